@@ -1,0 +1,33 @@
+import type { LogRecord } from "../model/record-log.ts";
+import { kafkajs } from "./kafkajs-private.ts";
+
+const LENGTH_AT = 8;
+const BYTES_BEFORE_BODY = 12;
+const LAST_OFFSET_DELTA_AT = 23;
+
+export async function encodeBatch(value: string): Promise<Buffer> {
+  const record = kafkajs["protocol/recordBatch/record/v0"]({ key: null, value });
+  return (await kafkajs["protocol/recordBatch/v0"].RecordBatch({ records: [record] })).buffer;
+}
+
+/** Advances by batch headers, so that a batch without records cannot stall a reader. The last batch may be cut off. */
+export async function decodeBatches(
+  bytes: Buffer,
+  fromOffset: number,
+): Promise<{ records: LogRecord[]; nextOffset: number }> {
+  const records: LogRecord[] = [];
+  let nextOffset = fromOffset;
+  for (let rest = bytes; rest.length >= BYTES_BEFORE_BODY; ) {
+    const size = BYTES_BEFORE_BODY + rest.readUInt32BE(LENGTH_AT);
+    if (size > rest.length) break;
+    nextOffset = Number(rest.readBigInt64BE()) + rest.readInt32BE(LAST_OFFSET_DELTA_AT) + 1;
+    const batch = await kafkajs["protocol/recordBatch/v0/decoder"](
+      new kafkajs["protocol/decoder"](rest.subarray(0, size)),
+    );
+    for (const { offset, value } of batch.isControlBatch ? [] : batch.records) {
+      if (value && Number(offset) >= fromOffset) records.push({ offset: Number(offset), value: value.toString() });
+    }
+    rest = rest.subarray(size);
+  }
+  return { records, nextOffset };
+}

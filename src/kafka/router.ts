@@ -1,0 +1,129 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Address, type ConnectionSettings, formatAddress } from "../model/connection.ts";
+import { ClusterError, isRetriable, messageOf } from "../model/errors.ts";
+import type { BrokerId } from "../model/partition.ts";
+import { metadata } from "./admin-apis.ts";
+import { Link } from "./link.ts";
+
+export type Metadata = ReturnType<typeof metadata.decode>;
+
+/** Long enough for a leader or controller change. Callers that can wait longer repeat the call themselves. */
+const RETRY_FOR_MS = 3000;
+const RETRY_PAUSE_MS = 200;
+const MOST_FALLBACK_BROKERS = 8;
+
+/** Knows where the brokers are, keeps one link to each, and picks the link for a request. */
+export class Router {
+  private readonly links = new Map<string, Link>();
+  private addresses = new Map<BrokerId, Address>();
+  private controllerId: BrokerId | undefined;
+  /** Kept until it fails: one broker's metadata never goes back in time, while two brokers' may disagree. */
+  private favourite: Link | undefined;
+  private closed = false;
+
+  constructor(private readonly settings: ConnectionSettings) {}
+
+  async metadata(topics: readonly string[] | null): Promise<Metadata> {
+    const response = await this.anyBroker((link) =>
+      link.send(metadata, {
+        topics: topics?.map((name) => ({ name })) ?? null,
+        allowAutoTopicCreation: false,
+        includeClusterOperations: false,
+        includeTopicOperations: false,
+      }),
+    );
+    this.addresses = new Map(response.brokers.map(({ id, host, port }) => [id, { host, port }]));
+    this.controllerId = response.controllerId;
+    return response;
+  }
+
+  anyBroker<T>(call: (link: Link) => Promise<T>): Promise<T> {
+    return this.retrying(async () => {
+      if (!this.favourite || this.favourite.closed) this.favourite = await this.firstToAnswer();
+      return call(this.favourite);
+    });
+  }
+
+  /** KRaft brokers forward these requests. In ZooKeeper mode only the controller takes them, and the others say so. */
+  async controller<T>(call: (link: Link) => Promise<T>): Promise<T> {
+    return this.anyBroker(async (link) => {
+      try {
+        return await call(link);
+      } catch (error) {
+        if (!(error instanceof ClusterError && error.code === "NOT_CONTROLLER")) throw error;
+        await this.metadata([]);
+        return this.broker(this.controllerId ?? -1, call);
+      }
+    });
+  }
+
+  /** Tries once: whether a broker that does not answer is worth waiting for is the caller's decision. */
+  async broker<T>(id: BrokerId, call: (link: Link) => Promise<T>): Promise<T> {
+    if (!this.addresses.has(id)) await this.metadata([]);
+    const address = this.addresses.get(id);
+    if (!address)
+      throw new ClusterError({ code: "UNREACHABLE", message: `Broker ${id} is down.` }, { retriable: true });
+    try {
+      const link = this.linkTo(address);
+      await link.ready;
+      return await call(link);
+    } catch (error) {
+      if (!(error instanceof ClusterError && error.code === "UNREACHABLE")) throw error;
+      throw new ClusterError(
+        {
+          code: error.code,
+          message: `Cannot reach broker ${id} at ${error.message}`,
+          next: "Check that the broker is up, and that this machine can reach the address that it advertises.",
+        },
+        { retriable: true, cause: error },
+      );
+    }
+  }
+
+  async retrying<T>(call: () => Promise<T>): Promise<T> {
+    const giveUpAtMs = performance.now() + RETRY_FOR_MS;
+    for (;;) {
+      try {
+        return await call();
+      } catch (error) {
+        if (!isRetriable(error) || this.closed || performance.now() > giveUpAtMs) throw error;
+        await sleep(RETRY_PAUSE_MS);
+      }
+    }
+  }
+
+  close(): void {
+    this.closed = true;
+    for (const link of this.links.values()) link.close();
+  }
+
+  /** Tries all at once, so that dead addresses cost one time-out together and not one each. */
+  private async firstToAnswer(): Promise<Link> {
+    const candidates = [...this.settings.bootstrap, ...[...this.addresses.values()].slice(0, MOST_FALLBACK_BROKERS)];
+    const links = new Set(candidates.map((address) => this.linkTo(address)));
+    try {
+      return await Promise.any([...links].map((link) => link.ready.then(() => link)));
+    } catch (error) {
+      throw new ClusterError(
+        {
+          code: "UNREACHABLE",
+          message: "Cannot reach the cluster.",
+          details: (error as AggregateError).errors.map(messageOf),
+          next: "Check --bootstrap-server: it needs a running broker's PLAINTEXT listener.",
+        },
+        { retriable: true, cause: error },
+      );
+    }
+  }
+
+  private linkTo(address: Address): Link {
+    if (this.closed)
+      throw new ClusterError({ code: "CLOSED", message: "The connection is closed." }, { retriable: true });
+    const key = formatAddress(address);
+    const open = this.links.get(key);
+    if (open && !open.closed) return open;
+    const link = new Link(address, this.settings);
+    this.links.set(key, link);
+    return link;
+  }
+}

@@ -1,0 +1,186 @@
+import { ByteReader, ByteWriter } from "./bytes.ts";
+
+/** One declaration of a message gives its encoder, its decoder and its type, for every version. */
+
+export interface Dialect {
+  readonly version: number;
+  /** Compact lengths and tagged fields (KIP-482). */
+  readonly flexible: boolean;
+}
+
+export interface Field<T> {
+  write(out: ByteWriter, value: T, dialect: Dialect): void;
+  read(input: ByteReader, dialect: Dialect): T;
+  /** Set on fields that travel in the tagged section. */
+  readonly tagged?: { readonly tag: number; readonly absent: T };
+}
+
+type Shape = Record<string, Field<unknown>>;
+type ValueOf<S extends Shape> = { [Name in keyof S]: S[Name] extends Field<infer T> ? T : never };
+
+const integer = (size: 1 | 2 | 4): Field<number> => ({
+  write: (out, value) => out.int(size, value),
+  read: (input) => input.int(size),
+});
+
+export const int8: Field<number> = integer(1);
+export const int16: Field<number> = integer(2);
+export const int32: Field<number> = integer(4);
+export const int64: Field<number> = { write: (out, value) => out.int64(value), read: (input) => input.int64() };
+export const bool: Field<boolean> = {
+  write: (out, value) => out.int(1, Number(value)),
+  read: (input) => input.int(1) !== 0,
+};
+
+/** A value that follows its length, where a length of -1 is null. */
+function prefixed<T>(
+  classicSize: 2 | 4,
+  lengthOf: (value: T) => number,
+  writeBody: (out: ByteWriter, value: T, dialect: Dialect) => void,
+  readBody: (input: ByteReader, length: number, dialect: Dialect) => T,
+): Field<T | null> {
+  return {
+    write(out, value, dialect) {
+      const length = value === null ? -1 : lengthOf(value);
+      if (dialect.flexible) out.unsignedVarint(length + 1);
+      else out.int(classicSize, length);
+      if (value !== null) writeBody(out, value, dialect);
+    },
+    read(input, dialect) {
+      const length = dialect.flexible ? input.unsignedVarint() - 1 : input.int(classicSize);
+      // Every element takes a byte at least, so this refuses a wild length before anything is allocated.
+      if (length > input.remaining) throw new RangeError("the message is cut short");
+      return length < 0 ? null : readBody(input, length, dialect);
+    },
+  };
+}
+
+function required<T>(field: Field<T | null>): Field<T> {
+  return {
+    write: field.write,
+    read(input, dialect) {
+      const value = field.read(input, dialect);
+      if (value === null) throw new RangeError("a required field is null");
+      return value;
+    },
+  };
+}
+
+export const nullableString: Field<string | null> = prefixed<string>(
+  2,
+  (text) => Buffer.byteLength(text),
+  (out, text) => out.raw(Buffer.from(text)),
+  (input, length) => input.raw(length).toString(),
+);
+export const string: Field<string> = required(nullableString);
+
+export const nullableBytes: Field<Buffer | null> = prefixed<Buffer>(
+  4,
+  (bytes) => bytes.length,
+  (out, bytes) => out.raw(bytes),
+  (input, length) => input.raw(length),
+);
+
+export function nullableArray<T>(element: Field<T>): Field<readonly T[] | null> {
+  return prefixed<readonly T[]>(
+    4,
+    (items) => items.length,
+    (out, items, dialect) => {
+      for (const item of items) element.write(out, item, dialect);
+    },
+    (input, length, dialect) => Array.from({ length }, () => element.read(input, dialect)),
+  );
+}
+
+export function array<T>(element: Field<T>): Field<readonly T[]> {
+  return required(nullableArray(element));
+}
+
+/** A field that older versions lack; there it is not written, and reads as `absent`. */
+export function since<T>(version: number, field: Field<T>, absent: NoInfer<T>): Field<T> {
+  return {
+    write(out, value, dialect) {
+      if (dialect.version >= version) field.write(out, value, dialect);
+    },
+    read: (input, dialect) => (dialect.version >= version ? field.read(input, dialect) : absent),
+  };
+}
+
+/** For responses only: no request of ours has a tagged field. */
+export function tagged<T>(tag: number, field: Field<T>, absent: NoInfer<T>): Field<T> {
+  return { ...field, tagged: { tag, absent } };
+}
+
+export function struct<S extends Shape>(shape: S): Field<ValueOf<S>> {
+  const inline = Object.entries(shape).filter(([, field]) => !field.tagged);
+  const optional = Object.entries(shape).filter(([, field]) => field.tagged);
+  return {
+    write(out, value, dialect) {
+      for (const [name, field] of inline) field.write(out, value[name], dialect);
+      if (dialect.flexible) out.unsignedVarint(0);
+    },
+    read(input, dialect) {
+      const value: Record<string, unknown> = {};
+      for (const [name, field] of inline) value[name] = field.read(input, dialect);
+      for (const [name, field] of optional) value[name] = field.tagged?.absent;
+      for (let count = dialect.flexible ? input.unsignedVarint() : 0; count > 0; count--) {
+        const tag = input.unsignedVarint();
+        const body = new ByteReader(input.raw(input.unsignedVarint()));
+        const known = optional.find(([, field]) => field.tagged?.tag === tag);
+        if (known) value[known[0]] = known[1].read(body, dialect);
+      }
+      return value as ValueOf<S>;
+    },
+  };
+}
+
+export function structs<S extends Shape>(shape: S): Field<readonly ValueOf<S>[]> {
+  return array(struct(shape));
+}
+
+interface ApiHeader {
+  readonly name: string;
+  readonly key: number;
+  /** The oldest and newest version that we speak. */
+  readonly versions: readonly [number, number];
+  readonly flexibleSince?: number;
+}
+
+export interface Api<Request, Response> extends ApiHeader {
+  encode(request: Request, version: number): Buffer;
+  decode(payload: Buffer, version: number): Response;
+}
+
+const API_VERSIONS_KEY = 18;
+
+/**
+ * kafkajs writes and reads only the classic headers. A flexible header merely ends with a tagged section, so that
+ * section travels here as the start of the body. ApiVersions alone never has one in its response.
+ */
+export function api<Request extends Shape, Response extends Shape>(
+  header: ApiHeader,
+  requestShape: Request,
+  responseShape: Response,
+): Api<ValueOf<Request>, ValueOf<Response>> {
+  const [headerTags, requestBody, responseBody] = [struct({}), struct(requestShape), struct(responseShape)];
+  const dialectOf = (version: number): Dialect => ({
+    version,
+    flexible: version >= (header.flexibleSince ?? Infinity),
+  });
+  return {
+    ...header,
+    encode(request, version) {
+      const out = new ByteWriter();
+      headerTags.write(out, {}, dialectOf(version));
+      requestBody.write(out, request, dialectOf(version));
+      return out.finish();
+    },
+    decode(payload, version) {
+      const input = new ByteReader(payload);
+      if (header.key !== API_VERSIONS_KEY) headerTags.read(input, dialectOf(version));
+      const response = responseBody.read(input, dialectOf(version));
+      if (input.remaining > 0) throw new RangeError(`${input.remaining} bytes are left over`);
+      return response;
+    },
+  };
+}

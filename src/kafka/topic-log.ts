@@ -1,0 +1,154 @@
+import { ClusterError, messageOf } from "../model/errors.ts";
+import type { BrokerId } from "../model/partition.ts";
+import type { LogRead, LogRecord, RecordLog } from "../model/record-log.ts";
+import { brokersPhrase } from "../model/words.ts";
+import { type Attempt, CODE, check, protocolError, sole } from "./error-codes.ts";
+import type { Link } from "./link.ts";
+import * as apis from "./record-apis.ts";
+import { decodeBatches, encodeBatch } from "./record-batches.ts";
+import type { Metadata, Router } from "./router.ts";
+
+const FETCH_BYTES = 4 * 1024 ** 2;
+const REPLICATION_TIMEOUT_MS = 5000;
+const ALL_IN_SYNC_REPLICAS = -1;
+const NOT_A_REPLICA = -1;
+const EARLIEST = -2;
+const LATEST = -1;
+
+/** Partition 0 of a topic, read and written without a consumer group or a producer id. */
+export class TopicLog implements RecordLog {
+  private leader: BrokerId | undefined;
+  /** Just past our newest append. A new leader's high watermark can trail it for a moment. */
+  private appendedToOffset = 0;
+
+  constructor(
+    private readonly router: Router,
+    private readonly topic: string,
+  ) {}
+
+  async append(value: string): Promise<void> {
+    const records = await encodeBatch(value);
+    await this.onLeader(async (link) => {
+      const response = await link.send(apis.produce, {
+        transactionalId: null,
+        acks: ALL_IN_SYNC_REPLICAS,
+        timeoutMs: REPLICATION_TIMEOUT_MS,
+        topics: this.partition({ records }),
+      });
+      const { errorCode, baseOffset } = sole(sole(response.topics).partitions);
+      check({ errorCode }, this.attempt("write to", "Write"));
+      this.appendedToOffset = baseOffset + 1;
+    });
+  }
+
+  async read(fromOffset: number): Promise<LogRead> {
+    const neverSeen = this.leader === undefined && fromOffset === 0 && this.appendedToOffset === 0;
+    if (neverSeen && (await this.describeTopic()).errorCode === CODE.UNKNOWN_TOPIC_OR_PARTITION) {
+      return { records: [], startOffset: 0, nextOffset: 0 };
+    }
+    return this.onLeader(async (link) => {
+      const [firstOffset, endOffset] = [await this.offsetAt(link, EARLIEST), await this.offsetAt(link, LATEST)];
+      if (endOffset < this.appendedToOffset) throw this.notYetReadable();
+      const startOffset = fromOffset < firstOffset || fromOffset > endOffset ? firstOffset : fromOffset;
+      const pages: LogRecord[][] = [];
+      let nextOffset = startOffset;
+      while (nextOffset < endOffset) {
+        const page = await this.fetch(link, nextOffset);
+        if (page.nextOffset === nextOffset) throw this.notYetReadable();
+        pages.push(page.records);
+        nextOffset = page.nextOffset;
+      }
+      return { records: pages.flat(), startOffset, nextOffset };
+    });
+  }
+
+  trim(offset: number): Promise<void> {
+    return this.onLeader(async (link) => {
+      const request = { topics: this.partition({ offset }), timeoutMs: REPLICATION_TIMEOUT_MS };
+      const response = await link.send(apis.deleteRecords, request);
+      check(sole(sole(response.topics).partitions), this.attempt("delete old records of", "Delete"));
+    });
+  }
+
+  private async offsetAt(link: Link, timestamp: number): Promise<number> {
+    const response = await link.send(apis.listOffsets, {
+      replicaId: NOT_A_REPLICA,
+      isolationLevel: 0,
+      topics: this.partition({ leaderEpoch: -1, timestamp }),
+    });
+    const answer = sole(sole(response.topics).partitions);
+    check(answer, this.attempt("read", "Read"));
+    return answer.offset;
+  }
+
+  private async fetch(link: Link, offset: number): Promise<{ records: LogRecord[]; nextOffset: number }> {
+    const response = await link.send(apis.fetch, {
+      replicaId: NOT_A_REPLICA,
+      maxWaitMs: 0,
+      minBytes: 0,
+      maxBytes: FETCH_BYTES,
+      isolationLevel: 0,
+      sessionId: 0,
+      sessionEpoch: -1,
+      topics: this.partition({ leaderEpoch: -1, offset, startOffset: -1, maxBytes: FETCH_BYTES }),
+      forgottenTopics: [],
+    });
+    check(response, this.attempt("read", "Read"));
+    const answer = sole(sole(response.topics).partitions);
+    // Out of range means trimmed since we asked for the first offset; the next try starts from the new one.
+    check(answer, this.attempt("read", "Read"), CODE.OFFSET_OUT_OF_RANGE);
+    return decodeBatches(answer.records ?? Buffer.alloc(0), offset).catch((cause: unknown) => {
+      throw new ClusterError(
+        {
+          code: "STATE_UNREADABLE",
+          message: `Cannot decode ${this.topic} from offset ${offset}: ${messageOf(cause)}.`,
+          next: "Only kafka-ballast may write to that topic, and its compression.type must stay uncompressed.",
+        },
+        { retriable: false, cause },
+      );
+    });
+  }
+
+  private onLeader<T>(call: (link: Link) => Promise<T>): Promise<T> {
+    return this.router.retrying(async () => {
+      try {
+        this.leader ??= await this.findLeader();
+        return await this.router.broker(this.leader, call);
+      } catch (error) {
+        this.leader = undefined;
+        throw error;
+      }
+    });
+  }
+
+  private async findLeader(): Promise<BrokerId> {
+    const topic = await this.describeTopic();
+    const partition = topic.partitions.find(({ index }) => index === 0);
+    if (!partition) throw protocolError(topic, this.attempt("find", "Describe"));
+    if (partition.leader >= 0) return partition.leader;
+    throw new ClusterError(
+      {
+        code: "STATE_OFFLINE",
+        message: `Topic ${this.topic} has no leader.`,
+        next: `Its replicas are on ${brokersPhrase(partition.replicas)}: start what is down there.`,
+      },
+      { retriable: true },
+    );
+  }
+
+  private async describeTopic(): Promise<Metadata["topics"][number]> {
+    return sole((await this.router.metadata([this.topic])).topics);
+  }
+
+  private partition<T>(fields: T): { name: string; partitions: (T & { index: number })[] }[] {
+    return [{ name: this.topic, partitions: [{ index: 0, ...fields }] }];
+  }
+
+  private attempt(verb: string, permission: string): Attempt {
+    return { action: `${verb} topic ${this.topic}`, acl: `${permission} on topic ${this.topic}` };
+  }
+
+  private notYetReadable(): ClusterError {
+    return protocolError({ errorCode: CODE.OFFSET_NOT_AVAILABLE }, this.attempt("read", "Read"));
+  }
+}

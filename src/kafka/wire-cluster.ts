@@ -1,0 +1,287 @@
+import type {
+  Cluster,
+  LogDir,
+  Membership,
+  NewTopic,
+  Reassignment,
+  ReassignmentTarget,
+  Rejection,
+  ResourceConfigs,
+  TopicListing,
+  Voter,
+} from "../model/cluster.ts";
+import { groupBy, inBatches } from "../model/collections.ts";
+import type { ConfigChange, ConfigResource } from "../model/configs.ts";
+import type { ConnectionSettings } from "../model/connection.ts";
+import { type BrokerId, byPartitionName, type PartitionRef, partitionName } from "../model/partition.ts";
+import type { RecordLog } from "../model/record-log.ts";
+import * as apis from "./admin-apis.ts";
+import { type Attempt, CODE, check, type Outcome, protocolError, sole } from "./error-codes.ts";
+import type { Link } from "./link.ts";
+import { Router } from "./router.ts";
+import { TopicLog } from "./topic-log.ts";
+import { alterConfigs, describeConfigs } from "./wire-configs.ts";
+
+/** `metadata.version` 4.3-IV0. Older brokers accept `cordoned.log.dirs` too, and ignore it. */
+const CORDON_FEATURE_LEVEL = 30;
+/** A KRaft operation may write 10,000 records, one for each partition. */
+const PARTITIONS_PER_REQUEST = 5000;
+const VOTER_SILENCE_LIMIT_MS = 10_000;
+/** Half the lease's 15 s, so that a renewal can go to a new leader in time. */
+const LOG_REQUEST_TIMEOUT_MS = 7000;
+const BROKER_ENDPOINTS = 1;
+const PREFERRED_ELECTION = 0;
+
+interface PartitionOutcomes extends Outcome {
+  readonly topics: readonly { name: string; partitions: readonly (Outcome & { index: number })[] }[];
+}
+
+/** A real cluster, over Kafka's protocol. It connects on first use. */
+export class WireCluster implements Cluster {
+  private readonly router: Router;
+  private readonly logRouter: Router;
+
+  constructor(private readonly settings: ConnectionSettings) {
+    this.router = new Router(settings);
+    this.logRouter = new Router({ ...settings, requestTimeoutMs: LOG_REQUEST_TIMEOUT_MS });
+  }
+
+  async describeBrokers(): Promise<Membership> {
+    const { clusterId, brokers } = await this.router.metadata([]);
+    const members = (await this.registeredBrokers()) ?? brokers.map((broker) => ({ ...broker, fenced: false }));
+    return {
+      clusterId: clusterId ?? "",
+      brokers: members
+        .map(({ id, host, rack, fenced }) => ({ id, host, rack: rack || undefined, live: !fenced }))
+        .sort((a, b) => a.id - b.id),
+    };
+  }
+
+  async isRegistered(id: BrokerId): Promise<boolean | undefined> {
+    const registered = await this.registeredBrokers();
+    if (registered) return registered.some((broker) => broker.id === id);
+    if (!(await this.router.anyBroker(async (link) => isKRaft(link)))) return undefined;
+    const liveId = sole((await this.router.metadata([])).brokers).id;
+    if (liveId === id) return true;
+    // Kafka 3 lists no fenced brokers, but validates a replica list against its registrations. Nothing is created.
+    const probe = { name: "_ballast_probe", replicas: [liveId, id], configs: {} };
+    const { errorCode } = await this.router.controller((link) => this.sendCreateTopic(link, probe, true));
+    if (errorCode === CODE.INVALID_REPLICA_ASSIGNMENT) return false;
+    return errorCode === CODE.NONE ? true : undefined;
+  }
+
+  canCordon(): Promise<boolean> {
+    return this.router.anyBroker(async (link) => {
+      if (link.versionOf(apis.apiVersions) === undefined) return false;
+      const response = await link.send(apis.apiVersions, { softwareName: "kafka-ballast", softwareVersion: "1" });
+      return response.finalizedFeatures.some(
+        ({ name, maxLevel }) => name === "metadata.version" && maxLevel >= CORDON_FEATURE_LEVEL,
+      );
+    });
+  }
+
+  describeVoters(): Promise<Voter[]> {
+    const attempt = { action: "describe the controller quorum", acl: "Describe on the cluster" };
+    return this.router.anyBroker(async (link) => {
+      if (link.versionOf(apis.describeQuorum) === undefined) return [];
+      const response = await link.send(apis.describeQuorum, {
+        topics: [{ name: "__cluster_metadata", partitions: [{ index: 0 }] }],
+      });
+      check(response, attempt);
+      const quorum = sole(sole(response.topics).partitions);
+      check(quorum, attempt);
+      // All these times are by the quorum leader's clock.
+      const newestMs = Math.max(...quorum.voters.map(({ lastFetchMs }) => lastFetchMs));
+      return quorum.voters.map(({ id, lastFetchMs }) => ({
+        id,
+        keepingUp: id === quorum.leaderId || newestMs - lastFetchMs < VOTER_SILENCE_LIMIT_MS,
+      }));
+    });
+  }
+
+  async describeTopics(names?: readonly string[]): Promise<TopicListing> {
+    const { topics } = await this.router.metadata(names ?? null);
+    for (const topic of topics) {
+      const attempt = { action: `describe topic ${topic.name}`, acl: `Describe on topic ${topic.name}` };
+      check(topic, attempt, CODE.UNKNOWN_TOPIC_OR_PARTITION, CODE.TOPIC_AUTHORIZATION_FAILED);
+    }
+    return {
+      // A partition's own error only says that it has no leader, or that a replica is down.
+      partitions: topics.flatMap(({ name, partitions }) =>
+        partitions.map(({ index, leader, replicas, isr }) => ({
+          topic: name,
+          partition: index,
+          leader: leader < 0 ? null : leader,
+          replicas,
+          isr,
+        })),
+      ),
+      deniedTopics: topics
+        .filter((topic) => topic.errorCode === CODE.TOPIC_AUTHORIZATION_FAILED)
+        .map(({ name }) => name),
+    };
+  }
+
+  listReassignments(): Promise<Reassignment[]> {
+    return this.router.controller(async (link) => {
+      const response = await link.send(apis.listPartitionReassignments, { timeoutMs: this.timeoutMs, topics: null });
+      check(response, { action: "list reassignments", acl: "Describe on the cluster" });
+      return response.topics.flatMap(({ name, partitions }) =>
+        partitions.map(({ index, ...lists }) => ({ topic: name, partition: index, ...lists })),
+      );
+    });
+  }
+
+  async describeLogDirs(id: BrokerId, only?: readonly PartitionRef[]): Promise<LogDir[]> {
+    const topics = only ? byTopic(only, ({ partition }) => partition) : null;
+    const response = await this.router.broker(id, (link) => link.send(apis.describeLogDirs, { topics }));
+    // Before version 3 a missing ACL looks like a broker without directories, which must never pass for an empty one.
+    const errorCode =
+      response.errorCode || (response.dirs.length === 0 ? CODE.CLUSTER_AUTHORIZATION_FAILED : CODE.NONE);
+    check({ errorCode }, { action: `list the log directories of broker ${id}`, acl: "Describe on the cluster" });
+    return response.dirs.map(({ path, errorCode, cordoned, totalBytes, usableBytes, topics }) => ({
+      path,
+      offline: errorCode !== CODE.NONE,
+      cordoned,
+      volume: totalBytes > 0 && usableBytes >= 0 ? { totalBytes, usableBytes } : undefined,
+      replicas: topics.flatMap(({ name, partitions }) =>
+        partitions.map(({ index, sizeBytes }) => ({ topic: name, partition: index, sizeBytes })),
+      ),
+    }));
+  }
+
+  describeConfigs(
+    id: BrokerId,
+    resources: readonly ConfigResource[],
+    keys?: readonly string[],
+  ): Promise<ResourceConfigs[]> {
+    return describeConfigs(this.router, id, resources, keys ?? null);
+  }
+
+  alterConfigs(changes: readonly ConfigChange[]): Promise<Rejection<ConfigChange>[]> {
+    return alterConfigs(this.router, changes);
+  }
+
+  reassign(targets: readonly ReassignmentTarget[]): Promise<Rejection<ReassignmentTarget>[]> {
+    return this.alterPartitions(targets, "reassign", CODE.NO_REASSIGNMENT_IN_PROGRESS, (link, batch) =>
+      link.send(apis.alterPartitionReassignments, {
+        timeoutMs: this.timeoutMs,
+        topics: byTopic(batch, ({ partition, replicas }) => ({ index: partition, replicas })),
+      }),
+    );
+  }
+
+  electPreferredLeaders(partitions: readonly PartitionRef[]): Promise<Rejection<PartitionRef>[]> {
+    return this.alterPartitions(partitions, "elect a leader for", CODE.ELECTION_NOT_NEEDED, (link, batch) =>
+      link.send(apis.electLeaders, {
+        electionType: PREFERRED_ELECTION,
+        topics: byTopic(batch, ({ partition }) => partition),
+        timeoutMs: this.timeoutMs,
+      }),
+    );
+  }
+
+  unregisterBroker(id: BrokerId): Promise<void> {
+    return this.router.controller(async (link) => {
+      // In ZooKeeper mode a registration disappears with its broker.
+      if (!isKRaft(link)) return;
+      const response = await link.send(apis.unregisterBroker, { brokerId: id });
+      check(
+        response,
+        { action: `unregister broker ${id}`, acl: "Alter on the cluster" },
+        CODE.BROKER_ID_NOT_REGISTERED,
+      );
+    });
+  }
+
+  createTopic(topic: NewTopic): Promise<void> {
+    const attempt = { action: `create topic ${topic.name}`, acl: `Create on topic ${topic.name}` };
+    return this.router.controller(async (link) =>
+      check(await this.sendCreateTopic(link, topic, false), attempt, CODE.TOPIC_ALREADY_EXISTS),
+    );
+  }
+
+  openLog(topic: string): RecordLog {
+    return new TopicLog(this.logRouter, topic);
+  }
+
+  close(): void {
+    this.router.close();
+    this.logRouter.close();
+  }
+
+  private get timeoutMs(): number {
+    return this.settings.requestTimeoutMs;
+  }
+
+  /** Undefined where the cluster does not list its fenced brokers. */
+  private registeredBrokers(): Promise<ReturnType<typeof apis.describeCluster.decode>["brokers"] | undefined> {
+    return this.router.anyBroker(async (link) => {
+      if (link.versionOf(apis.describeCluster) === undefined) return undefined;
+      const response = await link.send(apis.describeCluster, {
+        includeClusterOperations: false,
+        endpointType: BROKER_ENDPOINTS,
+        includeFencedBrokers: true,
+      });
+      check(response, { action: "list the brokers", acl: "Describe on the cluster" });
+      return response.brokers;
+    });
+  }
+
+  private async sendCreateTopic(
+    link: Link,
+    { name, replicas, configs }: NewTopic,
+    validateOnly: boolean,
+  ): Promise<Outcome> {
+    const topic = {
+      name,
+      partitionCount: -1,
+      replicationFactor: -1,
+      assignments: [{ index: 0, replicas }],
+      configs: Object.entries(configs).map(([key, value]) => ({ name: key, value })),
+    };
+    return sole(
+      (await link.send(apis.createTopics, { topics: [topic], timeoutMs: this.timeoutMs, validateOnly })).topics,
+    );
+  }
+
+  private async alterPartitions<T extends PartitionRef>(
+    items: readonly T[],
+    verb: string,
+    alreadyDoneCode: number,
+    send: (link: Link, batch: readonly T[]) => Promise<PartitionOutcomes>,
+  ): Promise<Rejection<T>[]> {
+    const attempt = (what: string): Attempt => ({ action: `${verb} ${what}`, acl: "Alter on the cluster" });
+    const byName = byPartitionName(items);
+    const rejections: Rejection<T>[] = [];
+    for (const batch of inBatches(items, PARTITIONS_PER_REQUEST)) {
+      const { topics } = await this.router.controller(async (link) => {
+        const response = await send(link, batch);
+        check(response, attempt("partitions"));
+        return response;
+      });
+      for (const { name, partitions } of topics) {
+        for (const outcome of partitions) {
+          const item = byName.get(partitionName({ topic: name, partition: outcome.index }));
+          if (!item || outcome.errorCode === CODE.NONE || outcome.errorCode === alreadyDoneCode) continue;
+          rejections.push({ item, error: protocolError(outcome, attempt(partitionName(item))) });
+        }
+      }
+    }
+    return rejections;
+  }
+}
+
+function isKRaft(link: Link): boolean {
+  return link.versionOf(apis.unregisterBroker) !== undefined;
+}
+
+function byTopic<T extends PartitionRef, W>(
+  items: readonly T[],
+  toWire: (item: T) => W,
+): { name: string; partitions: W[] }[] {
+  return [...groupBy(items, ({ topic }) => topic)].map(([name, members]) => ({
+    name,
+    partitions: members.map(toWire),
+  }));
+}

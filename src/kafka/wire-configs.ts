@@ -1,0 +1,109 @@
+import type { Rejection, ResourceConfigs } from "../model/cluster.ts";
+import { groupBy, inBatches } from "../model/collections.ts";
+import type { ConfigChange, ConfigResource } from "../model/configs.ts";
+import { ClusterError } from "../model/errors.ts";
+import type { BrokerId } from "../model/partition.ts";
+import * as apis from "./admin-apis.ts";
+import { type Attempt, CODE, check, protocolError } from "./error-codes.ts";
+import type { Link } from "./link.ts";
+import type { Router } from "./router.ts";
+
+const RESOURCE_TYPE = { topic: 2, broker: 4 } as const;
+const OWN_SOURCE = { topic: 1, broker: 2 } as const;
+const OPERATION = { set: 0, delete: 1, append: 2, subtract: 3 } as const;
+const RESOURCES_PER_REQUEST = 1000;
+
+interface WireResource {
+  readonly resourceType: number;
+  readonly resourceName: string;
+}
+
+export async function describeConfigs(
+  router: Router,
+  id: BrokerId,
+  resources: readonly ConfigResource[],
+  keys: readonly string[] | null,
+): Promise<ResourceConfigs[]> {
+  const described: ResourceConfigs[] = [];
+  for (const batch of inBatches(resources, RESOURCES_PER_REQUEST)) {
+    const { results } = await router.broker(id, (link) =>
+      link.send(apis.describeConfigs, {
+        resources: batch.map((resource) => ({ ...toWire(resource), keys })),
+        includeSynonyms: false,
+        includeDocumentation: false,
+      }),
+    );
+    for (const result of results) {
+      if (result.errorCode === CODE.UNKNOWN_TOPIC_OR_PARTITION) continue;
+      const resource = fromWire(result);
+      check(result, attempt("read", "DescribeConfigs", resource));
+      const entries = result.configs.map(({ name, value, source }) => ({
+        resource,
+        key: name,
+        value,
+        own: source === OWN_SOURCE[resource.type],
+      }));
+      described.push({ resource, entries });
+    }
+  }
+  return described;
+}
+
+/** A broker takes changes to its own configs only; any broker takes a topic's. */
+export async function alterConfigs(
+  router: Router,
+  changes: readonly ConfigChange[],
+): Promise<Rejection<ConfigChange>[]> {
+  const byRecipient = groupBy(changes, ({ resource }) => (resource.type === "broker" ? Number(resource.name) : "any"));
+  const rejections = [...byRecipient].flatMap(([recipient, items]) =>
+    inBatches(items, RESOURCES_PER_REQUEST).map(async (batch) => {
+      const send = (link: Link): Promise<Rejection<ConfigChange>[]> => sendChanges(link, batch);
+      try {
+        return await (recipient === "any" ? router.anyBroker(send) : router.broker(recipient, send));
+      } catch (error) {
+        if (error instanceof ClusterError) return batch.map((item) => ({ item, error }));
+        throw error;
+      }
+    }),
+  );
+  return (await Promise.all(rejections)).flat();
+}
+
+async function sendChanges(link: Link, changes: readonly ConfigChange[]): Promise<Rejection<ConfigChange>[]> {
+  const keyOf = ({ type, name }: ConfigResource): string => `${type} ${name}`;
+  const byResource = groupBy(changes, ({ resource }) => keyOf(resource));
+  const resources = new Map(changes.map(({ resource }) => [keyOf(resource), resource]));
+  const { results } = await link.send(apis.incrementalAlterConfigs, {
+    resources: [...resources].map(([resourceKey, resource]) => ({
+      ...toWire(resource),
+      configs: (byResource.get(resourceKey) ?? []).map(({ key, operation, value }) => ({
+        name: key,
+        operation: OPERATION[operation],
+        value,
+      })),
+    })),
+    validateOnly: false,
+  });
+  return results
+    .filter(({ errorCode }) => errorCode !== CODE.NONE)
+    .flatMap((result) => {
+      const resource = fromWire(result);
+      const error = protocolError(result, attempt("change", "AlterConfigs", resource));
+      return (byResource.get(keyOf(resource)) ?? []).map((item) => ({ item, error }));
+    });
+}
+
+function toWire({ type, name }: ConfigResource): WireResource {
+  return { resourceType: RESOURCE_TYPE[type], resourceName: name };
+}
+
+function fromWire({ resourceType, resourceName }: WireResource): ConfigResource {
+  return { type: resourceType === RESOURCE_TYPE.topic ? "topic" : "broker", name: resourceName };
+}
+
+function attempt(verb: string, permission: string, { type, name }: ConfigResource): Attempt {
+  return {
+    action: `${verb} the configs of ${type} ${name}`,
+    acl: `${permission} on ${type === "topic" ? `topic ${name}` : "the cluster"}`,
+  };
+}

@@ -1,0 +1,62 @@
+export function sum<T>(items: Iterable<T>, amountOf: (item: T) => number): number {
+  let total = 0;
+  for (const item of items) total += amountOf(item);
+  return total;
+}
+
+export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
+  const groups = new Map<K, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
+
+export function unique<T>(items: Iterable<T>): T[] {
+  return [...new Set(items)];
+}
+
+export function firstRepeated<T>(items: Iterable<T>): T | undefined {
+  const seen = new Set<T>();
+  for (const item of items) {
+    if (seen.has(item)) return item;
+    seen.add(item);
+  }
+  return undefined;
+}
+
+export function without<T>(items: readonly T[], unwanted: readonly T[]): T[] {
+  return items.filter((item) => !unwanted.includes(item));
+}
+
+export function sameOrder<T>(a: readonly T[], b: readonly T[]): boolean {
+  return a.length === b.length && a.every((item, index) => item === b[index]);
+}
+
+export function sameMembers<T>(a: readonly T[], b: readonly T[]): boolean {
+  return a.every((item) => b.includes(item)) && b.every((item) => a.includes(item));
+}
+
+export function ascending(numbers: Iterable<number>): number[] {
+  return [...numbers].sort((a, b) => a - b);
+}
+
+export function inBatches<T>(items: readonly T[], size: number): T[][] {
+  return Array.from({ length: Math.ceil(items.length / size) }, (_, at) => items.slice(at * size, (at + 1) * size));
+}
+
+/** A number for each key; a key never added to counts as zero. */
+export class Tally<K> {
+  private readonly amounts = new Map<K, number>();
+
+  of(key: K): number {
+    return this.amounts.get(key) ?? 0;
+  }
+
+  add(key: K, amount = 1): void {
+    this.amounts.set(key, this.of(key) + amount);
+  }
+}

@@ -1,0 +1,21 @@
+import type { Finding } from "./errors.ts";
+
+export interface Progress {
+  readonly partitionsDone: number;
+  readonly partitionsMoving: number;
+  readonly partitionsTotal: number;
+  readonly bytesCopied: number;
+  readonly bytesTotal: number;
+  /** Measured, over all brokers together. */
+  readonly bytesPerSec?: number;
+  readonly remainingMs?: number;
+  /** Why work is held up, when it is. */
+  readonly waitingFor?: string;
+}
+
+export interface Reporter {
+  /** A step, as it happens. */
+  note(message: string): void;
+  warn(finding: Finding): void;
+  progress(progress: Progress): void;
+}

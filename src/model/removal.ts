@@ -1,0 +1,93 @@
+import type { Finding } from "./errors.ts";
+import type { BrokerId, PartitionRef } from "./partition.ts";
+import type { Progress } from "./progress.ts";
+
+export const RUNNING_PHASES = ["submitted", "moving", "stopping"] as const;
+export const ENDED_PHASES = ["awaiting-shutdown", "drained", "removed", "failed", "cancelled"] as const;
+export type RemovalPhase = (typeof RUNNING_PHASES)[number] | (typeof ENDED_PHASES)[number];
+
+/** Who stops the brokers: a shutdown command, the operator, or nobody (`--no-shutdown`). */
+export const SHUTDOWN_MODES = ["command", "operator", "none"] as const;
+export type ShutdownMode = (typeof SHUTDOWN_MODES)[number];
+
+export function isRunningPhase(phase: RemovalPhase): boolean {
+  return RUNNING_PHASES.some((running) => running === phase);
+}
+
+/** The latest removal of one broker. */
+export interface BrokerRemoval {
+  readonly brokerId: BrokerId;
+  readonly phase: RemovalPhase;
+  /** Whether the broker was empty when last scanned. */
+  readonly emptied: boolean;
+  readonly shutdown: ShutdownMode;
+  readonly error?: string;
+  readonly updatedAt: string;
+}
+
+export interface LeaseHolder {
+  /** Unique to one run of a process. */
+  readonly id: string;
+  readonly host: string;
+  readonly pid: number;
+  readonly service: boolean;
+}
+
+/** What keeps a broker from being empty now. */
+export interface Holdings {
+  readonly brokerId: BrokerId;
+  readonly replicas: readonly PartitionRef[];
+  /** In its log directories, though no replica list that we can see names the broker. */
+  readonly unassigned: readonly PartitionRef[];
+  /** Topics that ACLs hide and that are, or may be, on it. */
+  readonly hiddenTopics: readonly string[];
+}
+
+export function isEmpty({ replicas, unassigned, hiddenTopics }: Holdings): boolean {
+  return replicas.length + unassigned.length + hiddenTopics.length === 0;
+}
+
+export interface BrokerStatus {
+  readonly brokerId: BrokerId;
+  readonly removal?: BrokerRemoval;
+  readonly excluded: boolean;
+  /** Configs of ours that could not be put back, because the broker was down. */
+  readonly owedKeys: readonly string[];
+  /** Only with `--check`. */
+  readonly holdings?: Holdings;
+}
+
+export interface RunningRemoval {
+  readonly brokerIds: readonly BrokerId[];
+  readonly throttleBytesPerSec: number;
+  readonly cancelRequested: boolean;
+  readonly progress?: Progress;
+  /** With the time of its last renewal, by its own clock. */
+  readonly driver?: LeaseHolder & { readonly renewedAt: string };
+}
+
+export interface RemovalStatus {
+  readonly brokers: readonly BrokerStatus[];
+  readonly running?: RunningRemoval;
+}
+
+/** The per-broker configs that Kafka keeps for an id, and hands to the next broker that uses it. */
+export interface Inheritance {
+  readonly brokerId: BrokerId;
+  readonly ourKeys: readonly string[];
+  /** Undefined where the broker was already down, so that they could not be read. */
+  readonly otherKeys?: readonly string[];
+}
+
+export type RemovalOutcome =
+  | { readonly kind: "removed"; readonly already: boolean; readonly inherited: readonly Inheritance[] }
+  | {
+      readonly kind: "awaiting-shutdown";
+      readonly stillUp: readonly BrokerId[];
+      readonly quorumRisk?: Finding;
+      readonly inherited: readonly Inheritance[];
+    }
+  | { readonly kind: "drained" }
+  | { readonly kind: "cancelled" }
+  | { readonly kind: "handed-over" }
+  | { readonly kind: "unfinished"; readonly progress?: Progress };

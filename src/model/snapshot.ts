@@ -1,0 +1,64 @@
+import type { BrokerId, PartitionRef } from "./partition.ts";
+
+export interface Broker {
+  readonly id: BrokerId;
+  readonly rack?: string;
+  readonly live: boolean;
+  /** Kafka refuses any replica list that names an unregistered broker. */
+  readonly unregistered?: boolean;
+  /** Marked in our state as taking no new replicas. */
+  readonly excluded?: boolean;
+  /** Every log directory is cordoned in Kafka itself. */
+  readonly cordoned?: boolean;
+  readonly offlineLogDirs?: readonly string[];
+  readonly diskBytes?: number;
+  /** Disk in use that no known replica accounts for. */
+  readonly otherBytes?: number;
+  /** `diskBytes` is an equal part of a volume that other brokers use too. */
+  readonly sharesVolume?: boolean;
+}
+
+export interface Partition extends PartitionRef {
+  /** Where the partition will settle, never Kafka's widened mid-move list. */
+  readonly replicas: readonly BrokerId[];
+  readonly leader: BrokerId | null;
+  readonly isr: readonly BrokerId[];
+  readonly adding: readonly BrokerId[];
+  readonly removing: readonly BrokerId[];
+  readonly sizeBytes?: number;
+  readonly bytesInPerSec?: number;
+  readonly bytesOutPerSec?: number;
+}
+
+export const FACTOR_SETTINGS = [
+  "default.replication.factor",
+  "offsets.topic.replication.factor",
+  "transaction.state.log.replication.factor",
+] as const;
+
+export interface Snapshot {
+  readonly clusterId?: string;
+  readonly brokers: readonly Broker[];
+  readonly partitions: readonly Partition[];
+  /** Topics with `confluent.placement.constraints`, whose replicas may only move within their rack. */
+  readonly rackBoundTopics: readonly string[];
+  /** The replication factors that brokers give to topics they create. */
+  readonly factorSettings: Readonly<Partial<Record<(typeof FACTOR_SETTINGS)[number], number>>>;
+}
+
+/** Every broker that has the partition on disk now, mid-move leavers included. */
+export function holdersOf(partition: Partition): readonly BrokerId[] {
+  return partition.removing.length === 0 ? partition.replicas : [...partition.replicas, ...partition.removing];
+}
+
+export function isMoving(partition: Partition): boolean {
+  return partition.adding.length > 0 || partition.removing.length > 0;
+}
+
+/** Ids that replica lists name and the broker list does not. Kafka lists only live brokers, so these are dead. */
+export function unlistedBrokerIds(listed: readonly { id: BrokerId }[], partitions: readonly Partition[]): BrokerId[] {
+  const ids = new Set<BrokerId>();
+  for (const partition of partitions) for (const id of holdersOf(partition)) ids.add(id);
+  for (const { id } of listed) ids.delete(id);
+  return [...ids];
+}
