@@ -91,3 +91,14 @@ export type RemovalOutcome =
   | { readonly kind: "cancelled" }
   | { readonly kind: "handed-over" }
   | { readonly kind: "unfinished"; readonly progress?: Progress };
+
+export interface Cancellation {
+  readonly brokerIds: readonly BrokerId[];
+  readonly wasRunning: boolean;
+  /** Whose exclusion is lifted. */
+  readonly included: readonly BrokerId[];
+  /** Which have come back with configs of ours, now cleared. */
+  readonly cleared: readonly BrokerId[];
+  /** False in a dry run, and when told to stop first. */
+  readonly finished: boolean;
+}

@@ -5,6 +5,8 @@ export class InvalidValue extends Error {}
 
 const BINARY_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
 const MS_PER_UNIT = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
+/** Node's timers overflow just under 25 days. */
+const LONGEST_DAYS = 24;
 
 /** "50MB" is decimal, "50MiB" binary, and a bare number is bytes. */
 export function parseBytes(text: string): number {
@@ -37,6 +39,7 @@ export function parseDurationMs(text: string): number {
   }
   const ms = sum(parts, ([, amount, unit]) => Number(amount) * MS_PER_UNIT[unit as keyof typeof MS_PER_UNIT]);
   if (ms < 1) throw new InvalidValue("it must be above zero");
+  if (ms > LONGEST_DAYS * MS_PER_UNIT.d) throw new InvalidValue(`it may be ${LONGEST_DAYS}d at most`);
   return Math.round(ms);
 }
 

@@ -1,0 +1,23 @@
+import { Tally } from "./collections.ts";
+import { addedBy, type Move } from "./plan.ts";
+
+/** The most bytes that one broker must send or receive. Divided by the throttle, it is the least time possible. */
+export function busiestBrokerBytes(
+  moves: Iterable<Move>,
+  bytesLeftOf: (move: Move) => number = (move) => move.sizeBytes,
+): number {
+  const pipes = new Tally<string>();
+  let busiest = 0;
+  for (const move of moves) {
+    for (const pipe of pipesOf(move)) {
+      pipes.add(pipe, bytesLeftOf(move));
+      busiest = Math.max(busiest, pipes.of(pipe));
+    }
+  }
+  return busiest;
+}
+
+/** The throttled budgets that a move draws on, once for each copy: a broker has one for each direction. */
+export function pipesOf(move: Move): string[] {
+  return addedBy(move).flatMap((id) => [`from ${move.source}`, `to ${id}`]);
+}

@@ -1,0 +1,55 @@
+import { sum } from "../model/collections.ts";
+import type { BrokerId } from "../model/partition.ts";
+import type { Partition } from "../model/snapshot.ts";
+import { fairShares, type Goal } from "./goals.ts";
+import type { Site } from "./site.ts";
+
+/** Leaving a band costs so much more than unevenness inside one that no goal is given up to polish another. */
+export const BAND_WEIGHT = 1000;
+const ROUNDING_SLACK = 1e-9;
+
+interface Reading {
+  load: number;
+  readonly share: number;
+  readonly low: number;
+  readonly high: number;
+}
+
+/** One goal's load on each destination, and how much its unevenness costs. Other brokers are not measured. */
+export class Gauge {
+  private readonly readings = new Map<BrokerId, Reading>();
+  private readonly meanShare: number;
+
+  constructor(
+    site: Site,
+    readonly goal: Goal,
+  ) {
+    const shares = fairShares(site, goal, site.snapshot.partitions);
+    const tolerance = site.options.tolerancePercent / 100;
+    this.meanShare = sum(shares.values(), (share) => share) / shares.size;
+    for (const [id, share] of shares) {
+      this.readings.set(id, {
+        load: 0,
+        share,
+        low: goal.counted ? Math.floor(share + ROUNDING_SLACK) : share * (1 - tolerance),
+        high: goal.counted ? Math.ceil(share - ROUNDING_SLACK) : share * (1 + tolerance),
+      });
+    }
+  }
+
+  add(id: BrokerId, partition: Partition, sign: 1 | -1 = 1): void {
+    const reading = this.readings.get(id);
+    if (reading) reading.load += sign * this.goal.loadOf(partition);
+  }
+
+  /** The rise in cost if the broker's load changed by `amount`. Convex, so the cheapest choices are the most even. */
+  costOf(id: BrokerId, amount: number): number {
+    const reading = this.readings.get(id);
+    return reading ? this.costAt(reading, reading.load + amount) - this.costAt(reading, reading.load) : 0;
+  }
+
+  private costAt({ share, low, high }: Reading, load: number): number {
+    const outside = Math.max(0, low - load, load - high);
+    return ((load - share) ** 2 / share + BAND_WEIGHT * (outside + outside ** 2 / share)) / this.meanShare;
+  }
+}

@@ -1,0 +1,31 @@
+import { type BrokerId, isOwnTopic } from "../model/partition.ts";
+import type { Partition } from "../model/snapshot.ts";
+import { rackLegalBrokers } from "./racks.ts";
+import type { Site } from "./site.ts";
+
+/**
+ * Where a partition of one of our own topics belongs: on live brokers that stay, and on fewer if there are not
+ * enough. They are tiny and must never block a removal, so only the rack rule is heeded.
+ */
+export function ownTopicReplicas(site: Site, current: readonly BrokerId[], factor: number): BrokerId[] {
+  const replicas = current.filter((id) => site.isDestination(id));
+  const isSound = (id: BrokerId): boolean => !site.broker(id).offlineLogDirs?.length;
+  while (replicas.length < factor) {
+    const next =
+      rackLegalBrokers(site, replicas).find(isSound) ??
+      site.destinations.map(({ id }) => id).find((id) => isSound(id) && !replicas.includes(id));
+    if (next === undefined) break;
+    replicas.push(next);
+  }
+  return replicas;
+}
+
+/** Our own partitions that are on a leaving broker and can be moved, with their new replicas. */
+export function ownTopicTargets(site: Site): Map<Partition, BrokerId[]> {
+  const stranded = site.snapshot.partitions.filter(
+    ({ topic, leader, replicas }) => isOwnTopic(topic) && leader !== null && replicas.some((id) => site.isLeaving(id)),
+  );
+  return new Map(
+    stranded.map((partition) => [partition, ownTopicReplicas(site, partition.replicas, partition.replicas.length)]),
+  );
+}

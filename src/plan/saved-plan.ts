@@ -1,0 +1,44 @@
+import { sameMembers, sameOrder } from "../model/collections.ts";
+import { OperatorError } from "../model/errors.ts";
+import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../model/partition.ts";
+import type { SavedPlan } from "../model/plan.ts";
+import type { Partition, Snapshot } from "../model/snapshot.ts";
+
+const PLAN_AGAIN = "Plan again with --delete --dry-run --output FILE, and review the new plan.";
+
+/**
+ * The part of a saved plan that is still to do. Moves already made are progress; any other change is a reason to
+ * refuse. Our own topics are left out, since they are placed afresh by every run.
+ */
+export function remainingTargets(snapshot: Snapshot, plan: SavedPlan): Map<Partition, readonly BrokerId[]> {
+  checkPlanCluster(plan, snapshot.clusterId);
+  const partitions = byPartitionName(snapshot.partitions);
+  const targets = new Map<Partition, readonly BrokerId[]>();
+  const differences: string[] = [];
+  for (const move of plan.moves.filter(({ topic }) => !isOwnTopic(topic))) {
+    const partition = partitions.get(partitionName(move));
+    if (!partition) differences.push(`${partitionName(move)} does not exist`);
+    else if (sameOrder(partition.replicas, move.replicas)) continue;
+    else if (!move.from || sameMembers(partition.replicas, move.from)) targets.set(partition, move.replicas);
+    else
+      differences.push(
+        `${partitionName(move)} was on [${move.from}] when the plan was made, and is now on [${partition.replicas}]`,
+      );
+  }
+  if (differences.length === 0) return targets;
+  throw new OperatorError({
+    code: "STALE_PLAN",
+    message: "The plan is out of date.",
+    details: differences,
+    next: PLAN_AGAIN,
+  });
+}
+
+export function checkPlanCluster(plan: SavedPlan, clusterId: string | undefined): void {
+  if (plan.clusterId === undefined || clusterId === undefined || plan.clusterId === clusterId) return;
+  throw new OperatorError({
+    code: "WRONG_CLUSTER",
+    message: `The plan was made for cluster ${plan.clusterId}, and this is cluster ${clusterId}.`,
+    next: "Check that you have the right plan file and the right cluster.",
+  });
+}

@@ -1,0 +1,122 @@
+import { unique, without } from "../model/collections.ts";
+import type { Finding } from "../model/errors.ts";
+import { byPartitionName, partitionName } from "../model/partition.ts";
+import type { Move } from "../model/plan.ts";
+import { FACTOR_SETTINGS, holdersOf, isMoving } from "../model/snapshot.ts";
+import { brokerFlag, brokersPhrase, brokersThat, counted, linesByTopic, listed } from "../model/words.ts";
+import { movesLosingRacks } from "./rules.ts";
+import type { Site } from "./site.ts";
+
+type Check = (site: Site, moves: readonly Move[]) => Finding | undefined;
+
+const underReplicated: Check = (site, moves) => {
+  const lagging = site.snapshot.partitions.filter((partition) =>
+    without(holdersOf(partition), partition.adding).some((id) => !partition.isr.includes(id)),
+  );
+  if (lagging.length === 0) return undefined;
+  const planned = byPartitionName(moves);
+  const keptLagging = unique(
+    lagging.flatMap((partition) =>
+      without(planned.get(partitionName(partition))?.replicas ?? [], [...partition.isr, ...partition.adding]).filter(
+        (id) => partition.replicas.includes(id),
+      ),
+    ),
+  );
+  const keptDown = keptLagging.filter((id) => !site.broker(id).live);
+  const waits = `On Kafka 3.8 to 4.2 and with ZooKeeper, their moves finish only once the replicas on ${brokersPhrase(keptLagging)} are in sync.`;
+  const removeToo =
+    keptDown.length > 0 ? ` To replace those too, use ${brokerFlag([...site.options.leaving, ...keptDown])}.` : "";
+  return {
+    code: "UNDER_REPLICATED",
+    message: `${counted(lagging.length, "partition")} ${lagging.length === 1 ? "is" : "are"} under-replicated.`,
+    details: linesByTopic(lagging),
+    next: keptLagging.length > 0 ? waits + removeToo : undefined,
+  };
+};
+
+const unmeetableFactors: Check = ({ snapshot, destinations }) => {
+  const unmet = FACTOR_SETTINGS.filter((key) => (snapshot.factorSettings[key] ?? 0) > destinations.length);
+  if (unmet.length === 0) return undefined;
+  return {
+    code: "FACTOR_SETTINGS",
+    message: `With ${counted(destinations.length, "broker")} left, Kafka cannot create topics that use these settings:`,
+    details: unmet.map((key) => `${key}=${snapshot.factorSettings[key]}`),
+    next: `Lower them to ${destinations.length} in server.properties.`,
+  };
+};
+
+const fewerRacks: Check = (site, moves) => {
+  const losing = movesLosingRacks(site, moves);
+  if (losing.length === 0) return undefined;
+  const message = `${counted(losing.length, "partition")} will be on fewer racks, as --allow-fewer-racks permits.`;
+  return { code: "FEWER_RACKS", message, details: linesByTopic(losing) };
+};
+
+const movesUnderWay: Check = (site) => {
+  const moving = site.snapshot.partitions.filter(
+    (partition) => isMoving(partition) && holdersOf(partition).some((id) => site.isLeaving(id)),
+  );
+  if (moving.length === 0) return undefined;
+  const message = `The removal will wait for ${counted(moving.length, "reassignment")} already under way.`;
+  return { code: "MOVES_UNDER_WAY", message, details: linesByTopic(moving) };
+};
+
+const closedBrokers: Check = ({ staying }) => {
+  const details = staying.flatMap(({ id, excluded, cordoned, offlineLogDirs = [] }) => {
+    if (excluded) return `broker ${id} is excluded by an earlier removal (lift that with ${brokerFlag([id])} --cancel)`;
+    if (cordoned) return `broker ${id} is cordoned (cordoned.log.dirs)`;
+    return offlineLogDirs.length > 0 ? `broker ${id} has an offline log directory: ${listed(offlineLogDirs)}` : [];
+  });
+  return details.length > 0
+    ? { code: "BROKERS_PASSED_OVER", message: "Some brokers get no new replicas:", details }
+    : undefined;
+};
+
+const uncertainDisks: Check = ({ destinations }, moves) => {
+  if (!moves.some(({ sizeBytes }) => sizeBytes > 0)) return undefined;
+  const unknown = destinations.filter(({ diskBytes }) => diskBytes === undefined).map(({ id }) => id);
+  const sharing = destinations.filter(({ sharesVolume }) => sharesVolume).map(({ id }) => id);
+  const next = "Give the sizes with --disk-size.";
+  if (unknown.length > 0) {
+    return {
+      code: "DISK_SIZE_UNKNOWN",
+      message: `${brokersThat(unknown, "has", "have")} no known disk size, so room there is not checked.`,
+      next,
+    };
+  }
+  if (sharing.length === 0) return undefined;
+  return {
+    code: "SHARED_VOLUME",
+    message: `${brokersThat(sharing, "seems", "seem")} to share a volume; each is given an equal part.`,
+    next,
+  };
+};
+
+const excludedTopics: Check = ({ options: { settings, isExcluded } }, moves) => {
+  const excluded = moves.filter(
+    ({ topic }) =>
+      isExcluded(topic) ||
+      settings.excludedTopicNames.includes(topic) ||
+      settings.excludedTopicPrefixes.some((prefix) => topic.startsWith(prefix)),
+  );
+  if (excluded.length === 0) return undefined;
+  return {
+    code: "EXCLUDED_TOPICS_MOVE",
+    message: "Excluded topics move too, since their broker is leaving:",
+    details: linesByTopic(excluded),
+  };
+};
+
+const CHECKS: readonly Check[] = [
+  underReplicated,
+  unmeetableFactors,
+  fewerRacks,
+  movesUnderWay,
+  closedBrokers,
+  uncertainDisks,
+  excludedTopics,
+];
+
+export function planWarnings(site: Site, moves: readonly Move[]): Finding[] {
+  return CHECKS.flatMap((check) => check(site, moves) ?? []);
+}
