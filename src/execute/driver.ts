@@ -1,0 +1,117 @@
+import type { Clock } from "../model/clock.ts";
+import type { Cluster } from "../model/cluster.ts";
+import { CORDON_KEY } from "../model/configs.ts";
+import { ClusterError, type Finding, isRetriable } from "../model/errors.ts";
+import type { Move } from "../model/plan.ts";
+import type { Progress, Reporter } from "../model/progress.ts";
+import type { Journal } from "../state/lease.ts";
+import { observe } from "./observe.ts";
+import { ProgressMeter } from "./progress-meter.ts";
+import { type Aim, type Effect, type EffectResults, NO_RESULTS, newRun, type Observation, type Skip } from "./run.ts";
+import { step } from "./step.ts";
+
+const BUSY_POLL_MS = 100;
+const IDLE_POLL_MS = 500;
+const RETRY_POLL_MS = 1000;
+/** Being told to stop must not hang on a broker; what is left over stays in the journal. */
+const TIDY_UP_WITHIN_MS = 4000;
+
+export interface Execution {
+  readonly cluster: Cluster;
+  readonly journal: Journal;
+  readonly clock: Clock;
+  readonly reporter: Reporter;
+  /** Asked before every step. */
+  steer(): { readonly aim: Aim; readonly throttleBytesPerSec: number };
+}
+
+export interface ExecutionResult {
+  /** The aim that it ended under. */
+  readonly aim: Aim;
+  readonly skipped: readonly Skip[];
+  readonly failures: readonly Finding[];
+  /** Still running, and still throttled. */
+  readonly inFlight: readonly Move[];
+}
+
+/** The one way in which replicas are moved: observe, step, perform the effects, and again. It never plans. */
+export async function execute(moves: readonly Move[], execution: Execution): Promise<ExecutionResult> {
+  const { cluster, journal, clock, reporter } = execution;
+  const meter = new ProgressMeter();
+  let run = newRun(moves);
+  let results = NO_RESULTS;
+  let progress: Progress | undefined;
+  let stopByMs: number | undefined;
+
+  for (;;) {
+    const steering = execution.steer();
+    if (steering.aim === "stop") stopByMs ??= clock.monotonicMs() + TIDY_UP_WITHIN_MS;
+    let finished = false;
+    let pauseMs = RETRY_POLL_MS;
+    try {
+      journal.confirm();
+      const undo = Object.values(journal.state.undo).filter(({ key }) => key !== CORDON_KEY);
+      const started = new Set(journal.state.operation?.started);
+      const seen: Observation = { ...steering, ...(await observe(cluster, run, undo)), undo, started, results };
+      const next = step(run, seen, clock.monotonicMs());
+      [run, results] = [next.run, NO_RESULTS];
+      for (const warning of next.warnings) reporter.warn(warning);
+      progress = meter.measure(run, seen, clock.monotonicMs());
+
+      for (const effect of next.effects) results = await perform(effect, results, execution);
+      finished = next.finished;
+      const busy = next.effects.length > 0 || run.window.some(({ stage }) => stage === undefined);
+      if (results.rejectedConfigs.length + results.rejectedTargets.length === 0)
+        pauseMs = busy ? BUSY_POLL_MS : IDLE_POLL_MS;
+    } catch (error) {
+      if (!isRetriable(error) || (!progress && steering.aim !== "stop")) throw error;
+      progress &&= { ...progress, bytesPerSec: undefined, remainingMs: undefined, waitingFor: error.message };
+    }
+    if (progress && moves.length > 0 && steering.aim !== "cancel") {
+      journal.publish(progress);
+      reporter.progress(progress);
+    }
+    if (finished || clock.monotonicMs() >= (stopByMs ?? Infinity)) {
+      return {
+        aim: steering.aim,
+        skipped: run.skipped,
+        failures: run.failures,
+        inFlight: run.window.map(({ move }) => move),
+      };
+    }
+    await clock.sleep(pauseMs);
+  }
+}
+
+async function perform(
+  effect: Effect,
+  results: EffectResults,
+  { cluster, journal }: Execution,
+): Promise<EffectResults> {
+  if (effect.kind === "journal") {
+    await journal.write({ type: "intent", started: effect.started, saved: effect.saved, settled: effect.settled });
+    return results;
+  }
+  journal.confirm();
+  switch (effect.kind) {
+    case "throttle":
+    case "unthrottle": {
+      const rejections = await cluster.alterConfigs(effect.changes);
+      const rejected = new Set(rejections.map(({ item }) => item));
+      const unthrottled =
+        effect.kind === "unthrottle" ? effect.changes.filter((change) => !rejected.has(change)) : results.unthrottled;
+      return { ...results, unthrottled, rejectedConfigs: [...results.rejectedConfigs, ...rejections] };
+    }
+    case "reassign":
+      try {
+        return { ...results, rejectedTargets: await cluster.reassign(effect.targets) };
+      } catch (error) {
+        if (!(error instanceof ClusterError) || error.retriable) throw error;
+        return { ...results, rejectedTargets: effect.targets.map((item) => ({ item, error })) };
+      }
+    case "elect":
+      // A refused election shows in the next observation, and is tried again for a while.
+      await cluster.electPreferredLeaders(effect.partitions);
+      return results;
+  }
+}

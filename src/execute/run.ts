@@ -1,0 +1,107 @@
+import type { PartitionState, Reassignment, ReassignmentTarget, Rejection } from "../model/cluster.ts";
+import type { ConfigChange } from "../model/configs.ts";
+import type { Finding } from "../model/errors.ts";
+import { type BrokerId, isOwnTopic, type PartitionRef } from "../model/partition.ts";
+import type { Move } from "../model/plan.ts";
+import type { Undo } from "../state/records.ts";
+
+/** What the step function takes and gives: all of it plain data. */
+
+/** Finish the plan; start nothing more and leave; or revert the moves in flight. */
+export type Aim = "finish" | "stop" | "cancel";
+
+/** A move in the window, with the little that cannot be observed. A new driver does without it. */
+export interface Tracked {
+  readonly move: Move;
+  readonly submittedAtMs?: number;
+  readonly seenMoving?: boolean;
+  readonly stage?: Stage;
+  readonly stageSinceMs?: number;
+}
+
+export type Stage =
+  /** Where the plan found it. */
+  | "unstarted"
+  | "moving"
+  /** On its target replicas. */
+  | "arrived"
+  /** Being moved somewhere else, by someone else. */
+  | "busy"
+  /** Neither where the plan found it nor on its target. */
+  | "elsewhere"
+  | "gone";
+
+export interface Skip {
+  readonly move: Move;
+  readonly reason: "deleted" | "changed" | "cancelled" | "refused";
+  readonly detail?: string;
+}
+
+/** What has been seen of each config that we changed, by config name. */
+export type ConfigMemory = ReadonlyMap<string, "confirmed" | "theirs" | "restored" | "denied">;
+
+export interface Run {
+  /** Whether every partition of the plan has been observed once. */
+  readonly surveyed: boolean;
+  readonly queue: readonly Move[];
+  readonly window: readonly Tracked[];
+  readonly doneCount: number;
+  readonly doneBytes: number;
+  readonly skipped: readonly Skip[];
+  readonly configs: ConfigMemory;
+  /** Once there is one, moves in flight finish and no more start. */
+  readonly failures: readonly Finding[];
+}
+
+export type Effect =
+  | {
+      readonly kind: "journal";
+      readonly started: readonly string[];
+      readonly saved: readonly Undo[];
+      readonly settled: readonly string[];
+    }
+  | { readonly kind: "unthrottle" | "throttle"; readonly changes: readonly ConfigChange[] }
+  | { readonly kind: "reassign"; readonly targets: readonly ReassignmentTarget[] }
+  | { readonly kind: "elect"; readonly partitions: readonly PartitionRef[] };
+
+export interface EffectResults {
+  readonly unthrottled: readonly ConfigChange[];
+  readonly rejectedConfigs: readonly Rejection<ConfigChange>[];
+  readonly rejectedTargets: readonly Rejection<ReassignmentTarget>[];
+}
+
+export const NO_RESULTS: EffectResults = { unthrottled: [], rejectedConfigs: [], rejectedTargets: [] };
+
+export interface Observation {
+  readonly aim: Aim;
+  readonly throttleBytesPerSec: number;
+  /** From the journal: the partitions that we may have submitted, and the configs that we may have changed. */
+  readonly started: ReadonlySet<string>;
+  readonly undo: readonly Undo[];
+  readonly liveBrokers: ReadonlySet<BrokerId>;
+  /** These two by partition name. The reassignments are everybody's. */
+  readonly partitions: ReadonlyMap<string, PartitionState>;
+  readonly reassignments: ReadonlyMap<string, Reassignment>;
+  /** By config name: its own value as each broker that answered sees it, since brokers apply changes in their own time. */
+  readonly configs: ReadonlyMap<string, ReadonlyMap<BrokerId, string | null>>;
+  readonly deletedTopics: ReadonlySet<string>;
+  /** By partition name: the bytes on its new replicas so far. */
+  readonly copiedBytes: ReadonlyMap<string, number>;
+  readonly results: EffectResults;
+}
+
+/** Our own topics go first, then the largest, so that small partitions keep the pipes full at the end. */
+export function newRun(moves: readonly Move[]): Run {
+  const rank = (move: Move): number => (isOwnTopic(move.topic) ? Number.MAX_SAFE_INTEGER : move.sizeBytes);
+  const queue = moves.toSorted((a, b) => rank(b) - rank(a));
+  return {
+    surveyed: false,
+    queue,
+    window: [],
+    doneCount: 0,
+    doneBytes: 0,
+    skipped: [],
+    configs: new Map(),
+    failures: [],
+  };
+}

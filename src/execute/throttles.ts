@@ -1,0 +1,220 @@
+import { sameMembers, unique, without } from "../model/collections.ts";
+import {
+  brokerResource,
+  type ConfigChange,
+  type ConfigRef,
+  changeTo,
+  configName,
+  FOLLOWER_LIST_KEY,
+  LEADER_LIST_KEY,
+  RATE_KEYS,
+  topicResource,
+} from "../model/configs.ts";
+import type { Finding } from "../model/errors.ts";
+import { type BrokerId, isOwnTopic } from "../model/partition.ts";
+import { addedBy, brokersOf, type Move } from "../model/plan.ts";
+import { splitList } from "../model/settings.ts";
+import type { Undo } from "../state/records.ts";
+import type { ConfigMemory, Observation } from "./run.ts";
+
+/** One part of a move's throttle: a broker's rate, or with `entry` that broker's place in a topic's list. */
+interface Need extends ConfigRef {
+  readonly broker: BrokerId;
+  readonly entry?: string;
+}
+
+/** What brings the throttles to where the moves need them. `saved` must be journalled before any change is made. */
+export interface ThrottleWork {
+  readonly saved: Undo[];
+  readonly settled: string[];
+  readonly unthrottle: ConfigChange[];
+  readonly throttle: ConfigChange[];
+  readonly warnings: Finding[];
+  readonly memory: Map<string, NonNullable<ReturnType<ConfigMemory["get"]>>>;
+  /** Whether something that is no longer needed has yet to be seen gone. */
+  cleaning: boolean;
+}
+
+const EVERY_REPLICA = "*";
+
+/** A new replica may become leader while another still copies, so every replica counts as a sender. */
+export function needsOf(move: Move, liveBrokers: ReadonlySet<BrokerId>): Need[] {
+  const added = addedBy(move);
+  if (added.length === 0 || isOwnTopic(move.topic)) return [];
+  const resource = topicResource(move.topic);
+  const listed = (key: string, broker: BrokerId): Need => ({
+    resource,
+    key,
+    broker,
+    entry: `${move.partition}:${broker}`,
+  });
+  return [
+    ...brokersOf(move).map((broker) => listed(LEADER_LIST_KEY, broker)),
+    ...added.map((broker) => listed(FOLLOWER_LIST_KEY, broker)),
+    ...brokersOf(move)
+      .filter((broker) => liveBrokers.has(broker))
+      .flatMap((broker) => RATE_KEYS.map((key) => ({ resource: brokerResource(broker), key, broker }))),
+  ];
+}
+
+/** Whether every live broker of the move has itself shown us its part of the throttle. */
+export function isThrottled(move: Move, seen: Observation, memory: ConfigMemory): boolean {
+  return needsOf(move, seen.liveBrokers).every((need) => {
+    if (!seen.liveBrokers.has(need.broker)) return true;
+    const value = seen.configs.get(configName(need))?.get(need.broker);
+    if (typeof value !== "string") return false;
+    if (need.entry === undefined)
+      return value === String(seen.throttleBytesPerSec) || memory.get(configName(need)) === "theirs";
+    return value.trim() === EVERY_REPLICA || splitList(value).includes(need.entry);
+  });
+}
+
+/**
+ * Compares the throttles that `throttled` need with those observed, so it also puts back what something erased.
+ * Rates, and the saved lists of topics, are kept while `upcoming` moves will want them again.
+ */
+export function reconcileThrottles(
+  throttled: readonly Move[],
+  upcoming: readonly Move[],
+  seen: Observation,
+  memory: ConfigMemory,
+): ThrottleWork {
+  const work: ThrottleWork = {
+    saved: [],
+    settled: [],
+    unthrottle: [],
+    throttle: [],
+    warnings: [],
+    memory: new Map(memory),
+    cleaning: false,
+  };
+  for (const change of seen.results.unthrottled) work.memory.set(configName(change), "restored");
+  for (const { item, error } of seen.results.rejectedConfigs)
+    if (!error.retriable) work.memory.set(configName(item), "denied");
+
+  const configs = new Map<string, { ref: ConfigRef; undo?: Undo; needs: Need[] }>(
+    seen.undo.map((undo) => [configName(undo), { ref: undo, undo, needs: [] }]),
+  );
+  for (const need of throttled.flatMap((move) => needsOf(move, seen.liveBrokers))) {
+    const config = configs.get(configName(need)) ?? { ref: need, needs: [] };
+    config.needs.push(need);
+    configs.set(configName(need), config);
+  }
+  const upcomingTopics = new Set(upcoming.map(({ topic }) => topic));
+  for (const [
+    name,
+    {
+      ref: { resource, key },
+      undo,
+      needs,
+    },
+  ] of configs) {
+    if (work.memory.get(name) === "denied") continue;
+    const ref = { resource, key };
+    const views = [...(seen.configs.get(name)?.values() ?? [])];
+    if (resource.type === "topic") {
+      const wanted = needs.flatMap(({ entry }) => entry ?? []);
+      if (seen.deletedTopics.has(resource.name) && undo && wanted.length === 0) work.settled.push(name);
+      else reconcileList(work, ref, undo, views, wanted, upcomingTopics.has(resource.name));
+    } else if (seen.liveBrokers.has(Number(resource.name))) {
+      const [current] = views;
+      const keep = needs.length > 0 || (upcoming.length > 0 && work.memory.get(name) === "confirmed");
+      if (current === undefined) work.cleaning ||= !keep;
+      else if (keep) holdRate(work, ref, undo, current, String(seen.throttleBytesPerSec));
+      else if (undo && work.memory.get(name) !== "theirs") restoreRate(work, undo, current);
+      else if (upcoming.length === 0) work.settled.push(name);
+    }
+  }
+  return work;
+}
+
+function holdRate(
+  work: ThrottleWork,
+  ref: ConfigRef,
+  undo: Undo | undefined,
+  current: string | null,
+  rate: string,
+): void {
+  const name = configName(ref);
+  const known = work.memory.get(name);
+  const changedByOthers =
+    undo &&
+    current !== null &&
+    !undo.ours.includes(current) &&
+    (current !== undo.before || known === "confirmed" || known === "theirs");
+  if (changedByOthers) {
+    if (known !== "theirs") work.warnings.push(keptTheirs(name, current));
+    work.memory.set(name, "theirs");
+    return;
+  }
+  if (!undo?.ours.includes(rate))
+    work.saved.push({ ...ref, before: undo ? undo.before : current, ours: [...(undo?.ours ?? []), rate] });
+  if (current === rate) {
+    work.memory.set(name, "confirmed");
+    return;
+  }
+  if (known === "confirmed" && current === null) {
+    work.warnings.push({ code: "THROTTLE_ERASED", message: `Something deleted ${name}; setting it again.` });
+  }
+  work.memory.delete(name);
+  work.throttle.push(changeTo(ref, rate));
+}
+
+function restoreRate(work: ThrottleWork, undo: Undo, current: string | null): void {
+  const name = configName(undo);
+  if (current !== null && current !== undo.before && !undo.ours.includes(current)) {
+    work.warnings.push(keptTheirs(name, current));
+    work.settled.push(name);
+    return;
+  }
+  // Restore once even if it looks untouched: our write may not have reached the broker's view yet.
+  if (current === undo.before && work.memory.get(name) === "restored") {
+    work.settled.push(name);
+    work.memory.delete(name);
+    return;
+  }
+  work.unthrottle.push(changeTo(undo, undo.before));
+  work.cleaning = true;
+}
+
+/** Appends and subtracts, which Kafka does atomically, so that other people's entries are never touched. */
+function reconcileList(
+  work: ThrottleWork,
+  ref: ConfigRef,
+  undo: Undo | undefined,
+  views: readonly (string | null)[],
+  wanted: readonly string[],
+  neededLater: boolean,
+): void {
+  const name = configName(ref);
+  const ours = undo?.ours ?? [];
+  const [current] = views;
+  if (current === undefined || views.some((view) => view !== current)) {
+    work.cleaning ||= without(ours, wanted).length > 0;
+    return;
+  }
+  if (current?.trim() === EVERY_REPLICA) {
+    if (undo) work.settled.push(name);
+    return;
+  }
+  const present = splitList(current ?? "");
+  const missing = unique(without(wanted, present));
+  const stale = without(ours, wanted);
+  const staleGone = work.memory.get(name) === "restored" && !stale.some((entry) => present.includes(entry));
+  const before = undo ? undo.before : current;
+  const nowOurs = unique([...(staleGone ? without(ours, stale) : ours), ...missing]);
+  work.memory.delete(name);
+
+  if (stale.length > 0 && !staleGone) {
+    const backToBefore = wanted.length === 0 && sameMembers(without(present, stale), splitList(before ?? ""));
+    work.unthrottle.push(backToBefore ? changeTo(ref, before) : { ...ref, operation: "subtract", value: stale.join() });
+    work.cleaning = true;
+  }
+  if (missing.length > 0) work.throttle.push({ ...ref, operation: "append", value: missing.join() });
+  if (undo && nowOurs.length === 0 && wanted.length === 0 && !neededLater) work.settled.push(name);
+  else if (!sameMembers(nowOurs, ours)) work.saved.push({ ...ref, before, ours: nowOurs });
+}
+
+function keptTheirs(name: string, value: string): Finding {
+  return { code: "THROTTLE_CHANGED", message: `Someone changed ${name} to ${value}; keeping their value.` };
+}

@@ -1,0 +1,143 @@
+import { unique, without } from "../model/collections.ts";
+import { configName } from "../model/configs.ts";
+import { isRunningPhase } from "../model/removal.ts";
+import type { Change, Operation, Request, State, StateRecord } from "./records.ts";
+
+/** A repeat comes from a retry, so within moments of the original. */
+const REQUEST_IDS_KEPT = 200;
+
+export function emptyState(): State {
+  return {
+    lease: null,
+    lastHolderOffset: -1,
+    requestIds: [],
+    operation: null,
+    removals: {},
+    excluded: [],
+    undo: {},
+    racks: {},
+    configKeys: {},
+  };
+}
+
+export function runningOperation({ operation }: State): Operation | undefined {
+  return operation && isRunningPhase(operation.phase) ? operation : undefined;
+}
+
+/** Applies one record, in place. It depends on nothing but the log, so every reader reaches the same state. */
+export function fold(state: State, { at, entry }: StateRecord, offset: number): void {
+  if (entry.type === "request") {
+    if (state.requestIds.includes(entry.id)) return;
+    state.requestIds = [...state.requestIds, entry.id].slice(-REQUEST_IDS_KEPT);
+    applyRequest(state, entry.request, at);
+  } else if (entry.type === "claim") {
+    // A claim loses to any sign of life from the holder, and to any claim before it.
+    if (entry.afterOffset !== state.lastHolderOffset) return;
+    state.lease = { epoch: offset, holder: entry.holder, renewedAt: at, lastChange: 0 };
+    state.lastHolderOffset = offset;
+  } else if ("epoch" in entry && entry.epoch === state.lease?.epoch) {
+    state.lastHolderOffset = offset;
+    state.lease.renewedAt = at;
+    if (entry.type === "renew" && entry.progress && state.operation) state.operation.progress = entry.progress;
+    if (entry.type === "change" && entry.number > state.lease.lastChange) {
+      state.lease.lastChange = entry.number;
+      applyChange(state, entry.change, at);
+    }
+    if (entry.type === "release") state.lease = null;
+  }
+}
+
+function applyRequest(state: State, request: Request, at: string): void {
+  const running = runningOperation(state);
+  if (request.type === "submit") {
+    if (running) return;
+    const { moves, ...submission } = request.operation;
+    state.operation = {
+      ...submission,
+      phase: "submitted",
+      rounds: [moves],
+      started: [],
+      cancelRequested: false,
+      shutdownRan: false,
+    };
+    for (const brokerId of submission.brokerIds) {
+      state.removals[brokerId] = {
+        brokerId,
+        phase: "submitted",
+        emptied: false,
+        shutdown: submission.shutdown,
+        updatedAt: at,
+      };
+    }
+  } else if (running?.id === request.operationId) {
+    if (request.type === "cancel") running.cancelRequested = true;
+    else running.throttleBytesPerSec = request.bytesPerSec;
+  }
+}
+
+function applyChange(state: State, change: Change, at: string): void {
+  const running = runningOperation(state);
+  switch (change.type) {
+    case "phase":
+      if (running) enterPhase(state, running, change, at);
+      break;
+    case "planned":
+      running?.rounds.push(change.moves);
+      break;
+    case "shutdown-ran":
+      if (running) running.shutdownRan = true;
+      break;
+    case "intent":
+      for (const name of change.started) running?.started.push(name);
+      for (const undo of change.saved) state.undo[configName(undo)] = undo;
+      for (const name of change.settled) delete state.undo[name];
+      break;
+    case "exclude":
+      state.excluded = unique([...state.excluded, ...change.brokerIds]);
+      break;
+    case "include":
+      for (const id of change.brokerIds.filter((id) => state.excluded.includes(id)))
+        endExclusion(state, id, "cancelled", at);
+      break;
+    case "unregistered":
+      endExclusion(state, change.brokerId, "removed", at);
+      break;
+    case "facts":
+      state.racks = { ...state.racks, ...change.racks };
+      state.configKeys = { ...state.configKeys, ...change.configKeys };
+      break;
+  }
+}
+
+function enterPhase(state: State, operation: Operation, change: Extract<Change, { type: "phase" }>, at: string): void {
+  operation.phase = change.phase;
+  operation.shutdown = change.shutdown ?? operation.shutdown;
+  for (const brokerId of operation.brokerIds) {
+    const earlier = state.removals[brokerId];
+    // Of several brokers, one that was down may have been unregistered already.
+    if (earlier?.phase === "removed") continue;
+    const emptied = change.emptied ?? earlier?.emptied ?? false;
+    state.removals[brokerId] = {
+      brokerId,
+      phase: change.phase,
+      emptied,
+      shutdown: operation.shutdown,
+      error: change.error,
+      updatedAt: at,
+    };
+  }
+}
+
+function endExclusion(state: State, brokerId: number, phase: "cancelled" | "removed", at: string): void {
+  state.excluded = without(state.excluded, [brokerId]);
+  const removal = state.removals[brokerId];
+  // A running removal lifts its exclusion first, and is cancelled only once its moves are reverted too.
+  if (!removal || (phase === "cancelled" && isRunningPhase(removal.phase))) return;
+  state.removals[brokerId] = {
+    ...removal,
+    phase,
+    emptied: removal.emptied || phase === "removed",
+    error: undefined,
+    updatedAt: at,
+  };
+}

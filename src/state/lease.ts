@@ -1,0 +1,157 @@
+import type { Clock } from "../model/clock.ts";
+import { ClusterError, OperatorError } from "../model/errors.ts";
+import type { Progress } from "../model/progress.ts";
+import type { LeaseHolder } from "../model/removal.ts";
+import type { Change, Entry, State } from "./records.ts";
+import type { StateLog } from "./state-log.ts";
+
+const RENEW_EVERY_MS = 3000;
+/** The gap between these two is the time that a request sent at the last moment has to land. */
+const ACT_WITHIN_MS = 8000;
+export const CLAIM_AFTER_SILENCE_MS = 15_000;
+
+/** The right to change the cluster, and the place to write down beforehand what will be changed. */
+export interface Journal {
+  readonly state: State;
+  /** Resolves once the change has been read back as valid. */
+  write(change: Change): Promise<void>;
+  /** Throws unless the cluster may be changed at this moment; retriably, if that may come back. */
+  confirm(): void;
+  /** Shares progress with other machines. */
+  publish(progress: Progress): void;
+}
+
+export class LeaseLost extends OperatorError {
+  constructor({ lease }: State) {
+    const successor = lease ? `process ${lease.holder.pid} on ${lease.holder.host}` : "another process";
+    super({
+      code: "LEASE_LOST",
+      message: `This command was silent for too long, and ${successor} has taken over.`,
+      next: "See how the removal stands with --describe, or run the same command again to follow it.",
+    });
+  }
+}
+
+/** Claims the lease when it is free, or when its holder has been silent for long enough by our own clock. */
+export class LeaseCandidate {
+  private lastSign: { offset: number; seenAtMs: number } | undefined;
+
+  constructor(
+    private readonly log: StateLog,
+    private readonly clock: Clock,
+    private readonly holder: LeaseHolder,
+  ) {}
+
+  /** Judges by the state as last read, so refresh it first. */
+  async tryClaim(): Promise<Lease | undefined> {
+    const { lease, lastHolderOffset } = this.log.state;
+    const nowMs = this.clock.monotonicMs();
+    if (this.lastSign?.offset !== lastHolderOffset) this.lastSign = { offset: lastHolderOffset, seenAtMs: nowMs };
+    // The lease is ours already if an earlier claim landed and its reply was lost.
+    const taken = lease !== null && lease.holder.id !== this.holder.id;
+    if (taken && nowMs - this.lastSign.seenAtMs < CLAIM_AFTER_SILENCE_MS) return undefined;
+
+    const sentAt = instant(this.clock);
+    const state = await this.log.append({ type: "claim", holder: this.holder, afterOffset: lastHolderOffset });
+    if (state.lease?.holder.id !== this.holder.id) return undefined;
+    return new Lease(this.log, this.clock, state.lease.epoch, this.holder, sentAt);
+  }
+}
+
+interface Instant {
+  readonly monotonicMs: number;
+  readonly wallMs: number;
+}
+
+function instant(clock: Clock): Instant {
+  return { monotonicMs: clock.monotonicMs(), wallMs: clock.wallMs() };
+}
+
+/** A held lease. It renews itself until it is released. */
+export class Lease implements Journal {
+  private readonly released = new AbortController();
+  private readonly renewing: Promise<void>;
+  private changesWritten = 0;
+  private progress: Progress | undefined;
+  private renewalError: unknown;
+
+  constructor(
+    private readonly log: StateLog,
+    private readonly clock: Clock,
+    private readonly epoch: number,
+    private readonly holder: LeaseHolder,
+    /** When the newest record that has been read back was sent. */
+    private provenAt: Instant,
+  ) {
+    this.renewing = this.keepRenewing();
+  }
+
+  get state(): State {
+    return this.log.state;
+  }
+
+  write(change: Change): Promise<void> {
+    return this.append({ type: "change", epoch: this.epoch, number: ++this.changesWritten, change });
+  }
+
+  confirm(): void {
+    if (!this.held) throw new LeaseLost(this.state);
+    const now = instant(this.clock);
+    // A closed laptop stops the monotonic clock, but not the wall clock.
+    if (Math.max(now.monotonicMs - this.provenAt.monotonicMs, now.wallMs - this.provenAt.wallMs) <= ACT_WITHIN_MS)
+      return;
+    if (this.renewalError instanceof OperatorError) throw this.renewalError;
+    throw new ClusterError(
+      { code: "LEASE_UNCONFIRMED", message: "The lease has not been renewed lately." },
+      { retriable: true },
+    );
+  }
+
+  publish(progress: Progress): void {
+    this.progress = progress;
+  }
+
+  /** Never fails: a lease that cannot be released runs out by itself. */
+  async release(): Promise<void> {
+    this.released.abort();
+    await this.renewing;
+    if (!this.held) return;
+    try {
+      if (this.progress) await this.renew();
+      await this.log.append({ type: "release", epoch: this.epoch });
+    } catch (error) {
+      if (!(error instanceof OperatorError)) throw error;
+    }
+  }
+
+  private get held(): boolean {
+    return this.state.lease?.epoch === this.epoch;
+  }
+
+  private async append(entry: Entry): Promise<void> {
+    const sentAt = instant(this.clock);
+    await this.log.append(entry);
+    if (!this.held) throw new LeaseLost(this.state);
+    if (sentAt.monotonicMs >= this.provenAt.monotonicMs) this.provenAt = sentAt;
+  }
+
+  private renew(): Promise<void> {
+    return this.append({ type: "renew", epoch: this.epoch, service: this.holder.service, progress: this.progress });
+  }
+
+  private async keepRenewing(): Promise<void> {
+    const { signal } = this.released;
+    while (this.held) {
+      await this.clock.sleep(this.renewalError ? RENEW_EVERY_MS / 6 : RENEW_EVERY_MS, signal);
+      if (signal.aborted) return;
+      try {
+        await this.renew();
+        this.renewalError = undefined;
+        await this.log.checkpointIfDue(this.epoch);
+      } catch (error) {
+        // A failed checkpoint harms nothing, so it must not speed up the renewals.
+        if (this.clock.monotonicMs() - this.provenAt.monotonicMs >= RENEW_EVERY_MS) this.renewalError = error;
+      }
+    }
+  }
+}

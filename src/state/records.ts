@@ -1,0 +1,149 @@
+import { z } from "zod";
+import { ENDED_PHASES, RUNNING_PHASES, SHUTDOWN_MODES } from "../model/removal.ts";
+
+/** The stored format: what is in the log, and what it folds to. A released record must keep parsing. */
+
+export const FORMAT_VERSION = 1;
+
+const brokerId = z.int().nonnegative();
+const brokerIds = z.array(brokerId).readonly();
+const offset = z.int();
+const phase = z.enum([...RUNNING_PHASES, ...ENDED_PHASES]);
+const shutdown = z.enum(SHUTDOWN_MODES);
+const strings = z.array(z.string()).readonly();
+const byBroker = <T extends z.ZodType>(value: T): z.ZodRecord<z.ZodString, T> => z.record(z.string(), value);
+
+const moves = z
+  .array(
+    z.object({
+      topic: z.string(),
+      partition: z.int(),
+      from: brokerIds,
+      replicas: brokerIds,
+      source: brokerId,
+      sizeBytes: z.number(),
+    }),
+  )
+  .readonly();
+
+const holder = z.object({ id: z.string(), host: z.string(), pid: z.int(), service: z.boolean() });
+
+const progress = z.object({
+  partitionsDone: z.number(),
+  partitionsMoving: z.number(),
+  partitionsTotal: z.number(),
+  bytesCopied: z.number(),
+  bytesTotal: z.number(),
+  bytesPerSec: z.number().optional(),
+  remainingMs: z.number().optional(),
+  waitingFor: z.string().optional(),
+});
+
+/** A config that we changed. `ours` is every value that we wrote, or for a throttle list the entries that we added. */
+const undo = z.object({
+  resource: z.object({ type: z.enum(["topic", "broker"]), name: z.string() }),
+  key: z.string(),
+  before: z.string().nullable(),
+  ours: strings,
+});
+
+const submission = z.object({
+  id: z.string(),
+  kind: z.literal("remove-brokers"),
+  brokerIds,
+  throttleBytesPerSec: z.number().positive(),
+  shutdown,
+  /** From `--plan`: nothing else may be moved. */
+  savedPlan: z.boolean(),
+  moves,
+});
+
+/** Anyone may append a request. */
+const request = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("submit"), operation: submission }),
+  z.object({ type: z.literal("cancel"), operationId: z.string() }),
+  z.object({ type: z.literal("throttle"), operationId: z.string(), bytesPerSec: z.number().positive() }),
+]);
+
+/** Only the lease holder's changes count. */
+const change = z.discriminatedUnion("type", [
+  z.object({
+    type: z.literal("phase"),
+    phase,
+    emptied: z.boolean().optional(),
+    shutdown: shutdown.optional(),
+    error: z.string().optional(),
+  }),
+  z.object({ type: z.literal("planned"), moves }),
+  z.object({ type: z.literal("intent"), started: strings, saved: z.array(undo).readonly(), settled: strings }),
+  z.object({ type: z.literal("exclude"), brokerIds }),
+  z.object({ type: z.literal("include"), brokerIds }),
+  z.object({ type: z.literal("shutdown-ran") }),
+  z.object({ type: z.literal("unregistered"), brokerId }),
+  z.object({ type: z.literal("facts"), racks: byBroker(z.string()), configKeys: byBroker(strings) }),
+]);
+
+export const stateSchema = z.object({
+  /** The epoch is the offset of the claim that won. */
+  lease: z.object({ epoch: offset, holder, renewedAt: z.string(), lastChange: z.int() }).nullable(),
+  lastHolderOffset: offset,
+  requestIds: z.array(z.string()),
+  /** The running operation, or else the last one. */
+  operation: submission
+    .omit({ moves: true })
+    .extend({
+      phase,
+      /** The first plan, then one for each re-scan that found more to move. */
+      rounds: z.array(moves),
+      started: z.array(z.string()),
+      cancelRequested: z.boolean(),
+      shutdownRan: z.boolean(),
+      progress: progress.optional(),
+    })
+    .nullable(),
+  removals: byBroker(
+    z.object({ brokerId, phase, emptied: z.boolean(), shutdown, error: z.string().optional(), updatedAt: z.string() }),
+  ),
+  excluded: z.array(brokerId),
+  /** By config name. An entry stays until the config is seen to be back, however long its broker is down. */
+  undo: z.record(z.string(), undo),
+  racks: byBroker(z.string()),
+  /** The names, never the values, of a leaving broker's own configs, read while it was up. */
+  configKeys: byBroker(strings),
+});
+
+const entry = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("request"), id: z.string(), request }),
+  z.object({ type: z.literal("claim"), holder, afterOffset: offset }),
+  z.object({ type: z.literal("renew"), epoch: offset, service: z.boolean(), progress: progress.optional() }),
+  z.object({ type: z.literal("release"), epoch: offset }),
+  /** Numbered within the epoch, so that a copy which a retry delivers late cannot undo a newer change. */
+  z.object({ type: z.literal("change"), epoch: offset, number: z.int(), change }),
+  z.object({ type: z.literal("checkpoint"), epoch: offset, lastOffset: offset, state: stateSchema }),
+  z.object({ type: z.literal("chunk"), id: z.string(), index: z.int().nonnegative(), text: z.string() }),
+  z.object({ type: z.literal("commit"), id: z.string(), chunks: z.int().positive() }),
+]);
+
+const recordSchema = z.object({ version: z.literal(FORMAT_VERSION), at: z.string(), entry });
+
+export type State = z.infer<typeof stateSchema>;
+export type Operation = NonNullable<State["operation"]>;
+export type Submission = z.infer<typeof submission>;
+export type Undo = z.infer<typeof undo>;
+export type Request = z.infer<typeof request>;
+export type Change = z.infer<typeof change>;
+export type Entry = z.infer<typeof entry>;
+export type StateRecord = z.infer<typeof recordSchema>;
+
+/** "unknown" may be a newer release's record, and must be kept. "noise" is nobody's: a torn line or a stray message. */
+export function parseRecord(text: string): StateRecord | "unknown" | "noise" {
+  let json: unknown;
+  try {
+    json = JSON.parse(text);
+  } catch {
+    return "noise";
+  }
+  const parsed = recordSchema.safeParse(json);
+  if (parsed.success) return parsed.data;
+  return typeof json === "object" && json !== null && "version" in json ? "unknown" : "noise";
+}

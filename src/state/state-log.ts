@@ -1,0 +1,108 @@
+import { randomUUID } from "node:crypto";
+import type { Clock } from "../model/clock.ts";
+import { OperatorError } from "../model/errors.ts";
+import { STATE_TOPIC } from "../model/partition.ts";
+import type { LogRecord, RecordLog } from "../model/record-log.ts";
+import { ChunkAssembler, chunksOf } from "./chunks.ts";
+import { emptyState, fold } from "./fold.ts";
+import { type Entry, FORMAT_VERSION, parseRecord, type Request, type State, type StateRecord } from "./records.ts";
+
+/** About an hour and a half of renewals. */
+const RECORDS_BETWEEN_CHECKPOINTS = 2000;
+
+/** The state, as the fold of a record log. */
+export class StateLog {
+  state: State = emptyState();
+  /** Whether the log holds records that only a newer release understands. */
+  hasUnknownRecords = false;
+  private nextOffset = 0;
+  private checkpointedToOffset = -1;
+  private assembler = new ChunkAssembler();
+  private lastRefresh: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly log: RecordLog,
+    private readonly clock: Clock,
+  ) {}
+
+  /** Reads to the end of the log. Calls run one after another, so that no record is folded twice. */
+  refresh(): Promise<State> {
+    const refreshed = this.lastRefresh.then(() => this.readOn());
+    this.lastRefresh = refreshed.catch(() => undefined);
+    return refreshed;
+  }
+
+  /** Appends and reads back. Whether the entry counted shows in the state that is returned. */
+  async append(entry: Entry): Promise<State> {
+    const text = this.encode(entry);
+    const chunks = chunksOf(text, randomUUID()).map((chunk) => this.encode(chunk));
+    for (const value of chunks.length > 0 ? chunks : [text]) await this.log.append(value);
+    return this.refresh();
+  }
+
+  request(request: Request): Promise<State> {
+    return this.append({ type: "request", id: randomUUID(), request });
+  }
+
+  /** Writes the state as one record and drops the records that it replaces, once there are enough of them. */
+  async checkpointIfDue(epoch: number): Promise<void> {
+    const lastOffset = this.nextOffset - 1;
+    if (lastOffset - this.checkpointedToOffset < RECORDS_BETWEEN_CHECKPOINTS) return;
+    if (this.hasUnknownRecords || this.assembler.waiting) return;
+    const { lease } = await this.append({ type: "checkpoint", epoch, lastOffset, state: this.state });
+    if (lease?.epoch === epoch && this.checkpointedToOffset === lastOffset) await this.log.trim(lastOffset + 1);
+  }
+
+  private encode(entry: Entry): string {
+    const record: StateRecord = { version: FORMAT_VERSION, at: new Date(this.clock.wallMs()).toISOString(), entry };
+    return JSON.stringify(record);
+  }
+
+  private async readOn(): Promise<State> {
+    const { records, startOffset, nextOffset } = await this.log.read(this.nextOffset);
+    const foldFromOffset = startOffset === this.nextOffset ? startOffset : this.restart(records, startOffset);
+    for (const logRecord of records.filter(({ offset }) => offset >= foldFromOffset)) {
+      const record = assemble(this.assembler, logRecord);
+      if (record === "unknown") this.hasUnknownRecords = true;
+      if (typeof record === "string") continue;
+      if (record.entry.type === "checkpoint")
+        this.checkpointedToOffset = Math.max(this.checkpointedToOffset, record.entry.lastOffset);
+      fold(this.state, record, logRecord.offset);
+    }
+    this.nextOffset = nextOffset;
+    return this.state;
+  }
+
+  /** The records that came next are gone. Takes up the state from a checkpoint, and returns the offset after it. */
+  private restart(records: readonly LogRecord[], startOffset: number): number {
+    this.assembler = new ChunkAssembler();
+    if (startOffset === 0) {
+      this.state = emptyState();
+      return 0;
+    }
+    const assembler = new ChunkAssembler();
+    for (const logRecord of records) {
+      const record = assemble(assembler, logRecord);
+      // Any checkpoint will do, even a deposed holder's: it is the fold of the same records.
+      if (typeof record === "string" || record.entry.type !== "checkpoint" || record.entry.lastOffset + 1 < startOffset)
+        continue;
+      this.state = record.entry.state;
+      return record.entry.lastOffset + 1;
+    }
+    throw new OperatorError({
+      code: "STATE_TRUNCATED",
+      message: `The records of ${STATE_TOPIC} before offset ${startOffset} are gone, and no checkpoint that this release can read replaces them.`,
+      next: `If a newer release has been used on this cluster, use that. Otherwise check that no reassignment, throttle or cordon is left over, and delete topic ${STATE_TOPIC}.`,
+    });
+  }
+}
+
+function assemble(assembler: ChunkAssembler, { offset, value }: LogRecord): ReturnType<typeof parseRecord> {
+  assembler.forgetAbandoned(offset);
+  const record = parseRecord(value);
+  if (typeof record === "string") return record;
+  if (record.entry.type === "chunk") assembler.add(record.entry, offset);
+  if (record.entry.type !== "commit") return record;
+  const text = assembler.commit(record.entry);
+  return text === undefined ? "noise" : parseRecord(text);
+}
