@@ -1,0 +1,25 @@
+import { type CommandDefinition, EXIT } from "./context.ts";
+import { newCommand, parseArguments } from "./flags.ts";
+import { removeBrokers } from "./remove-brokers.ts";
+
+const SUBCOMMANDS: ReadonlyMap<string, CommandDefinition> = new Map([["remove-brokers", removeBrokers]]);
+
+const EXAMPLES = `
+Examples:
+  kafka-ballast remove-brokers --help
+  kafka-ballast remove-brokers --bootstrap-server localhost:9092 \\
+    --broker-id 4 --delete --dry-run`;
+
+/** Every command as a subcommand, for machines where another tool has taken the plain name. */
+export const ballast: CommandDefinition = {
+  summary: "Tools for people who run Apache Kafka.",
+  async run(name, args, context) {
+    const [first = "", ...rest] = args[0] === "help" && args[1] ? [args[1], "--help"] : args;
+    const subcommand = SUBCOMMANDS.get(first);
+    if (subcommand) return subcommand.run(`${name} ${first}`, rest, context);
+
+    const command = newCommand(name, context).description(this.summary).addHelpText("after", EXAMPLES);
+    for (const [subname, { summary }] of SUBCOMMANDS) command.command(subname).description(summary);
+    return parseArguments(command, args) ?? EXIT.failed;
+  },
+};

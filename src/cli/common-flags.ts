@@ -1,0 +1,109 @@
+import { type Command, Option } from "commander";
+import { type Address, parseAddresses } from "../model/connection.ts";
+import type { BrokerId } from "../model/partition.ts";
+import { DEFAULT_TOLERANCE_PERCENT, GOAL_NAMES, type GoalName } from "../model/plan.ts";
+import { oneOf } from "../model/settings.ts";
+import { parseBytesPerSec, parseDurationMs } from "../model/units.ts";
+import {
+  parseDiskSizes,
+  parseGoals,
+  parseOverride,
+  parsePercent,
+  parseRacks,
+  parseTopicPatterns,
+} from "./flag-values.ts";
+import { repeatableFlag, valueFlag } from "./flags.ts";
+
+/** The flags that mean the same in every command. */
+export interface CommonFlags {
+  readonly bootstrapServer?: readonly Address[];
+  readonly commandConfig?: string;
+  readonly snapshot?: string;
+  readonly stateFile?: string;
+  readonly dryRun?: boolean;
+  readonly output?: string;
+  readonly plan?: string;
+  readonly racks?: ReadonlyMap<BrokerId, string>;
+  readonly disableRackAware?: boolean;
+  readonly diskSize?: number | ReadonlyMap<BrokerId, number>;
+  readonly goals?: readonly GoalName[];
+  readonly tolerance?: number;
+  readonly topics?: readonly RegExp[];
+  readonly excludeTopics?: readonly RegExp[];
+  readonly config?: string;
+  readonly override?: ReadonlyMap<string, string>;
+  readonly throttle?: number;
+  readonly waitTimeout?: number;
+  readonly wait: boolean;
+  readonly yes?: boolean;
+  readonly format?: "text" | "json";
+  readonly debug?: boolean;
+}
+
+const path = (text: string): string => text;
+
+export function addCommonFlags(command: Command): Command {
+  return command
+    .optionsGroup("Cluster:")
+    .addOption(
+      valueFlag("--bootstrap-server <host:port>", "brokers to connect to, with commas between several", parseAddresses),
+    )
+    .addOption(valueFlag("--command-config <file>", "Kafka client properties", path))
+    .addOption(
+      valueFlag(
+        "--snapshot <file>",
+        "plan from a JSON or YAML file, with no cluster; implies --dry-run",
+        path,
+      ).conflicts(["bootstrapServer", "stateFile"]),
+    )
+    .addOption(valueFlag("--state-file <file>", "keep the state here, not in the topic _ballast_state", path))
+    .addOption(new Option("--zookeeper [address]").hideHelp())
+    .on("option:zookeeper", () =>
+      command.error("error: --zookeeper is not supported; give a broker with --bootstrap-server HOST:PORT"),
+    )
+    .optionsGroup("Planning:")
+    .option("--dry-run", "show the plan and change nothing")
+    .addOption(valueFlag("--output <file>", "write the plan as reassignment JSON; - is stdout", path))
+    .addOption(valueFlag("--plan <file>", "run a plan saved earlier, and nothing else", path))
+    .addOption(valueFlag("--racks <id=rack,...>", "racks that the cluster or file does not give", parseRacks))
+    .option("--disable-rack-aware", "ignore racks")
+    .addOption(valueFlag("--disk-size <size>", "disk capacity: 2TiB for all, or 1=2TiB,2=4TiB", parseDiskSizes))
+    .addOption(
+      valueFlag("--goals <a,b>", `what to level: ${GOAL_NAMES.join(", ")} (default: all but topics)`, parseGoals),
+    )
+    .addOption(
+      valueFlag(
+        "--tolerance <percent>",
+        `how closely to level disk and network (default: ${DEFAULT_TOLERANCE_PERCENT})`,
+        parsePercent,
+      ),
+    )
+    .addOption(
+      valueFlag("--topics <patterns>", "the topics that may move; all must leave a removed broker", parseTopicPatterns),
+    )
+    .addOption(
+      valueFlag(
+        "--exclude-topics <patterns>",
+        "topics that stay put, except to leave a removed broker",
+        parseTopicPatterns,
+      ),
+    )
+    .addOption(valueFlag("--config <file>", "confluent.balancer.* settings: server.properties or YAML", path))
+    .addOption(repeatableFlag("--override <key=value>", "one such setting; may be repeated", parseOverride))
+    .optionsGroup("Moving:")
+    .addOption(
+      valueFlag(
+        "--throttle <rate>",
+        "bytes a second for each broker, such as 50MB or 50MiB/s (default: 10MiB/s)",
+        parseBytesPerSec,
+      ),
+    )
+    .addOption(
+      valueFlag("--wait-timeout <time>", "stop waiting after this long, such as 2h, and exit 3", parseDurationMs),
+    )
+    .addOption(new Option("--no-wait", "hand over to a running service and return").conflicts("waitTimeout"))
+    .option("--yes", "do not ask before starting")
+    .optionsGroup("Output:")
+    .addOption(valueFlag("--format <format>", "text or json", (text) => oneOf(text, ["text", "json"])))
+    .option("--debug", "show stack traces");
+}

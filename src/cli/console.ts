@@ -1,0 +1,112 @@
+import { inspect } from "node:util";
+import { type Finding, messageOf, OperatorError } from "../model/errors.ts";
+import type { Progress, Reporter } from "../model/progress.ts";
+import { findingsJson, type Json } from "../report/json.ts";
+import { progressBar, progressLine } from "../report/progress-text.ts";
+import { paragraph, printable, renderFinding, type Style } from "../report/text.ts";
+import type { CommonFlags } from "./common-flags.ts";
+import { type Context, EXIT, type ExitCode, type Stream } from "./context.ts";
+
+const CLEAR_LINE = "\r\u001b[K";
+const FIRST_LOG_LINE_MS = 5000;
+const LONGEST_LOG_GAP_MS = 60_000;
+
+/** One command's voice: results on stdout, as text or as one JSON document; everything else on stderr. */
+export class Console implements Reporter {
+  private readonly results: Stream;
+  private readonly warnings: Finding[] = [];
+  private document: Json = {};
+  private barShown = false;
+  private lastWaitingFor: string | undefined;
+  private log: { dueAtMs: number; gapMs: number; lastLine?: string } | undefined;
+
+  constructor(
+    private readonly context: Context,
+    private readonly flags: Pick<CommonFlags, "format" | "output" | "debug">,
+  ) {
+    this.results = flags.output === "-" ? context.stderr : context.stdout;
+  }
+
+  /** Runs a command's work, reports its failure, and prints the JSON document if one was asked for. */
+  async run(work: () => Promise<ExitCode>): Promise<ExitCode> {
+    const exitCode = await work().catch((error: unknown) => this.fail(error));
+    this.clearBar();
+    if (this.flags.format === "json")
+      this.results.write(`${JSON.stringify({ ...this.document, warnings: findingsJson(this.warnings) }, null, 2)}\n`);
+    return exitCode;
+  }
+
+  result(json: Json, text: (style: Style) => string): void {
+    this.clearBar();
+    this.document = { ...this.document, ...json };
+    if (this.flags.format !== "json") this.results.write(text(this.results));
+  }
+
+  resultLines(json: Json, lines: readonly string[]): void {
+    this.result(json, (style) => lines.map((line) => paragraph(line, style)).join(""));
+  }
+
+  /** True where nobody can be asked. Nobody is asked about a text that went to a file or into JSON: it is shown again. */
+  async confirm(question: string, subject: (style: Style) => string): Promise<boolean> {
+    if (!this.context.confirm) return true;
+    if (this.flags.format === "json" || this.results.columns === undefined) this.say(subject(this.context.stderr));
+    return this.context.confirm(question);
+  }
+
+  note(message: string): void {
+    this.say(paragraph(message, this.context.stderr));
+  }
+
+  warn(finding: Finding): void {
+    this.warnings.push(finding);
+    this.say(renderFinding("Warning", finding, this.context.stderr));
+  }
+
+  progress(progress: Progress): void {
+    const { stderr } = this.context;
+    if (progress.waitingFor && progress.waitingFor !== this.lastWaitingFor)
+      this.note(`Waiting: ${progress.waitingFor}`);
+    this.lastWaitingFor = progress.waitingFor;
+    if (stderr.columns === undefined) {
+      this.logProgress(progress);
+      return;
+    }
+    stderr.write(CLEAR_LINE + progressBar(progress, stderr.columns));
+    this.barShown = true;
+  }
+
+  /** Often at first, when someone is likely to be watching; then once a minute. */
+  private logProgress(progress: Progress): void {
+    const nowMs = this.context.clock.monotonicMs();
+    this.log ??= { dueAtMs: nowMs + FIRST_LOG_LINE_MS, gapMs: FIRST_LOG_LINE_MS };
+    const finished = progress.partitionsDone === progress.partitionsTotal;
+    const line = progressLine(finished ? { ...progress, bytesPerSec: undefined } : progress);
+    if (finished ? line === this.log.lastLine : nowMs < this.log.dueAtMs) return;
+    const gapMs = Math.min(LONGEST_LOG_GAP_MS, 1.25 * this.log.gapMs);
+    this.log = { dueAtMs: nowMs + gapMs, gapMs, lastLine: line };
+    this.note(`Progress: ${line}`);
+  }
+
+  private fail(error: unknown): ExitCode {
+    const bug = {
+      code: "INTERNAL",
+      message: `Unexpected failure: ${messageOf(error)}`,
+      next: "This is a bug. Run again with --debug, and report what it prints.",
+    };
+    const findings = error instanceof OperatorError ? error.findings : [bug];
+    for (const finding of findings) this.say(renderFinding("Error", finding, this.context.stderr));
+    if (this.flags.debug) this.say(`${inspect(error).split("\n").map(printable).join("\n")}\n`);
+    this.document = { ...this.document, result: "failed", errors: findingsJson(findings) };
+    return EXIT.failed;
+  }
+
+  private say(text: string): void {
+    this.clearBar();
+    this.context.stderr.write(text);
+  }
+
+  private clearBar(): void {
+    if (this.barShown) this.context.stderr.write(CLEAR_LINE);
+    this.barShown = false;
+  }
+}

@@ -1,0 +1,30 @@
+import type { Clock } from "../model/clock.ts";
+import type { Cluster } from "../model/cluster.ts";
+import type { ConnectionSettings } from "../model/connection.ts";
+import type { Shutdown } from "../model/shutdown.ts";
+import type { Style } from "../report/text.ts";
+
+export const EXIT = { done: 0, failed: 1, pending: 2, unfinished: 3, SIGHUP: 129, SIGINT: 130, SIGTERM: 143 } as const;
+export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
+
+export interface Stream extends Style {
+  write(text: string): void;
+}
+
+/** Everything that a command touches besides files, so that tests and the demo can hand it a simulated world. */
+export interface Context {
+  readonly stdout: Stream;
+  readonly stderr: Stream;
+  /** Undefined unless stdin and stderr are both terminals. */
+  readonly confirm?: (question: string) => Promise<boolean>;
+  readonly clock: Clock;
+  /** From this call on, a signal no longer ends the process but aborts the result, with its exit code as reason. */
+  catchInterrupts(): AbortSignal;
+  connect(settings: ConnectionSettings): Promise<Cluster>;
+  shutdownBy(command: string, timeoutMs: number): Shutdown;
+}
+
+export interface CommandDefinition {
+  readonly summary: string;
+  run(name: string, args: readonly string[], context: Context): Promise<ExitCode>;
+}

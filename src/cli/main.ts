@@ -1,0 +1,68 @@
+import { createInterface } from "node:readline/promises";
+import { setTimeout as sleep } from "node:timers/promises";
+import chalk, { Chalk, type ChalkInstance, chalkStderr } from "chalk";
+import type { Clock } from "../model/clock.ts";
+import { ballast } from "./ballast.ts";
+import { type Context, EXIT, type Stream } from "./context.ts";
+import { removeBrokers } from "./remove-brokers.ts";
+import { shellShutdown } from "./shutdown-command.ts";
+
+const EXECUTABLES = { "kafka-ballast": ballast, "kafka-remove-brokers": removeBrokers };
+
+export const systemClock: Clock = {
+  monotonicMs: () => performance.now(),
+  wallMs: () => Date.now(),
+  sleep: (ms, signal) => sleep(ms, undefined, { signal }).catch(() => undefined),
+};
+
+/** What each file in bin/ calls. */
+export async function main(name: keyof typeof EXECUTABLES): Promise<void> {
+  process.exitCode = await EXECUTABLES[name].run(name, process.argv.slice(2), processContext());
+}
+
+export function processContext(): Context {
+  return {
+    stdout: streamOf(process.stdout, chalk),
+    stderr: streamOf(process.stderr, chalkStderr),
+    confirm: process.stdin.isTTY && process.stderr.isTTY ? confirm : undefined,
+    clock: systemClock,
+    catchInterrupts,
+    connect: async (settings) => new (await import("../kafka/wire-cluster.ts")).WireCluster(settings),
+    shutdownBy: shellShutdown,
+  };
+}
+
+function streamOf(stream: NodeJS.WriteStream, paint: ChalkInstance): Stream {
+  // A closed pipe or a lost terminal must not end a command that is moving data. A full disk is still a failure.
+  stream.on("error", ({ code }: NodeJS.ErrnoException) => {
+    if (code !== "EPIPE" && code !== "EIO") process.once("exit", () => (process.exitCode ||= EXIT.failed));
+  });
+  return {
+    write: (text) => void stream.write(text),
+    paint: process.env.NO_COLOR ? new Chalk({ level: 0 }) : paint,
+    get columns(): number | undefined {
+      return stream.isTTY && process.env.TERM !== "dumb" ? stream.columns || 80 : undefined;
+    },
+  };
+}
+
+async function confirm(question: string): Promise<boolean> {
+  // Not as a terminal, so that Ctrl-C stays an ordinary signal.
+  const lines = createInterface({ input: process.stdin, terminal: false });
+  process.stderr.write(`${question} [y/N] `);
+  const { value } = await lines[Symbol.asyncIterator]().next();
+  lines.close();
+  return /^\s*y(es)?\s*$/i.test(value ?? "");
+}
+
+function catchInterrupts(): AbortSignal {
+  const interrupted = new AbortController();
+  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+    process.on(name, () => {
+      // A second Ctrl-C leaves at once; whatever is left behind is in the journal.
+      if (interrupted.signal.aborted && name === "SIGINT") process.exit(EXIT[name]);
+      interrupted.abort(EXIT[name]);
+    });
+  }
+  return interrupted.signal;
+}

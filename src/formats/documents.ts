@@ -1,0 +1,115 @@
+import { z } from "zod";
+import { messageOf } from "../model/errors.ts";
+import { formatBytes } from "../model/units.ts";
+import { badFile, type Source } from "./text-file.ts";
+
+/** JSON and YAML text to checked values, with errors that say where. */
+
+export const DOCUMENT_LIMIT_BYTES = 256 * 1024 ** 2;
+/** The YAML parser needs about a hundred times the text in memory. */
+const YAML_LIMIT_BYTES = 16 * 1024 ** 2;
+
+export function isYamlPath(path: string): boolean {
+  return /\.ya?ml$/i.test(path);
+}
+
+export async function parseJson(source: Source, text: string): Promise<unknown> {
+  if (text.trim() === "") throw badFile(source, "it is empty");
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw badFile(source, await jsonFault(text));
+  }
+}
+
+/** Scalars stay text, so that a topic named 007 or 1e3 keeps its name. The schemas read numbers from text. */
+export async function parseYaml(source: Source, text: string): Promise<unknown> {
+  if (text.trim() === "") throw badFile(source, "it is empty");
+  if (text.length > YAML_LIMIT_BYTES) {
+    throw badFile(
+      source,
+      `it is larger than the limit of ${formatBytes(YAML_LIMIT_BYTES)} for YAML`,
+      "Save it as JSON.",
+    );
+  }
+  const { parse } = await import("yaml");
+  try {
+    return parse(text, { schema: "failsafe", customTags: ["null"], merge: true, logLevel: "error" });
+  } catch (error) {
+    // The lines after the first quote the file, which may hold secrets.
+    throw badFile(source, `it is not valid YAML: ${messageOf(error).split("\n")[0]?.replace(/[:.]$/, "")}`);
+  }
+}
+
+export function checkShape<T>(source: Source, schema: z.ZodType<T>, value: unknown, what: string): T {
+  const result = schema.safeParse(value, { reportInput: true });
+  if (result.success) return result.data;
+  const [{ path, input, message } = { path: [], message: "" }] = result.error.issues;
+  const next = `${source.flag} takes ${what}; docs/formats.md describes it.`;
+  if (path.length === 0) throw badFile(source, `it is not ${what}`, next);
+  const where = z.core.toDotPath(path);
+  if (input === undefined) throw badFile(source, `${where} is missing`, next);
+  const found = typeof input === "object" && input !== null ? "" : `, not ${JSON.stringify(input).slice(0, 60)}`;
+  throw badFile(source, `${where} must be ${message}${found}`, next);
+}
+
+const fromText = (value: unknown): unknown =>
+  typeof value === "string" && /^\s*-?\d+(\.\d+)?(e\+?\d+)?\s*$/i.test(value) ? Number(value) : value;
+
+/** Each schema's message completes "must be". Scripts and spreadsheets often quote numbers, so those are accepted. */
+export function number(message: string, accepts: (value: number) => boolean): z.ZodType<number> {
+  return z.preprocess(fromText, z.number(message).refine(accepts, message));
+}
+
+export const index = number(
+  "a whole number, 0 or more",
+  (value) => Number.isInteger(value) && value >= 0 && value < 2 ** 31,
+);
+export const amount = number("a plain number, 0 or more", (value) => value >= 0 && value <= Number.MAX_SAFE_INTEGER);
+export const version = number("1, the only version that this release reads", (value) => value === 1).nullish();
+export const text = z.string("text");
+export const flag = z.preprocess(
+  (value) => (typeof value === "string" && /^(true|false)$/i.test(value) ? /true/i.test(value) : value),
+  z.boolean("true or false"),
+);
+export const topicName = z
+  .string("a topic name, in quotes")
+  .regex(/^[\w.-]{1,249}$/, "a topic name: letters, digits, dots, underscores and hyphens");
+
+export function list<T>(item: z.ZodType<T>): z.ZodArray<z.ZodType<T>> {
+  return z.array(item, "a list");
+}
+
+export const brokerList = list(index).refine(
+  (ids) => new Set(ids).size === ids.length,
+  "a list that names each broker once",
+);
+export const replicaList = brokerList.refine((ids) => ids.length > 0, "a list of one broker or more");
+
+/** Node's own message has no line number, and quotes the text. */
+async function jsonFault(json: string): Promise<string> {
+  const { visit, printParseErrorCode } = await import("jsonc-parser");
+  let fault: string | undefined;
+  try {
+    visit(
+      json,
+      {
+        onError(code, offset, _length, line, column) {
+          const before = json.slice(0, offset).trimEnd();
+          const words = printParseErrorCode(code)
+            .replace(/(?<=.)[A-Z]/g, " $&")
+            .toLowerCase();
+          if (json.slice(offset).trim() === "") fault = `it ends too soon, at line ${line + 1}, as if cut off`;
+          else if (before.endsWith(",") && /[\]}]/.test(json.charAt(offset)))
+            fault = `line ${before.split("\n").length} has a comma with nothing after it`;
+          else fault = `it is not valid JSON: ${words} at line ${line + 1}, column ${column + 1}`;
+          throw new SyntaxError(fault);
+        },
+      },
+      { disallowComments: true },
+    );
+  } catch {
+    return fault ?? "it is nested too deeply";
+  }
+  return "it is not valid JSON";
+}

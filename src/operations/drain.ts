@@ -1,0 +1,98 @@
+import { describeSkip } from "../execute/step.ts";
+import { withBrokerFacts } from "../model/broker-facts.ts";
+import { type Finding, OperatorError } from "../model/errors.ts";
+import type { Move } from "../model/plan.ts";
+import { type Holdings, isEmpty } from "../model/removal.ts";
+import { brokersPhrase, counted, linesByTopic } from "../model/words.ts";
+import { planRemoval } from "../plan/removal.ts";
+import { syncCordons } from "./cordons.ts";
+import { isHalted, type Job, operationOf, runMoves } from "./job.ts";
+import { snapshotOf } from "./live-snapshot.ts";
+import { lowerMinIsr } from "./own-topics.ts";
+import { hiddenTopicFindings, holdingsOf, type Scan, scanCluster } from "./scan.ts";
+
+const RESCAN_PAUSE_MS = 1000;
+/** A new topic has no leader at first, a broker may be restarting, and a moved replica lingers on disk a moment. */
+const OBSTACLE_PATIENCE_MS = 30_000;
+
+/** Runs the newest round of moves. Throws if one of them was refused, or stopped by somebody. */
+export async function runRound(job: Job): Promise<void> {
+  const moves = operationOf(job.journal).rounds.at(-1) ?? [];
+  job.journal.confirm();
+  await lowerMinIsr(job.env.cluster, moves);
+  const { aim, failures, skipped } = await runMoves(job, moves);
+  if (aim !== "finish") return;
+  // Planning these again would only be refused again, or fight the person who cancelled them.
+  const stuck = skipped.filter(({ reason }) => reason === "refused" || reason === "cancelled");
+  const notMade: Finding = {
+    code: "MOVES_NOT_MADE",
+    message: `${counted(stuck.length, "move")} could not be made.`,
+    details: stuck.map(describeSkip),
+    next: "Once the cause is gone, run the same command again.",
+  };
+  if (failures.length + stuck.length > 0)
+    throw new OperatorError([...failures, ...(stuck.length > 0 ? [notMade] : [])]);
+}
+
+/** Re-scans, and moves what it finds, until a scan shows the brokers empty. Undefined if halted before that. */
+export async function drain(job: Job): Promise<Scan | undefined> {
+  const { env, journal } = job;
+  let blockedSinceMs: number | undefined;
+  let lastNote: string | undefined;
+  while (!isHalted(job)) {
+    await syncCordons(env, journal);
+    const scan = await scanCluster(env.cluster);
+    const holdings = operationOf(journal).brokerIds.map((id) => holdingsOf(scan, id));
+    if (holdings.every(isEmpty)) return scan;
+
+    const { moves, obstacles, final } = await planRest(job, scan, holdings);
+    if (moves.length > 0) {
+      env.reporter.note(`A re-scan found ${counted(moves.length, "more partition")} to move.`);
+      await journal.write({ type: "planned", moves });
+      await journal.write({ type: "phase", phase: "moving", emptied: false });
+      await syncCordons(env, journal);
+      await runRound(job);
+      blockedSinceMs = undefined;
+      continue;
+    }
+    blockedSinceMs = obstacles.length > 0 ? (blockedSinceMs ?? env.clock.monotonicMs()) : undefined;
+    if (blockedSinceMs !== undefined && (final || env.clock.monotonicMs() - blockedSinceMs > OBSTACLE_PATIENCE_MS)) {
+      throw new OperatorError(obstacles);
+    }
+    const note = `Waiting: ${obstacles[0]?.message ?? "reassignments that are not ours are still moving replicas away."}`;
+    if (note !== lastNote) env.reporter.note(note);
+    lastNote = note;
+    await env.clock.sleep(RESCAN_PAUSE_MS, env.signal);
+  }
+  return undefined;
+}
+
+/** `final` obstacles are not worth waiting out. */
+async function planRest(
+  { env, journal, request, shared }: Job,
+  scan: Scan,
+  holdings: readonly Holdings[],
+): Promise<{ moves: readonly Move[]; obstacles: readonly Finding[]; final: boolean }> {
+  const { brokerIds, savedPlan } = operationOf(journal);
+  const states = shared ? [journal.state, shared] : [journal.state];
+  const snapshot = withBrokerFacts(await snapshotOf(env.cluster, scan, states, brokerIds), request.facts);
+  try {
+    const { moves, leftBehind } = planRemoval(snapshot, request.planning, savedPlan ? { moves: [] } : undefined);
+    const final = [...leftBehind, ...hiddenTopicFindings(holdings)];
+    return { moves, obstacles: [...final, ...unassignedFindings(holdings)], final: final.length > 0 };
+  } catch (error) {
+    if (!(error instanceof OperatorError)) throw error;
+    return { moves: [], obstacles: error.findings, final: false };
+  }
+}
+
+function unassignedFindings(holdings: readonly Holdings[]): Finding[] {
+  return holdings
+    .filter(({ unassigned }) => unassigned.length > 0)
+    .map(({ brokerId, unassigned }) => ({
+      code: "STRAY_REPLICAS",
+      message: `The log directories of ${brokersPhrase([brokerId])} still hold ${counted(unassigned.length, "replica")} that no replica list gives it.`,
+      details: linesByTopic(unassigned),
+      next: "Restart that broker, which sets stray replicas aside, or stop it yourself; then run the same command again.",
+    }));
+}

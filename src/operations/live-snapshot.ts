@@ -1,0 +1,71 @@
+import { type Cluster, liveIds } from "../model/cluster.ts";
+import { unique } from "../model/collections.ts";
+import { brokerResource, CORDON_KEY, configName, topicResource } from "../model/configs.ts";
+import type { BrokerId } from "../model/partition.ts";
+import { type Broker, FACTOR_SETTINGS, type Snapshot, unlistedBrokerIds } from "../model/snapshot.ts";
+import type { State } from "../state/records.ts";
+import { capacitiesOf } from "./capacity.ts";
+import type { Scan } from "./scan.ts";
+
+const PLACEMENT_KEY = "confluent.placement.constraints";
+
+/** A scan, with what the states remember and what planning the removal of `leaving` needs besides. */
+export async function snapshotOf(
+  cluster: Cluster,
+  scan: Scan,
+  states: readonly State[],
+  leaving: readonly BrokerId[],
+): Promise<Snapshot> {
+  const capacities = capacitiesOf(scan);
+  const remembered = (id: BrokerId): Pick<Broker, "rack" | "excluded"> => ({
+    rack: states.map(({ racks }) => racks[id]).find((rack) => rack !== undefined),
+    excluded: states.some(({ excluded }) => excluded.includes(id)),
+  });
+  const listed = scan.brokers.map(({ id, rack, live }): Broker => {
+    const dirs = scan.logDirs.get(id) ?? [];
+    const online = dirs.filter(({ offline }) => !offline);
+    const { excluded } = remembered(id);
+    // A cordon of ours that a reused id has inherited is lifted before anything moves.
+    const inheritedCordon =
+      !excluded && states[0]?.undo[configName({ resource: brokerResource(id), key: CORDON_KEY })] !== undefined;
+    return {
+      id,
+      rack,
+      live,
+      excluded,
+      cordoned: online.length > 0 && online.every(({ cordoned }) => cordoned) && !inheritedCordon,
+      offlineLogDirs: dirs.filter(({ offline }) => offline).map(({ path }) => path),
+      ...capacities.get(id),
+    };
+  });
+  const unlistedIds = unique([
+    ...unlistedBrokerIds(listed, scan.partitions),
+    ...leaving.filter((id) => !listed.some((broker) => broker.id === id)),
+  ]);
+  const unlisted: Broker[] = [];
+  for (const id of unlistedIds)
+    unlisted.push({ id, live: false, ...remembered(id), unregistered: (await cluster.isRegistered(id)) === false });
+
+  const witness = liveIds(scan).find((id) => !leaving.includes(id));
+  const topics = unique(
+    scan.partitions.filter(({ replicas }) => replicas.some((id) => leaving.includes(id))).map(({ topic }) => topic),
+  );
+  const described =
+    witness === undefined
+      ? []
+      : await cluster.describeConfigs(
+          witness,
+          [brokerResource(witness), ...topics.map(topicResource)],
+          [PLACEMENT_KEY, ...FACTOR_SETTINGS],
+        );
+  const configs = described.flatMap(({ entries }) => entries).filter(({ value }) => value);
+  return {
+    clusterId: scan.clusterId,
+    brokers: [...listed, ...unlisted],
+    partitions: scan.partitions,
+    rackBoundTopics: configs.filter(({ key }) => key === PLACEMENT_KEY).map(({ resource }) => resource.name),
+    factorSettings: Object.fromEntries(
+      configs.filter(({ key }) => key !== PLACEMENT_KEY).map(({ key, value }) => [key, Number(value)]),
+    ),
+  };
+}

@@ -1,0 +1,86 @@
+import { type Cluster, type LogDir, liveIds, type Membership, targetOf } from "../model/cluster.ts";
+import { unique } from "../model/collections.ts";
+import type { Finding } from "../model/errors.ts";
+import { type BrokerId, byPartitionName, partitionName } from "../model/partition.ts";
+import type { Holdings } from "../model/removal.ts";
+import { holdersOf, type Partition } from "../model/snapshot.ts";
+import { brokersPhrase, counted } from "../model/words.ts";
+
+/** Where every replica is, from two independent sources: the replica lists and the log directories. */
+export interface Scan extends Membership {
+  readonly partitions: readonly Partition[];
+  /** Of the live brokers. */
+  readonly logDirs: ReadonlyMap<BrokerId, readonly LogDir[]>;
+  /** Topics that log directories show and ACLs hide. */
+  readonly hiddenTopics: readonly string[];
+}
+
+export async function scanCluster(cluster: Cluster): Promise<Scan> {
+  const membership = await cluster.describeBrokers();
+  // Listed on both sides of the topics, so that no move which starts or ends meanwhile passes for a wider partition.
+  const movingBefore = await cluster.listReassignments();
+  const listing = await cluster.describeTopics();
+  const moving = byPartitionName([...movingBefore, ...(await cluster.listReassignments())]);
+  const logDirs = new Map(
+    await Promise.all(liveIds(membership).map(async (id) => [id, await cluster.describeLogDirs(id)] as const)),
+  );
+
+  const sizes = new Map<string, Map<BrokerId, number>>();
+  const unlistedTopics = new Set<string>();
+  for (const [id, dirs] of logDirs) {
+    for (const replica of dirs.flatMap(({ replicas }) => replicas)) {
+      const byBroker = sizes.get(partitionName(replica)) ?? new Map<BrokerId, number>();
+      // A replica on its way between two disks is listed twice.
+      sizes.set(partitionName(replica), byBroker.set(id, Math.max(replica.sizeBytes, byBroker.get(id) ?? 0)));
+      unlistedTopics.add(replica.topic);
+    }
+  }
+  for (const { topic } of listing.partitions) unlistedTopics.delete(topic);
+  const hiddenTopics = unlistedTopics.size > 0 ? (await cluster.describeTopics([...unlistedTopics])).deniedTopics : [];
+
+  const partitions = listing.partitions.map((state): Partition => {
+    const move = moving.get(partitionName(state));
+    const byBroker = sizes.get(partitionName(state));
+    return {
+      ...state,
+      replicas: move ? targetOf(move) : state.replicas,
+      adding: move?.adding ?? [],
+      removing: move?.removing ?? [],
+      sizeBytes: byBroker && (byBroker.get(state.leader ?? -1) ?? Math.max(...byBroker.values())),
+    };
+  });
+  return { ...membership, partitions, logDirs, hiddenTopics };
+}
+
+/** A broker whose own directories cannot all be read may hold any hidden topic that the survivors show. */
+export function holdingsOf(scan: Scan, brokerId: BrokerId): Holdings {
+  const dirs = scan.logDirs.get(brokerId);
+  const stored = dirs?.flatMap(({ replicas }) => replicas) ?? [];
+  const fullyListed = dirs?.every(({ offline }) => !offline);
+  const replicas = scan.partitions.filter((partition) => holdersOf(partition).includes(brokerId));
+  const assigned = byPartitionName(replicas);
+  return {
+    brokerId,
+    replicas,
+    unassigned: stored.filter(
+      (replica) => !assigned.has(partitionName(replica)) && !scan.hiddenTopics.includes(replica.topic),
+    ),
+    hiddenTopics: scan.hiddenTopics.filter(
+      (topic) => !fullyListed || stored.some((replica) => replica.topic === topic),
+    ),
+  };
+}
+
+export function hiddenTopicFindings(holdings: readonly Holdings[]): Finding[] {
+  const affected = holdings.filter(({ hiddenTopics }) => hiddenTopics.length > 0);
+  if (affected.length === 0) return [];
+  const topics = unique(affected.flatMap(({ hiddenTopics }) => hiddenTopics)).sort();
+  return [
+    {
+      code: "HIDDEN_TOPICS",
+      message: `ACLs hide ${counted(topics.length, "topic")} that ${brokersPhrase(affected.map(({ brokerId }) => brokerId))} may hold.`,
+      details: topics,
+      next: "Grant this user Describe, DescribeConfigs and AlterConfigs on every topic.",
+    },
+  ];
+}

@@ -1,0 +1,57 @@
+import { ClusterError, OperatorError } from "../model/errors.ts";
+import { STATE_TOPIC } from "../model/partition.ts";
+import type { State } from "../state/records.ts";
+import { StateLog } from "../state/state-log.ts";
+import { type Environment, patiently } from "./environment.ts";
+
+export interface StateStore {
+  readonly log: StateLog;
+  /** With a state file: the state topic, if it can be read. It is honoured and never written. */
+  readonly shared?: State;
+}
+
+const USE_STATE_FILE = `To work without ${STATE_TOPIC}, keep the state on this machine with --state-file FILE.`;
+
+/** Only reads. */
+export async function openState(env: Environment, clusterId: string): Promise<StateStore> {
+  const topicLog = new StateLog(env.cluster.openLog(STATE_TOPIC), env.clock);
+  if (!env.openStateFile) {
+    await offeringStateFile(patiently(env, () => topicLog.refresh()));
+    return warnOfNewerRelease(env, { log: topicLog });
+  }
+  const log = new StateLog(env.openStateFile(clusterId), env.clock);
+  await log.refresh();
+  const shared = await topicLog.refresh().catch((error: unknown) => {
+    if (error instanceof OperatorError) return undefined;
+    throw error;
+  });
+  return warnOfNewerRelease(env, { log, shared });
+}
+
+/** Our own state first. */
+export function statesOf({ log, shared }: StateStore): State[] {
+  return shared ? [log.state, shared] : [log.state];
+}
+
+/** A state file is never chosen automatically, but a state topic that cannot be used names it. */
+export async function offeringStateFile<T>(useOfTopic: Promise<T>): Promise<T> {
+  try {
+    return await useOfTopic;
+  } catch (error) {
+    if (!(error instanceof ClusterError) || error.code === "UNREACHABLE") throw error;
+    const [finding = { code: error.code, message: error.message }] = error.findings;
+    const next = [finding.next, USE_STATE_FILE].filter(Boolean).join(" ");
+    throw new ClusterError({ ...finding, next }, { retriable: error.retriable, cause: error });
+  }
+}
+
+function warnOfNewerRelease({ reporter }: Environment, store: StateStore): StateStore {
+  if (store.log.hasUnknownRecords) {
+    reporter.warn({
+      code: "NEWER_STATE",
+      message: "The state holds records from a newer release of kafka-ballast, which this one passes over.",
+      next: "Upgrade, so that every machine sees the same.",
+    });
+  }
+  return store;
+}

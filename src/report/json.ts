@@ -1,0 +1,118 @@
+import type { Finding } from "../model/errors.ts";
+import type { BrokerLoad, PlanSummary } from "../model/plan.ts";
+import type { Progress } from "../model/progress.ts";
+import { type Cancellation, isEmpty, type RemovalOutcome, type RemovalStatus } from "../model/removal.ts";
+import { taskStatusOf } from "./task-status.ts";
+
+/** What `--format json` prints. Scripts read these names: add fields, and never rename or drop one. */
+
+export type Json = Record<string, unknown>;
+
+export function planJson(summary: PlanSummary): Json {
+  const load = ({ replicas, leaders, bytes }: BrokerLoad): Json => ({ replicas, leaders, bytes });
+  return {
+    cluster_id: summary.clusterId ?? null,
+    moves: summary.replicasMoved,
+    leader_changes: summary.leadersChanged,
+    bytes: summary.bytesToCopy,
+    lower_bound_bytes: summary.leastBytes,
+    partitions_of_unknown_size: summary.unsizedMoves,
+    throttle_bytes_per_sec: summary.throttleBytesPerSec,
+    expected_seconds: Math.ceil(summary.expectedMs / 1000),
+    brokers: summary.brokers.map(({ id, rack, live, leaving, excluded, diskBytes, before, after }) => ({
+      id,
+      rack: rack ?? null,
+      state: live ? "live" : "dead",
+      leaving,
+      excluded,
+      disk_bytes: diskBytes ?? null,
+      before: load(before),
+      after: load(after),
+    })),
+    partitions: summary.moves.map(({ topic, partition, replicas, from, sizeBytes }) => ({
+      topic,
+      partition,
+      replicas,
+      from,
+      size_bytes: sizeBytes,
+    })),
+  };
+}
+
+export function outcomeJson(outcome: RemovalOutcome): Json {
+  return {
+    result: outcome.kind,
+    ...("stillUp" in outcome && { still_up: outcome.stillUp, safe_to_stop: outcome.quorumRisk === undefined }),
+    ...("progress" in outcome && { progress: progressJson(outcome.progress) }),
+    ...("inherited" in outcome && {
+      inherited_configs: outcome.inherited.map(({ brokerId, ourKeys, otherKeys }) => ({
+        broker_id: brokerId,
+        ours: ourKeys,
+        others: otherKeys ?? null,
+      })),
+    }),
+  };
+}
+
+export function cancellationJson(
+  { brokerIds, wasRunning, included, cleared, finished }: Cancellation,
+  dryRun: boolean,
+): Json {
+  const result = finished ? "cancelled" : "unfinished";
+  return { result: dryRun ? "planned" : result, broker_ids: brokerIds, was_running: wasRunning, included, cleared };
+}
+
+export function statusJson({ brokers, running }: RemovalStatus): Json {
+  return {
+    brokers: brokers.map(({ brokerId, removal, excluded, owedKeys, holdings }) => {
+      const status = removal && taskStatusOf(removal);
+      return {
+        broker_id: brokerId,
+        phase: removal?.phase ?? null,
+        task_status: status?.task ?? null,
+        broker_replica_exclusion_status: status?.exclusion ?? null,
+        partition_reassignment_status: status?.reassignment ?? null,
+        broker_shutdown_status: status?.shutdown ?? null,
+        shutdown_scheduled: status?.shutdownScheduled ?? null,
+        error: removal?.error ?? null,
+        updated_at: removal?.updatedAt ?? null,
+        excluded,
+        configs_still_set: owedKeys,
+        ...(holdings && {
+          empty: isEmpty(holdings),
+          replicas: holdings.replicas.length + holdings.unassigned.length,
+          hidden_topics: holdings.hiddenTopics,
+        }),
+      };
+    }),
+    running: running
+      ? {
+          broker_ids: running.brokerIds,
+          throttle_bytes_per_sec: running.throttleBytesPerSec,
+          cancel_requested: running.cancelRequested,
+          progress: progressJson(running.progress),
+          driver: running.driver
+            ? { host: running.driver.host, pid: running.driver.pid, renewed_at: running.driver.renewedAt }
+            : null,
+        }
+      : null,
+  };
+}
+
+export function findingsJson(findings: readonly Finding[]): Json[] {
+  return findings.map(({ code, message, details = [], next = null }) => ({ code, message, details, next }));
+}
+
+function progressJson(progress: Progress | undefined): Json | null {
+  if (!progress) return null;
+  return {
+    partitions_done: progress.partitionsDone,
+    partitions_moving: progress.partitionsMoving,
+    partitions_total: progress.partitionsTotal,
+    bytes_copied: progress.bytesCopied,
+    bytes_total: progress.bytesTotal,
+    bytes_per_sec: progress.bytesPerSec ?? null,
+    remaining_seconds: progress.remainingMs === undefined ? null : Math.ceil(progress.remainingMs / 1000),
+    waiting_for: progress.waitingFor ?? null,
+  };
+}

@@ -1,0 +1,100 @@
+import type { BrokerId } from "../model/partition.ts";
+import type { Cancellation, Inheritance, RemovalOutcome } from "../model/removal.ts";
+import { brokerFlag, brokersPhrase, brokersThat, counted, listed } from "../model/words.ts";
+import { progressLine } from "./progress-text.ts";
+
+/** The closing sentences of a command, a paragraph each. */
+
+export function outcomeLines(outcome: RemovalOutcome, ids: readonly BrokerId[]): string[] {
+  switch (outcome.kind) {
+    case "removed":
+      return [
+        outcome.already ? `${brokersThat(ids, "was", "were")} removed already. Nothing to do.` : removedLine(ids),
+        ...outcome.inherited.flatMap(inheritanceLines),
+      ];
+    case "awaiting-shutdown": {
+      const { stillUp, quorumRisk, inherited } = outcome;
+      const them = stillUp.length === 1 ? "it" : "them";
+      const advice = quorumRisk
+        ? [
+            `${brokersThat(stillUp, "is", "are")} empty, but must not be stopped. ${quorumRisk.message}`,
+            quorumRisk.next ?? "",
+          ]
+        : [
+            `${brokersThat(stillUp, "is", "are")} empty and safe to stop.`,
+            `Stop ${them}, then run the same command again to unregister ${them}. Until then the exclusion from new replicas stays.`,
+          ];
+      return [
+        ...(inherited.length > 0 ? [removedLine(inherited.map(({ brokerId }) => brokerId))] : []),
+        ...inherited.flatMap(inheritanceLines),
+        ...advice,
+      ];
+    }
+    case "drained":
+      return [
+        `${brokersThat(ids, "is", "are")} empty, still registered, and excluded from new replicas.`,
+        `To finish the removal, run this again without --no-shutdown. To lift the exclusion, use ${brokerFlag(ids)} --cancel.`,
+      ];
+    case "cancelled":
+      return [`The removal of ${brokersPhrase(ids)} was cancelled. Finished moves stay, and the exclusion is lifted.`];
+    case "handed-over":
+      return [`The service is removing ${brokersPhrase(ids)}. Watch it with --describe.`];
+    case "unfinished": {
+      const { progress } = outcome;
+      const state = progress && progressLine({ ...progress, bytesPerSec: undefined, remainingMs: undefined });
+      return [
+        `The removal of ${brokersPhrase(ids)} is not finished${state ? `: ${state}` : ""}.`,
+        ...(progress?.partitionsMoving
+          ? [`Kafka carries on with ${counted(progress.partitionsMoving, "move")} in flight, still throttled.`]
+          : []),
+        "To resume, run the same command again. To undo, run it with --cancel in place of --delete.",
+      ];
+    }
+  }
+}
+
+export function cancellationLines(
+  { brokerIds, wasRunning, included, cleared, finished }: Cancellation,
+  dryRun: boolean,
+): string[] {
+  const steps = [
+    ...(wasRunning
+      ? [
+          [
+            "Cancelled",
+            "cancel",
+            `the removal of ${brokersPhrase(brokerIds)}: moves in flight go back, and finished ones stay.`,
+          ],
+        ]
+      : []),
+    ...(included.length > 0
+      ? [["Lifted", "lift", `the exclusion of ${brokersPhrase(included)} from new replicas.`]]
+      : []),
+    ...(cleared.length > 0
+      ? [["Cleared", "clear", `the configs that an earlier removal left on ${brokersPhrase(cleared)}.`]]
+      : []),
+  ];
+  if (steps.length === 0) {
+    return [
+      `Nothing to cancel: no removal is running${brokerIds.length > 0 ? `, and no exclusion holds for ${brokersPhrase(brokerIds)}` : ""}.`,
+    ];
+  }
+  if (!finished && !dryRun) return ["The cancel is not finished. Run the same command again."];
+  return steps.map(([did, would, what]) => `${dryRun ? `Would ${would}` : did} ${what}`);
+}
+
+function removedLine(ids: readonly BrokerId[]): string {
+  return `${brokersThat(ids, "is", "are")} removed: empty, stopped and unregistered.`;
+}
+
+function inheritanceLines({ brokerId, ourKeys, otherKeys }: Inheritance): string[] {
+  const keys = [...new Set([...ourKeys, ...(otherKeys ?? [])])];
+  const reuse = `A new broker with id ${brokerId} would inherit`;
+  return [
+    ...(keys.length > 0 ? [`${reuse} ${listed(keys, 50)}.`] : []),
+    ...(ourKeys.length > 0
+      ? [`If that id returns, the next removal clears what we set, as does ${brokerFlag([brokerId])} --cancel.`]
+      : []),
+    ...(otherKeys ? [] : [`${reuse} any dynamic configs of the old one; they cannot be read while it is down.`]),
+  ];
+}

@@ -1,0 +1,37 @@
+import type { Progress } from "../model/progress.ts";
+import { formatBytes, formatDuration, formatRate } from "../model/units.ts";
+import { counted, formatCount } from "../model/words.ts";
+import { bar, printable } from "./text.ts";
+
+/** For a log, and for `--describe`. */
+export function progressLine(progress: Progress): string {
+  const { partitionsDone, partitionsTotal, waitingFor } = progress;
+  const partitions = `${formatCount(partitionsDone)} of ${counted(partitionsTotal, "partition")} moved`;
+  const line = [`${percentOf(progress)}%`, partitions, ...amountsOf(progress)].join(", ");
+  return printable(waitingFor ? `${line}; waiting: ${waitingFor}` : line);
+}
+
+/** For a terminal, where it is redrawn in place, and so must not wrap. */
+export function progressBar(progress: Progress, columns: number): string {
+  const figures = [
+    `${percentOf(progress)}%`,
+    `${progress.partitionsDone}/${progress.partitionsTotal} moved`,
+    ...amountsOf(progress),
+  ].join("  ");
+  const width = Math.min(30, columns - figures.length - 2);
+  return (width >= 5 ? `${bar(percentOf(progress) / 100, width)} ${figures}` : figures).slice(0, columns - 1);
+}
+
+function percentOf({ bytesCopied, bytesTotal, partitionsDone, partitionsTotal }: Progress): number {
+  if (partitionsDone === partitionsTotal) return 100;
+  return Math.min(99, Math.floor(100 * (bytesTotal > 0 ? bytesCopied / bytesTotal : partitionsDone / partitionsTotal)));
+}
+
+function amountsOf({ bytesCopied, bytesTotal, bytesPerSec, remainingMs }: Progress): string[] {
+  if (bytesTotal === 0) return [];
+  return [
+    `${formatBytes(bytesCopied)} of ${formatBytes(bytesTotal)}`,
+    ...(bytesPerSec === undefined ? [] : [formatRate(bytesPerSec)]),
+    ...(remainingMs === undefined ? [] : [`${formatDuration(remainingMs)} left`]),
+  ];
+}

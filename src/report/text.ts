@@ -1,0 +1,52 @@
+import type { ChalkInstance } from "chalk";
+import type { Finding } from "../model/errors.ts";
+import { formatCount } from "../model/words.ts";
+
+/** How one stream shows text. */
+export interface Style {
+  readonly paint: ChalkInstance;
+  /** Set on a terminal. A log keeps each sentence on one line, for grep. */
+  readonly columns?: number;
+}
+
+const MOST_DETAILS = 12;
+
+/** Names come from clusters and files, and must not move the cursor, recolour the screen or forge a line. */
+export function printable(text: string): string {
+  return text.replace(
+    /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
+/** One paragraph, broken between words on a terminal, with `indent` before its later lines. */
+export function paragraph(text: string, { columns = Number.POSITIVE_INFINITY }: Style, indent = ""): string {
+  const [first = "", ...words] = printable(text).split(/(?<=\S) /);
+  const lines = [first];
+  for (const word of words) {
+    const line = lines.pop() ?? "";
+    lines.push(...(line.length + 1 + word.length <= columns ? [`${line} ${word}`] : [line, indent + word]));
+  }
+  return `${lines.join("\n")}\n`;
+}
+
+export function renderFinding(
+  kind: "Error" | "Warning",
+  { message, details = [], next }: Finding,
+  style: Style,
+): string {
+  const label = kind === "Error" ? style.paint.red.bold : style.paint.yellow;
+  const more = details.length - MOST_DETAILS;
+  const shown =
+    more > 1 ? [...details.slice(0, MOST_DETAILS), `and ${formatCount(more)} more (--format json lists all)`] : details;
+  return [
+    label(`${kind}:`) + paragraph(`${kind}: ${message}`, style, "  ").slice(kind.length + 1),
+    ...shown.map((detail) => paragraph(`    ${detail}`, style, "      ")),
+    next ? paragraph(`  ${next}`, style, "  ") : "",
+  ].join("");
+}
+
+export function bar(fraction: number, width: number): string {
+  const filled = Math.round(width * Math.min(1, Math.max(0, fraction)));
+  return "█".repeat(filled) + "░".repeat(width - filled);
+}
