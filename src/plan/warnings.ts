@@ -10,8 +10,10 @@ import type { Site } from "./site.ts";
 type Check = (site: Site, moves: readonly Move[]) => Finding | undefined;
 
 const underReplicated: Check = (site, moves) => {
-  const lagging = site.snapshot.partitions.filter((partition) =>
-    without(holdersOf(partition), partition.adding).some((id) => !partition.isr.includes(id)),
+  const lagging = site.snapshot.partitions.filter(
+    (partition) =>
+      partition.leader === null ||
+      without(holdersOf(partition), partition.adding).some((id) => !partition.isr.includes(id)),
   );
   if (lagging.length === 0) return undefined;
   const planned = byPartitionName(moves);

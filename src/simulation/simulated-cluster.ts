@@ -1,0 +1,219 @@
+import type {
+  Cluster,
+  LogDir,
+  Membership,
+  NewTopic,
+  Reassignment,
+  ReassignmentTarget,
+  Rejection,
+  ResourceConfigs,
+  TopicListing,
+  Voter,
+} from "../model/cluster.ts";
+import { sum } from "../model/collections.ts";
+import { type ConfigChange, type ConfigResource, changeTo, MIN_ISR_KEY, topicResource } from "../model/configs.ts";
+import type { ClusterError } from "../model/errors.ts";
+import { type BrokerId, byPartitionName, type PartitionRef, partitionName } from "../model/partition.ts";
+import type { RecordLog } from "../model/record-log.ts";
+import { refusal, type SimulatedKafka } from "./simulated-kafka.ts";
+
+/** Stands around every call, to fail it, delay it, or lose its reply. */
+export type Interceptor = <T>(call: string, perform: () => T) => Promise<T>;
+
+const LATENCY_MS = 2;
+
+/** One client's connection to a simulated Kafka. */
+export class SimulatedCluster implements Cluster {
+  private closed = false;
+
+  constructor(
+    private readonly kafka: SimulatedKafka,
+    private readonly intercept: Interceptor = async (_call, perform) => perform(),
+  ) {}
+
+  describeBrokers(): Promise<Membership> {
+    const { clusterId, brokers, major } = this.kafka;
+    return this.call("describeBrokers", () => ({
+      clusterId,
+      brokers: [...brokers.values()]
+        .filter(({ live, registered }) => registered && (live || major === 4))
+        .map(({ id, rack, live }) => ({ id, rack, live, host: `kafka-${id}.example` })),
+    }));
+  }
+
+  isRegistered(id: BrokerId): Promise<boolean> {
+    return this.call("isRegistered", () => this.kafka.brokers.get(id)?.registered ?? false);
+  }
+
+  canCordon(): Promise<boolean> {
+    return this.call("canCordon", () => this.kafka.major === 4);
+  }
+
+  describeVoters(): Promise<Voter[]> {
+    return this.call("describeVoters", () =>
+      this.kafka.voters.map((id) => ({ id, keepingUp: this.kafka.brokers.get(id)?.live ?? true })),
+    );
+  }
+
+  describeTopics(names?: readonly string[]): Promise<TopicListing> {
+    const { partitions, hiddenTopics, clock, lagMs } = this.kafka;
+    const wanted = names && new Set(names);
+    return this.call("describeTopics", () => ({
+      partitions: [...partitions.values()]
+        .filter(({ topic }) => !hiddenTopics.has(topic) && (wanted?.has(topic) ?? true))
+        .flatMap(({ history }) => history.findLast(({ atMs }) => atMs <= clock.monotonicMs() - lagMs)?.state ?? []),
+      deniedTopics: names?.filter((name) => hiddenTopics.has(name)) ?? [],
+    }));
+  }
+
+  listReassignments(): Promise<Reassignment[]> {
+    return this.call("listReassignments", () =>
+      [...this.kafka.partitions.values()]
+        .filter(({ adding, removing }) => adding.length + removing.length > 0)
+        .map(({ topic, partition, replicas, adding, removing }) => ({ topic, partition, replicas, adding, removing })),
+    );
+  }
+
+  describeLogDirs(id: BrokerId, only?: readonly PartitionRef[]): Promise<LogDir[]> {
+    const wanted = only && byPartitionName(only);
+    return this.call("describeLogDirs", () => {
+      const { diskBytes = 0, offlineLogDir } = this.kafka.brokers.get(this.reach(id)) ?? {};
+      const replicas = [...this.kafka.partitions.values()]
+        .filter((stored) => stored.replicas.includes(id))
+        .map(({ topic, partition, adding, copiedBytes, sizeBytes }) => ({
+          topic,
+          partition,
+          sizeBytes: adding.includes(id) ? Math.floor(copiedBytes.get(id) ?? 0) : sizeBytes,
+        }));
+      const dir = {
+        path: "/data",
+        offline: false,
+        cordoned: this.kafka.isCordoned(id),
+        volume: { totalBytes: diskBytes, usableBytes: diskBytes - sum(replicas, ({ sizeBytes }) => sizeBytes) },
+        replicas: replicas.filter((replica) => wanted?.has(partitionName(replica)) ?? true),
+      };
+      return offlineLogDir ? [dir, { path: "/broken", offline: true, cordoned: false, replicas: [] }] : [dir];
+    });
+  }
+
+  describeConfigs(
+    id: BrokerId,
+    resources: readonly ConfigResource[],
+    keys?: readonly string[],
+  ): Promise<ResourceConfigs[]> {
+    const { configs } = this.kafka;
+    return this.call("describeConfigs", () => {
+      this.reach(id);
+      return resources
+        .filter(({ type, name }) => type === "broker" || this.hasTopic(name))
+        .map((resource) => ({
+          resource,
+          entries: configs
+            .refsOf(resource)
+            .map((ref) => ({ ...ref, value: configs.applied(ref), own: true }))
+            .filter(({ key, value }) => value !== null && (keys?.includes(key) ?? true)),
+        }));
+    });
+  }
+
+  alterConfigs(changes: readonly ConfigChange[]): Promise<Rejection<ConfigChange>[]> {
+    return this.each("alterConfigs", changes, (change) => {
+      const { type, name } = change.resource;
+      if (type === "broker" && !this.kafka.isLive(Number(name)))
+        return refusal("UNREACHABLE", `broker ${name} is down`, true);
+      if (type === "topic" && !this.hasTopic(name))
+        return refusal("UNKNOWN_TOPIC_OR_PARTITION", `there is no ${name}`, true);
+      this.kafka.configs.alter(change);
+      return undefined;
+    });
+  }
+
+  reassign(targets: readonly ReassignmentTarget[]): Promise<Rejection<ReassignmentTarget>[]> {
+    return this.each("reassign", targets, (target) => this.kafka.reassign(target));
+  }
+
+  electPreferredLeaders(partitions: readonly PartitionRef[]): Promise<Rejection<PartitionRef>[]> {
+    return this.each(
+      "electPreferredLeaders",
+      partitions,
+      (partition) => void this.kafka.electPreferredLeader(partition),
+    );
+  }
+
+  unregisterBroker(id: BrokerId): Promise<void> {
+    return this.call("unregisterBroker", () => {
+      const broker = this.kafka.brokers.get(id);
+      if (broker) broker.registered = false;
+    });
+  }
+
+  createTopic({ name, replicas, configs }: NewTopic): Promise<void> {
+    return this.call("createTopic", () => {
+      if (this.hasTopic(name)) return;
+      this.kafka.addPartition({ topic: name, partition: 0 }, replicas, 0);
+      this.kafka.logs.set(name, { firstOffset: 0, values: [] });
+      for (const [key, value] of Object.entries(configs))
+        this.kafka.configs.alter(changeTo({ resource: topicResource(name), key }, value));
+    });
+  }
+
+  openLog(topic: string): RecordLog {
+    const { kafka } = this;
+    const open = (writing: boolean): { firstOffset: number; values: string[] } => {
+      const [partition, log] = [kafka.partitions.get(`${topic}-0`), kafka.logs.get(topic)];
+      if (!partition || !log) throw refusal("UNKNOWN_TOPIC_OR_PARTITION", `there is no ${topic}`, true);
+      if (partition.leader === null) throw refusal("STATE_OFFLINE", `${topic} has no leader`, true);
+      const minIsr = Number(kafka.configs.applied({ resource: topicResource(topic), key: MIN_ISR_KEY }));
+      if (writing && partition.isr.length < minIsr)
+        throw refusal("NOT_ENOUGH_REPLICAS", `${topic} has too few replicas in sync`, true);
+      return log;
+    };
+    return {
+      append: (value) => this.call("append", () => void open(true).values.push(value)),
+      read: (fromOffset) =>
+        this.call("read", () => {
+          if (fromOffset === 0 && !this.hasTopic(topic)) return { records: [], startOffset: 0, nextOffset: 0 };
+          const { firstOffset, values } = open(false);
+          const startOffset = Math.max(firstOffset, fromOffset);
+          const records = values.slice(startOffset).map((value, index) => ({ offset: startOffset + index, value }));
+          return { records, startOffset, nextOffset: values.length };
+        }),
+      trim: (offset) => this.call("trim", () => void Object.assign(open(true), { firstOffset: offset })),
+    };
+  }
+
+  close(): void {
+    this.closed = true;
+  }
+
+  private async call<T>(name: string, perform: () => T): Promise<T> {
+    await this.kafka.clock.sleep(LATENCY_MS);
+    if (this.closed) throw refusal("CLOSED", "the connection is closed", true);
+    return this.intercept(name, () => {
+      this.kafka.catchUp();
+      return perform();
+    });
+  }
+
+  private each<T>(
+    name: string,
+    items: readonly T[],
+    apply: (item: T) => ClusterError | undefined,
+  ): Promise<Rejection<T>[]> {
+    return this.call(name, () =>
+      items.flatMap((item) => {
+        const error = apply(item);
+        return error ? { item, error } : [];
+      }),
+    );
+  }
+
+  private reach(id: BrokerId): BrokerId {
+    if (!this.kafka.isLive(id)) throw refusal("UNREACHABLE", `broker ${id} is down`, true);
+    return id;
+  }
+
+  private hasTopic(topic: string): boolean {
+    return this.kafka.partitions.has(`${topic}-0`);
+  }
+}

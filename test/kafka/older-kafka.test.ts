@@ -1,0 +1,5 @@
+import { testMainPath } from "../support/main-path.ts";
+import { OLDER_CLUSTER } from "../support/recipes.ts";
+import { describeOnKafka } from "../support/shared-kafka.ts";
+
+describeOnKafka("the main path", OLDER_CLUSTER, (lab) => testMainPath(lab, { cordons: false }));

@@ -1,0 +1,147 @@
+import { readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { systemClock } from "../../src/cli/main.ts";
+import { StateLog } from "../../src/state/state-log.ts";
+import { createTopic, eventually } from "../support/clients.ts";
+import { loadOrders, ORDERS, testMainPath } from "../support/main-path.ts";
+import { range } from "../support/random.ts";
+import { CURRENT_CLUSTER } from "../support/recipes.ts";
+import { scratchFile } from "../support/scratch.ts";
+import { describeOnKafka, MIB } from "../support/shared-kafka.ts";
+
+describeOnKafka("the main path", CURRENT_CLUSTER, (lab) => testMainPath(lab, { cordons: true }));
+
+describeOnKafka("removing brokers", CURRENT_CLUSTER, (lab) => {
+  const layout = async () =>
+    Object.fromEntries((await lab.partitions()).map((p) => [`${p.topic}-${p.partition}`, p.replicas]));
+
+  test("after kill -9 the same command resumes, and restores the operator's rate", async () => {
+    await loadOrders(lab, 4 * MIB);
+    await lab.setConfig("broker", 1, "follower.replication.throttled.rate", "777000000");
+    const configs = await lab.configs();
+    const args = "--broker-id 4 --delete --no-shutdown --throttle 1MiB";
+    const first = lab.start(args);
+    await lab.untilMoving();
+    first.child.kill("SIGKILL");
+    await first.finished;
+    expect((await lab.configs())["broker 1 follower.replication.throttled.rate"]).toBe(String(MIB));
+
+    const second = await lab.run(args);
+    expect(second, second.stderr).toMatchObject({
+      code: 0,
+      stderr: expect.stringContaining("Resuming the removal of broker 4"),
+    });
+    expect(await lab.heldBy(4)).toEqual([]);
+    expect(await lab.configs()).toEqual({ ...configs, "broker 4 cordoned.log.dirs": "*" });
+  });
+
+  test("Ctrl-C leaves moves throttled, a second removal is refused, and --cancel puts everything back", async () => {
+    await loadOrders(lab);
+    const [configs, before] = [await lab.configs(), await layout()];
+    const command = lab.start("--broker-id 4 --delete --throttle 100KiB");
+    await lab.untilMoving();
+    expect(await lab.run("--broker-id 5 --delete")).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(`process ${command.child.pid}`),
+    });
+    command.child.kill("SIGINT");
+    expect(await command.finished).toMatchObject({ code: 130, stdout: expect.stringContaining("still throttled") });
+    const moving = (await lab.wire.listReassignments()).map(({ partition }) => `${partition}:1`);
+    expect((await lab.configs())["topic orders follower.replication.throttled.replicas"].split(",").sort()).toEqual(
+      moving.sort(),
+    );
+    expect((await lab.run("--broker-id 4 --delete --wait-timeout 2s")).code).toBe(3);
+
+    const cancel = await lab.run("--cancel");
+    expect(cancel, cancel.stderr).toMatchObject({ code: 0, stdout: expect.stringContaining("Cancelled the removal") });
+    expect(await layout()).toMatchObject(before);
+    expect(await lab.configs()).toEqual(configs);
+  });
+
+  test("a dry run writes nothing, and its plan then runs as it is, with a state file", async () => {
+    await createTopic(lab.kafka, "orders", ORDERS);
+    const [plan, state] = [scratchFile("plan.json"), scratchFile("state.jsonl")];
+    expect((await lab.run(`--broker-ids 4,5 --delete --dry-run --output ${plan}`)).code).toBe(0);
+    expect(await lab.configs()).toEqual({});
+
+    const result = await lab.run(
+      `--broker-ids 4,5 --delete --no-shutdown --plan ${plan} --state-file ${state} --format json`,
+    );
+    expect(JSON.parse(result.stdout), result.stderr).toMatchObject({ result: "drained", moves: 7 });
+    const planned = JSON.parse(readFileSync(plan, "utf8")).partitions.map((p) => [
+      `${p.topic}-${p.partition}`,
+      p.replicas,
+    ]);
+    expect(await layout()).toEqual({ "orders-3": [1, 2, 3], ...Object.fromEntries(planned) });
+    expect((await lab.run(`--describe --check --state-file ${state}`)).code).toBe(0);
+  });
+
+  test("a failing shutdown command gets the ids and hosts, and the broker is cordoned again", async () => {
+    const seen = scratchFile("seen");
+    const command = `echo "$BALLAST_BROKER_IDS $BALLAST_BROKER_HOSTS" >> ${seen}; exit 7`;
+    const result = await lab.run("--broker-ids 4,5 --delete --shutdown-command", command);
+    expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining("exited with status 7") });
+    expect(readFileSync(seen, "utf8")).toBe("4,5 127.0.0.1,127.0.0.1\n");
+    expect(await lab.configs()).toEqual({ "broker 4 cordoned.log.dirs": "*", "broker 5 cordoned.log.dirs": "*" });
+    expect((await lab.run("--describe --check")).code).toBe(1);
+
+    const hung = await lab.run("--broker-ids 4,5 --delete --shutdown-timeout 1s --shutdown-command", "exec sleep 60");
+    expect(hung).toMatchObject({ code: 1, stderr: expect.stringContaining("was ended after 1s") });
+  });
+
+  test("a leaderless partition stops only the removal of its own broker, and --skip-offline repairs the rest", async () => {
+    await createTopic(lab.kafka, "orders", [
+      [4, 2, 3],
+      [5, 3, 1],
+    ]);
+    await createTopic(lab.kafka, "solo", [[5]]);
+    await lab.kafka.kill(5, "SIGTERM");
+    expect((await lab.run("--broker-id 4 --delete --no-shutdown")).code).toBe(0);
+
+    expect(await lab.run("--broker-id 5 --delete")).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("solo: partition 0"),
+    });
+    expect(await lab.heldBy(5)).toHaveLength(2);
+    expect((await lab.run("--broker-id 5 --delete --skip-offline")).code).toBe(1);
+    expect(await lab.heldBy(5)).toEqual(["solo-0"]);
+    expect(await lab.wire.isRegistered(5)).toBe(true);
+  });
+
+  test("a plan too large for one record is stored, and the log is read on from a checkpoint", async () => {
+    await lab.wire.createTopic({ name: "_ballast_state", replicas: [1, 2, 3], configs: {} });
+    const moves = range(20_000).map((partition) => ({
+      topic: "orders",
+      partition,
+      from: [4, 2, 3],
+      replicas: [1, 2, 3],
+      source: 4,
+      sizeBytes: 1,
+    }));
+    const operation = {
+      id: "large",
+      kind: "remove-brokers",
+      brokerIds: [4],
+      throttleBytesPerSec: 1,
+      shutdown: "none",
+      savedPlan: false,
+      moves,
+    } as const;
+    const records = lab.wire.openLog("_ballast_state");
+    const writer = new StateLog(records, systemClock);
+    await eventually(() => writer.request({ type: "submit", operation }));
+    const { lease } = await writer.append({
+      type: "claim",
+      holder: { id: "a", host: "h", pid: 1, service: false },
+      afterOffset: -1,
+    });
+    for (let count = 0; count < 2000; count++) await records.append("noise");
+    await writer.refresh();
+    await writer.checkpointIfDue(lease.epoch);
+
+    expect((await records.read(0)).startOffset).toBeGreaterThan(2000);
+    const state = await new StateLog(lab.wire.openLog("_ballast_state"), systemClock).refresh();
+    expect(state.operation.rounds).toEqual([moves]);
+    expect(state).toEqual(writer.state);
+  });
+});

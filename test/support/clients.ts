@@ -1,0 +1,120 @@
+import { randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import kafkajs from "kafkajs";
+import type { LocalKafka } from "./local-kafka.ts";
+import { range } from "./random.ts";
+
+/** Ordinary clients, through kafkajs's public API, which shares no request code with the product. */
+
+const RECORD_BYTES = 1000;
+const RECORDS_PER_BATCH = 16;
+
+export function clientsOf(kafka: LocalKafka) {
+  return new kafkajs.Kafka({
+    brokers: kafka.bootstrap.split(","),
+    logLevel: kafkajs.logLevel.NOTHING,
+    connectionTimeout: 10_000,
+    retry: { retries: 20, initialRetryTime: 100, maxRetryTime: 1000 },
+  });
+}
+
+export async function withAdmin<T>(kafka: LocalKafka, work: (admin: kafkajs.Admin) => Promise<T>) {
+  const admin = clientsOf(kafka).admin();
+  await admin.connect();
+  return work(admin).finally(() => admin.disconnect());
+}
+
+export async function eventually<T>(check: () => T | Promise<T>, timeoutMs = 60_000): Promise<T> {
+  const giveUpAtMs = Date.now() + timeoutMs;
+  for (;;) {
+    try {
+      const result = await check();
+      if (result === false) throw new Error(`never came true: ${check}`);
+      return result;
+    } catch (error) {
+      if (Date.now() > giveUpAtMs) throw error;
+      await sleep(200);
+    }
+  }
+}
+
+/** A layout gives each partition's replicas; a number leaves the placing of that many to Kafka. */
+export function createTopic(kafka: LocalKafka, topic: string, layout: number[][] | number, configs = {}) {
+  const placement =
+    typeof layout === "number"
+      ? { numPartitions: layout, replicationFactor: 3 }
+      : { replicaAssignment: layout.map((replicas, partition) => ({ partition, replicas })) };
+  const configEntries = Object.entries(configs).map(([name, value]) => ({ name, value: String(value) }));
+  return withAdmin(kafka, async (admin) => {
+    await admin.createTopics({ topics: [{ topic, ...placement, configEntries }], waitForLeaders: false });
+    await eventually(() => admin.fetchTopicOffsets(topic));
+  });
+}
+
+function producerOf(kafka: LocalKafka) {
+  return clientsOf(kafka).producer({
+    allowAutoTopicCreation: false,
+    createPartitioner: kafkajs.Partitioners.DefaultPartitioner,
+  });
+}
+
+/** Writes about this much to each partition, in batches of 16 kB. */
+export async function fill(kafka: LocalKafka, topic: string, partitions: number, bytesEach: number) {
+  const value = randomBytes(RECORD_BYTES);
+  const messages = range(partitions).flatMap((partition) => range(RECORDS_PER_BATCH).map(() => ({ partition, value })));
+  const producer = producerOf(kafka);
+  await producer.connect();
+  for (let bytes = 0; bytes < bytesEach; bytes += RECORD_BYTES * RECORDS_PER_BATCH)
+    await producer.send({ topic, messages, acks: -1 });
+  await producer.disconnect();
+}
+
+/** Writes numbered records with acks=all until stopped, and remembers which were acknowledged. */
+export async function startTraffic(kafka: LocalKafka, topic: string, partitions: number) {
+  const producer = producerOf(kafka);
+  await producer.connect();
+  const acknowledged: string[] = [];
+  let running = true;
+  const writing = (async () => {
+    for (let round = 0; running; round++) {
+      const messages = range(partitions).map((partition) => ({
+        partition,
+        key: `${partition}-${round}`,
+        value: "traffic",
+      }));
+      // A record that was not acknowledged may be there or not; nothing is promised about it.
+      const sent = await producer.send({ topic, messages, acks: -1 }).catch(() => undefined);
+      if (sent) acknowledged.push(...messages.map(({ key }) => key));
+      await sleep(50);
+    }
+  })();
+  return async function stop() {
+    running = false;
+    await writing;
+    await producer.disconnect();
+    return acknowledged;
+  };
+}
+
+/** Every key in a topic, read by a consumer group. */
+export async function readKeys(kafka: LocalKafka, topic: string) {
+  const ends = await withAdmin(kafka, (admin) => admin.fetchTopicOffsets(topic));
+  const unread = new Map(
+    ends.filter(({ high }) => high !== "0").map(({ partition, high }) => [partition, Number(high)]),
+  );
+  const keys = new Set<string>();
+  const consumer = clientsOf(kafka).consumer({
+    groupId: `reader-${randomBytes(4).toString("hex")}`,
+    maxWaitTimeInMs: 200,
+  });
+  await consumer.connect();
+  await consumer.subscribe({ topic, fromBeginning: true });
+  await consumer.run({
+    async eachBatch({ batch }) {
+      for (const { key } of batch.messages) if (key) keys.add(key.toString());
+      if (Number(batch.lastOffset()) + 1 >= unread.get(batch.partition)) unread.delete(batch.partition);
+    },
+  });
+  await eventually(() => unread.size === 0, 120_000).finally(() => consumer.disconnect());
+  return keys;
+}

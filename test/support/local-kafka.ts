@@ -1,0 +1,204 @@
+import { type ChildProcess, execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { closeSync, existsSync, mkdirSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { connect, createServer } from "node:net";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
+import { kafkaClassPath } from "./kafka-jars.ts";
+
+const CLUSTER_ID = "YmFsbGFzdC10ZXN0LWlkMQ";
+const CONTROLLER_ID = 100;
+const RACKS = ["zone-a", "zone-b", "zone-c"];
+const QUICK_JVM = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"];
+/** Kills the node when our end of its stdin closes, so that none outlives us however we end. */
+const DIE_WITH_PARENT = 'exec 3<&0; (trap "" INT TERM; read -r _ <&3; kill -9 $$ 2>/dev/null) & exec "$@" </dev/null';
+
+const TOOLS = {
+  topics: "org.apache.kafka.tools.TopicCommand",
+  "reassign-partitions": "org.apache.kafka.tools.reassign.ReassignPartitionsCommand",
+  cluster: "org.apache.kafka.tools.ClusterTool",
+};
+
+export interface LocalKafkaOptions {
+  version: string;
+  dir: string;
+  /** Brokers that are controllers too. Without any, one separate controller runs. */
+  combined?: number[];
+  /** Further server properties of a node. */
+  properties?: (id: number, dir: string) => Record<string, string | number>;
+}
+
+/** Apache Kafka in KRaft mode on loopback, one process a node, brokers going round three racks. */
+export class LocalKafka {
+  readonly version: string;
+  private readonly classPath: string;
+  private readonly ports = new Map<number, number>();
+  private readonly nodes = new Map<number, ChildProcess>();
+
+  private constructor(private readonly options: LocalKafkaOptions) {
+    this.version = options.version;
+    this.classPath = kafkaClassPath(options.version);
+  }
+
+  static async start(brokerIds: number[], options: LocalKafkaOptions) {
+    const kafka = new LocalKafka(options);
+    for (const id of kafka.voters) await kafka.reservePort(-id);
+    try {
+      await kafka.start(...new Set([...kafka.voters, ...brokerIds]));
+    } catch (error) {
+      await kafka.destroy();
+      throw error;
+    }
+    return kafka;
+  }
+
+  /** Every broker's address, so that it works whichever are down. */
+  get bootstrap() {
+    return [...this.ports.keys()]
+      .filter((id) => id > 0)
+      .map((id) => this.addressOf(id))
+      .join();
+  }
+
+  addressOf(id: number) {
+    return `127.0.0.1:${this.ports.get(id)}`;
+  }
+
+  pidOf(id: number) {
+    return this.nodes.get(id)?.pid;
+  }
+
+  dirOf(id: number) {
+    return join(this.options.dir, String(id));
+  }
+
+  /** A new id makes a new, empty broker. */
+  async start(...ids: number[]) {
+    const stopped = ids.filter((id) => !this.nodes.has(id));
+    for (const id of stopped) if (id !== CONTROLLER_ID) await this.reservePort(id);
+    await Promise.all(stopped.map((id) => this.launch(id)));
+  }
+
+  async kill(id: number, signal: NodeJS.Signals = "SIGKILL") {
+    const node = this.nodes.get(id);
+    if (!node) return;
+    node.kill(signal);
+    await once(node, "exit");
+  }
+
+  /** Resolves once a node that something else is stopping has gone. */
+  async exitOf(id: number) {
+    if (this.nodes.has(id)) await once(this.nodes.get(id), "exit");
+  }
+
+  async destroy() {
+    await Promise.all([...this.nodes.keys()].map((id) => this.kill(id)));
+    rmSync(this.options.dir, { recursive: true, force: true });
+  }
+
+  /** Runs one of Apache's own scripts and returns its stdout. */
+  async tool(name: keyof typeof TOOLS, ...args: string[]) {
+    return this.java(TOOLS[name], ...args, "--bootstrap-server", this.bootstrap);
+  }
+
+  private get voters() {
+    return this.options.combined ?? [CONTROLLER_ID];
+  }
+
+  private async java(...args: string[]) {
+    return (await promisify(execFile)("java", [...QUICK_JVM, "-cp", this.classPath, ...args])).stdout;
+  }
+
+  /** Controller listeners go under the negated id. Below the ephemeral range, so that a restart finds its port free. */
+  private async reservePort(key: number) {
+    while (!this.ports.has(key)) {
+      const port = 20_000 + Math.floor(Math.random() * 10_000);
+      const server = createServer().listen(port, "127.0.0.1");
+      const free = await once(server, "listening").then(
+        () => true,
+        () => false,
+      );
+      await new Promise((resolve) => server.close(resolve));
+      if (free && ![...this.ports.values()].includes(port)) this.ports.set(key, port);
+    }
+  }
+
+  private async launch(id: number) {
+    const [config, log] = [join(this.dirOf(id), "server.properties"), join(this.dirOf(id), "log")];
+    if (!existsSync(config)) await this.format(id, config);
+    const output = openSync(log, "w");
+    const command = ["java", "-Xmx512m", ...QUICK_JVM, "-cp", this.classPath, "kafka.Kafka", config];
+    const node = spawn("sh", ["-c", DIE_WITH_PARENT, "sh", ...command], { stdio: ["pipe", output, output] });
+    closeSync(output);
+    this.nodes.set(id, node);
+    node.on("exit", () => this.nodes.delete(id));
+
+    // A broker opens its port only once it is unfenced.
+    const giveUpAtMs = Date.now() + 180_000;
+    while (!(await accepts(this.ports.get(id === CONTROLLER_ID ? -id : id)))) {
+      if (!this.nodes.has(id) || Date.now() > giveUpAtMs)
+        throw new Error(`node ${id} did not start:\n${readFileSync(log, "utf8").slice(-3000)}`);
+      await sleep(200);
+    }
+  }
+
+  private async format(id: number, config: string) {
+    const properties = this.propertiesOf(id);
+    mkdirSync(this.dirOf(id), { recursive: true });
+    writeFileSync(
+      config,
+      Object.entries(properties)
+        .map(([key, value]) => `${key}=${value}\n`)
+        .join(""),
+    );
+    if (this.voters.includes(id)) {
+      await this.java("kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", config);
+      return;
+    }
+    // This is all that the formatter would write for a plain broker, and it saves starting a JVM.
+    for (const dir of String(properties["log.dirs"]).split(",")) {
+      mkdirSync(dir, { recursive: true });
+      writeFileSync(join(dir, "meta.properties"), `version=1\ncluster.id=${CLUSTER_ID}\nnode.id=${id}\n`);
+    }
+  }
+
+  private propertiesOf(id: number) {
+    const [isBroker, isVoter] = [id !== CONTROLLER_ID, this.voters.includes(id)];
+    return {
+      "node.id": id,
+      "process.roles": [isBroker && "broker", isVoter && "controller"].filter(Boolean).join(),
+      listeners: [isBroker && `PLAINTEXT://${this.addressOf(id)}`, isVoter && `CONTROLLER://${this.addressOf(-id)}`]
+        .filter(Boolean)
+        .join(),
+      "controller.listener.names": "CONTROLLER",
+      "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT",
+      "controller.quorum.voters": this.voters.map((voter) => `${voter}@${this.addressOf(-voter)}`).join(),
+      "log.dirs": join(this.dirOf(id), "data"),
+      ...(isBroker && { "broker.rack": RACKS[(id - 1) % RACKS.length] }),
+      "auto.create.topics.enable": "false",
+      "auto.leader.rebalance.enable": "false",
+      "broker.heartbeat.interval.ms": 500,
+      "broker.session.timeout.ms": 6000,
+      "group.initial.rebalance.delay.ms": 0,
+      "offsets.topic.num.partitions": 3,
+      "num.io.threads": 2,
+      "num.network.threads": 1,
+      "background.threads": 2,
+      "log.cleaner.dedupe.buffer.size": 2 * 1024 ** 2,
+      "log.index.size.max.bytes": 65_536,
+      "log.segment.delete.delay.ms": 1000,
+      ...this.options.properties?.(id, this.dirOf(id)),
+    };
+  }
+}
+
+async function accepts(port: number) {
+  const socket = connect(port, "127.0.0.1");
+  return once(socket, "connect")
+    .then(
+      () => true,
+      () => false,
+    )
+    .finally(() => socket.destroy());
+}

@@ -1,0 +1,166 @@
+import { readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { afterAll, beforeAll, beforeEach, describe, inject, onTestFinished } from "vitest";
+import { WireCluster } from "../../src/kafka/wire-cluster.ts";
+import { brokerResource, changeTo } from "../../src/model/configs.ts";
+import { parseAddresses } from "../../src/model/connection.ts";
+import { eventually, withAdmin } from "./clients.ts";
+import { startCommand } from "./command.ts";
+import { LocalKafka, type LocalKafkaOptions } from "./local-kafka.ts";
+
+export const MIB = 1024 ** 2;
+
+/** With Kafka's default of 1 MiB a fetch, the low throttles of these tests would be overshot. */
+export const SMALL_FETCHES = { "replica.fetch.max.bytes": 128 * 1024, "replica.fetch.response.max.bytes": 256 * 1024 };
+
+interface Recipe extends Omit<LocalKafkaOptions, "dir"> {
+  brokers: number[];
+}
+
+/** The files of the suite run in one process, so this outlives each of them. */
+let running: { recipe: Recipe; kafka: LocalKafka } | undefined;
+
+/** Tests that share a real cluster, which each of them finds whole and empty. Only one cluster runs at a time. */
+export function describeOnKafka(title: string, recipe: Recipe, body: (lab: Lab) => void) {
+  const { runnable, dataDir } = inject("kafka");
+  describe.runIf(runnable.includes(recipe.version))(`${title}, on Kafka ${recipe.version}`, () => {
+    const lab = new Lab(recipe.brokers);
+    beforeAll(async () => {
+      if (running?.recipe !== recipe) {
+        await running?.kafka.destroy();
+        running = undefined;
+        running = {
+          recipe,
+          kafka: await LocalKafka.start(recipe.brokers, { ...recipe, dir: join(dataDir, "cluster") }),
+        };
+      }
+      lab.kafka = running.kafka;
+      lab.wire = new WireCluster({
+        bootstrap: parseAddresses(lab.kafka.bootstrap),
+        clientId: "test",
+        requestTimeoutMs: 30_000,
+      });
+    });
+    beforeEach(() => lab.reset());
+    afterAll(() => lab.wire?.close());
+    body(lab);
+  });
+}
+
+export class Lab {
+  kafka: LocalKafka;
+  wire: WireCluster;
+
+  constructor(private readonly brokerIds: number[]) {}
+
+  start(args: string, ...verbatim: string[]) {
+    const command = startCommand(["--bootstrap-server", this.kafka.bootstrap, ...args.split(" "), ...verbatim]);
+    onTestFinished(() => void command.child.kill("SIGKILL"));
+    return command;
+  }
+
+  run(args: string, ...verbatim: string[]) {
+    return this.start(args, ...verbatim).finished;
+  }
+
+  /** A shutdown command that stops these brokers as an init system would. */
+  stopping(...ids: number[]) {
+    return ["--shutdown-command", `kill ${ids.map((id) => this.kafka.pidOf(id)).join(" ")}`];
+  }
+
+  async partitions() {
+    return (await this.wire.describeTopics()).partitions;
+  }
+
+  async heldBy(id: number) {
+    return (await this.partitions())
+      .filter(({ replicas }) => replicas.includes(id))
+      .map(({ topic, partition }) => `${topic}-${partition}`);
+  }
+
+  async untilMoving() {
+    await eventually(async () => (await this.wire.listReassignments()).length > 0);
+  }
+
+  async setConfig(type: "topic" | "broker", name: string | number, key: string, value: string) {
+    await this.wire.alterConfigs([changeTo({ resource: { type, name: String(name) }, key }, value)]);
+    await eventually(async () => (await this.configs())[`${type} ${name} ${key}`] === value);
+  }
+
+  /** Every dynamic config of the live brokers and of the topics but our own, read by kafkajs. */
+  configs() {
+    return withAdmin(this.kafka, async (admin) => {
+      const topics = (await admin.listTopics()).filter((topic) => !topic.startsWith("_"));
+      const { brokers } = await admin.describeCluster();
+      const resources = [
+        ...topics.map((name) => ({ type: 2, name })),
+        ...brokers.map(({ nodeId }) => ({ type: 4, name: String(nodeId) })),
+      ];
+      const described = await admin.describeConfigs({ resources, includeSynonyms: false });
+      const entries = described.resources.flatMap(({ resourceType, resourceName, configEntries }) =>
+        configEntries
+          .filter(({ configSource }) => configSource === (resourceType === 2 ? 1 : 2))
+          .map(({ configName, configValue }) => [
+            `${resourceType === 2 ? "topic" : "broker"} ${resourceName} ${configName}`,
+            configValue,
+          ]),
+      );
+      return Object.fromEntries(entries);
+    });
+  }
+
+  /** From the file system, so that it owes nothing to the product's own readings. */
+  bytesOnDisk(id: number, topic: string) {
+    const data = join(this.kafka.dirOf(id), "data");
+    const segments = readdirSync(data)
+      .filter((name) => new RegExp(`^${topic}-\\d+$`).test(name))
+      .flatMap((name) =>
+        readdirSync(join(data, name))
+          .filter((file) => file.endsWith(".log"))
+          .map((file) => join(data, name, file)),
+      );
+    return segments.reduce((bytes, path) => bytes + statSync(path).size, 0);
+  }
+
+  /** Takes a sample ten times a second until stopped. */
+  watch<T>(sample: () => T | Promise<T>) {
+    const samples: { atMs: number; value: T }[] = [];
+    let watching = true;
+    const done = (async () => {
+      for (; watching; await sleep(100)) {
+        const value = await sample();
+        samples.push({ atMs: performance.now(), value });
+      }
+    })();
+    const stop = async () => {
+      watching = false;
+      await done;
+      return samples;
+    };
+    onTestFinished(() => void stop().catch(() => {}));
+    return stop;
+  }
+
+  async reset() {
+    const { kafka, wire, brokerIds } = this;
+    await kafka.start(...brokerIds);
+    await eventually(
+      async () => (await wire.describeBrokers()).brokers.filter(({ live }) => live).length === brokerIds.length,
+    );
+    await eventually(async () => {
+      const topics = [...new Set((await this.partitions()).map(({ topic }) => topic))];
+      if (topics.length > 0) await kafka.tool("topics", "--delete", "--if-exists", "--topic", topics.join());
+      return topics.length === 0;
+    });
+    for (const id of brokerIds) {
+      await eventually(async () => {
+        const [{ entries }] = await wire.describeConfigs(id, [brokerResource(id)]);
+        const own = entries.filter((entry) => entry.own);
+        await wire.alterConfigs(own.map((entry) => changeTo(entry, null)));
+        const dirs = await wire.describeLogDirs(id);
+        return own.length === 0 && dirs.every(({ replicas }) => replicas.length === 0);
+      });
+    }
+  }
+}

@@ -1,0 +1,149 @@
+import { Chalk } from "chalk";
+import type { Context } from "../../src/cli/context.ts";
+import { removeBrokers } from "../../src/cli/remove-brokers.ts";
+import { changeTo } from "../../src/model/configs.ts";
+import { type Interceptor, SimulatedCluster } from "../../src/simulation/simulated-cluster.ts";
+import { SimulatedKafka, type SimulationOptions } from "../../src/simulation/simulated-kafka.ts";
+import { VirtualClock } from "../../src/simulation/virtual-clock.ts";
+
+export const MIB = 1024 ** 2;
+export const RACKS = ["zone-a", "zone-b", "zone-c"];
+const never = () => new Promise<never>(() => {});
+
+interface StartOptions {
+  intercept?: Interceptor;
+  /** Stands in for the shell. By default it stops the brokers. */
+  shutdown?: (ids: number[]) => Promise<string | undefined>;
+  answer?: boolean;
+  columns?: number;
+}
+
+/** A simulated cluster, and the real command run against it. */
+export class World {
+  readonly clock = new VirtualClock();
+  readonly kafka: SimulatedKafka;
+  readonly shutdowns: number[][] = [];
+
+  constructor({ brokers = 5, ...options }: SimulationOptions & { brokers?: number } = {}) {
+    this.kafka = new SimulatedKafka(this.clock, options);
+    for (let id = 1; id <= brokers; id++) this.kafka.startBroker(id, RACKS[(id - 1) % 3]);
+  }
+
+  topic(topic: string, layout: number[][], sizeBytes = 100 * MIB) {
+    for (const [partition, replicas] of layout.entries())
+      this.kafka.addPartition({ topic, partition }, replicas, sizeBytes);
+    return this;
+  }
+
+  /** Eight partitions over three racks, half of them on broker 4, and four with two replicas. */
+  usualTopics(sizeBytes = 100 * MIB) {
+    const wide = [
+      [4, 2, 3],
+      [5, 3, 1],
+      [3, 4, 5],
+      [1, 2, 3],
+      [4, 5, 3],
+      [2, 3, 1],
+      [3, 2, 4],
+      [1, 5, 3],
+    ];
+    return this.topic("orders", wide, sizeBytes).topic(
+      "clicks",
+      [
+        [4, 2],
+        [5, 1],
+        [3, 4],
+        [1, 3],
+      ],
+      sizeBytes / 2,
+    );
+  }
+
+  setConfig(type: "topic" | "broker", name: string | number, key: string, value: string | null) {
+    this.kafka.configs.alter(changeTo({ resource: { type, name: String(name) }, key }, value));
+  }
+
+  /** Every dynamic config but those of our own topic. */
+  configs() {
+    return Object.fromEntries(Object.entries(this.kafka.configs.all()).filter(([name]) => !name.includes("_ballast_")));
+  }
+
+  partitions() {
+    this.kafka.catchUp();
+    return [...this.kafka.partitions.values()];
+  }
+
+  layout() {
+    return Object.fromEntries(this.partitions().map((p) => [`${p.topic}-${p.partition}`, p.replicas]));
+  }
+
+  heldBy(id: number) {
+    return this.partitions().filter(({ replicas }) => replicas.includes(id));
+  }
+
+  moving() {
+    return this.partitions().filter(({ adding }) => adding.length > 0);
+  }
+
+  async until(condition: () => unknown) {
+    const giveUpAtMs = this.clock.monotonicMs() + 3_600_000;
+    while (!condition()) {
+      if (this.clock.monotonicMs() > giveUpAtMs) throw new Error(`never came true: ${condition}`);
+      await this.clock.sleep(50);
+    }
+  }
+
+  run(args: string, options?: StartOptions) {
+    return this.start(args, options).finished;
+  }
+
+  start(args: string, { intercept = async (_, perform) => perform(), shutdown, answer, columns }: StartOptions = {}) {
+    const output = { stdout: "", stderr: "" };
+    const interrupts = new AbortController();
+    let killed = false;
+    const stream = (name: "stdout" | "stderr") => ({
+      paint: new Chalk({ level: 0 }),
+      columns,
+      write(text: string) {
+        output[name] += text;
+      },
+    });
+    const context: Context = {
+      stdout: stream("stdout"),
+      stderr: stream("stderr"),
+      confirm: answer === undefined ? undefined : async () => answer,
+      clock: this.clock,
+      catchInterrupts: () => interrupts.signal,
+      connect: async () =>
+        new SimulatedCluster(this.kafka, async (call, perform) => {
+          if (killed) return never();
+          const result = await intercept(call, perform);
+          return killed ? never() : result;
+        }),
+      shutdownBy: (_command, timeoutMs) => ({
+        timeoutMs,
+        stop: async (brokers) => {
+          const ids = brokers.map(({ id }) => id);
+          this.shutdowns.push(ids);
+          if (shutdown) return shutdown(ids);
+          for (const id of ids) this.kafka.stopBroker(id);
+          return undefined;
+        },
+      }),
+    };
+    const argv = args.split(" ");
+    const connection = argv.includes("--snapshot") ? [] : ["--bootstrap-server", "simulated:9092"];
+    const finished = this.clock
+      .sleep(this.kafka.lagMs)
+      .then(() => removeBrokers.run("kafka-remove-brokers", [...connection, ...argv], context))
+      .then((code) => ({ code, ...output }));
+    return {
+      finished,
+      output,
+      interrupt: (code = 130) => interrupts.abort(code),
+      kill() {
+        killed = true;
+      },
+    };
+  }
+}
