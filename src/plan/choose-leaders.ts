@@ -29,6 +29,7 @@ export function chooseLeaders(site: Site, targets: Targets): Targets {
 
   const board: Board<Leadership> = {
     count: gauges.find(({ goal }) => goal === LEADERS_GOAL),
+    amounts: gauges.filter(({ goal }) => !goal.counted),
     optionsOf: ({ options }) => options,
     fits: () => true,
     costOf: ({ partition, incumbent }, broker) =>

@@ -19,6 +19,7 @@ interface Reading {
 export class Gauge {
   private readonly readings = new Map<BrokerId, Reading>();
   private readonly meanShare: number;
+  private readonly tolerance: number;
 
   constructor(
     site: Site,
@@ -26,6 +27,7 @@ export class Gauge {
   ) {
     const shares = fairShares(site, goal, site.snapshot.partitions);
     const tolerance = site.options.tolerancePercent / 100;
+    this.tolerance = tolerance;
     this.meanShare = sum(shares.values(), (share) => share) / shares.size;
     for (const [id, share] of shares) {
       this.readings.set(id, {
@@ -46,6 +48,14 @@ export class Gauge {
   costOf(id: BrokerId, amount: number): number {
     const reading = this.readings.get(id);
     return reading ? this.costAt(reading, reading.load + amount) - this.costAt(reading, reading.load) : 0;
+  }
+
+  /** Whether one broker is more loaded than another by over the width of the band. */
+  isFarAbove(id: BrokerId, otherId: BrokerId): boolean {
+    const [one, other] = [this.readings.get(id), this.readings.get(otherId)];
+    return (
+      one !== undefined && other !== undefined && one.load / one.share - other.load / other.share > 2 * this.tolerance
+    );
   }
 
   private costAt({ share, low, high }: Reading, load: number): number {

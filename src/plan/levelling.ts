@@ -13,6 +13,8 @@ export interface Piece {
 export interface Board<P extends Piece> {
   /** The count that every piece adds one to, if it is to be levelled. */
   readonly count: Gauge | undefined;
+  /** The other loads that pieces carry. */
+  readonly amounts: readonly Gauge[];
   /** Where the piece may be, given the rest of its partition. */
   optionsOf(piece: P): readonly BrokerId[];
   fits(piece: P, broker: BrokerId): boolean;
@@ -29,7 +31,8 @@ const FEWEST_PARTNERS = 8;
 
 /**
  * Lowers the board's cost, keeping every rule. Counts are levelled exactly, by chains of moves (augmenting paths).
- * The other loads are then evened out by swaps, which leave the counts as they are, and by single moves.
+ * The other loads are then evened out by swaps and single moves that leave the counts level. Counts give way only
+ * between brokers that another load still sets further apart than its band is wide.
  * Expects the pieces largest first.
  */
 export function level<P extends Piece>(board: Board<P>, pieces: readonly P[]): void {
@@ -42,11 +45,15 @@ export function level<P extends Piece>(board: Board<P>, pieces: readonly P[]): v
 }
 
 /** For a lifted piece. Ties go to the lower id. */
-export function cheapestBroker<P extends Piece>(board: Board<P>, piece: P, avoid?: BrokerId): BrokerId | undefined {
+export function cheapestBroker<P extends Piece>(
+  board: Board<P>,
+  piece: P,
+  options = board.optionsOf(piece),
+): BrokerId | undefined {
   let cheapest: BrokerId | undefined;
   let lowestCost = Number.POSITIVE_INFINITY;
-  for (const broker of board.optionsOf(piece)) {
-    if (broker === avoid || !board.fits(piece, broker)) continue;
+  for (const broker of options) {
+    if (!board.fits(piece, broker)) continue;
     const cost = board.costOf(piece, broker);
     if (cost < lowestCost - LEAST_GAIN) [cheapest, lowestCost] = [broker, cost];
   }
@@ -63,8 +70,14 @@ function allows<P extends Piece>(board: Board<P>, piece: P, broker: BrokerId): b
 }
 
 function relocate<P extends Piece>(board: Board<P>, piece: P): boolean {
+  const { count, amounts } = board;
+  const from = piece.broker;
+  const farBelow = (to: BrokerId): boolean => amounts.some((gauge) => gauge.isFarAbove(from, to));
+  const keepsCounts = (to: BrokerId): boolean => !count || count.costOf(from, -1) + count.costOf(to, 1) < LEAST_GAIN;
+  const worthwhile = board.optionsOf(piece).filter((to) => to !== from && (keepsCounts(to) || farBelow(to)));
+  if (worthwhile.length === 0) return false;
   board.weigh(piece, -1);
-  const best = cheapestBroker(board, piece) ?? piece.broker;
+  const best = cheapestBroker(board, piece, worthwhile) ?? from;
   const gains = board.costOf(piece, best) < board.costOf(piece, piece.broker) - LEAST_GAIN;
   put(board, piece, gains ? best : piece.broker);
   return gains;

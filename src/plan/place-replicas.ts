@@ -1,4 +1,4 @@
-import { sum } from "../model/collections.ts";
+import { sum, without } from "../model/collections.ts";
 import type { BrokerId } from "../model/partition.ts";
 import type { Partition } from "../model/snapshot.ts";
 import { Gauge } from "./gauge.ts";
@@ -52,6 +52,7 @@ export function placeReplicas(
 class ReplicaBoard implements Board<Slot> {
   readonly slots: readonly Slot[];
   readonly count: Gauge | undefined;
+  readonly amounts: readonly Gauge[];
   private readonly gauges: readonly Gauge[];
   private readonly replicaGauges: readonly Gauge[];
   private readonly spread: TopicSpread;
@@ -65,6 +66,7 @@ class ReplicaBoard implements Board<Slot> {
     this.gauges = activeGoals(site).map((goal) => new Gauge(site, goal));
     this.replicaGauges = this.gauges.filter(({ goal }) => goal.carrier === "replica");
     this.count = this.gauges.find(({ goal }) => goal === REPLICAS_GOAL);
+    this.amounts = this.replicaGauges.filter(({ goal }) => !goal.counted);
     this.spread = new TopicSpread(site, REPLICAS_GOAL, partitions);
     this.room = new Room(site);
     for (const partition of site.snapshot.partitions) {
@@ -133,7 +135,7 @@ class ReplicaBoard implements Board<Slot> {
       for (const other of this.slots) {
         if (other.broker !== broker || other.partition === slot.partition) continue;
         this.weigh(other, -1);
-        put(this, other, cheapestBroker(this, other, broker) ?? broker);
+        put(this, other, cheapestBroker(this, other, without(this.optionsOf(other), [broker])) ?? broker);
         if (this.fits(slot, broker)) return broker;
       }
     }

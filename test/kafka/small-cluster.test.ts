@@ -13,6 +13,13 @@ const COMBINED = {
   properties: (id: number, dir: string) => ({
     "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
     "allow.everyone.if.no.acl.found": "true",
+    // Voters must be super users to elect a leader, and so log in; the tests stay anonymous.
+    "super.users": "User:voter",
+    "listener.security.protocol.map": "CONTROLLER:SASL_PLAINTEXT,PLAINTEXT:PLAINTEXT",
+    "sasl.mechanism.controller.protocol": "PLAIN",
+    "listener.name.controller.sasl.enabled.mechanisms": "PLAIN",
+    "listener.name.controller.plain.sasl.jaas.config":
+      'org.apache.kafka.common.security.plain.PlainLoginModule required username="voter" password="test" user_voter="test";',
     "default.replication.factor": 3,
     ...(id === 2 && { "log.dirs": `${join(dir, "data")},${join(dir, "spare")}` }),
   }),

@@ -82,9 +82,10 @@ export async function startTraffic(kafka: LocalKafka, topic: string, partitions:
         key: `${partition}-${round}`,
         value: "traffic",
       }));
-      // A record that was not acknowledged may be there or not; nothing is promised about it.
-      const sent = await producer.send({ topic, messages, acks: -1 }).catch(() => undefined);
-      if (sent) acknowledged.push(...messages.map(({ key }) => key));
+      // Only a broker's own answer is an acknowledgement: kafkajs also resolves when it has dropped a partition's
+      // record, as it does if that partition's leader moves to a broker that has answered already.
+      const answers = await producer.send({ topic, messages, acks: -1 }).catch(() => []);
+      acknowledged.push(...answers.map(({ partition }) => `${partition}-${round}`));
       await sleep(50);
     }
   })();

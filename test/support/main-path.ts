@@ -135,7 +135,7 @@ export function testMainPath(lab: Lab, { cordons }: { cordons: boolean }) {
 
   test("a broker is drained, stopped by hand, and finished by a second run", async () => {
     await createTopic(lab.kafka, "orders", ORDERS);
-    await lab.setConfig("broker", 4, "log.cleaner.threads", "2");
+    await lab.setConfig("broker", 4, "log.retention.ms", "86400000");
     expect(await lab.run("--broker-id 4 --delete")).toMatchObject({
       code: 0,
       stdout: expect.stringContaining("empty and safe to stop"),
@@ -148,13 +148,13 @@ export function testMainPath(lab: Lab, { cordons }: { cordons: boolean }) {
     await lab.kafka.kill(4, "SIGTERM");
     expect(await lab.wire.isRegistered(4)).toBe(true);
     const finish = await lab.run("--broker-id 4 --delete");
-    expect(finish.stdout).toContain(`would inherit ${cordons ? "cordoned.log.dirs and " : ""}log.cleaner.threads.`);
+    expect(finish.stdout).toContain(`would inherit ${cordons ? "cordoned.log.dirs and " : ""}log.retention.ms.`);
     expect(await lab.wire.isRegistered(4)).toBe(false);
 
     await lab.kafka.start(4);
-    await eventually(async () => "broker 4 log.cleaner.threads" in (await lab.configs()));
+    await eventually(async () => "broker 4 log.retention.ms" in (await lab.configs()));
     expect((await lab.configs())["broker 4 cordoned.log.dirs"]).toBe(cordons ? "*" : undefined);
     expect((await lab.run("--broker-id 4 --cancel")).code).toBe(0);
-    expect(await lab.configs()).toEqual({ "broker 4 log.cleaner.threads": "2" });
+    expect(await lab.configs()).toEqual({ "broker 4 log.retention.ms": "86400000" });
   });
 }
