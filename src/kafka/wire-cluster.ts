@@ -26,7 +26,6 @@ import { alterConfigs, describeConfigs } from "./wire-configs.ts";
 const CORDON_FEATURE_LEVEL = 30;
 /** A KRaft operation may write 10,000 records, one for each partition. */
 const PARTITIONS_PER_REQUEST = 5000;
-const VOTER_SILENCE_LIMIT_MS = 10_000;
 /** Half the lease's 15 s, so that a renewal can go to a new leader in time. */
 const LOG_REQUEST_TIMEOUT_MS = 7000;
 const BROKER_ENDPOINTS = 1;
@@ -90,12 +89,7 @@ export class WireCluster implements Cluster {
       check(response, attempt);
       const quorum = sole(sole(response.topics).partitions);
       check(quorum, attempt);
-      // All these times are by the quorum leader's clock.
-      const newestMs = Math.max(...quorum.voters.map(({ lastFetchMs }) => lastFetchMs));
-      return quorum.voters.map(({ id, lastFetchMs }) => ({
-        id,
-        keepingUp: id === quorum.leaderId || newestMs - lastFetchMs < VOTER_SILENCE_LIMIT_MS,
-      }));
+      return quorum.voters.map(({ id, lastFetchMs }) => ({ id, lastHeardMs: lastFetchMs }));
     });
   }
 

@@ -61,7 +61,8 @@ export interface ResourceConfigs {
 
 export interface Voter {
   readonly id: number;
-  readonly keepingUp: boolean;
+  /** By the clock of the quorum's leader; -1 if never. */
+  readonly lastHeardMs: number;
 }
 
 export interface NewTopic {

@@ -143,7 +143,7 @@ async function survey(
     if (hidden.length > 0) throw new OperatorError(hidden);
 
     const stopping = request.shutdown === "none" ? [] : leaving.filter((id) => liveIds(scan).includes(id));
-    const quorum = await quorumFinding(env.cluster, stopping);
+    const quorum = await quorumFinding(env, stopping);
     if (quorum?.code === QUORUM_NEEDS_VOTES && request.shutdown !== "operator") throw new OperatorError(quorum);
 
     const snapshot = await snapshotOf(env.cluster, scan, states, leaving);

@@ -31,7 +31,7 @@ export async function outcomeOf(
   const inherited = idsIn("removed").map((id) => inheritanceOf(state, id));
   const stillUp = idsIn("awaiting-shutdown");
   if (stillUp.length === 0) return { kind: "removed", already, inherited };
-  const quorum = await unlessUnavailable(quorumFinding(env.cluster, stillUp));
+  const quorum = await unlessUnavailable(quorumFinding(env, stillUp));
   return {
     kind: "awaiting-shutdown",
     stillUp,

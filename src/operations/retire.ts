@@ -28,7 +28,7 @@ export async function retire(job: Job, scan: Scan): Promise<void> {
   if (request.shutdown === "none") return journal.write({ type: "phase", phase: "drained", emptied: true });
   if (request.shutdown !== "operator" && up.length > 0) {
     if (phase === "stopping") return stopBrokers(job, request.shutdown, up);
-    const quorum = await quorumFinding(env.cluster, upIds);
+    const quorum = await quorumFinding(env, upIds);
     if (quorum?.code === QUORUM_NEEDS_VOTES) throw new OperatorError(quorum);
     env.reporter.note(`${brokersThat(brokerIds, "is", "are")} empty.`);
     return journal.write({ type: "phase", phase: "stopping", emptied: true });

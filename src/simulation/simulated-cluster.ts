@@ -51,7 +51,10 @@ export class SimulatedCluster implements Cluster {
 
   describeVoters(): Promise<Voter[]> {
     return this.call("describeVoters", () =>
-      this.kafka.voters.map((id) => ({ id, keepingUp: this.kafka.brokers.get(id)?.live ?? true })),
+      this.kafka.voters.map((id) => ({
+        id,
+        lastHeardMs: this.kafka.brokers.get(id)?.live === false ? -1 : this.kafka.clock.wallMs(),
+      })),
     );
   }
 

@@ -87,7 +87,7 @@ describeOnKafka("three combined nodes", COMBINED, (lab) => {
     );
 
     const refused = await lab.run("--broker-id 2 --delete", ...lab.stopping(2));
-    expect(refused).toMatchObject({ code: 1, stderr: expect.stringMatching(/[01] of 3 voters/) });
+    expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining("1 of 3 voters") });
   });
 
   // Last, since the disk stays broken.
