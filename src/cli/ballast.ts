@@ -1,8 +1,12 @@
 import { type CommandDefinition, EXIT } from "./context.ts";
 import { newCommand, parseArguments } from "./flags.ts";
+import { rebalanceCluster } from "./rebalance-cluster.ts";
 import { removeBrokers } from "./remove-brokers.ts";
 
-const SUBCOMMANDS: ReadonlyMap<string, CommandDefinition> = new Map([["remove-brokers", removeBrokers]]);
+const SUBCOMMANDS: ReadonlyMap<string, CommandDefinition> = new Map([
+  ["remove-brokers", removeBrokers],
+  ["rebalance-cluster", rebalanceCluster],
+]);
 
 const EXAMPLES = `
 Examples:

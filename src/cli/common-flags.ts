@@ -21,7 +21,11 @@ export interface CommonFlags {
   readonly snapshot?: string;
   readonly stateFile?: string;
   readonly dryRun?: boolean;
+  readonly check?: boolean;
+  readonly sample?: number;
   readonly output?: string;
+  /** Not of every command, but like `output` it may claim stdout. */
+  readonly exportSnapshot?: string;
   readonly plan?: string;
   readonly racks?: ReadonlyMap<BrokerId, string>;
   readonly disableRackAware?: boolean;
@@ -65,6 +69,13 @@ export function addCommonFlags(command: Command): Command {
     .option("--dry-run", "show the plan and change nothing")
     .addOption(valueFlag("--output <file>", "write the plan as reassignment JSON; - is stdout", path))
     .addOption(valueFlag("--plan <file>", "run a plan saved earlier, and nothing else", path))
+    .addOption(
+      valueFlag(
+        "--sample <time>",
+        "watch the traffic this long, such as 30s, for the network goals",
+        parseDurationMs,
+      ).conflicts("snapshot"),
+    )
     .addOption(valueFlag("--racks <id=rack,...>", "racks that the cluster or file does not give", parseRacks))
     .option("--disable-rack-aware", "ignore racks")
     .addOption(valueFlag("--disk-size <size>", "disk capacity: 2TiB for all, or 1=2TiB,2=4TiB", parseDiskSizes))
@@ -79,7 +90,11 @@ export function addCommonFlags(command: Command): Command {
       ),
     )
     .addOption(
-      valueFlag("--topics <patterns>", "the topics that may move; all must leave a removed broker", parseTopicPatterns),
+      valueFlag(
+        "--topics <patterns>",
+        "the only topics that may move for balance: names or regular expressions",
+        parseTopicPatterns,
+      ),
     )
     .addOption(
       valueFlag(

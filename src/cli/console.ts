@@ -3,11 +3,12 @@ import { type Finding, messageOf, OperatorError } from "../model/errors.ts";
 import type { Progress, Reporter } from "../model/progress.ts";
 import { findingsJson, type Json } from "../report/json.ts";
 import { progressBar, progressLine } from "../report/progress-text.ts";
-import { paragraph, printable, renderFinding, type Style } from "../report/text.ts";
+import { bar, paragraph, printable, renderFinding, type Style } from "../report/text.ts";
 import type { CommonFlags } from "./common-flags.ts";
 import { type Context, EXIT, type ExitCode, type Stream } from "./context.ts";
 
 const CLEAR_LINE = "\r\u001b[K";
+const SHOW_PLANNING_AFTER_MS = 1000;
 const FIRST_LOG_LINE_MS = 5000;
 const LONGEST_LOG_GAP_MS = 60_000;
 
@@ -22,9 +23,9 @@ export class Console implements Reporter {
 
   constructor(
     private readonly context: Context,
-    private readonly flags: Pick<CommonFlags, "format" | "output" | "debug">,
+    private readonly flags: Pick<CommonFlags, "format" | "output" | "exportSnapshot" | "debug">,
   ) {
-    this.results = flags.output === "-" ? context.stderr : context.stdout;
+    this.results = flags.output === "-" || flags.exportSnapshot === "-" ? context.stderr : context.stdout;
   }
 
   /** Runs a command's work, reports its failure, and prints the JSON document if one was asked for. */
@@ -73,6 +74,18 @@ export class Console implements Reporter {
     }
     stderr.write(CLEAR_LINE + progressBar(progress, stderr.columns));
     this.barShown = true;
+  }
+
+  /** For the planner to call. On a terminal it shows a bar, once planning has taken a second. */
+  planningProgress(): (fraction: number) => void {
+    const { stderr, clock } = this.context;
+    let firstCallMs: number | undefined;
+    return (fraction) => {
+      firstCallMs ??= clock.monotonicMs();
+      if (stderr.columns === undefined || clock.monotonicMs() - firstCallMs < SHOW_PLANNING_AFTER_MS) return;
+      stderr.write(`${CLEAR_LINE}Planning ${bar(fraction, 20)}`);
+      this.barShown = true;
+    };
   }
 
   /** Often at first, when someone is likely to be watching; then once a minute. */

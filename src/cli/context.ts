@@ -3,6 +3,8 @@ import type { Cluster } from "../model/cluster.ts";
 import type { ConnectionSettings } from "../model/connection.ts";
 import type { Shutdown } from "../model/shutdown.ts";
 import type { Style } from "../report/text.ts";
+import type { CommonFlags } from "./common-flags.ts";
+import type { Console } from "./console.ts";
 
 export const EXIT = { done: 0, failed: 1, pending: 2, unfinished: 3, SIGHUP: 129, SIGINT: 130, SIGTERM: 143 } as const;
 export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
@@ -22,6 +24,13 @@ export interface Context {
   catchInterrupts(): AbortSignal;
   connect(settings: ConnectionSettings): Promise<Cluster>;
   shutdownBy(command: string, timeoutMs: number): Shutdown;
+}
+
+/** One run of a command. */
+export interface Invocation<Flags extends CommonFlags = CommonFlags> {
+  readonly flags: Flags;
+  readonly context: Context;
+  readonly console: Console;
 }
 
 export interface CommandDefinition {

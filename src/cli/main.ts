@@ -4,10 +4,15 @@ import chalk, { Chalk, type ChalkInstance, chalkStderr } from "chalk";
 import type { Clock } from "../model/clock.ts";
 import { ballast } from "./ballast.ts";
 import { type Context, EXIT, type Stream } from "./context.ts";
+import { rebalanceCluster } from "./rebalance-cluster.ts";
 import { removeBrokers } from "./remove-brokers.ts";
 import { shellShutdown } from "./shutdown-command.ts";
 
-const EXECUTABLES = { "kafka-ballast": ballast, "kafka-remove-brokers": removeBrokers };
+const EXECUTABLES = {
+  "kafka-ballast": ballast,
+  "kafka-remove-brokers": removeBrokers,
+  "kafka-rebalance-cluster": rebalanceCluster,
+};
 
 export const systemClock: Clock = {
   monotonicMs: () => performance.now(),

@@ -1,28 +1,36 @@
 import { type Command, Option } from "commander";
 import { OperatorError } from "../model/errors.ts";
+import { isEmpty } from "../model/operation.ts";
 import type { BrokerId } from "../model/partition.ts";
-import { isEmpty } from "../model/removal.ts";
 import { parseDurationMs } from "../model/units.ts";
-import { cancelRemoval } from "../operations/cancel-removal.ts";
-import { describeRemovals } from "../operations/removal-status.ts";
-import { cancellationJson, statusJson } from "../report/json.ts";
-import { cancellationLines } from "../report/outcome-text.ts";
+import { describeStatus } from "../operations/status.ts";
+import { statusJson } from "../report/json.ts";
 import { renderStatus } from "../report/status-text.ts";
-import { addCommonFlags } from "./common-flags.ts";
-import { Console } from "./console.ts";
-import { type CommandDefinition, type Context, EXIT, type ExitCode } from "./context.ts";
+import { cancel } from "./cancel.ts";
+import { carryOut } from "./carry-out.ts";
+import { defineCommand } from "./command.ts";
+import type { CommonFlags } from "./common-flags.ts";
+import { type CommandDefinition, EXIT, type ExitCode, type Invocation } from "./context.ts";
 import { parseBrokerId, parseBrokerIds } from "./flag-values.ts";
-import { newCommand, parseArguments, valueFlag } from "./flags.ts";
-import { type DeleteFlags, deleteBrokers } from "./remove-brokers-delete.ts";
-import { type Connected, withCluster } from "./with-cluster.ts";
+import { valueFlag } from "./flags.ts";
+import { requestOf } from "./move-request.ts";
+import { withCluster } from "./with-cluster.ts";
 
-interface Flags extends DeleteFlags {
+interface Flags extends CommonFlags {
+  readonly rebalance?: boolean;
+  readonly allowFewerRacks?: boolean;
+  readonly skipOffline?: boolean;
+  readonly shutdown: boolean;
+  readonly shutdownCommand?: string;
+  readonly shutdownTimeout?: number;
   readonly delete?: boolean;
   readonly describe?: boolean;
   readonly cancel?: boolean;
   readonly brokerId?: BrokerId;
   readonly brokerIds?: readonly BrokerId[];
 }
+
+const DEFAULT_SHUTDOWN_TIMEOUT_MS = 600_000;
 
 const EPILOGUE = `
 Exit codes:
@@ -43,20 +51,15 @@ Examples:
   kafka-remove-brokers --bootstrap-server localhost:9092 --broker-ids 4,5 \\
     --describe --check`;
 
-export const removeBrokers: CommandDefinition = {
+export const removeBrokers: CommandDefinition = defineCommand<Flags>({
   summary: "Drain brokers, then retire them.",
-  async run(name, args, context) {
-    const command = defineFlags(newCommand(name, context).description(this.summary));
-    const exitCode = parseArguments(command, args);
-    if (exitCode !== undefined) return exitCode;
-    const flags = command.opts<Flags>();
-    const console = new Console(context, flags);
-    return console.run(() => act(flags, context, console));
-  },
-};
+  epilogue: EPILOGUE,
+  addFlags,
+  act,
+});
 
-function defineFlags(command: Command): Command {
-  command
+function addFlags(command: Command): Command {
+  return command
     .usage("--bootstrap-server HOST:PORT --broker-id ID --delete [options]")
     .optionsGroup("Actions:")
     .addOption(
@@ -64,10 +67,11 @@ function defineFlags(command: Command): Command {
     )
     .addOption(new Option("--describe", "show how removals stand").conflicts(["cancel", "snapshot", "output"]))
     .addOption(new Option("--cancel", "stop a removal and lift its exclusion").conflicts(["snapshot", "check"]))
-    .option("--check", "with --describe or --dry-run: exit 2 unless the brokers are empty now")
+    .option("--check", "exit 2 unless the brokers are empty now (--describe), or the plan is (--dry-run)")
     .optionsGroup("Brokers:")
     .addOption(valueFlag("--broker-id <id>", "the broker", parseBrokerId).conflicts("brokerIds"))
     .addOption(valueFlag("--broker-ids <ids>", "several, such as 4,5", parseBrokerIds))
+    .option("--rebalance", "level the other brokers too, in the same plan")
     .option("--allow-fewer-racks", "accept partitions ending up on fewer racks")
     .option("--skip-offline", "move the partitions that have a leader, list the rest, and exit 1")
     .optionsGroup("Retiring:")
@@ -80,14 +84,13 @@ function defineFlags(command: Command): Command {
     )
     .addOption(valueFlag("--shutdown-timeout <time>", "how long they may take to stop (default: 10m)", parseDurationMs))
     .addOption(new Option("--no-shutdown", "only drain, and keep the exclusion").conflicts("shutdownCommand"));
-  return addCommonFlags(command).addHelpText("after", EPILOGUE);
 }
 
-async function act(flags: Flags, context: Context, console: Console): Promise<ExitCode> {
+async function act(invocation: Invocation<Flags>): Promise<ExitCode> {
+  const { flags } = invocation;
   const ids = flags.brokerIds ?? (flags.brokerId === undefined ? [] : [flags.brokerId]);
-  if (flags.describe)
-    return withCluster(flags, context, console, (connected) => describe(connected, ids, flags, console));
-  if (flags.cancel) return withCluster(flags, context, console, (connected) => cancel(connected, ids, flags, console));
+  if (flags.describe) return describe(invocation, ids);
+  if (flags.cancel) return cancel(invocation, { named: ids, orLatestRemoval: true });
   if (!flags.delete)
     throw new OperatorError({
       code: "USAGE",
@@ -100,30 +103,34 @@ async function act(flags: Flags, context: Context, console: Console): Promise<Ex
       message: "No broker is named.",
       next: "Add --broker-id ID, or --broker-ids ID,ID.",
     });
-  return deleteBrokers(ids, flags, context, console);
+  return remove(invocation, ids);
 }
 
-async function describe(
-  { env }: Connected,
-  ids: readonly BrokerId[],
-  { check = false }: Flags,
-  console: Console,
-): Promise<ExitCode> {
-  const status = await describeRemovals(env, ids, { check });
-  console.result(statusJson(status), (style) => renderStatus(status, style));
-  if (!check) return EXIT.done;
-  if (status.brokers.some(({ removal }) => removal?.error !== undefined)) return EXIT.failed;
-  return status.brokers.every(({ holdings }) => holdings && isEmpty(holdings)) ? EXIT.done : EXIT.pending;
+async function remove(invocation: Invocation<Flags>, leaving: readonly BrokerId[]): Promise<ExitCode> {
+  const { flags, context, console } = invocation;
+  const {
+    allowFewerRacks = false,
+    skipOffline = false,
+    shutdownCommand,
+    shutdownTimeout = DEFAULT_SHUTDOWN_TIMEOUT_MS,
+  } = flags;
+  const rebalance = flags.rebalance ? { onProgress: console.planningProgress() } : undefined;
+  const withoutCommand = flags.shutdown ? "operator" : "none";
+  const shutdown =
+    shutdownCommand === undefined ? withoutCommand : context.shutdownBy(shutdownCommand, shutdownTimeout);
+  return carryOut(
+    invocation,
+    await requestOf(invocation, { leaving, allowFewerRacks, skipOffline, rebalance }, shutdown),
+  );
 }
 
-async function cancel(
-  connected: Connected,
-  ids: readonly BrokerId[],
-  { dryRun = false }: Flags,
-  console: Console,
-): Promise<ExitCode> {
-  connected.guardChanges();
-  const cancellation = await cancelRemoval(connected.env, ids, { dryRun });
-  console.resultLines(cancellationJson(cancellation, dryRun), cancellationLines(cancellation, dryRun));
-  return cancellation.finished || dryRun ? EXIT.done : connected.stoppedCode();
+function describe(invocation: Invocation, ids: readonly BrokerId[]): Promise<ExitCode> {
+  const { check = false } = invocation.flags;
+  return withCluster(invocation, async ({ env }) => {
+    const status = await describeStatus(env, ids, { check });
+    invocation.console.result(statusJson(status), (style) => renderStatus(status, style));
+    if (!check) return EXIT.done;
+    if (status.brokers.some(({ removal }) => removal?.error !== undefined)) return EXIT.failed;
+    return status.brokers.every(({ holdings }) => holdings && isEmpty(holdings)) ? EXIT.done : EXIT.pending;
+  });
 }

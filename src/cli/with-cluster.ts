@@ -3,9 +3,7 @@ import { hostname } from "node:os";
 import { readConnection } from "../formats/client-config.ts";
 import { StateFile } from "../formats/state-file.ts";
 import type { Environment } from "../operations/environment.ts";
-import type { CommonFlags } from "./common-flags.ts";
-import type { Console } from "./console.ts";
-import { type Context, EXIT, type ExitCode } from "./context.ts";
+import { EXIT, type ExitCode, type Invocation } from "./context.ts";
 
 /** After being told to stop, a command that hangs on the cluster has its connections closed under it. */
 const STOP_WITHIN_MS = 6000;
@@ -19,12 +17,10 @@ export interface Connected {
   stoppedCode(): ExitCode;
 }
 
-export async function withCluster(
-  flags: CommonFlags,
-  context: Context,
-  console: Console,
-  work: (connected: Connected) => Promise<ExitCode>,
-): Promise<ExitCode> {
+export async function withCluster<T>(
+  { flags, context, console }: Invocation,
+  work: (connected: Connected) => Promise<T>,
+): Promise<T> {
   const { clock } = context;
   const { stateFile, waitTimeout } = flags;
   const cluster = await context.connect(await readConnection(flags.bootstrapServer, flags.commandConfig));

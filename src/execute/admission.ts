@@ -17,7 +17,7 @@ const SECONDS_QUEUED_PER_PIPE = 5;
  * seconds of copying left. The next move thus starts just before the last one ends.
  */
 export function admit(queue: readonly Move[], window: readonly Tracked[], seen: Observation): Set<Move> {
-  const [counts, bytesLeft] = [new Tally<string>(), new Tally<string>()];
+  const [counts, bytesLeft] = [new Tally<string | number>(), new Tally<number>()];
   const occupy = (move: Move): void => {
     counts.add(move.topic);
     for (const pipe of pipesOf(move)) {
@@ -25,7 +25,7 @@ export function admit(queue: readonly Move[], window: readonly Tracked[], seen: 
       bytesLeft.add(pipe, bytesLeftOf(move, seen));
     }
   };
-  const hasRoom = (pipe: string): boolean =>
+  const hasRoom = (pipe: number): boolean =>
     counts.of(pipe) < MOST_PER_PIPE && bytesLeft.of(pipe) < SECONDS_QUEUED_PER_PIPE * seen.throttleBytesPerSec;
   // A move that cannot copy must not keep the others of its pipes waiting.
   const canCopy = (move: Move): boolean =>
@@ -35,10 +35,14 @@ export function admit(queue: readonly Move[], window: readonly Tracked[], seen: 
     if (canCopy(move)) occupy(move);
     else counts.add(move.topic);
   }
+  const wave = [...window.map(({ move }) => move), ...queue].reduce(
+    (lowest, move) => Math.min(lowest, move.wave ?? 0),
+    Infinity,
+  );
   const admitted = new Set<Move>();
   for (const move of queue) {
     if (window.length + admitted.size >= MOST_IN_WINDOW) break;
-    if (counts.of(move.topic) >= MOST_PER_TOPIC || !pipesOf(move).every(hasRoom)) continue;
+    if ((move.wave ?? 0) > wave || counts.of(move.topic) >= MOST_PER_TOPIC || !pipesOf(move).every(hasRoom)) continue;
     if (!canCopy(move) || seen.reassignments.has(partitionName(move))) continue;
     occupy(move);
     admitted.add(move);

@@ -7,12 +7,22 @@ import type { Progress, Reporter } from "../model/progress.ts";
 import type { Journal } from "../state/lease.ts";
 import { observe } from "./observe.ts";
 import { ProgressMeter } from "./progress-meter.ts";
-import { type Aim, type Effect, type EffectResults, NO_RESULTS, newRun, type Observation, type Skip } from "./run.ts";
+import {
+  type Aim,
+  type Effect,
+  type EffectResults,
+  NO_RESULTS,
+  newRun,
+  type Observation,
+  type Skip,
+  type Steering,
+} from "./run.ts";
 import { step } from "./step.ts";
 
 const BUSY_POLL_MS = 100;
 const IDLE_POLL_MS = 500;
 const RETRY_POLL_MS = 1000;
+const SLOW_ANSWER_MS = 5000;
 /** Being told to stop must not hang on a broker; what is left over stays in the journal. */
 const TIDY_UP_WITHIN_MS = 4000;
 
@@ -22,7 +32,7 @@ export interface Execution {
   readonly clock: Clock;
   readonly reporter: Reporter;
   /** Asked before every step. */
-  steer(): { readonly aim: Aim; readonly throttleBytesPerSec: number };
+  steer(): Steering;
 }
 
 export interface ExecutionResult {
@@ -48,6 +58,11 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
     if (steering.aim === "stop") stopByMs ??= clock.monotonicMs() + TIDY_UP_WITHIN_MS;
     let finished = false;
     let pauseMs = RETRY_POLL_MS;
+    const answered = new AbortController();
+    void clock.sleep(SLOW_ANSWER_MS, answered.signal).then(() => {
+      if (progress && moves.length > 0 && !answered.signal.aborted)
+        reporter.progress(heldUp(progress, "the cluster is slow to answer; a controller or broker may be down"));
+    });
     try {
       journal.confirm();
       const undo = Object.values(journal.state.undo).filter(({ key }) => key !== CORDON_KEY);
@@ -65,7 +80,9 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
         pauseMs = busy ? BUSY_POLL_MS : IDLE_POLL_MS;
     } catch (error) {
       if (!isRetriable(error) || (!progress && steering.aim !== "stop")) throw error;
-      progress &&= { ...progress, bytesPerSec: undefined, remainingMs: undefined, waitingFor: error.message };
+      progress &&= heldUp(progress, error.message);
+    } finally {
+      answered.abort();
     }
     if (progress && moves.length > 0 && steering.aim !== "cancel") {
       journal.publish(progress);
@@ -81,6 +98,10 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
     }
     await clock.sleep(pauseMs);
   }
+}
+
+function heldUp(progress: Progress, waitingFor: string): Progress {
+  return { ...progress, bytesPerSec: undefined, remainingMs: undefined, waitingFor };
 }
 
 async function perform(

@@ -12,6 +12,7 @@ import { holdUpOf } from "./stages.ts";
 /** Kafka meters a throttle over 11 s and copies in bursts, so a shorter window would show a rate that jumps. */
 const RATE_WINDOW_MS = 22_000;
 const LEAST_RATE_WINDOW_MS = 3000;
+const LAGGARD_AFTER_MS = 8000;
 const STALL_AFTER_MS = 45_000;
 
 interface Sample {
@@ -72,7 +73,7 @@ export class ProgressMeter {
     const candidates = run.window.length > 0 ? run.window : run.queue.slice(0, 1).map((move) => ({ move }));
     const [holdUp] = candidates.flatMap((tracked) => holdUpOf(tracked, seen) ?? []);
     const stalledMs = atMs - this.lastAdvance.atMs;
-    if (holdUp || stalledMs < STALL_AFTER_MS) return holdUp;
+    if (holdUp || stalledMs < LAGGARD_AFTER_MS) return holdUp;
 
     for (const { move } of run.window) {
       const lagging = without(move.replicas, [
@@ -81,6 +82,7 @@ export class ProgressMeter {
       ]);
       if (lagging.length > 0) return `${partitionName(move)} is out of sync on ${brokersPhrase(lagging)}`;
     }
+    if (stalledMs < STALL_AFTER_MS) return undefined;
     const [rejection] = [...seen.results.rejectedConfigs, ...seen.results.rejectedTargets];
     return (
       rejection?.error.message ??

@@ -17,6 +17,7 @@ export interface Tracked {
   readonly seenMoving?: boolean;
   readonly stage?: Stage;
   readonly stageSinceMs?: number;
+  readonly leaderlessSinceMs?: number;
 }
 
 export type Stage =
@@ -33,7 +34,7 @@ export type Stage =
 
 export interface Skip {
   readonly move: Move;
-  readonly reason: "deleted" | "changed" | "cancelled" | "refused";
+  readonly reason: "deleted" | "changed" | "cancelled" | "refused" | "offline";
   readonly detail?: string;
 }
 
@@ -72,9 +73,14 @@ export interface EffectResults {
 
 export const NO_RESULTS: EffectResults = { unthrottled: [], rejectedConfigs: [], rejectedTargets: [] };
 
-export interface Observation {
+export interface Steering {
   readonly aim: Aim;
   readonly throttleBytesPerSec: number;
+  /** Whether to give up on a partition that stays without a leader, and not wait for it. */
+  readonly skipOffline?: boolean;
+}
+
+export interface Observation extends Steering {
   /** From the journal: the partitions that we may have submitted, and the configs that we may have changed. */
   readonly started: ReadonlySet<string>;
   readonly undo: readonly Undo[];

@@ -8,6 +8,7 @@ import type { Aim, Observation, Skip, Stage, Tracked } from "./run.ts";
 /** Reassignments come from the controller and replica lists from a broker's cache; so long they may disagree. */
 const METADATA_LAG_MS = 5000;
 const ELECTION_PATIENCE_MS = 10_000;
+const LEADER_PATIENCE_MS = 15_000;
 
 export type Verdict =
   /** Submit it, once its throttle has been read back. */
@@ -34,8 +35,14 @@ export function stageOf(move: Move, seen: Observation): Stage {
 
 export function observeMove(tracked: Tracked, seen: Observation, nowMs: number): Tracked {
   const stage = stageOf(tracked.move, seen);
-  if (stage === tracked.stage) return tracked;
-  return { ...tracked, stage, stageSinceMs: nowMs, seenMoving: tracked.seenMoving || stage === "moving" };
+  const isLeaderless = seen.partitions.get(partitionName(tracked.move))?.leader === null;
+  return {
+    ...tracked,
+    stage,
+    stageSinceMs: stage === tracked.stage ? tracked.stageSinceMs : nowMs,
+    seenMoving: tracked.seenMoving || stage === "moving",
+    leaderlessSinceMs: isLeaderless ? (tracked.leaderlessSinceMs ?? nowMs) : undefined,
+  };
 }
 
 /** `aim` is "wind-down" after a failure: moves in flight finish, and none starts. */
@@ -51,6 +58,9 @@ export function judgeMove(tracked: Tracked, aim: Aim | "wind-down", seen: Observ
     if (aim === "stop") return "requeue";
     return inDoubt ? "wait" : { reason };
   };
+
+  const staysLeaderless = nowMs - (tracked.leaderlessSinceMs ?? nowMs) >= LEADER_PATIENCE_MS;
+  if (staysLeaderless && seen.skipOffline && aim === "finish") return { reason: "offline" };
 
   switch (stage) {
     case "moving":
@@ -90,5 +100,6 @@ export function holdUpOf({ move, stage }: Tracked, seen: Observation): string | 
   if (stage !== "moving" && seen.reassignments.has(name)) return `${name} is being moved by someone else`;
   const down = addedBy(move).filter((id) => !seen.liveBrokers.has(id));
   if (down.length > 0) return `${brokersThat(down, "is", "are")} down, and ${name} is to be copied there`;
-  return seen.partitions.get(name)?.leader === null ? `${name} has no leader to copy from` : undefined;
+  if (seen.partitions.get(name)?.leader !== null) return undefined;
+  return `${name} has no leader to copy from; bring its broker back, delete its topic, or stop and use --skip-offline`;
 }

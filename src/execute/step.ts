@@ -6,7 +6,7 @@ import { bytesCopiedBy, type Move } from "../model/plan.ts";
 import { admit } from "./admission.ts";
 import type { Effect, Observation, Run, Skip, Tracked } from "./run.ts";
 import { holdUpOf, judgeMove, observeMove, stageOf, type Verdict } from "./stages.ts";
-import { isThrottled, reconcileThrottles } from "./throttles.ts";
+import { isThrottled, reconcileThrottles, strayMoves } from "./throttles.ts";
 
 export interface Step {
   readonly run: Run;
@@ -22,6 +22,7 @@ const SKIP_WORDS: Readonly<Record<Skip["reason"], string>> = {
   changed: "someone else has moved it",
   cancelled: "someone else cancelled its move",
   refused: "Kafka refused",
+  offline: "it has no leader to copy from",
 };
 
 export function describeSkip({ move, reason, detail }: Skip): string {
@@ -42,15 +43,22 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
   const trackedWith = (...verdicts: Verdict[]): Tracked[] =>
     judged.filter(({ verdict }) => verdicts.includes(verdict)).map(({ tracked }) => tracked);
   const movesWith = (...verdicts: Verdict[]): Move[] => trackedWith(...verdicts).map(({ move }) => move);
-  const skipped = judged.flatMap(({ tracked, verdict }) =>
+  const skipped: Skip[] = judged.flatMap(({ tracked, verdict }) =>
     typeof verdict === "string" ? [] : { ...verdict, move: tracked.move },
   );
   const staying = trackedWith("start", "wait", "leave", "cancel", "reorder", "elect");
-  const waiting = [...movesWith("requeue"), ...run.queue];
+  const { waiting, roomless } = splitByRoom([...movesWith("requeue"), ...run.queue], [...run.skipped, ...skipped]);
+  skipped.push(...roomless);
   const admitted = aim === "finish" ? admit(waiting, staying, seen) : new Set<Move>();
 
   const throttles = reconcileThrottles(
-    movesWith("start", "wait", "leave", "cancel"),
+    [
+      ...movesWith("start", "wait", "leave", "cancel"),
+      ...strayMoves(
+        seen,
+        staying.map(({ move }) => move),
+      ),
+    ],
     aim === "finish" ? waiting : [],
     seen,
     run.configs,
@@ -111,6 +119,20 @@ function survey(run: Run, seen: Observation): Run {
     ...run,
     queue: run.queue.filter(isUntouched),
     window: run.queue.filter((move) => !isUntouched(move)).map((move) => ({ move })),
+  };
+}
+
+/** A later wave counts on the room that the earlier ones free, so it cannot go on once one of their moves is skipped. */
+function splitByRoom(queue: readonly Move[], skipped: readonly Skip[]): { waiting: readonly Move[]; roomless: Skip[] } {
+  const lastWave = skipped.reduce(
+    (wave, { move, reason }) => (reason === "deleted" ? wave : Math.min(wave, move.wave ?? 0)),
+    Infinity,
+  );
+  if (lastWave === Infinity) return { waiting: queue, roomless: [] };
+  const detail = "a move that was to make room for it was not made";
+  return {
+    waiting: queue.filter(({ wave = 0 }) => wave <= lastWave),
+    roomless: queue.filter(({ wave = 0 }) => wave > lastWave).map((move) => ({ move, reason: "refused", detail })),
   };
 }
 

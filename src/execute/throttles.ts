@@ -11,8 +11,8 @@ import {
   topicResource,
 } from "../model/configs.ts";
 import type { Finding } from "../model/errors.ts";
-import { type BrokerId, isOwnTopic } from "../model/partition.ts";
-import { addedBy, brokersOf, type Move } from "../model/plan.ts";
+import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../model/partition.ts";
+import { addedBy, brokersOf, type Move, moveUnderWay } from "../model/plan.ts";
 import { splitList } from "../model/settings.ts";
 import type { Undo } from "../state/records.ts";
 import type { ConfigMemory, Observation } from "./run.ts";
@@ -55,6 +55,20 @@ export function needsOf(move: Move, liveBrokers: ReadonlySet<BrokerId>): Need[] 
       .filter((broker) => liveBrokers.has(broker))
       .flatMap((broker) => RATE_KEYS.map((key) => ({ resource: brokerResource(broker), key, broker }))),
   ];
+}
+
+/** Moves that we throttled and have since had to leave running. They keep their throttles until they end. */
+export function strayMoves({ undo, reassignments }: Observation, tracked: readonly Move[]): Move[] {
+  const listed = undo
+    .filter(({ key }) => key === FOLLOWER_LIST_KEY)
+    .flatMap(({ resource, ours }) => ours.map((entry) => ({ topic: resource.name, entry })));
+  const trackedNames = byPartitionName(tracked);
+  return listed.flatMap(({ topic, entry }) => {
+    const [partition = -1, broker = -1] = entry.split(":").map(Number);
+    const reassignment = reassignments.get(partitionName({ topic, partition }));
+    if (!reassignment?.adding.includes(broker) || trackedNames.has(partitionName(reassignment))) return [];
+    return moveUnderWay(reassignment);
+  });
 }
 
 /** Whether every live broker of the move has itself shown us its part of the throttle. */

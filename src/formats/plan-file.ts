@@ -1,4 +1,3 @@
-import { writeFile } from "node:fs/promises";
 import { z } from "zod";
 import { firstRepeated } from "../model/collections.ts";
 import { partitionName } from "../model/partition.ts";
@@ -15,7 +14,7 @@ import {
   topicName,
   version,
 } from "./documents.ts";
-import { badFile, fileError, readText } from "./text-file.ts";
+import { badFile, readText } from "./text-file.ts";
 
 const planSchema = z.object({
   version,
@@ -84,10 +83,4 @@ export function formatPlan({ clusterId, moves }: SavedPlan): string {
     ({ topic, partition, replicas, from }) => `\n${JSON.stringify({ topic, partition, replicas, from })}`,
   );
   return `{"version":1,${cluster}"partitions":[${lines.join(",")}\n]}\n`;
-}
-
-export async function writePlan(path: string, plan: SavedPlan): Promise<void> {
-  await writeFile(path, formatPlan(plan)).catch((error: unknown) => {
-    throw fileError("write", { flag: "--output", path }, error);
-  });
 }

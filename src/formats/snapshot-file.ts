@@ -32,6 +32,8 @@ const brokerSchema = z.object(
       z.enum(["live", "dead"], '"live" or "dead"').nullish(),
     ),
     disk_bytes: number("a plain number above 0", (value) => value > 0).nullish(),
+    other_bytes: amount.nullish(),
+    unregistered: flag.nullish(),
     excluded: flag.nullish(),
     cordoned: flag.nullish(),
     offline_log_dirs: list(text).nullish(),
@@ -58,6 +60,7 @@ const partitionSchema = z.object(
 const snapshotSchema = z.object({
   version,
   cluster_id: text.nullish(),
+  taken_at: text.nullish(),
   brokers: list(brokerSchema),
   partitions: list(partitionSchema),
   rack_bound_topics: list(topicName).nullish(),
@@ -84,6 +87,7 @@ export async function readSnapshot(path: string): Promise<Snapshot> {
   if (repeated) throw badFile(source, `${repeated} is listed twice`);
   return {
     clusterId: file.cluster_id ?? undefined,
+    takenAt: file.taken_at ?? undefined,
     brokers: [...brokers, ...unlistedBrokerIds(brokers, partitions).map((id) => ({ id, live: false }))],
     partitions,
     rackBoundTopics: file.rack_bound_topics ?? [],
@@ -97,6 +101,8 @@ function toBroker(broker: z.infer<typeof brokerSchema>): Broker {
     rack: broker.rack?.trim() || undefined,
     live: broker.state !== "dead",
     diskBytes: broker.disk_bytes ?? undefined,
+    otherBytes: broker.other_bytes ?? undefined,
+    unregistered: broker.unregistered ?? undefined,
     excluded: broker.excluded ?? undefined,
     cordoned: broker.cordoned ?? undefined,
     offlineLogDirs: broker.offline_log_dirs ?? undefined,

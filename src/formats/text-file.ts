@@ -1,5 +1,5 @@
 import { createReadStream } from "node:fs";
-import { stat } from "node:fs/promises";
+import { stat, writeFile } from "node:fs/promises";
 import { buffer } from "node:stream/consumers";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { messageOf, OperatorError } from "../model/errors.ts";
@@ -34,6 +34,12 @@ export async function readText(source: Source, limitBytes: number): Promise<stri
     `it is larger than the limit of ${formatBytes(limitBytes)}`,
     `Check that it is the right file for ${source.flag}.`,
   );
+}
+
+export async function writeText(target: Source, text: string): Promise<void> {
+  await writeFile(target.path, text).catch((error: unknown) => {
+    throw fileError("write", target, error);
+  });
 }
 
 export function fileError(verb: "read" | "write", { flag, path }: Source, cause: unknown): OperatorError {

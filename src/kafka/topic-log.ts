@@ -7,13 +7,11 @@ import type { Link } from "./link.ts";
 import * as apis from "./record-apis.ts";
 import { decodeBatches, encodeBatch } from "./record-batches.ts";
 import type { Metadata, Router } from "./router.ts";
+import { EARLIEST, LATEST, NOT_A_REPLICA } from "./wire-offsets.ts";
 
 const FETCH_BYTES = 4 * 1024 ** 2;
 const REPLICATION_TIMEOUT_MS = 5000;
 const ALL_IN_SYNC_REPLICAS = -1;
-const NOT_A_REPLICA = -1;
-const EARLIEST = -2;
-const LATEST = -1;
 
 /** Partition 0 of a topic, read and written without a consumer group or a producer id. */
 export class TopicLog implements RecordLog {

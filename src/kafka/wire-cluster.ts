@@ -1,8 +1,10 @@
 import type {
   Cluster,
+  Commits,
   LogDir,
   Membership,
   NewTopic,
+  OffsetRange,
   Reassignment,
   ReassignmentTarget,
   Rejection,
@@ -10,17 +12,19 @@ import type {
   TopicListing,
   Voter,
 } from "../model/cluster.ts";
-import { groupBy, inBatches } from "../model/collections.ts";
+import { inBatches } from "../model/collections.ts";
 import type { ConfigChange, ConfigResource } from "../model/configs.ts";
 import type { ConnectionSettings } from "../model/connection.ts";
 import { type BrokerId, byPartitionName, type PartitionRef, partitionName } from "../model/partition.ts";
 import type { RecordLog } from "../model/record-log.ts";
 import * as apis from "./admin-apis.ts";
+import { byTopic } from "./by-topic.ts";
 import { type Attempt, CODE, check, type Outcome, protocolError, sole } from "./error-codes.ts";
 import type { Link } from "./link.ts";
 import { Router } from "./router.ts";
 import { TopicLog } from "./topic-log.ts";
 import { alterConfigs, describeConfigs } from "./wire-configs.ts";
+import { describeCommits, describeOffsets } from "./wire-offsets.ts";
 
 /** `metadata.version` 4.3-IV0. Older brokers accept `cordoned.log.dirs` too, and ignore it. */
 const CORDON_FEATURE_LEVEL = 30;
@@ -51,7 +55,7 @@ export class WireCluster implements Cluster {
     return {
       clusterId: clusterId ?? "",
       brokers: members
-        .map(({ id, host, rack, fenced }) => ({ id, host, rack: rack || undefined, live: !fenced }))
+        .map(({ id, host, port, rack, fenced }) => ({ id, host, port, rack: rack || undefined, live: !fenced }))
         .sort((a, b) => a.id - b.id),
     };
   }
@@ -150,6 +154,14 @@ export class WireCluster implements Cluster {
     keys?: readonly string[],
   ): Promise<ResourceConfigs[]> {
     return describeConfigs(this.router, id, resources, keys ?? null);
+  }
+
+  describeOffsets(leader: BrokerId, partitions: readonly PartitionRef[]): Promise<OffsetRange[]> {
+    return describeOffsets(this.router, leader, partitions);
+  }
+
+  describeCommits(id: BrokerId): Promise<Commits> {
+    return describeCommits(this.router, id);
   }
 
   alterConfigs(changes: readonly ConfigChange[]): Promise<Rejection<ConfigChange>[]> {
@@ -268,14 +280,4 @@ export class WireCluster implements Cluster {
 
 function isKRaft(link: Link): boolean {
   return link.versionOf(apis.unregisterBroker) !== undefined;
-}
-
-function byTopic<T extends PartitionRef, W>(
-  items: readonly T[],
-  toWire: (item: T) => W,
-): { name: string; partitions: W[] }[] {
-  return [...groupBy(items, ({ topic }) => topic)].map(([name, members]) => ({
-    name,
-    partitions: members.map(toWire),
-  }));
 }

@@ -7,6 +7,7 @@ import type { RecordLog } from "./record-log.ts";
 export interface Member {
   readonly id: BrokerId;
   readonly host: string;
+  readonly port: number;
   readonly rack?: string;
   readonly live: boolean;
 }
@@ -59,6 +60,22 @@ export interface ResourceConfigs {
   readonly entries: readonly ConfigEntry[];
 }
 
+export interface OffsetRange extends PartitionRef {
+  /** Of what is on local disk. */
+  readonly startOffset: number;
+  readonly endOffset: number;
+}
+
+export interface Commit extends PartitionRef {
+  readonly group: string;
+  readonly offset: number;
+}
+
+export interface Commits {
+  readonly commits: readonly Commit[];
+  readonly deniedGroups: readonly string[];
+}
+
 export interface Voter {
   readonly id: number;
   /** By the clock of the quorum's leader; -1 if never. */
@@ -96,6 +113,10 @@ export interface Cluster {
     resources: readonly ConfigResource[],
     keys?: readonly string[],
   ): Promise<ResourceConfigs[]>;
+  /** Leaves out partitions that the broker does not lead. */
+  describeOffsets(leader: BrokerId, partitions: readonly PartitionRef[]): Promise<OffsetRange[]>;
+  /** Of the groups that this broker coordinates. */
+  describeCommits(id: BrokerId): Promise<Commits>;
   alterConfigs(changes: readonly ConfigChange[]): Promise<Rejection<ConfigChange>[]>;
   reassign(targets: readonly ReassignmentTarget[]): Promise<Rejection<ReassignmentTarget>[]>;
   electPreferredLeaders(partitions: readonly PartitionRef[]): Promise<Rejection<PartitionRef>[]>;

@@ -1,12 +1,12 @@
 import { Tally } from "./collections.ts";
-import { addedBy, type Move } from "./plan.ts";
+import type { Move } from "./plan.ts";
 
 /** The most bytes that one broker must send or receive. Divided by the throttle, it is the least time possible. */
 export function busiestBrokerBytes(
   moves: Iterable<Move>,
   bytesLeftOf: (move: Move) => number = (move) => move.sizeBytes,
 ): number {
-  const pipes = new Tally<string>();
+  const pipes = new Tally<number>();
   let busiest = 0;
   for (const move of moves) {
     for (const pipe of pipesOf(move)) {
@@ -18,6 +18,8 @@ export function busiestBrokerBytes(
 }
 
 /** The throttled budgets that a move draws on, once for each copy: a broker has one for each direction. */
-export function pipesOf(move: Move): string[] {
-  return addedBy(move).flatMap((id) => [`from ${move.source}`, `to ${id}`]);
+export function pipesOf(move: Move): number[] {
+  const pipes: number[] = [];
+  for (const id of move.replicas) if (!move.from.includes(id)) pipes.push(2 * move.source, 2 * id + 1);
+  return pipes;
 }

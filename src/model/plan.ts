@@ -1,5 +1,7 @@
+import { type Reassignment, targetOf } from "./cluster.ts";
 import { unique, without } from "./collections.ts";
 import type { BrokerId, PartitionRef } from "./partition.ts";
+import type { Broker } from "./snapshot.ts";
 
 /** One partition of a plan file. A file from another tool has no `from`. */
 export interface SavedMove extends PartitionRef {
@@ -17,6 +19,15 @@ export interface Move extends SavedMove {
   /** The leader when the plan was made: the broker that sends the copies. */
   readonly source: BrokerId;
   readonly sizeBytes: number;
+  /** It has room only once the moves of all lower waves are done. Left out, it is 0. */
+  readonly wave?: number;
+}
+
+/** As much of a move as Kafka's listing tells: the order that it began in, its source and its size are lost. */
+export function moveUnderWay(reassignment: Reassignment): Move {
+  const { topic, partition, replicas, adding } = reassignment;
+  const from = without(replicas, adding);
+  return { topic, partition, from, replicas: targetOf(reassignment), source: from[0] ?? -1, sizeBytes: 0 };
 }
 
 export function addedBy(move: Move): BrokerId[] {
@@ -58,13 +69,44 @@ export interface BrokerChange {
   readonly after: BrokerLoad;
 }
 
+export interface Level {
+  readonly load: number;
+  readonly inBand: boolean;
+}
+
+/** One goal's load on each broker that can take replicas, against its fair share and the band around that. */
+export interface GoalLevels {
+  readonly goal: GoalName;
+  readonly brokers: readonly {
+    readonly id: BrokerId;
+    readonly share: number;
+    readonly low: number;
+    readonly high: number;
+    readonly before: Level;
+    readonly after: Level;
+  }[];
+}
+
+export interface Balance {
+  readonly levels: readonly GoalLevels[];
+  readonly goalsWithoutData: readonly GoalName[];
+  readonly tolerancePercent: number;
+}
+
+export interface BalanceReport extends Balance {
+  readonly clusterId?: string;
+  readonly brokers: readonly Broker[];
+}
+
 export interface PlanSummary {
+  /** Set where the plan levels the cluster. */
+  readonly balance?: Balance;
   readonly clusterId?: string;
   readonly moves: readonly Move[];
   readonly replicasMoved: number;
   readonly leadersChanged: number;
   readonly bytesToCopy: number;
-  /** No plan can copy less: each replica that leaves must be copied once. */
+  /** No plan that does as much can copy less. */
   readonly leastBytes: number;
   /** Moves whose size is unknown, and which count as empty. */
   readonly unsizedMoves: number;

@@ -38,6 +38,7 @@ export const FACTOR_SETTINGS = [
 
 export interface Snapshot {
   readonly clusterId?: string;
+  readonly takenAt?: string;
   readonly brokers: readonly Broker[];
   readonly partitions: readonly Partition[];
   /** Topics with `confluent.placement.constraints`, whose replicas may only move within their rack. */

@@ -1,4 +1,6 @@
 import { sum } from "./collections.ts";
+import type { GoalName } from "./plan.ts";
+import { formatCount } from "./words.ts";
 
 /** A value that a person typed and that has no single reading. The message continues "<value> is invalid: ". */
 export class InvalidValue extends Error {}
@@ -58,6 +60,11 @@ export function formatBytes(bytes: number): string {
 
 export function formatRate(bytesPerSec: number): string {
   return `${formatBytes(bytesPerSec)}/s`;
+}
+
+export function formatGoalLoad(goal: GoalName, load: number): string {
+  if (goal === "disk") return formatBytes(load);
+  return goal === "network-in" || goal === "network-out" ? formatRate(load) : formatCount(Number(load.toFixed(1)));
 }
 
 /** The two largest units: "42s", "3m 20s", "1h 42m". */

@@ -1,8 +1,9 @@
 import { ascending, groupBy } from "./collections.ts";
 import type { BrokerId, PartitionRef } from "./partition.ts";
 
+/** Not by `toLocaleString`, whose first call costs more than the rest of a summary. */
 export function formatCount(count: number): string {
-  return count.toLocaleString("en-US");
+  return String(count).replace(/\B(?<!\.\d*)(?=(\d{3})+(?!\d))/g, ",");
 }
 
 /** "1 replica", "2 replicas". */
@@ -29,6 +30,19 @@ export function brokersThat(ids: readonly BrokerId[], singularVerb: string, plur
 /** The flag that names these brokers. */
 export function brokerFlag(ids: readonly BrokerId[]): string {
   return `${ids.length === 1 ? "--broker-id" : "--broker-ids"} ${ascending(ids).join(",")}`;
+}
+
+/** An operation is known by the brokers that it removes; one that removes none is a rebalance. */
+export function operationPhrase(leaving: readonly BrokerId[]): string {
+  return leaving.length > 0 ? `removal of ${brokersPhrase(leaving)}` : "rebalance";
+}
+
+export function operationCommand(leaving: readonly BrokerId[], action: "run" | "cancel"): string {
+  const [command, run] =
+    leaving.length > 0
+      ? [`kafka-remove-brokers ${brokerFlag(leaving)}`, "--delete"]
+      : ["kafka-rebalance-cluster", "--rebalance"];
+  return `${command} ${action === "run" ? run : "--cancel"}`;
 }
 
 /** A line for each topic: "orders: partitions 0, 3 and 7". */

@@ -1,38 +1,18 @@
-import { describeSkip } from "../execute/step.ts";
 import { withBrokerFacts } from "../model/broker-facts.ts";
+import { CORDON_KEY } from "../model/configs.ts";
 import { type Finding, OperatorError } from "../model/errors.ts";
+import { type Holdings, isEmpty } from "../model/operation.ts";
 import type { Move } from "../model/plan.ts";
-import { type Holdings, isEmpty } from "../model/removal.ts";
 import { brokersPhrase, counted, linesByTopic } from "../model/words.ts";
-import { planRemoval } from "../plan/removal.ts";
+import { planMoves } from "../plan/planner.ts";
 import { syncCordons } from "./cordons.ts";
-import { isHalted, type Job, operationOf, runMoves } from "./job.ts";
+import { isHalted, type Job, operationOf, runMoves, runRound } from "./job.ts";
 import { snapshotOf } from "./live-snapshot.ts";
-import { lowerMinIsr } from "./own-topics.ts";
 import { hiddenTopicFindings, holdingsOf, type Scan, scanCluster } from "./scan.ts";
 
 const RESCAN_PAUSE_MS = 1000;
 /** A new topic has no leader at first, a broker may be restarting, and a moved replica lingers on disk a moment. */
 const OBSTACLE_PATIENCE_MS = 30_000;
-
-/** Runs the newest round of moves. Throws if one of them was refused, or stopped by somebody. */
-export async function runRound(job: Job): Promise<void> {
-  const moves = operationOf(job.journal).rounds.at(-1) ?? [];
-  job.journal.confirm();
-  await lowerMinIsr(job.env.cluster, moves);
-  const { aim, failures, skipped } = await runMoves(job, moves);
-  if (aim !== "finish") return;
-  // Planning these again would only be refused again, or fight the person who cancelled them.
-  const stuck = skipped.filter(({ reason }) => reason === "refused" || reason === "cancelled");
-  const notMade: Finding = {
-    code: "MOVES_NOT_MADE",
-    message: `${counted(stuck.length, "move")} could not be made.`,
-    details: stuck.map(describeSkip),
-    next: "Once the cause is gone, run the same command again.",
-  };
-  if (failures.length + stuck.length > 0)
-    throw new OperatorError([...failures, ...(stuck.length > 0 ? [notMade] : [])]);
-}
 
 /** Re-scans, and moves what it finds, until a scan shows the brokers empty. Undefined if halted before that. */
 export async function drain(job: Job): Promise<Scan | undefined> {
@@ -41,6 +21,8 @@ export async function drain(job: Job): Promise<Scan | undefined> {
   let lastNote: string | undefined;
   while (!isHalted(job)) {
     await syncCordons(env, journal);
+    // A move that an earlier run had to leave, or a broker that was down then, may still have throttles of ours.
+    if (Object.values(journal.state.undo).some(({ key }) => key !== CORDON_KEY)) await runMoves(job, []);
     const scan = await scanCluster(env.cluster);
     const holdings = operationOf(journal).brokerIds.map((id) => holdingsOf(scan, id));
     if (holdings.every(isEmpty)) return scan;
@@ -73,11 +55,12 @@ async function planRest(
   scan: Scan,
   holdings: readonly Holdings[],
 ): Promise<{ moves: readonly Move[]; obstacles: readonly Finding[]; final: boolean }> {
-  const { brokerIds, savedPlan } = operationOf(journal);
+  const { savedPlan } = operationOf(journal);
   const states = shared ? [journal.state, shared] : [journal.state];
-  const snapshot = withBrokerFacts(await snapshotOf(env.cluster, scan, states, brokerIds), request.facts);
+  const planning = { ...request.planning, rebalance: undefined };
+  const snapshot = withBrokerFacts(await snapshotOf(env.cluster, scan, states, planning), request.facts);
   try {
-    const { moves, leftBehind } = planRemoval(snapshot, request.planning, savedPlan ? { moves: [] } : undefined);
+    const { moves, leftBehind } = planMoves(snapshot, planning, savedPlan ? { moves: [] } : undefined);
     const final = [...leftBehind, ...hiddenTopicFindings(holdings)];
     return { moves, obstacles: [...final, ...unassignedFindings(holdings)], final: final.length > 0 };
   } catch (error) {

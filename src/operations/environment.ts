@@ -1,9 +1,9 @@
 import type { Clock } from "../model/clock.ts";
 import type { Cluster } from "../model/cluster.ts";
 import { isRetriable } from "../model/errors.ts";
+import type { LeaseHolder } from "../model/operation.ts";
 import type { Reporter } from "../model/progress.ts";
 import type { RecordLog } from "../model/record-log.ts";
-import type { LeaseHolder } from "../model/removal.ts";
 
 /** What every operation is handed. It opens nothing itself. */
 export interface Environment {

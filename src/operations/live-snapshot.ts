@@ -3,18 +3,19 @@ import { unique } from "../model/collections.ts";
 import { brokerResource, CORDON_KEY, configName, topicResource } from "../model/configs.ts";
 import type { BrokerId } from "../model/partition.ts";
 import { type Broker, FACTOR_SETTINGS, type Snapshot, unlistedBrokerIds } from "../model/snapshot.ts";
+import type { PlanOptions } from "../plan/site.ts";
 import type { State } from "../state/records.ts";
 import { capacitiesOf } from "./capacity.ts";
 import type { Scan } from "./scan.ts";
 
 const PLACEMENT_KEY = "confluent.placement.constraints";
 
-/** A scan, with what the states remember and what planning the removal of `leaving` needs besides. */
+/** A scan, with what the states remember and the configs that this plan will need. */
 export async function snapshotOf(
   cluster: Cluster,
   scan: Scan,
   states: readonly State[],
-  leaving: readonly BrokerId[],
+  { leaving, rebalance }: PlanOptions,
 ): Promise<Snapshot> {
   const capacities = capacitiesOf(scan);
   const remembered = (id: BrokerId): Pick<Broker, "rack" | "excluded"> => ({
@@ -48,7 +49,9 @@ export async function snapshotOf(
 
   const witness = liveIds(scan).find((id) => !leaving.includes(id));
   const topics = unique(
-    scan.partitions.filter(({ replicas }) => replicas.some((id) => leaving.includes(id))).map(({ topic }) => topic),
+    scan.partitions
+      .filter(({ replicas }) => rebalance || replicas.some((id) => leaving.includes(id)))
+      .map(({ topic }) => topic),
   );
   const described =
     witness === undefined

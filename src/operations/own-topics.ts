@@ -2,12 +2,12 @@ import { execute } from "../execute/driver.ts";
 import { type Cluster, throwIfRejected } from "../model/cluster.ts";
 import { sameMembers } from "../model/collections.ts";
 import { changeTo, MIN_ISR_KEY, topicResource } from "../model/configs.ts";
-import { isOwnTopic, STATE_TOPIC } from "../model/partition.ts";
-import type { Move } from "../model/plan.ts";
+import { type BrokerId, isOwnTopic, STATE_TOPIC } from "../model/partition.ts";
+import type { BrokerChange, Move } from "../model/plan.ts";
 import { brokersPhrase } from "../model/words.ts";
 import { ownTopicReplicas } from "../plan/own-topics.ts";
-import { moveOf } from "../plan/removal.ts";
 import type { Site } from "../plan/site.ts";
+import { movesOf } from "../plan/targets.ts";
 import { emptyState } from "../state/fold.ts";
 import { unloggedJournal } from "../state/unlogged-journal.ts";
 import type { Environment } from "./environment.ts";
@@ -30,10 +30,14 @@ function minIsrFor(factor: number): number {
 }
 
 /** Creates the state topic, or repairs it if it has too few replicas in sync to be written. True if it was moved. */
-export async function readyStateTopic(env: Environment, site: Site): Promise<boolean> {
+export async function readyStateTopic(env: Environment, site: Site, loads: readonly BrokerChange[]): Promise<boolean> {
   const partition = site.snapshot.partitions.find(({ topic }) => topic === STATE_TOPIC);
   if (!partition) {
-    const replicas = ownTopicReplicas(site, [], site.options.settings.ownTopicReplicationFactor);
+    // Where the plan leaves least, so that the cluster is level with the topic counted, too.
+    const least = (field: "replicas" | "leaders"): BrokerId[] =>
+      loads.toSorted((a, b) => a.after[field] - b.after[field]).map(({ id }) => id);
+    const chosen = ownTopicReplicas(site, [], site.options.settings.ownTopicReplicationFactor, least("replicas"));
+    const replicas = least("leaders").filter((id) => chosen.includes(id));
     const configs = { ...STATE_TOPIC_CONFIGS, [MIN_ISR_KEY]: String(minIsrFor(replicas.length)) };
     await offeringStateFile(env.cluster.createTopic({ name: STATE_TOPIC, replicas, configs }));
     return false;
@@ -45,7 +49,7 @@ export async function readyStateTopic(env: Environment, site: Site): Promise<boo
   env.reporter.note(
     `${STATE_TOPIC} has too few replicas in sync to be written; moving it to ${brokersPhrase(replicas)} first.`,
   );
-  const moves = moveOf(partition, replicas);
+  const moves = movesOf(new Map([[partition, replicas]]));
   await lowerMinIsr(env.cluster, moves);
   await execute(moves, {
     ...env,

@@ -34,8 +34,10 @@ export async function retire(job: Job, scan: Scan): Promise<void> {
     return journal.write({ type: "phase", phase: "stopping", emptied: true });
   }
 
-  if (request.shutdown !== "operator" && !operationOf(journal).shutdownRan) {
-    env.reporter.note(`${brokersThat(brokerIds, "is", "are")} already down, so the shutdown command is not run.`);
+  if (request.shutdown !== "operator" && operationOf(journal).shutdownStage === "not-run") {
+    env.reporter.note(
+      `Kafka sees ${brokersPhrase(brokerIds)} as down, so the shutdown command is not run. Make sure that no process is left.`,
+    );
   }
   for (const brokerId of without(brokerIds, upIds)) {
     journal.confirm();
@@ -51,18 +53,22 @@ async function stopBrokers(job: Job, shutdown: Shutdown, brokers: readonly Membe
   const timeout = deadline(env.clock, shutdown.timeoutMs, env.signal);
   const tooLong = `${formatDuration(shutdown.timeoutMs)} (--shutdown-timeout)`;
   try {
-    if (!operationOf(journal).shutdownRan) {
-      env.reporter.note(`Running the shutdown command for ${brokersPhrase(ids)}.`);
-      journal.confirm();
+    const { shutdownStage } = operationOf(journal);
+    if (shutdownStage === "ran") env.reporter.note("The shutdown command has run already, and is not run again.");
+    else {
+      const again = shutdownStage === "started" ? " again: an earlier run ended before its outcome was known" : "";
+      env.reporter.note(`Running the shutdown command for ${brokersPhrase(ids)}${again}.`);
+      await journal.write({ type: "shutdown", stage: "started" });
       const failure = await shutdown.stop(brokers, timeout.signal);
-      if (failure && env.signal.aborted) return;
+      if (failure && env.signal.aborted)
+        return env.reporter.note(`The shutdown command was cut off. It may yet stop ${brokersPhrase(ids)}.`);
       if (failure)
         throw shutdownFailed(
           `The shutdown command ${timeout.signal.aborted ? `was ended after ${tooLong}` : failure}.`,
           ids,
         );
       // Losing this record to a passing fault would run the command twice.
-      await persistently(env, () => journal.write({ type: "shutdown-ran" }));
+      await persistently(env, () => journal.write({ type: "shutdown", stage: "ran" }));
     }
     env.reporter.note(`Waiting for Kafka to fence ${brokersPhrase(ids)}.`);
     let stillUp = ids;

@@ -1,8 +1,8 @@
 import { type Cluster, type LogDir, liveIds, type Membership, targetOf } from "../model/cluster.ts";
 import { unique } from "../model/collections.ts";
 import type { Finding } from "../model/errors.ts";
+import type { Holdings } from "../model/operation.ts";
 import { type BrokerId, byPartitionName, partitionName } from "../model/partition.ts";
-import type { Holdings } from "../model/removal.ts";
 import { holdersOf, type Partition } from "../model/snapshot.ts";
 import { brokersPhrase, counted } from "../model/words.ts";
 

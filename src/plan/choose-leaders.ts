@@ -4,8 +4,8 @@ import type { Partition } from "../model/snapshot.ts";
 import { BAND_WEIGHT, Gauge } from "./gauge.ts";
 import { activeGoals, LEADERS_GOAL } from "./goals.ts";
 import { type Board, level, type Piece } from "./levelling.ts";
-import type { Targets } from "./place-replicas.ts";
 import type { Site } from "./site.ts";
+import type { Targets } from "./targets.ts";
 import { TopicSpread } from "./topic-spread.ts";
 
 interface Leadership extends Piece {
@@ -25,7 +25,7 @@ export function chooseLeaders(site: Site, targets: Targets): Targets {
   if (gauges.length === 0) return targets;
   const spread = new TopicSpread(site, LEADERS_GOAL, [...targets.keys()]);
   // Half of the least that a step towards the band of leader counts can gain.
-  const changeCost = BAND_WEIGHT / (site.snapshot.partitions.length / site.destinations.length) ** 2;
+  const changeCost = BAND_WEIGHT / (site.weighed.length / site.destinations.length) ** 2;
 
   const board: Board<Leadership> = {
     count: gauges.find(({ goal }) => goal === LEADERS_GOAL),
@@ -41,7 +41,7 @@ export function chooseLeaders(site: Site, targets: Targets): Targets {
       spread.add(broker, partition, sign);
     },
   };
-  for (const partition of site.snapshot.partitions) {
+  for (const partition of site.weighed) {
     const [broker = -1] = targets.get(partition) ?? partition.replicas;
     board.weigh({ partition, broker, options: [], incumbent: undefined }, 1);
   }

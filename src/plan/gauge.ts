@@ -1,12 +1,11 @@
 import { sum } from "../model/collections.ts";
 import type { BrokerId } from "../model/partition.ts";
 import type { Partition } from "../model/snapshot.ts";
-import { fairShares, type Goal } from "./goals.ts";
+import { bandOf, fairShares, type Goal } from "./goals.ts";
 import type { Site } from "./site.ts";
 
 /** Leaving a band costs so much more than unevenness inside one that no goal is given up to polish another. */
 export const BAND_WEIGHT = 1000;
-const ROUNDING_SLACK = 1e-9;
 
 interface Reading {
   load: number;
@@ -25,17 +24,11 @@ export class Gauge {
     site: Site,
     readonly goal: Goal,
   ) {
-    const shares = fairShares(site, goal, site.snapshot.partitions);
-    const tolerance = site.options.tolerancePercent / 100;
-    this.tolerance = tolerance;
+    const shares = fairShares(site, goal, site.weighed);
+    this.tolerance = site.options.tolerancePercent / 100;
     this.meanShare = sum(shares.values(), (share) => share) / shares.size;
     for (const [id, share] of shares) {
-      this.readings.set(id, {
-        load: 0,
-        share,
-        low: goal.counted ? Math.floor(share + ROUNDING_SLACK) : share * (1 - tolerance),
-        high: goal.counted ? Math.ceil(share - ROUNDING_SLACK) : share * (1 + tolerance),
-      });
+      this.readings.set(id, { load: 0, share, ...bandOf(site, goal, share) });
     }
   }
 

@@ -1,4 +1,4 @@
-import { groupBy, sum } from "../model/collections.ts";
+import { sum, Tally } from "../model/collections.ts";
 import type { BrokerId } from "../model/partition.ts";
 import type { GoalName } from "../model/plan.ts";
 import type { Broker, Partition } from "../model/snapshot.ts";
@@ -11,6 +11,11 @@ export interface Goal {
   /** A count is level within one, anything else within the tolerance. */
   readonly counted: boolean;
   loadOf(partition: Partition): number;
+}
+
+export interface Band {
+  readonly low: number;
+  readonly high: number;
 }
 
 export const REPLICAS_GOAL: Goal = { name: "replicas", carrier: "replica", counted: true, loadOf: () => 1 };
@@ -30,11 +35,51 @@ const GOALS: readonly Goal[] = [
   },
 ];
 
+const ROUNDING_SLACK = 1e-9;
+
 /** The goals that were asked for and have data. */
-export function activeGoals({ snapshot, options }: Site): Goal[] {
+export function activeGoals({ weighed, options }: Site): Goal[] {
   return GOALS.filter(
-    (goal) => options.goals.includes(goal.name) && snapshot.partitions.some((p) => goal.loadOf(p) > 0),
+    (goal) => options.goals.includes(goal.name) && weighed.some((partition) => goal.loadOf(partition) > 0),
   );
+}
+
+export function bandOf({ options }: Site, { counted }: Goal, share: number): Band {
+  if (counted) return { low: Math.floor(share + ROUNDING_SLACK), high: Math.ceil(share - ROUNDING_SLACK) };
+  return { low: share * (1 - options.tolerancePercent / 100), high: share * (1 + options.tolerancePercent / 100) };
+}
+
+/** How many of a partition's replicas carry this goal's load and are ours to share out. */
+export function carriersOf(site: Site, { carrier }: Goal, { replicas }: Partition): number {
+  if (!site.hasBystanders) return carrier === "leader" ? 1 : replicas.length;
+  return (carrier === "leader" ? replicas.slice(0, 1) : replicas).filter((id) => !site.isBystander(id)).length;
+}
+
+interface Totals {
+  /** By the number of carriers. */
+  readonly loadByFactor: number[];
+  readonly carriers: number;
+  readonly heaviest: number;
+}
+
+/** Planning asks for the whole cluster's totals again and again, and each is a pass over every partition. */
+const clusterTotals = new WeakMap<Site, Map<Goal, Totals>>();
+
+export function totalsOf(site: Site, goal: Goal, partitions: readonly Partition[]): Totals {
+  const known = partitions === site.weighed ? (clusterTotals.get(site) ?? new Map<Goal, Totals>()) : undefined;
+  const earlier = known?.get(goal);
+  if (earlier) return earlier;
+  const totals = { loadByFactor: [0], carriers: 0, heaviest: 0 };
+  for (const partition of partitions) {
+    const factor = carriersOf(site, goal, partition);
+    const load = goal.loadOf(partition);
+    while (totals.loadByFactor.length <= factor) totals.loadByFactor.push(0);
+    totals.loadByFactor[factor] = (totals.loadByFactor[factor] ?? 0) + load;
+    totals.carriers += factor;
+    totals.heaviest = Math.max(totals.heaviest, load);
+  }
+  if (known) clusterTotals.set(site, known.set(goal, totals));
+  return totals;
 }
 
 /**
@@ -47,17 +92,21 @@ export function activeGoals({ snapshot, options }: Site): Goal[] {
 export function fairShares(site: Site, goal: Goal, partitions: readonly Partition[]): Map<BrokerId, number> {
   const bySize = goal.name === "disk" && site.destinations.every(({ diskBytes }) => diskBytes !== undefined);
   const weightOf = (broker: Broker): number => (bySize ? (broker.diskBytes ?? 1) : 1);
-  const racks = goal.carrier === "leader" ? [site.destinations] : [...site.destinationsByRack.values()];
-  const loadByFactor = [
-    ...groupBy(partitions, ({ replicas }) => (goal.carrier === "leader" ? 1 : replicas.length)),
-  ].map(([factor, members]) => ({ factor, load: sum(members, goal.loadOf) }));
+  const racks = (goal.carrier === "leader" ? [site.destinations] : [...site.destinationsByRack.values()]).sort(
+    (a, b) => sum(b, weightOf) - sum(a, weightOf),
+  );
+  const dealt = totalsOf(site, goal, partitions).loadByFactor.map((load, factor) => ({
+    load,
+    replicas: dealOut(factor, racks),
+  }));
 
   const pools: { brokers: readonly Broker[]; load: number; weight: number }[] = [];
-  for (const [rank, brokers] of racks.toSorted((a, b) => sum(b, weightOf) - sum(a, weightOf)).entries()) {
-    const mostReplicas = (factor: number): number =>
-      Math.floor(factor / racks.length) + Number(rank < factor % racks.length);
-    const load = sum(loadByFactor, (group) => group.load * mostReplicas(group.factor));
-    let pool = { brokers, load, weight: sum(brokers, weightOf) };
+  for (const [rank, brokers] of racks.entries()) {
+    let pool = {
+      brokers,
+      load: sum(dealt, ({ load, replicas }) => load * replicas.of(rank)),
+      weight: sum(brokers, weightOf),
+    };
     for (let last = pools.at(-1); last && last.load / last.weight >= pool.load / pool.weight; last = pools.at(-1)) {
       pools.pop();
       pool = {
@@ -73,4 +122,29 @@ export function fairShares(site: Site, goal: Goal, partitions: readonly Partitio
       brokers.map((broker) => [broker.id, (load * weightOf(broker)) / weight]),
     ),
   );
+}
+
+/** The partitions that alone weigh more than any broker's band allows. */
+export function heavyPartitions(site: Site, goal: Goal): Partition[] {
+  if (goal.counted) return [];
+  const highest = bandOf(site, goal, Math.max(...fairShares(site, goal, site.weighed).values())).high;
+  return totalsOf(site, goal, site.weighed).heaviest > highest
+    ? site.weighed.filter((partition) => goal.loadOf(partition) > highest)
+    : [];
+}
+
+/** Deals replicas round the racks in order, passing over those that have no broker left. */
+function dealOut(replicas: number, racks: readonly (readonly Broker[])[]): Tally<number> {
+  const dealt = new Tally<number>();
+  let left = Math.min(
+    replicas,
+    sum(racks, ({ length }) => length),
+  );
+  for (let turn = 0; left > 0; turn++) {
+    const rank = turn % racks.length;
+    if (dealt.of(rank) === racks[rank]?.length) continue;
+    dealt.add(rank);
+    left--;
+  }
+  return dealt;
 }

@@ -2,7 +2,7 @@ import { groupBy, unique } from "../model/collections.ts";
 import type { Finding } from "../model/errors.ts";
 import { type BrokerId, partitionName } from "../model/partition.ts";
 import { SETTING_PREFIX } from "../model/settings.ts";
-import { holdersOf, type Partition } from "../model/snapshot.ts";
+import { type Broker, holdersOf, type Partition } from "../model/snapshot.ts";
 import { formatBytes } from "../model/units.ts";
 import { brokerFlag, brokersPhrase, brokersThat, counted, linesByTopic, listed } from "../model/words.ts";
 import type { Unplaced } from "./place-replicas.ts";
@@ -30,6 +30,32 @@ export function brokerObstacles(site: Site): Finding[] {
       next: `Give the racks with --racks ${rackless.map((id) => `${id}=RACK`).join(",")}, or ignore racks with --disable-rack-aware.`,
     },
   ];
+}
+
+export function fillObstacles(site: Site): Finding[] {
+  const closed = (site.options.fill ?? []).filter((id) => !site.isDestination(id));
+  if (closed.length === 0) return [];
+  return [
+    {
+      code: "CANNOT_FILL",
+      message: `--fill names ${brokersPhrase(closed)}, which cannot take replicas.`,
+      details: closed.map((id) =>
+        site.indexOf.has(id) ? whyClosed(site.broker(id)) : `broker ${id} is not in the cluster`,
+      ),
+      next: `Name only live brokers that are open to replicas: ${listed(
+        site.destinations.map(({ id }) => id),
+        20,
+      )}.`,
+    },
+  ];
+}
+
+/** Why a broker takes no replicas, with the way to lift that. */
+export function whyClosed({ id, live, excluded }: Broker): string {
+  if (!live) return `broker ${id} is down`;
+  if (excluded)
+    return `broker ${id} is excluded by a removal; lift that with kafka-remove-brokers ${brokerFlag([id])} --cancel`;
+  return `broker ${id} is cordoned; lift that with kafka-configs --alter --entity-type brokers --entity-name ${id} --delete-config cordoned.log.dirs`;
 }
 
 export function offlineFinding(offline: readonly Partition[]): Finding {
@@ -150,10 +176,5 @@ function diskExample({ partition, blockers }: Unplaced): string {
 }
 
 function closedBrokerLines(site: Site): string[] {
-  return site.snapshot.brokers
-    .filter(({ id }) => !site.isLeaving(id) && !site.isDestination(id))
-    .map(
-      ({ id, live, excluded }) =>
-        `(broker ${id} does not count: it is ${live ? (excluded ? "excluded" : "cordoned") : "down"})`,
-    );
+  return site.brokers.filter(({ id }) => site.isBystander(id)).map((broker) => `(${whyClosed(broker)})`);
 }

@@ -7,13 +7,17 @@ import type { Site } from "./site.ts";
  * Where a partition of one of our own topics belongs: on live brokers that stay, and on fewer if there are not
  * enough. They are tiny and must never block a removal, so only the rack rule is heeded.
  */
-export function ownTopicReplicas(site: Site, current: readonly BrokerId[], factor: number): BrokerId[] {
+export function ownTopicReplicas(
+  site: Site,
+  current: readonly BrokerId[],
+  factor: number,
+  byPreference = site.destinations.map(({ id }) => id),
+): BrokerId[] {
   const replicas = current.filter((id) => site.isDestination(id));
-  const isSound = (id: BrokerId): boolean => !site.broker(id).offlineLogDirs?.length;
+  const candidates = byPreference.filter((id) => site.isDestination(id) && !site.broker(id).offlineLogDirs?.length);
   while (replicas.length < factor) {
-    const next =
-      rackLegalBrokers(site, replicas).find(isSound) ??
-      site.destinations.map(({ id }) => id).find((id) => isSound(id) && !replicas.includes(id));
+    const [legal, free] = [rackLegalBrokers(site, replicas), candidates.filter((id) => !replicas.includes(id))];
+    const next = free.find((id) => legal.includes(id)) ?? free[0];
     if (next === undefined) break;
     replicas.push(next);
   }

@@ -7,10 +7,8 @@ import { type Board, cheapestBroker, level, type Piece, put } from "./levelling.
 import { rackLegalBrokers, sameRackBrokers } from "./racks.ts";
 import { Room, type Shortage } from "./room.ts";
 import type { Site } from "./site.ts";
+import type { Targets } from "./targets.ts";
 import { TopicSpread } from "./topic-spread.ts";
-
-/** Replica lists that differ from the snapshot's. */
-export type Targets = ReadonlyMap<Partition, readonly BrokerId[]>;
 
 /** A replica that no broker could take, and why each broker that the rack rule allows could not. */
 export interface Unplaced {
@@ -31,25 +29,27 @@ interface Slot extends Piece {
 const MOST_EVICTION_ROUNDS = 20;
 
 /**
- * Finds a broker for each replica of `partitions` that is on a leaving one. The largest is placed first, since small
+ * Finds a broker for each replica of `leaving` that is on a leaving one. The largest is placed first, since small
  * ones can fill the gaps that it leaves. If the most even choices run out of room, the tightest ones are tried.
  */
 export function placeReplicas(
   site: Site,
-  partitions: readonly Partition[],
-  fixed: Targets,
+  leaving: readonly Partition[],
+  options: { level: boolean },
 ): { targets: Targets; unplaced: Unplaced[] } {
-  let board = new ReplicaBoard(site, partitions, fixed);
+  if (leaving.length === 0) return { targets: new Map(), unplaced: [] };
+  const partitions = leaving.toSorted((a, b) => (b.sizeBytes ?? 0) - (a.sizeBytes ?? 0));
+  let board = new SlotBoard(site, partitions);
   let unplaced = board.fill((slot) => cheapestBroker(board, slot));
   if (unplaced.length > 0) {
-    board = new ReplicaBoard(site, partitions, fixed);
+    board = new SlotBoard(site, partitions);
     unplaced = board.fill((slot) => board.tightestBroker(slot));
   }
-  if (unplaced.length === 0) level(board, board.slots);
+  if (unplaced.length === 0 && options.level) level(board, board.slots);
   return { targets: new Map(board.slots.map((slot) => [slot.partition, replicasOf(slot)])), unplaced };
 }
 
-class ReplicaBoard implements Board<Slot> {
+class SlotBoard implements Board<Slot> {
   readonly slots: readonly Slot[];
   readonly count: Gauge | undefined;
   readonly amounts: readonly Gauge[];
@@ -61,7 +61,6 @@ class ReplicaBoard implements Board<Slot> {
   constructor(
     private readonly site: Site,
     partitions: readonly Partition[],
-    fixed: Targets,
   ) {
     this.gauges = activeGoals(site).map((goal) => new Gauge(site, goal));
     this.replicaGauges = this.gauges.filter(({ goal }) => goal.carrier === "replica");
@@ -69,8 +68,8 @@ class ReplicaBoard implements Board<Slot> {
     this.amounts = this.replicaGauges.filter(({ goal }) => !goal.counted);
     this.spread = new TopicSpread(site, REPLICAS_GOAL, partitions);
     this.room = new Room(site);
-    for (const partition of site.snapshot.partitions) {
-      for (const [position, id] of (fixed.get(partition) ?? partition.replicas).entries()) {
+    for (const partition of site.weighed) {
+      for (const [position, id] of partition.replicas.entries()) {
         for (const gauge of position === 0 ? this.gauges : this.replicaGauges) gauge.add(id, partition);
         this.spread.add(id, partition);
       }

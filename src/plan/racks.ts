@@ -1,3 +1,4 @@
+import { without } from "../model/collections.ts";
 import type { BrokerId } from "../model/partition.ts";
 import type { Site } from "./site.ts";
 
@@ -7,18 +8,38 @@ import type { Site } from "./site.ts";
  * near as its broker count allows. A dead replica only breaks ties, since it protects nothing now but may return.
  */
 export function rackLegalBrokers(site: Site, others: readonly BrokerId[]): BrokerId[] {
+  const racks = emptiestRacks(site, others);
+  return site.destinations
+    .filter(({ id }) => racks.includes(site.rackOf(id)) && !others.includes(id))
+    .map(({ id }) => id);
+}
+
+/** Whether a replica is in a rack that holds more of the partition's other replicas than it need. */
+export function crowdsRack(site: Site, replicas: readonly BrokerId[], id: BrokerId): boolean {
+  return !emptiestRacks(site, without(replicas, [id])).includes(site.rackOf(id));
+}
+
+export function breaksRackRule(site: Site, replicas: readonly BrokerId[]): boolean {
+  const sharesRack = (id: BrokerId, at: number): boolean =>
+    replicas.some((other, otherAt) => otherAt !== at && site.rackOf(other) === site.rackOf(id));
+  return replicas.some((id, at) => sharesRack(id, at) && site.isDestination(id) && crowdsRack(site, replicas, id));
+}
+
+function emptiestRacks(site: Site, others: readonly BrokerId[]): (string | undefined)[] {
   let fewest = Number.POSITIVE_INFINITY;
-  let legal: BrokerId[] = [];
+  let emptiest: (string | undefined)[] = [];
   for (const [rack, brokers] of site.destinationsByRack) {
-    const inRack = others.filter((id) => site.rackOf(id) === rack);
-    const held = inRack.filter((id) => site.broker(id).live).length * (others.length + 1) + inRack.length;
-    if (held > fewest) continue;
-    const free = brokers.map(({ id }) => id).filter((id) => !others.includes(id));
-    if (free.length === 0) continue;
-    legal = held < fewest ? free : [...legal, ...free];
+    let [held, taken] = [0, 0];
+    for (const id of others) {
+      if (site.rackOf(id) !== rack) continue;
+      held += site.broker(id).live ? others.length + 2 : 1;
+      taken += Number(site.isDestination(id));
+    }
+    if (held > fewest || taken === brokers.length) continue;
+    emptiest = held < fewest ? [rack] : [...emptiest, rack];
     fewest = held;
   }
-  return legal.sort((a, b) => a - b);
+  return emptiest;
 }
 
 /** For a topic with placement constraints, whose replica leaves only for the rack that it is in. */

@@ -5,7 +5,7 @@ import type { Site } from "./site.ts";
 
 export type Shortage = "offline-log-dir" | "disk" | "replicas";
 
-/** What each broker can still take. Nothing is credited for replicas that leave, so the limits hold on the way too. */
+/** What each broker can still take. A replica that is on its way out counts until it is released. */
 export class Room {
   private readonly bytes = new Tally<BrokerId>();
   private readonly replicas = new Tally<BrokerId>();
@@ -26,15 +26,27 @@ export class Room {
     this.replicas.add(id, -1);
   }
 
+  /** The most that a broker's replicas may take up. */
+  static limitBytes(site: Site, id: BrokerId): number {
+    const { diskBytes = Number.POSITIVE_INFINITY, otherBytes = 0 } = site.broker(id);
+    return diskBytes * site.options.settings.maxDiskLoad - otherBytes;
+  }
+
   freeBytes(id: BrokerId): number {
-    const { diskBytes = Number.POSITIVE_INFINITY, otherBytes = 0 } = this.site.broker(id);
-    return diskBytes * this.site.options.settings.maxDiskLoad - otherBytes - this.bytes.of(id);
+    return Room.limitBytes(this.site, id) - this.bytes.of(id);
+  }
+
+  /** None on a broker with an offline log directory. */
+  freeSlots(id: BrokerId): number {
+    return this.site.broker(id).offlineLogDirs?.length
+      ? -(2 ** 30)
+      : this.site.options.settings.maxReplicasPerBroker - this.replicas.of(id);
   }
 
   /** Why the broker cannot take one more replica of this size, if it cannot. */
   shortage(id: BrokerId, sizeBytes: number): Shortage | undefined {
     if (this.site.broker(id).offlineLogDirs?.length) return "offline-log-dir";
     if (sizeBytes > this.freeBytes(id)) return "disk";
-    return this.replicas.of(id) >= this.site.options.settings.maxReplicasPerBroker ? "replicas" : undefined;
+    return this.freeSlots(id) <= 0 ? "replicas" : undefined;
   }
 }

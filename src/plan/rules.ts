@@ -1,11 +1,13 @@
-import { firstRepeated, groupBy, without } from "../model/collections.ts";
-import type { Finding } from "../model/errors.ts";
+import { firstRepeated, groupBy } from "../model/collections.ts";
+import { OperatorError } from "../model/errors.ts";
 import { isOwnTopic, partitionName } from "../model/partition.ts";
 import { addedBy, droppedBy, type Move } from "../model/plan.ts";
 import { counted, linesByTopic } from "../model/words.ts";
-import { liveRackCount, rackLegalBrokers } from "./racks.ts";
-import { Room, type Shortage } from "./room.ts";
+import { crowdsRack, liveRackCount } from "./racks.ts";
+import type { Shortage } from "./room.ts";
 import type { Site } from "./site.ts";
+import { movesOf, type Targets } from "./targets.ts";
+import { inWaves } from "./waves.ts";
 
 const SHORTAGE_WORDS: Readonly<Record<Shortage, string>> = {
   "offline-log-dir": "has an offline log directory",
@@ -13,27 +15,40 @@ const SHORTAGE_WORDS: Readonly<Record<Shortage, string>> = {
   replicas: "holds too many replicas already",
 };
 
-/** Holds moves against the placement rules. Our own plans pass through here as strictly as saved ones. */
-export function ruleViolations(site: Site, moves: readonly Move[]): Finding[] {
-  const room = new Room(site);
-  const faults = moves.flatMap((move) => {
-    const fault = listFault(site, move) ?? (isOwnTopic(move.topic) ? undefined : placementFault(site, room, move));
-    return fault === undefined ? [] : `${partitionName(move)} to [${move.replicas}]: ${fault}`;
-  });
-  if (faults.length === 0) return fewerRacksViolations(site, moves);
-  return [
-    {
+/** The moves to these targets, or a refusal if they break a rule. Our own plans pass here as strictly as saved ones. */
+export function checkedMoves(site: Site, targets: Targets): readonly Move[] {
+  const { moves, blocked } = inWaves(site, movesOf(targets));
+  const faults = new Map(
+    blocked.map(({ move, broker, shortage }) => [partitionName(move), `broker ${broker} ${SHORTAGE_WORDS[shortage]}`]),
+  );
+  for (const move of moves) {
+    const fault = listFault(site, move) ?? (isOwnTopic(move.topic) ? undefined : placementFault(site, move));
+    if (fault !== undefined) faults.set(partitionName(move), fault);
+  }
+  if (faults.size > 0) {
+    throw new OperatorError({
       code: "PLAN_BREAKS_RULES",
-      message: `The plan breaks the placement rules in ${counted(faults.length, "partition")}.`,
-      details: faults,
+      message: `The plan breaks the placement rules in ${counted(faults.size, "partition")}.`,
+      details: [...faults].map(([name, fault]) => `${name}: ${fault}`),
       next: "Plan again, against the cluster as it is now.",
-    },
-  ];
+    });
+  }
+  const losing = site.options.allowFewerRacks ? [] : movesLosingRacks(site, moves);
+  if (losing.length === 0) return moves;
+  throw new OperatorError({
+    code: "FEWER_RACKS",
+    message: `${counted(losing.length, "partition")} would end up on fewer racks, so that losing one rack would cost more.`,
+    details: linesByTopic(losing),
+    next: "Add a broker to the rack that is being emptied, or accept this with --allow-fewer-racks.",
+  });
 }
 
 export function movesLosingRacks(site: Site, moves: readonly Move[]): Move[] {
   return moves.filter(
-    (move) => !isOwnTopic(move.topic) && liveRackCount(site, move.replicas) < liveRackCount(site, move.from),
+    (move) =>
+      !isOwnTopic(move.topic) &&
+      addedBy(move).length > 0 &&
+      liveRackCount(site, move.replicas) < liveRackCount(site, move.from),
   );
 }
 
@@ -48,16 +63,18 @@ function listFault(site: Site, move: Move): string | undefined {
   const leaver = replicas.find((id) => site.isLeaving(id));
   if (leaver !== undefined) return `broker ${leaver} is leaving`;
   const closed = addedBy(move).find((id) => !site.isDestination(id));
-  if (closed === undefined) return undefined;
+  if (closed === undefined)
+    return addedBy(move).every((id) => site.mayReceive(id)) ? undefined : "it fills a broker that --fill does not name";
   return `broker ${closed} is ${site.broker(closed).live ? "excluded or cordoned" : "down or unknown"}`;
 }
 
-function placementFault(site: Site, room: Room, move: Move): string | undefined {
+function placementFault(site: Site, move: Move): string | undefined {
   const added = addedBy(move);
-  for (const id of added) {
-    const shortage = room.shortage(id, move.sizeBytes);
-    if (shortage) return `broker ${id} ${SHORTAGE_WORDS[shortage]}`;
-    room.take(id, move.sizeBytes);
+  if (
+    site.isExcludedTopic(move.topic) &&
+    (droppedBy(move).length === 0 || !droppedBy(move).every((id) => site.isLeaving(id)))
+  ) {
+    return "its topic is excluded";
   }
   if (site.rackBoundTopics.has(move.topic)) {
     const dropped = groupBy(droppedBy(move), (id) => site.broker(id).rack);
@@ -66,21 +83,8 @@ function placementFault(site: Site, room: Room, move: Move): string | undefined 
     );
     return changesRack ? "its placement constraints keep each replica in its rack" : undefined;
   }
-  const crowding = added.find((id) => !rackLegalBrokers(site, without(move.replicas, [id])).includes(id));
+  const crowding = added.find((id) => crowdsRack(site, move.replicas, id));
   return crowding === undefined
     ? undefined
     : `broker ${crowding} crowds rack ${site.rackOf(crowding)} while another rack holds fewer replicas`;
-}
-
-function fewerRacksViolations(site: Site, moves: readonly Move[]): Finding[] {
-  const losing = site.options.allowFewerRacks ? [] : movesLosingRacks(site, moves);
-  if (losing.length === 0) return [];
-  return [
-    {
-      code: "FEWER_RACKS",
-      message: `${counted(losing.length, "partition")} would end up on fewer racks, so that losing one rack would cost more.`,
-      details: linesByTopic(losing),
-      next: "Add a broker to the rack that is being emptied, or accept this with --allow-fewer-racks.",
-    },
-  ];
 }

@@ -4,7 +4,7 @@ import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../mo
 import type { SavedPlan } from "../model/plan.ts";
 import type { Partition, Snapshot } from "../model/snapshot.ts";
 
-const PLAN_AGAIN = "Plan again with --delete --dry-run --output FILE, and review the new plan.";
+const PLAN_AGAIN = "Plan again with a dry run and --output FILE, and review the new plan.";
 
 /**
  * The part of a saved plan that is still to do. Moves already made are progress; any other change is a reason to

@@ -1,16 +1,25 @@
 import { groupBy } from "../model/collections.ts";
-import type { BrokerId } from "../model/partition.ts";
+import { type BrokerId, isOwnTopic } from "../model/partition.ts";
 import type { GoalName } from "../model/plan.ts";
 import type { Settings } from "../model/settings.ts";
-import type { Broker, Snapshot } from "../model/snapshot.ts";
+import { type Broker, isMoving, type Partition, type Snapshot } from "../model/snapshot.ts";
 
 export interface PlanOptions {
   readonly leaving: readonly BrokerId[];
+  /** Set to level the whole cluster, and not only to drain. */
+  readonly rebalance?: {
+    readonly maxBytes?: number;
+    readonly maxMoves?: number;
+    /** Called now and then with the fraction of the search that is done. */
+    readonly onProgress?: (fraction: number) => void;
+  };
   readonly settings: Settings;
   readonly goals: readonly GoalName[];
   readonly tolerancePercent: number;
   /** By the flags; the settings may exclude more. */
   isExcluded(topic: string): boolean;
+  /** The only brokers that may be given replicas, if not all. */
+  readonly fill?: readonly BrokerId[];
   readonly rackAware: boolean;
   readonly allowFewerRacks: boolean;
   readonly skipOffline: boolean;
@@ -24,6 +33,13 @@ export class Site {
   /** Staying, and open to new replicas. Sorted by id, which breaks every tie. */
   readonly destinations: readonly Broker[];
   readonly destinationsByRack: ReadonlyMap<string | undefined, readonly Broker[]>;
+  /** Destinations first, then the rest; `indexOf` gives a broker's place. */
+  readonly brokers: readonly Broker[];
+  readonly indexOf: ReadonlyMap<BrokerId, number>;
+  readonly hasBystanders: boolean;
+  /** What is levelled. Our own topics are not, so that creating one cannot upset a balanced cluster. */
+  readonly weighed: readonly Partition[];
+  private readonly exclusions = new Map<string, boolean>();
   readonly usesRacks: boolean;
   readonly rackBoundTopics: ReadonlySet<string>;
 
@@ -34,6 +50,11 @@ export class Site {
     this.byId = new Map(snapshot.brokers.map((broker) => [broker.id, broker]));
     this.staying = snapshot.brokers.filter(({ id, live }) => live && !this.isLeaving(id)).sort((a, b) => a.id - b.id);
     this.destinations = this.staying.filter(isOpen);
+    const others = snapshot.brokers.filter(({ id }) => !this.isDestination(id)).sort((a, b) => a.id - b.id);
+    this.brokers = [...this.destinations, ...others];
+    this.indexOf = new Map(this.brokers.map(({ id }, index) => [id, index]));
+    this.hasBystanders = others.some(({ id }) => !this.isLeaving(id));
+    this.weighed = snapshot.partitions.filter(({ topic }) => !isOwnTopic(topic));
     this.usesRacks = options.rackAware && this.staying.some(({ rack }) => rack !== undefined);
     this.destinationsByRack = groupBy(this.destinations, ({ id }) => this.rackOf(id));
     this.rackBoundTopics = new Set(snapshot.rackBoundTopics);
@@ -50,6 +71,41 @@ export class Site {
   isDestination(id: BrokerId): boolean {
     const broker = this.broker(id);
     return broker.live && isOpen(broker) && !this.isLeaving(id);
+  }
+
+  /** Down, excluded or cordoned, and not leaving: it keeps what it has, and is not levelled. */
+  isBystander(id: BrokerId): boolean {
+    return !this.isDestination(id) && !this.isLeaving(id);
+  }
+
+  mayReceive(id: BrokerId): boolean {
+    return this.isDestination(id) && (this.options.fill?.includes(id) ?? true);
+  }
+
+  isExcludedTopic(topic: string): boolean {
+    const known = this.exclusions.get(topic);
+    if (known !== undefined) return known;
+    const { isExcluded, settings } = this.options;
+    const bySettings =
+      settings.excludedTopicNames.includes(topic) ||
+      settings.excludedTopicPrefixes.some((prefix) => topic.startsWith(prefix));
+    const excluded = bySettings || isExcluded(topic) || this.rackBoundTopics.has(topic);
+    this.exclusions.set(topic, excluded);
+    return excluded;
+  }
+
+  /** Kafka would refuse or never finish a move of it, or someone else is making one. */
+  isStuck(partition: Partition): boolean {
+    if (partition.leader === null || isMoving(partition)) return true;
+    return (
+      this.hasBystanders &&
+      partition.replicas.some((id) => !this.isLeaving(id) && (!this.broker(id).live || this.broker(id).cordoned))
+    );
+  }
+
+  /** For the sake of balance. To leave a removed broker, any partition with a leader may move. */
+  mayMove(partition: Partition): boolean {
+    return !this.isExcludedTopic(partition.topic) && !this.isStuck(partition);
   }
 
   /** Where racks are not in use, all brokers count as one rack without a name. */

@@ -1,67 +1,83 @@
-import { sum, Tally } from "../model/collections.ts";
+import { sum } from "../model/collections.ts";
 import { busiestBrokerBytes } from "../model/estimate.ts";
-import { type BrokerId, byPartitionName, partitionName } from "../model/partition.ts";
-import { addedBy, type BrokerLoad, bytesCopiedBy, type Move, type PlanSummary } from "../model/plan.ts";
-import type { Partition, Snapshot } from "../model/snapshot.ts";
+import type { BrokerId } from "../model/partition.ts";
+import { addedBy, type Balance, type BrokerLoad, bytesCopiedBy, type Move, type PlanSummary } from "../model/plan.ts";
+import { levelsOf } from "./levels.ts";
+import type { Plan } from "./planner.ts";
+import type { Site } from "./site.ts";
+import type { Targets } from "./targets.ts";
 
 /** Setting a throttle, starting a fetcher and joining the ISR take about this long, however small the partitions. */
 const START_UP_MS = 3000;
-const MS_PER_MOVE = 30;
+const MS_PER_COPY = 30;
 
 export function summarizePlan(
-  snapshot: Snapshot,
-  moves: readonly Move[],
-  leaving: readonly BrokerId[],
+  { site, moves, targets, leastBytes }: Pick<Plan, "site" | "moves" | "targets" | "leastBytes">,
   throttleBytesPerSec: number,
 ): PlanSummary {
-  const planned = byPartitionName(moves);
-  const before = loadsOf(snapshot.partitions, ({ replicas }) => replicas);
-  const after = loadsOf(
-    snapshot.partitions,
-    (partition) => (planned.get(partitionName(partition)) ?? partition).replicas,
-  );
+  const before = new Map(site.brokers.map(({ id }) => [id, { replicas: 0, leaders: 0, bytes: 0 }]));
+  for (const { replicas, sizeBytes = 0 } of site.snapshot.partitions) addLoad(before, replicas, sizeBytes, 1);
+  const after = structuredClone(before);
+  for (const [{ replicas, sizeBytes = 0 }, target] of targets) {
+    addLoad(after, replicas, sizeBytes, -1);
+    addLoad(after, target, sizeBytes, 1);
+  }
+  const replicasMoved = sum(moves, (move) => addedBy(move).length);
   const copyingMs = (1000 * busiestBrokerBytes(moves)) / throttleBytesPerSec;
   const forcedCopies = ({ from, replicas }: Move): number =>
-    Math.max(0, replicas.length - from.filter((id) => !leaving.includes(id)).length);
+    Math.max(0, replicas.length - from.filter((id) => !site.isLeaving(id)).length);
   return {
-    clusterId: snapshot.clusterId,
+    clusterId: site.snapshot.clusterId,
+    balance: site.options.rebalance && balanceOf(site, targets),
     moves,
-    replicasMoved: sum(moves, (move) => addedBy(move).length),
+    replicasMoved,
     leadersChanged: moves.filter(({ from, replicas }) => from[0] !== replicas[0]).length,
     bytesToCopy: sum(moves, bytesCopiedBy),
-    leastBytes: sum(moves, (move) => move.sizeBytes * forcedCopies(move)),
-    unsizedMoves: snapshot.partitions.filter(
-      (partition) => partition.sizeBytes === undefined && planned.has(partitionName(partition)),
-    ).length,
+    leastBytes: Math.max(
+      leastBytes ?? 0,
+      site.options.leaving.length > 0 ? sum(moves, (move) => move.sizeBytes * forcedCopies(move)) : 0,
+    ),
+    unsizedMoves: [...targets.keys()].filter(({ sizeBytes }) => sizeBytes === undefined).length,
     throttleBytesPerSec,
-    expectedMs: moves.length === 0 ? 0 : Math.round(START_UP_MS + Math.max(copyingMs, MS_PER_MOVE * moves.length)),
-    brokers: snapshot.brokers
+    expectedMs:
+      moves.length === 0
+        ? 0
+        : Math.round(START_UP_MS + Math.max(copyingMs, MS_PER_COPY * busiestBrokerBytes(moves, () => 1))),
+    brokers: site.brokers
       .toSorted((a, b) => a.id - b.id)
       .map(({ id, rack, live, excluded, cordoned, diskBytes, otherBytes = 0 }) => ({
         id,
         rack,
         live,
-        leaving: leaving.includes(id),
+        leaving: site.isLeaving(id),
         excluded: Boolean(excluded || cordoned),
         diskBytes,
         otherBytes,
-        before: before(id),
-        after: after(id),
+        before: before.get(id) as BrokerLoad,
+        after: after.get(id) as BrokerLoad,
       })),
   };
 }
 
-function loadsOf(
-  partitions: readonly Partition[],
-  replicasOf: (partition: Partition) => readonly BrokerId[],
-): (id: BrokerId) => BrokerLoad {
-  const [replicas, leaders, bytes] = [new Tally<BrokerId>(), new Tally<BrokerId>(), new Tally<BrokerId>()];
-  for (const partition of partitions) {
-    for (const [position, id] of replicasOf(partition).entries()) {
-      replicas.add(id);
-      bytes.add(id, partition.sizeBytes ?? 0);
-      if (position === 0) leaders.add(id);
-    }
+export function balanceOf(site: Site, targets: Targets): Balance {
+  const levels = levelsOf(site, targets);
+  const goalsWithoutData = site.options.goals.filter(
+    (goal) => goal !== "topics" && !levels.some((level) => level.goal === goal),
+  );
+  return { levels, goalsWithoutData, tolerancePercent: site.options.tolerancePercent };
+}
+
+function addLoad(
+  loads: ReadonlyMap<BrokerId, { replicas: number; leaders: number; bytes: number }>,
+  replicas: readonly BrokerId[],
+  sizeBytes: number,
+  sign: number,
+): void {
+  for (const id of replicas) {
+    const load = loads.get(id);
+    if (!load) continue;
+    load.replicas += sign;
+    load.bytes += sign * sizeBytes;
+    if (id === replicas[0]) load.leaders += sign;
   }
-  return (id) => ({ replicas: replicas.of(id), leaders: leaders.of(id), bytes: bytes.of(id) });
 }

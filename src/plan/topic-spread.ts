@@ -16,7 +16,7 @@ export class TopicSpread {
   /** Watches only the topics of `moving`. */
   constructor(site: Site, countGoal: Goal, moving: readonly Partition[]) {
     this.weight = site.options.goals.includes("topics") ? GOAL_WEIGHT : PREFERENCE_WEIGHT;
-    const partitionsByTopic = groupBy(site.snapshot.partitions, ({ topic }) => topic);
+    const partitionsByTopic = groupBy(site.weighed, ({ topic }) => topic);
     for (const topic of new Set(moving.map((partition) => partition.topic))) {
       const shares = fairShares(site, countGoal, partitionsByTopic.get(topic) ?? []);
       this.topics.set(topic, { shares, counts: new Tally() });

@@ -4,6 +4,7 @@ import { byPartitionName, partitionName } from "../model/partition.ts";
 import type { Move } from "../model/plan.ts";
 import { FACTOR_SETTINGS, holdersOf, isMoving } from "../model/snapshot.ts";
 import { brokerFlag, brokersPhrase, brokersThat, counted, linesByTopic, listed } from "../model/words.ts";
+import { whyClosed } from "./obstacles.ts";
 import { movesLosingRacks } from "./rules.ts";
 import type { Site } from "./site.ts";
 
@@ -13,7 +14,7 @@ const underReplicated: Check = (site, moves) => {
   const lagging = site.snapshot.partitions.filter(
     (partition) =>
       partition.leader === null ||
-      without(holdersOf(partition), partition.adding).some((id) => !partition.isr.includes(id)),
+      holdersOf(partition).some((id) => !partition.isr.includes(id) && !partition.adding.includes(id)),
   );
   if (lagging.length === 0) return undefined;
   const planned = byPartitionName(moves);
@@ -27,7 +28,9 @@ const underReplicated: Check = (site, moves) => {
   const keptDown = keptLagging.filter((id) => !site.broker(id).live);
   const waits = `On Kafka 3.8 to 4.2 and with ZooKeeper, their moves finish only once the replicas on ${brokersPhrase(keptLagging)} are in sync.`;
   const removeToo =
-    keptDown.length > 0 ? ` To replace those too, use ${brokerFlag([...site.options.leaving, ...keptDown])}.` : "";
+    keptDown.length > 0
+      ? ` To replace those too, --cancel if this has begun, and use ${brokerFlag([...site.options.leaving, ...keptDown])}.`
+      : "";
   return {
     code: "UNDER_REPLICATED",
     message: `${counted(lagging.length, "partition")} ${lagging.length === 1 ? "is" : "are"} under-replicated.`,
@@ -36,9 +39,9 @@ const underReplicated: Check = (site, moves) => {
   };
 };
 
-const unmeetableFactors: Check = ({ snapshot, destinations }) => {
+const unmeetableFactors: Check = ({ snapshot, destinations, options }) => {
   const unmet = FACTOR_SETTINGS.filter((key) => (snapshot.factorSettings[key] ?? 0) > destinations.length);
-  if (unmet.length === 0) return undefined;
+  if (unmet.length === 0 || options.leaving.length === 0) return undefined;
   return {
     code: "FACTOR_SETTINGS",
     message: `With ${counted(destinations.length, "broker")} left, Kafka cannot create topics that use these settings:`,
@@ -48,7 +51,7 @@ const unmeetableFactors: Check = ({ snapshot, destinations }) => {
 };
 
 const fewerRacks: Check = (site, moves) => {
-  const losing = movesLosingRacks(site, moves);
+  const losing = site.options.allowFewerRacks ? movesLosingRacks(site, moves) : [];
   if (losing.length === 0) return undefined;
   const message = `${counted(losing.length, "partition")} will be on fewer racks, as --allow-fewer-racks permits.`;
   return { code: "FEWER_RACKS", message, details: linesByTopic(losing) };
@@ -64,9 +67,9 @@ const movesUnderWay: Check = (site) => {
 };
 
 const closedBrokers: Check = ({ staying }) => {
-  const details = staying.flatMap(({ id, excluded, cordoned, offlineLogDirs = [] }) => {
-    if (excluded) return `broker ${id} is excluded by an earlier removal (lift that with ${brokerFlag([id])} --cancel)`;
-    if (cordoned) return `broker ${id} is cordoned (cordoned.log.dirs)`;
+  const details = staying.flatMap((broker) => {
+    const { id, excluded, cordoned, offlineLogDirs = [] } = broker;
+    if (excluded || cordoned) return whyClosed(broker);
     return offlineLogDirs.length > 0 ? `broker ${id} has an offline log directory: ${listed(offlineLogDirs)}` : [];
   });
   return details.length > 0
@@ -94,13 +97,8 @@ const uncertainDisks: Check = ({ destinations }, moves) => {
   };
 };
 
-const excludedTopics: Check = ({ options: { settings, isExcluded } }, moves) => {
-  const excluded = moves.filter(
-    ({ topic }) =>
-      isExcluded(topic) ||
-      settings.excludedTopicNames.includes(topic) ||
-      settings.excludedTopicPrefixes.some((prefix) => topic.startsWith(prefix)),
-  );
+const excludedTopics: Check = (site, moves) => {
+  const excluded = moves.filter(({ topic }) => site.isExcludedTopic(topic));
   if (excluded.length === 0) return undefined;
   return {
     code: "EXCLUDED_TOPICS_MOVE",

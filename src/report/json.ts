@@ -1,7 +1,15 @@
 import type { Finding } from "../model/errors.ts";
-import type { BrokerLoad, PlanSummary } from "../model/plan.ts";
+import {
+  type Cancellation,
+  isEmpty,
+  isRunningPhase,
+  type OperationStatus,
+  type Outcome,
+  type Status,
+} from "../model/operation.ts";
+import type { Balance, BalanceReport, BrokerLoad, PlanSummary } from "../model/plan.ts";
 import type { Progress } from "../model/progress.ts";
-import { type Cancellation, isEmpty, type RemovalOutcome, type RemovalStatus } from "../model/removal.ts";
+import { outsideCount } from "./balance-text.ts";
 import { taskStatusOf } from "./task-status.ts";
 
 /** What `--format json` prints. Scripts read these names: add fields, and never rename or drop one. */
@@ -19,6 +27,7 @@ export function planJson(summary: PlanSummary): Json {
     partitions_of_unknown_size: summary.unsizedMoves,
     throttle_bytes_per_sec: summary.throttleBytesPerSec,
     expected_seconds: Math.ceil(summary.expectedMs / 1000),
+    ...(summary.balance && balanceJson(summary.balance)),
     brokers: summary.brokers.map(({ id, rack, live, leaving, excluded, diskBytes, before, after }) => ({
       id,
       rack: rack ?? null,
@@ -39,10 +48,11 @@ export function planJson(summary: PlanSummary): Json {
   };
 }
 
-export function outcomeJson(outcome: RemovalOutcome): Json {
+export function outcomeJson(outcome: Outcome): Json {
   return {
     result: outcome.kind,
     ...("stillUp" in outcome && { still_up: outcome.stillUp, safe_to_stop: outcome.quorumRisk === undefined }),
+    ...("cordoned" in outcome && { cordoned: outcome.cordoned }),
     ...("progress" in outcome && { progress: progressJson(outcome.progress) }),
     ...("inherited" in outcome && {
       inherited_configs: outcome.inherited.map(({ brokerId, ourKeys, otherKeys }) => ({
@@ -62,7 +72,7 @@ export function cancellationJson(
   return { result: dryRun ? "planned" : result, broker_ids: brokerIds, was_running: wasRunning, included, cleared };
 }
 
-export function statusJson({ brokers, running }: RemovalStatus): Json {
+export function statusJson({ brokers, operation }: Status): Json {
   return {
     brokers: brokers.map(({ brokerId, removal, excluded, owedKeys, holdings }) => {
       const status = removal && taskStatusOf(removal);
@@ -85,17 +95,63 @@ export function statusJson({ brokers, running }: RemovalStatus): Json {
         }),
       };
     }),
-    running: running
-      ? {
-          broker_ids: running.brokerIds,
-          throttle_bytes_per_sec: running.throttleBytesPerSec,
-          cancel_requested: running.cancelRequested,
-          progress: progressJson(running.progress),
-          driver: running.driver
-            ? { host: running.driver.host, pid: running.driver.pid, renewed_at: running.driver.renewedAt }
-            : null,
-        }
-      : null,
+    running: operation && isRunningPhase(operation.phase) ? operationJson(operation) : null,
+  };
+}
+
+export function balancerStatusJson({ operation }: Status): Json {
+  const isRunning = operation !== undefined && isRunningPhase(operation.phase);
+  return {
+    uneven_load_status: "DISABLED",
+    running: isRunning ? operationJson(operation) : null,
+    last: operation && !isRunning ? operationJson(operation) : null,
+  };
+}
+
+export function reportJson(report: BalanceReport): Json {
+  return { cluster_id: report.clusterId ?? null, ...balanceJson(report) };
+}
+
+function balanceJson({ levels, goalsWithoutData, tolerancePercent }: Balance): Json {
+  return {
+    tolerance_percent: tolerancePercent,
+    goals: levels.map(({ goal, brokers }) => ({
+      goal,
+      outside_before: outsideCount(brokers, "before"),
+      outside_after: outsideCount(brokers, "after"),
+      brokers: brokers.map(({ id, share, low, high, before, after }) => ({
+        id,
+        share,
+        low,
+        high,
+        before: before.load,
+        after: after.load,
+      })),
+    })),
+    goals_without_data: goalsWithoutData,
+  };
+}
+
+function operationJson({
+  brokerIds,
+  phase,
+  error,
+  updatedAt,
+  throttleBytesPerSec,
+  cancelRequested,
+  progress,
+  driver,
+}: OperationStatus): Json {
+  return {
+    kind: brokerIds.length > 0 ? "remove-brokers" : "rebalance",
+    broker_ids: brokerIds,
+    phase,
+    error: error ?? null,
+    updated_at: updatedAt,
+    throttle_bytes_per_sec: throttleBytesPerSec,
+    cancel_requested: cancelRequested,
+    progress: progressJson(progress),
+    driver: driver ? { host: driver.host, pid: driver.pid, renewed_at: driver.renewedAt } : null,
   };
 }
 

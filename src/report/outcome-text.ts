@@ -1,11 +1,19 @@
+import type { Cancellation, Inheritance, Outcome } from "../model/operation.ts";
 import type { BrokerId } from "../model/partition.ts";
-import type { Cancellation, Inheritance, RemovalOutcome } from "../model/removal.ts";
-import { brokerFlag, brokersPhrase, brokersThat, counted, listed } from "../model/words.ts";
+import {
+  brokerFlag,
+  brokersPhrase,
+  brokersThat,
+  counted,
+  listed,
+  operationCommand,
+  operationPhrase,
+} from "../model/words.ts";
 import { progressLine } from "./progress-text.ts";
 
 /** The closing sentences of a command, a paragraph each. */
 
-export function outcomeLines(outcome: RemovalOutcome, ids: readonly BrokerId[]): string[] {
+export function outcomeLines(outcome: Outcome, ids: readonly BrokerId[]): string[] {
   switch (outcome.kind) {
     case "removed":
       return [
@@ -13,7 +21,7 @@ export function outcomeLines(outcome: RemovalOutcome, ids: readonly BrokerId[]):
         ...outcome.inherited.flatMap(inheritanceLines),
       ];
     case "awaiting-shutdown": {
-      const { stillUp, quorumRisk, inherited } = outcome;
+      const { stillUp, quorumRisk, inherited, cordoned } = outcome;
       const them = stillUp.length === 1 ? "it" : "them";
       const advice = quorumRisk
         ? [
@@ -22,7 +30,8 @@ export function outcomeLines(outcome: RemovalOutcome, ids: readonly BrokerId[]):
           ]
         : [
             `${brokersThat(stillUp, "is", "are")} empty and safe to stop.`,
-            `Stop ${them}, then run the same command again to unregister ${them}. Until then the exclusion from new replicas stays.`,
+            `Stop ${them}, then run the same command again to unregister ${them}.`,
+            exclusionLine(stillUp, cordoned),
           ];
       return [
         ...(inherited.length > 0 ? [removedLine(inherited.map(({ brokerId }) => brokerId))] : []),
@@ -32,22 +41,28 @@ export function outcomeLines(outcome: RemovalOutcome, ids: readonly BrokerId[]):
     }
     case "drained":
       return [
-        `${brokersThat(ids, "is", "are")} empty, still registered, and excluded from new replicas.`,
+        `${brokersThat(ids, "is", "are")} empty, and still registered.`,
+        exclusionLine(ids, outcome.cordoned),
         `To finish the removal, run this again without --no-shutdown. To lift the exclusion, use ${brokerFlag(ids)} --cancel.`,
       ];
+    case "rebalanced":
+      return outcome.already ? [] : ["The rebalance is finished."];
     case "cancelled":
-      return [`The removal of ${brokersPhrase(ids)} was cancelled. Finished moves stay, and the exclusion is lifted.`];
+      return [
+        `The ${operationPhrase(ids)} was cancelled. Finished moves stay${ids.length > 0 ? ", and the exclusion is lifted" : ""}.`,
+        ...(outcome.shutdownRan ? [`The shutdown command had already run, so ${brokersPhrase(ids)} may be down.`] : []),
+      ];
     case "handed-over":
-      return [`The service is removing ${brokersPhrase(ids)}. Watch it with --describe.`];
+      return [`The service has taken on the ${operationPhrase(ids)}. Watch it with --describe.`];
     case "unfinished": {
       const { progress } = outcome;
       const state = progress && progressLine({ ...progress, bytesPerSec: undefined, remainingMs: undefined });
       return [
-        `The removal of ${brokersPhrase(ids)} is not finished${state ? `: ${state}` : ""}.`,
+        `The ${operationPhrase(ids)} is not finished${state ? `: ${state}` : ""}.`,
         ...(progress?.partitionsMoving
           ? [`Kafka carries on with ${counted(progress.partitionsMoving, "move")} in flight, still throttled.`]
           : []),
-        "To resume, run the same command again. To undo, run it with --cancel in place of --delete.",
+        `To resume, run the same command again. To undo what is in flight, use ${operationCommand(ids, "cancel")}.`,
       ];
     }
   }
@@ -59,32 +74,31 @@ export function cancellationLines(
 ): string[] {
   const steps = [
     ...(wasRunning
-      ? [
-          [
-            "Cancelled",
-            "cancel",
-            `the removal of ${brokersPhrase(brokerIds)}: moves in flight go back, and finished ones stay.`,
-          ],
-        ]
+      ? [["Cancelled", "cancel", `the ${operationPhrase(brokerIds)}: moves in flight go back, and finished ones stay.`]]
       : []),
     ...(included.length > 0
       ? [["Lifted", "lift", `the exclusion of ${brokersPhrase(included)} from new replicas.`]]
       : []),
     ...(cleared.length > 0
-      ? [["Cleared", "clear", `the configs that an earlier removal left on ${brokersPhrase(cleared)}.`]]
+      ? [["Cleared", "clear", `the configs that an earlier operation left on ${brokersPhrase(cleared)}.`]]
       : []),
   ];
   if (steps.length === 0) {
     return [
-      `Nothing to cancel: no removal is running${brokerIds.length > 0 ? `, and no exclusion holds for ${brokersPhrase(brokerIds)}` : ""}.`,
+      `Nothing to cancel: no operation is running${brokerIds.length > 0 ? `, and no exclusion holds for ${brokersPhrase(brokerIds)}` : ""}.`,
     ];
   }
   if (!finished && !dryRun) return ["The cancel is not finished. Run the same command again."];
   return steps.map(([did, would, what]) => `${dryRun ? `Would ${would}` : did} ${what}`);
 }
 
+function exclusionLine(ids: readonly BrokerId[], cordoned: boolean): string {
+  if (cordoned) return "Meanwhile a cordon keeps new replicas away.";
+  return `Our plans will keep replicas away, but this Kafka cannot cordon, and may still place a new topic there. Just before stopping, confirm with ${brokerFlag(ids)} --describe --check.`;
+}
+
 function removedLine(ids: readonly BrokerId[]): string {
-  return `${brokersThat(ids, "is", "are")} removed: empty, stopped and unregistered.`;
+  return `${brokersThat(ids, "is", "are")} removed: empty, down and unregistered.`;
 }
 
 function inheritanceLines({ brokerId, ourKeys, otherKeys }: Inheritance): string[] {
@@ -93,7 +107,7 @@ function inheritanceLines({ brokerId, ourKeys, otherKeys }: Inheritance): string
   return [
     ...(keys.length > 0 ? [`${reuse} ${listed(keys, 50)}.`] : []),
     ...(ourKeys.length > 0
-      ? [`If that id returns, the next removal clears what we set, as does ${brokerFlag([brokerId])} --cancel.`]
+      ? [`If that id returns, the next operation clears what we set, as does ${brokerFlag([brokerId])} --cancel.`]
       : []),
     ...(otherKeys ? [] : [`${reuse} any dynamic configs of the old one; they cannot be read while it is down.`]),
   ];

@@ -1,39 +1,27 @@
-import Table from "cli-table3";
 import type { BrokerChange, BrokerLoad, PlanSummary } from "../model/plan.ts";
 import { formatBytes, formatDuration, formatRate } from "../model/units.ts";
 import { brokersPhrase, counted, formatCount } from "../model/words.ts";
+import { outsideCount, renderGoals } from "./balance-text.ts";
+import { renderTable } from "./table.ts";
 import { bar, paragraph, printable, type Style } from "./text.ts";
 
 const BAR_WIDTH = 7;
-const NO_BORDERS = Object.fromEntries(
-  [
-    "top",
-    "top-mid",
-    "top-left",
-    "top-right",
-    "bottom",
-    "bottom-mid",
-    "bottom-left",
-    "bottom-right",
-    "left",
-    "left-mid",
-    "mid",
-    "mid-mid",
-    "right",
-    "right-mid",
-  ].map((part) => [part, ""]),
-);
 
 export function renderPlan(summary: PlanSummary, style: Style): string {
-  const { moves, bytesToCopy, leastBytes, unsizedMoves, throttleBytesPerSec, clusterId } = summary;
+  const { moves, balance, bytesToCopy, unsizedMoves, throttleBytesPerSec, clusterId } = summary;
   const leaving = summary.brokers.filter((broker) => broker.leaving).map(({ id }) => id);
-  const title = style.paint.bold(
-    printable(`Remove ${brokersPhrase(leaving)}${clusterId ? ` from cluster ${clusterId}` : ""}`),
-  );
-  if (moves.length === 0) return `${title}: nothing to move.\n`;
+  const action =
+    leaving.length > 0 ? `Remove ${brokersPhrase(leaving)}${balance ? " and rebalance" : ""}` : "Rebalance";
+  const place = clusterId ? ` ${leaving.length === 0 || balance ? "" : "from "}cluster ${clusterId}` : "";
+  const title = style.paint.bold(printable(action + place));
+  const goals = balance ? `\n${renderGoals(balance, style)}` : "";
+  if (moves.length === 0) {
+    const isLevel = balance?.levels.every(({ brokers }) => outsideCount(brokers, "before") === 0);
+    return `${title}: nothing to move${isLevel ? "; it is balanced" : ""}.\n${goals}`;
+  }
 
-  const sizesKnown = unsizedMoves < moves.length;
-  const bound = bytesToCopy === leastBytes ? "the least possible" : `the least possible is ${formatBytes(leastBytes)}`;
+  const sizesKnown = unsizedMoves < moves.length || summary.replicasMoved === 0;
+  const bound = boundPhrase(summary);
   const unsized = unsizedMoves > 0 ? `, plus ${counted(unsizedMoves, "partition")} of unknown size` : "";
   const facts = [
     `  Moves:     ${counted(summary.replicasMoved, "replica")} of ${counted(moves.length, "partition")}; ${counted(summary.leadersChanged, "preferred leader")} to change`,
@@ -41,32 +29,25 @@ export function renderPlan(summary: PlanSummary, style: Style): string {
     `  Throttle:  ${formatRate(throttleBytesPerSec)} per broker (${formatCount(throttleBytesPerSec)} bytes a second)`,
     `  Time:      ${sizesKnown ? `about ${formatDuration(summary.expectedMs)}` : "unknown"}`,
   ];
-  return `${title}\n${facts.map((fact) => paragraph(fact, style, " ".repeat(13))).join("")}\n${brokerTable(summary.brokers, style)}`;
+  return `${title}\n${facts.map((fact) => paragraph(fact, style, " ".repeat(13))).join("")}\n${brokerTable(summary.brokers, style)}${goals}`;
 }
 
-function brokerTable(brokers: readonly BrokerChange[], { paint }: Style): string {
+function boundPhrase({ bytesToCopy, leastBytes }: PlanSummary): string {
+  if (bytesToCopy === leastBytes) return "the least possible";
+  const bound = `proven lower bound: ${formatBytes(leastBytes)}`;
+  return leastBytes < bytesToCopy / 2
+    ? bound
+    : `${bound}, so within ${Math.ceil(1000 * (bytesToCopy / leastBytes - 1)) / 10}% of the least possible`;
+}
+
+function brokerTable(brokers: readonly BrokerChange[], style: Style): string {
   const gauge = gaugeFor(brokers);
   const hasRacks = brokers.some(({ rack }) => rack !== undefined);
   const change = (field: keyof BrokerLoad, { before, after }: BrokerChange): string => {
     const width = Math.max(...brokers.map((broker) => String(broker.after[field]).length));
     return `${before[field]} → ${String(after[field]).padStart(width)}`;
   };
-  const table = new Table({
-    chars: { ...NO_BORDERS, middle: "  " },
-    style: { head: [], border: [], "padding-left": 0, "padding-right": 0 },
-    colAligns: ["left", ...(hasRacks ? (["left"] as const) : []), "left", "left", "right", "right"],
-  });
-  table.push(
-    [
-      "broker",
-      ...(hasRacks ? ["rack"] : []),
-      `${gauge.title} before`,
-      `${gauge.title} after`,
-      "replicas",
-      "leaders",
-    ].map((title) => paint.dim(title)),
-  );
-  for (const broker of brokers) {
+  const rows = brokers.map((broker) => {
     const cells = [
       [broker.id, markOf(broker)].filter((part) => part !== "").join(" "),
       ...(hasRacks ? [printable(broker.rack ?? "-")] : []),
@@ -75,9 +56,13 @@ function brokerTable(brokers: readonly BrokerChange[], { paint }: Style): string
       change("replicas", broker),
       change("leaders", broker),
     ];
-    table.push(broker.leaving ? cells.map((cell) => paint.yellow(cell)) : cells);
-  }
-  return `${table.toString()}\n`;
+    return broker.leaving ? cells.map((cell) => style.paint.yellow(cell)) : cells;
+  });
+  return renderTable(
+    ["broker", ...(hasRacks ? ["rack"] : []), `${gauge.title} before`, `${gauge.title} after`, ">replicas", ">leaders"],
+    rows,
+    style,
+  );
 }
 
 function markOf({ leaving, live, excluded }: BrokerChange): string {

@@ -2,17 +2,20 @@ import {
   type BrokerStatus,
   type Holdings,
   isEmpty,
-  type RemovalStatus,
-  type RunningRemoval,
-} from "../model/removal.ts";
+  isRunningPhase,
+  type OperationStatus,
+  type Phase,
+  type Status,
+} from "../model/operation.ts";
 import { formatRate } from "../model/units.ts";
-import { brokerFlag, counted, listed } from "../model/words.ts";
+import { brokerFlag, counted, listed, operationCommand, operationPhrase } from "../model/words.ts";
 import { progressLine } from "./progress-text.ts";
 import { taskStatusOf } from "./task-status.ts";
 import { paragraph, type Style } from "./text.ts";
 
 /** Confluent's five lines for each broker, then our own. */
-export function renderStatus({ brokers, running }: RemovalStatus, style: Style): string {
+export function renderStatus({ brokers, operation }: Status, style: Style): string {
+  const running = operation && isRunningPhase(operation.phase) ? operation : undefined;
   if (brokers.length === 0) return "No broker removal is on record.\n";
   return brokers
     .map((broker) => {
@@ -28,6 +31,31 @@ export function renderStatus({ brokers, running }: RemovalStatus, style: Style):
     .join("\n");
 }
 
+const PHASE_WORDS: Readonly<Record<Phase, string>> = {
+  submitted: "starting",
+  moving: "moving replicas",
+  stopping: "stopping the brokers",
+  "awaiting-shutdown": "waiting for the brokers to be stopped",
+  drained: "drained",
+  removed: "finished",
+  rebalanced: "finished",
+  failed: "failed",
+  cancelled: "cancelled",
+};
+
+/** Confluent's lines, which speak of balancing that starts by itself, and then the operation that someone started. */
+export function renderBalancerStatus({ operation }: Status, style: Style): string {
+  const confluent = "Uneven load balance status:\n Current: DISABLED\n";
+  if (!operation) return `${confluent}No operation is running.\n`;
+  const { brokerIds, phase, updatedAt, error } = operation;
+  const isRunning = isRunningPhase(phase);
+  const heading = `${isRunning ? "Running" : "No operation is running. Last"}: ${operationPhrase(brokerIds)}, ${PHASE_WORDS[phase]} (${isRunning ? "since" : "at"} ${updatedAt})`;
+  const details = [...(isRunning ? runningLines(operation) : []), ...(error === undefined ? [] : [`Error: ${error}`])];
+  return (
+    confluent + [heading, ...details.map((line) => `  ${line}`)].map((line) => paragraph(line, style, "    ")).join("")
+  );
+}
+
 function confluentLines({ brokerId, removal }: BrokerStatus): string[] {
   if (!removal) return [`Broker ${brokerId} has no removal on record.`];
   const status = taskStatusOf(removal);
@@ -40,8 +68,14 @@ function confluentLines({ brokerId, removal }: BrokerStatus): string[] {
   ];
 }
 
-function runningLines({ brokerIds, progress, throttleBytesPerSec, driver, cancelRequested }: RunningRemoval): string[] {
-  const resume = `${brokerFlag(brokerIds)} ${cancelRequested ? "--cancel" : "--delete"}`;
+function runningLines({
+  brokerIds,
+  progress,
+  throttleBytesPerSec,
+  driver,
+  cancelRequested,
+}: OperationStatus): string[] {
+  const resume = operationCommand(brokerIds, cancelRequested ? "cancel" : "run");
   return [
     ...(progress
       ? [
@@ -58,11 +92,14 @@ function runningLines({ brokerIds, progress, throttleBytesPerSec, driver, cancel
 
 function brokerLines({ brokerId, removal, owedKeys, holdings }: BrokerStatus): string[] {
   const flag = brokerFlag([brokerId]);
-  const ended = removal?.phase === "removed" || removal?.phase === "cancelled";
+  const next =
+    holdings && !isEmpty(holdings)
+      ? `do not stop it; drain it again with ${flag} --delete`
+      : `stop the broker, then finish with ${flag} --delete`;
   return [
     ...(removal?.error === undefined ? [] : [`Error: ${removal.error}`]),
-    ...(removal?.phase === "awaiting-shutdown" ? [`Next: stop the broker, then finish with ${flag} --delete`] : []),
-    ...(ended && owedKeys.length > 0
+    ...(removal?.phase === "awaiting-shutdown" ? [`Next: ${next}`] : []),
+    ...(owedKeys.length > 0
       ? [`Still set by us: ${listed(owedKeys)} (once the id is up, clear with ${flag} --cancel)`]
       : []),
     ...(holdings ? [`Now: ${holdingsPhrase(holdings)}`] : []),

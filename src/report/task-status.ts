@@ -1,4 +1,4 @@
-import type { BrokerRemoval, RemovalPhase } from "../model/removal.ts";
+import type { BrokerRemoval, Phase } from "../model/operation.ts";
 
 /** A removal in the words of Confluent's Self-Balancing Clusters, which runbooks grep for. */
 export interface TaskStatus {
@@ -11,15 +11,14 @@ export interface TaskStatus {
 
 type SubTask = "PENDING" | "IN_PROGRESS" | "COMPLETED" | "CANCELED" | "ERROR";
 
-const BY_PHASE: Readonly<
-  Record<RemovalPhase, readonly [TaskStatus["task"], TaskStatus["exclusion"], SubTask, SubTask]>
-> = {
+const BY_PHASE: Readonly<Record<Phase, readonly [TaskStatus["task"], TaskStatus["exclusion"], SubTask, SubTask]>> = {
   submitted: ["IN_PROGRESS", "PENDING", "PENDING", "PENDING"],
   moving: ["IN_PROGRESS", "EXCLUDED", "IN_PROGRESS", "PENDING"],
   stopping: ["IN_PROGRESS", "EXCLUDED", "COMPLETED", "IN_PROGRESS"],
   "awaiting-shutdown": ["IN_PROGRESS", "EXCLUDED", "COMPLETED", "PENDING"],
   drained: ["SUCCESS", "EXCLUDED", "COMPLETED", "CANCELED"],
   removed: ["SUCCESS", "COMPLETED", "COMPLETED", "COMPLETED"],
+  rebalanced: ["SUCCESS", "COMPLETED", "COMPLETED", "COMPLETED"],
   failed: ["FAILED", "EXCLUDED", "ERROR", "CANCELED"],
   cancelled: ["CANCELED", "CANCELED", "CANCELED", "CANCELED"],
 };

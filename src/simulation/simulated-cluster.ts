@@ -1,8 +1,10 @@
 import type {
   Cluster,
+  Commits,
   LogDir,
   Membership,
   NewTopic,
+  OffsetRange,
   Reassignment,
   ReassignmentTarget,
   Rejection,
@@ -37,7 +39,7 @@ export class SimulatedCluster implements Cluster {
       clusterId,
       brokers: [...brokers.values()]
         .filter(({ live, registered }) => registered && (live || major === 4))
-        .map(({ id, rack, live }) => ({ id, rack, live, host: `kafka-${id}.example` })),
+        .map(({ id, rack, live }) => ({ id, rack, live, host: `kafka-${id}.example`, port: 9092 })),
     }));
   }
 
@@ -117,6 +119,18 @@ export class SimulatedCluster implements Cluster {
             .filter(({ key, value }) => value !== null && (keys?.includes(key) ?? true)),
         }));
     });
+  }
+
+  /** No records are simulated, so every partition is idle. */
+  describeOffsets(leader: BrokerId, partitions: readonly PartitionRef[]): Promise<OffsetRange[]> {
+    return this.call("describeOffsets", () => {
+      this.reach(leader);
+      return partitions.map(({ topic, partition }) => ({ topic, partition, startOffset: 0, endOffset: 0 }));
+    });
+  }
+
+  describeCommits(): Promise<Commits> {
+    return this.call("describeCommits", () => ({ commits: [], deniedGroups: [] }));
   }
 
   alterConfigs(changes: readonly ConfigChange[]): Promise<Rejection<ConfigChange>[]> {

@@ -1,6 +1,6 @@
 import { unique, without } from "../model/collections.ts";
 import { configName } from "../model/configs.ts";
-import { isRunningPhase } from "../model/removal.ts";
+import { isRunningPhase } from "../model/operation.ts";
 import type { Change, Operation, Request, State, StateRecord } from "./records.ts";
 
 /** A repeat comes from a retry, so within moments of the original. */
@@ -13,6 +13,7 @@ export function emptyState(): State {
     requestIds: [],
     operation: null,
     removals: {},
+    latestRemoval: [],
     excluded: [],
     undo: {},
     racks: {},
@@ -58,8 +59,10 @@ function applyRequest(state: State, request: Request, at: string): void {
       rounds: [moves],
       started: [],
       cancelRequested: false,
-      shutdownRan: false,
+      shutdownStage: "not-run",
+      updatedAt: at,
     };
+    if (submission.kind === "remove-brokers") state.latestRemoval = submission.brokerIds;
     for (const brokerId of submission.brokerIds) {
       state.removals[brokerId] = {
         brokerId,
@@ -84,8 +87,8 @@ function applyChange(state: State, change: Change, at: string): void {
     case "planned":
       running?.rounds.push(change.moves);
       break;
-    case "shutdown-ran":
-      if (running) running.shutdownRan = true;
+    case "shutdown":
+      if (running) running.shutdownStage = change.stage;
       break;
     case "intent":
       for (const name of change.started) running?.started.push(name);
@@ -111,6 +114,8 @@ function applyChange(state: State, change: Change, at: string): void {
 
 function enterPhase(state: State, operation: Operation, change: Extract<Change, { type: "phase" }>, at: string): void {
   operation.phase = change.phase;
+  operation.error = change.error;
+  operation.updatedAt = at;
   operation.shutdown = change.shutdown ?? operation.shutdown;
   for (const brokerId of operation.brokerIds) {
     const earlier = state.removals[brokerId];

@@ -1,7 +1,7 @@
 import type { Clock } from "../model/clock.ts";
 import { ClusterError, OperatorError } from "../model/errors.ts";
+import type { LeaseHolder } from "../model/operation.ts";
 import type { Progress } from "../model/progress.ts";
-import type { LeaseHolder } from "../model/removal.ts";
 import type { Change, Entry, State } from "./records.ts";
 import type { StateLog } from "./state-log.ts";
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { ENDED_PHASES, RUNNING_PHASES, SHUTDOWN_MODES } from "../model/removal.ts";
+import { ENDED_PHASES, RUNNING_PHASES, SHUTDOWN_MODES } from "../model/operation.ts";
 
 /** The stored format: what is in the log, and what it folds to. A released record must keep parsing. */
 
@@ -10,6 +10,7 @@ const brokerIds = z.array(brokerId).readonly();
 const offset = z.int();
 const phase = z.enum([...RUNNING_PHASES, ...ENDED_PHASES]);
 const shutdown = z.enum(SHUTDOWN_MODES);
+const shutdownStage = z.enum(["not-run", "started", "ran"]);
 const strings = z.array(z.string()).readonly();
 const byBroker = <T extends z.ZodType>(value: T): z.ZodRecord<z.ZodString, T> => z.record(z.string(), value);
 
@@ -22,6 +23,7 @@ const moves = z
       replicas: brokerIds,
       source: brokerId,
       sizeBytes: z.number(),
+      wave: z.int().optional(),
     }),
   )
   .readonly();
@@ -49,7 +51,7 @@ const undo = z.object({
 
 const submission = z.object({
   id: z.string(),
-  kind: z.literal("remove-brokers"),
+  kind: z.enum(["remove-brokers", "rebalance"]),
   brokerIds,
   throttleBytesPerSec: z.number().positive(),
   shutdown,
@@ -78,7 +80,7 @@ const change = z.discriminatedUnion("type", [
   z.object({ type: z.literal("intent"), started: strings, saved: z.array(undo).readonly(), settled: strings }),
   z.object({ type: z.literal("exclude"), brokerIds }),
   z.object({ type: z.literal("include"), brokerIds }),
-  z.object({ type: z.literal("shutdown-ran") }),
+  z.object({ type: z.literal("shutdown"), stage: shutdownStage }),
   z.object({ type: z.literal("unregistered"), brokerId }),
   z.object({ type: z.literal("facts"), racks: byBroker(z.string()), configKeys: byBroker(strings) }),
 ]);
@@ -97,13 +99,16 @@ export const stateSchema = z.object({
       rounds: z.array(moves),
       started: z.array(z.string()),
       cancelRequested: z.boolean(),
-      shutdownRan: z.boolean(),
+      shutdownStage,
+      error: z.string().optional(),
+      updatedAt: z.string(),
       progress: progress.optional(),
     })
     .nullable(),
   removals: byBroker(
     z.object({ brokerId, phase, emptied: z.boolean(), shutdown, error: z.string().optional(), updatedAt: z.string() }),
   ),
+  latestRemoval: brokerIds,
   excluded: z.array(brokerId),
   /** By config name. An entry stays until the config is seen to be back, however long its broker is down. */
   undo: z.record(z.string(), undo),

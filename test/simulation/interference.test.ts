@@ -282,7 +282,7 @@ describe("brokers that die", () => {
       [4, 2, 3],
     ]);
     await world.run("--broker-id 6 --delete --shutdown-command stop");
-    expect(world.layout()["_ballast_state-0"]).toEqual([1, 2, 3]);
+    expect(world.layout()["_ballast_state-0"].toSorted()).toEqual([1, 2, 3]);
     for (const id of [1, 2]) world.kafka.stopBroker(id);
     expect((await world.run("--broker-ids 1,2 --delete")).code).toBe(0);
     expect(world.layout()["_ballast_state-0"].toSorted()).toEqual([3, 4, 5]);

@@ -1,21 +1,18 @@
 import { describe, expect, test } from "vitest";
 import { DEFAULT_SETTINGS } from "../../src/model/settings.ts";
 import { fairShares, REPLICAS_GOAL } from "../../src/plan/goals.ts";
-import { planRemoval } from "../../src/plan/removal.ts";
+import { planMoves } from "../../src/plan/planner.ts";
 import { Site } from "../../src/plan/site.ts";
 import { summarizePlan } from "../../src/plan/summary.ts";
 import { range } from "../support/random.ts";
 import { refusalsOf, removing, snapshotOf } from "../support/snapshots.ts";
 
-const targets = (...args: Parameters<typeof planRemoval>) => planRemoval(...args).moves.map(({ replicas }) => replicas);
-const sets = (...args: Parameters<typeof planRemoval>) => targets(...args).map((replicas) => replicas.toSorted());
-const codes = (...args: Parameters<typeof planRemoval>) =>
-  refusalsOf(() => planRemoval(...args)).map(({ code }) => code);
-const warnings = (...args: Parameters<typeof planRemoval>) => planRemoval(...args).warnings.map(({ code }) => code);
+const targets = (...args: Parameters<typeof planMoves>) => planMoves(...args).moves.map(({ replicas }) => replicas);
+const sets = (...args: Parameters<typeof planMoves>) => targets(...args).map((replicas) => replicas.toSorted());
+const codes = (...args: Parameters<typeof planMoves>) => refusalsOf(() => planMoves(...args)).map(({ code }) => code);
+const warnings = (...args: Parameters<typeof planMoves>) => planMoves(...args).warnings.map(({ code }) => code);
 const loadsAfter = (snapshot, options, field) =>
-  summarizePlan(snapshot, planRemoval(snapshot, options).moves, options.leaving, 1).brokers.map(
-    ({ after }) => after[field],
-  );
+  summarizePlan(planMoves(snapshot, options), 1).brokers.map(({ after }) => after[field]);
 
 describe("racks", () => {
   test("a replica goes to the rack that it leaves, though another broker is emptier", () => {
@@ -181,7 +178,7 @@ describe("refusals and warnings", () => {
       { topic: "wide", replicas: [1, 2, 3] },
       { topic: "solo", replicas: [3] },
     ]);
-    expect(refusalsOf(() => planRemoval(snapshot, removing([3])))).toMatchObject([
+    expect(refusalsOf(() => planMoves(snapshot, removing([3])))).toMatchObject([
       { code: "OFFLINE_PARTITIONS", details: ["solo: partition 1"] },
       { code: "REPLICATION_FACTOR", details: ["wide: replication factor 3"] },
     ]);
@@ -206,7 +203,7 @@ describe("refusals and warnings", () => {
 
   test("only the replication factors that cannot be met are warned of", () => {
     const factorSettings = { "default.replication.factor": 2, "offsets.topic.replication.factor": 3 };
-    const [warning] = planRemoval(snapshotOf("1 2 3", [], { factorSettings }), removing([3])).warnings;
+    const [warning] = planMoves(snapshotOf("1 2 3", [], { factorSettings }), removing([3])).warnings;
     expect(warning.details).toEqual(["offsets.topic.replication.factor=3"]);
   });
 
@@ -220,7 +217,7 @@ describe("refusals and warnings", () => {
       { replicas: [4, 2], adding: [2], removing: [1] },
       { replicas: [1, 2], adding: [1], removing: [4] },
     ]);
-    expect(planRemoval(snapshot, removing([4]))).toMatchObject({
+    expect(planMoves(snapshot, removing([4]))).toMatchObject({
       moves: [{ partition: 0, from: [4, 2] }],
       warnings: expect.arrayContaining([expect.objectContaining({ code: "MOVES_UNDER_WAY" })]),
     });
@@ -237,7 +234,7 @@ describe("a saved plan is held against today's cluster", () => {
   const refusal = (move, clusterId = "here") =>
     JSON.stringify(
       refusalsOf(() =>
-        planRemoval(snapshot, removing([4]), { clusterId, moves: [{ topic: "orders", partition: 0, ...move }] }),
+        planMoves(snapshot, removing([4]), { clusterId, moves: [{ topic: "orders", partition: 0, ...move }] }),
       ),
     );
 

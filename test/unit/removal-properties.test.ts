@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { planRemoval } from "../../src/plan/removal.ts";
+import { planMoves } from "../../src/plan/planner.ts";
 import { range, seededRandom } from "../support/random.ts";
 import { refusalsOf, removing, snapshotOf } from "../support/snapshots.ts";
 
@@ -51,13 +51,13 @@ test("every plan keeps every rule, and does not depend on the order of its input
   for (const seed of range(400)) {
     const problem = randomCase(seed);
     const { snapshot, options, leaving, random } = problem;
-    const refusals = refusalsOf(() => planRemoval(snapshot, options)).map(({ code }) => code);
+    const refusals = refusalsOf(() => planMoves(snapshot, options)).map(({ code }) => code);
     if (refusals.length > 0) {
       expect(["REPLICATION_FACTOR", "NO_DISK_ROOM", "NO_BROKERS_LEFT"], `seed ${seed}`).toContain(refusals[0]);
       continue;
     }
     planned++;
-    const { moves } = planRemoval(snapshot, options);
+    const { moves } = planMoves(snapshot, options);
     const after = snapshot.partitions.map((partition) => {
       const { replicas } = moves.find((move) => move.partition === partition.partition) ?? partition;
       const added = replicas.filter((id) => !partition.replicas.includes(id));
@@ -94,7 +94,7 @@ test("every plan keeps every rule, and does not depend on the order of its input
       partitions: random.shuffled(snapshot.partitions),
     };
     expect(
-      planRemoval(shuffled, removing(leaving.toReversed(), { allowFewerRacks: true, skipOffline: true })).moves,
+      planMoves(shuffled, removing(leaving.toReversed(), { allowFewerRacks: true, skipOffline: true })).moves,
       `seed ${seed}`,
     ).toEqual(moves);
   }
@@ -120,9 +120,9 @@ test("without racks or sizes, replica and leader counts are as even as an exhaus
       sized.partitions.map(({ replicas }) => ({ replicas })).filter(({ replicas }) => replicas.length > 1),
     );
     const options = removing(leaving, { rackAware: false });
-    if (refusalsOf(() => planRemoval(snapshot, options)).length > 0) continue;
+    if (refusalsOf(() => planMoves(snapshot, options)).length > 0) continue;
     compared++;
-    const { moves } = planRemoval(snapshot, options);
+    const { moves } = planMoves(snapshot, options);
     const untouched = snapshot.partitions.filter(
       ({ partition }) => !moves.some((move) => move.partition === partition),
     );

@@ -3,21 +3,21 @@ import type { BrokerId, PartitionRef } from "./partition.ts";
 import type { Progress } from "./progress.ts";
 
 export const RUNNING_PHASES = ["submitted", "moving", "stopping"] as const;
-export const ENDED_PHASES = ["awaiting-shutdown", "drained", "removed", "failed", "cancelled"] as const;
-export type RemovalPhase = (typeof RUNNING_PHASES)[number] | (typeof ENDED_PHASES)[number];
+export const ENDED_PHASES = ["awaiting-shutdown", "drained", "removed", "rebalanced", "failed", "cancelled"] as const;
+export type Phase = (typeof RUNNING_PHASES)[number] | (typeof ENDED_PHASES)[number];
 
 /** Who stops the brokers: a shutdown command, the operator, or nobody (`--no-shutdown`). */
 export const SHUTDOWN_MODES = ["command", "operator", "none"] as const;
 export type ShutdownMode = (typeof SHUTDOWN_MODES)[number];
 
-export function isRunningPhase(phase: RemovalPhase): boolean {
+export function isRunningPhase(phase: Phase): boolean {
   return RUNNING_PHASES.some((running) => running === phase);
 }
 
 /** The latest removal of one broker. */
 export interface BrokerRemoval {
   readonly brokerId: BrokerId;
-  readonly phase: RemovalPhase;
+  readonly phase: Phase;
   /** Whether the broker was empty when last scanned. */
   readonly emptied: boolean;
   readonly shutdown: ShutdownMode;
@@ -57,8 +57,12 @@ export interface BrokerStatus {
   readonly holdings?: Holdings;
 }
 
-export interface RunningRemoval {
+export interface OperationStatus {
+  /** The brokers that leave; none in a rebalance. */
   readonly brokerIds: readonly BrokerId[];
+  readonly phase: Phase;
+  readonly error?: string;
+  readonly updatedAt: string;
   readonly throttleBytesPerSec: number;
   readonly cancelRequested: boolean;
   readonly progress?: Progress;
@@ -66,9 +70,10 @@ export interface RunningRemoval {
   readonly driver?: LeaseHolder & { readonly renewedAt: string };
 }
 
-export interface RemovalStatus {
+export interface Status {
   readonly brokers: readonly BrokerStatus[];
-  readonly running?: RunningRemoval;
+  /** The running operation, or else the last one. */
+  readonly operation?: OperationStatus;
 }
 
 /** The per-broker configs that Kafka keeps for an id, and hands to the next broker that uses it. */
@@ -79,16 +84,19 @@ export interface Inheritance {
   readonly otherKeys?: readonly string[];
 }
 
-export type RemovalOutcome =
+export type Outcome =
   | { readonly kind: "removed"; readonly already: boolean; readonly inherited: readonly Inheritance[] }
   | {
       readonly kind: "awaiting-shutdown";
       readonly stillUp: readonly BrokerId[];
+      /** Whether Kafka itself keeps new replicas off them. */
+      readonly cordoned: boolean;
       readonly quorumRisk?: Finding;
       readonly inherited: readonly Inheritance[];
     }
-  | { readonly kind: "drained" }
-  | { readonly kind: "cancelled" }
+  | { readonly kind: "drained"; readonly cordoned: boolean }
+  | { readonly kind: "rebalanced"; readonly already: boolean }
+  | { readonly kind: "cancelled"; readonly shutdownRan: boolean }
   | { readonly kind: "handed-over" }
   | { readonly kind: "unfinished"; readonly progress?: Progress };
 

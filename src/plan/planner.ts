@@ -1,47 +1,60 @@
 import { type Finding, OperatorError } from "../model/errors.ts";
 import { type BrokerId, comparePartitions, isOwnTopic } from "../model/partition.ts";
 import type { Move, SavedPlan } from "../model/plan.ts";
-import type { Partition, Snapshot } from "../model/snapshot.ts";
+import { holdersOf, type Partition, type Snapshot } from "../model/snapshot.ts";
 import { counted, linesByTopic } from "../model/words.ts";
+import { balance } from "./balance/balance.ts";
 import { chooseLeaders } from "./choose-leaders.ts";
 import {
   brokerObstacles,
   factorObstacles,
+  fillObstacles,
   hungMoveObstacles,
   keptBrokerObstacles,
   offlineFinding,
   roomObstacles,
 } from "./obstacles.ts";
 import { ownTopicTargets } from "./own-topics.ts";
-import { placeReplicas, type Targets } from "./place-replicas.ts";
-import { ruleViolations } from "./rules.ts";
+import { placeReplicas } from "./place-replicas.ts";
+import { checkedMoves } from "./rules.ts";
 import { remainingTargets } from "./saved-plan.ts";
 import { type PlanOptions, Site } from "./site.ts";
+import type { Targets } from "./targets.ts";
 import { planWarnings } from "./warnings.ts";
 
-export interface RemovalPlan {
+export interface Plan {
+  readonly site: Site;
+  readonly targets: Targets;
   /** Sorted by topic and partition. */
   readonly moves: readonly Move[];
+  /** Set where the plan levels the cluster: no plan that leaves it as level can copy less. */
+  readonly leastBytes?: number;
+  /** Whether a budget left part of the plan out. */
+  readonly cutShort?: boolean;
   readonly warnings: readonly Finding[];
   /** What will still be on the leaving brokers after these moves, and so keeps them from retiring. */
   readonly leftBehind: readonly Finding[];
 }
 
 /**
- * Plans the removal of `options.leaving`, or takes the moves of a saved plan; throws where it cannot work.
+ * The one way to a plan: drains `options.leaving`, levels the cluster if asked to, or takes the moves of a saved plan.
+ * Throws where that cannot work. The same cluster gives the same plan, in whatever order it is listed.
  *
- * Must hold: only the leaving brokers' replicas move, each to a live, open broker with room, under the rack rule.
- * The bytes copied are therefore fixed, and the freedom that remains goes into evenness.
- * The same cluster gives the same plan, in whatever order it is listed.
+ * A plain removal moves the leaving brokers' replicas and nothing else. The bytes that it copies are therefore fixed,
+ * and the freedom that remains goes into evenness.
  */
-export function planRemoval(cluster: Snapshot, options: PlanOptions, saved?: SavedPlan): RemovalPlan {
+export function planMoves(cluster: Snapshot, options: PlanOptions, saved?: SavedPlan): Plan {
+  options.rebalance?.onProgress?.(0);
   const snapshot = { ...cluster, partitions: cluster.partitions.toSorted(comparePartitions) };
   const site = new Site(snapshot, options);
-  refuse(brokerObstacles(site));
+  refuse([...brokerObstacles(site), ...fillObstacles(site)]);
 
   const savedTargets = saved && remainingTargets(snapshot, saved);
-  const stranded = snapshot.partitions.filter(({ replicas }) => replicas.some((id) => site.isLeaving(id)));
-  const offline = [...new Set([...stranded, ...(savedTargets?.keys() ?? [])])].filter(({ leader }) => leader === null);
+  const isOnLeaver = (brokers: readonly BrokerId[]): boolean => brokers.some((id) => site.isLeaving(id));
+  const held =
+    options.leaving.length === 0 ? [] : snapshot.partitions.filter((partition) => isOnLeaver(holdersOf(partition)));
+  const stranded = held.filter(({ replicas }) => isOnLeaver(replicas));
+  const offline = [...new Set([...held, ...(savedTargets?.keys() ?? [])])].filter(({ leader }) => leader === null);
   const isMovable = ({ topic, leader }: Partition): boolean => leader !== null && !isOwnTopic(topic);
   const toMove = [...(savedTargets?.keys() ?? stranded)].filter(isMovable);
   refuse([
@@ -51,35 +64,25 @@ export function planRemoval(cluster: Snapshot, options: PlanOptions, saved?: Sav
     ...hungMoveObstacles(site),
   ]);
 
-  const ownTargets = ownTopicTargets(site);
-  const targets = savedTargets ? new Map([...savedTargets, ...ownTargets]) : chooseTargets(site, toMove, ownTargets);
-  const moves = [...targets].flatMap(([partition, replicas]) => moveOf(partition, replicas)).sort(comparePartitions);
-  refuse(ruleViolations(site, moves));
-
+  const chosen = savedTargets ? { targets: savedTargets } : chooseTargets(site, toMove);
+  const targets = new Map([...chosen.targets, ...ownTopicTargets(site)]);
+  const moves = checkedMoves(site, targets);
   const unplanned = stranded.filter((partition) => isMovable(partition) && !targets.has(partition));
   const leftBehind = [...(offline.length > 0 ? [offlineFinding(offline)] : []), ...unplannedFindings(unplanned)];
-  return { moves, warnings: planWarnings(site, moves), leftBehind };
+  return { ...chosen, site, targets, moves, warnings: planWarnings(site, moves), leftBehind };
 }
 
-/** None for a partition without a leader. */
-export function moveOf(
-  { topic, partition, replicas: from, leader, sizeBytes = 0 }: Partition,
-  replicas: readonly BrokerId[],
-): Move[] {
-  return leader === null ? [] : [{ topic, partition, from, replicas, source: leader, sizeBytes }];
-}
-
-function chooseTargets(site: Site, toMove: readonly Partition[], ownTargets: Targets): Targets {
-  const largestFirst = toMove.toSorted((a, b) => (b.sizeBytes ?? 0) - (a.sizeBytes ?? 0));
-  const { targets, unplaced } = placeReplicas(site, largestFirst, ownTargets);
+function chooseTargets(site: Site, toMove: readonly Partition[]): Pick<Plan, "targets" | "leastBytes" | "cutShort"> {
+  const { targets, unplaced } = placeReplicas(site, toMove, { level: !site.options.rebalance });
   refuse(roomObstacles(site, unplaced));
-  return chooseLeaders(site, new Map([...targets, ...ownTargets]));
+  return site.options.rebalance ? balance(site, targets) : { targets: chooseLeaders(site, targets) };
 }
 
 function offlineObstacles({ options }: Site, offline: readonly Partition[]): Finding[] {
   const blocking = options.skipOffline ? [] : offline.filter(({ topic }) => !isOwnTopic(topic));
   if (blocking.length === 0) return [];
   const finding = offlineFinding(blocking);
+  if (options.leaving.length === 0) return [finding];
   return [{ ...finding, next: `${finding.next} To repair the other partitions meanwhile, add --skip-offline.` }];
 }
 

@@ -1,0 +1,108 @@
+import { existsSync } from "node:fs";
+import { formatPlan } from "../formats/plan-file.ts";
+import { writeText } from "../formats/text-file.ts";
+import { isRetriable, OperatorError } from "../model/errors.ts";
+import type { Outcome } from "../model/operation.ts";
+import type { PlanSummary } from "../model/plan.ts";
+import type { Snapshot } from "../model/snapshot.ts";
+import { formatRate } from "../model/units.ts";
+import { brokersPhrase, operationPhrase } from "../model/words.ts";
+import { type Proposal, propose, proposeRun } from "../operations/propose.ts";
+import type { MoveRequest } from "../operations/request.ts";
+import { handOver, runOperation } from "../operations/run.ts";
+import { outcomeJson, planJson } from "../report/json.ts";
+import { outcomeLines } from "../report/outcome-text.ts";
+import { renderPlan } from "../report/plan-text.ts";
+import { EXIT, type ExitCode, type Invocation } from "./context.ts";
+import { bootstrapWarnings, pacingWarnings, unmatchedTopicWarnings } from "./flag-warnings.ts";
+import { refuseOverwritingInput, surveyFor } from "./move-request.ts";
+import { type Connected, withCluster } from "./with-cluster.ts";
+
+/** Plans a removal or a rebalance, shows it, and unless this is a dry run, asks and runs it. */
+export async function carryOut(invocation: Invocation, request: MoveRequest): Promise<ExitCode> {
+  const { flags } = invocation;
+  refuseOverwritingInput("--output", flags.output, flags);
+  if (flags.dryRun || flags.snapshot !== undefined) return preview(invocation, request);
+  if (flags.check) {
+    throw new OperatorError({
+      code: "USAGE",
+      message: "--check only looks, and this would change the cluster.",
+      next: `Add --dry-run${request.planning.leaving.length > 0 ? ", or use --describe --check" : ""}.`,
+    });
+  }
+  return withCluster(invocation, (connected) => run(invocation, connected, request));
+}
+
+async function preview(invocation: Invocation, request: MoveRequest): Promise<ExitCode> {
+  const { flags, console } = invocation;
+  const survey = await surveyFor(invocation, request);
+  const proposal = propose(survey, request);
+  const { summary, leftBehind } = proposal;
+  await savePlan(invocation, summary);
+  present(invocation, proposal, survey.snapshot);
+
+  const isRemoval = request.planning.leaving.length > 0;
+  const action = isRemoval ? "without --dry-run" : "with --rebalance and no dry run";
+  const place = flags.snapshot === undefined ? "" : " on the cluster,";
+  const withPlan =
+    flags.output === undefined || flags.output === "-" ? "" : `, with --plan ${flags.output} in place of --output`;
+  const goAhead =
+    isRemoval || summary.moves.length > 0
+      ? [
+          `Nothing has changed. To go ahead, run this${place} ${flags.snapshot === undefined || !isRemoval ? action : "without --snapshot"}${withPlan}.`,
+        ]
+      : [];
+  console.resultLines({ result: "planned" }, goAhead);
+  if (leftBehind.length > 0) throw new OperatorError(leftBehind);
+  return flags.check && summary.moves.length > 0 ? EXIT.pending : EXIT.done;
+}
+
+async function run(invocation: Invocation, connected: Connected, request: MoveRequest): Promise<ExitCode> {
+  const { flags, console } = invocation;
+  const { env } = connected;
+  const { leaving } = request.planning;
+  const proposal = await proposeRun(env, request);
+  const { summary, kind, continues } = proposal;
+  // The run that only finishes a removal must not wipe out the record of where the replicas were.
+  if (!(continues && summary.moves.length === 0 && flags.output !== undefined && existsSync(flags.output)))
+    await savePlan(invocation, summary);
+  if (kind === "new" || !continues) present(invocation, proposal, proposal.snapshot);
+  else console.resultLines(planJson(summary), []);
+  if (kind === "resume")
+    console.note(`Resuming the ${operationPhrase(leaving)}, at ${formatRate(summary.throttleBytesPerSec)} per broker.`);
+  const { brokers } = await env.cluster.describeBrokers();
+  for (const finding of [...proposal.leftBehind, ...bootstrapWarnings(brokers, leaving, flags)]) console.warn(finding);
+  if (flags.stateFile !== undefined) {
+    console.warn({
+      code: "STATE_FILE",
+      message: `The state is kept in ${flags.stateFile}, so other machines cannot see, steer or resume this run.`,
+    });
+  }
+
+  const verb = typeof request.shutdown === "string" ? "Remove" : "Drain, stop and unregister";
+  const question = leaving.length > 0 ? `${verb} ${brokersPhrase(leaving)}?` : "Start the rebalance?";
+  if (kind === "new" && !flags.yes && !(await console.confirm(question, (style) => renderPlan(summary, style)))) {
+    throw new OperatorError({ code: "DECLINED", message: "Not confirmed. Nothing has changed." });
+  }
+  connected.guardChanges();
+  const outcome = await (flags.wait ? runOperation : handOver)(env, request, proposal).catch(
+    (error: unknown): Outcome => {
+      if (env.signal.aborted && isRetriable(error)) return { kind: "unfinished" };
+      throw error;
+    },
+  );
+  console.resultLines(outcomeJson(outcome), outcomeLines(outcome, leaving));
+  if (outcome.kind === "unfinished") return connected.stoppedCode();
+  return outcome.kind === "cancelled" ? EXIT.failed : EXIT.done;
+}
+
+function present({ flags, console }: Invocation, { summary, warnings }: Proposal, snapshot: Snapshot): void {
+  console.result(flags.format === "json" ? planJson(summary) : {}, (style) => renderPlan(summary, style));
+  for (const finding of [...warnings, ...unmatchedTopicWarnings(snapshot, flags), ...pacingWarnings(summary, flags)])
+    console.warn(finding);
+}
+
+async function savePlan({ flags: { output }, context }: Invocation, summary: PlanSummary): Promise<void> {
+  if (output === "-") context.stdout.write(formatPlan(summary));
+  else if (output !== undefined) await writeText({ flag: "--output", path: output }, formatPlan(summary));
+}

@@ -1,0 +1,80 @@
+import { statSync } from "node:fs";
+import { resolve } from "node:path";
+import { readPlan } from "../formats/plan-file.ts";
+import { readSettings } from "../formats/settings-file.ts";
+import { readSnapshot } from "../formats/snapshot-file.ts";
+import { OperatorError } from "../model/errors.ts";
+import { DEFAULT_GOALS, DEFAULT_TOLERANCE_PERCENT } from "../model/plan.ts";
+import type { MoveRequest } from "../operations/request.ts";
+import { type Survey, surveyReadOnly, surveySnapshot } from "../operations/survey.ts";
+import type { PlanOptions } from "../plan/site.ts";
+import type { CommonFlags } from "./common-flags.ts";
+import type { Invocation } from "./context.ts";
+import { withCluster } from "./with-cluster.ts";
+
+/** The common flags and their files as a request, to which a command adds what is its own. */
+export async function requestOf(
+  { flags, console }: Invocation,
+  own: Partial<PlanOptions>,
+  shutdown: MoveRequest["shutdown"] = "none",
+): Promise<MoveRequest> {
+  const { settings, warnings } = await readSettings(flags.config, flags.override ?? new Map());
+  for (const finding of warnings) console.warn(finding);
+  const matches = (topic: string, patterns: readonly RegExp[]): boolean =>
+    patterns.some((pattern) => pattern.test(topic));
+  return {
+    planning: {
+      leaving: [],
+      settings,
+      goals: flags.goals ?? DEFAULT_GOALS,
+      tolerancePercent: flags.tolerance ?? DEFAULT_TOLERANCE_PERCENT,
+      isExcluded: (topic) =>
+        (flags.topics !== undefined && !matches(topic, flags.topics)) || matches(topic, flags.excludeTopics ?? []),
+      rackAware: !flags.disableRackAware,
+      allowFewerRacks: false,
+      skipOffline: false,
+      ...own,
+    },
+    facts: { racks: flags.racks, diskBytes: flags.diskSize },
+    sampleMs: flags.sample,
+    savedPlan: flags.plan === undefined ? undefined : await readPlan(flags.plan),
+    throttleBytesPerSec: flags.throttle,
+    shutdown,
+  };
+}
+
+/** The file of `--snapshot`, or else the cluster, changing nothing. */
+export async function surveyFor(invocation: Invocation, request: MoveRequest): Promise<Survey> {
+  const { snapshot } = invocation.flags;
+  if (snapshot !== undefined) return surveySnapshot(await readSnapshot(snapshot), request);
+  return withCluster(invocation, ({ env }) => surveyReadOnly(env, request));
+}
+
+export function refuseOverwritingInput(
+  flag: string,
+  path: string | undefined,
+  { snapshot, plan, config, commandConfig, stateFile }: CommonFlags,
+): void {
+  if (path === undefined || path === "-") return;
+  if (
+    ![snapshot, plan, config, commandConfig, stateFile].some(
+      (input) => input !== undefined && identityOf(input) === identityOf(path),
+    )
+  )
+    return;
+  throw new OperatorError({
+    code: "USAGE",
+    message: `${flag} would overwrite ${path}, which this command also reads.`,
+    next: "Choose another file.",
+  });
+}
+
+/** Equal for two names of one file. */
+function identityOf(path: string): string {
+  try {
+    const { dev, ino } = statSync(path);
+    return `${dev}:${ino}`;
+  } catch {
+    return resolve(path);
+  }
+}

@@ -1,0 +1,147 @@
+import { type Command, Option } from "commander";
+import { formatSnapshot } from "../formats/snapshot-export.ts";
+import { writeText } from "../formats/text-file.ts";
+import { OperatorError } from "../model/errors.ts";
+import type { BrokerId } from "../model/partition.ts";
+import { parseBytes, parseWholeNumber } from "../model/units.ts";
+import { counted } from "../model/words.ts";
+import { reportBalance } from "../operations/propose.ts";
+import type { MoveRequest } from "../operations/request.ts";
+import { describeStatus } from "../operations/status.ts";
+import { renderReport } from "../report/balance-text.ts";
+import { balancerStatusJson, reportJson } from "../report/json.ts";
+import { renderBalancerStatus } from "../report/status-text.ts";
+import { cancel } from "./cancel.ts";
+import { carryOut } from "./carry-out.ts";
+import { defineCommand } from "./command.ts";
+import type { CommonFlags } from "./common-flags.ts";
+import { type CommandDefinition, EXIT, type ExitCode, type Invocation } from "./context.ts";
+import { parseBrokerIds } from "./flag-values.ts";
+import { valueFlag } from "./flags.ts";
+import { refuseOverwritingInput, requestOf, surveyFor } from "./move-request.ts";
+import { withCluster } from "./with-cluster.ts";
+
+interface Flags extends CommonFlags {
+  readonly rebalance?: boolean;
+  readonly rebalanceDryRun?: boolean;
+  readonly report?: boolean;
+  readonly describe?: boolean;
+  readonly cancel?: boolean;
+  readonly fill?: readonly BrokerId[];
+  readonly maxBytes?: number;
+  readonly maxMoves?: number;
+}
+
+const ACTIONS = ["rebalance", "rebalanceDryRun", "report", "exportSnapshot", "describe", "cancel"];
+
+export const rebalanceCluster: CommandDefinition = defineCommand<Flags>({
+  summary: "Show how level a cluster is, and level it by copying the least data.",
+  addFlags,
+  act,
+  epilogue: `
+Exit codes:
+  0 done; 1 failed or refused; 2 not level (--check); 3 --wait-timeout;
+  130 or 143 interrupted. After 3, 130, 143 or a crash, run it again to resume.
+
+Examples:
+  # Each broker's load against its fair share, traffic included
+  kafka-rebalance-cluster --bootstrap-server localhost:9092 --report \\
+    --sample 30s
+
+  # Fill new brokers, and level the rest
+  kafka-rebalance-cluster --bootstrap-server localhost:9092 --rebalance \\
+    --throttle 50MB
+
+  # Save the cluster, then plan without credentials
+  kafka-rebalance-cluster --bootstrap-server localhost:9092 \\
+    --export-snapshot cluster.json
+  kafka-rebalance-cluster --snapshot cluster.json --rebalance-dry-run \\
+    --output plan.json`,
+});
+
+function addFlags(command: Command): Command {
+  const action = (option: Option, ...alsoConflicts: string[]): Option =>
+    option.conflicts([...ACTIONS.filter((name) => name !== option.attributeName()), ...alsoConflicts]);
+  return command
+    .usage("--bootstrap-server HOST:PORT --rebalance [options]")
+    .optionsGroup("Actions:")
+    .addOption(action(new Option("--rebalance", "plan, and carry the plan out")))
+    .addOption(action(new Option("--rebalance-dry-run", "only plan").implies({ dryRun: true })))
+    .addOption(action(new Option("--report", "show each broker's load against its fair share"), "output", "plan"))
+    .addOption(
+      action(
+        valueFlag("--export-snapshot <file>", "save the cluster for --snapshot; - is stdout", (text) => text),
+        "output",
+        "plan",
+        "check",
+      ),
+    )
+    .addOption(
+      action(new Option("--describe", "show the running or the last operation"), "snapshot", "output", "check"),
+    )
+    .addOption(action(new Option("--cancel", "stop the running operation"), "snapshot", "check"))
+    .option("--check", "exit 2 if a dry run's plan is not empty, or --report finds a broker outside a band")
+    .optionsGroup("Limits:")
+    .addOption(valueFlag("--fill <ids>", "move data only onto these brokers", parseBrokerIds))
+    .addOption(
+      valueFlag("--max-bytes <size>", "copy at most this much: the most useful part", parseBytes).conflicts("plan"),
+    )
+    .addOption(
+      valueFlag("--max-moves <count>", "move at most so many replicas, likewise", (text) =>
+        parseWholeNumber(text, 0, 2 ** 31 - 1),
+      ).conflicts("plan"),
+    );
+}
+
+async function act(invocation: Invocation<Flags>): Promise<ExitCode> {
+  const { flags, console } = invocation;
+  if (flags.describe) return describe(invocation);
+  if (flags.cancel) return cancel(invocation, { named: [], orLatestRemoval: false });
+  const { fill, maxBytes, maxMoves, exportSnapshot } = flags;
+  const request = await requestOf(invocation, {
+    fill,
+    rebalance: { maxBytes, maxMoves, onProgress: console.planningProgress() },
+  });
+  if (flags.rebalance || flags.rebalanceDryRun) return carryOut(invocation, request);
+  if (flags.report) return report(invocation, request);
+  if (exportSnapshot !== undefined) return exportTo(exportSnapshot, invocation, request);
+  throw new OperatorError({
+    code: "USAGE",
+    message: "No action is named.",
+    next: "Add --report, --rebalance-dry-run, --rebalance, --export-snapshot FILE, --describe or --cancel.",
+  });
+}
+
+function describe(invocation: Invocation): Promise<ExitCode> {
+  return withCluster(invocation, async ({ env }) => {
+    const status = await describeStatus(env, [], { check: false });
+    invocation.console.result(balancerStatusJson(status), (style) => renderBalancerStatus(status, style));
+    return EXIT.done;
+  });
+}
+
+async function report(invocation: Invocation, request: MoveRequest): Promise<ExitCode> {
+  const { flags, console } = invocation;
+  const { report, warnings } = reportBalance(await surveyFor(invocation, request), request);
+  console.result(reportJson(report), (style) => renderReport(report, style));
+  for (const finding of warnings) console.warn(finding);
+  const isLevel = report.levels.every(({ brokers }) => brokers.every(({ before }) => before.inBand));
+  return flags.check && !isLevel ? EXIT.pending : EXIT.done;
+}
+
+async function exportTo(path: string, invocation: Invocation, request: MoveRequest): Promise<ExitCode> {
+  const { flags, context, console } = invocation;
+  refuseOverwritingInput("--export-snapshot", path, flags);
+  const { snapshot, warnings } = await surveyFor(invocation, request);
+  const text = formatSnapshot(
+    flags.snapshot === undefined ? { ...snapshot, takenAt: new Date(context.clock.wallMs()).toISOString() } : snapshot,
+  );
+  if (path === "-") context.stdout.write(text);
+  else await writeText({ flag: "--export-snapshot", path }, text);
+  for (const finding of warnings) console.warn(finding);
+  const [brokers, partitions] = [snapshot.brokers.length, snapshot.partitions.length];
+  console.resultLines({ result: "exported", brokers, partitions }, [
+    `Saved ${counted(brokers, "broker")} and ${counted(partitions, "partition")}${path === "-" ? "" : ` to ${path}`}.`,
+  ]);
+  return EXIT.done;
+}

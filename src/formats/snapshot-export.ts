@@ -1,0 +1,40 @@
+import { comparePartitions } from "../model/partition.ts";
+import { isMoving, type Snapshot } from "../model/snapshot.ts";
+
+/** JSON that `readSnapshot` reads back whole: sorted, a broker or partition to a line, so that it diffs well. */
+export function formatSnapshot(snapshot: Snapshot): string {
+  const brokers = snapshot.brokers
+    .toSorted((a, b) => a.id - b.id)
+    .map((broker) => ({
+      id: broker.id,
+      rack: broker.rack,
+      state: broker.live ? undefined : "dead",
+      disk_bytes: broker.diskBytes,
+      other_bytes: broker.otherBytes || undefined,
+      excluded: broker.excluded || undefined,
+      cordoned: broker.cordoned || undefined,
+      unregistered: broker.unregistered || undefined,
+      offline_log_dirs: broker.offlineLogDirs?.length ? broker.offlineLogDirs : undefined,
+    }));
+  const partitions = snapshot.partitions.toSorted(comparePartitions).map((partition) => ({
+    topic: partition.topic,
+    partition: partition.partition,
+    replicas: partition.replicas,
+    leader: partition.leader,
+    isr: partition.isr,
+    ...(isMoving(partition) && { adding: partition.adding, removing: partition.removing }),
+    size_bytes: partition.sizeBytes,
+    bytes_in_per_sec: partition.bytesInPerSec,
+    bytes_out_per_sec: partition.bytesOutPerSec,
+  }));
+  const heading = {
+    version: 1,
+    cluster_id: snapshot.clusterId,
+    taken_at: snapshot.takenAt,
+    rack_bound_topics: snapshot.rackBoundTopics,
+    broker_settings: snapshot.factorSettings,
+  };
+  const lines = (items: readonly object[]): string =>
+    `[${items.map((item) => `\n${JSON.stringify(item)}`).join(",")}\n]`;
+  return `${JSON.stringify(heading).slice(0, -1)},\n"brokers":${lines(brokers)},\n"partitions":${lines(partitions)}}\n`;
+}

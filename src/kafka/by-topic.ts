@@ -1,0 +1,13 @@
+import { groupBy } from "../model/collections.ts";
+import type { PartitionRef } from "../model/partition.ts";
+
+/** The nesting in which requests name partitions. */
+export function byTopic<T extends PartitionRef, Wire>(
+  items: readonly T[],
+  toWire: (item: T) => Wire,
+): { name: string; partitions: Wire[] }[] {
+  return [...groupBy(items, ({ topic }) => topic)].map(([name, members]) => ({
+    name,
+    partitions: members.map(toWire),
+  }));
+}

@@ -1,0 +1,167 @@
+import { type ExecutionResult, execute } from "../execute/driver.ts";
+import { liveIds } from "../model/cluster.ts";
+import { sameMembers } from "../model/collections.ts";
+import { CORDON_KEY, LIST_KEYS, RATE_KEYS } from "../model/configs.ts";
+import { type ClusterError, isRetriable, OperatorError } from "../model/errors.ts";
+import type { Cancellation } from "../model/operation.ts";
+import { type BrokerId, partitionName } from "../model/partition.ts";
+import { type Move, moveUnderWay } from "../model/plan.ts";
+import { DEFAULT_SETTINGS } from "../model/settings.ts";
+import { brokersPhrase, counted, linesByTopic, operationCommand } from "../model/words.ts";
+import { emptyState, runningOperation } from "../state/fold.ts";
+import type { Journal } from "../state/lease.ts";
+import type { Operation, State } from "../state/records.ts";
+import { unloggedJournal } from "../state/unlogged-journal.ts";
+import { syncCordons } from "./cordons.ts";
+import { type Environment, patiently, persistently } from "./environment.ts";
+import { brokersOwed, warnOfLeftovers } from "./leftovers.ts";
+import { refuseRivals } from "./propose.ts";
+import { openState } from "./state-store.ts";
+import { underLease } from "./take-lease.ts";
+
+export interface CancelRequest {
+  /** The brokers whose removal is meant. None means the running operation, whatever it is. */
+  readonly named: readonly BrokerId[];
+  /** With none named and nothing running: whether to lift the latest removal's exclusion. */
+  readonly orLatestRemoval: boolean;
+  readonly dryRun: boolean;
+}
+
+/** Stops an operation, lifts its exclusion, and clears what earlier ones had to leave on brokers that are up again. */
+export async function cancelOperation(
+  env: Environment,
+  { named, orLatestRemoval, dryRun }: CancelRequest,
+): Promise<Cancellation> {
+  const membership = await env.cluster.describeBrokers();
+  const store = await openState(env, membership.clusterId).catch((error: unknown) => {
+    if (!isRetriable(error) || named.length === 0 || dryRun) throw error;
+    return cancelBlindly(env, named, error);
+  });
+  const { log } = store;
+  const running = runningOperation(log.state);
+  const ids = named.length > 0 ? named : (running?.brokerIds ?? (orLatestRemoval ? log.state.latestRemoval : []));
+  const isOurs = (operation: Operation): boolean => sameMembers(operation.brokerIds, ids);
+  refuseRivals(store, isOurs);
+
+  const included = ids.filter((id) => log.state.excluded.includes(id));
+  const cleared = brokersOwed(log.state).filter((id) => liveIds(membership).includes(id));
+  const cancellation = { brokerIds: ids, wasRunning: running !== undefined, included, cleared, finished: !dryRun };
+  if (dryRun || !(running || included.length + cleared.length > 0)) {
+    warnOfLeftovers(env, log.state);
+    return cancellation;
+  }
+
+  try {
+    // Also proves that the log can be written, where no operation is running to hear it.
+    await patiently(env, () => log.request({ type: "cancel", operationId: running?.id ?? "" }));
+  } catch (error) {
+    if (!isRetriable(error) || env.signal.aborted) throw error;
+    return cancelUnrecorded(env, log.state, ids, error);
+  }
+  let finished = false;
+  await underLease(
+    env,
+    log,
+    (state) => [runningOperation(state) ?? []].flat().every(isOurs),
+    (journal) =>
+      persistently(env, async () => {
+        await revertOperation(env, journal, ids);
+        finished = !env.signal.aborted;
+      }),
+  );
+  refuseRivals(store, isOurs);
+  warnOfLeftovers(env, log.state);
+  if (running && finished) await checkInTime(env, log.state, running.id, ids);
+  return { ...cancellation, finished };
+}
+
+/** Under the lease. The cordon goes first, since Kafka refuses even to restore a replica order under it. */
+export async function revertOperation(env: Environment, journal: Journal, ids: readonly BrokerId[]): Promise<void> {
+  const running = runningOperation(journal.state);
+  await journal.write({ type: "include", brokerIds: ids });
+  await syncCordons(env, journal);
+  const { aim } = await revertMoves(env, journal, running?.rounds.at(-1) ?? []);
+  if (running && aim === "cancel") await journal.write({ type: "phase", phase: "cancelled" });
+}
+
+async function revertMoves(env: Environment, journal: Journal, moves: readonly Move[]): Promise<ExecutionResult> {
+  const { throttleBytesPerSec } = journal.state.operation ?? DEFAULT_SETTINGS;
+  const result = await execute(moves, {
+    ...env,
+    journal,
+    steer: () => ({ aim: env.signal.aborted ? "stop" : "cancel", throttleBytesPerSec }),
+  });
+  if (result.failures.length > 0) throw new OperatorError(result.failures);
+  return result;
+}
+
+/** Throws where the operation is cancelled but something that it began goes on, or cannot be taken back. */
+async function checkInTime(
+  env: Environment,
+  { operation, removals }: State,
+  id: string,
+  ids: readonly BrokerId[],
+): Promise<void> {
+  if (operation?.id !== id) return;
+  if (ids.some((brokerId) => removals[brokerId]?.phase === "removed") && operation.phase !== "cancelled") {
+    throw new OperatorError({
+      code: "TOO_LATE",
+      message: `Too late: the removal of ${brokersPhrase(ids)} had ended before the cancel was heard.`,
+    });
+  }
+  if (operation.shutdownStage !== "not-run") {
+    throw new OperatorError({
+      code: "TOO_LATE",
+      message: `The removal is cancelled, but its shutdown command had already run: ${brokersPhrase(ids)} may be down.`,
+      next: `Start what is down, or finish the removal with ${operationCommand(ids, "run")}.`,
+    });
+  }
+  const started = new Set(operation.started);
+  const goingOn = (await env.cluster.listReassignments()).filter((move) => started.has(partitionName(move)));
+  if (goingOn.length === 0) return;
+  throw new OperatorError({
+    code: "CANNOT_CANCEL",
+    message: `Cancelled, but for ${counted(goingOn.length, "move")} that must go on: no original replica is in sync, or Kafka refused.`,
+    details: linesByTopic(goingOn),
+    next: "They stay throttled, and block nothing. One without a leader ends only when its broker is back, or its topic is deleted.",
+  });
+}
+
+async function cancelUnrecorded(
+  env: Environment,
+  state: State,
+  ids: readonly BrokerId[],
+  cause: ClusterError,
+): Promise<never> {
+  await revertOperation(env, unloggedJournal(state), ids);
+  const holder = state.lease?.holder;
+  throw new OperatorError({
+    code: "CANCEL_NOT_RECORDED",
+    message: `The moves, throttles and cordon are undone, but that could not be recorded. ${cause.message}`,
+    details: holder
+      ? [
+          `Stop process ${holder.pid} on ${holder.host} if it still runs: it will carry on once the state can be written.`,
+        ]
+      : [],
+    next: `Run ${operationCommand(ids, "cancel")} again when the state can be written; until then the operation shows as unfinished.`,
+  });
+}
+
+/** With the state unreadable, the moves are known only by the brokers that they leave, and earlier configs not at all. */
+async function cancelBlindly(env: Environment, ids: readonly BrokerId[], cause: ClusterError): Promise<never> {
+  const moves = (await env.cluster.listReassignments())
+    .filter(({ removing }) => removing.some((id) => ids.includes(id)))
+    .map(moveUnderWay);
+  const { inFlight } = await revertMoves(env, unloggedJournal(emptyState()), moves);
+  throw new OperatorError({
+    code: "CANCEL_NOT_RECORDED",
+    message: `Cancelled ${moves.length - inFlight.length} of ${counted(moves.length, "move")} off ${brokersPhrase(ids)}, but could not restore what only the state knows. ${cause.message}`,
+    details: [
+      "the original order of the replicas",
+      `${RATE_KEYS.join(" and ")} on brokers`,
+      `${LIST_KEYS.join(" and ")} on topics`,
+      `${CORDON_KEY} on ${brokersPhrase(ids)}`,
+    ],
+    next: "Stop any process that is driving the removal. Run --cancel again when the state can be read, which restores all of these.",
+  });
+}

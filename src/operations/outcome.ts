@@ -1,0 +1,52 @@
+import { OperatorError, unlessUnavailable } from "../model/errors.ts";
+import { type Inheritance, isRunningPhase, type Outcome, type Phase } from "../model/operation.ts";
+import type { BrokerId } from "../model/partition.ts";
+import { operationPhrase } from "../model/words.ts";
+import type { State } from "../state/records.ts";
+import type { Environment } from "./environment.ts";
+import { owedKeysOf } from "./leftovers.ts";
+import { QUORUM_NEEDS_VOTES, quorumFinding } from "./quorum.ts";
+
+/** How the removal of these brokers, or with none the latest rebalance, stands on record, whoever drove it. */
+export async function outcomeOf(
+  env: Environment,
+  state: State,
+  ids: readonly BrokerId[],
+  { already = false } = {},
+): Promise<Outcome> {
+  if (ids.length === 0 && already) return { kind: "rebalanced", already };
+  const removals = ids.flatMap((id) => state.removals[id] ?? []);
+  const records = ids.length === 0 && state.operation ? [state.operation] : removals;
+  const isIn = (wanted: Phase): boolean => records.some(({ phase }) => phase === wanted);
+  if (records.some(({ phase }) => isRunningPhase(phase)))
+    return { kind: "unfinished", progress: state.operation?.progress };
+  const failed = records.find(({ phase }) => phase === "failed");
+  if (failed) {
+    throw new OperatorError({
+      code: "OPERATION_FAILED",
+      message: `The ${operationPhrase(ids)} failed: ${failed.error}`,
+      next: "Once the cause is gone, run the same command again.",
+    });
+  }
+  if (isIn("cancelled")) return { kind: "cancelled", shutdownRan: state.operation?.shutdownStage !== "not-run" };
+  if (ids.length === 0) return { kind: "rebalanced", already };
+
+  const idsIn = (wanted: Phase): BrokerId[] =>
+    removals.filter(({ phase }) => phase === wanted).map(({ brokerId }) => brokerId);
+  const [inherited, stillUp] = [idsIn("removed").map((id) => inheritanceOf(state, id)), idsIn("awaiting-shutdown")];
+  if (stillUp.length === 0 && !isIn("drained")) return { kind: "removed", already, inherited };
+  const cordoned = (await unlessUnavailable(env.cluster.canCordon())) ?? false;
+  if (isIn("drained")) return { kind: "drained", cordoned };
+  const quorum = await unlessUnavailable(quorumFinding(env, stillUp));
+  return {
+    kind: "awaiting-shutdown",
+    stillUp,
+    cordoned,
+    inherited,
+    quorumRisk: quorum?.code === QUORUM_NEEDS_VOTES ? quorum : undefined,
+  };
+}
+
+function inheritanceOf(state: State, brokerId: BrokerId): Inheritance {
+  return { brokerId, ourKeys: owedKeysOf(state, brokerId), otherKeys: state.configKeys[brokerId] };
+}

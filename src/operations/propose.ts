@@ -1,0 +1,115 @@
+import { sameMembers, sameOrder } from "../model/collections.ts";
+import { type Finding, OperatorError } from "../model/errors.ts";
+import { byPartitionName, isOwnTopic, partitionName } from "../model/partition.ts";
+import type { BalanceReport, PlanSummary, SavedPlan } from "../model/plan.ts";
+import type { Snapshot } from "../model/snapshot.ts";
+import { operationCommand, operationPhrase } from "../model/words.ts";
+import { brokerObstacles } from "../plan/obstacles.ts";
+import { planMoves } from "../plan/planner.ts";
+import { checkPlanCluster } from "../plan/saved-plan.ts";
+import { shortfallsOf } from "../plan/shortfalls.ts";
+import { Site } from "../plan/site.ts";
+import { balanceOf, summarizePlan } from "../plan/summary.ts";
+import { planWarnings } from "../plan/warnings.ts";
+import { runningOperation } from "../state/fold.ts";
+import type { Operation, State } from "../state/records.ts";
+import type { Environment } from "./environment.ts";
+import type { MoveRequest } from "./request.ts";
+import { openState, type StateStore, statesOf } from "./state-store.ts";
+import { type Survey, surveyCluster } from "./survey.ts";
+
+export interface Proposal {
+  readonly summary: PlanSummary;
+  readonly warnings: readonly Finding[];
+  readonly leftBehind: readonly Finding[];
+}
+
+export interface LiveProposal extends Proposal {
+  /** "done" is a removal that has been finished before, or a rebalance with nothing to move. */
+  readonly kind: "new" | "resume" | "done";
+  /** Whether it carries on from an earlier run, whose plan is then the one worth keeping. */
+  readonly continues: boolean;
+  readonly snapshot: Snapshot;
+  readonly store: StateStore;
+}
+
+export function propose({ snapshot, warnings }: Survey, request: MoveRequest): Proposal {
+  const plan = planMoves(snapshot, request.planning, request.savedPlan);
+  const summary = summarizePlan(plan, request.throttleBytesPerSec ?? request.planning.settings.throttleBytesPerSec);
+  const shortfalls = summary.balance && !request.savedPlan ? shortfallsOf(plan, summary.balance.levels) : [];
+  return { summary, warnings: [...warnings, ...plan.warnings, ...shortfalls], leftBehind: plan.leftBehind };
+}
+
+/** How level the cluster is now. */
+export function reportBalance(
+  { snapshot, warnings }: Survey,
+  { planning }: MoveRequest,
+): { report: BalanceReport; warnings: Finding[] } {
+  const site = new Site(snapshot, planning);
+  const obstacles = brokerObstacles(site);
+  if (obstacles.length > 0) throw new OperatorError(obstacles);
+  const report = { ...balanceOf(site, new Map()), clusterId: snapshot.clusterId, brokers: site.brokers };
+  return { report, warnings: [...warnings, ...planWarnings(site, [])] };
+}
+
+/** Reads the cluster and works out what running the request would do, changing nothing. */
+export async function proposeRun(env: Environment, request: MoveRequest): Promise<LiveProposal> {
+  const { leaving } = request.planning;
+  const store = await openState(env, (await env.cluster.describeBrokers()).clusterId);
+  const { state } = store.log;
+  const running = runningOperation(state);
+  refuseRivals(store, (operation) => sameMembers(operation.brokerIds, leaving));
+
+  const survey = await surveyCluster(env, statesOf(store), running ? { ...request, sampleMs: undefined } : request);
+  const { snapshot, gone, warnings } = survey;
+  const removed =
+    leaving.length > 0 && leaving.every((id) => gone.includes(id) && state.removals[id]?.phase === "removed");
+  if (running || removed) {
+    if (running && request.savedPlan) checkResumedPlan(running, request.savedPlan, snapshot);
+    const site = new Site(snapshot, { ...request.planning, rebalance: undefined });
+    const throttle = request.throttleBytesPerSec ?? (running ?? request.planning.settings).throttleBytesPerSec;
+    const summary = summarizePlan({ site, moves: running?.rounds.at(-1) ?? [], targets: new Map() }, throttle);
+    return { kind: running ? "resume" : "done", continues: true, summary, warnings, leftBehind: [], snapshot, store };
+  }
+  const proposal = propose(survey, request);
+  const kind = leaving.length + proposal.summary.moves.length === 0 ? "done" : "new";
+  return { ...proposal, kind, continues: leaving.some((id) => state.excluded.includes(id)), snapshot, store };
+}
+
+/** One operation runs at a time, and one in a state topic that we only honour is never ours. */
+export function refuseRivals({ log, shared }: StateStore, isOurs: (operation: Operation) => boolean): void {
+  for (const state of shared ? [shared, log.state] : [log.state]) {
+    const running = runningOperation(state);
+    if (running && (state === shared || !isOurs(running))) throw anotherOperation(state, running);
+  }
+}
+
+export function anotherOperation({ lease }: State, { brokerIds }: Operation): OperatorError {
+  return new OperatorError({
+    code: "OPERATION_RUNNING",
+    message: `The ${operationPhrase(brokerIds)} is not finished, and only one operation runs at a time.`,
+    details: [
+      lease
+        ? `process ${lease.holder.pid} on ${lease.holder.host} holds the lease, last renewed at ${lease.renewedAt}`
+        : "no process is driving it",
+    ],
+    next: `Follow or resume it with ${operationCommand(brokerIds, "run")}, or stop it with ${operationCommand(brokerIds, "cancel")}.`,
+  });
+}
+
+/** What was reviewed is what runs, so a plan file may only resume the run of that same plan. */
+function checkResumedPlan(running: Operation, plan: SavedPlan, { clusterId }: Snapshot): void {
+  checkPlanCluster(plan, clusterId);
+  const reviewed = byPartitionName(plan.moves);
+  const isReviewed = running.rounds
+    .flat()
+    .every(
+      (move) => isOwnTopic(move.topic) || sameOrder(move.replicas, reviewed.get(partitionName(move))?.replicas ?? []),
+    );
+  if (running.savedPlan && isReviewed) return;
+  throw new OperatorError({
+    code: "OTHER_PLAN_RUNNING",
+    message: `The ${operationPhrase(running.brokerIds)} is under way with another plan.`,
+    next: "Resume that one by leaving out --plan, or stop it first with --cancel.",
+  });
+}

@@ -1,0 +1,17 @@
+import type { BrokerFacts } from "../model/broker-facts.ts";
+import type { SavedPlan } from "../model/plan.ts";
+import type { Shutdown } from "../model/shutdown.ts";
+import type { PlanOptions } from "../plan/site.ts";
+
+/** A removal, or with no broker leaving, a rebalance. */
+export interface MoveRequest {
+  readonly planning: PlanOptions;
+  readonly facts: BrokerFacts;
+  /** How long to watch the traffic for, if at all. */
+  readonly sampleMs?: number;
+  readonly savedPlan?: SavedPlan;
+  /** Without it a new operation takes the setting, and one that is resumed keeps its rate. */
+  readonly throttleBytesPerSec?: number;
+  /** "operator" drains and leaves the stopping to a person; "none" only drains. */
+  readonly shutdown: Shutdown | "operator" | "none";
+}

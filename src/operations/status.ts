@@ -1,0 +1,56 @@
+import { ascending, unique } from "../model/collections.ts";
+import { OperatorError } from "../model/errors.ts";
+import type { OperationStatus, Status } from "../model/operation.ts";
+import type { BrokerId } from "../model/partition.ts";
+import { runningOperation } from "../state/fold.ts";
+import type { State } from "../state/records.ts";
+import { type Environment, patiently } from "./environment.ts";
+import { brokersOwed, owedKeysOf } from "./leftovers.ts";
+import { holdingsOf, scanCluster } from "./scan.ts";
+import { openState, statesOf } from "./state-store.ts";
+import { goneBrokers } from "./survey.ts";
+
+/**
+ * The operations on record. With `check` it also looks at what the brokers hold now, since a record cannot know of a
+ * topic created after it; brokers that are not named are then those of the latest removal.
+ */
+export async function describeStatus(
+  env: Environment,
+  named: readonly BrokerId[],
+  { check }: { check: boolean },
+): Promise<Status> {
+  const states = statesOf(await openState(env, (await env.cluster.describeBrokers()).clusterId));
+  const latestIds = states.find(({ latestRemoval }) => latestRemoval.length > 0)?.latestRemoval ?? [];
+  const recordedIds = states.flatMap((state) => [
+    ...Object.values(state.removals).map(({ brokerId }) => brokerId),
+    ...brokersOwed(state),
+  ]);
+  const unnamedIds = check ? latestIds : recordedIds;
+  const ids = ascending(unique(named.length > 0 ? named : unnamedIds));
+  if (check && ids.length === 0) {
+    throw new OperatorError({
+      code: "NOTHING_TO_CHECK",
+      message: "No removal is on record, so there is no broker to check.",
+      next: "Name the brokers with --broker-id or --broker-ids.",
+    });
+  }
+  const scan = check ? await patiently(env, () => scanCluster(env.cluster)) : undefined;
+  if (scan) await goneBrokers(env, scan, states, ids);
+
+  const brokers = ids.map((brokerId) => ({
+    brokerId,
+    removal: states.map(({ removals }) => removals[brokerId]).find((removal) => removal),
+    excluded: states.some(({ excluded }) => excluded.includes(brokerId)),
+    owedKeys: states.flatMap((state) => owedKeysOf(state, brokerId)),
+    holdings: scan && holdingsOf(scan, brokerId),
+  }));
+  const state = states.find(runningOperation) ?? states.find(({ operation }) => operation);
+  return { brokers, operation: state && operationStatusOf(state) };
+}
+
+function operationStatusOf({ operation, lease }: State): OperationStatus | undefined {
+  if (!operation) return undefined;
+  const { brokerIds, phase, error, updatedAt, throttleBytesPerSec, cancelRequested, progress } = operation;
+  const driver = lease ? { ...lease.holder, renewedAt: lease.renewedAt } : undefined;
+  return { brokerIds, phase, error, updatedAt, throttleBytesPerSec, cancelRequested, progress, driver };
+}

@@ -1,0 +1,119 @@
+import { checkBrokerFacts, withBrokerFacts } from "../model/broker-facts.ts";
+import { liveIds } from "../model/cluster.ts";
+import { unique, without } from "../model/collections.ts";
+import { type Finding, OperatorError } from "../model/errors.ts";
+import type { BrokerId } from "../model/partition.ts";
+import type { Snapshot } from "../model/snapshot.ts";
+import { brokersPhrase, counted, operationPhrase } from "../model/words.ts";
+import { emptyState, runningOperation } from "../state/fold.ts";
+import type { State } from "../state/records.ts";
+import { type Environment, patiently } from "./environment.ts";
+import { snapshotOf } from "./live-snapshot.ts";
+import { QUORUM_NEEDS_VOTES, quorumFinding } from "./quorum.ts";
+import type { MoveRequest } from "./request.ts";
+import { sampleTraffic } from "./sample-traffic.ts";
+import { hiddenTopicFindings, holdingsOf, type Scan, scanCluster } from "./scan.ts";
+import { openState, statesOf } from "./state-store.ts";
+
+/** A cluster as a request sees it: read, checked against the request, and ready to plan on. */
+export interface Survey {
+  readonly snapshot: Snapshot;
+  readonly warnings: readonly Finding[];
+}
+
+export function surveySnapshot(given: Snapshot, { planning, facts }: MoveRequest): Survey {
+  const ids = given.brokers.map(({ id }) => id);
+  refuseUnknown(without(planning.leaving, ids), ids);
+  checkBrokerFacts(facts, ids);
+  return { snapshot: withBrokerFacts(given, facts), warnings: [] };
+}
+
+/** For work that only reads, and so goes on although the state topic is unreadable or an operation is running. */
+export async function surveyReadOnly(env: Environment, request: MoveRequest): Promise<Survey> {
+  const { clusterId } = await env.cluster.describeBrokers();
+  const states = await openState(env, clusterId).then(statesOf, (error: unknown) => {
+    if (!(error instanceof OperatorError) || env.openStateFile || error.findings[0]?.code === "UNREACHABLE")
+      throw error;
+    env.reporter.warn({
+      code: "STATE_UNREADABLE",
+      message: `${error.message} Going on without the exclusions that it may hold.`,
+    });
+    return [emptyState()];
+  });
+  const busy = states
+    .flatMap((state) => runningOperation(state) ?? [])
+    .map(({ brokerIds }) => ({
+      code: "OPERATION_RUNNING",
+      message: `The ${operationPhrase(brokerIds)} is under way. Moves in flight count as made.`,
+    }));
+  const { snapshot, warnings } = await surveyCluster(env, states, request);
+  return { snapshot, warnings: [...busy, ...warnings] };
+}
+
+export async function surveyCluster(
+  env: Environment,
+  states: readonly State[],
+  request: MoveRequest,
+): Promise<Survey & { gone: BrokerId[] }> {
+  const read = (): ReturnType<typeof readCluster> => patiently(env, () => readCluster(env, states, request));
+  // Refusals come first, so that nobody waits out a sample to learn of a typo.
+  const unsampled = await read();
+  if (request.sampleMs === undefined) return unsampled;
+  const { withTraffic, warnings } = await sampleTraffic(env, request.sampleMs);
+  const survey = await read();
+  return { ...survey, snapshot: withTraffic(survey.snapshot), warnings: [...survey.warnings, ...warnings] };
+}
+
+/** The ids that Kafka knows nothing of. Refuses those that no removal on record explains, as probable typos. */
+export async function goneBrokers(
+  env: Environment,
+  scan: Scan,
+  states: readonly State[],
+  ids: readonly BrokerId[],
+): Promise<BrokerId[]> {
+  const known = scan.brokers.map(({ id }) => id);
+  const gone: BrokerId[] = [];
+  for (const id of without(ids, known)) {
+    if (holdingsOf(scan, id).replicas.length === 0 && !(await env.cluster.isRegistered(id))) gone.push(id);
+  }
+  refuseUnknown(
+    gone.filter((id) => !states.some(({ removals }) => removals[id])),
+    known,
+  );
+  return gone;
+}
+
+async function readCluster(
+  env: Environment,
+  states: readonly State[],
+  request: MoveRequest,
+): Promise<Survey & { gone: BrokerId[] }> {
+  const { leaving } = request.planning;
+  const scan = await scanCluster(env.cluster);
+  const gone = await goneBrokers(env, scan, states, leaving);
+  const hidden = hiddenTopicFindings(leaving.map((id) => holdingsOf(scan, id)));
+  if (hidden.length > 0) throw new OperatorError(hidden);
+
+  const stopping = request.shutdown === "none" ? [] : leaving.filter((id) => liveIds(scan).includes(id));
+  const quorum = await quorumFinding(env, stopping);
+  if (quorum?.code === QUORUM_NEEDS_VOTES && request.shutdown !== "operator") throw new OperatorError(quorum);
+
+  const snapshot = await snapshotOf(env.cluster, scan, states, request.planning);
+  const onRecord = states.flatMap(({ removals }) => Object.values(removals).map(({ brokerId }) => brokerId));
+  checkBrokerFacts(request.facts, unique([...snapshot.brokers.map(({ id }) => id), ...onRecord]));
+  const warnings = quorum ? [quorum] : [];
+  if (scan.hiddenTopics.length > 0) {
+    const message = `ACLs hide ${counted(scan.hiddenTopics.length, "topic")}, whose load is not counted:`;
+    warnings.push({ code: "HIDDEN_TOPICS", message, details: scan.hiddenTopics });
+  }
+  return { snapshot: withBrokerFacts(snapshot, request.facts), warnings, gone };
+}
+
+function refuseUnknown(unknown: readonly BrokerId[], known: readonly BrokerId[]): void {
+  if (unknown.length === 0) return;
+  throw new OperatorError({
+    code: "UNKNOWN_BROKER",
+    message: `The cluster has no ${brokersPhrase(unknown)}.`,
+    next: `Check the id. The cluster has ${brokersPhrase(known)}.`,
+  });
+}

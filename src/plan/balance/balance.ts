@@ -1,0 +1,95 @@
+import { sameOrder, sum } from "../../model/collections.ts";
+import type { BrokerId } from "../../model/partition.ts";
+import { addedBy, bytesCopiedBy } from "../../model/plan.ts";
+import type { Partition } from "../../model/snapshot.ts";
+import { Site } from "../site.ts";
+import { movesOf, type Targets } from "../targets.ts";
+import { inWaves } from "../waves.ts";
+import { spendBudget } from "./budget.ts";
+import { leastBytes } from "./lower-bound.ts";
+import { arranged, type Lists, ledBy, Round } from "./round.ts";
+
+const MOST_ROUNDS = 12;
+
+export interface Balanced {
+  readonly targets: Targets;
+  readonly leastBytes: number;
+  /** Whether the budget left part of the plan out. */
+  readonly cutShort: boolean;
+}
+
+/**
+ * Levels a cluster at the least cost: bytes copied, then replicas moved, then leaders changed.
+ * `drained` is a legal place for every replica that must leave, which the search is free to improve.
+ *
+ * Where a band is out of reach, the result is planned again until nothing more is worth doing, so that a second
+ * plan is empty.
+ */
+export function balance(site: Site, drained: Targets): Balanced {
+  const { maxBytes = Infinity, maxMoves = Infinity, onProgress = () => undefined } = site.options.rebalance ?? {};
+  const items = largestFirst(site.weighed);
+  let first = new Round(site, items, drained);
+  first.placeReplicas(onProgress);
+  let lists = first.chooseLeaders();
+  for (let round = first, count = 1; !round.level && count < MOST_ROUNDS && targetsOf(items, lists).size > 0; count++) {
+    const moved = items.map((partition, item) => afterMove(partition, lists[item]!));
+    round = new Round(new Site({ ...site.snapshot, partitions: moved }, site.options), moved, new Map());
+    round.placeReplicas(onProgress);
+    const next = round.chooseLeaders();
+    if (next.every((list, item) => list === moved[item]!.replicas)) break;
+    lists = next.map((list, item) =>
+      list === items[item]!.replicas ? list : ledBy(arranged(items[item]!.replicas, list), list[0]!),
+    );
+  }
+
+  let targets = targetsOf(items, lists);
+  let moves = movesOf(targets);
+  if (inWaves(site, moves).blocked.length > 0) {
+    // Nearly full brokers would each wait for another to make room. Plan only for the room that there is now.
+    first = new Round(site, items, drained, false);
+    first.placeReplicas(onProgress);
+    targets = targetsOf(items, first.chooseLeaders());
+    moves = movesOf(targets);
+  }
+  const cutShort = sum(moves, bytesCopiedBy) > maxBytes || sum(moves, (move) => addedBy(move).length) > maxMoves;
+  if (cutShort) {
+    const { prices } = first;
+    first = Object.assign(new Round(site, items, drained, false), { prices });
+    spendBudget(
+      first.board,
+      items.map((partition) => targets.get(partition)),
+      { maxBytes, maxMoves },
+    );
+    targets = targetsOf(items, first.chooseLeaders());
+    moves = movesOf(targets);
+  } else if (!first.level) {
+    for (const [item, partition] of items.entries())
+      first.board.place(item, targets.get(partition) ?? partition.replicas);
+  }
+  return { targets, cutShort, leastBytes: leastBytes(first.board, first.prices, sum(moves, bytesCopiedBy)) };
+}
+
+/** Equal sizes keep their order, which is by name. */
+function largestFirst(partitions: readonly Partition[]): Partition[] {
+  const sizes = new Float64Array(partitions.map(({ sizeBytes = 0 }) => sizeBytes));
+  const order = Array.from(partitions.keys()).sort((a, b) => sizes[b]! - sizes[a]!);
+  return order.map((index) => partitions[index]!);
+}
+
+function targetsOf(items: readonly Partition[], lists: Lists): Targets {
+  const targets = new Map<Partition, readonly BrokerId[]>();
+  for (const [item, partition] of items.entries()) {
+    if (lists[item] !== partition.replicas && !sameOrder(lists[item]!, partition.replicas))
+      targets.set(partition, lists[item]!);
+  }
+  return targets;
+}
+
+function afterMove(partition: Partition, replicas: readonly BrokerId[]): Partition {
+  if (replicas === partition.replicas) return partition;
+  return {
+    ...partition,
+    replicas,
+    isr: replicas.filter((id) => partition.isr.includes(id) || !partition.replicas.includes(id)),
+  };
+}

@@ -1,0 +1,213 @@
+import type { ReplicaBoard } from "./replica-board.ts";
+
+/** Near enough to the plan's own cost to stop improving the bound. */
+const GOOD_ENOUGH = 0.97;
+/** Brokers priced over all the tries together. */
+const WORK = 40_000_000;
+const [FEWEST_TRIES, MOST_TRIES] = [6, 400];
+const LEAST_STRIDE = 1e-4;
+const DISCOUNT = 0.95;
+const SLOW_PACE = 0.001;
+const [LEAST_WEIGHT, MOST_WEIGHT] = [0.05, 0.2];
+const PATIENCE = 10;
+
+/**
+ * The fewest bytes that any plan must copy to leave the brokers as level as the board has them now.
+ *
+ * For any prices, let each partition take its cheapest legal brokers, paying for copies and for the loads that it
+ * brings, and refund each broker the most that its band could cost. A plan inside the bands copies at least that
+ * total (weak duality), so the bound is true whatever the prices. The sweeps' prices start it off near the optimum
+ * of the linear relaxation, and subgradient steps improve them.
+ */
+export function leastBytes(board: ReplicaBoard, sweptPrices: Float64Array, planBytes: number): number {
+  if (planBytes === 0) return 0;
+  const { size, countAt, measures } = board.scales;
+  const relaxation = new Relaxation(board);
+  const diskAt = measures.findIndex(({ name }) => name === "disk");
+  const byteForByte = measures[diskAt]?.unit ?? 1;
+  const starts = [
+    // Where disks alone set the cost, the best prices are exactly a byte for a byte.
+    (price: number, at: number) =>
+      at === diskAt && Math.abs(price) > byteForByte / 2 ? Math.sign(price) * byteForByte : 0,
+    // Where empty partitions can level the counts, their price is only the sweeps' small fare for each move.
+    (price: number, at: number) => (at === countAt ? 0 : DISCOUNT * price),
+    (price: number) => DISCOUNT * price,
+  ];
+  const tried: Priced[] = [];
+  for (const start of starts) {
+    if (!tried.some((priced) => isGood(priced, planBytes)))
+      tried.push(relaxation.evaluate(sweptPrices.map((price, cell) => start(price, cell % size))));
+  }
+  let best = tried.reduce((a, b) => (b.bytes > a.bytes ? b : a));
+  const tries = Math.max(FEWEST_TRIES, Math.min(MOST_TRIES, WORK / (board.sizeBytes.length * board.destinations)));
+  // The count's price is either next to nothing or on a par with the others, and each case wants its own pace.
+  for (const countPace of best === tried[2] ? [1, SLOW_PACE] : [SLOW_PACE, 1]) {
+    best = ascend(relaxation, best, planBytes, tries, (cell) => (cell % size === countAt ? countPace : 1));
+  }
+  // Rounding errors must never lift the bound.
+  return Math.max(0, Math.min(planBytes, Math.ceil(best.bytes * (1 - 1e-12) - 1e-3)));
+}
+
+function isGood({ bytes }: Priced, planBytes: number): boolean {
+  return bytes >= GOOD_ENOUGH * planBytes;
+}
+
+/** The volume algorithm: steps from the best prices towards what a running mean of the answers leaves outside the bands. */
+function ascend(
+  relaxation: Relaxation,
+  start: Priced,
+  planBytes: number,
+  tries: number,
+  pace: (cell: number) => number,
+): Priced {
+  let best = start;
+  const meanLoads = start.loads.slice();
+  for (
+    let tried = 0, stride = 0.5, idle = 0;
+    tried < tries && stride > LEAST_STRIDE && !isGood(best, planBytes);
+    tried++
+  ) {
+    const centre = best.prices;
+    const slopes = meanLoads.map((load, cell) => relaxation.overshoot(cell, load, centre[cell]!));
+    const length = slopes.reduce((total, slope, cell) => total + pace(cell) * slope * slope, 0);
+    if (length === 0) break;
+    const step = (stride * (planBytes - best.bytes)) / length;
+    const next = relaxation.evaluate(
+      centre.map((price, cell) => {
+        const moved = price + step * pace(cell) * slopes[cell]!;
+        // Zero is the price of a band that does not bind, so no step jumps over it.
+        return moved * price < 0 ? 0 : moved;
+      }),
+    );
+    // The answer's weight is the one that brings the mean nearest to the bands, within limits.
+    let [along, squared] = [0, 0];
+    for (let cell = 0; cell < slopes.length; cell++) {
+      const difference = relaxation.overshoot(cell, next.loads[cell]!, centre[cell]!) - slopes[cell]!;
+      along -= pace(cell) * slopes[cell]! * difference;
+      squared += pace(cell) * difference * difference;
+    }
+    const weight = Math.max(LEAST_WEIGHT, Math.min(MOST_WEIGHT, along / squared || 0));
+    for (let cell = 0; cell < slopes.length; cell++)
+      meanLoads[cell]! += weight * (next.loads[cell]! - meanLoads[cell]!);
+    if (next.bytes > best.bytes) [best, stride, idle] = [next, Math.min(2, stride * 1.2), 0];
+    else if (++idle === PATIENCE) [stride, idle] = [stride * 0.6, 0];
+  }
+  return best;
+}
+
+interface Priced {
+  readonly prices: Float64Array;
+  readonly bytes: number;
+  /** What each broker carries when every partition takes its cheapest brokers. */
+  readonly loads: Float64Array;
+}
+
+class Relaxation {
+  private readonly low: Float64Array;
+  private readonly high: Float64Array;
+  /** Items that the plan leaves against the rack rule, for want of room; the bound lets them go anywhere too. */
+  private readonly ignoresRacks: Uint8Array;
+
+  private readonly mostReplicas: number;
+
+  constructor(private readonly board: ReplicaBoard) {
+    this.mostReplicas = board.firstPiece.reduce(
+      (most, first, item, firsts) => Math.max(most, (firsts[item + 1] ?? first) - first),
+      0,
+    );
+    const { low, high, load } = board.scales;
+    this.low = low.map((bound, cell) => Math.min(bound, load[cell]!));
+    this.high = high.map((bound, cell) => Math.max(bound, load[cell]!));
+    this.ignoresRacks = new Uint8Array(board.sizeBytes.length);
+    for (const piece of board.movable) {
+      if (board.isMisplaced(piece)) this.ignoresRacks[board.itemOf[piece]!] = 1;
+    }
+  }
+
+  /** How far a load is past the edge of its band that this price presses on. */
+  overshoot(cell: number, load: number, price: number): number {
+    const [low, high] = [this.low[cell]!, this.high[cell]!];
+    return load - (price > 0 ? high : price < 0 ? low : Math.min(high, Math.max(low, load)));
+  }
+
+  /** Prices are in bytes to the unit of load. */
+  evaluate(prices: Float64Array): Priced {
+    const { board, ignoresRacks } = this;
+    const { isMovable, firstPiece, at, home, rackOf, rackWeight, sizeBytes, destinations } = board;
+    const { size, weights } = board.scales;
+    const contenders = board.racks.map((rack) => this.contendersOf(rack, prices));
+    const loads = new Float64Array(prices.length);
+    const held = new Int32Array(contenders.length);
+    /** The last item that each broker was taken for. */
+    const takenFor = new Int32Array(rackOf.length).fill(-1);
+    let bytes = 0;
+    const priceOf = (item: number, broker: number): number => {
+      let price = 0;
+      for (let measure = 0; measure < size; measure++)
+        price += prices[broker * size + measure]! * weights[item * size + measure]!;
+      return price;
+    };
+    const take = (item: number, piece: number, broker: number): void => {
+      if (!board.isHome(piece, broker)) bytes += sizeBytes[item]!;
+      if (rackOf[broker]! >= 0 && !ignoresRacks[item]) held[rackOf[broker]!]! += rackWeight[broker]!;
+      takenFor[broker] = item;
+      for (let measure = 0; measure < size; measure++)
+        loads[broker * size + measure]! += weights[item * size + measure]!;
+    };
+
+    for (let item = 0; item < sizeBytes.length; item++) {
+      const first = firstPiece[item]!;
+      const end = firstPiece[item + 1]!;
+      for (let rack = 0; rack < held.length; rack++) held[rack] = 0;
+      for (let piece = first; piece < end; piece++) if (!isMovable[piece]) take(item, piece, at[piece]!);
+
+      // The legal sets form a matroid, so the cheapest broker of the emptiest racks is always a right choice.
+      for (let piece = first; piece < end; piece++) {
+        if (!isMovable[piece]) continue;
+        let best = -1;
+        let bestHeld = Infinity;
+        let bestCost = Infinity;
+        for (let sibling = first; sibling < end; sibling++) {
+          const broker = home[sibling]!;
+          if (broker >= destinations || takenFor[broker] === item || held[rackOf[broker]!]! > bestHeld) continue;
+          const cost = priceOf(item, broker);
+          if (held[rackOf[broker]!]! === bestHeld && cost >= bestCost) continue;
+          best = broker;
+          bestHeld = held[rackOf[broker]!]!;
+          bestCost = cost;
+        }
+        for (let rack = 0; rack < held.length; rack++) {
+          const brokers = contenders[rack]!;
+          for (let rank = 0; rank < brokers.length && held[rack]! <= bestHeld; rank++) {
+            const cost =
+              takenFor[brokers[rank]!] === item ? Infinity : sizeBytes[item]! + priceOf(item, brokers[rank]!);
+            if (cost === Infinity || (held[rack]! === bestHeld && cost >= bestCost)) continue;
+            best = brokers[rank]!;
+            bestHeld = held[rack]!;
+            bestCost = cost;
+          }
+        }
+        take(item, piece, best);
+      }
+    }
+
+    for (let cell = 0; cell < destinations * size; cell++)
+      bytes += prices[cell]! * this.overshoot(cell, loads[cell]!, prices[cell]!);
+    return { prices, bytes, loads };
+  }
+
+  /** A rack's receivers, less those that no item needs: more others than it has replicas are as cheap in every measure. */
+  private contendersOf(rack: Int32Array, prices: Float64Array): Int32Array {
+    const { size } = this.board.scales;
+    const pricesOf = (broker: number): Float64Array => prices.subarray(broker * size, (broker + 1) * size);
+    const total = (broker: number): number => pricesOf(broker).reduce((all, price) => all + price, 0);
+    const kept: number[] = [];
+    for (const broker of [...rack].filter((each) => this.board.receives[each]).sort((a, b) => total(a) - total(b))) {
+      const cheaper = kept.filter((other) =>
+        pricesOf(other).every((price, measure) => price <= prices[broker * size + measure]!),
+      );
+      if (cheaper.length < this.mostReplicas) kept.push(broker);
+    }
+    return Int32Array.from(kept);
+  }
+}

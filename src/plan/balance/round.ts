@@ -1,0 +1,161 @@
+import type { BrokerId } from "../../model/partition.ts";
+import type { Partition } from "../../model/snapshot.ts";
+import { activeGoals, REPLICAS_GOAL, totalsOf } from "../goals.ts";
+import { Room } from "../room.ts";
+import type { Site } from "../site.ts";
+import type { Targets } from "../targets.ts";
+import type { Board } from "./board.ts";
+import { LeaderBoard } from "./leader-board.ts";
+import { measureOf, type Reach, soleReplicaMeasure } from "./measures.ts";
+import { ReplicaBoard } from "./replica-board.ts";
+import type { Measure } from "./scales.ts";
+import { settle } from "./settle.ts";
+
+/** Besides its bytes, a move costs this much of the mean size, so that empty partitions are not free. */
+const FARE_PER_MOVE = 0.02;
+/** And this much where it puts a topic above its share of a broker. */
+const SURCHARGE = 0.02;
+/** Where moves come first, size and spread only choose between equal numbers of moves. */
+const TIE_BREAK = 0.01;
+/** What saving bytes may cost: moves beyond the fewest, for each partition, and replicas above their topic's share. */
+const SPARE_MOVES = 0.1;
+const MOST_CLUMPED = 0.025;
+const RETRIES = 2;
+const RETRY_FACTOR = 4;
+
+export type Lists = readonly (readonly BrokerId[])[];
+
+/** One pass over a cluster: first where the replicas go, then which of them lead. */
+export class Round {
+  readonly board: ReplicaBoard;
+  /** The board's prices at the end of its sweeps, in bytes to the unit of load. */
+  prices: Float64Array;
+  /** Whether every band has been reached, none of them eased. */
+  level = true;
+  private readonly leaderMeasures: readonly Measure[];
+  private readonly copies: boolean;
+
+  /** `items` are the site's partitions, largest first. */
+  constructor(
+    private readonly site: Site,
+    private readonly items: readonly Partition[],
+    private readonly drained: Targets,
+    private readonly creditsDepartures = true,
+  ) {
+    const reach: Reach = { eased: false };
+    const goals = activeGoals(site);
+    const measuresOf = (carrier: string): Measure[] =>
+      goals.filter((goal) => goal.carrier === carrier).map((goal) => measureOf(site, goal, items, reach));
+    const own = measuresOf("replica").map((measure) => withinLimits(site, measure));
+    this.leaderMeasures = measuresOf("leader");
+    this.copies = own.length > 0 || site.options.goals.includes("topics");
+    const [, soleCount = 0] = totalsOf(site, REPLICAS_GOAL, site.weighed).loadByFactor;
+    const countsAreLeaders = own.some(({ isCount }) => isCount) && soleCount === items.length;
+    const sole = this.leaderMeasures
+      .filter(({ isCount }) => soleCount > 0 && !(isCount && countsAreLeaders))
+      .flatMap((measure) => soleReplicaMeasure(measure, items));
+    this.board = new ReplicaBoard({
+      site,
+      items,
+      drained,
+      measures: this.copies ? [...own, ...sole] : [],
+      creditsDepartures,
+    });
+    this.prices = new Float64Array(this.board.scales.price.length);
+    this.level = !reach.eased;
+  }
+
+  placeReplicas(onProgress: (fraction: number) => void): void {
+    if (!this.copies) return;
+    const { board, items } = this;
+    const meanBytes = board.itemOf.reduce((bytes, item) => bytes + board.sizeBytes[item]!, 0) / board.at.length;
+    const onlyCounts = board.scales.measures.every(({ name }) => name === "replicas" || name === "leaders");
+    if (onlyCounts || !(meanBytes > 0)) {
+      board.fare = { perMove: 1, perByte: meanBytes > 0 ? TIE_BREAK / meanBytes : 0 };
+      board.spread.surcharge = 10 * TIE_BREAK;
+      this.level = settle(board, onlyCounts, onProgress) && this.level;
+      return;
+    }
+
+    board.fare = { perMove: FARE_PER_MOVE, perByte: 1 / meanBytes };
+    board.spread.surcharge = SURCHARGE;
+    const start = board.at.slice();
+    const mostClumped = Math.max(board.clumpedAtFirst, MOST_CLUMPED * board.at.length);
+    const level = settle(board, false, onProgress);
+    this.prices = board.scales.meanPrice.map((price) => price * meanBytes);
+    this.level &&= level;
+
+    let fewestMoves: number | undefined;
+    for (let retry = 0; level && retry < RETRIES; retry++) {
+      const [moves, clumped, places] = [movesOn(board), board.spread.tally().above, board.at.slice()];
+      const spare = SPARE_MOVES * items.length;
+      if (moves > board.movesAtLeast + spare) fewestMoves ??= this.fewestMoves();
+      const [wasteful, clumping] = [moves > (fewestMoves ?? Infinity) + spare, clumped > mostClumped];
+      if (!wasteful && !clumping) break;
+      if (wasteful) board.fare.perMove *= RETRY_FACTOR;
+      if (clumping) board.spread.surcharge *= RETRY_FACTOR;
+      board.restore(start);
+      const helped =
+        settle(board, false, onProgress) &&
+        ((wasteful && movesOn(board) < moves) || (clumping && board.spread.tally().above < clumped));
+      if (!helped) board.restore(places);
+    }
+  }
+
+  /** The items' replica lists as the board has them, with the leaders chosen. A list that has not changed is the item's own. */
+  chooseLeaders(): Lists {
+    const { site, items } = this;
+    const lists = items.map(({ replicas }, item) => {
+      const brokers = this.board.brokersOf(item);
+      return brokers ? arranged(replicas, brokers) : replicas;
+    });
+    if (this.leaderMeasures.length === 0) return lists;
+    const board = new LeaderBoard(site, items, lists, this.leaderMeasures);
+    board.spread.surcharge = TIE_BREAK;
+    this.level =
+      settle(
+        board,
+        this.leaderMeasures.every(({ isCount }) => isCount),
+        () => undefined,
+      ) && this.level;
+    return lists.map((list, item) => ledBy(list, site.brokers[board.at[item]!]!.id));
+  }
+
+  private fewestMoves(): number {
+    const { site, items, drained, creditsDepartures } = this;
+    const measures = [measureOf(site, REPLICAS_GOAL, items, { eased: false })];
+    const board = new ReplicaBoard({ site, items, drained, measures, creditsDepartures });
+    settle(board, true, () => undefined);
+    return movesOn(board);
+  }
+}
+
+/** Keeps each replica that stays in its place, and fills the gaps with the newcomers in order. */
+export function arranged(from: readonly BrokerId[], brokers: readonly BrokerId[]): BrokerId[] {
+  const newcomers = brokers.filter((id) => !from.includes(id)).sort((a, b) => a - b);
+  return from.map((id) => (brokers.includes(id) ? id : newcomers.shift()!));
+}
+
+export function ledBy(list: readonly BrokerId[], leader: BrokerId): readonly BrokerId[] {
+  return list[0] === leader ? list : [leader, ...list.filter((id) => id !== leader)];
+}
+
+function movesOn(board: Board): number {
+  return board.movable.reduce((moves, piece) => moves + Number(!board.isHome(piece, board.at[piece]!)), 0);
+}
+
+/** A band ends where the broker's limit does, which is also what relieves a broker that is past it. */
+function withinLimits(site: Site, measure: Measure): Measure {
+  const { maxReplicasPerBroker } = site.options.settings;
+  const limitOf = (broker: number): number =>
+    measure.name === "disk"
+      ? Math.max(0, Room.limitBytes(site, site.destinations[broker]!.id)) / measure.unit
+      : maxReplicasPerBroker;
+  if (measure.name !== "disk" && measure.name !== "replicas") return measure;
+  const high = measure.high.map((bound, broker) => Math.min(bound, limitOf(broker)));
+  const low = measure.low.map((bound, broker) => {
+    const lowered = high[broker]! - (measure.high[broker]! - bound) / 2;
+    return Math.min(bound, measure.isCount ? Math.floor(lowered) : lowered);
+  });
+  return { ...measure, low, high };
+}

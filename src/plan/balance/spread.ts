@@ -1,0 +1,90 @@
+import { groupBy, sum } from "../../model/collections.ts";
+import type { Partition } from "../../model/snapshot.ts";
+import { bandOf, carriersOf, fairShares, type Goal } from "../goals.ts";
+import type { Site } from "../site.ts";
+
+/** As a goal, a topic's band outweighs any one move. */
+const BAND_COST = 1e4;
+
+/** How many replicas, or leaders, each topic has on each broker, against its fair share. */
+export class Spread {
+  readonly isGoal: boolean;
+  /** The most that levelling a load may pay for one step: as a goal, a topic's band is not for sale. */
+  readonly mostForLoad: number;
+  /** What one too many costs while spread is only a preference, in mean moves. */
+  surcharge = 0;
+  private readonly counts: Int32Array;
+  private readonly rowOf: Int32Array;
+  /** Topics of one shape share a row of bands. */
+  private readonly bandRowOf: Int32Array;
+  private readonly low: Int32Array;
+  private readonly high: Int32Array;
+
+  constructor(
+    site: Site,
+    countGoal: Goal,
+    items: readonly Partition[],
+    private readonly brokers: number,
+  ) {
+    this.isGoal = site.options.goals.includes("topics");
+    this.mostForLoad = this.isGoal ? BAND_COST / 2 : Number.POSITIVE_INFINITY;
+    const topics = groupBy(items.keys(), (item) => items[item]!.topic);
+    this.counts = new Int32Array(topics.size * brokers);
+    this.rowOf = new Int32Array(items.length);
+    this.bandRowOf = new Int32Array(items.length);
+    const rowOfShape = new Map<string, number>();
+    const [low, high]: [number[], number[]] = [[], []];
+    for (const [row, members] of [...topics.values()].entries()) {
+      const partitions = members.map((item) => items[item]!);
+      const shape = `${members.length} ${sum(partitions, (partition) => carriersOf(site, countGoal, partition))}`;
+      if (!rowOfShape.has(shape)) {
+        rowOfShape.set(shape, low.length);
+        const shares = fairShares(site, countGoal, partitions);
+        for (let broker = 0; broker < brokers; broker++) {
+          const share = shares.get(site.destinations[broker]?.id ?? -1);
+          const band = share === undefined ? { low: 0, high: members.length } : bandOf(site, countGoal, share);
+          low.push(band.low);
+          high.push(band.high);
+        }
+      }
+      for (const item of members) {
+        this.rowOf[item] = row * brokers;
+        this.bandRowOf[item] = rowOfShape.get(shape)!;
+      }
+    }
+    this.low = Int32Array.from(low);
+    this.high = Int32Array.from(high);
+  }
+
+  add(item: number, broker: number, sign: number): void {
+    this.counts[this.rowOf[item]! + broker]! += sign;
+  }
+
+  sameTopic(item: number, other: number): boolean {
+    return this.rowOf[item] === this.rowOf[other];
+  }
+
+  /** The cost of one more of the item's topic on a broker. With `present`, of the one that is there. */
+  costOf(item: number, broker: number, present: 0 | 1): number {
+    const others = this.counts[this.rowOf[item]! + broker]! - present;
+    const band = this.bandRowOf[item]! + broker;
+    if (others >= this.high[band]!) return this.isGoal ? BAND_COST : this.surcharge;
+    return this.isGoal && others < this.low[band]! ? -BAND_COST : 0;
+  }
+
+  /** How many are above their topic's share of a broker, and how many are missing below it. */
+  tally(): { above: number; below: number } {
+    const seen = new Uint8Array(this.counts.length / this.brokers);
+    let [above, below] = [0, 0];
+    for (let item = 0; item < this.rowOf.length; item++) {
+      const [row, band] = [this.rowOf[item]!, this.bandRowOf[item]!];
+      if (seen[row / this.brokers]) continue;
+      seen[row / this.brokers] = 1;
+      for (let broker = 0; broker < this.brokers; broker++) {
+        above += Math.max(0, this.counts[row + broker]! - this.high[band + broker]!);
+        below += Math.max(0, this.low[band + broker]! - this.counts[row + broker]!);
+      }
+    }
+    return { above, below };
+  }
+}

@@ -1,0 +1,80 @@
+import type { Balance, BalanceReport, GoalLevels, Level } from "../model/plan.ts";
+import { formatGoalLoad } from "../model/units.ts";
+import { counted, listed } from "../model/words.ts";
+import { renderTable } from "./table.ts";
+import { bar, paragraph, printable, type Style } from "./text.ts";
+
+const BAR_WIDTH = 24;
+
+/** `--report`: for each goal, every broker's load as a bar, with its fair share marked. */
+export function renderReport(report: BalanceReport, style: Style): string {
+  const { paint } = style;
+  const racks = new Map(report.brokers.map(({ id, rack }) => [id, rack]));
+  const hasRacks = report.brokers.some(({ rack }) => rack !== undefined);
+  const sections = report.levels.map(({ goal, brokers }) => {
+    const most = Math.max(...brokers.flatMap(({ before, share }) => [before.load, share]));
+    const rows = brokers.map(({ id, share, before }) => {
+      const cells = [...bar(before.load / most, BAR_WIDTH)];
+      cells.splice(Math.round((BAR_WIDTH * share) / most), 0, "|");
+      const row = [
+        String(id),
+        ...(hasRacks ? [printable(racks.get(id) ?? "-")] : []),
+        cells.join(""),
+        formatGoalLoad(goal, before.load),
+        formatGoalLoad(goal, share),
+        deviationOf(before.load, share),
+        before.inBand ? "" : before.load > share ? "over" : "under",
+      ];
+      return before.inBand ? row : row.map((cell) => paint.yellow(cell));
+    });
+    const outside = outsideCount(brokers, "before");
+    const band =
+      goal === "replicas" || goal === "leaders"
+        ? "within one of their share"
+        : `within ${report.tolerancePercent}% of their share`;
+    const heading = `${paint.bold(goal)}: ${outside === 0 ? `all brokers are ${band}` : `${outside} of ${counted(brokers.length, "broker")} not ${band}`}`;
+    return `${heading}\n${renderTable(["broker", ...(hasRacks ? ["rack"] : []), "| is the fair share", ">load", ">share", ">off by", ""], rows, style)}`;
+  });
+  const title = paint.bold(printable(`Balance${report.clusterId ? ` of cluster ${report.clusterId}` : ""}`));
+  return [`${title}\n`, ...sections, missingDataLine(report, style)].filter(Boolean).join("\n");
+}
+
+/** For a plan: how each goal stands before and after. */
+export function renderGoals(balance: Balance, style: Style): string {
+  const rows = balance.levels.map(({ goal, brokers }) => [
+    goal,
+    `${outsideCount(brokers, "before")} → ${outsideCount(brokers, "after")}`,
+    `${formatPercent(worstDeviation(brokers, "before"))} → ${formatPercent(worstDeviation(brokers, "after"))}`,
+  ]);
+  return (
+    (rows.length > 0
+      ? renderTable(["goal", ">brokers outside the band", ">furthest from fair share"], rows, style)
+      : "") + missingDataLine(balance, style)
+  );
+}
+
+export function outsideCount(brokers: GoalLevels["brokers"], when: "before" | "after"): number {
+  return brokers.filter((broker) => !broker[when].inBand).length;
+}
+
+function worstDeviation(brokers: GoalLevels["brokers"], when: "before" | "after"): number {
+  const deviation = ({ load }: Level, share: number): number => (share > 0 ? Math.abs(load / share - 1) : 0);
+  return Math.max(...brokers.map((broker) => deviation(broker[when], broker.share)));
+}
+
+function missingDataLine({ goalsWithoutData }: Balance, style: Style): string {
+  if (goalsWithoutData.length === 0) return "";
+  const hint = goalsWithoutData.some((goal) => goal.startsWith("network"))
+    ? " On a cluster with traffic, --sample 30s measures it."
+    : "";
+  return paragraph(`Left out, for lack of data: ${listed(goalsWithoutData)}.${hint}`, style);
+}
+
+function deviationOf(load: number, share: number): string {
+  const text = formatPercent(share > 0 ? Math.abs(load / share - 1) : 0);
+  return text === "0%" ? text : `${load > share ? "+" : "-"}${text}`;
+}
+
+function formatPercent(fraction: number): string {
+  return `${Number((100 * fraction).toFixed(fraction < 0.2 ? 1 : 0))}%`;
+}
