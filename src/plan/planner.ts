@@ -3,7 +3,7 @@ import { type BrokerId, comparePartitions, isOwnTopic } from "../model/partition
 import type { Move, SavedPlan } from "../model/plan.ts";
 import { holdersOf, type Partition, type Snapshot } from "../model/snapshot.ts";
 import { counted, linesByTopic } from "../model/words.ts";
-import { balance } from "./balance/balance.ts";
+import { type Balanced, balance } from "./balance/balance.ts";
 import { chooseLeaders } from "./choose-leaders.ts";
 import {
   brokerObstacles,
@@ -29,8 +29,7 @@ export interface Plan {
   readonly moves: readonly Move[];
   /** Set where the plan levels the cluster: no plan that leaves it as level can copy less. */
   readonly leastBytes?: number;
-  /** Whether a budget left part of the plan out. */
-  readonly cutShort?: boolean;
+  readonly cutShort?: Balanced["cutShort"];
   readonly warnings: readonly Finding[];
   /** What will still be on the leaving brokers after these moves, and so keeps them from retiring. */
   readonly leftBehind: readonly Finding[];

@@ -1,49 +1,12 @@
 import { expect, test } from "vitest";
 import { planMoves } from "../../src/plan/planner.ts";
-import { range, seededRandom } from "../support/random.ts";
+import { range } from "../support/random.ts";
+import { countOf, obeysRackRule, randomCluster } from "../support/random-clusters.ts";
 import { refusalsOf, removing, snapshotOf } from "../support/snapshots.ts";
 
-/** Uneven racks, more replicas than racks, mixed factors, zero sizes, tight disks, dead and excluded brokers. */
-function randomCase(seed: number, { mostBrokers = 12, mostPartitions = 60, faults = true } = {}) {
-  const random = seededRandom(seed);
-  const rackCount = random.int(0, 4);
-  const brokers = range(random.int(4, mostBrokers), 1).map((id) => ({
-    id,
-    rack: rackCount ? `rack-${random.int(1, rackCount)}` : undefined,
-    live: !(faults && random.chance(0.08)),
-    excluded: faults && random.chance(0.05),
-    diskBytes: faults ? random.pick([1500, 4000, 9000]) : undefined,
-  }));
-  const ids = brokers.map(({ id }) => id);
-  const partitions = range(random.int(1, mostPartitions)).map(() => ({
-    topic: `topic-${random.int(1, 5)}`,
-    replicas: random.shuffled(ids).slice(0, random.pick([1, 2, 2, 3, 3, 3, 4])),
-    sizeBytes: random.chance(0.2) ? 0 : random.int(1, 100),
-    bytesInPerSec: random.int(0, 9),
-  }));
-  const leaving = random.shuffled(ids).slice(0, random.int(1, 2));
-  return {
-    random,
-    leaving,
-    snapshot: snapshotOf(brokers, partitions),
-    options: removing(leaving, { allowFewerRacks: true, skipOffline: true }),
-  };
-}
-
-const countOf = (items, matches) => items.filter(matches).length;
-
-/** The rack rule, stated apart from the planner: no new replica could have gone to a rack with fewer live ones. */
-function obeysRackRule({ snapshot, leaving }, from: number[], replicas: number[]) {
-  const broker = (id) => snapshot.brokers.find((other) => other.id === id);
-  return replicas
-    .filter((id) => !from.includes(id))
-    .every((added) => {
-      const heldIn = (rack) => countOf(replicas, (id) => id !== added && broker(id).live && broker(id).rack === rack);
-      const open = snapshot.brokers.filter(
-        ({ id, live, excluded }) => live && !excluded && !leaving.includes(id) && !replicas.includes(id),
-      );
-      return open.every(({ rack }) => heldIn(rack) >= heldIn(broker(added).rack));
-    });
+function randomCase(seed: number, shape = {}) {
+  const cluster = randomCluster(seed, shape);
+  return { ...cluster, options: removing(cluster.leaving, { allowFewerRacks: true, skipOffline: true }) };
 }
 
 test("every plan keeps every rule, and does not depend on the order of its input", () => {

@@ -14,8 +14,8 @@ const MOST_ROUNDS = 12;
 export interface Balanced {
   readonly targets: Targets;
   readonly leastBytes: number;
-  /** Whether the budget left part of the plan out. */
-  readonly cutShort: boolean;
+  /** Why the plan stops short of what a later one could do, if it does. */
+  readonly cutShort?: "budget" | "room";
 }
 
 /**
@@ -44,15 +44,17 @@ export function balance(site: Site, drained: Targets): Balanced {
 
   let targets = targetsOf(items, lists);
   let moves = movesOf(targets);
+  let cutShort: Balanced["cutShort"];
   if (inWaves(site, moves).blocked.length > 0) {
+    cutShort = "room";
     // Nearly full brokers would each wait for another to make room. Plan only for the room that there is now.
     first = new Round(site, items, drained, false);
     first.placeReplicas(onProgress);
     targets = targetsOf(items, first.chooseLeaders());
     moves = movesOf(targets);
   }
-  const cutShort = sum(moves, bytesCopiedBy) > maxBytes || sum(moves, (move) => addedBy(move).length) > maxMoves;
-  if (cutShort) {
+  if (sum(moves, bytesCopiedBy) > maxBytes || sum(moves, (move) => addedBy(move).length) > maxMoves) {
+    cutShort = "budget";
     const { prices } = first;
     first = Object.assign(new Round(site, items, drained, false), { prices });
     spendBudget(

@@ -6,6 +6,8 @@ import type { Spread } from "./spread.ts";
  * The same search levels both kinds, and a subclass gives the rules and the cost of a move.
  */
 export abstract class Board {
+  /** If so, a saving is worth a longer search. */
+  abstract readonly copiesData: boolean;
   /** The pieces that may move, largest first. */
   movable: Int32Array = new Int32Array();
   /** Where `optionsOf` leaves its answer. */

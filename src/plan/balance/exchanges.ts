@@ -2,7 +2,7 @@ import type { Board } from "./board.ts";
 
 /** Single moves and swaps that leave the counts level: to enter the other bands, and to take back needless moves. */
 
-const NONE = -1;
+export const NONE = -1;
 const LEAST_GAIN = 1e-7;
 /** Exchanges weighed for one step towards a band, and for all the steps of one call. */
 const WORK_PER_STEP = 20_000;
@@ -16,6 +16,24 @@ interface Exchange {
   readonly partner: number;
   readonly cost: number;
   readonly excess: number;
+}
+
+/** What sending a piece to one of its options would do, with a partner coming back or NONE; undefined if it cannot be. */
+export function exchangeOf(board: Board, piece: number, to: number, partner: number): Exchange | undefined {
+  const { scales, itemOf, at } = board;
+  const from = at[piece]!;
+  if (partner === NONE) {
+    const countChange = scales.countExcessOf(from, -1) - scales.countExcessOf(from) + scales.countExcessOf(to, 1) - scales.countExcessOf(to);
+    if (countChange > 0 || !board.hasRoom(piece, to, NONE)) return undefined;
+    return { piece, to, partner, cost: board.costOfMove(piece, to), excess: board.excessOfMove(piece, to) };
+  }
+  const item = itemOf[piece]!;
+  const other = itemOf[partner]!;
+  if (at[partner] !== to || other === item || !board.allows(partner, from)) return undefined;
+  if (!board.hasRoom(piece, to, partner) || !board.hasRoom(partner, from, piece)) return undefined;
+  // Two of one topic leave its spread as it was.
+  const cost = board.spread.sameTopic(item, other) ? board.fareOfMove(piece, to) + board.fareOfMove(partner, from) : board.costOfMove(piece, to) + board.costOfMove(partner, from);
+  return { piece, to, partner, cost, excess: scales.excessChange(from, other, item) + scales.excessChange(to, item, other) };
 }
 
 /** Takes, for each broker outside a band, the steps that gain most for their cost, while one costs under `worth` times its gain. */
@@ -88,34 +106,13 @@ class Exchanger {
   /** The move alone, if the counts allow it, and with each of up to `most` partners, taken evenly from all sizes. */
   forEachExchange(piece: number, to: number, most: number, consider: (exchange: Exchange) => void): void {
     const { board } = this;
-    const { scales, itemOf, at } = board;
-    const [from, item, cost] = [at[piece]!, itemOf[piece]!, board.costOfMove(piece, to)];
-    const countChange =
-      scales.countExcessOf(from, -1) -
-      scales.countExcessOf(from) +
-      scales.countExcessOf(to, 1) -
-      scales.countExcessOf(to);
-    if (countChange <= 0 && board.hasRoom(piece, to, NONE))
-      consider({ piece, to, partner: NONE, cost, excess: board.excessOfMove(piece, to) });
-
+    const alone = exchangeOf(board, piece, to, NONE);
+    if (alone) consider(alone);
     const candidates = this.piecesOn[to]!;
     const stride = Math.max(1, candidates.length / most);
     for (let rank = 0; rank < candidates.length; rank += stride, this.work++) {
-      const partner = candidates[Math.floor(rank)]!;
-      const other = itemOf[partner]!;
-      if (at[partner] !== to || other === item || !board.allows(partner, from)) continue;
-      if (!board.hasRoom(piece, to, partner) || !board.hasRoom(partner, from, piece)) continue;
-      // Two of one topic leave its spread as it was.
-      const both = board.spread.sameTopic(item, other)
-        ? board.fareOfMove(piece, to) + board.fareOfMove(partner, from)
-        : cost + board.costOfMove(partner, from);
-      consider({
-        piece,
-        to,
-        partner,
-        cost: both,
-        excess: scales.excessChange(from, other, item) + scales.excessChange(to, item, other),
-      });
+      const exchange = exchangeOf(board, piece, to, candidates[Math.floor(rank)]!);
+      if (exchange) consider(exchange);
     }
   }
 

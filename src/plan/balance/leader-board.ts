@@ -8,6 +8,7 @@ import { Spread } from "./spread.ts";
 
 /** Each item's one piece is its preferred leader, which may be any replica that is in sync or newly copied. */
 export class LeaderBoard extends Board {
+  readonly copiesData = false;
   private readonly home: Int32Array;
   private readonly firstCandidate: Int32Array;
   private readonly candidates: Int32Array;

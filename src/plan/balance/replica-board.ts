@@ -4,6 +4,7 @@ import { REPLICAS_GOAL } from "../goals.ts";
 import { Room } from "../room.ts";
 import type { Site } from "../site.ts";
 import { Board } from "./board.ts";
+import { Dice } from "./dice.ts";
 import { type Measure, Scales } from "./scales.ts";
 import { Spread } from "./spread.ts";
 
@@ -26,6 +27,7 @@ const FAVOURITES = 8;
 const LIVE_WEIGHT = 1024;
 
 export class ReplicaBoard extends Board {
+  readonly copiesData = true;
   /** An item's pieces are those from its first to the next item's. */
   readonly firstPiece: Int32Array;
   readonly home: Int32Array;
@@ -54,7 +56,7 @@ export class ReplicaBoard extends Board {
   private readonly taken: Int32Array;
   private readonly favourites: Int32Array;
   private fewestHeld = 0;
-  private dice = 1;
+  private readonly dice = new Dice();
 
   constructor({ site, items, drained, measures, creditsDepartures }: ReplicaProblem) {
     const { brokers, indexOf } = site;
@@ -145,7 +147,7 @@ export class ReplicaBoard extends Board {
           if (this.isFree(piece, brokers[at]!)) options[count++] = brokers[at]!;
         continue;
       }
-      const roll = this.roll();
+      const roll = this.dice.roll();
       const [stranger, first, second] = [
         brokers[(roll >>> 8) % brokers.length]!,
         favourites[rack * FAVOURITES + (roll & 7)]!,
@@ -184,7 +186,7 @@ export class ReplicaBoard extends Board {
   }
 
   override favour(broker: number): void {
-    this.favourites[this.rackOf[broker]! * FAVOURITES + ((this.dice >>> 28) & 7)] = broker;
+    this.favourites[this.rackOf[broker]! * FAVOURITES + this.dice.below(FAVOURITES)] = broker;
   }
 
   isHome(piece: number, broker: number): boolean {
@@ -261,15 +263,5 @@ export class ReplicaBoard extends Board {
     for (let rack = 0; rack < racks.length; rack++)
       if (held[rack]! < fewest && taken[rack]! < racks[rack]!.length) fewest = held[rack]!;
     this.fewestHeld = fewest;
-  }
-
-  /** Xorshift from a fixed seed, so that the same input gives the same plan. */
-  private roll(): number {
-    let dice = this.dice;
-    dice ^= dice << 13;
-    dice ^= dice >>> 17;
-    dice ^= dice << 5;
-    this.dice = dice;
-    return dice;
   }
 }

@@ -1,3 +1,4 @@
+import { anneal } from "./anneal.ts";
 import type { Board } from "./board.ts";
 import { levelCounts } from "./chains.ts";
 import { enterBands, trimMoves } from "./exchanges.ts";
@@ -34,7 +35,9 @@ function reachBands(board: Board, fewestMoves: boolean, onProgress: (fraction: n
   };
   sweepToBands(board, onProgress);
   const swept = board.at.slice();
-  if (isLevel(finish(Number.POSITIVE_INFINITY))) return true;
+  const finished = finish(Number.POSITIVE_INFINITY);
+  if (!fewestMoves && finished.counts === 0 && (board.copiesData || !isLevel(finished))) anneal(board);
+  if (isLevel(standingOf(board))) return true;
 
   // Lumpy loads can defeat the prices and still yield to exchanges. Failing that, keep the best bargain.
   let [best, bestPlaces] = [before, start];
