@@ -202,8 +202,10 @@ function reconcileList(
 ): void {
   const name = configName(ref);
   const ours = undo?.ours ?? [];
-  const [current] = views;
-  if (current === undefined || views.some((view) => view !== current)) {
+  // Brokers agree again once we have written. Before that one may differ for good: a restarted broker can show the
+  // list of a deleted topic of the same name.
+  const [current] = views.toSorted((a, b) => (a?.length ?? -1) - (b?.length ?? -1));
+  if (current === undefined || (ours.length > 0 && views.some((view) => view !== current))) {
     work.cleaning ||= without(ours, wanted).length > 0;
     return;
   }

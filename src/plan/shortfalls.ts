@@ -13,7 +13,8 @@ import type { Site } from "./site.ts";
 /** What will still be wrong after a plan that levels the cluster, and why. */
 export function shortfallsOf({ site, targets, cutShort }: Plan, levels: readonly GoalLevels[]): Finding[] {
   if (cutShort === "room") {
-    const message = "Some disks are too full to exchange replicas in one go, so this plan uses only the room that there is now.";
+    const message =
+      "Some disks are too full to exchange replicas in one go, so this plan uses only the room that there is now.";
     return [{ code: "TOO_FULL_FOR_ONE_PLAN", message, next: "Run it again afterwards, or add a broker or disk." }];
   }
   if (cutShort === "budget") {

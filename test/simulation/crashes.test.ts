@@ -57,10 +57,9 @@ test.each(["before", "after"])(
         command.finished.then(() => resolve(false));
       });
       survived = !(await crashed);
-      const planWasStored = world.kafka.logs.get("_ballast_state")?.values.length > 0;
       const { code, stderr } = await world.run(COMMAND);
       expect({ crashAt, code, ...endState(world) }, stderr).toEqual({ crashAt, code: 0, ...removed(configs) });
-      if (planWasStored) expect(world.layout()).toEqual(undisturbed.layout());
+      expect(world.layout()).toEqual(undisturbed.layout());
     }
     expect(crashAt).toBeGreaterThan(40);
   },

@@ -127,7 +127,51 @@ describe("stopping and resuming", () => {
   });
 });
 
+describe("a shutdown command that is disturbed", () => {
+  const waitingForFence = async () => {
+    const world = new World().usualTopics();
+    const command = world.start(REMOVE_4, { shutdown: async () => undefined });
+    await world.until(() => command.output.stderr.includes("Waiting for Kafka to fence"));
+    return { world, command };
+  };
+
+  test("Ctrl-C cordons the broker again, and a corrected command is then run", async () => {
+    const { world, command } = await waitingForFence();
+    command.interrupt();
+    expect((await command.finished).code).toBe(130);
+    expect(world.configs()).toEqual({ "cordoned.log.dirs of broker 4": "*" });
+    expect((await world.run(REMOVE_4)).code).toBe(0);
+  });
+
+  test("after kill -9, one that had run is not run again", async () => {
+    const { world, command } = await waitingForFence();
+    command.kill();
+    const resumed = world.start(REMOVE_4);
+    await world.until(() => resumed.output.stderr.includes("has run already"));
+    world.kafka.stopBroker(4);
+    expect((await resumed.finished).code).toBe(0);
+    expect(world.shutdowns).toHaveLength(1);
+  });
+
+  test("a cancel that comes after it says so, and exits 1", async () => {
+    const { world } = await waitingForFence();
+    expect(await world.run("--cancel")).toMatchObject({ code: 1, stderr: expect.stringContaining("had already run") });
+  });
+});
+
 describe("--cancel", () => {
+  test("says that a broker which is down keeps its cordon, and clears that later", async () => {
+    const { world } = await midMove();
+    world.kafka.stopBroker(4);
+    expect(await world.run("--cancel")).toMatchObject({
+      code: 0,
+      stderr: expect.stringContaining("broker 4: cordoned.log.dirs"),
+    });
+    world.kafka.startBroker(4);
+    await world.run("--cancel");
+    expect(world.configs()).toEqual({});
+  });
+
   test.each(["running", "killed"])("reverts moves in flight, order included, with the driver %s", async (driver) => {
     const world = new World({ lagMs: 200 }).topic(
       "orders",
@@ -273,6 +317,36 @@ describe("brokers that die", () => {
     expect((await command.finished).stdout).toContain(`would inherit cordoned.log.dirs, ${RATE} and leader`);
     world.kafka.startBroker(4);
     expect((await world.run("--broker-id 4 --cancel")).stdout).toContain("Cleared the configs");
+    expect(world.configs()).toEqual({});
+  });
+
+  test("a rate left on a broker that stays is named, shown by --describe, and restored by a second run", async () => {
+    const world = new World().topic("orders", [[4, 2, 3]]);
+    world.setConfig("broker", 2, RATE, "500000000");
+    const { command, configs } = await midMove(world);
+    world.kafka.stopBroker(2);
+    expect(await command.finished).toMatchObject({ code: 0, stderr: expect.stringContaining(`broker 2: ${RATE}`) });
+    expect((await world.run("--describe")).stdout).toContain("--broker-id 2 --cancel");
+    world.kafka.startBroker(2);
+    expect((await world.run(REMOVE_4)).stdout).toContain("removed already");
+    expect(world.configs()).toEqual(configs);
+  });
+
+  test("--skip-offline gives up on a partition that loses its leader in mid-move, which stays throttled and blocks nothing", async () => {
+    const world = new World({ brokers: 6 }).usualTopics().topic("solo", [[4]], 5000 * MIB);
+    const command = world.start(`${REMOVE_4} --skip-offline`);
+    await world.until(() => world.moving().some(({ topic }) => topic === "solo"));
+    world.kafka.stopBroker(4);
+    expect(await command.finished).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/Error: 1 partition cannot be moved/),
+    });
+    expect(world.heldBy(4).map(({ topic }) => topic)).toEqual(["solo"]);
+    expect((await world.rebalancer("--rebalance").finished).code).toBe(0);
+
+    world.kafka.startBroker(4);
+    expect((await world.run(REMOVE_4)).code).toBe(0);
+    expect(world.kafka.unthrottledBytes.of("solo")).toBe(0);
     expect(world.configs()).toEqual({});
   });
 

@@ -264,9 +264,12 @@ test("--describe --check looks at the cluster as it is now", async () => {
   expect((await world.run("--describe --check")).code).toBe(1);
   expect((await world.run("--describe --check --broker-id 44")).code).toBe(1);
   expect((await world.run("--describe --check --broker-id 4")).code).toBe(2);
-  await world.run(REMOVE_4);
+  expect((await world.run(REMOVE_4)).stdout).toContain(
+    "this Kafka cannot cordon, and may still place a new topic there",
+  );
   expect((await world.run("--describe --check")).code).toBe(0);
   world.topic("late", [[4]]);
+  expect((await world.run("--describe --check")).stdout).toContain("Next: do not stop it");
   expect(await world.run("--describe --check")).toMatchObject({
     code: 2,
     stdout: expect.stringContaining("holds 1 replica"),
@@ -276,6 +279,16 @@ test("--describe --check looks at the cluster as it is now", async () => {
     code: 2,
     stdout: expect.stringContaining("ACLs hide: late"),
   });
+});
+
+test("the run that only finishes a removal keeps the first run's plan file, and a leaving bootstrap server is warned of", async () => {
+  const world = new World().usualTopics();
+  const path = scratchFile("plan.json");
+  const args = `${REMOVE_4} --output ${path} --bootstrap-server kafka-4.example:9092`;
+  expect((await world.run(args)).stderr).toContain("such as kafka-1.example:9092");
+  world.kafka.stopBroker(4);
+  expect((await world.run(args)).code).toBe(0);
+  expect(JSON.parse(readFileSync(path, "utf8")).partitions).toHaveLength(6);
 });
 
 describe("a saved plan", () => {

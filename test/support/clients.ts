@@ -97,6 +97,55 @@ export async function startTraffic(kafka: LocalKafka, topic: string, partitions:
   };
 }
 
+/** Writes evenly to a topic at a set pace, and counts the payload bytes acknowledged. */
+export async function startPacedWrites(
+  kafka: LocalKafka,
+  topic: string,
+  partitions: number,
+  recordsPerSecEach: number,
+) {
+  const producer = producerOf(kafka);
+  await producer.connect();
+  const value = randomBytes(RECORD_BYTES);
+  const messages = range(partitions).flatMap((partition) =>
+    range(recordsPerSecEach / 10).map(() => ({ partition, value })),
+  );
+  let running = true;
+  const writing = (async () => {
+    for (let dueAtMs = performance.now(); running; dueAtMs += 100) {
+      await sleep(Math.max(0, dueAtMs - performance.now()));
+      await producer.send({ topic, messages, acks: 1 });
+    }
+  })();
+  return {
+    bytesPerSecEach: recordsPerSecEach * RECORD_BYTES,
+    async stop() {
+      running = false;
+      await writing.finally(() => producer.disconnect());
+    },
+  };
+}
+
+/** A group that keeps up with a topic and commits every 5 s, as Java's consumer does. */
+export async function startGroup(kafka: LocalKafka, topic: string, groupId: string) {
+  const consumer = clientsOf(kafka).consumer({ groupId, maxWaitTimeInMs: 200 });
+  const next = new Map<number, string>();
+  await consumer.connect();
+  await consumer.subscribe({ topic });
+  await consumer.run({
+    autoCommit: false,
+    eachBatch: async ({ batch }) => void next.set(batch.partition, String(Number(batch.lastOffset()) + 1)),
+  });
+  const commit = () => consumer.commitOffsets([...next].map(([partition, offset]) => ({ topic, partition, offset })));
+  await eventually(() => next.size > 0);
+  await commit();
+  const timer = setInterval(() => commit().catch(() => {}), 5000);
+  return async function stop() {
+    clearInterval(timer);
+    await consumer.disconnect();
+  };
+}
+
 /** Every key in a topic, read by a consumer group. */
 export async function readKeys(kafka: LocalKafka, topic: string) {
   const ends = await withAdmin(kafka, (admin) => admin.fetchTopicOffsets(topic));

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, beforeEach, describe, inject, onTestFinished } from "vitest";
 import { WireCluster } from "../../src/kafka/wire-cluster.ts";
-import { brokerResource, changeTo } from "../../src/model/configs.ts";
+import { brokerResource, changeTo, topicResource } from "../../src/model/configs.ts";
 import { parseAddresses } from "../../src/model/connection.ts";
 import { eventually, withAdmin } from "./clients.ts";
 import { startCommand } from "./command.ts";
@@ -54,8 +54,11 @@ export class Lab {
 
   constructor(private readonly brokerIds: number[]) {}
 
+  /** `args` may begin with the name of a command other than kafka-remove-brokers. */
   start(args: string, ...verbatim: string[]) {
-    const command = startCommand(["--bootstrap-server", this.kafka.bootstrap, ...args.split(" "), ...verbatim]);
+    const words = args.split(" ");
+    const name = args.startsWith("kafka-") ? words.shift() : undefined;
+    const command = startCommand(["--bootstrap-server", this.kafka.bootstrap, ...words, ...verbatim], { name });
     onTestFinished(() => void command.child.kill("SIGKILL"));
     return command;
   }
@@ -145,11 +148,20 @@ export class Lab {
   async reset() {
     const { kafka, wire, brokerIds } = this;
     await kafka.start(...brokerIds);
+    for (const { id } of (await wire.describeBrokers()).brokers.filter(({ id }) => !brokerIds.includes(id))) {
+      await kafka.kill(id, "SIGTERM");
+      await wire.unregisterBroker(id);
+    }
     await eventually(
       async () => (await wire.describeBrokers()).brokers.filter(({ live }) => live).length === brokerIds.length,
     );
     await eventually(async () => {
       const topics = [...new Set((await this.partitions()).map(({ topic }) => topic))];
+      // A restarted broker can replay a deleted topic's configs onto a new topic of its name, so they go first.
+      const described = await wire.describeConfigs(brokerIds[0], topics.map(topicResource));
+      await wire.alterConfigs(
+        described.flatMap(({ entries }) => entries.filter(({ own }) => own).map((entry) => changeTo(entry, null))),
+      );
       if (topics.length > 0) await kafka.tool("topics", "--delete", "--if-exists", "--topic", topics.join());
       return topics.length === 0;
     });

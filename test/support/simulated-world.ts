@@ -1,5 +1,6 @@
 import { Chalk } from "chalk";
-import type { Context } from "../../src/cli/context.ts";
+import type { CommandDefinition, Context } from "../../src/cli/context.ts";
+import { rebalanceCluster } from "../../src/cli/rebalance-cluster.ts";
 import { removeBrokers } from "../../src/cli/remove-brokers.ts";
 import { changeTo } from "../../src/model/configs.ts";
 import { type Interceptor, SimulatedCluster } from "../../src/simulation/simulated-cluster.ts";
@@ -15,6 +16,7 @@ interface StartOptions {
   /** Stands in for the shell. By default it stops the brokers. */
   shutdown?: (ids: number[]) => Promise<string | undefined>;
   answer?: boolean;
+  command?: CommandDefinition;
   columns?: number;
 }
 
@@ -97,7 +99,20 @@ export class World {
     return this.start(args, options).finished;
   }
 
-  start(args: string, { intercept = async (_, perform) => perform(), shutdown, answer, columns }: StartOptions = {}) {
+  rebalancer(args: string, options?: StartOptions) {
+    return this.start(args, { ...options, command: rebalanceCluster });
+  }
+
+  start(
+    args: string,
+    {
+      intercept = async (_, perform) => perform(),
+      shutdown,
+      answer,
+      columns,
+      command = removeBrokers,
+    }: StartOptions = {},
+  ) {
     const output = { stdout: "", stderr: "" };
     const interrupts = new AbortController();
     let killed = false;
@@ -132,10 +147,13 @@ export class World {
       }),
     };
     const argv = args.split(" ");
-    const connection = argv.includes("--snapshot") ? [] : ["--bootstrap-server", "simulated:9092"];
+    const connection =
+      argv.includes("--snapshot") || argv.includes("--bootstrap-server")
+        ? []
+        : ["--bootstrap-server", "simulated:9092"];
     const finished = this.clock
       .sleep(this.kafka.lagMs)
-      .then(() => removeBrokers.run("kafka-remove-brokers", [...connection, ...argv], context))
+      .then(() => command.run("command", [...connection, ...argv], context))
       .then((code) => ({ code, ...output }));
     return {
       finished,

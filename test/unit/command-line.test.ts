@@ -139,9 +139,9 @@ test("an unreachable cluster is an error that names each address and its fault",
   expect(stderr).toContain(`${addresses[1]}: connection refused`);
 });
 
-test("the manual lists every flag that --help does", async () => {
-  const flags = (await run("--help")).stdout.match(/(?<=^ {2})--[a-z-]+/gm);
-  const manual = readFileSync("docs/remove-brokers.md", "utf8");
+test.each(["kafka-remove-brokers", "kafka-rebalance-cluster"])("the manual lists every flag of %s", async (name) => {
+  const flags = (await runCommand(["--help"], { name })).stdout.match(/(?<=^ {2})--[a-z-]+/gm);
+  const manual = [name.replace("kafka-", ""), "flags"].map((page) => readFileSync(`docs/${page}.md`, "utf8")).join("");
   expect(flags.length).toBeGreaterThan(25);
   expect(flags.filter((flag) => !new RegExp(`\`${flag}[ \`]`).test(manual))).toEqual([]);
 });

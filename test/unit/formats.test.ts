@@ -5,9 +5,13 @@ import { stringify } from "yaml";
 import { readConnection } from "../../src/formats/client-config.ts";
 import { formatPlan, readPlan } from "../../src/formats/plan-file.ts";
 import { readSettings } from "../../src/formats/settings-file.ts";
+import { formatSnapshot } from "../../src/formats/snapshot-export.ts";
 import { readSnapshot } from "../../src/formats/snapshot-file.ts";
 import { StateFile } from "../../src/formats/state-file.ts";
 import { OperatorError } from "../../src/model/errors.ts";
+import { comparePartitions } from "../../src/model/partition.ts";
+import { range } from "../support/random.ts";
+import { randomCluster } from "../support/random-clusters.ts";
 import { scratchFile } from "../support/scratch.ts";
 
 const SEEDED = { seed: 1, numRuns: 200 };
@@ -35,6 +39,32 @@ describe("snapshots", () => {
     ]);
     for (const leader of [null, -1])
       expect((await snapshotFrom(withPartition({ leader }))).partitions[0].leader).toBeNull();
+  });
+
+  test("an export reads back whole", async () => {
+    const path = scratchFile("export.json");
+    for (const seed of range(50)) {
+      const { snapshot } = randomCluster(seed);
+      const brokers = snapshot.brokers.map((broker) => ({
+        ...broker,
+        excluded: broker.excluded || undefined,
+        otherBytes: seed + 1,
+        cordoned: true,
+        offlineLogDirs: ["/d"],
+      }));
+      const given = {
+        ...snapshot,
+        brokers,
+        clusterId: "c",
+        rackBoundTopics: ["topic-1"],
+        factorSettings: { "default.replication.factor": 2 },
+      };
+      writeFileSync(path, formatSnapshot(given));
+      expect(await readSnapshot(path), `seed ${seed}`).toEqual({
+        ...given,
+        partitions: given.partitions.toSorted(comparePartitions),
+      });
+    }
   });
 
   const pretty = JSON.stringify(SNAPSHOT, null, 2);

@@ -47,7 +47,6 @@ test("the printed bound is below the exact optimum, and the plan is near it", ()
     expect(outside(summary), `seed ${seed}`).toEqual([]);
     expect(summary.leastBytes, `seed ${seed}`).toBeLessThanOrEqual(Math.ceil(relaxed + 1e-6));
     expect(summary.leastBytes / relaxed, `seed ${seed}`).toBeGreaterThan(0.95);
-console.log(seed, summary.bytesToCopy / exact, exact/relaxed, Date.now()%1e5);
     expect(summary.bytesToCopy, `seed ${seed}`).toBeGreaterThanOrEqual(Math.floor(0.99 * exact));
     return summary.bytesToCopy / exact;
   });

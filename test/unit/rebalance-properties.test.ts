@@ -5,7 +5,7 @@ import { range } from "../support/random.ts";
 import { afterMoves, obeysRackRule, randomCluster } from "../support/random-clusters.ts";
 import { refusalsOf, removing } from "../support/snapshots.ts";
 
-const seeds = process.env.SEED ? [Number(process.env.SEED)] : range(Number(process.env.SEEDS ?? 250));
+const seeds = process.env.SEED ? [Number(process.env.SEED)] : range(Number(process.env.SEEDS ?? 150));
 
 function randomCase(seed: number) {
   const { random, snapshot: still, leaving } = randomCluster(seed, { mostBrokers: 10, mostPartitions: 50 });

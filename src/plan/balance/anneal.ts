@@ -2,23 +2,24 @@ import type { Board } from "./board.ts";
 import { Dice } from "./dice.ts";
 import { exchangeOf, NONE } from "./exchanges.ts";
 
-const [STEPS_PER_PIECE, MOST_STEPS] = [1500, 400_000];
-/** With more pieces away than this, the prices alone come within a fraction of a percent. */
-const MOST_AWAY = 400;
+const [STEPS_PER_PIECE, MOST_STEPS] = [3000, 250_000];
+/** On a larger board the prices alone come within a percent or two. */
+const MOST_PIECES = 1000;
 /** In mean fares of the pieces that are away. */
-const [FIRST_HEAT, LAST_HEAT] = [0.15, 0.002];
+const [FIRST_HEAT, LAST_HEAT] = [0.25, 0.005];
 /** What a mean item's load outside a band costs, at first and at the end. */
 const [FIRST_FINE, LAST_FINE] = [1.5, 8];
 const SLACK = 1e-6;
 
 /**
- * Prices suit plans of many moves. One of few is a packing puzzle, which random exchanges that keep the counts solve
+ * Prices suit many small pieces. A small cluster is a packing puzzle, which random exchanges that keep the counts solve
  * better. Leaves the board on the cheapest layout found inside every band, or else as it was.
  */
 export function anneal(board: Board): void {
   const { movable, at, scales } = board;
+  if (movable.length > MOST_PIECES) return;
   const moved = [...movable.filter((piece) => !board.isHome(piece, at[piece]!))];
-  if (moved.length === 0 || moved.length > MOST_AWAY) return;
+  if (moved.length === 0) return;
   const meanFare = moved.reduce((fares, piece) => fares + board.fareOf(piece), 0) / moved.length;
   const piecesOn = board.piecesByBroker();
   const dice = new Dice();
@@ -37,7 +38,8 @@ export function anneal(board: Board): void {
     board.move(piece, to);
   };
   for (let step = 0; step < steps; step++) {
-    const piece = moved.length > 0 && dice.below(4) > 0 ? moved[dice.below(moved.length)]! : movable[dice.below(movable.length)]!;
+    const piece =
+      moved.length > 0 && dice.below(4) > 0 ? moved[dice.below(moved.length)]! : movable[dice.below(movable.length)]!;
     const count = board.optionsOf(piece, true);
     if (count === 0) continue;
     const to = board.options[dice.below(count)]!;
@@ -45,7 +47,11 @@ export function anneal(board: Board): void {
     const exchange = exchangeOf(board, piece, to, partner);
     if (!exchange) continue;
     const rise = exchange.cost + (FIRST_FINE + ((LAST_FINE - FIRST_FINE) * step) / steps) * exchange.excess;
-    if (rise > 0 && rise > -meanFare * FIRST_HEAT * (LAST_HEAT / FIRST_HEAT) ** (step / steps) * Math.log(dice.fraction())) continue;
+    if (
+      rise > 0 &&
+      rise > -meanFare * FIRST_HEAT * (LAST_HEAT / FIRST_HEAT) ** (step / steps) * Math.log(dice.fraction())
+    )
+      continue;
 
     const from = at[piece]!;
     shift(piece, to);

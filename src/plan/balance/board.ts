@@ -10,6 +10,8 @@ export abstract class Board {
   abstract readonly copiesData: boolean;
   /** The pieces that may move, largest first. */
   movable: Int32Array = new Int32Array();
+  /** Pieces whose fare counts as spent already, wherever they go. */
+  readonly paid: Uint8Array;
   /** Where `optionsOf` leaves its answer. */
   readonly options: Int32Array;
 
@@ -21,6 +23,7 @@ export abstract class Board {
     /** Brokers with an index below this may be given pieces. */
     readonly destinations: number,
   ) {
+    this.paid = new Uint8Array(at.length);
     this.options = new Int32Array(2 * scales.brokers);
     for (let piece = 0; piece < at.length; piece++) {
       scales.add(itemOf[piece]!, at[piece]!, 1);

@@ -23,7 +23,11 @@ export function exchangeOf(board: Board, piece: number, to: number, partner: num
   const { scales, itemOf, at } = board;
   const from = at[piece]!;
   if (partner === NONE) {
-    const countChange = scales.countExcessOf(from, -1) - scales.countExcessOf(from) + scales.countExcessOf(to, 1) - scales.countExcessOf(to);
+    const countChange =
+      scales.countExcessOf(from, -1) -
+      scales.countExcessOf(from) +
+      scales.countExcessOf(to, 1) -
+      scales.countExcessOf(to);
     if (countChange > 0 || !board.hasRoom(piece, to, NONE)) return undefined;
     return { piece, to, partner, cost: board.costOfMove(piece, to), excess: board.excessOfMove(piece, to) };
   }
@@ -32,8 +36,16 @@ export function exchangeOf(board: Board, piece: number, to: number, partner: num
   if (at[partner] !== to || other === item || !board.allows(partner, from)) return undefined;
   if (!board.hasRoom(piece, to, partner) || !board.hasRoom(partner, from, piece)) return undefined;
   // Two of one topic leave its spread as it was.
-  const cost = board.spread.sameTopic(item, other) ? board.fareOfMove(piece, to) + board.fareOfMove(partner, from) : board.costOfMove(piece, to) + board.costOfMove(partner, from);
-  return { piece, to, partner, cost, excess: scales.excessChange(from, other, item) + scales.excessChange(to, item, other) };
+  const cost = board.spread.sameTopic(item, other)
+    ? board.fareOfMove(piece, to) + board.fareOfMove(partner, from)
+    : board.costOfMove(piece, to) + board.costOfMove(partner, from);
+  return {
+    piece,
+    to,
+    partner,
+    cost,
+    excess: scales.excessChange(from, other, item) + scales.excessChange(to, item, other),
+  };
 }
 
 /** Takes, for each broker outside a band, the steps that gain most for their cost, while one costs under `worth` times its gain. */

@@ -6,6 +6,7 @@ import type { Measure } from "./scales.ts";
 
 /** A partition too heavy for any band counts as this much of a share: it sheds part of its broker's load, and two repel. */
 const HEAVY_SHARE = 0.6;
+const FILLABLE = 0.97;
 
 export interface Reach {
   /** Whether a band was eased because it cannot be reached. */
@@ -22,12 +23,16 @@ export function measureOf(site: Site, goal: Goal, items: readonly Partition[], r
   const weights = new Float64Array(items.length).fill(1);
   for (let item = 0; item < items.length && !goal.counted; item++) weights[item] = weighed.loadOf(items[item]!) / unit;
 
+  const trueShares = fairShares(site, goal, site.weighed);
   const holders = new Set(
     [...heavy].flatMap(({ replicas }) => (goal.carrier === "leader" ? replicas.slice(0, 1) : replicas)),
   );
   const bands = site.destinations.map(({ id }) => {
     const band = bandOf(site, goal, shares.get(id) ?? 0);
-    return holders.has(id) ? { ...band, low: 0 } : band;
+    if (holders.has(id)) return { ...band, low: 0 };
+    // The other brokers keep the true band's floor wherever the load that is left can fill it.
+    const { low } = bandOf(site, goal, trueShares.get(id) ?? 0);
+    return low < FILLABLE * (shares.get(id) ?? 0) ? { ...band, low: Math.max(low, band.low) } : band;
   });
   reach.eased ||= heavy.size > 0;
   return {

@@ -199,7 +199,7 @@ export class ReplicaBoard extends Board {
   }
 
   fareOf(piece: number): number {
-    return this.fare.perMove + this.fare.perByte * this.sizeBytes[this.itemOf[piece]!]!;
+    return this.paid[piece] ? 0 : this.fare.perMove + this.fare.perByte * this.sizeBytes[this.itemOf[piece]!]!;
   }
 
   override hasRoom(piece: number, broker: number, leaving: number): boolean {

@@ -12,7 +12,7 @@ import type { Measure } from "./scales.ts";
 import { settle } from "./settle.ts";
 
 /** Besides its bytes, a move costs this much of the mean size, so that empty partitions are not free. */
-const FARE_PER_MOVE = 0.02;
+const FARE_PER_MOVE = 0.01;
 /** And this much where it puts a topic above its share of a broker. */
 const SURCHARGE = 0.02;
 /** Where moves come first, size and spread only choose between equal numbers of moves. */
@@ -20,8 +20,8 @@ const TIE_BREAK = 0.01;
 /** What saving bytes may cost: moves beyond the fewest, for each partition, and replicas above their topic's share. */
 const SPARE_MOVES = 0.1;
 const MOST_CLUMPED = 0.025;
-const RETRIES = 2;
-const RETRY_FACTOR = 4;
+const RETRIES = 5;
+const RETRY_FACTOR = 2.5;
 
 export type Lists = readonly (readonly BrokerId[])[];
 

@@ -14,8 +14,6 @@ export interface Measure {
 
 /** The highest price of a load: so many mean moves for one mean item's worth. Past it, a band is not worth reaching. */
 export const WORTH = 10;
-/** At first, a broker that is this fraction of its load outside a band pays the price of one move. */
-const FIRST_GIVE = 0.2;
 /** Sweeps aim this fraction of a band's width inside it, since they settle on its edge. */
 const AIM_INSIDE = 0.005;
 const SLACK = 1e-7;
@@ -73,9 +71,10 @@ export class Scales {
     for (let at = 0; at < size; at++) load[broker * size + at]! += sign * weights[item * size + at]!;
   }
 
-  startPricing(piecesPerBroker: number): void {
+  /** At first, a broker that is `give` mean items outside a band pays the price of one move. */
+  startPricing(give: number): void {
     this.price.fill(0);
-    this.stiffness = 1 / (FIRST_GIVE * Math.max(1, piecesPerBroker));
+    this.stiffness = 1 / give;
     this.aim();
   }
 

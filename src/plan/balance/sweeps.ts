@@ -6,6 +6,11 @@ const WORK = 500_000;
 const [FEWEST_SWEEPS, MOST_SWEEPS] = [10, 60];
 /** How much stiffer the penalty is by the last sweep. */
 const STIFFENING = 100;
+/**
+ * How far outside a band, as a fraction of its load, a broker pays the price of one move at first. A stiff start
+ * settles counts best. A soft one lets the largest pieces move, which a stiff penalty pins down, but needs many sweeps.
+ */
+const [STIFF_GIVE, SOFT_GIVE, SWEEPS_FOR_SOFT] = [0.2, 1, 25];
 const PIECES_BETWEEN_SLOPES = 512;
 /** On a large board the smaller pieces take turns, since any few of them offer choice enough. */
 const [ALWAYS_WEIGHED, PIECES_PER_TURN, MOST_TURNS] = [10_000, 20_000, 3];
@@ -15,9 +20,9 @@ const [ALWAYS_WEIGHED, PIECES_PER_TURN, MOST_TURNS] = [10_000, 20_000, 3];
  * penalties are least. Between sweeps the prices follow the overshoot and the penalty stiffens, so that the loads
  * settle on the edges of their bands, by the moves that are cheapest.
  */
-export function sweepToBands(board: Board, onSweep: (fraction: number) => void): void {
-  const sweeps = Math.max(FEWEST_SWEEPS, Math.min(MOST_SWEEPS, Math.floor(WORK / board.movable.length)));
-  board.scales.startPricing(board.at.length / board.destinations);
+export function sweepToBands(board: Board, give: number, onSweep: (fraction: number) => void): void {
+  const sweeps = sweepsFor(board);
+  board.scales.startPricing((give * board.at.length) / board.destinations);
   for (let done = 1; done <= sweeps; done++) {
     sweep(board, done);
     // The mean price is that of the later half of the sweeps.
@@ -26,9 +31,18 @@ export function sweepToBands(board: Board, onSweep: (fraction: number) => void):
   }
 }
 
+/** The starts that are worth trying on this board. */
+export function givesFor(board: Board): number[] {
+  return board.copiesData && sweepsFor(board) >= SWEEPS_FOR_SOFT ? [STIFF_GIVE, SOFT_GIVE] : [STIFF_GIVE];
+}
+
+function sweepsFor(board: Board): number {
+  return Math.max(FEWEST_SWEEPS, Math.min(MOST_SWEEPS, Math.floor(WORK / board.movable.length)));
+}
+
 /** Moves the pieces that break a rule, and no others. Returns how many found no room. */
 export function repairMisplaced(board: Board): number {
-  board.scales.startPricing(board.at.length / board.destinations);
+  board.scales.startPricing((STIFF_GIVE * board.at.length) / board.destinations);
   let misplaced = board.movable.filter((piece) => board.isMisplaced(piece));
   // One piece's move can mend another, or make room for it.
   for (let before = Infinity; misplaced.length < before; ) {

@@ -1,0 +1,47 @@
+import { expect, test } from "vitest";
+import { createTopic, eventually, fill } from "../support/clients.ts";
+import { range } from "../support/random.ts";
+import { CURRENT_CLUSTER } from "../support/recipes.ts";
+import { describeOnKafka, MIB } from "../support/shared-kafka.ts";
+import { sampleKnownTraffic } from "../support/traffic-trial.ts";
+
+describeOnKafka("rebalancing", CURRENT_CLUSTER, (lab) => {
+  test("a cluster grown by two brokers is levelled, and Kafka's own description agrees", async () => {
+    // Racks a, b and c have brokers 1 and 4, 2 and 5, and 3; the new brokers are 6 in c and 7 in a.
+    const layout = range(42)
+      .map((p) => [[1, 4][p % 2], [2, 5][(p >> 1) % 2], 3])
+      .map((ids, p) => [...ids.slice(p % 3), ...ids.slice(0, p % 3)]);
+    await createTopic(lab.kafka, "orders", layout);
+    await fill(lab.kafka, "orders", layout.length, MIB / 4);
+    await lab.kafka.start(6, 7);
+    await eventually(async () => (await lab.wire.describeBrokers()).brokers.filter(({ live }) => live).length === 7);
+    const configs = await lab.configs();
+    expect((await lab.run("kafka-rebalance-cluster --rebalance-dry-run --check")).code).toBe(2);
+
+    const result = await lab.run("kafka-rebalance-cluster --rebalance --format json");
+    // Onto broker 7, onto broker 6, and one from broker 2, which starts with 22.
+    expect(JSON.parse(result.stdout), result.stderr).toMatchObject({ result: "rebalanced", moves: 14 + 21 + 1 });
+
+    const described = [
+      ...(await lab.kafka.tool("topics", "--describe", "--topic", "orders")).matchAll(
+        /Leader: (\d+)\tReplicas: ([\d,]+)\tIsr: ([\d,]+)/g,
+      ),
+    ];
+    const countsBy = (column: number) =>
+      range(7, 1).map((id) => described.filter((row) => row[column].split(",").includes(String(id))).length);
+    const even = [14, 21, 21, 14, 21, 21, 14];
+    expect([countsBy(1), countsBy(2), countsBy(3)]).toEqual([Array(7).fill(6), even, even]);
+    expect(await lab.configs()).toEqual(configs);
+    expect(await lab.run("kafka-rebalance-cluster --rebalance-dry-run --check")).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining("it is balanced"),
+    });
+  });
+
+  test("--sample finds known produce and consume rates", async () => {
+    const { writes, reads, unreadBytesPerSec } = await sampleKnownTraffic(lab.kafka);
+    expect([writes.length, reads.length, unreadBytesPerSec]).toEqual([6, 3, [0, 0, 0]]);
+    for (const ratio of writes) expect(Math.abs(ratio - 1)).toBeLessThan(0.1);
+    for (const ratio of reads) expect(Math.abs(ratio - 1)).toBeLessThan(0.15);
+  });
+});
