@@ -1,5 +1,6 @@
 import { type Address, type ConnectionSettings, parseAddresses } from "../model/connection.ts";
 import { OperatorError } from "../model/errors.ts";
+import { oneOf } from "../model/settings.ts";
 import { InvalidValue, parseWholeNumber } from "../model/units.ts";
 import { parseProperties, SETTINGS_LIMIT_BYTES } from "./properties.ts";
 import { badFile, readText } from "./text-file.ts";
@@ -20,7 +21,10 @@ export async function readConnection(
     }
   };
 
-  if ((properties.get("security.protocol") || "PLAINTEXT").toUpperCase() !== "PLAINTEXT") {
+  const protocol = parsed("security.protocol", (text) =>
+    oneOf(text, ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]),
+  );
+  if (protocol !== undefined && protocol !== "PLAINTEXT") {
     throw badFile(
       source,
       "security.protocol asks for TLS or SASL, and this release connects in plaintext only",

@@ -34,7 +34,13 @@ export async function parseYaml(source: Source, text: string): Promise<unknown> 
   }
   const { parse } = await import("yaml");
   try {
-    return parse(text, { schema: "failsafe", customTags: ["null"], merge: true, logLevel: "error" });
+    // The parser takes a lone CR for text, where the YAML standard takes it for a line break.
+    return parse(text.replace(/\r\n?/g, "\n"), {
+      schema: "failsafe",
+      customTags: ["null"],
+      merge: true,
+      logLevel: "error",
+    });
   } catch (error) {
     // The lines after the first quote the file, which may hold secrets.
     throw badFile(source, `it is not valid YAML: ${messageOf(error).split("\n")[0]?.replace(/[:.]$/, "")}`);

@@ -169,3 +169,10 @@ test("a nearly full broker is given replicas only once others have left it", asy
   expect(world.heldBy(1).filter(({ topic }) => topic !== "_ballast_state")).toHaveLength(16);
   expect(peakBytes).toBeLessThanOrEqual(0.85 * 950 * MIB);
 });
+
+test("a sample takes its time, and an idle cluster's network goals are left out", async () => {
+  const world = grown();
+  const { stdout } = await run(world, "--report --sample 30s");
+  expect(world.clock.monotonicMs()).toBeGreaterThan(30_000);
+  expect(stdout).toContain("Left out, for lack of data: network-in and network-out.");
+});

@@ -74,6 +74,7 @@ describe("snapshots", () => {
     ["numbers in quotes", "cluster.json", pretty.replace(/(?<= )\d+/g, '"$&"')],
     ["JSON under any name", "cluster", pretty],
     ["YAML with a bare numeric topic", "cluster.yaml", stringify(SNAPSHOT).replace('"007"', "007")],
+    ["YAML with CR alone", "cluster.yaml", stringify(SNAPSHOT).replaceAll("\n", "\r")],
     ["YAML under any name", "cluster.txt", stringify(SNAPSHOT)],
   ])("%s reads the same", async (_, name, content) => {
     expect(await snapshotFrom(content, name)).toEqual(await snapshotFrom(SNAPSHOT));
@@ -234,10 +235,15 @@ test("client properties give the addresses, and a secured file is refused withou
   expect((await readConnection([{ host: "b", port: 2 }], plain)).bootstrap).toEqual([{ host: "b", port: 2 }]);
   const error = await readConnection(
     undefined,
-    scratchFile("c", "security.protocol=SSL ssl.key.password=hunter2"),
+    scratchFile("c", "security.protocol=SSL\nssl.key.password=hunter2"),
   ).catch((thrown) => thrown);
   expect(error.message).toContain("plaintext only");
-  expect(JSON.stringify(error.findings)).not.toContain("hunter2");
+  const runOn = await readConnection(
+    undefined,
+    scratchFile("c", "security.protocol=SSL ssl.key.password=hunter2"),
+  ).catch((thrown) => thrown);
+  expect(runOn.message).toContain("security.protocol is invalid");
+  expect(JSON.stringify([error.findings, runOn.findings])).not.toContain("hunter2");
 });
 
 describe("the state file", () => {

@@ -1,0 +1,22 @@
+import { Chalk } from "chalk";
+import { expect, test } from "vitest";
+import { Console } from "../../src/cli/console.ts";
+
+test.each([
+  ["a terminal", 80, ["\r\u001b[KPlanning ██████████░░░░░░░░░░"]],
+  ["a log", undefined, []],
+])("planning shows progress after a second, on %s", (_, columns, expected) => {
+  const written = [];
+  let nowMs = 0;
+  const stderr = { paint: new Chalk({ level: 0 }), columns, write: (text) => written.push(text) };
+  const report = new Console({ stderr, clock: { monotonicMs: () => nowMs } }, {}).planningProgress();
+  for (const [atMs, fraction] of [
+    [0, 0],
+    [999, 0.4],
+    [1000, 0.5],
+  ]) {
+    nowMs = atMs;
+    report(fraction);
+  }
+  expect(written).toEqual(expected);
+});
