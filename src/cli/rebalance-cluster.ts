@@ -80,7 +80,7 @@ function addFlags(command: Command): Command {
       action(new Option("--describe", "show the running or the last operation"), "snapshot", "output", "check"),
     )
     .addOption(action(new Option("--cancel", "stop the running operation"), "snapshot", "check"))
-    .option("--check", "exit 2 if a dry run's plan is not empty, or --report finds a broker outside a band")
+    .option("--check", "exit 2 if a dry run's plan is not empty, or --report finds anything to mend")
     .optionsGroup("Limits:")
     .addOption(valueFlag("--fill <ids>", "move data only onto these brokers", parseBrokerIds))
     .addOption(
@@ -122,11 +122,10 @@ function describe(invocation: Invocation): Promise<ExitCode> {
 
 async function report(invocation: Invocation, request: MoveRequest): Promise<ExitCode> {
   const { flags, console } = invocation;
-  const { report, warnings } = reportBalance(await surveyFor(invocation, request), request);
+  const { report, warnings, isSound } = reportBalance(await surveyFor(invocation, request), request);
   console.result(reportJson(report), (style) => renderReport(report, style));
   for (const finding of warnings) console.warn(finding);
-  const isLevel = report.levels.every(({ brokers }) => brokers.every(({ before }) => before.inBand));
-  return flags.check && !isLevel ? EXIT.pending : EXIT.done;
+  return flags.check && !isSound ? EXIT.pending : EXIT.done;
 }
 
 async function exportTo(path: string, invocation: Invocation, request: MoveRequest): Promise<ExitCode> {

@@ -7,7 +7,7 @@ import { operationCommand, operationPhrase } from "../model/words.ts";
 import { brokerObstacles } from "../plan/obstacles.ts";
 import { planMoves } from "../plan/planner.ts";
 import { checkPlanCluster } from "../plan/saved-plan.ts";
-import { shortfallsOf } from "../plan/shortfalls.ts";
+import { faultsOf, shortfallsOf } from "../plan/shortfalls.ts";
 import { Site } from "../plan/site.ts";
 import { balanceOf, summarizePlan } from "../plan/summary.ts";
 import { planWarnings } from "../plan/warnings.ts";
@@ -44,12 +44,15 @@ export function propose({ snapshot, warnings }: Survey, request: MoveRequest): P
 export function reportBalance(
   { snapshot, warnings }: Survey,
   { planning }: MoveRequest,
-): { report: BalanceReport; warnings: Finding[] } {
+): { report: BalanceReport; warnings: Finding[]; isSound: boolean } {
   const site = new Site(snapshot, planning);
   const obstacles = brokerObstacles(site);
   if (obstacles.length > 0) throw new OperatorError(obstacles);
   const report = { ...balanceOf(site, new Map()), clusterId: snapshot.clusterId, brokers: site.brokers };
-  return { report, warnings: [...warnings, ...planWarnings(site, [])] };
+  const faults = faultsOf(site, new Map());
+  const isSound =
+    faults.length === 0 && report.levels.every(({ brokers }) => brokers.every(({ before }) => before.inBand));
+  return { report, isSound, warnings: [...warnings, ...planWarnings(site, []), ...faults] };
 }
 
 /** Reads the cluster and works out what running the request would do, changing nothing. */

@@ -1,5 +1,5 @@
 import { sum, Tally } from "../model/collections.ts";
-import type { BrokerId } from "../model/partition.ts";
+import { type BrokerId, comparePartitions } from "../model/partition.ts";
 import type { GoalName } from "../model/plan.ts";
 import type { Broker, Partition } from "../model/snapshot.ts";
 import type { Site } from "./site.ts";
@@ -95,7 +95,10 @@ export function fairShares(site: Site, goal: Goal, partitions: readonly Partitio
   const racks = (goal.carrier === "leader" ? [site.destinations] : [...site.destinationsByRack.values()]).sort(
     (a, b) => sum(b, weightOf) - sum(a, weightOf),
   );
-  const dealt = totalsOf(site, goal, partitions).loadByFactor.map((load, factor) => ({
+  const isPinned = ({ replicas }: Partition): boolean => replicas.some((id) => site.isBystander(id));
+  const pinned = site.hasBystanders && site.usesRacks && goal.carrier === "replica" ? partitions.filter(isPinned) : [];
+  const free = pinned.length > 0 ? partitions.filter((partition) => !isPinned(partition)) : partitions;
+  const dealt = totalsOf(site, goal, free).loadByFactor.map((load, factor) => ({
     load,
     replicas: dealOut(factor, racks),
   }));
@@ -117,10 +120,33 @@ export function fairShares(site: Site, goal: Goal, partitions: readonly Partitio
     }
     pools.push(pool);
   }
-  return new Map(
+  const shares = new Map(
     pools.flatMap(({ brokers, load, weight }) =>
       brokers.map((broker) => [broker.id, (load * weightOf(broker)) / weight]),
     ),
+  );
+
+  // A replica on a bystander fills its rack's place, so these partitions' other replicas belong in the other racks.
+  const rackWeights = racks.map((brokers) => sum(brokers, weightOf));
+  const rackLoads = racks.map((brokers) => sum(brokers, ({ id }) => shares.get(id) ?? 0));
+  const levelOf = (rank: number): number => (rackLoads[rank] ?? 0) / (rackWeights[rank] ?? 1);
+  for (const partition of pinned.sort(comparePartitions)) {
+    const held = racks.map(
+      ([first]) => partition.replicas.filter((id) => site.isBystander(id) && site.rackOf(id) === first?.rack).length,
+    );
+    const taken = new Tally<number>();
+    const fill = (rank: number): number => (held[rank] ?? 0) + taken.of(rank);
+    for (let left = carriersOf(site, goal, partition); left > 0; left--) {
+      const open = [...racks.keys()].filter((rank) => taken.of(rank) < (racks[rank]?.length ?? 0));
+      const [rank] = open.sort((a, b) => fill(a) - fill(b) || levelOf(a) - levelOf(b));
+      if (rank === undefined) break;
+      taken.add(rank);
+      rackLoads[rank] = (rackLoads[rank] ?? 0) + goal.loadOf(partition);
+    }
+  }
+  if (pinned.length === 0) return shares;
+  return new Map(
+    racks.flatMap((brokers, rank) => brokers.map((broker) => [broker.id, levelOf(rank) * weightOf(broker)])),
   );
 }
 

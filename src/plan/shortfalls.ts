@@ -5,41 +5,48 @@ import type { GoalLevels } from "../model/plan.ts";
 import { holdersOf, type Partition } from "../model/snapshot.ts";
 import { formatGoalLoad } from "../model/units.ts";
 import { brokersPhrase, brokersThat, counted, linesByTopic, listed } from "../model/words.ts";
-import { activeGoals, type Goal, heavyPartitions } from "./goals.ts";
+import { Spread } from "./balance/spread.ts";
+import { activeGoals, type Goal, heavyPartitions, REPLICAS_GOAL } from "./goals.ts";
 import type { Plan } from "./planner.ts";
 import { breaksRackRule } from "./racks.ts";
 import type { Site } from "./site.ts";
+import type { Targets } from "./targets.ts";
 
 /** What will still be wrong after a plan that levels the cluster, and why. */
 export function shortfallsOf({ site, targets, cutShort }: Plan, levels: readonly GoalLevels[]): Finding[] {
-  if (cutShort === "room") {
-    const message =
-      "Some disks are too full to exchange replicas in one go, so this plan uses only the room that there is now.";
-    return [{ code: "TOO_FULL_FOR_ONE_PLAN", message, next: "Run it again afterwards, or add a broker or disk." }];
-  }
-  if (cutShort === "budget") {
-    return [
-      {
-        code: "BUDGET_SPENT",
-        message: "This is the most useful part of a larger plan: the rest is over the budget.",
-        next: "Run it again afterwards for the next part.",
-      },
-    ];
-  }
-  const replicasOf = (partition: Partition): readonly BrokerId[] => targets.get(partition) ?? partition.replicas;
-  return [
-    ...activeGoals(site).flatMap((goal) =>
-      outOfReach(
-        site,
-        goal,
-        levels.find((level) => level.goal === goal.name),
-      ),
+  const unreached = activeGoals(site).flatMap((goal) =>
+    outOfReach(
+      site,
+      goal,
+      levels.find((level) => level.goal === goal.name),
     ),
-    ...unrepairedRacks(site, replicasOf),
-    ...fullDisks(site, replicasOf),
-    ...leftAlone(site),
-  ];
+  );
+  const faults = faultsOf(site, targets).map((fault) => ({
+    ...fault,
+    message: `Not mended by this plan. ${fault.message}`,
+  }));
+  return [...(cutShort ? [CUT_SHORT[cutShort]] : unreached), ...faults, ...leftAlone(site)];
 }
+
+/** What is wrong once `targets` are reached, besides loads outside their bands. */
+export function faultsOf(site: Site, targets: Targets): Finding[] {
+  const replicasOf = (partition: Partition): readonly BrokerId[] => targets.get(partition) ?? partition.replicas;
+  return [...unrepairedRacks(site, replicasOf), ...fullBrokers(site, replicasOf), ...unevenTopics(site, replicasOf)];
+}
+
+const CUT_SHORT: Readonly<Record<NonNullable<Plan["cutShort"]>, Finding>> = {
+  room: {
+    code: "TOO_FULL_FOR_ONE_PLAN",
+    message:
+      "Some disks are too full to exchange replicas in one go, so this plan uses only the room that there is now.",
+    next: "Run it again afterwards, or add a broker or disk.",
+  },
+  budget: {
+    code: "BUDGET_SPENT",
+    message: "This is the most useful part of a larger plan: the rest is over the budget.",
+    next: "Run it again afterwards for the next part.",
+  },
+};
 
 function outOfReach(site: Site, goal: Goal, levels: GoalLevels | undefined): Finding[] {
   const outside = levels?.brokers.filter(({ after }) => !after.inBand).map(({ id }) => id) ?? [];
@@ -63,7 +70,7 @@ function outOfReach(site: Site, goal: Goal, levels: GoalLevels | undefined): Fin
 function otherCauses(site: Site, goal: Goal): string[] {
   const { fill, goals, settings } = site.options;
   const fixed = site.weighed.filter((partition) => goal.loadOf(partition) > 0 && !site.mayMove(partition));
-  const fixedPercent = Math.ceil((100 * sum(fixed, goal.loadOf)) / sum(site.weighed, goal.loadOf));
+  const fixedPercent = Math.floor((100 * sum(fixed, goal.loadOf)) / sum(site.weighed, goal.loadOf));
   const offline = site.destinations.filter(({ offlineLogDirs }) => offlineLogDirs?.length).map(({ id }) => id);
   const copies = goals.some((name) => name === "replicas" || name === "disk" || name === "network-in");
   const limits = `disk.max.load (${settings.maxDiskLoad}) and disk.max.replicas (${settings.maxReplicasPerBroker})`;
@@ -91,33 +98,49 @@ function unrepairedRacks(site: Site, replicasOf: (partition: Partition) => reado
   return [
     {
       code: "RACKS_UNREPAIRED",
-      message: `${counted(broken.length, "partition")} will still be spread unevenly over the racks.`,
+      message: `Uneven over the racks: ${counted(broken.length, "partition")}.`,
       details: linesByTopic(broken),
       next: "A repair needs a goal that copies data, a topic that may move, and a broker with room in the emptier rack.",
     },
   ];
 }
 
-function fullDisks(site: Site, replicasOf: (partition: Partition) => readonly BrokerId[]): Finding[] {
-  const { maxDiskLoad } = site.options.settings;
-  const usedBytes = site.brokers.map(({ otherBytes = 0 }) => otherBytes);
+function fullBrokers(site: Site, replicasOf: (partition: Partition) => readonly BrokerId[]): Finding[] {
+  const { maxDiskLoad, maxReplicasPerBroker } = site.options.settings;
+  const usage = new Map(site.destinations.map(({ id, otherBytes = 0 }) => [id, { bytes: otherBytes, replicas: 0 }]));
   for (const partition of site.weighed) {
     for (const id of replicasOf(partition)) {
-      const at = site.indexOf.get(id) ?? -1;
-      usedBytes[at] = (usedBytes[at] ?? 0) + (partition.sizeBytes ?? 0);
+      const used = usage.get(id);
+      if (!used) continue;
+      used.bytes += partition.sizeBytes ?? 0;
+      used.replicas++;
     }
   }
-  const full = site.destinations
-    .filter(({ diskBytes = Infinity }, at) => (usedBytes[at] ?? 0) > maxDiskLoad * diskBytes)
-    .map(({ id }) => id);
-  if (full.length === 0) return [];
+  const past = (
+    limit: string,
+    isPast: (used: { bytes: number; replicas: number }, diskBytes: number) => boolean,
+  ): Finding[] => {
+    const ids = [...usage]
+      .filter(([id, used]) => isPast(used, site.broker(id).diskBytes ?? Infinity))
+      .map(([id]) => id);
+    return ids.length === 0 ? [] : [{ code: "BROKERS_FULL", message: `Past ${limit}: ${brokersPhrase(ids)}.` }];
+  };
   return [
-    {
-      code: "DISKS_STILL_FULL",
-      message: `${brokersThat(full, "stays", "stay")} past disk.max.load (${maxDiskLoad}).`,
-      next: "Add a broker or disk, or shorten retention.",
-    },
+    ...past(`disk.max.load (${maxDiskLoad})`, ({ bytes }, diskBytes) => bytes > maxDiskLoad * diskBytes),
+    ...past(`disk.max.replicas (${maxReplicasPerBroker})`, ({ replicas }) => replicas > maxReplicasPerBroker),
   ];
+}
+
+function unevenTopics(site: Site, replicasOf: (partition: Partition) => readonly BrokerId[]): Finding[] {
+  if (!site.options.goals.includes("topics")) return [];
+  const spread = new Spread(site, REPLICAS_GOAL, site.weighed, site.brokers.length);
+  for (const [item, partition] of site.weighed.entries())
+    for (const id of replicasOf(partition)) spread.add(item, site.indexOf.get(id) ?? 0, 1);
+  const { above, below } = spread.tally();
+  const misplaced = Math.max(above, below);
+  return misplaced === 0
+    ? []
+    : [{ code: "TOPICS_UNEVEN", message: `Topics are uneven over the brokers, by ${counted(misplaced, "replica")}.` }];
 }
 
 function leftAlone(site: Site): Finding[] {

@@ -16,15 +16,16 @@ export function renderPlan(summary: PlanSummary, style: Style): string {
   const title = style.paint.bold(printable(action + place));
   const goals = balance ? `\n${renderGoals(balance, style)}` : "";
   if (moves.length === 0) {
-    const isLevel = balance?.levels.every(({ brokers }) => outsideCount(brokers, "before") === 0);
-    return `${title}: nothing to move${isLevel ? "; it is balanced" : ""}.\n${goals}`;
+    const isLevel =
+      balance?.levels.length && balance.levels.every(({ brokers }) => outsideCount(brokers, "before") === 0);
+    return `${title}: nothing to move${isLevel ? "; these goals are in their bands" : ""}.\n${goals}`;
   }
 
   const sizesKnown = unsizedMoves < moves.length || summary.replicasMoved === 0;
   const bound = boundPhrase(summary);
   const unsized = unsizedMoves > 0 ? `, plus ${counted(unsizedMoves, "partition")} of unknown size` : "";
   const facts = [
-    `  Moves:     ${counted(summary.replicasMoved, "replica")} of ${counted(moves.length, "partition")}; ${counted(summary.leadersChanged, "preferred leader")} to change`,
+    `  Moves:     ${counted(moves.length, "partition")}: ${counted(summary.replicasMoved, "replica")} to copy, ${counted(summary.leadersChanged, "preferred leader")} to change`,
     `  To copy:   ${sizesKnown ? `${formatBytes(bytesToCopy)} (${bound})${unsized}` : "unknown, since no sizes are known"}`,
     `  Throttle:  ${formatRate(throttleBytesPerSec)} per broker (${formatCount(throttleBytesPerSec)} bytes a second)`,
     `  Time:      ${sizesKnown ? `about ${formatDuration(summary.expectedMs)}` : "unknown"}`,
@@ -34,6 +35,7 @@ export function renderPlan(summary: PlanSummary, style: Style): string {
 
 function boundPhrase({ bytesToCopy, leastBytes }: PlanSummary): string {
   if (bytesToCopy === leastBytes) return "the least possible";
+  if (leastBytes === 0) return "no lower bound above zero is proven for this plan";
   const bound = `proven lower bound: ${formatBytes(leastBytes)}`;
   return leastBytes < bytesToCopy / 2
     ? bound

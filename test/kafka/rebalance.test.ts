@@ -34,7 +34,7 @@ describeOnKafka("rebalancing", CURRENT_CLUSTER, (lab) => {
     expect(await lab.configs()).toEqual(configs);
     expect(await lab.run("kafka-rebalance-cluster --rebalance-dry-run --check")).toMatchObject({
       code: 0,
-      stdout: expect.stringContaining("it is balanced"),
+      stdout: expect.stringContaining("nothing to move"),
     });
   });
 

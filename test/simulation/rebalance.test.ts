@@ -43,7 +43,7 @@ test("a grown cluster is levelled under the throttle, and then left alone", asyn
   expect([world.configs(), world.kafka.unthrottledBytes.of("orders")]).toEqual([{}, 0]);
   expect(await run(world, "--rebalance")).toMatchObject({
     code: 0,
-    stdout: expect.stringContaining("nothing to move; it is balanced"),
+    stdout: expect.stringContaining("nothing to move; these goals are in their bands"),
   });
   expect([(await run(world, "--rebalance-dry-run --check")).code, (await run(world, "--report --check")).code]).toEqual(
     [0, 0],

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { DEFAULT_SETTINGS } from "../../src/model/settings.ts";
-import { propose } from "../../src/operations/propose.ts";
+import { propose, reportBalance } from "../../src/operations/propose.ts";
 import { range } from "../support/random.ts";
 import { afterMoves, countOf } from "../support/random-clusters.ts";
 import { makeSnapshotFile, partitionsOf } from "../support/scenarios.ts";
@@ -107,6 +107,50 @@ test("a disk past its limit is relieved, though it is inside the band", () => {
   expect(bytesOf(heldBy(rebalance(snapshot, { goals: ["disk"] }).after, 1))).toBe(850);
 });
 
+test("among the plans with the fewest moves, a count goal takes one that copies little", () => {
+  const snapshot = cluster();
+  const [counts, all] = [rebalance(snapshot, { goals: ["replicas"] }), rebalance(snapshot)];
+  expect(counts.outside).toEqual({ replicas: 0 });
+  expect(counts.bytesToCopy).toBeLessThan(0.7 * all.bytesToCopy);
+});
+
+test("replicas on an excluded broker fill their rack's place, so the others' shares stay within reach", () => {
+  const brokers = [
+    { id: 1, rack: "a", excluded: true },
+    { id: 2, rack: "a" },
+    { id: 3, rack: "b" },
+    { id: 4, rack: "b" },
+  ];
+  const snapshot = snapshotOf(
+    brokers,
+    range(8).map((index) => ({ replicas: [index < 6 ? 1 : 2, 3] })),
+  );
+  const plan = rebalance(snapshot, { goals: ["replicas"] });
+  expect(plan.balance.levels[0].brokers.map(({ share }) => share)).toEqual([2, 4, 4]);
+  expect(plan).toMatchObject({ outside: { replicas: 0 }, replicasMoved: 4 });
+});
+
+test("a report names rack violations, brokers past a limit and uneven topics, though every band is met", () => {
+  const snapshot = snapshotOf(
+    "1:a 2:a 3:b 4:b",
+    [0, 1].flatMap(() => [
+      { topic: "a", replicas: [1, 2] },
+      { topic: "b", replicas: [3, 4] },
+    ]),
+  );
+  const planning = removing([], {
+    goals: ["replicas", "topics"],
+    settings: { ...DEFAULT_SETTINGS, maxReplicasPerBroker: 1 },
+  });
+  const { isSound, warnings } = reportBalance({ snapshot, warnings: [] }, { planning });
+  expect([isSound, ...warnings.map(({ code }) => code)]).toEqual([
+    false,
+    "RACKS_UNREPAIRED",
+    "BROKERS_FULL",
+    "TOPICS_UNEVEN",
+  ]);
+});
+
 describe("limits", () => {
   test("--fill moves data only onto its brokers, which must be live", () => {
     const snapshot = cluster();
@@ -141,7 +185,7 @@ describe("limits", () => {
     ]);
     const plan = rebalance(snapshot, { settings: { ...DEFAULT_SETTINGS, excludedTopicNames: ["fixed"] } });
     expect(plan.moves.map(({ topic }) => topic)).toEqual(["free"]);
-    expect(plan.warnings[0].details).toEqual(["89% of this load may not move: fixed"]);
+    expect(plan.warnings[0].details).toEqual(["88% of this load may not move: fixed"]);
   });
 
   test("a budget is used up, on the moves that level most", () => {

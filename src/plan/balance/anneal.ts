@@ -2,13 +2,15 @@ import type { Board } from "./board.ts";
 import { Dice } from "./dice.ts";
 import { exchangeOf, NONE } from "./exchanges.ts";
 
-const [STEPS_PER_PIECE, MOST_STEPS] = [3000, 250_000];
+const [STEPS_PER_PIECE, MOST_STEPS] = [4000, 300_000];
 /** On a larger board the prices alone come within a percent or two. */
 const MOST_PIECES = 1000;
 /** In mean fares of the pieces that are away. */
-const [FIRST_HEAT, LAST_HEAT] = [0.25, 0.005];
+const [FIRST_HEAT, LAST_HEAT] = [0.3, 0.02];
 /** What a mean item's load outside a band costs, at first and at the end. */
-const [FIRST_FINE, LAST_FINE] = [1.5, 8];
+const [FIRST_FINE, LAST_FINE] = [3, 8];
+/** Several short coolings find more than one long one. */
+const COOLINGS = 8;
 const SLACK = 1e-6;
 
 /**
@@ -46,11 +48,9 @@ export function anneal(board: Board): void {
     const partner = dice.below(5) === 0 ? NONE : (piecesOn[to]![dice.below(piecesOn[to]!.length)] ?? NONE);
     const exchange = exchangeOf(board, piece, to, partner);
     if (!exchange) continue;
-    const rise = exchange.cost + (FIRST_FINE + ((LAST_FINE - FIRST_FINE) * step) / steps) * exchange.excess;
-    if (
-      rise > 0 &&
-      rise > -meanFare * FIRST_HEAT * (LAST_HEAT / FIRST_HEAT) ** (step / steps) * Math.log(dice.fraction())
-    )
+    const cooled = ((COOLINGS * step) / steps) % 1;
+    const rise = exchange.cost + (FIRST_FINE + (LAST_FINE - FIRST_FINE) * cooled) * exchange.excess;
+    if (rise > 0 && rise > -meanFare * FIRST_HEAT * (LAST_HEAT / FIRST_HEAT) ** cooled * Math.log(dice.fraction()))
       continue;
 
     const from = at[piece]!;

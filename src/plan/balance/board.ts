@@ -12,6 +12,8 @@ export abstract class Board {
   movable: Int32Array = new Int32Array();
   /** Pieces whose fare counts as spent already, wherever they go. */
   readonly paid: Uint8Array;
+  /** Where every move costs about the same, sweeps give the first choice to the pieces that copy least. */
+  smallestFirst = false;
   /** Where `optionsOf` leaves its answer. */
   readonly options: Int32Array;
 

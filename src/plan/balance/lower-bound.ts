@@ -26,6 +26,9 @@ export function leastBytes(board: ReplicaBoard, sweptPrices: Float64Array, planB
   const diskAt = measures.findIndex(({ name }) => name === "disk");
   const byteForByte = measures[diskAt]?.unit ?? 1;
   const starts = [
+    // At the least, the brokers below the disk band must be filled up to it.
+    (_: number, at: number, cell: number) =>
+      at === diskAt && board.loadAtFirst[cell]! < board.scales.low[cell]! ? -byteForByte : 0,
     // Where disks alone set the cost, the best prices are exactly a byte for a byte.
     (price: number, at: number) =>
       at === diskAt && Math.abs(price) > byteForByte / 2 ? Math.sign(price) * byteForByte : 0,
@@ -36,14 +39,23 @@ export function leastBytes(board: ReplicaBoard, sweptPrices: Float64Array, planB
   const tried: Priced[] = [];
   for (const start of starts) {
     if (!tried.some((priced) => isGood(priced, planBytes)))
-      tried.push(relaxation.evaluate(sweptPrices.map((price, cell) => start(price, cell % size))));
+      tried.push(relaxation.evaluate(sweptPrices.map((price, cell) => start(price, cell % size, cell))));
   }
   let best = tried.reduce((a, b) => (b.bytes > a.bytes ? b : a));
   const tries = Math.max(FEWEST_TRIES, Math.min(MOST_TRIES, WORK / (board.sizeBytes.length * board.destinations)));
-  // The count's price is either next to nothing or on a par with the others, and each case wants its own pace.
-  for (const countPace of best === tried[2] ? [1, SLOW_PACE] : [SLOW_PACE, 1]) {
-    best = ascend(relaxation, best, planBytes, tries, (cell) => (cell % size === countAt ? countPace : 1));
+  // The count's price is either next to nothing or on a par with the others, and each case wants its own pace. An
+  // ascent can stall on the exact prices' kink, so the swept ones get a turn of their own.
+  const [withoutCount = best, withCount = best] = tried.slice(starts.length - 2);
+  const climbs = [
+    [withoutCount, SLOW_PACE],
+    [withCount, 1],
+  ] as const;
+  for (const [start, countPace] of withCount.bytes > withoutCount.bytes ? climbs.toReversed() : climbs) {
+    if (isGood(best, planBytes)) break;
+    const climbed = ascend(relaxation, start, planBytes, tries, (cell) => (cell % size === countAt ? countPace : 1));
+    if (climbed.bytes > best.bytes) best = climbed;
   }
+  best = ascend(relaxation, best, planBytes, tries / 2, (cell) => (cell % size === countAt ? SLOW_PACE : 1));
   // Rounding errors must never lift the bound.
   return Math.max(0, Math.min(planBytes, Math.ceil(best.bytes * (1 - 1e-12) - 1e-3)));
 }

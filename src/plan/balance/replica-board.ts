@@ -42,6 +42,7 @@ export class ReplicaBoard extends Board {
   /** Before any move: the replicas above their topic's share, and a number of moves that levelling cannot avoid. */
   readonly clumpedAtFirst: number;
   readonly movesAtLeast: number;
+  readonly loadAtFirst: Float64Array;
   /** A move costs `perMove + perByte * size`. */
   fare = { perMove: 1, perByte: 0 };
 
@@ -111,6 +112,7 @@ export class ReplicaBoard extends Board {
     this.arrivals = new Int32Array(brokers.length);
     this.awayFrom = new Int32Array(items.length);
     this.clumpedAtFirst = spread.tally().above;
+    this.loadAtFirst = this.scales.load.slice();
     this.movesAtLeast = this.scales.countShortage();
     for (let item = 0; drained.size > 0 && item < items.length; item++)
       this.place(item, drained.get(items[item]!) ?? items[item]!.replicas);

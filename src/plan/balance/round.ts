@@ -20,6 +20,7 @@ const TIE_BREAK = 0.01;
 /** What saving bytes may cost: moves beyond the fewest, for each partition, and replicas above their topic's share. */
 const SPARE_MOVES = 0.1;
 const MOST_CLUMPED = 0.025;
+const MOST_SURCHARGE = 0.2;
 const RETRIES = 5;
 const RETRY_FACTOR = 2.5;
 
@@ -70,33 +71,35 @@ export class Round {
     const { board, items } = this;
     const meanBytes = board.itemOf.reduce((bytes, item) => bytes + board.sizeBytes[item]!, 0) / board.at.length;
     const onlyCounts = board.scales.measures.every(({ name }) => name === "replicas" || name === "leaders");
-    if (onlyCounts || !(meanBytes > 0)) {
-      board.fare = { perMove: 1, perByte: meanBytes > 0 ? TIE_BREAK / meanBytes : 0 };
-      board.spread.surcharge = 10 * TIE_BREAK;
-      this.level = settle(board, onlyCounts, onProgress) && this.level;
-      return;
-    }
-
-    board.fare = { perMove: FARE_PER_MOVE, perByte: 1 / meanBytes };
-    board.spread.surcharge = SURCHARGE;
+    const movesFirst = onlyCounts || !(meanBytes > 0);
+    // Where moves come first, no difference in size may add up to one.
+    const perByte =
+      meanBytes > 0 ? (movesFirst ? Math.min(TIE_BREAK / meanBytes, 0.25 / board.sizeBytes[0]!) : 1 / meanBytes) : 0;
+    board.fare = { perMove: movesFirst ? 1 : FARE_PER_MOVE, perByte };
+    board.spread.surcharge = meanBytes > 0 ? SURCHARGE * perByte * meanBytes : 10 * TIE_BREAK;
+    board.smallestFirst = movesFirst;
     const start = board.at.slice();
     const mostClumped = Math.max(board.clumpedAtFirst, MOST_CLUMPED * board.at.length);
-    const level = settle(board, false, onProgress);
-    this.prices = board.scales.meanPrice.map((price) => price * meanBytes);
+    const level = settle(board, onlyCounts, onProgress);
+    this.prices = board.scales.meanPrice.map((price) => (movesFirst ? 0 : price * meanBytes));
     this.level &&= level;
 
     let fewestMoves: number | undefined;
     for (let retry = 0; level && retry < RETRIES; retry++) {
       const [moves, clumped, places] = [movesOn(board), board.spread.tally().above, board.at.slice()];
       const spare = SPARE_MOVES * items.length;
-      if (moves > board.movesAtLeast + spare) fewestMoves ??= this.fewestMoves();
+      if (!movesFirst && moves > board.movesAtLeast + spare) fewestMoves ??= this.fewestMoves();
       const [wasteful, clumping] = [moves > (fewestMoves ?? Infinity) + spare, clumped > mostClumped];
       if (!wasteful && !clumping) break;
       if (wasteful) board.fare.perMove *= RETRY_FACTOR;
-      if (clumping) board.spread.surcharge *= RETRY_FACTOR;
+      if (clumping)
+        board.spread.surcharge = Math.min(
+          MOST_SURCHARGE,
+          board.spread.surcharge * RETRY_FACTOR ** (movesFirst ? 2 : 1),
+        );
       board.restore(start);
       const helped =
-        settle(board, false, onProgress) &&
+        settle(board, onlyCounts, onProgress) &&
         ((wasteful && movesOn(board) < moves) || (clumping && board.spread.tally().above < clumped));
       if (!helped) board.restore(places);
     }

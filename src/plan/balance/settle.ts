@@ -40,7 +40,7 @@ function reachBands(board: Board, fewestMoves: boolean, onProgress: (fraction: n
   const finish = (worth: number): Standing => {
     levelCounts(board, fewestMoves);
     enterBands(board, worth);
-    if (!fewestMoves) trimMoves(board, worth);
+    if (!fewestMoves || board.copiesData) trimMoves(board, worth);
     return standingOf(board);
   };
   const attempt = (give: number, sunk: Int32Array): Attempt => {

@@ -54,7 +54,8 @@ export function repairMisplaced(board: Board): number {
 }
 
 function sweep(board: Board, turn: number): void {
-  const { scales, spread, movable, itemOf, at } = board;
+  const { scales, spread, itemOf, at } = board;
+  const movable = board.smallestFirst ? board.movable.toReversed() : board.movable;
   const turns = Math.min(MOST_TURNS, Math.ceil(movable.length / PIECES_PER_TURN));
   for (let rank = 0, weighed = 0; rank < movable.length; rank++) {
     // By item, so that the replicas of one partition are weighed together.
