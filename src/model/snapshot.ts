@@ -52,6 +52,11 @@ export function holdersOf(partition: Partition): readonly BrokerId[] {
   return partition.removing.length === 0 ? partition.replicas : [...partition.replicas, ...partition.removing];
 }
 
+/** Whether a replica of a new list is in sync once the move has ended: a new one always is. */
+export function willBeInSync({ isr, replicas }: Partition, id: BrokerId): boolean {
+  return isr.includes(id) || !replicas.includes(id);
+}
+
 export function isMoving(partition: Partition): boolean {
   return partition.adding.length > 0 || partition.removing.length > 0;
 }

@@ -1,6 +1,6 @@
 import { ascending, sum } from "../model/collections.ts";
 import type { BrokerId } from "../model/partition.ts";
-import type { Partition } from "../model/snapshot.ts";
+import { type Partition, willBeInSync } from "../model/snapshot.ts";
 import { BAND_WEIGHT, Gauge } from "./gauge.ts";
 import { activeGoals, LEADERS_GOAL } from "./goals.ts";
 import { type Board, level, type Piece } from "./levelling.ts";
@@ -64,7 +64,8 @@ export function chooseLeaders(site: Site, targets: Targets): Targets {
 function leadershipOf(site: Site, partition: Partition, replicas: readonly BrokerId[]): Leadership[] {
   const [broker] = replicas;
   if (broker === undefined || !site.isDestination(broker)) return [];
-  const willBeInSync = (id: BrokerId): boolean => partition.isr.includes(id) || !partition.replicas.includes(id);
-  const options = ascending(replicas.filter((id) => id === broker || (site.isDestination(id) && willBeInSync(id))));
+  const options = ascending(
+    replicas.filter((id) => id === broker || (site.isDestination(id) && willBeInSync(partition, id))),
+  );
   return [{ partition, broker, options, incumbent: broker === partition.replicas[0] ? broker : undefined }];
 }

@@ -1,7 +1,7 @@
 import { sameOrder, sum } from "../../model/collections.ts";
 import type { BrokerId } from "../../model/partition.ts";
 import { addedBy, bytesCopiedBy } from "../../model/plan.ts";
-import type { Partition } from "../../model/snapshot.ts";
+import { type Partition, willBeInSync } from "../../model/snapshot.ts";
 import { Site } from "../site.ts";
 import { movesOf, type Targets } from "../targets.ts";
 import { inWaves } from "../waves.ts";
@@ -92,6 +92,6 @@ function afterMove(partition: Partition, replicas: readonly BrokerId[]): Partiti
   return {
     ...partition,
     replicas,
-    isr: replicas.filter((id) => partition.isr.includes(id) || !partition.replicas.includes(id)),
+    isr: replicas.filter((id) => willBeInSync(partition, id)),
   };
 }

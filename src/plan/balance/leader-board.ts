@@ -1,5 +1,5 @@
 import type { BrokerId } from "../../model/partition.ts";
-import type { Partition } from "../../model/snapshot.ts";
+import { type Partition, willBeInSync } from "../../model/snapshot.ts";
 import { LEADERS_GOAL } from "../goals.ts";
 import type { Site } from "../site.ts";
 import { Board } from "./board.ts";
@@ -31,7 +31,7 @@ export class LeaderBoard extends Board {
       if (at[item]! < site.destinations.length && (replicas !== partition.replicas || site.mayMove(partition))) {
         for (const id of replicas) {
           const broker = indexOf.get(id)!;
-          const canLead = id === replicas[0] || partition.isr.includes(id) || !partition.replicas.includes(id);
+          const canLead = id === replicas[0] || willBeInSync(partition, id);
           if (canLead && broker < site.destinations.length) candidates.push(broker);
         }
       }
