@@ -37,7 +37,7 @@ export async function requestOf(
     },
     facts: { racks: flags.racks, diskBytes: flags.diskSize },
     sampleMs: flags.sample,
-    savedPlan: flags.plan === undefined ? undefined : await readPlan(flags.plan),
+    savedPlan: flags.plan === undefined ? undefined : await readPlan(flags.plan, (finding) => console.warn(finding)),
     throttleBytesPerSec: flags.throttle,
     shutdown,
   };

@@ -3,6 +3,8 @@ import { messageOf } from "../model/errors.ts";
 import { formatBytes } from "../model/units.ts";
 import { badFile, type Source } from "./text-file.ts";
 
+export { parseJson } from "./json-text.ts";
+
 /** JSON and YAML text to checked values, with errors that say where. */
 
 export const DOCUMENT_LIMIT_BYTES = 256 * 1024 ** 2;
@@ -11,15 +13,6 @@ const YAML_LIMIT_BYTES = 16 * 1024 ** 2;
 
 export function isYamlPath(path: string): boolean {
   return /\.ya?ml$/i.test(path);
-}
-
-export async function parseJson(source: Source, text: string): Promise<unknown> {
-  if (text.trim() === "") throw badFile(source, "it is empty");
-  try {
-    return JSON.parse(text);
-  } catch {
-    throw badFile(source, await jsonFault(text));
-  }
 }
 
 /** Scalars stay text, so that a topic named 007 or 1e3 keeps its name. The schemas read numbers from text. */
@@ -91,31 +84,3 @@ export const brokerList = list(index).refine(
   "a list that names each broker once",
 );
 export const replicaList = brokerList.refine((ids) => ids.length > 0, "a list of one broker or more");
-
-/** Node's own message has no line number, and quotes the text. */
-async function jsonFault(json: string): Promise<string> {
-  const { visit, printParseErrorCode } = await import("jsonc-parser");
-  let fault: string | undefined;
-  try {
-    visit(
-      json,
-      {
-        onError(code, offset, _length, line, column) {
-          const before = json.slice(0, offset).trimEnd();
-          const words = printParseErrorCode(code)
-            .replace(/(?<=.)[A-Z]/g, " $&")
-            .toLowerCase();
-          if (json.slice(offset).trim() === "") fault = `it ends too soon, at line ${line + 1}, as if cut off`;
-          else if (before.endsWith(",") && /[\]}]/.test(json.charAt(offset)))
-            fault = `line ${before.split("\n").length} has a comma with nothing after it`;
-          else fault = `it is not valid JSON: ${words} at line ${line + 1}, column ${column + 1}`;
-          throw new SyntaxError(fault);
-        },
-      },
-      { disallowComments: true },
-    );
-  } catch {
-    return fault ?? "it is nested too deeply";
-  }
-  return "it is not valid JSON";
-}

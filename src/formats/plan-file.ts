@@ -1,20 +1,12 @@
 import { z } from "zod";
 import { firstRepeated } from "../model/collections.ts";
+import type { Finding } from "../model/errors.ts";
 import { partitionName } from "../model/partition.ts";
-import type { SavedPlan } from "../model/plan.ts";
+import type { SavedMove, SavedPlan } from "../model/plan.ts";
 import { counted } from "../model/words.ts";
-import {
-  checkShape,
-  DOCUMENT_LIMIT_BYTES,
-  index,
-  list,
-  parseJson,
-  replicaList,
-  text,
-  topicName,
-  version,
-} from "./documents.ts";
-import { badFile, readText } from "./text-file.ts";
+import { checkShape, DOCUMENT_LIMIT_BYTES, index, list, replicaList, text, topicName, version } from "./documents.ts";
+import { type FoundJson, findJson, onlyJson } from "./json-in-text.ts";
+import { badFile, nameOf, readText, type Source } from "./text-file.ts";
 
 const planSchema = z.object({
   version,
@@ -34,14 +26,53 @@ const planSchema = z.object({
   ),
 });
 
-export async function readPlan(path: string): Promise<SavedPlan> {
+const topicsSchema = z.object({ version, topics: list(z.object({ topic: topicName }, 'an object with a "topic"')) });
+
+const CURRENT_HEADING = "Current partition replica assignment";
+const PROPOSED_HEADING = "Proposed partition reassignment configuration";
+const ROLLBACK_ADVICE = "Save this to use as the --reassignment-json-file option";
+
+/** The file of `--plan`. */
+export async function readPlan(path: string, warn?: (finding: Finding) => void): Promise<SavedPlan> {
   const source = { flag: "--plan", path };
-  const file = checkShape(
-    source,
-    planSchema,
-    await parseJson(source, await readText(source, DOCUMENT_LIMIT_BYTES)),
-    "a reassignment plan",
-  );
+  const { document, warnings } = await readPlanDocument(source);
+  const plan = planOf(source, document);
+  const placed = plan.moves.find(({ logDirs }) => logDirs);
+  if (placed) {
+    throw badFile(
+      source,
+      `${partitionName(placed)} names a log directory, which --plan does not choose`,
+      'Write "any" in log_dirs, or leave it out.',
+    );
+  }
+  for (const finding of warnings) warn?.(finding);
+  return plan;
+}
+
+/** The JSON of a plain file, the proposal in the output of `--generate`, or the rollback in that of `--execute`. */
+export async function readPlanDocument(source: Source): Promise<{ document: unknown; warnings: Finding[] }> {
+  const found = await findJson(source, await readText(source, DOCUMENT_LIMIT_BYTES), "partition");
+  const isRollback = ({ after }: FoundJson): boolean => after.includes(ROLLBACK_ADVICE);
+  const isCurrent = ({ before }: FoundJson): boolean =>
+    before.lastIndexOf(CURRENT_HEADING) > before.lastIndexOf(PROPOSED_HEADING);
+  const plans = found.filter((json) => isRollback(json) || !isCurrent(json));
+  if (plans.length === 0) {
+    throw badFile(
+      source,
+      `line ${found[0]?.line} is the current assignment, and no proposal follows it`,
+      "Save the whole output of --generate. To go back to that assignment, keep only its JSON.",
+    );
+  }
+  const { value, line } = onlyJson(source, plans, "the plan");
+  const rollback = {
+    code: "ROLLBACK_PLAN",
+    message: `${nameOf(source)} is the output of --execute. Line ${line} is the layout from before that move, so this plan rolls it back.`,
+  };
+  return { document: value, warnings: plans.some(isRollback) ? [rollback] : [] };
+}
+
+export function planOf(source: Source, document: unknown): SavedPlan {
+  const file = checkShape(source, planSchema, document, "a reassignment plan");
   if (file.brokers !== undefined)
     throw badFile(
       source,
@@ -50,30 +81,25 @@ export async function readPlan(path: string): Promise<SavedPlan> {
     );
   const repeated = firstRepeated(file.partitions.map(partitionName));
   if (repeated) throw badFile(source, `${repeated} is listed twice`);
-  for (const { log_dirs, ...move } of file.partitions) {
-    if (log_dirs && log_dirs.length !== move.replicas.length) {
+  const moves = file.partitions.map((entry): SavedMove => {
+    const { topic, partition, replicas, from, log_dirs } = entry;
+    if (log_dirs && log_dirs.length !== replicas.length) {
       throw badFile(
         source,
-        `${partitionName(move)} has ${counted(move.replicas.length, "replica")} but ${log_dirs.length} in log_dirs`,
+        `${partitionName(entry)} has ${counted(replicas.length, "replica")} but ${log_dirs.length} in log_dirs`,
       );
     }
-    if (log_dirs?.some((dir) => dir !== "any")) {
-      throw badFile(
-        source,
-        `${partitionName(move)} names a log directory, which a removal does not choose`,
-        'Write "any" in log_dirs, or leave it out.',
-      );
-    }
-  }
-  return {
-    clusterId: file.cluster_id ?? undefined,
-    moves: file.partitions.map(({ topic, partition, replicas, from }) => ({
-      topic,
-      partition,
-      replicas,
-      from: from ?? undefined,
-    })),
-  };
+    const move = { topic, partition, replicas, from: from ?? undefined };
+    return log_dirs?.some((dir) => dir !== "any") ? { ...move, logDirs: log_dirs } : move;
+  });
+  return { clusterId: file.cluster_id ?? undefined, moves };
+}
+
+/** Apache's topics-to-move file, in its order and with any name that it repeats. */
+export async function readTopicsToMove(source: Source): Promise<string[]> {
+  const found = await findJson(source, await readText(source, DOCUMENT_LIMIT_BYTES), "topic");
+  const { value } = onlyJson(source, found, "the list of topics");
+  return checkShape(source, topicsSchema, value, "a list of topics to move").topics.map(({ topic }) => topic);
 }
 
 /** Apache's reassignment JSON, a partition to a line so that it diffs well. Apache ignores `cluster_id` and `from`. */

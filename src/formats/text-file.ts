@@ -1,6 +1,5 @@
 import { createReadStream } from "node:fs";
 import { stat, writeFile } from "node:fs/promises";
-import { buffer } from "node:stream/consumers";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { messageOf, OperatorError } from "../model/errors.ts";
 import { formatBytes } from "../model/units.ts";
@@ -20,20 +19,40 @@ export interface Source {
   readonly path: string;
 }
 
+export const STDIN = "-";
+
+/** What messages call it. */
+export function nameOf({ path }: Source): string {
+  return path === STDIN ? "stdin" : path;
+}
+
 export async function readText(source: Source, limitBytes: number): Promise<string> {
+  if (source.path === STDIN && process.stdin.readableEnded)
+    throw badFile(source, "another flag has read it already", `Give ${source.flag} a file.`);
   try {
-    // A pipe has no size, so it is read to just past the limit.
-    const fits = (await stat(source.path)).size <= limitBytes;
-    const bytes = fits ? await buffer(createReadStream(source.path, { end: limitBytes })) : undefined;
-    if (bytes && bytes.length <= limitBytes) return legacyHookDecode(bytes, "utf-8");
+    const bytes = await readBytes(source.path, limitBytes);
+    if (bytes) return legacyHookDecode(bytes, "utf-8");
   } catch (error) {
-    throw fileError("read", source, error);
+    throw fileError("read", { ...source, path: nameOf(source) }, error);
   }
   throw badFile(
     source,
     `it is larger than the limit of ${formatBytes(limitBytes)}`,
     `Check that it is the right file for ${source.flag}.`,
   );
+}
+
+/** Undefined past the limit. A pipe has no size, so it is read until then. */
+async function readBytes(path: string, limitBytes: number): Promise<Buffer | undefined> {
+  if (path !== STDIN && (await stat(path)).size > limitBytes) return undefined;
+  const chunks: Buffer[] = [];
+  let sizeBytes = 0;
+  for await (const chunk of path === STDIN ? process.stdin : createReadStream(path, { highWaterMark: 1024 ** 2 })) {
+    sizeBytes += chunk.length;
+    if (sizeBytes > limitBytes) return undefined;
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
 }
 
 export async function writeText(target: Source, text: string): Promise<void> {
@@ -50,6 +69,6 @@ export function fileError(verb: "read" | "write", { flag, path }: Source, cause:
   );
 }
 
-export function badFile({ path }: Source, problem: string, next = "Correct the file and try again."): OperatorError {
-  return new OperatorError({ code: "BAD_FILE", message: `${path}: ${problem}.`, next });
+export function badFile(source: Source, problem: string, next = "Correct the file and try again."): OperatorError {
+  return new OperatorError({ code: "BAD_FILE", message: `${nameOf(source)}: ${problem}.`, next });
 }

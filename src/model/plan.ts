@@ -7,6 +7,8 @@ import type { Broker } from "./snapshot.ts";
 export interface SavedMove extends PartitionRef {
   readonly replicas: readonly BrokerId[];
   readonly from?: readonly BrokerId[];
+  /** A log directory or "any" for each replica. Left out, all are "any". */
+  readonly logDirs?: readonly string[];
 }
 
 export interface SavedPlan {
