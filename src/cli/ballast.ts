@@ -1,12 +1,6 @@
+import { COMMANDS } from "./commands.ts";
 import { type CommandDefinition, EXIT } from "./context.ts";
 import { newCommand, parseArguments } from "./flags.ts";
-import { rebalanceCluster } from "./rebalance-cluster.ts";
-import { removeBrokers } from "./remove-brokers.ts";
-
-const SUBCOMMANDS: ReadonlyMap<string, CommandDefinition> = new Map([
-  ["remove-brokers", removeBrokers],
-  ["rebalance-cluster", rebalanceCluster],
-]);
 
 const EXAMPLES = `
 Examples:
@@ -19,11 +13,11 @@ export const ballast: CommandDefinition = {
   summary: "Tools for people who run Apache Kafka.",
   async run(name, args, context) {
     const [first = "", ...rest] = args[0] === "help" && args[1] ? [args[1], "--help"] : args;
-    const subcommand = SUBCOMMANDS.get(first);
+    const subcommand = await COMMANDS.get(first)?.();
     if (subcommand) return subcommand.run(`${name} ${first}`, rest, context);
 
     const command = newCommand(name, context).description(this.summary).addHelpText("after", EXAMPLES);
-    for (const [subname, { summary }] of SUBCOMMANDS) command.command(subname).description(summary);
+    for (const [subname, load] of COMMANDS) command.command(subname).description((await load()).summary);
     return parseArguments(command, args) ?? EXIT.failed;
   },
 };

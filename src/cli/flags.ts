@@ -1,10 +1,8 @@
-import { createRequire } from "node:module";
 import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
+import manifest from "../../package.json" with { type: "json" };
 import { InvalidValue } from "../model/units.ts";
 import { printable } from "../report/text.ts";
 import { type Context, EXIT, type ExitCode } from "./context.ts";
-
-const { version }: { version: string } = createRequire(import.meta.url)("../../package.json");
 
 /** A command that prints through the context, and throws where commander would exit. */
 export function newCommand(name: string, { stdout, stderr }: Context): Command {
@@ -25,7 +23,7 @@ export function newCommand(name: string, { stdout, stderr }: Context): Command {
     })
     .showHelpAfterError(`  See ${name} --help.`)
     .helpOption("-h, --help", "show this help")
-    .version(version, "--version", "show the version");
+    .version(manifest.version, "--version", "show the version");
 }
 
 /** Undefined if the command should run; otherwise help, the version or a usage error has been printed. */

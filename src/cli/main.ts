@@ -2,17 +2,9 @@ import { createInterface } from "node:readline/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import chalk, { Chalk, type ChalkInstance, chalkStderr } from "chalk";
 import type { Clock } from "../model/clock.ts";
-import { ballast } from "./ballast.ts";
+import { COMMANDS } from "./commands.ts";
 import { type Context, EXIT, type Stream } from "./context.ts";
-import { rebalanceCluster } from "./rebalance-cluster.ts";
-import { removeBrokers } from "./remove-brokers.ts";
 import { shellShutdown } from "./shutdown-command.ts";
-
-const EXECUTABLES = {
-  "kafka-ballast": ballast,
-  "kafka-remove-brokers": removeBrokers,
-  "kafka-rebalance-cluster": rebalanceCluster,
-};
 
 export const systemClock: Clock = {
   monotonicMs: () => performance.now(),
@@ -21,8 +13,9 @@ export const systemClock: Clock = {
 };
 
 /** What each file in bin/ calls. */
-export async function main(name: keyof typeof EXECUTABLES): Promise<void> {
-  process.exitCode = await EXECUTABLES[name].run(name, process.argv.slice(2), processContext());
+export async function main(name: string): Promise<void> {
+  const command = (await COMMANDS.get(name.replace("kafka-", ""))?.()) ?? (await import("./ballast.ts")).ballast;
+  process.exitCode = await command.run(name, process.argv.slice(2), processContext());
 }
 
 export function processContext(): Context {

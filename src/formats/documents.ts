@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf } from "../model/errors.ts";
 import { formatBytes } from "../model/units.ts";
 import { badFile, type Source } from "./text-file.ts";

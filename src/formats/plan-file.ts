@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { firstRepeated } from "../model/collections.ts";
 import type { Finding } from "../model/errors.ts";
 import { partitionName } from "../model/partition.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { firstRepeated } from "../model/collections.ts";
 import { type BrokerId, partitionName } from "../model/partition.ts";
 import { type Broker, FACTOR_SETTINGS, type Partition, type Snapshot, unlistedBrokerIds } from "../model/snapshot.ts";

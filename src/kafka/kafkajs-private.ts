@@ -1,5 +1,13 @@
-import { createRequire } from "node:module";
 import type { Socket } from "node:net";
+import broker from "kafkajs/src/broker/index.js";
+import loggers from "kafkajs/src/loggers/index.js";
+import connectionPool from "kafkajs/src/network/connectionPool.js";
+import socketFactory from "kafkajs/src/network/socketFactory.js";
+import decoder from "kafkajs/src/protocol/decoder.js";
+import encoder from "kafkajs/src/protocol/encoder.js";
+import record from "kafkajs/src/protocol/recordBatch/record/v0/index.js";
+import recordBatchDecoder from "kafkajs/src/protocol/recordBatch/v0/decoder.js";
+import recordBatch from "kafkajs/src/protocol/recordBatch/v0/index.js";
 
 /** Every private part of kafkajs that we use, with its shape in the pinned version. One test guards this list. */
 
@@ -63,16 +71,14 @@ interface PrivateFiles {
   "protocol/recordBatch/record/v0": (record: { key: null; value: string }) => Encoder;
 }
 
-const require = createRequire(import.meta.url);
-
 export const kafkajs: PrivateFiles = {
-  broker: require("kafkajs/src/broker"),
-  loggers: require("kafkajs/src/loggers"),
-  "network/connectionPool": require("kafkajs/src/network/connectionPool"),
-  "network/socketFactory": require("kafkajs/src/network/socketFactory"),
-  "protocol/encoder": require("kafkajs/src/protocol/encoder"),
-  "protocol/decoder": require("kafkajs/src/protocol/decoder"),
-  "protocol/recordBatch/v0": require("kafkajs/src/protocol/recordBatch/v0"),
-  "protocol/recordBatch/v0/decoder": require("kafkajs/src/protocol/recordBatch/v0/decoder"),
-  "protocol/recordBatch/record/v0": require("kafkajs/src/protocol/recordBatch/record/v0"),
+  broker,
+  loggers,
+  "network/connectionPool": connectionPool,
+  "network/socketFactory": socketFactory,
+  "protocol/encoder": encoder,
+  "protocol/decoder": decoder,
+  "protocol/recordBatch/v0": recordBatch,
+  "protocol/recordBatch/v0/decoder": recordBatchDecoder,
+  "protocol/recordBatch/record/v0": record,
 };

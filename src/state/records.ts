@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { ENDED_PHASES, RUNNING_PHASES, SHUTDOWN_MODES } from "../model/operation.ts";
 
 /** The stored format: what is in the log, and what it folds to. A released record must keep parsing. */

@@ -94,7 +94,7 @@ test("the private files of kafkajs that we use are as we expect, and only our in
   const users = readdirSync("src", { recursive: true }).filter(
     (file) => file.endsWith(".ts") && /"kafkajs[/"]/.test(readFileSync(`src/${file}`, "utf8")),
   );
-  expect(users).toEqual(["kafka/kafkajs-private.ts"]);
+  expect(users).toEqual(["kafka/kafkajs-private.ts", "kafka/untyped-files.d.ts"]);
   for (const [file, loaded] of Object.entries(kafkajs)) expect(loaded, file).toBe(require(`kafkajs/src/${file}`));
 
   const { prototype } = require("kafkajs/src/network/requestQueue");

@@ -1,0 +1,7 @@
+import type { CommandDefinition } from "./context.ts";
+
+/** Every command, by its name less "kafka-". Each is loaded only to be run. */
+export const COMMANDS: ReadonlyMap<string, () => Promise<CommandDefinition>> = new Map([
+  ["remove-brokers", async () => (await import("./remove-brokers.ts")).removeBrokers],
+  ["rebalance-cluster", async () => (await import("./rebalance-cluster.ts")).rebalanceCluster],
+]);

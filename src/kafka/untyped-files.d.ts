@@ -1,0 +1,2 @@
+// These have no types of their own; kafkajs-private.ts gives them theirs.
+declare module "kafkajs/src/*";
