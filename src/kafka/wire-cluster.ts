@@ -1,3 +1,4 @@
+import type { Acl } from "../model/acl.ts";
 import type {
   Cluster,
   Commits,
@@ -23,6 +24,7 @@ import { type Attempt, CODE, check, type Outcome, protocolError, sole } from "./
 import type { Link } from "./link.ts";
 import { Router } from "./router.ts";
 import { TopicLog } from "./topic-log.ts";
+import { missingAcls } from "./wire-acls.ts";
 import { alterConfigs, describeConfigs } from "./wire-configs.ts";
 import { describeCommits, describeOffsets } from "./wire-offsets.ts";
 
@@ -81,6 +83,10 @@ export class WireCluster implements Cluster {
         ({ name, maxLevel }) => name === "metadata.version" && maxLevel >= CORDON_FEATURE_LEVEL,
       );
     });
+  }
+
+  missingAcls(wanted: readonly Acl[]): Promise<Acl[]> {
+    return missingAcls(this.router, wanted);
   }
 
   describeVoters(): Promise<Voter[]> {

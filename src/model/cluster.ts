@@ -1,3 +1,4 @@
+import type { Acl } from "./acl.ts";
 import { without } from "./collections.ts";
 import type { ConfigChange, ConfigEntry, ConfigResource } from "./configs.ts";
 import type { ClusterError } from "./errors.ts";
@@ -101,6 +102,8 @@ export interface Cluster {
   /** Undefined where the cluster cannot tell. */
   isRegistered(id: BrokerId): Promise<boolean | undefined>;
   canCordon(): Promise<boolean>;
+  /** Those of `wanted` that Kafka does not confirm. A topic need not exist. Without Describe, nothing is confirmed. */
+  missingAcls(wanted: readonly Acl[]): Promise<Acl[]>;
   /** Empty in ZooKeeper mode. */
   describeVoters(): Promise<Voter[]>;
   /** All topics, or the named ones that exist. */

@@ -1,3 +1,4 @@
+import type { Acl } from "../model/acl.ts";
 import type {
   Cluster,
   Commits,
@@ -49,6 +50,12 @@ export class SimulatedCluster implements Cluster {
 
   canCordon(): Promise<boolean> {
     return this.call("canCordon", () => this.kafka.major === 4);
+  }
+
+  missingAcls(wanted: readonly Acl[]): Promise<Acl[]> {
+    return this.call("missingAcls", () =>
+      wanted.filter(({ topic }) => topic !== undefined && this.kafka.hiddenTopics.has(topic)),
+    );
   }
 
   describeVoters(): Promise<Voter[]> {
