@@ -18,20 +18,37 @@ export class OperatorError extends Error {
   }
 }
 
+/** A broker's refusal, as Apache's own tools print it. */
+export interface KafkaException {
+  /** The Java class, with its package. */
+  readonly name: string;
+  /** The broker's words, or where it sent none, those of Java's client. */
+  readonly message: string;
+}
+
 export class ClusterError extends OperatorError {
   readonly code: string;
   /** Whether the same call may succeed later, with nobody doing anything. */
   readonly retriable: boolean;
+  /** Undefined unless a broker answered with an error code. */
+  readonly exception: KafkaException | undefined;
 
-  constructor(finding: Finding, options: ErrorOptions & { readonly retriable: boolean }) {
+  constructor(finding: Finding, options: ErrorOptions & { readonly retriable: boolean; exception?: KafkaException }) {
     super(finding, options);
     this.code = finding.code;
     this.retriable = options.retriable;
+    this.exception = options.exception;
   }
 }
 
 export function isRetriable(error: unknown): error is ClusterError {
   return error instanceof ClusterError && error.retriable;
+}
+
+/** "class: message" for a broker's refusal, as Java prints a cause; otherwise our own message. */
+export function javaMessageOf(error: Error): string {
+  const exception = error instanceof ClusterError ? error.exception : undefined;
+  return exception ? `${exception.name}: ${exception.message}` : error.message;
 }
 
 export function messageOf(error: unknown): string {
