@@ -80,6 +80,21 @@ export const describeCluster = api(
   },
 );
 
+/** The same request, put to a controller (Kafka 3.7, KIP-919), which answers no Metadata. */
+export const describeControllers = api(
+  { name: "DescribeCluster", key: 60, versions: [1, 1], flexibleSince: 0 },
+  { includeClusterOperations: bool, endpointType: int8 },
+  {
+    throttleMs: int32,
+    ...outcome,
+    endpointType: int8,
+    clusterId: string,
+    controllerId: int32,
+    brokers: structs({ id: int32, host: string, port: int32, rack: nullableString }),
+    clusterOperations: int32,
+  },
+);
+
 const quorumMembers = structs({
   id: int32,
   logEndOffset: int64,

@@ -3,6 +3,7 @@ import { type Address, type ConnectionSettings, formatAddress } from "../model/c
 import { ClusterError, isRetriable, messageOf } from "../model/errors.ts";
 import type { BrokerId } from "../model/partition.ts";
 import { metadata } from "./admin-apis.ts";
+import { controllerMetadata } from "./controllers.ts";
 import { Link } from "./link.ts";
 
 export type Metadata = ReturnType<typeof metadata.decode>;
@@ -25,12 +26,14 @@ export class Router {
 
   async metadata(topics: readonly string[] | null): Promise<Metadata> {
     const response = await this.anyBroker((link) =>
-      link.send(metadata, {
-        topics: topics?.map((name) => ({ name })) ?? null,
-        allowAutoTopicCreation: false,
-        includeClusterOperations: false,
-        includeTopicOperations: false,
-      }),
+      this.settings.controllers
+        ? controllerMetadata(link, topics)
+        : link.send(metadata, {
+            topics: topics?.map((name) => ({ name })) ?? null,
+            allowAutoTopicCreation: false,
+            includeClusterOperations: false,
+            includeTopicOperations: false,
+          }),
     );
     this.addresses = new Map(response.brokers.map(({ id, host, port }) => [id, { host, port }]));
     this.controllerId = response.controllerId;
@@ -39,7 +42,8 @@ export class Router {
 
   anyBroker<T>(call: (link: Link) => Promise<T>): Promise<T> {
     return this.retrying(async () => {
-      if (!this.favourite || this.favourite.closed) this.favourite = await this.firstToAnswer();
+      if (!this.favourite || this.favourite.closed)
+        this.favourite = await this.activeIfController(await this.firstToAnswer());
       return call(this.favourite);
     });
   }
@@ -95,6 +99,17 @@ export class Router {
   close(): void {
     this.closed = true;
     for (const link of this.links.values()) link.close();
+  }
+
+  /** Of the controllers, only the active one takes changes. */
+  private async activeIfController(link: Link): Promise<Link> {
+    if (!this.settings.controllers) return link;
+    const { brokers, controllerId } = await controllerMetadata(link, []);
+    const active = brokers.find(({ id }) => id === controllerId);
+    if (!active) return link;
+    const activeLink = this.linkTo({ host: active.host, port: active.port });
+    await activeLink.ready;
+    return activeLink;
   }
 
   /** Tries all at once, so that dead addresses cost one time-out together and not one each. */

@@ -229,7 +229,7 @@ export class WireCluster implements Cluster {
   /** Undefined where the cluster does not list its fenced brokers. */
   private registeredBrokers(): Promise<ReturnType<typeof apis.describeCluster.decode>["brokers"] | undefined> {
     return this.router.anyBroker(async (link) => {
-      if (link.versionOf(apis.describeCluster) === undefined) return undefined;
+      if (this.settings.controllers || link.versionOf(apis.describeCluster) === undefined) return undefined;
       const response = await link.send(apis.describeCluster, {
         includeClusterOperations: false,
         endpointType: BROKER_ENDPOINTS,

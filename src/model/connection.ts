@@ -8,6 +8,8 @@ export interface Address {
 
 export interface ConnectionSettings {
   readonly bootstrap: readonly Address[];
+  /** The bootstrap addresses are controllers', which take only some requests. */
+  readonly controllers?: boolean;
   readonly clientId: string;
   readonly requestTimeoutMs: number;
 }
