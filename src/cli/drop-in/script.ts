@@ -1,0 +1,128 @@
+import { type Command, Option } from "commander";
+import { readConnection } from "../../formats/client-config.ts";
+import { type Address, type ConnectionSettings, parseAddresses } from "../../model/connection.ts";
+import { OperatorError } from "../../model/errors.ts";
+import { UsageError } from "../../model/script-error.ts";
+import { oneOf } from "../../model/settings.ts";
+import { printable } from "../../report/text.ts";
+import type { CommonFlags } from "../common-flags.ts";
+import { Console } from "../console.ts";
+import { type CommandDefinition, type Context, EXIT, type ExitCode, type Stream } from "../context.ts";
+import { newCommand, valueFlag } from "../flags.ts";
+import { type GivenFlag, readArguments, scriptFlag, valuesOf } from "./arguments.ts";
+
+/** The flags that every script has. */
+export interface ScriptFlags extends Pick<CommonFlags, "bootstrapServer" | "commandConfig" | "format" | "debug"> {
+  readonly bootstrapController?: readonly Address[];
+}
+
+/** One run of a script. */
+export interface ScriptInvocation<Flags extends ScriptFlags> {
+  readonly flags: Flags;
+  readonly given: readonly GivenFlag[];
+  readonly context: Context;
+  readonly console: Console;
+}
+
+interface ScriptSpecification<Flags extends ScriptFlags> {
+  readonly summary: string;
+  readonly epilogue: string;
+  addFlags(command: Command): Command;
+  /** Throws UsageError or ScriptError. It runs before any value is parsed, as Apache's checks do. */
+  checkUsage(given: readonly GivenFlag[]): void;
+  act(invocation: ScriptInvocation<Flags>): Promise<ExitCode>;
+  /** Where Apache's script prints a failure other than a usage error. */
+  readonly failureStream: "stdout" | "stderr";
+  /** The lines that it prints there, less the stack trace. Our details and advice follow on stderr. */
+  wordFailure(error: OperatorError, given: readonly GivenFlag[]): readonly string[];
+}
+
+/** A command that stands in for one of Apache's scripts, and keeps its parsing, streams and exit codes. */
+export function defineScript<Flags extends ScriptFlags>(script: ScriptSpecification<Flags>): CommandDefinition {
+  return {
+    summary: script.summary,
+    async run(name, args, context) {
+      const command = addScriptFlags(script.addFlags(newCommand(name, context).description(script.summary)));
+      command.helpOption("--help", "show this help").configureOutput({
+        getErrHelpWidth: () => context.stderr.columns ?? 80,
+      });
+      const options = [...command.options, new Option("--help")];
+      let given: readonly GivenFlag[] = [];
+      const has = (flag: string): boolean => given.some(({ name }) => name === flag);
+      const fail = (error: unknown): ExitCode => {
+        if (!(error instanceof OperatorError)) throw error;
+        if (error instanceof UsageError) {
+          writeLines(context.stderr, error.lines);
+          context.stderr.write(command.helpInformation({ error: true }));
+        } else {
+          writeLines(context[script.failureStream], script.wordFailure(error, given));
+          writeLines(context.stderr, adviceOf(error));
+        }
+        return EXIT.failed;
+      };
+
+      try {
+        const read = readArguments(options, args);
+        given = read.given;
+        if (args.length === 0 || has("help")) {
+          command.addHelpText("after", script.epilogue).outputHelp({ error: true });
+          return EXIT.failed;
+        }
+        if (has("version")) {
+          context.stdout.write(`${command.version()}\n`);
+          return EXIT.done;
+        }
+        if (has("zookeeper"))
+          throw new UsageError("zookeeper is not a recognized option; give a broker with --bootstrap-server HOST:PORT");
+        script.checkUsage(given);
+        const flags = valuesOf(options, given) as Flags;
+        const console = new Console(context, flags);
+        for (const warning of read.warnings) console.warn(warning);
+        // Both flags are ours, and with them the console reports a failure as it does for our other commands.
+        const failAsApache = flags.format === "json" || flags.debug ? undefined : fail;
+        return await console.run(() => script.act({ flags, given, context, console }).catch(failAsApache));
+      } catch (error) {
+        return fail(error);
+      }
+    },
+  };
+}
+
+export async function connectionOf(flags: ScriptFlags): Promise<ConnectionSettings> {
+  const settings = await readConnection(flags.bootstrapServer ?? flags.bootstrapController, flags.commandConfig);
+  return { ...settings, controllers: flags.bootstrapController !== undefined };
+}
+
+/** Lines that scripts parse: never wrapped or coloured. */
+export function scriptLines(lines: readonly string[]): string {
+  return lines.map((line) => `${printable(line)}\n`).join("");
+}
+
+function writeLines(stream: Stream, lines: readonly string[]): void {
+  if (lines.length > 0) stream.write(scriptLines(lines));
+}
+
+function adviceOf({ findings }: OperatorError): string[] {
+  return findings.flatMap(({ details = [], next }) => [
+    ...details.map((detail) => `    ${detail}`),
+    ...(next ? [`  ${next}`] : []),
+  ]);
+}
+
+function addScriptFlags(command: Command): Command {
+  return command
+    .optionsGroup("Cluster:")
+    .addOption(
+      scriptFlag(
+        "--bootstrap-server <host:port>",
+        "brokers to connect to, with commas between several",
+        parseAddresses,
+      ),
+    )
+    .addOption(scriptFlag("--bootstrap-controller <host:port>", "controllers to connect to instead", parseAddresses))
+    .addOption(scriptFlag("--command-config <file>", "Kafka client properties"))
+    .addOption(new Option("--zookeeper").hideHelp())
+    .optionsGroup("Output:")
+    .addOption(valueFlag("--format <format>", "text or json", (text) => oneOf(text, ["text", "json"])))
+    .option("--debug", "show stack traces");
+}
