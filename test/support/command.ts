@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { fileURLToPath } from "node:url";
 
@@ -10,6 +10,10 @@ export function startCommand(args: string[], { name = "kafka-remove-brokers", en
     stdio: ["ignore", "pipe", "pipe"],
     env: { ...process.env, FORCE_COLOR: "0", ...env },
   });
+  return outcomeOf(child);
+}
+
+export function outcomeOf(child: ChildProcess) {
   const output = { stdout: "", stderr: "" };
   for (const stream of ["stdout", "stderr"] as const)
     child[stream].setEncoding("utf8").on("data", (text) => (output[stream] += text));

@@ -7,7 +7,7 @@ import { fileURLToPath } from "node:url";
 export const CURRENT_KAFKA = "4.4.0";
 export const OLDER_KAFKA = "3.9.1";
 
-const cacheOf = (version: string) =>
+export const cacheOf = (version: string) =>
   join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "kafka-ballast", version);
 
 /** KAFKA_HOME stands in for the version whose first two numbers it shares. */

@@ -5,6 +5,7 @@ import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
+import { type ApacheTool, runApache } from "./apache-tools.ts";
 import { kafkaClassPath } from "./kafka-jars.ts";
 
 const CLUSTER_ID = "YmFsbGFzdC10ZXN0LWlkMQ";
@@ -13,12 +14,6 @@ const RACKS = ["zone-a", "zone-b", "zone-c"];
 const QUICK_JVM = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"];
 /** Kills the node when our end of its stdin closes, so that none outlives us however we end. */
 const DIE_WITH_PARENT = 'exec 3<&0; (trap "" INT TERM; read -r _ <&3; kill -9 $$ 2>/dev/null) & exec "$@" </dev/null';
-
-const TOOLS = {
-  topics: "org.apache.kafka.tools.TopicCommand",
-  "reassign-partitions": "org.apache.kafka.tools.reassign.ReassignPartitionsCommand",
-  cluster: "org.apache.kafka.tools.ClusterTool",
-};
 
 export interface LocalKafkaOptions {
   version: string;
@@ -65,6 +60,11 @@ export class LocalKafka {
     return `127.0.0.1:${this.ports.get(id)}`;
   }
 
+  /** For --bootstrap-controller. */
+  get controllers() {
+    return this.voters.map((id) => this.addressOf(-id)).join();
+  }
+
   pidOf(id: number) {
     return this.nodes.get(id)?.pid;
   }
@@ -98,8 +98,14 @@ export class LocalKafka {
   }
 
   /** Runs one of Apache's own scripts and returns its stdout. */
-  async tool(name: keyof typeof TOOLS, ...args: string[]) {
-    return this.java(TOOLS[name], ...args, "--bootstrap-server", this.bootstrap);
+  async tool(name: ApacheTool, ...args: string[]) {
+    const { code, stdout, stderr } = await runApache(this.version, name, [
+      ...args,
+      "--bootstrap-server",
+      this.bootstrap,
+    ]);
+    if (code !== 0) throw new Error(`kafka-${name} ${args.join(" ")} failed:\n${stdout}${stderr}`);
+    return stdout;
   }
 
   private get voters() {
