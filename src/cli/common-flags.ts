@@ -19,6 +19,7 @@ export interface CommonFlags {
   readonly bootstrapServer?: readonly Address[];
   readonly commandConfig?: string;
   readonly snapshot?: string;
+  readonly logDirs?: string;
   readonly stateFile?: string;
   readonly dryRun?: boolean;
   readonly check?: boolean;
@@ -56,10 +57,11 @@ export function addCommonFlags(command: Command): Command {
     .addOption(
       valueFlag(
         "--snapshot <file>",
-        "plan from a JSON or YAML file, with no cluster; implies --dry-run",
+        "plan from a saved snapshot, kafka-topics --describe or kcat -L; implies --dry-run",
         path,
       ).conflicts(["bootstrapServer", "stateFile"]),
     )
+    .addOption(valueFlag("--log-dirs <file>", "saved kafka-log-dirs output, for the sizes that --snapshot lacks", path))
     .addOption(valueFlag("--state-file <file>", "keep the state here, not in the topic _ballast_state", path))
     .addOption(new Option("--zookeeper [address]").hideHelp())
     .on("option:zookeeper", () =>
@@ -68,7 +70,7 @@ export function addCommonFlags(command: Command): Command {
     .optionsGroup("Planning:")
     .option("--dry-run", "show the plan and change nothing")
     .addOption(valueFlag("--output <file>", "write the plan as reassignment JSON; - is stdout", path))
-    .addOption(valueFlag("--plan <file>", "run a plan saved earlier, and nothing else", path))
+    .addOption(valueFlag("--plan <file>", "run a plan saved earlier, and nothing else; - is stdin", path))
     .addOption(
       valueFlag(
         "--sample <time>",
@@ -76,7 +78,13 @@ export function addCommonFlags(command: Command): Command {
         parseDurationMs,
       ).conflicts("snapshot"),
     )
-    .addOption(valueFlag("--racks <id=rack,...>", "racks that the cluster or file does not give", parseRacks))
+    .addOption(
+      valueFlag(
+        "--racks <id=rack,...>",
+        "racks that the cluster or file does not give; adds empty brokers to a listing",
+        parseRacks,
+      ),
+    )
     .option("--disable-rack-aware", "ignore racks")
     .addOption(valueFlag("--disk-size <size>", "disk capacity: 2TiB for all, or 1=2TiB,2=4TiB", parseDiskSizes))
     .addOption(

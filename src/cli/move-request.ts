@@ -18,6 +18,10 @@ export async function requestOf(
   own: Partial<PlanOptions>,
   shutdown: MoveRequest["shutdown"] = "none",
 ): Promise<MoveRequest> {
+  if (flags.logDirs !== undefined && flags.snapshot === undefined) {
+    const next = "Add --snapshot FILE, or leave it out: a live cluster gives its own sizes.";
+    throw new OperatorError({ code: "USAGE", message: "--log-dirs only goes with --snapshot.", next });
+  }
   const { settings, warnings } = await readSettings(flags.config, flags.override ?? new Map());
   for (const finding of warnings) console.warn(finding);
   const matches = (topic: string, patterns: readonly RegExp[]): boolean =>
@@ -45,19 +49,20 @@ export async function requestOf(
 
 /** The file of `--snapshot`, or else the cluster, changing nothing. */
 export async function surveyFor(invocation: Invocation, request: MoveRequest): Promise<Survey> {
-  const { snapshot } = invocation.flags;
-  if (snapshot !== undefined) return surveySnapshot(await readSnapshot(snapshot), request);
-  return withCluster(invocation, ({ env }) => surveyReadOnly(env, request));
+  const { flags, console } = invocation;
+  if (flags.snapshot === undefined) return withCluster(invocation, ({ env }) => surveyReadOnly(env, request));
+  // Said at once, since what had to be guessed may explain a refusal.
+  return surveySnapshot(await readSnapshot(flags.snapshot, flags, (finding) => console.warn(finding)), request);
 }
 
 export function refuseOverwritingInput(
   flag: string,
   path: string | undefined,
-  { snapshot, plan, config, commandConfig, stateFile }: CommonFlags,
+  { snapshot, logDirs, plan, config, commandConfig, stateFile }: CommonFlags,
 ): void {
   if (path === undefined || path === "-") return;
   if (
-    ![snapshot, plan, config, commandConfig, stateFile].some(
+    ![snapshot, logDirs, plan, config, commandConfig, stateFile].some(
       (input) => input !== undefined && identityOf(input) === identityOf(path),
     )
   )

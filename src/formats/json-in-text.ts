@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
-import { listed } from "../model/words.ts";
-import { endOfJson, jsonFault, parseJson } from "./json-text.ts";
-import { countLineBreaks, plainText } from "./terminal-text.ts";
+import { formatCount, listed } from "../model/words.ts";
+import { endOfJson, jsonFault, parseJson, tryJson } from "./json-text.ts";
+import { countLineBreaks } from "./terminal-text.ts";
 import { badFile, type Source } from "./text-file.ts";
 
 /** A JSON object in saved output, with the other text on each side of it. */
@@ -12,19 +12,24 @@ export interface FoundJson {
   readonly after: string;
 }
 
+const MOST_DOCUMENTS = 100_000;
+const NARROWEST_TERMINAL = 40;
+/** An object that opens a line or follows a heading, or one that opens as Kafka's do, behind a log's prefix. */
+const OPENING =
+  /\{(?=\s*")(?<=(?:^|[}]|assignment|configuration|brokers [\d,]{1,999})[ \t`]{0,99}\{)|\{(?<= \{)(?="(?:version|brokers|originating_broker)":)/gm;
+const PIECE = /"(?:topic|partition|broker)s?"\s*:/;
+
 /**
- * The JSON objects among prompts, headings and log lines: at least one. `key` is one that each entry of the wanted
- * document has, which tells that document from a log line in JSON, and a piece broken off it from noise.
+ * The JSON objects among prompts, headings and log lines: at least one. `key` is one that the wanted document has,
+ * with or without an s, which tells it from a log line in JSON.
  */
-export async function findJson(source: Source, saved: string, key: string): Promise<FoundJson[]> {
-  const text = plainText(saved);
-  const wanted = new RegExp(`"${key}s?"\\s*:`);
-  const opening = /(?<=(?:^|[}]|assignment|configuration|brokers [\d,]{1,999})[ \t`]{0,99})\{(?=\s*")/gm;
+export function findJson(source: Source, text: string, key: string): FoundJson[] {
+  const opening = new RegExp(OPENING);
   const found: FoundJson[] = [];
   let [end, line] = [0, 1];
   const passText = (until: number): string => {
     const passed = text.slice(end, until);
-    const stray = found.length > 0 || until < text.length ? passed.search(wanted) : -1;
+    const stray = found.length > 0 || until < text.length ? passed.search(PIECE) : -1;
     if (stray >= 0) {
       throw badFile(
         source,
@@ -36,22 +41,44 @@ export async function findJson(source: Source, saved: string, key: string): Prom
     return passed;
   };
   for (let match = opening.exec(text); match; match = opening.exec(text)) {
+    if (found.length === MOST_DOCUMENTS)
+      throw badFile(source, `it holds more than the limit of ${formatCount(MOST_DOCUMENTS)} JSON documents`);
     const before = passText(match.index);
-    const close = endOfJson(source, text, match.index, line);
-    end = opening.lastIndex = close ?? text.length;
-    const json = text.slice(match.index, end);
-    try {
-      found.push({ value: JSON.parse(json), line, before, after: "" });
-    } catch {
-      throw await jsonFault(source, json, line, close !== undefined);
-    }
-    line += countLineBreaks(json);
+    const object = readObject(source, text, match.index, line);
+    found.push({ value: object.value, line, before, after: "" });
+    end = opening.lastIndex = object.end;
+    line += countLineBreaks(text.slice(match.index, end));
   }
   const rest = passText(text.length);
-  if (found.length === 0) return [{ value: await parseJson(source, text), line: 1, before: "", after: "" }];
+  if (found.length === 0) return [{ value: parseJson(source, text), line: 1, before: "", after: "" }];
   const all = found.map((json, at) => ({ ...json, after: found[at + 1]?.before ?? rest }));
   const documents = all.filter(({ value }) => [key, `${key}s`].some((name) => name in (value as object)));
   return documents.length > 0 ? documents : all.slice(-1);
+}
+
+function readObject(source: Source, text: string, start: number, line: number): { value: unknown; end: number } {
+  const isWrapped = looksWrapped(text, start);
+  const close = endOfJson(source, text, start, line, isWrapped);
+  const json = text.slice(start, close);
+  const value = tryJson(json, line) ?? (isWrapped ? tryJson(unwrapped(json) ?? "", line) : undefined);
+  if (value === undefined) throw jsonFault(source, json, line, close !== undefined);
+  return { value, end: close ?? text.length };
+}
+
+/** Kafka's tools print their JSON on one line and without spaces, which a terminal breaks at its width. */
+function looksWrapped(text: string, start: number): boolean {
+  return /^\S+$/.test(text.slice(start, start + NARROWEST_TERMINAL));
+}
+
+/** Only lines of one width are joined: elsewhere a break between two numbers is a lost comma. */
+function unwrapped(json: string): string | undefined {
+  const width = json.indexOf("\n");
+  const lines: string[] = [];
+  for (let at = 0; width > 0 && at < json.length; at += width + 1) {
+    if ((json[at + width] ?? "\n") !== "\n") return undefined;
+    lines.push(json.slice(at, at + width));
+  }
+  return lines.join("");
 }
 
 /** The same document pasted twice is still one. */

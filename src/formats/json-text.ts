@@ -1,49 +1,94 @@
+import { createRequire } from "node:module";
+import { formatCount } from "../model/words.ts";
+import { encloses, type Path, withLocator } from "./document-lines.ts";
+import { countLineBreaks } from "./terminal-text.ts";
 import { badFile, type Source } from "./text-file.ts";
 
 export const DEEPEST_NESTING = 64;
+/** A partition is about 16 values. */
+const MOST_VALUES = 20_000_000;
 
-const [QUOTE, BACKSLASH, NEWLINE, OPEN_BRACE, OPEN_BRACKET, CLOSE_BRACE, CLOSE_BRACKET] = Buffer.from('"\\\n{[}]');
+const [QUOTE, BACKSLASH, NEWLINE, COMMA] = Buffer.from('"\\\n,');
+const [OPEN_BRACE, OPEN_BRACKET, CLOSE_BRACE, CLOSE_BRACKET] = Buffer.from("{[}]");
+
+/** Only errors need it. */
+const slowParser = (): typeof import("jsonc-parser") => createRequire(import.meta.url)("jsonc-parser");
 
 /** A text that is one JSON document and nothing else. */
-export async function parseJson(source: Source, text: string): Promise<unknown> {
+export function parseJson(source: Source, text: string): unknown {
   if (text.trim() === "") throw badFile(source, "it is empty");
   const isClosed = endOfJson(source, text, 0, 1) !== undefined;
+  const value = tryJson(text, 1);
+  if (value === undefined) throw jsonFault(source, text, 1, isClosed);
+  return value;
+}
+
+export function tryJson(json: string, firstLine: number): unknown {
   try {
-    return JSON.parse(text);
+    return withLocator(JSON.parse(json), (path) => firstLine + linesBefore(json, path));
   } catch {
-    throw await jsonFault(source, text, 1, isClosed);
+    return undefined;
   }
 }
 
-/** Just past the bracket that closes the first one from `start`, if any does. Refuses deep nesting on the way. */
-export function endOfJson(source: Source, text: string, start: number, line: number): number | undefined {
-  let depth = 0;
+/**
+ * Just past the bracket that closes the first one from `start`, if any does. Holds the JSON to its limits on the way.
+ * Unless `isWrapped`, a string ends with its line, so that one lost quote does not turn the rest inside out.
+ */
+export function endOfJson(
+  source: Source,
+  text: string,
+  start: number,
+  line: number,
+  isWrapped = false,
+): number | undefined {
+  let [depth, values, inString] = [0, 0, false];
   for (let at = start; at < text.length; at++) {
     const code = text.charCodeAt(at);
-    if (code === QUOTE) at = endOfString(text, at);
-    else if ((code === CLOSE_BRACE || code === CLOSE_BRACKET) && --depth <= 0) return at + 1;
-    else if ((code === OPEN_BRACE || code === OPEN_BRACKET) && ++depth > DEEPEST_NESTING)
-      throw badFile(source, `the JSON from line ${line} is nested too deeply: the limit is ${DEEPEST_NESTING} levels`);
+    if (inString) {
+      if (code === BACKSLASH) at++;
+      else inString = code !== QUOTE && (isWrapped || code !== NEWLINE);
+    } else if (code === QUOTE) inString = true;
+    else if (code === CLOSE_BRACE || code === CLOSE_BRACKET) {
+      if (--depth <= 0) return at + 1;
+    } else if (code === COMMA || code === OPEN_BRACE || code === OPEN_BRACKET) {
+      if (code !== COMMA && ++depth > DEEPEST_NESTING)
+        throw badFile(
+          source,
+          `the JSON from line ${line} is nested too deeply: the limit is ${DEEPEST_NESTING} levels`,
+        );
+      if (++values > MOST_VALUES)
+        throw badFile(
+          source,
+          `the JSON from line ${line} has more than the limit of ${formatCount(MOST_VALUES)} values`,
+        );
+    }
   }
   return undefined;
 }
 
-/** A string ends with its line at the latest, so that one lost quote does not turn the rest inside out. */
-function endOfString(text: string, start: number): number {
-  for (let at = start + 1; at < text.length; at++) {
-    const code = text.charCodeAt(at);
-    if (code === QUOTE || code === NEWLINE) return at;
-    if (code === BACKSLASH) at++;
-  }
-  return text.length;
+function linesBefore(json: string, path: Path): number {
+  let found = 0;
+  /** False skips what is inside. */
+  const enter = (_offset: number, _length: number, line: number, _column: number, pathOf: () => Path): boolean => {
+    const isOnPath = encloses(pathOf(), path);
+    if (isOnPath) found = line;
+    return isOnPath;
+  };
+  slowParser().visit(json, {
+    onObjectBegin: enter,
+    onArrayBegin: enter,
+    onLiteralValue: (_value, ...place) => void enter(...place),
+  });
+  return found;
 }
 
 /** Why `JSON.parse` refused. Node's own message has no line number, and quotes the text. */
-export async function jsonFault(source: Source, json: string, firstLine: number, isClosed: boolean): Promise<Error> {
-  const { visit, printParseErrorCode } = await import("jsonc-parser");
+export function jsonFault(source: Source, json: string, firstLine: number, isClosed: boolean): Error {
+  const { visit, printParseErrorCode } = slowParser();
   const describe = (name: string, offset: number, length: number, line: number, column: number): Error => {
     const before = json.slice(0, offset).trimEnd();
-    const lastLine = firstLine + before.split("\n").length - 1;
+    const lastLine = firstLine + countLineBreaks(before);
     const where = `line ${firstLine + line}, column ${column + 1}`;
     if (before.endsWith(",") && /[\]}]/.test(json.charAt(offset)))
       return badFile(source, `line ${lastLine} has a comma with nothing after it`);

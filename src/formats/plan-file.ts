@@ -1,12 +1,22 @@
 import * as z from "zod";
-import { firstRepeated } from "../model/collections.ts";
 import type { Finding } from "../model/errors.ts";
 import { partitionName } from "../model/partition.ts";
 import type { SavedMove, SavedPlan } from "../model/plan.ts";
 import { counted } from "../model/words.ts";
-import { checkShape, DOCUMENT_LIMIT_BYTES, index, list, replicaList, text, topicName, version } from "./documents.ts";
+import { atLineOf } from "./document-lines.ts";
+import {
+  checkShape,
+  index,
+  list,
+  readPaste,
+  refuseRepeats,
+  replicaList,
+  text,
+  topicName,
+  version,
+} from "./documents.ts";
 import { type FoundJson, findJson, onlyJson } from "./json-in-text.ts";
-import { badFile, nameOf, readText, type Source } from "./text-file.ts";
+import { badFile, nameOf, type Source } from "./text-file.ts";
 
 const planSchema = z.object({
   version,
@@ -51,7 +61,7 @@ export async function readPlan(path: string, warn?: (finding: Finding) => void):
 
 /** The JSON of a plain file, the proposal in the output of `--generate`, or the rollback in that of `--execute`. */
 export async function readPlanDocument(source: Source): Promise<{ document: unknown; warnings: Finding[] }> {
-  const found = await findJson(source, await readText(source, DOCUMENT_LIMIT_BYTES), "partition");
+  const found = findJson(source, await readPaste(source), "partition");
   const isRollback = ({ after }: FoundJson): boolean => after.includes(ROLLBACK_ADVICE);
   const isCurrent = ({ before }: FoundJson): boolean =>
     before.lastIndexOf(CURRENT_HEADING) > before.lastIndexOf(PROPOSED_HEADING);
@@ -79,15 +89,12 @@ export function planOf(source: Source, document: unknown): SavedPlan {
       "it is a snapshot, not a plan",
       "Give it to --snapshot, or write a plan with --dry-run --output FILE.",
     );
-  const repeated = firstRepeated(file.partitions.map(partitionName));
-  if (repeated) throw badFile(source, `${repeated} is listed twice`);
-  const moves = file.partitions.map((entry): SavedMove => {
+  refuseRepeats(source, document, "partitions", file.partitions.map(partitionName));
+  const moves = file.partitions.map((entry, at): SavedMove => {
     const { topic, partition, replicas, from, log_dirs } = entry;
     if (log_dirs && log_dirs.length !== replicas.length) {
-      throw badFile(
-        source,
-        `${partitionName(entry)} has ${counted(replicas.length, "replica")} but ${log_dirs.length} in log_dirs`,
-      );
+      const problem = `${partitionName(entry)} has ${counted(replicas.length, "replica")} but ${log_dirs.length} in log_dirs`;
+      throw badFile(source, atLineOf(document, ["partitions", at], problem));
     }
     const move = { topic, partition, replicas, from: from ?? undefined };
     return log_dirs?.some((dir) => dir !== "any") ? { ...move, logDirs: log_dirs } : move;
@@ -97,7 +104,7 @@ export function planOf(source: Source, document: unknown): SavedPlan {
 
 /** Apache's topics-to-move file, in its order and with any name that it repeats. */
 export async function readTopicsToMove(source: Source): Promise<string[]> {
-  const found = await findJson(source, await readText(source, DOCUMENT_LIMIT_BYTES), "topic");
+  const found = findJson(source, await readPaste(source), "topic");
   const { value } = onlyJson(source, found, "the list of topics");
   return checkShape(source, topicsSchema, value, "a list of topics to move").topics.map(({ topic }) => topic);
 }

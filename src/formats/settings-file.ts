@@ -2,9 +2,9 @@ import { closest, distance } from "fastest-levenshtein";
 import { type Finding, OperatorError } from "../model/errors.ts";
 import { DEFAULT_SETTINGS, SETTING_PARSERS, SETTING_PREFIX, type Settings } from "../model/settings.ts";
 import { InvalidValue } from "../model/units.ts";
-import { isYamlPath, parseYaml } from "./documents.ts";
 import { parseProperties, SETTINGS_LIMIT_BYTES } from "./properties.ts";
 import { badFile, readText, type Source } from "./text-file.ts";
+import { isYamlPath, parseYaml } from "./yaml-text.ts";
 
 const FULL_KEYS = [...SETTING_PARSERS.keys()].map((key) => SETTING_PREFIX + key);
 const MOST_TYPOS = 3;

@@ -31,6 +31,7 @@ export function formatSnapshot(snapshot: Snapshot): string {
     version: 1,
     cluster_id: snapshot.clusterId,
     taken_at: snapshot.takenAt,
+    partial: snapshot.partial,
     rack_bound_topics: snapshot.rackBoundTopics,
     broker_settings: snapshot.factorSettings,
   };

@@ -1,143 +1,110 @@
-import * as z from "zod";
-import { firstRepeated } from "../model/collections.ts";
-import { type BrokerId, partitionName } from "../model/partition.ts";
-import { type Broker, FACTOR_SETTINGS, type Partition, type Snapshot, unlistedBrokerIds } from "../model/snapshot.ts";
-import {
-  amount,
-  brokerList,
-  checkShape,
-  DOCUMENT_LIMIT_BYTES,
-  flag,
-  index,
-  isYamlPath,
-  list,
-  number,
-  parseJson,
-  parseYaml,
-  replicaList,
-  text,
-  topicName,
-  version,
-} from "./documents.ts";
-import { badFile, readText, type Source } from "./text-file.ts";
+import type { Finding } from "../model/errors.ts";
+import type { BrokerId } from "../model/partition.ts";
+import type { Snapshot } from "../model/snapshot.ts";
+import { brokersThat } from "../model/words.ts";
+import { readPaste } from "./documents.ts";
+import { findJson, onlyJson } from "./json-in-text.ts";
+import type { Listing } from "./listing.ts";
+import { snapshotOfDocument } from "./snapshot-document.ts";
+import { badFile, nameOf, type Source } from "./text-file.ts";
+import { isYamlPath, parseYaml } from "./yaml-text.ts";
 
-const AN_OBJECT = "an object";
+export interface SnapshotOptions {
+  /** The path of saved `kafka-log-dirs` output. */
+  readonly logDirs?: string;
+  /** A listing cannot show a broker that holds nothing, so these add one. */
+  readonly racks?: ReadonlyMap<BrokerId, string>;
+  readonly disableRackAware?: boolean;
+}
 
-const brokerSchema = z.object(
-  {
-    id: index,
-    rack: z.preprocess((rack) => (typeof rack === "number" ? String(rack) : rack), text.nullish()),
-    state: z.preprocess(
-      (state) => (typeof state === "string" ? state.trim().toLowerCase() : state),
-      z.enum(["live", "dead"], '"live" or "dead"').nullish(),
-    ),
-    disk_bytes: number("a plain number above 0", (value) => value > 0).nullish(),
-    other_bytes: amount.nullish(),
-    unregistered: flag.nullish(),
-    excluded: flag.nullish(),
-    cordoned: flag.nullish(),
-    offline_log_dirs: list(text).nullish(),
-  },
-  AN_OBJECT,
-);
+const OUR_YAML = /^(?:brokers|partitions):/m;
+const DESCRIBE = /^[ \t]*Topic:|Topic:\s{0,99}[\w.-]{1,249}(?:\s|\\t){1,99}(?:TopicId|Partition(?:Count)?):/m;
+const KCAT = /^ *Metadata for |topic "[\w.-]{1,249}" with \d|partition \d{1,10}, leader /m;
+const JSON_OBJECT = /\{\s*"/;
+const TAKES = "--snapshot takes a snapshot in JSON or YAML, or the output of kafka-topics --describe or kcat -L.";
 
-const partitionSchema = z.object(
-  {
-    topic: topicName,
-    partition: index,
-    replicas: replicaList,
-    leader: number("a broker id or null", (value) => Number.isInteger(value) && value >= -1).nullish(),
-    isr: brokerList.nullish(),
-    adding: brokerList.nullish(),
-    removing: brokerList.nullish(),
-    size_bytes: amount.nullish(),
-    bytes_in_per_sec: amount.nullish(),
-    bytes_out_per_sec: amount.nullish(),
-  },
-  AN_OBJECT,
-);
-
-const snapshotSchema = z.object({
-  version,
-  cluster_id: text.nullish(),
-  taken_at: text.nullish(),
-  brokers: list(brokerSchema),
-  partitions: list(partitionSchema),
-  rack_bound_topics: list(topicName).nullish(),
-  broker_settings: z
-    .object(Object.fromEntries(FACTOR_SETTINGS.map((key) => [key, index.optional()])), AN_OBJECT)
-    .nullish(),
-});
-
-export async function readSnapshot(path: string): Promise<Snapshot> {
+/** The file of `--snapshot`: our own format, or what `kafka-topics --describe` or `kcat -L` printed. */
+export async function readSnapshot(
+  path: string,
+  options: SnapshotOptions = {},
+  warn?: (finding: Finding) => void,
+): Promise<Snapshot> {
   const source = { flag: "--snapshot", path };
-  const content = await readText(source, DOCUMENT_LIMIT_BYTES);
-  const isJson = /\.json$/i.test(path) || (!isYamlPath(path) && /^\s*\{/.test(content));
-  const file = checkShape(
-    source,
-    snapshotSchema,
-    await (isJson ? parseJson : parseYaml)(source, content),
-    "a snapshot",
-  );
-
-  const brokers = file.brokers.map(toBroker);
-  const live = new Set(brokers.filter((broker) => broker.live).map(({ id }) => id));
-  const partitions = file.partitions.map((partition) => toPartition(source, partition, live));
-  const repeated = firstRepeated([...brokers.map(({ id }) => `broker ${id}`), ...partitions.map(partitionName)]);
-  if (repeated) throw badFile(source, `${repeated} is listed twice`);
-  return {
-    clusterId: file.cluster_id ?? undefined,
-    takenAt: file.taken_at ?? undefined,
-    brokers: [...brokers, ...unlistedBrokerIds(brokers, partitions).map((id) => ({ id, live: false }))],
-    partitions,
-    rackBoundTopics: file.rack_bound_topics ?? [],
-    factorSettings: file.broker_settings ?? {},
+  const content = await readContent(source);
+  const withSizes = options.logDirs === undefined ? undefined : await import("./log-dirs-file.ts");
+  const logDirs = await withSizes?.readLogDirs(options.logDirs ?? "");
+  const noted = ({ snapshot, warnings }: { snapshot: Snapshot; warnings: Finding[] }): Snapshot => {
+    for (const finding of warnings) warn?.(finding);
+    return snapshot;
   };
+
+  const isListing = "topics" in content;
+  let snapshot = isListing
+    ? noted((await import("./listing-snapshot.ts")).snapshotOfListing(content, [...(logDirs?.brokers.keys() ?? [])]))
+    : content;
+  if (withSizes && logDirs) snapshot = noted(withSizes.withLogDirs(snapshot, logDirs));
+  if (isListing) snapshot = noted(withRackedBrokers(source, snapshot, options));
+  if (snapshot.partial) {
+    warn?.({
+      code: "PARTIAL_SNAPSHOT",
+      message: `${nameOf(source)} seems to be a filtered listing. A plan covers only the partitions in it, so it cannot show a broker to be empty or the cluster level.`,
+      next: "Save the whole output of kafka-topics --describe, with no filter.",
+    });
+  }
+  return snapshot;
 }
 
-function toBroker(broker: z.infer<typeof brokerSchema>): Broker {
-  return {
-    id: broker.id,
-    rack: broker.rack?.trim() || undefined,
-    live: broker.state !== "dead",
-    diskBytes: broker.disk_bytes ?? undefined,
-    otherBytes: broker.other_bytes ?? undefined,
-    unregistered: broker.unregistered ?? undefined,
-    excluded: broker.excluded ?? undefined,
-    cordoned: broker.cordoned ?? undefined,
-    offlineLogDirs: broker.offline_log_dirs ?? undefined,
-  };
+/** By content, since a paste is saved under any name. */
+async function readContent(source: Source): Promise<Snapshot | Listing> {
+  const text = await readPaste(source);
+  const fromYaml = async (): Promise<Snapshot> => snapshotOfDocument(source, await parseYaml(source, text));
+  if (OUR_YAML.test(text)) return fromYaml();
+  const [isDescribe, isKcat] = [text.includes("Topic:") && DESCRIBE.test(text), KCAT.test(text)];
+  if (isDescribe && isKcat)
+    throw badFile(source, "it holds the output of both kafka-topics and kcat", "Keep only one of the two.");
+  if (isDescribe) return (await import("./topics-describe.ts")).readDescribe(source, text);
+  if (isKcat) return (await import("./kcat-list.ts")).readKcatText(source, text);
+  if (isYamlPath(source.path)) return fromYaml();
+  if (JSON_OBJECT.test(text) || /\.json$/i.test(source.path)) return readJson(source, text);
+  if (text.trim() === "" || /\bbrokers["']?:/.test(text)) return fromYaml();
+  throw badFile(source, "it lists no partitions in any form that is known here", TAKES);
 }
 
-function toPartition(source: Source, entry: z.infer<typeof partitionSchema>, live: ReadonlySet<BrokerId>): Partition {
-  const { topic, partition, replicas } = entry;
-  const [adding, removing] = [entry.adding ?? [], entry.removing ?? []];
-  if (removing.some((id) => replicas.includes(id))) {
+async function readJson(source: Source, text: string): Promise<Snapshot | Listing> {
+  const found = findJson(source, text, "broker");
+  const has = (value: unknown, key: string): boolean => typeof value === "object" && value !== null && key in value;
+  if (found.every(({ value }) => has(value, "brokers") && has(value, "topics") && !has(value, "partitions")))
+    return (await import("./kcat-list.ts")).readKcatJson(source, found);
+  const { value } = onlyJson(source, found, "the snapshot");
+  if (!has(value, "partitions") && text.includes('"logDirs"'))
     throw badFile(
       source,
-      `${partitionName(entry)} has a broker in both replicas and removing`,
-      "List in replicas only where the partition will settle.",
+      "it is the output of kafka-log-dirs, which has no replica lists",
+      `Give it to --log-dirs. ${TAKES}`,
     );
+  return snapshotOfDocument(source, value);
+}
+
+function withRackedBrokers(
+  source: Source,
+  given: Snapshot,
+  { racks, disableRackAware }: SnapshotOptions,
+): { snapshot: Snapshot; warnings: Finding[] } {
+  const known = new Set(given.brokers.map(({ id }) => id));
+  const added = [...(racks?.keys() ?? [])].filter((id) => !known.has(id));
+  const warnings: Finding[] = [];
+  if (added.length > 0) {
+    warnings.push({
+      code: "EMPTY_BROKERS_ADDED",
+      message: `${brokersThat(added, "is", "are")} in --racks and not in ${nameOf(source)}, and taken to be up and empty.`,
+    });
   }
-  // A broker marked dead is in no ISR, and Kafka would have replaced it as leader.
-  const isr = (entry.isr ?? [...replicas.filter((id) => !adding.includes(id)), ...removing]).filter((id) =>
-    live.has(id),
-  );
-  const stated = entry.leader === undefined ? (replicas.find((id) => isr.includes(id)) ?? isr[0]) : entry.leader;
-  const leaderless = stated === undefined || stated === null || stated === -1;
-  if (!leaderless && !replicas.includes(stated) && !removing.includes(stated)) {
-    throw badFile(source, `the leader of ${partitionName(entry)}, broker ${stated}, is not one of its replicas`);
+  if (racks === undefined && !disableRackAware) {
+    warnings.push({
+      code: "RACKS_UNKNOWN",
+      message: `${nameOf(source)} does not say which racks the brokers are in, so racks are ignored.`,
+      next: "If the cluster has racks, give them with --racks 1=a,2=b. If not, --disable-rack-aware silences this.",
+    });
   }
-  return {
-    topic,
-    partition,
-    replicas,
-    leader: leaderless ? null : live.has(stated) ? stated : (isr[0] ?? null),
-    isr,
-    adding,
-    removing,
-    sizeBytes: entry.size_bytes ?? undefined,
-    bytesInPerSec: entry.bytes_in_per_sec ?? undefined,
-    bytesOutPerSec: entry.bytes_out_per_sec ?? undefined,
-  };
+  return { snapshot: { ...given, brokers: [...given.brokers, ...added.map((id) => ({ id, live: true }))] }, warnings };
 }

@@ -1,12 +1,28 @@
 import { stripVTControlCharacters } from "node:util";
 
+/** Replacing in a piece at a time bounds the memory, however many matches there are. */
+const PIECE_LENGTH = 1024 ** 2;
+
 /** Text as a terminal, a chat or a web page passes it on, back to what was printed. Lines keep their numbers. */
 export function plainText(text: string): string {
+  const pieces: string[] = [];
+  for (let start = 0, end = 0; start < text.length; start = end) {
+    const ahead = text.slice(start + PIECE_LENGTH, start + 2 * PIECE_LENGTH);
+    end = start + PIECE_LENGTH + ahead.indexOf("\n") + 1;
+    pieces.push(plainPiece(text.slice(start, end)));
+  }
+  return pieces.join("");
+}
+
+function plainPiece(text: string): string {
   // `docker exec -t` through ssh ends a line with two CRs. Joined files have a byte-order mark each.
   return stripVTControlCharacters(text)
-    .replace(/\r{1,3}\n|\r/g, "\n")
-    .replace(/[\u00a0\u2000-\u200a\u202f]/g, " ")
-    .replace(/[\ufeff\u200b]/g, "");
+    .split(/\r{1,3}\n|\r/)
+    .join("\n")
+    .split(/[\u00a0\u2000-\u200a\u202f]/)
+    .join(" ")
+    .split(/[\ufeff\u200b]/)
+    .join("");
 }
 
 export function countLineBreaks(text: string): number {

@@ -39,6 +39,8 @@ export const FACTOR_SETTINGS = [
 export interface Snapshot {
   readonly clusterId?: string;
   readonly takenAt?: string;
+  /** Made from a listing that leaves partitions out, so it cannot show a broker to be empty. */
+  readonly partial?: boolean;
   readonly brokers: readonly Broker[];
   readonly partitions: readonly Partition[];
   /** Topics with `confluent.placement.constraints`, whose replicas may only move within their rack. */

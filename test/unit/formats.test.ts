@@ -84,7 +84,7 @@ describe("snapshots", () => {
     ["", "it is empty"],
     [pretty.slice(0, 60), "as if cut off"],
     ['{"brokers": [\n1,\n], "partitions": []}', "line 2 has a comma with nothing after it"],
-    [`${pretty}\n${pretty}`, "end of file expected at line"],
+    [`${pretty}\n${pretty.replace("007", "008")}`, "nothing says which is the snapshot"],
     ["[".repeat(100_000), "nested too deeply"],
     [[], "it is not a snapshot"],
     [{ partitions: [] }, "brokers is missing"],

@@ -1,0 +1,145 @@
+import * as z from "zod";
+import { type BrokerId, partitionName } from "../model/partition.ts";
+import { type Broker, FACTOR_SETTINGS, type Partition, type Snapshot, unlistedBrokerIds } from "../model/snapshot.ts";
+import { atLineOf } from "./document-lines.ts";
+import {
+  amount,
+  brokerList,
+  checkShape,
+  flag,
+  index,
+  list,
+  number,
+  refuseRepeats,
+  replicaList,
+  text,
+  topicName,
+  version,
+} from "./documents.ts";
+import { badFile, type Source } from "./text-file.ts";
+
+const AN_OBJECT = "an object";
+
+const brokerSchema = z.object(
+  {
+    id: index,
+    rack: z.preprocess((rack) => (typeof rack === "number" ? String(rack) : rack), text.nullish()),
+    state: z.preprocess(
+      (state) => (typeof state === "string" ? state.trim().toLowerCase() : state),
+      z.enum(["live", "dead"], '"live" or "dead"').nullish(),
+    ),
+    disk_bytes: number("a plain number above 0", (value) => value > 0).nullish(),
+    other_bytes: amount.nullish(),
+    unregistered: flag.nullish(),
+    excluded: flag.nullish(),
+    cordoned: flag.nullish(),
+    offline_log_dirs: list(text).nullish(),
+  },
+  AN_OBJECT,
+);
+
+const partitionSchema = z.object(
+  {
+    topic: topicName,
+    partition: index,
+    replicas: replicaList,
+    leader: number("a broker id or null", (value) => Number.isInteger(value) && value >= -1).nullish(),
+    isr: brokerList.nullish(),
+    adding: brokerList.nullish(),
+    removing: brokerList.nullish(),
+    size_bytes: amount.nullish(),
+    bytes_in_per_sec: amount.nullish(),
+    bytes_out_per_sec: amount.nullish(),
+  },
+  AN_OBJECT,
+);
+
+const snapshotSchema = z.object({
+  version,
+  cluster_id: text.nullish(),
+  taken_at: text.nullish(),
+  partial: flag.nullish(),
+  brokers: list(brokerSchema),
+  partitions: list(partitionSchema),
+  rack_bound_topics: list(topicName).nullish(),
+  broker_settings: z
+    .object(Object.fromEntries(FACTOR_SETTINGS.map((key) => [key, index.optional()])), AN_OBJECT)
+    .nullish(),
+});
+
+/** Our own format, as parsed from JSON or YAML. */
+export function snapshotOfDocument(source: Source, document: unknown): Snapshot {
+  const file = checkShape(source, snapshotSchema, document, "a snapshot");
+  const brokers = file.brokers.map(toBroker);
+  const live = new Set(brokers.filter((broker) => broker.live).map(({ id }) => id));
+  const partitions = file.partitions.map((entry, at) =>
+    toPartition(entry, live, (problem, next) => badFile(source, atLineOf(document, ["partitions", at], problem), next)),
+  );
+  refuseRepeats(
+    source,
+    document,
+    "brokers",
+    brokers.map(({ id }) => `broker ${id}`),
+  );
+  refuseRepeats(source, document, "partitions", partitions.map(partitionName));
+  return {
+    clusterId: file.cluster_id ?? undefined,
+    takenAt: file.taken_at ?? undefined,
+    partial: file.partial || undefined,
+    brokers: [...brokers, ...unlistedBrokerIds(brokers, partitions).map((id) => ({ id, live: false }))],
+    partitions,
+    rackBoundTopics: file.rack_bound_topics ?? [],
+    factorSettings: file.broker_settings ?? {},
+  };
+}
+
+function toBroker(broker: z.infer<typeof brokerSchema>): Broker {
+  return {
+    id: broker.id,
+    rack: broker.rack?.trim() || undefined,
+    live: broker.state !== "dead",
+    diskBytes: broker.disk_bytes ?? undefined,
+    otherBytes: broker.other_bytes ?? undefined,
+    unregistered: broker.unregistered ?? undefined,
+    excluded: broker.excluded ?? undefined,
+    cordoned: broker.cordoned ?? undefined,
+    offlineLogDirs: broker.offline_log_dirs ?? undefined,
+  };
+}
+
+function toPartition(
+  entry: z.infer<typeof partitionSchema>,
+  live: ReadonlySet<BrokerId>,
+  fault: (problem: string, next?: string) => Error,
+): Partition {
+  const { topic, partition, replicas } = entry;
+  const [adding, removing] = [entry.adding ?? [], entry.removing ?? []];
+  if (removing.some((id) => replicas.includes(id))) {
+    throw fault(
+      `${partitionName(entry)} has a broker in both replicas and removing`,
+      "List in replicas only where the partition will settle.",
+    );
+  }
+  // A broker marked dead is in no ISR, and Kafka would have replaced it as leader.
+  const isr = (entry.isr ?? [...replicas.filter((id) => !adding.includes(id)), ...removing]).filter((id) =>
+    live.has(id),
+  );
+  const stated = entry.leader === undefined ? (replicas.find((id) => isr.includes(id)) ?? isr[0]) : entry.leader;
+  const leaderless = stated === undefined || stated === null || stated === -1;
+  if (!leaderless && !replicas.includes(stated) && !removing.includes(stated)) {
+    throw fault(`the leader of ${partitionName(entry)}, broker ${stated}, is not one of its replicas`);
+  }
+  return {
+    topic,
+    partition,
+    replicas,
+    leader: leaderless ? null : live.has(stated) ? stated : (isr[0] ?? null),
+    // Without a leader, the last ISR says which brokers have the data.
+    isr: leaderless ? (entry.isr ?? isr) : isr,
+    adding,
+    removing,
+    sizeBytes: entry.size_bytes ?? undefined,
+    bytesInPerSec: entry.bytes_in_per_sec ?? undefined,
+    bytesOutPerSec: entry.bytes_out_per_sec ?? undefined,
+  };
+}
