@@ -10,6 +10,7 @@ import { brokersPhrase, operationPhrase } from "../model/words.ts";
 import { type Proposal, propose, proposeRun } from "../operations/propose.ts";
 import type { MoveRequest } from "../operations/request.ts";
 import { handOver, runOperation } from "../operations/run.ts";
+import { operationNameOf } from "../plan/site.ts";
 import { outcomeJson, planJson } from "../report/json.ts";
 import { outcomeLines } from "../report/outcome-text.ts";
 import { renderPlan } from "../report/plan-text.ts";
@@ -42,10 +43,12 @@ async function preview(invocation: Invocation, request: MoveRequest): Promise<Ex
   present(invocation, proposal, survey.snapshot);
 
   const isRemoval = request.planning.leaving.length > 0;
-  const action = isRemoval ? "without --dry-run" : "with --rebalance and no dry run";
+  const action = isRemoval || summary.variant ? "without --dry-run" : "with --rebalance and no dry run";
   const place = flags.snapshot === undefined ? "" : " on the cluster,";
   const withPlan =
-    flags.output === undefined || flags.output === "-" ? "" : `, with --plan ${flags.output} in place of --output`;
+    flags.output === undefined || flags.output === "-" || summary.variant
+      ? ""
+      : `, with --plan ${flags.output} in place of --output`;
   const goAhead =
     isRemoval || summary.moves.length > 0
       ? [
@@ -61,6 +64,7 @@ async function run(invocation: Invocation, connected: Connected, request: MoveRe
   const { flags, console } = invocation;
   const { env } = connected;
   const { leaving } = request.planning;
+  const name = operationNameOf(request.planning);
   const proposal = await proposeRun(env, request);
   const { summary, kind, continues } = proposal;
   // The run that only finishes a removal must not wipe out the record of where the replicas were.
@@ -69,7 +73,7 @@ async function run(invocation: Invocation, connected: Connected, request: MoveRe
   if (kind === "new" || !continues) present(invocation, proposal, proposal.snapshot);
   else console.resultLines(planJson(summary), []);
   if (kind === "resume")
-    console.note(`Resuming the ${operationPhrase(leaving)}, at ${formatRate(summary.throttleBytesPerSec)} per broker.`);
+    console.note(`Resuming the ${operationPhrase(name)}, at ${formatRate(summary.throttleBytesPerSec)} per broker.`);
   const { brokers } = await env.cluster.describeBrokers();
   for (const finding of [...proposal.leftBehind, ...bootstrapWarnings(brokers, leaving, flags)]) console.warn(finding);
   if (flags.stateFile !== undefined) {
@@ -80,7 +84,7 @@ async function run(invocation: Invocation, connected: Connected, request: MoveRe
   }
 
   const verb = typeof request.shutdown === "string" ? "Remove" : "Drain, stop and unregister";
-  const question = leaving.length > 0 ? `${verb} ${brokersPhrase(leaving)}?` : "Start the rebalance?";
+  const question = leaving.length > 0 ? `${verb} ${brokersPhrase(leaving)}?` : `Start the ${operationPhrase(name)}?`;
   if (kind === "new" && !flags.yes && !(await console.confirm(question, (style) => renderPlan(summary, style)))) {
     throw new OperatorError({ code: "DECLINED", message: "Not confirmed. Nothing has changed." });
   }
@@ -91,7 +95,7 @@ async function run(invocation: Invocation, connected: Connected, request: MoveRe
       throw error;
     },
   );
-  console.resultLines(outcomeJson(outcome), outcomeLines(outcome, leaving));
+  console.resultLines(outcomeJson(outcome), outcomeLines(outcome, name));
   if (outcome.kind === "unfinished") return connected.stoppedCode();
   return outcome.kind === "cancelled" ? EXIT.failed : EXIT.done;
 }

@@ -3,13 +3,14 @@ import { type Address, parseAddresses } from "../model/connection.ts";
 import type { BrokerId } from "../model/partition.ts";
 import { DEFAULT_TOLERANCE_PERCENT, GOAL_NAMES, type GoalName } from "../model/plan.ts";
 import { oneOf } from "../model/settings.ts";
-import { parseBytesPerSec, parseDurationMs } from "../model/units.ts";
+import { parseBytesPerSec, parseDurationMs, parseWholeNumber } from "../model/units.ts";
 import {
   parseDiskSizes,
   parseGoals,
   parseOverride,
   parsePercent,
   parseRacks,
+  parseThrottle,
   parseTopicPatterns,
 } from "./flag-values.ts";
 import { repeatableFlag, valueFlag } from "./flags.ts";
@@ -37,7 +38,10 @@ export interface CommonFlags {
   readonly excludeTopics?: readonly RegExp[];
   readonly config?: string;
   readonly override?: ReadonlyMap<string, string>;
-  readonly throttle?: number;
+  readonly throttle?: number | "auto";
+  readonly maxThrottle?: number;
+  readonly maxMovesPerBroker?: number;
+  readonly deadAfter?: number;
   readonly waitTimeout?: number;
   readonly wait: boolean;
   readonly yes?: boolean;
@@ -48,7 +52,7 @@ export interface CommonFlags {
 const path = (text: string): string => text;
 
 export function addCommonFlags(command: Command): Command {
-  return command
+  command
     .optionsGroup("Cluster:")
     .addOption(
       valueFlag("--bootstrap-server <host:port>", "brokers to connect to, with commas between several", parseAddresses),
@@ -117,16 +121,39 @@ export function addCommonFlags(command: Command): Command {
     .addOption(
       valueFlag(
         "--throttle <rate>",
-        "bytes a second for each broker, such as 50MB or 50MiB/s (default: 10MiB/s)",
-        parseBytesPerSec,
+        "bytes a second for each broker, such as 50MB or 50MiB/s, or auto (default: 10MiB/s)",
+        parseThrottle,
+      ),
+    );
+  return addMovingFlags(command)
+    .optionsGroup("Output:")
+    .addOption(valueFlag("--format <format>", "text or json", (text) => oneOf(text, ["text", "json"])))
+    .option("--debug", "show stack traces");
+}
+
+/** What steers the executor, besides `--throttle`. */
+export function addMovingFlags(command: Command): Command {
+  return command
+    .addOption(
+      valueFlag("--max-throttle <rate>", "how far --throttle auto may rise (default: 100MiB/s)", parseBytesPerSec),
+    )
+    .addOption(
+      valueFlag(
+        "--max-moves-per-broker <count>",
+        "copies that a broker sends and receives at once (default: by size)",
+        (text) => parseWholeNumber(text, 1, 1000),
+      ),
+    )
+    .addOption(
+      valueFlag(
+        "--dead-after <time>",
+        "give up on a destination that is down this long (default: 2m)",
+        parseDurationMs,
       ),
     )
     .addOption(
       valueFlag("--wait-timeout <time>", "stop waiting after this long, such as 2h, and exit 3", parseDurationMs),
     )
     .addOption(new Option("--no-wait", "hand over to a running service and return").conflicts("waitTimeout"))
-    .option("--yes", "do not ask before starting")
-    .optionsGroup("Output:")
-    .addOption(valueFlag("--format <format>", "text or json", (text) => oneOf(text, ["text", "json"])))
-    .option("--debug", "show stack traces");
+    .option("--yes", "do not ask before starting");
 }

@@ -2,7 +2,7 @@ import { firstRepeated } from "../model/collections.ts";
 import type { BrokerId } from "../model/partition.ts";
 import { GOAL_NAMES, type GoalName } from "../model/plan.ts";
 import { oneOf, splitList } from "../model/settings.ts";
-import { InvalidValue, parseBytes, parseWholeNumber } from "../model/units.ts";
+import { InvalidValue, parseBytes, parseBytesPerSec, parseWholeNumber } from "../model/units.ts";
 
 /** Parsers of flag values. Each throws InvalidValue. */
 
@@ -30,6 +30,10 @@ export function parseOverride(text: string, earlier: ReadonlyMap<string, string>
   const [key, value] = splitPair(text);
   if (!key || value === undefined) throw new InvalidValue("write KEY=VALUE");
   return new Map(earlier).set(key, value);
+}
+
+export function parseThrottle(text: string): number | "auto" {
+  return text.trim().toLowerCase() === "auto" ? "auto" : parseBytesPerSec(text);
 }
 
 export function parseGoals(text: string): GoalName[] {

@@ -5,7 +5,7 @@ import { readSettings } from "../formats/settings-file.ts";
 import { readSnapshot } from "../formats/snapshot-file.ts";
 import { OperatorError } from "../model/errors.ts";
 import { DEFAULT_GOALS, DEFAULT_TOLERANCE_PERCENT } from "../model/plan.ts";
-import type { MoveRequest } from "../operations/request.ts";
+import type { MoveRequest, ThrottleRequest } from "../operations/request.ts";
 import { type Survey, surveyReadOnly, surveySnapshot } from "../operations/survey.ts";
 import type { PlanOptions } from "../plan/site.ts";
 import type { CommonFlags } from "./common-flags.ts";
@@ -42,9 +42,21 @@ export async function requestOf(
     facts: { racks: flags.racks, diskBytes: flags.diskSize },
     sampleMs: flags.sample,
     savedPlan: flags.plan === undefined ? undefined : await readPlan(flags.plan, (finding) => console.warn(finding)),
-    throttleBytesPerSec: flags.throttle,
+    throttle: throttleOf(flags),
+    maxMovesPerBroker: flags.maxMovesPerBroker,
+    deadAfterMs: flags.deadAfter,
     shutdown,
   };
+}
+
+export function throttleOf({ throttle, maxThrottle }: CommonFlags): ThrottleRequest | undefined {
+  if (throttle === "auto") return { mostBytesPerSec: maxThrottle };
+  if (maxThrottle === undefined) return throttle;
+  throw new OperatorError({
+    code: "USAGE",
+    message: "--max-throttle limits only --throttle auto.",
+    next: "Add --throttle auto, or give a fixed rate with --throttle alone.",
+  });
 }
 
 /** The file of `--snapshot`, or else the cluster, changing nothing. */

@@ -1,3 +1,4 @@
+import { sameMembers } from "./collections.ts";
 import type { Finding } from "./errors.ts";
 import type { BrokerId, PartitionRef } from "./partition.ts";
 import type { Progress } from "./progress.ts";
@@ -9,6 +10,27 @@ export type Phase = (typeof RUNNING_PHASES)[number] | (typeof ENDED_PHASES)[numb
 /** Who stops the brokers: a shutdown command, the operator, or nobody (`--no-shutdown`). */
 export const SHUTDOWN_MODES = ["command", "operator", "none"] as const;
 export type ShutdownMode = (typeof SHUTDOWN_MODES)[number];
+
+/** Operations that remove no broker and are no rebalance: a plan file taken as it is, and the undoing of another. */
+export const VARIANTS = ["reassignment", "rollback"] as const;
+export type Variant = (typeof VARIANTS)[number];
+
+/** What tells operations apart: a command resumes the running one only if these are the same. */
+export interface OperationName {
+  /** The brokers that leave; none in a rebalance. */
+  readonly brokerIds: readonly BrokerId[];
+  readonly variant?: Variant;
+}
+
+export function isSameOperation(a: OperationName, b: OperationName): boolean {
+  return a.variant === b.variant && sameMembers(a.brokerIds, b.brokerIds);
+}
+
+/** The range within which `--throttle auto` moves the rate. */
+export interface AutoThrottle {
+  readonly leastBytesPerSec: number;
+  readonly mostBytesPerSec: number;
+}
 
 export function isRunningPhase(phase: Phase): boolean {
   return RUNNING_PHASES.some((running) => running === phase);
@@ -57,14 +79,14 @@ export interface BrokerStatus {
   readonly holdings?: Holdings;
 }
 
-export interface OperationStatus {
-  /** The brokers that leave; none in a rebalance. */
-  readonly brokerIds: readonly BrokerId[];
+export interface OperationStatus extends OperationName {
   readonly phase: Phase;
   readonly error?: string;
   readonly updatedAt: string;
   readonly throttleBytesPerSec: number;
+  readonly autoThrottle?: AutoThrottle;
   readonly cancelRequested: boolean;
+  readonly paused: boolean;
   readonly progress?: Progress;
   /** With the time of its last renewal, by its own clock. */
   readonly driver?: LeaseHolder & { readonly renewedAt: string };
@@ -100,8 +122,7 @@ export type Outcome =
   | { readonly kind: "handed-over" }
   | { readonly kind: "unfinished"; readonly progress?: Progress };
 
-export interface Cancellation {
-  readonly brokerIds: readonly BrokerId[];
+export interface Cancellation extends OperationName {
   readonly wasRunning: boolean;
   /** Whose exclusion is lifted. */
   readonly included: readonly BrokerId[];

@@ -1,5 +1,6 @@
 import { type Reassignment, targetOf } from "./cluster.ts";
 import { unique, without } from "./collections.ts";
+import type { AutoThrottle, Variant } from "./operation.ts";
 import type { BrokerId, PartitionRef } from "./partition.ts";
 import type { Broker } from "./snapshot.ts";
 
@@ -18,8 +19,10 @@ export interface SavedPlan {
 
 export interface Move extends SavedMove {
   readonly from: readonly BrokerId[];
-  /** The leader when the plan was made: the broker that sends the copies. */
+  /** The broker that sends the copies: the leader when the plan was made, unless `handsOver`. */
   readonly source: BrokerId;
+  /** The source is a replica that stays, and is made leader for as long as the copy takes. */
+  readonly handsOver?: boolean;
   readonly sizeBytes: number;
   /** It has room only once the moves of all lower waves are done. Left out, it is 0. */
   readonly wave?: number;
@@ -101,6 +104,7 @@ export interface BalanceReport extends Balance {
 }
 
 export interface PlanSummary {
+  readonly variant?: Variant;
   /** Set where the plan levels the cluster. */
   readonly balance?: Balance;
   readonly clusterId?: string;
@@ -113,6 +117,7 @@ export interface PlanSummary {
   /** Moves whose size is unknown, and which count as empty. */
   readonly unsizedMoves: number;
   readonly throttleBytesPerSec: number;
+  readonly autoThrottle?: AutoThrottle;
   readonly expectedMs: number;
   readonly brokers: readonly BrokerChange[];
 }

@@ -11,6 +11,8 @@ export interface Progress {
   readonly remainingMs?: number;
   /** Why work is held up, when it is. */
   readonly waitingFor?: string;
+  /** The first few partitions in flight. */
+  readonly movingNames?: readonly string[];
 }
 
 export interface Reporter {

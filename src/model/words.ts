@@ -1,4 +1,5 @@
 import { ascending, groupBy } from "./collections.ts";
+import type { OperationName } from "./operation.ts";
 import type { BrokerId, PartitionRef } from "./partition.ts";
 
 /** Not by `toLocaleString`, whose first call costs more than the rest of a summary. */
@@ -32,17 +33,20 @@ export function brokerFlag(ids: readonly BrokerId[]): string {
   return `${ids.length === 1 ? "--broker-id" : "--broker-ids"} ${ascending(ids).join(",")}`;
 }
 
-/** An operation is known by the brokers that it removes; one that removes none is a rebalance. */
-export function operationPhrase(leaving: readonly BrokerId[]): string {
-  return leaving.length > 0 ? `removal of ${brokersPhrase(leaving)}` : "rebalance";
+export function operationPhrase({ brokerIds, variant }: OperationName): string {
+  return brokerIds.length > 0 ? `removal of ${brokersPhrase(brokerIds)}` : (variant ?? "rebalance");
 }
 
-export function operationCommand(leaving: readonly BrokerId[], action: "run" | "cancel"): string {
-  const [command, run] =
-    leaving.length > 0
-      ? [`kafka-remove-brokers ${brokerFlag(leaving)}`, "--delete"]
-      : ["kafka-rebalance-cluster", "--rebalance"];
-  return `${command} ${action === "run" ? run : "--cancel"}`;
+const RUN_COMMANDS = {
+  rebalance: "kafka-rebalance-cluster --rebalance",
+  rollback: "kafka-rebalance-cluster --rollback",
+  reassignment: "kafka-reassign-partitions --execute --wait and its plan file",
+};
+
+export function operationCommand({ brokerIds, variant }: OperationName, action: "run" | "cancel" | "resume"): string {
+  if (brokerIds.length > 0)
+    return `kafka-remove-brokers ${brokerFlag(brokerIds)} --${action === "run" ? "delete" : action}`;
+  return action === "run" ? RUN_COMMANDS[variant ?? "rebalance"] : `kafka-rebalance-cluster --${action}`;
 }
 
 /** A line for each topic: "orders: partitions 0, 3 and 7". */

@@ -45,7 +45,14 @@ export async function cancelOperation(
 
   const included = ids.filter((id) => log.state.excluded.includes(id));
   const cleared = brokersOwed(log.state).filter((id) => liveIds(membership).includes(id));
-  const cancellation = { brokerIds: ids, wasRunning: running !== undefined, included, cleared, finished: !dryRun };
+  const cancellation = {
+    brokerIds: ids,
+    variant: running?.variant,
+    wasRunning: running !== undefined,
+    included,
+    cleared,
+    finished: !dryRun,
+  };
   if (dryRun || !(running || included.length + cleared.length > 0)) {
     warnOfLeftovers(env, log.state);
     return cancellation;
@@ -113,7 +120,7 @@ async function checkInTime(
     throw new OperatorError({
       code: "TOO_LATE",
       message: `The removal is cancelled, but its shutdown command had already run: ${brokersPhrase(ids)} may be down.`,
-      next: `Start what is down, or finish the removal with ${operationCommand(ids, "run")}.`,
+      next: `Start what is down, or finish the removal with ${operationCommand({ brokerIds: ids }, "run")}.`,
     });
   }
   const started = new Set(operation.started);
@@ -143,7 +150,7 @@ async function cancelUnrecorded(
           `Stop process ${holder.pid} on ${holder.host} if it still runs: it will carry on once the state can be written.`,
         ]
       : [],
-    next: `Run ${operationCommand(ids, "cancel")} again when the state can be written; until then the operation shows as unfinished.`,
+    next: `Run ${operationCommand({ brokerIds: ids }, "cancel")} again when the state can be written; until then the operation shows as unfinished.`,
   });
 }
 

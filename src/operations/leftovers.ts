@@ -42,7 +42,7 @@ export function warnOfLeftovers({ reporter }: Environment, state: State): void {
     code: "CONFIGS_LEFT",
     message: "Some configs could not be put back, since a broker is down or a move cannot finish. They still apply:",
     details: ids.map((id) => `broker ${id}: ${listed(owedKeysOf(state, id))}`),
-    next: `Once that has passed, any operation clears them, as does ${operationCommand([], "cancel")}.`,
+    next: `Once that has passed, any operation clears them, as does ${operationCommand({ brokerIds: [] }, "cancel")}.`,
   });
 }
 

@@ -15,12 +15,12 @@ export async function snapshotOf(
   cluster: Cluster,
   scan: Scan,
   states: readonly State[],
-  { leaving, rebalance }: PlanOptions,
+  { leaving, rebalance, reopens }: PlanOptions,
 ): Promise<Snapshot> {
   const capacities = capacitiesOf(scan);
   const remembered = (id: BrokerId): Pick<Broker, "rack" | "excluded"> => ({
     rack: states.map(({ racks }) => racks[id]).find((rack) => rack !== undefined),
-    excluded: states.some(({ excluded }) => excluded.includes(id)),
+    excluded: !reopens?.includes(id) && states.some(({ excluded }) => excluded.includes(id)),
   });
   const listed = scan.brokers.map(({ id, rack, live }): Broker => {
     const dirs = scan.logDirs.get(id) ?? [];

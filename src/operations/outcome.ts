@@ -1,5 +1,5 @@
 import { OperatorError, unlessUnavailable } from "../model/errors.ts";
-import { type Inheritance, isRunningPhase, type Outcome, type Phase } from "../model/operation.ts";
+import { type Inheritance, isRunningPhase, type OperationName, type Outcome, type Phase } from "../model/operation.ts";
 import type { BrokerId } from "../model/partition.ts";
 import { operationPhrase } from "../model/words.ts";
 import type { State } from "../state/records.ts";
@@ -11,9 +11,10 @@ import { QUORUM_NEEDS_VOTES, quorumFinding } from "./quorum.ts";
 export async function outcomeOf(
   env: Environment,
   state: State,
-  ids: readonly BrokerId[],
+  name: OperationName,
   { already = false } = {},
 ): Promise<Outcome> {
+  const ids = name.brokerIds;
   if (ids.length === 0 && already) return { kind: "rebalanced", already };
   const removals = ids.flatMap((id) => state.removals[id] ?? []);
   const records = ids.length === 0 && state.operation ? [state.operation] : removals;
@@ -24,7 +25,7 @@ export async function outcomeOf(
   if (failed) {
     throw new OperatorError({
       code: "OPERATION_FAILED",
-      message: `The ${operationPhrase(ids)} failed: ${failed.error}`,
+      message: `The ${operationPhrase(name)} failed: ${failed.error}`,
       next: "Once the cause is gone, run the same command again.",
     });
   }

@@ -1,5 +1,6 @@
-import { sameMembers, sameOrder } from "../model/collections.ts";
+import { sameOrder } from "../model/collections.ts";
 import { type Finding, OperatorError } from "../model/errors.ts";
+import { isSameOperation } from "../model/operation.ts";
 import { byPartitionName, isOwnTopic, partitionName } from "../model/partition.ts";
 import type { BalanceReport, PlanSummary, SavedPlan } from "../model/plan.ts";
 import type { Snapshot } from "../model/snapshot.ts";
@@ -8,12 +9,13 @@ import { brokerObstacles } from "../plan/obstacles.ts";
 import { planMoves } from "../plan/planner.ts";
 import { checkPlanCluster } from "../plan/saved-plan.ts";
 import { faultsOf, shortfallsOf } from "../plan/shortfalls.ts";
-import { Site } from "../plan/site.ts";
+import { operationNameOf, Site } from "../plan/site.ts";
 import { balanceOf, summarizePlan } from "../plan/summary.ts";
 import { planWarnings } from "../plan/warnings.ts";
 import { runningOperation } from "../state/fold.ts";
 import type { Operation, State } from "../state/records.ts";
 import type { Environment } from "./environment.ts";
+import { busiestReplicationRate, paceOf, repace } from "./pace.ts";
 import type { MoveRequest } from "./request.ts";
 import { openState, type StateStore, statesOf } from "./state-store.ts";
 import { type Survey, surveyCluster } from "./survey.ts";
@@ -33,9 +35,13 @@ export interface LiveProposal extends Proposal {
   readonly store: StateStore;
 }
 
-export function propose({ snapshot, warnings }: Survey, request: MoveRequest): Proposal {
+export function propose({ snapshot, warnings, busiestBytesPerSec }: Survey, request: MoveRequest): Proposal {
   const plan = planMoves(snapshot, request.planning, request.savedPlan);
-  const summary = summarizePlan(plan, request.throttleBytesPerSec ?? request.planning.settings.throttleBytesPerSec);
+  const pace = paceOf(
+    request.throttle ?? request.planning.settings.throttleBytesPerSec,
+    busiestBytesPerSec ?? busiestReplicationRate(snapshot),
+  );
+  const summary = { ...summarizePlan(plan, pace.throttleBytesPerSec), ...pace };
   const shortfalls = summary.balance && !request.savedPlan ? shortfallsOf(plan, summary.balance.levels) : [];
   return { summary, warnings: [...warnings, ...plan.warnings, ...shortfalls], leftBehind: plan.leftBehind };
 }
@@ -57,11 +63,11 @@ export function reportBalance(
 
 /** Reads the cluster and works out what running the request would do, changing nothing. */
 export async function proposeRun(env: Environment, request: MoveRequest): Promise<LiveProposal> {
-  const { leaving } = request.planning;
+  const { leaving, reopens = [] } = request.planning;
   const store = await openState(env, (await env.cluster.describeBrokers()).clusterId);
   const { state } = store.log;
   const running = runningOperation(state);
-  refuseRivals(store, (operation) => sameMembers(operation.brokerIds, leaving));
+  refuseRivals(store, (operation) => isSameOperation(operation, operationNameOf(request.planning)));
 
   const survey = await surveyCluster(env, statesOf(store), running ? { ...request, sampleMs: undefined } : request);
   const { snapshot, gone, warnings } = survey;
@@ -70,12 +76,17 @@ export async function proposeRun(env: Environment, request: MoveRequest): Promis
   if (running || removed) {
     if (running && request.savedPlan) checkResumedPlan(running, request.savedPlan, snapshot);
     const site = new Site(snapshot, { ...request.planning, rebalance: undefined });
-    const throttle = request.throttleBytesPerSec ?? (running ?? request.planning.settings).throttleBytesPerSec;
-    const summary = summarizePlan({ site, moves: running?.rounds.at(-1) ?? [], targets: new Map() }, throttle);
+    const { throttleBytesPerSec, autoThrottle } = running
+      ? repace(running, request.throttle, survey.busiestBytesPerSec)
+      : paceOf(request.planning.settings.throttleBytesPerSec, 0);
+    const summary = {
+      ...summarizePlan({ site, moves: running?.rounds.at(-1) ?? [], targets: new Map() }, throttleBytesPerSec),
+      autoThrottle,
+    };
     return { kind: running ? "resume" : "done", continues: true, summary, warnings, leftBehind: [], snapshot, store };
   }
   const proposal = propose(survey, request);
-  const kind = leaving.length + proposal.summary.moves.length === 0 ? "done" : "new";
+  const kind = leaving.length + reopens.length + proposal.summary.moves.length === 0 ? "done" : "new";
   return { ...proposal, kind, continues: leaving.some((id) => state.excluded.includes(id)), snapshot, store };
 }
 
@@ -87,16 +98,16 @@ export function refuseRivals({ log, shared }: StateStore, isOurs: (operation: Op
   }
 }
 
-export function anotherOperation({ lease }: State, { brokerIds }: Operation): OperatorError {
+export function anotherOperation({ lease }: State, operation: Operation): OperatorError {
   return new OperatorError({
     code: "OPERATION_RUNNING",
-    message: `The ${operationPhrase(brokerIds)} is not finished, and only one operation runs at a time.`,
+    message: `The ${operationPhrase(operation)} is not finished, and only one operation runs at a time.`,
     details: [
       lease
         ? `process ${lease.holder.pid} on ${lease.holder.host} holds the lease, last renewed at ${lease.renewedAt}`
         : "no process is driving it",
     ],
-    next: `Follow or resume it with ${operationCommand(brokerIds, "run")}, or stop it with ${operationCommand(brokerIds, "cancel")}.`,
+    next: `Follow or resume it with ${operationCommand(operation, "run")}, or stop it with ${operationCommand(operation, "cancel")}.`,
   });
 }
 
@@ -112,7 +123,7 @@ function checkResumedPlan(running: Operation, plan: SavedPlan, { clusterId }: Sn
   if (running.savedPlan && isReviewed) return;
   throw new OperatorError({
     code: "OTHER_PLAN_RUNNING",
-    message: `The ${operationPhrase(running.brokerIds)} is under way with another plan.`,
-    next: "Resume that one by leaving out --plan, or stop it first with --cancel.",
+    message: `The ${operationPhrase(running)} is under way with another plan.`,
+    next: `Resume that one ${running.variant ? "with its own file" : "by leaving out --plan"}, or stop it first with ${operationCommand(running, "cancel")}.`,
   });
 }

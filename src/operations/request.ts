@@ -3,7 +3,10 @@ import type { SavedPlan } from "../model/plan.ts";
 import type { Shutdown } from "../model/shutdown.ts";
 import type { PlanOptions } from "../plan/site.ts";
 
-/** A removal, or with no broker leaving, a rebalance. */
+/** Bytes a second, or `--throttle auto` with its ceiling, if one was given. */
+export type ThrottleRequest = number | { readonly mostBytesPerSec?: number };
+
+/** A removal; or with no broker leaving a rebalance, a reassignment or a rollback. */
 export interface MoveRequest {
   readonly planning: PlanOptions;
   readonly facts: BrokerFacts;
@@ -11,7 +14,10 @@ export interface MoveRequest {
   readonly sampleMs?: number;
   readonly savedPlan?: SavedPlan;
   /** Without it a new operation takes the setting, and one that is resumed keeps its rate. */
-  readonly throttleBytesPerSec?: number;
+  readonly throttle?: ThrottleRequest;
+  /** These two hold while this process drives. */
+  readonly maxMovesPerBroker?: number;
+  readonly deadAfterMs?: number;
   /** "operator" drains and leaves the stopping to a person; "none" only drains. */
   readonly shutdown: Shutdown | "operator" | "none";
 }

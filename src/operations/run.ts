@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { sameMembers } from "../model/collections.ts";
+
 import { OperatorError } from "../model/errors.ts";
-import type { Outcome } from "../model/operation.ts";
+import { isSameOperation, type Outcome } from "../model/operation.ts";
 import { STATE_TOPIC } from "../model/partition.ts";
-import { Site } from "../plan/site.ts";
+import { operationCommand } from "../model/words.ts";
+import { operationNameOf, Site } from "../plan/site.ts";
 import { runningOperation } from "../state/fold.ts";
 import type { Operation } from "../state/records.ts";
 import { drive } from "./drive.ts";
@@ -12,6 +13,7 @@ import { shutdownModeOf } from "./job.ts";
 import { clearLeftovers, warnOfLeftovers } from "./leftovers.ts";
 import { outcomeOf } from "./outcome.ts";
 import { readyStateTopic } from "./own-topics.ts";
+import { requestPace } from "./pace.ts";
 import { anotherOperation, type LiveProposal, proposeRun } from "./propose.ts";
 import type { MoveRequest } from "./request.ts";
 import { offeringStateFile } from "./state-store.ts";
@@ -20,11 +22,11 @@ import { underLease } from "./take-lease.ts";
 /** Carries out a proposal: submits it, then drives it or follows whoever does. Throws if the operation fails. */
 export async function runOperation(env: Environment, request: MoveRequest, proposal: LiveProposal): Promise<Outcome> {
   const { log, shared } = proposal.store;
-  const { leaving } = request.planning;
+  const name = operationNameOf(request.planning);
   try {
     if (proposal.kind === "done") {
       await clearLeftovers(env, log);
-      return await outcomeOf(env, log.state, leaving, { already: true });
+      return await outcomeOf(env, log.state, name, { already: true });
     }
     const { id } = await submit(env, request, proposal);
     await underLease(
@@ -36,7 +38,7 @@ export async function runOperation(env: Environment, request: MoveRequest, propo
   } finally {
     warnOfLeftovers(env, log.state);
   }
-  const outcome = await outcomeOf(env, log.state, leaving);
+  const outcome = await outcomeOf(env, log.state, name);
   // The process that drove it had no shutdown command, and this one has.
   const stopsNow =
     typeof request.shutdown !== "string" && (outcome.kind === "awaiting-shutdown" || outcome.kind === "drained");
@@ -67,14 +69,16 @@ async function submit(
 ): Promise<Operation> {
   const { log } = store;
   const { leaving } = request.planning;
-  const { throttleBytesPerSec } = summary;
+  const { throttleBytesPerSec, autoThrottle } = summary;
   const repaired =
     !env.openStateFile && (await readyStateTopic(env, new Site(snapshot, request.planning), summary.brokers));
   const operation = {
     id: randomUUID(),
     kind: leaving.length > 0 ? "remove-brokers" : "rebalance",
-    brokerIds: leaving,
+    ...operationNameOf(request.planning),
+    reopens: request.planning.reopens,
     throttleBytesPerSec,
+    autoThrottle,
     shutdown: shutdownModeOf(request),
     savedPlan: request.savedPlan !== undefined,
     moves: summary.moves.filter(({ topic }) => !repaired || topic !== STATE_TOPIC),
@@ -85,12 +89,9 @@ async function submit(
   if (!current) throw new Error("a submitted operation was not read back");
   // Another run may have got in first. Following it is right only if ours had no plan of its own to keep to.
   const isRival = kind === "new" && current.id !== operation.id && (operation.savedPlan || leaving.length === 0);
-  if (isRival || !sameMembers(current.brokerIds, leaving)) throw anotherOperation(log.state, current);
+  if (isRival || !isSameOperation(current, operation)) throw anotherOperation(log.state, current);
   if (current.cancelRequested) env.reporter.note("A cancel was asked for earlier, and is finished first.");
-  if (request.throttleBytesPerSec !== undefined && current.throttleBytesPerSec !== throttleBytesPerSec) {
-    await patiently(env, () =>
-      log.request({ type: "throttle", operationId: current.id, bytesPerSec: throttleBytesPerSec }),
-    );
-  }
+  if (current.paused) env.reporter.note(`It is paused. To go on: ${operationCommand(current, "resume")}.`);
+  if (request.throttle !== undefined) await requestPace(env, log, current, summary);
   return current;
 }

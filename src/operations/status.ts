@@ -48,9 +48,32 @@ export async function describeStatus(
   return { brokers, operation: state && operationStatusOf(state) };
 }
 
-function operationStatusOf({ operation, lease }: State): OperationStatus | undefined {
+export function operationStatusOf({ operation, lease }: State): OperationStatus | undefined {
   if (!operation) return undefined;
-  const { brokerIds, phase, error, updatedAt, throttleBytesPerSec, cancelRequested, progress } = operation;
+  const {
+    brokerIds,
+    variant,
+    phase,
+    error,
+    updatedAt,
+    throttleBytesPerSec,
+    autoThrottle,
+    cancelRequested,
+    paused = false,
+    progress,
+  } = operation;
   const driver = lease ? { ...lease.holder, renewedAt: lease.renewedAt } : undefined;
-  return { brokerIds, phase, error, updatedAt, throttleBytesPerSec, cancelRequested, progress, driver };
+  return {
+    brokerIds,
+    variant,
+    phase,
+    error,
+    updatedAt,
+    throttleBytesPerSec,
+    autoThrottle,
+    cancelRequested,
+    paused,
+    progress,
+    driver,
+  };
 }

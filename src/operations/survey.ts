@@ -9,6 +9,7 @@ import { emptyState, runningOperation } from "../state/fold.ts";
 import type { State } from "../state/records.ts";
 import { type Environment, patiently } from "./environment.ts";
 import { snapshotOf } from "./live-snapshot.ts";
+import { measureBusiestRate } from "./pace.ts";
 import { QUORUM_NEEDS_VOTES, quorumFinding } from "./quorum.ts";
 import type { MoveRequest } from "./request.ts";
 import { sampleTraffic } from "./sample-traffic.ts";
@@ -19,6 +20,8 @@ import { openState, statesOf } from "./state-store.ts";
 export interface Survey {
   readonly snapshot: Snapshot;
   readonly warnings: readonly Finding[];
+  /** The busiest broker's replication, where it was measured for `--throttle auto` alone. */
+  readonly busiestBytesPerSec?: number;
 }
 
 export function surveySnapshot(given: Snapshot, { planning, facts }: MoveRequest): Survey {
@@ -42,12 +45,12 @@ export async function surveyReadOnly(env: Environment, request: MoveRequest): Pr
   });
   const busy = states
     .flatMap((state) => runningOperation(state) ?? [])
-    .map(({ brokerIds }) => ({
+    .map((operation) => ({
       code: "OPERATION_RUNNING",
-      message: `The ${operationPhrase(brokerIds)} is under way. Moves in flight count as made.`,
+      message: `The ${operationPhrase(operation)} is under way. Moves in flight count as made.`,
     }));
-  const { snapshot, warnings } = await surveyCluster(env, states, request);
-  return { snapshot, warnings: [...busy, ...warnings] };
+  const survey = await surveyCluster(env, states, request);
+  return { ...survey, warnings: [...busy, ...survey.warnings] };
 }
 
 export async function surveyCluster(
@@ -58,7 +61,10 @@ export async function surveyCluster(
   const read = (): ReturnType<typeof readCluster> => patiently(env, () => readCluster(env, states, request));
   // Refusals come first, so that nobody waits out a sample to learn of a typo.
   const unsampled = await read();
-  if (request.sampleMs === undefined) return unsampled;
+  if (request.sampleMs === undefined) {
+    const isAuto = typeof request.throttle === "object";
+    return isAuto ? { ...unsampled, busiestBytesPerSec: await measureBusiestRate(env, unsampled.snapshot) } : unsampled;
+  }
   const { withTraffic, warnings } = await sampleTraffic(env, request.sampleMs);
   const survey = await read();
   return { ...survey, snapshot: withTraffic(survey.snapshot), warnings: [...survey.warnings, ...warnings] };

@@ -22,7 +22,7 @@ export function brokerObstacles(site: Site): Finding[] {
     ];
   }
   const rackless = site.staying.filter(({ rack }) => rack === undefined).map(({ id }) => id);
-  if (!site.usesRacks || rackless.length === 0) return [];
+  if (!site.usesRacks || rackless.length === 0 || site.options.asGiven) return [];
   return [
     {
       code: "PARTIAL_RACKS",
@@ -97,7 +97,7 @@ export function keptBrokerObstacles(site: Site, toMove: readonly Partition[]): F
     const blocked = toMove.filter(({ replicas }) => replicas.some(isMarked));
     if (blocked.length === 0) return [];
     const ids = unique(blocked.flatMap(({ replicas }) => replicas.filter(isMarked)));
-    const together = `Remove them together, with ${brokerFlag([...site.options.leaving, ...ids])}`;
+    const together = `${site.options.leaving.length > 0 ? "Remove them together" : "Remove those first"}, with kafka-remove-brokers ${brokerFlag([...site.options.leaving, ...ids])}`;
     return {
       code: `${mark.toUpperCase()}_REPLICA`,
       message: `${brokersThat(ids, "is", "are")} ${mark}, and Kafka refuses to move a partition that keeps a replica there.`,

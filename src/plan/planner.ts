@@ -48,18 +48,22 @@ export function planMoves(cluster: Snapshot, options: PlanOptions, saved?: Saved
   const site = new Site(snapshot, options);
   refuse([...brokerObstacles(site), ...fillObstacles(site)]);
 
-  const savedTargets = saved && remainingTargets(snapshot, saved);
+  const savedTargets = saved && remainingTargets(snapshot, saved, options.asGiven);
   const isOnLeaver = (brokers: readonly BrokerId[]): boolean => brokers.some((id) => site.isLeaving(id));
   const held =
     options.leaving.length === 0 ? [] : snapshot.partitions.filter((partition) => isOnLeaver(holdersOf(partition)));
   const stranded = held.filter(({ replicas }) => isOnLeaver(replicas));
   const offline = [...new Set([...held, ...(savedTargets?.keys() ?? [])])].filter(({ leader }) => leader === null);
   const isMovable = ({ topic, leader }: Partition): boolean => leader !== null && !isOwnTopic(topic);
+  const keptPart = (partition: Partition): Partition => ({
+    ...partition,
+    replicas: partition.replicas.filter((id) => savedTargets?.get(partition)?.includes(id)),
+  });
   const toMove = [...(savedTargets?.keys() ?? stranded)].filter(isMovable);
   refuse([
     ...offlineObstacles(site, offline),
-    ...factorObstacles(site, toMove),
-    ...keptBrokerObstacles(site, toMove),
+    ...(options.asGiven ? [] : factorObstacles(site, toMove)),
+    ...keptBrokerObstacles(site, options.asGiven ? toMove.map(keptPart) : toMove),
     ...hungMoveObstacles(site),
   ]);
 

@@ -22,7 +22,9 @@ export function checkedMoves(site: Site, targets: Targets): readonly Move[] {
     blocked.map(({ move, broker, shortage }) => [partitionName(move), `broker ${broker} ${SHORTAGE_WORDS[shortage]}`]),
   );
   for (const move of moves) {
-    const fault = listFault(site, move) ?? (isOwnTopic(move.topic) ? undefined : placementFault(site, move));
+    const fault =
+      listFault(site, move) ??
+      (isOwnTopic(move.topic) || site.options.asGiven ? undefined : placementFault(site, move));
     if (fault !== undefined) faults.set(partitionName(move), fault);
   }
   if (faults.size > 0) {
@@ -30,10 +32,12 @@ export function checkedMoves(site: Site, targets: Targets): readonly Move[] {
       code: "PLAN_BREAKS_RULES",
       message: `The plan breaks the placement rules in ${counted(faults.size, "partition")}.`,
       details: [...faults].map(([name, fault]) => `${name}: ${fault}`),
-      next: "Plan again, against the cluster as it is now.",
+      next: site.options.reopens
+        ? "Bring those brokers back, or make room on them, and run this again."
+        : "Plan again, against the cluster as it is now.",
     });
   }
-  const losing = site.options.allowFewerRacks ? [] : movesLosingRacks(site, moves);
+  const losing = site.options.allowFewerRacks || site.options.asGiven ? [] : movesLosingRacks(site, moves);
   if (losing.length === 0) return moves;
   throw new OperatorError({
     code: "FEWER_RACKS",
@@ -57,7 +61,7 @@ function listFault(site: Site, move: Move): string | undefined {
   const repeated = firstRepeated(replicas);
   if (repeated !== undefined) return `broker ${repeated} is listed twice`;
   const mayShrink = isOwnTopic(topic) && replicas.length > 0 && replicas.length < from.length;
-  if (replicas.length !== from.length && !mayShrink) {
+  if (replicas.length !== from.length && !mayShrink && !site.options.asGiven) {
     return `the replication factor would change from ${from.length} to ${replicas.length}`;
   }
   const leaver = replicas.find((id) => site.isLeaving(id));

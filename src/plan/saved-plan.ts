@@ -8,18 +8,23 @@ const PLAN_AGAIN = "Plan again with a dry run and --output FILE, and review the 
 
 /**
  * The part of a saved plan that is still to do. Moves already made are progress; any other change is a reason to
- * refuse. Our own topics are left out, since they are placed afresh by every run.
+ * refuse. Our own topics are left out, since they are placed afresh by every run, unless the plan is taken as given.
  */
-export function remainingTargets(snapshot: Snapshot, plan: SavedPlan): Map<Partition, readonly BrokerId[]> {
+export function remainingTargets(
+  snapshot: Snapshot,
+  plan: SavedPlan,
+  asGiven = false,
+): Map<Partition, readonly BrokerId[]> {
   checkPlanCluster(plan, snapshot.clusterId);
   const partitions = byPartitionName(snapshot.partitions);
   const targets = new Map<Partition, readonly BrokerId[]>();
   const differences: string[] = [];
-  for (const move of plan.moves.filter(({ topic }) => !isOwnTopic(topic))) {
+  for (const move of plan.moves.filter(({ topic }) => asGiven || !isOwnTopic(topic))) {
     const partition = partitions.get(partitionName(move));
     if (!partition) differences.push(`${partitionName(move)} does not exist`);
     else if (sameOrder(partition.replicas, move.replicas)) continue;
-    else if (!move.from || sameMembers(partition.replicas, move.from)) targets.set(partition, move.replicas);
+    else if (!move.from || [move.from, move.replicas].some((list) => sameMembers(partition.replicas, list)))
+      targets.set(partition, move.replicas);
     else
       differences.push(
         `${partitionName(move)} was on [${move.from}] when the plan was made, and is now on [${partition.replicas}]`,

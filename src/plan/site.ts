@@ -1,4 +1,5 @@
 import { groupBy } from "../model/collections.ts";
+import type { OperationName } from "../model/operation.ts";
 import { type BrokerId, isOwnTopic } from "../model/partition.ts";
 import type { GoalName } from "../model/plan.ts";
 import type { Settings } from "../model/settings.ts";
@@ -23,6 +24,15 @@ export interface PlanOptions {
   readonly rackAware: boolean;
   readonly allowFewerRacks: boolean;
   readonly skipOffline: boolean;
+  /** A saved plan is its author's to judge: it may change replication factors, crowd racks and move any topic. */
+  readonly asGiven?: boolean;
+  /** Set in a rollback: the brokers whose exclusion is lifted first. */
+  readonly reopens?: readonly BrokerId[];
+}
+
+export function operationNameOf({ leaving, asGiven, reopens }: PlanOptions): OperationName {
+  if (reopens) return { brokerIds: [], variant: "rollback" };
+  return asGiven ? { brokerIds: [], variant: "reassignment" } : { brokerIds: leaving };
 }
 
 /** A snapshot's brokers, sorted into the roles that the rules speak of. */

@@ -4,7 +4,7 @@ import type { BrokerId } from "../model/partition.ts";
 import { addedBy, type Balance, type BrokerLoad, bytesCopiedBy, type Move, type PlanSummary } from "../model/plan.ts";
 import { levelsOf } from "./levels.ts";
 import type { Plan } from "./planner.ts";
-import type { Site } from "./site.ts";
+import { operationNameOf, type Site } from "./site.ts";
 import type { Targets } from "./targets.ts";
 
 /** Setting a throttle, starting a fetcher and joining the ISR take about this long, however small the partitions. */
@@ -28,6 +28,7 @@ export function summarizePlan(
     Math.max(0, replicas.length - from.filter((id) => !site.isLeaving(id)).length);
   return {
     clusterId: site.snapshot.clusterId,
+    variant: operationNameOf(site.options).variant,
     balance: site.options.rebalance && balanceOf(site, targets),
     moves,
     replicasMoved,

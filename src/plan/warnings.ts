@@ -99,7 +99,7 @@ const uncertainDisks: Check = ({ destinations }, moves) => {
 
 const excludedTopics: Check = (site, moves) => {
   const excluded = moves.filter(({ topic }) => site.isExcludedTopic(topic));
-  if (excluded.length === 0) return undefined;
+  if (excluded.length === 0 || site.options.asGiven) return undefined;
   return {
     code: "EXCLUDED_TOPICS_MOVE",
     message: "Excluded topics move too, since their broker is leaving:",

@@ -26,6 +26,7 @@ export function planJson(summary: PlanSummary): Json {
     lower_bound_bytes: summary.leastBytes,
     partitions_of_unknown_size: summary.unsizedMoves,
     throttle_bytes_per_sec: summary.throttleBytesPerSec,
+    max_throttle_bytes_per_sec: summary.autoThrottle?.mostBytesPerSec ?? null,
     expected_seconds: Math.ceil(summary.expectedMs / 1000),
     ...(summary.balance && balanceJson(summary.balance)),
     brokers: summary.brokers.map(({ id, rack, live, leaving, excluded, diskBytes, before, after }) => ({
@@ -132,8 +133,11 @@ function balanceJson({ levels, goalsWithoutData, tolerancePercent }: Balance): J
   };
 }
 
-function operationJson({
+export function operationJson({
   brokerIds,
+  variant,
+  autoThrottle,
+  paused,
   phase,
   error,
   updatedAt,
@@ -143,13 +147,15 @@ function operationJson({
   driver,
 }: OperationStatus): Json {
   return {
-    kind: brokerIds.length > 0 ? "remove-brokers" : "rebalance",
+    kind: brokerIds.length > 0 ? "remove-brokers" : (variant ?? "rebalance"),
     broker_ids: brokerIds,
     phase,
     error: error ?? null,
     updated_at: updatedAt,
     throttle_bytes_per_sec: throttleBytesPerSec,
+    max_throttle_bytes_per_sec: autoThrottle?.mostBytesPerSec ?? null,
     cancel_requested: cancelRequested,
+    paused,
     progress: progressJson(progress),
     driver: driver ? { host: driver.host, pid: driver.pid, renewed_at: driver.renewedAt } : null,
   };
@@ -170,5 +176,6 @@ function progressJson(progress: Progress | undefined): Json | null {
     bytes_per_sec: progress.bytesPerSec ?? null,
     remaining_seconds: progress.remainingMs === undefined ? null : Math.ceil(progress.remainingMs / 1000),
     waiting_for: progress.waitingFor ?? null,
+    moving: progress.movingNames ?? [],
   };
 }

@@ -1,4 +1,4 @@
-import type { Cancellation, Inheritance, Outcome } from "../model/operation.ts";
+import type { Cancellation, Inheritance, OperationName, Outcome } from "../model/operation.ts";
 import type { BrokerId } from "../model/partition.ts";
 import {
   brokerFlag,
@@ -9,11 +9,12 @@ import {
   operationCommand,
   operationPhrase,
 } from "../model/words.ts";
-import { progressLine } from "./progress-text.ts";
+import { movingNames, progressLine } from "./progress-text.ts";
 
 /** The closing sentences of a command, a paragraph each. */
 
-export function outcomeLines(outcome: Outcome, ids: readonly BrokerId[]): string[] {
+export function outcomeLines(outcome: Outcome, name: OperationName): string[] {
+  const ids = name.brokerIds;
   switch (outcome.kind) {
     case "removed":
       return [
@@ -46,35 +47,43 @@ export function outcomeLines(outcome: Outcome, ids: readonly BrokerId[]): string
         `To finish the removal, run this again without --no-shutdown. To lift the exclusion, use ${brokerFlag(ids)} --cancel.`,
       ];
     case "rebalanced":
-      return outcome.already ? [] : ["The rebalance is finished."];
+      return outcome.already ? [] : [`The ${operationPhrase(name)} is finished.`];
     case "cancelled":
       return [
-        `The ${operationPhrase(ids)} was cancelled. Finished moves stay${ids.length > 0 ? ", and the exclusion is lifted" : ""}.`,
+        `The ${operationPhrase(name)} was cancelled. Finished moves stay${ids.length > 0 ? ", and the exclusion is lifted" : ""}.`,
         ...(outcome.shutdownRan ? [`The shutdown command had already run, so ${brokersPhrase(ids)} may be down.`] : []),
       ];
     case "handed-over":
-      return [`The service has taken on the ${operationPhrase(ids)}. Watch it with --describe.`];
+      return [`The service has taken on the ${operationPhrase(name)}. Watch it with --describe.`];
     case "unfinished": {
       const { progress } = outcome;
       const state = progress && progressLine({ ...progress, bytesPerSec: undefined, remainingMs: undefined });
       return [
-        `The ${operationPhrase(ids)} is not finished${state ? `: ${state}` : ""}.`,
+        `The ${operationPhrase(name)} is not finished${state ? `: ${state}` : ""}.`,
         ...(progress?.partitionsMoving
-          ? [`Kafka carries on with ${counted(progress.partitionsMoving, "move")} in flight, still throttled.`]
+          ? [
+              `Kafka carries on with ${counted(progress.partitionsMoving, "move")} in flight, still throttled${movingNames(progress)}.`,
+            ]
           : []),
-        `To resume, run the same command again. To undo what is in flight, use ${operationCommand(ids, "cancel")}.`,
+        `To resume, run the same command again. To undo what is in flight, use ${operationCommand(name, "cancel")}.`,
       ];
     }
   }
 }
 
 export function cancellationLines(
-  { brokerIds, wasRunning, included, cleared, finished }: Cancellation,
+  { brokerIds, variant, wasRunning, included, cleared, finished }: Cancellation,
   dryRun: boolean,
 ): string[] {
   const steps = [
     ...(wasRunning
-      ? [["Cancelled", "cancel", `the ${operationPhrase(brokerIds)}: moves in flight go back, and finished ones stay.`]]
+      ? [
+          [
+            "Cancelled",
+            "cancel",
+            `the ${operationPhrase({ brokerIds, variant })}: moves in flight go back, and finished ones stay.`,
+          ],
+        ]
       : []),
     ...(included.length > 0
       ? [["Lifted", "lift", `the exclusion of ${brokersPhrase(included)} from new replicas.`]]

@@ -6,13 +6,17 @@ import { renderTable } from "./table.ts";
 import { bar, paragraph, printable, type Style } from "./text.ts";
 
 const BAR_WIDTH = 7;
+const TITLES = { rebalance: "Rebalance", reassignment: "Reassign partitions", rollback: "Roll back" };
 
 export function renderPlan(summary: PlanSummary, style: Style): string {
-  const { moves, balance, bytesToCopy, unsizedMoves, throttleBytesPerSec, clusterId } = summary;
+  const { moves, balance, bytesToCopy, unsizedMoves, throttleBytesPerSec, autoThrottle, clusterId, variant } = summary;
   const leaving = summary.brokers.filter((broker) => broker.leaving).map(({ id }) => id);
   const action =
-    leaving.length > 0 ? `Remove ${brokersPhrase(leaving)}${balance ? " and rebalance" : ""}` : "Rebalance";
-  const place = clusterId ? ` ${leaving.length === 0 || balance ? "" : "from "}cluster ${clusterId}` : "";
+    leaving.length > 0
+      ? `Remove ${brokersPhrase(leaving)}${balance ? " and rebalance" : ""}`
+      : TITLES[variant ?? "rebalance"];
+  const preposition = leaving.length > 0 && !balance ? "from " : variant ? "on " : "";
+  const place = clusterId ? ` ${preposition}cluster ${clusterId}` : "";
   const title = style.paint.bold(printable(action + place));
   const goals = balance ? `\n${renderGoals(balance, style)}` : "";
   if (moves.length === 0) {
@@ -22,13 +26,16 @@ export function renderPlan(summary: PlanSummary, style: Style): string {
   }
 
   const sizesKnown = unsizedMoves < moves.length || summary.replicasMoved === 0;
-  const bound = boundPhrase(summary);
+  const bound = variant ? "" : ` (${boundPhrase(summary)})`;
+  const ceiling = autoThrottle
+    ? `, rising to at most ${formatRate(autoThrottle.mostBytesPerSec)} while replicas keep up`
+    : "";
   const unsized = unsizedMoves > 0 ? `, plus ${counted(unsizedMoves, "partition")} of unknown size` : "";
   const facts = [
     `  Moves:     ${counted(moves.length, "partition")}: ${counted(summary.replicasMoved, "replica")} to copy, ${counted(summary.leadersChanged, "preferred leader")} to change`,
-    `  To copy:   ${sizesKnown ? `${formatBytes(bytesToCopy)} (${bound})${unsized}` : "unknown, since no sizes are known"}`,
-    `  Throttle:  ${formatRate(throttleBytesPerSec)} per broker (${formatCount(throttleBytesPerSec)} bytes a second)`,
-    `  Time:      ${sizesKnown ? `about ${formatDuration(summary.expectedMs)}` : "unknown"}`,
+    `  To copy:   ${sizesKnown ? `${formatBytes(bytesToCopy)}${bound}${unsized}` : "unknown, since no sizes are known"}`,
+    `  Throttle:  ${formatRate(throttleBytesPerSec)} per broker (${formatCount(throttleBytesPerSec)} bytes a second)${ceiling}`,
+    `  Time:      ${sizesKnown ? `about ${formatDuration(summary.expectedMs)}${autoThrottle ? " at the starting rate" : ""}` : "unknown"}`,
   ];
   return `${title}\n${facts.map((fact) => paragraph(fact, style, " ".repeat(13))).join("")}\n${brokerTable(summary.brokers, style)}${goals}`;
 }

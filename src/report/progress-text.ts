@@ -1,6 +1,6 @@
 import type { Progress } from "../model/progress.ts";
 import { formatBytes, formatDuration, formatRate } from "../model/units.ts";
-import { counted, formatCount } from "../model/words.ts";
+import { counted, formatCount, listed } from "../model/words.ts";
 import { bar, printable } from "./text.ts";
 
 /** For a log, and for `--describe`. */
@@ -9,6 +9,12 @@ export function progressLine(progress: Progress): string {
   const partitions = `${formatCount(partitionsDone)} of ${counted(partitionsTotal, "partition")} moved`;
   const line = [`${percentOf(progress)}%`, partitions, ...amountsOf(progress)].join(", ");
   return printable(waitingFor ? `${line}; waiting: ${waitingFor}` : line);
+}
+
+/** ": orders-0, orders-3 and 7 more", or nothing where no name is known. */
+export function movingNames({ movingNames: names = [], partitionsMoving }: Progress): string {
+  const more = partitionsMoving > names.length ? [`${formatCount(partitionsMoving - names.length)} more`] : [];
+  return names.length > 0 ? `: ${listed([...names, ...more], Infinity)}` : "";
 }
 
 /** For a terminal, where it is redrawn in place, and so must not wrap. */

@@ -9,7 +9,7 @@ import {
 } from "../model/operation.ts";
 import { formatRate } from "../model/units.ts";
 import { brokerFlag, counted, listed, operationCommand, operationPhrase } from "../model/words.ts";
-import { progressLine } from "./progress-text.ts";
+import { movingNames, progressLine } from "./progress-text.ts";
 import { taskStatusOf } from "./task-status.ts";
 import { paragraph, type Style } from "./text.ts";
 
@@ -47,9 +47,9 @@ const PHASE_WORDS: Readonly<Record<Phase, string>> = {
 export function renderBalancerStatus({ operation }: Status, style: Style): string {
   const confluent = "Uneven load balance status:\n Current: DISABLED\n";
   if (!operation) return `${confluent}No operation is running.\n`;
-  const { brokerIds, phase, updatedAt, error } = operation;
+  const { phase, updatedAt, error } = operation;
   const isRunning = isRunningPhase(phase);
-  const heading = `${isRunning ? "Running" : "No operation is running. Last"}: ${operationPhrase(brokerIds)}, ${PHASE_WORDS[phase]} (${isRunning ? "since" : "at"} ${updatedAt})`;
+  const heading = `${isRunning ? "Running" : "No operation is running. Last"}: ${operationPhrase(operation)}, ${PHASE_WORDS[phase]} (${isRunning ? "since" : "at"} ${updatedAt})`;
   const details = [...(isRunning ? runningLines(operation) : []), ...(error === undefined ? [] : [`Error: ${error}`])];
   return (
     confluent + [heading, ...details.map((line) => `  ${line}`)].map((line) => paragraph(line, style, "    ")).join("")
@@ -68,21 +68,18 @@ function confluentLines({ brokerId, removal }: BrokerStatus): string[] {
   ];
 }
 
-function runningLines({
-  brokerIds,
-  progress,
-  throttleBytesPerSec,
-  driver,
-  cancelRequested,
-}: OperationStatus): string[] {
-  const resume = operationCommand(brokerIds, cancelRequested ? "cancel" : "run");
+export function runningLines(operation: OperationStatus): string[] {
+  const { progress, throttleBytesPerSec, autoThrottle, driver, cancelRequested, paused } = operation;
+  const resume = operationCommand(operation, cancelRequested ? "cancel" : "run");
   return [
     ...(progress
       ? [
           `Progress: ${progressLine(driver ? progress : { ...progress, bytesPerSec: undefined, remainingMs: undefined })}`,
         ]
       : []),
-    `Throttle: ${formatRate(throttleBytesPerSec)} per broker`,
+    `Throttle: ${formatRate(throttleBytesPerSec)} per broker${autoThrottle ? ` (auto, up to ${formatRate(autoThrottle.mostBytesPerSec)})` : ""}`,
+    ...(progress?.movingNames?.length ? [`In flight${movingNames(progress)}`] : []),
+    ...(paused ? [`Paused: no new move starts until ${operationCommand(operation, "resume")}`] : []),
     ...(cancelRequested ? ["A cancel has been asked for."] : []),
     driver
       ? `Driven by: process ${driver.pid} on ${driver.host}, last heard at ${driver.renewedAt} (if that is long ago, resume with ${resume})`

@@ -1,7 +1,9 @@
-import { unique, without } from "../model/collections.ts";
+import { sameMembers, unique, without } from "../model/collections.ts";
 import { configName } from "../model/configs.ts";
 import { isRunningPhase } from "../model/operation.ts";
-import type { Change, Operation, Request, State, StateRecord } from "./records.ts";
+import { partitionName } from "../model/partition.ts";
+import type { Move } from "../model/plan.ts";
+import type { Change, Operation, Request, State, StateRecord, Submission, Undo } from "./records.ts";
 
 /** A repeat comes from a retry, so within moments of the original. */
 const REQUEST_IDS_KEPT = 200;
@@ -16,6 +18,7 @@ export function emptyState(): State {
     latestRemoval: [],
     excluded: [],
     undo: {},
+    scriptUndo: {},
     racks: {},
     configKeys: {},
   };
@@ -48,34 +51,53 @@ export function fold(state: State, { at, entry }: StateRecord, offset: number): 
   }
 }
 
+/** The moves that an operation may have begun, oldest first. */
+export function startedMoves({ earlier = [], rounds, started }: Operation): Move[] {
+  const names = new Set(started);
+  return [...earlier, ...rounds.flat().filter((move) => names.has(partitionName(move)))];
+}
+
 function applyRequest(state: State, request: Request, at: string): void {
   const running = runningOperation(state);
-  if (request.type === "submit") {
-    if (running) return;
-    const { moves, ...submission } = request.operation;
-    state.operation = {
-      ...submission,
-      phase: "submitted",
-      rounds: [moves],
-      started: [],
-      cancelRequested: false,
-      shutdownStage: "not-run",
-      updatedAt: at,
-    };
-    if (submission.kind === "remove-brokers") state.latestRemoval = submission.brokerIds;
-    for (const brokerId of submission.brokerIds) {
-      state.removals[brokerId] = {
-        brokerId,
-        phase: "submitted",
-        emptied: false,
-        shutdown: submission.shutdown,
-        updatedAt: at,
-      };
-    }
+  if (request.type === "note-throttles") applyUndo(state.scriptUndo, request);
+  else if (request.type === "submit") {
+    if (!running) submit(state, request.operation, at);
   } else if (running?.id === request.operationId) {
     if (request.type === "cancel") running.cancelRequested = true;
-    else running.throttleBytesPerSec = request.bytesPerSec;
+    else if (request.type === "pause") running.paused = request.paused;
+    else [running.throttleBytesPerSec, running.autoThrottle] = [request.bytesPerSec, request.auto];
   }
+}
+
+function submit(state: State, { moves, ...submission }: Submission, at: string): void {
+  const { brokerIds, kind, shutdown } = submission;
+  const last = state.operation;
+  const carriesOn =
+    last &&
+    kind === "remove-brokers" &&
+    sameMembers(last.brokerIds, brokerIds) &&
+    brokerIds.some((id) => state.excluded.includes(id));
+  state.operation = {
+    ...submission,
+    ...(carriesOn && { earlier: startedMoves(last) }),
+    phase: "submitted",
+    rounds: [moves],
+    started: [],
+    cancelRequested: false,
+    shutdownStage: "not-run",
+    updatedAt: at,
+  };
+  if (kind === "remove-brokers") state.latestRemoval = brokerIds;
+  for (const brokerId of brokerIds)
+    state.removals[brokerId] = { brokerId, phase: "submitted", emptied: false, shutdown, updatedAt: at };
+}
+
+function applyUndo(
+  known: State["undo"],
+  { saved, settled }: { saved: readonly Undo[]; settled: readonly string[] },
+): void {
+  for (const undo of saved) known[configName(undo)] = undo;
+  for (const name of settled) delete known[name];
 }
 
 function applyChange(state: State, change: Change, at: string): void {
@@ -87,13 +109,16 @@ function applyChange(state: State, change: Change, at: string): void {
     case "planned":
       running?.rounds.push(change.moves);
       break;
+    case "tuned":
+      // A fixed rate that someone asked for meanwhile wins.
+      if (running?.autoThrottle) running.throttleBytesPerSec = change.bytesPerSec;
+      break;
     case "shutdown":
       if (running) running.shutdownStage = change.stage;
       break;
     case "intent":
       for (const name of change.started) running?.started.push(name);
-      for (const undo of change.saved) state.undo[configName(undo)] = undo;
-      for (const name of change.settled) delete state.undo[name];
+      applyUndo(state.undo, change);
       break;
     case "exclude":
       state.excluded = unique([...state.excluded, ...change.brokerIds]);

@@ -27,7 +27,7 @@ export class LeaseLost extends OperatorError {
     super({
       code: "LEASE_LOST",
       message: `This command was silent for too long, and ${successor} has taken over.`,
-      next: "See how the removal stands with --describe, or run the same command again to follow it.",
+      next: "See how the operation stands with --describe, or run the same command again to follow it.",
     });
   }
 }

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { ENDED_PHASES, RUNNING_PHASES, SHUTDOWN_MODES } from "../model/operation.ts";
+import { ENDED_PHASES, RUNNING_PHASES, SHUTDOWN_MODES, VARIANTS } from "../model/operation.ts";
 
 /** The stored format: what is in the log, and what it folds to. A released record must keep parsing. */
 
@@ -24,6 +24,7 @@ const moves = z
       source: brokerId,
       sizeBytes: z.number(),
       wave: z.int().optional(),
+      handsOver: z.boolean().optional(),
     }),
   )
   .readonly();
@@ -39,6 +40,7 @@ const progress = z.object({
   bytesPerSec: z.number().optional(),
   remainingMs: z.number().optional(),
   waitingFor: z.string().optional(),
+  movingNames: strings.optional(),
 });
 
 /** A config that we changed. `ours` is every value that we wrote, or for a throttle list the entries that we added. */
@@ -49,11 +51,18 @@ const undo = z.object({
   ours: strings,
 });
 
+const autoThrottle = z.object({ leastBytesPerSec: z.number().positive(), mostBytesPerSec: z.number().positive() });
+
 const submission = z.object({
   id: z.string(),
   kind: z.enum(["remove-brokers", "rebalance"]),
+  /** Not a `kind`, so that a release which does not know it still sees a rebalance with a saved plan. */
+  variant: z.enum(VARIANTS).optional(),
   brokerIds,
+  /** The brokers whose exclusion a rollback lifts. */
+  reopens: brokerIds.optional(),
   throttleBytesPerSec: z.number().positive(),
+  autoThrottle: autoThrottle.optional(),
   shutdown,
   /** From `--plan`: nothing else may be moved. */
   savedPlan: z.boolean(),
@@ -64,7 +73,14 @@ const submission = z.object({
 const request = z.discriminatedUnion("type", [
   z.object({ type: z.literal("submit"), operation: submission }),
   z.object({ type: z.literal("cancel"), operationId: z.string() }),
-  z.object({ type: z.literal("throttle"), operationId: z.string(), bytesPerSec: z.number().positive() }),
+  z.object({
+    type: z.literal("throttle"),
+    operationId: z.string(),
+    bytesPerSec: z.number().positive(),
+    auto: autoThrottle.optional(),
+  }),
+  z.object({ type: z.literal("pause"), operationId: z.string(), paused: z.boolean() }),
+  z.object({ type: z.literal("note-throttles"), saved: z.array(undo).readonly(), settled: strings }),
 ]);
 
 /** Only the lease holder's changes count. */
@@ -77,6 +93,7 @@ const change = z.discriminatedUnion("type", [
     error: z.string().optional(),
   }),
   z.object({ type: z.literal("planned"), moves }),
+  z.object({ type: z.literal("tuned"), bytesPerSec: z.number().positive() }),
   z.object({ type: z.literal("intent"), started: strings, saved: z.array(undo).readonly(), settled: strings }),
   z.object({ type: z.literal("exclude"), brokerIds }),
   z.object({ type: z.literal("include"), brokerIds }),
@@ -98,7 +115,10 @@ export const stateSchema = z.object({
       /** The first plan, then one for each re-scan that found more to move. */
       rounds: z.array(moves),
       started: z.array(z.string()),
+      /** What earlier runs of the same removal started, for a rollback. */
+      earlier: moves.optional(),
       cancelRequested: z.boolean(),
+      paused: z.boolean().optional(),
       shutdownStage,
       error: z.string().optional(),
       updatedAt: z.string(),
@@ -112,6 +132,8 @@ export const stateSchema = z.object({
   excluded: z.array(brokerId),
   /** By config name. An entry stays until the config is seen to be back, however long its broker is down. */
   undo: z.record(z.string(), undo),
+  /** The same for a plain `--execute`, which holds no lease. Only `--verify` and its like put these back. */
+  scriptUndo: z.record(z.string(), undo).default({}),
   racks: byBroker(z.string()),
   /** The names, never the values, of a leaving broker's own configs, read while it was up. */
   configKeys: byBroker(strings),
