@@ -1,46 +1,38 @@
 import { type Address, type ConnectionSettings, parseAddresses } from "../model/connection.ts";
 import { OperatorError } from "../model/errors.ts";
 import { oneOf } from "../model/settings.ts";
-import { InvalidValue, parseWholeNumber } from "../model/units.ts";
-import { parseProperties, SETTINGS_LIMIT_BYTES } from "./properties.ts";
-import { badFile, readText } from "./text-file.ts";
+import { parseWholeNumber } from "../model/units.ts";
+import { parseClientProperties } from "./client-properties.ts";
+import { SETTINGS_LIMIT_BYTES } from "./properties.ts";
+import { readText } from "./text-file.ts";
 
-/** `--command-config`, under `--bootstrap-server`. No value of the file is ever repeated in a message. */
+const PROTOCOLS = ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] as const;
+
+/** `--command-config`, under `--bootstrap-server`. What reads TLS and SASL settings is loaded only if they apply. */
 export async function readConnection(
   bootstrap: readonly Address[] | undefined,
   path: string | undefined,
 ): Promise<ConnectionSettings> {
   const source = { flag: "--command-config", path: path ?? "" };
-  const properties = parseProperties(path === undefined ? "" : await readText(source, SETTINGS_LIMIT_BYTES));
-  const parsed = <T>(key: string, parse: (text: string) => T): T | undefined => {
-    const value = properties.get(key);
-    try {
-      return value ? parse(value) : undefined;
-    } catch (error) {
-      throw error instanceof InvalidValue ? badFile(source, `${key} is invalid: ${error.message}`) : error;
-    }
-  };
-
-  const protocol = parsed("security.protocol", (text) =>
-    oneOf(text, ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]),
-  );
-  if (protocol !== undefined && protocol !== "PLAINTEXT") {
-    throw badFile(
-      source,
-      "security.protocol asks for TLS or SASL, and this release connects in plaintext only",
-      "Connect to a PLAINTEXT listener, or plan from a file with --snapshot.",
-    );
-  }
-  const addresses = bootstrap ?? parsed("bootstrap.servers", parseAddresses);
+  const file = parseClientProperties(path === undefined ? "" : await readText(source, SETTINGS_LIMIT_BYTES), source);
+  const chosen = await file.get("security.protocol");
+  const protocol = chosen?.parsed((text) => oneOf(text, PROTOCOLS)) ?? "PLAINTEXT";
+  const addresses = bootstrap ?? (await file.get("bootstrap.servers", "metadata.broker.list"))?.parsed(parseAddresses);
   if (!addresses)
     throw new OperatorError({
       code: "USAGE",
       message: "No cluster is named.",
       next: "Add --bootstrap-server HOST:PORT.",
     });
+  const timeout = await file.get("request.timeout.ms");
   return {
     bootstrap: addresses,
-    clientId: properties.get("client.id")?.slice(0, 255) || "kafka-ballast",
-    requestTimeoutMs: parsed("request.timeout.ms", (text) => parseWholeNumber(text, 1, 2 ** 31 - 1)) ?? 30_000,
+    clientId: (await file.get("client.id"))?.value.slice(0, 255) ?? "kafka-ballast",
+    requestTimeoutMs: timeout?.parsed((text) => parseWholeNumber(text, 1, 2 ** 31 - 1)) ?? 30_000,
+    login:
+      chosen && protocol.startsWith("SASL_")
+        ? await (await import("./client-login.ts")).readLogin(file, chosen, addresses)
+        : undefined,
+    tls: protocol.endsWith("SSL") ? await (await import("./client-tls.ts")).readTls(file) : undefined,
   };
 }

@@ -1,9 +1,28 @@
-import { parseLines } from "dot-properties";
+import { type Pair, parseLines } from "dot-properties";
 
 export const SETTINGS_LIMIT_BYTES = 1024 ** 2;
 
+export interface Property {
+  readonly value: string;
+  /** With its backslashes, for a file that was not written for Java. */
+  readonly asWritten: string;
+  readonly line: number;
+}
+
 /** As Kafka reads a properties file: values are trimmed, and the last of a repeated key wins. */
+export function locateProperties(anyLineEnds: string): Map<string, Property> {
+  const text = anyLineEnds.replace(/\r\n?/g, "\n");
+  const properties = new Map<string, Property>();
+  let [line, countedTo] = [1, 0];
+  for (const node of parseLines(text, true)) {
+    if (node.type !== "PAIR") continue;
+    const { key, value, range } = node as Required<Pair>;
+    for (; countedTo < range[0]; countedTo++) if (text[countedTo] === "\n") line++;
+    properties.set(key, { value: value.trim(), asWritten: text.slice(range[2], range[3]).trim(), line });
+  }
+  return properties;
+}
+
 export function parseProperties(text: string): Map<string, string> {
-  const pairs = parseLines(text).filter((line) => Array.isArray(line));
-  return new Map(pairs.map(([key = "", value = ""]) => [key, value.trim()]));
+  return new Map([...locateProperties(text)].map(([key, { value }]) => [key, value]));
 }

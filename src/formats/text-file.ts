@@ -31,7 +31,7 @@ export async function readText(source: Source, limitBytes: number): Promise<stri
     throw badFile(source, "another flag has read it already", `Give ${source.flag} a file.`);
   try {
     const bytes = await readBytes(source.path, limitBytes);
-    if (bytes) return legacyHookDecode(bytes, "utf-8");
+    if (bytes) return decodeText(bytes);
   } catch (error) {
     throw fileError("read", { ...source, path: nameOf(source) }, error);
   }
@@ -42,8 +42,12 @@ export async function readText(source: Source, limitBytes: number): Promise<stri
   );
 }
 
+export function decodeText(bytes: Uint8Array): string {
+  return legacyHookDecode(bytes, "utf-8");
+}
+
 /** Undefined past the limit. A pipe has no size, so it is read until then. */
-async function readBytes(path: string, limitBytes: number): Promise<Buffer | undefined> {
+export async function readBytes(path: string, limitBytes: number): Promise<Buffer | undefined> {
   if (path !== STDIN && (await stat(path)).size > limitBytes) return undefined;
   const chunks: Buffer[] = [];
   let sizeBytes = 0;

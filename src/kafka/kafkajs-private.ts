@@ -1,7 +1,8 @@
 import type { Socket } from "node:net";
-import broker from "kafkajs/src/broker/index.js";
+import type { ConnectionOptions } from "node:tls";
+import scram from "kafkajs/src/broker/saslAuthenticator/scram.js";
 import loggers from "kafkajs/src/loggers/index.js";
-import connectionPool from "kafkajs/src/network/connectionPool.js";
+import connection from "kafkajs/src/network/connection.js";
 import socketFactory from "kafkajs/src/network/socketFactory.js";
 import decoder from "kafkajs/src/protocol/decoder.js";
 import encoder from "kafkajs/src/protocol/encoder.js";
@@ -28,8 +29,11 @@ export interface SocketOptions {
   onConnect(): void;
 }
 
-export interface ConnectionPool {
-  readonly pool: readonly { readonly requestQueue: RequestQueue }[];
+export interface Connection {
+  readonly requestQueue: RequestQueue;
+  /** The size of the frame that is being buffered. */
+  readonly bytesNeeded: number;
+  connect(): Promise<unknown>;
   send<T>(exchange: {
     request: { apiKey: number; apiVersion: number; apiName: string; encode(): Promise<Encoder> };
     response: {
@@ -40,10 +44,10 @@ export interface ConnectionPool {
   }): Promise<T>;
 }
 
-export interface Broker {
-  /** By API key, once connected. */
-  readonly versions: Readonly<Record<number, { minVersion: number; maxVersion: number }>> | null;
-  connect(): Promise<void>;
+/** One message of a login, which is encoded after a 4-byte length, and the reading of its answer. */
+export interface ScramStep {
+  readonly request: { encode(): Promise<Buffer> };
+  readonly response: { parse(answer: Buffer): Promise<unknown> };
 }
 
 interface RecordBatch {
@@ -52,17 +56,28 @@ interface RecordBatch {
 }
 
 interface PrivateFiles {
-  broker: new (options: { connectionPool: ConnectionPool; logger: unknown; allowAutoTopicCreation: false }) => Broker;
+  "broker/saslAuthenticator/scram": {
+    DIGESTS: Record<"SHA256" | "SHA512", unknown>;
+    SCRAM: new (
+      credentials: { username: string; password: string },
+      host: string,
+      port: number,
+      logger: unknown,
+      exchange: (step: ScramStep) => Promise<unknown>,
+      digest: unknown,
+    ) => { authenticate(): Promise<void> };
+  };
   loggers: { LEVELS: { NOTHING: number }; createLogger(options: { level: number; logCreator(): () => void }): unknown };
-  "network/connectionPool": new (options: {
+  "network/connection": new (options: {
     host: string;
     port: number;
+    ssl: ConnectionOptions | undefined;
     clientId: string;
     logger: unknown;
     connectionTimeout: number;
     enforceRequestTimeout: false;
     socketFactory(options: SocketOptions): Socket;
-  }) => ConnectionPool;
+  }) => Connection;
   "network/socketFactory": () => (options: SocketOptions) => Socket;
   "protocol/encoder": new () => Encoder;
   "protocol/decoder": new (bytes: Buffer) => unknown;
@@ -72,9 +87,9 @@ interface PrivateFiles {
 }
 
 export const kafkajs: PrivateFiles = {
-  broker,
+  "broker/saslAuthenticator/scram": scram,
   loggers,
-  "network/connectionPool": connectionPool,
+  "network/connection": connection,
   "network/socketFactory": socketFactory,
   "protocol/encoder": encoder,
   "protocol/decoder": decoder,
@@ -82,3 +97,8 @@ export const kafkajs: PrivateFiles = {
   "protocol/recordBatch/v0/decoder": recordBatchDecoder,
   "protocol/recordBatch/record/v0": record,
 };
+
+export const silentLogger: unknown = kafkajs.loggers.createLogger({
+  level: kafkajs.loggers.LEVELS.NOTHING,
+  logCreator: () => () => undefined,
+});

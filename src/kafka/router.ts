@@ -72,7 +72,7 @@ export class Router {
       await link.ready;
       return await call(link);
     } catch (error) {
-      if (!(error instanceof ClusterError && error.code === "UNREACHABLE")) throw error;
+      if (!isUnreachable(error)) throw error;
       throw new ClusterError(
         {
           code: error.code,
@@ -119,12 +119,18 @@ export class Router {
     try {
       return await Promise.any([...links].map((link) => link.ready.then(() => link)));
     } catch (error) {
+      const failures: unknown[] = (error as AggregateError).errors;
+      // One that answered and turned us away tells more than any number that are down.
+      const telling = failures.filter((failure) => !isUnreachable(failure));
+      if (telling.length > 0) throw telling.find((failure) => !isRetriable(failure)) ?? telling[0];
       throw new ClusterError(
         {
           code: "UNREACHABLE",
           message: "Cannot reach the cluster.",
-          details: (error as AggregateError).errors.map(messageOf),
-          next: "Check --bootstrap-server: it needs a running broker's PLAINTEXT listener.",
+          details: failures.map(messageOf),
+          next: this.settings.controllers
+            ? "Check --bootstrap-controller: it needs a running controller's listener."
+            : "Check --bootstrap-server: it needs a running broker's listener.",
         },
         { retriable: true, cause: error },
       );
@@ -141,4 +147,8 @@ export class Router {
     this.links.set(key, link);
     return link;
   }
+}
+
+function isUnreachable(error: unknown): error is ClusterError {
+  return error instanceof ClusterError && error.code === "UNREACHABLE";
 }

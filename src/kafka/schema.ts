@@ -76,10 +76,12 @@ export const string: Field<string> = required(nullableString);
 
 export const nullableBytes: Field<Buffer | null> = prefixed<Buffer>(
   4,
-  (bytes) => bytes.length,
-  (out, bytes) => out.raw(bytes),
+  (value) => value.length,
+  (out, value) => out.raw(value),
   (input, length) => input.raw(length),
 );
+
+export const bytes: Field<Buffer> = required(nullableBytes);
 
 export function nullableArray<T>(element: Field<T>): Field<readonly T[] | null> {
   return prefixed<readonly T[]>(

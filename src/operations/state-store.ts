@@ -1,3 +1,4 @@
+import { isConnectionFailure } from "../model/connection.ts";
 import { ClusterError, OperatorError } from "../model/errors.ts";
 import { STATE_TOPIC } from "../model/partition.ts";
 import type { State } from "../state/records.ts";
@@ -38,7 +39,7 @@ export async function offeringStateFile<T>(useOfTopic: Promise<T>): Promise<T> {
   try {
     return await useOfTopic;
   } catch (error) {
-    if (!(error instanceof ClusterError) || error.code === "UNREACHABLE") throw error;
+    if (!(error instanceof ClusterError) || isConnectionFailure(error)) throw error;
     const [finding = { code: error.code, message: error.message }] = error.findings;
     const next = [finding.next, USE_STATE_FILE].filter(Boolean).join(" ");
     throw new ClusterError({ ...finding, next }, { retriable: error.retriable, cause: error });

@@ -1,6 +1,7 @@
 import { checkBrokerFacts, withBrokerFacts } from "../model/broker-facts.ts";
 import { liveIds } from "../model/cluster.ts";
 import { unique, without } from "../model/collections.ts";
+import { isConnectionFailure } from "../model/connection.ts";
 import { type Finding, OperatorError } from "../model/errors.ts";
 import type { BrokerId } from "../model/partition.ts";
 import type { Snapshot } from "../model/snapshot.ts";
@@ -35,8 +36,7 @@ export function surveySnapshot(given: Snapshot, { planning, facts }: MoveRequest
 export async function surveyReadOnly(env: Environment, request: MoveRequest): Promise<Survey> {
   const { clusterId } = await env.cluster.describeBrokers();
   const states = await openState(env, clusterId).then(statesOf, (error: unknown) => {
-    if (!(error instanceof OperatorError) || env.openStateFile || error.findings[0]?.code === "UNREACHABLE")
-      throw error;
+    if (!(error instanceof OperatorError) || env.openStateFile || isConnectionFailure(error)) throw error;
     env.reporter.warn({
       code: "STATE_UNREADABLE",
       message: `${error.message} Going on without the exclusions that it may hold.`,
