@@ -7,7 +7,7 @@ import type { PlanSummary } from "../model/plan.ts";
 import type { Snapshot } from "../model/snapshot.ts";
 import { formatRate } from "../model/units.ts";
 import { brokersPhrase, operationPhrase } from "../model/words.ts";
-import { type Proposal, propose, proposeRun } from "../operations/propose.ts";
+import { type Proposal, propose, proposeDryRun, proposeRun } from "../operations/propose.ts";
 import type { MoveRequest } from "../operations/request.ts";
 import { handOver, runOperation } from "../operations/run.ts";
 import { operationNameOf } from "../plan/site.ts";
@@ -36,11 +36,12 @@ export async function carryOut(invocation: Invocation, request: MoveRequest): Pr
 
 async function preview(invocation: Invocation, request: MoveRequest): Promise<ExitCode> {
   const { flags, console } = invocation;
-  const survey = await surveyFor(invocation, request);
-  const proposal = propose(survey, request);
+  const proposal = await (flags.snapshot === undefined
+    ? withCluster(invocation, ({ env }) => proposeDryRun(env, request))
+    : surveyFor(invocation, request).then((survey) => ({ ...survey, ...propose(survey, request) })));
   const { summary, leftBehind } = proposal;
   await savePlan(invocation, summary);
-  present(invocation, proposal, survey.snapshot);
+  present(invocation, proposal, proposal.snapshot);
 
   const isRemoval = request.planning.leaving.length > 0;
   const action = isRemoval || summary.variant ? "without --dry-run" : "with --rebalance and no dry run";

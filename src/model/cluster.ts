@@ -102,7 +102,7 @@ export interface Cluster {
   /** Undefined where the cluster cannot tell. */
   isRegistered(id: BrokerId): Promise<boolean | undefined>;
   canCordon(): Promise<boolean>;
-  /** Those of `wanted` that Kafka does not confirm. A topic need not exist. Without Describe, nothing is confirmed. */
+  /** The very items of `wanted` that Kafka does not confirm. A topic need not exist. Without Describe it confirms none. */
   missingAcls(wanted: readonly Acl[]): Promise<Acl[]>;
   /** Empty in ZooKeeper mode. */
   describeVoters(): Promise<Voter[]>;

@@ -64,11 +64,13 @@ export async function readyStateTopic(env: Environment, site: Site, loads: reado
 
 /** Before one of our topics shrinks, or it would be left one failure away from refusing writes. */
 export async function lowerMinIsr(cluster: Cluster, moves: readonly Move[]): Promise<void> {
-  const shrinking = moves.filter(
-    ({ topic, from, replicas }) => isOwnTopic(topic) && minIsrFor(replicas.length) < minIsrFor(from.length),
-  );
+  const shrinking = moves.filter(lowersMinIsr);
   const changes = [...new Map(shrinking.map(({ topic, replicas }) => [topic, minIsrFor(replicas.length)]))].map(
     ([topic, minIsr]) => changeTo({ resource: topicResource(topic), key: MIN_ISR_KEY }, String(minIsr)),
   );
   if (changes.length > 0) throwIfRejected(await cluster.alterConfigs(changes));
+}
+
+export function lowersMinIsr({ topic, from, replicas }: Move): boolean {
+  return isOwnTopic(topic) && minIsrFor(replicas.length) < minIsrFor(from.length);
 }

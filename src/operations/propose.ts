@@ -16,9 +16,10 @@ import { runningOperation } from "../state/fold.ts";
 import type { Operation, State } from "../state/records.ts";
 import type { Environment } from "./environment.ts";
 import { busiestReplicationRate, paceOf, repace } from "./pace.ts";
+import { preflight } from "./preflight.ts";
 import type { MoveRequest } from "./request.ts";
 import { openState, type StateStore, statesOf } from "./state-store.ts";
-import { type Survey, surveyCluster } from "./survey.ts";
+import { type Survey, surveyCluster, surveyReadOnly } from "./survey.ts";
 
 export interface Proposal {
   readonly summary: PlanSummary;
@@ -61,8 +62,18 @@ export function reportBalance(
   return { report, isSound, warnings: [...warnings, ...planWarnings(site, []), ...faults] };
 }
 
+/** Plans on the cluster as it is, even while an operation is running. */
+export function proposeDryRun(env: Environment, request: MoveRequest): Promise<Proposal & Survey> {
+  const proposing = surveyReadOnly(env, request).then((survey) => ({ ...survey, ...propose(survey, request) }));
+  return preflight(env, request, "dry run", proposing);
+}
+
 /** Reads the cluster and works out what running the request would do, changing nothing. */
-export async function proposeRun(env: Environment, request: MoveRequest): Promise<LiveProposal> {
+export function proposeRun(env: Environment, request: MoveRequest): Promise<LiveProposal> {
+  return preflight(env, request, "run", proposeOnCluster(env, request));
+}
+
+async function proposeOnCluster(env: Environment, request: MoveRequest): Promise<LiveProposal> {
   const { leaving, reopens = [] } = request.planning;
   const store = await openState(env, (await env.cluster.describeBrokers()).clusterId);
   const { state } = store.log;

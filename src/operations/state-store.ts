@@ -11,7 +11,7 @@ export interface StateStore {
   readonly shared?: State;
 }
 
-const USE_STATE_FILE = `To work without ${STATE_TOPIC}, keep the state on this machine with --state-file FILE.`;
+export const USE_STATE_FILE = `To work without ${STATE_TOPIC}, keep the state on this machine with --state-file FILE.`;
 
 /** Only reads. */
 export async function openState(env: Environment, clusterId: string): Promise<StateStore> {

@@ -20,15 +20,17 @@ export interface LocalKafkaOptions {
   dir: string;
   /** Brokers that are controllers too. Without any, one separate controller runs. */
   combined?: number[];
+  /** Further listeners of each broker, with their security protocols. Null only sets a port aside. */
+  listeners?: Record<string, string | null>;
   /** Further server properties of a node. */
-  properties?: (id: number, dir: string) => Record<string, string | number>;
+  properties?: (id: number, dir: string, kafka: LocalKafka) => Record<string, string | number>;
 }
 
 /** Apache Kafka in KRaft mode on loopback, one process a node, brokers going round three racks. */
 export class LocalKafka {
   readonly version: string;
   private readonly classPath: string;
-  private readonly ports = new Map<number, number>();
+  private readonly ports = new Map<number | string, number>();
   private readonly nodes = new Map<number, ChildProcess>();
 
   private constructor(private readonly options: LocalKafkaOptions) {
@@ -51,13 +53,13 @@ export class LocalKafka {
   /** Every broker's address, so that it works whichever are down. */
   get bootstrap() {
     return [...this.ports.keys()]
-      .filter((id) => id > 0)
+      .filter((id) => typeof id === "number" && id > 0)
       .map((id) => this.addressOf(id))
       .join();
   }
 
-  addressOf(id: number) {
-    return `127.0.0.1:${this.ports.get(id)}`;
+  addressOf(id: number, listener?: string) {
+    return `127.0.0.1:${this.ports.get(listener ? `${listener} ${id}` : id)}`;
   }
 
   /** For --bootstrap-controller. */
@@ -77,6 +79,7 @@ export class LocalKafka {
   async start(...ids: number[]) {
     const stopped = ids.filter((id) => !this.nodes.has(id));
     for (const id of stopped) if (id !== CONTROLLER_ID) await this.reservePort(id);
+    for (const id of stopped) for (const name in this.options.listeners) await this.reservePort(`${name} ${id}`);
     await Promise.all(stopped.map((id) => this.launch(id)));
   }
 
@@ -117,7 +120,7 @@ export class LocalKafka {
   }
 
   /** Controller listeners go under the negated id. Below the ephemeral range, so that a restart finds its port free. */
-  private async reservePort(key: number) {
+  private async reservePort(key: number | string) {
     while (!this.ports.has(key)) {
       const port = 20_000 + Math.floor(Math.random() * 10_000);
       const server = createServer().listen(port, "127.0.0.1");
@@ -171,14 +174,19 @@ export class LocalKafka {
 
   private propertiesOf(id: number) {
     const [isBroker, isVoter] = [id !== CONTROLLER_ID, this.voters.includes(id)];
+    const further = Object.entries(this.options.listeners ?? {}).filter(([, protocol]) => protocol);
     return {
       "node.id": id,
       "process.roles": [isBroker && "broker", isVoter && "controller"].filter(Boolean).join(),
       listeners: [isBroker && `PLAINTEXT://${this.addressOf(id)}`, isVoter && `CONTROLLER://${this.addressOf(-id)}`]
+        .concat(further.map(([name]) => isBroker && `${name}://${this.addressOf(id, name)}`))
         .filter(Boolean)
         .join(),
       "controller.listener.names": "CONTROLLER",
-      "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT",
+      "listener.security.protocol.map": [
+        "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT",
+        ...further.map((pair) => pair.join(":")),
+      ].join(),
       "controller.quorum.voters": this.voters.map((voter) => `${voter}@${this.addressOf(-voter)}`).join(),
       "log.dirs": join(this.dirOf(id), "data"),
       ...(isBroker && { "broker.rack": RACKS[(id - 1) % RACKS.length] }),
@@ -194,7 +202,7 @@ export class LocalKafka {
       "log.cleaner.dedupe.buffer.size": 2 * 1024 ** 2,
       "log.index.size.max.bytes": 65_536,
       "log.segment.delete.delay.ms": 1000,
-      ...this.options.properties?.(id, this.dirOf(id)),
+      ...this.options.properties?.(id, this.dirOf(id), this),
     };
   }
 }
