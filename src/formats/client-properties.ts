@@ -5,7 +5,7 @@ import { locateProperties, type Property, parseProperties } from "./properties.t
 import { decodeText, type Source } from "./text-file.ts";
 
 /** `${provider:key}` or `${provider:path:key}`. */
-const PLACEHOLDER = /\$\{([\w.-]+):([^}]{0,4096})\}/g;
+const PLACEHOLDER = /\$\{([\w.-]+):([^{}]*)\}/g;
 /** Only librdkafka knows these, and its files have no escapes. */
 const LITERAL_KEYS = ["sasl.username", "sasl.password", "sasl.oauthbearer.client.secret"];
 

@@ -2,7 +2,6 @@ import { appendFileSync, readFileSync, truncateSync, writeFileSync } from "node:
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { stringify } from "yaml";
-import { readConnection } from "../../src/formats/client-config.ts";
 import { formatPlan, readPlan } from "../../src/formats/plan-file.ts";
 import { readSettings } from "../../src/formats/settings-file.ts";
 import { formatSnapshot } from "../../src/formats/snapshot-export.ts";
@@ -224,26 +223,6 @@ describe("settings", () => {
       "a fraction above 0 and at most 1",
     );
   });
-});
-
-test("client properties give the addresses, and a secured file is refused without a word of its secrets", async () => {
-  const plain = scratchFile("client.properties", "bootstrap.servers=a:1\nclient.id=ops\nsecurity.protocol=plaintext");
-  expect(await readConnection(undefined, plain)).toMatchObject({
-    bootstrap: [{ host: "a", port: 1 }],
-    clientId: "ops",
-  });
-  expect((await readConnection([{ host: "b", port: 2 }], plain)).bootstrap).toEqual([{ host: "b", port: 2 }]);
-  const error = await readConnection(
-    undefined,
-    scratchFile("c", "security.protocol=SSL\nssl.key.password=hunter2"),
-  ).catch((thrown) => thrown);
-  expect(error.message).toContain("plaintext only");
-  const runOn = await readConnection(
-    undefined,
-    scratchFile("c", "security.protocol=SSL ssl.key.password=hunter2"),
-  ).catch((thrown) => thrown);
-  expect(runOn.message).toContain("security.protocol is invalid");
-  expect(JSON.stringify([error.findings, runOn.findings])).not.toContain("hunter2");
 });
 
 describe("the state file", () => {

@@ -1,17 +1,19 @@
-import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { createServer } from "node:net";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
 import * as apis from "../../src/kafka/admin-apis.ts";
+import { FRAME_LIMIT_BYTES } from "../../src/kafka/channel.ts";
 import { kafkajs } from "../../src/kafka/kafkajs-private.ts";
 import { Link } from "../../src/kafka/link.ts";
+import * as recordApis from "../../src/kafka/record-apis.ts";
 import { decodeBatches, encodeBatch } from "../../src/kafka/record-batches.ts";
+import * as sessionApis from "../../src/kafka/session-apis.ts";
+import { answerTo, bytes, listen, VERSIONS } from "../support/mock-broker.ts";
 
 const require = createRequire(import.meta.url);
 const SETTINGS = { bootstrap: [], clientId: "test", requestTimeoutMs: 300 };
-const bytes = (hex: string) => Buffer.from(hex.replaceAll(" ", ""), "hex");
 
 describe("the codec", () => {
   test("a cancel is a null list, and not an empty one", () => {
@@ -46,7 +48,7 @@ describe("the codec", () => {
     expect(() => apis.apiVersions.decode(Buffer.concat([features, Buffer.of(0)]), 3)).toThrow("left over");
     fc.assert(
       fc.property(
-        fc.constantFrom(...Object.values(apis)),
+        fc.constantFrom(...Object.values({ ...apis, ...recordApis, ...sessionApis })),
         fc.uint8Array({ minLength: 40, maxLength: 200 }),
         fc.nat(1),
         (api, noise, end) => {
@@ -69,24 +71,19 @@ describe("the codec", () => {
   });
 });
 
-async function linkTo(serve) {
-  const server = createServer((socket) => serve(socket.on("error", () => {}))).listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const link = new Link({ host: "127.0.0.1", port: server.address().port }, SETTINGS);
-  onTestFinished(() => {
-    link.close();
-    server.close();
-  });
+async function linkTo(serve, settings = SETTINGS) {
+  const link = new Link(await listen(serve), settings);
+  onTestFinished(() => link.close());
   return link;
 }
 
-/** Offers UnregisterBroker version 0, and then says nothing more. */
-const answerVersionsOnly = (socket) =>
-  socket.once("data", (request) =>
-    socket.write(
-      Buffer.concat([bytes("00000014"), request.subarray(8, 12), bytes("0000 00000001 0040 0000 0000 00000000")]),
-    ),
-  );
+/** Gives its versions, and leaves the next request to `answer`. */
+const afterVersions = (answer) => (socket) =>
+  socket.once("data", (greeting) => {
+    socket.write(answerTo(greeting, VERSIONS));
+    socket.once("data", (request) => answer(socket, request));
+  });
+const answerVersionsOnly = afterVersions(() => {});
 
 test("the private files of kafkajs that we use are as we expect, and only our instances are patched", async () => {
   expect(require("../../package.json").dependencies.kafkajs).toBe("2.2.4");
@@ -103,7 +100,7 @@ test("the private files of kafkajs that we use are as we expect, and only our in
   await link.ready;
   expect(link.versionOf(apis.unregisterBroker)).toBe(0);
   // The idle timer that the patch is there to stop.
-  expect(link.pool.pool.map(({ requestQueue }) => requestQueue.throttleCheckTimeoutId)).toEqual([null, null]);
+  expect(link.channel.connection.requestQueue.throttleCheckTimeoutId).toBeNull();
   expect(prototype.scheduleCheckPendingRequests).toBe(unpatched);
 });
 
@@ -124,7 +121,84 @@ describe("a link", () => {
   test.each([
     ["hangs up", (socket) => socket.end(), "closed the connection"],
     ["sends a negative length", (socket) => socket.write(bytes("ffffffff 00")), "not one that Kafka gives"],
+    ["is a web server", (socket) => socket.write("HTTP/1.1 400 Bad Request\r\n"), "not one that Kafka gives"],
+    ["opens with a megabyte", (socket) => socket.write(bytes("00100000")), "not one that Kafka gives"],
   ])("fails cleanly when the server %s", async (_, serve, cause) => {
     await expect((await linkTo(serve)).ready).rejects.toThrow(cause);
+  });
+});
+
+describe("frames", () => {
+  const answer = bytes("00 00000000 0000 06 68656c6c6f 00");
+  /** Waiting out this time-out would fail the test, so what ends a call here is the frame. */
+  const PATIENT = { ...SETTINGS, requestTimeoutMs: 3_600_000 };
+  const cuts = fc.array(fc.nat(answer.length + 8), { maxLength: 4 });
+
+  /** Sends `frameFor(request)` in pieces, and then hangs up or stays silent. */
+  async function exchange(frameFor, cutsAt: number[], { hangUp = false } = {}) {
+    const serve = async (socket, request) => {
+      const frame = frameFor(request);
+      const edges = [0, ...cutsAt.toSorted((a, b) => a - b), frame.length];
+      for (let index = 1; index < edges.length; index++) {
+        socket.write(frame.subarray(edges[index - 1], edges[index]));
+        await nextTurn().then(nextTurn);
+      }
+      if (hangUp) socket.end();
+    };
+    const link = await linkTo(afterVersions(serve), PATIENT);
+    const outcome = await link.send(apis.unregisterBroker, { brokerId: 1 }).catch((error) => error);
+    const { closed } = link;
+    link.close();
+    return { outcome, closed };
+  }
+  const check = (property) => fc.assert(property, { seed: 1, numRuns: 60 });
+
+  test("one that arrives in any pieces reads the same", () =>
+    check(
+      fc.asyncProperty(cuts, async (cutsAt) => {
+        expect(await exchange((request) => answerTo(request, answer), cutsAt)).toEqual({
+          outcome: { throttleMs: 0, errorCode: 0, errorMessage: "hello" },
+          closed: false,
+        });
+      }),
+    ));
+
+  test("one that is cut off, by a hang-up or by its own length, closes the link with an error that may pass", () =>
+    check(
+      fc.asyncProperty(fc.nat(answer.length - 1), fc.boolean(), cuts, async (size, hangUp, cutsAt) => {
+        const frameFor = (request) =>
+          hangUp ? answerTo(request, answer).subarray(0, 8 + size) : answerTo(request, answer.subarray(0, size));
+        // A link that is hung up on asks, on a second connection, whether a login was expected.
+        expect(await exchange(frameFor, cutsAt, { hangUp })).toMatchObject({
+          outcome: { code: "UNREACHABLE", retriable: true },
+          closed: true,
+        });
+      }),
+    ));
+
+  test("a length that is past the limit, negative or too small for a header is refused from its four bytes", () =>
+    check(
+      fc.asyncProperty(
+        fc.oneof(fc.integer({ min: FRAME_LIMIT_BYTES }), fc.integer({ max: 0 })),
+        cuts,
+        async (length, cutsAt) => {
+          const prefix = Buffer.alloc(4);
+          prefix.writeInt32BE(length);
+          const { outcome, closed } = await exchange(() => prefix, cutsAt);
+          expect(outcome.message).toContain(length > 0 ? "past the limit of 256 MiB" : "not one that Kafka gives");
+          expect(closed).toBe(true);
+        },
+      ),
+    ));
+
+  test("a damaged record batch is an error or is read, and never stalls its reader", async () => {
+    const whole = await encodeBatch("one record");
+    await check(
+      fc.asyncProperty(fc.nat(whole.length - 1), fc.nat(255), async (at, value) => {
+        const damaged = Buffer.from(whole).fill(value, at, at + 1);
+        const outcome = await decodeBatches(damaged, 0).catch((error) => error);
+        expect(outcome instanceof Error || outcome.records.length <= 1).toBe(true);
+      }),
+    );
   });
 });
