@@ -102,7 +102,7 @@ describeOnKafka("secured listeners", SECURED_CLUSTER, (lab) => {
     };
     for (const [way, [listener, properties]] of Object.entries(ways)) {
       const { code, json, stderr } = await report(listener, properties, { KAFKA_PASSWORD: PLAIN_PASSWORD });
-      expect({ code, brokers: json.brokers?.length }, `${way}: ${stderr}`).toEqual({ code: 0, brokers: 3 });
+      expect({ code, brokers: json.goals?.[0].brokers.length }, `${way}: ${stderr}`).toEqual({ code: 0, brokers: 3 });
     }
     expect(issuer.requests).toHaveLength(1);
   });
