@@ -69,16 +69,13 @@ export function endOfJson(
 
 function linesBefore(json: string, path: Path): number {
   let found = 0;
-  /** False skips what is inside. */
-  const enter = (_offset: number, _length: number, line: number, _column: number, pathOf: () => Path): boolean => {
-    const isOnPath = encloses(pathOf(), path);
-    if (isOnPath) found = line;
-    return isOnPath;
+  const enter = (_offset: number, _length: number, line: number, _column: number, pathOf: () => Path): void => {
+    if (encloses(pathOf(), path)) found = line;
   };
   slowParser().visit(json, {
     onObjectBegin: enter,
     onArrayBegin: enter,
-    onLiteralValue: (_value, ...place) => void enter(...place),
+    onLiteralValue: (_value, ...place) => enter(...place),
   });
   return found;
 }

@@ -4,9 +4,13 @@ import type { Snapshot } from "../model/snapshot.ts";
 import { brokersThat } from "../model/words.ts";
 import { readPaste } from "./documents.ts";
 import { findJson, onlyJson } from "./json-in-text.ts";
-import type { Listing } from "./listing.ts";
+import { readKcatJson, readKcatText } from "./kcat-list.ts";
+import { Listing } from "./listing.ts";
+import { snapshotOfListing } from "./listing-snapshot.ts";
+import { readLogDirs, withLogDirs } from "./log-dirs-file.ts";
 import { snapshotOfDocument } from "./snapshot-document.ts";
 import { badFile, nameOf, type Source } from "./text-file.ts";
+import { readDescribe } from "./topics-describe.ts";
 import { isYamlPath, parseYaml } from "./yaml-text.ts";
 
 export interface SnapshotOptions {
@@ -17,7 +21,7 @@ export interface SnapshotOptions {
   readonly disableRackAware?: boolean;
 }
 
-const OUR_YAML = /^(?:brokers|partitions):/m;
+const OUR_YAML = /^brokers:/m;
 const DESCRIBE = /^[ \t]*Topic:|Topic:\s{0,99}[\w.-]{1,249}(?:\s|\\t){1,99}(?:TopicId|Partition(?:Count)?):/m;
 const KCAT = /^ *Metadata for |topic "[\w.-]{1,249}" with \d|partition \d{1,10}, leader /m;
 const JSON_OBJECT = /\{\s*"/;
@@ -31,18 +35,15 @@ export async function readSnapshot(
 ): Promise<Snapshot> {
   const source = { flag: "--snapshot", path };
   const content = await readContent(source);
-  const withSizes = options.logDirs === undefined ? undefined : await import("./log-dirs-file.ts");
-  const logDirs = await withSizes?.readLogDirs(options.logDirs ?? "");
+  const logDirs = options.logDirs === undefined ? undefined : await readLogDirs(options.logDirs);
   const noted = ({ snapshot, warnings }: { snapshot: Snapshot; warnings: Finding[] }): Snapshot => {
     for (const finding of warnings) warn?.(finding);
     return snapshot;
   };
 
-  const isListing = "topics" in content;
-  let snapshot = isListing
-    ? noted((await import("./listing-snapshot.ts")).snapshotOfListing(content, [...(logDirs?.brokers.keys() ?? [])]))
-    : content;
-  if (withSizes && logDirs) snapshot = noted(withSizes.withLogDirs(snapshot, logDirs));
+  const isListing = content instanceof Listing;
+  let snapshot = isListing ? noted(snapshotOfListing(content, [...(logDirs?.brokers.keys() ?? [])])) : content;
+  if (logDirs) snapshot = noted(withLogDirs(snapshot, logDirs));
   if (isListing) snapshot = noted(withRackedBrokers(source, snapshot, options));
   if (snapshot.partial) {
     warn?.({
@@ -62,19 +63,19 @@ async function readContent(source: Source): Promise<Snapshot | Listing> {
   const [isDescribe, isKcat] = [text.includes("Topic:") && DESCRIBE.test(text), KCAT.test(text)];
   if (isDescribe && isKcat)
     throw badFile(source, "it holds the output of both kafka-topics and kcat", "Keep only one of the two.");
-  if (isDescribe) return (await import("./topics-describe.ts")).readDescribe(source, text);
-  if (isKcat) return (await import("./kcat-list.ts")).readKcatText(source, text);
+  if (isDescribe) return readDescribe(source, text);
+  if (isKcat) return readKcatText(source, text);
   if (isYamlPath(source.path)) return fromYaml();
   if (JSON_OBJECT.test(text) || /\.json$/i.test(source.path)) return readJson(source, text);
-  if (text.trim() === "" || /\bbrokers["']?:/.test(text)) return fromYaml();
+  if (text.trim() === "" || /\b(?:brokers|partitions)["']?:/.test(text)) return fromYaml();
   throw badFile(source, "it lists no partitions in any form that is known here", TAKES);
 }
 
-async function readJson(source: Source, text: string): Promise<Snapshot | Listing> {
+function readJson(source: Source, text: string): Snapshot | Listing {
   const found = findJson(source, text, "broker");
   const has = (value: unknown, key: string): boolean => typeof value === "object" && value !== null && key in value;
   if (found.every(({ value }) => has(value, "brokers") && has(value, "topics") && !has(value, "partitions")))
-    return (await import("./kcat-list.ts")).readKcatJson(source, found);
+    return readKcatJson(source, found);
   const { value } = onlyJson(source, found, "the snapshot");
   if (!has(value, "partitions") && text.includes('"logDirs"'))
     throw badFile(

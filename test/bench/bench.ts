@@ -1,10 +1,12 @@
-// npm run bench [planning] [kafka]: prints the tables of docs/performance.md.
+// npm run bench [planning] [readers] [kafka]: prints the tables of docs/performance.md.
 import { cpus } from "node:os";
 import { benchOnKafka } from "./on-kafka.ts";
 import { benchPlanning } from "./planning.ts";
+import { benchReaders } from "./readers.ts";
 
 const wanted = (part: string) => process.argv.length === 2 || process.argv.includes(part);
 
 console.log(`Node ${process.version}, ${cpus().length} cores`);
 if (wanted("planning")) await benchPlanning();
+if (wanted("readers")) benchReaders();
 if (wanted("kafka")) await benchOnKafka();
