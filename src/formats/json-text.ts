@@ -8,8 +8,14 @@ export const DEEPEST_NESTING = 64;
 /** A partition is about 16 values. */
 const MOST_VALUES = 20_000_000;
 
-const [QUOTE, BACKSLASH, NEWLINE, COMMA] = Buffer.from('"\\\n,');
-const [OPEN_BRACE, OPEN_BRACKET, CLOSE_BRACE, CLOSE_BRACKET] = Buffer.from("{[}]");
+const QUOTE = 0x22;
+const BACKSLASH = 0x5c;
+const NEWLINE = 0x0a;
+const COMMA = 0x2c;
+const OPEN_BRACE = 0x7b;
+const OPEN_BRACKET = 0x5b;
+const CLOSE_BRACE = 0x7d;
+const CLOSE_BRACKET = 0x5d;
 
 /** Only errors need it. */
 const slowParser = (): typeof import("jsonc-parser") => createRequire(import.meta.url)("jsonc-parser");
@@ -42,7 +48,9 @@ export function endOfJson(
   line: number,
   isWrapped = false,
 ): number | undefined {
-  let [depth, values, inString] = [0, 0, false];
+  let depth = 0;
+  let values = 0;
+  let inString = false;
   for (let at = start; at < text.length; at++) {
     const code = text.charCodeAt(at);
     if (inString) {

@@ -11,9 +11,12 @@ type Library = typeof import("js-yaml");
 
 /** The parser keeps about 100 bytes for each key and value, so YAML has lower limits than JSON. */
 const YAML_LIMIT_BYTES = 64 * 1024 ** 2;
-const MOST_VALUES = 6_000_000;
+const MOST_VALUES = 5_000_000;
+const MOST_LINES = 5_000_000;
+const MOST_MERGED_KEYS = 2_000_000;
 const MOST_GROWTH_BY_ALIASES = 10;
 const FREE_GROWTH_BYTES = 100_000;
+const KEEP_ONE = "Keep only the one that you mean.";
 
 export function isYamlPath(path: string): boolean {
   return /\.ya?ml$/i.test(path);
@@ -22,16 +25,16 @@ export function isYamlPath(path: string): boolean {
 /** Scalars stay text, so that a topic named 007 or 1e3 keeps its name. The schemas read numbers from text. */
 export async function parseYaml(source: Source, text: string): Promise<unknown> {
   if (text.trim() === "") throw badFile(source, "it is empty");
-  if (text.length > YAML_LIMIT_BYTES || hasTooManyValues(text)) {
-    const limits = `${formatBytes(YAML_LIMIT_BYTES)} and ${formatCount(MOST_VALUES)} values`;
-    throw badFile(source, `it is larger than the limit for YAML, ${limits}`, "Save it as JSON.");
-  }
+  const limit = limitPassed(text);
+  if (limit) throw badFile(source, `it is larger than the limit for YAML, ${limit}`, "Save it as JSON.");
+  // Each costs the parser far more than its size.
+  if (hasMoreThan(9, /^(?:---|\.\.\.)/gm, text)) throw badFile(source, "it holds several YAML documents", KEEP_ONE);
   const yaml = await import("js-yaml");
   const mostBytes = MOST_GROWTH_BY_ALIASES * text.length + FREE_GROWTH_BYTES;
   let documents: unknown[];
   try {
     const schema = yaml.FAILSAFE_SCHEMA.withTags(yaml.nullCoreTag, yaml.mergeTag);
-    const maxTotalMergeKeys = Math.min(mostBytes, MOST_VALUES);
+    const maxTotalMergeKeys = Math.min(mostBytes, MOST_MERGED_KEYS);
     documents = yaml.loadAll(text, { schema, maxDepth: DEEPEST_NESTING, maxAliases: -1, maxTotalMergeKeys });
   } catch (error) {
     // The whole message quotes the file, which may hold secrets.
@@ -40,15 +43,19 @@ export async function parseYaml(source: Source, text: string): Promise<unknown> 
     throw badFile(source, `it is not valid YAML: ${reason}${where}`);
   }
   const [document = null, ...others] = documents.filter((content) => content !== null);
-  if (others.length > 0)
-    throw badFile(source, `it holds ${others.length + 1} YAML documents`, "Keep only the one that you mean.");
+  if (others.length > 0) throw badFile(source, `it holds ${others.length + 1} YAML documents`, KEEP_ONE);
   checkGrowth(source, document, mostBytes);
   return withLocator(document, (path) => 1 + countLineBreaks(text.slice(0, offsetOf(yaml, text, path))));
 }
 
-function hasTooManyValues(text: string): boolean {
-  const opensValue = /[,:[{]|[-?]\s/g;
-  for (let count = 0; opensValue.test(text); ) if (++count > MOST_VALUES) return true;
+function limitPassed(text: string): string | undefined {
+  if (text.length > YAML_LIMIT_BYTES) return formatBytes(YAML_LIMIT_BYTES);
+  if (countLineBreaks(text) > MOST_LINES) return `${formatCount(MOST_LINES)} lines`;
+  return hasMoreThan(MOST_VALUES, /[,:[{]|[-?]\s/g, text) ? `${formatCount(MOST_VALUES)} values` : undefined;
+}
+
+function hasMoreThan(most: number, pattern: RegExp, text: string): boolean {
+  for (let count = 0; pattern.test(text); ) if (++count > most) return true;
   return false;
 }
 

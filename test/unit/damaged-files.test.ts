@@ -153,7 +153,9 @@ describe("limits", () => {
     ["a YAML alias in its own anchor", "a.yaml", () => "a: &a [*a]", "the limit is 64 levels"],
     ["YAML aliases of aliases", "a.yaml", () => ["a0: &a0 x", ...aliases].join("\n"), "10 times its size"],
     ["YAML aliases of a long text", "a.yaml", () => `a: &a ${"x".repeat(1e5)}\nb: [${"*a,".repeat(99)}]`, "10 times"],
-    ["YAML values", "a.yaml", () => `[${",".repeat(6e6)}]`, "6,000,000 values"],
+    ["YAML values", "a.yaml", () => `[${",".repeat(5e6)}]`, "5,000,000 values"],
+    ["YAML lines", "a.yaml", () => `a${"\n".repeat(5e6)}b\n`, "5,000,000 lines"],
+    ["YAML documents", "a.yaml", () => "---\n".repeat(99), "several YAML documents"],
     ["lines", "a", () => partition + "\n".repeat(5e6), "5,000,000 lines"],
     ["listed replicas", "a", () => partition.replace("s: 1", `s: ${range(1001)}`), "limit of 1000 replicas"],
     [
