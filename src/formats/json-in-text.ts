@@ -24,6 +24,7 @@ const PIECE = /"(?:topic|partition|broker)s?"\s*:/;
  * with or without an s, which tells it from a log line in JSON.
  */
 export function findJson(source: Source, text: string, key: string): FoundJson[] {
+  if (/^\s*\[\s*\{/.test(text)) return [wholeJson(source, text)];
   const opening = new RegExp(OPENING);
   const found: FoundJson[] = [];
   let [end, line] = [0, 1];
@@ -50,10 +51,14 @@ export function findJson(source: Source, text: string, key: string): FoundJson[]
     line += countLineBreaks(text.slice(match.index, end));
   }
   const rest = passText(text.length);
-  if (found.length === 0) return [{ value: parseJson(source, text), line: 1, before: "", after: "" }];
+  if (found.length === 0) return [wholeJson(source, text)];
   const all = found.map((json, at) => ({ ...json, after: found[at + 1]?.before ?? rest }));
   const documents = all.filter(({ value }) => [key, `${key}s`].some((name) => name in (value as object)));
   return documents.length > 0 ? documents : all.slice(-1);
+}
+
+function wholeJson(source: Source, text: string): FoundJson {
+  return { value: parseJson(source, text), line: 1, before: "", after: "" };
 }
 
 function readObject(source: Source, text: string, start: number, line: number): { value: unknown; end: number } {

@@ -57,8 +57,8 @@ export function readKcatText(source: Source, printed: string): Listing {
   }
   for (const run of runs) checkCounts(source, run);
   listing.checkComplete();
-  if (last && last.groups.at(-1) === undefined) listing.checkLastIsr(last.hasLineBreak);
   listing.isPartial ||= runs.every(({ isOfOneTopic }) => isOfOneTopic);
+  if (last && last.groups.at(-1) === undefined) listing.checkLastIsr(last.hasLineBreak);
   return listing;
 }
 

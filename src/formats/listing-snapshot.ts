@@ -32,8 +32,8 @@ export function snapshotOfListing(
   if (down.length > 0) {
     warnings.push({
       code: "BROKERS_SEEM_DOWN",
-      message: `${brokersThat(down, "is", "are")} taken to be down, being in sync for no partition in ${name} that has a leader.`,
-      next: "If that is wrong, add --log-dirs: a broker that answers there is up.",
+      message: `${brokersThat(down, "is", "are")} in sync with no leader in ${name}, and so taken to be down.`,
+      next: answering.length > 0 ? undefined : "If that is wrong, add --log-dirs: a broker that answers there is up.",
     });
   }
   if (overwide.size > 0) {

@@ -3,6 +3,7 @@ import { type Finding, OperatorError } from "../model/errors.ts";
 import { DEFAULT_SETTINGS, SETTING_PARSERS, SETTING_PREFIX, type Settings } from "../model/settings.ts";
 import { InvalidValue } from "../model/units.ts";
 import { parseProperties, SETTINGS_LIMIT_BYTES } from "./properties.ts";
+import { plainText } from "./terminal-text.ts";
 import { badFile, readText, type Source } from "./text-file.ts";
 import { isYamlPath, parseYaml } from "./yaml-text.ts";
 
@@ -38,7 +39,7 @@ export async function readSettings(
 }
 
 async function readPairs(source: Source): Promise<Map<string, string>> {
-  const text = await readText(source, SETTINGS_LIMIT_BYTES);
+  const text = plainText(await readText(source, SETTINGS_LIMIT_BYTES));
   if (!isYamlPath(source.path)) return parseProperties(text);
   const document = (await parseYaml(source, text)) ?? {};
   if (typeof document !== "object" || Array.isArray(document))
@@ -70,7 +71,12 @@ function parseSetting(origin: string, key: string, value: string): Partial<Setti
       next: `Did you mean ${nearestKey(key)}?`,
     });
   try {
-    return parse(value);
+    const parsed = parse(value);
+    // With quotes, semicolons or a comment in it, the list would protect no topic and nobody would know.
+    const odd = (parsed.excludedTopicNames ?? parsed.excludedTopicPrefixes)?.find((name) => /[^\w.-]/.test(name));
+    if (odd !== undefined)
+      throw new InvalidValue(`no topic is named like ${odd}; write bare names with commas between`);
+    return parsed;
   } catch (error) {
     if (!(error instanceof InvalidValue)) throw error;
     const hint = value.includes("#") ? " A comment must have a line of its own." : "";

@@ -16,7 +16,7 @@ const LABEL = /(?:TopicId|PartitionCount|ReplicationFactor|Partition|Leader|Repl
 const DIALECT = { opening: /Topic:/g, label: LABEL };
 
 const NAME = String.raw`Topic:([\w.-]{1,249})`;
-const HEADING = new RegExp(String.raw`^${NAME}(?:TopicId:[\w-]{1,40})?PartitionCount:(\d+)ReplicationFactor:\d`);
+const HEADING = new RegExp(String.raw`^${NAME}(?:TopicId:[\w-]{0,40})?PartitionCount:(\d+)ReplicationFactor:\d`);
 /** Versions differ only in the fields that follow the ISR. */
 const PARTITION = new RegExp(
   String.raw`^${NAME}Partition:(\d+)Leader:(none|-1|\d+)Replicas:(${IDS})Isr:(${IDS})((?:[A-Z][A-Za-z]*:(?:N/A|true|false|${IDS}))*)$`,

@@ -16,6 +16,7 @@ const MOST_LINES = 5_000_000;
 const MOST_MERGED_KEYS = 2_000_000;
 const MOST_GROWTH_BY_ALIASES = 10;
 const FREE_GROWTH_BYTES = 100_000;
+const CODE_FENCE = /^```\w*$/gm;
 const KEEP_ONE = "Keep only the one that you mean.";
 
 export function isYamlPath(path: string): boolean {
@@ -23,10 +24,11 @@ export function isYamlPath(path: string): boolean {
 }
 
 /** Scalars stay text, so that a topic named 007 or 1e3 keeps its name. The schemas read numbers from text. */
-export async function parseYaml(source: Source, text: string): Promise<unknown> {
-  if (text.trim() === "") throw badFile(source, "it is empty");
-  const limit = limitPassed(text);
+export async function parseYaml(source: Source, saved: string): Promise<unknown> {
+  const limit = limitPassed(saved);
   if (limit) throw badFile(source, `it is larger than the limit for YAML, ${limit}`, "Save it as JSON.");
+  const text = saved.replace(CODE_FENCE, "");
+  if (text.trim() === "") throw badFile(source, "it is empty");
   // Each costs the parser far more than its size.
   if (hasMoreThan(9, /^(?:---|\.\.\.)/gm, text)) throw badFile(source, "it holds several YAML documents", KEEP_ONE);
   const yaml = await import("js-yaml");

@@ -74,6 +74,8 @@ describe("snapshots", () => {
     ["JSON under any name", "cluster", pretty],
     ["YAML with a bare numeric topic", "cluster.yaml", stringify(SNAPSHOT).replace('"007"', "007")],
     ["YAML with CR alone", "cluster.yaml", stringify(SNAPSHOT).replaceAll("\n", "\r")],
+    ["YAML in a code fence", "cluster.yaml", `\`\`\`yaml\n${stringify(SNAPSHOT)}\`\`\`\n`],
+    ["JSON below a prompt and above a message", "cluster.json", `$ cat cluster.json\n${pretty}\nSaved 2 brokers.\n`],
     ["YAML under any name", "cluster.txt", stringify(SNAPSHOT)],
   ])("%s reads the same", async (_, name, content) => {
     expect(await snapshotFrom(content, name)).toEqual(await snapshotFrom(SNAPSHOT));
@@ -181,6 +183,7 @@ describe("plans", () => {
     [{ partitions: [entry, entry] }, "a-0 is listed twice"],
     [{ partitions: [{ ...entry, log_dirs: ["any"] }] }, "2 replicas but 1 in log_dirs"],
     [{ partitions: [{ ...entry, log_dirs: ["any", "/d"] }] }, "names a log directory"],
+    [JSON.stringify([entry, { ...entry, partition: 1 }], null, 2), "it is not a reassignment plan"],
     [{ version: 1, topics: [] }, "partitions is missing"],
     [SNAPSHOT, "it is a snapshot"],
   ])("%j is refused", async (content, cause) => {
@@ -198,12 +201,18 @@ describe("settings", () => {
       "node.id=1\r\n# note\r\nconfluent.balancer.disk.max.load = 0.5 \r\nconfluent.balancer.exclude.topic.names=a,\\\r\n  b",
     ],
     ["flat.yaml", "confluent.balancer.disk.max.load: 0.5\nconfluent.balancer.exclude.topic.names: a, b"],
+    ["pasted.yaml", "disk.max.load:\u00a00.5\nexclude.topic.names:\u00a0[a,\u00a0b]"],
     ["nested.yml", "confluent:\n  balancer:\n    disk.max.load: 0.5\n    exclude:\n      topic.names: [a, b]"],
   ])("%s", async (name, content) => {
     expect(await read(name, content)).toMatchObject({
       settings: { maxDiskLoad: 0.5, excludedTopicNames: ["a", "b"] },
       warnings: [],
     });
+  });
+
+  test.each(['"a,b"', "a;b", "a b", "a,b # keep"])("a list of topics written as %s is refused", async (value) => {
+    for (const key of ["names", "prefixes"])
+      await expect(read("a.properties", `exclude.topic.${key}=${value}`)).rejects.toThrow("no topic is named like");
   });
 
   test("an override beats the file, with or without the prefix", async () => {
