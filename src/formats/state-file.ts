@@ -2,6 +2,7 @@ import { createReadStream } from "node:fs";
 import { open } from "node:fs/promises";
 import { buffer } from "node:stream/consumers";
 import type { LogRead, RecordLog } from "../model/record-log.ts";
+import { tryJson } from "./json-text.ts";
 import { badFile, fileError, type Source } from "./text-file.ts";
 
 const MARK = '{"kafka_ballast_state":1,';
@@ -45,8 +46,10 @@ export class StateFile implements RecordLog {
       },
     );
     if (start.offset === 0) this.checkHeading(bytes.toString("utf8", 0, 1000).trim());
-    // What follows the last line break may still be being written.
-    const complete = bytes.subarray(0, bytes.lastIndexOf("\n") + 1);
+    // What follows the last line break may still be being written, unless it is a whole record.
+    const lastLine = bytes.lastIndexOf("\n") + 1;
+    const isWhole = typeof tryJson(bytes.toString("utf8", lastLine), 1) === "object";
+    const complete = isWhole ? bytes : bytes.subarray(0, lastLine);
     const lines = complete
       .toString()
       .split("\n")
@@ -60,10 +63,12 @@ export class StateFile implements RecordLog {
   async trim(): Promise<void> {}
 
   private checkHeading(opening: string): void {
-    if (opening === "" || opening.startsWith(this.heading)) return;
-    const problem = opening.startsWith(MARK)
-      ? "it holds the state of another cluster"
-      : "it is not a state file, or has been saved in another form";
+    const hasBareCr = /\r[^\r\n]/.test(opening);
+    if (opening === "" || (opening.startsWith(this.heading) && !hasBareCr)) return;
+    const problem =
+      opening.startsWith(MARK) && !hasBareCr
+        ? "it holds the state of another cluster"
+        : "it is not a state file, or has been saved in another form";
     throw badFile(this.source, problem, "Give --state-file the file of an earlier run on this cluster, or a new path.");
   }
 }

@@ -259,6 +259,19 @@ describe("the state file", () => {
     ).toEqual(rest);
   });
 
+  test("an editor that drops the last line break loses no record, and one that writes bare CRs is noticed", async () => {
+    const path = scratchFile("state");
+    await (await open(path)).log.append('{"a":1}');
+    const [saved, { read }] = [readFileSync(path, "utf8"), await open(path)];
+    writeFileSync(path, saved.trimEnd());
+    const { log, read: trimmed } = await open(path);
+    expect(trimmed).toEqual(read);
+    await log.append("two");
+    expect((await log.read(trimmed.nextOffset)).records).toEqual([{ offset: 2, value: "two" }]);
+    writeFileSync(path, saved.replaceAll("\n", "\r"));
+    await expect(open(path)).rejects.toThrow("saved in another form");
+  });
+
   test("another cluster's file, or some other file, is refused", async () => {
     const path = scratchFile("state");
     await (await open(path)).log.append("one");
