@@ -51,13 +51,27 @@ export function endOfJson(
   let depth = 0;
   let values = 0;
   let inString = false;
+  // Where two files were merged by hand, the parser would keep the second list and silently lose the first.
+  const lists = new Set<string>();
+  const refuseRepeatedList = (at: number): void => {
+    const key = /^"(brokers|partitions|topics)" *:/.exec(text.slice(at, at + 20))?.[1];
+    if (key !== undefined && lists.has(key))
+      throw badFile(
+        source,
+        `line ${line + countLineBreaks(text.slice(start, at))} has a second list of ${key}`,
+        "Join the two lists.",
+      );
+    if (key !== undefined) lists.add(key);
+  };
   for (let at = start; at < text.length; at++) {
     const code = text.charCodeAt(at);
     if (inString) {
       if (code === BACKSLASH) at++;
       else inString = code !== QUOTE && (isWrapped || code !== NEWLINE);
-    } else if (code === QUOTE) inString = true;
-    else if (code === CLOSE_BRACE || code === CLOSE_BRACKET) {
+    } else if (code === QUOTE) {
+      inString = true;
+      if (depth === 1) refuseRepeatedList(at);
+    } else if (code === CLOSE_BRACE || code === CLOSE_BRACKET) {
       if (--depth <= 0) return at + 1;
     } else if (code === COMMA || code === OPEN_BRACE || code === OPEN_BRACKET) {
       if (code !== COMMA && ++depth > DEEPEST_NESTING)

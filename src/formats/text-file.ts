@@ -1,5 +1,5 @@
 import { createReadStream } from "node:fs";
-import { stat, writeFile } from "node:fs/promises";
+import { readFile, stat, writeFile } from "node:fs/promises";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { messageOf, OperatorError } from "../model/errors.ts";
 import { formatBytes } from "../model/units.ts";
@@ -48,10 +48,11 @@ export function decodeText(bytes: Uint8Array): string {
 
 /** Undefined past the limit. A pipe has no size, so it is read until then. */
 export async function readBytes(path: string, limitBytes: number): Promise<Buffer | undefined> {
-  if (path !== STDIN && (await stat(path)).size > limitBytes) return undefined;
+  const file = path === STDIN ? undefined : await stat(path);
+  if (file?.isFile()) return file.size > limitBytes ? undefined : readFile(path);
   const chunks: Buffer[] = [];
   let sizeBytes = 0;
-  for await (const chunk of path === STDIN ? process.stdin : createReadStream(path, { highWaterMark: 1024 ** 2 })) {
+  for await (const chunk of path === STDIN ? process.stdin : createReadStream(path)) {
     sizeBytes += chunk.length;
     if (sizeBytes > limitBytes) return undefined;
     chunks.push(chunk);

@@ -138,6 +138,7 @@ describe("a fault names its line", () => {
     [json.replace("[1]", "[true]"), "line 5: partitions[0].replicas[0] must be"],
     [json.replace('"topic": "a",', ""), "line 4: partitions[0].topic is missing"],
     [json.replace("[1]", '[1], "leader": 2'), "line 4: the leader of a-0"],
+    [json.replace(/}$/, ',\n"partitions": []}'), "line 6 has a second list of partitions"],
     [json.replace("[1]", "[1\n2]"), "comma expected at line 6"],
   ])("%#", async (content, cause) => {
     await expect(readSnapshot(scratchFile("file", content))).rejects.toThrow(cause);
