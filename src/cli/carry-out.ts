@@ -16,7 +16,8 @@ import { outcomeLines } from "../report/outcome-text.ts";
 import { renderPlan } from "../report/plan-text.ts";
 import { EXIT, type ExitCode, type Invocation } from "./context.ts";
 import { bootstrapWarnings, pacingWarnings, unmatchedTopicWarnings } from "./flag-warnings.ts";
-import { refuseOverwritingInput, surveyFor } from "./move-request.ts";
+import { surveyFor } from "./move-request.ts";
+import { refuseOverwritingInput } from "./overwriting.ts";
 import { type Connected, withCluster } from "./with-cluster.ts";
 
 /** Plans a removal or a rebalance, shows it, and unless this is a dry run, asks and runs it. */

@@ -4,4 +4,5 @@ import type { CommandDefinition } from "./context.ts";
 export const COMMANDS: ReadonlyMap<string, () => Promise<CommandDefinition>> = new Map([
   ["remove-brokers", async () => (await import("./remove-brokers.ts")).removeBrokers],
   ["rebalance-cluster", async () => (await import("./rebalance-cluster.ts")).rebalanceCluster],
+  ["reassign-partitions", async () => (await import("./reassign/command.ts")).reassignPartitions],
 ]);

@@ -1,4 +1,5 @@
 import type { Member } from "../model/cluster.ts";
+import { LOWEST_ACCURATE_THROTTLE } from "../model/configs.ts";
 import { type Address, formatAddress } from "../model/connection.ts";
 import type { Finding } from "../model/errors.ts";
 import type { BrokerId } from "../model/partition.ts";
@@ -8,9 +9,6 @@ import { formatDuration, formatRate } from "../model/units.ts";
 import type { CommonFlags } from "./common-flags.ts";
 
 /** Flags that are valid, and probably not what their author meant. */
-
-/** Below this, one fetch is many seconds' worth, and Kafka overshoots. */
-const LOWEST_ACCURATE_THROTTLE = 100 * 1024;
 
 export function pacingWarnings(
   { bytesToCopy, throttleBytesPerSec, expectedMs }: PlanSummary,

@@ -1,5 +1,3 @@
-import { statSync } from "node:fs";
-import { resolve } from "node:path";
 import { readPlan } from "../formats/plan-file.ts";
 import { readSettings } from "../formats/settings-file.ts";
 import { readSnapshot } from "../formats/snapshot-file.ts";
@@ -65,33 +63,4 @@ export async function surveyFor(invocation: Invocation, request: MoveRequest): P
   if (flags.snapshot === undefined) return withCluster(invocation, ({ env }) => surveyReadOnly(env, request));
   // Said at once, since what had to be guessed may explain a refusal.
   return surveySnapshot(await readSnapshot(flags.snapshot, flags, (finding) => console.warn(finding)), request);
-}
-
-export function refuseOverwritingInput(
-  flag: string,
-  path: string | undefined,
-  { snapshot, logDirs, plan, config, commandConfig, stateFile }: CommonFlags,
-): void {
-  if (path === undefined || path === "-") return;
-  if (
-    ![snapshot, logDirs, plan, config, commandConfig, stateFile].some(
-      (input) => input !== undefined && identityOf(input) === identityOf(path),
-    )
-  )
-    return;
-  throw new OperatorError({
-    code: "USAGE",
-    message: `${flag} would overwrite ${path}, which this command also reads.`,
-    next: "Choose another file.",
-  });
-}
-
-/** Equal for two names of one file. */
-function identityOf(path: string): string {
-  try {
-    const { dev, ino } = statSync(path);
-    return `${dev}:${ino}`;
-  } catch {
-    return resolve(path);
-  }
 }

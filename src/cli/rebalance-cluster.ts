@@ -18,7 +18,8 @@ import type { CommonFlags } from "./common-flags.ts";
 import { type CommandDefinition, EXIT, type ExitCode, type Invocation } from "./context.ts";
 import { parseBrokerIds } from "./flag-values.ts";
 import { valueFlag } from "./flags.ts";
-import { refuseOverwritingInput, requestOf, surveyFor } from "./move-request.ts";
+import { requestOf, surveyFor } from "./move-request.ts";
+import { refuseOverwritingInput } from "./overwriting.ts";
 import { withCluster } from "./with-cluster.ts";
 
 interface Flags extends CommonFlags {

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
-import { readConnection } from "../formats/client-config.ts";
 import { StateFile } from "../formats/state-file.ts";
 import type { Environment } from "../operations/environment.ts";
 import { EXIT, type ExitCode, type Invocation } from "./context.ts";
+import { connectionOf } from "./drop-in/script.ts";
 
 /** After being told to stop, a command that hangs on the cluster has its connections closed under it. */
 const STOP_WITHIN_MS = 6000;
@@ -23,7 +23,7 @@ export async function withCluster<T>(
 ): Promise<T> {
   const { clock } = context;
   const { stateFile, waitTimeout } = flags;
-  const cluster = await context.connect(await readConnection(flags.bootstrapServer, flags.commandConfig));
+  const cluster = await context.connect(await connectionOf(flags));
   const [stop, ended] = [new AbortController(), new AbortController()];
   const after = (ms: number, act: () => void): void =>
     void clock.sleep(ms, ended.signal).then(() => ended.signal.aborted || act());

@@ -5,6 +5,7 @@ import {
   type ConfigRef,
   changeTo,
   configName,
+  EVERY_REPLICA,
   FOLLOWER_LIST_KEY,
   LEADER_LIST_KEY,
   RATE_KEYS,
@@ -34,8 +35,6 @@ export interface ThrottleWork {
   /** Whether something that is no longer needed has yet to be seen gone. */
   cleaning: boolean;
 }
-
-const EVERY_REPLICA = "*";
 
 /** A new replica may become leader while another still copies, so every replica counts as a sender. */
 export function needsOf(move: Move, liveBrokers: ReadonlySet<BrokerId>): Need[] {

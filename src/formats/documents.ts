@@ -1,21 +1,14 @@
 import { z } from "zod";
 import { firstRepeated } from "../model/collections.ts";
 import { atLineOf } from "./document-lines.ts";
-import { plainText } from "./terminal-text.ts";
-import { badFile, readText, type Source } from "./text-file.ts";
+import { badFile, type Source } from "./text-file.ts";
 
 /** Parsed JSON and YAML to checked values, with errors that say where. */
 
-const DOCUMENT_LIMIT_BYTES = 256 * 1024 ** 2;
 export const MOST_REPLICAS = 1000;
 
 /** Without `abortEarly`, and `abort` in each check, zod would collect every fault of a large file. */
 const FIRST_FAULT_ONLY = { reportInput: true, abortEarly: true };
-
-/** A file that may have been copied from a terminal. */
-export async function readPaste(source: Source): Promise<string> {
-  return plainText(await readText(source, DOCUMENT_LIMIT_BYTES));
-}
 
 export function checkShape<T>(source: Source, schema: z.ZodType<T>, value: unknown, what: string): T {
   const result = schema.safeParse(value, FIRST_FAULT_ONLY);

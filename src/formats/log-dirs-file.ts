@@ -4,8 +4,9 @@ import { type BrokerId, type PartitionRef, partitionName } from "../model/partit
 import type { Partition, Snapshot } from "../model/snapshot.ts";
 import { brokersThat, counted, linesByTopic } from "../model/words.ts";
 import { atLineOf } from "./document-lines.ts";
-import { amount, checkShape, flag, index, list, mustBe, readPaste, text } from "./documents.ts";
+import { amount, checkShape, flag, index, list, mustBe, text } from "./documents.ts";
 import { findJson } from "./json-in-text.ts";
+import { readPaste } from "./terminal-text.ts";
 import { badFile, nameOf, type Source } from "./text-file.ts";
 
 /** What `kafka-log-dirs --describe` printed. */

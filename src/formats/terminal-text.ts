@@ -1,7 +1,14 @@
 import { stripVTControlCharacters } from "node:util";
+import { readText, type Source } from "./text-file.ts";
 
+const DOCUMENT_LIMIT_BYTES = 256 * 1024 ** 2;
 /** Replacing in a piece at a time bounds the memory, however many matches there are. */
 const PIECE_LENGTH = 1024 ** 2;
+
+/** A file that may have been copied from a terminal. */
+export async function readPaste(source: Source): Promise<string> {
+  return plainText(await readText(source, DOCUMENT_LIMIT_BYTES));
+}
 
 /** Text as a terminal, a chat or a web page passes it on, back to what was printed. Lines keep their numbers. */
 export function plainText(text: string): string {

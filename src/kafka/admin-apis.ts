@@ -142,6 +142,12 @@ export const describeLogDirs = api(
   },
 );
 
+export const alterReplicaLogDirs = api(
+  { name: "AlterReplicaLogDirs", key: 34, versions: [1, 2], flexibleSince: 2 },
+  { dirs: structs({ path: string, topics: array(topicPartitions) }) },
+  { throttleMs: int32, topics: structs({ name: string, partitions: structs({ index: int32, errorCode: int16 }) }) },
+);
+
 export const describeConfigs = api(
   { name: "DescribeConfigs", key: 32, versions: [1, 4], flexibleSince: 4 },
   {

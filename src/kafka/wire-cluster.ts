@@ -17,6 +17,7 @@ import { inBatches } from "../model/collections.ts";
 import type { ConfigChange, ConfigResource } from "../model/configs.ts";
 import type { ConnectionSettings } from "../model/connection.ts";
 import { type BrokerId, byPartitionName, type PartitionRef, partitionName } from "../model/partition.ts";
+import type { Placement } from "../model/reassignment.ts";
 import type { RecordLog } from "../model/record-log.ts";
 import * as apis from "./admin-apis.ts";
 import { byTopic } from "./by-topic.ts";
@@ -26,6 +27,7 @@ import { Router } from "./router.ts";
 import { TopicLog } from "./topic-log.ts";
 import { missingAcls } from "./wire-acls.ts";
 import { alterConfigs, describeConfigs } from "./wire-configs.ts";
+import { describeLogDirs, moveToLogDirs } from "./wire-log-dirs.ts";
 import { describeCommits, describeOffsets } from "./wire-offsets.ts";
 
 /** `metadata.version` 4.3-IV0. Older brokers accept `cordoned.log.dirs` too, and ignore it. */
@@ -136,22 +138,12 @@ export class WireCluster implements Cluster {
     });
   }
 
-  async describeLogDirs(id: BrokerId, only?: readonly PartitionRef[]): Promise<LogDir[]> {
-    const topics = only ? byTopic(only, ({ partition }) => partition) : null;
-    const response = await this.router.broker(id, (link) => link.send(apis.describeLogDirs, { topics }));
-    // Before version 3 a missing ACL looks like a broker without directories, which must never pass for an empty one.
-    const errorCode =
-      response.errorCode || (response.dirs.length === 0 ? CODE.CLUSTER_AUTHORIZATION_FAILED : CODE.NONE);
-    check({ errorCode }, { action: `list the log directories of broker ${id}`, acl: "Describe on the cluster" });
-    return response.dirs.map(({ path, errorCode, cordoned, totalBytes, usableBytes, topics }) => ({
-      path,
-      offline: errorCode !== CODE.NONE,
-      cordoned,
-      volume: totalBytes > 0 && usableBytes >= 0 ? { totalBytes, usableBytes } : undefined,
-      replicas: topics.flatMap(({ name, partitions }) =>
-        partitions.map(({ index, sizeBytes }) => ({ topic: name, partition: index, sizeBytes })),
-      ),
-    }));
+  describeLogDirs(id: BrokerId, only?: readonly PartitionRef[]): Promise<LogDir[]> {
+    return describeLogDirs(this.router, id, only);
+  }
+
+  moveToLogDirs(id: BrokerId, placements: readonly Placement[]): Promise<Rejection<Placement>[]> {
+    return moveToLogDirs(this.router, id, placements);
   }
 
   describeConfigs(
@@ -171,7 +163,7 @@ export class WireCluster implements Cluster {
   }
 
   alterConfigs(changes: readonly ConfigChange[]): Promise<Rejection<ConfigChange>[]> {
-    return alterConfigs(this.router, changes);
+    return alterConfigs(this.router, changes, this.settings.controllers ?? false);
   }
 
   reassign(targets: readonly ReassignmentTarget[]): Promise<Rejection<ReassignmentTarget>[]> {

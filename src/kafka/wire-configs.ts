@@ -49,12 +49,15 @@ export async function describeConfigs(
   return described;
 }
 
-/** A broker takes changes to its own configs only; any broker takes a topic's. */
+/** A broker takes changes to its own configs only; any broker takes a topic's, and a controller anyone's. */
 export async function alterConfigs(
   router: Router,
   changes: readonly ConfigChange[],
+  viaController: boolean,
 ): Promise<Rejection<ConfigChange>[]> {
-  const byRecipient = groupBy(changes, ({ resource }) => (resource.type === "broker" ? Number(resource.name) : "any"));
+  const byRecipient = groupBy(changes, ({ resource }) =>
+    resource.type === "broker" && !viaController ? Number(resource.name) : "any",
+  );
   const rejections = [...byRecipient].flatMap(([recipient, items]) =>
     inBatches(items, RESOURCES_PER_REQUEST).map(async (batch) => {
       const send = (link: Link): Promise<Rejection<ConfigChange>[]> => sendChanges(link, batch);

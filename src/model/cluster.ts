@@ -3,6 +3,7 @@ import { without } from "./collections.ts";
 import type { ConfigChange, ConfigEntry, ConfigResource } from "./configs.ts";
 import type { ClusterError } from "./errors.ts";
 import type { BrokerId, PartitionRef } from "./partition.ts";
+import type { Placement } from "./reassignment.ts";
 import type { RecordLog } from "./record-log.ts";
 
 export interface Member {
@@ -45,6 +46,8 @@ export interface ReassignmentTarget extends PartitionRef {
 
 export interface StoredReplica extends PartitionRef {
   readonly sizeBytes: number;
+  /** The second copy of a replica that is on its way from another of the broker's directories. */
+  readonly future?: boolean;
 }
 
 export interface LogDir {
@@ -122,6 +125,8 @@ export interface Cluster {
   describeCommits(id: BrokerId): Promise<Commits>;
   alterConfigs(changes: readonly ConfigChange[]): Promise<Rejection<ConfigChange>[]>;
   reassign(targets: readonly ReassignmentTarget[]): Promise<Rejection<ReassignmentTarget>[]>;
+  /** Between one broker's own directories. Naming the one that a replica is in cancels its move. */
+  moveToLogDirs(id: BrokerId, placements: readonly Placement[]): Promise<Rejection<Placement>[]>;
   electPreferredLeaders(partitions: readonly PartitionRef[]): Promise<Rejection<PartitionRef>[]>;
   unregisterBroker(id: BrokerId): Promise<void>;
   createTopic(topic: NewTopic): Promise<void>;

@@ -26,8 +26,14 @@ export const RATE_KEYS = ["leader.replication.throttled.rate", "follower.replica
 export const LEADER_LIST_KEY = "leader.replication.throttled.replicas";
 export const FOLLOWER_LIST_KEY = "follower.replication.throttled.replicas";
 export const LIST_KEYS = [LEADER_LIST_KEY, FOLLOWER_LIST_KEY] as const;
+/** As a throttle list. */
+export const EVERY_REPLICA = "*";
+export const LOG_DIR_RATE_KEY = "replica.alter.log.dirs.io.max.bytes.per.second";
 export const CORDON_KEY = "cordoned.log.dirs";
 export const MIN_ISR_KEY = "min.insync.replicas";
+
+/** Below this, one fetch is many seconds' worth, and Kafka overshoots. */
+export const LOWEST_ACCURATE_THROTTLE = 100 * 1024;
 
 export function brokerResource(id: BrokerId): ConfigResource {
   return { type: "broker", name: String(id) };

@@ -18,3 +18,6 @@ export class UsageError extends ScriptError {
     super("USAGE", wording);
   }
 }
+
+/** One that Apache's script prints bare, where it puts "Error: " before the others. */
+export class TerseError extends ScriptError {}

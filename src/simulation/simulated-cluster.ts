@@ -17,6 +17,7 @@ import { sum } from "../model/collections.ts";
 import { type ConfigChange, type ConfigResource, changeTo, MIN_ISR_KEY, topicResource } from "../model/configs.ts";
 import type { ClusterError } from "../model/errors.ts";
 import { type BrokerId, byPartitionName, type PartitionRef, partitionName } from "../model/partition.ts";
+import type { Placement } from "../model/reassignment.ts";
 import type { RecordLog } from "../model/record-log.ts";
 import { refusal, type SimulatedKafka } from "./simulated-kafka.ts";
 
@@ -154,6 +155,13 @@ export class SimulatedCluster implements Cluster {
 
   reassign(targets: readonly ReassignmentTarget[]): Promise<Rejection<ReassignmentTarget>[]> {
     return this.each("reassign", targets, (target) => this.kafka.reassign(target));
+  }
+
+  /** A simulated broker has one directory, so nothing ever moves. */
+  moveToLogDirs(_id: BrokerId, placements: readonly Placement[]): Promise<Rejection<Placement>[]> {
+    return this.each("moveToLogDirs", placements, ({ dir }) =>
+      dir === "/data" ? undefined : refusal("LOG_DIR_NOT_FOUND", `there is no ${dir}`, false),
+    );
   }
 
   electPreferredLeaders(partitions: readonly PartitionRef[]): Promise<Rejection<PartitionRef>[]> {

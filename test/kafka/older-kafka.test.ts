@@ -1,5 +1,7 @@
 import { testMainPath } from "../support/main-path.ts";
+import { testTakingTurns } from "../support/reassign-twins.ts";
 import { OLDER_CLUSTER } from "../support/recipes.ts";
 import { describeOnKafka } from "../support/shared-kafka.ts";
 
 describeOnKafka("the main path", OLDER_CLUSTER, (lab) => testMainPath(lab, { cordons: false }));
+describeOnKafka("kafka-reassign-partitions beside Apache's", OLDER_CLUSTER, testTakingTurns);

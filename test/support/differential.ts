@@ -22,7 +22,7 @@ export function twins(kafka: LocalKafka, tool: "reassign-partitions" | "configs"
   /** Runs both, and expects the same exit code and stdout. */
   const same = async (...args: string[]) => {
     const outcomes = await both(...args);
-    expect({ args, code: outcomes.ours.code, stdout: outcomes.ours.stdout }).toEqual({
+    expect.soft({ args, code: outcomes.ours.code, stdout: outcomes.ours.stdout }).toEqual({
       args,
       code: outcomes.apache.code,
       stdout: withoutTrace(outcomes.apache.stdout),

@@ -33,6 +33,8 @@ interface ScriptSpecification<Flags extends ScriptFlags> {
   act(invocation: ScriptInvocation<Flags>): Promise<ExitCode>;
   /** Where Apache's script prints a failure other than a usage error. */
   readonly failureStream: "stdout" | "stderr";
+  /** Whether flags of ours rule out an old runbook, so that failures are reported as by our other commands. */
+  isOurOwn?(given: readonly GivenFlag[]): boolean;
   /** The lines that it prints there, less the stack trace. Our details and advice follow on stderr. */
   wordFailure(error: OperatorError, given: readonly GivenFlag[]): readonly string[];
 }
@@ -78,8 +80,7 @@ export function defineScript<Flags extends ScriptFlags>(script: ScriptSpecificat
         const flags = valuesOf(options, given) as Flags;
         const console = new Console(context, flags);
         for (const warning of read.warnings) console.warn(warning);
-        // Both flags are ours, and with them the console reports a failure as it does for our other commands.
-        const failAsApache = flags.format === "json" || flags.debug ? undefined : fail;
+        const failAsApache = flags.format === "json" || flags.debug || script.isOurOwn?.(given) ? undefined : fail;
         return await console.run(() => script.act({ flags, given, context, console }).catch(failAsApache));
       } catch (error) {
         return fail(error);

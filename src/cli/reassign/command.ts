@@ -1,0 +1,50 @@
+import { javaMessageOf } from "../../model/errors.ts";
+import { ScriptError, TerseError } from "../../model/script-error.ts";
+import type { CommandDefinition, ExitCode } from "../context.ts";
+import { defineScript } from "../drop-in/script.ts";
+import { type Action, actionOf, addFlags, checkUsage, type Flags, isOurOwn } from "./flags.ts";
+import type { Run } from "./run.ts";
+
+const ACTIONS: Readonly<Record<Action, (run: Run) => Promise<ExitCode>>> = {
+  generate: async (run) => (await import("./generate.ts")).generate(run),
+  execute: async (run) =>
+    run.flags.wait || run.flags.snapshot !== undefined
+      ? (await import("./execute-and-wait.ts")).executeAndWait(run)
+      : (await import("./execute.ts")).execute(run),
+  verify: async (run) => (await import("./verify.ts")).verify(run),
+  cancel: async (run) => (await import("./cancel.ts")).cancel(run),
+  list: async (run) => (await import("./list.ts")).list(run),
+  "list-throttles": async (run) => (await import("./throttles.ts")).listThrottles(run),
+  "clear-throttles": async (run) => (await import("./throttles.ts")).clearLeftovers(run),
+};
+
+export const reassignPartitions: CommandDefinition = defineScript<Flags>({
+  summary: "Move partitions between brokers and log directories, as Apache's script does.",
+  addFlags,
+  checkUsage,
+  act: (run) => ACTIONS[actionOf(run.given)](run),
+  failureStream: "stdout",
+  isOurOwn,
+  wordFailure: (error) =>
+    error instanceof TerseError
+      ? error.lines
+      : [`Error: ${error instanceof ScriptError ? error.message : javaMessageOf(error)}`],
+  epilogue: `
+Exit codes:
+  0 done; 1 failed. Plain --verify exits 0 whatever it finds, as Apache's does.
+  With --wait or --check: 1 the layout differs from the plan; 2 still moving
+  (--check); 3 --wait-timeout; 130 or 143 interrupted.
+
+Examples:
+  # Spread a topic over six brokers, copying the least
+  kafka-reassign-partitions --bootstrap-server localhost:9092 --generate \\
+    --topics orders --broker-list 1,2,3,4,5,6 --output plan.json
+
+  # Move in throttled batches, and tidy up afterwards
+  kafka-reassign-partitions --bootstrap-server localhost:9092 --execute \\
+    --reassignment-json-file plan.json --throttle 50MB --wait
+
+  # Wait for a move that either tool began
+  kafka-reassign-partitions --bootstrap-server localhost:9092 --verify \\
+    --reassignment-json-file plan.json --wait`,
+});

@@ -1,0 +1,83 @@
+import { checkExecutable } from "../../formats/reassignment-file.ts";
+import { configName } from "../../model/configs.ts";
+import { OperatorError } from "../../model/errors.ts";
+import type { SavedPlan } from "../../model/plan.ts";
+import { placementsOf, verdictOf } from "../../model/reassignment.ts";
+import { counted } from "../../model/words.ts";
+import { startLogDirMoves } from "../../operations/log-dirs.ts";
+import { inspectPlan, refuseFactorChanges, setThrottles, throttlesFor } from "../../operations/script-execute.ts";
+import { refreshed } from "../../operations/script-session.ts";
+import { clearThrottles, judgeThrottles } from "../../operations/script-throttles.ts";
+import { watch } from "../../operations/script-verify.ts";
+import { verificationJson } from "../../report/reassignment-json.ts";
+import { placementLine } from "../../report/reassignment-text.ts";
+import { carryOut } from "../carry-out.ts";
+import { EXIT, type ExitCode } from "../context.ts";
+import { requestOf } from "../move-request.ts";
+import { readExecutable, saveRollback } from "./execute.ts";
+import { invocationOf, logDirTimeoutMs, print, type Run, rateOf } from "./run.ts";
+import { withSession } from "./session.ts";
+
+/** The replicas go through our executor, and then to their log directories. Also the dry run on a snapshot. */
+export async function executeAndWait(run: Run): Promise<ExitCode> {
+  const { flags, context } = run;
+  const plan = await readExecutable(run);
+  // A plan of ours for a level cluster is empty, and running it is no fault.
+  if (plan.moves.length > 0) checkExecutable(plan);
+  if (flags.throttle === 0n || flags.replicaAlterLogDirsThrottle === 0n)
+    throw new OperatorError({
+      code: "USAGE",
+      message: "With a throttle of 0 the moves would never end.",
+      next: "Give a rate, such as 50MB.",
+    });
+  const invocation = invocationOf(run);
+  const request = { ...(await requestOf(invocation, { asGiven: true })), savedPlan: plan };
+  const placements = placementsOf(plan.moves);
+  const startedAtMs = context.clock.monotonicMs();
+  if (
+    flags.snapshot === undefined &&
+    (placements.length > 0 || flags.rollbackFile !== undefined || flags.disallowReplicationFactorChange)
+  ) {
+    await withSession(run, plan, async (session) => {
+      const inspection = await inspectPlan(session, plan, true);
+      if (flags.disallowReplicationFactorChange) refuseFactorChanges(inspection);
+      await saveRollback(run, inspection);
+    });
+  }
+  const exitCode = await carryOut(invocation, request);
+  if (exitCode !== EXIT.done || placements.length === 0) return exitCode;
+  if (flags.dryRun || flags.snapshot !== undefined) {
+    run.console.note(`The plan also names the log directory of ${counted(placements.length, "replica")}.`);
+    return exitCode;
+  }
+  const waitTimeout = flags.waitTimeout && Math.max(1, flags.waitTimeout - (context.clock.monotonicMs() - startedAtMs));
+  return moveLogDirs({ ...run, flags: { ...flags, waitTimeout } }, plan);
+}
+
+function moveLogDirs(run: Run, plan: SavedPlan): Promise<ExitCode> {
+  return withSession(run, plan, async (session, connected) => {
+    const moves = plan.moves.filter(({ logDirs }) => logDirs);
+    const work = { moves: [], running: await session.env.cluster.listReassignments(), placements: placementsOf(moves) };
+    const { changes } = throttlesFor(session, work, { logDirs: rateOf(run.flags.replicaAlterLogDirsThrottle) });
+    connected.guardChanges();
+    run.console.note(`Moving ${counted(work.placements.length, "replica")} to the log directory that the plan names.`);
+    await setThrottles(session, work, changes);
+    await startLogDirMoves(session.env, work.placements, logDirTimeoutMs(run), () => undefined);
+    const look = await watch(session, moves, true);
+    const verdict = verdictOf(look);
+    const result = { completed: "rebalanced", moving: "unfinished", mismatch: "failed" }[verdict];
+    print(run, { result, log_dirs: verificationJson(look).log_dirs }, look.placements.map(placementLine));
+    if (verdict === "moving") {
+      run.console.note("Kafka carries on with the log directory moves. To wait for them, run the same command again.");
+      return connected.stoppedCode();
+    }
+    const now = await refreshed(session);
+    const written = new Set(changes.map(configName));
+    const throttles = await judgeThrottles(now, { brokers: now.live, topics: [] }, look.running);
+    await clearThrottles(
+      now,
+      throttles.filter((throttle) => written.has(configName(throttle))),
+    );
+    return verdict === "completed" ? EXIT.done : EXIT.failed;
+  });
+}

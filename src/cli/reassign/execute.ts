@@ -1,0 +1,103 @@
+import { existsSync } from "node:fs";
+import { assignmentJson, checkExecutable, readReassignment } from "../../formats/reassignment-file.ts";
+import { writeText } from "../../formats/text-file.ts";
+import { sameOrder } from "../../model/collections.ts";
+import { configName } from "../../model/configs.ts";
+import { OperatorError } from "../../model/errors.ts";
+import { byPartitionName, partitionName } from "../../model/partition.ts";
+import type { SavedPlan } from "../../model/plan.ts";
+import { holdersOf } from "../../model/snapshot.ts";
+import { counted } from "../../model/words.ts";
+import { startLogDirMoves } from "../../operations/log-dirs.ts";
+import {
+  type Inspection,
+  inspectPlan,
+  refuseFactorChanges,
+  setThrottles,
+  submitMoves,
+  throttlesFor,
+} from "../../operations/script-execute.ts";
+import { warnOfRunningOperation } from "../../operations/script-session.ts";
+import { preflightWarnings } from "../../plan/preflight.ts";
+import { placementJson, settingJson } from "../../report/reassignment-json.ts";
+import { logDirLine, rollbackLines, shortened, startedLine, throttleLines } from "../../report/reassignment-text.ts";
+import { EXIT, type ExitCode } from "../context.ts";
+import { refuseOverwritingInput } from "../overwriting.ts";
+import { invocationOf, logDirTimeoutMs, print, type Run, rateOf } from "./run.ts";
+import { readPlanFile, withSession } from "./session.ts";
+
+export async function execute(run: Run): Promise<ExitCode> {
+  const { flags, console } = run;
+  const plan = await readExecutable(run);
+  checkExecutable(plan);
+  const rates = { replication: rateOf(flags.throttle), logDirs: rateOf(flags.replicaAlterLogDirsThrottle) };
+  return withSession(run, plan, async (session) => {
+    const inspection = await inspectPlan(session, plan, flags.additional ?? false);
+    const { snapshot, moves, placements, disks } = inspection;
+    const throttles = throttlesFor(session, inspection, rates);
+    const changed = moves.filter(({ from, replicas }) => !sameOrder(from, replicas));
+    const current = assignmentJson({ moves: snapshot.partitions.map((p) => disks.located(p, holdersOf(p))) });
+    print(run, { current }, flags.dryRun ? [] : rollbackLines(current));
+    if (flags.disallowReplicationFactorChange) refuseFactorChanges(inspection);
+    const throttleBytesPerSec = rates.replication === undefined ? undefined : Number(rates.replication);
+    for (const finding of [...preflightWarnings({ ...inspection, throttleBytesPerSec }), ...throttles.warnings])
+      console.warn(finding);
+    warnOfRunningOperation(session, "leaves alone whatever this moves");
+    await saveRollback(run, inspection);
+    if (flags.output !== undefined)
+      await (await import("./generate.ts")).savePlan(run, { clusterId: snapshot.clusterId, moves: changed });
+
+    const planned = {
+      partitions: changed.map(({ topic, partition, replicas, from }) => ({ topic, partition, replicas, from })),
+      throttles: throttles.changes.map(settingJson),
+    };
+    if (flags.dryRun) {
+      print(run, { result: "planned", ...planned, log_dirs: placements.map(placementJson) }, [
+        ...changed.map((move) => `Would reassign ${partitionName(move)} from ${move.from} to ${move.replicas}`),
+        ...placements.map((to) => `Would move ${partitionName(to)} on broker ${to.broker} to ${to.dir}`),
+        ...throttles.changes.map((change) => `Would set ${configName(change)} to ${shortened(change.value)}`),
+        "Nothing has changed. To go ahead, run this without --dry-run.",
+      ]);
+      return EXIT.done;
+    }
+    const earlier = await setThrottles(session, inspection, throttles.changes);
+    print(run, {}, throttleLines(rates));
+    await submitMoves(session, inspection, rates, earlier);
+    print(run, { result: "started", ...planned }, [startedLine(moves)]);
+    await startLogDirMoves(session.env, placements, logDirTimeoutMs(run), (started) =>
+      print(run, { log_dirs: started.map(placementJson) }, started.map(logDirLine)),
+    );
+    const reordered = changed.filter((move) => move.source !== move.replicas[0] && move.replicas.includes(move.source));
+    if (reordered.length > 0) {
+      console.note(
+        `A new first replica does not become the leader at once: for ${counted(reordered.length, "partition")}, follow with --verify --elect-leaders.`,
+      );
+    }
+    return EXIT.done;
+  });
+}
+
+/** The plan, once it is clear that no file that we write is one that we read. */
+export function readExecutable(run: Run): Promise<SavedPlan> {
+  const { output, rollbackFile, reassignmentJsonFile } = run.flags;
+  const inputs = { ...invocationOf(run).flags, plan: reassignmentJsonFile };
+  refuseOverwritingInput("--output", output, inputs);
+  refuseOverwritingInput("--rollback-file", rollbackFile, inputs);
+  if (rollbackFile !== undefined && (rollbackFile === "-" || rollbackFile === output))
+    throw new OperatorError({ code: "USAGE", message: "--rollback-file needs a file of its own." });
+  return readPlanFile(run);
+}
+
+/** A second run of one plan, to resume it or change its throttle, keeps what the first one saved. */
+export async function saveRollback({ flags }: Run, { snapshot, moves, disks }: Inspection): Promise<void> {
+  if (flags.rollbackFile === undefined) return;
+  const file = { flag: "--rollback-file", path: flags.rollbackFile };
+  const saved = existsSync(file.path) ? await readReassignment(file).catch(() => undefined) : undefined;
+  const earlier = byPartitionName(saved?.plan.clusterId === snapshot.clusterId ? (saved?.plan.moves ?? []) : []);
+  const wayBack = moves.map((move) => {
+    const first = earlier.get(partitionName(move));
+    if (first?.from && sameOrder(first.from, move.replicas)) return first;
+    return { ...disks.located(move, move.from), from: move.replicas };
+  });
+  await writeText(file, `${JSON.stringify(assignmentJson({ clusterId: snapshot.clusterId, moves: wayBack }))}\n`);
+}

@@ -1,0 +1,170 @@
+import { Command, Option } from "commander";
+import { UsageError } from "../../model/script-error.ts";
+import { InvalidValue, parseBytesPerSec } from "../../model/units.ts";
+import { addCommonFlags, type CommonFlags } from "../common-flags.ts";
+import { type GivenFlag, scriptFlag } from "../drop-in/arguments.ts";
+import type { ScriptFlags } from "../drop-in/script.ts";
+import { parseTopicPatterns } from "../flag-values.ts";
+import { valueFlag } from "../flags.ts";
+
+export interface Flags extends ScriptFlags, Omit<CommonFlags, "throttle" | "wait"> {
+  readonly topicsToMoveJsonFile?: string;
+  readonly brokerList?: string;
+  readonly reassignmentJsonFile?: string;
+  /** Negative is none. */
+  readonly throttle?: bigint | "auto";
+  readonly replicaAlterLogDirsThrottle?: bigint;
+  readonly additional?: boolean;
+  readonly disallowReplicationFactorChange?: boolean;
+  readonly timeout?: bigint;
+  readonly preserveThrottles?: boolean;
+  readonly rollbackFile?: string;
+  readonly electLeaders?: boolean;
+  readonly all?: boolean;
+  readonly wait?: boolean;
+}
+
+const ANYWHERE = ["bootstrap-server", "command-config", "format", "debug"];
+const PLANNING = ["snapshot", "log-dirs", "racks", "disk-size", "config", "override"];
+const EXECUTOR = ["max-throttle", "max-moves-per-broker", "dead-after", "wait-timeout", "state-file", "yes"];
+const PLAN_FILE = "reassignment-json-file";
+
+/** For each action: the flags that it needs, where any one of a group will do, and the others that it takes. */
+const ACTIONS = {
+  generate: {
+    needs: [["topics-to-move-json-file", "topics"], ["broker-list"]],
+    takes: ["disable-rack-aware", "exclude-topics", "goals", "tolerance", "dry-run", "output", ...PLANNING],
+  },
+  execute: {
+    needs: [[PLAN_FILE]],
+    takes: [
+      ...["throttle", "replica-alter-log-dirs-throttle", "additional", "disallow-replication-factor-change", "timeout"],
+      ...["dry-run", "output", "rollback-file", "wait", ...PLANNING, ...EXECUTOR],
+    ],
+  },
+  verify: {
+    needs: [[PLAN_FILE]],
+    takes: ["preserve-throttles", "dry-run", "check", "wait", "wait-timeout", "elect-leaders"],
+  },
+  cancel: { needs: [[PLAN_FILE, "all"]], takes: ["bootstrap-controller", "preserve-throttles", "timeout", "dry-run"] },
+  list: { needs: [], takes: ["bootstrap-controller"] },
+  "list-throttles": { needs: [], takes: ["check"] },
+  "clear-throttles": { needs: [], takes: ["dry-run"] },
+} satisfies Record<string, { needs: string[][]; takes: string[] }>;
+
+export type Action = keyof typeof ACTIONS;
+
+export function actionOf(given: readonly GivenFlag[]): Action {
+  const [action, ...others] = (Object.keys(ACTIONS) as Action[]).filter((action) => has(given, action));
+  if (action && others.length === 0) return action;
+  throw new UsageError("Command must include exactly one action: --generate, --execute, --verify, --cancel, --list");
+}
+
+/** Apache's checks in Apache's order, with our own flags fitted in. */
+export function checkUsage(given: readonly GivenFlag[]): void {
+  const action = actionOf(given);
+  const [server, controller] = [has(given, "bootstrap-server"), has(given, "bootstrap-controller")];
+  if (server && controller)
+    throw new UsageError("Please don't specify both --bootstrap-server and --bootstrap-controller");
+  if (!server && !controller && !has(given, "snapshot"))
+    throw new UsageError("Please specify either --bootstrap-server or --bootstrap-controller");
+  const { needs, takes } = ACTIONS[action];
+  for (const group of needs)
+    if (!group.some((name) => has(given, name))) throw new UsageError(`Missing required argument "[${group[0]}]"`);
+  const permitted = [action, ...ANYWHERE, ...needs.flat(), ...takes];
+  const stray = given.find(({ name }) => !permitted.includes(name));
+  if (stray) throw new UsageError(`Option "[${stray.name}]" can't be used with action "[${action}]"`);
+
+  const rivals = [
+    ...needs,
+    ["snapshot", "bootstrap-server"],
+    ["snapshot", "state-file"],
+    ["snapshot", "rollback-file"],
+    ["check", "wait"],
+  ];
+  for (const [first = "", second = ""] of rivals)
+    if (has(given, first) && has(given, second))
+      throw new UsageError(`Option "[${first}]" can't be used with option "[${second}]"`);
+  const waiting = action === "execute" && !has(given, "snapshot") ? [...EXECUTOR, ...PLANNING] : ["wait-timeout"];
+  const idle = given.find(({ name, value }) =>
+    name === "throttle" ? isAuto(value) : name !== "yes" && waiting.includes(name),
+  );
+  if (idle && !has(given, "wait"))
+    throw new UsageError(
+      `Option "[${idle.name}]"${idle.name === "throttle" ? " set to auto" : ""} needs option "[wait]"`,
+    );
+}
+
+/** With any of these no runbook of Apache's is listening, and failures go to stderr as those of our other commands do. */
+export function isOurOwn(given: readonly GivenFlag[]): boolean {
+  const ours = ["wait", "check", "dry-run", "snapshot", "all", "list-throttles", "clear-throttles"];
+  return given.some(({ name, value }) => ours.includes(name) || (name === "output" && value === "-"));
+}
+
+export function addFlags(command: Command): Command {
+  const common = addCommonFlags(new Command()).options;
+  const addCommon = (group: string, ...names: string[]): void => {
+    for (const option of common)
+      if (names.includes(option.long?.slice(2) ?? "")) command.addOption(option.helpGroup(group));
+  };
+  command
+    .usage("--bootstrap-server HOST:PORT ACTION [options]")
+    .optionsGroup("Actions:")
+    .option("--generate", "propose the plan that copies the least")
+    .option("--execute", "start the moves of a plan file")
+    .option("--verify", "show how far they are, and clear the throttles once they are done")
+    .option("--cancel", "stop them")
+    .option("--list", "show every move under way")
+    .option("--list-throttles", "show every throttle, and whether a move needs it")
+    .option("--clear-throttles", "remove the throttles that no move needs")
+    .optionsGroup("Generating:")
+    .addOption(scriptFlag("--topics-to-move-json-file <file>", 'the topics: {"topics":[{"topic":"orders"}]}'))
+    .addOption(
+      valueFlag("--topics <patterns>", "instead of that file: names or regular expressions", parseTopicPatterns),
+    )
+    .addOption(valueFlag("--exclude-topics <patterns>", "topics to leave out", parseTopicPatterns))
+    .addOption(scriptFlag("--broker-list <ids>", "the brokers that the topics should be on, such as 1,2,3"));
+  addCommon("Generating:", "disable-rack-aware", "goals", "tolerance", "output", ...PLANNING);
+  command
+    .optionsGroup("Executing, verifying and cancelling:")
+    .addOption(scriptFlag("--reassignment-json-file <file>", "the plan; - is stdin"))
+    .addOption(
+      scriptFlag("--throttle <rate>", "bytes a second between brokers, such as 50MB; with --wait also auto", (text) =>
+        isAuto(text) ? "auto" : parseRate(text),
+      ),
+    )
+    .addOption(scriptFlag("--replica-alter-log-dirs-throttle <rate>", "the same between log directories", parseRate))
+    .option("--additional", "execute although other moves are running, or change the throttle")
+    .option("--disallow-replication-factor-change", "refuse a plan that changes a replication factor")
+    .addOption(
+      scriptFlag("--timeout <ms>", "how long log directory moves may take to start (default: 10000)", parseLong),
+    )
+    .addOption(valueFlag("--rollback-file <file>", "save the plan that undoes this one", (text) => text))
+    .option("--preserve-throttles", "verify or cancel, and leave the throttles")
+    .option("--elect-leaders", "verify, and have finished partitions led by their first replica")
+    .option("--all", "cancel every move, with no plan file")
+    .option("--check", "exit 2 if --verify finds moves running, or --list-throttles leftovers")
+    .option("--dry-run", "show what would be done, and change nothing")
+    .optionsGroup("Waiting:")
+    .addOption(new Option("--wait", "--execute in throttled batches, or --verify, until the end"));
+  addCommon("Waiting:", ...EXECUTOR);
+  return command;
+}
+
+function has(given: readonly GivenFlag[], flag: string): boolean {
+  return given.some(({ name }) => name === flag);
+}
+
+function isAuto(text: string | undefined): boolean {
+  return text?.trim().toLowerCase() === "auto";
+}
+
+function parseRate(text: string): bigint {
+  return /^[+-]?\d+$/.test(text) ? parseLong(text) : BigInt(parseBytesPerSec(text));
+}
+
+function parseLong(text: string): bigint {
+  if (!/^[+-]?\d+$/.test(text)) throw new InvalidValue("write a whole number");
+  if (BigInt.asIntN(64, BigInt(text)) !== BigInt(text)) throw new InvalidValue("it is too large");
+  return BigInt(text);
+}

@@ -1,0 +1,95 @@
+import { formatPlan } from "../../formats/plan-file.ts";
+import { assignmentJson, readTopicsToMove, repeatedIn } from "../../formats/reassignment-file.ts";
+import { writeText } from "../../formats/text-file.ts";
+import { unique } from "../../model/collections.ts";
+import { type BrokerId, byPartitionName, partitionName } from "../../model/partition.ts";
+import type { PlanSummary, SavedPlan } from "../../model/plan.ts";
+import { ScriptError } from "../../model/script-error.ts";
+import { holdersOf, type Snapshot } from "../../model/snapshot.ts";
+import { formatBytes } from "../../model/units.ts";
+import { counted } from "../../model/words.ts";
+import { Disks } from "../../operations/log-dirs.ts";
+import { checkTopicsExist } from "../../operations/script-session.ts";
+import { generatePlan } from "../../plan/generate.ts";
+import { summarizePlan } from "../../plan/summary.ts";
+import { planJson } from "../../report/json.ts";
+import { generatedLines } from "../../report/reassignment-text.ts";
+import { EXIT, type ExitCode } from "../context.ts";
+import { unmatchedTopicWarnings } from "../flag-warnings.ts";
+import { requestOf, surveyFor } from "../move-request.ts";
+import { refuseOverwritingInput } from "../overwriting.ts";
+import { invocationOf, print, type Run } from "./run.ts";
+
+export async function generate(run: Run): Promise<ExitCode> {
+  const { flags, console } = run;
+  const invocation = invocationOf(run);
+  refuseOverwritingInput("--output", flags.output, { ...invocation.flags, plan: flags.topicsToMoveJsonFile });
+  const path = flags.topicsToMoveJsonFile;
+  const inFile = path === undefined ? undefined : await readTopicsToMove({ flag: "--topics-to-move-json-file", path });
+  const brokers = parseBrokerList(flags.brokerList ?? "");
+  const twice = repeatedIn(inFile ?? []);
+  if (twice.length > 0)
+    throw new ScriptError("BAD_FILE", `List of topics to reassign contains duplicate entries: [${twice.join(", ")}]`);
+
+  const request = await requestOf(invocation, {
+    rebalance: { onProgress: console.planningProgress() },
+    isExcluded: () => false,
+  });
+  const { snapshot, warnings, logDirs } = await surveyFor(invocation, request);
+  const topics = chooseTopics(run, snapshot, inFile);
+  const partitions = snapshot.partitions.filter(({ topic }) => topics.has(topic));
+  const generated = generatePlan(snapshot, topics, brokers, request.planning);
+  const summary = summarizePlan(generated.plan, request.planning.settings.throttleBytesPerSec);
+  await savePlan(run, summary);
+
+  const [disks, moves] = [new Disks(logDirs ?? new Map()), byPartitionName(summary.moves)];
+  const current = assignmentJson({ moves: partitions.map((p) => disks.located(p, holdersOf(p))) });
+  const proposed = assignmentJson({
+    moves: partitions.map((p) => ({ ...p, replicas: (moves.get(partitionName(p)) ?? p).replicas })),
+  });
+  print(run, { result: "planned", ...planJson(summary), current, proposed }, generatedLines(current, proposed));
+  for (const finding of [...warnings, ...unmatchedTopicWarnings(snapshot, invocation.flags), ...generated.warnings])
+    console.warn(finding);
+  console.note(costOf(summary));
+  return EXIT.done;
+}
+
+export async function savePlan({ flags: { output }, context }: Run, plan: SavedPlan): Promise<void> {
+  if (output === "-") context.stdout.write(formatPlan(plan));
+  else if (output !== undefined) await writeText({ flag: "--output", path: output }, formatPlan(plan));
+}
+
+/** As in Java, commas at the end are passed over. */
+function parseBrokerList(text: string): BrokerId[] {
+  const ids = text
+    .replace(/,+$/, "")
+    .split(",")
+    .map((item) => {
+      if (/^\s*[+-]?\d+\s*$/.test(item) && Math.abs(Number(item)) < 2 ** 31) return Number(item);
+      throw new ScriptError("USAGE", `For input string: "${item}"`, {
+        next: "Write --broker-list as ids with commas between them, such as 1,2,3.",
+      });
+    });
+  const twice = repeatedIn(ids);
+  if (twice.length === 0) return ids;
+  throw new ScriptError("USAGE", `Broker list contains duplicate entries: [${twice.join(", ")}]`);
+}
+
+function chooseTopics({ flags }: Run, { partitions }: Snapshot, inFile: readonly string[] | undefined): Set<string> {
+  const matches = (topic: string, patterns: readonly RegExp[] = []): boolean =>
+    patterns.some((pattern) => pattern.test(topic));
+  const named = inFile ?? unique(partitions.map(({ topic }) => topic)).filter((topic) => matches(topic, flags.topics));
+  checkTopicsExist(named, partitions);
+  if (!inFile && named.length === 0)
+    throw new ScriptError("NO_SUCH_TOPIC", "--topics matches no topic.", {
+      next: "Check the names. For any text write .*",
+    });
+  return new Set(named.filter((topic) => !matches(topic, flags.excludeTopics)));
+}
+
+function costOf({ moves, replicasMoved, leadersChanged, bytesToCopy, leastBytes, unsizedMoves }: PlanSummary): string {
+  if (moves.length === 0) return "The proposal moves nothing.";
+  const bound = bytesToCopy === leastBytes ? "the least possible" : `proven lower bound: ${formatBytes(leastBytes)}`;
+  const bytes = unsizedMoves > 0 || replicasMoved === 0 ? "" : ` (${formatBytes(bytesToCopy)}; ${bound})`;
+  return `The proposal copies ${counted(replicasMoved, "replica")}${bytes} and changes ${counted(leadersChanged, "preferred leader")}.`;
+}

@@ -1,0 +1,28 @@
+import type { Json } from "../../report/json.ts";
+import type { Invocation } from "../context.ts";
+import { type ScriptInvocation, scriptLines } from "../drop-in/script.ts";
+import type { Flags } from "./flags.ts";
+
+export type Run = ScriptInvocation<Flags>;
+
+/** The run as our other commands' code takes it. */
+export function invocationOf({ flags, context, console }: Run): Invocation {
+  const throttle = flags.throttle === "auto" ? "auto" : rateOf(flags.throttle);
+  return {
+    flags: { ...flags, wait: true, throttle: typeof throttle === "bigint" ? Number(throttle) : throttle },
+    context,
+    console,
+  };
+}
+
+export function rateOf(flag: bigint | "auto" | undefined): bigint | undefined {
+  return typeof flag === "bigint" && flag >= 0 ? flag : undefined;
+}
+
+export function logDirTimeoutMs({ flags }: Run): number {
+  return Number(flags.timeout ?? 10_000);
+}
+
+export function print({ console }: Run, json: Json, lines: readonly string[]): void {
+  console.result(json, () => scriptLines(lines));
+}

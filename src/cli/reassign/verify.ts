@@ -1,0 +1,78 @@
+import { throwIfRejected } from "../../model/cluster.ts";
+import { byPartitionName, partitionName } from "../../model/partition.ts";
+import { type PartitionCheck, verdictOf } from "../../model/reassignment.ts";
+import { counted, linesByTopic, listed } from "../../model/words.ts";
+import { refreshed, type Session } from "../../operations/script-session.ts";
+import { type Look, lookAt, watch } from "../../operations/script-verify.ts";
+import { verificationJson } from "../../report/reassignment-json.ts";
+import { verificationLines } from "../../report/reassignment-text.ts";
+import { EXIT, type ExitCode } from "../context.ts";
+import { print, type Run } from "./run.ts";
+import { readPlanFile, withSession } from "./session.ts";
+import { clearForPlan } from "./throttles.ts";
+
+export async function verify(run: Run): Promise<ExitCode> {
+  const { flags, console } = run;
+  const plan = await readPlanFile(run);
+  const isStrict = Boolean(flags.wait || flags.check);
+  return withSession(run, plan, async (first, connected) => {
+    if (flags.wait) connected.guardChanges();
+    const look = await (isStrict ? watch(first, plan.moves, flags.wait ?? false) : lookAt(first, plan.moves));
+    const verdict = verdictOf(look);
+    print(run, verificationJson(look), verificationLines(look));
+    if (verdict !== "completed" && first.env.signal.aborted) {
+      console.note("Kafka carries on with the moves, and the throttles stay. To go on waiting, run this again.");
+      return connected.stoppedCode();
+    }
+    const session = flags.wait ? await refreshed(first) : first;
+    await lead(run, session, look.partitions);
+    if (!flags.preserveThrottles && !flags.dryRun && !flags.check) {
+      const obstacle = whyThrottlesStay(look, flags.wait ?? false);
+      if (obstacle) console.note(`No throttle is cleared, since ${obstacle}`);
+      else await clearForPlan(run, session, plan.moves, look.running);
+    }
+    if (verdict === "mismatch") {
+      console.warn({
+        code: "MISMATCH",
+        message: "Nothing of this plan is moving, and yet the cluster differs from it.",
+        next: "It was not executed, was cancelled, or another move has followed it.",
+      });
+    }
+    if (!isStrict || verdict === "completed") return EXIT.done;
+    return verdict === "moving" ? EXIT.pending : EXIT.failed;
+  });
+}
+
+/** Apache's script waits for the whole cluster to be idle. Whoever has waited for this plan gets what can be cleared. */
+function whyThrottlesStay(look: Look, waited: boolean): string | undefined {
+  if (verdictOf(look) === "moving") return "the plan is not finished. Run --verify again later, or add --wait.";
+  if (waited) return undefined;
+  if (look.placements.some(({ state }) => state === "missing"))
+    return "a replica is in none of its broker's log directories. --clear-throttles removes those that no move needs.";
+  if (look.running.length === 0) return undefined;
+  return `other partitions are moving: ${listed(look.running.map(partitionName))}. --clear-throttles removes those that no move needs.`;
+}
+
+async function lead({ flags, console }: Run, { env }: Session, partitions: readonly PartitionCheck[]): Promise<void> {
+  const misled = partitions.filter(
+    ({ state, leader, replicas }) => state === "completed" && leader !== null && leader !== replicas[0],
+  );
+  if (misled.length === 0) return;
+  const count = counted(misled.length, "partition");
+  if (!flags.electLeaders || flags.dryRun || flags.check) {
+    console.note(`The first replica does not lead ${count} yet. --elect-leaders would hand over now.`);
+    return;
+  }
+  const rejections = await env.cluster.electPreferredLeaders(misled);
+  throwIfRejected(rejections.filter(({ error }) => !error.retriable));
+  const refused = byPartitionName(rejections.map(({ item }) => item));
+  if (refused.size < misled.length)
+    console.note(`Elected the first replica as leader of ${counted(misled.length - refused.size, "partition")}.`);
+  if (refused.size > 0) {
+    console.warn({
+      code: "NOT_ELECTED",
+      message: "The first replica cannot lead, since it is down or out of sync:",
+      details: linesByTopic([...refused.values()]),
+    });
+  }
+}

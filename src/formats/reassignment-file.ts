@@ -1,0 +1,140 @@
+import { groupBy } from "../model/collections.ts";
+import { type Finding, OperatorError } from "../model/errors.ts";
+import { comparePartitions, partitionName } from "../model/partition.ts";
+import type { SavedMove, SavedPlan } from "../model/plan.ts";
+import { ANY_DIR } from "../model/reassignment.ts";
+import { ScriptError } from "../model/script-error.ts";
+import { findJson, onlyJson } from "./json-in-text.ts";
+import { readPlanDocument } from "./plan-document.ts";
+import { readPaste } from "./terminal-text.ts";
+import type { Source } from "./text-file.ts";
+
+/** The files of kafka-reassign-partitions. Whatever Apache's script takes is taken, and a fault has Apache's words. */
+
+type Fields = Readonly<Record<string, unknown>>;
+
+export async function readReassignment(source: Source): Promise<{ plan: SavedPlan; warnings: Finding[] }> {
+  const { document, warnings } = await readPlanDocument(source).catch((error: unknown) => {
+    throw reworded(source, error, ({ message }) =>
+      message.endsWith("it is empty.") ? "The input string shouldn't be empty" : undefined,
+    );
+  });
+  const file = versionOne(document);
+  const moves = optionalList(file.partitions).map((entry) => moveOf(objectOf(entry)));
+  return { plan: { clusterId: file.cluster_id == null ? undefined : stringOf(file.cluster_id), moves }, warnings };
+}
+
+/** In the file's order, and with any name that it repeats. */
+export async function readTopicsToMove(source: Source): Promise<string[]> {
+  const read = async (): Promise<unknown> => {
+    const found = findJson(source, await readPaste(source), "topic");
+    return onlyJson(source, found, "the list of topics").value;
+  };
+  const document = await read().catch((error: unknown) => {
+    throw reworded(source, error, () => "The input string is not a valid JSON");
+  });
+  return optionalList(versionOne(document).topics).map((entry) => stringOf(field(objectOf(entry), "topic")));
+}
+
+/** What `--execute` demands of a file, and `--verify` and `--cancel` do not. */
+export function checkExecutable({ moves }: SavedPlan): void {
+  if (moves.length === 0) throw badContent("Partition reassignment list cannot be empty");
+  if (moves.some(({ replicas }) => replicas.length === 0)) throw badContent("Partition replica list cannot be empty");
+  const twice = repeatedIn(moves.map(partitionName));
+  if (twice.length > 0) throw badContent(`Partition reassignment contains duplicate topic partitions: ${twice}`);
+  const faults = moves
+    .filter(({ replicas }) => new Set(replicas).size < replicas.length)
+    .map((move) => `${partitionName(move)} contains multiple entries for ${repeatedIn(move.replicas)}`);
+  if (faults.length > 0)
+    throw badContent(`Partition replica lists may not contain duplicate entries: ${faults.join(". ")}`);
+}
+
+export function repeatedIn<T>(items: readonly T[]): T[] {
+  return [...groupBy(items, (item) => item)].filter(([, same]) => same.length > 1).map(([item]) => item);
+}
+
+/** Apache's JSON, sorted. Our own keys appear only where the plan has them. */
+export function assignmentJson({ clusterId, moves }: SavedPlan): Fields {
+  return {
+    version: 1,
+    cluster_id: clusterId,
+    partitions: moves.toSorted(comparePartitions).map(({ topic, partition, replicas, logDirs, from }) => ({
+      topic,
+      partition,
+      replicas,
+      log_dirs: logDirs ?? replicas.map(() => ANY_DIR),
+      from,
+    })),
+  };
+}
+
+function moveOf(entry: Fields): SavedMove {
+  const move = {
+    topic: stringOf(field(entry, "topic")),
+    partition: integerOf(field(entry, "partition")),
+    replicas: listOf(field(entry, "replicas"), integerOf),
+    from: entry.from == null ? undefined : listOf(entry.from, integerOf),
+  };
+  if (entry.log_dirs == null) return move;
+  const logDirs = listOf(entry.log_dirs, stringOf);
+  if (logDirs.length === move.replicas.length)
+    return logDirs.every((dir) => dir === ANY_DIR) ? move : { ...move, logDirs };
+  throw badContent(
+    `Size of replicas list [${move.replicas.join(", ")}] is different from size of log dirs list [${logDirs.join(", ")}] for partition ${partitionName(move)}`,
+  );
+}
+
+function versionOne(document: unknown): Fields {
+  const file = objectOf(document);
+  const version = integerOf(file.version ?? 1);
+  if (version !== 1) throw badContent(`Not supported version field value ${version}`);
+  return file;
+}
+
+function field(fields: Fields, key: string): unknown {
+  if (fields[key] === undefined) throw badContent(`No such field exists: \`${key}\``);
+  return fields[key];
+}
+
+function objectOf(value: unknown): Fields {
+  if (typeof value !== "object" || value === null || Array.isArray(value)) throw unexpected("JSON object", value);
+  return value as Fields;
+}
+
+function optionalList(value: unknown = []): unknown[] {
+  if (!Array.isArray(value)) throw unexpected("JSON array", value);
+  return value;
+}
+
+function listOf<T>(value: unknown, itemOf: (item: unknown) => T): T[] {
+  if (!Array.isArray(value)) throw unexpected("`JSON array` value", value);
+  return value.map(itemOf);
+}
+
+function stringOf(value: unknown): string {
+  if (typeof value !== "string") throw unexpected("`String` value", value);
+  return value;
+}
+
+/** Scripts and spreadsheets often quote numbers, so those are accepted. */
+function integerOf(value: unknown): number {
+  const number = typeof value === "string" && /^\s*-?\d+\s*$/.test(value) ? Number(value) : value;
+  if (typeof number !== "number" || (number | 0) !== number) throw unexpected("`Integer` value", value);
+  return number;
+}
+
+function unexpected(wanted: string, value: unknown): ScriptError {
+  return badContent(`Expected ${wanted}, received ${JSON.stringify(value).slice(0, 1000)}`);
+}
+
+function badContent(wording: string): ScriptError {
+  return new ScriptError("BAD_FILE", wording);
+}
+
+/** Apache's words where it has any, with our own account beneath them. */
+function reworded(source: Source, error: unknown, wordingOf: (finding: Finding) => string | undefined): unknown {
+  const finding = error instanceof OperatorError ? error.findings[0] : undefined;
+  if (!finding) return error;
+  const wording = finding.code === "FILE_ACCESS" ? `Unable to read file ${source.path}` : wordingOf(finding);
+  return wording ? new ScriptError(finding.code, wording, { details: [finding.message], next: finding.next }) : error;
+}

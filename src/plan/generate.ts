@@ -1,0 +1,121 @@
+import { Tally, without } from "../model/collections.ts";
+import type { Finding } from "../model/errors.ts";
+import type { BrokerId } from "../model/partition.ts";
+import { ScriptError } from "../model/script-error.ts";
+import { type Broker, holdersOf, isMoving, type Partition, type Snapshot } from "../model/snapshot.ts";
+import { counted, linesByTopic } from "../model/words.ts";
+import { levelsOf } from "./levels.ts";
+import { offlineFinding, whyClosed } from "./obstacles.ts";
+import { type Plan, planMoves } from "./planner.ts";
+import { movesLosingRacks } from "./rules.ts";
+import { shortfallsOf } from "./shortfalls.ts";
+import type { PlanOptions } from "./site.ts";
+
+/** The planner's other warnings speak of removing brokers. */
+const DISK_WARNINGS = ["DISK_SIZE_UNKNOWN", "SHARED_VOLUME", "BROKERS_PASSED_OVER"];
+
+/**
+ * `--generate`: puts these topics on the listed brokers and levels them there, copying the least.
+ * To the planner the cluster holds only these topics, and every other broker is leaving; other topics count as disk
+ * in use.
+ */
+export function generatePlan(
+  cluster: Snapshot,
+  topics: ReadonlySet<string>,
+  listed: readonly BrokerId[],
+  options: PlanOptions,
+): { plan: Plan; warnings: Finding[] } {
+  const byId = new Map(cluster.brokers.map((broker) => [broker.id, broker]));
+  const usable = cluster.brokers.filter(
+    ({ id, live, excluded, cordoned }) => listed.includes(id) && live && !excluded && !cordoned,
+  );
+  const ids = usable.map(({ id }) => id);
+  const dropped = without(listed, ids).map((id) => {
+    const broker = byId.get(id);
+    return broker ? whyClosed(broker) : `broker ${id} is not in the cluster`;
+  });
+  const named = cluster.partitions.filter(({ topic }) => topics.has(topic));
+  checkBrokers(usable, named, options, dropped);
+
+  const otherBytes = new Tally<BrokerId>();
+  for (const partition of cluster.partitions.filter(({ topic }) => !topics.has(topic)))
+    for (const id of holdersOf(partition)) otherBytes.add(id, partition.sizeBytes ?? 0);
+  const plan = planMoves(
+    {
+      ...cluster,
+      brokers: cluster.brokers.map((broker) => ({
+        ...broker,
+        otherBytes: (broker.otherBytes ?? 0) + otherBytes.of(broker.id),
+      })),
+      partitions: named.map(settled),
+    },
+    { ...options, leaving: without([...byId.keys()], ids), allowFewerRacks: true, skipOffline: true },
+  );
+  return { plan, warnings: [...droppedWarnings(dropped), ...movingWarnings(named), ...planWarnings(plan)] };
+}
+
+function checkBrokers(
+  usable: readonly Broker[],
+  partitions: readonly Partition[],
+  { rackAware }: PlanOptions,
+  dropped: readonly string[],
+): void {
+  const rackless = usable.filter(({ rack }) => rack === undefined);
+  if (rackAware && rackless.length > 0 && rackless.length < usable.length) {
+    throw new ScriptError(
+      "PARTIAL_RACKS",
+      "Not all brokers have rack information. Add --disable-rack-aware in command line to make replica assignment without rack information.",
+      { next: `Or give the racks with --racks ${rackless.map(({ id }) => `${id}=RACK`)}.` },
+    );
+  }
+  const factor = partitions.reduce((most, { replicas }) => Math.max(most, replicas.length), 1);
+  if (factor <= usable.length) return;
+  throw new ScriptError(
+    "REPLICATION_FACTOR",
+    `The target replication factor of ${factor} cannot be reached because only ${usable.length} broker(s) are registered or some brokers have all their log directories cordoned.`,
+    { details: dropped, next: "Name more brokers in --broker-list." },
+  );
+}
+
+/** A move under way counts as made. */
+function settled(partition: Partition): Partition {
+  if (!isMoving(partition)) return partition;
+  const { replicas, adding, leader } = partition;
+  const isr = replicas.filter((id) => partition.isr.includes(id) || adding.includes(id));
+  const stays = leader === null || replicas.includes(leader);
+  return { ...partition, adding: [], removing: [], isr, leader: stays ? leader : (isr[0] ?? leader) };
+}
+
+function droppedWarnings(details: readonly string[]): Finding[] {
+  const message = "The proposal leaves out some brokers of --broker-list, and moves these topics off them:";
+  return details.length > 0 ? [{ code: "BROKERS_DROPPED", message, details }] : [];
+}
+
+function movingWarnings(partitions: readonly Partition[]): Finding[] {
+  const moving = partitions.filter(isMoving);
+  if (moving.length === 0) return [];
+  return [
+    {
+      code: "MOVES_UNDER_WAY",
+      message: `The proposal counts ${counted(moving.length, "move")} under way as made. The current assignment lists old and new replicas together, so it is no way back:`,
+      details: linesByTopic(moving),
+    },
+  ];
+}
+
+function planWarnings(plan: Plan): Finding[] {
+  const { site, moves, targets } = plan;
+  const offline = site.snapshot.partitions.filter(({ leader }) => leader === null);
+  const losing = movesLosingRacks(site, moves);
+  const fewerRacks = {
+    code: "FEWER_RACKS",
+    message: `${counted(losing.length, "partition")} will be on fewer racks, since the listed brokers have no more:`,
+    details: linesByTopic(losing),
+  };
+  return [
+    ...(offline.length > 0 ? [offlineFinding(offline)] : []),
+    ...(losing.length > 0 ? [fewerRacks] : []),
+    ...plan.warnings.filter(({ code }) => DISK_WARNINGS.includes(code)),
+    ...shortfallsOf(plan, levelsOf(site, targets)).filter(({ code }) => code !== "PARTITIONS_LEFT_ALONE"),
+  ];
+}
