@@ -2,22 +2,25 @@ import { COMMANDS } from "./commands.ts";
 import { type CommandDefinition, EXIT } from "./context.ts";
 import { newCommand, parseArguments } from "./flags.ts";
 
+const SUBCOMMANDS = new Map([...COMMANDS, ["link", async () => (await import("./link.ts")).link]]);
+
 const EXAMPLES = `
 Examples:
   kafka-ballast remove-brokers --help
   kafka-ballast remove-brokers --bootstrap-server localhost:9092 \\
-    --broker-id 4 --delete --dry-run`;
+    --broker-id 4 --delete --dry-run
+  kafka-ballast link ~/bin`;
 
 /** Every command as a subcommand, for machines where another tool has taken the plain name. */
 export const ballast: CommandDefinition = {
   summary: "Tools for people who run Apache Kafka.",
   async run(name, args, context) {
     const [first = "", ...rest] = args[0] === "help" && args[1] ? [args[1], "--help"] : args;
-    const subcommand = await COMMANDS.get(first)?.();
+    const subcommand = await SUBCOMMANDS.get(first)?.();
     if (subcommand) return subcommand.run(`${name} ${first}`, rest, context);
 
     const command = newCommand(name, context).description(this.summary).addHelpText("after", EXAMPLES);
-    for (const [subname, load] of COMMANDS) command.command(subname).description((await load()).summary);
+    for (const [subname, load] of SUBCOMMANDS) command.command(subname).description((await load()).summary);
     return parseArguments(command, args) ?? EXIT.failed;
   },
 };

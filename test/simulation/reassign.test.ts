@@ -1,0 +1,268 @@
+import { describe, expect, test } from "vitest";
+import { reassignPartitions } from "../../src/cli/reassign/command.ts";
+import { FOLLOWER_LIST_KEY, LEADER_LIST_KEY, RATE_KEYS } from "../../src/model/configs.ts";
+import { refusal } from "../../src/simulation/simulated-kafka.ts";
+import { range } from "../support/random.ts";
+import { scratchFile } from "../support/scratch.ts";
+import { MIB, World } from "../support/simulated-world.ts";
+
+const [RATE] = RATE_KEYS;
+const start = (world: World, args: string, options = {}) =>
+  world.start(args, { ...options, command: reassignPartitions });
+const run = (...args: Parameters<typeof start>) => start(...args).finished;
+const json = async (world: World, args: string) => JSON.parse((await run(world, `${args} --format json`)).stdout);
+const codesOf = ({ warnings }) => warnings.map(({ code }) => code);
+const fileOf = (plan: object) => `--reassignment-json-file ${scratchFile("plan.json", plan)}`;
+const planOf = (topic: string, ...lists: number[][]) =>
+  fileOf({ partitions: lists.map((replicas, partition) => ({ topic, partition, replicas })) });
+const twoTopics = () =>
+  new World()
+    .topic("a", [
+      [1, 2, 3],
+      [2, 3, 1],
+    ])
+    .topic("b", [[1, 2, 3]]);
+
+/** Any operation of ours leaves the state topic behind. */
+async function withStateTopic(world: World) {
+  world.topic("seed", [[1]], 0);
+  expect((await run(world, `--execute --wait ${planOf("seed", [2])}`)).code).toBe(0);
+  return world;
+}
+
+describe("plain --execute", () => {
+  test.each([
+    [[4, 2, 3], "", ["UNTHROTTLED"]],
+    [[4, 2, 3], " --throttle 10MB", []],
+    [[4, 2, 3], " --throttle 0", ["LOW_THROTTLE"]],
+    [[2, 1, 3], "", []],
+    [[1, 2, 4], " --throttle 10MB", ["RACK_SPREAD"]],
+    [[1, 2], "", ["FACTOR_CHANGES"]],
+    [[1], "", ["FACTOR_CHANGES", "BELOW_MIN_ISR"]],
+    [[1, 5, 3], " --throttle 10MB", ["DISK_FILLS"]],
+  ])("to %j%s warns of %j, and starts all the same", async (replicas, flags, codes) => {
+    const world = twoTopics();
+    world.setConfig("topic", "a", "min.insync.replicas", "2");
+    world.kafka.brokers.get(5).diskBytes = 110 * MIB;
+    const result = await json(world, `--execute ${planOf("a", replicas)}${flags}`);
+    expect([result.result, codesOf(result)]).toEqual(["started", codes]);
+    expect(world.layout()["a-0"].slice(0, replicas.length)).toEqual(replicas);
+    expect(Object.keys(world.layout())).not.toContain("_ballast_state-0");
+  });
+
+  test.each([
+    [
+      { cluster_id: "another", partitions: [{ topic: "a", partition: 0, replicas: [4, 2, 3] }] },
+      "made for cluster another",
+    ],
+    [{ partitions: [{ topic: "a", partition: 0, replicas: [4, 2, 3], from: [1, 5, 3] }] }, "out of date"],
+  ])("refuses a plan that is stale or another cluster's", async (plan, cause) => {
+    const world = twoTopics();
+    const before = world.layout();
+    expect(await run(world, `--execute ${fileOf(plan)} --throttle 1MB`)).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining(cause),
+    });
+    expect([world.layout(), world.configs()]).toEqual([before, {}]);
+  });
+
+  test("says what started when Kafka refuses a part, and keeps only that part's throttles", async () => {
+    const world = twoTopics();
+    world.setConfig("broker", 5, "cordoned.log.dirs", "*");
+    world.setConfig("broker", 5, RATE, "123");
+    const { code, stdout, stderr } = await run(world, `--execute ${planOf("a", [4, 2, 3], [5, 3, 1])} --throttle 1MB`);
+    expect([code, stdout]).toEqual([1, expect.stringMatching(/\nError reassigning partition\(s\):\na-1: .*\n$/)]);
+    expect(stderr).toContain("started: a: partition 0");
+    expect(world.configs()).toMatchObject({
+      [`${FOLLOWER_LIST_KEY} of topic a`]: "0:4",
+      [`${RATE} of broker 5`]: "123",
+    });
+    expect(world.configs()).not.toHaveProperty([`${RATE_KEYS[1]} of broker 5`]);
+  });
+
+  test("leaves no throttle when it may not reassign", async () => {
+    const world = twoTopics();
+    const intercept = async (call, perform) => {
+      if (call === "reassign") throw refusal("CLUSTER_AUTHORIZATION_FAILED", "denied", false);
+      return perform();
+    };
+    expect((await run(world, `--execute ${planOf("a", [4, 2, 3])} --throttle 1MB`, { intercept })).code).toBe(1);
+    expect(world.configs()).toEqual({});
+  });
+
+  test("refuses a throttle list that Kafka cannot store, and names --wait", async () => {
+    const world = new World().topic(
+      "wide",
+      range(2000).map(() => [1, 2, 3]),
+    );
+    const { code, stderr } = await run(
+      world,
+      `--execute ${planOf("wide", ...range(2000).map(() => [4, 2, 3]))} --throttle 1MB`,
+    );
+    expect([code, stderr, world.configs(), world.moving()]).toEqual([1, expect.stringContaining("--wait"), {}, []]);
+  });
+
+  test("--rollback-file keeps the true original through a second run, and undoes the move", async () => {
+    const world = new World().topic("a", [[1, 2, 3]], 200 * MIB).topic("b", [[2, 3, 1]], MIB);
+    const [before, rollback] = [world.layout(), scratchFile("rollback.json")];
+    const partitions = [
+      { topic: "a", partition: 0, replicas: [3, 2, 4] },
+      { topic: "b", partition: 0, replicas: [5, 3, 1] },
+    ];
+    const execute = `--execute ${fileOf({ partitions })} --rollback-file ${rollback} --additional --throttle`;
+    await run(world, `${execute} 1MB`);
+    await world.until(() => world.moving().length === 1);
+    expect(codesOf(await json(world, `${execute} 100MB`))).toContain("WIDENED_ROLLBACK");
+    await world.until(() => world.moving().length === 0);
+    expect((await run(world, `--execute --wait --reassignment-json-file ${rollback}`)).code).toBe(0);
+    expect(world.layout()).toMatchObject(before);
+  });
+});
+
+test.each(["--execute --throttle 1MB --additional", "--execute --wait", "--cancel", "--verify --elect-leaders"])(
+  "%s --dry-run changes nothing",
+  async (action) => {
+    const world = twoTopics();
+    await run(world, `--execute ${planOf("a", [2, 1, 3], action === "--cancel" ? [5, 3, 1] : [2, 3, 1])} --throttle 1`);
+    const state = () => [world.layout(), world.configs(), world.partitions().map(({ leader }) => leader)];
+    const before = state();
+    const plan = action.startsWith("--execute") ? planOf("b", [4, 2, 3]) : planOf("a", [2, 1, 3], [2, 3, 1]);
+    expect((await run(world, `${action} ${plan} --dry-run`)).code).toBe(0);
+    expect((await run(world, "--clear-throttles --dry-run")).stdout).toContain("Would ");
+    expect(state()).toEqual(before);
+  },
+);
+
+describe("throttles", () => {
+  const standing = (world: World) => {
+    world.setConfig("topic", "a", LEADER_LIST_KEY, "*");
+    for (const id of [1, 5]) world.setConfig("broker", id, RATE, "90000000");
+    return world.configs();
+  };
+
+  test("with the state topic, standing ones are put back, and survive a second --verify", async () => {
+    const world = await withStateTopic(twoTopics());
+    const [before, plan] = [standing(world), planOf("a", [4, 2, 3])];
+    await run(world, `--execute ${plan} --throttle 1MB`);
+    await run(world, `--execute ${plan} --throttle 20MB --additional`);
+    for (const args of [`--verify --wait ${plan}`, `--verify ${plan}`, `--cancel ${plan}`, "--clear-throttles"]) {
+      expect(codesOf(await json(world, args))).toEqual([]);
+      expect(world.configs()).toEqual(before);
+    }
+  });
+
+  test("without it they go as with Apache's script, but each lost value is named", async () => {
+    const world = twoTopics();
+    standing(world);
+    const plan = planOf("a", [4, 2, 3]);
+    const executed = await json(world, `--execute ${plan} --throttle 20MB`);
+    expect(executed.warnings).toMatchObject([
+      { details: [`${RATE} of broker 1 was 90000000`, `${LEADER_LIST_KEY} of topic a was *`] },
+    ]);
+    const verified = await json(world, `--verify --wait ${plan}`);
+    expect(verified.warnings).toMatchObject([{ details: [`${RATE} of broker 5 was 90000000`] }]);
+    expect(world.configs()).toEqual({});
+  });
+
+  test("--verify says why it clears nothing, and --clear-throttles takes only what no move needs", async () => {
+    const world = new World().topic("a", [[1], [2]], MIB).topic("b", [[2]], 1000 * MIB);
+    await run(world, `--execute ${planOf("a", [3])} --throttle 1MB`);
+    await run(world, `--execute ${planOf("b", [4])} --throttle 1MB --additional`);
+    await world.until(() => world.moving().length === 1);
+    expect((await run(world, `--verify ${planOf("a", [3])}`)).stderr).toContain("other partitions are moving: b-0");
+    expect(await run(world, "--list-throttles --check")).toMatchObject({
+      code: 2,
+      stdout: expect.stringContaining(`${RATE} of broker 3 is 1000000 (not in use)`),
+    });
+    await run(world, "--clear-throttles");
+    const owners = Object.keys(world.configs()).map((name) => name.split(" of ")[1]);
+    expect(owners.sort()).toEqual(["broker 2", "broker 2", "broker 4", "broker 4", "topic b", "topic b"]);
+    expect((await run(world, "--list-throttles --check")).code).toBe(0);
+  });
+
+  test("--cancel of one partition keeps the entries of its topic's other move", async () => {
+    const world = twoTopics();
+    await run(world, `--execute ${planOf("a", [4, 2, 3], [5, 3, 1])} --throttle 1`);
+    await run(world, `--cancel ${planOf("a", [4, 2, 3])}`);
+    expect(world.configs()).toMatchObject({ [`${FOLLOWER_LIST_KEY} of topic a`]: "1:5", [`${RATE} of broker 5`]: "1" });
+    expect(world.configs()).not.toHaveProperty([`${RATE} of broker 4`]);
+  });
+
+  test("those of an unfinished operation are left for it to restore, even while nothing moves", async () => {
+    const world = new World().usualTopics();
+    const removal = world.start("--broker-id 4 --delete --no-shutdown");
+    await world.until(() => world.moving().some(({ topic }) => topic === "orders"));
+    removal.kill();
+    await world.until(() => world.moving().length === 0);
+    const [before, plan] = [world.configs(), planOf("orders", [1, 2, 3])];
+    expect(before).toHaveProperty([`${RATE} of broker 1`]);
+    for (const action of ["--clear-throttles", `--cancel ${plan}`, `--verify ${plan}`])
+      expect((await run(world, action)).code).toBe(0);
+    expect(world.configs()).toEqual(before);
+  });
+});
+
+test("--verify has honest exit codes with --check and --wait, and 0 without", async () => {
+  const world = twoTopics();
+  const plan = planOf("a", [4, 2, 3]);
+  const codes = async (...flags: string[]) => {
+    const all = [];
+    for (const flag of flags) all.push((await run(world, `--verify ${plan}${flag}`)).code);
+    return all;
+  };
+  expect(await codes("", " --check", " --wait")).toEqual([0, 1, 1]);
+  await run(world, `--execute ${plan} --throttle 1MB`);
+  expect(await codes("", " --check", " --wait --wait-timeout 5s")).toEqual([0, 2, 3]);
+  const interrupted = start(world, `--verify ${plan} --wait`, {
+    async intercept(_call, perform) {
+      if (interrupted.output.stderr.includes("Progress")) interrupted.interrupt();
+      return perform();
+    },
+  });
+  expect([(await interrupted.finished).code, Object.keys(world.configs()).length]).toEqual([130, 10]);
+  const { code, stderr } = await run(world, `--verify ${plan} --wait`);
+  expect([code, world.configs()]).toEqual([0, {}]);
+  expect(stderr).toMatch(/Progress: \d+%, 0 of 1 partition moved, .* of 100 MiB, 97\d KiB\/s, .* left/);
+});
+
+test("--cancel puts back the order that a plan of ours records, and otherwise warns", async () => {
+  const world = twoTopics();
+  const entry = { partition: 0, replicas: [3, 2, 4] };
+  const plan = fileOf({
+    partitions: [
+      { ...entry, topic: "a", from: [1, 2, 3] },
+      { ...entry, topic: "b" },
+    ],
+  });
+  await run(world, `--execute ${plan} --throttle 1`);
+  expect((await json(world, `--cancel ${plan}`)).warnings).toMatchObject([
+    { code: "ORDER_CHANGED", details: ["b: partition 0"] },
+  ]);
+  expect(world.layout()).toMatchObject({ "a-0": [1, 2, 3], "b-0": [3, 2, 1] });
+});
+
+test("--execute --wait changes a replication factor unless told not to, and resumes after a time-out", async () => {
+  const world = new World().topic("a", [[1], [2]]);
+  const execute = `--execute --wait ${planOf("a", [1, 2, 3], [2, 3, 1])}`;
+  expect(await run(world, `${execute} --disallow-replication-factor-change`)).toMatchObject({
+    code: 1,
+    stdout: "",
+    stderr: expect.stringContaining("a-0: The replication factor is changed from 1 to 3"),
+  });
+  expect((await run(world, `${execute} --throttle 1MB --wait-timeout 10s`)).code).toBe(3);
+  expect((await run(world, execute)).code).toBe(0);
+  expect(world.layout()).toMatchObject({ "a-0": [1, 2, 3], "a-1": [2, 3, 1] });
+  expect(world.configs()).toEqual({});
+});
+
+test("--generate counts a move under way as made, and leaves out dead and mistyped brokers with a warning", async () => {
+  const world = twoTopics();
+  await run(world, `--execute ${planOf("b", [4, 2, 3])} --throttle 1`);
+  world.kafka.stopBroker(5);
+  const result = await json(world, "--generate --topics b --broker-list 2,3,4,5,55");
+  expect(result).toMatchObject({ moves: 0, proposed: { partitions: [{ replicas: [4, 2, 3] }] } });
+  expect(result.warnings).toMatchObject([
+    { details: ["broker 5 is down", "broker 55 is not in the cluster"] },
+    { code: "MOVES_UNDER_WAY" },
+  ]);
+});
