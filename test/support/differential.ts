@@ -5,7 +5,7 @@ import type { LocalKafka } from "./local-kafka.ts";
 
 /** Java's stack trace, which begins with a line that names a class. We print none. */
 export function withoutTrace(text: string) {
-  return text.replace(/^(?:[\w$]+\.)+[\w$]+(?:: .*(?:\n(?!\tat ).*)*)?\n\tat [\s\S]*/m, "");
+  return text.replace(/^(?: at \[Source|(?:[a-z\d]+\.)+[\w$]+Exception\b)[\s\S]*/m, "");
 }
 
 /** Apache's script and ours, each given the same arguments. The cluster's brokers are added unless some are named. */
