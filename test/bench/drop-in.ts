@@ -36,7 +36,12 @@ async function compareAll(kafka: LocalKafka, fileOf: (name: string, content: obj
   const withCluster = (args: string) => ["--bootstrap-server", kafka.bootstrap, ...args.split(" ")];
   const apache = (tool: Tool, args: string) => runApacheAsShipped(kafka.version, tool, withCluster(args));
   const ours = (tool: Tool, args: string) => runCommand(withCluster(args), { name: `kafka-${tool}` });
-  const row = startTable(`Against Apache's scripts, median of ${ROUNDS}`, ["Action", "Apache", "Ours", "Times as fast"]);
+  const row = startTable(`Against Apache's scripts, median of ${ROUNDS}`, [
+    "Action",
+    "Apache",
+    "Ours",
+    "Times as fast",
+  ]);
 
   /** The two take turns, so that both meet the same load. `prepare` runs before each, untimed. */
   async function compare(title: string, tool: Tool, args: string, expected: string, prepare = async () => {}) {
@@ -54,7 +59,11 @@ async function compareAll(kafka: LocalKafka, fileOf: (name: string, content: obj
     row(`${tool} ${title}`, `${Math.round(theirs)} ms`, `${Math.round(mine)} ms`, (theirs / mine).toFixed(1));
   }
 
-  await createTopic(kafka, "orders", range(24).map((p) => range(3).map((at) => ((p + at) % 3) + 1)));
+  await createTopic(
+    kafka,
+    "orders",
+    range(24).map((p) => range(3).map((at) => ((p + at) % 3) + 1)),
+  );
   await createTopic(kafka, "moving", [[1, 2, 3]]);
   await fill(kafka, "moving", 1, 4 * 1024 ** 2);
   const topics = `--topics-to-move-json-file ${fileOf("topics.json", { topics: [{ topic: "orders" }] })}`;
