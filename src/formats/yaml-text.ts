@@ -42,7 +42,9 @@ export async function parseYaml(source: Source, saved: string): Promise<unknown>
     // The whole message quotes the file, which may hold secrets.
     const { reason, mark } = error instanceof yaml.YAMLException ? error : { reason: messageOf(error), mark: null };
     const where = mark ? ` at line ${mark.line + 1}, column ${mark.column + 1}` : "";
-    throw badFile(source, `it is not valid YAML: ${reason}${where}`);
+    // So does the name of an alias or tag, when that is an unquoted password which begins with * or !.
+    const told = /alias|tag/.test(reason) ? reason.replace(/( ["!]|: ).*/s, "") : reason;
+    throw badFile(source, `it is not valid YAML: ${told}${where}`);
   }
   const [document = null, ...others] = documents.filter((content) => content !== null);
   if (others.length > 0) throw badFile(source, `it holds ${others.length + 1} YAML documents`, KEEP_ONE);
