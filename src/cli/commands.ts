@@ -5,4 +5,5 @@ export const COMMANDS: ReadonlyMap<string, () => Promise<CommandDefinition>> = n
   ["remove-brokers", async () => (await import("./remove-brokers.ts")).removeBrokers],
   ["rebalance-cluster", async () => (await import("./rebalance-cluster.ts")).rebalanceCluster],
   ["reassign-partitions", async () => (await import("./reassign/command.ts")).reassignPartitions],
+  ["configs", async () => (await import("./configs.ts")).configs],
 ]);

@@ -1,5 +1,6 @@
 import type { Clock } from "../model/clock.ts";
 import type { Cluster } from "../model/cluster.ts";
+import type { ConfigAdmin } from "../model/config-admin.ts";
 import type { ConnectionSettings } from "../model/connection.ts";
 import type { Shutdown } from "../model/shutdown.ts";
 import type { Style } from "../report/text.ts";
@@ -23,6 +24,7 @@ export interface Context {
   /** From this call on, a signal no longer ends the process but aborts the result, with its exit code as reason. */
   catchInterrupts(): AbortSignal;
   connect(settings: ConnectionSettings): Promise<Cluster>;
+  connectConfigs(settings: ConnectionSettings): Promise<ConfigAdmin>;
   shutdownBy(command: string, timeoutMs: number): Shutdown;
 }
 

@@ -26,6 +26,7 @@ export function processContext(): Context {
     clock: systemClock,
     catchInterrupts,
     connect: async (settings) => new (await import("../kafka/wire-cluster.ts")).WireCluster(settings),
+    connectConfigs: async (settings) => new (await import("../kafka/wire-config-admin.ts")).WireConfigAdmin(settings),
     shutdownBy: shellShutdown,
   };
 }

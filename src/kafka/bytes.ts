@@ -19,6 +19,12 @@ export class ByteWriter {
     this.raw(bytes);
   }
 
+  float64(value: number): void {
+    const bytes = Buffer.allocUnsafe(8);
+    bytes.writeDoubleBE(value);
+    this.raw(bytes);
+  }
+
   unsignedVarint(value: number): void {
     const bytes: number[] = [];
     let rest = value;
@@ -50,6 +56,10 @@ export class ByteReader {
 
   int64(): number {
     return Number(this.bytes.readBigInt64BE(this.advance(8)));
+  }
+
+  float64(): number {
+    return this.bytes.readDoubleBE(this.advance(8));
   }
 
   unsignedVarint(): number {

@@ -27,6 +27,7 @@ export const int8: Field<number> = integer(1);
 export const int16: Field<number> = integer(2);
 export const int32: Field<number> = integer(4);
 export const int64: Field<number> = { write: (out, value) => out.int64(value), read: (input) => input.int64() };
+export const float64: Field<number> = { write: (out, value) => out.float64(value), read: (input) => input.float64() };
 export const bool: Field<boolean> = {
   write: (out, value) => out.int(1, Number(value)),
   read: (input) => input.int(1) !== 0,

@@ -1,0 +1,85 @@
+import { effectiveQuotas } from "../../configs/effective.ts";
+import { unlikelyName } from "../../configs/quota-checks.ts";
+import { about } from "../../configs/warnings.ts";
+import type { ConfigAdmin } from "../../model/config-admin.ts";
+import { compareText, DEFAULT_BROKER, entityPhrase, type QuotaEntity, type Resource } from "../../model/entities.ts";
+import type { Finding } from "../../model/errors.ts";
+import { typicalCaller } from "../../model/quotas.ts";
+import { credentialsJson, effectiveJson, quotaJson, resourceJson } from "../../report/configs-json.ts";
+import { credentialsLine, effectiveLines, missingLine, quotaLine, resourceLines } from "../../report/configs-text.ts";
+import { scriptLines } from "../drop-in/script.ts";
+import type { ConfigsInvocation } from "./flags.ts";
+import { quotaPartsOf, type Selection } from "./usage.ts";
+
+export async function describeResources(
+  { flags, console }: ConfigsInvocation,
+  admin: ConfigAdmin,
+  { names }: Selection,
+  resource: Resource,
+): Promise<void> {
+  const { type, name } = resource;
+  const all = flags.all ?? false;
+  if (names.length > 1) console.warn({ code: "NAMES_IGNORED", message: "Only the first --entity-name is described." });
+  if (name !== null && !all && !(await admin.exists(type, name))) {
+    console.result({ entities: [resourceJson(resource, undefined)] }, () => scriptLines([missingLine(resource)]));
+    console.warn(notFound(resource, flags.bootstrapController !== undefined));
+    return;
+  }
+  const everyOne = async (): Promise<Resource[]> => [
+    ...(await admin.names(type)).map((name) => ({ type, name })),
+    ...(type === "brokers" ? [DEFAULT_BROKER] : []),
+  ];
+  const descriptions = (await admin.describe(names.length > 0 ? [resource] : await everyOne()))
+    // A topic that was deleted since it was listed.
+    .filter(({ error }) => names.length > 0 || error?.code !== "UNKNOWN_TOPIC_OR_PARTITION")
+    .map(({ resource, configs, error }) => ({
+      resource,
+      configs: configs.filter(({ own }) => all || own).sort((a, b) => compareText(a.key, b.key)),
+      error,
+    }));
+  // As in Apache's script, the first failure ends the output, after its entity's heading.
+  const failedAt = descriptions.findIndex(({ error }) => error);
+  const shown = failedAt < 0 ? descriptions : descriptions.slice(0, failedAt + 1);
+  console.result(
+    { entities: shown.flatMap(({ resource, configs, error }) => (error ? [] : resourceJson(resource, configs))) },
+    () => scriptLines(shown.flatMap(({ resource, configs }) => resourceLines(resource, configs, all))),
+  );
+  if (failedAt >= 0) throw descriptions[failedAt]?.error;
+}
+
+export async function describeQuotas(
+  { console }: ConfigsInvocation,
+  admin: ConfigAdmin,
+  selection: Selection,
+  entity: QuotaEntity,
+): Promise<void> {
+  const parts = quotaPartsOf(selection);
+  const quotas = (await admin.describeQuotas({ parts, names: entity })).sort((a, b) =>
+    compareText(entityPhrase(a.entity), entityPhrase(b.entity)),
+  );
+  console.result({ quotas: quotas.map(quotaJson) }, () => scriptLines(quotas.map(quotaLine)));
+  if (parts.join() !== "user" || entity.user === null) return;
+  const users = (await admin.describeCredentials(entity.user)).sort((a, b) => compareText(a.user, b.user));
+  console.result({ credentials: users.map(credentialsJson) }, () => scriptLines(users.map(credentialsLine)));
+}
+
+export async function describeEffective(
+  { console }: ConfigsInvocation,
+  admin: ConfigAdmin,
+  entity: QuotaEntity,
+): Promise<void> {
+  const effective = await effectiveQuotas(admin, typicalCaller(entity));
+  console.result(effectiveJson(effective), () => scriptLines(effectiveLines(effective)));
+  const finding = unlikelyName(entity);
+  if (finding) console.warn(about([entity], finding));
+}
+
+function notFound(resource: Resource, askedControllers: boolean): Finding {
+  const isBroker = resource.type === "brokers" || resource.type === "broker-loggers";
+  const reason = !isBroker
+    ? "One that this user may not describe looks the same."
+    : askedControllers
+      ? "A controller describes only controllers; ask a broker with --bootstrap-server."
+      : "A broker that is down looks the same, and keeps its configs.";
+  return { code: "NOT_FOUND", message: `Found no ${entityPhrase(resource)}. ${reason}` };
+}

@@ -1,0 +1,175 @@
+import { firstRepeated } from "../../model/collections.ts";
+import { type Entity, type EntityName, type QuotaPart, RESOURCE_TYPES } from "../../model/entities.ts";
+import { ScriptError, UsageError } from "../../model/script-error.ts";
+import type { GivenFlag } from "../drop-in/arguments.ts";
+
+/** Which flags go together, and the entity that they name. The checks run in Apache's order, with its words. */
+
+const TYPES = ["broker-loggers", "topics", "clients", "users", "brokers", "ips", "client-metrics", "groups"];
+const QUOTA_PART_OF = new Map<string, QuotaPart>([
+  ["users", "user"],
+  ["clients", "client"],
+  ["ips", "ip"],
+]);
+/** In the order in which Apache's script takes them, which decides the entity that its last line names. */
+const SHORTHANDS = new Map([
+  ["topic", "topics"],
+  ["client", "clients"],
+  ["user", "users"],
+  ["broker", "brokers"],
+  ["broker-logger", "broker-loggers"],
+  ["ip", "ips"],
+  ["client-metrics", "client-metrics"],
+  ["group", "groups"],
+  ["client-defaults", "clients"],
+  ["user-defaults", "users"],
+  ["broker-defaults", "brokers"],
+  ["ip-defaults", "ips"],
+]);
+const LONG_FORM = ["entity-type", "entity-name", "entity-default"];
+/** Flags of ours, and the actions that they go with. */
+const NEEDS = {
+  effective: ["describe"],
+  "password-env": ["alter"],
+  "password-stdin": ["alter"],
+  check: ["apply"],
+  prune: ["apply"],
+};
+
+/** The n-th name belongs to the n-th type. */
+export interface Selection {
+  readonly types: readonly string[];
+  readonly names: readonly EntityName[];
+}
+
+type Has = (flag: string) => boolean;
+
+export function selectionOf(given: readonly GivenFlag[]): Selection {
+  const shorthands = [...SHORTHANDS].flatMap(([flag, type]) =>
+    given
+      .filter(({ name }) => name === flag)
+      .slice(0, 1)
+      .map(({ value }) => ({ type, value })),
+  );
+  const types = given.filter(({ name }) => name === "entity-type").map(({ value = "" }) => value);
+  const names = given.filter(({ name }) => name === "entity-name" || name === "entity-default");
+  return {
+    types: [...types, ...shorthands.map(({ type }) => type)],
+    names: [...names, ...shorthands].map(({ value }) => value ?? null),
+  };
+}
+
+export function quotaPartsOf({ types }: Selection): QuotaPart[] {
+  return types.flatMap((type) => QUOTA_PART_OF.get(type) ?? []);
+}
+
+/** Of a quota entity, only the parts that have a name. A resource without one reads as the default. */
+export function entityOf(selection: Selection): Entity {
+  const { types, names } = selection;
+  const type = RESOURCE_TYPES.find((known) => known === types[0]);
+  if (type) return { type, name: names[0] ?? null };
+  const parts = quotaPartsOf(selection).slice(0, names.length);
+  return { type: "quotas", ...Object.fromEntries(parts.map((part, at) => [part, names[at]])) };
+}
+
+export function checkUsage(given: readonly GivenFlag[]): void {
+  const has: Has = (flag) => given.some(({ name }) => name === flag);
+  // Apache's flags take the next word whatever it is, which must not turn a dry run into a change.
+  const hungry = given.find(({ value }) => value === "--dry-run");
+  if (hungry)
+    refuse(`Option ${hungry.name} requires an argument`, "It is followed by --dry-run; is a shell variable unset?");
+  checkAction(has);
+  if (has("apply")) {
+    checkBootstrap(has);
+    return;
+  }
+  const selection = selectionOf(given);
+  const repeated = firstRepeated(selection.types);
+  if (repeated !== undefined) refuse(`Duplicate entity type(s) specified: ${repeated}`);
+  checkBootstrap(has);
+  checkTypes(selection, has);
+  checkNames(selection);
+  if (has("describe")) checkDescribe(selection, has);
+  else checkAlter(selection, has);
+}
+
+function checkAction(has: Has): void {
+  const [action, second] = ["describe", "alter", "apply"].filter(has);
+  if (!action || second)
+    throw new UsageError(
+      `Command must include exactly one action: --describe, --alter${has("apply") ? ", --apply" : ""}`,
+    );
+  const changeFlags = ["add-config", "delete-config"];
+  const foreign = {
+    describe: changeFlags,
+    apply: [...changeFlags, "add-config-file", "all", ...LONG_FORM, ...SHORTHANDS.keys()],
+  }[action];
+  const misplaced =
+    foreign?.find(has) ?? Object.entries(NEEDS).find(([flag, actions]) => has(flag) && !actions.includes(action))?.[0];
+  if (misplaced) throw new UsageError(`Option "[${action}]" can't be used with option "[${misplaced}]"`);
+}
+
+function checkBootstrap(has: Has): void {
+  const count = ["bootstrap-server", "bootstrap-controller"].filter(has).length;
+  if (count === 0) refuse("Either --bootstrap-server or --bootstrap-controller must be specified.");
+  if (count === 2) refuse("Only one of --bootstrap-server or --bootstrap-controller can be specified");
+}
+
+function checkTypes({ types }: Selection, has: Has): void {
+  const unknown = types.find((type) => !TYPES.includes(type));
+  if (unknown !== undefined)
+    refuse(
+      `Invalid entity type ${unknown}, the entity type must be one of ${TYPES.join(", ")} with a --bootstrap-server or --bootstrap-controller argument`,
+    );
+  if (types.length === 0) refuse("At least one entity type must be specified");
+  if (types.length > 1 && types.some((type) => type !== "users" && type !== "clients"))
+    refuse("Only 'users' and 'clients' entity types may be specified together");
+  if (LONG_FORM.some(has) && [...SHORTHANDS.keys()].some(has))
+    refuse("--entity-{type,name,default} should not be used in conjunction with specific entity flags");
+}
+
+function checkNames({ types: [type], names }: Selection): void {
+  if (names.some((name) => name?.trim() === ""))
+    refuse(
+      "The entity name is empty; is a shell variable unset?",
+      "Apache's script would take it for the default, which applies to everyone. If that is meant, write --entity-default.",
+    );
+  if (type !== "brokers" && type !== "broker-loggers") return;
+  const wrong = names.find((name) => name !== null && !(/^[+-]?\d+$/.test(name) && Math.abs(Number(name)) < 2 ** 31));
+  if (wrong) refuse(`The entity name for ${type} must be a valid integer broker id, but it is: ${wrong}`);
+}
+
+function checkDescribe(selection: Selection, has: Has): void {
+  const { types, names } = selection;
+  const isQuota = quotaPartsOf(selection).length > 0;
+  if (!hasDefault(selection) && has("entity-default"))
+    refuse(`--entity-default must not be specified with --describe of ${types.join()}`);
+  if (types[0] === "broker-loggers" && names.length === 0)
+    refuse("An entity name must be specified with --describe of broker-loggers");
+  if (isQuota && names.length > types.length) refuse("More entity names specified than entity types");
+  if (has("effective") && (!isQuota || (types[0] === "ips" && !names[0])))
+    refuse("--effective needs --user, --client, both, or --ip");
+}
+
+function checkAlter(selection: Selection, has: Has): void {
+  const { types, names } = selection;
+  if (hasDefault(selection) && names.length === 0)
+    refuse("An entity-name or default entity must be specified with --alter of users, clients, brokers or ips");
+  if (!hasDefault(selection) && !names.some(Boolean))
+    refuse(`An entity name must be specified with --alter of ${types.join()}`);
+  if (has("add-config") && has("add-config-file"))
+    refuse("Only one of --add-config or --add-config-file must be specified");
+  if (!["add-config", "add-config-file", "delete-config"].some(has))
+    refuse("At least one of --add-config, --add-config-file, or --delete-config must be specified with --alter");
+  if (types.length !== names.length) refuse("An entity name must be specified for every entity type");
+  if (has("password-env") && has("password-stdin"))
+    refuse("Only one of --password-env or --password-stdin can be specified");
+}
+
+function hasDefault(selection: Selection): boolean {
+  return selection.types[0] === "brokers" || quotaPartsOf(selection).length > 0;
+}
+
+function refuse(wording: string, next?: string): never {
+  throw new ScriptError("USAGE", wording, { next });
+}

@@ -1,0 +1,81 @@
+import { throwIfRejected } from "../model/cluster.ts";
+import type { Change } from "../model/config-change.ts";
+import { type Edit, entityId, isQuotaEntity } from "../model/entities.ts";
+import { ClusterError, type Finding } from "../model/errors.ts";
+import { ScriptError } from "../model/script-error.ts";
+import { nearestKey, suggestBrokerKey } from "./broker-keys.ts";
+import { type Current, changesOf, readCurrent } from "./changes.ts";
+import { send, untilChangesShow, type Workplace } from "./commit.ts";
+import { Outlook } from "./outlook.ts";
+import { prepared } from "./values.ts";
+import { about, ifReadable, warningsAbout, withinPatience } from "./warnings.ts";
+
+/** `--alter` of configs or quotas. Resolves to the changes, or to undefined where the old values cannot be read. */
+export async function alter(place: Workplace, written: Edit, dryRun: boolean): Promise<Change[] | undefined> {
+  const { admin, clock, reporter } = place;
+  const edit = prepared(written, (message) => reporter.note(message));
+  const { entity } = edit;
+  const reading = readCurrent(admin, [entity]);
+  const mustRead = dryRun || isQuotaEntity(entity) || entity.type === "broker-loggers";
+  const current = await (mustRead ? reading : unlessRefused(reading));
+  if (!current) {
+    throwIfRejected(await send(admin, [edit], "write"));
+    return undefined;
+  }
+  checkKeysExist(edit, current);
+
+  const outlook = new Outlook(admin, [edit], current);
+  const brokerKeys =
+    entity.type === "brokers" ? await withinPatience(clock, ifReadable(outlook.brokerKeys())) : undefined;
+  const changes = changesOf([edit], current, brokerKeys);
+  throwIfRejected(await send(admin, [edit], dryRun ? "validate" : "write", current));
+  const unset = changes.filter(({ key, action }) => action === "none" && edit.values.get(key) === null);
+  const known = [...(current.get(entityId(entity))?.keys() ?? [])];
+  for (const { key } of unset)
+    reporter.warn(
+      about([entity], nothingToDelete(key, brokerKeys ? suggestBrokerKey(brokerKeys, key) : nearestKey(key, known))),
+    );
+
+  const [warnings] = await Promise.all([
+    warningsAbout(
+      changes.filter((change) => !unset.includes(change)),
+      outlook,
+      clock,
+    ),
+    dryRun || untilChangesShow(place, changes, [edit]),
+  ]);
+  for (const warning of warnings) reporter.warn(warning);
+  return changes;
+}
+
+/** Kafka would take these without a word, and Apache's script refuses them. */
+function checkKeysExist({ entity, values }: Edit, current: Current): void {
+  const known = [...(current.get(entityId(entity))?.keys() ?? [])];
+  const missing = [...values.keys()].filter((key) => !known.includes(key));
+  const unsetQuotas = missing.filter((key) => isQuotaEntity(entity) && values.get(key) === null);
+  if (unsetQuotas.length > 0)
+    throw new ScriptError("NOT_SET", `Invalid config(s): ${unsetQuotas.join()}`, {
+      next: "Only a quota that is set on this very entity can be deleted.",
+    });
+  if (entity.type !== "broker-loggers" || missing[0] === undefined) return;
+  const meant = nearestKey(missing[0], known);
+  throw new ScriptError("UNKNOWN_KEY", `Invalid broker logger(s): ${missing.join()}`, {
+    next: meant && `Did you mean ${meant}?`,
+  });
+}
+
+function nothingToDelete(key: string, meant: string | undefined): Finding {
+  return {
+    code: "NOT_SET",
+    message: `${key} is not set here, so deleting it changes nothing.`,
+    next: meant && meant !== key ? `Did you mean ${meant}?` : undefined,
+  };
+}
+
+/** Kafka may take what it will not show: a controller changes the configs of a stopped broker. */
+function unlessRefused<T>(read: Promise<T>): Promise<T | undefined> {
+  return read.catch((error: unknown) => {
+    if (error instanceof ClusterError && (error.exception || error.code === "BROKER_ABSENT")) return undefined;
+    throw error;
+  });
+}

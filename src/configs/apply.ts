@@ -1,0 +1,103 @@
+import type { Rejection } from "../model/cluster.ts";
+import { groupBy } from "../model/collections.ts";
+import type { ConfigAdmin } from "../model/config-admin.ts";
+import type { Change, Difference } from "../model/config-change.ts";
+import { compareText, type Edit, entityId, isResource } from "../model/entities.ts";
+import { type ClusterError, type Finding, OperatorError } from "../model/errors.ts";
+import type { Quota } from "../model/quotas.ts";
+import { readBrokerKeys } from "./broker-keys.ts";
+import { type Current, changesOf, currentOfQuotas, currentOfResources, editsFor } from "./changes.ts";
+import { send, untilChangesShow, type Workplace } from "./commit.ts";
+import { Outlook } from "./outlook.ts";
+import { prepared } from "./values.ts";
+import { warningsAbout } from "./warnings.ts";
+
+export interface ApplyRequest {
+  readonly declared: readonly Edit[];
+  readonly prune: boolean;
+  /** Nothing will be written, so the user need not be allowed to. */
+  readonly checkOnly: boolean;
+  /** Those of the changes that would disturb a running move. */
+  inUse(changes: readonly Change[]): Promise<Change[]>;
+}
+
+/** A difference, and the edits that remove it. These hold the secrets, so only the difference may be shown. */
+export interface Proposal {
+  readonly difference: Difference;
+  readonly edits: readonly Edit[];
+}
+
+/** Only reads. */
+export async function propose({ admin, clock, reporter }: Workplace, request: ApplyRequest): Promise<Proposal> {
+  const declared = request.declared.map((edit) => prepared(edit, () => undefined));
+  const [quotas, configs, brokerKeys] = await Promise.all([
+    admin.describeQuotas(),
+    readDeclaredResources(admin, declared),
+    declared.some(({ entity }) => entity.type === "brokers") ? readBrokerKeys(admin) : undefined,
+  ]);
+  const current: Current = new Map([...configs, ...currentOfQuotas(quotas)]);
+  const unnamed = unnamedQuotas(quotas, declared);
+  const wanted = request.prune ? merged([...declared, ...unnamed]) : declared;
+  const differing = changesOf(wanted, current, brokerKeys).filter(({ action }) => action !== "none");
+  const leftAlone = new Set(await request.inUse(differing));
+  const changes = differing.filter((change) => !leftAlone.has(change));
+  const edits = editsFor(changes, wanted);
+
+  const refusals = await send(admin, edits, "validate", current);
+  const invalid = refusals.filter(({ error }) => !request.checkOnly || !error.code.endsWith("AUTHORIZATION_FAILED"));
+  refuseIfAny(invalid, "Nothing has changed.");
+  for (const warning of await warningsAbout(changes, new Outlook(admin, edits, current), clock)) reporter.warn(warning);
+  return {
+    difference: { changes, leftAlone: [...leftAlone], unnamed: request.prune ? [] : changesOf(unnamed, current) },
+    edits,
+  };
+}
+
+export async function carryOut(place: Workplace, { difference, edits }: Proposal): Promise<void> {
+  const rejections = await send(place.admin, edits, "write");
+  const rest = rejections.length < edits.length ? "The other changes were made. " : "";
+  refuseIfAny(rejections, `${rest}Run the command again to see what is left.`);
+  await untilChangesShow(place, difference.changes, edits);
+}
+
+/** Each quota key that is set in the cluster and that the edits do not name, as an edit that deletes it. */
+function unnamedQuotas(quotas: readonly Quota[], edits: readonly Edit[]): Edit[] {
+  const named = new Map(edits.map(({ entity, values }) => [entityId(entity), values]));
+  return quotas
+    .map(({ entity, values }) => {
+      const keys = [...values.keys()].filter((key) => !named.get(entityId(entity))?.has(key)).sort();
+      return { entity, values: new Map(keys.map((key) => [key, null])) };
+    })
+    .filter(({ values }) => values.size > 0)
+    .sort((a, b) => compareText(entityId(a.entity), entityId(b.entity)));
+}
+
+/** One edit for each entity, since Kafka takes an entity only once in a request. */
+function merged(edits: readonly Edit[]): Edit[] {
+  return [...groupBy(edits, ({ entity }) => entityId(entity)).values()].flatMap((alike) =>
+    alike.slice(0, 1).map(({ entity }) => ({ entity, values: new Map(alike.flatMap(({ values }) => [...values])) })),
+  );
+}
+
+async function readDeclaredResources(admin: ConfigAdmin, declared: readonly Edit[]): Promise<Current> {
+  const descriptions = await admin.describe(declared.map(({ entity }) => entity).filter(isResource));
+  const isMissing = (error?: ClusterError): boolean => error?.code === "UNKNOWN_TOPIC_OR_PARTITION";
+  const missing = descriptions.filter(({ error }) => isMissing(error));
+  if (missing.length > 0)
+    throw new OperatorError({
+      code: "UNKNOWN_TOPIC",
+      message: "The file names topics that do not exist. Nothing has changed.",
+      details: missing.map(({ resource }) => resource.name ?? ""),
+      next: "Create them, or take them out of the file.",
+    });
+  return currentOfResources(descriptions);
+}
+
+function refuseIfAny(rejections: readonly Rejection<Edit>[], outcome: string): void {
+  if (rejections.length === 0) return;
+  const reasons = new Map(
+    rejections.flatMap(({ error }) => error.findings).map((finding) => [finding.message, finding]),
+  );
+  const summary: Finding = { code: "NOT_APPLIED", message: `The file could not be applied. ${outcome}` };
+  throw new OperatorError([...reasons.values(), summary]);
+}

@@ -1,0 +1,111 @@
+import { isByteRate } from "../model/config-change.ts";
+import { CORDON_KEY, MIN_ISR_KEY, RATE_KEYS } from "../model/configs.ts";
+import type { Entity, EntityName } from "../model/entities.ts";
+import { CLIENT_QUOTA_KEYS, IP_QUOTA_KEYS } from "../model/quotas.ts";
+import { formatRate } from "../model/units.ts";
+import { counted } from "../model/words.ts";
+import { definitionOf, suggestBrokerKey, topicKeyOf } from "./broker-keys.ts";
+import type { Check } from "./outlook.ts";
+import { MIN_ISR_ADVICE } from "./topic-checks.ts";
+
+/** A broker lets one fetch of up to 1 MiB through in each window of 11 s, however low the rate. */
+const LEAST_KEPT_BYTES_PER_SEC = 100_000;
+
+const isRate = (key: string): boolean => RATE_KEYS.some((rateKey) => rateKey === key);
+const isDefault = (entity: Entity): boolean => entity.type === "brokers" && entity.name === null;
+
+const unknownKey: Check = async ({ key, action }, outlook) => {
+  if (action !== "add" && action !== "overwrite") return undefined;
+  const keys = await outlook.brokerKeys();
+  if (definitionOf(keys, key)) return undefined;
+  const meant = suggestBrokerKey(keys, key);
+  let next = meant && `Did you mean ${meant}?`;
+  if (key === CORDON_KEY) next = "Cordoning needs Kafka 4.3.";
+  if ([...CLIENT_QUOTA_KEYS, ...IP_QUOTA_KEYS].includes(key))
+    next = "It is a quota: set it with --user, --client or --ip.";
+  return {
+    code: "UNKNOWN_KEY",
+    message: `the brokers list no config ${key}. Kafka stores it all the same, but unless a plug-in reads it, it does nothing.`,
+    next: [next, `--delete-config ${key} removes it.`].filter(Boolean).join(" "),
+  };
+};
+
+const defaultOverridden: Check = async ({ entity, key, after }, outlook) => {
+  if (!isDefault(entity) || after === null) return undefined;
+  const details = differing("broker", await outlook.ownValues("brokers", key), after);
+  if (details.length === 0) return undefined;
+  return {
+    code: "DEFAULT_OVERRIDDEN",
+    message: `${key} does not reach ${counted(details.length, "broker")} with a value of its own:`,
+    details,
+    next: `For each: --alter --broker ID --delete-config ${key}`,
+  };
+};
+
+const topicsOverride: Check = async ({ key, after }, outlook) => {
+  const mayBeTopicDefault = /^log\.|^(message\.max|min\.insync|unclean\.leader|compression)\./.test(key);
+  if (!mayBeTopicDefault || after === null) return undefined;
+  const topicKey = topicKeyOf(key);
+  // Kafka's own topics are meant to differ.
+  const own = [...(await outlook.ownValues("topics", topicKey))].filter(([name]) => !name?.startsWith("_"));
+  const details = differing("topic", own, after);
+  if (details.length === 0) return undefined;
+  return {
+    code: "TOPICS_OVERRIDE",
+    message: `${key} does not reach ${counted(details.length, "topic")} with ${topicKey} set:`,
+    details,
+  };
+};
+
+const minIsrTooHigh: Check = async ({ key, after }, outlook) => {
+  if (key !== MIN_ISR_KEY || !(Number(after) > 1)) return undefined;
+  const [factors, own] = await Promise.all([outlook.replicationFactors("all"), outlook.ownValues("topics", key)]);
+  const tight = [...factors].filter(([topic, factor]) => factor <= Number(after) && !own.has(topic));
+  if (tight.length === 0) return undefined;
+  return {
+    code: "MIN_ISR_TOO_HIGH",
+    message: `with ${key}=${after}, writes with acks=all to these topics fail whenever one of their brokers is down:`,
+    details: tight.map(([topic, factor]) => `${topic}: ${counted(factor, "replica")}`).sort(),
+    next: MIN_ISR_ADVICE,
+  };
+};
+
+const rateWithoutList: Check = async ({ key, after }, outlook) => {
+  if (!isRate(key) || after === null) return undefined;
+  const listKey = key.replace(/rate$/, "replicas");
+  if ([...(await outlook.ownValues("topics", listKey)).values()].some((list) => list !== "")) return undefined;
+  return { code: "HALF_A_THROTTLE", message: `${key} throttles nothing until a topic has ${listKey}, and none has.` };
+};
+
+const defaultRateIgnored: Check = async ({ entity, key, after }, outlook) => {
+  if (!isDefault(entity) || !isByteRate(key) || after === null || (await outlook.honoursDefaultRates()))
+    return undefined;
+  return {
+    code: "DEFAULT_RATE_IGNORED",
+    message: `before Kafka 3.9, ${key} has no effect as a default.`,
+    next: "Set it on each broker.",
+  };
+};
+
+const rateTooLow: Check = ({ key, after }) => {
+  if (!isRate(key) || after === null || !(Number(after) < LEAST_KEPT_BYTES_PER_SEC)) return undefined;
+  return {
+    code: "RATE_TOO_LOW",
+    message: `${key} is ${formatRate(Number(after))}. A broker cannot keep to so low a rate, and no rate pauses a move.`,
+    next: "A bare number is bytes a second; a unit may follow, as in 10MB.",
+  };
+};
+
+function differing(noun: string, values: Iterable<[EntityName, string]>, wanted: string): string[] {
+  return [...values].flatMap(([name, value]) => (name === null || value === wanted ? [] : `${noun} ${name}: ${value}`));
+}
+
+export const BROKER_CHECKS: readonly Check[] = [
+  unknownKey,
+  defaultOverridden,
+  topicsOverride,
+  minIsrTooHigh,
+  rateWithoutList,
+  defaultRateIgnored,
+  rateTooLow,
+];

@@ -1,0 +1,93 @@
+import type { Clock } from "../model/clock.ts";
+import type { Rejection } from "../model/cluster.ts";
+import { type ConfigAdmin, isSecretKey } from "../model/config-admin.ts";
+import { type Change, isPending } from "../model/config-change.ts";
+import { type Edit, entityId } from "../model/entities.ts";
+import { ClusterError } from "../model/errors.ts";
+import type { Reporter } from "../model/progress.ts";
+import { nearestKey } from "./broker-keys.ts";
+import { type Current, changesOf, editsFor, readCurrent } from "./changes.ts";
+import { ifReadable } from "./warnings.ts";
+
+/** What the jobs of this layer are handed. */
+export interface Workplace {
+  readonly admin: ConfigAdmin;
+  readonly clock: Clock;
+  readonly reporter: Reporter;
+}
+
+const SHOWN_WITHIN_MS = 3000;
+const FIRST_PAUSE_MS = 5;
+
+/** The refusals, free of secrets, and with a suggestion where a key is misspelt. */
+export async function send(
+  admin: ConfigAdmin,
+  edits: readonly Edit[],
+  mode: "validate" | "write",
+  current?: Current,
+): Promise<Rejection<Edit>[]> {
+  const rejections = await admin.alter(edits, mode);
+  return rejections.map(({ item, error }) => ({ item, error: explained(error, item, current) }));
+}
+
+/** Brokers learn of a change a moment after the controller. The next line of a script must not read the old value. */
+export async function untilShown({ clock, reporter }: Workplace, isShown: () => Promise<boolean>): Promise<void> {
+  const giveUpAtMs = clock.monotonicMs() + SHOWN_WITHIN_MS;
+  for (let pauseMs = FIRST_PAUSE_MS; (await ifReadable(isShown())) === false; pauseMs *= 1.5) {
+    if (clock.monotonicMs() > giveUpAtMs) {
+      reporter.warn({
+        code: "NOT_SHOWN_YET",
+        message: "Kafka has accepted the change, but a broker does not show it yet.",
+        next: "Check with --describe. If it stays so, that broker's log says why.",
+      });
+      return;
+    }
+    await clock.sleep(pauseMs);
+  }
+}
+
+/** A value that is neither the old one nor ours counts too: Kafka has respelt it, or someone else was quicker. */
+export function untilChangesShow(place: Workplace, changes: readonly Change[], edits: readonly Edit[]): Promise<void> {
+  const stateOf = ({ entity, key, action, before }: Change): string =>
+    JSON.stringify([entityId(entity), key, action, before]);
+  // A log level is changed before the broker answers.
+  let awaited = changes.filter((change) => isPending(change) && change.entity.type !== "broker-loggers");
+  return untilShown(place, async () => {
+    const [rest, earlier] = [editsFor(awaited, edits), new Set(awaited.map(stateOf))];
+    const current = await readCurrent(
+      place.admin,
+      rest.map(({ entity }) => entity),
+    );
+    awaited = changesOf(rest, current).filter((change) => earlier.has(stateOf(change)));
+    return awaited.length === 0;
+  });
+}
+
+function explained(error: ClusterError, { entity, values }: Edit, current: Current | undefined): ClusterError {
+  const configs = current?.get(entityId(entity));
+  const secrets = [...values].flatMap(([key, value]) =>
+    value && (isSecretKey(key) || configs?.get(key)?.sensitive) ? value : [],
+  );
+  const known = entity.type === "brokers" ? [] : [...(configs?.keys() ?? [])];
+  const unknown = [...values.keys()].find((key) => !known.includes(key) && error.message.includes(key));
+  const meant = unknown && nearestKey(unknown.replace(/^log\./, ""), known);
+  const [finding] = error.findings;
+  const { code, message, retriable, exception } = error;
+  return new ClusterError(
+    { ...finding, code, message: redacted(message, secrets), next: meant ? `Did you mean ${meant}?` : finding?.next },
+    { retriable, exception: exception && { ...exception, message: redacted(exception.message, secrets) } },
+  );
+}
+
+/** Kafka repeats a value that it refuses, and quotes the piece of a JAAS line at which it stumbled. */
+export function redacted(message: string, secrets: readonly string[]): string {
+  return secrets.reduce(
+    (text, secret) =>
+      text
+        .replaceAll(secret.trim() || secret, "[hidden]")
+        .replace(/'([^']+)'/g, (quoted, piece: string) =>
+          secret.toLowerCase().includes(piece.toLowerCase()) ? "[hidden]" : quoted,
+        ),
+    message,
+  );
+}

@@ -1,0 +1,97 @@
+import { FOLLOWER_LIST_KEY, LEADER_LIST_KEY, MIN_ISR_KEY } from "../model/configs.ts";
+import { splitList } from "../model/settings.ts";
+import { formatBytes, formatDuration } from "../model/units.ts";
+import { counted } from "../model/words.ts";
+import type { Check } from "./outlook.ts";
+
+const POLICY_KEY = "cleanup.policy";
+const POLICY_NEEDED = new Map([
+  ["retention.ms", "delete"],
+  ["retention.bytes", "delete"],
+  ["delete.retention.ms", "compact"],
+  ["min.compaction.lag.ms", "compact"],
+  ["max.compaction.lag.ms", "compact"],
+  ["min.cleanable.dirty.ratio", "compact"],
+]);
+/** A day's retention in week-long segments is common and harmless; an hour's is a surprise. */
+const SEGMENT_AGE_FACTOR = 10;
+
+export const MIN_ISR_ADVICE = `Keep ${MIN_ISR_KEY} below the replication factor.`;
+
+const wrongPolicy: Check = ({ entity, key, after }, outlook) => {
+  const [needed, policy] = [POLICY_NEEDED.get(key), outlook.valueOf(entity, POLICY_KEY)];
+  if (!needed || after === null || after === "-1" || policy === undefined || splitList(policy).includes(needed))
+    return undefined;
+  return {
+    code: "NO_EFFECT_UNDER_POLICY",
+    message: `${key} has no effect, since ${POLICY_KEY} is ${policy || "empty"}.`,
+    next: `It applies only where ${POLICY_KEY} includes ${needed}.`,
+  };
+};
+
+const startsDeleting: Check = ({ entity, key, before, inherited }, outlook) => {
+  if (key !== POLICY_KEY || (before ?? inherited?.value) !== "compact") return undefined;
+  if (!splitList(outlook.valueOf(entity, key) ?? "").includes("delete")) return undefined;
+  const limits = ["retention.ms", "retention.bytes"].map((limit) => [limit, outlook.valueOf(entity, limit)]);
+  const inForce = limits
+    .filter(([, value]) => value !== "-1")
+    .map(([limit, value]) => (value ? `${limit}=${value}` : limit));
+  if (inForce.length === 0) return undefined;
+  return {
+    code: "COMPACTED_TOPIC_DELETES",
+    message: `it has only been compacted. From now on, records past ${inForce.join(" or ")} are deleted, a key's latest too.`,
+  };
+};
+
+const retentionWithinSegment: Check = ({ entity, key, after }, outlook) => {
+  if ((key !== "retention.ms" && key !== "retention.bytes") || !(Number(after) > 0)) return undefined;
+  if (!outlook.valueOf(entity, POLICY_KEY)?.includes("delete")) return undefined;
+  const [segmentKey, factor, format] =
+    key === "retention.ms" ? ["segment.ms", SEGMENT_AGE_FACTOR, formatDuration] : ["segment.bytes", 1, formatBytes];
+  const segment = Number(outlook.valueOf(entity, segmentKey));
+  if (!(segment > factor * Number(after))) return undefined;
+  return {
+    code: "RETENTION_WITHIN_SEGMENT",
+    message: `${key} is ${format(Number(after))}, but Kafka deletes whole segments, and one that is being written can span ${format(segment)}.`,
+    next: `For a close limit, lower ${segmentKey} too.`,
+  };
+};
+
+const localRetentionUntiered: Check = ({ entity, key, after }, outlook) => {
+  if (!key.startsWith("local.retention.") || after === null || Number(after) < 0) return undefined;
+  if (outlook.valueOf(entity, "remote.storage.enable")?.toLowerCase() !== "false") return undefined;
+  return {
+    code: "NOT_TIERED",
+    message: `${key} has no effect, since remote.storage.enable is false.`,
+    next: `Without tiered storage, the limit is ${key.replace("local.", "")}.`,
+  };
+};
+
+const minIsrTooHigh: Check = async ({ entity, key, action }, outlook) => {
+  const minIsr = Number(outlook.valueOf(entity, key));
+  if (key !== MIN_ISR_KEY || action === "none" || !(minIsr > 1) || entity.type !== "topics") return undefined;
+  const factor = (await outlook.replicationFactors("edited")).get(entity.name ?? "");
+  if (factor === undefined || factor > minIsr) return undefined;
+  const excess = factor < minIsr ? `No write can reach ${minIsr} replicas, and writes` : "Writes";
+  return {
+    code: "MIN_ISR_TOO_HIGH",
+    message: `${key} is ${minIsr}, with ${counted(factor, "replica")}. ${excess} with acks=all fail whenever one broker is down.`,
+    next: MIN_ISR_ADVICE,
+  };
+};
+
+const listWithoutRate: Check = async ({ key, after }, outlook) => {
+  if ((key !== LEADER_LIST_KEY && key !== FOLLOWER_LIST_KEY) || !after) return undefined;
+  const rateKey = key.replace(/replicas$/, "rate");
+  if (!outlook.reachesBrokers || (await outlook.ownValues("brokers", rateKey)).size > 0) return undefined;
+  return { code: "HALF_A_THROTTLE", message: `${key} throttles nothing until brokers have ${rateKey}, and none has.` };
+};
+
+export const TOPIC_CHECKS: readonly Check[] = [
+  wrongPolicy,
+  startsDeleting,
+  retentionWithinSegment,
+  localRetentionUntiered,
+  minIsrTooHigh,
+  listWithoutRate,
+];

@@ -1,0 +1,36 @@
+import type { Clock } from "../model/clock.ts";
+import type { Cluster } from "../model/cluster.ts";
+import type { Change } from "../model/config-change.ts";
+import { type ConfigRef, configName, LIST_KEYS, RATE_KEYS, topicResource } from "../model/configs.ts";
+import { OperatorError } from "../model/errors.ts";
+import { STATE_TOPIC } from "../model/partition.ts";
+import { StateLog } from "../state/state-log.ts";
+
+/** Those changes that touch a throttle of a running reassignment, or a config that an operation of ours will put back. */
+export async function changesInUse(cluster: Cluster, clock: Clock, changes: readonly Change[]): Promise<Change[]> {
+  const [reassignments, undo] = await Promise.all([cluster.listReassignments(), readUndo(cluster, clock)]);
+  // Any move may be living on the default rate.
+  const brokers = new Set(reassignments.flatMap(({ replicas }) => [...replicas.map(String), ""]));
+  const inUse = new Set(
+    [
+      ...reassignments.flatMap(({ topic }) => LIST_KEYS.map((key) => ({ resource: topicResource(topic), key }))),
+      ...[...brokers].flatMap((name) => RATE_KEYS.map((key) => ({ resource: { type: "broker", name } as const, key }))),
+      ...undo,
+    ].map(configName),
+  );
+  return changes.filter(({ entity, key }) => {
+    if (entity.type !== "topics" && entity.type !== "brokers") return false;
+    const type = entity.type === "topics" ? "topic" : "broker";
+    return inUse.has(configName({ resource: { type, name: entity.name ?? "" }, key }));
+  });
+}
+
+/** Empty where the state topic is absent or may not be read. */
+async function readUndo(cluster: Cluster, clock: Clock): Promise<ConfigRef[]> {
+  try {
+    return Object.values((await new StateLog(cluster.openLog(STATE_TOPIC), clock).refresh()).undo);
+  } catch (error) {
+    if (error instanceof OperatorError) return [];
+    throw error;
+  }
+}
