@@ -1,4 +1,5 @@
-import { z } from "zod";
+import * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 import { firstRepeated } from "../model/collections.ts";
 import { atLineOf } from "./document-lines.ts";
 import { badFile, type Source } from "./text-file.ts";
@@ -16,7 +17,7 @@ export function checkShape<T>(source: Source, schema: z.ZodType<T>, value: unkno
   const [{ path, input, message } = { path: [], message: "" }] = result.error.issues;
   const next = `${source.flag} takes ${what}; docs/formats.md describes it.`;
   if (path.length === 0) throw badFile(source, `it is not ${what}`, next);
-  const where = z.core.toDotPath(path);
+  const where = toDotPath(path);
   if (input === undefined) throw badFile(source, atLineOf(value, path, `${where} is missing`), next);
   const found = typeof input === "object" && input !== null ? "" : `, not ${JSON.stringify(input).slice(0, 60)}`;
   throw badFile(source, atLineOf(value, path, `${where} must be ${message}${found}`), next);

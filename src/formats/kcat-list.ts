@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { counted } from "../model/words.ts";
 import { checkShape, index, list, number, text, topicName } from "./documents.ts";
 import type { FoundJson } from "./json-in-text.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Finding } from "../model/errors.ts";
 import { type BrokerId, type PartitionRef, partitionName } from "../model/partition.ts";
 import type { Partition, Snapshot } from "../model/snapshot.ts";
