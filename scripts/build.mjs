@@ -1,6 +1,9 @@
-// Bundles src/ into dist/. Start-up is most of a short command's time, and loading many small files is most of that.
-import { rmSync } from "node:fs";
+// Bundles src/ into dist/. Start-up is most of a short command's time, and loading and compiling are most of that.
+import { copyFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { Script } from "node:vm";
 import { build } from "esbuild";
+
+const BUNDLE = "dist/cli/bundle.js";
 
 /** A library that we load on demand stays in node_modules, where it may be absent if it is optional. */
 const onDemandLibraries = {
@@ -9,21 +12,30 @@ const onDemandLibraries = {
     onResolve({ filter: /^[^.]/ }, ({ kind }) => (kind === "dynamic-import" ? { external: true } : undefined)),
 };
 
+/** We log in ourselves. kafkajs's own authenticator would bring every request that it knows, in 250 files. */
+const withoutAuthenticator = {
+  name: "without-authenticator",
+  setup: ({ onLoad }) =>
+    onLoad({ filter: /kafkajs.src.broker.saslAuthenticator.index\.js$/ }, () => ({ contents: "module.exports = null" })),
+};
+
 rmSync("dist", { recursive: true, force: true });
+// The bundle is one function. What we import dynamically is in it too, but is run only when asked for.
 await build({
-  entryPoints: { "cli/main": "src/cli/main.ts" },
-  outdir: "dist",
-  chunkNames: "chunks/[name]-[hash]",
+  entryPoints: ["src/cli/main.ts"],
+  outfile: BUNDLE,
   bundle: true,
-  // Each dynamic import of ours becomes a file of its own, read only by the commands that need it.
-  splitting: true,
-  format: "esm",
+  format: "cjs",
   platform: "node",
   target: "node20",
-  plugins: [onDemandLibraries],
-  // Bundled CommonJS libraries still require Node's own modules.
-  banner: {
-    js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
-  },
+  plugins: [onDemandLibraries, withoutAuthenticator],
+  // A script that is run from the cache can require, but not import.
+  supported: { "dynamic-import": false },
+  define: { "import.meta.url": "bundleUrl" },
+  banner: { js: '(function (module, require, bundleUrl) { "use strict";' },
+  footer: { js: "return module.exports; })" },
   logLevel: "warning",
 });
+
+writeFileSync("dist/cli/bundle.cache", new Script(readFileSync(BUNDLE, "utf8")).createCachedData());
+copyFileSync("scripts/launcher.mjs", "dist/cli/main.js");

@@ -9,7 +9,7 @@ export async function mskToken({ region, profile, role }: MskLogin): Promise<{ v
   const signer = await import("aws-msk-iam-sasl-signer-js").catch((error: NodeJS.ErrnoException) => {
     throw turnedAway(
       "LOGIN_FAILED",
-      `AWS_MSK_IAM needs the optional package aws-msk-iam-sasl-signer-js, which ${error.code === "ERR_MODULE_NOT_FOUND" ? "is not installed" : "does not load"}.`,
+      `AWS_MSK_IAM needs the optional package aws-msk-iam-sasl-signer-js, which ${error.code?.endsWith("MODULE_NOT_FOUND") ? "is not installed" : "does not load"}.`,
       "Install it beside kafka-ballast: npm install -g aws-msk-iam-sasl-signer-js, or without -g in a project.",
     );
   });
