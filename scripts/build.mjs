@@ -16,7 +16,9 @@ const onDemandLibraries = {
 const withoutAuthenticator = {
   name: "without-authenticator",
   setup: ({ onLoad }) =>
-    onLoad({ filter: /kafkajs.src.broker.saslAuthenticator.index\.js$/ }, () => ({ contents: "module.exports = null" })),
+    onLoad({ filter: /kafkajs.src.broker.saslAuthenticator.index\.js$/ }, () => ({
+      contents: "module.exports = null",
+    })),
 };
 
 rmSync("dist", { recursive: true, force: true });

@@ -1,7 +1,8 @@
 import { inspect } from "node:util";
 import { type Finding, messageOf, OperatorError } from "../model/errors.ts";
 import type { Progress, Reporter } from "../model/progress.ts";
-import { findingsJson, type Json } from "../report/json.ts";
+import { findingsJson } from "../report/findings-json.ts";
+import type { Json } from "../report/json.ts";
 import { progressBar, progressLine } from "../report/progress-text.ts";
 import { bar, paragraph, printable, renderFinding, type Style } from "../report/text.ts";
 import type { CommonFlags } from "./common-flags.ts";

@@ -22,7 +22,7 @@ export function processContext(): Context {
   return {
     stdout: streamOf(process.stdout, chalk),
     stderr: streamOf(process.stderr, chalkStderr),
-    confirm: process.stdin.isTTY && process.stderr.isTTY ? confirm : undefined,
+    confirm: process.stderr.isTTY && process.stdin.isTTY ? confirm : undefined,
     clock: systemClock,
     catchInterrupts,
     connect: async (settings) => new (await import("../kafka/wire-cluster.ts")).WireCluster(settings),

@@ -11,6 +11,8 @@ export interface PlanOptions {
   readonly rebalance?: {
     readonly maxBytes?: number;
     readonly maxMoves?: number;
+    /** Anneals briefly, for an answer that a person is waiting for. */
+    readonly quick?: boolean;
     /** Called now and then with the fraction of the search that is done. */
     readonly onProgress?: (fraction: number) => void;
   };

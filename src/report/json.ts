@@ -1,4 +1,3 @@
-import type { Finding } from "../model/errors.ts";
 import {
   type Cancellation,
   isEmpty,
@@ -159,10 +158,6 @@ export function operationJson({
     progress: progressJson(progress),
     driver: driver ? { host: driver.host, pid: driver.pid, renewed_at: driver.renewedAt } : null,
   };
-}
-
-export function findingsJson(findings: readonly Finding[]): Json[] {
-  return findings.map(({ code, message, details = [], next = null }) => ({ code, message, details, next }));
 }
 
 function progressJson(progress: Progress | undefined): Json | null {

@@ -1,5 +1,6 @@
-// npm run bench [planning] [readers] [kafka]: prints the tables of docs/performance.md.
+// npm run bench [planning] [readers] [kafka] [drop-in]: prints the tables of docs/performance.md.
 import { cpus } from "node:os";
+import { benchDropIn } from "./drop-in.ts";
 import { benchOnKafka } from "./on-kafka.ts";
 import { benchPlanning } from "./planning.ts";
 import { benchReaders } from "./readers.ts";
@@ -10,3 +11,4 @@ console.log(`Node ${process.version}, ${cpus().length} cores`);
 if (wanted("planning")) await benchPlanning();
 if (wanted("readers")) benchReaders();
 if (wanted("kafka")) await benchOnKafka();
+if (wanted("drop-in")) await benchDropIn();

@@ -64,6 +64,8 @@ async function compareAll(kafka: LocalKafka, fileOf: (name: string, content: obj
     "orders",
     range(24).map((p) => range(3).map((at) => ((p + at) % 3) + 1)),
   );
+  // Unequal sizes, so that the planner has work to do.
+  for (const partitions of [24, 17, 9, 4]) await fill(kafka, "orders", partitions, 64_000);
   await createTopic(kafka, "moving", [[1, 2, 3]]);
   await fill(kafka, "moving", 1, 4 * 1024 ** 2);
   const topics = `--topics-to-move-json-file ${fileOf("topics.json", { topics: [{ topic: "orders" }] })}`;

@@ -32,7 +32,7 @@ export async function generate(run: Run): Promise<ExitCode> {
     throw new ScriptError("BAD_FILE", `List of topics to reassign contains duplicate entries: [${twice.join(", ")}]`);
 
   const request = await requestOf(invocation, {
-    rebalance: { onProgress: console.planningProgress() },
+    rebalance: { quick: true, onProgress: console.planningProgress() },
     isExcluded: () => false,
   });
   const { snapshot, warnings, logDirs } = await surveyFor(invocation, request);

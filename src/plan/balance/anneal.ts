@@ -2,7 +2,7 @@ import type { Board } from "./board.ts";
 import { Dice } from "./dice.ts";
 import { exchangeOf, NONE } from "./exchanges.ts";
 
-const [STEPS_PER_PIECE, MOST_STEPS] = [4000, 300_000];
+const [STEPS_PER_PIECE, MOST_STEPS, MOST_QUICK_STEPS] = [4000, 300_000, 15_000];
 /** On a larger board the prices alone come within a percent or two. */
 const MOST_PIECES = 1000;
 /** In mean fares of the pieces that are away. */
@@ -25,7 +25,7 @@ export function anneal(board: Board): void {
   const meanFare = moved.reduce((fares, piece) => fares + board.fareOf(piece), 0) / moved.length;
   const piecesOn = board.piecesByBroker();
   const dice = new Dice();
-  const steps = Math.min(MOST_STEPS, STEPS_PER_PIECE * movable.length);
+  const steps = Math.min(board.quick ? MOST_QUICK_STEPS : MOST_STEPS, STEPS_PER_PIECE * movable.length);
   let [cost, excess] = [0, 0];
   for (let broker = 0; broker < board.destinations; broker++) excess += scales.excessOf(broker);
   let best = { cost: excess > 0 ? Infinity : 0, places: at.slice() };

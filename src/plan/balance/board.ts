@@ -14,6 +14,7 @@ export abstract class Board {
   readonly paid: Uint8Array;
   /** Where every move costs about the same, sweeps give the first choice to the pieces that copy least. */
   smallestFirst = false;
+  quick = false;
   /** Where `optionsOf` leaves its answer. */
   readonly options: Int32Array;
 

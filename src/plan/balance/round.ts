@@ -78,6 +78,7 @@ export class Round {
     board.fare = { perMove: movesFirst ? 1 : FARE_PER_MOVE, perByte };
     board.spread.surcharge = meanBytes > 0 ? SURCHARGE * perByte * meanBytes : 10 * TIE_BREAK;
     board.smallestFirst = movesFirst;
+    board.quick = this.site.options.rebalance?.quick ?? false;
     const start = board.at.slice();
     const mostClumped = Math.max(board.clumpedAtFirst, MOST_CLUMPED * board.at.length);
     const level = settle(board, onlyCounts, onProgress);
