@@ -1,6 +1,13 @@
 import { type Reassignment, type Rejection, targetOf, throwIfRejected } from "../model/cluster.ts";
 import { sameMembers, sum, unique, without } from "../model/collections.ts";
-import { type ConfigChange, changeTo, configName, MIN_ISR_KEY, topicResource } from "../model/configs.ts";
+import {
+  type ConfigChange,
+  type ConfigResource,
+  changeTo,
+  configName,
+  MIN_ISR_KEY,
+  topicResource,
+} from "../model/configs.ts";
 import { ClusterError, type Finding, type OperatorError } from "../model/errors.ts";
 import { byPartitionName, comparePartitions, type PartitionRef, partitionName } from "../model/partition.ts";
 import type { Move, SavedPlan } from "../model/plan.ts";
@@ -116,10 +123,8 @@ export function throttlesFor(
     ...(replication === undefined ? [] : replicationThrottles(moves, running, replication)),
     ...(logDirs === undefined ? [] : logDirThrottles(placements, logDirs)),
   ];
-  const namesOf = (type: string): string[] =>
-    unique(all.filter(({ resource }) => resource.type === type).map(({ resource }) => resource.name));
-  const down = without(namesOf("broker").map(Number), live);
-  const otherTopics = without(namesOf("topic"), unique(moves.map(({ topic }) => topic)));
+  const down = without(namesIn(all, "broker").map(Number), live);
+  const otherTopics = without(namesIn(all, "topic"), unique(moves.map(({ topic }) => topic)));
   const warnings: Finding[] = [];
   if (down.length > 0) {
     warnings.push({
@@ -141,6 +146,10 @@ export function throttlesFor(
   return { changes: all.filter((change) => !isDown(change)), warnings };
 }
 
+function namesIn(changes: readonly ConfigChange[], type: ConfigResource["type"]): string[] {
+  return unique(changes.filter(({ resource }) => resource.type === type).map(({ resource }) => resource.name));
+}
+
 /** Returns what the throttles were. If any cannot be set, none stays. */
 export async function setThrottles(
   session: Session,
@@ -148,9 +157,10 @@ export async function setThrottles(
   changes: readonly ConfigChange[],
 ): Promise<Setting[]> {
   if (changes.length === 0 && !session.log) return [];
-  const throttled = changes.flatMap(({ resource }) => (resource.type === "topic" ? resource.name : []));
-  const topics = unique([...moves.map(({ topic }) => topic), ...throttled]);
-  const earlier = await readSettings(session, { brokers: session.live, topics }).catch((error: unknown) => {
+  const topics = unique([...moves.map(({ topic }) => topic), ...namesIn(changes, "topic")]);
+  // With the state topic, the standing rates of other brokers are noted too, since --verify would delete them.
+  const brokers = session.log ? session.live : namesIn(changes, "broker").map(Number);
+  const earlier = await readSettings(session, { brokers, topics }).catch((error: unknown) => {
     if (changes.length > 0 || !(error instanceof ClusterError)) throw error;
     return [];
   });

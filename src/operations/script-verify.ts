@@ -14,6 +14,7 @@ import {
 } from "../model/reassignment.ts";
 import { formatDuration } from "../model/units.ts";
 import { brokersPhrase } from "../model/words.ts";
+import { runningOperation } from "../state/fold.ts";
 import { persistently } from "./environment.ts";
 import { Disks } from "./log-dirs.ts";
 import { describeVisible, type Session } from "./script-session.ts";
@@ -31,10 +32,18 @@ export interface Look extends Verification {
   readonly disks: Disks;
 }
 
-export async function lookAt({ env, live }: Session, wanted: readonly SavedMove[], withSizes = false): Promise<Look> {
+export async function lookAt(
+  { env, live, log }: Session,
+  wanted: readonly SavedMove[],
+  withSizes = false,
+): Promise<Look> {
   const moves = [...byPartitionName(wanted).values()].sort(comparePartitions);
   const running = await env.cluster.listReassignments();
   const moving = byPartitionName(running);
+  const planned = byPartitionName((log && runningOperation(log.state)?.rounds.at(-1)) ?? []);
+  // Our executor starts a batch at a time, so Kafka knows nothing yet of the moves that are waiting their turn.
+  const isQueued = (move: SavedMove): boolean =>
+    sameOrder(planned.get(partitionName(move))?.replicas ?? [-1], move.replicas);
   const states = byPartitionName(await describeVisible(env.cluster, unique(moves.map(({ topic }) => topic))));
   const placements = placementsOf(moves);
   const copies = withSizes ? moves.flatMap((move) => moving.get(partitionName(move)) ?? []) : [];
@@ -45,7 +54,9 @@ export async function lookAt({ env, live }: Session, wanted: readonly SavedMove[
     [...byPartitionName([...placements, ...copies]).values()],
   );
   return {
-    partitions: moves.map((move) => checkPartition(move, states.get(partitionName(move)), moving)),
+    partitions: moves.map((move) =>
+      checkPartition(move, states.get(partitionName(move)), moving.has(partitionName(move)), isQueued(move)),
+    ),
     placements: placements.map((placement) => checkPlacement(placement, disks)),
     running,
     disks,
@@ -55,10 +66,11 @@ export async function lookAt({ env, live }: Session, wanted: readonly SavedMove[
 function checkPartition(
   move: SavedMove,
   { replicas: current = [], leader = null }: Partial<PartitionState> = {},
-  moving: ReadonlyMap<string, Reassignment>,
+  isMoving: boolean,
+  isQueued: boolean,
 ): PartitionCheck {
-  const idleState = sameOrder(current, move.replicas) ? "completed" : "mismatch";
-  return { ...move, current, leader, state: moving.has(partitionName(move)) ? "moving" : idleState };
+  const isThere = !isMoving && sameOrder(current, move.replicas);
+  return { ...move, current, leader, state: isThere ? "completed" : isMoving || isQueued ? "moving" : "mismatch" };
 }
 
 function checkPlacement(placement: Placement, disks: Disks): PlacementCheck {
@@ -86,6 +98,7 @@ export async function watch(first: Session, moves: readonly SavedMove[], wait: b
     if (holds || signal.aborted) return look;
     await clock.sleep(POLL_MS, signal);
     await persistently(first.env, async () => {
+      await session.log?.refresh();
       session = { ...session, live: liveIds(await first.env.cluster.describeBrokers()) };
       look = await lookAt(session, moves, wait);
     });

@@ -21,7 +21,8 @@ export interface Preflight {
   readonly throttleBytesPerSec?: number;
 }
 
-type Check = (preflight: Preflight) => Finding | undefined;
+type Check<Facts = Preflight> = (facts: Facts) => Finding | undefined;
+type Layout = Pick<Preflight, "snapshot" | "moves">;
 
 const pace: Check = ({ moves, throttleBytesPerSec }) => {
   const copying = moves.filter((move) => addedBy(move).length > 0);
@@ -42,7 +43,7 @@ const pace: Check = ({ moves, throttleBytesPerSec }) => {
   };
 };
 
-const factors: Check = ({ snapshot, moves }) => {
+const factors: Check<Layout> = ({ snapshot, moves }) => {
   const changes = factorChanges(snapshot, moves);
   if (changes.length === 0) return undefined;
   return {
@@ -53,7 +54,7 @@ const factors: Check = ({ snapshot, moves }) => {
   };
 };
 
-const minIsr: Check = ({ moves, minIsrByTopic }) => {
+export const belowMinIsr: Check = ({ moves, minIsrByTopic }) => {
   const short = moves.filter(({ topic, replicas }) => replicas.length < (minIsrByTopic.get(topic) ?? 1));
   if (short.length === 0) return undefined;
   return {
@@ -66,7 +67,7 @@ const minIsr: Check = ({ moves, minIsrByTopic }) => {
   };
 };
 
-const racks: Check = ({ snapshot, moves }) => {
+const racks: Check<Layout> = ({ snapshot, moves }) => {
   if (snapshot.brokers.some(({ live, rack }) => live && rack === undefined)) return undefined;
   const site = new Site(snapshot, {
     leaving: [],
@@ -133,7 +134,12 @@ const midMove: Check = ({ snapshot }) => {
 };
 
 export function preflightWarnings(preflight: Preflight): Finding[] {
-  return [pace, factors, minIsr, racks, disks, leaderless, midMove].flatMap((check) => check(preflight) ?? []);
+  return [pace, factors, belowMinIsr, racks, disks, leaderless, midMove].flatMap((check) => check(preflight) ?? []);
+}
+
+/** Those that need only a snapshot, for a plan file that goes through the executor. */
+export function layoutWarnings(layout: Layout): Finding[] {
+  return [factors, racks].flatMap((check) => check(layout) ?? []);
 }
 
 /** Mid-move, the factor is that of the running target, as Kafka's own guard counts it. */

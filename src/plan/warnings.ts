@@ -5,6 +5,7 @@ import type { Move } from "../model/plan.ts";
 import { FACTOR_SETTINGS, holdersOf, isMoving } from "../model/snapshot.ts";
 import { brokerFlag, brokersPhrase, brokersThat, counted, linesByTopic, listed } from "../model/words.ts";
 import { whyClosed } from "./obstacles.ts";
+import { layoutWarnings } from "./preflight.ts";
 import { movesLosingRacks } from "./rules.ts";
 import type { Site } from "./site.ts";
 
@@ -118,5 +119,7 @@ const CHECKS: readonly Check[] = [
 ];
 
 export function planWarnings(site: Site, moves: readonly Move[]): Finding[] {
-  return CHECKS.flatMap((check) => check(site, moves) ?? []);
+  const { snapshot, options } = site;
+  const layout = options.asGiven && !options.reopens ? layoutWarnings({ snapshot, moves }) : [];
+  return [...layout, ...CHECKS.flatMap((check) => check(site, moves) ?? [])];
 }

@@ -249,7 +249,13 @@ test("--execute --wait changes a replication factor unless told not to, and resu
     stdout: "",
     stderr: expect.stringContaining("a-0: The replication factor is changed from 1 to 3"),
   });
-  expect((await run(world, `${execute} --throttle 1MB --wait-timeout 10s`)).code).toBe(3);
+  world.setConfig("topic", "a", "min.insync.replicas", "4");
+  expect(codesOf(await json(world, `${execute} --dry-run`))).toEqual(["BELOW_MIN_ISR", "FACTOR_CHANGES"]);
+  world.setConfig("topic", "a", "min.insync.replicas", null);
+  expect((await run(world, `${execute} --throttle 1MB --max-moves-per-broker 1 --wait-timeout 10s`)).code).toBe(3);
+  await world.until(() => world.moving().length === 0);
+  expect(world.layout()["a-1"]).toEqual([2]);
+  expect((await run(world, `${execute.replace("--execute --wait", "--verify")} --check`)).code).toBe(2);
   expect((await run(world, execute)).code).toBe(0);
   expect(world.layout()).toMatchObject({ "a-0": [1, 2, 3], "a-1": [2, 3, 1] });
   expect(world.configs()).toEqual({});

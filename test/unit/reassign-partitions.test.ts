@@ -13,7 +13,7 @@ import { refusalsOf, removing, snapshotOf } from "../support/snapshots.ts";
 const run = (args: string) => runCommand(args.split(" "), { name: "kafka-reassign-partitions" });
 const read = (path: string) => readReassignment({ flag: "--reassignment-json-file", path });
 const generate = (snapshot, topics: string[], listed: number[], options = {}) =>
-  generatePlan(snapshot, new Set(topics), listed, removing([], { rebalance: {}, ...options }));
+  generatePlan(snapshot, new Set(topics), listed, removing([], { rebalance: { quick: true }, ...options }));
 
 describe("--generate", () => {
   test("puts the named topics, and only those, on the listed brokers, each partition with its own factor", () => {

@@ -9,6 +9,7 @@ import { inspectPlan, refuseFactorChanges, setThrottles, throttlesFor } from "..
 import { refreshed } from "../../operations/script-session.ts";
 import { clearThrottles, judgeThrottles } from "../../operations/script-throttles.ts";
 import { watch } from "../../operations/script-verify.ts";
+import { belowMinIsr } from "../../plan/preflight.ts";
 import { verificationJson } from "../../report/reassignment-json.ts";
 import { placementLine } from "../../report/reassignment-text.ts";
 import { carryOut } from "../carry-out.ts";
@@ -34,16 +35,7 @@ export async function executeAndWait(run: Run): Promise<ExitCode> {
   const request = { ...(await requestOf(invocation, { asGiven: true })), savedPlan: plan };
   const placements = placementsOf(plan.moves);
   const startedAtMs = context.clock.monotonicMs();
-  if (
-    flags.snapshot === undefined &&
-    (placements.length > 0 || flags.rollbackFile !== undefined || flags.disallowReplicationFactorChange)
-  ) {
-    await withSession(run, plan, async (session) => {
-      const inspection = await inspectPlan(session, plan, true);
-      if (flags.disallowReplicationFactorChange) refuseFactorChanges(inspection);
-      await saveRollback(run, inspection);
-    });
-  }
+  if (flags.snapshot === undefined && plan.moves.length > 0) await prepare(run, plan);
   const exitCode = await carryOut(invocation, request);
   if (exitCode !== EXIT.done || placements.length === 0) return exitCode;
   if (flags.dryRun || flags.snapshot !== undefined) {
@@ -52,6 +44,22 @@ export async function executeAndWait(run: Run): Promise<ExitCode> {
   }
   const waitTimeout = flags.waitTimeout && Math.max(1, flags.waitTimeout - (context.clock.monotonicMs() - startedAtMs));
   return moveLogDirs({ ...run, flags: { ...flags, waitTimeout } }, plan);
+}
+
+/** What the executor does not look at. A fault that only it need judge is left to it, since it may be resuming. */
+function prepare(run: Run, plan: SavedPlan): Promise<void> {
+  const { disallowReplicationFactorChange, rollbackFile } = run.flags;
+  const isNeeded = disallowReplicationFactorChange || rollbackFile !== undefined || placementsOf(plan.moves).length > 0;
+  return withSession(run, plan, async (session) => {
+    const inspection = await inspectPlan(session, plan, true).catch((error: unknown) => {
+      if (isNeeded || !(error instanceof OperatorError)) throw error;
+    });
+    if (!inspection) return;
+    if (disallowReplicationFactorChange) refuseFactorChanges(inspection);
+    const finding = belowMinIsr(inspection);
+    if (finding) run.console.warn(finding);
+    await saveRollback(run, inspection);
+  });
 }
 
 function moveLogDirs(run: Run, plan: SavedPlan): Promise<ExitCode> {

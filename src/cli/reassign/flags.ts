@@ -27,6 +27,7 @@ export interface Flags extends ScriptFlags, Omit<CommonFlags, "throttle" | "wait
 const ANYWHERE = ["bootstrap-server", "command-config", "format", "debug"];
 const PLANNING = ["snapshot", "log-dirs", "racks", "disk-size", "config", "override"];
 const EXECUTOR = ["max-throttle", "max-moves-per-broker", "dead-after", "wait-timeout", "state-file", "yes"];
+const NEED_A_CLUSTER = ["bootstrap-server", "state-file", "rollback-file", "disallow-replication-factor-change"];
 const PLAN_FILE = "reassignment-json-file";
 
 /** For each action: the flags that it needs, where any one of a group will do, and the others that it takes. */
@@ -75,13 +76,7 @@ export function checkUsage(given: readonly GivenFlag[]): void {
   const stray = given.find(({ name }) => !permitted.includes(name));
   if (stray) throw new UsageError(`Option "[${stray.name}]" can't be used with action "[${action}]"`);
 
-  const rivals = [
-    ...needs,
-    ["snapshot", "bootstrap-server"],
-    ["snapshot", "state-file"],
-    ["snapshot", "rollback-file"],
-    ["check", "wait"],
-  ];
+  const rivals = [...needs, ...NEED_A_CLUSTER.map((name) => ["snapshot", name]), ["check", "wait"]];
   for (const [first = "", second = ""] of rivals)
     if (has(given, first) && has(given, second))
       throw new UsageError(`Option "[${first}]" can't be used with option "[${second}]"`);

@@ -36,6 +36,7 @@ export async function generate(run: Run): Promise<ExitCode> {
     isExcluded: () => false,
   });
   const { snapshot, warnings, logDirs } = await surveyFor(invocation, request);
+  for (const finding of warnings) console.warn(finding);
   const topics = chooseTopics(run, snapshot, inFile);
   const partitions = snapshot.partitions.filter(({ topic }) => topics.has(topic));
   const generated = generatePlan(snapshot, topics, brokers, request.planning);
@@ -48,7 +49,7 @@ export async function generate(run: Run): Promise<ExitCode> {
     moves: partitions.map((p) => ({ ...p, replicas: (moves.get(partitionName(p)) ?? p).replicas })),
   });
   print(run, { result: "planned", ...planJson(summary), current, proposed }, generatedLines(current, proposed));
-  for (const finding of [...warnings, ...unmatchedTopicWarnings(snapshot, invocation.flags), ...generated.warnings])
+  for (const finding of [...unmatchedTopicWarnings(snapshot, invocation.flags), ...generated.warnings])
     console.warn(finding);
   console.note(costOf(summary));
   return EXIT.done;

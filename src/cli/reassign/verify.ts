@@ -2,7 +2,7 @@ import { throwIfRejected } from "../../model/cluster.ts";
 import { byPartitionName, partitionName } from "../../model/partition.ts";
 import { type PartitionCheck, verdictOf } from "../../model/reassignment.ts";
 import { counted, linesByTopic, listed } from "../../model/words.ts";
-import { refreshed, type Session } from "../../operations/script-session.ts";
+import { refreshed, type Session, warnOfRunningOperation } from "../../operations/script-session.ts";
 import { type Look, lookAt, watch } from "../../operations/script-verify.ts";
 import { verificationJson } from "../../report/reassignment-json.ts";
 import { verificationLines } from "../../report/reassignment-text.ts";
@@ -16,6 +16,7 @@ export async function verify(run: Run): Promise<ExitCode> {
   const plan = await readPlanFile(run);
   const isStrict = Boolean(flags.wait || flags.check);
   return withSession(run, plan, async (first, connected) => {
+    warnOfRunningOperation(first, "the moves that it has yet to start count as in progress");
     if (flags.wait) connected.guardChanges();
     const look = await (isStrict ? watch(first, plan.moves, flags.wait ?? false) : lookAt(first, plan.moves));
     const verdict = verdictOf(look);
