@@ -16,7 +16,7 @@ const MOST_LINES = 5_000_000;
 const MOST_MERGED_KEYS = 2_000_000;
 const MOST_GROWTH_BY_ALIASES = 10;
 const FREE_GROWTH_BYTES = 100_000;
-const CODE_FENCE = /^```\w*$/gm;
+export const CODE_FENCE = /^```\w*$/gm;
 const KEEP_ONE = "Keep only the one that you mean.";
 
 export function isYamlPath(path: string): boolean {
