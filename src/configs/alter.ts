@@ -1,4 +1,5 @@
 import { throwIfRejected } from "../model/cluster.ts";
+import { without } from "../model/collections.ts";
 import type { Change } from "../model/config-change.ts";
 import { type Edit, entityId, isQuotaEntity } from "../model/entities.ts";
 import { ClusterError, type Finding } from "../model/errors.ts";
@@ -17,40 +18,32 @@ export async function alter(place: Workplace, written: Edit, dryRun: boolean): P
   const { entity } = edit;
   const reading = readCurrent(admin, [entity]);
   const mustRead = dryRun || isQuotaEntity(entity) || entity.type === "broker-loggers";
-  const current = await (mustRead ? reading : unlessRefused(reading));
-  if (!current) {
-    throwIfRejected(await send(admin, [edit], "write"));
-    return undefined;
-  }
+  const readable = await (mustRead ? reading : unlessRefused(reading));
+  const current: Current = readable ?? new Map();
   checkKeysExist(edit, current);
+  throwIfRejected(await send(admin, [edit], dryRun ? "validate" : "write", current));
 
   const outlook = new Outlook(admin, [edit], current);
   const brokerKeys =
     entity.type === "brokers" ? await withinPatience(clock, ifReadable(outlook.brokerKeys())) : undefined;
   const changes = changesOf([edit], current, brokerKeys);
-  throwIfRejected(await send(admin, [edit], dryRun ? "validate" : "write", current));
-  const unset = changes.filter(({ key, action }) => action === "none" && edit.values.get(key) === null);
-  const known = [...(current.get(entityId(entity))?.keys() ?? [])];
-  for (const { key } of unset)
-    reporter.warn(
-      about([entity], nothingToDelete(key, brokerKeys ? suggestBrokerKey(brokerKeys, key) : nearestKey(key, known))),
-    );
-
+  const idle = changes.filter(({ key, action }) => action === "none" && edit.values.get(key) === null);
   const [warnings] = await Promise.all([
-    warningsAbout(
-      changes.filter((change) => !unset.includes(change)),
-      outlook,
-      clock,
-    ),
-    dryRun || untilChangesShow(place, changes, [edit]),
+    warningsAbout(without(changes, idle), outlook, clock),
+    readable && !dryRun && untilChangesShow(place, changes, [edit]),
   ]);
+  for (const { key } of readable ? idle : []) {
+    const meant = brokerKeys ? suggestBrokerKey(brokerKeys, key) : nearestKey(key, keysOf(edit, current));
+    reporter.warn(about([entity], nothingToDelete(key, meant)));
+  }
   for (const warning of warnings) reporter.warn(warning);
-  return changes;
+  return readable && changes;
 }
 
 /** Kafka would take these without a word, and Apache's script refuses them. */
-function checkKeysExist({ entity, values }: Edit, current: Current): void {
-  const known = [...(current.get(entityId(entity))?.keys() ?? [])];
+function checkKeysExist(edit: Edit, current: Current): void {
+  const { entity, values } = edit;
+  const known = keysOf(edit, current);
   const missing = [...values.keys()].filter((key) => !known.includes(key));
   const unsetQuotas = missing.filter((key) => isQuotaEntity(entity) && values.get(key) === null);
   if (unsetQuotas.length > 0)
@@ -62,6 +55,10 @@ function checkKeysExist({ entity, values }: Edit, current: Current): void {
   throw new ScriptError("UNKNOWN_KEY", `Invalid broker logger(s): ${missing.join()}`, {
     next: meant && `Did you mean ${meant}?`,
   });
+}
+
+function keysOf({ entity }: Edit, current: Current): string[] {
+  return [...(current.get(entityId(entity))?.keys() ?? [])];
 }
 
 function nothingToDelete(key: string, meant: string | undefined): Finding {

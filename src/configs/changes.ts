@@ -43,7 +43,7 @@ export function changesOf(edits: readonly Edit[], current: Current, brokerKeys?:
       const definition =
         config ?? (brokerKeys && entity.type === "brokers" ? definitionOf(brokerKeys, key) : undefined);
       // Kafka takes any broker key that it does not know for a secret, and so do we.
-      const hidden = isSecretKey(key) || (definition?.sensitive ?? entity.type === "brokers");
+      const hidden = definition?.sensitive ?? (entity.type === "brokers" || isSecretKey(key));
       const action = actionOf(config, after);
       if (hidden) return { entity, key, action, before: null, after: null, hidden };
       const fallback = config?.own ? config.synonyms.find(({ source }) => source !== config.source) : config;

@@ -48,17 +48,21 @@ export async function untilShown({ clock, reporter }: Workplace, isShown: () => 
 
 /** A value that is neither the old one nor ours counts too: Kafka has respelt it, or someone else was quicker. */
 export function untilChangesShow(place: Workplace, changes: readonly Change[], edits: readonly Edit[]): Promise<void> {
-  const stateOf = ({ entity, key, action, before }: Change): string =>
-    JSON.stringify([entityId(entity), key, action, before]);
+  const nameOf = ({ entity, key }: Change): string => entityId(entity) + key;
+  const valueInForce = ({ before, inherited }: Change): string | null | undefined => before ?? inherited?.value;
   // A log level is changed before the broker answers.
   let awaited = changes.filter((change) => isPending(change) && change.entity.type !== "broker-loggers");
+  const oldValues = new Map(awaited.map((change) => [nameOf(change), valueInForce(change)]));
   return untilShown(place, async () => {
-    const [rest, earlier] = [editsFor(awaited, edits), new Set(awaited.map(stateOf))];
+    const rest = editsFor(awaited, edits);
     const current = await readCurrent(
       place.admin,
       rest.map(({ entity }) => entity),
     );
-    awaited = changesOf(rest, current).filter((change) => earlier.has(stateOf(change)));
+    // For a moment, a broker calls a key its own and still shows the inherited value.
+    awaited = changesOf(rest, current).filter(
+      (now) => isPending(now) && (now.action !== "change" || valueInForce(now) === oldValues.get(nameOf(now))),
+    );
     return awaited.length === 0;
   });
 }

@@ -28,7 +28,12 @@ export async function effectiveQuotas(admin: ConfigAdmin, caller: Caller): Promi
 
 /** The quotas that win once the user or client id that the caller leaves open is the one that they name. */
 export function exceptionsOf(table: QuotaTable, caller: Caller): QuotaEntity[] {
-  if (caller.ip !== undefined) return [];
+  // Brokers resolve a host's name, and read an IPv6 address in any spelling, so either may be this very address.
+  const mayBeCaller = ({ ip }: QuotaEntity): boolean =>
+    typeof ip === "string" &&
+    ip !== caller.ip &&
+    (ip.includes(":") ? caller.ip?.includes(":") === true : /[a-z]/i.test(ip));
+  if (caller.ip !== undefined) return table.quotas.map(({ entity }) => entity).filter(mayBeCaller);
   const wins = (entity: QuotaEntity, key: string): boolean => {
     const { user, client } = typicalCaller(entity);
     const isOwn = (match: { entity: QuotaEntity }): boolean => entityId(match.entity) === entityId(entity);

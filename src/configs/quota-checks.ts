@@ -12,7 +12,7 @@ const LEAST_LIKELY_BYTES_PER_SEC = 1000;
 /** Ways of writing a name that Kafka stores gladly and no connection has. */
 const UNLIKELY_NAMES: readonly [pattern: RegExp, parts: string, reason: string][] = [
   [/^User:/, "user", 'quotas and credentials take the name without "User:", unlike ACLs'],
-  [/^(<default>|\*)$/, "user client", "this is taken as a name; the default is --user-defaults or --client-defaults"],
+  [/^(<default>|\*)$/i, "user client", "this is taken as a name; the default is --entity-default, in a file <default>"],
   [/%(2C|3D|40|2F)/i, "user", "names are not URL-decoded; write the characters themselves"],
   [/^[A-Z]+=.*, [A-Z]+=/, "user", "Kafka writes a certificate's name without spaces after the commas"],
   [/^\s|\s$/, "user client", "the name begins or ends with white space"],

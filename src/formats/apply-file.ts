@@ -13,7 +13,7 @@ import { quotaKeysOf } from "../model/quotas.ts";
 import { listed } from "../model/words.ts";
 import { countLineBreaks } from "./terminal-text.ts";
 import { badFile, readText, type Source } from "./text-file.ts";
-import { parseYaml } from "./yaml-text.ts";
+import { CODE_FENCE, parseYaml } from "./yaml-text.ts";
 
 /** The file of `--apply`. No message repeats a value, since some are passwords. */
 
@@ -33,7 +33,7 @@ export async function readApplyFile(path: string): Promise<DeclaredState> {
   const source = { flag: "--apply", path };
   const text = await readText(source, LIMIT_BYTES);
   const document = await parseYaml(source, text);
-  await refuseMissingValues(source, text);
+  await refuseMissingValues(source, text.replace(CODE_FENCE, ""));
   if (document === null) throw badFile(source, "it is empty", SEE_DOCS);
   const sections = mapAt(source, "the file", document);
   const edits = [...sections].flatMap(([section, content]): Edit[] => {

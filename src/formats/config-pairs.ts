@@ -34,7 +34,10 @@ export function parseAddConfig(text: string): ConfigPairs {
   );
   return {
     pairs: new Map(written.map(([key, value]) => [key, value.replace(/[[\]]/g, "").trim()])),
-    warnings: written.filter(([, value]) => /[[\]]/.test(value.replace(/^\[(.*)\]$/s, "$1"))).map(bracketsLost),
+    warnings: [
+      ...written.filter(([, value]) => /[[\]]/.test(value.replace(/^\[(.*)\]$/s, "$1"))).map(bracketsLost),
+      ...quotesKept(written),
+    ],
   };
 }
 
@@ -45,7 +48,7 @@ export async function readConfigFile(path: string): Promise<ConfigPairs> {
   for (const [key, value] of pairs)
     if (value.includes("\ufffd")) throw badFile(source, `the value of ${key} is not UTF-8`, "Save the file as UTF-8.");
   const empty = { code: "NO_CONFIGS", message: `${nameOf(source)} holds no configs.` };
-  return { pairs, warnings: pairs.size === 0 ? [empty] : [] };
+  return { pairs, warnings: pairs.size === 0 ? [empty] : quotesKept(pairs) };
 }
 
 /** A separator counts unless the next bracket to its right is a closing one. */
@@ -81,6 +84,12 @@ function checkKeys(keys: readonly string[], adviceOnSecrets: string): void {
     const shown = isSecretKey(key) ? `${/^[$\w.-]*/.exec(key)?.[0]}...` : key;
     throw new ScriptError("USAGE", `Invalid character found for config key: ${shown}`);
   }
+}
+
+function quotesKept(pairs: Iterable<readonly [string, string]>): Finding[] {
+  return [...pairs]
+    .filter(([, value]) => /^(["']).*\1$/s.test(value))
+    .map(([key]) => ({ code: "QUOTES_KEPT", message: `The quotes around the value of ${key} become part of it.` }));
 }
 
 function bracketsLost([key]: readonly [string, string]): Finding {

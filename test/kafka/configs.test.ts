@@ -18,8 +18,9 @@ describeOnKafka("kafka-configs beside Apache's script", CURRENT_CLUSTER, (lab) =
       "--entity-type topics --entity-name orders --add-config retention.ms=1000,follower.replication.throttled.replicas=[0:1,0:2],leader.replication.throttled.replicas=",
       `--topic orders --add-config-file ${file} --delete-config retention.ms,segment.ms`,
       "--broker 2 --add-config log.cleaner.backoff.ms=2,no.such.key=1,listener.name.x.ssl.key.password=secret",
-      "--bootstrap-controller CONTROLLER --broker 3 --add-config log.cleaner.backoff.ms=3",
+      "--bootstrap-controller CONTROLLER --broker 3 --add-config plugin.key=3",
       "--entity-type brokers --entity-default --add-config log.retention.ms=3600000",
+      "--broker-logger 1 --add-config org.apache.kafka.server.logger.LoggingController=FATAL",
       "--client-metrics probe --add-config interval.ms=5000,metrics=[a.b,c.d]",
       "--group billing --add-config consumer.session.timeout.ms=50000",
     );
@@ -30,8 +31,6 @@ describeOnKafka("kafka-configs beside Apache's script", CURRENT_CLUSTER, (lab) =
       "--describe --broker 2 --all",
       "--describe --broker-defaults",
       "--describe --broker-logger 1",
-      // These brokers run without Log4j, so they accept a level and keep none.
-      "--alter --broker-logger 1 --add-config root=INFO",
       "--describe --entity-type client-metrics",
       "--describe --entity-type groups --all",
       "--describe --group billing",
@@ -158,6 +157,11 @@ describeOnKafka("kafka-configs beside Apache's script", CURRENT_CLUSTER, (lab) =
     await configs.must("--alter --user ANONYMOUS --add-config consumer_byte_rate=800000000");
     const cases = [
       ["--broker 1 --add-config log.retension.ms=1", "UNKNOWN_KEY", "Did you mean log.retention.ms?"],
+      [
+        "--bootstrap-controller CONTROLLER --broker-defaults --add-config log.retension.ms=1",
+        "UNKNOWN_KEY",
+        "log.retention.ms?",
+      ],
       ["--broker-defaults --add-config max.message.bytes=1", "UNKNOWN_KEY", "Did you mean message.max.bytes?"],
       ["--broker-defaults --add-config log.cleaner.backoff.ms=1", "DEFAULT_OVERRIDDEN", "broker 2: 2"],
       ["--broker-defaults --add-config log.roll.ms=3600000", "TOPICS_OVERRIDE", "topic compacted: 60000"],

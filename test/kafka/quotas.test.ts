@@ -171,8 +171,11 @@ describeOnKafka("quotas and declared state", CURRENT_CLUSTER, (lab) => {
     await createTopic(lab.kafka, "moving", [[5]]);
     await fill(lab.kafka, "moving", 1, 8 * MIB);
     await configs.must("--alter --topic orders --add-config leader.replication.throttled.replicas=0:1");
-    lab.start("--broker-id 5 --delete --no-shutdown --throttle 100kB");
+    const removal = lab.start("--broker-id 5 --delete --no-shutdown --throttle 100kB");
     await eventually(async () => (await lab.wire.listReassignments()).some(({ topic }) => topic === "moving"));
+    // The move goes on by itself, and nobody is left to repair a throttle that we might spoil.
+    removal.child.kill("SIGKILL");
+    await removal.finished;
     const lists = "{leader.replication.throttled.replicas: null, flush.ms: 5}";
     const file = scratchFile(
       "reset.yaml",

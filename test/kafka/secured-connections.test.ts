@@ -10,6 +10,7 @@ import { logIn } from "../../src/kafka/login.ts";
 import { parseAddresses } from "../../src/model/connection.ts";
 import { createTopic, eventually, fill } from "../support/clients.ts";
 import { startCommand } from "../support/command.ts";
+import { testConfigsUnderAcls } from "../support/configs-path.ts";
 import { KEY_PASSWORD, type Pki, STORE_PASSWORD } from "../support/pki.ts";
 import { scratchFile } from "../support/scratch.ts";
 import {
@@ -229,3 +230,5 @@ describeOnKafka("secured listeners", SECURED_CLUSTER, (lab) => {
     expectNoSecrets(stderr + JSON.stringify(records), issuer.tokens);
   });
 });
+
+describeOnKafka("kafka-configs under ACLs", SECURED_CLUSTER, testConfigsUnderAcls);

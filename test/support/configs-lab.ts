@@ -140,7 +140,11 @@ class ConfigsLab {
 
   private async entries() {
     const { admin } = this;
-    const types = ["brokers", "client-metrics", ...(this.lab.kafka.version.startsWith("3.") ? [] : ["groups"])];
+    const types = [
+      "brokers",
+      "client-metrics",
+      ...(this.lab.kafka.version.startsWith("3.") ? [] : ["groups", "broker-loggers"]),
+    ];
     const named = await Promise.all(
       types.map(async (type) => (await admin.names(type)).map((name) => ({ type, name }))),
     );

@@ -1,11 +1,14 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { systemClock } from "../../src/cli/main.ts";
 import { nearestKey } from "../../src/configs/broker-keys.ts";
 import { redacted } from "../../src/configs/commit.ts";
 import { parseCredential } from "../../src/configs/credentials.ts";
 import { prepared, sameValue } from "../../src/configs/values.ts";
+import { warningsAbout } from "../../src/configs/warnings.ts";
 import { parseAddConfig, readConfigFile } from "../../src/formats/config-pairs.ts";
 import { isSecretKey } from "../../src/model/config-admin.ts";
+import { DEFAULT_BROKER } from "../../src/model/entities.ts";
 import { formatJavaDouble, parseJavaDouble } from "../../src/model/java-double.ts";
 import { runCommand } from "../support/command.ts";
 import { scratchFile } from "../support/scratch.ts";
@@ -81,6 +84,11 @@ describe("--add-config-file", () => {
     const text = "# é\r\ncleanup.policy = compact,\\\r\n  delete \r\nSCRAM-SHA-512=password=[é]\r\n";
     for (const content of [text, `\ufeff${text}`, Buffer.from(`\ufeff${text}`, "utf16le")])
       expect(await read(content)).toEqual({ "cleanup.policy": "compact,delete", "SCRAM-SHA-512": "password=[é]" });
+  });
+
+  test("warns that quotes are kept", async () => {
+    const { warnings } = await readConfigFile(scratchFile("a.properties", 'a="1"\nb=x="1"\n'));
+    expect(warnings).toMatchObject([{ code: "QUOTES_KEPT", message: expect.stringContaining("value of a") }]);
   });
 
   test("refuses what would silently become another password, and repeats none of it", async () => {
@@ -175,6 +183,23 @@ describe("values", () => {
       sameValue("text", "7", "07"),
       sameValue("list", "a,b", "b,a"),
     ]).not.toContain(true);
+  });
+
+  test("a default replication rate gets a warning where brokers ignore it", async () => {
+    const change = {
+      entity: DEFAULT_BROKER,
+      key: "leader.replication.throttled.rate",
+      action: "change",
+      after: "1000000",
+    };
+    const codes = async (honoured: boolean) => {
+      const outlook = {
+        honoursDefaultRates: async () => honoured,
+        ownValues: async (type) => new Map(type === "topics" ? [["t", "*"]] : []),
+      };
+      return (await warningsAbout([change], outlook, systemClock)).map(({ code }) => code);
+    };
+    expect([await codes(false), await codes(true)]).toEqual([["DEFAULT_RATE_IGNORED"], []]);
   });
 
   test("only a near key is suggested", () => {

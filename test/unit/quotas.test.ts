@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { systemClock } from "../../src/cli/main.ts";
 import { carryOut, propose } from "../../src/configs/apply.ts";
+import { untilChangesShow } from "../../src/configs/commit.ts";
 import { exceptionsOf } from "../../src/configs/effective.ts";
 import { unlikelyName } from "../../src/configs/quota-checks.ts";
 import { readApplyFile } from "../../src/formats/apply-file.ts";
@@ -61,6 +62,13 @@ describe("which quota applies", () => {
       [null, "::1"].map((ip, at) => ({ entity: { type: "quotas", ip }, values: new Map([[key, at]]) })),
     );
     expect(["::1", "127.0.0.1"].map((ip) => table.matches({ ip }, key)[0].value)).toEqual([1, 0]);
+  });
+
+  test("a quota under a host's name may be an address's too", () => {
+    const table = new QuotaTable(
+      ["localhost", "127.0.0.2", "::1", null].map((ip) => ({ entity: { type: "quotas", ip }, values: new Map() })),
+    );
+    expect(exceptionsOf(table, { ip: "127.0.0.1" })).toMatchObject([{ ip: "localhost" }]);
   });
 
   test("the most specific user wins, then the most specific client id, for each key by itself", () => {
@@ -189,6 +197,26 @@ describe("the difference of --apply", () => {
   });
 });
 
+test("a change is awaited until the broker shows its value, and not merely calls the key its own", async () => {
+  const [resource, key] = [{ type: "brokers", name: "1" }, "num.io.threads"] as const;
+  const answers = [
+    [false, "8"],
+    [true, "8"],
+    [true, "16"],
+  ];
+  const describe = async () => {
+    const [own, value] = answers.shift();
+    return [{ resource, configs: [{ key, own, value, kind: "whole", sensitive: false, synonyms: [] }] }];
+  };
+  const change = { entity: resource, key, action: "add", before: null, inherited: { key, value: "8" } };
+  await untilChangesShow(
+    { admin: { describe }, clock: systemClock },
+    [change],
+    [{ entity: resource, values: new Map([[key, "16"]]) }],
+  );
+  expect(answers).toEqual([]);
+});
+
 describe("the file of --apply", () => {
   const read = async (text: string | Buffer) =>
     (await readApplyFile(scratchFile("state.yaml", text))).edits.map(({ entity, values }) => [
@@ -206,7 +234,12 @@ describe("the file of --apply", () => {
       "brokers: {<default>: {a: no}}",
       "---",
     ].join("\r\n");
-    for (const content of [text, `\ufeff${text}`, Buffer.from(`\ufeff${text}`, "utf16le")])
+    for (const content of [
+      text,
+      `\`\`\`yaml\n${text}\n\`\`\`\n`,
+      `\ufeff${text}`,
+      Buffer.from(`\ufeff${text}`, "utf16le"),
+    ])
       expect(await read(content)).toEqual([
         [{ type: "quotas", user: "007", client: null }, { producer_byte_rate: "1MB" }],
         [
