@@ -19,10 +19,12 @@ export async function describeCredentials(link: Link, user: string | undefined):
     .filter(({ errorCode }) => errorCode !== CODE.RESOURCE_NOT_FOUND)
     .map((result) => ({
       user: result.user,
-      credentials: result.credentials.map(({ mechanism, iterations }) => ({
-        mechanism: SCRAM_MECHANISMS[mechanism - 1] ?? "UNKNOWN",
-        iterations,
-      })),
+      credentials: result.credentials
+        .toSorted((a, b) => a.mechanism - b.mechanism)
+        .map(({ mechanism, iterations }) => ({
+          mechanism: SCRAM_MECHANISMS[mechanism - 1] ?? "UNKNOWN",
+          iterations,
+        })),
       error: result.errorCode === CODE.NONE ? undefined : protocolError(result, attempt),
     }));
 }

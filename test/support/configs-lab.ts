@@ -20,10 +20,10 @@ export function useConfigsLab(lab: Lab) {
   return tools;
 }
 
-/** Apache prints entities, and a quota's keys, in the order of a Java hash map. */
+/** Apache prints entities, a quota's keys and a user's mechanisms in the order of a Java hash map. */
 function inOrder(stdout: string) {
   return stdout
-    .replace(/^(Quota .* are )(.*)$/gm, (_, head, pairs) => head + pairs.split(", ").sort().join(", "))
+    .replace(/^((?:Quota|SCRAM) .* are )(.*)$/gm, (_, head, pairs) => head + pairs.split(", ").sort().join(", "))
     .split(/^(?=\S)/m)
     .sort();
 }
