@@ -50,7 +50,10 @@ export class Setting {
     try {
       return parse(this.value);
     } catch (error) {
-      throw error instanceof InvalidValue ? this.refusal(`is invalid: ${error.message}`) : error;
+      if (!(error instanceof InvalidValue)) throw error;
+      if (/^["']/.test(this.#value))
+        throw this.refusal("is in quotes, which a properties file keeps as part of the value", "Take them away.");
+      throw this.refusal(`is invalid: ${error.message}`);
     }
   }
 

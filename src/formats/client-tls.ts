@@ -28,7 +28,7 @@ export async function readTls(settings: ClientSettings): Promise<TlsSettings> {
 
 function parseHostNameCheck(text: string): boolean {
   if (/^(?:https|none|)$/i.test(text)) return /^https$/i.test(text);
-  throw new InvalidValue("write https, or to turn the check off nothing at all, not even quotes");
+  throw new InvalidValue("write https, or to turn the check off nothing at all");
 }
 
 function parseVersions(text: string): readonly string[] {

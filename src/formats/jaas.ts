@@ -74,7 +74,7 @@ function unescapedQuote(setting: Setting, { name, value: { mark } }: { name: str
 
 function tokenize(text: string): Token[] {
   const pattern =
-    /(?<skipped>\s+|\/\/.*|\/\*[\s\S]*?(?:\*\/|$))|(?<mark>["'])(?<body>(?:\\[\s\S]|(?!\k<mark>)[^\\\r\n])*)(?<closed>\k<mark>)?|[=;]|[^\s=;"']+/g;
+    /(?<skipped>\s+|\/\*[\s\S]*?(?:\*\/|$)|\/.*)|(?<mark>["'])(?<body>(?:\\[\s\S]|(?!\k<mark>)[^\\\r\n])*)(?<closed>\k<mark>)?|[=;]|[^\s=;"']+/g;
   const tokens: Token[] = [];
   let adjoins = false;
   for (const { 0: whole, groups = {} } of text.matchAll(pattern)) {

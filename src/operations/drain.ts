@@ -23,7 +23,7 @@ export async function drain(job: Job): Promise<Scan | undefined> {
     await syncCordons(env, journal);
     // A move that an earlier run had to leave, or a broker that was down then, may still have throttles of ours.
     if (Object.values(journal.state.undo).some(({ key }) => key !== CORDON_KEY)) await runMoves(job, []);
-    const scan = await scanCluster(env.cluster);
+    const scan = await scanCluster(env.cluster, operationOf(journal).brokerIds, [journal.state]);
     const holdings = operationOf(journal).brokerIds.map((id) => holdingsOf(scan, id));
     if (holdings.every(isEmpty)) return scan;
 

@@ -5,6 +5,7 @@ import type { Holdings } from "../model/operation.ts";
 import { type BrokerId, byPartitionName, partitionName } from "../model/partition.ts";
 import { holdersOf, type Partition } from "../model/snapshot.ts";
 import { brokersPhrase, counted } from "../model/words.ts";
+import type { State } from "../state/records.ts";
 
 /** Where every replica is, from two independent sources: the replica lists and the log directories. */
 export interface Scan extends Membership {
@@ -13,9 +14,20 @@ export interface Scan extends Membership {
   readonly logDirs: ReadonlyMap<BrokerId, readonly LogDir[]>;
   /** Topics that log directories show and ACLs hide. */
   readonly hiddenTopics: readonly string[];
+  /** Brokers that could hold the only copy of a topic that neither source shows this user. */
+  readonly unknowable: readonly BrokerId[];
 }
 
-export async function scanCluster(cluster: Cluster): Promise<Scan> {
+/** No ACL but one for every topic is likely to cover this name. */
+const ANY_OTHER_TOPIC = "0-any-other-topic.kafka-ballast";
+const ANY_HIDDEN_TOPIC = "*";
+
+/** `toProveEmpty` are the brokers whose holdings will be asked for, and `states` may have seen them empty before. */
+export async function scanCluster(
+  cluster: Cluster,
+  toProveEmpty: readonly BrokerId[] = [],
+  states: readonly State[] = [],
+): Promise<Scan> {
   const membership = await cluster.describeBrokers();
   // Listed on both sides of the topics, so that no move which starts or ends meanwhile passes for a wider partition.
   const movingBefore = await cluster.listReassignments();
@@ -37,6 +49,10 @@ export async function scanCluster(cluster: Cluster): Promise<Scan> {
   }
   for (const { topic } of listing.partitions) unlistedTopics.delete(topic);
   const hiddenTopics = unlistedTopics.size > 0 ? (await cluster.describeTopics([...unlistedTopics])).deniedTopics : [];
+  const unproven = toProveEmpty.filter(
+    (id) => !isFullyListed(logDirs.get(id)) && !states.some(({ removals }) => removals[id]?.emptied),
+  );
+  const seesAll = unproven.length === 0 || (await cluster.describeTopics([ANY_OTHER_TOPIC])).deniedTopics.length === 0;
 
   const partitions = listing.partitions.map((state): Partition => {
     const move = moving.get(partitionName(state));
@@ -49,14 +65,17 @@ export async function scanCluster(cluster: Cluster): Promise<Scan> {
       sizeBytes: byBroker && (byBroker.get(state.leader ?? -1) ?? Math.max(...byBroker.values())),
     };
   });
-  return { ...membership, partitions, logDirs, hiddenTopics };
+  return { ...membership, partitions, logDirs, hiddenTopics, unknowable: seesAll ? [] : unproven };
+}
+
+function isFullyListed(dirs: readonly LogDir[] | undefined): boolean {
+  return dirs?.every(({ offline }) => !offline) ?? false;
 }
 
 /** A broker whose own directories cannot all be read may hold any hidden topic that the survivors show. */
 export function holdingsOf(scan: Scan, brokerId: BrokerId): Holdings {
   const dirs = scan.logDirs.get(brokerId);
   const stored = dirs?.flatMap(({ replicas }) => replicas) ?? [];
-  const fullyListed = dirs?.every(({ offline }) => !offline);
   const replicas = scan.partitions.filter((partition) => holdersOf(partition).includes(brokerId));
   const assigned = byPartitionName(replicas);
   return {
@@ -65,9 +84,10 @@ export function holdingsOf(scan: Scan, brokerId: BrokerId): Holdings {
     unassigned: stored.filter(
       (replica) => !assigned.has(partitionName(replica)) && !scan.hiddenTopics.includes(replica.topic),
     ),
-    hiddenTopics: scan.hiddenTopics.filter(
-      (topic) => !fullyListed || stored.some((replica) => replica.topic === topic),
-    ),
+    hiddenTopics: [
+      ...scan.hiddenTopics.filter((topic) => !isFullyListed(dirs) || stored.some((replica) => replica.topic === topic)),
+      ...(scan.unknowable.includes(brokerId) ? [ANY_HIDDEN_TOPIC] : []),
+    ],
   };
 }
 
@@ -75,11 +95,14 @@ export function hiddenTopicFindings(holdings: readonly Holdings[]): Finding[] {
   const affected = holdings.filter(({ hiddenTopics }) => hiddenTopics.length > 0);
   if (affected.length === 0) return [];
   const topics = unique(affected.flatMap(({ hiddenTopics }) => hiddenTopics)).sort();
+  const brokers = brokersPhrase(affected.map(({ brokerId }) => brokerId));
   return [
     {
       code: "HIDDEN_TOPICS",
-      message: `ACLs hide ${counted(topics.length, "topic")} that ${brokersPhrase(affected.map(({ brokerId }) => brokerId))} may hold.`,
-      details: topics,
+      message: topics.includes(ANY_HIDDEN_TOPIC)
+        ? `ACLs may hide topics that only ${brokers} can show, and not every log directory there can be read.`
+        : `ACLs hide ${counted(topics.length, "topic")} that ${brokers} may hold.`,
+      details: topics.filter((topic) => topic !== ANY_HIDDEN_TOPIC),
       next: "Grant this user Describe, DescribeConfigs and AlterConfigs on every topic.",
     },
   ];

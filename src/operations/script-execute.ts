@@ -73,7 +73,13 @@ export async function inspectPlan(session: Session, plan: SavedPlan, additional:
     minIsrOf(session, topics),
   ]);
   const partitions = pairs.map(({ partition }) => partition);
-  const capacities = capacitiesOf({ ...membership, partitions, logDirs: disks.dirsByBroker, hiddenTopics: [] });
+  const capacities = capacitiesOf({
+    ...membership,
+    partitions,
+    logDirs: disks.dirsByBroker,
+    hiddenTopics: [],
+    unknowable: [],
+  });
   const brokers = membership.brokers.map((broker) => ({ ...broker, ...capacities.get(broker.id) }));
   const snapshot = { ...membership, brokers, partitions, rackBoundTopics: [], factorSettings: {} };
   remainingTargets(snapshot, plan);

@@ -34,7 +34,7 @@ export async function describeStatus(
       next: "Name the brokers with --broker-id or --broker-ids.",
     });
   }
-  const scan = check ? await patiently(env, () => scanCluster(env.cluster)) : undefined;
+  const scan = check ? await patiently(env, () => scanCluster(env.cluster, ids, states)) : undefined;
   if (scan) await goneBrokers(env, scan, states, ids);
 
   const brokers = ids.map((brokerId) => ({

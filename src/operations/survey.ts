@@ -97,7 +97,7 @@ async function readCluster(
   request: MoveRequest,
 ): Promise<Survey & { gone: BrokerId[] }> {
   const { leaving } = request.planning;
-  const scan = await scanCluster(env.cluster);
+  const scan = await scanCluster(env.cluster, leaving, states);
   const gone = await goneBrokers(env, scan, states, leaving);
   const hidden = hiddenTopicFindings(leaving.map((id) => holdingsOf(scan, id)));
   if (hidden.length > 0) throw new OperatorError(hidden);

@@ -51,8 +51,8 @@ describeOnKafka("secured listeners", SECURED_CLUSTER, (lab) => {
     });
   };
   /** It asks every broker for its log directories, which takes an ACL. */
-  const report = (listener: string | undefined, properties: string, env = {}) =>
-    start(listener, properties, "--report", env);
+  const survey = (listener: string | undefined, properties: string, env = {}) =>
+    start(listener, properties, `--export-snapshot ${scratchFile("cluster.json")}`, env);
 
   beforeAll(async () => {
     pki = pkiOf(lab.kafka);
@@ -102,8 +102,8 @@ describeOnKafka("secured listeners", SECURED_CLUSTER, (lab) => {
       OAUTHBEARER: ["LOGIN", saslSsl(oauthProperties(issuer.url, "admin", trustingIssuer))],
     };
     for (const [way, [listener, properties]] of Object.entries(ways)) {
-      const { code, json, stderr } = await report(listener, properties, { KAFKA_PASSWORD: PLAIN_PASSWORD });
-      expect({ code, brokers: json.goals?.[0].brokers.length }, `${way}: ${stderr}`).toEqual({ code: 0, brokers: 3 });
+      const { code, json, stderr } = await survey(listener, properties, { KAFKA_PASSWORD: PLAIN_PASSWORD });
+      expect({ code, brokers: json.brokers }, `${way}: ${stderr}`).toEqual({ code: 0, brokers: 3 });
     }
     expect(issuer.requests).toHaveLength(1);
   });
@@ -115,7 +115,7 @@ describeOnKafka("secured listeners", SECURED_CLUSTER, (lab) => {
     const silent = createServer((socket) => socket.on("error", () => {}).resume());
     await once(silent.listen(parseAddresses(lab.kafka.addressOf(2, "UNUSED"))[0]), "listening");
     onTestFinished(() => void silent.close());
-    const astray = report("ASTRAY", "");
+    const astray = survey("ASTRAY", "");
 
     const identity = (name: string) => ssl(`ssl.keystore.location=${pki.path(`${name}.pem`)}`);
     const oauth = (options: string) => saslSsl(oauthProperties(issuer.url, "admin", options));
@@ -175,7 +175,7 @@ describeOnKafka("secured listeners", SECURED_CLUSTER, (lab) => {
       ["EXPIRED", "security.protocol=ssl\nenable.ssl.certificate.verification=false", undefined, undefined],
     ];
     for (const [listener, properties, code, cause] of failures) {
-      const { json, stderr } = await report(listener, properties, { NODE_TLS_REJECT_UNAUTHORIZED: "0" });
+      const { json, stderr } = await survey(listener, properties, { NODE_TLS_REJECT_UNAUTHORIZED: "0" });
       const [error] = json.errors ?? [];
       expectNoSecrets(stderr, issuer.tokens);
       expect.soft(error?.code, `${listener} ${properties}: ${stderr}`).toBe(code);

@@ -1,0 +1,166 @@
+import { readFileSync } from "node:fs";
+import { beforeEach, expect, test } from "vitest";
+import { documentedAcls, grant } from "../support/acls.ts";
+import { createTopic, eventually, fill, withAdmin } from "../support/clients.ts";
+import { runCommand } from "../support/command.ts";
+import { scratchFile } from "../support/scratch.ts";
+import { expectNoSecrets, SECURED_CLUSTER } from "../support/secured-cluster.ts";
+import { describeOnKafka, MIB } from "../support/shared-kafka.ts";
+import { oauthProperties, startTokenEndpoint } from "../support/token-endpoint.ts";
+
+const REBALANCE = "kafka-rebalance-cluster";
+const REMOVE = "kafka-remove-brokers";
+const SIGNS_OF_A_MISSING_ACL = /AUTHORIZATION_FAILED|HIDDEN_|STATE_UNREADABLE|"hidden_topics": \[\s*"/;
+
+async function succeeds(running: Promise<{ code: number; said: string }>, expectedCode = 0) {
+  const { code, said } = await running;
+  expect(code, said).toBe(expectedCode);
+  expect(said).not.toMatch(/lacks ACLs|not allowed|may not/);
+}
+
+describeOnKafka("ACLs", SECURED_CLUSTER, (lab) => {
+  let issuer: Awaited<ReturnType<typeof startTokenEndpoint>>;
+  let usersMade = 0;
+  beforeEach(async () => {
+    issuer = await startTokenEndpoint();
+  });
+
+  /** For each list of ACLs a new user, as a function that runs a command line. */
+  async function usersWith(...aclLists: string[][]) {
+    const names = aclLists.map(() => `user-${++usersMade}`);
+    await grant(lab.kafka, Object.fromEntries(names.map((name, index) => [name, aclLists[index]])));
+    return names.map((user) => async (line: string, ...verbatim: string[]) => {
+      const [name, ...args] = line.split(" ");
+      const file = scratchFile("c", `security.protocol=SASL_PLAINTEXT${oauthProperties(issuer.url, user)}`);
+      const connection = ["--bootstrap-server", lab.kafka.addressOf(1, "BRIEF"), "--command-config", file];
+      const { code, stdout, stderr } = await runCommand([...connection, ...args, ...verbatim], { name });
+      expectNoSecrets(stdout + stderr, issuer.tokens);
+      return { code, stdout, stderr, said: stdout + stderr };
+    });
+  }
+
+  /** A row of the manual: the user who has it all, and those who each lack one ACL of it. */
+  async function usersOf(title: string, only = /./) {
+    const acls = documentedAcls(title);
+    const omitted = acls.filter((acl) => only.test(acl));
+    const [whole, ...short] = await usersWith(acls, ...omitted.map((one) => acls.filter((acl) => acl !== one)));
+    return { whole, short: omitted.map((acl, index) => ({ acl, run: short[index] })) };
+  }
+
+  const everything = async () => ({ partitions: await lab.partitions(), configs: await lab.configs() });
+
+  test("reading takes the ACLs that the manual lists, and no fewer", async () => {
+    await createTopic(lab.kafka, "orders", [[1], [1], [2]]);
+    await lab.wire.createTopic({ name: "_ballast_state", replicas: [1], configs: {} });
+    await lab.wire.openLog("_ballast_state").append("{}");
+    await withAdmin(lab.kafka, (admin) =>
+      admin.setOffsets({ groupId: "billing", topic: "orders", partitions: [{ partition: 0, offset: "0" }] }),
+    );
+    const rows = {
+      "`--describe`": [`${REBALANCE} --describe`, `${REMOVE} --describe`],
+      "`kafka-remove-brokers --describe --check`": [`${REMOVE} --describe --check --broker-id 2`],
+      "`--report`": [
+        `${REBALANCE} --report`,
+        `${REBALANCE} --export-snapshot ${scratchFile("cluster.json")}`,
+        `${REBALANCE} --rebalance-dry-run`,
+      ],
+      "The same with `--sample`": [`${REBALANCE} --report --sample 1s`],
+    };
+    const missesAnAcl = ({ said }) => SIGNS_OF_A_MISSING_ACL.test(said);
+    for (const [title, lines] of Object.entries(rows)) {
+      const { whole, short } = await usersOf(title, title.includes("--sample") ? /group/ : /./);
+      for (const line of lines) {
+        const result = await whole(`${line} --format json`);
+        expect([result.code, missesAnAcl(result)], result.said).toEqual([line.includes("--check") ? 2 : 0, false]);
+      }
+      for (const { acl, run } of short)
+        expect(missesAnAcl(await run(`${lines[0]} --format json`)), `${lines[0]} without ${acl}`).toBe(true);
+    }
+  });
+
+  test("moving data takes the ACLs that the manual lists, and any that is missing is named before a change", async () => {
+    await createTopic(lab.kafka, "orders", [[1], [1], [1]]);
+    await fill(lab.kafka, "orders", 3, MIB);
+    const { whole, short } = await usersOf("`--delete`");
+    const [nobody, reader, withStateFile] = await usersWith(
+      [],
+      documentedAcls("`--report`"),
+      documentedAcls("The same with `--state-file`"),
+    );
+    const rebalance = `${REBALANCE} --rebalance --goals replicas`;
+    const before = await everything();
+    for (const { acl, run } of short) {
+      const [operation, type, name] = acl.split(" ");
+      const isOptional = operation === "Delete";
+      // With no topic to see there is nothing to rebalance, but a broker still cannot be emptied.
+      const line = acl === "Describe topic *" ? `${REMOVE} --broker-id 1 --delete` : rebalance;
+      const { code, stderr } = await run(isOptional ? `${line} --dry-run` : line);
+      const resource = type === "cluster" ? "the cluster" : `(every )?topic ?${name.replace("*", "(orders)?")}`;
+      expect(code, `${acl}: ${stderr}`).toBe(isOptional ? 0 : 1);
+      expect(stderr).toMatch(new RegExp(`\\b${operation}\\b.* on ${resource}`));
+    }
+    const { errors } = JSON.parse((await nobody(`${rebalance} --format json`)).stdout);
+    expect(errors.at(-1).details).toEqual([
+      "Describe, DescribeConfigs, Alter and AlterConfigs on the cluster",
+      "Read, Write and Create on topic _ballast_state",
+    ]);
+    const lacking = [
+      "Alter and AlterConfigs on the cluster",
+      "Write and Create on topic _ballast_state",
+      "AlterConfigs on topic orders",
+    ];
+    expect(JSON.parse((await reader(`${rebalance} --dry-run --format json`)).stdout)).toMatchObject({
+      result: "planned",
+      warnings: expect.arrayContaining([expect.objectContaining({ code: "MISSING_ACLS", details: lacking })]),
+    });
+    expect(JSON.parse((await reader(`${rebalance} --format json`)).stdout).errors).toMatchObject([
+      { details: lacking },
+    ]);
+    expect(await everything()).toEqual(before);
+
+    await succeeds(whole(`${rebalance} --throttle 20kB --wait-timeout 2s`), 3);
+    await succeeds(whole(`${REBALANCE} --cancel`));
+    await succeeds(withStateFile(`${rebalance} --state-file ${scratchFile("state")}`));
+  });
+
+  // Last, since it leaves brokers down.
+  test("a broker is retired with those ACLs, but a topic that they hide never makes one look empty", async () => {
+    await createTopic(lab.kafka, "orders", [[1], [3]]);
+    await createTopic(lab.kafka, "payroll", [[2]]);
+    await lab.wire.createTopic({
+      name: "_ballast_state",
+      replicas: [1, 2, 3],
+      configs: { "min.insync.replicas": "2" },
+    });
+    const acls = documentedAcls("`--delete`");
+    const [whole, narrow] = await usersWith(
+      acls,
+      acls.map((acl) => acl.replace("topic *", "topic orders")),
+    );
+    const expectNotEmpty = async (status: string, refusal: string) => {
+      expect(await narrow(`${REMOVE} --broker-id 2 --describe --check`)).toMatchObject({
+        code: 2,
+        stdout: expect.stringContaining(status),
+      });
+      expect(await narrow(`${REMOVE} --broker-id 2 --delete`)).toMatchObject({
+        code: 1,
+        stderr: expect.stringContaining(refusal),
+      });
+    };
+    await expectNotEmpty("ACLs hide: payroll", "ACLs hide 1 topic that broker 2 may hold");
+    const plan = scratchFile("plan.json", { partitions: [{ topic: "payroll", partition: 0, replicas: [1] }] });
+    expect((await narrow(`${REBALANCE} --rebalance --plan ${plan}`)).stderr).toContain(
+      "Describe, DescribeConfigs and AlterConfigs on topic payroll",
+    );
+    expect((await narrow(`${REMOVE} --broker-id 3 --delete`)).stderr).toContain("AlterConfigs on topic _ballast_state");
+
+    await succeeds(whole(`${REMOVE} --broker-id 3 --delete --output ${plan}`, ...lab.stopping(3)));
+    await eventually(async () => (await lab.wire.isRegistered(3)) === false);
+    const { records } = await lab.wire.openLog("_ballast_state").read(0);
+    expectNoSecrets(readFileSync(plan, "utf8") + JSON.stringify(records), issuer.tokens);
+    await succeeds(narrow(`${REMOVE} --broker-id 3 --describe --check`));
+
+    await lab.kafka.kill(2, "SIGTERM");
+    await expectNotEmpty("ACLs hide: *", "ACLs may hide topics that only broker 2 can show");
+  });
+});
