@@ -1,12 +1,12 @@
 import type { Acl, AclOperation } from "../model/acl.ts";
-import { groupBy, unique } from "../model/collections.ts";
+import { unique } from "../model/collections.ts";
 import { isConnectionFailure } from "../model/connection.ts";
 import { type Finding, isRetriable, OperatorError } from "../model/errors.ts";
 import { isOwnTopic, STATE_TOPIC } from "../model/partition.ts";
 import { addedBy, type PlanSummary } from "../model/plan.ts";
 import type { Snapshot } from "../model/snapshot.ts";
-import { listed } from "../model/words.ts";
 import { type Environment, patiently } from "./environment.ts";
+import { missingAclsFinding } from "./missing-acls.ts";
 import { lowersMinIsr } from "./own-topics.ts";
 import type { MoveRequest } from "./request.ts";
 import { USE_STATE_FILE } from "./state-store.ts";
@@ -37,7 +37,7 @@ const UNTRIMMED_STATE: Finding = {
   next: `Grant the ACL: Delete on topic ${STATE_TOPIC}.`,
 };
 
-/** Holds a proposal against this user's ACLs, and names all that are missing at once: a run is refused, a dry run warned. */
+/** Names at once every ACL that a proposal needs and this user lacks. A run is refused, and a dry run warned. */
 export async function preflight<T extends Proposed>(
   env: Environment,
   request: MoveRequest,
@@ -116,14 +116,6 @@ async function ask(env: Environment, reach: Reach): Promise<{ lacking: Acl[]; ma
 }
 
 function findingOf(lacking: readonly Acl[]): Finding {
-  const byResource = groupBy(lacking, ({ topic }) => (topic === undefined ? "the cluster" : `topic ${topic}`));
   const aboutState = lacking.some(({ topic, operation }) => topic === STATE_TOPIC && !operation.endsWith("Configs"));
-  return {
-    code: "MISSING_ACLS",
-    message: "This user lacks ACLs that the run needs:",
-    details: [...byResource].map(
-      ([resource, acls]) => `${listed(acls.map(({ operation }) => operation))} on ${resource}`,
-    ),
-    next: `Grant them with kafka-acls --add; docs/security.md has the commands.${aboutState ? ` ${USE_STATE_FILE}` : ""}`,
-  };
+  return missingAclsFinding(lacking, ...(aboutState ? [USE_STATE_FILE] : []));
 }

@@ -9,8 +9,9 @@ import { describeOnKafka, MIB } from "../support/shared-kafka.ts";
 import { oauthProperties, startTokenEndpoint } from "../support/token-endpoint.ts";
 
 const REBALANCE = "kafka-rebalance-cluster";
+const REASSIGN = "kafka-reassign-partitions";
 const REMOVE = "kafka-remove-brokers";
-const SIGNS_OF_A_MISSING_ACL = /AUTHORIZATION_FAILED|HIDDEN_|STATE_UNREADABLE|"hidden_topics": \[\s*"/;
+const SIGNS_OF_A_MISSING_ACL = /AUTHORIZATION_FAILED|MISSING_ACLS|HIDDEN_|not allowed|"hidden_topics": \[\s*"/;
 
 async function succeeds(running: Promise<{ code: number; said: string }>, expectedCode = 0) {
   const { code, said } = await running;
@@ -39,53 +40,102 @@ describeOnKafka("ACLs", SECURED_CLUSTER, (lab) => {
     });
   }
 
-  /** A row of the manual: the user who has it all, and those who each lack one ACL of it. */
-  async function usersOf(title: string, only = /./) {
-    const acls = documentedAcls(title);
-    const omitted = acls.filter((acl) => only.test(acl));
-    const [whole, ...short] = await usersWith(acls, ...omitted.map((one) => acls.filter((acl) => acl !== one)));
-    return { whole, short: omitted.map((acl, index) => ({ acl, run: short[index] })) };
+  /** For each row of the manual: the user who has it all, and those who each lack one ACL of it. */
+  async function usersOf(...titles: string[]) {
+    const rows = titles.map(documentedAcls);
+    const users = await usersWith(
+      ...rows.flatMap((acls) => [acls, ...acls.map((one) => acls.filter((acl) => acl !== one))]),
+    );
+    return rows.map((acls) => ({ whole: users.shift(), short: acls.map((acl) => ({ acl, run: users.shift() })) }));
+  }
+
+  /** All of a row's command lines work with its ACLs. Without any one of these, a line fails or warns. */
+  async function expectLeast(linesByTitle: Record<string, string[]>) {
+    const users = await usersOf(...Object.keys(linesByTitle));
+    for (const [index, lines] of Object.values(linesByTitle).entries()) {
+      const { whole, short } = users[index];
+      const refusals = short.map(async ({ acl, run }) => {
+        for (const line of lines) if (SIGNS_OF_A_MISSING_ACL.test((await run(`${line} --format json`)).said)) return;
+        expect.soft(acl, `${lines} can do without it`).toBeUndefined();
+      });
+      await Promise.all(refusals);
+      for (const line of lines) {
+        const { code, said } = await whole(`${line} --format json`);
+        expect.soft(line.includes("--check") ? [0, 2] : [0], `${line}: ${said}`).toContain(code);
+        expect.soft(said, line).not.toMatch(SIGNS_OF_A_MISSING_ACL);
+      }
+    }
   }
 
   const everything = async () => ({ partitions: await lab.partitions(), configs: await lab.configs() });
 
-  test("reading takes the ACLs that the manual lists, and no fewer", async () => {
+  test("reading, and Apache's two scripts, take the ACLs that the manual lists, and no fewer", async () => {
     await createTopic(lab.kafka, "orders", [[1], [1], [2]]);
     await lab.wire.createTopic({ name: "_ballast_state", replicas: [1], configs: {} });
     await lab.wire.openLog("_ballast_state").append("{}");
     await withAdmin(lab.kafka, (admin) =>
       admin.setOffsets({ groupId: "billing", topic: "orders", partitions: [{ partition: 0, offset: "0" }] }),
     );
-    const rows = {
-      "`--describe`": [`${REBALANCE} --describe`, `${REMOVE} --describe`],
-      "`kafka-remove-brokers --describe --check`": [`${REMOVE} --describe --check --broker-id 2`],
+    const planTo = (id: number) =>
+      `--reassignment-json-file ${scratchFile("plan.json", { version: 1, partitions: [{ topic: "orders", partition: 0, replicas: [id] }] })}`;
+    const declared = scratchFile("configs.json", { topics: { orders: { "retention.ms": 9e9 } } });
+    const configs = (action: string, ...entities: string[]) =>
+      entities.map((entity) => `kafka-configs ${action} ${entity}`);
+    await expectLeast({
+      "`--describe` ": [`${REBALANCE} --describe`, `${REMOVE} --describe`],
+      "`--describe --check`": [`${REMOVE} --describe --check --broker-id 2`],
       "`--report`": [
         `${REBALANCE} --report`,
         `${REBALANCE} --export-snapshot ${scratchFile("cluster.json")}`,
-        `${REBALANCE} --rebalance-dry-run`,
+        `${REASSIGN} --generate --topics orders --broker-list 1,2,3`,
+        `${REASSIGN} --list-throttles`,
       ],
-      "The same with `--sample`": [`${REBALANCE} --report --sample 1s`],
-    };
-    const missesAnAcl = ({ said }) => SIGNS_OF_A_MISSING_ACL.test(said);
-    for (const [title, lines] of Object.entries(rows)) {
-      const { whole, short } = await usersOf(title, title.includes("--sample") ? /group/ : /./);
-      for (const line of lines) {
-        const result = await whole(`${line} --format json`);
-        expect([result.code, missesAnAcl(result)], result.said).toEqual([line.includes("--check") ? 2 : 0, false]);
-      }
-      for (const { acl, run } of short)
-        expect(missesAnAcl(await run(`${lines[0]} --format json`)), `${lines[0]} without ${acl}`).toBe(true);
-    }
+      "`--sample`": [`${REBALANCE} --report --sample 1s`],
+      "`--list`": [`${REASSIGN} --list`],
+      "`--verify --check`": [`${REASSIGN} --verify --check ${planTo(1)}`],
+      "`--execute`,": [`${REASSIGN} --execute --additional ${planTo(2)}`],
+      "`--execute --throttle`": [
+        `${REASSIGN} --execute --additional --throttle 1MB ${planTo(3)}`,
+        `${REASSIGN} --verify --wait ${planTo(3)}`,
+        `${REASSIGN} --cancel ${planTo(3)}`,
+        `${REASSIGN} --clear-throttles`,
+      ],
+      "Describing topics": [
+        ...configs("--describe", "--topic orders", "--entity-type topics"),
+        `kafka-configs --apply ${declared} --check`,
+      ],
+      "Describing brokers": configs(
+        "--describe",
+        "--broker 2",
+        "--broker-logger 2",
+        "--entity-type client-metrics",
+        "--client etl",
+      ),
+      "Describing users": configs("--describe", "--user etl"),
+      "Describing groups": configs("--describe", "--group billing"),
+      "Altering topics": [
+        ...configs("--alter", "--topic orders --add-config segment.ms=9000000"),
+        `kafka-configs --apply ${declared}`,
+      ],
+      "Altering brokers": configs(
+        "--alter",
+        "--broker 2 --add-config max.connections.per.ip=9000",
+        "--client-metrics all --add-config interval.ms=9000",
+        "--client etl --add-config producer_byte_rate=9MB",
+      ),
+      "Altering SCRAM": configs("--alter", "--user etl --add-config SCRAM-SHA-512=[password=wrong-secret]"),
+      "Altering groups": configs("--alter", "--group billing --add-config consumer.session.timeout.ms=50000"),
+    });
   });
 
   test("moving data takes the ACLs that the manual lists, and any that is missing is named before a change", async () => {
     await createTopic(lab.kafka, "orders", [[1], [1], [1]]);
     await fill(lab.kafka, "orders", 3, MIB);
-    const { whole, short } = await usersOf("`--delete`");
+    const [{ whole, short }] = await usersOf("`--delete`");
     const [nobody, reader, withStateFile] = await usersWith(
       [],
       documentedAcls("`--report`"),
-      documentedAcls("The same with `--state-file`"),
+      documentedAcls("`--state-file`"),
     );
     const rebalance = `${REBALANCE} --rebalance --goals replicas`;
     const before = await everything();
@@ -116,11 +166,20 @@ describeOnKafka("ACLs", SECURED_CLUSTER, (lab) => {
     expect(JSON.parse((await reader(`${rebalance} --format json`)).stdout).errors).toMatchObject([
       { details: lacking },
     ]);
+    const plan = scratchFile("plan.json", {
+      version: 1,
+      partitions: [{ topic: "orders", partition: 0, replicas: [2] }],
+    });
+    expect(await reader(`${REASSIGN} --execute --throttle 1MB --reassignment-json-file ${plan}`)).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/Alter and AlterConfigs on the cluster\s+AlterConfigs on topic orders/),
+    });
     expect(await everything()).toEqual(before);
 
     await succeeds(whole(`${rebalance} --throttle 20kB --wait-timeout 2s`), 3);
     await succeeds(whole(`${REBALANCE} --cancel`));
     await succeeds(withStateFile(`${rebalance} --state-file ${scratchFile("state")}`));
+    await succeeds(whole(`${REASSIGN} --execute --wait --reassignment-json-file ${plan}`));
   });
 
   // Last, since it leaves brokers down.

@@ -9,6 +9,7 @@ import type { SavedPlan } from "../../model/plan.ts";
 import { holdersOf } from "../../model/snapshot.ts";
 import { counted } from "../../model/words.ts";
 import { startLogDirMoves } from "../../operations/log-dirs.ts";
+import { checkMayExecute } from "../../operations/missing-acls.ts";
 import {
   type Inspection,
   inspectPlan,
@@ -35,6 +36,7 @@ export async function execute(run: Run): Promise<ExitCode> {
     const inspection = await inspectPlan(session, plan, flags.additional ?? false);
     const { snapshot, moves, placements, disks } = inspection;
     const throttles = throttlesFor(session, inspection, rates);
+    await checkMayExecute(session.env, throttles.changes, flags.dryRun ?? false);
     const changed = moves.filter(({ from, replicas }) => !sameOrder(from, replicas));
     const current = assignmentJson({ moves: snapshot.partitions.map((p) => disks.located(p, holdersOf(p))) });
     print(run, { current }, flags.dryRun ? [] : rollbackLines(current));
