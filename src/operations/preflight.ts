@@ -81,7 +81,7 @@ async function withAllThatIsMissing(env: Environment, request: MoveRequest, erro
     const topics = request.savedPlan ? planned : unique(movable.map(({ topic }) => topic));
     const { lacking } = await ask(env, {
       read: unique([...topics, ...(rebalance ? partitions : movable).map(({ topic }) => topic)]),
-      changed: topics.filter((topic) => !isOwnTopic(topic)),
+      changed: topics.filter((topic) => !isOwnTopic(topic) || leaving.length > 0),
       changesBrokers: true,
       stateTopicExists: partitions.some(({ topic }) => topic === STATE_TOPIC),
     });
