@@ -174,8 +174,8 @@ export class Channel {
   private hungUp(): void {
     if (this.closed) return;
     this.hungUpWhen = this.stage;
-    const likely = this.settings.tls ? "one that refuses the client's certificate" : "one that expects TLS";
-    this.close(`it closed the connection${this.stage === "connected" ? ` without a word, as may ${likely}` : ""}`);
+    const likely = this.settings.tls ? "want another client certificate" : "expect TLS";
+    this.close(`it closed the connection${this.stage === "connected" ? ` unanswered, and may ${likely}` : ""}`);
   }
 }
 

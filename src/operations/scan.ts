@@ -21,6 +21,7 @@ export interface Scan extends Membership {
 /** No ACL but one for every topic is likely to cover this name. */
 const ANY_OTHER_TOPIC = "0-any-other-topic.kafka-ballast";
 const ANY_HIDDEN_TOPIC = "*";
+const GRANT_EVERY_TOPIC = "Grant this user Describe, DescribeConfigs and AlterConfigs on every topic.";
 
 /** `toProveEmpty` are the brokers whose holdings will be asked for, and `states` may have seen them empty before. */
 export async function scanCluster(
@@ -103,7 +104,14 @@ export function hiddenTopicFindings(holdings: readonly Holdings[]): Finding[] {
         ? `ACLs may hide topics that only ${brokers} can show, and not every log directory there can be read.`
         : `ACLs hide ${counted(topics.length, "topic")} that ${brokers} may hold.`,
       details: topics.filter((topic) => topic !== ANY_HIDDEN_TOPIC),
-      next: "Grant this user Describe, DescribeConfigs and AlterConfigs on every topic.",
+      next: GRANT_EVERY_TOPIC,
     },
   ];
+}
+
+/** Said before a broker is stopped, since only its own directories can clear it of a hidden topic. */
+export function unprovableOnceStopped({ hiddenTopics }: Scan, stopping: readonly BrokerId[]): Finding[] {
+  if (hiddenTopics.length === 0 || stopping.length === 0) return [];
+  const message = `ACLs hide ${counted(hiddenTopics.length, "topic")}, so ${brokersPhrase(stopping)} could not be shown to be empty once stopped.`;
+  return [{ code: "HIDDEN_TOPICS", message, details: hiddenTopics, next: GRANT_EVERY_TOPIC }];
 }

@@ -14,7 +14,7 @@ import { measureBusiestRate } from "./pace.ts";
 import { QUORUM_NEEDS_VOTES, quorumFinding } from "./quorum.ts";
 import type { MoveRequest } from "./request.ts";
 import { sampleTraffic } from "./sample-traffic.ts";
-import { hiddenTopicFindings, holdingsOf, type Scan, scanCluster } from "./scan.ts";
+import { hiddenTopicFindings, holdingsOf, type Scan, scanCluster, unprovableOnceStopped } from "./scan.ts";
 import { openState, statesOf } from "./state-store.ts";
 
 /** A cluster as a request sees it: read, checked against the request, and ready to plan on. */
@@ -103,6 +103,8 @@ async function readCluster(
   if (hidden.length > 0) throw new OperatorError(hidden);
 
   const stopping = request.shutdown === "none" ? [] : leaving.filter((id) => liveIds(scan).includes(id));
+  const unprovable = unprovableOnceStopped(scan, request.shutdown === "operator" ? [] : stopping);
+  if (unprovable.length > 0) throw new OperatorError(unprovable);
   const quorum = await quorumFinding(env, stopping);
   if (quorum?.code === QUORUM_NEEDS_VOTES && request.shutdown !== "operator") throw new OperatorError(quorum);
 

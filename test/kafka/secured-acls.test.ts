@@ -100,10 +100,7 @@ describeOnKafka("ACLs", SECURED_CLUSTER, (lab) => {
         `${REASSIGN} --cancel ${planTo(3)}`,
         `${REASSIGN} --clear-throttles`,
       ],
-      "Describing topics": [
-        ...configs("--describe", "--topic orders", "--entity-type topics"),
-        `kafka-configs --apply ${declared} --check`,
-      ],
+      "Describing topics": configs("--describe", "--topic orders"),
       "Describing brokers": configs(
         "--describe",
         "--broker 2",
@@ -113,10 +110,8 @@ describeOnKafka("ACLs", SECURED_CLUSTER, (lab) => {
       ),
       "Describing users": configs("--describe", "--user etl"),
       "Describing groups": configs("--describe", "--group billing"),
-      "Altering topics": [
-        ...configs("--alter", "--topic orders --add-config segment.ms=9000000"),
-        `kafka-configs --apply ${declared}`,
-      ],
+      "Altering topics": configs("--alter", "--topic orders --add-config segment.ms=9000000"),
+      "`--apply`": [`kafka-configs --apply ${declared}`],
       "Altering brokers": configs(
         "--alter",
         "--broker 2 --add-config max.connections.per.ip=9000",
@@ -212,14 +207,18 @@ describeOnKafka("ACLs", SECURED_CLUSTER, (lab) => {
       "Describe, DescribeConfigs and AlterConfigs on topic payroll",
     );
     expect((await narrow(`${REMOVE} --broker-id 3 --delete`)).stderr).toContain("AlterConfigs on topic _ballast_state");
+    expect((await narrow(`${REMOVE} --broker-id 3 --delete --shutdown-command true`)).stderr).toContain(
+      "broker 3 could not be shown to be empty once stopped",
+    );
 
     await succeeds(whole(`${REMOVE} --broker-id 3 --delete --output ${plan}`, ...lab.stopping(3)));
     await eventually(async () => (await lab.wire.isRegistered(3)) === false);
     const { records } = await lab.wire.openLog("_ballast_state").read(0);
     expectNoSecrets(readFileSync(plan, "utf8") + JSON.stringify(records), issuer.tokens);
-    await succeeds(narrow(`${REMOVE} --broker-id 3 --describe --check`));
 
     await lab.kafka.kill(2, "SIGTERM");
     await expectNotEmpty("ACLs hide: *", "ACLs may hide topics that only broker 2 can show");
+    // Down as well, but the removal saw it empty.
+    await succeeds(narrow(`${REMOVE} --broker-id 3 --describe --check`));
   });
 });
