@@ -11,7 +11,8 @@ import { oauthProperties, startTokenEndpoint } from "../support/token-endpoint.t
 const REBALANCE = "kafka-rebalance-cluster";
 const REASSIGN = "kafka-reassign-partitions";
 const REMOVE = "kafka-remove-brokers";
-const SIGNS_OF_A_MISSING_ACL = /AUTHORIZATION_FAILED|MISSING_ACLS|HIDDEN_|not allowed|"hidden_topics": \[\s*"/;
+const SIGNS_OF_A_MISSING_ACL =
+  /AUTHORIZATION_FAILED|MISSING_ACLS|HIDDEN_|"NOT_FOUND"|not allowed|"hidden_topics": \[\s*"/;
 
 async function succeeds(running: Promise<{ code: number; said: string }>, expectedCode = 0) {
   const { code, said } = await running;
