@@ -4,6 +4,7 @@ import { comparePartitions, partitionName } from "../model/partition.ts";
 import type { SavedMove, SavedPlan } from "../model/plan.ts";
 import { ANY_DIR } from "../model/reassignment.ts";
 import { ScriptError } from "../model/script-error.ts";
+import { atLineOf } from "./document-lines.ts";
 import { findJson, onlyJson } from "./json-in-text.ts";
 import { readPlanDocument } from "./plan-document.ts";
 import { readPaste } from "./terminal-text.ts";
@@ -20,7 +21,7 @@ export async function readReassignment(source: Source): Promise<{ plan: SavedPla
     );
   });
   const file = versionOne(document);
-  const moves = optionalList(file.partitions).map((entry) => moveOf(objectOf(entry)));
+  const moves = entriesOf(file, "partitions", moveOf);
   return { plan: { clusterId: file.cluster_id == null ? undefined : stringOf(file.cluster_id), moves }, warnings };
 }
 
@@ -33,7 +34,7 @@ export async function readTopicsToMove(source: Source): Promise<string[]> {
   const document = await read().catch((error: unknown) => {
     throw reworded(source, error, () => "The input string is not a valid JSON");
   });
-  return optionalList(versionOne(document).topics).map((entry) => stringOf(field(objectOf(entry), "topic")));
+  return entriesOf(versionOne(document), "topics", (entry) => stringOf(field(entry, "topic")));
 }
 
 /** What `--execute` demands of a file, and `--verify` and `--cancel` do not. */
@@ -101,9 +102,19 @@ function objectOf(value: unknown): Fields {
   return value as Fields;
 }
 
-function optionalList(value: unknown = []): unknown[] {
-  if (!Array.isArray(value)) throw unexpected("JSON array", value);
-  return value;
+/** A missing list is an empty one. Apache's words do not say where a fault is, so ours beneath them do. */
+function entriesOf<T>(file: Fields, key: string, entryOf: (fields: Fields) => T): T[] {
+  const { [key]: entries = [] } = file;
+  if (!Array.isArray(entries)) throw unexpected("JSON array", entries);
+  return entries.map((entry, at) => {
+    try {
+      return entryOf(objectOf(entry));
+    } catch (error) {
+      if (!(error instanceof ScriptError)) throw error;
+      const place = atLineOf(file, [key, at], `the fault is in entry ${at + 1} of "${key}"`);
+      throw new ScriptError("BAD_FILE", error.lines, { details: [place] });
+    }
+  });
 }
 
 function listOf<T>(value: unknown, itemOf: (item: unknown) => T): T[] {

@@ -96,6 +96,16 @@ describe("plan files", () => {
     },
   );
 
+  test("a fault has Apache's words, and its line beneath them", async () => {
+    const path = scratchFile(
+      "plan.json",
+      '{"partitions":[\n{"topic":"a","partition":0,"replicas":[1]},\n{"topic":"a"}]}',
+    );
+    await expect(read(path)).rejects.toMatchObject({
+      findings: [{ message: "No such field exists: `partition`", details: [expect.stringMatching(/line 3.*entry 2/)] }],
+    });
+  });
+
   test("what we write is read back, and any other JSON is read or refused in words", async () => {
     const ids = fc.uniqueArray(fc.nat(), { minLength: 1, maxLength: 4 });
     const move = fc.record({
