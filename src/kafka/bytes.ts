@@ -50,6 +50,10 @@ export class ByteReader {
     return this.bytes.subarray(this.advance(size), this.position);
   }
 
+  text(size: number): string {
+    return this.bytes.toString("utf8", this.advance(size), this.position);
+  }
+
   int(size: 1 | 2 | 4): number {
     return this.bytes.readIntBE(this.advance(size), size);
   }

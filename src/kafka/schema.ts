@@ -71,7 +71,7 @@ export const nullableString: Field<string | null> = prefixed<string>(
   2,
   (text) => Buffer.byteLength(text),
   (out, text) => out.raw(Buffer.from(text)),
-  (input, length) => input.raw(length).toString(),
+  (input, length) => input.text(length),
 );
 export const string: Field<string> = required(nullableString);
 
@@ -91,7 +91,11 @@ export function nullableArray<T>(element: Field<T>): Field<readonly T[] | null> 
     (out, items, dialect) => {
       for (const item of items) element.write(out, item, dialect);
     },
-    (input, length, dialect) => Array.from({ length }, () => element.read(input, dialect)),
+    (input, length, dialect) => {
+      const items = new Array<T>(length);
+      for (let at = 0; at < length; at++) items[at] = element.read(input, dialect);
+      return items;
+    },
   );
 }
 
@@ -115,17 +119,18 @@ export function tagged<T>(tag: number, field: Field<T>, absent: NoInfer<T>): Fie
 }
 
 export function struct<S extends Shape>(shape: S): Field<ValueOf<S>> {
-  const inline = Object.entries(shape).filter(([, field]) => !field.tagged);
+  const inline = Object.entries(shape).flatMap(([name, field]) => (field.tagged ? [] : { name, field }));
   const optional = Object.entries(shape).filter(([, field]) => field.tagged);
+  // A large answer has 100,000 structs. Filling in copies of one object is far quicker than growing each.
+  const blank = Object.fromEntries(Object.entries(shape).map(([name, field]) => [name, field.tagged?.absent]));
   return {
     write(out, value, dialect) {
-      for (const [name, field] of inline) field.write(out, value[name], dialect);
+      for (const { name, field } of inline) field.write(out, value[name], dialect);
       if (dialect.flexible) out.unsignedVarint(0);
     },
     read(input, dialect) {
-      const value: Record<string, unknown> = {};
-      for (const [name, field] of inline) value[name] = field.read(input, dialect);
-      for (const [name, field] of optional) value[name] = field.tagged?.absent;
+      const value: Record<string, unknown> = { ...blank };
+      for (const { name, field } of inline) value[name] = field.read(input, dialect);
       for (let count = dialect.flexible ? input.unsignedVarint() : 0; count > 0; count--) {
         const tag = input.unsignedVarint();
         const body = new ByteReader(input.raw(input.unsignedVarint()));

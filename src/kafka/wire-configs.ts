@@ -58,16 +58,27 @@ export async function alterConfigs(
   const byRecipient = groupBy(changes, ({ resource }) =>
     resource.type === "broker" && !viaController ? Number(resource.name) : "any",
   );
+  const forAny = byRecipient.get("any") ?? [];
+  // The controller takes 25 ms over a request, so the topics ride with a broker's, and do not queue behind it.
+  const [carrier] = forAny.length <= RESOURCES_PER_REQUEST ? [...byRecipient.keys()].filter((id) => id !== "any") : [];
+  if (carrier !== undefined) byRecipient.delete("any");
+  const send = async (
+    recipient: BrokerId | "any",
+    batch: readonly ConfigChange[],
+    riders: readonly ConfigChange[] = [],
+  ): Promise<Rejection<ConfigChange>[]> => {
+    const call = (link: Link): Promise<Rejection<ConfigChange>[]> => sendChanges(link, [...riders, ...batch]);
+    try {
+      return await (recipient === "any" ? router.anyBroker(call) : router.broker(recipient, call));
+    } catch (error) {
+      if (!(error instanceof ClusterError)) throw error;
+      return [...batch.map((item) => ({ item, error })), ...(riders.length > 0 ? await send("any", riders) : [])];
+    }
+  };
   const rejections = [...byRecipient].flatMap(([recipient, items]) =>
-    inBatches(items, RESOURCES_PER_REQUEST).map(async (batch) => {
-      const send = (link: Link): Promise<Rejection<ConfigChange>[]> => sendChanges(link, batch);
-      try {
-        return await (recipient === "any" ? router.anyBroker(send) : router.broker(recipient, send));
-      } catch (error) {
-        if (error instanceof ClusterError) return batch.map((item) => ({ item, error }));
-        throw error;
-      }
-    }),
+    recipient === carrier
+      ? [send(recipient, items, forAny)]
+      : inBatches(items, RESOURCES_PER_REQUEST).map((batch) => send(recipient, batch)),
   );
   return (await Promise.all(rejections)).flat();
 }

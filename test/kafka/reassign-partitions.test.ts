@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { brokerResource, changeTo, topicResource } from "../../src/model/configs.ts";
 import { createTopic, eventually, fill } from "../support/clients.ts";
 import { twins } from "../support/differential.ts";
 import { FILE, planFlag, stateOf, testTakingTurns } from "../support/reassign-twins.ts";
@@ -166,7 +167,6 @@ describeOnKafka("kafka-reassign-partitions beside Apache's", CURRENT_CLUSTER, (l
     const typo = await ours("--execute", ...planFlag(["b", 0, [1, TWO_DISKS], ["any", "/nowhere"]]));
     expect(typo).toMatchObject({ code: 1, stdout: `Error: Failed to alter dir for b-0-${TWO_DISKS}\n` });
 
-    // The state topic is made now, and must outlast this broker.
     const rollback = scratchFile("rollback.json");
     const both = planFlag(["a", 0, [TWO_DISKS, 1], [away, "any"]], ["b", 0, [1, 2, TWO_DISKS], ["any", "any", away]]);
     const flags = ["--wait", "--replica-alter-log-dirs-throttle", "50MB", "--rollback-file", rollback];
@@ -182,6 +182,11 @@ describeOnKafka("kafka-reassign-partitions beside Apache's", CURRENT_CLUSTER, (l
 
     await lab.kafka.kill(TWO_DISKS, "SIGTERM");
     await eventually(async () => (await lab.wire.describeBrokers()).brokers.some(({ live }) => !live));
+    const changes = [
+      changeTo({ resource: brokerResource(TWO_DISKS), key: "x" }, null),
+      changeTo({ resource: topicResource("b"), key: "retention.ms" }, null),
+    ];
+    expect((await lab.wire.alterConfigs(changes)).map(({ item }) => item)).toEqual([changes[0]]);
     await lab.setConfig("broker", 1, "leader.replication.throttled.rate", "77000000");
     const repair = planFlag(["a", 0, [1, 2]]);
     const started = await ours("--execute", ...repair, "--throttle", "50MB");
