@@ -1,13 +1,16 @@
-import { type Reassignment, targetOf } from "../model/cluster.ts";
+import type { PartitionState, Reassignment } from "../model/cluster.ts";
 import { sameMembers, sameOrder, unique, without } from "../model/collections.ts";
 import { byPartitionName, comparePartitions, type PartitionRef, partitionName } from "../model/partition.ts";
 import type { SavedMove } from "../model/plan.ts";
 import { type Placement, placementsOf, replicaName } from "../model/reassignment.ts";
 import { TerseError } from "../model/script-error.ts";
 import { counted, linesByTopic } from "../model/words.ts";
+import type { Environment } from "./environment.ts";
 import { Disks } from "./log-dirs.ts";
 import { rejectionLines } from "./script-execute.ts";
-import { describeVisible, type Session } from "./script-session.ts";
+import type { Session } from "./script-session.ts";
+
+const [STALE_FOR_MS, STALE_PAUSE_MS] = [3000, 10];
 
 /** What `--cancel` finds to stop, among a plan's moves, or without a plan, in the whole cluster. */
 export interface Active {
@@ -54,31 +57,28 @@ export async function cancelReassignments(
   );
 }
 
-/** Kafka keeps the mid-move order. A plan's `from` has the original; without one, a leader that is not first gives it away. */
+/** Kafka keeps the mid-move order. A plan's `from` has the original; without one, a leader not in front gives it away. */
 async function restoreOrder(
   { env }: Session,
   cancelled: readonly Reassignment[],
   moves: readonly SavedMove[],
 ): Promise<void> {
   const planned = byPartitionName(moves);
-  const states = byPartitionName(await describeVisible(env.cluster, unique(cancelled.map(({ topic }) => topic))));
-  // One that ended just before the cancel is on its target, and the old list would be a new move.
-  const reverted = cancelled
-    .filter((move) => !sameOrder(states.get(partitionName(move))?.replicas ?? [], targetOf(move)))
-    .map((move) => {
-      const [left, from] = [without(move.replicas, move.adding), planned.get(partitionName(move))?.from];
-      return { ...move, left, original: from && sameMembers(from, left) ? from : undefined };
-    });
+  const states = byPartitionName(await statesOnceCancelled(env, cancelled));
+  const reverted = cancelled.flatMap((move) => {
+    const [state, from] = [states.get(partitionName(move)), planned.get(partitionName(move))?.from];
+    // One that ended just before the cancel is on its target, and the old list would be a new move.
+    if (!state || !sameOrder(state.replicas, without(move.replicas, move.adding))) return [];
+    return { ...state, original: from && sameMembers(from, state.replicas) ? from : undefined };
+  });
   const rejections = await env.cluster.reassign(
-    reverted.flatMap(({ topic, partition, left, original }) =>
-      original && !sameOrder(original, left) ? { topic, partition, replicas: original } : [],
+    reverted.flatMap(({ topic, partition, replicas, original }) =>
+      original && !sameOrder(original, replicas) ? { topic, partition, replicas: original } : [],
     ),
   );
   const reordered = [
     ...rejections.map(({ item }) => item),
-    ...reverted.filter(
-      (move) => !move.original && (states.get(partitionName(move))?.leader ?? move.left[0]) !== move.left[0],
-    ),
+    ...reverted.filter(({ original, leader, replicas }) => !original && leader !== null && leader !== replicas[0]),
   ];
   if (reordered.length === 0) return;
   env.reporter.warn({
@@ -87,4 +87,21 @@ async function restoreOrder(
     details: linesByTopic(reordered),
     next: "To put the order back, --execute the assignment that was saved for rollback.",
   });
+}
+
+/** A broker's metadata shows the mid-move lists for a moment longer. */
+async function statesOnceCancelled(
+  { cluster, clock }: Environment,
+  cancelled: readonly Reassignment[],
+): Promise<readonly PartitionState[]> {
+  const widened = byPartitionName(cancelled.filter(({ adding }) => adding.length > 0));
+  const giveUpAtMs = clock.monotonicMs() + STALE_FOR_MS;
+  for (;;) {
+    const { partitions } = await cluster.describeTopics(unique(cancelled.map(({ topic }) => topic)));
+    const isStale = partitions.some((state) =>
+      sameOrder(state.replicas, widened.get(partitionName(state))?.replicas ?? []),
+    );
+    if (!isStale || clock.monotonicMs() > giveUpAtMs) return partitions;
+    await clock.sleep(STALE_PAUSE_MS);
+  }
 }

@@ -241,6 +241,18 @@ test("--cancel puts back the order that a plan of ours records, and otherwise wa
   expect(world.layout()).toMatchObject({ "a-0": [1, 2, 3], "b-0": [3, 2, 1] });
 });
 
+test("--cancel does not send back a move that ended just before it", async () => {
+  const world = twoTopics();
+  const plan = fileOf({ partitions: [{ topic: "a", partition: 0, replicas: [3, 2, 4], from: [1, 2, 3] }] });
+  await run(world, `--execute ${plan} --throttle 10MB`);
+  const intercept = async (call, perform) => {
+    if (call === "reassign") await world.until(() => world.moving().length === 0);
+    return perform();
+  };
+  await run(world, `--cancel ${plan}`, { intercept });
+  expect(world.layout()["a-0"]).toEqual([3, 2, 4]);
+});
+
 test("--execute --wait changes a replication factor unless told not to, and resumes after a time-out", async () => {
   const world = new World().topic("a", [[1], [2]]);
   const execute = `--execute --wait ${planOf("a", [1, 2, 3], [2, 3, 1])}`;
