@@ -49,9 +49,10 @@ export class Console implements Reporter {
   }
 
   /** True where nobody can be asked. Nobody is asked about a text that went to a file or into JSON: it is shown again. */
-  async confirm(question: string, subject: (style: Style) => string): Promise<boolean> {
+  async confirm(question: string, subject: (style: Style) => string, { shown = true } = {}): Promise<boolean> {
     if (!this.context.confirm) return true;
-    if (this.flags.format === "json" || this.results.columns === undefined) this.say(subject(this.context.stderr));
+    if (!shown || this.flags.format === "json" || this.results.columns === undefined)
+      this.say(subject(this.context.stderr));
     return this.context.confirm(question);
   }
 

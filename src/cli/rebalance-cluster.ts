@@ -14,15 +14,15 @@ import { renderBalancerStatus } from "../report/status-text.ts";
 import { cancel } from "./cancel.ts";
 import { carryOut } from "./carry-out.ts";
 import { defineCommand } from "./command.ts";
-import type { CommonFlags } from "./common-flags.ts";
 import { type CommandDefinition, EXIT, type ExitCode, type Invocation } from "./context.ts";
 import { parseBrokerIds } from "./flag-values.ts";
 import { valueFlag } from "./flags.ts";
 import { requestOf, surveyFor } from "./move-request.ts";
 import { refuseOverwritingInput } from "./overwriting.ts";
+import { actOnOperation, addSteeringFlags, type SteeringFlags } from "./steering.ts";
 import { withCluster } from "./with-cluster.ts";
 
-interface Flags extends CommonFlags {
+interface Flags extends SteeringFlags {
   readonly rebalance?: boolean;
   readonly rebalanceDryRun?: boolean;
   readonly report?: boolean;
@@ -63,7 +63,7 @@ Examples:
 function addFlags(command: Command): Command {
   const action = (option: Option, ...alsoConflicts: string[]): Option =>
     option.conflicts([...ACTIONS.filter((name) => name !== option.attributeName()), ...alsoConflicts]);
-  return command
+  command
     .usage("--bootstrap-server HOST:PORT --rebalance [options]")
     .optionsGroup("Actions:")
     .addOption(action(new Option("--rebalance", "plan, and carry the plan out")))
@@ -80,7 +80,8 @@ function addFlags(command: Command): Command {
     .addOption(
       action(new Option("--describe", "show the running or the last operation"), "snapshot", "output", "check"),
     )
-    .addOption(action(new Option("--cancel", "stop the running operation"), "snapshot", "check"))
+    .addOption(action(new Option("--cancel", "stop the running operation"), "snapshot", "check"));
+  return addSteeringFlags(command, ACTIONS)
     .option("--check", "exit 2 if a dry run's plan is not empty, or --report finds anything to mend")
     .optionsGroup("Limits:")
     .addOption(valueFlag("--fill <ids>", "move data only onto these brokers", parseBrokerIds))
@@ -98,6 +99,8 @@ async function act(invocation: Invocation<Flags>): Promise<ExitCode> {
   const { flags, console } = invocation;
   if (flags.describe) return describe(invocation);
   if (flags.cancel) return cancel(invocation, { named: [], orLatestRemoval: false });
+  const steered = ACTIONS.some((action) => action in flags) ? undefined : actOnOperation(invocation, []);
+  if (steered) return steered;
   const { fill, maxBytes, maxMoves, exportSnapshot } = flags;
   const request = await requestOf(invocation, {
     fill,
@@ -109,7 +112,7 @@ async function act(invocation: Invocation<Flags>): Promise<ExitCode> {
   throw new OperatorError({
     code: "USAGE",
     message: "No action is named.",
-    next: "Add --report, --rebalance-dry-run, --rebalance, --export-snapshot FILE, --describe or --cancel.",
+    next: "Add --report, --rebalance-dry-run, --rebalance, --export-snapshot FILE, --describe, --pause, --resume, --cancel or --rollback.",
   });
 }
 

@@ -9,14 +9,14 @@ import { renderStatus } from "../report/status-text.ts";
 import { cancel } from "./cancel.ts";
 import { carryOut } from "./carry-out.ts";
 import { defineCommand } from "./command.ts";
-import type { CommonFlags } from "./common-flags.ts";
 import { type CommandDefinition, EXIT, type ExitCode, type Invocation } from "./context.ts";
 import { parseBrokerId, parseBrokerIds } from "./flag-values.ts";
 import { valueFlag } from "./flags.ts";
 import { requestOf } from "./move-request.ts";
+import { actOnOperation, addSteeringFlags, type SteeringFlags } from "./steering.ts";
 import { withCluster } from "./with-cluster.ts";
 
-interface Flags extends CommonFlags {
+interface Flags extends SteeringFlags {
   readonly rebalance?: boolean;
   readonly allowFewerRacks?: boolean;
   readonly skipOffline?: boolean;
@@ -59,14 +59,15 @@ export const removeBrokers: CommandDefinition = defineCommand<Flags>({
 });
 
 function addFlags(command: Command): Command {
-  return command
+  command
     .usage("--bootstrap-server HOST:PORT --broker-id ID --delete [options]")
     .optionsGroup("Actions:")
     .addOption(
       new Option("--delete", "move every replica off the brokers, then retire them").conflicts(["describe", "cancel"]),
     )
     .addOption(new Option("--describe", "show how removals stand").conflicts(["cancel", "snapshot", "output"]))
-    .addOption(new Option("--cancel", "stop a removal and lift its exclusion").conflicts(["snapshot", "check"]))
+    .addOption(new Option("--cancel", "stop a removal and lift its exclusion").conflicts(["snapshot", "check"]));
+  return addSteeringFlags(command, ["delete", "describe", "cancel"])
     .option("--check", "exit 2 unless the brokers are empty now (--describe), or the plan is (--dry-run)")
     .optionsGroup("Brokers:")
     .addOption(valueFlag("--broker-id <id>", "the broker", parseBrokerId).conflicts("brokerIds"))
@@ -91,11 +92,13 @@ async function act(invocation: Invocation<Flags>): Promise<ExitCode> {
   const ids = flags.brokerIds ?? (flags.brokerId === undefined ? [] : [flags.brokerId]);
   if (flags.describe) return describe(invocation, ids);
   if (flags.cancel) return cancel(invocation, { named: ids, orLatestRemoval: true });
+  const steered = flags.delete ? undefined : actOnOperation(invocation, ids);
+  if (steered) return steered;
   if (!flags.delete)
     throw new OperatorError({
       code: "USAGE",
       message: "No action is named.",
-      next: "Add --delete, --describe or --cancel.",
+      next: "Add --delete, --describe, --pause, --resume, --cancel or --rollback.",
     });
   if (ids.length === 0)
     throw new OperatorError({

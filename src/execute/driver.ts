@@ -18,6 +18,7 @@ import {
   type Steering,
 } from "./run.ts";
 import { step } from "./step.ts";
+import { ThrottleTuner } from "./throttle-tuner.ts";
 
 const BUSY_POLL_MS = 100;
 const IDLE_POLL_MS = 500;
@@ -42,12 +43,14 @@ export interface ExecutionResult {
   readonly failures: readonly Finding[];
   /** Still running, and still throttled. */
   readonly inFlight: readonly Move[];
+  readonly unstarted: readonly Move[];
 }
 
 /** The one way in which replicas are moved: observe, step, perform the effects, and again. It never plans. */
 export async function execute(moves: readonly Move[], execution: Execution): Promise<ExecutionResult> {
   const { cluster, journal, clock, reporter } = execution;
   const meter = new ProgressMeter();
+  const tuner = new ThrottleTuner(execution);
   let run = newRun(moves);
   let results = NO_RESULTS;
   let progress: Progress | undefined;
@@ -73,7 +76,12 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
       for (const warning of next.warnings) reporter.warn(warning);
       progress = meter.measure(run, seen, clock.monotonicMs());
 
-      for (const effect of next.effects) results = await perform(effect, results, execution);
+      for (const effect of next.effects) {
+        // A pause or a cancel that the journal has just shown us comes before anything more is started.
+        if (effect.kind === "reassign" && steering.aim === "finish" && execution.steer().aim !== "finish") break;
+        results = await perform(effect, results, execution);
+      }
+      if (steering.aim === "finish" && progress.partitionsMoving > 0) await tuner.tune(steering, seen.liveBrokers);
       finished = next.finished;
       const busy = next.effects.length > 0 || run.window.some(({ stage }) => stage === undefined);
       if (results.rejectedConfigs.length + results.rejectedTargets.length === 0)
@@ -94,6 +102,7 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
         skipped: run.skipped,
         failures: run.failures,
         inFlight: run.window.map(({ move }) => move),
+        unstarted: run.queue,
       };
     }
     await clock.sleep(pauseMs);

@@ -1,17 +1,14 @@
-import { type Cluster, liveIds } from "../model/cluster.ts";
-import { Tally, unique } from "../model/collections.ts";
-import { type ConfigResource, configName, LIST_KEYS, ownValue, RATE_KEYS } from "../model/configs.ts";
+import { type Cluster, type LogDir, liveIds } from "../model/cluster.ts";
+import { unique } from "../model/collections.ts";
+import { type ConfigResource, configName, LIST_KEYS, MIN_ISR_KEY, ownValue, RATE_KEYS } from "../model/configs.ts";
 import { unlessUnavailable } from "../model/errors.ts";
 import { type BrokerId, byPartitionName, partitionName } from "../model/partition.ts";
 import { addedBy, type Move } from "../model/plan.ts";
 import type { Undo } from "../state/records.ts";
-import type { Observation, Run } from "./run.ts";
+import type { Observation, Run, Steering } from "./run.ts";
 import { needsOf } from "./throttles.ts";
 
-type ClusterView = Pick<
-  Observation,
-  "liveBrokers" | "partitions" | "reassignments" | "configs" | "deletedTopics" | "copiedBytes"
->;
+type ClusterView = Omit<Observation, keyof Steering | "started" | "undo" | "results">;
 
 /** Reads what the next step needs. A broker that does not answer leaves a gap, and holds up only its own moves. */
 export async function observe(cluster: Cluster, run: Run, undo: readonly Undo[]): Promise<ClusterView> {
@@ -25,11 +22,11 @@ export async function observe(cluster: Cluster, run: Run, undo: readonly Undo[])
   );
 
   const moving = watched.filter((move) => reassignments.has(partitionName(move)));
-  const [throttles, copiedBytes] = await Promise.all([
+  const [throttles, sizes] = await Promise.all([
     readThrottles(cluster, run.surveyed ? windowMoves : moving, undo, liveBrokers),
-    readCopiedBytes(cluster, moving, liveBrokers),
+    readSizes(cluster, moving, run.queue.length > 0 ? run.destinations : [], { liveBrokers, partitions }),
   ]);
-  return { liveBrokers, reassignments, partitions, copiedBytes, ...throttles };
+  return { liveBrokers, reassignments, partitions, ...sizes, ...throttles };
 }
 
 async function readThrottles(
@@ -37,7 +34,7 @@ async function readThrottles(
   moves: readonly Move[],
   undo: readonly Undo[],
   liveBrokers: ReadonlySet<BrokerId>,
-): Promise<Pick<Observation, "configs" | "deletedTopics">> {
+): Promise<Pick<Observation, "configs" | "deletedTopics" | "minIsr">> {
   const questions = new Map([...liveBrokers].map((id) => [id, new Map<string, ConfigResource>()]));
   const ask = (id: BrokerId, resource: ConfigResource): unknown =>
     questions.get(id)?.set(`${resource.type} ${resource.name}`, resource);
@@ -49,16 +46,17 @@ async function readThrottles(
   }
 
   const configs = new Map<string, Map<BrokerId, string | null>>();
-  const [askedTopics, knownTopics] = [new Set<string>(), new Set<string>()];
+  const [askedTopics, minIsr] = [new Set<string>(), new Map<string, number>()];
   const answers = [...questions].map(async ([id, resources]) => {
     if (resources.size === 0) return;
     const described = await unlessUnavailable(
-      cluster.describeConfigs(id, [...resources.values()], [...RATE_KEYS, ...LIST_KEYS]),
+      cluster.describeConfigs(id, [...resources.values()], [...RATE_KEYS, ...LIST_KEYS, MIN_ISR_KEY]),
     );
     if (!described) return;
     for (const { type, name } of resources.values()) if (type === "topic") askedTopics.add(name);
     for (const { resource, entries } of described) {
-      if (resource.type === "topic") knownTopics.add(resource.name);
+      if (resource.type === "topic")
+        minIsr.set(resource.name, Number(entries.find(({ key }) => key === MIN_ISR_KEY)?.value ?? 1));
       for (const key of resource.type === "topic" ? LIST_KEYS : RATE_KEYS) {
         const name = configName({ resource, key });
         configs.set(name, (configs.get(name) ?? new Map()).set(id, ownValue(entries, key)));
@@ -66,24 +64,39 @@ async function readThrottles(
     }
   });
   await Promise.all(answers);
-  return { configs, deletedTopics: new Set([...askedTopics].filter((topic) => !knownTopics.has(topic))) };
+  return { configs, minIsr, deletedTopics: new Set([...askedTopics].filter((topic) => !minIsr.has(topic))) };
 }
 
-/** By size, since a replica's own offset lag is always zero. */
-async function readCopiedBytes(
+/** By size, since a replica's own offset lag is always zero. The brokers in `alsoAsked` only tell their free space. */
+async function readSizes(
   cluster: Cluster,
   moving: readonly Move[],
-  liveBrokers: ReadonlySet<BrokerId>,
-): Promise<Map<string, number>> {
-  const copied = new Tally<string>();
-  const answers = unique(moving.flatMap(addedBy))
-    .filter((id) => liveBrokers.has(id))
-    .map(async (id) => {
-      const arriving = moving.filter((move) => addedBy(move).includes(id));
-      const dirs = (await unlessUnavailable(cluster.describeLogDirs(id, arriving))) ?? [];
-      for (const replica of dirs.flatMap(({ replicas }) => replicas))
-        copied.add(partitionName(replica), replica.sizeBytes);
-    });
+  alsoAsked: readonly BrokerId[],
+  { liveBrokers, partitions }: Pick<Observation, "liveBrokers" | "partitions">,
+): Promise<Pick<Observation, "copiedBytes" | "leaderBytes" | "logDirs">> {
+  const leaderOf = (move: Move): BrokerId => partitions.get(partitionName(move))?.leader ?? -1;
+  const questions = new Map<BrokerId, Move[]>(alsoAsked.map((id) => [id, []]));
+  for (const move of moving) {
+    for (const id of unique([leaderOf(move), ...addedBy(move)])) {
+      if (!questions.get(id)?.push(move)) questions.set(id, [move]);
+    }
+  }
+  const [copiedBytes, leaderBytes] = [new Map<string, number>(), new Map<string, number>()];
+  const logDirs = new Map<BrokerId, readonly LogDir[]>();
+  const answers = [...questions].map(async ([id, moves]) => {
+    const dirs = liveBrokers.has(id) ? await unlessUnavailable(cluster.describeLogDirs(id, moves)) : undefined;
+    if (!dirs) return;
+    logDirs.set(id, dirs);
+    // A replica on its way between two disks is listed twice, and the larger is the real one.
+    const stored = byPartitionName(dirs.flatMap(({ replicas }) => replicas).sort((a, b) => a.sizeBytes - b.sizeBytes));
+    for (const move of moves) {
+      const name = partitionName(move);
+      const sizeBytes = stored.get(name)?.sizeBytes;
+      if (sizeBytes === undefined) continue;
+      if (id === leaderOf(move)) leaderBytes.set(name, sizeBytes);
+      if (!move.from.includes(id)) copiedBytes.set(name, (copiedBytes.get(name) ?? 0) + sizeBytes);
+    }
+  });
   await Promise.all(answers);
-  return new Map(moving.map((move) => [partitionName(move), copied.of(partitionName(move))]));
+  return { copiedBytes, leaderBytes, logDirs };
 }

@@ -1,19 +1,17 @@
-import { sum, without } from "../model/collections.ts";
+import { sum } from "../model/collections.ts";
 import { busiestBrokerBytes } from "../model/estimate.ts";
 import { partitionName } from "../model/partition.ts";
 import { addedBy, bytesCopiedBy, type Move } from "../model/plan.ts";
 import type { Progress } from "../model/progress.ts";
-import { formatDuration } from "../model/units.ts";
-import { brokersPhrase } from "../model/words.ts";
+
 import { bytesLeftOf } from "./admission.ts";
+import { Diagnosis } from "./diagnosis.ts";
 import type { Observation, Run } from "./run.ts";
-import { holdUpOf } from "./stages.ts";
 
 /** Kafka meters a throttle over 11 s and copies in bursts, so a shorter window would show a rate that jumps. */
 const RATE_WINDOW_MS = 22_000;
 const LEAST_RATE_WINDOW_MS = 3000;
-const LAGGARD_AFTER_MS = 8000;
-const STALL_AFTER_MS = 45_000;
+const NAMES_SHOWN = 5;
 
 interface Sample {
   readonly atMs: number;
@@ -25,15 +23,17 @@ interface Sample {
 export class ProgressMeter {
   private samples: Sample[] = [];
   private mostBytesCopied = 0;
-  private lastAdvance = { mark: "", atMs: 0 };
+  private readonly diagnosis = new Diagnosis();
 
   measure(run: Run, seen: Observation, nowMs: number): Progress {
     const pending = [...run.window.map(({ move }) => move), ...run.queue];
     // Between the end of a move and its election, no log directory is asked about it.
     const arrived = new Set(
-      run.window.filter(({ stage }) => stage === "arrived" || stage === "elsewhere").map(({ move }) => move),
+      run.window
+        .filter(({ stage }) => stage === "arrived" || stage === "copied" || stage === "elsewhere")
+        .map(({ move }) => move),
     );
-    const left = (move: Move): number => (arrived.has(move) ? 0 : bytesLeftOf(move, seen));
+    const left = (move: Move): number => (arrived.has(move) ? 0 : Math.min(move.sizeBytes, bytesLeftOf(move, seen)));
     const bytesTotal = run.doneBytes + sum(pending, bytesCopiedBy);
     const measured = bytesTotal - sum(pending, (move) => left(move) * addedBy(move).length);
     this.mostBytesCopied = seen.aim === "cancel" ? measured : Math.max(this.mostBytesCopied, measured);
@@ -52,9 +52,11 @@ export class ProgressMeter {
       seen.throttleBytesPerSec,
       hasRate ? (first.busiestBytesLeft - now.busiestBytesLeft) / seconds : Infinity,
     );
+    const moving = run.window.filter(({ stage }) => stage === "moving");
     return {
       partitionsDone: run.doneCount,
-      partitionsMoving: run.window.filter(({ stage }) => stage === "moving").length,
+      partitionsMoving: moving.length,
+      movingNames: moving.slice(0, NAMES_SHOWN).map(({ move }) => partitionName(move)),
       partitionsTotal: run.doneCount + pending.length,
       bytesCopied: now.bytesCopied,
       bytesTotal,
@@ -63,30 +65,7 @@ export class ProgressMeter {
         drainPerSec > 0 && now.busiestBytesLeft > 0
           ? Math.round((1000 * now.busiestBytesLeft) / drainPerSec)
           : undefined,
-      waitingFor: this.holdUp(run, seen, now),
+      waitingFor: this.diagnosis.explain(run, seen, now.bytesCopied, nowMs),
     };
-  }
-
-  private holdUp(run: Run, seen: Observation, { atMs, bytesCopied }: Sample): string | undefined {
-    const mark = `${run.doneCount} ${bytesCopied}`;
-    if (mark !== this.lastAdvance.mark) this.lastAdvance = { mark, atMs };
-    const candidates = run.window.length > 0 ? run.window : run.queue.slice(0, 1).map((move) => ({ move }));
-    const [holdUp] = candidates.flatMap((tracked) => holdUpOf(tracked, seen) ?? []);
-    const stalledMs = atMs - this.lastAdvance.atMs;
-    if (holdUp || stalledMs < LAGGARD_AFTER_MS) return holdUp;
-
-    for (const { move } of run.window) {
-      const lagging = without(move.replicas, [
-        ...(seen.partitions.get(partitionName(move))?.isr ?? []),
-        ...addedBy(move),
-      ]);
-      if (lagging.length > 0) return `${partitionName(move)} is out of sync on ${brokersPhrase(lagging)}`;
-    }
-    if (stalledMs < STALL_AFTER_MS) return undefined;
-    const [rejection] = [...seen.results.rejectedConfigs, ...seen.results.rejectedTargets];
-    return (
-      rejection?.error.message ??
-      `no progress for over ${formatDuration(STALL_AFTER_MS)}; the throttle may be below the write rate`
-    );
   }
 }

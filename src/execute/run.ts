@@ -1,14 +1,16 @@
-import type { PartitionState, Reassignment, ReassignmentTarget, Rejection } from "../model/cluster.ts";
+import type { LogDir, PartitionState, Reassignment, ReassignmentTarget, Rejection } from "../model/cluster.ts";
+import { unique } from "../model/collections.ts";
 import type { ConfigChange } from "../model/configs.ts";
 import type { Finding } from "../model/errors.ts";
+import type { AutoThrottle } from "../model/operation.ts";
 import { type BrokerId, isOwnTopic, type PartitionRef } from "../model/partition.ts";
-import type { Move } from "../model/plan.ts";
+import { addedBy, type Move } from "../model/plan.ts";
 import type { Undo } from "../state/records.ts";
 
 /** What the step function takes and gives: all of it plain data. */
 
-/** Finish the plan; start nothing more and leave; or revert the moves in flight. */
-export type Aim = "finish" | "stop" | "cancel";
+/** Finish the plan; start nothing more and stay; start nothing more and leave; or revert the moves in flight. */
+export type Aim = "finish" | "pause" | "stop" | "cancel";
 
 /** A move in the window, with the little that cannot be observed. A new driver does without it. */
 export interface Tracked {
@@ -18,13 +20,17 @@ export interface Tracked {
   readonly stage?: Stage;
   readonly stageSinceMs?: number;
   readonly leaderlessSinceMs?: number;
+  /** Given up for a dead destination, and reverted even if that comes back meanwhile. */
+  readonly abandoned?: boolean;
 }
 
 export type Stage =
   /** Where the plan found it. */
   | "unstarted"
   | "moving"
-  /** On its target replicas. */
+  /** On its target replicas, with the sender that it was handed to still first. */
+  | "copied"
+  /** On its target replicas, in their order. */
   | "arrived"
   /** Being moved somewhere else, by someone else. */
   | "busy"
@@ -34,7 +40,7 @@ export type Stage =
 
 export interface Skip {
   readonly move: Move;
-  readonly reason: "deleted" | "changed" | "cancelled" | "refused" | "offline";
+  readonly reason: "deleted" | "changed" | "cancelled" | "refused" | "offline" | "dead" | "roomless";
   readonly detail?: string;
 }
 
@@ -46,6 +52,9 @@ export interface Run {
   readonly surveyed: boolean;
   readonly queue: readonly Move[];
   readonly window: readonly Tracked[];
+  /** Every broker that the plan copies to; and for those that are down, since when. */
+  readonly destinations: readonly BrokerId[];
+  readonly downSinceMs: ReadonlyMap<BrokerId, number>;
   readonly doneCount: number;
   readonly doneBytes: number;
   readonly skipped: readonly Skip[];
@@ -78,6 +87,16 @@ export interface Steering {
   readonly throttleBytesPerSec: number;
   /** Whether to give up on a partition that stays without a leader, and not wait for it. */
   readonly skipOffline?: boolean;
+  /** In place of the limits by size and count. */
+  readonly maxMovesPerBroker?: number;
+  /** How long a destination may be down before its moves are reverted. Left out, it is waited for. */
+  readonly deadAfterMs?: number;
+  /** Whether the caller then wants the run back at once, to plan again. Otherwise the moves in flight finish first. */
+  readonly replans?: boolean;
+  /** How full each broker's volumes may get, as a fraction. Left out, they may fill up. */
+  readonly maxDiskLoads?: ReadonlyMap<BrokerId, number>;
+  /** Set where the rate is ours to tune. */
+  readonly autoThrottle?: AutoThrottle;
 }
 
 export interface Observation extends Steering {
@@ -93,6 +112,12 @@ export interface Observation extends Steering {
   readonly deletedTopics: ReadonlySet<string>;
   /** By partition name: the bytes on its new replicas so far. */
   readonly copiedBytes: ReadonlyMap<string, number>;
+  /** By partition name: how large a moving partition is now, on its leader. */
+  readonly leaderBytes: ReadonlyMap<string, number>;
+  /** Of the brokers that were asked, and answered. */
+  readonly logDirs: ReadonlyMap<BrokerId, readonly LogDir[]>;
+  /** Of the throttled topics. */
+  readonly minIsr: ReadonlyMap<string, number>;
   readonly results: EffectResults;
 }
 
@@ -104,6 +129,8 @@ export function newRun(moves: readonly Move[]): Run {
     surveyed: false,
     queue,
     window: [],
+    destinations: unique(moves.flatMap(addedBy)),
+    downSinceMs: new Map(),
     doneCount: 0,
     doneBytes: 0,
     skipped: [],

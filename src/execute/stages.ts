@@ -1,8 +1,7 @@
 import { targetOf } from "../model/cluster.ts";
-import { sameMembers, sameOrder } from "../model/collections.ts";
-import { partitionName } from "../model/partition.ts";
+import { sameMembers, sameOrder, without } from "../model/collections.ts";
+import { type BrokerId, partitionName } from "../model/partition.ts";
 import { addedBy, type Move } from "../model/plan.ts";
-import { brokersThat } from "../model/words.ts";
 import type { Aim, Observation, Skip, Stage, Tracked } from "./run.ts";
 
 /** Reassignments come from the controller and replica lists from a broker's cache; so long they may disagree. */
@@ -10,68 +9,101 @@ const METADATA_LAG_MS = 5000;
 const ELECTION_PATIENCE_MS = 10_000;
 const LEADER_PATIENCE_MS = 15_000;
 
+/**
+ * The aim, or what a run has come to by itself. In a "wind-down" the moves in flight finish and none starts; a
+ * "hand-back" leaves them running for the next round.
+ */
+export type Course = Aim | "wind-down" | "hand-back";
+
 export type Verdict =
   /** Submit it, once its throttle has been read back. */
   | "start"
   | "wait"
   /** Leave it running when we go. */
   | "leave"
+  /** Make its sender the leader. */
+  | "hand-over"
+  /** Put its new replicas in their planned order. */
+  | "finalize"
   | "cancel"
+  /** Put its original replicas back in their order. */
   | "reorder"
   | "elect"
   | "done"
   | "requeue"
   | Omit<Skip, "move">;
 
+/** Only the first replica of a list can be elected, and only the leader sends. */
+export function listWhileCopying({ handsOver, source, replicas }: Move): readonly BrokerId[] {
+  return handsOver ? [source, ...without(replicas, [source])] : replicas;
+}
+
 /** A move's stage is derived from what is observed, so a crash needs no special case. */
 export function stageOf(move: Move, seen: Observation): Stage {
+  const isOurList = (list: readonly BrokerId[]): boolean =>
+    sameOrder(list, move.replicas) || sameOrder(list, listWhileCopying(move));
   const reassignment = seen.reassignments.get(partitionName(move));
-  if (reassignment) return sameOrder(targetOf(reassignment), move.replicas) ? "moving" : "busy";
+  if (reassignment) return isOurList(targetOf(reassignment)) ? "moving" : "busy";
   const partition = seen.partitions.get(partitionName(move));
   if (!partition) return "gone";
-  if (sameOrder(partition.replicas, move.replicas)) return "arrived";
+  if (isOurList(partition.replicas)) return sameOrder(partition.replicas, move.replicas) ? "arrived" : "copied";
   return sameMembers(partition.replicas, move.from) ? "unstarted" : "elsewhere";
 }
 
-export function observeMove(tracked: Tracked, seen: Observation, nowMs: number): Tracked {
-  const stage = stageOf(tracked.move, seen);
-  const isLeaderless = seen.partitions.get(partitionName(tracked.move))?.leader === null;
+export function observeMove(tracked: Tracked, seen: Observation, dead: readonly BrokerId[], nowMs: number): Tracked {
+  const { move } = tracked;
+  const stage = stageOf(move, seen);
+  const isLeaderless = seen.partitions.get(partitionName(move))?.leader === null;
+  const isStranded =
+    addedBy(move).some((id) => dead.includes(id)) &&
+    (stage === "unstarted" || (stage === "moving" && mayCancel(move, seen)));
   return {
     ...tracked,
     stage,
     stageSinceMs: stage === tracked.stage ? tracked.stageSinceMs : nowMs,
     seenMoving: tracked.seenMoving || stage === "moving",
     leaderlessSinceMs: isLeaderless ? (tracked.leaderlessSinceMs ?? nowMs) : undefined,
+    abandoned: tracked.abandoned || isStranded,
   };
 }
 
-/** `aim` is "wind-down" after a failure: moves in flight finish, and none starts. */
-export function judgeMove(tracked: Tracked, aim: Aim | "wind-down", seen: Observation, nowMs: number): Verdict {
-  const { move, stage, submittedAtMs, seenMoving, stageSinceMs = nowMs } = tracked;
+/** Cancelling drops the new replicas, even where the partition lives, or keeps its minimum, by them alone. */
+function mayCancel(move: Move, seen: Observation): boolean {
+  const isr = seen.partitions.get(partitionName(move))?.isr ?? [];
+  const staying = isr.filter((id) => move.from.includes(id)).length;
+  return staying > 0 && staying >= Math.min(isr.length, seen.minIsr.get(move.topic) ?? 1);
+}
+
+export function judgeMove(tracked: Tracked, course: Course, seen: Observation, nowMs: number): Verdict {
+  const { move, stage, seenMoving, abandoned, stageSinceMs = nowMs } = tracked;
   const name = partitionName(move);
   const partition = seen.partitions.get(name);
   const refusal = seen.results.rejectedTargets.find(
     ({ item, error }) => !error.retriable && partitionName(item) === name,
-  );
+  )?.error.message;
+  const isLeaving = course === "stop" || course === "hand-back";
+  const isReverting = course === "cancel" || abandoned;
   const inDoubt = nowMs - stageSinceMs < METADATA_LAG_MS;
+  const isPatient = nowMs - stageSinceMs < ELECTION_PATIENCE_MS;
   const afterDoubt = (reason: Skip["reason"]): Verdict => {
-    if (aim === "stop") return "requeue";
+    if (course === "stop") return "requeue";
     return inDoubt ? "wait" : { reason };
   };
+  const needsElection = ([preferred = -1]: readonly BrokerId[]): boolean =>
+    course !== "stop" && isPatient && partition?.leader !== preferred && (partition?.isr.includes(preferred) ?? false);
 
   const staysLeaderless = nowMs - (tracked.leaderlessSinceMs ?? nowMs) >= LEADER_PATIENCE_MS;
-  if (staysLeaderless && seen.skipOffline && aim === "finish") return { reason: "offline" };
+  if (staysLeaderless && seen.skipOffline && course === "finish") return { reason: "offline" };
 
   switch (stage) {
     case "moving":
-      if (aim !== "cancel") return aim === "stop" ? "leave" : "wait";
-      // Cancelling drops the new replicas, even if they alone are in sync.
-      return refusal || !partition?.isr.some((id) => move.from.includes(id)) ? "leave" : "cancel";
-    case "arrived": {
-      const [preferred = -1] = move.replicas;
-      const electable = partition?.leader !== preferred && partition?.isr.includes(preferred);
-      return electable && aim !== "stop" && nowMs - stageSinceMs < ELECTION_PATIENCE_MS ? "elect" : "done";
-    }
+      if (isReverting && refusal === undefined && mayCancel(move, seen)) return "cancel";
+      if (isLeaving || course === "cancel") return "leave";
+      return move.handsOver && needsElection([move.source]) ? "hand-over" : "wait";
+    case "copied":
+      return refusal === undefined || inDoubt ? "finalize" : { reason: "refused", detail: refusal };
+    case "arrived":
+      return needsElection(move.replicas) ? "elect" : "done";
     case "busy":
       return seenMoving ? { reason: "changed" } : "requeue";
     case "elsewhere":
@@ -81,25 +113,20 @@ export function judgeMove(tracked: Tracked, aim: Aim | "wind-down", seen: Observ
   }
 
   // Not at the first refusal: the controller learns of a lifted cordon only with the broker's next heartbeat.
-  if (refusal && !inDoubt) return { reason: "refused", detail: refusal.error.message };
-  if (aim === "finish") return seenMoving ? afterDoubt("cancelled") : "start";
+  if (refusal !== undefined && abandoned) return { reason: "dead" };
+  if (refusal !== undefined && !inDoubt) return { reason: "refused", detail: refusal };
+  if (seenMoving && !isReverting) return afterDoubt("cancelled");
+  if (course === "finish" && !isReverting) return "start";
   // A submission whose reply was lost may yet land, and must find its throttle.
-  const mayLand = submittedAtMs !== undefined && nowMs - submittedAtMs < METADATA_LAG_MS && !seenMoving && !refusal;
-  if (mayLand) return aim === "stop" ? "leave" : "wait";
-  // Kafka's cancel keeps the mid-move order, which can change the preferred leader.
-  const reordered = seen.started.has(name) && !sameOrder(partition?.replicas ?? [], move.from);
-  if (aim !== "cancel" || !reordered) return "requeue";
-  return nowMs - stageSinceMs < ELECTION_PATIENCE_MS
-    ? "reorder"
-    : { reason: "refused", detail: "its replica order could not be restored" };
-}
+  const mayLand =
+    nowMs - (tracked.submittedAtMs ?? -Infinity) < METADATA_LAG_MS && !seenMoving && refusal === undefined;
+  if (mayLand) return course === "stop" ? "leave" : "wait";
 
-/** Why a move cannot start or finish at present, if that can be seen. */
-export function holdUpOf({ move, stage }: Tracked, seen: Observation): string | undefined {
-  const name = partitionName(move);
-  if (stage !== "moving" && seen.reassignments.has(name)) return `${name} is being moved by someone else`;
-  const down = addedBy(move).filter((id) => !seen.liveBrokers.has(id));
-  if (down.length > 0) return `${brokersThat(down, "is", "are")} down, and ${name} is to be copied there`;
-  if (seen.partitions.get(name)?.leader !== null) return undefined;
-  return `${name} has no leader to copy from; bring its broker back, delete its topic, or stop and use --skip-offline`;
+  const reverted: Verdict = abandoned ? { reason: "dead" } : "requeue";
+  if (!isReverting || !seen.started.has(name)) return reverted;
+  // Kafka's cancel keeps the mid-move order, which can change the preferred leader.
+  if (sameOrder(partition?.replicas ?? [], move.from))
+    return move.handsOver && needsElection(move.from) ? "elect" : reverted;
+  if (isPatient) return "reorder";
+  return abandoned ? reverted : { reason: "refused", detail: "its replica order could not be restored" };
 }

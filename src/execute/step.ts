@@ -1,11 +1,12 @@
 import type { ReassignmentTarget } from "../model/cluster.ts";
 import { unique } from "../model/collections.ts";
 import type { Finding } from "../model/errors.ts";
-import { partitionName } from "../model/partition.ts";
-import { bytesCopiedBy, type Move } from "../model/plan.ts";
+import { type BrokerId, partitionName } from "../model/partition.ts";
+import { addedBy, bytesCopiedBy, type Move } from "../model/plan.ts";
 import { admit } from "./admission.ts";
+import { holdUpOf } from "./hold-ups.ts";
 import type { Effect, Observation, Run, Skip, Tracked } from "./run.ts";
-import { holdUpOf, judgeMove, observeMove, stageOf, type Verdict } from "./stages.ts";
+import { type Course, judgeMove, listWhileCopying, observeMove, stageOf, type Verdict } from "./stages.ts";
 import { isThrottled, reconcileThrottles, strayMoves } from "./throttles.ts";
 
 export interface Step {
@@ -23,6 +24,8 @@ const SKIP_WORDS: Readonly<Record<Skip["reason"], string>> = {
   cancelled: "someone else cancelled its move",
   refused: "Kafka refused",
   offline: "it has no leader to copy from",
+  dead: "its destination stays down",
+  roomless: "a move that was to make room for it was not made",
 };
 
 export function describeSkip({ move, reason, detail }: Skip): string {
@@ -34,26 +37,36 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
   const run = previous.surveyed ? previous : survey(previous, seen);
   const denials = seen.results.rejectedConfigs.filter(({ error }) => !error.retriable).map(({ error }) => error);
   const failures = [...run.failures, ...unique(denials).flatMap(({ findings }) => findings)];
-  const aim = seen.aim === "finish" && failures.length > 0 ? "wind-down" : seen.aim;
+  const downSinceMs = new Map(
+    run.destinations.filter((id) => !seen.liveBrokers.has(id)).map((id) => [id, run.downSinceMs.get(id) ?? nowMs]),
+  );
+  const dead = [...downSinceMs]
+    .filter(([, sinceMs]) => seen.aim === "finish" && nowMs - sinceMs >= (seen.deadAfterMs ?? Infinity))
+    .map(([id]) => id);
+  const aim = courseOf(seen, run, failures);
 
   const judged = run.window.map((earlier) => {
-    const tracked = observeMove(earlier, seen, nowMs);
+    const tracked = observeMove(earlier, seen, dead, nowMs);
     return { tracked, verdict: judgeMove(tracked, aim, seen, nowMs) };
   });
   const trackedWith = (...verdicts: Verdict[]): Tracked[] =>
     judged.filter(({ verdict }) => verdicts.includes(verdict)).map(({ tracked }) => tracked);
   const movesWith = (...verdicts: Verdict[]): Move[] => trackedWith(...verdicts).map(({ move }) => move);
-  const skipped: Skip[] = judged.flatMap(({ tracked, verdict }) =>
-    typeof verdict === "string" ? [] : { ...verdict, move: tracked.move },
+  const staying = trackedWith("start", "wait", "leave", "hand-over", "finalize", "cancel", "reorder", "elect");
+  const judgedSkips = judged.flatMap(({ tracked, verdict }): Skip[] =>
+    typeof verdict === "string" ? [] : [{ ...verdict, move: tracked.move }],
   );
-  const staying = trackedWith("start", "wait", "leave", "cancel", "reorder", "elect");
-  const { waiting, roomless } = splitByRoom([...movesWith("requeue"), ...run.queue], [...run.skipped, ...skipped]);
-  skipped.push(...roomless);
+  const { waiting, hopeless } = splitQueue(
+    [...movesWith("requeue"), ...run.queue],
+    [...run.skipped, ...judgedSkips],
+    dead,
+  );
+  const skipped = [...judgedSkips, ...hopeless];
   const admitted = aim === "finish" ? admit(waiting, staying, seen) : new Set<Move>();
 
   const throttles = reconcileThrottles(
     [
-      ...movesWith("start", "wait", "leave", "cancel"),
+      ...movesWith("start", "wait", "leave", "hand-over", "cancel"),
       ...strayMoves(
         seen,
         staying.map(({ move }) => move),
@@ -74,9 +87,15 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
     .filter((name) => !seen.started.has(name));
   const { saved, settled } = throttles;
   const targets = [
-    ...[...starting].map(({ move }) => targetFor(move, move.replicas)),
+    ...[...starting].map(({ move }) => targetFor(move, listWhileCopying(move))),
+    ...movesWith("finalize").map((move) => targetFor(move, move.replicas)),
     ...movesWith("cancel").map((move) => targetFor(move, null)),
     ...movesWith("reorder").map((move) => targetFor(move, move.from)),
+  ];
+
+  const electing = [
+    ...[...starting].flatMap(({ move }) => (move.handsOver ? move : [])),
+    ...movesWith("hand-over", "elect"),
   ];
 
   const effects: Effect[] = [];
@@ -84,7 +103,7 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
   if (throttles.unthrottle.length > 0) effects.push({ kind: "unthrottle", changes: throttles.unthrottle });
   if (throttles.throttle.length > 0) effects.push({ kind: "throttle", changes: throttles.throttle });
   if (targets.length > 0) effects.push({ kind: "reassign", targets });
-  if (movesWith("elect").length > 0) effects.push({ kind: "elect", partitions: movesWith("elect") });
+  if (electing.length > 0) effects.push({ kind: "elect", partitions: electing });
 
   const done = movesWith("done");
   const next: Run = {
@@ -94,17 +113,19 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
       ...staying.map((tracked) => (starting.has(tracked) ? { ...tracked, submittedAtMs: nowMs } : tracked)),
       ...[...admitted].map((move) => ({ move })),
     ],
+    destinations: run.destinations,
+    downSinceMs,
     doneCount: run.doneCount + done.length,
     doneBytes: done.reduce((bytes, move) => bytes + bytesCopiedBy(move), run.doneBytes),
     skipped: [...run.skipped, ...skipped],
     configs: throttles.memory,
     failures,
   };
-  const nothingToStart = aim !== "finish" || waiting.length === 0;
+  const nothingToStart = (aim !== "finish" && aim !== "pause") || waiting.length === 0;
   return {
     run: next,
     effects,
-    warnings: [...throttles.warnings, ...skipWarnings(skipped)],
+    warnings: [...throttles.warnings, ...skipWarnings(skipped.filter(({ reason }) => reason !== "dead"))],
     finished: nothingToStart && staying.length === trackedWith("leave").length && !throttles.cleaning,
   };
 }
@@ -122,18 +143,31 @@ function survey(run: Run, seen: Observation): Run {
   };
 }
 
-/** A later wave counts on the room that the earlier ones free, so it cannot go on once one of their moves is skipped. */
-function splitByRoom(queue: readonly Move[], skipped: readonly Skip[]): { waiting: readonly Move[]; roomless: Skip[] } {
-  const lastWave = skipped.reduce(
+function courseOf({ aim, replans }: Observation, { skipped }: Run, failures: readonly Finding[]): Course {
+  if (aim === "stop" || aim === "cancel") return aim;
+  if (failures.length > 0) return "wind-down";
+  if (skipped.some(({ reason }) => reason === "dead")) return replans ? "hand-back" : "wind-down";
+  return aim;
+}
+
+/** Besides moves to a dead broker, the later waves of a skipped move are hopeless: they count on the room that it frees. */
+function splitQueue(
+  queue: readonly Move[],
+  skipped: readonly Skip[],
+  dead: readonly BrokerId[],
+): { waiting: readonly Move[]; hopeless: Skip[] } {
+  if (skipped.length + dead.length === 0) return { waiting: queue, hopeless: [] };
+  const stranded = queue.flatMap((move): Skip[] =>
+    addedBy(move).some((id) => dead.includes(id)) ? [{ move, reason: "dead" }] : [],
+  );
+  const lastWave = [...skipped, ...stranded].reduce(
     (wave, { move, reason }) => (reason === "deleted" ? wave : Math.min(wave, move.wave ?? 0)),
     Infinity,
   );
-  if (lastWave === Infinity) return { waiting: queue, roomless: [] };
-  const detail = "a move that was to make room for it was not made";
-  return {
-    waiting: queue.filter(({ wave = 0 }) => wave <= lastWave),
-    roomless: queue.filter(({ wave = 0 }) => wave > lastWave).map((move) => ({ move, reason: "refused", detail })),
-  };
+  const strandedMoves = new Set(stranded.map(({ move }) => move));
+  const rest = queue.filter((move) => !strandedMoves.has(move));
+  const roomless = rest.filter(({ wave = 0 }) => wave > lastWave).map((move): Skip => ({ move, reason: "roomless" }));
+  return { waiting: rest.filter(({ wave = 0 }) => wave <= lastWave), hopeless: [...stranded, ...roomless] };
 }
 
 function targetFor({ topic, partition }: Move, replicas: ReassignmentTarget["replicas"]): ReassignmentTarget {

@@ -128,7 +128,7 @@ async function checkInTime(
   if (goingOn.length === 0) return;
   throw new OperatorError({
     code: "CANNOT_CANCEL",
-    message: `Cancelled, but for ${counted(goingOn.length, "move")} that must go on: no original replica is in sync, or Kafka refused.`,
+    message: `Cancelled, but for ${counted(goingOn.length, "move")} that must go on: no original replica is in sync, or too few for min.insync.replicas, or Kafka refused.`,
     details: linesByTopic(goingOn),
     next: "They stay throttled, and block nothing. One without a leader ends only when its broker is back, or its topic is deleted.",
   });

@@ -1,4 +1,3 @@
-import { withBrokerFacts } from "../model/broker-facts.ts";
 import { CORDON_KEY } from "../model/configs.ts";
 import { type Finding, OperatorError } from "../model/errors.ts";
 import { type Holdings, isEmpty } from "../model/operation.ts";
@@ -6,8 +5,9 @@ import type { Move } from "../model/plan.ts";
 import { brokersPhrase, counted, linesByTopic } from "../model/words.ts";
 import { planMoves } from "../plan/planner.ts";
 import { syncCordons } from "./cordons.ts";
-import { isHalted, type Job, operationOf, runMoves, runRound } from "./job.ts";
-import { snapshotOf } from "./live-snapshot.ts";
+import { isHalted, type Job, operationOf, runMoves } from "./job.ts";
+import { currentSnapshot } from "./replan.ts";
+import { runRound } from "./round.ts";
 import { hiddenTopicFindings, holdingsOf, type Scan, scanCluster } from "./scan.ts";
 
 const RESCAN_PAUSE_MS = 1000;
@@ -51,14 +51,13 @@ export async function drain(job: Job): Promise<Scan | undefined> {
 
 /** `final` obstacles are not worth waiting out. */
 async function planRest(
-  { env, journal, request, shared }: Job,
+  job: Job,
   scan: Scan,
   holdings: readonly Holdings[],
 ): Promise<{ moves: readonly Move[]; obstacles: readonly Finding[]; final: boolean }> {
-  const { savedPlan } = operationOf(journal);
-  const states = shared ? [journal.state, shared] : [journal.state];
-  const planning = { ...request.planning, rebalance: undefined };
-  const snapshot = withBrokerFacts(await snapshotOf(env.cluster, scan, states, planning), request.facts);
+  const { savedPlan } = operationOf(job.journal);
+  const planning = { ...job.request.planning, rebalance: undefined };
+  const snapshot = await currentSnapshot(job, scan);
   try {
     const { moves, leftBehind } = planMoves(snapshot, planning, savedPlan ? { moves: [] } : undefined);
     const final = [...leftBehind, ...hiddenTopicFindings(holdings)];

@@ -2,7 +2,7 @@ import { liveIds } from "../model/cluster.ts";
 import { unique } from "../model/collections.ts";
 import { OperatorError } from "../model/errors.ts";
 import { partitionName } from "../model/partition.ts";
-import type { Snapshot } from "../model/snapshot.ts";
+
 import { brokersPhrase, counted } from "../model/words.ts";
 import { runningOperation } from "../state/fold.ts";
 import { LeaseLost } from "../state/lease.ts";
@@ -10,24 +10,25 @@ import { revertOperation } from "./cancel.ts";
 import { syncCordons } from "./cordons.ts";
 import { drain } from "./drain.ts";
 import { patiently, persistently } from "./environment.ts";
-import { isHalted, type Job, operationOf, runMoves, runRound, shutdownModeOf } from "./job.ts";
+import { isHalted, type Job, operationOf, runMoves, shutdownModeOf, waitOutPause } from "./job.ts";
 import { retire } from "./retire.ts";
+import { runRound } from "./round.ts";
 
 /**
  * The lease holder's work on the running operation. Each pass starts from what is on record and on the cluster, so a
  * passing fault and a crash resume alike.
  */
-export async function drive(job: Job, snapshot: Snapshot): Promise<void> {
+export async function drive(job: Job): Promise<void> {
   const { env, journal } = job;
   const { id, kind, brokerIds } = operationOf(journal);
   const isRunning = (): boolean => runningOperation(journal.state)?.id === id;
   try {
     await persistently(env, async () => {
-      if (isRunning() && !isHalted(job)) await begin(job, snapshot);
+      if (isRunning() && !isHalted(job)) await begin(job);
       while (isRunning() && !isHalted(job)) {
         if (kind === "rebalance") return journal.write({ type: "phase", phase: "rebalanced" });
         const scan = await drain(job);
-        if (scan && !isHalted(job)) await retire(job, scan);
+        if (scan && !(await waitOutPause(job)) && !isHalted(job)) await retire(job, scan);
       }
       if (!isRunning()) return;
       if (!env.signal.aborted) return revertOperation(env, journal, brokerIds);
@@ -42,15 +43,16 @@ export async function drive(job: Job, snapshot: Snapshot): Promise<void> {
   }
 }
 
-async function begin(job: Job, snapshot: Snapshot): Promise<void> {
-  const { env, journal, request } = job;
-  const { brokerIds, phase, rounds, started } = operationOf(journal);
+async function begin(job: Job): Promise<void> {
+  const { env, journal, request, snapshot } = job;
+  const { brokerIds, reopens, phase, rounds, started } = operationOf(journal);
   const shutdown = shutdownModeOf(request);
   // Kafka 3 forgets a broker's rack when it dies.
   const racks = Object.fromEntries(
     snapshot.brokers.flatMap(({ id, rack }) => (rack === undefined ? [] : [[id, rack]])),
   );
   await journal.write({ type: "facts", racks, configKeys: {} });
+  if (reopens) await journal.write({ type: "include", brokerIds: reopens });
   await journal.write({
     type: "exclude",
     brokerIds: brokerIds.filter((id) => journal.state.removals[id]?.phase !== "removed"),

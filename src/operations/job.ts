@@ -1,14 +1,13 @@
 import { type ExecutionResult, execute } from "../execute/driver.ts";
 import type { Steering } from "../execute/run.ts";
-import { describeSkip } from "../execute/step.ts";
+
 import { OperatorError } from "../model/errors.ts";
 import type { ShutdownMode } from "../model/operation.ts";
 import type { Move } from "../model/plan.ts";
-import { counted } from "../model/words.ts";
+import type { Snapshot } from "../model/snapshot.ts";
 import type { Journal } from "../state/lease.ts";
 import type { Operation, State } from "../state/records.ts";
 import type { Environment } from "./environment.ts";
-import { lowerMinIsr } from "./own-topics.ts";
 import type { MoveRequest } from "./request.ts";
 
 /** An operation, in the hands of the lease holder. */
@@ -17,7 +16,12 @@ export interface Job {
   readonly journal: Journal;
   readonly request: MoveRequest;
   readonly shared: State | undefined;
+  /** The cluster when this process began. */
+  readonly snapshot: Snapshot;
 }
+
+export const DEFAULT_DEAD_AFTER_MS = 120_000;
+const PAUSED_POLL_MS = 500;
 
 export function operationOf({ state }: Journal): Operation {
   if (!state.operation) throw new Error("the journal holds no operation");
@@ -33,32 +37,42 @@ export function isHalted({ env, journal }: Job): boolean {
   return env.signal.aborted || operationOf(journal).cancelRequested;
 }
 
+/** Between rounds too, so that no broker is stopped or unregistered during a pause. True if it had to wait. */
+export async function waitOutPause(job: Job): Promise<boolean> {
+  const { env, journal } = job;
+  if (!operationOf(journal).paused) return false;
+  env.reporter.note("Paused until --resume.");
+  while (operationOf(journal).paused && !isHalted(job)) {
+    journal.confirm();
+    await env.clock.sleep(PAUSED_POLL_MS, env.signal);
+  }
+  return true;
+}
+
 /** Moves under the operation's current throttle, until they are done or the job is halted. With none, only tidies up. */
 export async function runMoves(job: Job, moves: readonly Move[]): Promise<ExecutionResult> {
   const { env, journal, request } = job;
-  const steer = (): Steering => ({
-    aim: isHalted(job) ? "stop" : "finish",
-    throttleBytesPerSec: operationOf(journal).throttleBytesPerSec,
-    skipOffline: request.planning.skipOffline,
-  });
+  const { settings, skipOffline } = request.planning;
+  // What Kafka reports of a shared volume, or of a disk whose size was given, is not what the plan was made for.
+  const maxDiskLoads = new Map(
+    job.snapshot.brokers
+      .filter(({ sharesVolume }) => sharesVolume === undefined)
+      .map(({ id }) => [id, settings.maxDiskLoad]),
+  );
+  const steer = (): Steering => {
+    const { paused, throttleBytesPerSec, autoThrottle, savedPlan } = operationOf(journal);
+    return {
+      aim: isHalted(job) ? "stop" : paused ? "pause" : "finish",
+      throttleBytesPerSec,
+      autoThrottle,
+      skipOffline,
+      maxDiskLoads,
+      maxMovesPerBroker: request.maxMovesPerBroker,
+      deadAfterMs: request.deadAfterMs ?? DEFAULT_DEAD_AFTER_MS,
+      replans: !savedPlan,
+    };
+  };
   const result = await execute(moves, { ...env, journal, steer });
-  if (result.aim === "finish" && result.failures.length > 0) throw new OperatorError(result.failures);
+  if (result.aim !== "stop" && result.failures.length > 0) throw new OperatorError(result.failures);
   return result;
-}
-
-/** Runs the newest round of moves. Throws if one of them was refused, or stopped by somebody. */
-export async function runRound(job: Job): Promise<void> {
-  const moves = operationOf(job.journal).rounds.at(-1) ?? [];
-  job.journal.confirm();
-  await lowerMinIsr(job.env.cluster, moves);
-  const { aim, skipped } = await runMoves(job, moves);
-  // Planning these again would only be refused again, or fight the person who cancelled them.
-  const stuck = skipped.filter(({ reason }) => reason === "refused" || reason === "cancelled");
-  if (aim !== "finish" || stuck.length === 0) return;
-  throw new OperatorError({
-    code: "MOVES_NOT_MADE",
-    message: `${counted(stuck.length, "move")} could not be made.`,
-    details: stuck.map(describeSkip),
-    next: "Once the cause is gone, run the same command again.",
-  });
 }

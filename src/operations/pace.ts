@@ -66,6 +66,9 @@ export function busiestReplicationRate({ partitions }: Pick<Snapshot, "partition
 }
 
 /** The rates stay out of the snapshot, where they would switch on the network goals and change the plan. */
-export async function measureBusiestRate(env: Environment, snapshot: Snapshot): Promise<number> {
-  return busiestReplicationRate((await sampleTraffic(env, SAMPLE_MS)).withTraffic(snapshot));
+export async function measureBusiestRate(
+  env: Environment,
+  { partitions }: Pick<Snapshot, "partitions">,
+): Promise<number> {
+  return busiestReplicationRate((await sampleTraffic(env, SAMPLE_MS)).withTraffic({ partitions }));
 }

@@ -33,7 +33,7 @@ export async function runOperation(env: Environment, request: MoveRequest, propo
       env,
       log,
       (state) => runningOperation(state)?.id === id,
-      (journal) => drive({ env, journal, request, shared }, proposal.snapshot),
+      (journal) => drive({ env, journal, request, shared, snapshot: proposal.snapshot }),
     );
   } finally {
     warnOfLeftovers(env, log.state);

@@ -12,11 +12,13 @@ import { type Environment, patiently } from "./environment.ts";
 const INTERVALS = 10;
 const SHORTEST_SOUND_SAMPLE_MS = 20_000;
 
+type Partitioned = Pick<Snapshot, "partitions">;
+
 /** Watches offsets, sizes and group commits for a while, and gives the means to add the rates to a snapshot. */
 export async function sampleTraffic(
   env: Environment,
   sampleMs: number,
-): Promise<{ withTraffic(snapshot: Snapshot): Snapshot; warnings: Finding[] }> {
+): Promise<{ withTraffic<T extends Partitioned>(snapshot: T): T; warnings: Finding[] }> {
   const { clock } = env;
   env.reporter.note(`Watching the traffic for ${formatDuration(sampleMs)}.`);
   const series = new Map<string, TrafficReading[]>();
@@ -46,7 +48,7 @@ export async function sampleTraffic(
       next: "Grant this user Describe on every group.",
     });
   }
-  const withTraffic = (snapshot: Snapshot): Snapshot => ({
+  const withTraffic = <T extends Partitioned>(snapshot: T): T => ({
     ...snapshot,
     partitions: snapshot.partitions.map((partition) => ({
       ...partition,

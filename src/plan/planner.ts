@@ -18,6 +18,7 @@ import { ownTopicTargets } from "./own-topics.ts";
 import { placeReplicas } from "./place-replicas.ts";
 import { checkedMoves } from "./rules.ts";
 import { remainingTargets } from "./saved-plan.ts";
+import { spreadSenders } from "./senders.ts";
 import { type PlanOptions, Site } from "./site.ts";
 import type { Targets } from "./targets.ts";
 import { planWarnings } from "./warnings.ts";
@@ -69,7 +70,7 @@ export function planMoves(cluster: Snapshot, options: PlanOptions, saved?: Saved
 
   const chosen = savedTargets ? { targets: savedTargets } : chooseTargets(site, toMove);
   const targets = new Map([...chosen.targets, ...ownTopicTargets(site)]);
-  const moves = checkedMoves(site, targets);
+  const moves = spreadSenders(site, checkedMoves(site, targets), targets);
   const unplanned = stranded.filter((partition) => isMovable(partition) && !targets.has(partition));
   const leftBehind = [...(offline.length > 0 ? [offlineFinding(offline)] : []), ...unplannedFindings(unplanned)];
   return { ...chosen, site, targets, moves, warnings: planWarnings(site, moves), leftBehind };

@@ -56,6 +56,30 @@ export function renderBalancerStatus({ operation }: Status, style: Style): strin
   );
 }
 
+/** What `--throttle`, `--pause` or `--resume` has changed. */
+export function steeringLines(
+  operation: OperationStatus,
+  changed: { rate: boolean; pause: boolean },
+  dryRun: boolean,
+): string[] {
+  const { paused, phase, driver } = operation;
+  const subject = `The ${operationPhrase(operation)}`;
+  if (!isRunningPhase(phase)) return [`${subject} ended meanwhile: ${PHASE_WORDS[phase]}.`];
+  const is = dryRun ? "would be" : "is";
+  const pauseLine = paused
+    ? `${subject} ${is} paused: moves in flight finish, and no more start until ${operationCommand(operation, "resume")}.`
+    : `${subject} ${is} no longer paused.`;
+  return [
+    ...(changed.rate ? [`${subject} ${is} throttled to ${throttlePhrase(operation)}.`] : []),
+    ...(changed.pause ? [pauseLine] : []),
+    ...(driver ? [] : [`No process is driving it. To carry on, run ${operationCommand(operation, "run")} as before.`]),
+  ];
+}
+
+function throttlePhrase({ throttleBytesPerSec, autoThrottle }: OperationStatus): string {
+  return `${formatRate(throttleBytesPerSec)} per broker${autoThrottle ? ` (auto, up to ${formatRate(autoThrottle.mostBytesPerSec)})` : ""}`;
+}
+
 function confluentLines({ brokerId, removal }: BrokerStatus): string[] {
   if (!removal) return [`Broker ${brokerId} has no removal on record.`];
   const status = taskStatusOf(removal);
@@ -68,8 +92,8 @@ function confluentLines({ brokerId, removal }: BrokerStatus): string[] {
   ];
 }
 
-export function runningLines(operation: OperationStatus): string[] {
-  const { progress, throttleBytesPerSec, autoThrottle, driver, cancelRequested, paused } = operation;
+function runningLines(operation: OperationStatus): string[] {
+  const { progress, driver, cancelRequested, paused } = operation;
   const resume = operationCommand(operation, cancelRequested ? "cancel" : "run");
   return [
     ...(progress
@@ -77,7 +101,7 @@ export function runningLines(operation: OperationStatus): string[] {
           `Progress: ${progressLine(driver ? progress : { ...progress, bytesPerSec: undefined, remainingMs: undefined })}`,
         ]
       : []),
-    `Throttle: ${formatRate(throttleBytesPerSec)} per broker${autoThrottle ? ` (auto, up to ${formatRate(autoThrottle.mostBytesPerSec)})` : ""}`,
+    `Throttle: ${throttlePhrase(operation)}`,
     ...(progress?.movingNames?.length ? [`In flight${movingNames(progress)}`] : []),
     ...(paused ? [`Paused: no new move starts until ${operationCommand(operation, "resume")}`] : []),
     ...(cancelRequested ? ["A cancel has been asked for."] : []),

@@ -1,0 +1,88 @@
+import { type Command, Option } from "commander";
+import { OperatorError } from "../model/errors.ts";
+import type { BrokerId } from "../model/partition.ts";
+import { cancelOperation } from "../operations/cancel.ts";
+import { propose } from "../operations/propose.ts";
+import { planRollback } from "../operations/rollback.ts";
+import { steerOperation } from "../operations/steer.ts";
+import { operationJson } from "../report/json.ts";
+import { renderPlan } from "../report/plan-text.ts";
+import { steeringLines } from "../report/status-text.ts";
+import { carryOut } from "./carry-out.ts";
+import type { CommonFlags } from "./common-flags.ts";
+import { EXIT, type ExitCode, type Invocation } from "./context.ts";
+import { requestOf, surveyFor, throttleOf } from "./move-request.ts";
+import { withCluster } from "./with-cluster.ts";
+
+/** The actions on an operation that exists already, which both commands offer. */
+export interface SteeringFlags extends CommonFlags {
+  readonly pause?: boolean;
+  readonly resume?: boolean;
+  readonly rollback?: boolean;
+}
+
+export function addSteeringFlags(command: Command, otherActions: readonly string[]): Command {
+  const others = [...otherActions, "snapshot", "plan"];
+  return command
+    .addOption(
+      new Option("--pause", "let the moves in flight finish, and start no more").conflicts([
+        ...others,
+        "resume",
+        "rollback",
+        "output",
+        "check",
+      ]),
+    )
+    .addOption(new Option("--resume", "end a pause").conflicts([...others, "rollback", "output", "check"]))
+    .addOption(new Option("--rollback", "return the last operation's partitions to where they were").conflicts(others));
+}
+
+/** Undefined if the flags ask for none of these. `--throttle` with no action changes the running operation's rate. */
+export function actOnOperation(
+  invocation: Invocation<SteeringFlags>,
+  named: readonly BrokerId[],
+): Promise<ExitCode> | undefined {
+  const { flags } = invocation;
+  if (flags.rollback) return rollBack(invocation, named);
+  const asksForPlan = [flags.snapshot, flags.plan, flags.output].some((flag) => flag !== undefined);
+  return flags.pause || flags.resume || (flags.throttle !== undefined && !asksForPlan)
+    ? steer(invocation, named)
+    : undefined;
+}
+
+function steer(invocation: Invocation<SteeringFlags>, named: readonly BrokerId[]): Promise<ExitCode> {
+  const { flags, console } = invocation;
+  const { dryRun = false } = flags;
+  const change = { throttle: throttleOf(flags), paused: flags.resume ? false : flags.pause };
+  return withCluster(invocation, async ({ env }) => {
+    const operation = await steerOperation(env, { ...change, named, dryRun });
+    const lines = steeringLines(
+      operation,
+      { rate: change.throttle !== undefined, pause: change.paused !== undefined },
+      dryRun,
+    );
+    console.resultLines({ result: dryRun ? "planned" : "steered", running: operationJson(operation) }, lines);
+    return EXIT.done;
+  });
+}
+
+async function rollBack(invocation: Invocation, named: readonly BrokerId[]): Promise<ExitCode> {
+  const { flags, console } = invocation;
+  const { subject, plan, reopens, cancelsFirst, warnings } = await withCluster(invocation, ({ env }) =>
+    planRollback(env, named),
+  );
+  const request = { ...(await requestOf(invocation, { asGiven: true, reopens })), savedPlan: plan };
+  for (const finding of warnings) console.warn(finding);
+  if (plan) console.note(`Returning the partitions of the last ${subject} to where they were.`);
+  if (!cancelsFirst || flags.dryRun) return carryOut(invocation, request);
+
+  const { summary } = propose(await surveyFor(invocation, request), request);
+  const question = `Cancel the unfinished ${subject}, and roll it back?`;
+  if (!flags.yes && !(await console.confirm(question, (style) => renderPlan(summary, style), { shown: false })))
+    throw new OperatorError({ code: "DECLINED", message: "Not confirmed. Nothing has changed." });
+  console.note(`Cancelling the unfinished ${subject} first.`);
+  await withCluster(invocation, ({ env }) =>
+    cancelOperation(env, { named: [], orLatestRemoval: false, dryRun: false }),
+  );
+  return carryOut({ ...invocation, flags: { ...flags, yes: true } }, request);
+}

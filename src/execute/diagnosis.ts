@@ -1,0 +1,106 @@
+import { Tally, unique, without } from "../model/collections.ts";
+import { partitionName } from "../model/partition.ts";
+import { addedBy, type Move } from "../model/plan.ts";
+import { SETTING_PREFIX } from "../model/settings.ts";
+import { formatBytes, formatDuration, formatRate } from "../model/units.ts";
+import { tightestDirOf } from "./disk-room.ts";
+import { holdUpOf, outOfSync } from "./hold-ups.ts";
+import type { Observation, Run } from "./run.ts";
+import { WriteMeter } from "./write-meter.ts";
+
+const LAGGARD_AFTER_MS = 8000;
+const STALL_AFTER_MS = 45_000;
+/** With less than a twentieth of the throttle left over for copying, a move is as good as stalled. */
+const STARVED_FRACTION = 0.95;
+const MIB = 1024 ** 2;
+
+/** Says why a run is not getting on. A cause keeps its wording while it lasts, so that it is printed once. */
+export class Diagnosis {
+  private readonly writes = new WriteMeter();
+  private lastAdvance = { mark: "", atMs: 0 };
+  private caughtUpSinceMs = new Map<Move, number>();
+  private starvation: { throttleBytesPerSec: number; usedBytesPerSec: number; words: string } | undefined;
+
+  explain(run: Run, seen: Observation, bytesCopied: number, nowMs: number): string | undefined {
+    const mark = `${run.doneCount} ${bytesCopied}`;
+    if (mark !== this.lastAdvance.mark || seen.aim === "pause") this.lastAdvance = { mark, atMs: nowMs };
+    const stalledMs = nowMs - this.lastAdvance.atMs;
+    const moving = run.window.filter(({ stage }) => stage === "moving").map(({ move }) => move);
+    const [starved, laggard] = [this.starved(moving, seen, nowMs), this.laggard(moving, seen, stalledMs, nowMs)];
+    const cause = firstOf(run.window, (tracked) => holdUpOf(tracked, seen)) ?? starved ?? laggard;
+    if (seen.aim === "pause") return ["paused until --resume", ...(cause ? [cause] : [])].join("; ");
+    const queued =
+      cause ??
+      (run.window.length === 0
+        ? firstOf(run.queue, (move) => holdUpOf({ move }, seen) ?? fullDisk(move, seen))
+        : undefined);
+    if (queued || stalledMs < STALL_AFTER_MS) return queued;
+    const [rejection] = [...seen.results.rejectedConfigs, ...seen.results.rejectedTargets];
+    return (
+      rejection?.error.message ??
+      `nothing has been copied for over ${formatDuration(STALL_AFTER_MS)}; see the logs of the receiving brokers`
+    );
+  }
+
+  /** A replica that stays, and that Kafka waits for although the new ones have caught up. */
+  private laggard(moving: readonly Move[], seen: Observation, stalledMs: number, nowMs: number): string | undefined {
+    const isrOf = (move: Move): readonly number[] => seen.partitions.get(partitionName(move))?.isr ?? [];
+    this.caughtUpSinceMs = new Map(
+      moving
+        .filter((move) => without(addedBy(move), isrOf(move)).length === 0)
+        .map((move) => [move, this.caughtUpSinceMs.get(move) ?? nowMs]),
+    );
+    return firstOf(moving, (move) => {
+      const waitedMs = Math.max(stalledMs, nowMs - (this.caughtUpSinceMs.get(move) ?? nowMs));
+      const lagging = without(move.replicas, [...isrOf(move), ...addedBy(move)]);
+      return waitedMs >= LAGGARD_AFTER_MS && lagging.length > 0
+        ? outOfSync(partitionName(move), lagging, seen)
+        : undefined;
+    });
+  }
+
+  /** Kafka charges the throttle for all replication of a listed partition, that to in-sync followers included. */
+  private starved(moving: readonly Move[], seen: Observation, nowMs: number): string | undefined {
+    const rates = this.writes.measure(seen, nowMs);
+    const used = new Tally<string>();
+    let worst = { pipe: "", usedBytesPerSec: 0 };
+    const charge = (pipe: string, bytesPerSec: number): void => {
+      used.add(pipe, bytesPerSec);
+      if (used.of(pipe) > worst.usedBytesPerSec) worst = { pipe, usedBytesPerSec: used.of(pipe) };
+    };
+    for (const move of moving) {
+      const [partition, rate] = [seen.partitions.get(partitionName(move)), rates.get(partitionName(move))];
+      if (!partition || !rate) continue;
+      charge(`broker ${partition.leader} must send`, rate * (unique([...partition.isr, ...addedBy(move)]).length - 1));
+      for (const id of addedBy(move)) charge(`broker ${id} must fetch`, rate);
+    }
+
+    const { throttleBytesPerSec } = seen;
+    const { pipe, usedBytesPerSec } = worst;
+    if (usedBytesPerSec < STARVED_FRACTION * throttleBytesPerSec) this.starvation = undefined;
+    else if (
+      this.starvation?.throttleBytesPerSec !== throttleBytesPerSec ||
+      usedBytesPerSec > 1.5 * this.starvation.usedBytesPerSec
+    ) {
+      const words = `the throttle of ${formatRate(throttleBytesPerSec)} is below the write rate: ${pipe} ${formatRate(usedBytesPerSec)} just to keep up with the partitions in flight; --throttle ${Math.ceil((2 * usedBytesPerSec) / MIB)}MiB would do`;
+      this.starvation = { throttleBytesPerSec, usedBytesPerSec, words };
+    }
+    return this.starvation?.words;
+  }
+}
+
+function fullDisk(move: Move, seen: Observation): string | undefined {
+  return firstOf(addedBy(move), (id) => {
+    const { path, roomBytes } = tightestDirOf(id, seen);
+    if (move.sizeBytes === 0 || move.sizeBytes <= roomBytes) return undefined;
+    return `${path} on broker ${id} has no room for ${partitionName(move)} (${formatBytes(move.sizeBytes)}); free some, or run again with a higher ${SETTING_PREFIX}disk.max.load`;
+  });
+}
+
+function firstOf<T>(items: readonly T[], explain: (item: T) => string | undefined): string | undefined {
+  for (const item of items) {
+    const words = explain(item);
+    if (words !== undefined) return words;
+  }
+  return undefined;
+}

@@ -1,0 +1,35 @@
+import { without } from "../model/collections.ts";
+import { type BrokerId, partitionName } from "../model/partition.ts";
+import { addedBy } from "../model/plan.ts";
+import { formatDuration } from "../model/units.ts";
+import { brokersPhrase, brokersThat } from "../model/words.ts";
+import type { Observation, Tracked } from "./run.ts";
+
+/** Why a move cannot start or finish at present, if one observation shows that. */
+export function holdUpOf({ move, stage }: Tracked, seen: Observation): string | undefined {
+  const name = partitionName(move);
+  if (stage !== "moving" && seen.reassignments.has(name)) return `${name} is being moved by someone else`;
+  const down = addedBy(move).filter((id) => !seen.liveBrokers.has(id));
+  if (down.length > 0 && stage !== "arrived" && stage !== "copied") {
+    const limit =
+      seen.deadAfterMs === undefined
+        ? ""
+        : `; that is given up after ${formatDuration(seen.deadAfterMs)} (--dead-after)`;
+    return `${brokersThat(down, "is", "are")} down, and ${name} is to be copied there${limit}`;
+  }
+  const partition = seen.partitions.get(name);
+  if (partition?.leader === null)
+    return `${name} has no leader to copy from; bring its broker back, delete its topic, or stop and use --skip-offline`;
+  if (!partition || stage !== "unstarted") return undefined;
+
+  // Some controllers end a move that drops in-sync replicas without waiting for those that stay.
+  const lagging = without(move.replicas, [...partition.isr, ...addedBy(move)]);
+  if (move.replicas.length - lagging.length >= Math.min(partition.isr.length, move.replicas.length)) return undefined;
+  return `${outOfSync(name, lagging, seen)}, and would be left with too few copies if it moved now`;
+}
+
+export function outOfSync(name: string, ids: readonly BrokerId[], { liveBrokers }: Observation): string {
+  const down = ids.filter((id) => !liveBrokers.has(id));
+  const cause = down.length > 0 ? ` (${brokersPhrase(down)} ${down.length === 1 ? "is" : "are"} down)` : "";
+  return `${name} is out of sync on ${brokersPhrase(ids)}${cause}`;
+}

@@ -1,0 +1,82 @@
+import { targetOf } from "../model/cluster.ts";
+import { groupBy, sameMembers, unique } from "../model/collections.ts";
+import { type Finding, OperatorError } from "../model/errors.ts";
+import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../model/partition.ts";
+import type { SavedMove, SavedPlan } from "../model/plan.ts";
+import { counted, operationPhrase } from "../model/words.ts";
+import { runningOperation, startedMoves } from "../state/fold.ts";
+import type { Operation } from "../state/records.ts";
+import { type Environment, patiently } from "./environment.ts";
+import { refuseRivals } from "./propose.ts";
+import { openState } from "./state-store.ts";
+
+export interface Rollback {
+  /** What is undone, in words. */
+  readonly subject: string;
+  /** None for a rollback that is under way, and resumes its own plan. */
+  readonly plan?: SavedPlan;
+  readonly reopens: readonly BrokerId[];
+  /** Whether the operation was left unfinished, and must be cancelled first. */
+  readonly cancelsFirst: boolean;
+  readonly warnings: readonly Finding[];
+}
+
+/** Works out what returns the last operation's partitions to where they were. After a rollback, what remains of that. */
+export async function planRollback(env: Environment, named: readonly BrokerId[]): Promise<Rollback> {
+  const { clusterId } = await env.cluster.describeBrokers();
+  const store = await openState(env, clusterId);
+  const { state } = store.log;
+  const { operation } = state;
+  if (!operation) {
+    throw new OperatorError({
+      code: "NOTHING_TO_ROLL_BACK",
+      message: "No operation is on record, so there is none to roll back.",
+      next: "If it ran with --state-file, give that file. To undo a plain --execute, run the rollback plan that it printed.",
+    });
+  }
+  refuseRivals(store, ({ variant }) => variant === "rollback" || state.lease === null);
+  const isRollback = operation.variant === "rollback";
+  if (!isRollback && named.length > 0 && !sameMembers(named, operation.brokerIds)) {
+    throw new OperatorError({
+      code: "NOT_THE_LAST_OPERATION",
+      message: `Only the last operation can be rolled back, and that is the ${operationPhrase(operation)}.`,
+      next: "To roll that back, name no broker.",
+    });
+  }
+  const subject = isRollback ? "operation" : operationPhrase(operation);
+  const reopens = (isRollback ? [] : operation.brokerIds).filter((id) => state.excluded.includes(id));
+  const isRunning = runningOperation(state) !== undefined;
+  if (isRollback && isRunning) return { subject, reopens, cancelsFirst: false, warnings: [] };
+
+  const { moves, warnings } = await patiently(env, () => movesBack(env, operation));
+  return { subject, plan: { clusterId, moves }, reopens, cancelsFirst: isRunning, warnings };
+}
+
+async function movesBack(
+  { cluster }: Environment,
+  operation: Operation,
+): Promise<{ moves: SavedMove[]; warnings: Finding[] }> {
+  const isRollback = operation.variant === "rollback";
+  const made = (isRollback ? operation.rounds.flat() : startedMoves(operation)).filter(
+    ({ topic }) => !isOwnTopic(topic),
+  );
+  const moving = byPartitionName(await cluster.listReassignments());
+  const partitions = byPartitionName((await cluster.describeTopics(unique(made.map(({ topic }) => topic)))).partitions);
+
+  const [moves, leftAlone]: [SavedMove[], string[]] = [[], []];
+  for (const [name, history] of groupBy(made, partitionName)) {
+    const [first, reassignment] = [history[0], moving.get(name)];
+    const current = reassignment ? targetOf(reassignment) : partitions.get(name)?.replicas;
+    if (!first || !current) leftAlone.push(`${name} was deleted`);
+    else if (!history.some(({ from, replicas }) => sameMembers(current, from) || sameMembers(current, replicas)))
+      leftAlone.push(`${name} has since been moved to [${current}]`);
+    else
+      moves.push({
+        topic: first.topic,
+        partition: first.partition,
+        replicas: isRollback ? first.replicas : first.from,
+      });
+  }
+  const message = `${counted(leftAlone.length, "partition")} cannot be rolled back:`;
+  return { moves, warnings: leftAlone.length > 0 ? [{ code: "NOT_ROLLED_BACK", message, details: leftAlone }] : [] };
+}

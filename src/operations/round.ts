@@ -1,0 +1,76 @@
+import type { Skip } from "../execute/run.ts";
+import { describeSkip } from "../execute/step.ts";
+import { liveIds } from "../model/cluster.ts";
+import { unique, without } from "../model/collections.ts";
+import { OperatorError } from "../model/errors.ts";
+import { byPartitionName, partitionName } from "../model/partition.ts";
+import { addedBy, type Move } from "../model/plan.ts";
+import { formatDuration } from "../model/units.ts";
+import { brokersThat, counted, linesByTopic } from "../model/words.ts";
+import { DEFAULT_DEAD_AFTER_MS, isHalted, type Job, operationOf, runMoves } from "./job.ts";
+import { lowerMinIsr } from "./own-topics.ts";
+import { planAround } from "./replan.ts";
+
+/**
+ * Runs the newest round of moves, and plans around destinations that stay dead. Throws if a move was refused, or
+ * stopped by somebody.
+ */
+export async function runRound(job: Job): Promise<void> {
+  const { env, journal } = job;
+  const { savedPlan, variant } = operationOf(journal);
+  // Planning these again would only be refused again, or fight the person who cancelled them.
+  const stuck: Skip[] = [];
+  const givenUp = new Set<Move>();
+  for (;;) {
+    const moves = operationOf(journal).rounds.at(-1) ?? [];
+    journal.confirm();
+    await lowerMinIsr(env.cluster, moves);
+    const { skipped, inFlight, unstarted } = await runMoves(job, moves);
+    if (isHalted(job)) return;
+    const dead = skipped.filter(({ reason }) => reason === "dead").map(({ move }) => move);
+    const isStuck = ({ reason }: Skip): boolean =>
+      reason === "refused" ||
+      reason === "cancelled" ||
+      (reason === "roomless" && dead.length === 0) ||
+      (reason === "changed" && variant !== undefined);
+    stuck.push(...skipped.filter(isStuck));
+    if (dead.length === 0) break;
+
+    const finding = { code: "DESTINATION_DEAD", message: await deadMessage(job, dead), details: linesByTopic(dead) };
+    if (savedPlan) {
+      const next =
+        "A saved plan is never changed, so nothing more was started. Run it again once the broker is back, or make a new plan.";
+      throw new OperatorError({ ...finding, next });
+    }
+    env.reporter.warn(finding);
+    for (const { move } of skipped) givenUp.add(move);
+    const kept = [...inFlight, ...unstarted];
+    const spent = byPartitionName(
+      operationOf(journal)
+        .rounds.flat()
+        .filter((move) => !givenUp.has(move)),
+    );
+    const leftAlone = byPartitionName(stuck.map(({ move }) => move));
+    const added = (await planAround(job, kept, [...spent.values()])).filter(
+      (move) => !leftAlone.has(partitionName(move)),
+    );
+    env.reporter.note(
+      `Planned again: ${counted(added.length, "new move")}, and ${counted(kept.length, "move")} as before.`,
+    );
+    await journal.write({ type: "planned", moves: [...kept, ...added] });
+  }
+  if (stuck.length === 0) return;
+  throw new OperatorError({
+    code: "MOVES_NOT_MADE",
+    message: `${counted(stuck.length, "move")} could not be made.`,
+    details: stuck.map(describeSkip),
+    next: "Once the cause is gone, run the same command again.",
+  });
+}
+
+async function deadMessage({ env, request }: Job, dead: readonly Move[]): Promise<string> {
+  const destinations = unique(dead.flatMap(addedBy));
+  const down = without(destinations, liveIds(await env.cluster.describeBrokers()));
+  const who = down.length > 0 ? brokersThat(down, "has been", "have been") : "A destination was";
+  return `${who} down for over ${formatDuration(request.deadAfterMs ?? DEFAULT_DEAD_AFTER_MS)} (--dead-after), so ${counted(dead.length, "move")} there ${dead.length === 1 ? "was" : "were"} cancelled.`;
+}
