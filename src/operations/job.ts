@@ -53,7 +53,7 @@ export async function waitOutPause(job: Job): Promise<boolean> {
 export async function runMoves(job: Job, moves: readonly Move[]): Promise<ExecutionResult> {
   const { env, journal, request } = job;
   const { settings, skipOffline } = request.planning;
-  // What Kafka reports of a shared volume, or of a disk whose size was given, is not what the plan was made for.
+  // `sharesVolume` is set, either way, where the plan went by another size than the one that Kafka reports.
   const maxDiskLoads = new Map(
     job.snapshot.brokers
       .filter(({ sharesVolume }) => sharesVolume === undefined)

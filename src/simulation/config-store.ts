@@ -1,50 +1,68 @@
-import type { Clock } from "../model/clock.ts";
 import { unique, without } from "../model/collections.ts";
 import { type ConfigChange, type ConfigRef, type ConfigResource, configName } from "../model/configs.ts";
+import type { BrokerId } from "../model/partition.ts";
 import { splitList } from "../model/settings.ts";
+
+const LONGEST_VALUE_BYTES = 32_767;
+
+type Versions = { atMs: number; value: string | null }[];
+
+interface Timeline {
+  nowMs(): number;
+  /** Up to when a broker has applied the controller's changes. */
+  appliedUpToMs(id?: BrokerId): number;
+}
 
 /** Dynamic configs as the controller has them, and as brokers have applied them a moment later. */
 export class ConfigStore {
-  private readonly history = new Map<string, { ref: ConfigRef; versions: { atMs: number; value: string | null }[] }>();
+  private readonly history = {
+    topic: new Map<string, Map<string, Versions>>(),
+    broker: new Map<string, Map<string, Versions>>(),
+  };
 
-  constructor(
-    private readonly clock: Clock,
-    private readonly lagMs: number,
-  ) {}
+  constructor(private readonly timeline: Timeline) {}
 
-  alter({ resource, key, operation, value }: ConfigChange): void {
-    const ref = { resource, key };
-    const [present, items] = [splitList(this.stored(ref) ?? ""), splitList(value ?? "")];
+  /** False if Kafka would refuse the result. */
+  alter({ resource, key, operation, value }: ConfigChange): boolean {
+    const [present, items] = [splitList(this.stored({ resource, key }) ?? ""), splitList(value ?? "")];
     const next = {
       set: value,
       delete: null,
       append: unique([...present, ...items]).join(),
       subtract: without(present, items).join(),
     }[operation];
-    const entry = this.history.get(configName(ref)) ?? { ref, versions: [] };
-    entry.versions.push({ atMs: this.clock.monotonicMs(), value: next });
-    this.history.set(configName(ref), entry);
+    const mixesWildcard = key.endsWith(".throttled.replicas") && next !== "*" && next?.includes("*");
+    if (mixesWildcard || (next?.length ?? 0) > LONGEST_VALUE_BYTES) return false;
+    const keys = this.history[resource.type].get(resource.name) ?? new Map<string, Versions>();
+    keys.set(key, [...(keys.get(key) ?? []).slice(-99), { atMs: this.timeline.nowMs(), value: next }]);
+    this.history[resource.type].set(resource.name, keys);
+    return true;
   }
 
   stored(ref: ConfigRef): string | null {
-    return this.history.get(configName(ref))?.versions.at(-1)?.value ?? null;
+    return this.versionsOf(ref)?.at(-1)?.value ?? null;
   }
 
-  applied(ref: ConfigRef): string | null {
-    const appliedUpToMs = this.clock.monotonicMs() - this.lagMs;
-    return this.history.get(configName(ref))?.versions.findLast(({ atMs }) => atMs <= appliedUpToMs)?.value ?? null;
+  applied(ref: ConfigRef, id?: BrokerId): string | null {
+    const upToMs = this.timeline.appliedUpToMs(id);
+    return this.versionsOf(ref)?.findLast(({ atMs }) => atMs <= upToMs)?.value ?? null;
   }
 
-  refsOf({ type, name }: ConfigResource): ConfigRef[] {
-    return [...this.history.values()]
-      .map(({ ref }) => ref)
-      .filter(({ resource }) => resource.type === type && resource.name === name);
+  refsOf(resource: ConfigResource): ConfigRef[] {
+    return [...(this.history[resource.type].get(resource.name)?.keys() ?? [])].map((key) => ({ resource, key }));
   }
 
   /** Every stored value, by config name. */
   all(): Record<string, string | null> {
-    return Object.fromEntries(
-      [...this.history].flatMap(([name, { ref }]) => (this.stored(ref) === null ? [] : [[name, this.stored(ref)]])),
+    const refs = (["topic", "broker"] as const).flatMap((type) =>
+      [...this.history[type].keys()].flatMap((name) => this.refsOf({ type, name })),
     );
+    return Object.fromEntries(
+      refs.flatMap((ref) => (this.stored(ref) === null ? [] : [[configName(ref), this.stored(ref)]])),
+    );
+  }
+
+  private versionsOf({ resource, key }: ConfigRef): Versions | undefined {
+    return this.history[resource.type].get(resource.name)?.get(key);
   }
 }

@@ -13,11 +13,12 @@ import type {
   TopicListing,
   Voter,
 } from "../model/cluster.ts";
-import { sum } from "../model/collections.ts";
+
 import { type ConfigChange, type ConfigResource, changeTo, MIN_ISR_KEY, topicResource } from "../model/configs.ts";
 import type { ClusterError } from "../model/errors.ts";
-import { type BrokerId, byPartitionName, type PartitionRef, partitionName } from "../model/partition.ts";
+import { type BrokerId, type PartitionRef, partitionName } from "../model/partition.ts";
 import type { Placement } from "../model/reassignment.ts";
+
 import type { RecordLog } from "../model/record-log.ts";
 import { refusal, type SimulatedKafka } from "./simulated-kafka.ts";
 
@@ -25,6 +26,8 @@ import { refusal, type SimulatedKafka } from "./simulated-kafka.ts";
 export type Interceptor = <T>(call: string, perform: () => T) => Promise<T>;
 
 const LATENCY_MS = 2;
+const MOST_RECORDS_PER_REQUEST = 10_000;
+const LARGEST_RECORD_BYTES = 1024 ** 2;
 
 /** One client's connection to a simulated Kafka. */
 export class SimulatedCluster implements Cluster {
@@ -69,11 +72,10 @@ export class SimulatedCluster implements Cluster {
   }
 
   describeTopics(names?: readonly string[]): Promise<TopicListing> {
-    const { partitions, hiddenTopics, clock, lagMs } = this.kafka;
-    const wanted = names && new Set(names);
+    const { topics, hiddenTopics, clock, lagMs } = this.kafka;
     return this.call("describeTopics", () => ({
-      partitions: [...partitions.values()]
-        .filter(({ topic }) => !hiddenTopics.has(topic) && (wanted?.has(topic) ?? true))
+      partitions: (names ?? [...topics.keys()])
+        .flatMap((topic) => (hiddenTopics.has(topic) ? [] : (topics.get(topic) ?? [])))
         .flatMap(({ history }) => history.findLast(({ atMs }) => atMs <= clock.monotonicMs() - lagMs)?.state ?? []),
       deniedTopics: names?.filter((name) => hiddenTopics.has(name)) ?? [],
     }));
@@ -81,29 +83,33 @@ export class SimulatedCluster implements Cluster {
 
   listReassignments(): Promise<Reassignment[]> {
     return this.call("listReassignments", () =>
-      [...this.kafka.partitions.values()]
-        .filter(({ adding, removing }) => adding.length + removing.length > 0)
-        .map(({ topic, partition, replicas, adding, removing }) => ({ topic, partition, replicas, adding, removing })),
+      [...this.kafka.moving].map(({ topic, partition, replicas, adding, removing }) => ({
+        topic,
+        partition,
+        replicas,
+        adding,
+        removing,
+      })),
     );
   }
 
   describeLogDirs(id: BrokerId, only?: readonly PartitionRef[]): Promise<LogDir[]> {
-    const wanted = only && byPartitionName(only);
+    const { partitions, usedBytes } = this.kafka;
     return this.call("describeLogDirs", () => {
       const { diskBytes = 0, offlineLogDir } = this.kafka.brokers.get(this.reach(id)) ?? {};
-      const replicas = [...this.kafka.partitions.values()]
+      const replicas = (only?.flatMap((ref) => partitions.get(partitionName(ref)) ?? []) ?? [...partitions.values()])
         .filter((stored) => stored.replicas.includes(id))
-        .map(({ topic, partition, adding, copiedBytes, sizeBytes }) => ({
-          topic,
-          partition,
-          sizeBytes: adding.includes(id) ? Math.floor(copiedBytes.get(id) ?? 0) : sizeBytes,
+        .map((stored) => ({
+          topic: stored.topic,
+          partition: stored.partition,
+          sizeBytes: this.kafka.bytesOn(stored, id),
         }));
       const dir = {
         path: "/data",
         offline: false,
         cordoned: this.kafka.isCordoned(id),
-        volume: { totalBytes: diskBytes, usableBytes: diskBytes - sum(replicas, ({ sizeBytes }) => sizeBytes) },
-        replicas: replicas.filter((replica) => wanted?.has(partitionName(replica)) ?? true),
+        volume: { totalBytes: diskBytes, usableBytes: diskBytes - usedBytes.of(id) },
+        replicas,
       };
       return offlineLogDir ? [dir, { path: "/broken", offline: true, cordoned: false, replicas: [] }] : [dir];
     });
@@ -123,17 +129,22 @@ export class SimulatedCluster implements Cluster {
           resource,
           entries: configs
             .refsOf(resource)
-            .map((ref) => ({ ...ref, value: configs.applied(ref), own: true }))
+            .map((ref) => ({ ...ref, value: configs.applied(ref, id), own: true }))
             .filter(({ key, value }) => value !== null && (keys?.includes(key) ?? true)),
         }));
     });
   }
 
-  /** No records are simulated, so every partition is idle. */
+  /** No records are simulated: each byte counts as one. */
   describeOffsets(leader: BrokerId, partitions: readonly PartitionRef[]): Promise<OffsetRange[]> {
     return this.call("describeOffsets", () => {
       this.reach(leader);
-      return partitions.map(({ topic, partition }) => ({ topic, partition, startOffset: 0, endOffset: 0 }));
+      return partitions.flatMap(({ topic, partition }) => {
+        const stored = this.kafka.partitions.get(partitionName({ topic, partition }));
+        return stored?.leader === leader
+          ? { topic, partition, startOffset: 0, endOffset: Math.floor(stored.sizeBytes) }
+          : [];
+      });
     });
   }
 
@@ -148,13 +159,18 @@ export class SimulatedCluster implements Cluster {
         return refusal("UNREACHABLE", `broker ${name} is down`, true);
       if (type === "topic" && !this.hasTopic(name))
         return refusal("UNKNOWN_TOPIC_OR_PARTITION", `there is no ${name}`, true);
-      this.kafka.configs.alter(change);
-      return undefined;
+      return this.kafka.configs.alter(change)
+        ? undefined
+        : refusal("INVALID_CONFIG", `${change.key} cannot have that value`);
     });
   }
 
   reassign(targets: readonly ReassignmentTarget[]): Promise<Rejection<ReassignmentTarget>[]> {
-    return this.each("reassign", targets, (target) => this.kafka.reassign(target));
+    return this.each("reassign", targets, (target) =>
+      targets.length > MOST_RECORDS_PER_REQUEST
+        ? refusal("POLICY_VIOLATION", "too many records for one operation")
+        : this.kafka.reassign(target),
+    );
   }
 
   /** A simulated broker has one directory, so nothing ever moves. */
@@ -201,7 +217,12 @@ export class SimulatedCluster implements Cluster {
       return log;
     };
     return {
-      append: (value) => this.call("append", () => void open(true).values.push(value)),
+      append: (value) =>
+        this.call("append", () => {
+          if (Buffer.byteLength(value) > LARGEST_RECORD_BYTES)
+            throw refusal("MESSAGE_TOO_LARGE", "the record is too large");
+          open(true).values.push(value);
+        }),
       read: (fromOffset) =>
         this.call("read", () => {
           if (fromOffset === 0 && !this.hasTopic(topic)) return { records: [], startOffset: 0, nextOffset: 0 };
@@ -246,6 +267,6 @@ export class SimulatedCluster implements Cluster {
   }
 
   private hasTopic(topic: string): boolean {
-    return this.kafka.partitions.has(`${topic}-0`);
+    return this.kafka.topics.has(topic);
   }
 }

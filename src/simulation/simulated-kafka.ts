@@ -1,19 +1,11 @@
 import type { Clock } from "../model/clock.ts";
 import type { PartitionState, ReassignmentTarget } from "../model/cluster.ts";
 import { ascending, Tally, without } from "../model/collections.ts";
-import {
-  brokerResource,
-  CORDON_KEY,
-  changeTo,
-  FOLLOWER_LIST_KEY,
-  LEADER_LIST_KEY,
-  RATE_KEYS,
-  topicResource,
-} from "../model/configs.ts";
+import { brokerResource, CORDON_KEY, changeTo, topicResource } from "../model/configs.ts";
 import { ClusterError } from "../model/errors.ts";
 import { type BrokerId, type PartitionRef, partitionName } from "../model/partition.ts";
-import { splitList } from "../model/settings.ts";
 import { ConfigStore } from "./config-store.ts";
+import { copy } from "./copying.ts";
 
 export interface SimulatedBroker {
   readonly id: BrokerId;
@@ -22,6 +14,10 @@ export interface SimulatedBroker {
   registered: boolean;
   diskBytes: number;
   offlineLogDir: boolean;
+  /** Up, but too slow to follow: its replicas drop out of sync, and new ones get nowhere. */
+  lagging: boolean;
+  /** How much further than the other brokers it trails the controller's configs. */
+  extraLagMs: number;
 }
 
 export interface SimulatedPartition extends PartitionRef {
@@ -30,7 +26,10 @@ export interface SimulatedPartition extends PartitionRef {
   isr: readonly BrokerId[];
   adding: readonly BrokerId[];
   removing: readonly BrokerId[];
-  readonly sizeBytes: number;
+  sizeBytes: number;
+  readonly writeBytesPerSec: number;
+  /** A fetcher takes a moment to start, and to find a new leader. */
+  fetchingFromMs: number;
   readonly copiedBytes: Map<BrokerId, number>;
   /** What Metadata has said of it over time. */
   readonly history: { atMs: number; state: PartitionState }[];
@@ -44,7 +43,8 @@ export interface SimulationOptions {
 }
 
 const TICK_MS = 100;
-const WIRE_BYTES_PER_SEC = 1024 ** 3;
+const FETCHER_START_MS = 500;
+const FETCH_BACKOFF_MS = 1000;
 
 /** The controller's and the brokers' behaviour, as far as moving replicas goes. */
 export class SimulatedKafka {
@@ -53,13 +53,17 @@ export class SimulatedKafka {
   readonly lagMs: number;
   readonly brokers = new Map<BrokerId, SimulatedBroker>();
   readonly partitions = new Map<string, SimulatedPartition>();
+  readonly topics = new Map<string, SimulatedPartition[]>();
   readonly configs: ConfigStore;
   readonly logs = new Map<string, { firstOffset: number; values: string[] }>();
   readonly hiddenTopics = new Set<string>();
   voters: readonly number[] = [100];
   /** By topic: bytes copied with the sender's or the receiver's throttle missing. */
   readonly unthrottledBytes = new Tally<string>();
-  private readonly moving = new Set<SimulatedPartition>();
+  readonly moving = new Set<SimulatedPartition>();
+  /** By broker: its replicas, and as much of the new ones as has arrived. */
+  readonly usedBytes = new Tally<BrokerId>();
+  private readonly written = new Set<SimulatedPartition>();
   private simulatedToMs = 0;
 
   constructor(
@@ -68,12 +72,23 @@ export class SimulatedKafka {
   ) {
     this.major = major;
     this.lagMs = lagMs;
-    this.configs = new ConfigStore(clock, lagMs);
+    this.configs = new ConfigStore({
+      nowMs: () => clock.monotonicMs(),
+      appliedUpToMs: (id = -1) => clock.monotonicMs() - lagMs - (this.brokers.get(id)?.extraLagMs ?? 0),
+    });
   }
 
   /** A known id comes back as it was. */
   startBroker(id: BrokerId, rack?: string): void {
-    const broker = this.brokers.get(id) ?? { id, rack, diskBytes: 1024 ** 4, offlineLogDir: false };
+    this.catchUp();
+    const broker = this.brokers.get(id) ?? {
+      id,
+      rack,
+      diskBytes: 1024 ** 4,
+      offlineLogDir: false,
+      lagging: false,
+      extraLagMs: 0,
+    };
     this.brokers.set(id, { ...broker, live: true, registered: true });
     for (const partition of this.partitions.values()) {
       if (partition.leader === null && partition.isr.includes(id)) partition.leader = id;
@@ -95,7 +110,14 @@ export class SimulatedKafka {
     }
   }
 
-  addPartition(ref: PartitionRef, replicas: readonly BrokerId[], sizeBytes: number): void {
+  setLagging(id: BrokerId, lagging: boolean): void {
+    this.catchUp();
+    Object.assign(this.brokers.get(id) ?? {}, { lagging });
+    for (const partition of this.partitions.values()) this.settle(partition);
+  }
+
+  addPartition(ref: PartitionRef, replicas: readonly BrokerId[], sizeBytes: number, writeBytesPerSec = 0): void {
+    this.catchUp();
     const isr = replicas.filter((id) => this.isLive(id));
     const partition = {
       ...ref,
@@ -105,24 +127,35 @@ export class SimulatedKafka {
       adding: [],
       removing: [],
       sizeBytes,
+      writeBytesPerSec,
+      fetchingFromMs: 0,
       copiedBytes: new Map(),
       history: [],
     };
     this.partitions.set(partitionName(ref), partition);
+    if (!this.topics.get(ref.topic)?.push(partition)) this.topics.set(ref.topic, [partition]);
+    if (writeBytesPerSec > 0) this.written.add(partition);
+    this.count(partition, 1);
     this.settle(partition);
   }
 
   deleteTopic(topic: string): void {
-    for (const [name, partition] of this.partitions) {
-      if (partition.topic !== topic) continue;
-      this.partitions.delete(name);
+    for (const partition of this.topics.get(topic) ?? []) {
+      this.count(partition, -1);
+      this.partitions.delete(partitionName(partition));
       this.moving.delete(partition);
+      this.written.delete(partition);
     }
+    this.topics.delete(topic);
     for (const ref of this.configs.refsOf(topicResource(topic))) this.configs.alter(changeTo(ref, null));
   }
 
   isLive(id: BrokerId): boolean {
     return this.brokers.get(id)?.live ?? false;
+  }
+
+  bytesOn({ adding, copiedBytes, sizeBytes, isr }: SimulatedPartition, id: BrokerId): number {
+    return Math.floor(adding.includes(id) && !isr.includes(id) ? (copiedBytes.get(id) ?? 0) : sizeBytes);
   }
 
   isCordoned(id: BrokerId): boolean {
@@ -133,6 +166,7 @@ export class SimulatedKafka {
     const partition = this.partitions.get(partitionName(ref));
     if (!partition) return refusal("UNKNOWN_TOPIC_OR_PARTITION", `there is no ${partitionName(ref)}`, true);
     if (target === null) {
+      if (!this.moving.has(partition)) return undefined;
       if (without(partition.isr, partition.adding).length === 0)
         return refusal("INVALID_REPLICA_ASSIGNMENT", "no original replica is in sync");
       this.finish(partition, without(partition.replicas, partition.adding));
@@ -143,9 +177,12 @@ export class SimulatedKafka {
       return refusal("INVALID_REPLICA_ASSIGNMENT", `broker ${barred} is unregistered or cordoned`);
     // KRaft works from the widened list, and keeps an earlier adding or removing list where the new one is empty.
     const [adding, removing] = [without(target, partition.replicas), ascending(without(partition.replicas, target))];
-    if (adding.length > 0) partition.adding = adding;
+    this.count(partition, -1);
+    if (adding.length > 0)
+      Object.assign(partition, { adding, fetchingFromMs: this.clock.monotonicMs() + FETCHER_START_MS });
     if (removing.length > 0) partition.removing = removing;
     partition.replicas = [...target, ...removing];
+    this.count(partition, 1);
     this.moving.add(partition);
     this.settle(partition);
     return undefined;
@@ -154,59 +191,63 @@ export class SimulatedKafka {
   electPreferredLeader(ref: PartitionRef): void {
     const partition = this.partitions.get(partitionName(ref));
     const [preferred = -1] = partition?.replicas ?? [];
-    if (!partition?.isr.includes(preferred) || !this.isLive(preferred)) return;
+    if (!partition?.isr.includes(preferred) || !this.isLive(preferred) || partition.leader === preferred) return;
     partition.leader = preferred;
+    partition.fetchingFromMs = this.clock.monotonicMs() + FETCH_BACKOFF_MS;
     this.settle(partition);
   }
 
-  /** Copies up to the present. Each broker's rate is shared equally by its throttled copies in each direction. */
+  /** Writes and copies up to the present. */
   catchUp(): void {
     const nowMs = this.clock.monotonicMs();
     for (; this.moving.size > 0 && this.simulatedToMs + TICK_MS <= nowMs; this.simulatedToMs += TICK_MS) {
-      const copies = [...this.moving].flatMap((partition) => {
-        const { leader, adding, isr } = partition;
-        if (leader === null) return [];
-        return without(adding, isr)
-          .filter((id) => this.isLive(id))
-          .map((id) => ({
-            partition,
-            id,
-            limits: [this.limitOf(partition, leader, "leader"), this.limitOf(partition, id, "follower")],
-          }));
+      this.write(TICK_MS);
+      const transfers = [...this.moving].flatMap((partition) => {
+        const { leader, adding, isr, fetchingFromMs } = partition;
+        if (leader === null || this.simulatedToMs < fetchingFromMs) return [];
+        return { partition, leader, fetchers: without(adding, isr).filter((id) => this.canFollow(id)) };
       });
-      const sharers = new Tally<string>();
-      for (const limit of copies.flatMap(({ limits }) => limits)) if (limit) sharers.add(limit.name);
-      for (const { partition, id, limits } of copies) {
-        const rates = limits.map((limit) => (limit ? limit.bytesPerSec / sharers.of(limit.name) : WIRE_BYTES_PER_SEC));
-        const before = partition.copiedBytes.get(id) ?? 0;
-        const after = Math.min(partition.sizeBytes, before + (Math.min(...rates) * TICK_MS) / 1000);
-        if (limits.includes(undefined)) this.unthrottledBytes.add(partition.topic, after - before);
-        partition.copiedBytes.set(id, after);
-        if (after < partition.sizeBytes) continue;
-        partition.isr = [...partition.isr, id];
-        this.settle(partition);
+      for (const { partition, id, bytes, throttled } of copy(transfers, this.configs, TICK_MS / 1000)) {
+        if (!throttled) this.unthrottledBytes.add(partition.topic, bytes);
+        const beforeBytes = this.bytesOn(partition, id);
+        partition.copiedBytes.set(id, (partition.copiedBytes.get(id) ?? 0) + bytes);
+        const hasCaughtUp = partition.sizeBytes - (partition.copiedBytes.get(id) ?? 0) < 1;
+        if (hasCaughtUp) partition.isr = [...partition.isr, id];
+        this.usedBytes.add(id, this.bytesOn(partition, id) - beforeBytes);
+        if (hasCaughtUp) this.settle(partition);
       }
     }
-    if (this.moving.size === 0) this.simulatedToMs = nowMs;
+    if (this.moving.size > 0) return;
+    this.write(nowMs - this.simulatedToMs);
+    this.simulatedToMs = nowMs;
   }
 
-  private limitOf(
-    { topic, partition }: PartitionRef,
-    id: BrokerId,
-    side: "leader" | "follower",
-  ): { name: string; bytesPerSec: number } | undefined {
-    const [listKey, rateKey] = side === "leader" ? [LEADER_LIST_KEY, RATE_KEYS[0]] : [FOLLOWER_LIST_KEY, RATE_KEYS[1]];
-    const list = this.configs.applied({ resource: topicResource(topic), key: listKey }) ?? "";
-    const rate = this.configs.applied({ resource: brokerResource(id), key: rateKey });
-    const isListed = list === "*" || splitList(list).includes(`${partition}:${id}`);
-    return isListed && rate !== null ? { name: `${side} ${id}`, bytesPerSec: Number(rate) } : undefined;
+  private write(ms: number): void {
+    for (const partition of this.written) {
+      if (partition.leader === null) continue;
+      this.count(partition, -1);
+      partition.sizeBytes += (partition.writeBytesPerSec * ms) / 1000;
+      for (const id of partition.adding)
+        if (partition.isr.includes(id)) partition.copiedBytes.set(id, partition.sizeBytes);
+      this.count(partition, 1);
+    }
+  }
+
+  private count(partition: SimulatedPartition, sign: 1 | -1): void {
+    for (const id of partition.replicas) this.usedBytes.add(id, sign * this.bytesOn(partition, id));
+  }
+
+  private canFollow(id: BrokerId): boolean {
+    return this.isLive(id) && !this.brokers.get(id)?.lagging;
   }
 
   /** Lets old replicas rejoin, ends the move if it is complete, and publishes the result. */
   private settle(partition: SimulatedPartition): void {
     if (partition.leader !== null) {
       partition.isr = partition.replicas.filter(
-        (id) => this.isLive(id) && (partition.isr.includes(id) || !partition.adding.includes(id)),
+        (id) =>
+          id === partition.leader ||
+          (this.canFollow(id) && (partition.isr.includes(id) || !partition.adding.includes(id))),
       );
     }
     const target = without(partition.replicas, partition.removing);
@@ -227,7 +268,9 @@ export class SimulatedKafka {
     const isr = replicas.filter((id) => partition.isr.includes(id));
     const leader =
       partition.leader === null || replicas.includes(partition.leader) ? partition.leader : (isr[0] ?? null);
+    this.count(partition, -1);
     Object.assign(partition, { replicas, isr, leader, adding: [], removing: [] });
+    this.count(partition, 1);
     partition.copiedBytes.clear();
     this.moving.delete(partition);
     this.settle(partition);

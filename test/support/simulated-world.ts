@@ -31,10 +31,22 @@ export class World {
     for (let id = 1; id <= brokers; id++) this.kafka.startBroker(id, RACKS[(id - 1) % 3]);
   }
 
-  topic(topic: string, layout: number[][], sizeBytes = 100 * MIB) {
+  topic(topic: string, layout: number[][], sizeBytes = 100 * MIB, writeBytesPerSec = 0) {
     for (const [partition, replicas] of layout.entries())
-      this.kafka.addPartition({ topic, partition }, replicas, sizeBytes);
+      this.kafka.addPartition({ topic, partition }, replicas, sizeBytes, writeBytesPerSec);
     return this;
+  }
+
+  /** The cluster of a snapshot file. */
+  static from({ brokers, partitions }, options: SimulationOptions = {}) {
+    const world = new World({ ...options, brokers: 0 });
+    for (const { id, rack, disk_bytes } of brokers) {
+      world.kafka.startBroker(id, rack);
+      world.kafka.brokers.get(id).diskBytes = disk_bytes;
+    }
+    for (const { topic, partition, replicas, size_bytes } of partitions)
+      world.kafka.addPartition({ topic, partition }, replicas, size_bytes);
+    return world;
   }
 
   /** Eight partitions over three racks, half of them on broker 4, and four with two replicas. */
@@ -84,7 +96,8 @@ export class World {
   }
 
   moving() {
-    return this.partitions().filter(({ adding }) => adding.length > 0);
+    this.kafka.catchUp();
+    return [...this.kafka.moving].filter(({ adding }) => adding.length > 0);
   }
 
   async until(condition: () => unknown) {
@@ -116,6 +129,22 @@ export class World {
     const output = { stdout: "", stderr: "" };
     const interrupts = new AbortController();
     let killed = false;
+    // A suspended process runs no code, and its monotonic clock stands still.
+    const suspension = { untilMs: 0, lostMs: 0 };
+    const awake = async () => {
+      while (this.clock.monotonicMs() < suspension.untilMs)
+        await this.clock.sleep(suspension.untilMs - this.clock.monotonicMs());
+      if (killed) await never();
+    };
+    const clock = {
+      monotonicMs: () => Math.max(this.clock.monotonicMs(), suspension.untilMs) - suspension.lostMs,
+      wallMs: () => this.clock.wallMs(),
+      sleep: async (ms: number, signal?: AbortSignal) => {
+        const wakeAtMs = clock.monotonicMs() + ms;
+        do await this.clock.sleep(wakeAtMs - clock.monotonicMs(), signal).then(awake);
+        while (clock.monotonicMs() < wakeAtMs && !signal?.aborted);
+      },
+    };
     const stream = (name: "stdout" | "stderr") => ({
       paint: new Chalk({ level: 0 }),
       columns,
@@ -127,13 +156,12 @@ export class World {
       stdout: stream("stdout"),
       stderr: stream("stderr"),
       confirm: answer === undefined ? undefined : async () => answer,
-      clock: this.clock,
+      clock,
       catchInterrupts: () => interrupts.signal,
       connect: async () =>
         new SimulatedCluster(this.kafka, async (call, perform) => {
-          if (killed) return never();
-          const result = await intercept(call, perform);
-          return killed ? never() : result;
+          await awake();
+          return intercept(call, perform).finally(awake);
         }),
       shutdownBy: (_command, timeoutMs) => ({
         timeoutMs,
@@ -159,6 +187,10 @@ export class World {
       finished,
       output,
       interrupt: (code = 130) => interrupts.abort(code),
+      suspend: (ms: number) => {
+        if (this.clock.monotonicMs() < suspension.untilMs) return;
+        Object.assign(suspension, { untilMs: this.clock.monotonicMs() + ms, lostMs: suspension.lostMs + ms });
+      },
       kill() {
         killed = true;
       },
