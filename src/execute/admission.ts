@@ -1,51 +1,53 @@
-import { Tally, unique } from "../model/collections.ts";
-import { pipesOf } from "../model/estimate.ts";
+import { addTo, sum, Tally, unique } from "../model/collections.ts";
+import { MOST_IN_WINDOW, MOST_PER_PIPE, MOST_PER_TOPIC, pipesOf } from "../model/estimate.ts";
 import { type BrokerId, isOwnTopic, partitionName } from "../model/partition.ts";
 import { addedBy, type Move } from "../model/plan.ts";
+import { type Backlog, workAhead } from "./backlog.ts";
 import { tightestDirOf } from "./disk-room.ts";
 import type { Observation, Tracked } from "./run.ts";
-import { stageOf } from "./stages.ts";
+import { hasArrived, stageOf } from "./stages.ts";
 
-const MOST_IN_WINDOW = 1000;
-/** Keeps a topic's throttle lists well under Kafka's 32,767 bytes for a config value. */
-const MOST_PER_TOPIC = 200;
-/** Tiny partitions are bound by latency, so many go at once. */
-const MOST_PER_PIPE = 100;
-/** Large ones are few, since each listed partition's ordinary replication is charged to the throttle too. */
+/** Large partitions go few at a time, since each listed partition's ordinary replication is charged to the throttle too. */
 const SECONDS_QUEUED_PER_PIPE = 5;
 /** A pipe with this much of the busiest one's work left could come to set the end. */
 const CRITICAL_FRACTION = 0.9;
+/** One copy has one fetcher thread, which may not reach a high throttle. Below this much of it, a few more join in. */
+const FULL_FRACTION = 0.8;
+const MOST_TO_FILL_A_PIPE = 8;
+/** Where writes take this much of the throttle, those of one more partition could stall all the moves of the pipe. */
+const UPKEEP_FRACTION = 0.25;
 
 /**
  * Picks the queued moves that may enter the window: those whose sender and receivers all have less than a few
  * seconds of copying left, so that the next move starts just before the last one ends. The pipes with the most work
  * ahead choose first, and are not left idle for the sake of one with less.
  */
-export function admit(queue: readonly Move[], window: readonly Tracked[], seen: Observation): Set<Move> {
+export function admit(
+  queue: readonly Move[],
+  backlog: Backlog,
+  window: readonly Tracked[],
+  seen: Observation,
+): Set<Move> {
   const admitted = new Set<Move>();
   if (window.length >= MOST_IN_WINDOW || queue.length === 0) return admitted;
   const load = new Load(seen);
-  const backlog = new Tally<number>();
-  let [wave, mostBacklog] = [Infinity, 0];
-  const expect = (move: Move, bytes: number): void => {
-    wave = Math.min(wave, move.wave ?? 0);
-    for (const pipe of pipesOf(move)) {
-      backlog.add(pipe, bytes);
-      mostBacklog = Math.max(mostBacklog, backlog.of(pipe));
-    }
-  };
-  for (const tracked of window) expect(tracked.move, load.add(tracked));
-  for (const move of queue) expect(move, move.sizeBytes);
+  const bytesLeft = new Map(window.map((tracked) => [tracked.move, load.add(tracked)]));
+  const work = workAhead(backlog, bytesLeft.keys(), (move) => bytesLeft.get(move) ?? 0);
+  const criticalBytes = CRITICAL_FRACTION * work.most;
+  const wave = Math.min(lowestWave(queue), lowestWave([...bytesLeft.keys()]));
 
-  const isCritical = (pipe: number): boolean => backlog.of(pipe) >= CRITICAL_FRACTION * mostBacklog;
   const hasRoom = (move: Move): boolean => load.hasRoomFor(move);
-  const feedsCritical = (move: Move): boolean => pipesOf(move).some((pipe) => isCritical(pipe) && load.isStarved(pipe));
+  const feedsCritical = (move: Move): boolean => {
+    const critical = pipesOf(move).filter((pipe) => work.of(pipe) >= criticalBytes);
+    return critical.length > 0 && critical.every((pipe) => load.isStarved(pipe));
+  };
   const urgencyOf = (move: Move): number =>
-    isOwnTopic(move.topic) ? Infinity : pipesOf(move).reduce((total, pipe) => total + backlog.of(pipe) ** 2, 0);
+    isOwnTopic(move.topic) ? Number.MAX_VALUE : sum(pipesOf(move), (pipe) => work.of(pipe) ** 2);
 
   for (const isWanted of seen.maxMovesPerBroker === undefined ? [hasRoom, feedsCritical] : [hasRoom]) {
+    if (window.length + admitted.size >= MOST_IN_WINDOW) break;
     const candidates = queue
-      .filter((move) => (move.wave ?? 0) <= wave && isWanted(move) && !admitted.has(move))
+      .filter((move) => (move.wave ?? 0) <= wave && load.topicHasRoom(move) && isWanted(move) && !admitted.has(move))
       .map((move) => ({ move, urgency: urgencyOf(move) }))
       .sort((a, b) => b.urgency - a.urgency);
     for (const { move } of candidates) {
@@ -56,6 +58,10 @@ export function admit(queue: readonly Move[], window: readonly Tracked[], seen: 
     }
   }
   return admitted;
+}
+
+function lowestWave(moves: readonly Move[]): number {
+  return moves.some(({ wave }) => !wave) ? 0 : moves.reduce((lowest, { wave = 0 }) => Math.min(lowest, wave), Infinity);
 }
 
 /** For each new replica. */
@@ -70,18 +76,21 @@ class Load {
   private readonly movesByTopic = new Tally<string>();
   private readonly movesByBroker = new Tally<BrokerId>();
   private readonly bytesLeft = new Tally<number>();
+  private readonly upkeep = new Tally<number>();
   private readonly arrivingBytes = new Tally<BrokerId>();
   /** By pipe: for each of its copies, the pipe at the other end. */
   private readonly partners = new Map<number, number[]>();
+  private readonly paces = new Map<number, number[]>();
   private readonly starved = new Map<number, boolean>();
 
   constructor(private readonly seen: Observation) {}
 
   /** Returns the bytes that each new replica still needs. */
-  add({ move, stage }: Tracked): number {
+  add(tracked: Tracked): number {
+    const { move, stage, pace } = tracked;
     this.movesByTopic.add(move.topic);
     if (stage === "arrived" || stage === "copied") return 0;
-    const bytes = stage === "elsewhere" ? 0 : bytesLeftOf(move, this.seen);
+    const bytes = hasArrived(tracked) ? 0 : bytesLeftOf(move, this.seen);
     for (const id of addedBy(move)) this.arrivingBytes.add(id, bytes);
     for (const id of this.brokersCopying(move)) this.movesByBroker.add(id);
     // A move that cannot copy must not keep the others of its pipes waiting.
@@ -89,12 +98,18 @@ class Load {
     const pipes = pipesOf(move);
     for (const [index, pipe] of pipes.entries()) {
       this.bytesLeft.add(pipe, bytes);
+      this.upkeep.add(pipe, pace?.upkeepBytesPerSec ?? 0);
       // Pipes come in pairs: the sender's, then the receiver's.
       const partner = pipes[index ^ 1] ?? pipe;
-      if (!this.partners.get(pipe)?.push(partner)) this.partners.set(pipe, [partner]);
+      addTo(this.partners, pipe, partner);
+      if (pace?.bytesPerSec !== undefined) addTo(this.paces, pipe, pace.bytesPerSec);
     }
     this.starved.clear();
     return bytes;
+  }
+
+  topicHasRoom({ topic }: Move): boolean {
+    return this.movesByTopic.of(topic) < MOST_PER_TOPIC;
   }
 
   hasRoomFor(move: Move): boolean {
@@ -103,12 +118,13 @@ class Load {
     return this.brokersCopying(move).every((id) => this.movesByBroker.of(id) < maxMovesPerBroker);
   }
 
-  /** About to run dry, or slowed to below its throttle by busy pipes at the other end. */
+  /** About to run dry, or kept below its throttle by busy pipes at the other end or by slow copies. */
   isStarved(pipe: number): boolean {
     const known = this.starved.get(pipe);
     if (known !== undefined) return known;
     const share = (this.partners.get(pipe) ?? []).reduce((total, partner) => total + 1 / this.copiesOn(partner), 0);
-    const isStarved = this.isRunningDry(pipe) || share < 0.999;
+    const isStarved =
+      this.isRunningDry(pipe) || (this.copiesOn(pipe) < MOST_TO_FILL_A_PIPE && (share < 0.999 || this.isSlow(pipe)));
     this.starved.set(pipe, isStarved);
     return isStarved;
   }
@@ -116,9 +132,8 @@ class Load {
   /** The limits that hold however urgent a move is. */
   allows(move: Move): boolean {
     const { seen } = this;
-    if (this.movesByTopic.of(move.topic) >= MOST_PER_TOPIC || !this.canCopy(move)) return false;
-    if (seen.maxMovesPerBroker === undefined && pipesOf(move).some((pipe) => this.copiesOn(pipe) >= MOST_PER_PIPE))
-      return false;
+    if (!this.topicHasRoom(move) || !this.canCopy(move)) return false;
+    if (seen.maxMovesPerBroker === undefined && pipesOf(move).some((pipe) => this.isFull(pipe))) return false;
     if (stageOf(move, seen) === "busy") return false;
     return (
       move.sizeBytes === 0 ||
@@ -127,11 +142,21 @@ class Load {
     );
   }
 
-  private isRunningDry(pipe: number): boolean {
+  /** Copies not measured yet count as fast as the others. */
+  private isSlow(pipe: number): boolean {
+    const [paces = [], copies] = [this.paces.get(pipe), this.copiesOn(pipe)];
+    if (paces.length === 0) return false;
+    return (copies * sum(paces, (pace) => pace)) / paces.length < FULL_FRACTION * this.seen.throttleBytesPerSec;
+  }
+
+  private isFull(pipe: number): boolean {
     return (
-      this.copiesOn(pipe) < MOST_PER_PIPE &&
-      this.bytesLeft.of(pipe) < SECONDS_QUEUED_PER_PIPE * this.seen.throttleBytesPerSec
+      this.copiesOn(pipe) >= MOST_PER_PIPE || this.upkeep.of(pipe) >= UPKEEP_FRACTION * this.seen.throttleBytesPerSec
     );
+  }
+
+  private isRunningDry(pipe: number): boolean {
+    return !this.isFull(pipe) && this.bytesLeft.of(pipe) < SECONDS_QUEUED_PER_PIPE * this.seen.throttleBytesPerSec;
   }
 
   private copiesOn(pipe: number): number {

@@ -55,6 +55,8 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
   let results = NO_RESULTS;
   let progress: Progress | undefined;
   let stopByMs: number | undefined;
+  const started = new Set<string>();
+  let namesRead = 0;
 
   for (;;) {
     const steering = execution.steer();
@@ -69,7 +71,8 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
     try {
       journal.confirm();
       const undo = Object.values(journal.state.undo).filter(({ key }) => key !== CORDON_KEY);
-      const started = new Set(journal.state.operation?.started);
+      const startedNames = journal.state.operation?.started ?? [];
+      for (; namesRead < startedNames.length; namesRead++) started.add(startedNames[namesRead] ?? "");
       const seen: Observation = { ...steering, ...(await observe(cluster, run, undo)), undo, started, results };
       const next = step(run, seen, clock.monotonicMs());
       [run, results] = [next.run, NO_RESULTS];
@@ -90,7 +93,7 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
       if (!isRetriable(error) || (!progress && steering.aim !== "stop")) throw error;
       progress &&= heldUp(progress, error.message);
     } finally {
-      answered.abort();
+      answered.abort("answered");
     }
     if (progress && moves.length > 0 && steering.aim !== "cancel") {
       journal.publish(progress);

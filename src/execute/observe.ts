@@ -1,5 +1,5 @@
 import { type Cluster, type LogDir, liveIds } from "../model/cluster.ts";
-import { unique } from "../model/collections.ts";
+import { addTo, unique } from "../model/collections.ts";
 import { type ConfigResource, configName, LIST_KEYS, MIN_ISR_KEY, ownValue, RATE_KEYS } from "../model/configs.ts";
 import { unlessUnavailable } from "../model/errors.ts";
 import { type BrokerId, byPartitionName, partitionName } from "../model/partition.ts";
@@ -77,9 +77,7 @@ async function readSizes(
   const leaderOf = (move: Move): BrokerId => partitions.get(partitionName(move))?.leader ?? -1;
   const questions = new Map<BrokerId, Move[]>(alsoAsked.map((id) => [id, []]));
   for (const move of moving) {
-    for (const id of unique([leaderOf(move), ...addedBy(move)])) {
-      if (!questions.get(id)?.push(move)) questions.set(id, [move]);
-    }
+    for (const id of unique([leaderOf(move), ...addedBy(move)])) addTo(questions, id, move);
   }
   const [copiedBytes, leaderBytes] = [new Map<string, number>(), new Map<string, number>()];
   const logDirs = new Map<BrokerId, readonly LogDir[]>();

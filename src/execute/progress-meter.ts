@@ -1,12 +1,14 @@
 import { sum } from "../model/collections.ts";
-import { busiestBrokerBytes } from "../model/estimate.ts";
+
 import { partitionName } from "../model/partition.ts";
 import { addedBy, bytesCopiedBy, type Move } from "../model/plan.ts";
 import type { Progress } from "../model/progress.ts";
 
 import { bytesLeftOf } from "./admission.ts";
+import { workAhead } from "./backlog.ts";
 import { Diagnosis } from "./diagnosis.ts";
 import type { Observation, Run } from "./run.ts";
+import { hasArrived } from "./stages.ts";
 
 /** Kafka meters a throttle over 11 s and copies in bursts, so a shorter window would show a rate that jumps. */
 const RATE_WINDOW_MS = 22_000;
@@ -23,24 +25,24 @@ interface Sample {
 export class ProgressMeter {
   private samples: Sample[] = [];
   private mostBytesCopied = 0;
+  private skips = 0;
   private readonly diagnosis = new Diagnosis();
 
   measure(run: Run, seen: Observation, nowMs: number): Progress {
-    const pending = [...run.window.map(({ move }) => move), ...run.queue];
+    const inWindow = run.window.map(({ move }) => move);
     // Between the end of a move and its election, no log directory is asked about it.
-    const arrived = new Set(
-      run.window
-        .filter(({ stage }) => stage === "arrived" || stage === "copied" || stage === "elsewhere")
-        .map(({ move }) => move),
-    );
+    const arrived = new Set(run.window.filter(hasArrived).map(({ move }) => move));
     const left = (move: Move): number => (arrived.has(move) ? 0 : Math.min(move.sizeBytes, bytesLeftOf(move, seen)));
-    const bytesTotal = run.doneBytes + sum(pending, bytesCopiedBy);
-    const measured = bytesTotal - sum(pending, (move) => left(move) * addedBy(move).length);
+    const bytesTotal = run.doneBytes + run.backlog.bytes + sum(inWindow, bytesCopiedBy);
+    const measured = run.doneBytes + sum(inWindow, (move) => (move.sizeBytes - left(move)) * addedBy(move).length);
+    // What was copied for a move that is then skipped no longer counts.
+    if (run.skipped.length !== this.skips)
+      [this.skips, this.mostBytesCopied, this.samples] = [run.skipped.length, 0, []];
     this.mostBytesCopied = seen.aim === "cancel" ? measured : Math.max(this.mostBytesCopied, measured);
     const now = {
       atMs: nowMs,
       bytesCopied: Math.round(Math.min(bytesTotal, this.mostBytesCopied)),
-      busiestBytesLeft: busiestBrokerBytes(pending, left),
+      busiestBytesLeft: workAhead(run.backlog, inWindow, left).most,
     };
 
     this.samples = [...this.samples.filter(({ atMs }) => nowMs - atMs <= RATE_WINDOW_MS), now];
@@ -57,7 +59,7 @@ export class ProgressMeter {
       partitionsDone: run.doneCount,
       partitionsMoving: moving.length,
       movingNames: moving.slice(0, NAMES_SHOWN).map(({ move }) => partitionName(move)),
-      partitionsTotal: run.doneCount + pending.length,
+      partitionsTotal: run.doneCount + inWindow.length + run.queue.length,
       bytesCopied: now.bytesCopied,
       bytesTotal,
       bytesPerSec: hasRate ? Math.max(0, Math.round((now.bytesCopied - first.bytesCopied) / seconds)) : undefined,

@@ -6,6 +6,7 @@ import type { AutoThrottle } from "../model/operation.ts";
 import { type BrokerId, isOwnTopic, type PartitionRef } from "../model/partition.ts";
 import { addedBy, type Move } from "../model/plan.ts";
 import type { Undo } from "../state/records.ts";
+import { type Backlog, changeBacklog, NO_BACKLOG } from "./backlog.ts";
 
 /** What the step function takes and gives: all of it plain data. */
 
@@ -22,6 +23,17 @@ export interface Tracked {
   readonly leaderlessSinceMs?: number;
   /** Given up for a dead destination, and reverted even if that comes back meanwhile. */
   readonly abandoned?: boolean;
+  readonly pace?: Pace;
+}
+
+/** The last reading of a moving partition, and how much of a throttle each of its copies used up to then. */
+export interface Pace {
+  readonly atMs: number;
+  readonly copiedBytes: number;
+  readonly leaderBytes: number;
+  readonly bytesPerSec?: number;
+  /** The part of that which only keeps up with writes. */
+  readonly upkeepBytesPerSec?: number;
 }
 
 export type Stage =
@@ -45,12 +57,13 @@ export interface Skip {
 }
 
 /** What has been seen of each config that we changed, by config name. */
-export type ConfigMemory = ReadonlyMap<string, "confirmed" | "theirs" | "restored" | "denied">;
+export type ConfigMemory = ReadonlyMap<string, "unproven" | "confirmed" | "theirs" | "restored" | "denied">;
 
 export interface Run {
   /** Whether every partition of the plan has been observed once. */
   readonly surveyed: boolean;
   readonly queue: readonly Move[];
+  readonly backlog: Backlog;
   readonly window: readonly Tracked[];
   /** Every broker that the plan copies to; and for those that are down, since when. */
   readonly destinations: readonly BrokerId[];
@@ -59,6 +72,8 @@ export interface Run {
   readonly doneBytes: number;
   readonly skipped: readonly Skip[];
   readonly configs: ConfigMemory;
+  /** Until then a broker may still show a throttle that has been taken away, so seeing one proves nothing. */
+  readonly doubtsThrottlesUntilMs: number;
   /** Once there is one, moves in flight finish and no more start. */
   readonly failures: readonly Finding[];
 }
@@ -128,6 +143,7 @@ export function newRun(moves: readonly Move[]): Run {
   return {
     surveyed: false,
     queue,
+    backlog: changeBacklog(NO_BACKLOG, queue),
     window: [],
     destinations: unique(moves.flatMap(addedBy)),
     downSinceMs: new Map(),
@@ -135,6 +151,7 @@ export function newRun(moves: readonly Move[]): Run {
     doneBytes: 0,
     skipped: [],
     configs: new Map(),
+    doubtsThrottlesUntilMs: -Infinity,
     failures: [],
   };
 }

@@ -2,12 +2,14 @@ import { targetOf } from "../model/cluster.ts";
 import { sameMembers, sameOrder, without } from "../model/collections.ts";
 import { type BrokerId, partitionName } from "../model/partition.ts";
 import { addedBy, type Move } from "../model/plan.ts";
-import type { Aim, Observation, Skip, Stage, Tracked } from "./run.ts";
+import type { Aim, Observation, Pace, Skip, Stage, Tracked } from "./run.ts";
 
 /** Reassignments come from the controller and replica lists from a broker's cache; so long they may disagree. */
-const METADATA_LAG_MS = 5000;
+export const METADATA_LAG_MS = 5000;
 const ELECTION_PATIENCE_MS = 10_000;
 const LEADER_PATIENCE_MS = 15_000;
+/** Kafka meters a throttle over 11 s, and copies in bursts within them. */
+const PACE_WINDOW_MS = 11_000;
 
 /**
  * The aim, or what a run has come to by itself. In a "wind-down" the moves in flight finish and none starts; a
@@ -50,6 +52,11 @@ export function stageOf(move: Move, seen: Observation): Stage {
   return sameMembers(partition.replicas, move.from) ? "unstarted" : "elsewhere";
 }
 
+/** A move that has just ended looks moved elsewhere, until the metadata follows. */
+export function hasArrived({ stage, abandoned }: Tracked): boolean {
+  return stage === "arrived" || stage === "copied" || (stage === "elsewhere" && !abandoned);
+}
+
 export function observeMove(tracked: Tracked, seen: Observation, dead: readonly BrokerId[], nowMs: number): Tracked {
   const { move } = tracked;
   const stage = stageOf(move, seen);
@@ -64,6 +71,25 @@ export function observeMove(tracked: Tracked, seen: Observation, dead: readonly 
     seenMoving: tracked.seenMoving || stage === "moving",
     leaderlessSinceMs: isLeaderless ? (tracked.leaderlessSinceMs ?? nowMs) : undefined,
     abandoned: tracked.abandoned || isStranded,
+    pace: stage === "moving" ? paceOf(tracked, seen, nowMs) : undefined,
+  };
+}
+
+function paceOf({ move, pace }: Tracked, seen: Observation, nowMs: number): Pace | undefined {
+  if (pace && nowMs - pace.atMs < PACE_WINDOW_MS) return pace;
+  const name = partitionName(move);
+  const [copiedBytes, leaderBytes] = [seen.copiedBytes.get(name), seen.leaderBytes.get(name)];
+  if (copiedBytes === undefined || leaderBytes === undefined) return undefined;
+  const reading = { atMs: nowMs, copiedBytes, leaderBytes };
+  if (!pace) return reading;
+  const copies = Math.max(1, addedBy(move).length);
+  const rateOf = (bytes: number): number => (1000 * Math.max(0, bytes)) / (nowMs - pace.atMs) / copies;
+  // What the in-sync followers fetch is charged to the throttle too.
+  const [writes, followers] = [rateOf(leaderBytes - pace.leaderBytes), move.from.length - 1];
+  return {
+    ...reading,
+    bytesPerSec: rateOf(copiedBytes - pace.copiedBytes) + writes * followers,
+    upkeepBytesPerSec: writes * (followers + copies),
   };
 }
 

@@ -4,10 +4,19 @@ import type { Finding } from "../model/errors.ts";
 import { type BrokerId, partitionName } from "../model/partition.ts";
 import { addedBy, bytesCopiedBy, type Move } from "../model/plan.ts";
 import { admit } from "./admission.ts";
+import { changeBacklog } from "./backlog.ts";
 import { holdUpOf } from "./hold-ups.ts";
 import type { Effect, Observation, Run, Skip, Tracked } from "./run.ts";
-import { type Course, judgeMove, listWhileCopying, observeMove, stageOf, type Verdict } from "./stages.ts";
-import { isThrottled, reconcileThrottles, strayMoves } from "./throttles.ts";
+import {
+  type Course,
+  judgeMove,
+  listWhileCopying,
+  METADATA_LAG_MS,
+  observeMove,
+  stageOf,
+  type Verdict,
+} from "./stages.ts";
+import { reconcileThrottles, strayMoves, throttleCheck } from "./throttles.ts";
 
 export interface Step {
   readonly run: Run;
@@ -34,7 +43,7 @@ export function describeSkip({ move, reason, detail }: Skip): string {
 
 /** Decides what to do next. A move goes queued, throttling, moving, electing, done. */
 export function step(previous: Run, seen: Observation, nowMs: number): Step {
-  const run = previous.surveyed ? previous : survey(previous, seen);
+  const run = previous.surveyed ? previous : survey(previous, seen, nowMs);
   const denials = seen.results.rejectedConfigs.filter(({ error }) => !error.retriable).map(({ error }) => error);
   const failures = [...run.failures, ...unique(denials).flatMap(({ findings }) => findings)];
   const downSinceMs = new Map(
@@ -62,8 +71,14 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
     dead,
   );
   const skipped = [...judgedSkips, ...hopeless];
-  const admitted = aim === "finish" ? admit(waiting, staying, seen) : new Set<Move>();
+  const backlog = changeBacklog(
+    run.backlog,
+    movesWith("requeue"),
+    hopeless.map(({ move }) => move),
+  );
+  const admitted = aim === "finish" ? admit(waiting, backlog, staying, seen) : new Set<Move>();
 
+  const trustsThrottles = nowMs >= run.doubtsThrottlesUntilMs;
   const throttles = reconcileThrottles(
     [
       ...movesWith("start", "wait", "leave", "hand-over", "cancel"),
@@ -75,12 +90,12 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
     aim === "finish" ? waiting : [],
     seen,
     run.configs,
+    trustsThrottles,
   );
   // A move starts only once its throttle has been read back, or the copy would begin at full speed.
+  const isThrottled = throttleCheck(seen, throttles.memory);
   const starting = new Set(
-    trackedWith("start").filter(
-      (tracked) => isThrottled(tracked.move, seen, throttles.memory) && !holdUpOf(tracked, seen),
-    ),
+    trackedWith("start").filter((tracked) => trustsThrottles && isThrottled(tracked.move) && !holdUpOf(tracked, seen)),
   );
   const started = movesWith("start")
     .map(partitionName)
@@ -106,9 +121,12 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
   if (electing.length > 0) effects.push({ kind: "elect", partitions: electing });
 
   const done = movesWith("done");
+  const mayNeedAgain =
+    movesWith("requeue").length > 0 || throttles.unthrottle.some(({ resource }) => resource.type === "broker");
   const next: Run = {
     surveyed: true,
-    queue: waiting.filter((move) => !admitted.has(move)),
+    queue: admitted.size > 0 ? waiting.filter((move) => !admitted.has(move)) : waiting,
+    backlog: changeBacklog(backlog, [], admitted),
     window: [
       ...staying.map((tracked) => (starting.has(tracked) ? { ...tracked, submittedAtMs: nowMs } : tracked)),
       ...[...admitted].map((move) => ({ move })),
@@ -119,6 +137,7 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
     doneBytes: done.reduce((bytes, move) => bytes + bytesCopiedBy(move), run.doneBytes),
     skipped: [...run.skipped, ...skipped],
     configs: throttles.memory,
+    doubtsThrottlesUntilMs: mayNeedAgain ? nowMs + METADATA_LAG_MS : run.doubtsThrottlesUntilMs,
     failures,
   };
   const nothingToStart = (aim !== "finish" && aim !== "pause") || waiting.length === 0;
@@ -131,15 +150,18 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
 }
 
 /** A new driver looks at every partition, and takes into its window whatever an earlier one may have touched. */
-function survey(run: Run, seen: Observation): Run {
+function survey(run: Run, seen: Observation, nowMs: number): Run {
   const isUntouched = (move: Move): boolean => {
     const stage = stageOf(move, seen);
     return stage === "busy" || (stage === "unstarted" && !seen.started.has(partitionName(move)));
   };
+  const touched = run.queue.filter((move) => !isUntouched(move));
   return {
     ...run,
+    backlog: changeBacklog(run.backlog, [], touched),
+    doubtsThrottlesUntilMs: seen.undo.length > 0 ? nowMs + METADATA_LAG_MS : -Infinity,
     queue: run.queue.filter(isUntouched),
-    window: run.queue.filter((move) => !isUntouched(move)).map((move) => ({ move })),
+    window: touched.map((move) => ({ move })),
   };
 }
 

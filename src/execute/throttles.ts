@@ -70,16 +70,20 @@ export function strayMoves({ undo, reassignments }: Observation, tracked: readon
   });
 }
 
-/** Whether every live broker of the move has itself shown us its part of the throttle. */
-export function isThrottled(move: Move, seen: Observation, memory: ConfigMemory): boolean {
-  return needsOf(move, seen.liveBrokers).every((need) => {
+/** Tells whether every live broker of a move has itself shown us its part of the throttle. */
+export function throttleCheck(seen: Observation, memory: ConfigMemory): (move: Move) => boolean {
+  const lists = new Map<string, ReadonlySet<string>>();
+  const isMet = (need: Need): boolean => {
     if (!seen.liveBrokers.has(need.broker)) return true;
     const value = seen.configs.get(configName(need))?.get(need.broker);
     if (typeof value !== "string") return false;
     if (need.entry === undefined)
       return value === String(seen.throttleBytesPerSec) || memory.get(configName(need)) === "theirs";
-    return value.trim() === EVERY_REPLICA || splitList(value).includes(need.entry);
-  });
+    const entries = lists.get(value) ?? new Set(splitList(value));
+    lists.set(value, entries);
+    return entries.has(EVERY_REPLICA) || entries.has(need.entry);
+  };
+  return (move) => needsOf(move, seen.liveBrokers).every(isMet);
 }
 
 /**
@@ -91,6 +95,7 @@ export function reconcileThrottles(
   upcoming: readonly Move[],
   seen: Observation,
   memory: ConfigMemory,
+  trustsViews: boolean,
 ): ThrottleWork {
   const work: ThrottleWork = {
     saved: [],
@@ -131,9 +136,10 @@ export function reconcileThrottles(
       else reconcileList(work, ref, undo, views, wanted, upcomingTopics.has(resource.name));
     } else if (seen.liveBrokers.has(Number(resource.name))) {
       const [current] = views;
-      const keep = needs.length > 0 || (upcoming.length > 0 && work.memory.get(name) === "confirmed");
+      const isHeld = work.memory.get(name) === "confirmed" || work.memory.get(name) === "unproven";
+      const keep = needs.length > 0 || (upcoming.length > 0 && isHeld);
       if (current === undefined) work.cleaning ||= !keep;
-      else if (keep) holdRate(work, ref, undo, current, String(seen.throttleBytesPerSec));
+      else if (keep) holdRate(work, ref, undo, current, String(seen.throttleBytesPerSec), trustsViews);
       else if (undo && work.memory.get(name) !== "theirs") restoreRate(work, undo, current);
       else if (upcoming.length === 0) work.settled.push(name);
     }
@@ -147,6 +153,7 @@ function holdRate(
   undo: Undo | undefined,
   current: string | null,
   rate: string,
+  trustsView: boolean,
 ): void {
   const name = configName(ref);
   const known = work.memory.get(name);
@@ -163,13 +170,11 @@ function holdRate(
   if (!undo?.ours.includes(rate))
     work.saved.push({ ...ref, before: undo ? undo.before : current, ours: [...(undo?.ours ?? []), rate] });
   if (current === rate) {
-    work.memory.set(name, "confirmed");
+    work.memory.set(name, trustsView || known === "confirmed" ? "confirmed" : "unproven");
     return;
   }
-  if (known === "confirmed" && current === null) {
-    work.warnings.push({ code: "THROTTLE_ERASED", message: `Something deleted ${name}; setting it again.` });
-  }
-  work.memory.delete(name);
+  if (known === "confirmed" && current === null) work.warnings.push(erased(name));
+  work.memory.set(name, "unproven");
   work.throttle.push(changeTo(ref, rate));
 }
 
@@ -186,6 +191,7 @@ function restoreRate(work: ThrottleWork, undo: Undo, current: string | null): vo
     work.memory.delete(name);
     return;
   }
+  if (work.memory.get(name) !== "restored") work.memory.delete(name);
   work.unthrottle.push(changeTo(undo, undo.before));
   work.cleaning = true;
 }
@@ -215,7 +221,8 @@ function reconcileList(
   const present = splitList(current ?? "");
   const missing = unique(without(wanted, present));
   const stale = without(ours, wanted);
-  const staleGone = work.memory.get(name) === "restored" && !stale.some((entry) => present.includes(entry));
+  const staleGone = work.memory.get(name) === "restored" && without(stale, present).length === stale.length;
+  const seenSet = work.memory.get(name) === "confirmed";
   const before = undo ? undo.before : current;
   const nowOurs = unique([...(staleGone ? without(ours, stale) : ours), ...missing]);
   work.memory.delete(name);
@@ -225,9 +232,15 @@ function reconcileList(
     work.unthrottle.push(backToBefore ? changeTo(ref, before) : { ...ref, operation: "subtract", value: stale.join() });
     work.cleaning = true;
   }
+  if (seenSet && missing.some((entry) => ours.includes(entry))) work.warnings.push(erased(name));
+  else if (wanted.length > 0 && missing.length === 0 && stale.length === 0) work.memory.set(name, "confirmed");
   if (missing.length > 0) work.throttle.push({ ...ref, operation: "append", value: missing.join() });
   if (undo && nowOurs.length === 0 && wanted.length === 0 && !neededLater) work.settled.push(name);
   else if (!sameMembers(nowOurs, ours)) work.saved.push({ ...ref, before, ours: nowOurs });
+}
+
+function erased(name: string): Finding {
+  return { code: "THROTTLE_ERASED", message: `Something deleted ${name}; setting it again.` };
 }
 
 function keptTheirs(name: string, value: string): Finding {

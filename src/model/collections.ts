@@ -1,3 +1,6 @@
+/** From this length on, building a set pays. */
+const LONG_LIST = 16;
+
 export function sum<T>(items: Iterable<T>, amountOf: (item: T) => number): number {
   let total = 0;
   for (const item of items) total += amountOf(item);
@@ -6,13 +9,14 @@ export function sum<T>(items: Iterable<T>, amountOf: (item: T) => number): numbe
 
 export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
   const groups = new Map<K, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
-  }
+  for (const item of items) addTo(groups, keyOf(item), item);
   return groups;
+}
+
+export function addTo<K, T>(groups: Map<K, T[]>, key: K, item: T): void {
+  const group = groups.get(key);
+  if (group) group.push(item);
+  else groups.set(key, [item]);
 }
 
 export function unique<T>(items: Iterable<T>): T[] {
@@ -29,7 +33,9 @@ export function firstRepeated<T>(items: Iterable<T>): T | undefined {
 }
 
 export function without<T>(items: readonly T[], unwanted: readonly T[]): T[] {
-  return items.filter((item) => !unwanted.includes(item));
+  if (unwanted.length < LONG_LIST) return items.filter((item) => !unwanted.includes(item));
+  const lookup = new Set(unwanted);
+  return items.filter((item) => !lookup.has(item));
 }
 
 export function sameOrder<T>(a: readonly T[], b: readonly T[]): boolean {
@@ -37,6 +43,7 @@ export function sameOrder<T>(a: readonly T[], b: readonly T[]): boolean {
 }
 
 export function sameMembers<T>(a: readonly T[], b: readonly T[]): boolean {
+  if (a.length >= LONG_LIST) return without(a, b).length + without(b, a).length === 0;
   return a.every((item) => b.includes(item)) && b.every((item) => a.includes(item));
 }
 
@@ -50,7 +57,18 @@ export function inBatches<T>(items: readonly T[], size: number): T[][] {
 
 /** A number for each key; a key never added to counts as zero. */
 export class Tally<K> {
-  private readonly amounts = new Map<K, number>();
+  constructor(private readonly amounts = new Map<K, number>()) {}
+
+  /** The largest amount, or zero. */
+  get most(): number {
+    let most = 0;
+    for (const amount of this.amounts.values()) most = Math.max(most, amount);
+    return most;
+  }
+
+  copy(): Tally<K> {
+    return new Tally(new Map(this.amounts));
+  }
 
   of(key: K): number {
     return this.amounts.get(key) ?? 0;

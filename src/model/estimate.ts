@@ -1,20 +1,43 @@
 import { Tally } from "./collections.ts";
 import type { Move } from "./plan.ts";
 
+/** The executor's window, by count. Tiny partitions are bound by latency, so many go at once. */
+export const MOST_IN_WINDOW = 1000;
+export const MOST_PER_PIPE = 100;
+/** Keeps a topic's throttle lists well under Kafka's 32,767 bytes for a config value. */
+export const MOST_PER_TOPIC = 200;
+
+/** Cordoning, setting the first throttles and clearing the last take about this long. */
+const START_UP_MS = 3000;
+/** From a move's admission to the next one's, however small the partition. */
+const TURN_MS = 1100;
+/** What a broker spends on creating a replica and bringing it into the ISR. */
+const MS_PER_COPY = 20;
+
+export function expectedMs(moves: readonly Move[], throttleBytesPerSec: number, maxMovesPerBroker?: number): number {
+  if (moves.length === 0) return 0;
+  const copyingMs = (1000 * busiestBrokerBytes(moves)) / throttleBytesPerSec;
+  const mostCopies = busiestBrokerBytes(moves, () => 1);
+  const byTopic = new Tally<string>();
+  for (const { topic } of moves) byTopic.add(topic);
+  const turns = Math.max(
+    mostCopies / (maxMovesPerBroker ?? MOST_PER_PIPE),
+    byTopic.most / MOST_PER_TOPIC,
+    moves.length / MOST_IN_WINDOW,
+  );
+  const latencyMs = turns * TURN_MS + mostCopies * MS_PER_COPY;
+  // With one move at a time, nothing is copied while the next is being started.
+  return Math.round(START_UP_MS + (maxMovesPerBroker === 1 ? copyingMs + latencyMs : Math.max(copyingMs, latencyMs)));
+}
+
 /** The most bytes that one broker must send or receive. Divided by the throttle, it is the least time possible. */
 export function busiestBrokerBytes(
   moves: Iterable<Move>,
-  bytesLeftOf: (move: Move) => number = (move) => move.sizeBytes,
+  bytesOf: (move: Move) => number = (move) => move.sizeBytes,
 ): number {
   const pipes = new Tally<number>();
-  let busiest = 0;
-  for (const move of moves) {
-    for (const pipe of pipesOf(move)) {
-      pipes.add(pipe, bytesLeftOf(move));
-      busiest = Math.max(busiest, pipes.of(pipe));
-    }
-  }
-  return busiest;
+  for (const move of moves) for (const pipe of pipesOf(move)) pipes.add(pipe, bytesOf(move));
+  return pipes.most;
 }
 
 /** The throttled budgets that a move draws on, once for each copy: a broker has one for each direction. */

@@ -42,7 +42,7 @@ export function propose({ snapshot, warnings, busiestBytesPerSec }: Survey, requ
     request.throttle ?? request.planning.settings.throttleBytesPerSec,
     busiestBytesPerSec ?? busiestReplicationRate(snapshot),
   );
-  const summary = { ...summarizePlan(plan, pace.throttleBytesPerSec), ...pace };
+  const summary = { ...summarizePlan(plan, pace.throttleBytesPerSec, request.maxMovesPerBroker), ...pace };
   const shortfalls = summary.balance && !request.savedPlan ? shortfallsOf(plan, summary.balance.levels) : [];
   return { summary, warnings: [...warnings, ...plan.warnings, ...shortfalls], leftBehind: plan.leftBehind };
 }

@@ -1,5 +1,5 @@
 import { sum } from "../model/collections.ts";
-import { busiestBrokerBytes } from "../model/estimate.ts";
+import { expectedMs } from "../model/estimate.ts";
 import type { BrokerId } from "../model/partition.ts";
 import { addedBy, type Balance, type BrokerLoad, bytesCopiedBy, type Move, type PlanSummary } from "../model/plan.ts";
 import { levelsOf } from "./levels.ts";
@@ -7,13 +7,10 @@ import type { Plan } from "./planner.ts";
 import { operationNameOf, type Site } from "./site.ts";
 import type { Targets } from "./targets.ts";
 
-/** Setting a throttle, starting a fetcher and joining the ISR take about this long, however small the partitions. */
-const START_UP_MS = 3000;
-const MS_PER_COPY = 30;
-
 export function summarizePlan(
   { site, moves, targets, leastBytes }: Pick<Plan, "site" | "moves" | "targets" | "leastBytes">,
   throttleBytesPerSec: number,
+  maxMovesPerBroker?: number,
 ): PlanSummary {
   const before = new Map(site.brokers.map(({ id }) => [id, { replicas: 0, leaders: 0, bytes: 0 }]));
   for (const { replicas, sizeBytes = 0 } of site.snapshot.partitions) addLoad(before, replicas, sizeBytes, 1);
@@ -23,7 +20,7 @@ export function summarizePlan(
     addLoad(after, target, sizeBytes, 1);
   }
   const replicasMoved = sum(moves, (move) => addedBy(move).length);
-  const copyingMs = (1000 * busiestBrokerBytes(moves)) / throttleBytesPerSec;
+
   const forcedCopies = ({ from, replicas }: Move): number =>
     Math.max(0, replicas.length - from.filter((id) => !site.isLeaving(id)).length);
   return {
@@ -40,10 +37,7 @@ export function summarizePlan(
     ),
     unsizedMoves: [...targets.keys()].filter(({ sizeBytes }) => sizeBytes === undefined).length,
     throttleBytesPerSec,
-    expectedMs:
-      moves.length === 0
-        ? 0
-        : Math.round(START_UP_MS + Math.max(copyingMs, MS_PER_COPY * busiestBrokerBytes(moves, () => 1))),
+    expectedMs: expectedMs(moves, throttleBytesPerSec, maxMovesPerBroker),
     brokers: site.brokers
       .toSorted((a, b) => a.id - b.id)
       .map(({ id, rack, live, excluded, cordoned, diskBytes, otherBytes = 0 }) => ({

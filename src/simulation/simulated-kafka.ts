@@ -1,6 +1,6 @@
 import type { Clock } from "../model/clock.ts";
 import type { PartitionState, ReassignmentTarget } from "../model/cluster.ts";
-import { ascending, Tally, without } from "../model/collections.ts";
+import { addTo, ascending, Tally, without } from "../model/collections.ts";
 import { brokerResource, CORDON_KEY, changeTo, topicResource } from "../model/configs.ts";
 import { ClusterError } from "../model/errors.ts";
 import { type BrokerId, type PartitionRef, partitionName } from "../model/partition.ts";
@@ -133,7 +133,7 @@ export class SimulatedKafka {
       history: [],
     };
     this.partitions.set(partitionName(ref), partition);
-    if (!this.topics.get(ref.topic)?.push(partition)) this.topics.set(ref.topic, [partition]);
+    addTo(this.topics, ref.topic, partition);
     if (writeBytesPerSec > 0) this.written.add(partition);
     this.count(partition, 1);
     this.settle(partition);

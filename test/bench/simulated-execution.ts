@@ -7,7 +7,9 @@ import { startTable } from "./table.ts";
 
 const REMOVE_4 = "--broker-id 4 --delete --no-shutdown";
 /** Each run gets the throttle at which its limit is about this long. */
-const LIMIT_SECONDS = 900;
+const LIMIT_SECONDS = 600;
+/** Makes that a throttle of some tens of megabytes a second. */
+const SHRINK_FACTOR = 64;
 
 export const EXECUTION_SCENARIOS = {
   "new-rack-mates": [SCENARIOS["new-rack-mates"], "--rebalance"],
@@ -20,7 +22,9 @@ export const EXECUTION_SCENARIOS = {
 
 /** The whole command in virtual time, against the limit of its own plan and that with every leader sending. */
 export async function executeScenario(shape, args: string, limitSeconds = LIMIT_SECONDS) {
-  const world = World.from(makeSnapshotFile(shape), { lagMs: 100 });
+  const file = makeSnapshotFile(shape);
+  for (const partition of file.partitions) partition.size_bytes = Math.round(partition.size_bytes / SHRINK_FACTOR);
+  const world = World.from(file, { lagMs: 100 });
   const run = async (more: string) => {
     const { code, stdout, stderr } = await (args === "--rebalance"
       ? world.rebalancer(`${args} ${more}`).finished

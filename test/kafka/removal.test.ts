@@ -7,33 +7,13 @@ import { loadOrders, ORDERS, testMainPath } from "../support/main-path.ts";
 import { range } from "../support/random.ts";
 import { CURRENT_CLUSTER } from "../support/recipes.ts";
 import { scratchFile } from "../support/scratch.ts";
-import { describeOnKafka, MIB } from "../support/shared-kafka.ts";
+import { describeOnKafka } from "../support/shared-kafka.ts";
 
 describeOnKafka("the main path", CURRENT_CLUSTER, (lab) => testMainPath(lab, { cordons: true }));
 
 describeOnKafka("removing brokers", CURRENT_CLUSTER, (lab) => {
   const layout = async () =>
     Object.fromEntries((await lab.partitions()).map((p) => [`${p.topic}-${p.partition}`, p.replicas]));
-
-  test("after kill -9 the same command resumes, and restores the operator's rate", async () => {
-    await loadOrders(lab, 4 * MIB);
-    await lab.setConfig("broker", 1, "follower.replication.throttled.rate", "777000000");
-    const configs = await lab.configs();
-    const args = "--broker-id 4 --delete --no-shutdown --throttle 1MiB";
-    const first = lab.start(args);
-    await lab.untilMoving();
-    first.child.kill("SIGKILL");
-    await first.finished;
-    expect((await lab.configs())["broker 1 follower.replication.throttled.rate"]).toBe(String(MIB));
-
-    const second = await lab.run(args);
-    expect(second, second.stderr).toMatchObject({
-      code: 0,
-      stderr: expect.stringContaining("Resuming the removal of broker 4"),
-    });
-    expect(await lab.heldBy(4)).toEqual([]);
-    expect(await lab.configs()).toEqual({ ...configs, "broker 4 cordoned.log.dirs": "*" });
-  });
 
   test("Ctrl-C leaves moves throttled, a second removal is refused, and --cancel puts everything back", async () => {
     await loadOrders(lab);

@@ -184,6 +184,7 @@ export class World {
       .then(() => command.run("command", [...connection, ...argv], context))
       .then((code) => ({ code, ...output }));
     return {
+      args,
       finished,
       output,
       interrupt: (code = 130) => interrupts.abort(code),

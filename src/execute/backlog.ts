@@ -1,0 +1,34 @@
+import { Tally } from "../model/collections.ts";
+import { pipesOf } from "../model/estimate.ts";
+import { bytesCopiedBy, type Move } from "../model/plan.ts";
+
+/** The bytes that the queue holds, kept up as it changes: a poll must not cost time for each of 50,000 moves. */
+export interface Backlog {
+  readonly bytes: number;
+  readonly bytesByPipe: Tally<number>;
+}
+
+export const NO_BACKLOG: Backlog = { bytes: 0, bytesByPipe: new Tally() };
+
+export function changeBacklog(backlog: Backlog, joining: Iterable<Move>, leaving: Iterable<Move> = []): Backlog {
+  const bytesByPipe = backlog.bytesByPipe.copy();
+  let { bytes } = backlog;
+  const count = (move: Move, sign: 1 | -1): void => {
+    bytes += sign * bytesCopiedBy(move);
+    for (const pipe of pipesOf(move)) bytesByPipe.add(pipe, sign * move.sizeBytes);
+  };
+  for (const move of joining) count(move, 1);
+  for (const move of leaving) count(move, -1);
+  return { bytes, bytesByPipe };
+}
+
+/** By pipe: the backlog, and what the moves in the window have yet to copy. */
+export function workAhead(
+  { bytesByPipe }: Backlog,
+  window: Iterable<Move>,
+  bytesLeftOf: (move: Move) => number,
+): Tally<number> {
+  const work = bytesByPipe.copy();
+  for (const move of window) for (const pipe of pipesOf(move)) work.add(pipe, bytesLeftOf(move));
+  return work;
+}

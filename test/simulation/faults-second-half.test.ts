@@ -1,0 +1,3 @@
+import { testFaultSchedules } from "../support/fault-schedule.ts";
+
+testFaultSchedules(500, 500);
