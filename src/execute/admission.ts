@@ -2,9 +2,9 @@ import { addTo, sum, Tally, unique } from "../model/collections.ts";
 import { MOST_IN_WINDOW, MOST_PER_PIPE, MOST_PER_TOPIC, pipesOf } from "../model/estimate.ts";
 import { type BrokerId, isOwnTopic, partitionName } from "../model/partition.ts";
 import { addedBy, type Move } from "../model/plan.ts";
-import { type Backlog, workAhead } from "./backlog.ts";
+import { workAhead } from "./backlog.ts";
 import { tightestDirOf } from "./disk-room.ts";
-import type { Observation, Tracked } from "./run.ts";
+import type { Observation, Run, Tracked } from "./run.ts";
 import { hasArrived, stageOf } from "./stages.ts";
 
 /** Large partitions go few at a time, since each listed partition's ordinary replication is charged to the throttle too. */
@@ -23,16 +23,14 @@ const UPKEEP_FRACTION = 0.25;
  * ahead choose first, and are not left idle for the sake of one with less.
  */
 export function admit(
-  queue: readonly Move[],
-  backlog: Backlog,
-  window: readonly Tracked[],
+  { queue, window, backlog, hotPipes }: Pick<Run, "queue" | "window" | "backlog" | "hotPipes">,
   seen: Observation,
 ): Set<Move> {
   const admitted = new Set<Move>();
   if (window.length >= MOST_IN_WINDOW || queue.length === 0) return admitted;
-  const load = new Load(seen);
+  const load = new Load(seen, hotPipes);
   const bytesLeft = new Map(window.map((tracked) => [tracked.move, load.add(tracked)]));
-  const work = workAhead(backlog, bytesLeft.keys(), (move) => bytesLeft.get(move) ?? 0);
+  const work = workAhead(backlog, bytesLeft);
   const criticalBytes = CRITICAL_FRACTION * work.most;
   const wave = Math.min(lowestWave(queue), lowestWave([...bytesLeft.keys()]));
 
@@ -64,11 +62,19 @@ function lowestWave(moves: readonly Move[]): number {
   return moves.some(({ wave }) => !wave) ? 0 : moves.reduce((lowest, { wave = 0 }) => Math.min(lowest, wave), Infinity);
 }
 
+export function hotPipesAfter(hotPipes: Run["hotPipes"], done: readonly Tracked[], seen: Observation): Run["hotPipes"] {
+  const after = new Set(hotPipes);
+  for (const { move, pace } of done) {
+    const wasHot = (pace?.upkeepBytesPerSec ?? 0) >= UPKEEP_FRACTION * seen.throttleBytesPerSec;
+    for (const pipe of pipesOf(move)) after[wasHot ? "add" : "delete"](pipe);
+  }
+  return after;
+}
+
 /** For each new replica. */
-export function bytesLeftOf(move: Move, seen: Observation): number {
-  const name = partitionName(move);
-  const copiedBytes = seen.copiedBytes.get(name) ?? 0;
-  return Math.max(0, (seen.leaderBytes.get(name) ?? move.sizeBytes) - copiedBytes / Math.max(1, addedBy(move).length));
+export function bytesLeftOf({ move, sizeBytes = move.sizeBytes }: Tracked, seen: Observation): number {
+  const copiedBytes = seen.copiedBytes.get(partitionName(move)) ?? 0;
+  return Math.max(0, sizeBytes - copiedBytes / Math.max(1, addedBy(move).length));
 }
 
 /** What the window asks of each topic, pipe and broker. */
@@ -83,14 +89,17 @@ class Load {
   private readonly paces = new Map<number, number[]>();
   private readonly starved = new Map<number, boolean>();
 
-  constructor(private readonly seen: Observation) {}
+  constructor(
+    private readonly seen: Observation,
+    private readonly hotPipes: Run["hotPipes"],
+  ) {}
 
   /** Returns the bytes that each new replica still needs. */
   add(tracked: Tracked): number {
     const { move, stage, pace } = tracked;
     this.movesByTopic.add(move.topic);
     if (stage === "arrived" || stage === "copied") return 0;
-    const bytes = hasArrived(tracked) ? 0 : bytesLeftOf(move, this.seen);
+    const bytes = hasArrived(tracked) ? 0 : bytesLeftOf(tracked, this.seen);
     for (const id of addedBy(move)) this.arrivingBytes.add(id, bytes);
     for (const id of this.brokersCopying(move)) this.movesByBroker.add(id);
     // A move that cannot copy must not keep the others of its pipes waiting.
@@ -98,7 +107,7 @@ class Load {
     const pipes = pipesOf(move);
     for (const [index, pipe] of pipes.entries()) {
       this.bytesLeft.add(pipe, bytes);
-      this.upkeep.add(pipe, pace?.upkeepBytesPerSec ?? 0);
+      this.upkeep.add(pipe, pace?.upkeepBytesPerSec ?? (this.hotPipes.has(pipe) ? Infinity : 0));
       // Pipes come in pairs: the sender's, then the receiver's.
       const partner = pipes[index ^ 1] ?? pipe;
       addTo(this.partners, pipe, partner);

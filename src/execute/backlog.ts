@@ -23,12 +23,8 @@ export function changeBacklog(backlog: Backlog, joining: Iterable<Move>, leaving
 }
 
 /** By pipe: the backlog, and what the moves in the window have yet to copy. */
-export function workAhead(
-  { bytesByPipe }: Backlog,
-  window: Iterable<Move>,
-  bytesLeftOf: (move: Move) => number,
-): Tally<number> {
+export function workAhead({ bytesByPipe }: Backlog, bytesLeft: ReadonlyMap<Move, number>): Tally<number> {
   const work = bytesByPipe.copy();
-  for (const move of window) for (const pipe of pipesOf(move)) work.add(pipe, bytesLeftOf(move));
+  for (const [move, bytes] of bytesLeft) for (const pipe of pipesOf(move)) work.add(pipe, bytes);
   return work;
 }

@@ -1,7 +1,7 @@
 import { sum } from "../model/collections.ts";
 
 import { partitionName } from "../model/partition.ts";
-import { addedBy, bytesCopiedBy, type Move } from "../model/plan.ts";
+import { addedBy } from "../model/plan.ts";
 import type { Progress } from "../model/progress.ts";
 
 import { bytesLeftOf } from "./admission.ts";
@@ -29,12 +29,13 @@ export class ProgressMeter {
   private readonly diagnosis = new Diagnosis();
 
   measure(run: Run, seen: Observation, nowMs: number): Progress {
-    const inWindow = run.window.map(({ move }) => move);
-    // Between the end of a move and its election, no log directory is asked about it.
-    const arrived = new Set(run.window.filter(hasArrived).map(({ move }) => move));
-    const left = (move: Move): number => (arrived.has(move) ? 0 : Math.min(move.sizeBytes, bytesLeftOf(move, seen)));
-    const bytesTotal = run.doneBytes + run.backlog.bytes + sum(inWindow, bytesCopiedBy);
-    const measured = run.doneBytes + sum(inWindow, (move) => (move.sizeBytes - left(move)) * addedBy(move).length);
+    const inWindow = new Map(
+      run.window.map((tracked) => [tracked.move, hasArrived(tracked) ? 0 : bytesLeftOf(tracked, seen)]),
+    );
+
+    const windowBytes = sum(run.window, ({ move, sizeBytes = move.sizeBytes }) => sizeBytes * addedBy(move).length);
+    const bytesTotal = run.doneBytes + run.backlog.bytes + windowBytes;
+    const measured = run.doneBytes + windowBytes - sum(inWindow, ([move, bytes]) => bytes * addedBy(move).length);
     // What was copied for a move that is then skipped no longer counts.
     if (run.skipped.length !== this.skips)
       [this.skips, this.mostBytesCopied, this.samples] = [run.skipped.length, 0, []];
@@ -42,7 +43,7 @@ export class ProgressMeter {
     const now = {
       atMs: nowMs,
       bytesCopied: Math.round(Math.min(bytesTotal, this.mostBytesCopied)),
-      busiestBytesLeft: workAhead(run.backlog, inWindow, left).most,
+      busiestBytesLeft: workAhead(run.backlog, inWindow).most,
     };
 
     this.samples = [...this.samples.filter(({ atMs }) => nowMs - atMs <= RATE_WINDOW_MS), now];
@@ -59,7 +60,7 @@ export class ProgressMeter {
       partitionsDone: run.doneCount,
       partitionsMoving: moving.length,
       movingNames: moving.slice(0, NAMES_SHOWN).map(({ move }) => partitionName(move)),
-      partitionsTotal: run.doneCount + inWindow.length + run.queue.length,
+      partitionsTotal: run.doneCount + inWindow.size + run.queue.length,
       bytesCopied: now.bytesCopied,
       bytesTotal,
       bytesPerSec: hasRate ? Math.max(0, Math.round((now.bytesCopied - first.bytesCopied) / seconds)) : undefined,

@@ -24,6 +24,8 @@ export interface Tracked {
   /** Given up for a dead destination, and reverted even if that comes back meanwhile. */
   readonly abandoned?: boolean;
   readonly pace?: Pace;
+  /** As last seen on the leader, which hours after the plan was made can be far from its figure. */
+  readonly sizeBytes?: number;
 }
 
 /** The last reading of a moving partition, and how much of a throttle each of its copies used up to then. */
@@ -68,6 +70,8 @@ export interface Run {
   /** Every broker that the plan copies to; and for those that are down, since when. */
   readonly destinations: readonly BrokerId[];
   readonly downSinceMs: ReadonlyMap<BrokerId, number>;
+  /** Pipes whose last move was written to so heavily that the next goes alone, until it has been measured. */
+  readonly hotPipes: ReadonlySet<number>;
   readonly doneCount: number;
   readonly doneBytes: number;
   readonly skipped: readonly Skip[];
@@ -147,6 +151,7 @@ export function newRun(moves: readonly Move[]): Run {
     window: [],
     destinations: unique(moves.flatMap(addedBy)),
     downSinceMs: new Map(),
+    hotPipes: new Set(),
     doneCount: 0,
     doneBytes: 0,
     skipped: [],

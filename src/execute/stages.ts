@@ -71,7 +71,8 @@ export function observeMove(tracked: Tracked, seen: Observation, dead: readonly 
     seenMoving: tracked.seenMoving || stage === "moving",
     leaderlessSinceMs: isLeaderless ? (tracked.leaderlessSinceMs ?? nowMs) : undefined,
     abandoned: tracked.abandoned || isStranded,
-    pace: stage === "moving" ? paceOf(tracked, seen, nowMs) : undefined,
+    pace: stage === "moving" ? paceOf(tracked, seen, nowMs) : tracked.pace,
+    sizeBytes: seen.leaderBytes.get(partitionName(move)) ?? tracked.sizeBytes,
   };
 }
 

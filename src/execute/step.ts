@@ -1,9 +1,9 @@
 import type { ReassignmentTarget } from "../model/cluster.ts";
-import { unique } from "../model/collections.ts";
+import { sum, unique } from "../model/collections.ts";
 import type { Finding } from "../model/errors.ts";
 import { type BrokerId, partitionName } from "../model/partition.ts";
-import { addedBy, bytesCopiedBy, type Move } from "../model/plan.ts";
-import { admit } from "./admission.ts";
+import { addedBy, type Move } from "../model/plan.ts";
+import { admit, hotPipesAfter } from "./admission.ts";
 import { changeBacklog } from "./backlog.ts";
 import { holdUpOf } from "./hold-ups.ts";
 import type { Effect, Observation, Run, Skip, Tracked } from "./run.ts";
@@ -71,12 +71,15 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
     dead,
   );
   const skipped = [...judgedSkips, ...hopeless];
+  const done = trackedWith("done");
+  const hotPipes = hotPipesAfter(run.hotPipes, done, seen);
   const backlog = changeBacklog(
     run.backlog,
     movesWith("requeue"),
     hopeless.map(({ move }) => move),
   );
-  const admitted = aim === "finish" ? admit(waiting, backlog, staying, seen) : new Set<Move>();
+  const admitted =
+    aim === "finish" ? admit({ queue: waiting, window: staying, backlog, hotPipes }, seen) : new Set<Move>();
 
   const trustsThrottles = nowMs >= run.doubtsThrottlesUntilMs;
   const throttles = reconcileThrottles(
@@ -120,7 +123,6 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
   if (targets.length > 0) effects.push({ kind: "reassign", targets });
   if (electing.length > 0) effects.push({ kind: "elect", partitions: electing });
 
-  const done = movesWith("done");
   const mayNeedAgain =
     movesWith("requeue").length > 0 || throttles.unthrottle.some(({ resource }) => resource.type === "broker");
   const next: Run = {
@@ -133,8 +135,9 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
     ],
     destinations: run.destinations,
     downSinceMs,
+    hotPipes,
     doneCount: run.doneCount + done.length,
-    doneBytes: done.reduce((bytes, move) => bytes + bytesCopiedBy(move), run.doneBytes),
+    doneBytes: run.doneBytes + sum(done, ({ move, sizeBytes = move.sizeBytes }) => sizeBytes * addedBy(move).length),
     skipped: [...run.skipped, ...skipped],
     configs: throttles.memory,
     doubtsThrottlesUntilMs: mayNeedAgain ? nowMs + METADATA_LAG_MS : run.doubtsThrottlesUntilMs,

@@ -1,14 +1,16 @@
-// npm run bench [planning] [readers] [kafka] [drop-in]: prints the tables of docs/performance.md.
+// npm run bench [planning] [simulation] [readers] [kafka] [drop-in]: prints the tables of docs/performance.md.
 import { cpus } from "node:os";
 import { benchDropIn } from "./drop-in.ts";
 import { benchOnKafka } from "./on-kafka.ts";
 import { benchPlanning } from "./planning.ts";
 import { benchReaders } from "./readers.ts";
+import { benchSimulatedExecution } from "./simulated-execution.ts";
 
 const wanted = (part: string) => process.argv.length === 2 || process.argv.includes(part);
 
 console.log(`Node ${process.version}, ${cpus().length} cores`);
 if (wanted("planning")) await benchPlanning();
 if (wanted("readers")) benchReaders();
+if (wanted("simulation")) await benchSimulatedExecution();
 if (wanted("kafka")) await benchOnKafka();
 if (wanted("drop-in")) await benchDropIn();

@@ -11,7 +11,7 @@ const LIMIT_SECONDS = 600;
 /** Makes that a throttle of some tens of megabytes a second. */
 const SHRINK_FACTOR = 64;
 
-export const EXECUTION_SCENARIOS = {
+const EXECUTION_SCENARIOS = {
   "new-rack-mates": [SCENARIOS["new-rack-mates"], "--rebalance"],
   "one-new-broker": [SCENARIOS["one-new-broker"], "--rebalance"],
   "racks-added-later": [SCENARIOS["racks-added-later"], "--rebalance"],
@@ -21,7 +21,7 @@ export const EXECUTION_SCENARIOS = {
 } as const;
 
 /** The whole command in virtual time, against the limit of its own plan and that with every leader sending. */
-export async function executeScenario(shape, args: string, limitSeconds = LIMIT_SECONDS) {
+async function executeScenario(shape, args: string) {
   const file = makeSnapshotFile(shape);
   for (const partition of file.partitions) partition.size_bytes = Math.round(partition.size_bytes / SHRINK_FACTOR);
   const world = World.from(file, { lagMs: 100 });
@@ -33,7 +33,7 @@ export async function executeScenario(shape, args: string, limitSeconds = LIMIT_
     return JSON.parse(stdout);
   };
   const { expected_seconds, throttle_bytes_per_sec } = await run("--dry-run --format json");
-  const throttle = Math.round((expected_seconds * throttle_bytes_per_sec) / limitSeconds);
+  const throttle = Math.round((expected_seconds * throttle_bytes_per_sec) / LIMIT_SECONDS);
   const startMs = world.clock.monotonicMs();
   const result = await run(`--throttle ${throttle} --format json`);
   const seconds = (world.clock.monotonicMs() - startMs) / 1000;
@@ -43,7 +43,6 @@ export async function executeScenario(shape, args: string, limitSeconds = LIMIT_
   ).refresh();
   const [moves] = operation.rounds;
   return {
-    world,
     moves: moves.length,
     seconds,
     predictedSeconds: result.expected_seconds,
