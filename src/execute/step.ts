@@ -124,7 +124,8 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
   if (electing.length > 0) effects.push({ kind: "elect", partitions: electing });
 
   const mayNeedAgain =
-    movesWith("requeue").length > 0 || throttles.unthrottle.some(({ resource }) => resource.type === "broker");
+    movesWith("requeue").length > 0 ||
+    (waiting.length > 0 && throttles.unthrottle.some(({ resource }) => resource.type === "broker"));
   const next: Run = {
     surveyed: true,
     queue: admitted.size > 0 ? waiting.filter((move) => !admitted.has(move)) : waiting,
@@ -143,12 +144,13 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
     doubtsThrottlesUntilMs: mayNeedAgain ? nowMs + METADATA_LAG_MS : run.doubtsThrottlesUntilMs,
     failures,
   };
+  const isTidy = !throttles.cleaning && (!throttles.unproven || aim === "stop" || aim === "hand-back");
   const nothingToStart = (aim !== "finish" && aim !== "pause") || waiting.length === 0;
   return {
     run: next,
     effects,
     warnings: [...throttles.warnings, ...skipWarnings(skipped.filter(({ reason }) => reason !== "dead"))],
-    finished: nothingToStart && staying.length === trackedWith("leave").length && !throttles.cleaning,
+    finished: nothingToStart && staying.length === trackedWith("leave").length && isTidy,
   };
 }
 

@@ -34,6 +34,13 @@ export interface ThrottleWork {
   readonly memory: Map<string, NonNullable<ReturnType<ConfigMemory["get"]>>>;
   /** Whether something that is no longer needed has yet to be seen gone. */
   cleaning: boolean;
+  /**
+   * Whether what brokers show is the outcome of our last write. If not, a throttle that looks gone may only not have
+   * arrived yet, and must stay in the journal, or the next driver would take it for the operator's.
+   */
+  readonly trustsViews: boolean;
+  /** Whether something is taken away, and only waits for that trust. */
+  unproven: boolean;
 }
 
 /** A new replica may become leader while another still copies, so every replica counts as a sender. */
@@ -105,6 +112,8 @@ export function reconcileThrottles(
     warnings: [],
     memory: new Map(memory),
     cleaning: false,
+    trustsViews,
+    unproven: false,
   };
   for (const change of seen.results.unthrottled) work.memory.set(configName(change), "restored");
   for (const { item, error } of seen.results.rejectedConfigs)
@@ -119,14 +128,8 @@ export function reconcileThrottles(
     configs.set(configName(need), config);
   }
   const upcomingTopics = new Set(upcoming.map(({ topic }) => topic));
-  for (const [
-    name,
-    {
-      ref: { resource, key },
-      undo,
-      needs,
-    },
-  ] of configs) {
+  for (const [name, { ref: config, undo, needs }] of configs) {
+    const { resource, key } = config;
     if (work.memory.get(name) === "denied") continue;
     const ref = { resource, key };
     const views = [...(seen.configs.get(name)?.values() ?? [])];
@@ -139,7 +142,7 @@ export function reconcileThrottles(
       const isHeld = work.memory.get(name) === "confirmed" || work.memory.get(name) === "unproven";
       const keep = needs.length > 0 || (upcoming.length > 0 && isHeld);
       if (current === undefined) work.cleaning ||= !keep;
-      else if (keep) holdRate(work, ref, undo, current, String(seen.throttleBytesPerSec), trustsViews);
+      else if (keep) holdRate(work, ref, undo, current, String(seen.throttleBytesPerSec));
       else if (undo && work.memory.get(name) !== "theirs") restoreRate(work, undo, current);
       else if (upcoming.length === 0) work.settled.push(name);
     }
@@ -153,7 +156,6 @@ function holdRate(
   undo: Undo | undefined,
   current: string | null,
   rate: string,
-  trustsView: boolean,
 ): void {
   const name = configName(ref);
   const known = work.memory.get(name);
@@ -170,7 +172,7 @@ function holdRate(
   if (!undo?.ours.includes(rate))
     work.saved.push({ ...ref, before: undo ? undo.before : current, ours: [...(undo?.ours ?? []), rate] });
   if (current === rate) {
-    work.memory.set(name, trustsView || known === "confirmed" ? "confirmed" : "unproven");
+    work.memory.set(name, work.trustsViews || known === "confirmed" ? "confirmed" : "unproven");
     return;
   }
   if (known === "confirmed" && current === null) work.warnings.push(erased(name));
@@ -187,6 +189,8 @@ function restoreRate(work: ThrottleWork, undo: Undo, current: string | null): vo
   }
   // Restore once even if it looks untouched: our write may not have reached the broker's view yet.
   if (current === undo.before && work.memory.get(name) === "restored") {
+    work.unproven ||= !work.trustsViews;
+    if (!work.trustsViews) return;
     work.settled.push(name);
     work.memory.delete(name);
     return;
@@ -221,13 +225,17 @@ function reconcileList(
   const present = splitList(current ?? "");
   const missing = unique(without(wanted, present));
   const stale = without(ours, wanted);
-  const staleGone = work.memory.get(name) === "restored" && without(stale, present).length === stale.length;
+  const looksGone = work.memory.get(name) === "restored" && without(stale, present).length === stale.length;
+  const staleGone = looksGone && work.trustsViews;
   const seenSet = work.memory.get(name) === "confirmed";
   const before = undo ? undo.before : current;
   const nowOurs = unique([...(staleGone ? without(ours, stale) : ours), ...missing]);
   work.memory.delete(name);
 
-  if (stale.length > 0 && !staleGone) {
+  if (stale.length > 0 && looksGone && !staleGone) {
+    work.memory.set(name, "restored");
+    work.unproven = true;
+  } else if (stale.length > 0 && !looksGone) {
     const backToBefore = wanted.length === 0 && sameMembers(without(present, stale), splitList(before ?? ""));
     work.unthrottle.push(backToBefore ? changeTo(ref, before) : { ...ref, operation: "subtract", value: stale.join() });
     work.cleaning = true;

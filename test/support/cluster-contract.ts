@@ -112,7 +112,9 @@ export function testClusterContract(subjectOf: () => Subject, { major }: { major
       expect(await change(operation, value)).toEqual([]);
       await eventually(async () => expect(await valueOn(1, ref)).toBe(result));
     }
-    expect(await change("set", Array.from({ length: 6000 }, (_, p) => `${p}:1`).join())).toEqual(["INVALID_CONFIG"]);
+    const entries = (broker: number) => Array.from({ length: 3000 }, (_, p) => `${p}:${broker}`).join();
+    await set(1, ref, entries(1));
+    expect(await change("append", entries(2))).toEqual(["INVALID_CONFIG"]);
     await set(1, ref, "*");
     expect(await change("append", "0:1")).toEqual(["INVALID_CONFIG"]);
   });

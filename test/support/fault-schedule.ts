@@ -31,8 +31,8 @@ export class FaultSchedule {
   private readonly processes = new Set<ReturnType<World["start"]>>();
   private lossRate: number;
   private controllerBackAtMs = 0;
-  /** The next process to write dies, or falls asleep, that many writes from now. */
-  private trap: { writes: number; kind: "before" | "after" | "suspend" } | undefined;
+  /** The next process to write dies, or falls asleep, that many such writes from now. */
+  private trap: { call: string; writes: number; kind: "before" | "after" | "suspend" } | undefined;
   private violation: string | undefined;
   private readonly state = emptyState();
   private folded = 0;
@@ -66,12 +66,12 @@ export class FaultSchedule {
     })();
     this.launch();
     for (let count = random.int(1, 5); count > 0; count--) {
-      await world.clock.sleep(random.int(0, 8000));
+      await world.clock.sleep(random.int(0, random.pick([500, 8000])));
       await this.inject();
       if (this.processes.size === 0) this.launch();
     }
 
-    await world.clock.sleep(random.int(0, 3000));
+    await world.clock.sleep(random.int(0, this.trap ? 20_000 : 3000));
     [this.lossRate, this.trap] = [0, undefined];
     for (const id of this.down) world.kafka.startBroker(id);
     this.tell("calm");
@@ -139,7 +139,7 @@ export class FaultSchedule {
     const intercept = async (call: string, perform: () => unknown) => {
       if (CONTROLLER_CALLS.includes(call) && world.clock.monotonicMs() < this.controllerBackAtMs)
         throw refusal("NOT_CONTROLLER", "no controller", true);
-      const trap = WRITES.includes(call) && this.trap && this.trap.writes-- === 0 ? this.trap : undefined;
+      const trap = call === this.trap?.call && this.trap.writes-- === 0 ? this.trap : undefined;
       if (trap) this.spring(trap.kind, call, process);
       const lost = random.chance(this.lossRate);
       if (trap?.kind === "before" || (lost && random.chance(0.5))) throw refusal("REQUEST_TIMED_OUT", "lost", true);
@@ -189,7 +189,11 @@ export class FaultSchedule {
     const process = random.pick([...this.processes]);
     const faults = {
       crash: () => {
-        this.trap = { writes: random.int(0, 12), kind: random.pick(["before", "after", "before", "after", "suspend"]) };
+        this.trap = {
+          call: random.pick(WRITES.slice(1)),
+          writes: random.int(0, 2),
+          kind: random.pick(["before", "after", "before", "after", "suspend"]),
+        };
       },
       kill: () => process && this.kill(process),
       interrupt: () => process?.interrupt(),
