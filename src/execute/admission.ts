@@ -35,10 +35,13 @@ export function admit(
   const wave = Math.min(lowestWave(queue), lowestWave([...bytesLeft.keys()]));
 
   const hasRoom = (move: Move): boolean => load.hasRoomFor(move);
-  const feedsCritical = (move: Move): boolean => {
-    const critical = pipesOf(move).filter((pipe) => work.of(pipe) >= criticalBytes);
-    return critical.length > 0 && critical.every((pipe) => load.isStarved(pipe));
-  };
+  const isCritical = (pipe: number): boolean => work.of(pipe) >= criticalBytes;
+  const gains = (pipe: number): boolean => isCritical(pipe) && load.isStarved(pipe);
+  const canSpare = (pipe: number): boolean => !isCritical(pipe) || load.isStarved(pipe);
+  const feedsCritical = (move: Move): boolean =>
+    pipesOf(move).some((pipe, index, pipes) => gains(pipe) && canSpare(pipes[index ^ 1] ?? pipe));
+  const rivalsOf = (move: Move): number =>
+    Math.max(0, ...pipesOf(move).map((pipe) => (isCritical(pipe) ? 0 : load.copiesOn(pipe))));
   const urgencyOf = (move: Move): number =>
     isOwnTopic(move.topic) ? Number.MAX_VALUE : sum(pipesOf(move), (pipe) => work.of(pipe) ** 2);
 
@@ -46,8 +49,8 @@ export function admit(
     if (window.length + admitted.size >= MOST_IN_WINDOW) break;
     const candidates = queue
       .filter((move) => (move.wave ?? 0) <= wave && load.topicHasRoom(move) && isWanted(move) && !admitted.has(move))
-      .map((move) => ({ move, urgency: urgencyOf(move) }))
-      .sort((a, b) => b.urgency - a.urgency);
+      .map((move) => ({ move, urgency: urgencyOf(move), rivals: isWanted === hasRoom ? 0 : rivalsOf(move) }))
+      .sort((a, b) => a.rivals - b.rivals || b.urgency - a.urgency);
     for (const { move } of candidates) {
       if (window.length + admitted.size >= MOST_IN_WINDOW) break;
       if (!isWanted(move) || !load.allows(move)) continue;
@@ -84,8 +87,8 @@ class Load {
   private readonly bytesLeft = new Tally<number>();
   private readonly upkeep = new Tally<number>();
   private readonly arrivingBytes = new Tally<BrokerId>();
-  /** By pipe: for each of its copies, the pipe at the other end. */
-  private readonly partners = new Map<number, number[]>();
+  /** By pipe: its copies, each with the pipe at the other end. */
+  private readonly copies = new Map<number, { partner: number; bytesLeft: number }[]>();
   private readonly paces = new Map<number, number[]>();
   private readonly starved = new Map<number, boolean>();
 
@@ -110,7 +113,7 @@ class Load {
       this.upkeep.add(pipe, pace?.upkeepBytesPerSec ?? (this.hotPipes.has(pipe) ? Infinity : 0));
       // Pipes come in pairs: the sender's, then the receiver's.
       const partner = pipes[index ^ 1] ?? pipe;
-      addTo(this.partners, pipe, partner);
+      addTo(this.copies, pipe, { partner, bytesLeft: bytes });
       if (pace?.bytesPerSec !== undefined) addTo(this.paces, pipe, pace.bytesPerSec);
     }
     this.starved.clear();
@@ -131,9 +134,13 @@ class Load {
   isStarved(pipe: number): boolean {
     const known = this.starved.get(pipe);
     if (known !== undefined) return known;
-    const share = (this.partners.get(pipe) ?? []).reduce((total, partner) => total + 1 / this.copiesOn(partner), 0);
-    const isStarved =
-      this.isRunningDry(pipe) || (this.copiesOn(pipe) < MOST_TO_FILL_A_PIPE && (share < 0.999 || this.isSlow(pipe)));
+    const aheadBytes = SECONDS_QUEUED_PER_PIPE * this.seen.throttleBytesPerSec;
+    const copies = this.copies.get(pipe) ?? [];
+    const comingBytes = sum(copies, ({ partner, bytesLeft }) =>
+      Math.min(bytesLeft, Math.ceil(aheadBytes / this.copiesOn(partner))),
+    );
+    const mayWiden = copies.filter(({ bytesLeft }) => bytesLeft >= aheadBytes).length < MOST_TO_FILL_A_PIPE;
+    const isStarved = !this.isFull(pipe) && mayWiden && (comingBytes < aheadBytes || this.isSlow(pipe));
     this.starved.set(pipe, isStarved);
     return isStarved;
   }
@@ -154,7 +161,7 @@ class Load {
   /** Copies not measured yet count as fast as the others. */
   private isSlow(pipe: number): boolean {
     const [paces = [], copies] = [this.paces.get(pipe), this.copiesOn(pipe)];
-    if (paces.length === 0) return false;
+    if (paces.length === 0 || copies >= MOST_TO_FILL_A_PIPE) return false;
     return (copies * sum(paces, (pace) => pace)) / paces.length < FULL_FRACTION * this.seen.throttleBytesPerSec;
   }
 
@@ -168,8 +175,8 @@ class Load {
     return !this.isFull(pipe) && this.bytesLeft.of(pipe) < SECONDS_QUEUED_PER_PIPE * this.seen.throttleBytesPerSec;
   }
 
-  private copiesOn(pipe: number): number {
-    return this.partners.get(pipe)?.length ?? 0;
+  copiesOn(pipe: number): number {
+    return this.copies.get(pipe)?.length ?? 0;
   }
 
   private brokersCopying(move: Move): BrokerId[] {
