@@ -21,7 +21,12 @@ export async function readSettings(
   if (path !== undefined) {
     const pairs = [...(await readPairs({ flag: "--config", path }))];
     for (const [key, value] of pairs) {
-      if (parserOf(key) || distance(key, nearestKey(key)) <= MOST_TYPOS)
+      if (isConfluentOnly(key, value))
+        warnings.push({
+          code: "SETTINGS_IGNORED",
+          message: `${path}: ${key}=${value} lifts a limit that always holds here, so the default applies.`,
+        });
+      else if (parserOf(key) || distance(key, nearestKey(key)) <= MOST_TYPOS)
         settings = { ...settings, ...parseSetting(path, key, value) };
     }
     const ignored = pairs.map(([key]) => key).filter((key) => key.startsWith(SETTING_PREFIX) && !parserOf(key));
@@ -35,7 +40,29 @@ export async function readSettings(
       warnings.push({ code: "NO_SETTINGS", message: `${path} has no ${SETTING_PREFIX}* setting.` });
   }
   for (const [key, value] of overrides) settings = { ...settings, ...parseSetting("--override", key, value) };
-  return { settings, warnings };
+  return { settings, warnings: [...warnings, ...idleExclusions(settings)] };
+}
+
+/** Confluent's -1 (no throttle) and -2 (an automatic one), and more replicas than a broker is ever given here. */
+function isConfluentOnly(key: string, value: string): boolean {
+  if (!parserOf(key)) return false;
+  if (key.endsWith("throttle.bytes.per.second")) return value === "-1" || value === "-2";
+  return key.endsWith("max.replicas") && Number(value) > DEFAULT_SETTINGS.maxReplicasPerBroker;
+}
+
+/** Confluent takes these without a word, so they are not refused. */
+function idleExclusions({ excludedTopicNames, excludedTopicPrefixes }: Settings): Finding[] {
+  const odd = [...excludedTopicNames, ...excludedTopicPrefixes].filter((name) => /[^\w.-]/.test(name));
+  if (odd.length === 0) return [];
+  return [
+    {
+      code: "EXCLUDES_NOTHING",
+      message:
+        "No topic can be named like these in exclude.topic.names or exclude.topic.prefixes, so they keep none in place:",
+      details: odd,
+      next: "Write bare names with commas between: no quotes, patterns or comments.",
+    },
+  ];
 }
 
 async function readPairs(source: Source): Promise<Map<string, string>> {
@@ -71,12 +98,7 @@ function parseSetting(origin: string, key: string, value: string): Partial<Setti
       next: `Did you mean ${nearestKey(key)}?`,
     });
   try {
-    const parsed = parse(value);
-    // With quotes, semicolons or a comment in it, the list would protect no topic and nobody would know.
-    const odd = (parsed.excludedTopicNames ?? parsed.excludedTopicPrefixes)?.find((name) => /[^\w.-]/.test(name));
-    if (odd !== undefined)
-      throw new InvalidValue(`no topic is named like ${odd}; write bare names with commas between`);
-    return parsed;
+    return parse(value);
   } catch (error) {
     if (!(error instanceof InvalidValue)) throw error;
     const hint = value.includes("#") ? " A comment must have a line of its own." : "";

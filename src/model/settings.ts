@@ -42,8 +42,8 @@ export const SETTING_PARSERS: ReadonlyMap<string, SettingParser> = new Map<strin
   ["disk.max.load", (text) => ({ maxDiskLoad: parseFraction(text) })],
   ["disk.max.replicas", maxReplicas],
   ["max.replicas", maxReplicas],
-  ["exclude.topic.names", (text) => ({ excludedTopicNames: splitList(text) })],
-  ["exclude.topic.prefixes", (text) => ({ excludedTopicPrefixes: splitList(text) })],
+  ["exclude.topic.names", (text) => ({ excludedTopicNames: topicList(text) })],
+  ["exclude.topic.prefixes", (text) => ({ excludedTopicPrefixes: topicList(text) })],
   ["topic.replication.factor", (text) => ({ ownTopicReplicationFactor: parseWholeNumber(text, 1, 32_767) })],
 ]);
 
@@ -58,6 +58,11 @@ export function oneOf<const T extends string>(text: string, choices: readonly T[
   const choice = choices.find((candidate) => candidate.toLowerCase() === text.trim().toLowerCase());
   if (choice === undefined) throw new InvalidValue(`choose from ${choices.join(", ")}`);
   return choice;
+}
+
+/** Confluent's documentation writes these lists in brackets. */
+function topicList(text: string): string[] {
+  return splitList(text.replace(/^\[(.*)\]$/, "$1"));
 }
 
 function parseFraction(text: string): number {

@@ -200,6 +200,7 @@ describe("settings", () => {
       "server.properties",
       "node.id=1\r\n# note\r\nconfluent.balancer.disk.max.load = 0.5 \r\nconfluent.balancer.exclude.topic.names=a,\\\r\n  b",
     ],
+    ["brackets.properties", "disk.max.load=0.5\nconfluent.balancer.exclude.topic.names=[a, b]"],
     ["flat.yaml", "confluent.balancer.disk.max.load: 0.5\nconfluent.balancer.exclude.topic.names: a, b"],
     ["pasted.yaml", "disk.max.load:\u00a00.5\nexclude.topic.names:\u00a0[a,\u00a0b]"],
     ["nested.yml", "confluent:\n  balancer:\n    disk.max.load: 0.5\n    exclude:\n      topic.names: [a, b]"],
@@ -210,10 +211,23 @@ describe("settings", () => {
     });
   });
 
-  test.each(['"a,b"', "a;b", "a b", "a,b # keep"])("a list of topics written as %s is refused", async (value) => {
-    for (const key of ["names", "prefixes"])
-      await expect(read("a.properties", `exclude.topic.${key}=${value}`)).rejects.toThrow("no topic is named like");
+  test.each(['"a"', "a;b", "a b", "a # keep", "a*"])("an excluded topic written as %s gets a warning", async (odd) => {
+    for (const key of ["names", "prefixes"]) {
+      const { settings, warnings } = await read("a.properties", `exclude.topic.${key}=c,${odd}`);
+      expect([...settings.excludedTopicNames, ...settings.excludedTopicPrefixes]).toContain("c");
+      expect(warnings).toMatchObject([{ code: "EXCLUDES_NOTHING", details: [odd] }]);
+    }
   });
+
+  test.each(["throttle.bytes.per.second=-1", "throttle.bytes.per.second=-2", "max.replicas=2147483647"])(
+    "Confluent's %s leaves the default, with a warning",
+    async (line) => {
+      expect(await read("a.properties", `confluent.balancer.${line}`)).toMatchObject({
+        settings: { throttleBytesPerSec: 10_485_760, maxReplicasPerBroker: 10_000 },
+        warnings: [{ code: "SETTINGS_IGNORED", message: expect.stringContaining(line) }],
+      });
+    },
+  );
 
   test("an override beats the file, with or without the prefix", async () => {
     const { settings } = await read("a.properties", "confluent.balancer.max.replicas=5", { "disk.max.replicas": "7" });
