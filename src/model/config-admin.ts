@@ -94,6 +94,12 @@ export function isSecretKey(key: string): boolean {
   return !isLogger && /pass(w|ph)|secret|jaas|^scram|\.key$|certificate/i.test(key);
 }
 
+/** Whether a word of a command line has a secret's key, and an = sign after it. */
+export function setsSecret(word: string): boolean {
+  const beforeSigns = word.split("=").slice(0, -1);
+  return beforeSigns.some((text) => isSecretKey(text.slice(text.lastIndexOf(",") + 1).trim()));
+}
+
 /** The descriptions, or the first error among them. */
 export function allDescribed(descriptions: Description[]): Description[] {
   const error = descriptions.find(({ error }) => error)?.error;

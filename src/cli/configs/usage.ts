@@ -1,4 +1,5 @@
 import { firstRepeated } from "../../model/collections.ts";
+import { setsSecret } from "../../model/config-admin.ts";
 import { type Entity, type EntityName, type QuotaPart, RESOURCE_TYPES } from "../../model/entities.ts";
 import { ScriptError, UsageError } from "../../model/script-error.ts";
 import type { GivenFlag } from "../drop-in/arguments.ts";
@@ -27,6 +28,7 @@ const SHORTHANDS = new Map([
   ["ip-defaults", "ips"],
 ]);
 const LONG_FORM = ["entity-type", "entity-name", "entity-default"];
+const TAKE_NO_PAIRS = ["delete-config", "add-config-file"];
 /** Flags of ours, and the actions that they go with. */
 const NEEDS = {
   effective: ["describe"],
@@ -78,6 +80,13 @@ export function checkUsage(given: readonly GivenFlag[]): void {
   const hungry = given.find(({ value }) => value === "--dry-run");
   if (hungry)
     refuse(`Option ${hungry.name} requires an argument`, "It is followed by --dry-run; is a shell variable unset?");
+  // Later messages would repeat it, as a key or a path.
+  const mistaken = given.find(({ name, value = "" }) => TAKE_NO_PAIRS.includes(name) && setsSecret(value));
+  if (mistaken)
+    refuse(
+      `Option ${mistaken.name} takes no key=value pairs`,
+      "--delete-config takes keys alone, and --add-config pairs.",
+    );
   checkAction(has);
   if (has("apply")) {
     checkBootstrap(has);

@@ -1,4 +1,5 @@
 import { InvalidArgumentError, Option } from "commander";
+import { setsSecret } from "../../model/config-admin.ts";
 import type { Finding } from "../../model/errors.ts";
 import { ScriptError, UsageError } from "../../model/script-error.ts";
 import { InvalidValue } from "../../model/units.ts";
@@ -33,12 +34,15 @@ export function readArguments(options: readonly Option[], args: readonly string[
       continue;
     }
     const [, name, attached] = (flagsEnded ? null : /^--?(?=.)([^=]*)(?:=(.*))?$/s.exec(word)) ?? [];
+    const last = given.at(-1);
+    const place = `argument ${at + 1}${last ? `, after --${last.name}` : ""}`;
     if (name === undefined) {
-      const last = given.at(-1);
-      strays.push(`argument ${at + 1}${last ? `, after --${last.name}` : ""}`);
+      strays.push(place);
       continue;
     }
     const option = byName.get(name);
+    if (!option && last?.value !== undefined && (last.name === "password-env" || setsSecret(last.value)))
+      throw new UsageError(`${place}, is not a recognized option. If it is part of a password, put that in quotes.`);
     if (!option) throw new UsageError(`${name} is not a recognized option`);
     if (option.required) {
       const value = attached ?? args[++at];
