@@ -33,8 +33,11 @@ export class Console implements Reporter {
   async run(work: () => Promise<ExitCode>): Promise<ExitCode> {
     const exitCode = await work().catch((error: unknown) => this.fail(error));
     this.clearBar();
-    if (this.flags.format === "json")
-      this.results.write(`${JSON.stringify({ ...this.document, warnings: findingsJson(this.warnings) }, null, 2)}\n`);
+    if (this.flags.format === "json") {
+      const json = JSON.stringify({ ...this.document, warnings: findingsJson(this.warnings) }, null, 2);
+      // JSON leaves some control characters as they are, and reads our escapes back.
+      this.results.write(`${json.replace(/[^\n -~]+/g, printable)}\n`);
+    }
     return exitCode;
   }
 

@@ -20,3 +20,13 @@ test.each([
   }
   expect(written).toEqual(expected);
 });
+
+test("JSON holds no control character, and reads back exactly", async () => {
+  const name = "é\u001b[2J\u009b2J\u007f\u202e\n";
+  let written = "";
+  const console = new Console({ stdout: { write: (text) => (written += text) } }, { format: "json" });
+  console.result({ name }, () => "");
+  await console.run(async () => 0);
+  expect(written).toMatch(/^[\n -~é]+$/);
+  expect(JSON.parse(written).name).toBe(name);
+});
