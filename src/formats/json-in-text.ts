@@ -14,9 +14,9 @@ export interface FoundJson {
 
 const MOST_DOCUMENTS = 100_000;
 const NARROWEST_TERMINAL = 40;
-/** An object that opens a line or follows a heading, or one that opens as Kafka's do, behind a log's prefix. */
+/** An object that opens a line or follows a heading, or one that opens as Kafka's do, behind a prefix or `echo`. */
 const OPENING =
-  /\{(?=\s*")(?<=(?:^|[}]|assignment|configuration|brokers [\d,]{1,999})[ \t`]{0,99}\{)|\{(?<= \{)(?="(?:version|brokers|originating_broker)":)/gm;
+  /\{(?=\s*")(?<=(?:^|[}]|assignment|configuration|brokers [\d,]{1,999})[ \t`]{0,99}\{)|\{(?<=[ \t']\{)(?="(?:version|brokers|partitions|originating_broker)":)/gm;
 const PIECE = /"(?:topic|partition|broker)s?"\s*:/;
 
 /**
@@ -51,10 +51,16 @@ export function findJson(source: Source, text: string, key: string): FoundJson[]
     line += countLineBreaks(text.slice(match.index, end));
   }
   const rest = passText(text.length);
-  if (found.length === 0) return [wholeJson(source, text)];
+  if (found.length === 0) return [wholeJson(source, fromFirstBrace(text))];
   const all = found.map((json, at) => ({ ...json, after: found[at + 1]?.before ?? rest }));
   const documents = all.filter(({ value }) => [key, `${key}s`].some((name) => name in (value as object)));
   return documents.length > 0 ? documents : all.slice(-1);
+}
+
+/** So that the fault is found in the JSON, and not in a prompt or heading above it. Lines keep their numbers. */
+function fromFirstBrace(text: string): string {
+  const start = text.search(/^[ \t]{0,99}\{/m);
+  return start <= 0 ? text : "\n".repeat(countLineBreaks(text.slice(0, start))) + text.slice(start);
 }
 
 function wholeJson(source: Source, text: string): FoundJson {

@@ -40,7 +40,7 @@ const MOST_WRAPPED_LINES = 16;
 const LONGEST_RECORD = 20_000;
 
 /** A table's border, a code fence, or the end of a quoted line. */
-const CLOSING_MARK = /(?:[|`]{1,3}|["'],?\]?)$/;
+const CLOSING_MARK = /(?:[|`]{1,3}|\{(?:code|noformat)\}|["'],?\]?)$/;
 const COMMAND_LINE = /\s--describe\b|\|\s{0,9}(?:e?grep|awk|sed)\s/;
 /** Of log4j and slf4j, of librdkafka, and of a pager. */
 const LOG_START =

@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
-import { readText, type Source } from "./text-file.ts";
+import { badFile, readText, type Source } from "./text-file.ts";
 
 const DOCUMENT_LIMIT_BYTES = 256 * 1024 ** 2;
 /** Replacing in a piece at a time bounds the memory, however many matches there are. */
@@ -7,7 +7,16 @@ const PIECE_LENGTH = 1024 ** 2;
 
 /** A file that may have been copied from a terminal. */
 export async function readPaste(source: Source): Promise<string> {
-  return plainText(await readText(source, DOCUMENT_LIMIT_BYTES));
+  const text = await readText(source, DOCUMENT_LIMIT_BYTES);
+  // PowerShell's >> appends UTF-16 to any file, and that part must not pass for noise.
+  const nulAt = text.indexOf("\0");
+  if (nulAt >= 0)
+    throw badFile(
+      source,
+      `line ${1 + countLineBreaks(text.slice(0, nulAt))} has a NUL byte, as in a compressed file or in UTF-16 without a byte-order mark`,
+      "Save it as plain text in UTF-8.",
+    );
+  return plainText(text);
 }
 
 /** Text as a terminal, a chat or a web page passes it on, back to what was printed. Lines keep their numbers. */

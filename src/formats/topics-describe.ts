@@ -6,9 +6,10 @@ import {
   type PrintedRecord,
   printedRecords,
   refuseUnreadable,
+  SAVE_AGAIN,
   tightened,
 } from "./printed-records.ts";
-import type { Source } from "./text-file.ts";
+import { badFile, type Source } from "./text-file.ts";
 
 /** The output of `kafka-topics --describe`, of Apache Kafka since 0.8 and of Confluent's. */
 
@@ -25,7 +26,12 @@ const LATER_FIELD = /([A-Z][A-Za-z]*):(N\/A|true|false|[\d,]*)/g;
 const ALWAYS_FOLLOWED_BY = { AddingReplicas: "RemovingReplicas", Elr: "LastKnownElr" };
 /** A tool that prints one of these prints it for every partition. */
 const ON_EVERY_LINE = ["Elr", "Offline"];
-const BROKE_OFF = /^(?:Error while executing topic command|\^C)/;
+/** Of the tool itself, of a shell, and of `kubectl exec`. */
+const BROKE_OFF =
+  /^(?:Error while executing topic command|Exception in thread "main"|\^C|Killed$|command terminated with exit code 1(?:37|43))/;
+/** A line that a person, a chat or a remote shell puts in place of what it leaves out. */
+const LEFT_OUT =
+  /^[[(<\s-]{0,9}(?:\.{3,9}|…|(?:\.{3} ?)?(?:snip|(?:output |message )?truncated)(?: ?\.{3})?)[\])>\s-]{0,9}$/i;
 
 interface PartitionLine {
   readonly partition: ListedPartition;
@@ -40,6 +46,8 @@ export function readDescribe(source: Source, text: string): Listing {
     const found = readPartition(source, record);
     if (found) {
       listing.addPartition(found.partition);
+      const gap = record.pieces.find(({ text }) => LEFT_OUT.test(text));
+      if (gap) throw badFile(source, `line ${gap.line} marks a part that was left out`, SAVE_AGAIN);
       if (found.partition.observers?.length) listing.topic(found.partition.topic).isRackBound = true;
       [previous, last] = [last, found];
     } else if (!readHeading(listing, record)) refuseUnreadable(source, record, LABEL, "topic or partition");

@@ -43,6 +43,12 @@ describe("the output of --generate", () => {
     ["in UTF-16", Buffer.from(`\ufeff${saved}`, "utf16le")],
     ["on one line, as `echo $(…)` leaves it", saved.replaceAll("\n", " ")],
     ["in a code fence", `\`\`\`\n${saved}\`\`\`\n`],
+    ["behind line numbers", saved.replace(/^./gm, "     1\t$&")],
+    ["as the command that wrote it", `echo '${proposal}' > plan.json`],
+    [
+      "behind a time, with its keys sorted",
+      `02:17:45 {"partitions":${JSON.stringify(JSON.parse(proposal).partitions)}}`,
+    ],
     ["pasted twice", saved + saved],
     ["from its second heading", `${heading}\n${proposal}`],
   ])("%s gives the proposal", async (_, content) => {
@@ -51,6 +57,7 @@ describe("the output of --generate", () => {
 
   test.each([
     [saved.slice(0, saved.indexOf(heading)), "line 2 is the current assignment, and no proposal follows it"],
+    [saved.replaceAll('"', "”"), "line 2, column 2 has a single or curly quote"],
     [saved.slice(0, -30), "it ends too soon, at line 5, as if cut off"],
     [`${current.slice(40)}\n${proposal}`, "line 1 has a piece of JSON outside the document"],
     [saved + saved.replace("[4,1,2]", "[4,2,1]"), "at lines 5 and 10, and nothing says which is the plan"],
