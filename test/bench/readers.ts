@@ -29,7 +29,7 @@ const READERS = {
   ],
   "topics to move": [
     ({ partitions }) => JSON.stringify({ topics: partitions.map((_, n) => ({ topic: `topic-${n}` })) }),
-    "plan-file",
+    "reassignment-file",
     "(await reader.readTopicsToMove({ path })).length",
   ],
 };

@@ -5,11 +5,13 @@ import { z } from "zod";
 import { checkShape, index, list, replicaList, topicName } from "../../src/formats/documents.ts";
 import { endOfJson } from "../../src/formats/json-text.ts";
 import { readLogDirs } from "../../src/formats/log-dirs-file.ts";
-import { readPlan, readTopicsToMove } from "../../src/formats/plan-file.ts";
+import { readPlan } from "../../src/formats/plan-file.ts";
+import { readTopicsToMove } from "../../src/formats/reassignment-file.ts";
 import { readSettings } from "../../src/formats/settings-file.ts";
 import { readSnapshot } from "../../src/formats/snapshot-file.ts";
 import { OperatorError } from "../../src/model/errors.ts";
 import { byPartitionName } from "../../src/model/partition.ts";
+import { ScriptError } from "../../src/model/script-error.ts";
 import { fixtureText } from "../support/fixtures.ts";
 import { DESCRIBE_VERSIONS, printDescribe, printKcat, printKcatJson, printLogDirs } from "../support/listings.ts";
 import { range, seededRandom } from "../support/random.ts";
@@ -119,7 +121,8 @@ test.each([
       );
       return read(path).then(
         () => true,
-        (error) => error instanceof OperatorError && error.message.startsWith(path),
+        // A drop-in's refusal opens with Apache's words.
+        (error) => error instanceof ScriptError || (error instanceof OperatorError && error.message.startsWith(path)),
       );
     }),
     { seed: 1, numRuns: 120 },
