@@ -95,7 +95,10 @@ function offsetOf({ parseEvents, getScalarValue, EVENT_ID }: Library, text: stri
       const key = events[next] as Event;
       if (event.type === EVENT_ID.MAPPING) walk([-1]);
       const isNamed = event.type === EVENT_ID.MAPPING && key.type === EVENT_ID.SCALAR;
-      walk([...here, isNamed ? getScalarValue(text, key) : index]);
+      const child = [...here, isNamed ? getScalarValue(text, key) : index];
+      walk(child);
+      // A map or list starts on the line below its key.
+      if (isNamed && child.length === path.length && encloses(child, path)) offset = key.valueStart;
     }
     next++;
   };
