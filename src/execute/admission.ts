@@ -1,21 +1,13 @@
-import { addTo, sum, Tally, unique } from "../model/collections.ts";
-import { MOST_IN_WINDOW, MOST_PER_PIPE, MOST_PER_TOPIC, pipesOf } from "../model/estimate.ts";
-import { type BrokerId, isOwnTopic, partitionName } from "../model/partition.ts";
-import { addedBy, type Move } from "../model/plan.ts";
+import { sum } from "../model/collections.ts";
+import { MOST_IN_WINDOW, pipesOf } from "../model/estimate.ts";
+import { isOwnTopic } from "../model/partition.ts";
+import type { Move } from "../model/plan.ts";
 import { workAhead } from "./backlog.ts";
-import { tightestDirOf } from "./disk-room.ts";
-import type { Observation, Run, Tracked } from "./run.ts";
-import { hasArrived, stageOf } from "./stages.ts";
+import { Load } from "./load.ts";
+import type { Observation, Run } from "./run.ts";
 
-/** Large partitions go few at a time, since each listed partition's ordinary replication is charged to the throttle too. */
-const SECONDS_QUEUED_PER_PIPE = 5;
 /** A pipe with this much of the busiest one's work left could come to set the end. */
 const CRITICAL_FRACTION = 0.9;
-/** One copy has one fetcher thread, which may not reach a high throttle. Below this much of it, a few more join in. */
-const FULL_FRACTION = 0.8;
-const MOST_TO_FILL_A_PIPE = 8;
-/** Where writes take this much of the throttle, those of one more partition could stall all the moves of the pipe. */
-const UPKEEP_FRACTION = 0.25;
 
 /**
  * Picks the queued moves that may enter the window: those whose sender and receivers all have less than a few
@@ -63,130 +55,4 @@ export function admit(
 
 function lowestWave(moves: readonly Move[]): number {
   return moves.some(({ wave }) => !wave) ? 0 : moves.reduce((lowest, { wave = 0 }) => Math.min(lowest, wave), Infinity);
-}
-
-export function hotPipesAfter(hotPipes: Run["hotPipes"], done: readonly Tracked[], seen: Observation): Run["hotPipes"] {
-  const after = new Set(hotPipes);
-  for (const { move, pace } of done) {
-    const wasHot = (pace?.upkeepBytesPerSec ?? 0) >= UPKEEP_FRACTION * seen.throttleBytesPerSec;
-    for (const pipe of pipesOf(move)) after[wasHot ? "add" : "delete"](pipe);
-  }
-  return after;
-}
-
-/** For each new replica. */
-export function bytesLeftOf({ move, sizeBytes = move.sizeBytes }: Tracked, seen: Observation): number {
-  const copiedBytes = seen.copiedBytes.get(partitionName(move)) ?? 0;
-  return Math.max(0, sizeBytes - copiedBytes / Math.max(1, addedBy(move).length));
-}
-
-/** What the window asks of each topic, pipe and broker. */
-class Load {
-  private readonly movesByTopic = new Tally<string>();
-  private readonly movesByBroker = new Tally<BrokerId>();
-  private readonly bytesLeft = new Tally<number>();
-  private readonly upkeep = new Tally<number>();
-  private readonly arrivingBytes = new Tally<BrokerId>();
-  /** By pipe: its copies, each with the pipe at the other end. */
-  private readonly copies = new Map<number, { partner: number; bytesLeft: number }[]>();
-  private readonly paces = new Map<number, number[]>();
-  private readonly starved = new Map<number, boolean>();
-
-  constructor(
-    private readonly seen: Observation,
-    private readonly hotPipes: Run["hotPipes"],
-  ) {}
-
-  /** Returns the bytes that each new replica still needs. */
-  add(tracked: Tracked): number {
-    const { move, stage, pace } = tracked;
-    this.movesByTopic.add(move.topic);
-    if (stage === "arrived" || stage === "copied") return 0;
-    const bytes = hasArrived(tracked) ? 0 : bytesLeftOf(tracked, this.seen);
-    for (const id of addedBy(move)) this.arrivingBytes.add(id, bytes);
-    for (const id of this.brokersCopying(move)) this.movesByBroker.add(id);
-    // A move that cannot copy must not keep the others of its pipes waiting.
-    if (!this.canCopy(move)) return bytes;
-    const pipes = pipesOf(move);
-    for (const [index, pipe] of pipes.entries()) {
-      this.bytesLeft.add(pipe, bytes);
-      this.upkeep.add(pipe, pace?.upkeepBytesPerSec ?? (this.hotPipes.has(pipe) ? Infinity : 0));
-      // Pipes come in pairs: the sender's, then the receiver's.
-      const partner = pipes[index ^ 1] ?? pipe;
-      addTo(this.copies, pipe, { partner, bytesLeft: bytes });
-      if (pace?.bytesPerSec !== undefined) addTo(this.paces, pipe, pace.bytesPerSec);
-    }
-    this.starved.clear();
-    return bytes;
-  }
-
-  topicHasRoom({ topic }: Move): boolean {
-    return this.movesByTopic.of(topic) < MOST_PER_TOPIC;
-  }
-
-  hasRoomFor(move: Move): boolean {
-    const { maxMovesPerBroker } = this.seen;
-    if (maxMovesPerBroker === undefined) return pipesOf(move).every((pipe) => this.isRunningDry(pipe));
-    return this.brokersCopying(move).every((id) => this.movesByBroker.of(id) < maxMovesPerBroker);
-  }
-
-  /** About to run dry, or kept below its throttle by busy pipes at the other end or by slow copies. */
-  isStarved(pipe: number): boolean {
-    const known = this.starved.get(pipe);
-    if (known !== undefined) return known;
-    const aheadBytes = SECONDS_QUEUED_PER_PIPE * this.seen.throttleBytesPerSec;
-    const copies = this.copies.get(pipe) ?? [];
-    const comingBytes = sum(copies, ({ partner, bytesLeft }) =>
-      Math.min(bytesLeft, Math.ceil(aheadBytes / this.copiesOn(partner))),
-    );
-    const mayWiden = copies.filter(({ bytesLeft }) => bytesLeft >= aheadBytes).length < MOST_TO_FILL_A_PIPE;
-    const isStarved = !this.isFull(pipe) && mayWiden && (comingBytes < aheadBytes || this.isSlow(pipe));
-    this.starved.set(pipe, isStarved);
-    return isStarved;
-  }
-
-  /** The limits that hold however urgent a move is. */
-  allows(move: Move): boolean {
-    const { seen } = this;
-    if (!this.topicHasRoom(move) || !this.canCopy(move)) return false;
-    if (seen.maxMovesPerBroker === undefined && pipesOf(move).some((pipe) => this.isFull(pipe))) return false;
-    if (stageOf(move, seen) === "busy") return false;
-    return (
-      move.sizeBytes === 0 ||
-      isOwnTopic(move.topic) ||
-      addedBy(move).every((id) => this.arrivingBytes.of(id) + move.sizeBytes <= tightestDirOf(id, seen).roomBytes)
-    );
-  }
-
-  /** Copies not measured yet count as fast as the others. */
-  private isSlow(pipe: number): boolean {
-    const [paces = [], copies] = [this.paces.get(pipe), this.copiesOn(pipe)];
-    if (paces.length === 0 || copies >= MOST_TO_FILL_A_PIPE) return false;
-    return (copies * sum(paces, (pace) => pace)) / paces.length < FULL_FRACTION * this.seen.throttleBytesPerSec;
-  }
-
-  private isFull(pipe: number): boolean {
-    return (
-      this.copiesOn(pipe) >= MOST_PER_PIPE || this.upkeep.of(pipe) >= UPKEEP_FRACTION * this.seen.throttleBytesPerSec
-    );
-  }
-
-  private isRunningDry(pipe: number): boolean {
-    return !this.isFull(pipe) && this.bytesLeft.of(pipe) < SECONDS_QUEUED_PER_PIPE * this.seen.throttleBytesPerSec;
-  }
-
-  copiesOn(pipe: number): number {
-    return this.copies.get(pipe)?.length ?? 0;
-  }
-
-  private brokersCopying(move: Move): BrokerId[] {
-    const added = addedBy(move);
-    const leader = move.handsOver ? undefined : this.seen.partitions.get(partitionName(move))?.leader;
-    return added.length > 0 ? unique([leader ?? move.source, ...added]) : [];
-  }
-
-  private canCopy(move: Move): boolean {
-    const { liveBrokers, partitions } = this.seen;
-    return addedBy(move).every((id) => liveBrokers.has(id)) && partitions.get(partitionName(move))?.leader !== null;
-  }
 }

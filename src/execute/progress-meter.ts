@@ -3,10 +3,9 @@ import { sum } from "../model/collections.ts";
 import { partitionName } from "../model/partition.ts";
 import { addedBy } from "../model/plan.ts";
 import type { Progress } from "../model/progress.ts";
-
-import { bytesLeftOf } from "./admission.ts";
 import { workAhead } from "./backlog.ts";
 import { Diagnosis } from "./diagnosis.ts";
+import { bytesLeftOf } from "./load.ts";
 import type { Observation, Run } from "./run.ts";
 import { hasArrived } from "./stages.ts";
 

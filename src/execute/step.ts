@@ -3,9 +3,10 @@ import { sum, unique } from "../model/collections.ts";
 import type { Finding } from "../model/errors.ts";
 import { type BrokerId, partitionName } from "../model/partition.ts";
 import { addedBy, type Move } from "../model/plan.ts";
-import { admit, hotPipesAfter } from "./admission.ts";
+import { admit } from "./admission.ts";
 import { changeBacklog } from "./backlog.ts";
 import { holdUpOf } from "./hold-ups.ts";
+import { hotPipesAfter } from "./load.ts";
 import type { Effect, Observation, Run, Skip, Tracked } from "./run.ts";
 import {
   type Course,
