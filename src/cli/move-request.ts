@@ -1,60 +1,23 @@
 import { readPlan } from "../formats/plan-file.ts";
-import { readSettings } from "../formats/settings-file.ts";
 import { readSnapshot } from "../formats/snapshot-file.ts";
-import { OperatorError } from "../model/errors.ts";
-import { DEFAULT_GOALS, DEFAULT_TOLERANCE_PERCENT } from "../model/plan.ts";
-import type { MoveRequest, ThrottleRequest } from "../operations/request.ts";
+import type { MoveRequest } from "../operations/request.ts";
 import { type Survey, surveyReadOnly, surveySnapshot } from "../operations/survey.ts";
 import type { PlanOptions } from "../plan/site.ts";
-import type { CommonFlags } from "./common-flags.ts";
 import type { Invocation } from "./context.ts";
+import { requestWithoutPlan } from "./request-flags.ts";
 import { withCluster } from "./with-cluster.ts";
 
 /** The common flags and their files as a request, to which a command adds what is its own. */
 export async function requestOf(
-  { flags, console }: Invocation,
+  invocation: Invocation,
   own: Partial<PlanOptions>,
   shutdown: MoveRequest["shutdown"] = "none",
 ): Promise<MoveRequest> {
-  if (flags.logDirs !== undefined && flags.snapshot === undefined) {
-    const next = "Add --snapshot FILE, or leave it out: a live cluster gives its own sizes.";
-    throw new OperatorError({ code: "USAGE", message: "--log-dirs only goes with --snapshot.", next });
-  }
-  const { settings, warnings } = await readSettings(flags.config, flags.override ?? new Map());
-  for (const finding of warnings) console.warn(finding);
-  const matches = (topic: string, patterns: readonly RegExp[]): boolean =>
-    patterns.some((pattern) => pattern.test(topic));
+  const { flags, console } = invocation;
   return {
-    planning: {
-      leaving: [],
-      settings,
-      goals: flags.goals ?? DEFAULT_GOALS,
-      tolerancePercent: flags.tolerance ?? DEFAULT_TOLERANCE_PERCENT,
-      isExcluded: (topic) =>
-        (flags.topics !== undefined && !matches(topic, flags.topics)) || matches(topic, flags.excludeTopics ?? []),
-      rackAware: !flags.disableRackAware,
-      allowFewerRacks: false,
-      skipOffline: false,
-      ...own,
-    },
-    facts: { racks: flags.racks, diskBytes: flags.diskSize },
-    sampleMs: flags.sample,
+    ...(await requestWithoutPlan(invocation, own, shutdown)),
     savedPlan: flags.plan === undefined ? undefined : await readPlan(flags.plan, (finding) => console.warn(finding)),
-    throttle: throttleOf(flags),
-    maxMovesPerBroker: flags.maxMovesPerBroker,
-    deadAfterMs: flags.deadAfter,
-    shutdown,
   };
-}
-
-export function throttleOf({ throttle, maxThrottle }: CommonFlags): ThrottleRequest | undefined {
-  if (throttle === "auto") return { mostBytesPerSec: maxThrottle };
-  if (maxThrottle === undefined) return throttle;
-  throw new OperatorError({
-    code: "USAGE",
-    message: "--max-throttle limits only --throttle auto.",
-    next: "Add --throttle auto, or give a fixed rate with --throttle alone.",
-  });
 }
 
 /** The file of `--snapshot`, or else the cluster, changing nothing. */

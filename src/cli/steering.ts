@@ -11,7 +11,8 @@ import { steeringLines } from "../report/status-text.ts";
 import { carryOut } from "./carry-out.ts";
 import type { CommonFlags } from "./common-flags.ts";
 import { EXIT, type ExitCode, type Invocation } from "./context.ts";
-import { requestOf, surveyFor, throttleOf } from "./move-request.ts";
+import { requestOf, surveyFor } from "./move-request.ts";
+import { throttleOf } from "./request-flags.ts";
 import { withCluster } from "./with-cluster.ts";
 
 /** The actions on an operation that exists already, which both commands offer. */

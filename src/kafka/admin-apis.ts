@@ -8,6 +8,7 @@ import {
   int64,
   nullableArray,
   nullableString,
+  recurringStructs,
   since,
   string,
   struct,
@@ -160,7 +161,7 @@ export const describeConfigs = api(
     results: structs({
       ...outcome,
       ...resource,
-      configs: structs({
+      configs: recurringStructs({
         name: string,
         value: nullableString,
         readOnly: bool,

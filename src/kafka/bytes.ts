@@ -50,6 +50,20 @@ export class ByteReader {
     return this.bytes.subarray(this.advance(size), this.position);
   }
 
+  /** Passes over these bytes if they come next. */
+  skipIfNext(bytes: Buffer): boolean {
+    const end = this.position + bytes.length;
+    if (end > this.bytes.length || bytes.compare(this.bytes, this.position, end) !== 0) return false;
+    this.position = end;
+    return true;
+  }
+
+  /** What `read` gives, and the bytes that it took. */
+  recorded<T>(read: () => T): { value: T; bytes: Buffer } {
+    const start = this.position;
+    return { value: read(), bytes: this.bytes.subarray(start, this.position) };
+  }
+
   text(size: number): string {
     return this.bytes.toString("utf8", this.advance(size), this.position);
   }

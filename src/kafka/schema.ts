@@ -146,6 +146,36 @@ export function structs<S extends Shape>(shape: S): Field<readonly ValueOf<S>[]>
   return array(struct(shape));
 }
 
+/**
+ * A list that comes many times in one answer, much the same each time, as the configs of 1,000 topics do. An element
+ * whose bytes are those of the one last read in its place is not decoded again.
+ */
+export function recurringStructs<S extends Shape>(shape: S): Field<readonly ValueOf<S>[]> {
+  const element = struct(shape);
+  const lastRead = new WeakMap<ByteReader, { value: ValueOf<S>; bytes: Buffer }[]>();
+  const readBody = (input: ByteReader, length: number, dialect: Dialect): ValueOf<S>[] => {
+    const last = lastRead.get(input) ?? [];
+    lastRead.set(input, last);
+    const items: ValueOf<S>[] = [];
+    for (let at = 0; at < length; at++) {
+      const known = last[at];
+      const read = known && input.skipIfNext(known.bytes) ? known : input.recorded(() => element.read(input, dialect));
+      last[at] = read;
+      items.push(read.value);
+    }
+    return items;
+  };
+  const { read } = required(
+    prefixed<readonly ValueOf<S>[]>(
+      4,
+      () => 0,
+      () => undefined,
+      readBody,
+    ),
+  );
+  return { write: array(element).write, read };
+}
+
 interface ApiHeader {
   readonly name: string;
   readonly key: number;

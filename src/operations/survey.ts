@@ -21,8 +21,6 @@ import { openState, statesOf } from "./state-store.ts";
 export interface Survey {
   readonly snapshot: Snapshot;
   readonly warnings: readonly Finding[];
-  /** Of a live cluster. */
-  readonly logDirs?: Scan["logDirs"];
   /** The busiest broker's replication, where it was measured for `--throttle auto` alone. */
   readonly busiestBytesPerSec?: number;
 }
@@ -116,7 +114,7 @@ async function readCluster(
     const message = `ACLs hide ${counted(scan.hiddenTopics.length, "topic")}, whose load is not counted:`;
     warnings.push({ code: "HIDDEN_TOPICS", message, details: scan.hiddenTopics });
   }
-  return { snapshot: withBrokerFacts(snapshot, request.facts), warnings, gone, logDirs: scan.logDirs };
+  return { snapshot: withBrokerFacts(snapshot, request.facts), warnings, gone };
 }
 
 function refuseUnknown(unknown: readonly BrokerId[], known: readonly BrokerId[]): void {

@@ -24,7 +24,7 @@ import { placementJson, settingJson } from "../../report/reassignment-json.ts";
 import { logDirLine, rollbackLines, shortened, startedLine, throttleLines } from "../../report/reassignment-text.ts";
 import { EXIT, type ExitCode } from "../context.ts";
 import { refuseOverwritingInput } from "../overwriting.ts";
-import { invocationOf, logDirTimeoutMs, print, type Run, rateOf } from "./run.ts";
+import { invocationOf, logDirTimeoutMs, print, type Run, rateOf, savePlan } from "./run.ts";
 import { readPlanFile, withSession } from "./session.ts";
 
 export async function execute(run: Run): Promise<ExitCode> {
@@ -46,8 +46,7 @@ export async function execute(run: Run): Promise<ExitCode> {
       console.warn(finding);
     warnOfRunningOperation(session, "leaves alone whatever this moves");
     await saveRollback(run, inspection);
-    if (flags.output !== undefined)
-      await (await import("./generate.ts")).savePlan(run, { clusterId: snapshot.clusterId, moves: changed });
+    await savePlan(run, { clusterId: snapshot.clusterId, moves: changed });
 
     const planned = {
       partitions: changed.map(({ topic, partition, replicas, from }) => ({ topic, partition, replicas, from })),

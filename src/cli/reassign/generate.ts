@@ -1,24 +1,24 @@
-import { formatPlan } from "../../formats/plan-file.ts";
 import { assignmentJson, readTopicsToMove, repeatedIn } from "../../formats/reassignment-file.ts";
-import { writeText } from "../../formats/text-file.ts";
 import { unique } from "../../model/collections.ts";
 import { type BrokerId, byPartitionName, partitionName } from "../../model/partition.ts";
-import type { PlanSummary, SavedPlan } from "../../model/plan.ts";
+import type { PlanSummary } from "../../model/plan.ts";
 import { ScriptError } from "../../model/script-error.ts";
 import { holdersOf, type Snapshot } from "../../model/snapshot.ts";
 import { formatBytes } from "../../model/units.ts";
 import { counted } from "../../model/words.ts";
 import { Disks } from "../../operations/log-dirs.ts";
 import { checkTopicsExist } from "../../operations/script-session.ts";
+import { surveyToGenerate } from "../../operations/script-survey.ts";
 import { generatePlan } from "../../plan/generate.ts";
 import { summarizePlan } from "../../plan/summary.ts";
 import { planJson } from "../../report/json.ts";
 import { generatedLines } from "../../report/reassignment-text.ts";
 import { EXIT, type ExitCode } from "../context.ts";
 import { unmatchedTopicWarnings } from "../flag-warnings.ts";
-import { requestOf, surveyFor } from "../move-request.ts";
 import { refuseOverwritingInput } from "../overwriting.ts";
-import { invocationOf, print, type Run } from "./run.ts";
+import { requestWithoutPlan } from "../request-flags.ts";
+import { invocationOf, print, type Run, savePlan } from "./run.ts";
+import { withSession } from "./session.ts";
 
 export async function generate(run: Run): Promise<ExitCode> {
   const { flags, console } = run;
@@ -31,19 +31,21 @@ export async function generate(run: Run): Promise<ExitCode> {
   if (twice.length > 0)
     throw new ScriptError("BAD_FILE", `List of topics to reassign contains duplicate entries: [${twice.join(", ")}]`);
 
-  const request = await requestOf(invocation, {
+  const request = await requestWithoutPlan(invocation, {
     rebalance: { quick: true, onProgress: console.planningProgress() },
     isExcluded: () => false,
   });
-  const { snapshot, warnings, logDirs } = await surveyFor(invocation, request);
-  for (const finding of warnings) console.warn(finding);
+  const { snapshot, disks } =
+    flags.snapshot === undefined
+      ? await withSession(run, undefined, (session) => surveyToGenerate(session, request, inFile ?? []))
+      : { ...(await (await import("../move-request.ts")).surveyFor(invocation, request)), disks: new Disks(new Map()) };
   const topics = chooseTopics(run, snapshot, inFile);
   const partitions = snapshot.partitions.filter(({ topic }) => topics.has(topic));
   const generated = generatePlan(snapshot, topics, brokers, request.planning);
   const summary = summarizePlan(generated.plan, request.planning.settings.throttleBytesPerSec);
   await savePlan(run, summary);
 
-  const [disks, moves] = [new Disks(logDirs ?? new Map()), byPartitionName(summary.moves)];
+  const moves = byPartitionName(summary.moves);
   const current = assignmentJson({ moves: partitions.map((p) => disks.located(p, holdersOf(p))) });
   const proposed = assignmentJson({
     moves: partitions.map((p) => ({ ...p, replicas: (moves.get(partitionName(p)) ?? p).replicas })),
@@ -53,11 +55,6 @@ export async function generate(run: Run): Promise<ExitCode> {
     console.warn(finding);
   console.note(costOf(summary));
   return EXIT.done;
-}
-
-export async function savePlan({ flags: { output }, context }: Run, plan: SavedPlan): Promise<void> {
-  if (output === "-") context.stdout.write(formatPlan(plan));
-  else if (output !== undefined) await writeText({ flag: "--output", path: output }, formatPlan(plan));
 }
 
 /** As in Java, commas at the end are passed over. */

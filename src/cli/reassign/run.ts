@@ -1,3 +1,5 @@
+import { writeText } from "../../formats/text-file.ts";
+import type { SavedPlan } from "../../model/plan.ts";
 import type { Json } from "../../report/json.ts";
 import type { Invocation } from "../context.ts";
 import { type ScriptInvocation, scriptLines } from "../drop-in/script.ts";
@@ -25,4 +27,11 @@ export function logDirTimeoutMs({ flags }: Run): number {
 
 export function print({ console }: Run, json: Json, lines: readonly string[]): void {
   console.result(json, () => scriptLines(lines));
+}
+
+export async function savePlan({ flags: { output }, context }: Run, plan: SavedPlan): Promise<void> {
+  if (output === undefined) return;
+  const text = (await import("../../formats/plan-file.ts")).formatPlan(plan);
+  if (output === "-") context.stdout.write(text);
+  else await writeText({ flag: "--output", path: output }, text);
 }
