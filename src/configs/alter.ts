@@ -1,15 +1,15 @@
 import { throwIfRejected } from "../model/cluster.ts";
 import { without } from "../model/collections.ts";
 import type { Change } from "../model/config-change.ts";
-import { type Edit, entityId, isQuotaEntity } from "../model/entities.ts";
-import { ClusterError, type Finding } from "../model/errors.ts";
+import { type Edit, isQuotaEntity } from "../model/entities.ts";
+import { ClusterError } from "../model/errors.ts";
 import { ScriptError } from "../model/script-error.ts";
-import { nearestKey, suggestBrokerKey } from "./broker-keys.ts";
-import { type Current, changesOf, readCurrent } from "./changes.ts";
+import { nearestKey } from "./broker-keys.ts";
+import { type Current, changesOf, keysOf, readCurrent } from "./changes.ts";
 import { send, untilChangesShow, type Workplace } from "./commit.ts";
 import { Outlook } from "./outlook.ts";
 import { prepared } from "./values.ts";
-import { about, ifReadable, warningsAbout, withinPatience } from "./warnings.ts";
+import { ifReadable, nothingToDelete, warningsAbout, withinPatience } from "./warnings.ts";
 
 /** `--alter` of configs or quotas. Resolves to the changes, or to undefined where the old values cannot be read. */
 export async function alter(place: Workplace, written: Edit, dryRun: boolean): Promise<Change[] | undefined> {
@@ -32,18 +32,14 @@ export async function alter(place: Workplace, written: Edit, dryRun: boolean): P
     warningsAbout(without(changes, idle), outlook, clock),
     readable && !dryRun && untilChangesShow(place, changes, [edit]),
   ]);
-  for (const { key } of readable ? idle : []) {
-    const meant = brokerKeys ? suggestBrokerKey(brokerKeys, key) : nearestKey(key, keysOf(edit, current));
-    reporter.warn(about([entity], nothingToDelete(key, meant)));
-  }
+  for (const change of readable ? idle : []) reporter.warn(nothingToDelete(change, current, brokerKeys));
   for (const warning of warnings) reporter.warn(warning);
   return readable && changes;
 }
 
 /** Kafka would take these without a word, and Apache's script refuses them. */
-function checkKeysExist(edit: Edit, current: Current): void {
-  const { entity, values } = edit;
-  const known = keysOf(edit, current);
+function checkKeysExist({ entity, values }: Edit, current: Current): void {
+  const known = keysOf(entity, current);
   const missing = [...values.keys()].filter((key) => !known.includes(key));
   const unsetQuotas = missing.filter((key) => isQuotaEntity(entity) && values.get(key) === null);
   if (unsetQuotas.length > 0)
@@ -55,18 +51,6 @@ function checkKeysExist(edit: Edit, current: Current): void {
   throw new ScriptError("UNKNOWN_KEY", `Invalid broker logger(s): ${missing.join()}`, {
     next: meant && `Did you mean ${meant}?`,
   });
-}
-
-function keysOf({ entity }: Edit, current: Current): string[] {
-  return [...(current.get(entityId(entity))?.keys() ?? [])];
-}
-
-function nothingToDelete(key: string, meant: string | undefined): Finding {
-  return {
-    code: "NOT_SET",
-    message: `${key} is not set here, so deleting it changes nothing.`,
-    next: meant && meant !== key ? `Did you mean ${meant}?` : undefined,
-  };
 }
 
 /** Kafka may take what it will not show: a controller changes the configs of a stopped broker. */

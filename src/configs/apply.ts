@@ -10,7 +10,7 @@ import { type Current, changesOf, currentOfQuotas, currentOfResources, editsFor 
 import { send, untilChangesShow, type Workplace } from "./commit.ts";
 import { Outlook } from "./outlook.ts";
 import { prepared } from "./values.ts";
-import { warningsAbout } from "./warnings.ts";
+import { nothingToDelete, warningsAbout } from "./warnings.ts";
 
 export interface ApplyRequest {
   readonly declared: readonly Edit[];
@@ -38,7 +38,8 @@ export async function propose({ admin, clock, reporter }: Workplace, request: Ap
   const current: Current = new Map([...configs, ...currentOfQuotas(quotas)]);
   const unnamed = unnamedQuotas(quotas, declared);
   const wanted = request.prune ? merged([...declared, ...unnamed]) : declared;
-  const differing = changesOf(wanted, current, brokerKeys).filter(({ action }) => action !== "none");
+  const compared = changesOf(wanted, current, brokerKeys);
+  const differing = compared.filter(({ action }) => action !== "none");
   const leftAlone = new Set(await request.inUse(differing));
   const changes = differing.filter((change) => !leftAlone.has(change));
   const edits = editsFor(changes, wanted);
@@ -46,7 +47,12 @@ export async function propose({ admin, clock, reporter }: Workplace, request: Ap
   const refusals = await send(admin, edits, "validate", current);
   const invalid = refusals.filter(({ error }) => !request.checkOnly || !error.code.endsWith("AUTHORIZATION_FAILED"));
   refuseIfAny(invalid, "Nothing has changed.");
-  for (const warning of await warningsAbout(changes, new Outlook(admin, edits, current), clock)) reporter.warn(warning);
+  const misspelt = compared
+    .filter(({ entity, action, before }) => isResource(entity) && action === "none" && before === null)
+    .map((change) => nothingToDelete(change, current, brokerKeys))
+    .filter(({ next }) => next);
+  const warnings = await warningsAbout(changes, new Outlook(admin, edits, current), clock);
+  for (const warning of [...misspelt, ...warnings]) reporter.warn(warning);
   return {
     difference: { changes, leftAlone: [...leftAlone], unnamed: request.prune ? [] : changesOf(unnamed, current) },
     edits,

@@ -4,7 +4,7 @@ import type { Entity, EntityName } from "../model/entities.ts";
 import { CLIENT_QUOTA_KEYS, IP_QUOTA_KEYS } from "../model/quotas.ts";
 import { formatRate } from "../model/units.ts";
 import { counted } from "../model/words.ts";
-import { definitionOf, suggestBrokerKey, topicKeyOf } from "./broker-keys.ts";
+import { definitionOf, didYouMean, suggestBrokerKey, topicKeyOf } from "./broker-keys.ts";
 import type { Check } from "./outlook.ts";
 import { MIN_ISR_ADVICE } from "./topic-checks.ts";
 
@@ -19,7 +19,7 @@ const unknownKey: Check = async ({ key, action }, outlook) => {
   const keys = await outlook.brokerKeys();
   if (definitionOf(keys, key)) return undefined;
   const meant = suggestBrokerKey(keys, key);
-  let next = meant && `Did you mean ${meant}?`;
+  let next = meant && didYouMean(key, meant);
   if (key === CORDON_KEY) next = "Cordoning needs Kafka 4.3.";
   if ([...CLIENT_QUOTA_KEYS, ...IP_QUOTA_KEYS].includes(key))
     next = "It is a quota: set it with --user, --client or --ip.";

@@ -67,7 +67,14 @@ export function topicKeyOf(brokerKey: string): string {
 export function nearestKey(key: string, known: readonly string[]): string | undefined {
   const plain = (text: string): string => text.toLowerCase().replace(/[_-]/g, ".");
   if (known.length === 0) return undefined;
+  if (known.includes(key)) return key;
   const nearest = closest(plain(key), known.map(plain));
   const near = distance(plain(key), nearest) <= Math.min(5, key.length / 3);
   return near ? known.find((candidate) => plain(candidate) === nearest) : undefined;
+}
+
+/** Whoever changes only the key of retention.hours=3 would keep three milliseconds of data. */
+export function didYouMean(written: string, meant: string): string {
+  const changesUnit = meant.endsWith(".ms") && !/ms$/i.test(written);
+  return `Did you mean ${meant}${changesUnit ? ", in milliseconds" : ""}?`;
 }

@@ -34,6 +34,10 @@ export function currentOfQuotas(quotas: readonly Quota[]): Current {
   );
 }
 
+export function keysOf(entity: Entity, current: Current): string[] {
+  return [...(current.get(entityId(entity))?.keys() ?? [])];
+}
+
 /** One change for each key of each edit. `brokerKeys` tells which of the default broker's values are no secrets. */
 export function changesOf(edits: readonly Edit[], current: Current, brokerKeys?: BrokerKeys): Change[] {
   return edits.flatMap(({ entity, values }) => {

@@ -2,10 +2,10 @@ import type { Clock } from "../model/clock.ts";
 import type { Rejection } from "../model/cluster.ts";
 import { type ConfigAdmin, isSecretKey } from "../model/config-admin.ts";
 import { type Change, isPending } from "../model/config-change.ts";
-import { type Edit, entityId } from "../model/entities.ts";
+import { type Edit, entityId, isQuotaEntity } from "../model/entities.ts";
 import { ClusterError } from "../model/errors.ts";
 import type { Reporter } from "../model/progress.ts";
-import { nearestKey } from "./broker-keys.ts";
+import { didYouMean, nearestKey } from "./broker-keys.ts";
 import { type Current, changesOf, editsFor, readCurrent } from "./changes.ts";
 import { ifReadable } from "./warnings.ts";
 
@@ -67,20 +67,37 @@ export function untilChangesShow(place: Workplace, changes: readonly Change[], e
   });
 }
 
-function explained(error: ClusterError, { entity, values }: Edit, current: Current | undefined): ClusterError {
+function explained(error: ClusterError, edit: Edit, current: Current | undefined): ClusterError {
+  const { entity, values } = edit;
   const configs = current?.get(entityId(entity));
   const secrets = [...values].flatMap(([key, value]) =>
     value && (isSecretKey(key) || configs?.get(key)?.sensitive) ? value : [],
   );
-  const known = entity.type === "brokers" ? [] : [...(configs?.keys() ?? [])];
-  const unknown = [...values.keys()].find((key) => !known.includes(key) && error.message.includes(key));
-  const meant = unknown && nearestKey(unknown.replace(/^log\./, ""), known);
+  const next = adviceOn(error.message, edit, [...(configs?.keys() ?? [])]);
   const [finding] = error.findings;
   const { code, message, retriable, exception } = error;
   return new ClusterError(
-    { ...finding, code, message: redacted(message, secrets), next: meant ? `Did you mean ${meant}?` : finding?.next },
+    { ...finding, code, message: redacted(message, secrets), next: next ?? finding?.next },
     { retriable, exception: exception && { ...exception, message: redacted(exception.message, secrets) } },
   );
+}
+
+function adviceOn(refusal: string, { entity, values }: Edit, known: readonly string[]): string | undefined {
+  const named = [...values.keys()].filter((key) => refusal.includes(key));
+  if (isQuotaEntity(entity))
+    return refusal.includes("greater than 0")
+      ? "To lift a quota, delete its key. No value blocks a client."
+      : undefined;
+  if (entity.type !== "brokers") {
+    const unknown = named.find((key) => !known.includes(key));
+    const meant = unknown && nearestKey(unknown.replace(/^log\./, ""), known);
+    return meant ? didYouMean(unknown, meant) : undefined;
+  }
+  if (!refusal.includes("Cannot update these configs dynamically")) return undefined;
+  const timed = named.find((key) => /^log\.(retention|roll|roll\.jitter)\.(hours|minutes)$/.test(key));
+  return timed
+    ? didYouMean(timed, timed.replace(/\w+$/, "ms"))
+    : "Set them in server.properties, and restart each broker.";
 }
 
 /** Kafka repeats a value that it refuses, and quotes the piece of a JAAS line at which it stumbled. */

@@ -5,6 +5,8 @@ import { type Entity, entityPhrase } from "../model/entities.ts";
 import { ClusterError, type Finding } from "../model/errors.ts";
 import { listed } from "../model/words.ts";
 import { BROKER_CHECKS } from "./broker-checks.ts";
+import { type BrokerKeys, definitionOf, nearestKey, suggestBrokerKey } from "./broker-keys.ts";
+import { type Current, keysOf } from "./changes.ts";
 import type { Check, Outlook } from "./outlook.ts";
 import { QUOTA_CHECKS } from "./quota-checks.ts";
 import { TOPIC_CHECKS } from "./topic-checks.ts";
@@ -38,6 +40,22 @@ export async function warningsAbout(changes: readonly Change[], outlook: Outlook
       ),
     ),
   );
+}
+
+/** For a deletion that changes nothing. It has a `next` only if the key seems misspelt. */
+export function nothingToDelete({ entity, key }: Change, current: Current, brokerKeys?: BrokerKeys): Finding {
+  const [bareKey = key] = key.split("=");
+  const meant =
+    brokerKeys && entity.type === "brokers"
+      ? definitionOf(brokerKeys, bareKey)
+        ? bareKey
+        : suggestBrokerKey(brokerKeys, bareKey)
+      : nearestKey(bareKey, keysOf(entity, current));
+  return about([entity], {
+    code: "NOT_SET",
+    message: `${key} is not set here, so deleting it changes nothing.`,
+    next: meant && meant !== key ? `Did you mean ${meant}?` : undefined,
+  });
 }
 
 /** Puts the entities' names before a finding's message. */

@@ -32,11 +32,12 @@ export function parseAddConfig(text: string): ConfigPairs {
     written.map(([key]) => key),
     "Put a value that holds a comma in [brackets], or use --add-config-file.",
   );
+  const pairs = new Map(written.map(([key, value]) => [key, value.replace(/[[\]]/g, "").trim()]));
   return {
-    pairs: new Map(written.map(([key, value]) => [key, value.replace(/[[\]]/g, "").trim()])),
+    pairs,
     warnings: [
       ...written.filter(([, value]) => /[[\]]/.test(value.replace(/^\[(.*)\]$/s, "$1"))).map(bracketsLost),
-      ...quotesKept(written),
+      ...valueWarnings(pairs),
     ],
   };
 }
@@ -48,7 +49,7 @@ export async function readConfigFile(path: string): Promise<ConfigPairs> {
   for (const [key, value] of pairs)
     if (value.includes("\ufffd")) throw badFile(source, `the value of ${key} is not UTF-8`, "Save the file as UTF-8.");
   const empty = { code: "NO_CONFIGS", message: `${nameOf(source)} holds no configs.` };
-  return { pairs, warnings: pairs.size === 0 ? [empty] : quotesKept(pairs) };
+  return { pairs, warnings: pairs.size === 0 ? [empty] : valueWarnings(pairs) };
 }
 
 /** A separator counts unless the next bracket to its right is a closing one. */
@@ -86,10 +87,19 @@ function checkKeys(keys: readonly string[], adviceOnSecrets: string): void {
   }
 }
 
-function quotesKept(pairs: Iterable<readonly [string, string]>): Finding[] {
-  return [...pairs]
-    .filter(([, value]) => /^(["']).*\1$/s.test(value))
-    .map(([key]) => ({ code: "QUOTES_KEPT", message: `The quotes around the value of ${key} become part of it.` }));
+function valueWarnings(pairs: ReadonlyMap<string, string>): Finding[] {
+  return [...pairs].flatMap(([key, value]): Finding | [] => {
+    const password = isScramMechanism(key) ? /password=(.*)/s.exec(value)?.[1] : undefined;
+    if (password !== undefined && /,\s*iterations=\d+$/.test(password))
+      return {
+        code: "ITERATIONS_IN_PASSWORD",
+        message: `In ${key}, all that follows password= is the password, the iterations too.`,
+        next: "Put iterations=N first, and run the command again.",
+      };
+    if (!/^(["']).*\1$/s.test(password ?? value)) return [];
+    const what = password === undefined ? "value" : "password";
+    return { code: "QUOTES_KEPT", message: `The quotes around the ${what} of ${key} become part of it.` };
+  });
 }
 
 function bracketsLost([key]: readonly [string, string]): Finding {

@@ -143,10 +143,14 @@ describeOnKafka("kafka-configs beside Apache's script", CURRENT_CLUSTER, (lab) =
     expect(quota.stdout).toContain("+ producer_byte_rate: unset -> 10000000 (9.5 MiB/s)");
     expect(quota.stderr).toContain("10,000,000 bytes a second");
     await configs.must("--alter --user etl --add-config SCRAM-SHA-256=[password=x] --dry-run");
-    expect(await configs.json("--alter --topic orders --add-config retension.ms=1 --dry-run")).toMatchObject({
-      code: 1,
-      errors: [{ code: "INVALID_CONFIG", next: "Did you mean retention.ms?" }],
-    });
+    for (const [line, next] of [
+      ["--topic orders --add-config retension.ms=1", "Did you mean retention.ms?"],
+      ["--topic orders --add-config log.retention.hours=3", "Did you mean retention.ms, in milliseconds?"],
+      ["--broker 1 --add-config log.retention.hours=3", "Did you mean log.retention.ms, in milliseconds?"],
+      ["--broker 1 --add-config broker.rack=a", "Set them in server.properties, and restart each broker."],
+      ["--client loader --add-config producer_byte_rate=0", expect.stringContaining("To lift a quota, delete")],
+    ])
+      expect.soft(await configs.json(`--alter --dry-run ${line}`), line).toMatchObject({ code: 1, errors: [{ next }] });
     expect(await configs.changed()).toEqual(before);
   });
 
@@ -172,6 +176,7 @@ describeOnKafka("kafka-configs beside Apache's script", CURRENT_CLUSTER, (lab) =
       ["--topic orders --add-config retention.ms=60000", "RETENTION_WITHIN_SEGMENT", "7d"],
       ["--topic orders --add-config local.retention.ms=60000", "NOT_TIERED", "remote.storage.enable"],
       ["--topic orders --delete-config retension.ms", "NOT_SET", "Did you mean retention.ms?"],
+      ["--topic compacted --delete-config segment.ms=60000", "NOT_SET", "Did you mean segment.ms?"],
       ["--topic compacted --add-config retention.ms=60000", "NO_EFFECT_UNDER_POLICY", "is compact"],
       ["--topic compacted --delete-config cleanup.policy", "COMPACTED_TOPIC_DELETES", "retention.ms=604800000"],
       ["--client loader --add-config consumer_byte_rate=1MB", "QUOTA_SHADOWED", "the default user"],

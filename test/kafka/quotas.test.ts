@@ -159,6 +159,15 @@ describeOnKafka("quotas and declared state", CURRENT_CLUSTER, (lab) => {
       });
     expect(await configs.changed()).toEqual({});
 
+    const deletions = scratchFile(
+      "deletions.yaml",
+      "topics: {orders: {retension.ms: null, segment.ms: null}}\nbrokers: {<default>: {log.rol.ms: null, log.roll.ms: null}}",
+    );
+    expect(await configs.json(`--apply ${deletions} --check`)).toMatchObject({
+      code: 0,
+      warnings: [{ next: "Did you mean retention.ms?" }, { next: "Did you mean log.roll.ms?" }],
+    });
+
     const file = scratchFile("hidden.yaml", "brokers: {2: {listener.name.x.ssl.key.password: secret}}");
     expect((await configs.run(`--apply ${file} --check`)).code).toBe(2);
     await configs.must(`--apply ${file}`);

@@ -42,6 +42,16 @@ describe("--add-config", () => {
     });
   });
 
+  test.each([
+    ["SCRAM-SHA-512=[password=w0rd,iterations=8192]", ["ITERATIONS_IN_PASSWORD"]],
+    ['SCRAM-SHA-512=[iterations=8192,password="w0rd"]', ["QUOTES_KEPT"]],
+    ["SCRAM-SHA-512=[iterations=8192,password=w0rd's]", []],
+  ])("%s, whose password may not be the one meant, gets %j", (text, codes) => {
+    const { warnings } = parseAddConfig(text);
+    expect(warnings.map(({ code }) => code)).toEqual(codes);
+    expect(JSON.stringify(warnings)).not.toContain("w0rd");
+  });
+
   test("any values without brackets come back from between brackets", () => {
     const value = fc.string().map((text) => text.replace(/[[\]]/g, "").trim());
     fc.assert(
