@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { beforeEach, expect, test } from "vitest";
 import { documentedAcls, grant } from "../support/acls.ts";
-import { createTopic, eventually, fill, withAdmin } from "../support/clients.ts";
+import { createTopic, eventually, fill, readKeys } from "../support/clients.ts";
 import { runCommand } from "../support/command.ts";
 import { scratchFile } from "../support/scratch.ts";
 import { expectNoSecrets, SECURED_CLUSTER } from "../support/secured-cluster.ts";
@@ -74,9 +74,9 @@ describeOnKafka("ACLs", SECURED_CLUSTER, (lab) => {
     await createTopic(lab.kafka, "orders", [[1], [1], [2]]);
     await lab.wire.createTopic({ name: "_ballast_state", replicas: [1], configs: {} });
     await lab.wire.openLog("_ballast_state").append("{}");
-    await withAdmin(lab.kafka, (admin) =>
-      admin.setOffsets({ groupId: "billing", topic: "orders", partitions: [{ partition: 0, offset: "0" }] }),
-    );
+    await fill(lab.kafka, "orders", 3, 1);
+    // That leaves a group with commits, for --sample to be refused.
+    await readKeys(lab.kafka, "orders");
     const planTo = (id: number) =>
       `--reassignment-json-file ${scratchFile("plan.json", { version: 1, partitions: [{ topic: "orders", partition: 0, replicas: [id] }] })}`;
     const declared = scratchFile("configs.json", { topics: { orders: { "retention.ms": 9e9 } } });
@@ -116,6 +116,7 @@ describeOnKafka("ACLs", SECURED_CLUSTER, (lab) => {
       "Altering brokers": configs(
         "--alter",
         "--broker 2 --add-config max.connections.per.ip=9000",
+        "--broker-logger 2 --add-config root=WARN",
         "--client-metrics all --add-config interval.ms=9000",
         "--client etl --add-config producer_byte_rate=9MB",
       ),
