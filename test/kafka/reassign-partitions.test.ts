@@ -129,7 +129,17 @@ describeOnKafka("kafka-reassign-partitions beside Apache's", CURRENT_CLUSTER, (l
     expect((await ours("--cancel", ...planB, ...controller)).code).toBe(0);
     const ofA = Object.entries(both.configs).filter(([name]) => !/^(topic b|broker 4)/.test(name));
     await eventually(async () => expect(await lab.configs()).toEqual(Object.fromEntries(ofA)));
-    expect((await ours("--cancel", "--all")).stdout).toContain("cancelled partition reassignment for: a-0");
+    expect(await ours("--list-throttles", "--check")).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining("replicas of topic a is 0:3 (in use by a running move)"),
+    });
+    expect((await ours("--cancel", "--all", "--preserve-throttles")).stdout).toContain(
+      "cancelled partition reassignment for: a-0",
+    );
+    expect((await ours("--list-throttles", "--check")).code).toBe(2);
+    expect((await ours("--clear-throttles")).stdout).toContain(
+      "Deleted leader.replication.throttled.rate of broker 3, which was 2",
+    );
     await eventually(async () =>
       expect(await stateOf(lab)).toEqual({ configs: {}, moving: [], layout: ["a-0 1,2", "b-0 1,2"] }),
     );
