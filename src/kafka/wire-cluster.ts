@@ -2,6 +2,7 @@ import type { Acl } from "../model/acl.ts";
 import type {
   Cluster,
   Commits,
+  ConsumerGroup,
   LogDir,
   Membership,
   NewTopic,
@@ -27,6 +28,7 @@ import { Router } from "./router.ts";
 import { TopicLog } from "./topic-log.ts";
 import { missingAcls } from "./wire-acls.ts";
 import { alterConfigs, describeConfigs } from "./wire-configs.ts";
+import { describeGroups } from "./wire-groups.ts";
 import { describeLogDirs, moveToLogDirs } from "./wire-log-dirs.ts";
 import { describeCommits, describeOffsets } from "./wire-offsets.ts";
 
@@ -160,6 +162,10 @@ export class WireCluster implements Cluster {
 
   describeCommits(id: BrokerId): Promise<Commits> {
     return describeCommits(this.router, id);
+  }
+
+  describeGroups(id: BrokerId): Promise<ConsumerGroup[]> {
+    return describeGroups(this.router, id);
   }
 
   alterConfigs(changes: readonly ConfigChange[]): Promise<Rejection<ConfigChange>[]> {

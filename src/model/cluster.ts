@@ -80,6 +80,16 @@ export interface Commits {
   readonly deniedGroups: readonly string[];
 }
 
+export interface ConsumerGroup {
+  readonly name: string;
+  readonly rebalancing: boolean;
+  /** Their ids. Consumers that assign partitions to themselves are not members. */
+  readonly members: readonly string[];
+  readonly assigned: readonly PartitionRef[];
+  /** Rises with each rebalance. The classic protocol does not show it. */
+  readonly epoch?: number;
+}
+
 export interface Voter {
   readonly id: number;
   /** By the clock of the quorum's leader; -1 if never. */
@@ -123,6 +133,8 @@ export interface Cluster {
   describeOffsets(leader: BrokerId, partitions: readonly PartitionRef[]): Promise<OffsetRange[]>;
   /** Of the groups that this broker coordinates. */
   describeCommits(id: BrokerId): Promise<Commits>;
+  /** Those that this broker coordinates and this user may describe. */
+  describeGroups(id: BrokerId): Promise<ConsumerGroup[]>;
   alterConfigs(changes: readonly ConfigChange[]): Promise<Rejection<ConfigChange>[]>;
   reassign(targets: readonly ReassignmentTarget[]): Promise<Rejection<ReassignmentTarget>[]>;
   /** Between one broker's own directories. Naming the one that a replica is in cancels its move. */

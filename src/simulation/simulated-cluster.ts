@@ -2,6 +2,7 @@ import type { Acl } from "../model/acl.ts";
 import type {
   Cluster,
   Commits,
+  ConsumerGroup,
   LogDir,
   Membership,
   NewTopic,
@@ -150,6 +151,10 @@ export class SimulatedCluster implements Cluster {
 
   describeCommits(): Promise<Commits> {
     return this.call("describeCommits", () => ({ commits: [], deniedGroups: [] }));
+  }
+
+  describeGroups(): Promise<ConsumerGroup[]> {
+    return this.call("describeGroups", () => []);
   }
 
   alterConfigs(changes: readonly ConfigChange[]): Promise<Rejection<ConfigChange>[]> {
