@@ -18,7 +18,12 @@ type Partitioned = Pick<Snapshot, "partitions">;
 export async function sampleTraffic(
   env: Environment,
   sampleMs: number,
-): Promise<{ withTraffic<T extends Partitioned>(snapshot: T): T; warnings: Finding[] }> {
+): Promise<{
+  withTraffic<T extends Partitioned>(snapshot: T): T;
+  /** By partition name. */
+  series: ReadonlyMap<string, readonly TrafficReading[]>;
+  warnings: Finding[];
+}> {
   const { clock } = env;
   env.reporter.note(`Watching the traffic for ${formatDuration(sampleMs)}.`);
   const series = new Map<string, TrafficReading[]>();
@@ -55,7 +60,7 @@ export async function sampleTraffic(
       ...estimateTraffic(series.get(partitionName(partition)) ?? []),
     })),
   });
-  return { withTraffic, warnings };
+  return { withTraffic, series, warnings };
 }
 
 /** By partition name. A broker that does not answer leaves a gap in its partitions' series. */
