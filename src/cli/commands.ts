@@ -6,4 +6,5 @@ export const COMMANDS: ReadonlyMap<string, () => Promise<CommandDefinition>> = n
   ["rebalance-cluster", async () => (await import("./rebalance-cluster.ts")).rebalanceCluster],
   ["reassign-partitions", async () => (await import("./reassign/command.ts")).reassignPartitions],
   ["configs", async () => (await import("./configs.ts")).configs],
+  ["advisor", async () => (await import("./advisor/command.ts")).advisor],
 ]);

@@ -1,5 +1,6 @@
-// npm run bench [planning] [simulation] [readers] [kafka] [drop-in]: prints the tables of docs/performance.md.
+// npm run bench [planning] [simulation] [readers] [kafka] [drop-in] [advisor]: prints the tables of docs/performance.md.
 import { cpus } from "node:os";
+import { benchAdvisor } from "./advisor.ts";
 import { benchDropIn } from "./drop-in.ts";
 import { benchOnKafka } from "./on-kafka.ts";
 import { benchPlanning } from "./planning.ts";
@@ -14,3 +15,4 @@ if (wanted("readers")) benchReaders();
 if (wanted("simulation")) await benchSimulatedExecution();
 if (wanted("kafka")) await benchOnKafka();
 if (wanted("drop-in")) await benchDropIn();
+if (wanted("advisor")) benchAdvisor();

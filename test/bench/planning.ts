@@ -11,14 +11,14 @@ const RUNS = 5;
 const REPORT_MEMORY =
   'data:text/javascript,process.on("exit",()=>console.error("\\nmaxRSS",process.resourceUsage().maxRSS))';
 
-function timed(args: string[]) {
+export function timed(args: string[]) {
   const startMs = performance.now();
   const { status, stdout, stderr } = spawnSync(process.execPath, args, { encoding: "utf8", maxBuffer: 2 ** 30 });
   if (status !== 0) throw new Error(stderr);
   return { ms: performance.now() - startMs, stdout, stderr };
 }
 
-const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1];
+export const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 export async function benchPlanning() {
   const dir = mkdtempSync(join(tmpdir(), "ballast-bench-"));

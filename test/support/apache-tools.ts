@@ -9,6 +9,7 @@ const MAIN_CLASSES = {
   topics: "org.apache.kafka.tools.TopicCommand",
   "reassign-partitions": "org.apache.kafka.tools.reassign.ReassignPartitionsCommand",
   configs: "org.apache.kafka.tools.ConfigCommand",
+  "consumer-groups": "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand",
   cluster: "org.apache.kafka.tools.ClusterTool",
 };
 export type ApacheTool = keyof typeof MAIN_CLASSES;

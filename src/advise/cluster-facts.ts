@@ -1,0 +1,66 @@
+import type { ConsumerGroup } from "../model/cluster.ts";
+import type { BrokerId } from "../model/partition.ts";
+import type { GoalLevels } from "../model/plan.ts";
+import type { Quota } from "../model/quotas.ts";
+import type { Throttle } from "../model/reassignment.ts";
+import type { Partition, Snapshot } from "../model/snapshot.ts";
+import type { Repeated } from "./commands.ts";
+
+/** All that the cluster rules know. */
+export interface ClusterFacts {
+  readonly snapshot: Snapshot;
+  readonly repeated: Repeated;
+  readonly maxDiskLoad: number;
+  readonly partitionBytesPerSec: number;
+  /** The configured value, where it is known. */
+  minIsrOf(topic: string): number | undefined;
+  /** The planner's own view, so that what is reported is what a rebalance would mend. */
+  readonly planner: {
+    readonly usesRacks: boolean;
+    breaksRackRule(partition: Partition): boolean;
+    isExcluded(topic: string): boolean;
+    levels(): readonly GoalLevels[];
+  };
+  readonly live?: LiveFacts;
+  readonly sample?: Sample;
+}
+
+/** What no snapshot holds. */
+export interface LiveFacts {
+  /** Those that are set. */
+  readonly throttles: readonly Throttle[];
+  /** The throttle rates that brokers take from the cluster default. */
+  readonly defaultRateKeys: readonly string[];
+  /** A key that a broker hides or lacks is left out. */
+  readonly brokerConfigs: ReadonlyMap<BrokerId, ReadonlyMap<string, string>>;
+  /** Undefined where the cluster does not list them. */
+  readonly quotas?: readonly Quota[];
+}
+
+export interface OffsetReading {
+  readonly atMs: number;
+  readonly endOffset: number;
+  /** By group. */
+  readonly committed: ReadonlyMap<string, number>;
+}
+
+export interface Sample {
+  readonly lengthMs: number;
+  /** By partition name, oldest first. */
+  readonly offsets: ReadonlyMap<string, readonly OffsetReading[]>;
+  /** By name, oldest first. */
+  readonly groups: ReadonlyMap<string, readonly ConsumerGroup[]>;
+  /** For each broker that was receiving replicas all along. */
+  readonly backlogs: ReadonlyMap<BrokerId, { readonly beforeBytes: number; readonly afterBytes: number }>;
+}
+
+export const AUTHORIZER_KEY = "authorizer.class.name";
+export const AUTO_CREATE_KEY = "auto.create.topics.enable";
+
+export function needsCluster({ live }: ClusterFacts): string | undefined {
+  return live ? undefined : "They need a live cluster.";
+}
+
+export function needsSample(facts: ClusterFacts): string | undefined {
+  return needsCluster(facts) ?? (facts.sample ? undefined : "Add --sample 30s.");
+}

@@ -1,0 +1,238 @@
+import { liveIds } from "../model/cluster.ts";
+import { addTo, ascending, groupBy, unique } from "../model/collections.ts";
+import { MIN_ISR_KEY } from "../model/configs.ts";
+import { type BrokerId, isOwnTopic } from "../model/partition.ts";
+import { holdersOf, type Partition } from "../model/snapshot.ts";
+import { brokersPhrase, counted, linesByTopic, listed } from "../model/words.ts";
+import type { ClusterFacts } from "./cluster-facts.ts";
+import { rebalanceCommand, setConfigCommand } from "./commands.ts";
+import { faultIf, type Rule } from "./rule.ts";
+
+const RAISE_FACTOR = "list more brokers for each partition in a plan for kafka-reassign-partitions --execute";
+
+/** Kafka asks for no more replicas than a partition has. */
+function minIsr({ minIsrOf }: ClusterFacts, { topic, replicas }: Partition): number {
+  return Math.min(minIsrOf(topic) ?? 1, replicas.length);
+}
+
+function needsMinIsr({ snapshot, minIsrOf }: ClusterFacts): string | undefined {
+  const isKnown = snapshot.partitions.every(({ topic }) => minIsrOf(topic) !== undefined);
+  return isKnown ? undefined : `${MIN_ISR_KEY} is unknown, and taken to be 1. With --snapshot, add --min-isr.`;
+}
+
+/** A replica that a move is still copying is not late. */
+function outOfSync(partition: Partition): BrokerId[] {
+  return holdersOf(partition).filter((id) => !partition.isr.includes(id) && !partition.adding.includes(id));
+}
+
+function restoreSync(partitions: readonly Partition[]): string {
+  const ids = unique(partitions.flatMap(outOfSync));
+  if (ids.length === 0) return "Let the reassignments that add replicas finish.";
+  return `Bring the replicas on ${brokersPhrase(ids)} back in sync: start what is down, and look for a slow disk, a slow network or a throttle.`;
+}
+
+function racklessIds({ snapshot, planner }: ClusterFacts): BrokerId[] {
+  return snapshot.brokers.filter(({ live, rack }) => planner.usesRacks && live && !rack).map(({ id }) => id);
+}
+
+function hasRacks(facts: ClusterFacts): boolean {
+  const racks = new Set(facts.snapshot.brokers.flatMap(({ rack }) => rack ?? []));
+  return facts.planner.usesRacks && racks.size > 1 && racklessIds(facts).length === 0;
+}
+
+/** Our own topics follow the cluster's size by themselves. */
+function topicsWhere({ snapshot }: ClusterFacts, test: (partition: Partition) => boolean): Map<string, Partition[]> {
+  return groupBy(
+    snapshot.partitions.filter((partition) => test(partition) && !isOwnTopic(partition.topic)),
+    ({ topic }) => topic,
+  );
+}
+
+function lossLine(what: string, lost: readonly Partition[], survivors: (partition: Partition) => number): string {
+  const offline = lost.filter((partition) => survivors(partition) === 0).length;
+  const effects = [
+    ...(offline > 0 ? [`${counted(offline, "partition")} offline`] : []),
+    ...(offline < lost.length ? [`${counted(lost.length - offline, "partition")} below min ISR`] : []),
+  ];
+  return `without ${what}: ${listed(effects)}, in ${listed(unique(lost.map(({ topic }) => topic)), 5)}`;
+}
+
+export const DURABILITY_RULES: readonly Rule<ClusterFacts>[] = [
+  {
+    id: "PARTITIONS_OFFLINE",
+    severity: "critical",
+    check({ snapshot }) {
+      const offline = snapshot.partitions.filter(({ leader }) => leader === null);
+      const holders = unique(offline.flatMap(({ isr, replicas }) => (isr.length > 0 ? isr : replicas)));
+      return faultIf(linesByTopic(offline), {
+        message: `Nobody can read or write ${counted(offline.length, "partition")} without a leader.`,
+        fix: `Bring back ${brokersPhrase(holders)}, with the data. An unclean election would lose records.`,
+      });
+    },
+  },
+  {
+    id: "BELOW_MIN_ISR",
+    severity: "critical",
+    gap: needsMinIsr,
+    check(facts) {
+      const below = facts.snapshot.partitions.filter(
+        (partition) => partition.leader !== null && partition.isr.length < minIsr(facts, partition),
+      );
+      return faultIf(linesByTopic(below), {
+        message: `Writes with acks=all fail on ${counted(below.length, "partition")} with too few replicas in sync.`,
+        fix: restoreSync(below),
+      });
+    },
+  },
+  {
+    id: "LOG_DIR_OFFLINE",
+    severity: "critical",
+    check: ({ snapshot }) =>
+      faultIf(
+        snapshot.brokers.flatMap(({ id, offlineLogDirs = [] }) => offlineLogDirs.map((dir) => `broker ${id}: ${dir}`)),
+        {
+          message: "A log directory has failed, and its replicas with it.",
+          fix: "Replace the disk, or take it out of log.dirs, and restart the broker.",
+        },
+      ),
+  },
+  {
+    id: "UNDER_REPLICATED",
+    severity: "warning",
+    check({ snapshot }) {
+      const late = snapshot.partitions.filter(
+        (partition) => partition.leader !== null && outOfSync(partition).length > 0,
+      );
+      return faultIf(linesByTopic(late), {
+        message: `Replicas are out of sync in ${counted(late.length, "partition")}.`,
+        fix: restoreSync(late),
+      });
+    },
+  },
+  {
+    id: "BROKER_FAILURE_RISK",
+    severity: "warning",
+    check(facts) {
+      // Where the replication factor itself leaves no spare, the rules on factors say so.
+      const exposed = facts.snapshot.partitions.filter((partition) => {
+        const { leader, isr } = partition;
+        const atEdge = isr.length === minIsr(facts, partition) || isr.length === 1;
+        return leader !== null && atEdge && outOfSync(partition).length > 0;
+      });
+      const byBroker = new Map<BrokerId, Partition[]>();
+      for (const partition of exposed) for (const id of partition.isr) addTo(byBroker, id, partition);
+      const lines = ascending(byBroker.keys()).map((id) =>
+        lossLine(`broker ${id}`, byBroker.get(id) ?? [], ({ isr }) => isr.length - 1),
+      );
+      return faultIf(lines, {
+        message: `One more broker failing would stop ${counted(exposed.length, "partition")}.`,
+        fix: `Restart none of these brokers for now. ${restoreSync(exposed)}`,
+      });
+    },
+  },
+  {
+    id: "RACK_FAILURE_RISK",
+    severity: "warning",
+    check(facts) {
+      if (!hasRacks(facts)) return undefined;
+      const rackOf = new Map(facts.snapshot.brokers.map(({ id, rack }) => [id, rack]));
+      const outside = ({ isr }: Partition, rack: string | undefined): number =>
+        isr.reduce((count, id) => count + Number(rackOf.get(id) !== rack), 0);
+      const byRack = new Map<string | undefined, Partition[]>();
+      for (const partition of facts.snapshot.partitions) {
+        const needed = minIsr(facts, partition);
+        // What one broker can stop is reported as that.
+        if (partition.leader === null || partition.isr.length <= needed || isOwnTopic(partition.topic)) continue;
+        const fatal = partition.isr.map((id) => rackOf.get(id)).filter((rack) => outside(partition, rack) < needed);
+        if (fatal.length > 0) for (const rack of unique(fatal)) addTo(byRack, rack, partition);
+      }
+      const exposed = unique([...byRack.values()].flat());
+      const mendable = exposed.some(facts.planner.breaksRackRule);
+      const lines = [...byRack].map(([rack, lost]) => lossLine(`rack ${rack}`, lost, (one) => outside(one, rack)));
+      return faultIf(lines.sort(), {
+        message: `One rack failing would stop ${counted(exposed.length, "partition")}.`,
+        fix: mendable
+          ? "Spread their replicas over the racks."
+          : `They need in-sync replicas in more racks: add a rack and rebalance, or ${RAISE_FACTOR}.`,
+        commands: mendable ? [rebalanceCommand(facts.repeated)] : [],
+      });
+    },
+  },
+  {
+    id: "RACK_VIOLATION",
+    severity: "warning",
+    check(facts) {
+      if (!hasRacks(facts)) return undefined;
+      const uneven = [...topicsWhere(facts, facts.planner.breaksRackRule).values()].flat();
+      const someStay = uneven.some(({ topic }) => facts.planner.isExcluded(topic));
+      return faultIf(linesByTopic(uneven), {
+        message: `The replicas of ${counted(uneven.length, "partition")} crowd one rack while another has fewer.`,
+        fix: `A rebalance repairs this${someStay ? ", but only for topics that are not excluded" : ""}.`,
+        commands: [rebalanceCommand(facts.repeated)],
+      });
+    },
+  },
+  {
+    id: "RACKS_INCOMPLETE",
+    severity: "warning",
+    check: (facts) =>
+      faultIf(
+        racklessIds(facts).map((id) => `broker ${id} has no rack`),
+        {
+          message: "Only some brokers have a rack, so no layout can be checked against losing one.",
+          fix: "Set broker.rack in each one's server.properties, and restart it.",
+        },
+      ),
+  },
+  {
+    id: "SINGLE_REPLICA",
+    severity: "warning",
+    check(facts) {
+      const topics = topicsWhere(facts, ({ replicas }) => replicas.length === 1);
+      return faultIf(linesByTopic([...topics.values()].flat()), {
+        message: `Replication factor 1 in ${counted(topics.size, "topic")}: a restart takes partitions offline, and a failed disk loses them.`,
+        fix: `Raise it to 3: ${RAISE_FACTOR}. For new topics, set this in server.properties:`,
+        settings: ["default.replication.factor=3"],
+      });
+    },
+  },
+  {
+    id: "FACTOR_AT_MIN_ISR",
+    severity: "warning",
+    gap: needsMinIsr,
+    check(facts) {
+      const { minIsrOf, repeated } = facts;
+      const topics = topicsWhere(
+        facts,
+        ({ topic, replicas }) => replicas.length > 1 && replicas.length <= (minIsrOf(topic) ?? 1),
+      );
+      const factors = [...topics].map(([topic, partitions]) => ({
+        topic,
+        factor: partitions.reduce((least, { replicas }) => Math.min(least, replicas.length), Infinity),
+      }));
+      return faultIf(
+        factors.map(({ topic, factor }) => `${topic}: replication factor ${factor}, ${MIN_ISR_KEY}=${minIsrOf(topic)}`),
+        {
+          message: `No replica to spare in ${counted(topics.size, "topic")}: any broker's restart stops writes with acks=all.`,
+          fix: `Raise the replication factor (${RAISE_FACTOR}), or accept writes on fewer replicas:`,
+          commands: factors.map(({ topic, factor }) =>
+            setConfigCommand(repeated, "topics", topic, `${MIN_ISR_KEY}=${factor - 1}`),
+          ),
+        },
+      );
+    },
+  },
+  {
+    id: "FACTOR_AT_BROKER_COUNT",
+    severity: "info",
+    check(facts) {
+      const count = liveIds(facts.snapshot).length;
+      if (count < 2 || facts.snapshot.partial) return undefined;
+      const topics = [...topicsWhere(facts, ({ replicas }) => replicas.length >= count).keys()];
+      return faultIf(topics, {
+        message: `Every one of the ${count} live brokers is needed by ${counted(topics.length, "topic")}, so a lost broker's replicas have nowhere to go.`,
+        fix: "Add a broker before you remove one.",
+      });
+    },
+  },
+];

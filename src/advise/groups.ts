@@ -1,0 +1,152 @@
+import type { ConsumerGroup } from "../model/cluster.ts";
+import { sameMembers, unique, without } from "../model/collections.ts";
+import { type PartitionRef, partitionName } from "../model/partition.ts";
+import { formatDuration } from "../model/units.ts";
+import { counted, formatCount, listed } from "../model/words.ts";
+import { type ClusterFacts, needsSample, type Sample } from "./cluster-facts.ts";
+import { commandLine } from "./commands.ts";
+import { hasMoved, standstillOf, stuckAmong, type Track, tracksOf } from "./commit-history.ts";
+import { faultIf, type Rule } from "./rule.ts";
+
+const MOST_TOPICS_PER_GROUP = 50;
+const MANY_REBALANCES = 3;
+const LONG_REBALANCE_MS = 60_000;
+/** Twice the default `auto.commit.interval.ms`. */
+const FIRST_COMMIT_MS = 10_000;
+/** By default Kafka Streams commits every 30 s, and Kafka Connect every 60 s. */
+const SLOWEST_COMMIT_MS = 90_000;
+
+const trackCache = new WeakMap<Sample, Map<string, Track[]>>();
+
+function tracksByGroup({ snapshot, sample }: ClusterFacts): ReadonlyMap<string, readonly Track[]> {
+  if (!sample) return new Map();
+  const tracks = trackCache.get(sample) ?? tracksOf(snapshot.partitions, sample);
+  trackCache.set(sample, tracks);
+  return tracks;
+}
+
+/** Members that only come, or only go, are a group being scaled, and count as no rebalance. */
+function rebalancesIn(readings: readonly ConsumerGroup[]): number {
+  const steps = readings.slice(1).map((now, at) => {
+    const before = readings[at] ?? now;
+    const [joined, left] = [without(now.members, before.members), without(before.members, now.members)];
+    const began = before.rebalancing
+      ? joined.length > 0 && left.length > 0
+      : now.rebalancing || !sameMembers(before.members, now.members) || now.epoch !== before.epoch;
+    return { began, joined: joined.length > 0, left: left.length > 0 };
+  });
+  const isScaling = steps.some(({ joined }) => joined) !== steps.some(({ left }) => left);
+  return isScaling ? 0 : steps.filter(({ began }) => began).length;
+}
+
+/** Groups that held partitions all along while records came, and committed nothing. Undecided without evidence. */
+function silentGroups(facts: ClusterFacts): { name: string; evidence?: string }[] {
+  const { sample } = facts;
+  if (!sample) return [];
+  const isWritten = (partition: PartitionRef): boolean => {
+    const readings = sample.offsets.get(partitionName(partition)) ?? [];
+    return (readings[readings.length >> 1]?.endOffset ?? 0) > (readings[0]?.endOffset ?? 0);
+  };
+  return [...sample.groups].flatMap(([name, readings]) => {
+    const tracks = tracksByGroup(facts).get(name) ?? [];
+    const committed = new Set(tracks.map(partitionName));
+    const written = readings.at(-1)?.assigned.filter(isWritten) ?? [];
+    if (written.length === 0 || tracks.some(hasMoved) || readings.some(({ assigned }) => assigned.length === 0))
+      return [];
+    if (!written.some((partition) => committed.has(partitionName(partition)))) {
+      const evidence = `group ${name}: no offset at all for ${listed(written.map(partitionName), 3)}`;
+      return { name, evidence: sample.lengthMs >= FIRST_COMMIT_MS ? evidence : undefined };
+    }
+    const held = new Set(written.map(partitionName));
+    const waiting = tracks.filter((track) => held.has(partitionName(track))).flatMap((one) => standstillOf(one) ?? []);
+    const longest = waiting.find(({ from, to }) => to.atMs - from.atMs >= SLOWEST_COMMIT_MS);
+    if (!longest) return waiting.length > 0 ? { name } : [];
+    return { name, evidence: `group ${name}: no commit for ${formatDuration(longest.to.atMs - longest.from.atMs)}` };
+  });
+}
+
+export const GROUP_RULES: readonly Rule<ClusterFacts>[] = [
+  {
+    id: "CONSUMER_STUCK",
+    severity: "critical",
+    gap: needsSample,
+    check(facts) {
+      const stuck = [...tracksByGroup(facts)].flatMap(([group, tracks]) => {
+        // Without members, consumers assign partitions to themselves, and Kafka cannot say which.
+        const held = new Set(facts.sample?.groups.get(group)?.flatMap(({ assigned }) => assigned.map(partitionName)));
+        return stuckAmong(tracks).filter((track) => held.size === 0 || held.has(partitionName(track)));
+      });
+      return faultIf(
+        stuck.map(({ from, to, ...track }) => {
+          const lags = [from, to].map(({ endOffset, offset }) => formatCount(endOffset - offset));
+          return `group ${track.group} on ${partitionName(track)}: offset ${to.offset} for ${formatDuration(to.atMs - from.atMs)}, lag ${lags.join(" to ")}`;
+        }),
+        {
+          message: `Consumers stand still on ${counted(stuck.length, "partition")} while the lag grows and the topic's other partitions advance.`,
+          fix: "Read the consumer's log. If it fails on the record at that offset, stop the whole group, skip the record, which it will then never process, and start the group again:",
+          commands: stuck.map(({ group, topic, partition, to }) =>
+            commandLine(
+              facts.repeated,
+              "kafka-consumer-groups",
+              ...["--group", group, "--topic", `${topic}:${partition}`],
+              ...["--reset-offsets", "--to-offset", to.offset + 1, "--execute"],
+            ),
+          ),
+        },
+      );
+    },
+  },
+  {
+    id: "GROUP_NOT_COMMITTING",
+    severity: "warning",
+    gap(facts) {
+      const undecided = silentGroups(facts).flatMap(({ name, evidence }) => (evidence ? [] : name));
+      if (undecided.length === 0) return needsSample(facts);
+      return `No commit was seen from ${listed(undecided, 5)}, which may only commit seldom. --sample 2m tells.`;
+    },
+    check(facts) {
+      const lines = silentGroups(facts).flatMap(({ evidence }) => evidence ?? []);
+      return faultIf(lines, {
+        message: `Records arrive for ${counted(lines.length, "group")} with running members and no commits. After a restart they would repeat or skip records.`,
+        fix: "Unless the consumers hang, or keep their offsets elsewhere, call commitSync() after processing, or set:",
+        settings: ["enable.auto.commit=true"],
+      });
+    },
+  },
+  {
+    id: "GROUP_REBALANCING",
+    severity: "warning",
+    gap: needsSample,
+    check({ sample }) {
+      if (!sample) return undefined;
+      const length = formatDuration(sample.lengthMs);
+      const lines = [...sample.groups].flatMap(([name, readings]) => {
+        const count = rebalancesIn(readings);
+        if (count >= MANY_REBALANCES) return `group ${name}: at least ${count} rebalances in ${length}`;
+        const neverSettles = readings.length > MANY_REBALANCES && readings.every(({ rebalancing }) => rebalancing);
+        return neverSettles && sample.lengthMs >= LONG_REBALANCE_MS
+          ? `group ${name}: rebalancing for all ${length}`
+          : [];
+      });
+      return faultIf(lines, {
+        message: `Rebalances keep interrupting ${counted(lines.length, "group")}.`,
+        fix: "Unless a deployment is under way, look for members that crash, or that take longer than max.poll.interval.ms over a batch: lower max.poll.records. A group.instance.id for each member lets it restart without a rebalance.",
+      });
+    },
+  },
+  {
+    id: "GROUP_TOO_WIDE",
+    severity: "warning",
+    gap: needsSample,
+    check({ sample }) {
+      const lines = [...(sample?.groups ?? [])].flatMap(([name, readings]) => {
+        const topics = unique(readings.flatMap(({ assigned }) => assigned.map(({ topic }) => topic)));
+        return topics.length > MOST_TOPICS_PER_GROUP ? `group ${name}: ${counted(topics.length, "topic")}` : [];
+      });
+      return faultIf(lines, {
+        message: `More than ${MOST_TOPICS_PER_GROUP} topics are read by one group, whose every rebalance involves them all.`,
+        fix: "Give each application, or each set of related topics, a group.id of its own.",
+      });
+    },
+  },
+];

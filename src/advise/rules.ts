@@ -1,0 +1,38 @@
+import { CAPACITY_RULES } from "./capacity.ts";
+import { type ClientFacts, INVALID_VALUE } from "./client-facts.ts";
+import type { ClusterFacts } from "./cluster-facts.ts";
+import { CONSUMER_RULES } from "./consumer-settings.ts";
+import { DURABILITY_RULES } from "./durability.ts";
+import { GROUP_RULES } from "./groups.ts";
+import { LEFTOVER_RULES } from "./leftovers.ts";
+import { PRODUCER_RULES } from "./producer-settings.ts";
+import type { Rule } from "./rule.ts";
+import { SHARING_RULES } from "./sharing.ts";
+import { type SizingFacts, TOO_FEW_PARTITIONS } from "./sizing.ts";
+
+interface RuleTable {
+  readonly cluster: readonly Rule<ClusterFacts>[];
+  readonly sizing: readonly Rule<SizingFacts>[];
+  readonly client: readonly Rule<ClientFacts>[];
+}
+
+/** Every rule, in the order of docs/advisor.md. */
+export const RULES: RuleTable = {
+  cluster: [...DURABILITY_RULES, ...CAPACITY_RULES, ...LEFTOVER_RULES, ...SHARING_RULES, ...GROUP_RULES],
+  sizing: [TOO_FEW_PARTITIONS],
+  client: [
+    INVALID_VALUE,
+    ...PRODUCER_RULES.map((rule) => onlyFor("isProducer", rule)),
+    ...CONSUMER_RULES.map((rule) => onlyFor("isConsumer", rule)),
+  ],
+};
+
+export const RULE_IDS: readonly string[] = [...RULES.cluster, ...RULES.sizing, ...RULES.client].map(({ id }) => id);
+
+function onlyFor(role: "isProducer" | "isConsumer", rule: Rule<ClientFacts>): Rule<ClientFacts> {
+  return {
+    ...rule,
+    check: (facts) => (facts[role] ? rule.check(facts) : undefined),
+    gap: (facts) => (facts[role] ? rule.gap?.(facts) : undefined),
+  };
+}

@@ -1,0 +1,67 @@
+import { applyRules } from "../../advise/rule.ts";
+import { RULES } from "../../advise/rules.ts";
+import { DEFAULT_PARTITION_BYTES_PER_SEC } from "../../advise/sizing.ts";
+import type { Audit } from "../../model/advice.ts";
+import type { ConnectionSettings } from "../../model/connection.ts";
+import type { Finding } from "../../model/errors.ts";
+import { counted } from "../../model/words.ts";
+import { type Observed, observeCluster, plannerView } from "../../operations/audit.ts";
+import type { MoveRequest } from "../../operations/request.ts";
+import { unmatchedTopicWarnings } from "../flag-warnings.ts";
+import { requestOf, surveyFor } from "../move-request.ts";
+import { onCluster, type Run, repeatedOf } from "./run.ts";
+
+/** A saved report must say itself what it could not see. */
+const BLIND_SPOTS: Readonly<Record<string, string>> = {
+  HIDDEN_TOPICS: "ACLs hide some topics from this user.",
+  HIDDEN_GROUPS: "ACLs hide some consumer groups from this user.",
+};
+
+export async function auditCluster(run: Run): Promise<Audit> {
+  const { flags, console } = run;
+  // As for a rebalance, so that every topic's placement constraints are read.
+  const request = await requestOf(run, { rebalance: {} });
+  const { warnings, connection, ...observed } = await observe(run, request);
+  const { snapshot } = observed;
+  for (const finding of [...warnings, ...unmatchedTopicWarnings(snapshot, flags)]) console.warn(finding);
+  const facts = {
+    ...observed,
+    repeated: repeatedOf(run, connection),
+    maxDiskLoad: request.planning.settings.maxDiskLoad,
+    partitionBytesPerSec: flags.partitionRate ?? DEFAULT_PARTITION_BYTES_PER_SEC,
+    planner: plannerView(snapshot, request.planning),
+  };
+  const verdict = applyRules(RULES.cluster, facts, flags.ignore ?? []);
+  const blindSpots = [
+    ...warnings.flatMap(({ code }) => BLIND_SPOTS[code] ?? []),
+    ...(snapshot.partial ? ["The listing leaves partitions out."] : []),
+  ];
+  const { clusterId, brokers, partitions } = snapshot;
+  console.result({ cluster_id: clusterId ?? null }, () => "");
+  return {
+    ...verdict,
+    title: `Audit of ${clusterId ? `cluster ${clusterId}` : "the cluster"}: ${counted(brokers.length, "broker")}, ${counted(partitions.length, "partition")}`,
+    summary: [],
+    gaps: [...verdict.gaps, ...blindSpots.map((reason) => ({ ids: [], reason }))],
+  };
+}
+
+async function observe(run: Run, request: MoveRequest): Promise<Observed & { connection?: ConnectionSettings }> {
+  const { flags, context, console } = run;
+  if (flags.snapshot !== undefined) return { ...(await surveyFor(run, request)), minIsrOf: () => flags.minIsr };
+  // The state topic is read more than once, and one complaint about it is enough.
+  const said = new Set<string>();
+  const reporter = {
+    note: (message: string) => console.note(message),
+    progress: () => {},
+    warn(finding: Finding) {
+      if (!said.has(finding.code)) console.warn(finding);
+      said.add(finding.code);
+    },
+  };
+  return onCluster(run, async (env, connection) => {
+    const admin = await context.connectConfigs(connection);
+    const observed = await observeCluster({ ...env, reporter }, admin, request).finally(() => admin.close());
+    return { ...observed, connection };
+  });
+}

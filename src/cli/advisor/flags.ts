@@ -1,0 +1,117 @@
+import { Command, Option } from "commander";
+import { closest } from "fastest-levenshtein";
+import { RULE_IDS } from "../../advise/rules.ts";
+import { parseVersion, type Version } from "../../advise/version.ts";
+import { OperatorError } from "../../model/errors.ts";
+import { oneOf, splitList } from "../../model/settings.ts";
+import { InvalidValue, parseBytesPerSec, parseDurationMs, parseWholeNumber } from "../../model/units.ts";
+import { addCommonFlags, type CommonFlags } from "../common-flags.ts";
+import { repeatableFlag, valueFlag } from "../flags.ts";
+
+const FORMATS = ["text", "json", "markdown", "html"] as const;
+export type Format = (typeof FORMATS)[number];
+
+export interface Flags extends CommonFlags {
+  readonly ignore?: readonly string[];
+  readonly minIsr?: number;
+  readonly partitionRate?: number;
+  readonly writeRate?: number;
+  readonly consumerRate?: number;
+  readonly topic?: string;
+  readonly clientConfig?: string;
+  readonly clientVersion?: Version;
+  readonly recordTime?: number;
+  readonly manualAssign?: boolean;
+  readonly flinkConnectorVersion?: Version;
+}
+
+export const PLANNING_FLAGS = [
+  ...["--racks", "--disable-rack-aware", "--disk-size", "--tolerance"],
+  ...["--exclude-topics", "--config", "--override", "--state-file"],
+];
+const SOURCE_FLAGS = ["--bootstrap-server", "--command-config", "--snapshot", "--sample"];
+const OUTPUT_FLAGS = ["--check", "--ignore", "--format", "--debug"];
+
+/** Each action, and the other flags that it takes. */
+const ACTIONS = {
+  "--cluster": [...SOURCE_FLAGS, ...PLANNING_FLAGS, "--log-dirs", "--min-isr", "--partition-rate"],
+  "--size-topic": [...SOURCE_FLAGS, "--write-rate", "--consumer-rate", "--partition-rate", "--topic"],
+  "--client-config": ["--client-version", "--record-time", "--manual-assign", "--flink-connector-version"],
+};
+export type Action = keyof typeof ACTIONS;
+
+/** Where the common help speaks of plans. */
+const OWN_HELP: Readonly<Record<string, string>> = {
+  "--snapshot": "read a saved snapshot, kafka-topics --describe or kcat -L",
+  "--sample": "watch traffic, moves and consumer groups this long, such as 30s",
+  "--exclude-topics": "topics that a rebalance may not move; they are still audited",
+  "--state-file": "the state file that your operations use, if any",
+};
+
+const asTyped = (text: string): string => text;
+
+export function addFlags(command: Command): Command {
+  command
+    .usage("--cluster | --size-topic | --client-config FILE [options]")
+    .optionsGroup("Actions:")
+    .option("--cluster", "audit a cluster, live or from --snapshot")
+    .option("--size-topic", "work out how many partitions a topic needs")
+    .addOption(valueFlag("--client-config <file>", "check a Java producer's or consumer's properties", asTyped))
+    .optionsGroup("Cluster:");
+  for (const option of addCommonFlags(new Command()).options) {
+    if (!ACTIONS["--cluster"].includes(option.long ?? "")) continue;
+    option.description = OWN_HELP[option.long ?? ""] ?? option.description;
+    command.addOption(option.helpGroup("Cluster:"));
+  }
+  return command
+    .addOption(
+      valueFlag("--min-isr <count>", "with --snapshot: the topics' min.insync.replicas", (text) =>
+        parseWholeNumber(text, 1, 32_767),
+      ),
+    )
+    .addOption(new Option("--zookeeper [address]").hideHelp())
+    .on("option:zookeeper", () =>
+      command.error("error: --zookeeper is not supported; give a broker with --bootstrap-server HOST:PORT"),
+    )
+    .optionsGroup("Sizing:")
+    .addOption(valueFlag("--write-rate <rate>", "bytes a second written to the topic, such as 100MB", parseBytesPerSec))
+    .addOption(valueFlag("--consumer-rate <rate>", "what one consumer can process", parseBytesPerSec))
+    .addOption(valueFlag("--partition-rate <rate>", "what one partition can take (default: 4MB)", parseBytesPerSec))
+    .addOption(valueFlag("--topic <name>", "measure this topic's write rate, and compare", asTyped))
+    .optionsGroup("Client:")
+    .addOption(valueFlag("--client-version <version>", "of kafka-clients (default: the newest)", parseVersion))
+    .addOption(valueFlag("--record-time <time>", "to process one record, such as 200ms", parseDurationMs))
+    .option("--manual-assign", "the consumer calls assign(), not subscribe()")
+    .addOption(valueFlag("--flink-connector-version <version>", "of flink-connector-kafka", parseVersion))
+    .optionsGroup("Output:")
+    .option("--check", "exit 2 on a warning or worse")
+    .addOption(repeatableFlag("--ignore <ids>", "silence these findings; may be repeated", parseRuleIds))
+    .addOption(valueFlag("--format <format>", "text, json, markdown or html", (text) => oneOf(text, FORMATS)))
+    .option("--debug", "show stack traces");
+}
+
+/** Refuses a flag that would have no effect. */
+export function actionOf(given: readonly string[]): Action {
+  const [action, other] = (Object.keys(ACTIONS) as Action[]).filter((name) => given.includes(name));
+  if (!action) throw usage("No action is named.", "Add --cluster, --size-topic or --client-config FILE.");
+  if (other) throw usage(`${action} cannot be used with ${other}.`, "Run them one after the other.");
+  const stray = given.find((flag) => ![action, ...ACTIONS[action], ...OUTPUT_FLAGS].includes(flag));
+  if (stray) throw usage(`${stray} does not go with ${action}.`, "Leave it out.");
+  const source = given.find((flag) => SOURCE_FLAGS.includes(flag));
+  if (action === "--size-topic" && source && !given.includes("--topic"))
+    throw usage(`${source} is only for measuring a topic.`, "Add --topic NAME, or leave it out.");
+  if (given.includes("--min-isr") && !given.includes("--snapshot"))
+    throw usage("--min-isr only goes with --snapshot.", "Leave it out: a live cluster gives each topic's own.");
+  return action;
+}
+
+export function usage(message: string, next: string): OperatorError {
+  return new OperatorError({ code: "USAGE", message, next });
+}
+
+function parseRuleIds(text: string, earlier: readonly string[] = []): string[] {
+  const ids = splitList(text).map((id) => id.toUpperCase().replaceAll("-", "_"));
+  const unknown = ids.find((id) => !RULE_IDS.includes(id));
+  if (unknown) throw new InvalidValue(`no rule is called ${unknown}; did you mean ${closest(unknown, RULE_IDS)}?`);
+  return [...earlier, ...ids];
+}
