@@ -34,10 +34,12 @@ export const PRODUCER_RULES: readonly Rule<ClientFacts>[] = [
     id: "IDEMPOTENCE_CONFLICT",
     severity: "critical",
     check(client) {
-      if (client.text("enable.idempotence") !== "true") return undefined;
+      const isAsked = client.text("enable.idempotence") === "true";
+      // Unless asked for, it gives way to the other settings; but since 4.0 not to the requests in flight.
+      if (!isAsked && (client.has("enable.idempotence") || client.isBefore(4))) return undefined;
       const needs = [
-        { key: "acks", value: "all", conflicts: client.number("acks") >= 0 },
-        { key: "retries", value: INT_MAX, conflicts: client.number("retries") === 0 },
+        { key: "acks", value: "all", conflicts: isAsked && client.number("acks") >= 0 },
+        { key: "retries", value: INT_MAX, conflicts: isAsked && client.number("retries") === 0 },
         {
           key: IN_FLIGHT_KEY,
           value: MOST_IDEMPOTENT_IN_FLIGHT,
@@ -45,7 +47,7 @@ export const PRODUCER_RULES: readonly Rule<ClientFacts>[] = [
         },
       ].filter(({ conflicts }) => conflicts);
       return faultIf(client.shown(...needs.map(({ key }) => key)), {
-        message: "With enable.idempotence=true and these settings, the producer would not start.",
+        message: "Idempotence is on, and with these settings the producer would not start.",
         fix: "Give idempotence what it needs.",
         settings: needs.map(({ key, value }) => `${key}=${value}`),
       });

@@ -27,7 +27,7 @@ function brokerSettingRule(id: string, key: string, value: string, fault: Omit<F
 export const SHARING_RULES: readonly Rule<ClusterFacts>[] = [
   brokerSettingRule("NO_AUTHORIZER", AUTHORIZER_KEY, "", {
     message: "There is no authorizer, so any client may read, write or delete any topic.",
-    fix: "If the cluster is shared, set this on every broker and controller. Name their own principals in super.users first, and keep the second line until every client has its ACLs.",
+    fix: "If the cluster is shared, set this on every KRaft broker and controller. Name their own principals in super.users first, and keep the second line until every client has its ACLs.",
     settings: [
       `${AUTHORIZER_KEY}=org.apache.kafka.metadata.authorizer.StandardAuthorizer`,
       "allow.everyone.if.no.acl.found=true",

@@ -23,7 +23,7 @@ export interface Sizing extends Rates {
 export interface MeasuredTopic {
   readonly name: string;
   readonly partitions: number;
-  readonly writeBytesPerSec: number;
+  readonly writeBytesPerSec?: number;
 }
 
 export interface SizingFacts {
@@ -46,11 +46,11 @@ export function sizingLines({ sizing, topic }: SizingFacts): string[] {
   const { writeBytesPerSec, partitionBytesPerSec, consumerBytesPerSec, forProducers, forConsumers } = sizing;
   const side = (who: string, count: number, eachBytesPerSec: number, each: string): string =>
     `${who} need ${counted(count, "partition")}: ${formatDecimalRate(writeBytesPerSec)} at ${formatDecimalRate(eachBytesPerSec)} a ${each}.`;
+  const measured =
+    topic?.writeBytesPerSec === undefined ? "an unknown rate" : formatDecimalRate(topic.writeBytesPerSec);
   return [
     ...(topic
-      ? [
-          `Topic ${topic.name} has ${counted(topic.partitions, "partition")}, and is written at ${formatDecimalRate(topic.writeBytesPerSec)}.`,
-        ]
+      ? [`Topic ${topic.name} has ${counted(topic.partitions, "partition")}, and is written at ${measured}.`]
       : []),
     side("Producers", forProducers, partitionBytesPerSec, "partition"),
     consumerBytesPerSec && forConsumers

@@ -164,6 +164,10 @@ describe("--size-topic", () => {
     const topic = `--topic orders --snapshot ${snapshot([{ bytes_in_per_sec: 3e6 }, { bytes_in_per_sec: 3e6 }])}`;
     expect(await size(`${topic} --write-rate 1MB`)).toMatchObject({ ids: [], sizing: { partitions: 2 } });
     expect(await size(`${topic} --write-rate 9MB`)).toMatchObject({ code: 2, ids: ["TOO_FEW_PARTITIONS"] });
+    expect(await size("--topic orders --snapshot docs/examples/cluster.yaml --write-rate 20MB")).toMatchObject({
+      sizing: { topic: { partitions: 4, write_bytes_per_sec: null } },
+      ids: ["TOO_FEW_PARTITIONS"],
+    });
   });
 
   test.each(["text", "markdown", "html"])("the executable prints %s", async (format) => {

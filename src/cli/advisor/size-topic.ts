@@ -33,7 +33,7 @@ export async function auditSize(run: Run): Promise<Audit> {
     partition_bytes_per_sec: sizing.partitionBytesPerSec,
     consumer_bytes_per_sec: sizing.consumerBytesPerSec ?? null,
     topic: topic
-      ? { name: topic.name, partitions: topic.partitions, write_bytes_per_sec: topic.writeBytesPerSec }
+      ? { name: topic.name, partitions: topic.partitions, write_bytes_per_sec: topic.writeBytesPerSec ?? null }
       : null,
   };
   console.result({ sizing: json }, () => "");
@@ -46,13 +46,13 @@ async function measure(run: Run, name: string): Promise<{ topic?: MeasuredTopic;
   if (flags.snapshot !== undefined) {
     const { readSnapshot } = await import("../../formats/snapshot-file.ts");
     const { partitions } = await readSnapshot(flags.snapshot, { disableRackAware: true }, (one) => console.warn(one));
-    return { topic: measured(name, partitionsOf(name, partitions), "Export the snapshot with --sample 30s.") };
+    return { topic: measured(run, name, partitionsOf(name, partitions), "Export the snapshot with --sample 30s.") };
   }
   return onCluster(run, async (env, connection) => {
     const states = partitionsOf(name, await describeVisible(env.cluster, [name]));
     const { withTraffic } = await sampleTraffic(env, flags.sample ?? DEFAULT_SAMPLE_MS);
     const { partitions } = withTraffic({ partitions: states.map((state) => ({ ...state, adding: [], removing: [] })) });
-    return { topic: measured(name, partitions, "Try again once every partition has a leader."), connection };
+    return { topic: measured(run, name, partitions, "Try again once every partition has a leader."), connection };
   });
 }
 
@@ -62,9 +62,10 @@ function partitionsOf<T extends { topic: string }>(name: string, all: readonly T
   throw new OperatorError({ code: "NO_SUCH_TOPIC", message: `There is no topic ${name}.`, next: "Check --topic." });
 }
 
-function measured(name: string, partitions: readonly Partition[], next: string): MeasuredTopic {
+function measured({ flags }: Run, name: string, partitions: readonly Partition[], next: string): MeasuredTopic {
   const unknown = partitions.filter(({ bytesInPerSec }) => bytesInPerSec === undefined);
   if (unknown.length > 0) {
+    if (flags.writeRate !== undefined) return { name, partitions: partitions.length };
     const message = `The write rate of ${counted(unknown.length, "partition")} of ${name} is unknown.`;
     throw new OperatorError({ code: "NO_WRITE_RATE", message, next });
   }
