@@ -3,7 +3,7 @@ import { OperatorError } from "../model/errors.ts";
 import { oneOf } from "../model/settings.ts";
 import { parseWholeNumber } from "../model/units.ts";
 import { parseClientProperties } from "./client-properties.ts";
-import { SETTINGS_LIMIT_BYTES } from "./properties.ts";
+import { parseProperties, SETTINGS_LIMIT_BYTES } from "./properties.ts";
 import { readText } from "./text-file.ts";
 
 const PROTOCOLS = ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] as const;
@@ -14,7 +14,8 @@ export async function readConnection(
   path: string | undefined,
 ): Promise<ConnectionSettings> {
   const source = { flag: "--command-config", path: path ?? "" };
-  const file = parseClientProperties(path === undefined ? "" : await readText(source, SETTINGS_LIMIT_BYTES), source);
+  const text = path === undefined ? "" : await readText(source, SETTINGS_LIMIT_BYTES);
+  const file = parseClientProperties(text, source);
   const chosen = await file.get("security.protocol");
   const protocol = chosen?.parsed((text) => oneOf(text, PROTOCOLS)) ?? "PLAINTEXT";
   const addresses = bootstrap ?? (await file.get("bootstrap.servers", "metadata.broker.list"))?.parsed(parseAddresses);
@@ -25,9 +26,14 @@ export async function readConnection(
       next: "Add --bootstrap-server HOST:PORT.",
     });
   const timeout = await file.get("request.timeout.ms");
+  // Only a label, so one whose placeholder cannot be filled is sent as written, as Java sends it.
+  const clientId = await file.get("client.id").then(
+    (setting) => setting?.value,
+    () => parseProperties(text).get("client.id"),
+  );
   return {
     bootstrap: addresses,
-    clientId: (await file.get("client.id"))?.value.slice(0, 255) ?? "kafka-ballast",
+    clientId: clientId?.slice(0, 255) ?? "kafka-ballast",
     requestTimeoutMs: timeout?.parsed((text) => parseWholeNumber(text, 1, 2 ** 31 - 1)) ?? 30_000,
     login:
       chosen && protocol.startsWith("SASL_")

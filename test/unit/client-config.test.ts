@@ -330,3 +330,11 @@ describe("stores", () => {
     );
   });
 });
+
+test("a client.id is never a reason to refuse a file", async () => {
+  vi.stubEnv("SET", "ops");
+  const idOf = async (id: string) => (await read(Buffer.from(`client.id=${id}`, "latin1"))).clientId;
+  for (const id of [`\${HOSTNAME}`, `ops-\${env:UNSET}`, "{{ NAME }}"]) expect(await idOf(id)).toBe(id);
+  expect(await idOf("café")).toMatch(/^caf.$/);
+  expect(await idOf(`\${env:SET}-1`)).toBe("ops-1");
+});
