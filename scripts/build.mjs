@@ -39,5 +39,7 @@ await build({
   logLevel: "warning",
 });
 
-writeFileSync("dist/cli/bundle.cache", new Script(readFileSync(BUNDLE, "utf8")).createCachedData());
+// Stack traces show the file name that the cache was made with.
+const script = new Script(readFileSync(BUNDLE, "utf8"), { filename: BUNDLE });
+writeFileSync("dist/cli/bundle.cache", script.createCachedData());
 copyFileSync("scripts/launcher.mjs", "dist/cli/main.js");
