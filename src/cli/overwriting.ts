@@ -23,7 +23,7 @@ export function refuseOverwritingInput(
 }
 
 /** Equal for two names of one file. */
-function identityOf(path: string): string {
+export function identityOf(path: string): string {
   try {
     const { dev, ino } = statSync(path);
     return `${dev}:${ino}`;

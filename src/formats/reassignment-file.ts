@@ -8,9 +8,11 @@ import { atLineOf } from "./document-lines.ts";
 import { findJson, onlyJson } from "./json-in-text.ts";
 import { readPlanDocument } from "./plan-document.ts";
 import { readPaste } from "./terminal-text.ts";
-import type { Source } from "./text-file.ts";
+import { nameOf, type Source } from "./text-file.ts";
 
 /** The files of kafka-reassign-partitions. Whatever Apache's script takes is taken, and a fault has Apache's words. */
+
+export const NOT_A_PLAN = "NOT_A_PLAN";
 
 type Fields = Readonly<Record<string, unknown>>;
 
@@ -20,12 +22,24 @@ export async function readReassignment(source: Source): Promise<{ plan: SavedPla
       message.endsWith("it is empty.") ? "The input string shouldn't be empty" : undefined,
     );
   });
-  const file = versionOne(document);
-  const moves = entriesOf(file, "partitions", moveOf);
-  return { plan: { clusterId: file.cluster_id == null ? undefined : stringOf(file.cluster_id), moves }, warnings };
+  return namingFile(source, () => {
+    const file = versionOne(document);
+    const moves = entriesOf(file, "partitions", moveOf);
+    const clusterId = file.cluster_id == null ? undefined : stringOf(file.cluster_id);
+    return { plan: { clusterId, moves }, warnings: "partitions" in file ? warnings : [...warnings, notAPlan(source)] };
+  });
 }
 
-/** In the file's order, and with any name that it repeats. */
+/** Apache's script takes such a file for an empty plan. */
+function notAPlan(source: Source): Finding {
+  return {
+    code: NOT_A_PLAN,
+    message: `${nameOf(source)} has no "partitions" list, so it names nothing to move.`,
+    next: `Give ${source.flag} a plan, such as the proposal of --generate.`,
+  };
+}
+
+/** In the file's order. */
 export async function readTopicsToMove(source: Source): Promise<string[]> {
   const read = async (): Promise<unknown> => {
     const found = findJson(source, await readPaste(source), "topic");
@@ -34,7 +48,26 @@ export async function readTopicsToMove(source: Source): Promise<string[]> {
   const document = await read().catch((error: unknown) => {
     throw reworded(source, error, () => "The input string is not a valid JSON");
   });
-  return entriesOf(versionOne(document), "topics", (entry) => stringOf(field(entry, "topic")));
+  return namingFile(source, () => {
+    const topics = entriesOf(versionOne(document), "topics", (entry) => stringOf(field(entry, "topic")));
+    const twice = repeatedIn(topics);
+    if (twice.length === 0) return topics;
+    throw badContent(`List of topics to reassign contains duplicate entries: [${twice.join(", ")}]`);
+  });
+}
+
+/** Apache's words for a fault in a file never say which file, so ours beneath them do. */
+export function namingFile<T>(source: Source, read: () => T): T {
+  try {
+    return read();
+  } catch (error) {
+    if (!(error instanceof ScriptError)) throw error;
+    const [place = "the fault is in this file"] = error.findings[0]?.details ?? [];
+    throw new ScriptError("BAD_FILE", error.lines, {
+      details: [`${nameOf(source)}: ${place}`],
+      next: `Correct the file given to ${source.flag}.`,
+    });
+  }
 }
 
 /** What `--execute` demands of a file, and `--verify` and `--cancel` do not. */

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { reassignPartitions } from "../../src/cli/reassign/command.ts";
 import { FOLLOWER_LIST_KEY, LEADER_LIST_KEY, RATE_KEYS } from "../../src/model/configs.ts";
+import { ClusterError } from "../../src/model/errors.ts";
 import { refusal } from "../../src/simulation/simulated-kafka.ts";
 import { range } from "../support/random.ts";
 import { scratchFile } from "../support/scratch.ts";
@@ -283,4 +284,46 @@ test("--generate counts a move under way as made, and leaves out dead and mistyp
     { details: ["broker 5 is down", "broker 55 is not in the cluster"] },
     { code: "MOVES_UNDER_WAY" },
   ]);
+});
+
+test("--execute --wait waits for the moves of its plan that a plain --execute began", async () => {
+  const world = twoTopics();
+  const plan = planOf("a", [4, 2, 3]);
+  await run(world, `--execute ${plan} --throttle 1MB`);
+  const throttles = world.configs();
+  expect(codesOf(await json(world, `--execute ${plan} --wait --dry-run`))).toContain("ALREADY_MOVING");
+  expect((await run(world, `--execute ${plan} --wait --wait-timeout 5s`)).code).toBe(3);
+  expect(world.moving()).toHaveLength(1);
+  expect((await run(world, `--execute ${plan} --wait`)).code).toBe(0);
+  expect([world.moving(), world.layout()["a-0"], world.configs()]).toEqual([[], [4, 2, 3], throttles]);
+});
+
+test("a topics file in a plan's place, or the reverse, never passes in silence", async () => {
+  const world = twoTopics();
+  const topics = fileOf({ topics: [{ topic: "a" }] });
+  for (const action of ["--execute --wait", "--verify --wait", "--verify --check"]) {
+    const { code, stderr } = await run(world, `${action} ${topics}`);
+    expect([code, stderr]).toEqual([1, expect.stringContaining('has no "partitions" list')]);
+  }
+  expect(codesOf(await json(world, `--verify ${topics}`))).toEqual(["NOT_A_PLAN"]);
+  expect((await run(world, `--execute --wait ${fileOf({ partitions: [] })}`)).code).toBe(0);
+  const plan = scratchFile("plan.json", { partitions: [] });
+  expect(codesOf(await json(world, `--generate --broker-list 1,2,3 --topics-to-move-json-file ${plan}`))).toContain(
+    "NO_TOPICS",
+  );
+});
+
+test("beneath Apache's words for a failure, stderr says what failed", async () => {
+  const world = twoTopics();
+  expect((await run(world, `--execute ${planOf("a", [1, 1])}`)).stderr).toContain(
+    "plan.json: the fault is in this file",
+  );
+  const intercept = async () => {
+    const exception = { name: "InvalidTopicException", message: "An invalid topic." };
+    throw new ClusterError({ code: "INVALID", message: "Cannot describe topic a!." }, { retriable: false, exception });
+  };
+  expect(await run(world, "--list", { intercept })).toMatchObject({
+    stdout: expect.stringMatching(/^Error: .*An invalid topic.\n$/),
+    stderr: expect.stringContaining("Cannot describe topic a!."),
+  });
 });

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { assignmentJson, readReassignment } from "../../src/formats/reassignment-file.ts";
+import { assignmentJson, readReassignment, readTopicsToMove } from "../../src/formats/reassignment-file.ts";
 import { generatePlan } from "../../src/plan/generate.ts";
 import { runCommand } from "../support/command.ts";
 import { fixturePath, samplesOf } from "../support/fixtures.ts";
@@ -102,9 +102,24 @@ describe("plan files", () => {
       '{"partitions":[\n{"topic":"a","partition":0,"replicas":[1]},\n{"topic":"a"}]}',
     );
     await expect(read(path)).rejects.toMatchObject({
-      findings: [{ message: "No such field exists: `partition`", details: [expect.stringMatching(/line 3.*entry 2/)] }],
+      findings: [
+        {
+          message: "No such field exists: `partition`",
+          details: [expect.stringMatching(/plan.json: line 3.*entry 2/)],
+        },
+      ],
     });
   });
+
+  test.each([{ version: 2 }, { topics: {} }, { topics: ["a"] }, [1], { topics: [{ topic: "a" }, { topic: "a" }] }])(
+    "the fault of the topics file %j names that file",
+    async (content) => {
+      const path = scratchFile("topics.json", content);
+      await expect(readTopicsToMove({ flag: "--topics-to-move-json-file", path })).rejects.toMatchObject({
+        findings: [{ details: [expect.stringContaining(path)] }],
+      });
+    },
+  );
 
   test("what we write is read back, and any other JSON is read or refused in words", async () => {
     const ids = fc.uniqueArray(fc.nat(), { minLength: 1, maxLength: 4 });
@@ -143,6 +158,8 @@ test.each([
   [`${NOWHERE} --execute ${PLAN} --throttle auto`, 'set to auto needs option "[wait]"'],
   [`${NOWHERE} --execute ${PLAN} --throttle 0 --wait`, "would never end"],
   [`${NOWHERE} --execute ${PLAN} --dry-run --rollback-file ${PLAN.split(" ")[1]}`, "would overwrite"],
+  [`${NOWHERE} --execute ${PLAN} --dry-run --output p.json --rollback-file ./p.json`, "a file of its own"],
+  [`${NOWHERE} --list --debug --command-config absent`, "(dist/cli/bundle.js:"],
   [`--snapshot s.json --verify ${PLAN}`, `can't be used with action "[verify]"`],
   ["--help", "Exit codes"],
 ])("%s is answered on stderr, with exit code 1", async (args, cause) => {

@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import { readConnection } from "../../formats/client-config.ts";
 import { type Address, type ConnectionSettings, parseAddresses } from "../../model/connection.ts";
 import { OperatorError } from "../../model/errors.ts";
-import { UsageError } from "../../model/script-error.ts";
+import { ScriptError, UsageError } from "../../model/script-error.ts";
 import { oneOf } from "../../model/settings.ts";
 import { printable } from "../../report/text.ts";
 import type { CommonFlags } from "../common-flags.ts";
@@ -57,7 +57,11 @@ export function defineScript<Flags extends ScriptFlags>(script: ScriptSpecificat
           writeLines(context.stderr, error.lines);
           context.stderr.write(command.helpInformation({ error: true }));
         } else {
-          writeLines(context[script.failureStream], script.wordFailure(error, given));
+          const lines = script.wordFailure(error, given);
+          writeLines(context[script.failureStream], lines);
+          // Java's words often leave out what failed.
+          const isUnsaid = !(error instanceof ScriptError || lines.join(" ").includes(error.message));
+          if (script.failureStream === "stdout" && isUnsaid) writeLines(context.stderr, [`    ${error.message}`]);
           writeLines(context.stderr, adviceOf(error));
         }
         return EXIT.failed;

@@ -1,30 +1,33 @@
-import { checkExecutable } from "../../formats/reassignment-file.ts";
+import { checkExecutable, namingFile } from "../../formats/reassignment-file.ts";
 import { configName } from "../../model/configs.ts";
 import { OperatorError } from "../../model/errors.ts";
-import type { SavedPlan } from "../../model/plan.ts";
+import { byPartitionName, partitionName } from "../../model/partition.ts";
+import type { SavedMove, SavedPlan } from "../../model/plan.ts";
 import { placementsOf, verdictOf } from "../../model/reassignment.ts";
 import { counted } from "../../model/words.ts";
 import { startLogDirMoves } from "../../operations/log-dirs.ts";
 import { inspectPlan, refuseFactorChanges, setThrottles, throttlesFor } from "../../operations/script-execute.ts";
-import { refreshed } from "../../operations/script-session.ts";
+import { refreshed, type Session } from "../../operations/script-session.ts";
 import { clearThrottles, judgeThrottles } from "../../operations/script-throttles.ts";
 import { watch } from "../../operations/script-verify.ts";
 import { belowMinIsr } from "../../plan/preflight.ts";
 import { verificationJson } from "../../report/reassignment-json.ts";
-import { placementLine } from "../../report/reassignment-text.ts";
+import { placementLine, verificationLines } from "../../report/reassignment-text.ts";
 import { carryOut } from "../carry-out.ts";
 import { EXIT, type ExitCode } from "../context.ts";
 import { requestOf } from "../move-request.ts";
 import { readExecutable, saveRollback } from "./execute.ts";
 import { invocationOf, logDirTimeoutMs, print, type Run, rateOf } from "./run.ts";
-import { withSession } from "./session.ts";
+import { planSourceOf, withSession } from "./session.ts";
+
+const RESULTS = { completed: "rebalanced", moving: "unfinished", mismatch: "failed" };
 
 /** The replicas go through our executor, and then to their log directories. Also the dry run on a snapshot. */
 export async function executeAndWait(run: Run): Promise<ExitCode> {
   const { flags, context } = run;
   const plan = await readExecutable(run);
   // A plan of ours for a level cluster is empty, and running it is no fault.
-  if (plan.moves.length > 0) checkExecutable(plan);
+  if (plan.moves.length > 0) namingFile(planSourceOf(run), () => checkExecutable(plan));
   if (flags.throttle === 0n || flags.replicaAlterLogDirsThrottle === 0n)
     throw new OperatorError({
       code: "USAGE",
@@ -35,30 +38,67 @@ export async function executeAndWait(run: Run): Promise<ExitCode> {
   const request = { ...(await requestOf(invocation, { asGiven: true })), savedPlan: plan };
   const placements = placementsOf(plan.moves);
   const startedAtMs = context.clock.monotonicMs();
-  if (flags.snapshot === undefined && plan.moves.length > 0) await prepare(run, plan);
-  const exitCode = await carryOut(invocation, request);
+  const withTimeLeft = (): Run => {
+    const waitTimeout =
+      flags.waitTimeout && Math.max(1, flags.waitTimeout - (context.clock.monotonicMs() - startedAtMs));
+    return { ...run, flags: { ...flags, waitTimeout } };
+  };
+  const begun = flags.snapshot === undefined && plan.moves.length > 0 ? await prepare(run, plan) : [];
+  let exitCode = await carryOut(invocation, request);
+  if (exitCode === EXIT.done && begun.length > 0) exitCode = await awaitBegun(withTimeLeft(), begun);
   if (exitCode !== EXIT.done || placements.length === 0) return exitCode;
   if (flags.dryRun || flags.snapshot !== undefined) {
     run.console.note(`The plan also names the log directory of ${counted(placements.length, "replica")}.`);
     return exitCode;
   }
-  const waitTimeout = flags.waitTimeout && Math.max(1, flags.waitTimeout - (context.clock.monotonicMs() - startedAtMs));
-  return moveLogDirs({ ...run, flags: { ...flags, waitTimeout } }, plan);
+  return moveLogDirs(withTimeLeft(), plan);
 }
 
-/** What the executor does not look at. A fault that only it need judge is left to it, since it may be resuming. */
-function prepare(run: Run, plan: SavedPlan): Promise<void> {
+/**
+ * What the executor does not look at. A fault that only it need judge is left to it, since it may be resuming.
+ * Returns the moves that are under way already.
+ */
+function prepare(run: Run, plan: SavedPlan): Promise<SavedMove[]> {
   const { disallowReplicationFactorChange, rollbackFile } = run.flags;
   const isNeeded = disallowReplicationFactorChange || rollbackFile !== undefined || placementsOf(plan.moves).length > 0;
   return withSession(run, plan, async (session) => {
     const inspection = await inspectPlan(session, plan, true).catch((error: unknown) => {
       if (isNeeded || !(error instanceof OperatorError)) throw error;
     });
-    if (!inspection) return;
+    // The executor will meet a missing ACL too, and names them all.
+    if (!inspection) return underWay(session, plan.moves).catch(() => []);
     if (disallowReplicationFactorChange) refuseFactorChanges(inspection);
     const finding = belowMinIsr(inspection);
     if (finding) run.console.warn(finding);
     await saveRollback(run, inspection);
+    return underWay(session, plan.moves);
+  });
+}
+
+async function underWay({ env }: Session, moves: readonly SavedMove[]): Promise<SavedMove[]> {
+  const running = byPartitionName(await env.cluster.listReassignments());
+  return moves.filter((move) => running.has(partitionName(move)));
+}
+
+/** The executor counts a partition that someone else is moving as being at its target, and so does not wait for it. */
+function awaitBegun(run: Run, begun: readonly SavedMove[]): Promise<ExitCode> {
+  const { flags, console } = run;
+  return withSession(run, undefined, async (session, connected) => {
+    const moves = await underWay(session, begun);
+    if (moves.length === 0) return EXIT.done;
+    console.warn({
+      code: "ALREADY_MOVING",
+      message: `Kafka is still moving ${counted(moves.length, "partition")} of this plan, begun by an earlier command.`,
+      next: "This command waits for that, at the earlier throttle. Afterwards, --verify clears that throttle.",
+    });
+    if (flags.dryRun) return EXIT.done;
+    connected.guardChanges();
+    const partitionsOnly = moves.map(({ logDirs, ...move }) => move);
+    const look = await watch(session, partitionsOnly, true);
+    const verdict = verdictOf(look);
+    print(run, { result: RESULTS[verdict] }, verificationLines(look));
+    if (verdict === "moving") return connected.stoppedCode();
+    return verdict === "completed" ? EXIT.done : EXIT.failed;
   });
 }
 
@@ -73,8 +113,11 @@ function moveLogDirs(run: Run, plan: SavedPlan): Promise<ExitCode> {
     await startLogDirMoves(session.env, work.placements, logDirTimeoutMs(run), () => undefined);
     const look = await watch(session, moves, true);
     const verdict = verdictOf(look);
-    const result = { completed: "rebalanced", moving: "unfinished", mismatch: "failed" }[verdict];
-    print(run, { result, log_dirs: verificationJson(look).log_dirs }, look.placements.map(placementLine));
+    print(
+      run,
+      { result: RESULTS[verdict], log_dirs: verificationJson(look).log_dirs },
+      look.placements.map(placementLine),
+    );
     if (verdict === "moving") {
       run.console.note("Kafka carries on with the log directory moves. To wait for them, run the same command again.");
       return connected.stoppedCode();

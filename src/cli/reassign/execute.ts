@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { assignmentJson, checkExecutable, readReassignment } from "../../formats/reassignment-file.ts";
+import { assignmentJson, checkExecutable, namingFile, readReassignment } from "../../formats/reassignment-file.ts";
 import { writeText } from "../../formats/text-file.ts";
 import { sameOrder } from "../../model/collections.ts";
 import { configName } from "../../model/configs.ts";
@@ -23,14 +23,14 @@ import { preflightWarnings } from "../../plan/preflight.ts";
 import { placementJson, settingJson } from "../../report/reassignment-json.ts";
 import { logDirLine, rollbackLines, shortened, startedLine, throttleLines } from "../../report/reassignment-text.ts";
 import { EXIT, type ExitCode } from "../context.ts";
-import { refuseOverwritingInput } from "../overwriting.ts";
+import { identityOf, refuseOverwritingInput } from "../overwriting.ts";
 import { invocationOf, logDirTimeoutMs, print, type Run, rateOf, savePlan } from "./run.ts";
-import { readPlanFile, withSession } from "./session.ts";
+import { planSourceOf, readPlanFile, withSession } from "./session.ts";
 
 export async function execute(run: Run): Promise<ExitCode> {
   const { flags, console } = run;
   const plan = await readExecutable(run);
-  checkExecutable(plan);
+  namingFile(planSourceOf(run), () => checkExecutable(plan));
   const rates = { replication: rateOf(flags.throttle), logDirs: rateOf(flags.replicaAlterLogDirsThrottle) };
   return withSession(run, plan, async (session) => {
     const inspection = await inspectPlan(session, plan, flags.additional ?? false);
@@ -84,7 +84,8 @@ export function readExecutable(run: Run): Promise<SavedPlan> {
   const inputs = { ...invocationOf(run).flags, plan: reassignmentJsonFile };
   refuseOverwritingInput("--output", output, inputs);
   refuseOverwritingInput("--rollback-file", rollbackFile, inputs);
-  if (rollbackFile !== undefined && (rollbackFile === "-" || rollbackFile === output))
+  const isOutput = (path: string): boolean => output !== undefined && identityOf(path) === identityOf(output);
+  if (rollbackFile !== undefined && (rollbackFile === "-" || isOutput(rollbackFile)))
     throw new OperatorError({ code: "USAGE", message: "--rollback-file needs a file of its own." });
   return readPlanFile(run);
 }

@@ -27,9 +27,13 @@ export async function generate(run: Run): Promise<ExitCode> {
   const path = flags.topicsToMoveJsonFile;
   const inFile = path === undefined ? undefined : await readTopicsToMove({ flag: "--topics-to-move-json-file", path });
   const brokers = parseBrokerList(flags.brokerList ?? "");
-  const twice = repeatedIn(inFile ?? []);
-  if (twice.length > 0)
-    throw new ScriptError("BAD_FILE", `List of topics to reassign contains duplicate entries: [${twice.join(", ")}]`);
+  if (inFile?.length === 0) {
+    console.warn({
+      code: "NO_TOPICS",
+      message: `${path} names no topic.`,
+      next: 'Write it as {"topics":[{"topic":"orders"}]}, or use --topics.',
+    });
+  }
 
   const request = await requestWithoutPlan(invocation, {
     rebalance: { quick: true, onProgress: console.planningProgress() },

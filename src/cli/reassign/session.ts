@@ -1,13 +1,22 @@
-import { readReassignment } from "../../formats/reassignment-file.ts";
+import { NOT_A_PLAN, readReassignment } from "../../formats/reassignment-file.ts";
+import type { Source } from "../../formats/text-file.ts";
+import { OperatorError } from "../../model/errors.ts";
 import type { SavedPlan } from "../../model/plan.ts";
 import { openSession, type Session } from "../../operations/script-session.ts";
 import { checkPlanCluster } from "../../plan/saved-plan.ts";
 import { type Connected, withCluster } from "../with-cluster.ts";
 import { invocationOf, type Run } from "./run.ts";
 
-export async function readPlanFile({ flags, console }: Run): Promise<SavedPlan> {
-  const source = { flag: "--reassignment-json-file", path: flags.reassignmentJsonFile ?? "" };
-  const { plan, warnings } = await readReassignment(source);
+export function planSourceOf({ flags }: Run): Source {
+  return { flag: "--reassignment-json-file", path: flags.reassignmentJsonFile ?? "" };
+}
+
+export async function readPlanFile(run: Run): Promise<SavedPlan> {
+  const { flags, console } = run;
+  const { plan, warnings } = await readReassignment(planSourceOf(run));
+  // With these flags, exit code 0 says that the plan is carried out.
+  const wrongFile = warnings.find(({ code }) => code === NOT_A_PLAN);
+  if (wrongFile && (flags.wait || flags.check)) throw new OperatorError(wrongFile);
   for (const finding of warnings) console.warn(finding);
   return plan;
 }
