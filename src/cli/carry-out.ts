@@ -14,6 +14,7 @@ import { operationNameOf } from "../plan/site.ts";
 import { outcomeJson, planJson } from "../report/json.ts";
 import { outcomeLines } from "../report/outcome-text.ts";
 import { renderPlan } from "../report/plan-text.ts";
+import { printableJson } from "../report/text.ts";
 import { EXIT, type ExitCode, type Invocation } from "./context.ts";
 import { bootstrapWarnings, pacingWarnings, unmatchedTopicWarnings } from "./flag-warnings.ts";
 import { surveyFor } from "./move-request.ts";
@@ -109,6 +110,6 @@ function present({ flags, console }: Invocation, { summary, warnings }: Proposal
 }
 
 async function savePlan({ flags: { output }, context }: Invocation, summary: PlanSummary): Promise<void> {
-  if (output === "-") context.stdout.write(formatPlan(summary));
+  if (output === "-") context.stdout.write(printableJson(formatPlan(summary)));
   else if (output !== undefined) await writeText({ flag: "--output", path: output }, formatPlan(summary));
 }

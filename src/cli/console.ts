@@ -4,7 +4,7 @@ import type { Progress, Reporter } from "../model/progress.ts";
 import { findingsJson } from "../report/findings-json.ts";
 import type { Json } from "../report/json.ts";
 import { progressBar, progressLine } from "../report/progress-text.ts";
-import { bar, paragraph, printable, renderFinding, type Style } from "../report/text.ts";
+import { bar, paragraph, printable, printableJson, renderFinding, type Style } from "../report/text.ts";
 import type { CommonFlags } from "./common-flags.ts";
 import { type Context, EXIT, type ExitCode, type Stream } from "./context.ts";
 
@@ -35,8 +35,7 @@ export class Console implements Reporter {
     this.clearBar();
     if (this.flags.format === "json") {
       const json = JSON.stringify({ ...this.document, warnings: findingsJson(this.warnings) }, null, 2);
-      // JSON leaves some control characters as they are, and reads our escapes back.
-      this.results.write(`${json.replace(/[^\n -~]+/g, printable)}\n`);
+      this.results.write(`${printableJson(json)}\n`);
     }
     return exitCode;
   }

@@ -11,6 +11,7 @@ import { describeStatus } from "../operations/status.ts";
 import { renderReport } from "../report/balance-text.ts";
 import { balancerStatusJson, reportJson } from "../report/json.ts";
 import { renderBalancerStatus } from "../report/status-text.ts";
+import { printableJson } from "../report/text.ts";
 import { cancel } from "./cancel.ts";
 import { carryOut } from "./carry-out.ts";
 import { defineCommand } from "./command.ts";
@@ -139,7 +140,7 @@ async function exportTo(path: string, invocation: Invocation, request: MoveReque
   const text = formatSnapshot(
     flags.snapshot === undefined ? { ...snapshot, takenAt: new Date(context.clock.wallMs()).toISOString() } : snapshot,
   );
-  if (path === "-") context.stdout.write(text);
+  if (path === "-") context.stdout.write(printableJson(text));
   else await writeText({ flag: "--export-snapshot", path }, text);
   for (const finding of warnings) console.warn(finding);
   const [brokers, partitions] = [snapshot.brokers.length, snapshot.partitions.length];

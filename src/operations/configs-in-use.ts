@@ -1,18 +1,25 @@
 import type { Clock } from "../model/clock.ts";
-import type { Cluster } from "../model/cluster.ts";
+import { type Cluster, liveIds } from "../model/cluster.ts";
 import type { Change } from "../model/config-change.ts";
-import { type ConfigRef, configName, LIST_KEYS, RATE_KEYS, topicResource } from "../model/configs.ts";
+import { type ConfigRef, configName, LIST_KEYS, LOG_DIR_RATE_KEY, RATE_KEYS, topicResource } from "../model/configs.ts";
 import { OperatorError } from "../model/errors.ts";
 import { STATE_TOPIC } from "../model/partition.ts";
 import { StateLog } from "../state/state-log.ts";
+import { Disks } from "./log-dirs.ts";
 
-/** Those changes that touch a throttle of a running reassignment, or a config that an operation of ours will put back. */
+/** Those changes that touch a throttle of a running move, or a config that an operation of ours will put back. */
 export async function changesInUse(cluster: Cluster, clock: Clock, changes: readonly Change[]): Promise<Change[]> {
   const [reassignments, undo] = await Promise.all([cluster.listReassignments(), readUndo(cluster, clock)]);
   // Any move may be living on the default rate.
   const brokers = new Set(reassignments.flatMap(({ replicas }) => [...replicas.map(String), ""]));
+  const changingDirs = changes.some(({ key }) => key === LOG_DIR_RATE_KEY)
+    ? (await Disks.read(cluster, liveIds(await cluster.describeBrokers()))).leaving()
+    : [];
   const inUse = new Set(
     [
+      ...changingDirs.flatMap(({ broker }) =>
+        [String(broker), ""].map((name) => ({ resource: { type: "broker", name } as const, key: LOG_DIR_RATE_KEY })),
+      ),
       ...reassignments.flatMap(({ topic }) => LIST_KEYS.map((key) => ({ resource: topicResource(topic), key }))),
       ...[...brokers].flatMap((name) => RATE_KEYS.map((key) => ({ resource: { type: "broker", name } as const, key }))),
       ...undo,

@@ -19,6 +19,11 @@ export function printable(text: string): string {
   );
 }
 
+/** JSON leaves some control characters as they are, and reads our escapes back. */
+export function printableJson(json: string): string {
+  return json.replace(/[^\n -~]+/g, printable);
+}
+
 /** One paragraph, broken between words on a terminal, with `indent` before its later lines. */
 export function paragraph(text: string, { columns = Number.POSITIVE_INFINITY }: Style, indent = ""): string {
   const [first = "", ...words] = printable(text).split(/(?<=\S) /);

@@ -70,6 +70,17 @@ describe("planning from a snapshot", () => {
     }
   });
 
+  test("a plan or snapshot on stdout holds no control character", async () => {
+    const snapshot = { cluster_id: "a\u0085b\u202e", brokers: [{ id: 1 }], partitions: [] };
+    const path = scratchFile("cluster.json", snapshot);
+    for (const action of ["--export-snapshot -", "--rebalance-dry-run --output -"]) {
+      const { stdout } = await runCommand(["--snapshot", path, ...action.split(" ")], {
+        name: "kafka-rebalance-cluster",
+      });
+      expect([/[\u0085\u202e]/.test(stdout), JSON.parse(stdout).cluster_id]).toEqual([false, snapshot.cluster_id]);
+    }
+  });
+
   test("--output never overwrites an input", async () => {
     const path = scratchFile("cluster.yaml", readFileSync("docs/examples/cluster.yaml"));
     expect((await run(`--snapshot ${path} --broker-id 4 --delete --output ${path}`)).code).toBe(1);

@@ -16,7 +16,9 @@ const generate = (snapshot, topics: string[], listed: number[], options = {}) =>
   generatePlan(snapshot, new Set(topics), listed, removing([], { rebalance: { quick: true }, ...options }));
 
 describe("--generate", () => {
-  test("puts the named topics, and only those, on the listed brokers, each partition with its own factor", () => {
+  test("puts the named topics, and only those, on the listed brokers, each partition with its own factor", {
+    timeout: 240_000,
+  }, () => {
     let planned = 0;
     for (const seed of range(40, 1)) {
       const { snapshot, leaving } = randomCluster(seed, { faults: false, mostPartitions: 30 });

@@ -2,7 +2,7 @@ import { carryOut, propose } from "../../configs/apply.ts";
 import type { Workplace } from "../../configs/commit.ts";
 import { readApplyFile } from "../../formats/apply-file.ts";
 import { type Change, isPending } from "../../model/config-change.ts";
-import { CORDON_KEY, LIST_KEYS, RATE_KEYS } from "../../model/configs.ts";
+import { CORDON_KEY, LIST_KEYS, LOG_DIR_RATE_KEY, RATE_KEYS } from "../../model/configs.ts";
 import { OperatorError } from "../../model/errors.ts";
 import { counted } from "../../model/words.ts";
 import { differenceJson } from "../../report/configs-json.ts";
@@ -11,7 +11,7 @@ import { EXIT, type ExitCode } from "../context.ts";
 import { connectionOf, scriptLines } from "../drop-in/script.ts";
 import type { ConfigsInvocation } from "./flags.ts";
 
-const KEYS_OF_MOVES: readonly string[] = [...RATE_KEYS, ...LIST_KEYS, CORDON_KEY];
+const KEYS_OF_MOVES: readonly string[] = [...RATE_KEYS, LOG_DIR_RATE_KEY, ...LIST_KEYS, CORDON_KEY];
 
 export async function applyFile(invocation: ConfigsInvocation, place: Workplace, path: string): Promise<ExitCode> {
   const { flags, console } = invocation;
