@@ -10,18 +10,22 @@ import type { CommonFlags } from "./common-flags.ts";
 
 /** Flags that are valid, and probably not what their author meant. */
 
+export function lowThrottleWarnings(bytesPerSec: number): Finding[] {
+  if (bytesPerSec >= LOWEST_ACCURATE_THROTTLE) return [];
+  return [
+    {
+      code: "LOW_THROTTLE",
+      message: `The throttle is only ${formatRate(bytesPerSec)}, which Kafka cannot keep to, and which writes may outrun.`,
+      next: "A bare number is bytes a second. For megabytes, write --throttle 10MB.",
+    },
+  ];
+}
+
 export function pacingWarnings(
   { bytesToCopy, throttleBytesPerSec, expectedMs }: PlanSummary,
   { waitTimeout = Infinity }: CommonFlags,
 ): Finding[] {
-  const findings: Finding[] = [];
-  if (bytesToCopy > 0 && throttleBytesPerSec < LOWEST_ACCURATE_THROTTLE) {
-    findings.push({
-      code: "LOW_THROTTLE",
-      message: `The throttle is only ${formatRate(throttleBytesPerSec)}, which Kafka cannot keep to, and which writes may outrun.`,
-      next: "A bare number is bytes a second. For megabytes, write --throttle 10MB.",
-    });
-  }
+  const findings = bytesToCopy > 0 ? lowThrottleWarnings(throttleBytesPerSec) : [];
   if (expectedMs > waitTimeout) {
     findings.push({
       code: "LONGER_THAN_TIMEOUT",

@@ -11,6 +11,7 @@ import { steeringLines } from "../report/status-text.ts";
 import { carryOut } from "./carry-out.ts";
 import type { CommonFlags } from "./common-flags.ts";
 import { EXIT, type ExitCode, type Invocation } from "./context.ts";
+import { lowThrottleWarnings } from "./flag-warnings.ts";
 import { requestOf, surveyFor } from "./move-request.ts";
 import { throttleOf } from "./request-flags.ts";
 import { withCluster } from "./with-cluster.ts";
@@ -55,6 +56,15 @@ function steer(invocation: Invocation<SteeringFlags>, named: readonly BrokerId[]
   const { flags, console } = invocation;
   const { dryRun = false } = flags;
   const change = { throttle: throttleOf(flags), paused: flags.resume ? false : flags.pause };
+  if (flags.maxMovesPerBroker !== undefined || flags.deadAfter !== undefined) {
+    throw new OperatorError({
+      code: "USAGE",
+      message: "--max-moves-per-broker and --dead-after cannot be changed from another process.",
+      next: "Stop the command that drives the operation with Ctrl-C, and run it again with the new value.",
+    });
+  }
+  if (typeof change.throttle === "number")
+    for (const finding of lowThrottleWarnings(change.throttle)) console.warn(finding);
   return withCluster(invocation, async ({ env }) => {
     const operation = await steerOperation(env, { ...change, named, dryRun });
     const lines = steeringLines(

@@ -40,7 +40,7 @@ export async function withCluster<T>(
     clock,
     reporter: console,
     signal: stop.signal,
-    self: { id: randomUUID(), host: hostname(), pid: process.pid, service: false },
+    self: { id: randomUUID(), host: hostname(), pid: process.pid, service: false, pauses: true },
     openStateFile: stateFile === undefined ? undefined : (clusterId) => new StateFile(stateFile, clusterId),
   };
   const guardChanges = (): void => {

@@ -1,12 +1,8 @@
 import { Tally } from "../model/collections.ts";
 import { pipesOf } from "../model/estimate.ts";
-import { bytesCopiedBy, type Move } from "../model/plan.ts";
-
-/** The bytes that the queue holds, kept up as it changes: a poll must not cost time for each of 50,000 moves. */
-export interface Backlog {
-  readonly bytes: number;
-  readonly bytesByPipe: Tally<number>;
-}
+import { partitionName } from "../model/partition.ts";
+import { addedBy, bytesCopiedBy, type Move } from "../model/plan.ts";
+import type { Backlog, Observation, Tracked } from "./run.ts";
 
 export const NO_BACKLOG: Backlog = { bytes: 0, bytesByPipe: new Tally() };
 
@@ -27,4 +23,10 @@ export function workAhead({ bytesByPipe }: Backlog, bytesLeft: ReadonlyMap<Move,
   const work = bytesByPipe.copy();
   for (const [move, bytes] of bytesLeft) for (const pipe of pipesOf(move)) work.add(pipe, bytes);
   return work;
+}
+
+/** For each new replica. */
+export function bytesLeftOf({ move, sizeBytes = move.sizeBytes }: Tracked, seen: Observation): number {
+  const copiedBytes = seen.copiedBytes.get(partitionName(move)) ?? 0;
+  return Math.max(0, sizeBytes - copiedBytes / Math.max(1, addedBy(move).length));
 }

@@ -22,7 +22,7 @@ export class Diagnosis {
   private starvation: { throttleBytesPerSec: number; usedBytesPerSec: number; words: string } | undefined;
 
   explain(run: Run, seen: Observation, bytesCopied: number, nowMs: number): string | undefined {
-    const mark = `${run.doneCount} ${bytesCopied} ${seen.throttleBytesPerSec}`;
+    const mark = `${run.doneCount} ${run.skipped.length} ${bytesCopied} ${seen.throttleBytesPerSec}`;
     if (mark !== this.lastAdvance.mark || seen.aim === "pause") this.lastAdvance = { mark, atMs: nowMs };
     const stalledMs = nowMs - this.lastAdvance.atMs;
     const moving = run.window.filter(({ stage }) => stage === "moving").map(({ move }) => move);

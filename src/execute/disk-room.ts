@@ -1,5 +1,8 @@
-import type { BrokerId } from "../model/partition.ts";
-import type { Observation } from "./run.ts";
+import { Tally } from "../model/collections.ts";
+import { type BrokerId, isOwnTopic } from "../model/partition.ts";
+import { addedBy, type Move } from "../model/plan.ts";
+import { bytesLeftOf } from "./backlog.ts";
+import type { Observation, Tracked } from "./run.ts";
 
 /**
  * The least room among a broker's open log directories, since Kafka picks one without regard to space. A plan is made
@@ -15,4 +18,27 @@ export function tightestDirOf(id: BrokerId, seen: Observation): { path: string; 
     },
     { path: "", roomBytes: Infinity },
   );
+}
+
+/** The moves about to start that, at their present size, no longer fit beside those in flight. */
+export function outgrown(window: readonly Tracked[], seen: Observation): Set<Tracked> {
+  const arrivingBytes = new Tally<BrokerId>();
+  const isCommitted = ({ stage, submittedAtMs }: Tracked): boolean =>
+    stage === "moving" || (stage === "unstarted" && submittedAtMs !== undefined);
+  const tooLarge = new Set<Tracked>();
+  for (const tracked of [
+    ...window.filter(isCommitted),
+    ...window.filter((other) => other.stage === "unstarted" && !isCommitted(other)),
+  ]) {
+    const bytes = bytesLeftOf(tracked, seen);
+    if (isCommitted(tracked) || fits(tracked.move, bytes, arrivingBytes, seen))
+      for (const id of addedBy(tracked.move)) arrivingBytes.add(id, bytes);
+    else tooLarge.add(tracked);
+  }
+  return tooLarge;
+}
+
+export function fits(move: Move, bytes: number, arrivingBytes: Tally<BrokerId>, seen: Observation): boolean {
+  if (bytes === 0 || isOwnTopic(move.topic)) return true;
+  return addedBy(move).every((id) => arrivingBytes.of(id) + bytes <= tightestDirOf(id, seen).roomBytes);
 }

@@ -12,12 +12,11 @@ import {
   type Effect,
   type EffectResults,
   NO_RESULTS,
-  newRun,
   type Observation,
   type Skip,
   type Steering,
 } from "./run.ts";
-import { step } from "./step.ts";
+import { newRun, step } from "./step.ts";
 import { ThrottleTuner } from "./throttle-tuner.ts";
 
 const BUSY_POLL_MS = 100;
@@ -32,6 +31,8 @@ export interface Execution {
   readonly journal: Journal;
   readonly clock: Clock;
   readonly reporter: Reporter;
+  /** Once it aborts, no call is waited for beyond the time for tidying up. */
+  readonly signal: AbortSignal;
   /** Asked before every step. */
   steer(): Steering;
 }
@@ -55,6 +56,8 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
   let results = NO_RESULTS;
   let progress: Progress | undefined;
   let stopByMs: number | undefined;
+  const inTime = <T>(call: Promise<T>): Promise<T> =>
+    unlessTooLate(call, execution, () => (stopByMs ??= clock.monotonicMs() + TIDY_UP_WITHIN_MS));
   const started = new Set<string>();
   let namesRead = 0;
 
@@ -73,7 +76,7 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
       const undo = Object.values(journal.state.undo).filter(({ key }) => key !== CORDON_KEY);
       const startedNames = journal.state.operation?.started ?? [];
       for (; namesRead < startedNames.length; namesRead++) started.add(startedNames[namesRead] ?? "");
-      const seen: Observation = { ...steering, ...(await observe(cluster, run, undo)), undo, started, results };
+      const seen: Observation = { ...steering, ...(await inTime(observe(cluster, run, undo))), undo, started, results };
       const next = step(run, seen, clock.monotonicMs());
       [run, results] = [next.run, NO_RESULTS];
       for (const warning of next.warnings) reporter.warn(warning);
@@ -82,16 +85,16 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
       for (const effect of next.effects) {
         // A pause or a cancel that the journal has just shown us comes before anything more is started.
         if (effect.kind === "reassign" && steering.aim === "finish" && execution.steer().aim !== "finish") break;
-        results = await perform(effect, results, execution);
+        results = await inTime(perform(effect, results, execution));
       }
-      if (steering.aim === "finish" && progress.partitionsMoving > 0) await tuner.tune(steering, seen.liveBrokers);
+      if (steering.aim === "finish" && progress.partitionsMoving > 0) await inTime(tuner.tune(run, seen));
       finished = next.finished;
       const busy = next.effects.length > 0 || run.window.some(({ stage }) => stage === undefined);
       if (results.rejectedConfigs.length + results.rejectedTargets.length === 0)
         pauseMs = busy ? BUSY_POLL_MS : IDLE_POLL_MS;
     } catch (error) {
-      if (!isRetriable(error) || (!progress && steering.aim !== "stop")) throw error;
-      progress &&= heldUp(progress, error.message);
+      if (!isRetriable(error) || (!progress && stopByMs === undefined)) throw error;
+      if (stopByMs === undefined) progress &&= heldUp(progress, error.message);
     } finally {
       answered.abort("answered");
     }
@@ -101,7 +104,7 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
     }
     if (finished || clock.monotonicMs() >= (stopByMs ?? Infinity)) {
       return {
-        aim: steering.aim,
+        aim: finished ? steering.aim : "stop",
         skipped: run.skipped,
         failures: run.failures,
         inFlight: run.window.map(({ move }) => move),
@@ -110,6 +113,27 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
     }
     await clock.sleep(pauseMs);
   }
+}
+
+/** A frozen broker holds a call for its whole time-out, and the lease must be released before then. */
+function unlessTooLate<T>(call: Promise<T>, { clock, signal }: Execution, stopByMs: () => number): Promise<T> {
+  return new Promise((resolve, reject) => {
+    let settled: AbortController | undefined;
+    const giveUpInTime = (): void => {
+      settled = new AbortController();
+      const late = new ClusterError(
+        { code: "STOPPED", message: "The cluster did not answer in time." },
+        { retriable: true },
+      );
+      void clock.sleep(Math.max(0, stopByMs() - clock.monotonicMs()), settled.signal).then(() => reject(late));
+    };
+    if (signal.aborted) giveUpInTime();
+    else signal.addEventListener("abort", giveUpInTime);
+    call.then(resolve, reject).finally(() => {
+      signal.removeEventListener("abort", giveUpInTime);
+      settled?.abort("answered");
+    });
+  });
 }
 
 function heldUp(progress: Progress, waitingFor: string): Progress {

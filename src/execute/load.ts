@@ -1,8 +1,9 @@
 import { addTo, ascending, sum, Tally, unique } from "../model/collections.ts";
 import { MOST_PER_PIPE, MOST_PER_TOPIC, pipesOf } from "../model/estimate.ts";
-import { type BrokerId, isOwnTopic, partitionName } from "../model/partition.ts";
+import { type BrokerId, partitionName } from "../model/partition.ts";
 import { addedBy, type Move } from "../model/plan.ts";
-import { tightestDirOf } from "./disk-room.ts";
+import { bytesLeftOf } from "./backlog.ts";
+import { fits } from "./disk-room.ts";
 import type { Observation, Run, Tracked } from "./run.ts";
 import { hasArrived, stageOf } from "./stages.ts";
 
@@ -83,11 +84,7 @@ export class Load {
     if (!this.topicHasRoom(move) || !this.canCopy(move)) return false;
     if (seen.maxMovesPerBroker === undefined && pipesOf(move).some((pipe) => this.isFull(pipe))) return false;
     if (stageOf(move, seen) === "busy") return false;
-    return (
-      move.sizeBytes === 0 ||
-      isOwnTopic(move.topic) ||
-      addedBy(move).every((id) => this.arrivingBytes.of(id) + move.sizeBytes <= tightestDirOf(id, seen).roomBytes)
-    );
+    return fits(move, move.sizeBytes, this.arrivingBytes, seen);
   }
 
   /** The most that one copy gets of so many bytes through a pipe, where those that need less leave the rest to it. */
@@ -142,10 +139,4 @@ export function hotPipesAfter(hotPipes: Run["hotPipes"], done: readonly Tracked[
     for (const pipe of pipesOf(move)) after[wasHot ? "add" : "delete"](pipe);
   }
   return after;
-}
-
-/** For each new replica. */
-export function bytesLeftOf({ move, sizeBytes = move.sizeBytes }: Tracked, seen: Observation): number {
-  const copiedBytes = seen.copiedBytes.get(partitionName(move)) ?? 0;
-  return Math.max(0, sizeBytes - copiedBytes / Math.max(1, addedBy(move).length));
 }

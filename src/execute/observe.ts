@@ -6,7 +6,7 @@ import { type BrokerId, byPartitionName, partitionName } from "../model/partitio
 import { addedBy, type Move } from "../model/plan.ts";
 import type { Undo } from "../state/records.ts";
 import type { Observation, Run, Steering } from "./run.ts";
-import { needsOf } from "./throttles.ts";
+import { needsOf } from "./throttle-needs.ts";
 
 type ClusterView = Omit<Observation, keyof Steering | "started" | "undo" | "results">;
 
@@ -24,7 +24,10 @@ export async function observe(cluster: Cluster, run: Run, undo: readonly Undo[])
   const moving = watched.filter((move) => reassignments.has(partitionName(move)));
   const [throttles, sizes] = await Promise.all([
     readThrottles(cluster, run.surveyed ? windowMoves : moving, undo, liveBrokers),
-    readSizes(cluster, moving, run.queue.length > 0 ? run.destinations : [], { liveBrokers, partitions }),
+    readSizes(cluster, run.surveyed ? windowMoves : moving, run.queue.length > 0 ? run.destinations : [], {
+      liveBrokers,
+      partitions,
+    }),
   ]);
   return { liveBrokers, reassignments, partitions, ...sizes, ...throttles };
 }
@@ -70,24 +73,24 @@ async function readThrottles(
 /** By size, since a replica's own offset lag is always zero. The brokers in `alsoAsked` only tell their free space. */
 async function readSizes(
   cluster: Cluster,
-  moving: readonly Move[],
+  moves: readonly Move[],
   alsoAsked: readonly BrokerId[],
   { liveBrokers, partitions }: Pick<Observation, "liveBrokers" | "partitions">,
 ): Promise<Pick<Observation, "copiedBytes" | "leaderBytes" | "logDirs">> {
   const leaderOf = (move: Move): BrokerId => partitions.get(partitionName(move))?.leader ?? -1;
   const questions = new Map<BrokerId, Move[]>(alsoAsked.map((id) => [id, []]));
-  for (const move of moving) {
+  for (const move of moves.filter((move) => addedBy(move).length > 0)) {
     for (const id of unique([leaderOf(move), ...addedBy(move)])) addTo(questions, id, move);
   }
   const [copiedBytes, leaderBytes] = [new Map<string, number>(), new Map<string, number>()];
   const logDirs = new Map<BrokerId, readonly LogDir[]>();
-  const answers = [...questions].map(async ([id, moves]) => {
-    const dirs = liveBrokers.has(id) ? await unlessUnavailable(cluster.describeLogDirs(id, moves)) : undefined;
+  const answers = [...questions].map(async ([id, held]) => {
+    const dirs = liveBrokers.has(id) ? await unlessUnavailable(cluster.describeLogDirs(id, held)) : undefined;
     if (!dirs) return;
     logDirs.set(id, dirs);
     // A replica on its way between two disks is listed twice, and the larger is the real one.
     const stored = byPartitionName(dirs.flatMap(({ replicas }) => replicas).sort((a, b) => a.sizeBytes - b.sizeBytes));
-    for (const move of moves) {
+    for (const move of held) {
       const name = partitionName(move);
       const sizeBytes = stored.get(name)?.sizeBytes;
       if (sizeBytes === undefined) continue;

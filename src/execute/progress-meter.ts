@@ -3,9 +3,9 @@ import { sum } from "../model/collections.ts";
 import { partitionName } from "../model/partition.ts";
 import { addedBy } from "../model/plan.ts";
 import type { Progress } from "../model/progress.ts";
-import { workAhead } from "./backlog.ts";
+import { bytesLeftOf, workAhead } from "./backlog.ts";
 import { Diagnosis } from "./diagnosis.ts";
-import { bytesLeftOf } from "./load.ts";
+
 import type { Observation, Run } from "./run.ts";
 import { hasArrived } from "./stages.ts";
 
@@ -59,7 +59,11 @@ export class ProgressMeter {
       partitionsDone: run.doneCount,
       partitionsMoving: moving.length,
       movingNames: moving.slice(0, NAMES_SHOWN).map(({ move }) => partitionName(move)),
-      partitionsTotal: run.doneCount + inWindow.size + run.queue.length,
+      partitionsTotal:
+        run.doneCount +
+        inWindow.size +
+        run.queue.length +
+        run.skipped.filter(({ reason }) => reason !== "deleted").length,
       bytesCopied: now.bytesCopied,
       bytesTotal,
       bytesPerSec: hasRate ? Math.max(0, Math.round((now.bytesCopied - first.bytesCopied) / seconds)) : undefined,

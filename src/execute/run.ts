@@ -1,12 +1,11 @@
 import type { LogDir, PartitionState, Reassignment, ReassignmentTarget, Rejection } from "../model/cluster.ts";
-import { unique } from "../model/collections.ts";
+import type { Tally } from "../model/collections.ts";
 import type { ConfigChange } from "../model/configs.ts";
 import type { Finding } from "../model/errors.ts";
 import type { AutoThrottle } from "../model/operation.ts";
-import { type BrokerId, isOwnTopic, type PartitionRef } from "../model/partition.ts";
-import { addedBy, type Move } from "../model/plan.ts";
+import type { BrokerId, PartitionRef } from "../model/partition.ts";
+import type { Move } from "../model/plan.ts";
 import type { Undo } from "../state/records.ts";
-import { type Backlog, changeBacklog, NO_BACKLOG } from "./backlog.ts";
 
 /** What the step function takes and gives: all of it plain data. */
 
@@ -60,6 +59,12 @@ export interface Skip {
 
 /** What has been seen of each config that we changed, by config name. */
 export type ConfigMemory = ReadonlyMap<string, "unproven" | "confirmed" | "theirs" | "restored" | "denied">;
+
+/** The bytes that the queue holds, kept up as it changes: a poll must not cost time for each of 50,000 moves. */
+export interface Backlog {
+  readonly bytes: number;
+  readonly bytesByPipe: Tally<number>;
+}
 
 export interface Run {
   /** Whether every partition of the plan has been observed once. */
@@ -131,32 +136,11 @@ export interface Observation extends Steering {
   readonly deletedTopics: ReadonlySet<string>;
   /** By partition name: the bytes on its new replicas so far. */
   readonly copiedBytes: ReadonlyMap<string, number>;
-  /** By partition name: how large a moving partition is now, on its leader. */
+  /** By partition name: how large a partition of the window is now, on its leader. */
   readonly leaderBytes: ReadonlyMap<string, number>;
   /** Of the brokers that were asked, and answered. */
   readonly logDirs: ReadonlyMap<BrokerId, readonly LogDir[]>;
   /** Of the throttled topics. */
   readonly minIsr: ReadonlyMap<string, number>;
   readonly results: EffectResults;
-}
-
-/** Our own topics go first, then the largest, so that small partitions keep the pipes full at the end. */
-export function newRun(moves: readonly Move[]): Run {
-  const rank = (move: Move): number => (isOwnTopic(move.topic) ? Number.MAX_SAFE_INTEGER : move.sizeBytes);
-  const queue = moves.toSorted((a, b) => rank(b) - rank(a));
-  return {
-    surveyed: false,
-    queue,
-    backlog: changeBacklog(NO_BACKLOG, queue),
-    window: [],
-    destinations: unique(moves.flatMap(addedBy)),
-    downSinceMs: new Map(),
-    hotPipes: new Set(),
-    doneCount: 0,
-    doneBytes: 0,
-    skipped: [],
-    configs: new Map(),
-    doubtsThrottlesUntilMs: -Infinity,
-    failures: [],
-  };
 }

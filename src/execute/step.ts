@@ -1,10 +1,11 @@
 import type { ReassignmentTarget } from "../model/cluster.ts";
 import { sum, unique } from "../model/collections.ts";
 import type { Finding } from "../model/errors.ts";
-import { type BrokerId, partitionName } from "../model/partition.ts";
+import { type BrokerId, isOwnTopic, partitionName } from "../model/partition.ts";
 import { addedBy, type Move } from "../model/plan.ts";
 import { admit } from "./admission.ts";
-import { changeBacklog } from "./backlog.ts";
+import { changeBacklog, NO_BACKLOG } from "./backlog.ts";
+import { outgrown } from "./disk-room.ts";
 import { holdUpOf } from "./hold-ups.ts";
 import { hotPipesAfter } from "./load.ts";
 import type { Effect, Observation, Run, Skip, Tracked } from "./run.ts";
@@ -17,7 +18,8 @@ import {
   stageOf,
   type Verdict,
 } from "./stages.ts";
-import { reconcileThrottles, strayMoves, throttleCheck } from "./throttles.ts";
+import { strayMoves, throttleCheck, throttleOnRecord } from "./throttle-needs.ts";
+import { reconcileThrottles } from "./throttles.ts";
 
 export interface Step {
   readonly run: Run;
@@ -42,6 +44,27 @@ export function describeSkip({ move, reason, detail }: Skip): string {
   return `${partitionName(move)}: ${detail ?? SKIP_WORDS[reason]}`;
 }
 
+/** Our own topics go first, then the largest, so that small partitions keep the pipes full at the end. */
+export function newRun(moves: readonly Move[]): Run {
+  const rank = (move: Move): number => (isOwnTopic(move.topic) ? Number.MAX_SAFE_INTEGER : move.sizeBytes);
+  const queue = moves.toSorted((a, b) => rank(b) - rank(a));
+  return {
+    surveyed: false,
+    queue,
+    backlog: changeBacklog(NO_BACKLOG, queue),
+    window: [],
+    destinations: unique(moves.flatMap(addedBy)),
+    downSinceMs: new Map(),
+    hotPipes: new Set(),
+    doneCount: 0,
+    doneBytes: 0,
+    skipped: [],
+    configs: new Map(),
+    doubtsThrottlesUntilMs: -Infinity,
+    failures: [],
+  };
+}
+
 /** Decides what to do next. A move goes queued, throttling, moving, electing, done. */
 export function step(previous: Run, seen: Observation, nowMs: number): Step {
   const run = previous.surveyed ? previous : survey(previous, seen, nowMs);
@@ -51,13 +74,23 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
     run.destinations.filter((id) => !seen.liveBrokers.has(id)).map((id) => [id, run.downSinceMs.get(id) ?? nowMs]),
   );
   const dead = [...downSinceMs]
-    .filter(([, sinceMs]) => seen.aim === "finish" && nowMs - sinceMs >= (seen.deadAfterMs ?? Infinity))
+    .filter(
+      ([, sinceMs]) =>
+        (seen.aim === "finish" || seen.aim === "pause") && nowMs - sinceMs >= (seen.deadAfterMs ?? Infinity),
+    )
     .map(([id]) => id);
   const aim = courseOf(seen, run, failures);
 
-  const judged = run.window.map((earlier) => {
-    const tracked = observeMove(earlier, seen, dead, nowMs);
-    return { tracked, verdict: judgeMove(tracked, aim, seen, nowMs) };
+  const observed = run.window.map((earlier) => observeMove(earlier, seen, dead, nowMs));
+  const tooLarge = outgrown(observed, seen);
+  const judged = observed.map((tracked) => {
+    const verdict = judgeMove(tracked, aim, seen, nowMs);
+    if (verdict !== "start" || !tooLarge.has(tracked)) return { tracked, verdict };
+    // Back in the queue at its true size, it is admitted again only once that fits.
+    return {
+      tracked: { ...tracked, move: { ...tracked.move, sizeBytes: tracked.sizeBytes ?? tracked.move.sizeBytes } },
+      verdict: "requeue" as const,
+    };
   });
   const trackedWith = (...verdicts: Verdict[]): Tracked[] =>
     judged.filter(({ verdict }) => verdicts.includes(verdict)).map(({ tracked }) => tracked);
@@ -69,7 +102,8 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
   const { waiting, hopeless } = splitQueue(
     [...movesWith("requeue"), ...run.queue],
     [...run.skipped, ...judgedSkips],
-    dead,
+    // A broker may well be down for the very work that the pause is for.
+    seen.aim === "pause" ? [] : dead,
   );
   const skipped = [...judgedSkips, ...hopeless];
   const done = trackedWith("done");
@@ -157,9 +191,12 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
 
 /** A new driver looks at every partition, and takes into its window whatever an earlier one may have touched. */
 function survey(run: Run, seen: Observation, nowMs: number): Run {
+  const isOnRecord = throttleOnRecord(seen);
   const isUntouched = (move: Move): boolean => {
     const stage = stageOf(move, seen);
-    return stage === "busy" || (stage === "unstarted" && !seen.started.has(partitionName(move)));
+    if (stage !== "unstarted") return stage === "busy";
+    // Its submission may yet land if its throttle is on record. Any other takes its turn.
+    return !(seen.aim === "cancel" ? seen.started.has(partitionName(move)) : isOnRecord(move));
   };
   const touched = run.queue.filter((move) => !isUntouched(move));
   return {

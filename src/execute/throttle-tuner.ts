@@ -1,11 +1,12 @@
 import type { Clock } from "../model/clock.ts";
 import type { Cluster } from "../model/cluster.ts";
 import { without } from "../model/collections.ts";
-import { type BrokerId, byPartitionName, partitionName } from "../model/partition.ts";
+import { byPartitionName, partitionName } from "../model/partition.ts";
+import { addedBy } from "../model/plan.ts";
 import type { Reporter } from "../model/progress.ts";
 import { formatRate } from "../model/units.ts";
 import type { Journal } from "../state/lease.ts";
-import type { Steering } from "./run.ts";
+import type { Observation, Run } from "./run.ts";
 
 /** Longer than the 11 s over which Kafka meters a throttle, so that each rate has taken effect before it is judged. */
 const JUDGE_EVERY_MS = 15_000;
@@ -14,6 +15,8 @@ const RISE_FACTOR = 1.25;
 const BACK_OFF_FACTOR = 0.5;
 /** A rate at which replicas fell behind is tried again only after this long. */
 const HOLD_AFTER_TROUBLE_MS = 120_000;
+/** On record, so that the next driver does not take them for an older trouble. */
+const LAGGARDS_KEPT = 100;
 
 /** `--throttle auto`: raises the rate while the cluster's in-sync replicas keep up, and halves it when they do not. */
 export class ThrottleTuner {
@@ -24,17 +27,20 @@ export class ThrottleTuner {
 
   constructor(private readonly tools: { cluster: Cluster; journal: Journal; clock: Clock; reporter: Reporter }) {}
 
-  async tune({ autoThrottle, throttleBytesPerSec }: Steering, liveBrokers: ReadonlySet<BrokerId>): Promise<void> {
+  async tune(run: Run, seen: Observation): Promise<void> {
+    const { autoThrottle, throttleBytesPerSec } = seen;
     const { journal, clock, reporter } = this.tools;
     const nowMs = clock.monotonicMs();
     if (!autoThrottle || nowMs - this.judgedAtMs < JUDGE_EVERY_MS) return;
     const { excused } = this;
-    const lagging = await this.laggingReplicas(liveBrokers);
+    const lagging = await this.laggingReplicas(run, seen);
+    const blamed = journal.state.operation?.laggards ?? [];
     this.judgedAtMs = nowMs;
-    this.excused = new Set(lagging.filter((replica) => excused?.has(replica) ?? true));
+    this.excused = new Set(lagging.filter((replica) => excused?.has(replica) ?? !blamed.includes(replica)));
     if (!excused) return;
 
-    const fallen = lagging.find((replica) => !excused.has(replica));
+    const laggards = lagging.filter((replica) => !excused.has(replica)).slice(0, LAGGARDS_KEPT);
+    const [fallen] = laggards;
     if (fallen) this.troubleAtMs = nowMs;
     else if (nowMs - this.troubleAtMs < HOLD_AFTER_TROUBLE_MS) return;
     const bytesPerSec = Math.round(
@@ -43,7 +49,7 @@ export class ThrottleTuner {
         : Math.min(autoThrottle.mostBytesPerSec, throttleBytesPerSec * RISE_FACTOR),
     );
     if (bytesPerSec === throttleBytesPerSec) return;
-    await journal.write({ type: "tuned", bytesPerSec });
+    await journal.write({ type: "tuned", bytesPerSec, laggards });
     reporter.note(
       fallen
         ? `Lowering the throttle to ${formatRate(bytesPerSec)}: ${fallen} has fallen out of sync.`
@@ -52,19 +58,20 @@ export class ThrottleTuner {
   }
 
   /** Over the whole cluster, since a saturated broker holds up every partition on it. */
-  private async laggingReplicas(liveBrokers: ReadonlySet<BrokerId>): Promise<string[]> {
+  private async laggingReplicas({ window }: Run, { liveBrokers }: Observation): Promise<string[]> {
     const { cluster } = this.tools;
     // On both sides of the topics, so that no replica which is being added meanwhile passes for a lagging one.
     const movingBefore = await cluster.listReassignments();
     const { partitions } = await cluster.describeTopics();
     const moving = byPartitionName([...movingBefore, ...(await cluster.listReassignments())]);
-    const started = new Set(this.tools.journal.state.operation?.started);
+    const ours = byPartitionName(window.map(({ move }) => move));
     return partitions.flatMap((partition) => {
       if (partition.isr.length === partition.replicas.length) return [];
       const name = partitionName(partition);
       // Metadata may still show the new replica of a move that has just ended as catching up.
-      if (started.has(name) && !moving.has(name)) return [];
-      return without(partition.replicas, [...partition.isr, ...(moving.get(name)?.adding ?? [])])
+      const move = ours.get(name);
+      const arriving = [...(moving.get(name)?.adding ?? []), ...(move ? addedBy(move) : [])];
+      return without(partition.replicas, [...partition.isr, ...arriving])
         .filter((id) => liveBrokers.has(id))
         .map((id) => `${name} on broker ${id}`);
     });

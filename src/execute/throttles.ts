@@ -1,28 +1,12 @@
 import { sameMembers, unique, without } from "../model/collections.ts";
-import {
-  brokerResource,
-  type ConfigChange,
-  type ConfigRef,
-  changeTo,
-  configName,
-  EVERY_REPLICA,
-  FOLLOWER_LIST_KEY,
-  LEADER_LIST_KEY,
-  RATE_KEYS,
-  topicResource,
-} from "../model/configs.ts";
+import { type ConfigChange, type ConfigRef, changeTo, configName, EVERY_REPLICA } from "../model/configs.ts";
 import type { Finding } from "../model/errors.ts";
-import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../model/partition.ts";
-import { addedBy, brokersOf, type Move, moveUnderWay } from "../model/plan.ts";
+import { byPartitionName } from "../model/partition.ts";
+import type { Move } from "../model/plan.ts";
 import { splitList } from "../model/settings.ts";
 import type { Undo } from "../state/records.ts";
 import type { ConfigMemory, Observation } from "./run.ts";
-
-/** One part of a move's throttle: a broker's rate, or with `entry` that broker's place in a topic's list. */
-interface Need extends ConfigRef {
-  readonly broker: BrokerId;
-  readonly entry?: string;
-}
+import { type Need, needsOf } from "./throttle-needs.ts";
 
 /** What brings the throttles to where the moves need them. `saved` must be journalled before any change is made. */
 export interface ThrottleWork {
@@ -41,56 +25,6 @@ export interface ThrottleWork {
   readonly trustsViews: boolean;
   /** Whether something is taken away, and only waits for that trust. */
   unproven: boolean;
-}
-
-/** A new replica may become leader while another still copies, so every replica counts as a sender. */
-export function needsOf(move: Move, liveBrokers: ReadonlySet<BrokerId>): Need[] {
-  const added = addedBy(move);
-  if (added.length === 0 || isOwnTopic(move.topic)) return [];
-  const resource = topicResource(move.topic);
-  const listed = (key: string, broker: BrokerId): Need => ({
-    resource,
-    key,
-    broker,
-    entry: `${move.partition}:${broker}`,
-  });
-  return [
-    ...brokersOf(move).map((broker) => listed(LEADER_LIST_KEY, broker)),
-    ...added.map((broker) => listed(FOLLOWER_LIST_KEY, broker)),
-    ...brokersOf(move)
-      .filter((broker) => liveBrokers.has(broker))
-      .flatMap((broker) => RATE_KEYS.map((key) => ({ resource: brokerResource(broker), key, broker }))),
-  ];
-}
-
-/** Moves that we throttled and have since had to leave running. They keep their throttles until they end. */
-export function strayMoves({ undo, reassignments }: Observation, tracked: readonly Move[]): Move[] {
-  const listed = undo
-    .filter(({ key }) => key === FOLLOWER_LIST_KEY)
-    .flatMap(({ resource, ours }) => ours.map((entry) => ({ topic: resource.name, entry })));
-  const trackedNames = byPartitionName(tracked);
-  return listed.flatMap(({ topic, entry }) => {
-    const [partition = -1, broker = -1] = entry.split(":").map(Number);
-    const reassignment = reassignments.get(partitionName({ topic, partition }));
-    if (!reassignment?.adding.includes(broker) || trackedNames.has(partitionName(reassignment))) return [];
-    return moveUnderWay(reassignment);
-  });
-}
-
-/** Tells whether every live broker of a move has itself shown us its part of the throttle. */
-export function throttleCheck(seen: Observation, memory: ConfigMemory): (move: Move) => boolean {
-  const lists = new Map<string, ReadonlySet<string>>();
-  const isMet = (need: Need): boolean => {
-    if (!seen.liveBrokers.has(need.broker)) return true;
-    const value = seen.configs.get(configName(need))?.get(need.broker);
-    if (typeof value !== "string") return false;
-    if (need.entry === undefined)
-      return value === String(seen.throttleBytesPerSec) || memory.get(configName(need)) === "theirs";
-    const entries = lists.get(value) ?? new Set(splitList(value));
-    lists.set(value, entries);
-    return entries.has(EVERY_REPLICA) || entries.has(need.entry);
-  };
-  return (move) => needsOf(move, seen.liveBrokers).every(isMet);
 }
 
 /**
@@ -127,6 +61,10 @@ export function reconcileThrottles(
     config.needs.push(need);
     configs.set(configName(need), config);
   }
+  const ours = byPartitionName(throttled);
+  const busyForOthers = new Set(
+    [...seen.reassignments].flatMap(([name, { replicas }]) => (ours.has(name) ? [] : replicas.map(String))),
+  );
   const upcomingTopics = new Set(upcoming.map(({ topic }) => topic));
   for (const [name, { ref: config, undo, needs }] of configs) {
     const { resource, key } = config;
@@ -142,7 +80,13 @@ export function reconcileThrottles(
       const isHeld = work.memory.get(name) === "confirmed" || work.memory.get(name) === "unproven";
       const keep = needs.length > 0 || (upcoming.length > 0 && isHeld);
       if (current === undefined) work.cleaning ||= !keep;
-      else if (keep) holdRate(work, ref, undo, current, String(seen.throttleBytesPerSec));
+      else if (!undo && busyForOthers.has(resource.name) && Number(current ?? Infinity) < seen.throttleBytesPerSec)
+        keepTheirs(
+          work,
+          name,
+          `Someone else's move is throttled by ${name}, at ${current}; keeping that lower rate while it runs.`,
+        );
+      else if (keep) holdRate(work, ref, undo, current, seen);
       else if (undo && work.memory.get(name) !== "theirs") restoreRate(work, undo, current);
       else if (upcoming.length === 0) work.settled.push(name);
     }
@@ -155,22 +99,27 @@ function holdRate(
   ref: ConfigRef,
   undo: Undo | undefined,
   current: string | null,
-  rate: string,
+  { throttleBytesPerSec, autoThrottle }: Observation,
 ): void {
-  const name = configName(ref);
+  const [name, rate] = [configName(ref), String(throttleBytesPerSec)];
   const known = work.memory.get(name);
+  const isNewRate = undo?.ours.at(-1) !== rate;
   const changedByOthers =
     undo &&
     current !== null &&
     !undo.ours.includes(current) &&
     (current !== undo.before || known === "confirmed" || known === "theirs");
-  if (changedByOthers) {
-    if (known !== "theirs") work.warnings.push(keptTheirs(name, current));
-    work.memory.set(name, "theirs");
+  // A rate that an operator gives us afterwards is the last word, and theirs is put back at the end.
+  if (changedByOthers && (!isNewRate || autoThrottle)) {
+    keepTheirs(work, name, changedMessage(name, current));
     return;
   }
-  if (!undo?.ours.includes(rate))
-    work.saved.push({ ...ref, before: undo ? undo.before : current, ours: [...(undo?.ours ?? []), rate] });
+  if (isNewRate)
+    work.saved.push({
+      ...ref,
+      before: undo && !changedByOthers ? undo.before : current,
+      ours: [...without(undo?.ours ?? [], [rate]), rate],
+    });
   if (current === rate) {
     work.memory.set(name, work.trustsViews || known === "confirmed" ? "confirmed" : "unproven");
     return;
@@ -183,7 +132,7 @@ function holdRate(
 function restoreRate(work: ThrottleWork, undo: Undo, current: string | null): void {
   const name = configName(undo);
   if (current !== null && current !== undo.before && !undo.ours.includes(current)) {
-    work.warnings.push(keptTheirs(name, current));
+    work.warnings.push({ code: "THROTTLE_CHANGED", message: changedMessage(name, current) });
     work.settled.push(name);
     return;
   }
@@ -251,6 +200,11 @@ function erased(name: string): Finding {
   return { code: "THROTTLE_ERASED", message: `Something deleted ${name}; setting it again.` };
 }
 
-function keptTheirs(name: string, value: string): Finding {
-  return { code: "THROTTLE_CHANGED", message: `Someone changed ${name} to ${value}; keeping their value.` };
+function keepTheirs(work: ThrottleWork, name: string, message: string): void {
+  if (work.memory.get(name) !== "theirs") work.warnings.push({ code: "THROTTLE_CHANGED", message });
+  work.memory.set(name, "theirs");
+}
+
+function changedMessage(name: string, value: string): string {
+  return `Someone changed ${name} to ${value}; keeping their value.`;
 }

@@ -53,6 +53,8 @@ export interface LeaseHolder {
   readonly host: string;
   readonly pid: number;
   readonly service: boolean;
+  /** Left out by a release that does not heed a pause. */
+  readonly pauses?: boolean;
 }
 
 /** What keeps a broker from being empty now. */

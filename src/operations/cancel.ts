@@ -87,8 +87,18 @@ export async function revertOperation(env: Environment, journal: Journal, ids: r
   const running = runningOperation(journal.state);
   await journal.write({ type: "include", brokerIds: ids });
   await syncCordons(env, journal);
-  const { aim } = await revertMoves(env, journal, running?.rounds.at(-1) ?? []);
+  const { aim } = await revertMoves(env, journal, running ? latestMoves(running) : []);
   if (running && aim === "cancel") await journal.write({ type: "phase", phase: "cancelled" });
+}
+
+/** Each partition's newest move, from the order that it had at first: a cordon may have kept an earlier round from restoring that. */
+function latestMoves({ rounds }: Operation): Move[] {
+  const moves = new Map<string, Move>();
+  for (const move of rounds.flat()) {
+    const { from } = moves.get(partitionName(move)) ?? move;
+    moves.set(partitionName(move), sameMembers(from, move.from) ? { ...move, from } : move);
+  }
+  return [...moves.values()];
 }
 
 async function revertMoves(env: Environment, journal: Journal, moves: readonly Move[]): Promise<ExecutionResult> {

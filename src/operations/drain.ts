@@ -9,6 +9,7 @@ import { isHalted, type Job, operationOf, runMoves } from "./job.ts";
 import { currentSnapshot } from "./replan.ts";
 import { runRound } from "./round.ts";
 import { hiddenTopicFindings, holdingsOf, type Scan, scanCluster } from "./scan.ts";
+import { drainingOptions } from "./terms.ts";
 
 const RESCAN_PAUSE_MS = 1000;
 /** A new topic has no leader at first, a broker may be restarting, and a moved replica lingers on disk a moment. */
@@ -55,8 +56,8 @@ async function planRest(
   scan: Scan,
   holdings: readonly Holdings[],
 ): Promise<{ moves: readonly Move[]; obstacles: readonly Finding[]; final: boolean }> {
-  const { savedPlan } = operationOf(job.journal);
-  const planning = { ...job.request.planning, rebalance: undefined };
+  const { savedPlan, terms } = operationOf(job.journal);
+  const planning = drainingOptions(job.request.planning, terms);
   const snapshot = await currentSnapshot(job, scan);
   try {
     const { moves, leftBehind } = planMoves(snapshot, planning, savedPlan ? { moves: [] } : undefined);

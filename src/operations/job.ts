@@ -9,6 +9,7 @@ import type { Journal } from "../state/lease.ts";
 import type { Operation, State } from "../state/records.ts";
 import type { Environment } from "./environment.ts";
 import type { MoveRequest } from "./request.ts";
+import { withTerms } from "./terms.ts";
 
 /** An operation, in the hands of the lease holder. */
 export interface Job {
@@ -20,7 +21,7 @@ export interface Job {
   readonly snapshot: Snapshot;
 }
 
-export const DEFAULT_DEAD_AFTER_MS = 120_000;
+const DEFAULT_DEAD_AFTER_MS = 120_000;
 const PAUSED_POLL_MS = 500;
 
 export function operationOf({ state }: Journal): Operation {
@@ -30,6 +31,15 @@ export function operationOf({ state }: Journal): Operation {
 
 export function shutdownModeOf({ shutdown }: MoveRequest): ShutdownMode {
   return typeof shutdown === "string" ? shutdown : "command";
+}
+
+export function deadAfterMsOf({ request, journal }: Job): number {
+  return request.deadAfterMs ?? operationOf(journal).terms?.deadAfterMs ?? DEFAULT_DEAD_AFTER_MS;
+}
+
+/** A rebalance whose limits are not on record is treated as a saved plan. */
+export function mayReplan({ savedPlan, brokerIds, terms }: Operation): boolean {
+  return !savedPlan && (brokerIds.length > 0 || terms !== undefined);
 }
 
 /** Whether this process was told to stop, or anyone asked to cancel. */
@@ -55,21 +65,21 @@ export async function runMoves(job: Job, moves: readonly Move[]): Promise<Execut
   const { settings, skipOffline } = request.planning;
   // `sharesVolume` is set, either way, where the plan went by another size than the one that Kafka reports.
   const maxDiskLoads = new Map(
-    job.snapshot.brokers
-      .filter(({ sharesVolume }) => sharesVolume === undefined)
+    withTerms(job.snapshot, operationOf(journal).terms)
+      .brokers.filter(({ sharesVolume }) => sharesVolume === undefined)
       .map(({ id }) => [id, settings.maxDiskLoad]),
   );
   const steer = (): Steering => {
-    const { paused, throttleBytesPerSec, autoThrottle, savedPlan } = operationOf(journal);
+    const { paused, throttleBytesPerSec, autoThrottle, terms } = operationOf(journal);
     return {
       aim: isHalted(job) ? "stop" : paused ? "pause" : "finish",
       throttleBytesPerSec,
       autoThrottle,
       skipOffline,
       maxDiskLoads,
-      maxMovesPerBroker: request.maxMovesPerBroker,
-      deadAfterMs: request.deadAfterMs ?? DEFAULT_DEAD_AFTER_MS,
-      replans: !savedPlan,
+      maxMovesPerBroker: request.maxMovesPerBroker ?? terms?.maxMovesPerBroker,
+      deadAfterMs: deadAfterMsOf(job),
+      replans: mayReplan(operationOf(journal)),
     };
   };
   const result = await execute(moves, { ...env, journal, steer });

@@ -123,7 +123,7 @@ export function anotherOperation({ lease }: State, operation: Operation): Operat
 }
 
 /** What was reviewed is what runs, so a plan file may only resume the run of that same plan. */
-function checkResumedPlan(running: Operation, plan: SavedPlan, { clusterId }: Snapshot): void {
+function checkResumedPlan(running: Operation, plan: SavedPlan, { clusterId, partitions }: Snapshot): void {
   checkPlanCluster(plan, clusterId);
   const reviewed = byPartitionName(plan.moves);
   const isReviewed = running.rounds
@@ -131,7 +131,18 @@ function checkResumedPlan(running: Operation, plan: SavedPlan, { clusterId }: Sn
     .every(
       (move) => isOwnTopic(move.topic) || sameOrder(move.replicas, reviewed.get(partitionName(move))?.replicas ?? []),
     );
-  if (running.savedPlan && isReviewed) return;
+  const [planned, current] = [byPartitionName(running.rounds.flat()), byPartitionName(partitions)];
+  const hasMore = plan.moves.some((move) => {
+    const now = current.get(partitionName(move));
+    return (
+      now &&
+      now.leader !== null &&
+      !isOwnTopic(move.topic) &&
+      !planned.has(partitionName(move)) &&
+      !sameOrder(now.replicas, move.replicas)
+    );
+  });
+  if (running.savedPlan && isReviewed && !hasMore) return;
   throw new OperatorError({
     code: "OTHER_PLAN_RUNNING",
     message: `The ${operationPhrase(running)} is under way with another plan.`,

@@ -1,20 +1,21 @@
 import { withBrokerFacts } from "../model/broker-facts.ts";
 import { liveIds } from "../model/cluster.ts";
-import { sum } from "../model/collections.ts";
 import { OperatorError } from "../model/errors.ts";
 import { byPartitionName, partitionName } from "../model/partition.ts";
-import { addedBy, bytesCopiedBy, droppedBy, type Move } from "../model/plan.ts";
+import { addedBy, droppedBy, type Move } from "../model/plan.ts";
 import type { Partition, Snapshot } from "../model/snapshot.ts";
 import { planMoves } from "../plan/planner.ts";
-import type { PlanOptions } from "../plan/site.ts";
-import type { Job } from "./job.ts";
+import { type Job, operationOf } from "./job.ts";
 import { snapshotOf } from "./live-snapshot.ts";
 import { type Scan, scanCluster } from "./scan.ts";
+import { levellingOptions, withTerms } from "./terms.ts";
 
 /** The cluster as a running operation's request sees it now, with the traffic that was sampled at the start. */
 export async function currentSnapshot({ env, journal, request, shared, snapshot }: Job, scan: Scan): Promise<Snapshot> {
   const states = shared ? [journal.state, shared] : [journal.state];
-  const current = withBrokerFacts(await snapshotOf(env.cluster, scan, states, request.planning), request.facts);
+  const { terms } = operationOf(journal);
+  const read = await snapshotOf(env.cluster, scan, states, { ...request.planning, rebalance: terms?.levelling && {} });
+  const current = withBrokerFacts(withTerms(read, terms), request.facts);
   const sampled = byPartitionName(snapshot.partitions);
   const withTraffic = (partition: Partition): Partition => {
     const { bytesInPerSec, bytesOutPerSec } = sampled.get(partitionName(partition)) ?? {};
@@ -36,7 +37,7 @@ export async function planAround(job: Job, kept: readonly Move[], spent: readonl
       ? { ...partition, replicas: move.replicas, adding: addedBy(move), removing: droppedBy(move) }
       : partition;
   };
-  const options = optionsLeft(job.request.planning, spent, liveIds(snapshot));
+  const options = levellingOptions(job.request.planning, operationOf(job.journal).terms, spent, liveIds(snapshot));
   if (options.fill?.length === 0) return [];
   try {
     const { moves } = planMoves({ ...snapshot, partitions: snapshot.partitions.map(asIfMoving) }, options);
@@ -46,17 +47,4 @@ export async function planAround(job: Job, kept: readonly Move[], spent: readonl
     for (const finding of error.findings) job.env.reporter.warn(finding);
     return [];
   }
-}
-
-function optionsLeft(options: PlanOptions, spent: readonly Move[], live: readonly number[]): PlanOptions {
-  const less = (budget: number | undefined, costOf: (move: Move) => number): number | undefined =>
-    budget && Math.max(0, budget - sum(spent, costOf));
-  return {
-    ...options,
-    fill: options.fill?.filter((id) => live.includes(id)),
-    rebalance: options.rebalance && {
-      maxBytes: less(options.rebalance.maxBytes, bytesCopiedBy),
-      maxMoves: less(options.rebalance.maxMoves, (move) => addedBy(move).length),
-    },
-  };
 }

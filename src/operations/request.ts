@@ -15,7 +15,7 @@ export interface MoveRequest {
   readonly savedPlan?: SavedPlan;
   /** Without it a new operation takes the setting, and one that is resumed keeps its rate. */
   readonly throttle?: ThrottleRequest;
-  /** These two hold while this process drives. */
+  /** Left out, these two are what the operation was begun with. */
   readonly maxMovesPerBroker?: number;
   readonly deadAfterMs?: number;
   /** "operator" drains and leaves the stopping to a person; "none" only drains. */

@@ -2,12 +2,12 @@ import type { Skip } from "../execute/run.ts";
 import { describeSkip } from "../execute/step.ts";
 import { liveIds } from "../model/cluster.ts";
 import { unique, without } from "../model/collections.ts";
-import { OperatorError } from "../model/errors.ts";
+import { type Finding, OperatorError } from "../model/errors.ts";
 import { byPartitionName, partitionName } from "../model/partition.ts";
 import { addedBy, type Move } from "../model/plan.ts";
 import { formatDuration } from "../model/units.ts";
 import { brokersThat, counted, linesByTopic } from "../model/words.ts";
-import { DEFAULT_DEAD_AFTER_MS, isHalted, type Job, operationOf, runMoves } from "./job.ts";
+import { deadAfterMsOf, isHalted, type Job, mayReplan, operationOf, runMoves } from "./job.ts";
 import { lowerMinIsr } from "./own-topics.ts";
 import { planAround } from "./replan.ts";
 
@@ -17,10 +17,13 @@ import { planAround } from "./replan.ts";
  */
 export async function runRound(job: Job): Promise<void> {
   const { env, journal } = job;
-  const { savedPlan, variant } = operationOf(journal);
+  const operation = operationOf(journal);
+  const isRemoval = operation.brokerIds.length > 0;
   // Planning these again would only be refused again, or fight the person who cancelled them.
   const stuck: Skip[] = [];
-  const givenUp = new Set<Move>();
+  const givenUp = new Set<string>();
+  const keyOf = (move: Move): string => `${partitionName(move)} ${move.replicas}`;
+  let shortfall: Finding | undefined;
   for (;;) {
     const moves = operationOf(journal).rounds.at(-1) ?? [];
     journal.confirm();
@@ -32,23 +35,23 @@ export async function runRound(job: Job): Promise<void> {
       reason === "refused" ||
       reason === "cancelled" ||
       (reason === "roomless" && dead.length === 0) ||
-      (reason === "changed" && variant !== undefined);
+      (reason === "changed" && operation.savedPlan && !isRemoval);
     stuck.push(...skipped.filter(isStuck));
     if (dead.length === 0) break;
 
     const finding = { code: "DESTINATION_DEAD", message: await deadMessage(job, dead), details: linesByTopic(dead) };
-    if (savedPlan) {
+    if (!mayReplan(operation)) {
       const next =
         "A saved plan is never changed, so nothing more was started. Run it again once the broker is back, or make a new plan.";
       throw new OperatorError({ ...finding, next });
     }
     env.reporter.warn(finding);
-    for (const { move } of skipped) givenUp.add(move);
+    for (const { move } of skipped) givenUp.add(keyOf(move));
     const kept = [...inFlight, ...unstarted];
     const spent = byPartitionName(
       operationOf(journal)
         .rounds.flat()
-        .filter((move) => !givenUp.has(move)),
+        .filter((move) => !givenUp.has(keyOf(move))),
     );
     const leftAlone = byPartitionName(stuck.map(({ move }) => move));
     const added = (await planAround(job, kept, [...spent.values()])).filter(
@@ -57,8 +60,12 @@ export async function runRound(job: Job): Promise<void> {
     env.reporter.note(
       `Planned again: ${counted(added.length, "new move")}, and ${counted(kept.length, "move")} as before.`,
     );
+    // A removal's re-scan will find what is left. Nothing would for a rebalance, which must not pass for finished.
+    if (added.length === 0 && !isRemoval)
+      shortfall = { ...finding, next: "No other broker could take them. Run this again once it is back." };
     await journal.write({ type: "planned", moves: [...kept, ...added] });
   }
+  if (shortfall) throw new OperatorError(shortfall);
   if (stuck.length === 0) return;
   throw new OperatorError({
     code: "MOVES_NOT_MADE",
@@ -68,9 +75,9 @@ export async function runRound(job: Job): Promise<void> {
   });
 }
 
-async function deadMessage({ env, request }: Job, dead: readonly Move[]): Promise<string> {
+async function deadMessage(job: Job, dead: readonly Move[]): Promise<string> {
   const destinations = unique(dead.flatMap(addedBy));
-  const down = without(destinations, liveIds(await env.cluster.describeBrokers()));
+  const down = without(destinations, liveIds(await job.env.cluster.describeBrokers()));
   const who = down.length > 0 ? brokersThat(down, "has been", "have been") : "A destination was";
-  return `${who} down for over ${formatDuration(request.deadAfterMs ?? DEFAULT_DEAD_AFTER_MS)} (--dead-after), so ${counted(dead.length, "move")} there ${dead.length === 1 ? "was" : "were"} cancelled.`;
+  return `${who} down for over ${formatDuration(deadAfterMsOf(job))} (--dead-after), so ${counted(dead.length, "move")} there ${dead.length === 1 ? "was" : "were"} cancelled.`;
 }

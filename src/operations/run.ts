@@ -1,5 +1,4 @@
 import { randomUUID } from "node:crypto";
-
 import { OperatorError } from "../model/errors.ts";
 import { isSameOperation, type Outcome } from "../model/operation.ts";
 import { STATE_TOPIC } from "../model/partition.ts";
@@ -18,6 +17,7 @@ import { anotherOperation, type LiveProposal, proposeRun } from "./propose.ts";
 import type { MoveRequest } from "./request.ts";
 import { offeringStateFile } from "./state-store.ts";
 import { underLease } from "./take-lease.ts";
+import { termsOf } from "./terms.ts";
 
 /** Carries out a proposal: submits it, then drives it or follows whoever does. Throws if the operation fails. */
 export async function runOperation(env: Environment, request: MoveRequest, proposal: LiveProposal): Promise<Outcome> {
@@ -81,6 +81,7 @@ async function submit(
     autoThrottle,
     shutdown: shutdownModeOf(request),
     savedPlan: request.savedPlan !== undefined,
+    terms: termsOf(request, snapshot),
     moves: summary.moves.filter(({ topic }) => !repaired || topic !== STATE_TOPIC),
   } as const;
   if (kind === "new") await offeringStateFile(patiently(env, () => log.request({ type: "submit", operation })));

@@ -1,9 +1,12 @@
 import { execute } from "../execute/driver.ts";
-import { type Finding, OperatorError } from "../model/errors.ts";
+import { unique } from "../model/collections.ts";
+import { brokerResource, configName, RATE_KEYS } from "../model/configs.ts";
+import { type Finding, OperatorError, unlessUnavailable } from "../model/errors.ts";
 import type { OperationStatus } from "../model/operation.ts";
-import type { BrokerId } from "../model/partition.ts";
+import { type BrokerId, isOwnTopic, partitionName } from "../model/partition.ts";
 import { runningOperation } from "../state/fold.ts";
 import type { Journal } from "../state/lease.ts";
+import type { StateLog } from "../state/state-log.ts";
 import { type Environment, patiently } from "./environment.ts";
 import { measureBusiestRate, type Pace, repace, requestPace } from "./pace.ts";
 import { refuseRivals } from "./propose.ts";
@@ -21,6 +24,9 @@ export interface SteerRequest {
   readonly dryRun: boolean;
 }
 
+const APPLIED_WITHIN_MS = 5000;
+const POLL_MS = 250;
+
 const NOTHING_RUNNING: Finding = {
   code: "NOTHING_RUNNING",
   message: "No operation is running, so there is none to pause, resume or give a new rate.",
@@ -37,6 +43,15 @@ export async function steerOperation(
   refuseRivals(store, ({ brokerIds }) => named.every((id) => brokerIds.includes(id)));
   const running = runningOperation(log.state);
   if (!running) throw new OperatorError(NOTHING_RUNNING);
+
+  const holder = log.state.lease?.holder;
+  if (holder && !holder.pauses && (paused || typeof throttle === "object")) {
+    throw new OperatorError({
+      code: "OLDER_DRIVER",
+      message: `Process ${holder.pid} on ${holder.host} is an older release, which would ignore this.`,
+      next: "Stop it with Ctrl-C, run its command again with this release, and then repeat this.",
+    });
+  }
 
   const busiestBytesPerSec =
     typeof throttle === "object"
@@ -63,6 +78,7 @@ export async function steerOperation(
     (journal) => patiently(env, () => applyRate(quiet, journal)),
   );
   if (log.state.operation?.id !== running.id) throw new OperatorError(NOTHING_RUNNING);
+  if (typeof throttle === "number") await warnOfOtherRates(env, log, throttle);
   return statusNow();
 }
 
@@ -76,4 +92,37 @@ async function applyRate(env: Environment, journal: Journal): Promise<void> {
     steer: () => ({ aim: "stop", throttleBytesPerSec: running.throttleBytesPerSec }),
   });
   if (failures.length > 0) throw new OperatorError(failures);
+}
+
+/** Waits a moment for the brokers that copy for us to show the rate, and names those that do not. */
+async function warnOfOtherRates(
+  { cluster, clock, reporter }: Environment,
+  log: StateLog,
+  bytesPerSec: number,
+): Promise<void> {
+  const differing = async (): Promise<string[]> => {
+    const started = new Set(runningOperation(await log.refresh())?.started);
+    const copying = (await cluster.listReassignments()).filter(
+      (move) => started.has(partitionName(move)) && !isOwnTopic(move.topic),
+    );
+    const ids = unique(copying.flatMap(({ replicas, adding }) => (adding.length > 0 ? replicas : [])));
+    const described = await Promise.all(
+      ids.map((id) => unlessUnavailable(cluster.describeConfigs(id, [brokerResource(id)], RATE_KEYS))),
+    );
+    const entries = described.flatMap((configs) => configs?.[0]?.entries ?? []);
+    return entries
+      .filter(({ value }) => value !== String(bytesPerSec))
+      .map((entry) => `${configName(entry)} is ${entry.value}`);
+  };
+  const giveUpAtMs = clock.monotonicMs() + APPLIED_WITHIN_MS;
+  let details = await unlessUnavailable(differing());
+  for (; details?.length && clock.monotonicMs() < giveUpAtMs; details = await unlessUnavailable(differing()))
+    await clock.sleep(POLL_MS);
+  if (!details?.length) return;
+  reporter.warn({
+    code: "RATE_NOT_IN_FORCE",
+    message: "Some brokers do not have that rate, probably because someone else has set theirs:",
+    details,
+    next: "Give a slightly different rate to override those, or change them with kafka-configs.",
+  });
 }

@@ -72,7 +72,11 @@ export function steeringLines(
   return [
     ...(changed.rate ? [`${subject} ${is} throttled to ${throttlePhrase(operation)}.`] : []),
     ...(changed.pause ? [pauseLine] : []),
-    ...(driver ? [] : [`No process is driving it. To carry on, run ${operationCommand(operation, "run")} as before.`]),
+    ...(driver
+      ? []
+      : [
+          `No process is driving it, so the throttles of its last moves stay. To carry on, run ${operationCommand(operation, "run")} as before.`,
+        ]),
   ];
 }
 
@@ -102,7 +106,7 @@ function runningLines(operation: OperationStatus): string[] {
         ]
       : []),
     `Throttle: ${throttlePhrase(operation)}`,
-    ...(progress?.movingNames?.length ? [`In flight${movingNames(progress)}`] : []),
+    ...(progress?.movingNames?.length ? [`In flight${driver ? "" : " when last driven"}${movingNames(progress)}`] : []),
     ...(paused ? [`Paused: no new move starts until ${operationCommand(operation, "resume")}`] : []),
     ...(cancelRequested ? ["A cancel has been asked for."] : []),
     driver

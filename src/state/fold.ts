@@ -1,6 +1,6 @@
-import { sameMembers, unique, without } from "../model/collections.ts";
+import { unique, without } from "../model/collections.ts";
 import { configName } from "../model/configs.ts";
-import { isRunningPhase } from "../model/operation.ts";
+import { isRunningPhase, isSameOperation } from "../model/operation.ts";
 import { partitionName } from "../model/partition.ts";
 import type { Move } from "../model/plan.ts";
 import type { Change, Operation, Request, State, StateRecord, Submission, Undo } from "./records.ts";
@@ -72,11 +72,8 @@ function applyRequest(state: State, request: Request, at: string): void {
 function submit(state: State, { moves, ...submission }: Submission, at: string): void {
   const { brokerIds, kind, shutdown } = submission;
   const last = state.operation;
-  const carriesOn =
-    last &&
-    kind === "remove-brokers" &&
-    sameMembers(last.brokerIds, brokerIds) &&
-    brokerIds.some((id) => state.excluded.includes(id));
+  const isUnfinished = last?.phase === "failed" || brokerIds.some((id) => state.excluded.includes(id));
+  const carriesOn = last && isUnfinished && isSameOperation(last, submission);
   state.operation = {
     ...submission,
     ...(carriesOn && { earlier: startedMoves(last) }),
@@ -111,7 +108,8 @@ function applyChange(state: State, change: Change, at: string): void {
       break;
     case "tuned":
       // A fixed rate that someone asked for meanwhile wins.
-      if (running?.autoThrottle) running.throttleBytesPerSec = change.bytesPerSec;
+      if (running?.autoThrottle)
+        [running.throttleBytesPerSec, running.laggards] = [change.bytesPerSec, change.laggards];
       break;
     case "shutdown":
       if (running) running.shutdownStage = change.stage;

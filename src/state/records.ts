@@ -1,6 +1,8 @@
 import * as z from "zod";
 import { ENDED_PHASES, RUNNING_PHASES, SHUTDOWN_MODES, VARIANTS } from "../model/operation.ts";
 
+import { GOAL_NAMES } from "../model/plan.ts";
+
 /** The stored format: what is in the log, and what it folds to. A released record must keep parsing. */
 
 export const FORMAT_VERSION = 1;
@@ -29,7 +31,13 @@ const moves = z
   )
   .readonly();
 
-const holder = z.object({ id: z.string(), host: z.string(), pid: z.int(), service: z.boolean() });
+const holder = z.object({
+  id: z.string(),
+  host: z.string(),
+  pid: z.int(),
+  service: z.boolean(),
+  pauses: z.boolean().optional(),
+});
 
 const progress = z.object({
   partitionsDone: z.number(),
@@ -53,6 +61,25 @@ const undo = z.object({
 
 const autoThrottle = z.object({ leastBytesPerSec: z.number().positive(), mostBytesPerSec: z.number().positive() });
 
+const terms = z.object({
+  maxMovesPerBroker: z.int().positive().optional(),
+  deadAfterMs: z.number().optional(),
+  rackAware: z.boolean(),
+  racks: byBroker(z.string()),
+  diskBytes: byBroker(z.number()),
+  levelling: z
+    .object({
+      goals: z.array(z.enum(GOAL_NAMES)).readonly(),
+      tolerancePercent: z.number(),
+      fill: brokerIds.optional(),
+      maxBytes: z.number().optional(),
+      maxMoves: z.number().optional(),
+      /** The only ones that may move. */
+      topics: strings,
+    })
+    .optional(),
+});
+
 const submission = z.object({
   id: z.string(),
   kind: z.enum(["remove-brokers", "rebalance"]),
@@ -66,6 +93,7 @@ const submission = z.object({
   shutdown,
   /** From `--plan`: nothing else may be moved. */
   savedPlan: z.boolean(),
+  terms: terms.optional(),
   moves,
 });
 
@@ -93,7 +121,7 @@ const change = z.discriminatedUnion("type", [
     error: z.string().optional(),
   }),
   z.object({ type: z.literal("planned"), moves }),
-  z.object({ type: z.literal("tuned"), bytesPerSec: z.number().positive() }),
+  z.object({ type: z.literal("tuned"), bytesPerSec: z.number().positive(), laggards: strings }),
   z.object({ type: z.literal("intent"), started: strings, saved: z.array(undo).readonly(), settled: strings }),
   z.object({ type: z.literal("exclude"), brokerIds }),
   z.object({ type: z.literal("include"), brokerIds }),
@@ -115,10 +143,12 @@ export const stateSchema = z.object({
       /** The first plan, then one for each re-scan that found more to move. */
       rounds: z.array(moves),
       started: z.array(z.string()),
-      /** What earlier runs of the same removal started, for a rollback. */
+      /** What earlier runs of the same job started, for a rollback. */
       earlier: moves.optional(),
       cancelRequested: z.boolean(),
       paused: z.boolean().optional(),
+      /** The replicas for whose sake `--throttle auto` last backed off. */
+      laggards: strings.optional(),
       shutdownStage,
       error: z.string().optional(),
       updatedAt: z.string(),
@@ -156,6 +186,7 @@ const recordSchema = z.object({ version: z.literal(FORMAT_VERSION), at: z.string
 export type State = z.infer<typeof stateSchema>;
 export type Operation = NonNullable<State["operation"]>;
 export type Submission = z.infer<typeof submission>;
+export type Terms = z.infer<typeof terms>;
 export type Undo = z.infer<typeof undo>;
 export type Request = z.infer<typeof request>;
 export type Change = z.infer<typeof change>;

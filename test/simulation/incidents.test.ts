@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { reassignPartitions } from "../../src/cli/reassign/command.ts";
 import { range } from "../support/random.ts";
 import { scratchFile } from "../support/scratch.ts";
 import { MIB, World } from "../support/simulated-world.ts";
@@ -45,6 +46,53 @@ describe("a destination that stays dead", () => {
     await killMidMove(world, 7);
     expect(await command.finished).toMatchObject({ code: 0, stderr: expect.stringContaining("Planned again") });
     expect([4, 7].map((id) => world.heldBy(id).filter(({ topic }) => topic === "orders").length)).toEqual([4, 0]);
+  });
+
+  test("is planned around within the limits that the rebalance began with, whoever resumes it", async () => {
+    const world = new World({ brokers: 7 })
+      .topic("orders", same(9, [2, 1, 3]), 600 * MIB)
+      .topic("secret", same(9, [2, 1, 3]), 600 * MIB);
+    const first = world.rebalancer(
+      "--rebalance --goals replicas --fill 4,7 --max-moves 2 --exclude-topics secret --dead-after 10s",
+    );
+    await killMidMove(world, 7);
+    first.kill();
+    expect((await world.rebalancer("--rebalance").finished).stderr).toContain("down for over 10s");
+    const topicsOn = (id: number) => world.heldBy(id).flatMap(({ topic }) => (topic === "_ballast_state" ? [] : topic));
+    expect([4, 5, 6, 7].map(topicsOn)).toEqual([["orders", "orders"], [], [], []]);
+  });
+
+  test("fails a rebalance that has nowhere else to go", async () => {
+    const world = new World({ brokers: 7 }).topic("orders", same(4, [2, 1, 3]), 600 * MIB);
+    const command = world.rebalancer("--rebalance --fill 7 --dead-after 10s");
+    await killMidMove(world, 7);
+    const { code, stderr } = await command.finished;
+    expect({ code, stderr }).toEqual({ code: 1, stderr: expect.stringContaining("No other broker could take them") });
+    expect(stderr).not.toMatch(/100%|nothing has been copied/);
+  });
+
+  test("has its moves cancelled during a pause too; the new ones keep to the window, and a cancel restores the order", async () => {
+    const world = new World({ brokers: 7 }).topic(
+      "orders",
+      [
+        [4, 2, 3],
+        [4, 5, 6],
+        [3, 4, 5],
+        [6, 4, 2],
+      ],
+      6000 * MIB,
+    );
+    const layout = world.layout();
+    world.start(`${DRAIN_4} --max-moves-per-broker 1 --dead-after 10s`);
+    await killMidMove(world, 7);
+    await world.run("--pause");
+    await world.clock.sleep(20_000);
+    expect(arrivingAt(world, 7)).toEqual([]);
+    await world.run("--resume");
+    await world.clock.sleep(40_000);
+    expect(arrivingAt(world, 1)).toHaveLength(1);
+    expect((await world.run("--cancel")).code).toBe(0);
+    expect(world.layout()).toMatchObject(layout);
   });
 
   test("stops a saved plan, which then runs on once the broker is back", async () => {
@@ -113,6 +161,74 @@ describe("a stall is explained", () => {
     expect((await world.run("--describe")).stdout).toMatch(/\/data on broker 1 has no room for orders-\d \(200 MiB\)/);
     broker.diskBytes *= 2;
     expect((await command.finished).code).toBe(0);
+  });
+});
+
+test("a partition that has outgrown its destination since the plan was made is not started", async () => {
+  const world = new World().topic("first", [[2, 4, 3]], 3000 * MIB).topic("growing", [[5, 4, 3]], 100 * MIB, 2 * MIB);
+  world.kafka.brokers.get(1).diskBytes = 4000 * MIB;
+  const command = world.start(DRAIN_4);
+  await world.until(() => command.output.stderr.includes("has no room for growing-0"));
+  expect([world.moving(), world.kafka.usedBytes.of(1)]).toEqual([[], 3000 * MIB]);
+  command.kill();
+});
+
+test("someone else's move keeps its lower rate on the brokers that it shares with ours", async () => {
+  const world = new World().topic("orders", [[2, 4, 3]], 3000 * MIB).topic("theirs", [[2, 5]], 20 * MIB);
+  for (const side of ["leader", "follower"]) {
+    world.setConfig("topic", "theirs", `${side}.replication.throttled.replicas`, "*");
+    for (const id of [1, 2]) world.setConfig("broker", id, `${side}.replication.throttled.rate`, "1000000");
+  }
+  world.kafka.reassign({ topic: "theirs", partition: 0, replicas: [2, 1] });
+  const configs = world.configs();
+  const command = world.start(`${DRAIN_4} --throttle 100MB`);
+  await world.clock.sleep(20_000);
+  expect([world.moving().length, world.configs()]).toMatchObject([2, configs]);
+  expect(await command.finished).toMatchObject({ code: 0, stderr: expect.stringContaining("keeping that lower rate") });
+  expect([world.clock.monotonicMs() < 100_000, world.configs()]).toEqual([true, { ...configs, ...CORDON }]);
+});
+
+describe("a plan file", () => {
+  const planOf = (...partitions: [number, number[]][]) =>
+    scratchFile("plan.json", {
+      version: 1,
+      partitions: partitions.map(([partition, replicas]) => ({ topic: "orders", partition, replicas })),
+    });
+  const arrange = () => new World().topic("orders", same(3, [1, 2, 3]), 300 * MIB);
+  const execute = (world: World, plan: string, more = "") =>
+    world.start(`--execute --wait --reassignment-json-file ${plan}${more}`, { command: reassignPartitions });
+
+  test("does not resume the run of a part of it", async () => {
+    const world = arrange();
+    expect((await execute(world, planOf([0, [4, 2, 3]]), " --wait-timeout 5s").finished).code).toBe(3);
+    const larger = await execute(world, planOf([0, [4, 2, 3]], [1, [4, 2, 3]])).finished;
+    expect(larger).toMatchObject({ code: 1, stderr: expect.stringContaining("under way with another plan") });
+  });
+
+  test("fails if a partition is moved elsewhere before its turn, and both runs of it are rolled back", async () => {
+    const [world, plan] = [arrange(), planOf([0, [4, 2, 3]], [1, [4, 2, 3]])];
+    const layout = world.layout();
+    const command = world.rebalancer(`--rebalance --plan ${plan}`);
+    await world.until(() => arrivingAt(world, 4).length);
+    world.kafka.reassign({ topic: "orders", partition: 1, replicas: [1, 5, 3] });
+    expect(await command.finished).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("orders-1: someone else has moved it"),
+    });
+    expect((await world.rebalancer(`--rebalance --plan ${plan}`).finished).code).toBe(0);
+    await world.run("--rollback");
+    expect(world.layout()).toMatchObject({ ...layout, "orders-1": [1, 5, 3] });
+  });
+
+  test("that lowers the replication factor waits for the replicas that stay to be in sync", async () => {
+    const world = arrange();
+    world.kafka.setLagging(3, true);
+    const command = execute(world, planOf([0, [2, 3]]));
+    await world.until(() => command.output.stderr.includes("would be left with too few copies"));
+    await world.clock.sleep(10_000);
+    expect(world.layout()["orders-0"]).toEqual([1, 2, 3]);
+    world.kafka.setLagging(3, false);
+    expect([(await command.finished).code, world.layout()["orders-0"]]).toEqual([0, [2, 3]]);
   });
 });
 

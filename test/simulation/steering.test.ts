@@ -34,6 +34,19 @@ describe("--throttle alone", () => {
     expect([world.configs(), world.kafka.unthrottledBytes.of("orders")]).toEqual([{}, 0]);
   });
 
+  test("overrides a rate that someone set meanwhile, or says that it has not; theirs stays at the end", async () => {
+    const { world, command } = await midMove(DRAIN_4, new World().usualTopics(1000 * MIB));
+    world.setConfig("broker", 1, "follower.replication.throttled.rate", "500000000");
+    await world.clock.sleep(1000);
+    expect((await world.run("--throttle 10MiB")).stderr).toContain(`${RATE_OF_1} is 500000000`);
+    expect((await world.run("--throttle 50")).stderr).toMatch(/^Warning: The throttle is only 50 B\/s[^W]*$/);
+    expect(world.configs()[RATE_OF_1]).toBe("50");
+    expect((await world.run("--throttle 1GB --dead-after 1m")).code).toBe(1);
+    await world.run("--throttle 1GB");
+    await command.finished;
+    expect(world.configs()[RATE_OF_1]).toBe("500000000");
+  });
+
   test("is refused where nothing runs or other brokers are named, and a dry run changes nothing", async () => {
     expect(await new World().run("--throttle 3MiB")).toMatchObject({
       code: 1,
@@ -66,6 +79,14 @@ describe("--pause", () => {
     expect([world.configs(), world.kafka.unthrottledBytes.of("orders")]).toEqual([{}, 0]);
   });
 
+  test("is refused where the driver is of a release that would ignore it", async () => {
+    const { world, command } = await midMove();
+    const { values } = world.kafka.logs.get("_ballast_state");
+    for (const [index, value] of values.entries()) values[index] = value.replace(',"pauses":true', "");
+    expect(await world.run("--pause")).toMatchObject({ code: 1, stderr: expect.stringContaining("older release") });
+    command.kill();
+  });
+
   test("outlasts its driver, and holds back the shutdown command", async () => {
     const { world, command } = await midMove(REMOVE_4, new World().topic("orders", [[4, 2, 3]]));
     await world.run("--pause");
@@ -84,6 +105,19 @@ test("an interrupt names what is still moving", async () => {
   command.interrupt();
   const [{ topic, partition }] = world.moving();
   expect((await command.finished).stdout).toContain(`still throttled: ${topic}-${partition}`);
+});
+
+test("an interrupt frees the lease even while a broker is frozen", async () => {
+  const world = new World().usualTopics();
+  let frozen = false;
+  const intercept = async (call, perform) => (frozen && call === "describeLogDirs" ? new Promise(() => {}) : perform());
+  const command = world.start(REMOVE_4, { intercept });
+  await world.until(() => world.moving().length);
+  frozen = true;
+  await world.clock.sleep(2000);
+  command.interrupt();
+  expect((await command.finished).code).toBe(130);
+  expect((await world.run("--describe")).stdout).toContain("Driven by: nobody");
 });
 
 test("--cancel spares a move without whose new replica the partition would fall below min.insync.replicas", async () => {
@@ -222,6 +256,23 @@ describe("--throttle auto", () => {
     expect(rateOf(world)).toBe(200);
     expect((await command.finished).code).toBe(0);
     expect(world.configs()).toEqual({ "cordoned.log.dirs of broker 4": "*" });
+  });
+
+  test("watches the replicas that it has made, and remembers after a restart what it backed off for", async () => {
+    const world = new World({ brokers: 6 }).topic(
+      "orders",
+      range(9).map(() => [2, 4, 3]),
+      1000 * MIB,
+    );
+    const { command } = await midMove(`${DRAIN_4} --throttle auto`, world);
+    await world.until(() => world.heldBy(4).length === 7);
+    world.kafka.setLagging(1, true);
+    await world.until(() => /Lowering the throttle.*orders-\d on broker 1/.test(command.output.stderr));
+    command.kill();
+    const resumed = world.start(DRAIN_4);
+    await world.clock.sleep(200_000);
+    expect(resumed.output.stderr).not.toContain("Raising");
+    resumed.kill();
   });
 
   test("does not blame itself for a replica that was behind already", async () => {

@@ -1,0 +1,78 @@
+import {
+  brokerResource,
+  type ConfigRef,
+  configName,
+  EVERY_REPLICA,
+  FOLLOWER_LIST_KEY,
+  LEADER_LIST_KEY,
+  RATE_KEYS,
+  topicResource,
+} from "../model/configs.ts";
+import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../model/partition.ts";
+import { addedBy, brokersOf, type Move, moveUnderWay } from "../model/plan.ts";
+import { splitList } from "../model/settings.ts";
+import type { ConfigMemory, Observation } from "./run.ts";
+
+/** One part of a move's throttle: a broker's rate, or with `entry` that broker's place in a topic's list. */
+export interface Need extends ConfigRef {
+  readonly broker: BrokerId;
+  readonly entry?: string;
+}
+
+/** A new replica may become leader while another still copies, so every replica counts as a sender. */
+export function needsOf(move: Move, liveBrokers: ReadonlySet<BrokerId>): Need[] {
+  const added = addedBy(move);
+  if (added.length === 0 || isOwnTopic(move.topic)) return [];
+  const resource = topicResource(move.topic);
+  const listed = (key: string, broker: BrokerId): Need => ({
+    resource,
+    key,
+    broker,
+    entry: `${move.partition}:${broker}`,
+  });
+  return [
+    ...brokersOf(move).map((broker) => listed(LEADER_LIST_KEY, broker)),
+    ...added.map((broker) => listed(FOLLOWER_LIST_KEY, broker)),
+    ...brokersOf(move)
+      .filter((broker) => liveBrokers.has(broker))
+      .flatMap((broker) => RATE_KEYS.map((key) => ({ resource: brokerResource(broker), key, broker }))),
+  ];
+}
+
+/** Moves that we throttled and have since had to leave running. They keep their throttles until they end. */
+export function strayMoves({ undo, reassignments }: Observation, tracked: readonly Move[]): Move[] {
+  const listed = undo
+    .filter(({ key }) => key === FOLLOWER_LIST_KEY)
+    .flatMap(({ resource, ours }) => ours.map((entry) => ({ topic: resource.name, entry })));
+  const trackedNames = byPartitionName(tracked);
+  return listed.flatMap(({ topic, entry }) => {
+    const [partition = -1, broker = -1] = entry.split(":").map(Number);
+    const reassignment = reassignments.get(partitionName({ topic, partition }));
+    if (!reassignment?.adding.includes(broker) || trackedNames.has(partitionName(reassignment))) return [];
+    return moveUnderWay(reassignment);
+  });
+}
+
+/** Tells whether a driver has begun to throttle a move, and not tidied up after it. */
+export function throttleOnRecord({ undo, started }: Observation): (move: Move) => boolean {
+  const lists = undo.filter(({ key }) => key === FOLLOWER_LIST_KEY);
+  const entries = new Set(lists.flatMap(({ resource, ours }) => ours.map((entry) => `${resource.name}-${entry}`)));
+  return (move) =>
+    started.has(partitionName(move)) && addedBy(move).some((id) => entries.has(`${partitionName(move)}:${id}`));
+}
+
+/** Tells whether every live broker of a move has itself shown us its part of the throttle. */
+export function throttleCheck(seen: Observation, memory: ConfigMemory): (move: Move) => boolean {
+  const lists = new Map<string, ReadonlySet<string>>();
+  const isMet = (need: Need): boolean => {
+    if (!seen.liveBrokers.has(need.broker)) return true;
+    const value = seen.configs.get(configName(need))?.get(need.broker);
+    if (typeof value !== "string") return false;
+    if (need.entry === undefined)
+      return value === String(seen.throttleBytesPerSec) || memory.get(configName(need)) === "theirs";
+    const entries = lists.get(value) ?? new Set(splitList(value));
+    lists.set(value, entries);
+    return entries.has(EVERY_REPLICA) || entries.has(need.entry);
+  };
+  return (move) => needsOf(move, seen.liveBrokers).every(isMet);
+}

@@ -1,0 +1,72 @@
+import { sum, unique } from "../model/collections.ts";
+import type { BrokerId } from "../model/partition.ts";
+import { addedBy, bytesCopiedBy, type Move } from "../model/plan.ts";
+import type { Broker, Snapshot } from "../model/snapshot.ts";
+import { type PlanOptions, Site } from "../plan/site.ts";
+import type { Terms } from "../state/records.ts";
+import type { MoveRequest } from "./request.ts";
+
+/** The limits that an operation was begun under. They are stored, since whoever resumes it may not repeat the flags. */
+
+export function termsOf({ planning, facts, maxMovesPerBroker, deadAfterMs }: MoveRequest, snapshot: Snapshot): Terms {
+  const { rackAware, rebalance, fill, goals, tolerancePercent } = planning;
+  const site = new Site(snapshot, planning);
+  const byBroker = <T>(given: unknown, pick: (broker: Broker) => T | undefined): Record<string, T> =>
+    Object.fromEntries(
+      (given === undefined ? [] : snapshot.brokers).flatMap((broker) =>
+        pick(broker) === undefined ? [] : [[broker.id, pick(broker) as T]],
+      ),
+    );
+  return {
+    maxMovesPerBroker,
+    deadAfterMs,
+    rackAware,
+    racks: byBroker(facts.racks, ({ rack }) => rack),
+    diskBytes: byBroker(facts.diskBytes, ({ diskBytes }) => diskBytes),
+    levelling: rebalance && {
+      goals,
+      tolerancePercent,
+      fill,
+      maxBytes: rebalance.maxBytes,
+      maxMoves: rebalance.maxMoves,
+      topics: unique(snapshot.partitions.map(({ topic }) => topic)).filter((topic) => !site.isExcludedTopic(topic)),
+    },
+  };
+}
+
+/** The snapshot with the racks and disk sizes that the operation was given. */
+export function withTerms(snapshot: Snapshot, terms: Terms | undefined): Snapshot {
+  const withGiven = (broker: Broker): Broker => {
+    const [rack = broker.rack, diskBytes] = [broker.rack ?? terms?.racks[broker.id], terms?.diskBytes[broker.id]];
+    return { ...broker, rack, ...(diskBytes !== undefined && { diskBytes, otherBytes: 0, sharesVolume: false }) };
+  };
+  return { ...snapshot, brokers: snapshot.brokers.map(withGiven) };
+}
+
+/** For a further round that only drains. */
+export function drainingOptions(options: PlanOptions, terms: Terms | undefined): PlanOptions {
+  return { ...options, rebalance: undefined, rackAware: options.rackAware && (terms?.rackAware ?? true) };
+}
+
+/** For a further round that levels too, if the operation did, within what `spent` has left of its budgets. */
+export function levellingOptions(
+  options: PlanOptions,
+  terms: Terms | undefined,
+  spent: readonly Move[],
+  live: readonly BrokerId[],
+): PlanOptions {
+  const draining = drainingOptions(options, terms);
+  if (!terms?.levelling) return draining;
+  const { goals, tolerancePercent, fill, maxBytes, maxMoves, topics } = terms.levelling;
+  const movable = new Set(topics);
+  const less = (budget: number | undefined, costOf: (move: Move) => number): number | undefined =>
+    budget && Math.max(0, budget - sum(spent, costOf));
+  return {
+    ...draining,
+    goals,
+    tolerancePercent,
+    isExcluded: (topic) => !movable.has(topic),
+    fill: fill?.filter((id) => live.includes(id)),
+    rebalance: { maxBytes: less(maxBytes, bytesCopiedBy), maxMoves: less(maxMoves, (move) => addedBy(move).length) },
+  };
+}
