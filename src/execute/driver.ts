@@ -1,11 +1,12 @@
 import type { Clock } from "../model/clock.ts";
 import type { Cluster } from "../model/cluster.ts";
 import { CORDON_KEY } from "../model/configs.ts";
-import { ClusterError, type Finding, isRetriable } from "../model/errors.ts";
+import { ClusterError, type Finding, isRetriable, unlessUnavailable } from "../model/errors.ts";
 import type { Move } from "../model/plan.ts";
 import type { Progress, Reporter } from "../model/progress.ts";
 import type { Journal } from "../state/lease.ts";
 import { observe } from "./observe.ts";
+import { pauseAfter, RETRY_PAUSE, wait } from "./polling.ts";
 import { ProgressMeter } from "./progress-meter.ts";
 import {
   type Aim,
@@ -19,9 +20,6 @@ import {
 import { newRun, step } from "./step.ts";
 import { ThrottleTuner } from "./throttle-tuner.ts";
 
-const BUSY_POLL_MS = 100;
-const IDLE_POLL_MS = 500;
-const RETRY_POLL_MS = 1000;
 const SLOW_ANSWER_MS = 5000;
 /** Being told to stop must not hang on a broker; what is left over stays in the journal. */
 const TIDY_UP_WITHIN_MS = 4000;
@@ -65,7 +63,7 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
     const steering = execution.steer();
     if (steering.aim === "stop") stopByMs ??= clock.monotonicMs() + TIDY_UP_WITHIN_MS;
     let finished = false;
-    let pauseMs = RETRY_POLL_MS;
+    let pause = RETRY_PAUSE;
     const answered = new AbortController();
     void clock.sleep(SLOW_ANSWER_MS, answered.signal).then(() => {
       if (progress && moves.length > 0 && !answered.signal.aborted)
@@ -76,7 +74,9 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
       const undo = Object.values(journal.state.undo).filter(({ key }) => key !== CORDON_KEY);
       const startedNames = journal.state.operation?.started ?? [];
       for (; namesRead < startedNames.length; namesRead++) started.add(startedNames[namesRead] ?? "");
+      const askedAtMs = clock.monotonicMs();
       const seen: Observation = { ...steering, ...(await inTime(observe(cluster, run, undo))), undo, started, results };
+      const observedForMs = clock.monotonicMs() - askedAtMs;
       const next = step(run, seen, clock.monotonicMs());
       [run, results] = [next.run, NO_RESULTS];
       for (const warning of next.warnings) reporter.warn(warning);
@@ -89,9 +89,8 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
       }
       if (steering.aim === "finish" && progress.partitionsMoving > 0) await inTime(tuner.tune(run, seen));
       finished = next.finished;
-      const busy = next.effects.length > 0 || run.window.some(({ stage }) => stage === undefined);
       if (results.rejectedConfigs.length + results.rejectedTargets.length === 0)
-        pauseMs = busy ? BUSY_POLL_MS : IDLE_POLL_MS;
+        pause = pauseAfter(next, seen, clock.monotonicMs(), observedForMs);
     } catch (error) {
       if (!isRetriable(error) || (!progress && stopByMs === undefined)) throw error;
       if (stopByMs === undefined) progress &&= heldUp(progress, error.message);
@@ -111,7 +110,7 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
         unstarted: run.queue,
       };
     }
-    await clock.sleep(pauseMs);
+    await unlessUnavailable(inTime(wait(pause, execution)));
   }
 }
 

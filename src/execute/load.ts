@@ -1,5 +1,5 @@
 import { addTo, ascending, sum, Tally, unique } from "../model/collections.ts";
-import { MOST_PER_PIPE, MOST_PER_TOPIC, pipesOf } from "../model/estimate.ts";
+import { listBytesOf, MOST_LIST_BYTES, MOST_PER_PIPE, pipesOf } from "../model/estimate.ts";
 import { type BrokerId, partitionName } from "../model/partition.ts";
 import { addedBy, type Move } from "../model/plan.ts";
 import { bytesLeftOf } from "./backlog.ts";
@@ -17,7 +17,7 @@ const UPKEEP_FRACTION = 0.25;
 
 /** What the window asks of each topic, pipe and broker. */
 export class Load {
-  private readonly movesByTopic = new Tally<string>();
+  private readonly listBytes = new Tally<string>();
   private readonly movesByBroker = new Tally<BrokerId>();
   private readonly bytesLeft = new Tally<number>();
   private readonly upkeep = new Tally<number>();
@@ -35,7 +35,7 @@ export class Load {
   /** Returns the bytes that each new replica still needs. */
   add(tracked: Tracked): number {
     const { move, stage, pace } = tracked;
-    this.movesByTopic.add(move.topic);
+    this.listBytes.add(move.topic, listBytesOf(move));
     if (stage === "arrived" || stage === "copied") return 0;
     const bytes = hasArrived(tracked) ? 0 : bytesLeftOf(tracked, this.seen);
     for (const id of addedBy(move)) this.arrivingBytes.add(id, bytes);
@@ -56,7 +56,7 @@ export class Load {
   }
 
   topicHasRoom({ topic }: Move): boolean {
-    return this.movesByTopic.of(topic) < MOST_PER_TOPIC;
+    return this.listBytes.of(topic) < MOST_LIST_BYTES;
   }
 
   hasRoomFor(move: Move): boolean {

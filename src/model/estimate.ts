@@ -1,11 +1,16 @@
-import { Tally } from "./collections.ts";
-import type { Move } from "./plan.ts";
+import { sum, Tally } from "./collections.ts";
+import { brokersOf, type Move } from "./plan.ts";
 
 /** The executor's window, by count. Tiny partitions are bound by latency, so many go at once. */
 export const MOST_IN_WINDOW = 1000;
-export const MOST_PER_PIPE = 100;
-/** Keeps a topic's throttle lists well under Kafka's 32,767 bytes for a config value. */
-export const MOST_PER_TOPIC = 200;
+export const MOST_PER_PIPE = 500;
+/** Half of Kafka's limit for a config value, which leaves room for other people's entries. */
+export const MOST_LIST_BYTES = 16_000;
+
+/** What a move adds to the longer of its topic's throttle lists. */
+export function listBytesOf(move: Move): number {
+  return sum(brokersOf(move), (id) => `${move.partition}:${id},`.length);
+}
 
 /** Cordoning, setting the first throttles and clearing the last take about this long. */
 const START_UP_MS = 3000;
@@ -19,10 +24,10 @@ export function expectedMs(moves: readonly Move[], throttleBytesPerSec: number, 
   const copyingMs = (1000 * busiestBrokerBytes(moves)) / throttleBytesPerSec;
   const mostCopies = busiestBrokerBytes(moves, () => 1);
   const byTopic = new Tally<string>();
-  for (const { topic } of moves) byTopic.add(topic);
+  for (const move of moves) byTopic.add(move.topic, listBytesOf(move));
   const turns = Math.max(
     mostCopies / (maxMovesPerBroker ?? MOST_PER_PIPE),
-    byTopic.most / MOST_PER_TOPIC,
+    byTopic.most / MOST_LIST_BYTES,
     moves.length / MOST_IN_WINDOW,
   );
   const latencyMs = turns * TURN_MS + mostCopies * MS_PER_COPY;

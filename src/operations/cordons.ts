@@ -8,8 +8,8 @@ import type { Journal } from "../state/lease.ts";
 import type { Environment } from "./environment.ts";
 
 const EVERY_DIRECTORY = "*";
-const READ_BACK_TRIES = 50;
-const READ_BACK_PAUSE_MS = 100;
+const READ_BACK_TRIES = 150;
+const READ_BACK_PAUSE_MS = 30;
 
 /**
  * Makes the live brokers' cordons match the exclusions on record. That covers setting one, lifting it, and clearing

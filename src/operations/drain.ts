@@ -1,17 +1,17 @@
-import { CORDON_KEY } from "../model/configs.ts";
 import { type Finding, OperatorError } from "../model/errors.ts";
 import { type Holdings, isEmpty } from "../model/operation.ts";
 import type { Move } from "../model/plan.ts";
 import { brokersPhrase, counted, linesByTopic } from "../model/words.ts";
 import { planMoves } from "../plan/planner.ts";
 import { syncCordons } from "./cordons.ts";
-import { isHalted, type Job, operationOf, runMoves } from "./job.ts";
+import { isHalted, type Job, operationOf, tidyUp } from "./job.ts";
 import { currentSnapshot } from "./replan.ts";
 import { runRound } from "./round.ts";
 import { hiddenTopicFindings, holdingsOf, type Scan, scanCluster } from "./scan.ts";
 import { drainingOptions } from "./terms.ts";
 
-const RESCAN_PAUSE_MS = 1000;
+/** Short at first: most often a moved replica has only to be deleted from the disk. */
+const RESCAN_PAUSE_MS = { first: 100, longest: 1000 };
 /** A new topic has no leader at first, a broker may be restarting, and a moved replica lingers on disk a moment. */
 const OBSTACLE_PATIENCE_MS = 30_000;
 
@@ -20,10 +20,11 @@ export async function drain(job: Job): Promise<Scan | undefined> {
   const { env, journal } = job;
   let blockedSinceMs: number | undefined;
   let lastNote: string | undefined;
+  let pauseMs = RESCAN_PAUSE_MS.first;
   while (!isHalted(job)) {
     await syncCordons(env, journal);
     // A move that an earlier run had to leave, or a broker that was down then, may still have throttles of ours.
-    if (Object.values(journal.state.undo).some(({ key }) => key !== CORDON_KEY)) await runMoves(job, []);
+    await tidyUp(job);
     const scan = await scanCluster(env.cluster, operationOf(journal).brokerIds, [journal.state]);
     const holdings = operationOf(journal).brokerIds.map((id) => holdingsOf(scan, id));
     if (holdings.every(isEmpty)) return scan;
@@ -43,9 +44,12 @@ export async function drain(job: Job): Promise<Scan | undefined> {
       throw new OperatorError(obstacles);
     }
     const note = `Waiting: ${obstacles[0]?.message ?? "reassignments that are not ours are still moving replicas away."}`;
-    if (note !== lastNote) env.reporter.note(note);
-    lastNote = note;
-    await env.clock.sleep(RESCAN_PAUSE_MS, env.signal);
+    if (pauseMs === RESCAN_PAUSE_MS.longest && note !== lastNote) {
+      env.reporter.note(note);
+      lastNote = note;
+    }
+    await env.clock.sleep(pauseMs, env.signal);
+    pauseMs = Math.min(RESCAN_PAUSE_MS.longest, 2 * pauseMs);
   }
   return undefined;
 }

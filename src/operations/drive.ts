@@ -10,7 +10,7 @@ import { revertOperation } from "./cancel.ts";
 import { syncCordons } from "./cordons.ts";
 import { drain } from "./drain.ts";
 import { patiently, persistently } from "./environment.ts";
-import { isHalted, type Job, operationOf, runMoves, shutdownModeOf, waitOutPause } from "./job.ts";
+import { isHalted, type Job, operationOf, shutdownModeOf, tidyUp, waitOutPause } from "./job.ts";
 import { retire } from "./retire.ts";
 import { runRound } from "./round.ts";
 
@@ -77,7 +77,7 @@ async function begin(job: Job): Promise<void> {
     env.reporter.note(`Moving ${counted(moves.length, "partition")}.`);
   }
   // Rates still owed to a broker that has come back are cleared first, or they would pass for the operator's.
-  if (started.length === 0 && moves.length > 0) await runMoves(job, []);
+  if (started.length === 0 && moves.length > 0) await tidyUp(job);
   await runRound(job);
 }
 

@@ -1,6 +1,7 @@
 import { type ExecutionResult, execute } from "../execute/driver.ts";
 import type { Steering } from "../execute/run.ts";
 
+import { CORDON_KEY } from "../model/configs.ts";
 import { OperatorError } from "../model/errors.ts";
 import type { ShutdownMode } from "../model/operation.ts";
 import type { Move } from "../model/plan.ts";
@@ -59,7 +60,7 @@ export async function waitOutPause(job: Job): Promise<boolean> {
   return true;
 }
 
-/** Moves under the operation's current throttle, until they are done or the job is halted. With none, only tidies up. */
+/** Moves under the operation's current throttle, until they are done or the job is halted.  */
 export async function runMoves(job: Job, moves: readonly Move[]): Promise<ExecutionResult> {
   const { env, journal, request } = job;
   const { settings, skipOffline } = request.planning;
@@ -85,4 +86,9 @@ export async function runMoves(job: Job, moves: readonly Move[]): Promise<Execut
   const result = await execute(moves, { ...env, journal, steer });
   if (result.aim !== "stop" && result.failures.length > 0) throw new OperatorError(result.failures);
   return result;
+}
+
+/** Takes away the throttles on record that no move needs. */
+export async function tidyUp(job: Job): Promise<void> {
+  if (Object.values(job.journal.state.undo).some(({ key }) => key !== CORDON_KEY)) await runMoves(job, []);
 }

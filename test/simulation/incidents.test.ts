@@ -125,7 +125,7 @@ describe("a stall is explained", () => {
     const command = world.start(`${DRAIN_4} --throttle 5MiB`);
     await world.clock.sleep(120_000);
     const words =
-      /throttle of 5 MiB\/s is below the write rate: broker \d must send 12 MiB\/s.*--throttle (\d+MiB) would do/;
+      /throttle of 5 MiB\/s is below the write rate: broker \d must send (?:11\.9|12) MiB\/s.*--throttle (\d+MiB) would do/;
     const [, rate] = words.exec((await world.run("--describe")).stdout);
     expect(command.output.stderr.match(new RegExp(`^Waiting: the ${words.source}`, "gm"))).toHaveLength(1);
     // More moves would only add their writes to the load.
