@@ -13,11 +13,11 @@ export function listBytesOf(move: Move): number {
 }
 
 /** Cordoning, setting the first throttles and clearing the last take about this long. */
-const START_UP_MS = 3000;
+const START_UP_MS = 2000;
 /** From a move's admission to the next one's, however small the partition. */
-const TURN_MS = 1100;
+const TURN_MS = 600;
 /** What a broker spends on creating a replica and bringing it into the ISR. */
-const MS_PER_COPY = 20;
+const MS_PER_COPY = 6;
 
 export function expectedMs(moves: readonly Move[], throttleBytesPerSec: number, maxMovesPerBroker?: number): number {
   if (moves.length === 0) return 0;

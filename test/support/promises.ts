@@ -1,0 +1,132 @@
+import { Tally } from "../../src/model/collections.ts";
+import { emptyState, fold } from "../../src/state/fold.ts";
+import { range, seededRandom } from "./random.ts";
+import { MIB, World } from "./simulated-world.ts";
+
+const THEIR_RATE = ["broker", 1, "follower.replication.throttled.rate", "777000000"] as const;
+const THEIR_ENTRY = ["topic", "orders", "leader.replication.throttled.replicas", "99:5"] as const;
+const MIN_ISR = { orders: 2 };
+export const DISK_LOAD = 0.85;
+/** Nobody can act on what metadata has not shown yet. */
+const UNSEEN_FOR_MS = 2000;
+
+/** Seven brokers, broker 4 with replicas to leave or broker 7 with none, and throttles that are someone else's. */
+export function makeWorld(seed: number, isRemoval: boolean) {
+  const random = seededRandom(seed + 1e6);
+  const world = new World({ brokers: 7, major: random.pick([3, 4]), lagMs: random.pick([0, 150, 900]) });
+  for (const broker of world.kafka.brokers.values()) broker.extraLagMs = random.pick([0, 0, 700]);
+  const racks = isRemoval
+    ? [
+        [4, 4, 4, 1],
+        [2, 5],
+        [3, 6],
+      ]
+    : [[1, 1, 4], [2], [3, 6]];
+  const hasFullDisks = !isRemoval && random.chance(0.5);
+  const ledByOne = random.chance(0.4);
+  const layout = (count: number, factor: number) =>
+    range(count).map(() =>
+      (ledByOne ? racks : random.shuffled(racks)).slice(0, factor).map((rack) => random.pick(rack)),
+    );
+  world.topic(
+    "orders",
+    layout(random.int(3, 6), 3),
+    random.pick([20, 40]) * MIB,
+    hasFullDisks ? 0 : random.pick([0, 50_000]),
+  );
+  world.topic("clicks", layout(random.int(1, 4), 2), random.pick([0, 5]) * MIB);
+  world.setConfig("topic", "orders", "min.insync.replicas", String(MIN_ISR.orders));
+  world.setConfig(...THEIR_RATE);
+  world.setConfig(...THEIR_ENTRY);
+  for (const broker of hasFullDisks ? world.kafka.brokers.values() : [])
+    broker.diskBytes = Math.ceil((world.kafka.usedBytes.of(broker.id) + random.pick([1, 45, 90]) * MIB) / DISK_LOAD);
+  return world;
+}
+
+/** What must hold of a world at every moment, whatever befalls the commands that work on it. */
+export class Promises {
+  readonly original: Record<string, number[]>;
+  /** Set once someone has erased a throttle, since copying is then unthrottled until that is seen. */
+  throttleErased = false;
+  private disturbedAtMs = -Infinity;
+  private readonly log = { state: emptyState(), folded: 0 };
+  private readonly holderIds = new Map<object, string>();
+  private readonly lateWrites = new Tally<object>();
+
+  constructor(
+    private readonly world: World,
+    private readonly mostMoves: number | undefined,
+    private readonly fail: (promise: string) => void,
+  ) {
+    this.original = world.layout();
+  }
+
+  /** For a change to brokers or disks that a command cannot have seen yet. */
+  disturb() {
+    this.disturbedAtMs = this.world.clock.monotonicMs();
+  }
+
+  holdsLease(process: object) {
+    const { log } = this;
+    for (; log.folded < this.records.length; log.folded++)
+      fold(log.state, JSON.parse(this.records[log.folded]), log.folded);
+    return log.state.lease !== null && this.holderIds.get(process) === log.state.lease.holder.id;
+  }
+
+  /** Performs one of a command's writes, and checks what that has done. */
+  write<T>(process: object, call: string, perform: () => T, { lateWritesAllowed }: { lateWritesAllowed: number }) {
+    if (call !== "append" && call !== "createTopic" && !this.holdsLease(process)) {
+      this.lateWrites.add(process);
+      if (this.lateWrites.of(process) > lateWritesAllowed) this.fail("a process without the lease changed the cluster");
+    }
+    const before =
+      call === "reassign" ? this.world.partitions().map((partition) => ({ ...partition, now: partition })) : [];
+    const result = perform();
+    const [, holderId] =
+      (call === "append" && /"type":"claim","holder":\{"id":"(.*?)"/.exec(this.records.at(-1))) || [];
+    if (holderId) this.holderIds.set(process, holderId);
+    if (this.world.clock.monotonicMs() - this.disturbedAtMs > UNSEEN_FOR_MS)
+      for (const was of before) this.checkChange(was, was.now);
+    this.check();
+    return result;
+  }
+
+  check() {
+    const { kafka } = this.world;
+    const arriving = new Tally<number>();
+    for (const { topic, partition, replicas, adding, removing, leader } of this.world.partitions()) {
+      const [name, original] = [`${topic}-${partition}`, this.original[`${topic}-${partition}`]];
+      if (!original) continue;
+      if (new Set(replicas).size < replicas.length) this.fail(`${name} names a broker twice`);
+      if (replicas.length - adding.length !== original.length || adding.length !== removing.length)
+        this.fail(`${name} has another replication factor`);
+      if (leader === null && replicas.every((id) => kafka.isLive(id))) this.fail(`${name} lost its leader`);
+      for (const id of adding) arriving.add(id);
+    }
+    if (arriving.most > (this.mostMoves ?? Infinity)) this.fail("a broker takes too many moves");
+    if (!this.throttleErased && kafka.unthrottledBytes.of("orders") + kafka.unthrottledBytes.of("clicks") > 0)
+      this.fail("data was copied unthrottled");
+    const [type, name, key, entry] = THEIR_ENTRY;
+    if (!kafka.configs.stored({ resource: { type, name }, key })?.includes(entry))
+      this.fail("someone's throttle entry is gone");
+  }
+
+  private checkChange(was, now) {
+    const { kafka } = this.world;
+    if (now.isr.length < Math.min(was.isr.length, MIN_ISR[now.topic] ?? 1))
+      this.fail(`${now.topic}-${now.partition} was taken below its minimum of in-sync replicas`);
+    for (const id of now.adding.filter((added) => !was.adding.includes(added))) {
+      const toCome = this.world
+        .moving()
+        .filter(({ adding }) => adding.includes(id))
+        .reduce((bytes, moving) => bytes + moving.sizeBytes - kafka.bytesOn(moving, id), 0);
+      // The megabyte is for writes since the last look.
+      if (now.sizeBytes > 0 && kafka.usedBytes.of(id) + toCome > DISK_LOAD * kafka.brokers.get(id).diskBytes + MIB)
+        this.fail(`a move was started that overfills the disk of broker ${id}`);
+    }
+  }
+
+  private get records() {
+    return this.world.kafka.logs.get("_ballast_state")?.values ?? [];
+  }
+}
