@@ -1,7 +1,7 @@
 import { type Finding, OperatorError } from "../model/errors.ts";
-import { type BrokerId, comparePartitions, isOwnTopic } from "../model/partition.ts";
+import { type BrokerId, byPartitionName, comparePartitions, isOwnTopic, partitionName } from "../model/partition.ts";
 import type { Move, SavedPlan } from "../model/plan.ts";
-import { holdersOf, type Partition, type Snapshot } from "../model/snapshot.ts";
+import { holdersOf, isMoving, type Partition, type Snapshot } from "../model/snapshot.ts";
 import { counted, linesByTopic } from "../model/words.ts";
 import { type Balanced, balance } from "./balance/balance.ts";
 import { chooseLeaders } from "./choose-leaders.ts";
@@ -73,7 +73,14 @@ export function planMoves(cluster: Snapshot, options: PlanOptions, saved?: Saved
   const moves = spreadSenders(site, checkedMoves(site, targets), targets);
   const unplanned = stranded.filter((partition) => isMovable(partition) && !targets.has(partition));
   const leftBehind = [...(offline.length > 0 ? [offlineFinding(offline)] : []), ...unplannedFindings(unplanned)];
-  return { ...chosen, site, targets, moves, warnings: planWarnings(site, moves), leftBehind };
+  return {
+    ...chosen,
+    site,
+    targets,
+    moves,
+    warnings: [...planWarnings(site, moves), ...begunElsewhere(site, saved)],
+    leftBehind,
+  };
 }
 
 function chooseTargets(site: Site, toMove: readonly Partition[]): Pick<Plan, "targets" | "leastBytes" | "cutShort"> {
@@ -88,6 +95,22 @@ function offlineObstacles({ options }: Site, offline: readonly Partition[]): Fin
   const finding = offlineFinding(blocking);
   if (options.leaving.length === 0) return [finding];
   return [{ ...finding, next: `${finding.next} To repair the other partitions meanwhile, add --skip-offline.` }];
+}
+
+/** A removal waits for such moves, and so does a plan that is taken as given. */
+function begunElsewhere({ snapshot, options }: Site, saved: SavedPlan | undefined): Finding[] {
+  if (!saved || options.asGiven || options.leaving.length > 0) return [];
+  const planned = byPartitionName(saved.moves);
+  const begun = snapshot.partitions.filter((partition) => isMoving(partition) && planned.has(partitionName(partition)));
+  if (begun.length === 0) return [];
+  return [
+    {
+      code: "MOVES_UNDER_WAY",
+      message: `Something else is already moving ${counted(begun.length, "partition")} of this plan, which may outlast this command.`,
+      details: linesByTopic(begun),
+      next: "To wait for that, use kafka-reassign-partitions --verify --wait with the same file.",
+    },
+  ];
 }
 
 function unplannedFindings(unplanned: readonly Partition[]): Finding[] {

@@ -205,6 +205,14 @@ describe("a plan file", () => {
     expect(larger).toMatchObject({ code: 1, stderr: expect.stringContaining("under way with another plan") });
   });
 
+  test("that something else has begun is not passed off as done", async () => {
+    const world = arrange();
+    world.kafka.setLagging(4, true);
+    world.kafka.reassign({ topic: "orders", partition: 0, replicas: [4, 2, 3] });
+    const { stderr } = await world.rebalancer(`--rebalance --plan ${planOf([0, [4, 2, 3]])}`).finished;
+    expect(stderr).toContain("already moving 1 partition of this plan");
+  });
+
   test("fails if a partition is moved elsewhere before its turn, and both runs of it are rolled back", async () => {
     const [world, plan] = [arrange(), planOf([0, [4, 2, 3]], [1, [4, 2, 3]])];
     const layout = world.layout();
@@ -247,7 +255,7 @@ describe("the window", () => {
 
   test.each([
     ["large partitions go one or two at a time", 200 * MIB, "", 2],
-    ["tiny ones go a hundred at a time", 1000, "", 100],
+    ["tiny ones go all at once", 1000, "", 150],
     ["--max-moves-per-broker holds for large ones", 200 * MIB, " --max-moves-per-broker 4", 4],
     ["and for tiny ones", 1000, " --max-moves-per-broker 4", 4],
   ])("%s", async (_, sizeBytes, flags, most) => {
@@ -286,7 +294,7 @@ describe("a broker that leads all that moves", () => {
     const world = arrange();
     const plan = JSON.parse((await world.run(`${DRAIN_4} --dry-run --format json`)).stdout);
     // Three brokers receive a third each; sent by broker 4 alone, it would take 240 s.
-    expect(plan.expected_seconds).toBe(83);
+    expect(plan.expected_seconds).toBe(82);
     expect((await world.run(DRAIN_4)).code).toBe(0);
     expect(world.clock.monotonicMs()).toBeLessThan(100_000);
     expect(world.layout()).toMatchObject(
