@@ -1,9 +1,12 @@
 import { counted } from "../model/words.ts";
-import { CLIENT_KEYS, INT_MAX, LONG_MAX, type Role } from "./client-keys.ts";
+import { CLIENT_KEYS, INT_MAX, type KeySpecification, LONG_MAX, type Role } from "./client-keys.ts";
 import { faultIf, type Rule } from "./rule.ts";
 import { isBefore, type Version } from "./version.ts";
 
-export type ClientProperties = ReadonlyMap<string, { readonly value: string; readonly line: number }>;
+export type ClientProperties = ReadonlyMap<
+  string,
+  { readonly value: string; readonly isJoined?: boolean; readonly line: number }
+>;
 
 /** What the operator says of a client, and its file cannot. */
 export interface ClientTraits {
@@ -14,7 +17,7 @@ export interface ClientTraits {
   readonly flinkConnectorVersion?: Version;
 }
 
-const PLACEHOLDER = /\$\{[^}]*\}/;
+const PLACEHOLDER = /\$\{|\{\{|^<.+>$/;
 
 /** A Java client's settings as it would see them. A value that is refused or filled in later is unknown. */
 export class ClientFacts {
@@ -40,6 +43,11 @@ export class ClientFacts {
     return this.properties.has(key);
   }
 
+  /** Transactions need it. */
+  asksForIdempotence(): boolean {
+    return this.has("transactional.id") || this.properties.get("enable.idempotence")?.value.toLowerCase() === "true";
+  }
+
   /** In lower case, with Kafka's default where it is not set. Undefined if unknown. */
   text(key: string): string | undefined {
     const value = this.properties.get(key)?.value;
@@ -63,7 +71,7 @@ export class ClientFacts {
 
   private defaults(): Record<string, string | number> {
     // Asking for idempotence has always brought the retries and acks that it needs.
-    const isIdempotent = this.properties.get("enable.idempotence")?.value.toLowerCase() === "true";
+    const isIdempotent = this.asksForIdempotence();
     return {
       acks: this.isBefore(3) && !isIdempotent ? 1 : "all",
       retries: this.isBefore(2, 1) && !isIdempotent ? 0 : Number(INT_MAX),
@@ -85,10 +93,10 @@ export class ClientFacts {
 }
 
 /** What a value that was pasted from code or from a guide stands for. */
-function meantBy(value: string): string {
+function meantBy(value: string, { accepts }: KeySpecification): string | undefined {
   const bare = value.replace(/\s*(\/\/|#).*$/s, "").replace(/^["']|["']?[;,]?$/g, "");
-  if (bare === "Integer.MAX_VALUE") return String(INT_MAX);
-  return bare === "Long.MAX_VALUE" ? String(LONG_MAX) : bare.toLowerCase();
+  const plain = bare.replace(/^Integer\.MAX_VALUE$/, String(INT_MAX)).replace(/^Long\.MAX_VALUE$/, String(LONG_MAX));
+  return [plain, plain.toLowerCase()].find(accepts);
 }
 
 export const INVALID_VALUE: Rule<ClientFacts> = {
@@ -104,13 +112,14 @@ export const INVALID_VALUE: Rule<ClientFacts> = {
     return keys.length > 0 ? `No rule can judge a placeholder: ${keys.join(", ")}.` : undefined;
   },
   check({ properties }) {
-    const refused = [...properties].flatMap(([key, { value, line }]) => {
+    const refused = [...properties].flatMap(([key, { value, line, isJoined }]) => {
       const kind = CLIENT_KEYS.get(key);
-      return !kind || kind.accepts(value) || PLACEHOLDER.test(value) ? [] : { key, value, line, kind };
+      return !kind || kind.accepts(value) || PLACEHOLDER.test(value) ? [] : { key, value, line, kind, isJoined };
     });
     return faultIf(
-      refused.map(({ key, value, line, kind }) => {
-        // A stray backslash joins the next line to a value, and that line may hold a password.
+      refused.map(({ key, value, line, kind, isJoined }) => {
+        // That line may hold a password.
+        if (isJoined) return `line ${line}: ${key} takes ${kind.takes}, and a backslash joins the next line to it`;
         const shown = /^[\w.*"'+-]{1,30}$/.test(value) ? `, not ${value}` : "";
         const comment = /\/\/|#/.test(value) ? ", and a comment needs a line of its own" : "";
         return `line ${line}: ${key} takes ${kind.takes}${shown}${comment}`;
@@ -118,9 +127,10 @@ export const INVALID_VALUE: Rule<ClientFacts> = {
       {
         message: `Kafka would refuse ${counted(refused.length, "value")}, and the client would not start.`,
         fix: "Write plain values: a properties file has no Java constants, arithmetic, units or quotes.",
-        settings: refused.flatMap(({ key, value, kind }) =>
-          kind.accepts(meantBy(value)) ? `${key}=${meantBy(value)}` : [],
-        ),
+        settings: refused.flatMap(({ key, value, kind, isJoined }) => {
+          const meant = isJoined ? undefined : meantBy(value, kind);
+          return meant === undefined ? [] : `${key}=${meant}`;
+        }),
       },
     );
   },

@@ -22,8 +22,17 @@ const choice = (...values: string[]): Kind => ({
   takes: `one of ${values.join(", ")}`,
   accepts: (value) => values.includes(value),
 });
+const anyCase = ({ takes, accepts }: Kind): Kind => ({ takes, accepts: (value) => accepts(value.toUpperCase()) });
 const [int, positive, long] = [whole(0n, INT_MAX), whole(1n, INT_MAX), whole(0n, LONG_MAX)];
 const boolean: Kind = { takes: "true or false", accepts: (value) => /^(true|false)$/i.test(value) };
+const className: Kind = {
+  takes: "the full name of a class",
+  accepts: (value) => /^[\p{L}\d_$.]+$/u.test(value) && !value.endsWith(".class"),
+};
+const offsetReset: Kind = {
+  takes: "one of earliest, latest, none, by_duration:DURATION",
+  accepts: (value) => /^(earliest|latest|none|by_duration:\S+)$/.test(value),
+};
 const text: Kind = { takes: "any text", accepts: () => true };
 
 const KINDS: Record<Role, Record<string, Kind>> = {
@@ -42,8 +51,8 @@ const KINDS: Record<Role, Record<string, Kind>> = {
     "transaction.timeout.ms": int,
     "transactional.id": text,
     "partitioner.class": text,
-    "key.serializer": text,
-    "value.serializer": text,
+    "key.serializer": className,
+    "value.serializer": className,
   },
   consumer: {
     "session.timeout.ms": int,
@@ -57,13 +66,13 @@ const KINDS: Record<Role, Record<string, Kind>> = {
     "fetch.max.wait.ms": int,
     "max.partition.fetch.bytes": int,
     "isolation.level": choice("read_committed", "read_uncommitted"),
-    "auto.offset.reset": text,
+    "auto.offset.reset": offsetReset,
     "partition.assignment.strategy": text,
     "group.id": text,
     "group.instance.id": text,
-    "group.protocol": text,
-    "key.deserializer": text,
-    "value.deserializer": text,
+    "group.protocol": anyCase(choice("CLASSIC", "CONSUMER")),
+    "key.deserializer": className,
+    "value.deserializer": className,
   },
   both: {
     "request.timeout.ms": int,
@@ -74,7 +83,7 @@ const KINDS: Record<Role, Record<string, Kind>> = {
     "metadata.max.age.ms": long,
     "bootstrap.servers": text,
     "client.id": text,
-    "security.protocol": text,
+    "security.protocol": anyCase(choice("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")),
   },
 };
 

@@ -31,8 +31,11 @@ export const CONSUMER_RULES: readonly Rule<ClientFacts>[] = [
     severity: "critical",
     check(client) {
       if (isNewProtocol(client)) {
-        return faultIf(client.shown(...[HEARTBEAT_KEY, SESSION_KEY].filter((key) => client.has(key))), {
-          message: "With group.protocol=consumer the broker sets the heartbeat, and the consumer would not start.",
+        const lines = [HEARTBEAT_KEY, SESSION_KEY, "partition.assignment.strategy"].flatMap((key) =>
+          client.has(key) ? `line ${client.properties.get(key)?.line}: ${key}` : [],
+        );
+        return faultIf(lines, {
+          message: "With group.protocol=consumer the broker decides these, and the consumer would not start.",
           fix: "Remove these lines.",
         });
       }

@@ -34,10 +34,11 @@ export const PRODUCER_RULES: readonly Rule<ClientFacts>[] = [
     id: "IDEMPOTENCE_CONFLICT",
     severity: "critical",
     check(client) {
-      const isAsked = client.text("enable.idempotence") === "true";
+      const isAsked = client.asksForIdempotence();
       // Unless asked for, it gives way to the other settings; but since 4.0 not to the requests in flight.
       if (!isAsked && (client.has("enable.idempotence") || client.isBefore(4))) return undefined;
       const needs = [
+        { key: "enable.idempotence", value: true, conflicts: client.text("enable.idempotence") === "false" },
         { key: "acks", value: "all", conflicts: isAsked && client.number("acks") >= 0 },
         { key: "retries", value: INT_MAX, conflicts: isAsked && client.number("retries") === 0 },
         {
@@ -47,7 +48,7 @@ export const PRODUCER_RULES: readonly Rule<ClientFacts>[] = [
         },
       ].filter(({ conflicts }) => conflicts);
       return faultIf(client.shown(...needs.map(({ key }) => key)), {
-        message: "Idempotence is on, and with these settings the producer would not start.",
+        message: `${client.has("transactional.id") ? "transactional.id needs idempotence" : "Idempotence is on"}, and with these settings the producer would not start.`,
         fix: "Give idempotence what it needs.",
         settings: needs.map(({ key, value }) => `${key}=${value}`),
       });

@@ -7,6 +7,8 @@ export interface Property {
   /** With its backslashes, for a file that was not written for Java. */
   readonly asWritten: string;
   readonly line: number;
+  /** A backslash has joined a further line to it. */
+  readonly isJoined: boolean;
 }
 
 /** As Kafka reads a properties file: values are trimmed, and the last of a repeated key wins. */
@@ -18,7 +20,8 @@ export function locateProperties(anyLineEnds: string): Map<string, Property> {
     if (node.type !== "PAIR") continue;
     const { key, value, range } = node as Required<Pair>;
     for (; countedTo < range[0]; countedTo++) if (text[countedTo] === "\n") line++;
-    properties.set(key, { value: value.trim(), asWritten: text.slice(range[2], range[3]).trim(), line });
+    const isJoined = text.slice(range[0], range[3]).trim().includes("\n");
+    properties.set(key, { value: value.trim(), asWritten: text.slice(range[2], range[3]).trim(), line, isJoined });
   }
   return properties;
 }

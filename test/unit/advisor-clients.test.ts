@@ -14,6 +14,14 @@ const check = async (text: string | Buffer, flags = "") =>
 const FAULTS: [string, string, string, string[]][] = [
   [PRODUCER, "retries=Integer.MAX_VALUE", "", ["INVALID_VALUE"]],
   [PRODUCER, "acks=all // the safest", "", ["INVALID_VALUE"]],
+  [CONSUMER, "auto.offset.reset=earliest # from the start", "", ["INVALID_VALUE"]],
+  [CONSUMER, "group.protocol=consumer // the newer", "", ["INVALID_VALUE"]],
+  [CONSUMER, "security.protocol=SASL-SSL", "", ["INVALID_VALUE"]],
+  [PRODUCER, 'key.serializer="com.example.KeyWriter";', "", ["INVALID_VALUE"]],
+  [PRODUCER, "key.serializer=StringSerializer.class", "", ["INVALID_VALUE"]],
+  [PRODUCER, "transactional.id=t\nenable.idempotence=false", "", ["IDEMPOTENCE_CONFLICT"]],
+  [PRODUCER, "transactional.id=t\nacks=1", "--ignore ACKS_BELOW_ALL", ["IDEMPOTENCE_CONFLICT"]],
+  [CONSUMER, "group.protocol=consumer\npartition.assignment.strategy=a.B", "", ["HEARTBEAT_REFUSED"]],
   [PRODUCER, "delivery.timeout.ms=30009", "", ["DELIVERY_TIMEOUT_TOO_SHORT"]],
   [PRODUCER, "enable.idempotence=true\nmax.in.flight.requests.per.connection=6", "", ["IDEMPOTENCE_CONFLICT"]],
   [PRODUCER, "max.in.flight.requests.per.connection=6", "", ["IDEMPOTENCE_CONFLICT"]],
@@ -63,6 +71,9 @@ test.each([
   [`${PRODUCER}// acks=0\n  //retries=0\n// a comment that ends in \\\n`, ""],
   [`${PRODUCER}max.in.flight.requests.per.connection=6`, "--client-version 3.9"],
   [`${PRODUCER}max.in.flight.requests.per.connection=6\nenable.idempotence=false`, ""],
+  ["transactional.id=t\nlinger.ms=10", "--client-version 2.0"],
+  ["linger.ms={{ linger }}\nacks=<your acks>", ""],
+  [`${CONSUMER}auto.offset.reset=by_duration:PT1H\nsecurity.protocol=sasl_ssl\nkey.deserializer=a.B$C`, ""],
   [CONSUMER, "--record-time 100ms"],
   [`${CONSUMER}session.timeout.ms=30000\nheartbeat.interval.ms=10000\nauto.commit.interval.ms=10`, ""],
   [`${CONSUMER}group.protocol=consumer`, ""],
@@ -90,6 +101,23 @@ test("what cannot be judged is named, and no secret is shown", async () => {
   expect(result.ids).toEqual(["INVALID_VALUE"]);
   expect(result.not_checked.map(({ reason }) => reason).join()).toMatch(/placeholder: acks.*prefix: producer.retries/);
   expect(JSON.stringify(result)).not.toContain("hunter2");
+});
+
+test.each(["acks=\\\nhunter2", "acks=1\\\n  hunter2", "key.serializer=\\\nhunter2 # the password"])(
+  "the line that %j swallows is not shown",
+  async (text) => {
+    const result = await check(text);
+    expect(result.ids).toEqual(["INVALID_VALUE"]);
+    expect(JSON.stringify(result)).not.toContain("hunter2");
+  },
+);
+
+test("keys that would have no effect are named, and Kafka's other keys are not", async () => {
+  const { not_checked } = await check(`${PRODUCER}ack=0\nLINGER_MS=9\nsasl.mechanisms=PLAIN\nclient.rack=a`);
+  expect(not_checked.map(({ reason }) => reason)).toEqual([
+    expect.stringMatching(/librdkafka.*: sasl.mechanisms.$/),
+    expect.stringMatching(/misspelt: ack \(acks\?\) and LINGER_MS \(linger.ms\?\).$/),
+  ]);
 });
 
 test.each(["", 'props.put("acks", "1");', "spring.kafka.producer.acks=1"])(
