@@ -5,7 +5,7 @@ import type { GoalName } from "../model/plan.ts";
 import type { Partition } from "../model/snapshot.ts";
 import { formatBytes, formatGoalLoad } from "../model/units.ts";
 import { counted, formatCount, listed } from "../model/words.ts";
-import type { ClusterFacts } from "./cluster-facts.ts";
+import { type ClusterFacts, needsCluster } from "./cluster-facts.ts";
 import { addPartitionsCommand, rebalanceCommand } from "./commands.ts";
 import { faultIf, type Rule } from "./rule.ts";
 import { formatDecimalRate, KEYS_MOVE } from "./sizing.ts";
@@ -28,6 +28,8 @@ function loadByBroker(partitions: readonly Partition[], loadOf: Load): Tally<Bro
 }
 
 const percent = (fraction: number): string => `${Math.round(100 * fraction)}%`;
+const nearLimit = (maxDiskLoad: number): number =>
+  Math.max(maxDiskLoad - DISK_MARGIN, maxDiskLoad / 2) - ROUNDING_SLACK;
 
 export const CAPACITY_RULES: readonly Rule<ClusterFacts>[] = [
   {
@@ -64,7 +66,7 @@ export const CAPACITY_RULES: readonly Rule<ClusterFacts>[] = [
       const disks = snapshot.brokers.flatMap(({ id, live, diskBytes, otherBytes = 0 }) =>
         live && diskBytes ? { id, diskBytes, load: (stored.of(id) + otherBytes) / diskBytes } : [],
       );
-      const near = Math.max(maxDiskLoad - DISK_MARGIN, maxDiskLoad / 2) - ROUNDING_SLACK;
+      const near = nearLimit(maxDiskLoad);
       const full = disks.filter(({ load }) => load >= near).sort((a, b) => b.load - a.load);
       const hasRoom = sum(disks, ({ load, diskBytes }) => (load - near) * diskBytes) < 0;
       return faultIf(
@@ -77,6 +79,28 @@ export const CAPACITY_RULES: readonly Rule<ClusterFacts>[] = [
           commands: hasRoom ? [rebalanceCommand(repeated)] : [],
         },
       );
+    },
+  },
+  {
+    id: "LOG_DIR_NEARLY_FULL",
+    severity: "warning",
+    gap: needsCluster,
+    check({ live, maxDiskLoad }) {
+      const lines = [...(live?.logDirs ?? [])].flatMap(([id, dirs]) => {
+        const disks = dirs.flatMap(({ path, offline, volume }) =>
+          volume?.totalBytes && !offline ? { path, ...volume, load: 1 - volume.usableBytes / volume.totalBytes } : [],
+        );
+        const full = disks.filter(({ load }) => load >= nearLimit(maxDiskLoad));
+        // A broker whose every disk is full is reported as that.
+        if (full.length === disks.length) return [];
+        return full.map(
+          ({ path, load, totalBytes }) => `broker ${id}, ${path}: ${percent(load)} of ${formatBytes(totalBytes)}`,
+        );
+      });
+      return faultIf(lines, {
+        message: `The limit of ${percent(maxDiskLoad)} (disk.max.load) is near or past on ${counted(lines.length, "disk")}, while the same broker has another with room.`,
+        fix: "Move replicas to that one: name it in log_dirs, in a plan for kafka-reassign-partitions --execute.",
+      });
     },
   },
   {

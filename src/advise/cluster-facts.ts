@@ -1,4 +1,4 @@
-import type { ConsumerGroup } from "../model/cluster.ts";
+import type { ConsumerGroup, LogDir } from "../model/cluster.ts";
 import type { BrokerId } from "../model/partition.ts";
 import type { GoalLevels } from "../model/plan.ts";
 import type { Quota } from "../model/quotas.ts";
@@ -31,6 +31,8 @@ export interface LiveFacts {
   readonly throttles: readonly Throttle[];
   /** The throttle rates that brokers take from the cluster default. */
   readonly defaultRateKeys: readonly string[];
+  /** Without their replicas. */
+  readonly logDirs: ReadonlyMap<BrokerId, readonly LogDir[]>;
   /** A key that a broker hides or lacks is left out. */
   readonly brokerConfigs: ReadonlyMap<BrokerId, ReadonlyMap<string, string>>;
   /** Undefined where the cluster does not list them. */

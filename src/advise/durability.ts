@@ -16,18 +16,23 @@ function minIsr({ minIsrOf }: ClusterFacts, { topic, replicas }: Partition): num
 }
 
 function needsMinIsr({ snapshot, minIsrOf }: ClusterFacts): string | undefined {
-  const isKnown = snapshot.partitions.every(({ topic }) => minIsrOf(topic) !== undefined);
-  return isKnown ? undefined : `${MIN_ISR_KEY} is unknown, and taken to be 1. With --snapshot, add --min-isr.`;
+  const unknown = unique(snapshot.partitions.map(({ topic }) => topic)).filter((one) => minIsrOf(one) === undefined);
+  if (unknown.length === 0) return undefined;
+  return `${MIN_ISR_KEY} of ${counted(unknown.length, "topic")} is unknown, and taken to be 1. With --snapshot, add --min-isr.`;
 }
 
-/** A replica that a move is still copying is not late. */
-function outOfSync(partition: Partition): BrokerId[] {
-  return holdersOf(partition).filter((id) => !partition.isr.includes(id) && !partition.adding.includes(id));
+/** A replica that a move is still copying is not late. Nor is an observer, which placement constraints may ask for. */
+function outOfSync({ snapshot }: ClusterFacts): (partition: Partition) => BrokerId[] {
+  const [constrained, live] = [new Set(snapshot.rackBoundTopics), new Set(liveIds(snapshot))];
+  return (partition) => {
+    const late = holdersOf(partition).filter((id) => !partition.isr.includes(id) && !partition.adding.includes(id));
+    return constrained.has(partition.topic) ? late.filter((id) => !live.has(id)) : late;
+  };
 }
 
-function restoreSync(partitions: readonly Partition[]): string {
-  const ids = unique(partitions.flatMap(outOfSync));
-  if (ids.length === 0) return "Let the reassignments that add replicas finish.";
+function restoreSync(facts: ClusterFacts, partitions: readonly Partition[]): string {
+  const ids = unique(partitions.flatMap(outOfSync(facts)));
+  if (ids.length === 0) return "Let the replicas that are being added, or are observers, catch up.";
   return `Bring the replicas on ${brokersPhrase(ids)} back in sync: start what is down, and look for a slow disk, a slow network or a throttle.`;
 }
 
@@ -38,6 +43,11 @@ function racklessIds({ snapshot, planner }: ClusterFacts): BrokerId[] {
 function hasRacks(facts: ClusterFacts): boolean {
   const racks = new Set(facts.snapshot.brokers.flatMap(({ rack }) => rack ?? []));
   return facts.planner.usesRacks && racks.size > 1 && racklessIds(facts).length === 0;
+}
+
+function needsRacks({ snapshot, live }: ClusterFacts): string | undefined {
+  const isKnown = live !== undefined || snapshot.brokers.some(({ rack }) => rack);
+  return isKnown ? undefined : "The snapshot names no racks. If the cluster has any, add --racks.";
 }
 
 /** Our own topics follow the cluster's size by themselves. */
@@ -80,7 +90,7 @@ export const DURABILITY_RULES: readonly Rule<ClusterFacts>[] = [
       );
       return faultIf(linesByTopic(below), {
         message: `Writes with acks=all fail on ${counted(below.length, "partition")} with too few replicas in sync.`,
-        fix: restoreSync(below),
+        fix: restoreSync(facts, below),
       });
     },
   },
@@ -99,13 +109,16 @@ export const DURABILITY_RULES: readonly Rule<ClusterFacts>[] = [
   {
     id: "UNDER_REPLICATED",
     severity: "warning",
-    check({ snapshot }) {
-      const late = snapshot.partitions.filter(
-        (partition) => partition.leader !== null && outOfSync(partition).length > 0,
-      );
+    gap: ({ snapshot: { rackBoundTopics } }) =>
+      rackBoundTopics.length > 0
+        ? `In ${listed(rackBoundTopics, 5)}, a live replica that is out of sync is taken for an observer.`
+        : undefined,
+    check(facts) {
+      const lateIn = outOfSync(facts);
+      const late = facts.snapshot.partitions.filter((one) => one.leader !== null && lateIn(one).length > 0);
       return faultIf(linesByTopic(late), {
         message: `Replicas are out of sync in ${counted(late.length, "partition")}.`,
-        fix: restoreSync(late),
+        fix: restoreSync(facts, late),
       });
     },
   },
@@ -113,11 +126,12 @@ export const DURABILITY_RULES: readonly Rule<ClusterFacts>[] = [
     id: "BROKER_FAILURE_RISK",
     severity: "warning",
     check(facts) {
+      const lateIn = outOfSync(facts);
       // Where the replication factor itself leaves no spare, the rules on factors say so.
       const exposed = facts.snapshot.partitions.filter((partition) => {
         const { leader, isr } = partition;
         const atEdge = isr.length === minIsr(facts, partition) || isr.length === 1;
-        return leader !== null && atEdge && outOfSync(partition).length > 0;
+        return leader !== null && atEdge && lateIn(partition).length > 0;
       });
       const byBroker = new Map<BrokerId, Partition[]>();
       for (const partition of exposed) for (const id of partition.isr) addTo(byBroker, id, partition);
@@ -126,13 +140,14 @@ export const DURABILITY_RULES: readonly Rule<ClusterFacts>[] = [
       );
       return faultIf(lines, {
         message: `One more broker failing would stop ${counted(exposed.length, "partition")}.`,
-        fix: `Restart none of these brokers for now. ${restoreSync(exposed)}`,
+        fix: `Restart none of these brokers for now. ${restoreSync(facts, exposed)}`,
       });
     },
   },
   {
     id: "RACK_FAILURE_RISK",
     severity: "warning",
+    gap: needsRacks,
     check(facts) {
       if (!hasRacks(facts)) return undefined;
       const rackOf = new Map(facts.snapshot.brokers.map(({ id, rack }) => [id, rack]));
@@ -161,6 +176,7 @@ export const DURABILITY_RULES: readonly Rule<ClusterFacts>[] = [
   {
     id: "RACK_VIOLATION",
     severity: "warning",
+    gap: needsRacks,
     check(facts) {
       if (!hasRacks(facts)) return undefined;
       const uneven = [...topicsWhere(facts, facts.planner.breaksRackRule).values()].flat();

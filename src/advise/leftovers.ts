@@ -54,14 +54,24 @@ export const LEFTOVER_RULES: readonly Rule<ClusterFacts>[] = [
     check({ snapshot, live, repeated }) {
       if (!live || snapshot.partitions.some(isMoving)) return undefined;
       const orphans = live.throttles.filter(({ use }) => use === "leftover");
+      const { defaultRateKeys } = live;
+      const unsetDefaults = ["--entity-type", "brokers", "--entity-default", "--delete-config", defaultRateKeys.join()];
       return faultIf(
-        [...groupBy(orphans, ({ resource }) => `${resource.type} ${resource.name}`)].map(
-          ([owner, set]) => `${owner}: ${listed(set.map(({ key }) => key))}`,
-        ),
+        [
+          ...(defaultRateKeys.length > 0 ? [`the default broker: ${listed(defaultRateKeys)}`] : []),
+          ...[...groupBy(orphans, ({ resource }) => `${resource.type} ${resource.name}`)].map(
+            ([owner, set]) => `${owner}: ${listed(set.map(({ key }) => key))}`,
+          ),
+        ],
         {
           message: "Throttles are set although nothing is moving. They can keep a restarted broker from catching up.",
           fix: "Clear them, unless they are meant to stay.",
-          commands: [commandLine(repeated, "kafka-reassign-partitions", "--clear-throttles")],
+          commands: [
+            ...(orphans.length > 0 ? [commandLine(repeated, "kafka-reassign-partitions", "--clear-throttles")] : []),
+            ...(defaultRateKeys.length > 0
+              ? [commandLine(repeated, "kafka-configs", "--alter", ...unsetDefaults)]
+              : []),
+          ],
         },
       );
     },

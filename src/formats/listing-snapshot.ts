@@ -18,11 +18,13 @@ export function snapshotOfListing(
   const seemDown = listing.liveBrokers ? new Set() : brokersThatSeemDown(listing, overwide, answering);
   const topicsThat = (mark: keyof ListedTopic): string[] =>
     [...listing.topics].filter(([, topic]) => topic[mark]).map(([name]) => name);
+  const minIsrs = new Map([...listing.topics].flatMap(([name, { minIsr }]) => (minIsr ? [[name, minIsr]] : [])));
   const snapshot = {
     partial: listing.isPartial || undefined,
     brokers: ascending(ids).map((id) => ({ id, live: listing.liveBrokers?.has(id) ?? !seemDown.has(id) })),
     partitions: listed.map(toPartition),
     rackBoundTopics: topicsThat("isRackBound"),
+    minIsrs: minIsrs.size > 0 ? minIsrs : undefined,
     factorSettings: {},
   };
 

@@ -22,6 +22,7 @@ export interface ListedPartition extends PartitionRef {
 export interface ListedTopic {
   readonly partitions: Map<number, ListedPartition>;
   heading?: { readonly line: number; readonly partitionCount: number };
+  minIsr?: number;
   isRackBound?: boolean;
   isBeingDeleted?: boolean;
 }

@@ -63,6 +63,8 @@ function readHeading(listing: Listing, { line, pieces }: PrintedRecord): boolean
   const [, name, count] = HEADING.exec(tightened(whole.slice(0, 1000))) ?? [];
   if (name === undefined) return false;
   const topic = listing.addHeading(name, Number(count), line);
+  const [, minIsr] = /[:,\s]min\.insync\.replicas=(\d{1,5})/.exec(whole) ?? [];
+  if (minIsr) topic.minIsr = Number(minIsr);
   topic.isRackBound ||= whole.includes("confluent.placement.constraints={");
   topic.isBeingDeleted ||= /MarkedForDeletion: ?true/.test(whole);
   return true;

@@ -45,6 +45,8 @@ export interface Snapshot {
   readonly partitions: readonly Partition[];
   /** Topics with `confluent.placement.constraints`, whose replicas may only move within their rack. */
   readonly rackBoundTopics: readonly string[];
+  /** By topic, where a listing shows `min.insync.replicas`. */
+  readonly minIsrs?: ReadonlyMap<string, number>;
   /** The replication factors that brokers give to topics they create. */
   readonly factorSettings: Readonly<Partial<Record<(typeof FACTOR_SETTINGS)[number], number>>>;
 }

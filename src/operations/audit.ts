@@ -146,9 +146,12 @@ async function readConfigs(
     described.flat().flatMap(({ resource, entries }) => entries.map(({ value }) => [resource.name, Number(value)])),
   );
   const throttles = await judgeThrottles(session, { brokers: session.live, topics }, await cluster.listReassignments());
+  const dirsOf = async (id: BrokerId) =>
+    [id, (await unlessUnavailable(cluster.describeLogDirs(id, []))) ?? []] as const;
   const live: LiveFacts = {
     throttles: throttles.filter(({ value }) => value !== null),
     defaultRateKeys: await defaultRateKeys(admin),
+    logDirs: new Map(await Promise.all(session.live.map(dirsOf))),
     brokerConfigs: new Map(await Promise.all(session.live.map(read))),
     // Hosted clusters often keep quotas to themselves.
     quotas: await admin.describeQuotas().catch((error: unknown) => {

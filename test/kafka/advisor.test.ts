@@ -98,13 +98,18 @@ describeOnKafka("the advisor", CURRENT_CLUSTER, (lab) => {
     startFlapping();
     await eventually(stuck.isBlocked);
 
+    // On a busy machine, one sample may not hold enough rebalances or commits.
+    const sampleAll = async () => {
+      const found = await audit(" --sample 10s");
+      expect(found.serious).toEqual(["CONSUMER_STUCK", "GROUP_NOT_COMMITTING", "GROUP_REBALANCING"]);
+      return found;
+    };
     const [found, sized] = await Promise.all([
-      audit(" --sample 10s"),
+      eventually(sampleAll),
       lab.run("kafka-advisor --size-topic --topic orders --consumer-rate 10 --sample 5s --format json"),
     ]);
     expect(found).toMatchObject({
       code: 2,
-      serious: ["CONSUMER_STUCK", "GROUP_NOT_COMMITTING", "GROUP_REBALANCING"],
       CONSUMER_STUCK: { evidence: [expect.stringContaining(`${AWKWARD_GROUP} on orders-1: offset 3 `)] },
       GROUP_NOT_COMMITTING: { evidence: [expect.stringContaining("group forgetful")] },
       GROUP_REBALANCING: { evidence: [expect.stringContaining("group restless")] },

@@ -73,7 +73,31 @@ test("the printed command removes a dead broker", async () => {
   expect((await audit(world)).ids).toEqual([]);
 });
 
+test.each([
+  [[900, 100], ["LOG_DIR_NEARLY_FULL"]],
+  [[700, 100], []],
+])("a broker's disks with %j GB of 1,000 in use give %j", async (usedGb, ids) => {
+  const intercept = async (call, perform) => {
+    const answer = await perform();
+    if (call !== "describeLogDirs") return answer;
+    return usedGb.map((used, at) => ({
+      ...answer[0],
+      path: `/d${at}`,
+      replicas: at === 0 ? answer[0].replicas : [],
+      volume: { totalBytes: 1e12, usableBytes: 1e12 - used * 1e9 },
+    }));
+  };
+  expect((await audit(new World().usualTopics(), "", { intercept })).ids).toEqual(ids);
+});
+
 describe("throttles and moves", () => {
+  test("a rate on the default broker is an orphan too, with a command of its own", async () => {
+    expect((await audit(new World().usualTopics(), "", { defaults: [RATE] })).THROTTLE_ORPHANED).toMatchObject({
+      evidence: [`the default broker: ${RATE}`],
+      commands: [expect.stringMatching(`^kafka-configs .* --entity-default --delete-config ${RATE}$`)],
+    });
+  });
+
   test("a throttle is an orphan only while nothing moves", async () => {
     const [still, moving] = [new World().usualTopics(), midMove()];
     for (const world of [still, moving]) world.setConfig("broker", 5, RATE, "1000");

@@ -109,6 +109,26 @@ describe("a snapshot", () => {
     expect(unchecked).not.toContain("CONSUMER_STUCK");
   });
 
+  const listing = (configs: string, replicas: string, isr: string, observers = "") =>
+    scratchFile(
+      "topics.txt",
+      `Topic: orders\tPartitionCount: 1\tReplicationFactor: 3\tConfigs: ${configs}\n` +
+        `\tTopic: orders\tPartition: 0\tLeader: 1\tReplicas: ${replicas}\tIsr: ${isr}\tOffline: \tObservers: ${observers}\n`,
+    );
+
+  test("a listing's own min ISR counts before --min-isr, and its lack of racks is said", async () => {
+    const own = await audit(listing("retention.ms=5,min.insync.replicas=3", "1,2,3", "1,2,3"));
+    expect(own.FACTOR_AT_MIN_ISR.evidence).toEqual(["orders: replication factor 3, min.insync.replicas=3"]);
+    expect(own.not_checked.flatMap(({ ids }) => ids)).toContain("RACK_FAILURE_RISK");
+    expect((await audit(listing("", "1,2,3", "1,2,3"))).code).toBe(0);
+  });
+
+  test("an observer is not a late replica", async () => {
+    const constrained = await audit(listing("confluent.placement.constraints={}", "1,2,3", "1,2", "3"), "");
+    expect(constrained.code).toBe(0);
+    expect(constrained.not_checked.flatMap(({ ids }) => ids)).toContain("UNDER_REPLICATED");
+  });
+
   test("thousands of faults give a page", async () => {
     const file = makeSnapshotFile({ brokers: 30, racks: 3, partitions: 5000, rackBlind: true });
     const { stdout, code } = await advise(`--cluster --min-isr 2 --snapshot ${scratchFile("cluster.json", file)}`);

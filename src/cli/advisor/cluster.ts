@@ -48,7 +48,10 @@ export async function auditCluster(run: Run): Promise<Audit> {
 
 async function observe(run: Run, request: MoveRequest): Promise<Observed & { connection?: ConnectionSettings }> {
   const { flags, context, console } = run;
-  if (flags.snapshot !== undefined) return { ...(await surveyFor(run, request)), minIsrOf: () => flags.minIsr };
+  if (flags.snapshot !== undefined) {
+    const survey = await surveyFor(run, request);
+    return { ...survey, minIsrOf: (topic) => survey.snapshot.minIsrs?.get(topic) ?? flags.minIsr };
+  }
   // The state topic is read more than once, and one complaint about it is enough.
   const said = new Set<string>();
   const reporter = {

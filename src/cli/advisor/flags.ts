@@ -65,7 +65,7 @@ export function addFlags(command: Command): Command {
   }
   return command
     .addOption(
-      valueFlag("--min-isr <count>", "with --snapshot: the topics' min.insync.replicas", (text) =>
+      valueFlag("--min-isr <count>", "min.insync.replicas, where --snapshot does not show it", (text) =>
         parseWholeNumber(text, 1, 32_767),
       ),
     )
