@@ -114,7 +114,10 @@ export function testClusterContract(subjectOf: () => Subject, { major }: { major
     }
     const entries = (broker: number) => Array.from({ length: 3000 }, (_, p) => `${p}:${broker}`).join();
     await set(1, ref, entries(1));
-    expect(await change("append", entries(2))).toEqual(["INVALID_CONFIG"]);
+    // Kafka 3.9 calls this an unknown server error.
+    expect(await cluster.alterConfigs([{ ...ref, operation: "append", value: entries(2) }])).toMatchObject([
+      { error: { retriable: false } },
+    ]);
     await set(1, ref, "*");
     expect(await change("append", "0:1")).toEqual(["INVALID_CONFIG"]);
   });
