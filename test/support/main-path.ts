@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { createTopic, eventually, fill, readKeys, startTraffic } from "./clients.ts";
 import { scratchFile } from "./scratch.ts";
@@ -13,6 +14,8 @@ export const ORDERS = [
   [2, 3, 4],
 ];
 export const ORDER_BYTES = 6 * MIB;
+/** A broker divides by the age of its oldest sample, so one left by an earlier test would allow a burst. */
+const QUOTA_WINDOW_MS = 12_000;
 
 export async function loadOrders(lab: Lab, bytesEach = ORDER_BYTES) {
   await createTopic(lab.kafka, "orders", ORDERS, { "min.insync.replicas": 2 });
@@ -23,6 +26,7 @@ export async function loadOrders(lab: Lab, bytesEach = ORDER_BYTES) {
 export function testMainPath(lab: Lab, { cordons }: { cordons: boolean }) {
   test("a broker is removed under traffic: nothing is lost, outrun or left behind", async () => {
     const { kafka } = lab;
+    const meterEmptied = sleep(QUOTA_WINDOW_MS);
     await loadOrders(lab);
     await createTopic(
       kafka,
@@ -40,6 +44,7 @@ export function testMainPath(lab: Lab, { cordons }: { cordons: boolean }) {
     const planPath = scratchFile("plan.json");
     const throttle = 2 * MIB;
 
+    await meterEmptied;
     const stopTraffic = await startTraffic(kafka, "orders", ORDERS.length);
     const stopIsr = lab.watch(async () =>
       Math.min(...(await lab.partitions()).filter((p) => !p.topic.startsWith("_b")).map(({ isr }) => isr.length)),
