@@ -1,0 +1,75 @@
+import type { Finding } from "./errors.ts";
+import type { BrokerRemoval, OperationStatus, Phase } from "./operation.ts";
+import type { BrokerId } from "./partition.ts";
+import type { Balance } from "./plan.ts";
+import type { Broker } from "./snapshot.ts";
+
+/** What the self-balancing service shows of itself, and what it can be asked. HTTP needs nothing else of it. */
+
+export type BalancerStatus = "STARTING" | "ENABLED" | "DISABLED" | "ERROR";
+export type UnevenLoadStatus = "STARTING" | "BALANCING" | "BALANCED" | "BALANCING_FAILED" | "DISABLED" | "ABORTED";
+
+export interface UnevenLoad {
+  readonly status: UnevenLoadStatus;
+  readonly updatedAt?: string;
+  readonly error?: string;
+}
+
+/** An operation that has begun, whoever asked for it. */
+export interface Task {
+  readonly id: string;
+  readonly kind: "remove" | "heal" | "fill" | "relieve" | "balance" | "other";
+  /** Those removed, healed, filled or relieved. */
+  readonly brokerIds: readonly BrokerId[];
+  /** Why, in a sentence. */
+  readonly reason: string;
+  readonly phase: Phase;
+  readonly error?: string;
+  readonly partitions: number;
+  readonly bytes: number;
+  readonly createdAt: string;
+  readonly updatedAt: string;
+}
+
+export interface SettingInForce {
+  /** With its prefix. */
+  readonly key: string;
+  readonly value: string;
+  readonly source: "default" | "file" | "live";
+}
+
+export interface BalancerView {
+  /** Undefined until the cluster has answered once. */
+  readonly clusterId?: string;
+  readonly status: BalancerStatus;
+  readonly error?: Finding;
+  /** A standby shows the leader's work. */
+  readonly leads: boolean;
+  readonly dryRun: boolean;
+  /** False once the service has stopped making its rounds. */
+  readonly alive: boolean;
+  readonly checkedAt?: string;
+  readonly unevenLoad: UnevenLoad;
+  readonly previousUnevenLoad?: UnevenLoad;
+  readonly brokers: readonly Broker[];
+  readonly balance?: Balance;
+  /** What it sees and will not act on, such as a rack that is gone. */
+  readonly findings: readonly Finding[];
+  readonly running?: OperationStatus;
+  /** Newest first, the running one included. */
+  readonly tasks: readonly Task[];
+  readonly removals: readonly BrokerRemoval[];
+  readonly exclusions: readonly { readonly brokerId: BrokerId; readonly reason: string }[];
+  readonly settings: readonly SettingInForce[];
+}
+
+/** A refusal is an OperatorError. Each request resolves once it is on record, and the view shows it. */
+export interface Balancer {
+  /** From memory, so that it answers while the cluster does not. */
+  view(): BalancerView;
+  removeBrokers(ids: readonly BrokerId[], options: { shutDown: boolean }): Promise<void>;
+  exclude(ids: readonly BrokerId[], reason: string): Promise<void>;
+  include(ids: readonly BrokerId[]): Promise<void>;
+  /** By full key; null deletes. */
+  alterSettings(changes: ReadonlyMap<string, string | null>): Promise<void>;
+}
