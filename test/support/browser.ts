@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { chromium, type Page } from "playwright-core";
+import { type Browser, chromium, type Page } from "playwright-core";
 import { afterAll, beforeAll, describe, onTestFinished } from "vitest";
 
 const executablePath = ["chromium", "chromium-browser", "google-chrome"]
@@ -12,7 +12,7 @@ export function describeInChromium(title: string, body: (newPage: () => Promise<
   if (!executablePath && process.env.CI === "true") throw new Error("The browser tests need chromium on PATH.");
   if (!executablePath) console.error(`Skipped, since no chromium is on PATH: ${title}`);
   describe.runIf(executablePath)(`${title}, in Chromium`, () => {
-    let browser;
+    let browser: Browser;
     beforeAll(async () => {
       // Chromium would otherwise look up its maker's hosts at every start.
       const args = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
