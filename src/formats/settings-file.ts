@@ -1,22 +1,25 @@
-import { closest, distance } from "fastest-levenshtein";
-import { type Finding, OperatorError } from "../model/errors.ts";
-import { DEFAULT_SETTINGS, SETTING_PARSERS, SETTING_PREFIX, type Settings } from "../model/settings.ts";
-import { InvalidValue } from "../model/units.ts";
+import type { Finding } from "../model/errors.ts";
+import {
+  checkSetting,
+  resemblesSetting,
+  type SettingLayers,
+  settingKey,
+  settingsInForce,
+} from "../model/setting-layers.ts";
+import { DEFAULT_SETTINGS, SETTING_PREFIX, type Settings } from "../model/settings.ts";
 import { parseProperties, SETTINGS_LIMIT_BYTES } from "./properties.ts";
 import { plainText } from "./terminal-text.ts";
 import { badFile, readText, type Source } from "./text-file.ts";
 import { isYamlPath, parseYaml } from "./yaml-text.ts";
 
-const FULL_KEYS = [...SETTING_PARSERS.keys()].map((key) => SETTING_PREFIX + key);
-const MOST_TYPOS = 3;
 const DEEPEST_NESTING = 12;
 
 /** The defaults, then the file, then each `--override`. A server.properties may hold any other keys. */
 export async function readSettings(
   path: string | undefined,
   overrides: ReadonlyMap<string, string>,
-): Promise<{ settings: Settings; warnings: Finding[] }> {
-  let settings = DEFAULT_SETTINGS;
+): Promise<{ settings: Settings; layers: SettingLayers; warnings: Finding[] }> {
+  const file: [string, string][] = [];
   const warnings: Finding[] = [];
   if (path !== undefined) {
     const pairs = [...(await readPairs({ flag: "--config", path }))];
@@ -26,26 +29,27 @@ export async function readSettings(
           code: "SETTINGS_IGNORED",
           message: `${path}: ${key}=${value} lifts a limit that always holds here, so the default applies.`,
         });
-      else if (parserOf(key) || distance(key, nearestKey(key)) <= MOST_TYPOS)
-        settings = { ...settings, ...parseSetting(path, key, value) };
+      else if (settingKey(key) || resemblesSetting(key)) file.push(checkSetting(path, key, value));
     }
-    const ignored = pairs.map(([key]) => key).filter((key) => key.startsWith(SETTING_PREFIX) && !parserOf(key));
+    const ignored = pairs.map(([key]) => key).filter((key) => key.startsWith(SETTING_PREFIX) && !settingKey(key));
     if (ignored.length > 0)
       warnings.push({
         code: "SETTINGS_IGNORED",
         message: `${path} has balancer settings that have no effect here:`,
         details: ignored,
       });
-    else if (!pairs.some(([key]) => parserOf(key)))
+    else if (!pairs.some(([key]) => settingKey(key)))
       warnings.push({ code: "NO_SETTINGS", message: `${path} has no ${SETTING_PREFIX}* setting.` });
   }
-  for (const [key, value] of overrides) settings = { ...settings, ...parseSetting("--override", key, value) };
-  return { settings, warnings: [...warnings, ...idleExclusions(settings)] };
+  const override = [...overrides].map(([key, value]) => checkSetting("--override", key, value));
+  const layers = { file: Object.fromEntries(file), override: Object.fromEntries(override) };
+  const { settings } = settingsInForce(layers);
+  return { settings, layers, warnings: [...warnings, ...idleExclusions(settings)] };
 }
 
 /** Confluent's -1 (no throttle) and -2 (an automatic one), and more replicas than a broker is ever given here. */
 function isConfluentOnly(key: string, value: string): boolean {
-  if (!parserOf(key)) return false;
+  if (!settingKey(key)) return false;
   if (key.endsWith("throttle.bytes.per.second")) return value === "-1" || value === "-2";
   return key.endsWith("max.replicas") && Number(value) > DEFAULT_SETTINGS.maxReplicasPerBroker;
 }
@@ -79,32 +83,4 @@ function flatten(source: Source, node: unknown, path: readonly string[]): [strin
   if (path.length > DEEPEST_NESTING) throw badFile(source, `it is nested more than ${DEEPEST_NESTING} deep`);
   if (typeof node !== "object" || node === null || Array.isArray(node)) return [[path.join("."), String(node ?? "")]];
   return Object.entries(node).flatMap(([key, child]) => flatten(source, child, [...path, key]));
-}
-
-function parserOf(key: string): ReturnType<typeof SETTING_PARSERS.get> {
-  return SETTING_PARSERS.get(key.startsWith(SETTING_PREFIX) ? key.slice(SETTING_PREFIX.length) : key);
-}
-
-function nearestKey(key: string): string {
-  return closest(key.startsWith("confluent") ? key : SETTING_PREFIX + key, FULL_KEYS);
-}
-
-function parseSetting(origin: string, key: string, value: string): Partial<Settings> {
-  const parse = parserOf(key);
-  if (!parse)
-    throw new OperatorError({
-      code: "UNKNOWN_SETTING",
-      message: `${origin}: there is no setting ${key}.`,
-      next: `Did you mean ${nearestKey(key)}?`,
-    });
-  try {
-    return parse(value);
-  } catch (error) {
-    if (!(error instanceof InvalidValue)) throw error;
-    const hint = value.includes("#") ? " A comment must have a line of its own." : "";
-    throw new OperatorError({
-      code: "BAD_SETTING",
-      message: `${origin}: ${key}=${value} is invalid: ${error.message}.${hint}`,
-    });
-  }
 }

@@ -35,7 +35,7 @@ export interface SettingInForce {
   /** With its prefix. */
   readonly key: string;
   readonly value: string;
-  readonly source: "default" | "file" | "live";
+  readonly source: "default" | "file" | "live" | "override";
 }
 
 export interface BalancerView {

@@ -21,6 +21,7 @@ export function emptyState(): State {
     scriptUndo: {},
     racks: {},
     configKeys: {},
+    settings: {},
   };
 }
 
@@ -60,6 +61,7 @@ export function startedMoves({ earlier = [], rounds, started }: Operation): Move
 function applyRequest(state: State, request: Request, at: string): void {
   const running = runningOperation(state);
   if (request.type === "note-throttles") applyUndo(state.scriptUndo, request);
+  else if (request.type === "settings") applySettings(state, request.changes);
   else if (request.type === "submit") {
     if (!running) submit(state, request.operation, at);
   } else if (running?.id === request.operationId) {
@@ -87,6 +89,11 @@ function submit(state: State, { moves, ...submission }: Submission, at: string):
   if (kind === "remove-brokers") state.latestRemoval = brokerIds;
   for (const brokerId of brokerIds)
     state.removals[brokerId] = { brokerId, phase: "submitted", emptied: false, shutdown, updatedAt: at };
+}
+
+function applySettings(state: State, changes: Readonly<Record<string, string | null>>): void {
+  const merged = Object.entries({ ...state.settings, ...changes });
+  state.settings = Object.fromEntries(merged.flatMap(([key, value]) => (value === null ? [] : [[key, value]])));
 }
 
 function applyUndo(

@@ -108,6 +108,8 @@ const request = z.discriminatedUnion("type", [
     auto: autoThrottle.optional(),
   }),
   z.object({ type: z.literal("pause"), operationId: z.string(), paused: z.boolean() }),
+  /** By full key; null deletes. */
+  z.object({ type: z.literal("settings"), changes: z.record(z.string(), z.string().nullable()) }),
   z.object({ type: z.literal("note-throttles"), saved: z.array(undo).readonly(), settled: strings }),
 ]);
 
@@ -167,6 +169,8 @@ export const stateSchema = z.object({
   racks: byBroker(z.string()),
   /** The names, never the values, of a leaving broker's own configs, read while it was up. */
   configKeys: byBroker(strings),
+  /** The live `confluent.balancer.*` settings, by full key. */
+  settings: z.record(z.string(), z.string()).default({}),
 });
 
 const entry = z.discriminatedUnion("type", [
