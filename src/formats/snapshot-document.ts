@@ -32,6 +32,7 @@ const brokerSchema = z.object(
     other_bytes: amount.nullish(),
     unregistered: flag.nullish(),
     excluded: flag.nullish(),
+    demoted: flag.nullish(),
     cordoned: flag.nullish(),
     offline_log_dirs: list(text).nullish(),
   },
@@ -102,6 +103,7 @@ function toBroker(broker: z.infer<typeof brokerSchema>): Broker {
     otherBytes: broker.other_bytes ?? undefined,
     unregistered: broker.unregistered ?? undefined,
     excluded: broker.excluded ?? undefined,
+    demoted: broker.demoted ?? undefined,
     cordoned: broker.cordoned ?? undefined,
     offlineLogDirs: broker.offline_log_dirs ?? undefined,
   };

@@ -12,6 +12,7 @@ export function formatSnapshot(snapshot: Snapshot): string {
       disk_bytes: broker.diskBytes,
       other_bytes: broker.otherBytes || undefined,
       excluded: broker.excluded || undefined,
+      demoted: broker.demoted || undefined,
       cordoned: broker.cordoned || undefined,
       unregistered: broker.unregistered || undefined,
       offline_log_dirs: broker.offlineLogDirs?.length ? broker.offlineLogDirs : undefined,

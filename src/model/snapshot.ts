@@ -8,7 +8,9 @@ export interface Broker {
   readonly unregistered?: boolean;
   /** Marked in our state as taking no new replicas. */
   readonly excluded?: boolean;
-  /** Every log directory is cordoned in Kafka itself. */
+  /** Marked in our state as leading nothing that another replica can lead. */
+  readonly demoted?: boolean;
+  /** Every log directory is cordoned in Kafka itself, and no operation of ours would lift that. */
   readonly cordoned?: boolean;
   readonly offlineLogDirs?: readonly string[];
   readonly diskBytes?: number;

@@ -10,6 +10,7 @@ import { DEFAULT_SETTINGS } from "../model/settings.ts";
 import { brokersPhrase, counted, linesByTopic, operationCommand } from "../model/words.ts";
 import { emptyState, runningOperation } from "../state/fold.ts";
 import type { Journal } from "../state/lease.ts";
+import { areCordonsDue } from "../state/marks.ts";
 import type { Operation, State } from "../state/records.ts";
 import { unloggedJournal } from "../state/unlogged-journal.ts";
 import { syncCordons } from "./cordons.ts";
@@ -89,6 +90,7 @@ export async function revertOperation(env: Environment, journal: Journal, ids: r
   await syncCordons(env, journal);
   const { aim } = await revertMoves(env, journal, running ? latestMoves(running) : []);
   if (running && aim === "cancel") await journal.write({ type: "phase", phase: "cancelled" });
+  if (areCordonsDue(journal.state)) await syncCordons(env, journal);
 }
 
 /** Each partition's newest move, from the order that it had at first: a cordon may have kept an earlier round from restoring that. */

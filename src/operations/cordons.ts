@@ -1,26 +1,82 @@
 import { liveIds, throwIfRejected } from "../model/cluster.ts";
 import { unique, without } from "../model/collections.ts";
 import { brokerResource, CORDON_KEY, changeTo, configName, ownValue } from "../model/configs.ts";
-import { ClusterError } from "../model/errors.ts";
+import { ClusterError, OperatorError } from "../model/errors.ts";
 import type { BrokerId } from "../model/partition.ts";
+import { brokersOf } from "../model/plan.ts";
 import { runningOperation } from "../state/fold.ts";
 import type { Journal } from "../state/lease.ts";
+import { areCordonsDue } from "../state/marks.ts";
+import type { State } from "../state/records.ts";
 import type { Environment } from "./environment.ts";
 
 const EVERY_DIRECTORY = "*";
 const READ_BACK_TRIES = 150;
 const READ_BACK_PAUSE_MS = 30;
+const WATCH_MS = 1000;
+
+const lastSync = new WeakMap<Journal, Promise<unknown>>();
+
+/** The brokers to cordon, where Kafka can. */
+export function wantedCordons(state: State): BrokerId[] {
+  const operation = runningOperation(state);
+  // A broker that is down cannot be uncordoned, so that is done just before it is stopped.
+  const stopping = operation?.phase === "stopping" ? operation.brokerIds : [];
+  const byOperator = Object.keys(state.exclusions).map(Number);
+  // Kafka refuses every replica list that names a cordoned broker, so an exclusion would even block a repair.
+  const inTheWay = byOperator.length > 0 ? unique(operation?.rounds.at(-1)?.flatMap(brokersOf) ?? []) : [];
+  return without(unique([...state.excluded, ...without(byOperator, inTheWay)]), stopping);
+}
+
+/** Runs a lease holder's work, and meanwhile follows the exclusions that others ask for. */
+export async function keepingCordons<T>(env: Environment, journal: Journal, work: () => Promise<T>): Promise<T> {
+  const done = new AbortController();
+  let lastMessage: string | undefined;
+  const syncIfDue = async (): Promise<void> => {
+    try {
+      if (areCordonsDue(journal.state)) await syncCordons(env, journal);
+    } catch (error) {
+      if (!(error instanceof OperatorError)) throw error;
+      if (error.message !== lastMessage)
+        env.reporter.warn({ code: "CORDONS_NOT_SET", message: `The cordons are not up to date. ${error.message}` });
+      lastMessage = error.message;
+    }
+  };
+  const watch = async (): Promise<void> => {
+    while (!done.signal.aborted) {
+      await env.clock.sleep(WATCH_MS, done.signal);
+      await syncIfDue();
+    }
+  };
+  const watching = watch();
+  // A failure is thrown below, once the work has ended.
+  watching.catch(() => undefined);
+  try {
+    return await work();
+  } finally {
+    done.abort();
+    await watching;
+  }
+}
 
 /**
  * Makes the live brokers' cordons match the exclusions on record. That covers setting one, lifting it, and clearing
  * one that an id has inherited from a broker that was stopped while cordoned.
  */
-export async function syncCordons(env: Environment, journal: Journal): Promise<void> {
+export function syncCordons(env: Environment, journal: Journal): Promise<void> {
+  // One at a time, or the second could take our cordon for the operator's.
+  const synced = (lastSync.get(journal) ?? Promise.resolve()).then(() => syncNow(env, journal));
+  lastSync.set(
+    journal,
+    synced.catch(() => undefined),
+  );
+  return synced;
+}
+
+async function syncNow(env: Environment, journal: Journal): Promise<void> {
   const { state } = journal;
-  const operation = runningOperation(state);
-  // A broker that is down cannot be uncordoned, so that is done just before it is stopped.
-  const stopping = operation?.phase === "stopping" ? operation.brokerIds : [];
-  const wanted = (await env.cluster.canCordon()) ? without(state.excluded, stopping) : [];
+  const asked = state.cordonsAsked;
+  const wanted = (await env.cluster.canCordon()) ? wantedCordons(state) : [];
   const ours = Object.values(state.undo).filter(({ key }) => key === CORDON_KEY);
   const live = liveIds(await env.cluster.describeBrokers());
 
@@ -44,6 +100,7 @@ export async function syncCordons(env: Environment, journal: Journal): Promise<v
       await journal.write({ type: "intent", started: [], saved: [], settled: [configName(ref)] });
     }
   }
+  if (asked > state.cordonsSynced) await journal.write({ type: "cordons-synced", asked });
 }
 
 async function readCordon({ cluster }: Environment, id: BrokerId): Promise<string | null> {

@@ -7,7 +7,7 @@ import { brokersPhrase, counted } from "../model/words.ts";
 import { runningOperation } from "../state/fold.ts";
 import { LeaseLost } from "../state/lease.ts";
 import { revertOperation } from "./cancel.ts";
-import { syncCordons } from "./cordons.ts";
+import { keepingCordons, syncCordons } from "./cordons.ts";
 import { drain } from "./drain.ts";
 import { patiently, persistently } from "./environment.ts";
 import { isHalted, type Job, operationOf, shutdownModeOf, tidyUp, waitOutPause } from "./job.ts";
@@ -18,7 +18,11 @@ import { runRound } from "./round.ts";
  * The lease holder's work on the running operation. Each pass starts from what is on record and on the cluster, so a
  * passing fault and a crash resume alike.
  */
-export async function drive(job: Job): Promise<void> {
+export function drive(job: Job): Promise<void> {
+  return keepingCordons(job.env, job.journal, () => driveOperation(job));
+}
+
+async function driveOperation(job: Job): Promise<void> {
   const { env, journal } = job;
   const { id, kind, brokerIds } = operationOf(journal);
   const isRunning = (): boolean => runningOperation(journal.state)?.id === id;

@@ -6,6 +6,7 @@ import type { BrokerId } from "../model/partition.ts";
 import { DEFAULT_SETTINGS } from "../model/settings.ts";
 import { listed, operationCommand } from "../model/words.ts";
 import { runningOperation } from "../state/fold.ts";
+import { areCordonsDue, isExcluded } from "../state/marks.ts";
 import type { State } from "../state/records.ts";
 import type { StateLog } from "../state/state-log.ts";
 import { syncCordons } from "./cordons.ts";
@@ -19,9 +20,7 @@ export function owedKeysOf(state: State, id: BrokerId): string[] {
   return Object.values(state.undo)
     .filter(
       ({ resource, key }) =>
-        resource.type === "broker" &&
-        resource.name === String(id) &&
-        !(key === CORDON_KEY && state.excluded.includes(id)),
+        resource.type === "broker" && resource.name === String(id) && !(key === CORDON_KEY && isExcluded(state, id)),
     )
     .map(({ key }) => key)
     .sort();
@@ -48,12 +47,12 @@ export function warnOfLeftovers({ reporter }: Environment, state: State): void {
 
 /** For a command that has nothing else to do. */
 export async function clearLeftovers(env: Environment, log: StateLog): Promise<void> {
-  if (brokersOwed(log.state).length === 0) return;
+  if (brokersOwed(log.state).length === 0 && !areCordonsDue(log.state)) return;
   const live = liveIds(await env.cluster.describeBrokers());
   await underLease(
     env,
     log,
-    (state) => brokersOwed(state).some((id) => live.includes(id)),
+    (state) => areCordonsDue(state) || brokersOwed(state).some((id) => live.includes(id)),
     (journal) =>
       persistently(env, async () => {
         const { throttleBytesPerSec } = journal.state.operation ?? DEFAULT_SETTINGS;

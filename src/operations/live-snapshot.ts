@@ -18,23 +18,27 @@ export async function snapshotOf(
   { leaving, rebalance, reopens }: PlanOptions,
 ): Promise<Snapshot> {
   const capacities = capacitiesOf(scan);
-  const remembered = (id: BrokerId): Pick<Broker, "rack" | "excluded"> => ({
+  const isLeaving = (id: BrokerId): boolean =>
+    !reopens?.includes(id) && states.some(({ excluded }) => excluded.includes(id));
+  const remembered = (id: BrokerId): Pick<Broker, "rack" | "excluded" | "demoted"> => ({
     rack: states.map(({ racks }) => racks[id]).find((rack) => rack !== undefined),
-    excluded: !reopens?.includes(id) && states.some(({ excluded }) => excluded.includes(id)),
+    excluded: isLeaving(id) || states.some(({ exclusions }) => id in exclusions),
+    demoted: states.some(({ demoted }) => demoted.includes(id)),
   });
   const listed = scan.brokers.map(({ id, rack, live }): Broker => {
     const dirs = scan.logDirs.get(id) ?? [];
     const online = dirs.filter(({ offline }) => !offline);
-    const { excluded } = remembered(id);
-    // A cordon of ours that a reused id has inherited is lifted before anything moves.
-    const inheritedCordon =
-      !excluded && states[0]?.undo[configName({ resource: brokerResource(id), key: CORDON_KEY })] !== undefined;
+    const { excluded, demoted } = remembered(id);
+    // Ours are lifted before anything moves: an exclusion's where it is in the way, and one that a reused id inherited.
+    const undo = states[0]?.undo[configName({ resource: brokerResource(id), key: CORDON_KEY })];
+    const isLifted = !isLeaving(id) && undo !== undefined && undo.before !== "*";
     return {
       id,
       rack,
       live,
       excluded,
-      cordoned: online.length > 0 && online.every(({ cordoned }) => cordoned) && !inheritedCordon,
+      demoted,
+      cordoned: online.length > 0 && online.every(({ cordoned }) => cordoned) && !isLifted,
       offlineLogDirs: dirs.filter(({ offline }) => offline).map(({ path }) => path),
       ...capacities.get(id),
     };

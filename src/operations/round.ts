@@ -7,6 +7,7 @@ import { byPartitionName, partitionName } from "../model/partition.ts";
 import { addedBy, type Move } from "../model/plan.ts";
 import { formatDuration } from "../model/units.ts";
 import { brokersThat, counted, linesByTopic } from "../model/words.ts";
+import { syncCordons } from "./cordons.ts";
 import { deadAfterMsOf, isHalted, type Job, mayReplan, operationOf, runMoves } from "./job.ts";
 import { lowerMinIsr } from "./own-topics.ts";
 import { planAround } from "./replan.ts";
@@ -64,6 +65,7 @@ export async function runRound(job: Job): Promise<void> {
     if (added.length === 0 && !isRemoval)
       shortfall = { ...finding, next: "No other broker could take them. Run this again once it is back." };
     await journal.write({ type: "planned", moves: [...kept, ...added] });
+    await syncCordons(env, journal);
   }
   if (shortfall) throw new OperatorError(shortfall);
   if (stuck.length === 0) return;

@@ -54,7 +54,7 @@ export function fillObstacles(site: Site): Finding[] {
 export function whyClosed({ id, live, excluded }: Broker): string {
   if (!live) return `broker ${id} is down`;
   if (excluded)
-    return `broker ${id} is excluded by a removal; lift that with kafka-remove-brokers ${brokerFlag([id])} --cancel`;
+    return `broker ${id} is excluded; lift that with kafka-rebalance-cluster --include ${id}, or for a removal with kafka-remove-brokers ${brokerFlag([id])} --cancel`;
   return `broker ${id} is cordoned; lift that with kafka-configs --alter --entity-type brokers --entity-name ${id} --delete-config cordoned.log.dirs`;
 }
 

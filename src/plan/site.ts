@@ -1,7 +1,7 @@
 import { groupBy } from "../model/collections.ts";
 import type { OperationName } from "../model/operation.ts";
 import { type BrokerId, isOwnTopic } from "../model/partition.ts";
-import type { GoalName } from "../model/plan.ts";
+import { DEFAULT_GOALS, DEFAULT_TOLERANCE_PERCENT, type GoalName } from "../model/plan.ts";
 import type { Settings } from "../model/settings.ts";
 import { type Broker, isMoving, type Partition, type Snapshot } from "../model/snapshot.ts";
 
@@ -30,6 +30,20 @@ export interface PlanOptions {
   readonly asGiven?: boolean;
   /** Set in a rollback: the brokers whose exclusion is lifted first. */
   readonly reopens?: readonly BrokerId[];
+}
+
+/** With no flag given: nothing leaves, and nothing is levelled. */
+export function plainOptions(settings: Settings): PlanOptions {
+  return {
+    leaving: [],
+    settings,
+    goals: DEFAULT_GOALS,
+    tolerancePercent: DEFAULT_TOLERANCE_PERCENT,
+    isExcluded: () => false,
+    rackAware: true,
+    allowFewerRacks: false,
+    skipOffline: false,
+  };
 }
 
 export function operationNameOf({ leaving, asGiven, reopens }: PlanOptions): OperationName {

@@ -3,6 +3,7 @@ import { configName } from "../model/configs.ts";
 import { isRunningPhase, isSameOperation } from "../model/operation.ts";
 import { partitionName } from "../model/partition.ts";
 import type { Move } from "../model/plan.ts";
+import { applyExclusion, clearMarks } from "./marks.ts";
 import type { Change, Operation, Request, State, StateRecord, Submission, Undo } from "./records.ts";
 
 /** A repeat comes from a retry, so within moments of the original. */
@@ -17,6 +18,10 @@ export function emptyState(): State {
     removals: {},
     latestRemoval: [],
     excluded: [],
+    exclusions: {},
+    cordonsAsked: 0,
+    cordonsSynced: 0,
+    demoted: [],
     undo: {},
     scriptUndo: {},
     racks: {},
@@ -62,6 +67,7 @@ function applyRequest(state: State, request: Request, at: string): void {
   const running = runningOperation(state);
   if (request.type === "note-throttles") applyUndo(state.scriptUndo, request);
   else if (request.type === "settings") applySettings(state, request.changes);
+  else if (request.type === "exclude" || request.type === "include") applyExclusion(state, request, at);
   else if (request.type === "submit") {
     if (!running) submit(state, request.operation, at);
   } else if (running?.id === request.operationId) {
@@ -132,7 +138,17 @@ function applyChange(state: State, change: Change, at: string): void {
       for (const id of change.brokerIds.filter((id) => state.excluded.includes(id)))
         endExclusion(state, id, "cancelled", at);
       break;
+    case "cordons-synced":
+      state.cordonsSynced = Math.max(state.cordonsSynced, change.asked);
+      break;
+    case "demote":
+      state.demoted = unique([...state.demoted, ...change.brokerIds]);
+      break;
+    case "restore":
+      state.demoted = without(state.demoted, change.brokerIds);
+      break;
     case "unregistered":
+      clearMarks(state, change.brokerId);
       endExclusion(state, change.brokerId, "removed", at);
       break;
     case "facts":
@@ -147,6 +163,8 @@ function enterPhase(state: State, operation: Operation, change: Extract<Change, 
   operation.error = change.error;
   operation.updatedAt = at;
   operation.shutdown = change.shutdown ?? operation.shutdown;
+  // The cordons that stood in the way of its moves are due back.
+  if (!isRunningPhase(change.phase) && Object.keys(state.exclusions).length > 0) state.cordonsAsked++;
   for (const brokerId of operation.brokerIds) {
     const earlier = state.removals[brokerId];
     // Of several brokers, one that was down may have been unregistered already.

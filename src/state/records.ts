@@ -107,6 +107,8 @@ const request = z.discriminatedUnion("type", [
     bytesPerSec: z.number().positive(),
     auto: autoThrottle.optional(),
   }),
+  z.object({ type: z.literal("exclude"), brokerIds, reason: z.string() }),
+  z.object({ type: z.literal("include"), brokerIds }),
   z.object({ type: z.literal("pause"), operationId: z.string(), paused: z.boolean() }),
   /** By full key; null deletes. */
   z.object({ type: z.literal("settings"), changes: z.record(z.string(), z.string().nullable()) }),
@@ -127,6 +129,9 @@ const change = z.discriminatedUnion("type", [
   z.object({ type: z.literal("intent"), started: strings, saved: z.array(undo).readonly(), settled: strings }),
   z.object({ type: z.literal("exclude"), brokerIds }),
   z.object({ type: z.literal("include"), brokerIds }),
+  z.object({ type: z.literal("cordons-synced"), asked: z.int() }),
+  z.object({ type: z.literal("demote"), brokerIds }),
+  z.object({ type: z.literal("restore"), brokerIds }),
   z.object({ type: z.literal("shutdown"), stage: shutdownStage }),
   z.object({ type: z.literal("unregistered"), brokerId }),
   z.object({ type: z.literal("facts"), racks: byBroker(z.string()), configKeys: byBroker(strings) }),
@@ -161,7 +166,14 @@ export const stateSchema = z.object({
     z.object({ brokerId, phase, emptied: z.boolean(), shutdown, error: z.string().optional(), updatedAt: z.string() }),
   ),
   latestRemoval: brokerIds,
+  /** By a removal. */
   excluded: z.array(brokerId),
+  /** By an operator. */
+  exclusions: byBroker(z.object({ reason: z.string(), since: z.string() })).default(() => ({})),
+  /** How often the cordons have needed another look, and how many of those times a lease holder has dealt with. */
+  cordonsAsked: z.int().default(0),
+  cordonsSynced: z.int().default(0),
+  demoted: brokerIds.default([]),
   /** By config name. An entry stays until the config is seen to be back, however long its broker is down. */
   undo: z.record(z.string(), undo),
   /** The same for a plain `--execute`, which holds no lease. Only `--verify` and its like put these back. */

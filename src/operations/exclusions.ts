@@ -1,0 +1,150 @@
+import { liveIds } from "../model/cluster.ts";
+import { without } from "../model/collections.ts";
+import { OperatorError } from "../model/errors.ts";
+import type { ExclusionChange } from "../model/marks.ts";
+import type { BrokerId } from "../model/partition.ts";
+import { DEFAULT_SETTINGS, type Settings } from "../model/settings.ts";
+import type { Snapshot } from "../model/snapshot.ts";
+import { brokersThat, operationCommand } from "../model/words.ts";
+import { plainOptions, Site } from "../plan/site.ts";
+import { summarizePlan } from "../plan/summary.ts";
+import { runningOperation } from "../state/fold.ts";
+import { areCordonsDue } from "../state/marks.ts";
+import type { Request, State } from "../state/records.ts";
+import type { StateLog } from "../state/state-log.ts";
+import { syncCordons, wantedCordons } from "./cordons.ts";
+import { type Environment, patiently, persistently } from "./environment.ts";
+import { snapshotOf } from "./live-snapshot.ts";
+import { readyStateTopic } from "./own-topics.ts";
+import { scanCluster } from "./scan.ts";
+import { offeringStateFile, openState, type StateStore, statesOf } from "./state-store.ts";
+import { goneBrokers } from "./survey.ts";
+import { underLease } from "./take-lease.ts";
+
+export interface ExclusionOptions {
+  readonly dryRun?: boolean;
+  /** For a state topic that has yet to be created. */
+  readonly settings?: Settings;
+}
+
+export const DEFAULT_EXCLUSION_REASON = "excluded by an operator";
+
+/**
+ * Keeps new replicas off brokers until they are included again. Returns once the lease holder, or else this process,
+ * has set the cordons. A service may call it too, as long as it goes on with `keepingCordons` or `syncCordons`.
+ */
+export async function excludeBrokers(
+  env: Environment,
+  ids: readonly BrokerId[],
+  reason: string,
+  { dryRun = false, settings = DEFAULT_SETTINGS }: ExclusionOptions = {},
+): Promise<ExclusionChange> {
+  const store = await openState(env, (await env.cluster.describeBrokers()).clusterId);
+  const snapshot = await patiently(env, () => readBrokers(env, store, ids, settings));
+  refuseExclusion(snapshot, ids);
+  const changed = ids.filter((id) => !(id in store.log.state.exclusions));
+  if (!dryRun) {
+    const site = new Site(snapshot, plainOptions(settings));
+    const { brokers } = summarizePlan({ site, moves: [], targets: new Map() }, settings.throttleBytesPerSec);
+    const others = snapshot.brokers.map((broker) => (ids.includes(broker.id) ? { ...broker, excluded: true } : broker));
+    if (!env.openStateFile)
+      await readyStateTopic(env, new Site({ ...snapshot, brokers: others }, site.options), brokers);
+    await record(env, store.log, { type: "exclude", brokerIds: ids, reason });
+  }
+  return changeOf(env, store.log.state, "exclude", ids, changed, dryRun);
+}
+
+/** Lifts an operator's exclusion. That of a removal is lifted only by cancelling it. */
+export async function includeBrokers(
+  env: Environment,
+  ids: readonly BrokerId[],
+  { dryRun = false }: ExclusionOptions = {},
+): Promise<ExclusionChange> {
+  const store = await openState(env, (await env.cluster.describeBrokers()).clusterId);
+  const { log, shared } = store;
+  const changed = ids.filter((id) => id in log.state.exclusions);
+  const scan = await patiently(env, () => scanCluster(env.cluster));
+  await goneBrokers(env, scan, statesOf(store), without(ids, changed));
+  for (const state of statesOf(store)) refuseLeaving(state, ids);
+  const elsewhere = ids.filter((id) => shared && id in shared.exclusions);
+  if (elsewhere.length > 0) {
+    throw new OperatorError({
+      code: "EXCLUDED_IN_STATE_TOPIC",
+      message: `${brokersThat(elsewhere, "is", "are")} excluded in the state topic, which a state file cannot change.`,
+      next: "Run this without --state-file.",
+    });
+  }
+  // Also with nothing to lift: a broker that was down at the time has kept its cordon.
+  const isOnRecord = changed.length > 0 || log.state.cordonsAsked > 0;
+  if (!dryRun && isOnRecord) await record(env, log, { type: "include", brokerIds: ids });
+  return changeOf(env, log.state, "include", ids, changed, dryRun);
+}
+
+async function readBrokers(
+  env: Environment,
+  store: StateStore,
+  ids: readonly BrokerId[],
+  settings: Settings,
+): Promise<Snapshot> {
+  const scan = await scanCluster(env.cluster);
+  // With no record to excuse them, ids that Kafka does not know are refused.
+  await goneBrokers(env, scan, [], ids);
+  return snapshotOf(env.cluster, scan, statesOf(store), plainOptions(settings));
+}
+
+export function refuseExclusion({ brokers }: Snapshot, ids: readonly BrokerId[]): void {
+  if (brokers.some(({ id, live, excluded, cordoned }) => live && !excluded && !cordoned && !ids.includes(id))) return;
+  throw new OperatorError({
+    code: "NO_BROKER_LEFT",
+    message: "That would leave no live broker open to new replicas, so no topic could be created.",
+    next: "Exclude fewer brokers, or first include others with kafka-rebalance-cluster --include.",
+  });
+}
+
+function refuseLeaving(state: State, ids: readonly BrokerId[]): void {
+  const running = runningOperation(state)?.brokerIds ?? [];
+  const leaving = ids.filter((id) => state.excluded.includes(id) || running.includes(id));
+  if (leaving.length === 0) return;
+  const brokerIds = leaving.some((id) => running.includes(id)) ? running : leaving;
+  throw new OperatorError({
+    code: "BEING_REMOVED",
+    message: `${brokersThat(leaving, "is", "are")} being removed, and must stay closed to new replicas.`,
+    next: `To give up the removal, run ${operationCommand({ brokerIds }, "cancel")}.`,
+  });
+}
+
+async function record(env: Environment, log: StateLog, request: Request): Promise<void> {
+  const { cordonsAsked } = await offeringStateFile(patiently(env, () => log.request(request)));
+  const quiet: Environment = {
+    ...env,
+    // Were this the holder's own id, the claim would take the lease from under it.
+    self: { ...env.self, id: `${env.self.id}-cordons`, service: false },
+    reporter: { note: () => undefined, progress: () => undefined, warn: (finding) => env.reporter.warn(finding) },
+  };
+  await underLease(
+    quiet,
+    log,
+    ({ cordonsSynced }) => cordonsSynced < cordonsAsked,
+    (journal) => persistently(env, () => syncCordons(env, journal)),
+  );
+}
+
+async function changeOf(
+  { cluster, signal }: Environment,
+  state: State,
+  action: ExclusionChange["action"],
+  brokerIds: readonly BrokerId[],
+  changed: readonly BrokerId[],
+  dryRun: boolean,
+): Promise<ExclusionChange> {
+  const down = without(brokerIds, liveIds(await cluster.describeBrokers()));
+  return {
+    action,
+    brokerIds,
+    changed,
+    canCordon: await cluster.canCordon(),
+    down,
+    deferred: action === "exclude" && !dryRun ? without(brokerIds, [...wantedCordons(state), ...down]) : [],
+    finished: !dryRun && !(signal.aborted && areCordonsDue(state)),
+  };
+}
