@@ -7,6 +7,7 @@ import { ScriptError } from "../model/script-error.ts";
 import { alterEntity } from "./configs/alter.ts";
 import { describeEffective, describeQuotas, describeResources } from "./configs/describe.ts";
 import { addConfigsFlags, type ConfigsFlags, type ConfigsInvocation } from "./configs/flags.ts";
+import { settingsStore } from "./configs/settings-store.ts";
 import { checkUsage, entityOf, quotaPartsOf, selectionOf } from "./configs/usage.ts";
 import { type CommandDefinition, EXIT, type ExitCode } from "./context.ts";
 import type { GivenFlag } from "./drop-in/arguments.ts";
@@ -18,6 +19,7 @@ Examples, each with --bootstrap-server localhost:9092:
   kafka-configs --alter --topic orders --add-config retention.ms=86400000 --dry-run
   kafka-configs --alter --user etl --add-config producer_byte_rate=10MB
   kafka-configs --alter --user etl --add-config SCRAM-SHA-512 --password-env ETL_PASSWORD
+  kafka-configs --alter --broker-defaults --add-config confluent.balancer.enable=true
   kafka-configs --describe --effective --user etl --client loader
   kafka-configs --apply quotas.yaml --check`;
 
@@ -37,7 +39,7 @@ export const configs: CommandDefinition = defineScript<ConfigsFlags>({
 
 async function act(invocation: ConfigsInvocation, admin: ConfigAdmin): Promise<ExitCode> {
   const { flags, given, context, console } = invocation;
-  const place = { admin, clock: context.clock, reporter: console };
+  const place = { admin, settings: settingsStore(invocation), clock: context.clock, reporter: console };
   const selection = selectionOf(given);
   if (
     flags.bootstrapController &&

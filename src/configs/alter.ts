@@ -1,9 +1,10 @@
 import { throwIfRejected } from "../model/cluster.ts";
 import { without } from "../model/collections.ts";
-import type { Change } from "../model/config-change.ts";
+import { type Change, isPending } from "../model/config-change.ts";
 import { type Edit, isQuotaEntity } from "../model/entities.ts";
 import { ClusterError } from "../model/errors.ts";
 import { ScriptError } from "../model/script-error.ts";
+import { partOffSettings, writeSettings } from "./balancer-settings.ts";
 import { nearestKey } from "./broker-keys.ts";
 import { type Current, changesOf, keysOf, readCurrent } from "./changes.ts";
 import { send, untilChangesShow, type Workplace } from "./commit.ts";
@@ -13,6 +14,17 @@ import { ifReadable, nothingToDelete, warningsAbout, withinPatience } from "./wa
 
 /** `--alter` of configs or quotas. Resolves to the changes, or to undefined where the old values cannot be read. */
 export async function alter(place: Workplace, written: Edit, dryRun: boolean): Promise<Change[] | undefined> {
+  const parted = await partOffSettings(place, [written]);
+  const { edits, settings } = parted;
+  if (settings.some(isPending)) await place.settings.checkMayWrite();
+  const changes = edits[0] ? await alterInKafka(place, edits[0], dryRun) : [];
+  if (!dryRun) await writeSettings(place, parted);
+  for (const change of settings.filter(({ before, after }) => before === null && after === null))
+    place.reporter.warn(nothingToDelete(change, new Map()));
+  return changes && [...changes, ...settings];
+}
+
+async function alterInKafka(place: Workplace, written: Edit, dryRun: boolean): Promise<Change[] | undefined> {
   const { admin, clock, reporter } = place;
   const edit = prepared(written, (message) => reporter.note(message));
   const { entity } = edit;

@@ -1,10 +1,11 @@
 import type { Rejection } from "../model/cluster.ts";
-import { groupBy } from "../model/collections.ts";
+import { groupBy, without } from "../model/collections.ts";
 import type { ConfigAdmin } from "../model/config-admin.ts";
-import type { Change, Difference } from "../model/config-change.ts";
+import { type Change, type Difference, isPending } from "../model/config-change.ts";
 import { compareText, type Edit, entityId, isResource } from "../model/entities.ts";
 import { type ClusterError, type Finding, OperatorError } from "../model/errors.ts";
 import type { Quota } from "../model/quotas.ts";
+import { type Parted, partOffSettings, writeSettings } from "./balancer-settings.ts";
 import { readBrokerKeys } from "./broker-keys.ts";
 import { type Current, changesOf, currentOfQuotas, currentOfResources, editsFor } from "./changes.ts";
 import { send, untilChangesShow, type Workplace } from "./commit.ts";
@@ -22,14 +23,17 @@ export interface ApplyRequest {
 }
 
 /** A difference, and the edits that remove it. These hold the secrets, so only the difference may be shown. */
-export interface Proposal {
+export interface Proposal extends Parted {
   readonly difference: Difference;
-  readonly edits: readonly Edit[];
 }
 
 /** Only reads. */
-export async function propose({ admin, clock, reporter }: Workplace, request: ApplyRequest): Promise<Proposal> {
-  const declared = request.declared.map((edit) => prepared(edit, () => undefined));
+export async function propose(place: Workplace, request: ApplyRequest): Promise<Proposal> {
+  const { admin, clock, reporter } = place;
+  const parted = await partOffSettings(place, request.declared);
+  const settings = parted.settings.filter(isPending);
+  if (settings.length > 0 && !request.checkOnly) await place.settings.checkMayWrite();
+  const declared = parted.edits.map((edit) => prepared(edit, () => undefined));
   const [quotas, configs, brokerKeys] = await Promise.all([
     admin.describeQuotas(),
     readDeclaredResources(admin, declared),
@@ -54,16 +58,23 @@ export async function propose({ admin, clock, reporter }: Workplace, request: Ap
   const warnings = await warningsAbout(changes, new Outlook(admin, edits, current), clock);
   for (const warning of [...misspelt, ...warnings]) reporter.warn(warning);
   return {
-    difference: { changes, leftAlone: [...leftAlone], unnamed: request.prune ? [] : changesOf(unnamed, current) },
+    difference: {
+      changes: [...changes, ...settings],
+      leftAlone: [...leftAlone],
+      unnamed: request.prune ? [] : changesOf(unnamed, current),
+    },
     edits,
+    settings,
   };
 }
 
-export async function carryOut(place: Workplace, { difference, edits }: Proposal): Promise<void> {
+export async function carryOut(place: Workplace, proposal: Proposal): Promise<void> {
+  const { difference, edits, settings } = proposal;
   const rejections = await send(place.admin, edits, "write");
   const rest = rejections.length < edits.length ? "The other changes were made. " : "";
   refuseIfAny(rejections, `${rest}Run the command again to see what is left.`);
-  await untilChangesShow(place, difference.changes, edits);
+  await writeSettings(place, proposal);
+  await untilChangesShow(place, without(difference.changes, settings), edits);
 }
 
 /** Each quota key that is set in the cluster and that the edits do not name, as an edit that deletes it. */

@@ -2,6 +2,7 @@ import { isByteRate } from "../model/config-change.ts";
 import { CORDON_KEY, MIN_ISR_KEY, RATE_KEYS } from "../model/configs.ts";
 import type { Entity, EntityName } from "../model/entities.ts";
 import { CLIENT_QUOTA_KEYS, IP_QUOTA_KEYS } from "../model/quotas.ts";
+import { settingKey } from "../model/setting-layers.ts";
 import { formatRate } from "../model/units.ts";
 import { counted } from "../model/words.ts";
 import { definitionOf, didYouMean, suggestBrokerKey, topicKeyOf } from "./broker-keys.ts";
@@ -20,6 +21,7 @@ const unknownKey: Check = async ({ key, action }, outlook) => {
   if (definitionOf(keys, key)) return undefined;
   const meant = suggestBrokerKey(keys, key);
   let next = meant && didYouMean(key, meant);
+  if (settingKey(key)) next = `Did you mean ${settingKey(key)}?`;
   if (key === CORDON_KEY) next = "Cordoning needs Kafka 4.3.";
   if ([...CLIENT_QUOTA_KEYS, ...IP_QUOTA_KEYS].includes(key))
     next = "It is a quota: set it with --user, --client or --ip.";

@@ -5,13 +5,23 @@ import { type Change, isPending } from "../model/config-change.ts";
 import { type Edit, entityId, isQuotaEntity } from "../model/entities.ts";
 import { ClusterError } from "../model/errors.ts";
 import type { Reporter } from "../model/progress.ts";
+import type { SettingChanges, SettingValues } from "../model/setting-layers.ts";
 import { didYouMean, nearestKey } from "./broker-keys.ts";
 import { type Current, changesOf, editsFor, readCurrent } from "./changes.ts";
 import { ifReadable } from "./warnings.ts";
 
+/** The balancer's live settings. */
+export interface SettingsStore {
+  read(): Promise<SettingValues>;
+  /** Refuses a user who lacks an ACL for `write`. */
+  checkMayWrite(): Promise<void>;
+  write(changes: SettingChanges): Promise<void>;
+}
+
 /** What the jobs of this layer are handed. */
 export interface Workplace {
   readonly admin: ConfigAdmin;
+  readonly settings: SettingsStore;
   readonly clock: Clock;
   readonly reporter: Reporter;
 }

@@ -1,6 +1,7 @@
 import type { Finding } from "../model/errors.ts";
 import {
   checkSetting,
+  idleExclusions,
   resemblesSetting,
   type SettingLayers,
   settingKey,
@@ -52,21 +53,6 @@ function isConfluentOnly(key: string, value: string): boolean {
   if (!settingKey(key)) return false;
   if (key.endsWith("throttle.bytes.per.second")) return value === "-1" || value === "-2";
   return key.endsWith("max.replicas") && Number(value) > DEFAULT_SETTINGS.maxReplicasPerBroker;
-}
-
-/** Confluent takes these without a word, so they are not refused. */
-function idleExclusions({ excludedTopicNames, excludedTopicPrefixes }: Settings): Finding[] {
-  const odd = [...excludedTopicNames, ...excludedTopicPrefixes].filter((name) => /[^\w.-]/.test(name));
-  if (odd.length === 0) return [];
-  return [
-    {
-      code: "EXCLUDES_NOTHING",
-      message:
-        "No topic can be named like these in exclude.topic.names or exclude.topic.prefixes, so they keep none in place:",
-      details: odd,
-      next: "Write bare names with commas between: no quotes, patterns or comments.",
-    },
-  ];
 }
 
 async function readPairs(source: Source): Promise<Map<string, string>> {

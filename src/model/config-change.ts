@@ -2,6 +2,7 @@ import type { Synonym } from "./config-admin.ts";
 import { RATE_KEYS } from "./configs.ts";
 import type { Entity } from "./entities.ts";
 import { BYTE_RATE_KEYS } from "./quotas.ts";
+import { THROTTLE_KEY } from "./setting-layers.ts";
 
 /** One key of one entity, before and after an edit. It never holds a secret, so it may be shown. */
 export interface Change {
@@ -29,7 +30,7 @@ export interface Difference {
 export const LOG_DIR_RATE_KEY = "replica.alter.log.dirs.io.max.bytes.per.second";
 
 export function isByteRate(key: string): boolean {
-  return [...BYTE_RATE_KEYS, ...RATE_KEYS, LOG_DIR_RATE_KEY].includes(key);
+  return [...BYTE_RATE_KEYS, ...RATE_KEYS, LOG_DIR_RATE_KEY, THROTTLE_KEY].includes(key);
 }
 
 /** Whether it is known to make a difference. */

@@ -1,6 +1,6 @@
 import { closest, distance } from "fastest-levenshtein";
 import type { SettingInForce } from "./balancer.ts";
-import { OperatorError } from "./errors.ts";
+import { type Finding, OperatorError } from "./errors.ts";
 import { DEFAULT_SETTINGS, SETTING_PARSERS, SETTING_PREFIX, type Settings } from "./settings.ts";
 import { InvalidValue } from "./units.ts";
 
@@ -31,6 +31,7 @@ const FIELDS: ReadonlyMap<string, keyof Settings> = new Map(
   }).map(([key, field]) => [SETTING_PREFIX + key, field]),
 );
 
+export const THROTTLE_KEY = `${SETTING_PREFIX}throttle.bytes.per.second`;
 /** The topics that it shapes are made once, and one of them holds the live settings. */
 export const FILE_ONLY_KEY = `${SETTING_PREFIX}topic.replication.factor`;
 
@@ -105,6 +106,31 @@ export function checkLiveChanges(origin: string, changes: SettingChanges): Setti
   return checked;
 }
 
+/** Confluent takes these without a word, so they are not refused. */
+export function idleExclusions({ excludedTopicNames = [], excludedTopicPrefixes = [] }: Partial<Settings>): Finding[] {
+  const odd = [...excludedTopicNames, ...excludedTopicPrefixes].filter((name) => /[^\w.-]/.test(name));
+  if (odd.length === 0) return [];
+  return [
+    {
+      code: "EXCLUDES_NOTHING",
+      message:
+        "No topic can be named like these in exclude.topic.names or exclude.topic.prefixes, so they keep none in place:",
+      details: odd,
+      next: "Write bare names with commas between: no quotes, patterns or comments.",
+    },
+  ];
+}
+
+/** For keys that are set on the brokers themselves. */
+export function straySettings(keys: readonly string[]): Finding {
+  return {
+    code: "STRAY_SETTINGS",
+    message: "Another tool has set these on the brokers, which hide their values, so they have no effect:",
+    details: keys,
+    next: "Remove each with this kafka-configs --alter --delete-config, then set it again with --add-config.",
+  };
+}
+
 function knownKey(origin: string, key: string): string {
   const fullKey = settingKey(key);
   if (fullKey !== undefined) return fullKey;
@@ -129,7 +155,6 @@ function shortKey(key: string): string {
 }
 
 function nearestKey(key: string): string {
-  const words = key.split(".").length;
-  const hasPrefix = distance(key.slice(0, SETTING_PREFIX.length), SETTING_PREFIX) <= 2 * MOST_TYPOS && words > 2;
+  const hasPrefix = distance(key.slice(0, SETTING_PREFIX.length), SETTING_PREFIX) <= 2 * MOST_TYPOS;
   return closest(hasPrefix || key.startsWith("confluent") ? key : SETTING_PREFIX + key, FULL_KEYS);
 }

@@ -1,14 +1,20 @@
+import type { Acl, AclOperation } from "../model/acl.ts";
+import { OperatorError } from "../model/errors.ts";
 import { STATE_TOPIC } from "../model/partition.ts";
 import { DEFAULT_GOALS, DEFAULT_TOLERANCE_PERCENT } from "../model/plan.ts";
-import { checkLiveChanges, type SettingChanges } from "../model/setting-layers.ts";
+import { checkLiveChanges, type SettingChanges, type SettingValues } from "../model/setting-layers.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../model/settings.ts";
+import { listed } from "../model/words.ts";
 import { type PlanOptions, Site } from "../plan/site.ts";
 import { summarizePlan } from "../plan/summary.ts";
-import type { StateLog } from "../state/state-log.ts";
+import { StateLog } from "../state/state-log.ts";
 import { type Environment, patiently } from "./environment.ts";
 import { snapshotOf } from "./live-snapshot.ts";
+import { missingAclsFinding } from "./missing-acls.ts";
 import { readyStateTopic } from "./own-topics.ts";
 import { scanCluster } from "./scan.ts";
+
+const SERVICE_KEY = /\.(enable$|heal\.)/;
 
 /**
  * Checks the changes and puts them on record, where `log.state.settings` then shows them. `settings` says how the
@@ -25,6 +31,30 @@ export async function alterLiveSettings(
   if ([...checked].every(([key, value]) => (state.settings[key] ?? null) === value)) return;
   if (!env.openStateFile) await patiently(env, () => ensureStateTopic(env, settings));
   await patiently(env, () => log.request({ type: "settings", changes: Object.fromEntries(checked) }));
+}
+
+/** The three steps of `kafka-configs`, which has no `--state-file` to offer. */
+export async function readLiveSettings({ cluster, clock }: Environment): Promise<SettingValues> {
+  return (await new StateLog(cluster.openLog(STATE_TOPIC), clock).refresh()).settings;
+}
+
+export async function checkMayAlterSettings({ cluster }: Environment): Promise<void> {
+  const onTopic = (operation: AclOperation): Acl => ({ operation, topic: STATE_TOPIC });
+  const exists = (await cluster.describeTopics([STATE_TOPIC])).partitions.length > 0;
+  // Either way to create it will do. Its place is chosen from what the brokers hold.
+  const [creation, anyCreation] = [onTopic("Create"), { operation: "Create" } as const];
+  const toCreate: Acl[] = [creation, anyCreation, { operation: "Describe" }, { operation: "DescribeConfigs" }];
+  const missing = await cluster.missingAcls([onTopic("Write"), ...(exists ? [] : toCreate)]);
+  const lacking = missing.filter((acl) => acl !== anyCreation && (acl !== creation || missing.includes(anyCreation)));
+  if (lacking.length > 0) throw new OperatorError(missingAclsFinding(lacking));
+}
+
+export async function writeLiveSettings(env: Environment, changes: SettingChanges): Promise<void> {
+  const log = new StateLog(env.cluster.openLog(STATE_TOPIC), env.clock);
+  await alterLiveSettings(env, log, changes);
+  const forService = [...changes].flatMap(([key, value]) => (value !== null && SERVICE_KEY.test(key) ? key : []));
+  if (forService.length > 0 && !log.state.lease?.holder.service)
+    env.reporter.note(`Only kafka-balancer acts on ${listed(forService)}, and none is in charge of this cluster now.`);
 }
 
 /** Creates the state topic if it is missing, on the least loaded brokers that the rack rule allows. */

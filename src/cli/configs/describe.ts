@@ -1,22 +1,34 @@
 import { effectiveQuotas } from "../../configs/effective.ts";
 import { unlikelyName } from "../../configs/quota-checks.ts";
 import { about } from "../../configs/warnings.ts";
-import type { ConfigAdmin } from "../../model/config-admin.ts";
-import { compareText, DEFAULT_BROKER, entityPhrase, type QuotaEntity, type Resource } from "../../model/entities.ts";
+import type { Config, ConfigAdmin, Description } from "../../model/config-admin.ts";
+import {
+  compareText,
+  DEFAULT_BROKER,
+  entityId,
+  entityPhrase,
+  type QuotaEntity,
+  type Resource,
+} from "../../model/entities.ts";
 import type { Finding } from "../../model/errors.ts";
+import type { Reporter } from "../../model/progress.ts";
 import { typicalCaller } from "../../model/quotas.ts";
+import { straySettings } from "../../model/setting-layers.ts";
+import { SETTING_PREFIX } from "../../model/settings.ts";
 import { credentialsJson, effectiveJson, quotaJson, resourceJson } from "../../report/configs-json.ts";
 import { credentialsLine, effectiveLines, missingLine, quotaLine, resourceLines } from "../../report/configs-text.ts";
 import { scriptLines } from "../drop-in/script.ts";
 import type { ConfigsInvocation } from "./flags.ts";
+import { settingsAsConfigs } from "./settings-store.ts";
 import { quotaPartsOf, type Selection } from "./usage.ts";
 
 export async function describeResources(
-  { flags, console }: ConfigsInvocation,
+  invocation: ConfigsInvocation,
   admin: ConfigAdmin,
   { names }: Selection,
   resource: Resource,
 ): Promise<void> {
+  const { flags, console } = invocation;
   const { type, name } = resource;
   const all = flags.all ?? false;
   if (names.length > 1) console.warn({ code: "NAMES_IGNORED", message: "Only the first --entity-name is described." });
@@ -29,7 +41,14 @@ export async function describeResources(
     ...(await admin.names(type)).map((name) => ({ type, name })),
     ...(type === "brokers" ? [DEFAULT_BROKER] : []),
   ];
-  const descriptions = (await admin.describe(names.length > 0 ? [resource] : await everyOne()))
+  const resources = names.length > 0 ? [resource] : await everyOne();
+  const isDefaultBroker = (one: Resource): boolean => entityId(one) === entityId(DEFAULT_BROKER);
+  const [described, settings] = await Promise.all([
+    admin.describe(resources),
+    resources.some(isDefaultBroker) ? settingsAsConfigs(invocation, admin) : [],
+  ]);
+  const descriptions = described
+    .map((one) => (isDefaultBroker(one.resource) && !one.error ? withSettings(one, settings, console) : one))
     // A topic that was deleted since it was listed.
     .filter(({ error }) => names.length > 0 || error?.code !== "UNKNOWN_TOPIC_OR_PARTITION")
     .map(({ resource, configs, error }) => ({
@@ -45,6 +64,14 @@ export async function describeResources(
     () => scriptLines(shown.flatMap(({ resource, configs }) => resourceLines(resource, configs, all))),
   );
   if (failedAt >= 0) throw descriptions[failedAt]?.error;
+}
+
+/** A live setting takes the place of one that another tool has put on the brokers, whose value they hide. */
+function withSettings(description: Description, settings: readonly Config[], reporter: Reporter): Description {
+  const strays = description.configs.filter(({ key, sensitive }) => sensitive && key.startsWith(SETTING_PREFIX));
+  if (strays.length > 0) reporter.warn(straySettings(strays.map(({ key }) => key)));
+  const others = description.configs.filter(({ key }) => !settings.some((setting) => setting.key === key));
+  return { ...description, configs: [...others, ...settings] };
 }
 
 export async function describeQuotas(

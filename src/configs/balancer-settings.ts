@@ -1,0 +1,101 @@
+import type { Change } from "../model/config-change.ts";
+import { DEFAULT_BROKER, type Edit, entityId, entityPhrase } from "../model/entities.ts";
+import { OperatorError } from "../model/errors.ts";
+import {
+  checkLiveChanges,
+  idleExclusions,
+  parseValues,
+  resemblesSetting,
+  type SettingChanges,
+  settingKey,
+  THROTTLE_KEY,
+} from "../model/setting-layers.ts";
+import { SETTING_PREFIX } from "../model/settings.ts";
+import { formatRate } from "../model/units.ts";
+import { formatCount } from "../model/words.ts";
+import { keysOf, readCurrent } from "./changes.ts";
+import type { Workplace } from "./commit.ts";
+import { ifReadable } from "./warnings.ts";
+
+/** `confluent.balancer.*` keys look like defaults for all brokers, and are kept in the state topic instead. */
+
+export interface Parted {
+  /** For Kafka. */
+  readonly edits: readonly Edit[];
+  /** One for each setting that was named. */
+  readonly settings: readonly Change[];
+}
+
+const ON_DEFAULT_BROKER = "--entity-type brokers --entity-default";
+
+/** Checks the balancer's settings among the edits, and compares them with those on record. Only reads. */
+export async function partOffSettings(place: Workplace, written: readonly Edit[]): Promise<Parted> {
+  for (const edit of written) refuseOnOneBroker(edit);
+  const onDefault = written.find(({ entity }) => entityId(entity) === entityId(DEFAULT_BROKER));
+  const named = [...(onDefault?.values ?? [])].filter(([key]) => isMeantAsSetting(key));
+  if (!onDefault || named.length === 0) return { edits: written, settings: [] };
+
+  // What another tool has put on the brokers has no effect, and a deletion takes that away too.
+  const current = named.some(([, value]) => value === null)
+    ? await ifReadable(readCurrent(place.admin, [DEFAULT_BROKER]))
+    : undefined;
+  const isStray = ([key, value]: readonly [string, string | null]): boolean =>
+    value === null && keysOf(DEFAULT_BROKER, current ?? new Map()).includes(key);
+  const values = new Map([...onDefault.values].filter((pair) => !isMeantAsSetting(pair[0]) || isStray(pair)));
+  const edits = written.flatMap((edit) => (edit !== onDefault ? edit : values.size > 0 ? { ...edit, values } : []));
+  const ours = named.filter((pair) => !isStray(pair) || (place.admin.reachesBrokers && settingKey(pair[0])));
+  if (ours.length === 0) return { edits, settings: [] };
+
+  const wanted = checkLiveChanges("Nothing has changed", new Map(ours));
+  if (!place.admin.reachesBrokers)
+    throw new OperatorError({
+      code: "NEEDS_BROKERS",
+      message: "The balancer's settings are kept in a topic, which a controller cannot reach.",
+      next: "Connect to a broker with --bootstrap-server.",
+    });
+  advise(place, new Map(ours), wanted);
+  const live = await place.settings.read();
+  const settings = [...wanted].map(([key, after]): Change => {
+    const before = live[key] ?? null;
+    const action = before === after ? "none" : after === null ? "delete" : before === null ? "add" : "change";
+    return { entity: DEFAULT_BROKER, key, action, before, after, hidden: false };
+  });
+  return { edits, settings: settings.filter(({ key, action }) => action !== "none" || !values.has(key)) };
+}
+
+/** Last, since Kafka may yet refuse its part, while these have been checked. */
+export async function writeSettings({ settings: store }: Workplace, { edits, settings }: Parted): Promise<void> {
+  const pending = settings.filter(({ action }) => action !== "none");
+  if (pending.length === 0) return;
+  await store.write(new Map(pending.map(({ key, after }) => [key, after]))).catch((error: unknown) => {
+    if (!(error instanceof OperatorError) || edits.length === 0) throw error;
+    const message = "The other changes were made, but not those to the balancer's settings.";
+    throw new OperatorError([...error.findings, { code: "NOT_APPLIED", message, next: "Run the command again." }]);
+  });
+}
+
+/** A bare `disk.max.load` may be a plug-in's key, and only gets the warning of any unknown one. */
+function isMeantAsSetting(key: string): boolean {
+  return key.startsWith(SETTING_PREFIX) || (/^c/i.test(key) && resemblesSetting(key));
+}
+
+function refuseOnOneBroker({ entity, values }: Edit): void {
+  const key = [...values].find(([key, value]) => value !== null && isMeantAsSetting(key))?.[0];
+  if (key === undefined || entity.type !== "brokers" || entity.name === null) return;
+  throw new OperatorError({
+    code: "SETTING_IS_CLUSTER_WIDE",
+    message: `${key} holds for the whole cluster, and cannot be set on ${entityPhrase(entity)}. Nothing has changed.`,
+    next: `Set it with ${ON_DEFAULT_BROKER}, or in a file under brokers: <default>.`,
+  });
+}
+
+function advise({ reporter }: Workplace, given: SettingChanges, wanted: SettingChanges): void {
+  const set = Object.fromEntries([...wanted].flatMap(([key, value]) => (value === null ? [] : [[key, value]])));
+  const settings = parseValues(set);
+  const rate = settings.throttleBytesPerSec;
+  if (rate !== undefined && given.get(THROTTLE_KEY) !== String(rate))
+    reporter.note(
+      `${THROTTLE_KEY}=${given.get(THROTTLE_KEY)} is ${formatCount(rate)} bytes a second (${formatRate(rate)}), on each broker.`,
+    );
+  for (const finding of idleExclusions(settings)) reporter.warn(finding);
+}
