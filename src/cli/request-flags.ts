@@ -16,7 +16,7 @@ export async function requestWithoutPlan(
     const next = "Add --snapshot FILE, or leave it out: a live cluster gives its own sizes.";
     throw new OperatorError({ code: "USAGE", message: "--log-dirs only goes with --snapshot.", next });
   }
-  const { settings, warnings } = await readSettings(flags.config, flags.override ?? new Map());
+  const { settings, layers, warnings } = await readSettings(flags.config, flags.override ?? new Map());
   for (const finding of warnings) console.warn(finding);
   const matches = (topic: string, patterns: readonly RegExp[]): boolean =>
     patterns.some((pattern) => pattern.test(topic));
@@ -24,6 +24,7 @@ export async function requestWithoutPlan(
     planning: {
       leaving: [],
       settings,
+      given: layers,
       goals: flags.goals ?? DEFAULT_GOALS,
       tolerancePercent: flags.tolerance ?? DEFAULT_TOLERANCE_PERCENT,
       isExcluded: (topic) =>

@@ -30,7 +30,7 @@ export async function readSettings(
           code: "SETTINGS_IGNORED",
           message: `${path}: ${key}=${value} lifts a limit that always holds here, so the default applies.`,
         });
-      else if (settingKey(key) || resemblesSetting(key)) file.push(checkSetting(path, key, value));
+      else if (resemblesSetting(key)) file.push(checkSetting(path, key, value));
     }
     const ignored = pairs.map(([key]) => key).filter((key) => key.startsWith(SETTING_PREFIX) && !settingKey(key));
     if (ignored.length > 0)

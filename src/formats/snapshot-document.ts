@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { type BrokerId, partitionName } from "../model/partition.ts";
+import { checkSetting, resemblesSetting, type SettingValues } from "../model/setting-layers.ts";
 import { type Broker, FACTOR_SETTINGS, type Partition, type Snapshot, unlistedBrokerIds } from "../model/snapshot.ts";
 import { atLineOf } from "./document-lines.ts";
 import {
@@ -16,7 +17,7 @@ import {
   topicName,
   version,
 } from "./documents.ts";
-import { badFile, type Source } from "./text-file.ts";
+import { badFile, nameOf, type Source } from "./text-file.ts";
 
 const AN_OBJECT = "an object";
 
@@ -66,6 +67,13 @@ const snapshotSchema = z.object({
   broker_settings: z
     .object(Object.fromEntries(FACTOR_SETTINGS.map((key) => [key, index.optional()])), AN_OBJECT)
     .nullish(),
+  live_settings: z
+    .record(
+      z.string(),
+      z.union([z.string(), z.number(), z.boolean(), z.array(z.string())], "a setting's value"),
+      AN_OBJECT,
+    )
+    .nullish(),
 });
 
 /** Our own format, as parsed from JSON or YAML. */
@@ -91,7 +99,14 @@ export function snapshotOfDocument(source: Source, document: unknown): Snapshot 
     partitions,
     rackBoundTopics: file.rack_bound_topics ?? [],
     factorSettings: file.broker_settings ?? {},
+    liveSettings: file.live_settings ? checkedSettings(source, file.live_settings) : undefined,
   };
+}
+
+/** A key that is like none of ours may be a newer release's. */
+function checkedSettings(source: Source, values: Readonly<Record<string, unknown>>): SettingValues {
+  const ours = Object.entries(values).filter(([key]) => resemblesSetting(key));
+  return Object.fromEntries(ours.map(([key, value]) => checkSetting(nameOf(source), key, String(value))));
 }
 
 function toBroker(broker: z.infer<typeof brokerSchema>): Broker {

@@ -35,6 +35,7 @@ export function formatSnapshot(snapshot: Snapshot): string {
     partial: snapshot.partial,
     rack_bound_topics: snapshot.rackBoundTopics,
     broker_settings: snapshot.factorSettings,
+    live_settings: Object.keys(snapshot.liveSettings ?? {}).length > 0 ? snapshot.liveSettings : undefined,
   };
   const lines = (items: readonly object[]): string =>
     `[${items.map((item) => `\n${JSON.stringify(item)}`).join(",")}\n]`;

@@ -37,6 +37,7 @@ export const FILE_ONLY_KEY = `${SETTING_PREFIX}topic.replication.factor`;
 
 const FULL_KEYS = [...SETTING_PARSERS.keys()].map((key) => SETTING_PREFIX + key);
 const MOST_TYPOS = 3;
+const SHORTEST_BARE_KEY = 11;
 
 export function settingsInForce(layers: SettingLayers): { settings: Settings; inForce: SettingInForce[] } {
   let settings = DEFAULT_SETTINGS;
@@ -65,8 +66,11 @@ export function settingKey(key: string): string | undefined {
   return SETTING_PREFIX + (short === "max.replicas" ? "disk.max.replicas" : short);
 }
 
+/** A setting's key, or a slip of the pen for one. Without the prefix, a short word could be anyone's key. */
 export function resemblesSetting(key: string): boolean {
-  return distance(key, nearestKey(key)) <= MOST_TYPOS;
+  const nearest = nearestKey(key);
+  const bareTypos = key.length < SHORTEST_BARE_KEY ? 0 : MOST_TYPOS - 1;
+  return distance(key, nearest) <= MOST_TYPOS || distance(key, shortKey(nearest)) <= bareTypos;
 }
 
 /** Refuses an unknown key or a bad value. The value comes back as Kafka's tools would write it: no units, no brackets. */
@@ -119,6 +123,16 @@ export function idleExclusions({ excludedTopicNames = [], excludedTopicPrefixes 
       next: "Write bare names with commas between: no quotes, patterns or comments.",
     },
   ];
+}
+
+/** Whoever names a file expects its values. */
+export function overruledSettings({ file = {}, live = {}, override = {} }: SettingLayers): Finding[] {
+  const details = Object.entries(live).flatMap(([key, value]) =>
+    key in file && file[key] !== value && !(key in override) ? `${key}=${value}, not ${file[key]}` : [],
+  );
+  if (details.length === 0) return [];
+  const next = "For this run, --override KEY=VALUE wins over both. kafka-configs --delete-config removes a live one.";
+  return [{ code: "LIVE_SETTINGS_WIN", message: "Live settings take the place of those in the file:", details, next }];
 }
 
 /** For keys that are set on the brokers themselves. */

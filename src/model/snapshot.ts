@@ -49,6 +49,8 @@ export interface Snapshot {
   readonly rackBoundTopics: readonly string[];
   /** By topic, where a listing shows `min.insync.replicas`. */
   readonly minIsrs?: ReadonlyMap<string, number>;
+  /** The `confluent.balancer.*` settings that were changed live. */
+  readonly liveSettings?: Readonly<Record<string, string>>;
   /** The replication factors that brokers give to topics they create. */
   readonly factorSettings: Readonly<Partial<Record<(typeof FACTOR_SETTINGS)[number], number>>>;
 }

@@ -6,9 +6,11 @@ import { OperatorError } from "../model/errors.ts";
 import type { ShutdownMode } from "../model/operation.ts";
 import type { Move } from "../model/plan.ts";
 import type { Snapshot } from "../model/snapshot.ts";
+import { settingsOf } from "../plan/site.ts";
 import type { Journal } from "../state/lease.ts";
 import type { Operation, State } from "../state/records.ts";
 import type { Environment } from "./environment.ts";
+import { liveSettingsOf } from "./live-snapshot.ts";
 import type { MoveRequest } from "./request.ts";
 import { withTerms } from "./terms.ts";
 
@@ -63,21 +65,20 @@ export async function waitOutPause(job: Job): Promise<boolean> {
 /** Moves under the operation's current throttle, until they are done or the job is halted.  */
 export async function runMoves(job: Job, moves: readonly Move[]): Promise<ExecutionResult> {
   const { env, journal, request } = job;
-  const { settings, skipOffline } = request.planning;
+  const { skipOffline } = request.planning;
   // `sharesVolume` is set, either way, where the plan went by another size than the one that Kafka reports.
-  const maxDiskLoads = new Map(
-    withTerms(job.snapshot, operationOf(journal).terms)
-      .brokers.filter(({ sharesVolume }) => sharesVolume === undefined)
-      .map(({ id }) => [id, settings.maxDiskLoad]),
+  const measured = withTerms(job.snapshot, operationOf(journal).terms).brokers.filter(
+    ({ sharesVolume }) => sharesVolume === undefined,
   );
   const steer = (): Steering => {
+    const { maxDiskLoad } = settingsOf(request.planning, liveSettingsOf([journal.state, job.shared]));
     const { paused, throttleBytesPerSec, autoThrottle, terms } = operationOf(journal);
     return {
       aim: isHalted(job) ? "stop" : paused ? "pause" : "finish",
       throttleBytesPerSec,
       autoThrottle,
       skipOffline,
-      maxDiskLoads,
+      maxDiskLoads: new Map(measured.map(({ id }) => [id, maxDiskLoad])),
       maxMovesPerBroker: request.maxMovesPerBroker ?? terms?.maxMovesPerBroker,
       deadAfterMs: deadAfterMsOf(job),
       replans: mayReplan(operationOf(journal)),

@@ -1,11 +1,10 @@
 import type { Acl, AclOperation } from "../model/acl.ts";
 import { OperatorError } from "../model/errors.ts";
 import { STATE_TOPIC } from "../model/partition.ts";
-import { DEFAULT_GOALS, DEFAULT_TOLERANCE_PERCENT } from "../model/plan.ts";
 import { checkLiveChanges, type SettingChanges, type SettingValues } from "../model/setting-layers.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../model/settings.ts";
 import { listed } from "../model/words.ts";
-import { type PlanOptions, Site } from "../plan/site.ts";
+import { plainOptions, Site } from "../plan/site.ts";
 import { summarizePlan } from "../plan/summary.ts";
 import { StateLog } from "../state/state-log.ts";
 import { type Environment, patiently } from "./environment.ts";
@@ -60,16 +59,7 @@ export async function writeLiveSettings(env: Environment, changes: SettingChange
 /** Creates the state topic if it is missing, on the least loaded brokers that the rack rule allows. */
 export async function ensureStateTopic(env: Environment, settings: Settings): Promise<void> {
   if ((await env.cluster.describeTopics([STATE_TOPIC])).partitions.length > 0) return;
-  const options: PlanOptions = {
-    leaving: [],
-    settings,
-    goals: DEFAULT_GOALS,
-    tolerancePercent: DEFAULT_TOLERANCE_PERCENT,
-    isExcluded: () => false,
-    rackAware: true,
-    allowFewerRacks: false,
-    skipOffline: false,
-  };
+  const options = plainOptions(settings);
   const site = new Site(await snapshotOf(env.cluster, await scanCluster(env.cluster), [], options), options);
   const { brokers } = summarizePlan({ site, moves: [], targets: new Map() }, settings.throttleBytesPerSec);
   await readyStateTopic(env, site, brokers);

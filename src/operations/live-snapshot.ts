@@ -2,6 +2,7 @@ import { type Cluster, liveIds } from "../model/cluster.ts";
 import { unique } from "../model/collections.ts";
 import { brokerResource, CORDON_KEY, configName, topicResource } from "../model/configs.ts";
 import type { BrokerId } from "../model/partition.ts";
+import type { SettingValues } from "../model/setting-layers.ts";
 import { type Broker, FACTOR_SETTINGS, type Snapshot, unlistedBrokerIds } from "../model/snapshot.ts";
 import type { PlanOptions } from "../plan/site.ts";
 import type { State } from "../state/records.ts";
@@ -9,6 +10,11 @@ import { capacitiesOf } from "./capacity.ts";
 import type { Scan } from "./scan.ts";
 
 const PLACEMENT_KEY = "confluent.placement.constraints";
+
+/** Those of the state topic count under a state file too. */
+export function liveSettingsOf(states: readonly (State | undefined)[]): SettingValues {
+  return Object.assign({}, ...states.toReversed().map((state) => state?.settings));
+}
 
 /** A scan, with what the states remember and the configs that this plan will need. */
 export async function snapshotOf(
@@ -71,6 +77,7 @@ export async function snapshotOf(
     brokers: [...listed, ...unlisted],
     partitions: scan.partitions,
     rackBoundTopics: configs.filter(({ key }) => key === PLACEMENT_KEY).map(({ resource }) => resource.name),
+    liveSettings: liveSettingsOf(states),
     factorSettings: Object.fromEntries(
       configs.filter(({ key }) => key !== PLACEMENT_KEY).map(({ key, value }) => [key, Number(value)]),
     ),

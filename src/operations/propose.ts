@@ -3,6 +3,7 @@ import { type Finding, OperatorError } from "../model/errors.ts";
 import { isSameOperation } from "../model/operation.ts";
 import { byPartitionName, isOwnTopic, partitionName } from "../model/partition.ts";
 import type { BalanceReport, PlanSummary, SavedPlan } from "../model/plan.ts";
+import { overruledSettings } from "../model/setting-layers.ts";
 import type { Snapshot } from "../model/snapshot.ts";
 import { operationCommand, operationPhrase } from "../model/words.ts";
 import { brokerObstacles } from "../plan/obstacles.ts";
@@ -39,12 +40,17 @@ export interface LiveProposal extends Proposal {
 export function propose({ snapshot, warnings, busiestBytesPerSec }: Survey, request: MoveRequest): Proposal {
   const plan = planMoves(snapshot, request.planning, request.savedPlan);
   const pace = paceOf(
-    request.throttle ?? request.planning.settings.throttleBytesPerSec,
+    request.throttle ?? plan.site.options.settings.throttleBytesPerSec,
     busiestBytesPerSec ?? busiestReplicationRate(snapshot),
   );
   const summary = { ...summarizePlan(plan, pace.throttleBytesPerSec, request.maxMovesPerBroker), ...pace };
+  const overruled = overruledSettings({ ...request.planning.given, live: snapshot.liveSettings });
   const shortfalls = summary.balance && !request.savedPlan ? shortfallsOf(plan, summary.balance.levels) : [];
-  return { summary, warnings: [...warnings, ...plan.warnings, ...shortfalls], leftBehind: plan.leftBehind };
+  return {
+    summary,
+    warnings: [...warnings, ...overruled, ...plan.warnings, ...shortfalls],
+    leftBehind: plan.leftBehind,
+  };
 }
 
 /** How level the cluster is now. */
@@ -89,7 +95,7 @@ async function proposeOnCluster(env: Environment, request: MoveRequest): Promise
     const site = new Site(snapshot, { ...request.planning, rebalance: undefined });
     const { throttleBytesPerSec, autoThrottle } = running
       ? repace(running, request.throttle, survey.busiestBytesPerSec)
-      : paceOf(request.planning.settings.throttleBytesPerSec, 0);
+      : paceOf(site.options.settings.throttleBytesPerSec, 0);
     const summary = {
       ...summarizePlan({ site, moves: running?.rounds.at(-1) ?? [], targets: new Map() }, throttleBytesPerSec),
       autoThrottle,

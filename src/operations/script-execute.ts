@@ -81,7 +81,14 @@ export async function inspectPlan(session: Session, plan: SavedPlan, additional:
     unknowable: [],
   });
   const brokers = membership.brokers.map((broker) => ({ ...broker, ...capacities.get(broker.id) }));
-  const snapshot = { ...membership, brokers, partitions, rackBoundTopics: [], factorSettings: {} };
+  const snapshot = {
+    ...membership,
+    brokers,
+    partitions,
+    rackBoundTopics: [],
+    factorSettings: {},
+    liveSettings: session.log?.state.settings,
+  };
   remainingTargets(snapshot, plan);
   const placements = placementsOf(plan.moves);
   disks.checkPaths(placements);

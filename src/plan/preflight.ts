@@ -3,6 +3,7 @@ import { LOWEST_ACCURATE_THROTTLE, MIN_ISR_KEY } from "../model/configs.ts";
 import type { Finding } from "../model/errors.ts";
 import { type BrokerId, byPartitionName, partitionName } from "../model/partition.ts";
 import { addedBy, bytesCopiedBy, type Move } from "../model/plan.ts";
+import { settingsInForce } from "../model/setting-layers.ts";
 import { DEFAULT_SETTINGS } from "../model/settings.ts";
 import { isMoving, type Snapshot } from "../model/snapshot.ts";
 import { formatBytes, formatRate } from "../model/units.ts";
@@ -92,6 +93,7 @@ const racks: Check<Layout> = ({ snapshot, moves }) => {
 /** Replicas that leave are not set against those that arrive, since every copy begins at once. */
 const disks: Check = ({ snapshot, moves, storedBytes }) => {
   const partitions = byPartitionName(snapshot.partitions);
+  const { maxDiskLoad } = settingsInForce({ live: snapshot.liveSettings }).settings;
   const arriving = new Tally<BrokerId>();
   for (const move of moves) {
     const underWay = partitions.get(partitionName(move))?.adding ?? [];
@@ -99,7 +101,7 @@ const disks: Check = ({ snapshot, moves, storedBytes }) => {
   }
   const details = snapshot.brokers.flatMap(({ id, diskBytes, otherBytes = 0 }) => {
     const load = (otherBytes + (storedBytes.get(id) ?? 0) + arriving.of(id)) / (diskBytes ?? Infinity);
-    if (arriving.of(id) === 0 || load <= DEFAULT_SETTINGS.maxDiskLoad) return [];
+    if (arriving.of(id) === 0 || load <= maxDiskLoad) return [];
     return `broker ${id}: ${Math.round(100 * load)}% full with ${formatBytes(arriving.of(id))} more`;
   });
   if (details.length === 0) return undefined;

@@ -2,6 +2,7 @@ import { groupBy } from "../model/collections.ts";
 import type { OperationName } from "../model/operation.ts";
 import { type BrokerId, isOwnTopic } from "../model/partition.ts";
 import { DEFAULT_GOALS, DEFAULT_TOLERANCE_PERCENT, type GoalName } from "../model/plan.ts";
+import { parseValues, type SettingLayers, type SettingValues } from "../model/setting-layers.ts";
 import type { Settings } from "../model/settings.ts";
 import { type Broker, isMoving, type Partition, type Snapshot } from "../model/snapshot.ts";
 
@@ -16,7 +17,10 @@ export interface PlanOptions {
     /** Called now and then with the fraction of the search that is done. */
     readonly onProgress?: (fraction: number) => void;
   };
+  /** Less the cluster's live ones, which `settingsOf` adds. A site's options have them. */
   readonly settings: Settings;
+  /** Where they came from, if not all are defaults. */
+  readonly given?: Pick<SettingLayers, "file" | "override">;
   readonly goals: readonly GoalName[];
   readonly tolerancePercent: number;
   /** By the flags; the settings may exclude more. */
@@ -46,6 +50,10 @@ export function plainOptions(settings: Settings): PlanOptions {
   };
 }
 
+export function settingsOf({ settings, given }: PlanOptions, live: SettingValues | undefined): Settings {
+  return { ...settings, ...parseValues(live), ...parseValues(given?.override) };
+}
+
 export function operationNameOf({ leaving, asGiven, reopens }: PlanOptions): OperationName {
   if (reopens) return { brokerIds: [], variant: "rollback" };
   return asGiven ? { brokerIds: [], variant: "reassignment" } : { brokerIds: leaving };
@@ -53,6 +61,7 @@ export function operationNameOf({ leaving, asGiven, reopens }: PlanOptions): Ope
 
 /** A snapshot's brokers, sorted into the roles that the rules speak of. */
 export class Site {
+  readonly options: PlanOptions;
   private readonly byId: ReadonlyMap<BrokerId, Broker>;
   /** Live, and not leaving. */
   readonly staying: readonly Broker[];
@@ -71,8 +80,9 @@ export class Site {
 
   constructor(
     readonly snapshot: Snapshot,
-    readonly options: PlanOptions,
+    options: PlanOptions,
   ) {
+    this.options = { ...options, settings: settingsOf(options, snapshot.liveSettings) };
     this.byId = new Map(snapshot.brokers.map((broker) => [broker.id, broker]));
     this.staying = snapshot.brokers.filter(({ id, live }) => live && !this.isLeaving(id)).sort((a, b) => a.id - b.id);
     this.destinations = this.staying.filter(isOpen);

@@ -7,6 +7,7 @@ import type { Finding } from "../../model/errors.ts";
 import { counted } from "../../model/words.ts";
 import { type Observed, observeCluster, plannerView } from "../../operations/audit.ts";
 import type { MoveRequest } from "../../operations/request.ts";
+import { settingsOf } from "../../plan/site.ts";
 import { unmatchedTopicWarnings } from "../flag-warnings.ts";
 import { requestOf, surveyFor } from "../move-request.ts";
 import { onCluster, type Run, repeatedOf } from "./run.ts";
@@ -27,7 +28,7 @@ export async function auditCluster(run: Run): Promise<Audit> {
   const facts = {
     ...observed,
     repeated: repeatedOf(run, connection),
-    maxDiskLoad: request.planning.settings.maxDiskLoad,
+    maxDiskLoad: settingsOf(request.planning, snapshot.liveSettings).maxDiskLoad,
     partitionBytesPerSec: flags.partitionRate ?? DEFAULT_PARTITION_BYTES_PER_SEC,
     planner: plannerView(snapshot, request.planning),
   };

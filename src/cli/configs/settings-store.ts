@@ -13,7 +13,10 @@ async function onCluster<T>(
   work: (operations: Operations, env: Environment) => Promise<T>,
 ): Promise<T> {
   const operations = await import("../../operations/live-settings.ts");
-  return (await import("../with-cluster.ts")).withCluster({ ...invocation, flags: { ...invocation.flags, wait: true } }, ({ env }) => work(operations, env));
+  return (await import("../with-cluster.ts")).withCluster(
+    { ...invocation, flags: { ...invocation.flags, wait: true } },
+    ({ env }) => work(operations, env),
+  );
 }
 
 export function settingsStore(invocation: ConfigsInvocation): SettingsStore {

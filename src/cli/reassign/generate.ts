@@ -46,7 +46,7 @@ export async function generate(run: Run): Promise<ExitCode> {
   const topics = chooseTopics(run, snapshot, inFile);
   const partitions = snapshot.partitions.filter(({ topic }) => topics.has(topic));
   const generated = generatePlan(snapshot, topics, brokers, request.planning);
-  const summary = summarizePlan(generated.plan, request.planning.settings.throttleBytesPerSec);
+  const summary = summarizePlan(generated.plan, generated.plan.site.options.settings.throttleBytesPerSec);
   await savePlan(run, summary);
 
   const moves = byPartitionName(summary.moves);
