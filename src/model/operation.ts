@@ -15,15 +15,27 @@ export type ShutdownMode = (typeof SHUTDOWN_MODES)[number];
 export const VARIANTS = ["reassignment", "rollback"] as const;
 export type Variant = (typeof VARIANTS)[number];
 
+export const TASK_KINDS = ["heal", "fill", "relieve", "balance"] as const;
+export type TaskKind = (typeof TASK_KINDS)[number];
+
+/** An operation that the kafka-balancer service has begun by itself. */
+export interface OwnTask {
+  readonly kind: TaskKind;
+  /** Those healed, filled or relieved. */
+  readonly brokerIds: readonly BrokerId[];
+  readonly reason: string;
+}
+
 /** What tells operations apart: a command resumes the running one only if these are the same. */
 export interface OperationName {
   /** The brokers that leave; none in a rebalance. */
   readonly brokerIds: readonly BrokerId[];
   readonly variant?: Variant;
+  readonly task?: OwnTask;
 }
 
 export function isSameOperation(a: OperationName, b: OperationName): boolean {
-  return a.variant === b.variant && sameMembers(a.brokerIds, b.brokerIds);
+  return a.variant === b.variant && a.task?.kind === b.task?.kind && sameMembers(a.brokerIds, b.brokerIds);
 }
 
 /** The range within which `--throttle auto` moves the rate. */
@@ -122,7 +134,7 @@ export type Outcome =
   | { readonly kind: "rebalanced"; readonly already: boolean }
   | { readonly kind: "cancelled"; readonly shutdownRan: boolean }
   | { readonly kind: "handed-over" }
-  | { readonly kind: "unfinished"; readonly progress?: Progress };
+  | { readonly kind: "unfinished"; readonly progress?: Progress; readonly withService?: boolean };
 
 export interface Cancellation extends OperationName {
   readonly wasRunning: boolean;

@@ -1,5 +1,5 @@
 import { ascending, groupBy } from "./collections.ts";
-import type { OperationName } from "./operation.ts";
+import type { OperationName, OwnTask } from "./operation.ts";
 import type { BrokerId, PartitionRef } from "./partition.ts";
 
 /** Not by `toLocaleString`, whose first call costs more than the rest of a summary. */
@@ -33,7 +33,14 @@ export function brokerFlag(ids: readonly BrokerId[]): string {
   return `${ids.length === 1 ? "--broker-id" : "--broker-ids"} ${ascending(ids).join(",")}`;
 }
 
-export function operationPhrase({ brokerIds, variant }: OperationName): string {
+const TASK_NOUNS = { heal: "healing", fill: "filling", relieve: "disk relief", balance: "self-balancing" };
+
+export function taskPhrase({ kind, brokerIds }: OwnTask): string {
+  return brokerIds.length > 0 ? `${TASK_NOUNS[kind]} of ${brokersPhrase(brokerIds)}` : TASK_NOUNS[kind];
+}
+
+export function operationPhrase({ brokerIds, variant, task }: OperationName): string {
+  if (task) return taskPhrase(task);
   return brokerIds.length > 0 ? `removal of ${brokersPhrase(brokerIds)}` : (variant ?? "rebalance");
 }
 
@@ -43,7 +50,11 @@ const RUN_COMMANDS = {
   reassignment: "kafka-reassign-partitions --execute --wait and its plan file",
 };
 
-export function operationCommand({ brokerIds, variant }: OperationName, action: "run" | "cancel" | "resume"): string {
+export function operationCommand(
+  { brokerIds, variant, task }: OperationName,
+  action: "run" | "cancel" | "resume",
+): string {
+  if (task && action === "run") return "kafka-balancer";
   if (brokerIds.length > 0)
     return `kafka-remove-brokers ${brokerFlag(brokerIds)} --${action === "run" ? "delete" : action}`;
   return action === "run" ? RUN_COMMANDS[variant ?? "rebalance"] : `kafka-rebalance-cluster --${action}`;

@@ -3,6 +3,7 @@ import { configName } from "../model/configs.ts";
 import { isRunningPhase, isSameOperation } from "../model/operation.ts";
 import { partitionName } from "../model/partition.ts";
 import type { Move } from "../model/plan.ts";
+import { archiveOperation } from "./history.ts";
 import { applyExclusion, clearMarks } from "./marks.ts";
 import type { Change, Operation, Request, State, StateRecord, Submission, Undo } from "./records.ts";
 
@@ -13,6 +14,9 @@ export function emptyState(): State {
   return {
     lease: null,
     lastHolderOffset: -1,
+    leaseWanted: false,
+    history: [],
+    rests: [],
     requestIds: [],
     operation: null,
     removals: {},
@@ -45,6 +49,9 @@ export function fold(state: State, { at, entry }: StateRecord, offset: number): 
     if (entry.afterOffset !== state.lastHolderOffset) return;
     state.lease = { epoch: offset, holder: entry.holder, renewedAt: at, lastChange: 0 };
     state.lastHolderOffset = offset;
+    state.leaseWanted = false;
+  } else if (entry.type === "service") {
+    state.service = { ...entry.service, holder: entry.holder, offset, at };
   } else if ("epoch" in entry && entry.epoch === state.lease?.epoch) {
     state.lastHolderOffset = offset;
     state.lease.renewedAt = at;
@@ -68,10 +75,11 @@ function applyRequest(state: State, request: Request, at: string): void {
   if (request.type === "note-throttles") applyUndo(state.scriptUndo, request);
   else if (request.type === "settings") applySettings(state, request.changes);
   else if (request.type === "exclude" || request.type === "include") applyExclusion(state, request, at);
+  else if (request.type === "borrow") state.leaseWanted = true;
   else if (request.type === "submit") {
     if (!running) submit(state, request.operation, at);
   } else if (running?.id === request.operationId) {
-    if (request.type === "cancel") running.cancelRequested = true;
+    if (request.type === "cancel") [running.cancelRequested, running.cancelReason] = [true, request.reason];
     else if (request.type === "pause") running.paused = request.paused;
     else [running.throttleBytesPerSec, running.autoThrottle] = [request.bytesPerSec, request.auto];
   }
@@ -81,7 +89,10 @@ function submit(state: State, { moves, ...submission }: Submission, at: string):
   const { brokerIds, kind, shutdown } = submission;
   const last = state.operation;
   const isUnfinished = last?.phase === "failed" || brokerIds.some((id) => state.excluded.includes(id));
-  const carriesOn = last && isUnfinished && isSameOperation(last, submission);
+  const carriesOn = last && isUnfinished && isSameOperation(last, submission) && !submission.task;
+  archiveOperation(state, at);
+  // All that is left is to run the shutdown command, which only the submitter has.
+  if (shutdown === "command" && moves.length === 0) state.leaseWanted = true;
   state.operation = {
     ...submission,
     ...(carriesOn && { earlier: startedMoves(last) }),
@@ -90,6 +101,7 @@ function submit(state: State, { moves, ...submission }: Submission, at: string):
     started: [],
     cancelRequested: false,
     shutdownStage: "not-run",
+    createdAt: at,
     updatedAt: at,
   };
   if (kind === "remove-brokers") state.latestRemoval = brokerIds;
@@ -118,6 +130,7 @@ function applyChange(state: State, change: Change, at: string): void {
       break;
     case "planned":
       running?.rounds.push(change.moves);
+      if (running && change.task) running.task = change.task;
       break;
     case "tuned":
       // A fixed rate that someone asked for meanwhile wins.

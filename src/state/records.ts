@@ -1,7 +1,8 @@
 import * as z from "zod";
-import { ENDED_PHASES, RUNNING_PHASES, SHUTDOWN_MODES, VARIANTS } from "../model/operation.ts";
+import { ENDED_PHASES, RUNNING_PHASES, SHUTDOWN_MODES, TASK_KINDS, VARIANTS } from "../model/operation.ts";
 
 import { GOAL_NAMES } from "../model/plan.ts";
+import { serviceRecord } from "./service-record.ts";
 
 /** The stored format: what is in the log, and what it folds to. A released record must keep parsing. */
 
@@ -61,12 +62,28 @@ const undo = z.object({
 
 const autoThrottle = z.object({ leastBytesPerSec: z.number().positive(), mostBytesPerSec: z.number().positive() });
 
+const settingValues = z.record(z.string(), z.string());
+
+/** What the service has decided on by itself. To an older release it is a rebalance with a saved plan. */
+const task = z.object({ kind: z.enum(TASK_KINDS), brokerIds, reason: z.string() });
+
 const terms = z.object({
   maxMovesPerBroker: z.int().positive().optional(),
   deadAfterMs: z.number().optional(),
   rackAware: z.boolean(),
   racks: byBroker(z.string()),
   diskBytes: byBroker(z.number()),
+  /** The rest of what was typed, for a service that drives the operation. */
+  typed: z
+    .object({
+      settings: z.object({ file: settingValues.optional(), override: settingValues.optional() }).optional(),
+      goals: z.array(z.enum(GOAL_NAMES)).readonly(),
+      tolerancePercent: z.number(),
+      allowFewerRacks: z.boolean(),
+      skipOffline: z.boolean(),
+      shutdown,
+    })
+    .optional(),
   levelling: z
     .object({
       goals: z.array(z.enum(GOAL_NAMES)).readonly(),
@@ -86,6 +103,7 @@ const submission = z.object({
   /** Not a `kind`, so that a release which does not know it still sees a rebalance with a saved plan. */
   variant: z.enum(VARIANTS).optional(),
   brokerIds,
+  task: task.optional(),
   /** The brokers whose exclusion a rollback lifts. */
   reopens: brokerIds.optional(),
   throttleBytesPerSec: z.number().positive(),
@@ -100,7 +118,10 @@ const submission = z.object({
 /** Anyone may append a request. */
 const request = z.discriminatedUnion("type", [
   z.object({ type: z.literal("submit"), operation: submission }),
-  z.object({ type: z.literal("cancel"), operationId: z.string() }),
+  /** A person's has no reason. */
+  z.object({ type: z.literal("cancel"), operationId: z.string(), reason: z.string().optional() }),
+  /** Asks the service to let go of the lease for a moment. */
+  z.object({ type: z.literal("borrow") }),
   z.object({
     type: z.literal("throttle"),
     operationId: z.string(),
@@ -124,7 +145,7 @@ const change = z.discriminatedUnion("type", [
     shutdown: shutdown.optional(),
     error: z.string().optional(),
   }),
-  z.object({ type: z.literal("planned"), moves }),
+  z.object({ type: z.literal("planned"), moves, task: task.optional() }),
   z.object({ type: z.literal("tuned"), bytesPerSec: z.number().positive(), laggards: strings }),
   z.object({ type: z.literal("intent"), started: strings, saved: z.array(undo).readonly(), settled: strings }),
   z.object({ type: z.literal("exclude"), brokerIds }),
@@ -137,10 +158,24 @@ const change = z.discriminatedUnion("type", [
   z.object({ type: z.literal("facts"), racks: byBroker(z.string()), configKeys: byBroker(strings) }),
 ]);
 
+const pastOperation = submission.pick({ id: true, brokerIds: true, variant: true, task: true }).extend({
+  phase,
+  error: z.string().optional(),
+  partitions: z.number(),
+  bytes: z.number(),
+  createdAt: z.string(),
+  updatedAt: z.string(),
+});
+
 export const stateSchema = z.object({
   /** The epoch is the offset of the claim that won. */
   lease: z.object({ epoch: offset, holder, renewedAt: z.string(), lastChange: z.int() }).nullable(),
   lastHolderOffset: offset,
+  /** A command waits for the lease, so services stand back. The next claim ends that. */
+  leaseWanted: z.boolean().default(false),
+  service: serviceRecord.extend({ holder, offset, at: z.string() }).optional(),
+  history: z.array(pastOperation).default([]),
+  rests: z.array(z.object({ names: strings, untilMs: z.number() })).default([]),
   requestIds: z.array(z.string()),
   /** The running operation, or else the last one. */
   operation: submission
@@ -153,6 +188,8 @@ export const stateSchema = z.object({
       /** What earlier runs of the same job started, for a rollback. */
       earlier: moves.optional(),
       cancelRequested: z.boolean(),
+      cancelReason: z.string().optional(),
+      createdAt: z.string().optional(),
       paused: z.boolean().optional(),
       /** The replicas for whose sake `--throttle auto` last backed off. */
       laggards: strings.optional(),
@@ -190,6 +227,8 @@ const entry = z.discriminatedUnion("type", [
   z.object({ type: z.literal("claim"), holder, afterOffset: offset }),
   z.object({ type: z.literal("renew"), epoch: offset, service: z.boolean(), progress: progress.optional() }),
   z.object({ type: z.literal("release"), epoch: offset }),
+  /** From the service that leads, or that waits while a command holds the lease. */
+  z.object({ type: z.literal("service"), holder, service: serviceRecord }),
   /** Numbered within the epoch, so that a copy which a retry delivers late cannot undo a newer change. */
   z.object({ type: z.literal("change"), epoch: offset, number: z.int(), change }),
   z.object({ type: z.literal("checkpoint"), epoch: offset, lastOffset: offset, state: stateSchema }),
@@ -201,6 +240,7 @@ const recordSchema = z.object({ version: z.literal(FORMAT_VERSION), at: z.string
 
 export type State = z.infer<typeof stateSchema>;
 export type Operation = NonNullable<State["operation"]>;
+export type PastOperation = z.infer<typeof pastOperation>;
 export type Submission = z.infer<typeof submission>;
 export type Terms = z.infer<typeof terms>;
 export type Undo = z.infer<typeof undo>;

@@ -1,0 +1,32 @@
+import type { BalancerStatus, UnevenLoad } from "./balancer.ts";
+import type { Finding } from "./errors.ts";
+import type { LeaseHolder } from "./operation.ts";
+
+/** What the kafka-balancer service puts on record about itself, for commands on other machines. */
+
+export const BALANCER_STATUSES = ["STARTING", "ENABLED", "DISABLED", "ERROR"] as const;
+export const UNEVEN_LOAD_STATUSES = [
+  "STARTING",
+  "BALANCING",
+  "BALANCED",
+  "BALANCING_FAILED",
+  "DISABLED",
+  "ABORTED",
+] as const;
+
+/** "new" is to be filled, "drained" was emptied by somebody while it was up, and "unused" has never held anything. */
+export const BROKER_ROLES = ["new", "used", "unused", "drained"] as const;
+export type BrokerRole = (typeof BROKER_ROLES)[number];
+
+export interface ServiceReport {
+  readonly status: BalancerStatus;
+  readonly error?: Finding;
+  readonly unevenLoad: UnevenLoad;
+  readonly previousUnevenLoad?: UnevenLoad;
+  readonly findings: readonly Finding[];
+}
+
+export type ServiceStatus =
+  | { readonly kind: "never-run" }
+  | { readonly kind: "stopped"; readonly holder: LeaseHolder; readonly lastHeardAt: string }
+  | { readonly kind: "running"; readonly holder: LeaseHolder; readonly report: ServiceReport };

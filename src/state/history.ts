@@ -1,0 +1,54 @@
+import { sum } from "../model/collections.ts";
+import { byPartitionName } from "../model/partition.ts";
+import { bytesCopiedBy } from "../model/plan.ts";
+import type { Operation, PastOperation, State } from "./records.ts";
+
+/** The operations before the latest, and the partitions that they moved. */
+
+const OPERATIONS_KEPT = 50;
+const DAY_MS = 86_400_000;
+
+/** Newest first, the running one included. */
+export function historyOf({ operation, history }: State): PastOperation[] {
+  return operation ? [inBrief(operation), ...history] : history;
+}
+
+/** Before a new operation takes the place of the last. */
+export function archiveOperation(state: State, at: string): void {
+  if (!state.operation) return;
+  const rests = restsOf(state);
+  state.history = historyOf(state).slice(0, OPERATIONS_KEPT);
+  state.rests = rests.filter(({ untilMs }) => untilMs > Date.parse(at));
+}
+
+/**
+ * The partitions that balancing leaves alone because they were moved lately. Machines' clocks are compared here, which
+ * does no harm to a rest of days.
+ */
+export function restingPartitions(state: State, wallMs: number): Set<string> {
+  return new Set(restsOf(state).flatMap(({ names, untilMs }) => (untilMs > wallMs ? names : [])));
+}
+
+/** Load that follows the day or the week would otherwise send a partition back and forth. */
+function restsOf({ operation, rests }: State): State["rests"] {
+  if (!operation?.started.length) return rests;
+  const days = operation.task?.kind === "balance" ? 7 : 1;
+  return [...rests, { names: operation.started, untilMs: Date.parse(operation.updatedAt) + days * DAY_MS }];
+}
+
+function inBrief(operation: Operation): PastOperation {
+  const { id, brokerIds, variant, task, phase, error, cancelReason, rounds, updatedAt } = operation;
+  const moves = [...byPartitionName(rounds.flat()).values()];
+  return {
+    id,
+    brokerIds,
+    variant,
+    task,
+    phase,
+    error: error ?? cancelReason,
+    partitions: moves.length,
+    bytes: sum(moves, bytesCopiedBy),
+    createdAt: operation.createdAt ?? updatedAt,
+    updatedAt,
+  };
+}

@@ -1,0 +1,37 @@
+import * as z from "zod";
+import { BALANCER_STATUSES, BROKER_ROLES, UNEVEN_LOAD_STATUSES } from "../model/service.ts";
+
+const finding = z.object({
+  code: z.string(),
+  message: z.string(),
+  details: z.array(z.string()).readonly().optional(),
+  next: z.string().optional(),
+});
+
+const unevenLoad = z.object({
+  status: z.enum(UNEVEN_LOAD_STATUSES),
+  updatedAt: z.string().optional(),
+  error: z.string().optional(),
+});
+
+/** What a service shows to commands, and what it leaves to the service that comes after it. */
+export const serviceRecord = z.object({
+  report: z.object({
+    status: z.enum(BALANCER_STATUSES),
+    error: finding.optional(),
+    unevenLoad,
+    previousUnevenLoad: unevenLoad.optional(),
+    findings: z.array(finding).readonly(),
+  }),
+  /** Set by its last record. */
+  stopped: z.boolean(),
+  /** Those of its own file and flags. */
+  settings: z.record(z.string(), z.string()),
+  /** The setting that running moves were last brought in line with. */
+  throttleBytesPerSec: z.number(),
+  roles: z.record(z.string(), z.enum(BROKER_ROLES)),
+  /** By broker, how long it has been seen to be gone: a length of time, which needs no two clocks to agree. */
+  goneForMs: z.record(z.string(), z.number()),
+});
+
+export type ServiceRecord = z.infer<typeof serviceRecord>;
