@@ -104,7 +104,9 @@ async function run(invocation: Invocation, connected: Connected, request: MoveRe
 }
 
 function present({ flags, console }: Invocation, { summary, warnings }: Proposal, snapshot: Snapshot): void {
-  console.result(flags.format === "json" ? planJson(summary) : {}, (style) => renderPlan(summary, style));
+  console.result(flags.format === "json" ? planJson(summary) : {}, (style) => renderPlan(summary, style), {
+    plan: summary,
+  });
   for (const finding of [...warnings, ...unmatchedTopicWarnings(snapshot, flags), ...pacingWarnings(summary, flags)])
     console.warn(finding);
 }

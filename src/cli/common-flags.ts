@@ -15,6 +15,9 @@ import {
 } from "./flag-values.ts";
 import { repeatableFlag, valueFlag } from "./flags.ts";
 
+export const FORMATS = ["text", "json", "markdown", "html"] as const;
+export type Format = (typeof FORMATS)[number];
+
 /** The flags that mean the same in every command. */
 export interface CommonFlags {
   readonly bootstrapServer?: readonly Address[];
@@ -45,7 +48,7 @@ export interface CommonFlags {
   readonly waitTimeout?: number;
   readonly wait: boolean;
   readonly yes?: boolean;
-  readonly format?: "text" | "json";
+  readonly format?: Format;
   readonly debug?: boolean;
 }
 
@@ -127,8 +130,14 @@ export function addCommonFlags(command: Command): Command {
     );
   return addMovingFlags(command)
     .optionsGroup("Output:")
-    .addOption(valueFlag("--format <format>", "text or json", (text) => oneOf(text, ["text", "json"])))
+    .addOption(formatFlag(FORMATS))
     .option("--debug", "show stack traces");
+}
+
+export function formatFlag(formats: readonly Format[]): Option {
+  return valueFlag("--format <format>", `${formats.slice(0, -1).join(", ")} or ${formats.at(-1)}`, (text) =>
+    oneOf(text, formats),
+  );
 }
 
 /** What steers the executor, besides `--throttle`. */

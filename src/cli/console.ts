@@ -1,9 +1,11 @@
-import { inspect } from "node:util";
+import { inspect, stripVTControlCharacters } from "node:util";
 import { type Finding, messageOf, OperatorError } from "../model/errors.ts";
 import type { Progress, Reporter } from "../model/progress.ts";
 import { findingsJson } from "../report/findings-json.ts";
 import type { Json } from "../report/json.ts";
 import { progressBar, progressLine } from "../report/progress-text.ts";
+import type { Remark } from "../report/review.ts";
+import type { Reviewable } from "../report/review-document.ts";
 import { bar, paragraph, printable, printableJson, renderFinding, type Style } from "../report/text.ts";
 import type { CommonFlags } from "./common-flags.ts";
 import { type Context, EXIT, type ExitCode, type Stream } from "./context.ts";
@@ -13,11 +15,14 @@ const SHOW_PLANNING_AFTER_MS = 1000;
 const FIRST_LOG_LINE_MS = 5000;
 const LONGEST_LOG_GAP_MS = 60_000;
 
-/** One command's voice: results on stdout, as text or as one JSON document; everything else on stderr. */
+/** One command's voice: results on stdout, as text or as one document at the end; everything else on stderr. */
 export class Console implements Reporter {
   private readonly results: Stream;
   private readonly warnings: Finding[] = [];
+  private errors: readonly Finding[] = [];
   private document: Json = {};
+  private reviewed: Reviewable | undefined;
+  private readonly remarks: Remark[] = [];
   private barShown = false;
   private lastWaitingFor: string | undefined;
   private log: { dueAtMs: number; gapMs: number; lastLine?: string } | undefined;
@@ -29,32 +34,52 @@ export class Console implements Reporter {
     this.results = flags.output === "-" || flags.exportSnapshot === "-" ? context.stderr : context.stdout;
   }
 
-  /** Runs a command's work, reports its failure, and prints the JSON document if one was asked for. */
+  /** Whether the results are wanted as Markdown or HTML. */
+  get isForReview(): boolean {
+    return this.flags.format === "markdown" || this.flags.format === "html";
+  }
+
+  private get printsText(): boolean {
+    return (this.flags.format ?? "text") === "text";
+  }
+
+  /** Runs a command's work, reports its failure, and prints the document if one was asked for. */
   async run(work: () => Promise<ExitCode>): Promise<ExitCode> {
     const exitCode = await work().catch((error: unknown) => this.fail(error));
     this.clearBar();
-    if (this.flags.format === "json") {
-      const json = JSON.stringify({ ...this.document, warnings: findingsJson(this.warnings) }, null, 2);
+    const { format = "text" } = this.flags;
+    const { errors, warnings, remarks } = this;
+    if (format === "json") {
+      const json = JSON.stringify({ ...this.document, warnings: findingsJson(warnings) }, null, 2);
       this.results.write(`${printableJson(json)}\n`);
+    } else if (format !== "text") {
+      const { reviewDocument } = await import("../report/review-document.ts");
+      this.results.write(reviewDocument(format, this.reviewed, { errors, warnings, remarks }));
     }
     return exitCode;
   }
 
-  result(json: Json, text: (style: Style) => string): void {
+  /** Markdown and HTML show `reviewable` in place of the text, and without one quote the text. */
+  result(json: Json, text: (style: Style) => string, reviewable?: Reviewable): void {
     this.clearBar();
     this.document = { ...this.document, ...json };
-    if (this.flags.format !== "json") this.results.write(text(this.results));
+    if (this.printsText) this.results.write(text(this.results));
+    else if (reviewable) this.reviewed = reviewable;
+    else if (this.isForReview) {
+      const plain = stripVTControlCharacters(text({ paint: this.results.paint })).trimEnd();
+      if (plain !== "") this.remarks.push({ lines: plain.split("\n"), verbatim: true });
+    }
   }
 
   resultLines(json: Json, lines: readonly string[]): void {
-    this.result(json, (style) => lines.map((line) => paragraph(line, style)).join(""));
+    if (this.isForReview) this.remarks.push({ lines, verbatim: false });
+    else this.result(json, (style) => lines.map((line) => paragraph(line, style)).join(""));
   }
 
-  /** True where nobody can be asked. Nobody is asked about a text that went to a file or into JSON: it is shown again. */
+  /** True where nobody can be asked. Nobody is asked about a text that went to a file or a document: it is shown again. */
   async confirm(question: string, subject: (style: Style) => string, { shown = true } = {}): Promise<boolean> {
     if (!this.context.confirm) return true;
-    if (!shown || this.flags.format === "json" || this.results.columns === undefined)
-      this.say(subject(this.context.stderr));
+    if (!shown || !this.printsText || this.results.columns === undefined) this.say(subject(this.context.stderr));
     return this.context.confirm(question);
   }
 
@@ -113,6 +138,7 @@ export class Console implements Reporter {
     const findings = error instanceof OperatorError ? error.findings : [bug];
     for (const finding of findings) this.say(renderFinding("Error", finding, this.context.stderr));
     if (this.flags.debug) this.say(`${inspect(error).split("\n").map(printable).join("\n")}\n`);
+    this.errors = findings;
     this.document = { ...this.document, result: "failed", errors: findingsJson(findings) };
     return EXIT.failed;
   }

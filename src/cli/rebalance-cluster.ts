@@ -128,7 +128,7 @@ function describe(invocation: Invocation): Promise<ExitCode> {
 async function report(invocation: Invocation, request: MoveRequest): Promise<ExitCode> {
   const { flags, console } = invocation;
   const { report, warnings, isSound } = reportBalance(await surveyFor(invocation, request), request);
-  console.result(reportJson(report), (style) => renderReport(report, style));
+  console.result(reportJson(report), (style) => renderReport(report, style), { report });
   for (const finding of warnings) console.warn(finding);
   return flags.check && !isSound ? EXIT.pending : EXIT.done;
 }

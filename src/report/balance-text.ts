@@ -27,30 +27,39 @@ export function renderReport(report: BalanceReport, style: Style): string {
       ];
       return before.inBand ? row : row.map((cell) => paint.yellow(cell));
     });
-    const outside = outsideCount(brokers, "before");
-    const band =
-      goal === "replicas" || goal === "leaders"
-        ? "within one of their share"
-        : `within ${report.tolerancePercent}% of their share`;
-    const heading = `${paint.bold(goal)}: ${outside === 0 ? `all brokers are ${band}` : `${outside} of ${counted(brokers.length, "broker")} not ${band}`}`;
+    const heading = `${paint.bold(goal)}: ${goalVerdict({ goal, brokers }, report)}`;
     return `${heading}\n${renderTable(["broker", ...(hasRacks ? ["rack"] : []), "| is the fair share", ">load", ">share", ">off by", ""], rows, style)}`;
   });
-  const title = paint.bold(printable(`Balance${report.clusterId ? ` of cluster ${report.clusterId}` : ""}`));
+  const title = paint.bold(printable(reportTitle(report)));
   return [`${title}\n`, ...sections, missingDataLine(report, style)].filter(Boolean).join("\n");
+}
+
+export function reportTitle({ clusterId }: BalanceReport): string {
+  return clusterId ? `Balance of cluster ${clusterId}` : "Balance";
+}
+
+export function goalVerdict({ goal, brokers }: GoalLevels, { tolerancePercent }: Balance): string {
+  const outside = outsideCount(brokers, "before");
+  const band = `within ${goal === "replicas" || goal === "leaders" ? "one" : `${tolerancePercent}%`} of their share`;
+  return outside === 0 ? `all brokers are ${band}` : `${outside} of ${counted(brokers.length, "broker")} not ${band}`;
 }
 
 /** For a plan: how each goal stands before and after. */
 export function renderGoals(balance: Balance, style: Style): string {
-  const rows = balance.levels.map(({ goal, brokers }) => [
-    goal,
-    `${outsideCount(brokers, "before")} → ${outsideCount(brokers, "after")}`,
-    `${formatPercent(worstDeviation(brokers, "before"))} → ${formatPercent(worstDeviation(brokers, "after"))}`,
-  ]);
+  const rows = goalRows(balance);
   return (
     (rows.length > 0
       ? renderTable(["goal", ">brokers outside the band", ">furthest from fair share"], rows, style)
       : "") + missingDataLine(balance, style)
   );
+}
+
+export function goalRows({ levels }: Balance): string[][] {
+  return levels.map(({ goal, brokers }) => [
+    goal,
+    `${outsideCount(brokers, "before")} → ${outsideCount(brokers, "after")}`,
+    `${formatPercent(worstDeviation(brokers, "before"))} → ${formatPercent(worstDeviation(brokers, "after"))}`,
+  ]);
 }
 
 export function outsideCount(brokers: GoalLevels["brokers"], when: "before" | "after"): number {
@@ -62,15 +71,20 @@ function worstDeviation(brokers: GoalLevels["brokers"], when: "before" | "after"
   return Math.max(...brokers.map((broker) => deviation(broker[when], broker.share)));
 }
 
-function missingDataLine({ goalsWithoutData }: Balance, style: Style): string {
-  if (goalsWithoutData.length === 0) return "";
+function missingDataLine(balance: Balance, style: Style): string {
+  const missing = missingData(balance);
+  return missing === undefined ? "" : paragraph(missing, style);
+}
+
+export function missingData({ goalsWithoutData }: Balance): string | undefined {
+  if (goalsWithoutData.length === 0) return undefined;
   const hint = goalsWithoutData.some((goal) => goal.startsWith("network"))
     ? " On a cluster with traffic, --sample 30s measures it."
     : "";
-  return paragraph(`Left out, for lack of data: ${listed(goalsWithoutData)}.${hint}`, style);
+  return `Left out, for lack of data: ${listed(goalsWithoutData)}.${hint}`;
 }
 
-function deviationOf(load: number, share: number): string {
+export function deviationOf(load: number, share: number): string {
   const text = formatPercent(share > 0 ? Math.abs(load / share - 1) : 0);
   return text === "0%" ? text : `${load > share ? "+" : "-"}${text}`;
 }

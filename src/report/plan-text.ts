@@ -2,6 +2,7 @@ import type { BrokerChange, BrokerLoad, PlanSummary } from "../model/plan.ts";
 import { formatBytes, formatDuration, formatRate } from "../model/units.ts";
 import { brokersPhrase, counted, formatCount } from "../model/words.ts";
 import { outsideCount, renderGoals } from "./balance-text.ts";
+import type { Fact } from "./review.ts";
 import { renderTable } from "./table.ts";
 import { bar, paragraph, printable, type Style } from "./text.ts";
 
@@ -9,35 +10,51 @@ const BAR_WIDTH = 7;
 const TITLES = { rebalance: "Rebalance", reassignment: "Reassign partitions", rollback: "Roll back" };
 
 export function renderPlan(summary: PlanSummary, style: Style): string {
-  const { moves, balance, bytesToCopy, unsizedMoves, throttleBytesPerSec, autoThrottle, clusterId, variant } = summary;
-  const leaving = summary.brokers.filter((broker) => broker.leaving).map(({ id }) => id);
-  const action =
-    leaving.length > 0
-      ? `Remove ${brokersPhrase(leaving)}${balance ? " and rebalance" : ""}`
-      : TITLES[variant ?? "rebalance"];
-  const preposition = leaving.length > 0 && !balance ? "from " : variant ? "on " : "";
-  const place = clusterId ? ` ${preposition}cluster ${clusterId}` : "";
-  const title = style.paint.bold(printable(action + place));
+  const { moves, balance } = summary;
+  const title = style.paint.bold(printable(planTitle(summary)));
   const goals = balance ? `\n${renderGoals(balance, style)}` : "";
   if (moves.length === 0) {
     const isLevel =
       balance?.levels.length && balance.levels.every(({ brokers }) => outsideCount(brokers, "before") === 0);
     return `${title}: nothing to move${isLevel ? "; these goals are in their bands" : ""}.\n${goals}`;
   }
+  const facts = planFacts(summary).map(([label, value]) =>
+    paragraph(`  ${`${label}:`.padEnd(10)} ${value}`, style, " ".repeat(13)),
+  );
+  return `${title}\n${facts.join("")}\n${brokerTable(summary.brokers, style)}${goals}`;
+}
 
+export function planTitle({ brokers, balance, variant, clusterId }: PlanSummary): string {
+  const leaving = brokers.filter((broker) => broker.leaving).map(({ id }) => id);
+  const action =
+    leaving.length > 0
+      ? `Remove ${brokersPhrase(leaving)}${balance ? " and rebalance" : ""}`
+      : TITLES[variant ?? "rebalance"];
+  const preposition = leaving.length > 0 && !balance ? "from " : variant ? "on " : "";
+  return clusterId ? `${action} ${preposition}cluster ${clusterId}` : action;
+}
+
+/** An infinite rate is no throttle. */
+export function planFacts(summary: PlanSummary, { withBound = true } = {}): Fact[] {
+  const { moves, bytesToCopy, unsizedMoves, throttleBytesPerSec, autoThrottle, variant } = summary;
   const sizesKnown = unsizedMoves < moves.length || summary.replicasMoved === 0;
-  const bound = variant ? "" : ` (${boundPhrase(summary)})`;
+  const isThrottled = Number.isFinite(throttleBytesPerSec);
+  const bound = variant || !withBound ? "" : ` (${boundPhrase(summary)})`;
   const ceiling = autoThrottle
     ? `, rising to at most ${formatRate(autoThrottle.mostBytesPerSec)} while replicas keep up`
     : "";
   const unsized = unsizedMoves > 0 ? `, plus ${counted(unsizedMoves, "partition")} of unknown size` : "";
-  const facts = [
-    `  Moves:     ${counted(moves.length, "partition")}: ${counted(summary.replicasMoved, "replica")} to copy, ${counted(summary.leadersChanged, "preferred leader")} to change`,
-    `  To copy:   ${sizesKnown ? `${formatBytes(bytesToCopy)}${bound}${unsized}` : "unknown, since no sizes are known"}`,
-    `  Throttle:  ${formatRate(throttleBytesPerSec)} per broker (${formatCount(throttleBytesPerSec)} bytes a second)${ceiling}`,
-    `  Time:      ${sizesKnown ? `about ${formatDuration(summary.expectedMs)}${autoThrottle ? " at the starting rate" : ""}` : "unknown"}`,
+  const rate = `${formatRate(throttleBytesPerSec)} per broker (${formatCount(throttleBytesPerSec)} bytes a second)${ceiling}`;
+  const time = `about ${formatDuration(summary.expectedMs)}${autoThrottle ? " at the starting rate" : ""}`;
+  return [
+    [
+      "Moves",
+      `${counted(moves.length, "partition")}: ${counted(summary.replicasMoved, "replica")} to copy, ${counted(summary.leadersChanged, "preferred leader")} to change`,
+    ],
+    ["To copy", sizesKnown ? `${formatBytes(bytesToCopy)}${bound}${unsized}` : "unknown, since no sizes are known"],
+    ["Throttle", isThrottled ? rate : "none"],
+    ["Time", sizesKnown && isThrottled && throttleBytesPerSec > 0 ? time : "unknown"],
   ];
-  return `${title}\n${facts.map((fact) => paragraph(fact, style, " ".repeat(13))).join("")}\n${brokerTable(summary.brokers, style)}${goals}`;
 }
 
 function boundPhrase({ bytesToCopy, leastBytes }: PlanSummary): string {
@@ -46,7 +63,11 @@ function boundPhrase({ bytesToCopy, leastBytes }: PlanSummary): string {
   const bound = `proven lower bound: ${formatBytes(leastBytes)}`;
   return leastBytes < bytesToCopy / 2
     ? bound
-    : `${bound}, so within ${Math.ceil(1000 * (bytesToCopy / leastBytes - 1)) / 10}% of the least possible`;
+    : `${bound}, so within ${excessPercent(bytesToCopy, leastBytes)}% of the least possible`;
+}
+
+export function excessPercent(bytesToCopy: number, leastBytes: number): number {
+  return Math.ceil(1000 * (bytesToCopy / leastBytes - 1)) / 10;
 }
 
 function brokerTable(brokers: readonly BrokerChange[], style: Style): string {
@@ -74,7 +95,7 @@ function brokerTable(brokers: readonly BrokerChange[], style: Style): string {
   );
 }
 
-function markOf({ leaving, live, excluded }: BrokerChange): string {
+export function markOf({ leaving, live, excluded }: BrokerChange): string {
   if (leaving) return live ? "leaving" : "down, leaving";
   if (!live) return "down";
   return excluded ? "excluded" : "";

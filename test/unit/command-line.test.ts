@@ -121,7 +121,7 @@ test.each([
   [`${EXAMPLE} --shutdown-command=`, "shell variable"],
   [`${EXAMPLE} --no-shutdown --shutdown-command x`, "cannot be used with"],
   [`${EXAMPLE} --racks 9=a`, "--racks names broker 9"],
-  [`${EXAMPLE} --format html`, "text, json"],
+  [`${EXAMPLE} --format xml`, "text, json"],
   [`${EXAMPLE} --dryrun`, "Did you mean --dry-run"],
   ["--snapshot docs/examples/cluster.yaml --broker-id 44 --delete", "no broker 44"],
   ["--bootstrap-server 127.0.0.1:1 --broker-id 4 --delete --check", "--describe --check"],

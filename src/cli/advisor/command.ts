@@ -4,10 +4,11 @@ import { auditHtml } from "../../report/audit-html.ts";
 import { auditMarkdown } from "../../report/audit-markdown.ts";
 import { auditText } from "../../report/audit-text.ts";
 import type { Style } from "../../report/text.ts";
+import type { Format } from "../common-flags.ts";
 import { Console } from "../console.ts";
 import { type CommandDefinition, EXIT } from "../context.ts";
 import { newCommand, parseArguments } from "../flags.ts";
-import { type Action, actionOf, addFlags, type Flags, type Format, PLANNING_FLAGS } from "./flags.ts";
+import { type Action, actionOf, addFlags, type Flags, PLANNING_FLAGS } from "./flags.ts";
 import type { Run } from "./run.ts";
 
 const EPILOGUE = `

@@ -3,13 +3,10 @@ import { closest } from "fastest-levenshtein";
 import { RULE_IDS } from "../../advise/rules.ts";
 import { parseVersion, type Version } from "../../advise/version.ts";
 import { OperatorError } from "../../model/errors.ts";
-import { oneOf, splitList } from "../../model/settings.ts";
+import { splitList } from "../../model/settings.ts";
 import { InvalidValue, parseBytesPerSec, parseDurationMs, parseWholeNumber } from "../../model/units.ts";
-import { addCommonFlags, type CommonFlags } from "../common-flags.ts";
+import { addCommonFlags, type CommonFlags, FORMATS, formatFlag } from "../common-flags.ts";
 import { repeatableFlag, valueFlag } from "../flags.ts";
-
-const FORMATS = ["text", "json", "markdown", "html"] as const;
-export type Format = (typeof FORMATS)[number];
 
 export interface Flags extends CommonFlags {
   readonly ignore?: readonly string[];
@@ -86,7 +83,7 @@ export function addFlags(command: Command): Command {
     .optionsGroup("Output:")
     .option("--check", "exit 2 on a warning or worse")
     .addOption(repeatableFlag("--ignore <ids>", "silence these findings; may be repeated", parseRuleIds))
-    .addOption(valueFlag("--format <format>", "text, json, markdown or html", (text) => oneOf(text, FORMATS)))
+    .addOption(formatFlag(FORMATS))
     .option("--debug", "show stack traces");
 }
 

@@ -3,12 +3,11 @@ import { readConnection } from "../../formats/client-config.ts";
 import { type Address, type ConnectionSettings, parseAddresses } from "../../model/connection.ts";
 import { OperatorError } from "../../model/errors.ts";
 import { ScriptError, UsageError } from "../../model/script-error.ts";
-import { oneOf } from "../../model/settings.ts";
 import { printable } from "../../report/text.ts";
-import type { CommonFlags } from "../common-flags.ts";
+import { type CommonFlags, type Format, formatFlag } from "../common-flags.ts";
 import { Console } from "../console.ts";
 import { type CommandDefinition, type Context, EXIT, type ExitCode, type Stream } from "../context.ts";
-import { newCommand, valueFlag } from "../flags.ts";
+import { newCommand } from "../flags.ts";
 import { type GivenFlag, readArguments, scriptFlag, valuesOf } from "./arguments.ts";
 
 /** The flags that every script has. */
@@ -27,6 +26,8 @@ export interface ScriptInvocation<Flags extends ScriptFlags> {
 interface ScriptSpecification<Flags extends ScriptFlags> {
   readonly summary: string;
   readonly epilogue: string;
+  /** Left out, text and JSON. */
+  readonly formats?: readonly Format[];
   addFlags(command: Command): Command;
   /** Throws UsageError or ScriptError. It runs before any value is parsed, as Apache's checks do. */
   checkUsage(given: readonly GivenFlag[]): void;
@@ -44,7 +45,10 @@ export function defineScript<Flags extends ScriptFlags>(script: ScriptSpecificat
   return {
     summary: script.summary,
     async run(name, args, context) {
-      const command = addScriptFlags(script.addFlags(newCommand(name, context).description(script.summary)));
+      const command = addScriptFlags(
+        script.addFlags(newCommand(name, context).description(script.summary)),
+        script.formats,
+      );
       command.helpOption("--help", "show this help").configureOutput({
         getErrHelpWidth: () => context.stderr.columns ?? 80,
       });
@@ -84,7 +88,8 @@ export function defineScript<Flags extends ScriptFlags>(script: ScriptSpecificat
         const flags = valuesOf(options, given) as Flags;
         const console = new Console(context, flags);
         for (const warning of read.warnings) console.warn(warning);
-        const failAsApache = flags.format === "json" || flags.debug || script.isOurOwn?.(given) ? undefined : fail;
+        const failAsApache =
+          (flags.format ?? "text") !== "text" || flags.debug || script.isOurOwn?.(given) ? undefined : fail;
         return await console.run(() => script.act({ flags, given, context, console }).catch(failAsApache));
       } catch (error) {
         return fail(error);
@@ -114,7 +119,7 @@ function adviceOf({ findings }: OperatorError): string[] {
   ]);
 }
 
-function addScriptFlags(command: Command): Command {
+function addScriptFlags(command: Command, formats: readonly Format[] = ["text", "json"]): Command {
   return command
     .optionsGroup("Cluster:")
     .addOption(
@@ -128,6 +133,6 @@ function addScriptFlags(command: Command): Command {
     .addOption(scriptFlag("--command-config <file>", "Kafka client properties"))
     .addOption(new Option("--zookeeper").hideHelp())
     .optionsGroup("Output:")
-    .addOption(valueFlag("--format <format>", "text or json", (text) => oneOf(text, ["text", "json"])))
+    .addOption(formatFlag(formats))
     .option("--debug", "show stack traces");
 }

@@ -1,5 +1,6 @@
 import { javaMessageOf } from "../../model/errors.ts";
 import { ScriptError, TerseError } from "../../model/script-error.ts";
+import { FORMATS } from "../common-flags.ts";
 import type { CommandDefinition, ExitCode } from "../context.ts";
 import { defineScript } from "../drop-in/script.ts";
 import { type Action, actionOf, addFlags, checkUsage, type Flags, isOurOwn } from "./flags.ts";
@@ -20,6 +21,7 @@ const ACTIONS: Readonly<Record<Action, (run: Run) => Promise<ExitCode>>> = {
 
 export const reassignPartitions: CommandDefinition = defineScript<Flags>({
   summary: "Move partitions between brokers and log directories, as Apache's script does.",
+  formats: FORMATS,
   addFlags,
   checkUsage,
   act: (run) => ACTIONS[actionOf(run.given)](run),
@@ -39,6 +41,11 @@ Examples:
   # Spread a topic over six brokers, copying the least
   kafka-reassign-partitions --bootstrap-server localhost:9092 --generate \\
     --topics orders --broker-list 1,2,3,4,5,6 --output plan.json
+
+  # A third replica for each partition, with a page to review
+  kafka-reassign-partitions --bootstrap-server localhost:9092 --generate \\
+    --topics orders --replication-factor 3 --output plan.json \\
+    --format html > plan.html
 
   # Move in throttled batches, and tidy up afterwards
   kafka-reassign-partitions --bootstrap-server localhost:9092 --execute \\

@@ -52,9 +52,16 @@ export async function execute(run: Run): Promise<ExitCode> {
       partitions: changed.map(({ topic, partition, replicas, from }) => ({ topic, partition, replicas, from })),
       throttles: throttles.changes.map(settingJson),
     };
+    print(
+      run,
+      {},
+      flags.dryRun
+        ? changed.map((move) => `Would reassign ${partitionName(move)} from ${move.from} to ${move.replicas}`)
+        : [],
+      console.isForReview ? await (await import("./review.ts")).reviewOfExecute(run, session, changed) : undefined,
+    );
     if (flags.dryRun) {
       print(run, { result: "planned", ...planned, log_dirs: placements.map(placementJson) }, [
-        ...changed.map((move) => `Would reassign ${partitionName(move)} from ${move.from} to ${move.replicas}`),
         ...placements.map((to) => `Would move ${partitionName(to)} on broker ${to.broker} to ${to.dir}`),
         ...throttles.changes.map((change) => `Would set ${configName(change)} to ${shortened(change.value)}`),
         "Nothing has changed. To go ahead, run this without --dry-run.",

@@ -17,6 +17,7 @@ import { EXIT, type ExitCode } from "../context.ts";
 import { unmatchedTopicWarnings } from "../flag-warnings.ts";
 import { refuseOverwritingInput } from "../overwriting.ts";
 import { requestWithoutPlan } from "../request-flags.ts";
+import { reviewOfProposal } from "./review.ts";
 import { invocationOf, print, type Run, savePlan } from "./run.ts";
 import { withSession } from "./session.ts";
 
@@ -54,7 +55,12 @@ export async function generate(run: Run): Promise<ExitCode> {
   const proposed = assignmentJson({
     moves: partitions.map((p) => ({ ...p, replicas: (moves.get(partitionName(p)) ?? p).replicas })),
   });
-  print(run, { result: "planned", ...planJson(summary), current, proposed }, generatedLines(current, proposed));
+  print(
+    run,
+    { result: "planned", ...planJson(summary), current, proposed },
+    generatedLines(current, proposed),
+    console.isForReview ? reviewOfProposal(snapshot, request.planning, summary) : undefined,
+  );
   for (const finding of [...unmatchedTopicWarnings(snapshot, invocation.flags), ...generated.warnings])
     console.warn(finding);
   console.note(costOf(summary));

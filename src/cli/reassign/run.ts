@@ -1,6 +1,7 @@
 import { writeText } from "../../formats/text-file.ts";
 import type { SavedPlan } from "../../model/plan.ts";
 import type { Json } from "../../report/json.ts";
+import type { Reviewable } from "../../report/review-document.ts";
 import type { Invocation } from "../context.ts";
 import { type ScriptInvocation, scriptLines } from "../drop-in/script.ts";
 import type { Flags } from "./flags.ts";
@@ -25,8 +26,8 @@ export function logDirTimeoutMs({ flags }: Run): number {
   return Number(flags.timeout ?? 10_000);
 }
 
-export function print({ console }: Run, json: Json, lines: readonly string[]): void {
-  console.result(json, () => scriptLines(lines));
+export function print({ console }: Run, json: Json, lines: readonly string[], reviewable?: Reviewable): void {
+  console.result(json, () => scriptLines(lines), reviewable);
 }
 
 export async function savePlan({ flags: { output }, context }: Run, plan: SavedPlan): Promise<void> {

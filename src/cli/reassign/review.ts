@@ -1,0 +1,47 @@
+import { sameOrder } from "../../model/collections.ts";
+import { byPartitionName, partitionName } from "../../model/partition.ts";
+import type { Move, PlanSummary } from "../../model/plan.ts";
+import type { Snapshot } from "../../model/snapshot.ts";
+import type { Session } from "../../operations/script-session.ts";
+import { surveyToGenerate } from "../../operations/script-survey.ts";
+import { type PlanOptions, Site } from "../../plan/site.ts";
+import { summarizePlan } from "../../plan/summary.ts";
+import type { Reviewable } from "../../report/review-document.ts";
+import { requestWithoutPlan } from "../request-flags.ts";
+import { invocationOf, type Run, rateOf } from "./run.ts";
+
+/** What these moves do to the whole cluster, where the plan itself knew only a part of it. */
+function summaryOnCluster(
+  snapshot: Snapshot,
+  options: PlanOptions,
+  moves: readonly Move[],
+  throttleBytesPerSec: number,
+): PlanSummary {
+  const planned = byPartitionName(moves);
+  const targets = new Map(
+    snapshot.partitions.flatMap((partition) => {
+      const { replicas } = planned.get(partitionName(partition)) ?? partition;
+      return sameOrder(replicas, partition.replicas) ? [] : [[partition, replicas] as const];
+    }),
+  );
+  const site = new Site(snapshot, { ...options, rebalance: undefined, asGiven: true });
+  return summarizePlan({ site, moves, targets }, throttleBytesPerSec);
+}
+
+export function reviewOfProposal(
+  snapshot: Snapshot,
+  options: PlanOptions,
+  { moves, throttleBytesPerSec, leastBytes }: PlanSummary,
+  factor?: number,
+): Reviewable {
+  const plan = { ...summaryOnCluster(snapshot, options, moves, throttleBytesPerSec), variant: undefined, leastBytes };
+  return { plan, action: factor === undefined ? "Reassign partitions" : `Set the replication factor to ${factor}` };
+}
+
+/** Plain `--execute` reads only the partitions of its file. It has read the state, and warned of it, already. */
+export async function reviewOfExecute(run: Run, session: Session, moves: readonly Move[]): Promise<Reviewable> {
+  const request = await requestWithoutPlan(invocationOf(run), {});
+  const env = { ...session.env, reporter: { note() {}, warn() {}, progress() {} } };
+  const { snapshot } = await surveyToGenerate({ ...session, env }, request, []);
+  return { plan: summaryOnCluster(snapshot, request.planning, moves, Number(rateOf(run.flags.throttle) ?? Infinity)) };
+}

@@ -1,0 +1,94 @@
+import { groupBy, sum } from "../model/collections.ts";
+import { partitionName } from "../model/partition.ts";
+import { addedBy, type Balance, bytesCopiedBy, type Move, type PlanSummary } from "../model/plan.ts";
+import { formatBytes } from "../model/units.ts";
+import { counted, formatCount } from "../model/words.ts";
+import { goalRows, missingData } from "./balance-text.ts";
+import { excessPercent, planFacts, planTitle } from "./plan-text.ts";
+import type { Fact, Section, Subject } from "./review.ts";
+import { loadSections } from "./review-loads.ts";
+
+const MOST_TOPICS = 50;
+const MOST_MOVES = 100;
+
+export function planSubject(summary: PlanSummary, action?: string): Subject {
+  const { moves, brokers, balance, clusterId } = summary;
+  const isSized = summary.unsizedMoves < moves.length;
+  const facts: Fact[] = moves.length === 0 ? [["Moves", "nothing to move"]] : planFacts(summary, { withBound: false });
+  return {
+    title: action === undefined ? planTitle(summary) : [action, clusterId ?? []].flat().join(" on cluster "),
+    facts: moves.length === 0 ? facts : facts.toSpliced(2, 0, ["Lower bound", lowerBound(summary, isSized)]),
+    sections: [
+      ...(balance?.levels.length ? [goalSection(balance)] : []),
+      ...loadSections(brokers),
+      ...(moves.length > 0 ? [topicSection(moves, isSized), moveSection(moves, isSized)] : []),
+    ],
+  };
+}
+
+function lowerBound({ variant, bytesToCopy, leastBytes, replicasMoved }: PlanSummary, isSized: boolean): string {
+  if (replicasMoved > 0 && !isSized) return "unknown";
+  if (variant) return `${formatBytes(bytesToCopy)}: the layout is given, and cannot be reached with less`;
+  if (bytesToCopy === leastBytes) return `${formatBytes(leastBytes)}: this plan copies the least possible`;
+  if (leastBytes === 0) return "none above zero is proven for this plan";
+  return `${formatBytes(leastBytes)}: no plan that does as much can copy less, and this one is within ${excessPercent(bytesToCopy, leastBytes)}% of that`;
+}
+
+function goalSection(balance: Balance): Section {
+  const rows = goalRows(balance).map((cells) => ({ cells, weight: 0 }));
+  const titles = ["Goal", ">Brokers outside the band", ">Furthest from fair share"];
+  return {
+    heading: "Goals",
+    note: missingData(balance),
+    table: { titles, rows, noun: "goal", chosenAs: "first", mostRows: rows.length },
+  };
+}
+
+function topicSection(moves: readonly Move[], isSized: boolean): Section {
+  const rows = [...groupBy(moves, ({ topic }) => topic)].map(([name, members]) => {
+    const [copies, bytes] = [sum(members, (move) => addedBy(move).length), sum(members, bytesCopiedBy)];
+    const leaders = members.filter(changesLeader).length;
+    return {
+      cells: [
+        { name },
+        ...[members.length, copies, leaders].map(formatCount),
+        ...(isSized ? [formatBytes(bytes)] : []),
+      ],
+      weight: bytes + members.length,
+    };
+  });
+  const titles = ["Topic", ">Partitions", ">Replicas to copy", ">Leaders to change", ...(isSized ? [">To copy"] : [])];
+  return {
+    heading: "Topics",
+    table: { titles, rows, noun: "topic", chosenAs: "most affected", mostRows: MOST_TOPICS },
+  };
+}
+
+function moveSection(moves: readonly Move[], isSized: boolean): Section {
+  const described = moves.map((move) => ({
+    name: partitionName(move),
+    columns: [move.from.join(", "), move.replicas.join(", "), ...(isSized ? [formatBytes(bytesCopiedBy(move))] : [])],
+    weight: bytesCopiedBy(move),
+  }));
+  const rows = described.map(({ name, columns, weight }) => ({ cells: [{ name }, ...columns], weight }));
+  const isCut = moves.length > MOST_MOVES;
+  const lines = (isCut ? described : []).map(({ name, columns: [from, to, bytes = ""] }) =>
+    `${name}  [${from}] → [${to}]  ${bytes}`.trimEnd(),
+  );
+  return {
+    heading: "Moves",
+    note: `The first replica is the preferred leader.${isCut ? " The plan file (--output) has every move." : ""}`,
+    table: {
+      titles: ["Partition", "Replicas before", "Replicas after", ...(isSized ? [">To copy"] : [])],
+      rows,
+      noun: "move",
+      chosenAs: isSized ? "largest" : "first",
+      mostRows: MOST_MOVES,
+    },
+    listing: isCut ? { title: `All ${counted(moves.length, "move")}`, lines } : undefined,
+  };
+}
+
+function changesLeader({ from, replicas }: Move): boolean {
+  return from[0] !== replicas[0];
+}
