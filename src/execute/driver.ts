@@ -139,10 +139,10 @@ function heldUp(progress: Progress, waitingFor: string): Progress {
   return { ...progress, bytesPerSec: undefined, remainingMs: undefined, waitingFor };
 }
 
-async function perform(
+export async function perform(
   effect: Effect,
   results: EffectResults,
-  { cluster, journal }: Execution,
+  { cluster, journal }: Pick<Execution, "cluster" | "journal">,
 ): Promise<EffectResults> {
   if (effect.kind === "journal") {
     await journal.write({ type: "intent", started: effect.started, saved: effect.saved, settled: effect.settled });

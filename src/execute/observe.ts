@@ -32,7 +32,7 @@ export async function observe(cluster: Cluster, run: Run, undo: readonly Undo[])
   return { liveBrokers, reassignments, partitions, ...sizes, ...throttles };
 }
 
-async function readThrottles(
+export async function readThrottles(
   cluster: Cluster,
   moves: readonly Move[],
   undo: readonly Undo[],
@@ -71,7 +71,7 @@ async function readThrottles(
 }
 
 /** By size, since a replica's own offset lag is always zero. The brokers in `alsoAsked` only tell their free space. */
-async function readSizes(
+export async function readSizes(
   cluster: Cluster,
   moves: readonly Move[],
   alsoAsked: readonly BrokerId[],

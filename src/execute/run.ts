@@ -119,6 +119,10 @@ export interface Steering {
   readonly replans?: boolean;
   /** How full each broker's volumes may get, as a fraction. Left out, they may fill up. */
   readonly maxDiskLoads?: ReadonlyMap<BrokerId, number>;
+  /** Brokers that are never elected. */
+  readonly demoted?: readonly BrokerId[];
+  /** Brokers that take no new replicas. A move to one is given up like that to a dead broker, and at once. */
+  readonly excluded?: readonly BrokerId[];
   /** Set where the rate is ours to tune. */
   readonly autoThrottle?: AutoThrottle;
 }

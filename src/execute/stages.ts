@@ -117,7 +117,11 @@ export function judgeMove(tracked: Tracked, course: Course, seen: Observation, n
     return inDoubt ? "wait" : { reason };
   };
   const needsElection = ([preferred = -1]: readonly BrokerId[]): boolean =>
-    course !== "stop" && isPatient && partition?.leader !== preferred && (partition?.isr.includes(preferred) ?? false);
+    course !== "stop" &&
+    isPatient &&
+    !seen.demoted?.includes(preferred) &&
+    partition?.leader !== preferred &&
+    (partition?.isr.includes(preferred) ?? false);
 
   const staysLeaderless = nowMs - (tracked.leaderlessSinceMs ?? nowMs) >= LEADER_PATIENCE_MS;
   if (staysLeaderless && seen.skipOffline && course === "finish") return { reason: "offline" };

@@ -73,12 +73,10 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
   const downSinceMs = new Map(
     run.destinations.filter((id) => !seen.liveBrokers.has(id)).map((id) => [id, run.downSinceMs.get(id) ?? nowMs]),
   );
-  const dead = [...downSinceMs]
-    .filter(
-      ([, sinceMs]) =>
-        (seen.aim === "finish" || seen.aim === "pause") && nowMs - sinceMs >= (seen.deadAfterMs ?? Infinity),
-    )
-    .map(([id]) => id);
+  const isLost = (id: BrokerId): boolean =>
+    nowMs - (downSinceMs.get(id) ?? Infinity) >= (seen.deadAfterMs ?? Infinity) ||
+    (seen.excluded?.includes(id) ?? false);
+  const dead = seen.aim === "finish" || seen.aim === "pause" ? run.destinations.filter(isLost) : [];
   const aim = courseOf(seen, run, failures);
 
   const observed = run.window.map((earlier) => observeMove(earlier, seen, dead, nowMs));

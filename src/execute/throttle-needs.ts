@@ -62,7 +62,7 @@ export function throttleOnRecord({ undo, started }: Observation): (move: Move) =
 }
 
 /** Tells whether every live broker of a move has itself shown us its part of the throttle. */
-export function throttleCheck(seen: Observation, memory: ConfigMemory): (move: Move) => boolean {
+export function throttleCheck(seen: Observation, memory: ConfigMemory, needsOfMove = needsOf): (move: Move) => boolean {
   const lists = new Map<string, ReadonlySet<string>>();
   const isMet = (need: Need): boolean => {
     if (!seen.liveBrokers.has(need.broker)) return true;
@@ -74,5 +74,5 @@ export function throttleCheck(seen: Observation, memory: ConfigMemory): (move: M
     lists.set(value, entries);
     return entries.has(EVERY_REPLICA) || entries.has(need.entry);
   };
-  return (move) => needsOf(move, seen.liveBrokers).every(isMet);
+  return (move) => needsOfMove(move, seen.liveBrokers).every(isMet);
 }

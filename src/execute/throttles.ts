@@ -37,6 +37,7 @@ export function reconcileThrottles(
   seen: Observation,
   memory: ConfigMemory,
   trustsViews: boolean,
+  needsOfMove = needsOf,
 ): ThrottleWork {
   const work: ThrottleWork = {
     saved: [],
@@ -56,7 +57,7 @@ export function reconcileThrottles(
   const configs = new Map<string, { ref: ConfigRef; undo?: Undo; needs: Need[] }>(
     seen.undo.map((undo) => [configName(undo), { ref: undo, undo, needs: [] }]),
   );
-  for (const need of throttled.flatMap((move) => needsOf(move, seen.liveBrokers))) {
+  for (const need of throttled.flatMap((move) => needsOfMove(move, seen.liveBrokers))) {
     const config = configs.get(configName(need)) ?? { ref: need, needs: [] };
     config.needs.push(need);
     configs.set(configName(need), config);

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { sameMembers } from "../model/collections.ts";
 import { type BrokerId, partitionName } from "../model/partition.ts";
 import { checkSetting, resemblesSetting, type SettingValues } from "../model/setting-layers.ts";
 import { type Broker, FACTOR_SETTINGS, type Partition, type Snapshot, unlistedBrokerIds } from "../model/snapshot.ts";
@@ -49,6 +50,7 @@ const partitionSchema = z.object(
     isr: brokerList.nullish(),
     adding: brokerList.nullish(),
     removing: brokerList.nullish(),
+    order_before_demotion: brokerList.nullish(),
     size_bytes: amount.nullish(),
     bytes_in_per_sec: amount.nullish(),
     bytes_out_per_sec: amount.nullish(),
@@ -129,7 +131,7 @@ function toPartition(
   live: ReadonlySet<BrokerId>,
   fault: (problem: string, next?: string) => Error,
 ): Partition {
-  const { topic, partition, replicas } = entry;
+  const { topic, partition, replicas, order_before_demotion: orderBefore } = entry;
   const [adding, removing] = [entry.adding ?? [], entry.removing ?? []];
   if (removing.some((id) => replicas.includes(id))) {
     throw fault(
@@ -155,6 +157,8 @@ function toPartition(
     isr: leaderless ? (entry.isr ?? isr) : isr,
     adding,
     removing,
+    // A file that was edited by hand may have outgrown it.
+    ...(orderBefore?.length === replicas.length && sameMembers(orderBefore, replicas) && { orderBefore }),
     sizeBytes: entry.size_bytes ?? undefined,
     bytesInPerSec: entry.bytes_in_per_sec ?? undefined,
     bytesOutPerSec: entry.bytes_out_per_sec ?? undefined,

@@ -24,6 +24,7 @@ export function formatSnapshot(snapshot: Snapshot): string {
     leader: partition.leader,
     isr: partition.isr,
     ...(isMoving(partition) && { adding: partition.adding, removing: partition.removing }),
+    order_before_demotion: partition.orderBefore,
     size_bytes: partition.sizeBytes,
     bytes_in_per_sec: partition.bytesInPerSec,
     bytes_out_per_sec: partition.bytesOutPerSec,

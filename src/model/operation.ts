@@ -1,5 +1,6 @@
 import { sameMembers } from "./collections.ts";
 import type { Finding } from "./errors.ts";
+import type { Marks } from "./marks.ts";
 import type { BrokerId, PartitionRef } from "./partition.ts";
 import type { Progress } from "./progress.ts";
 
@@ -11,8 +12,8 @@ export type Phase = (typeof RUNNING_PHASES)[number] | (typeof ENDED_PHASES)[numb
 export const SHUTDOWN_MODES = ["command", "operator", "none"] as const;
 export type ShutdownMode = (typeof SHUTDOWN_MODES)[number];
 
-/** Operations that remove no broker and are no rebalance: a plan file taken as it is, and the undoing of another. */
-export const VARIANTS = ["reassignment", "rollback"] as const;
+/** Operations that remove no broker and are no rebalance: a plan file as it is, an undoing, and maintenance. */
+export const VARIANTS = ["reassignment", "rollback", "demotion", "restoration", "recovery"] as const;
 export type Variant = (typeof VARIANTS)[number];
 
 export const TASK_KINDS = ["heal", "fill", "relieve", "balance"] as const;
@@ -31,11 +32,18 @@ export interface OperationName {
   /** The brokers that leave; none in a rebalance. */
   readonly brokerIds: readonly BrokerId[];
   readonly variant?: Variant;
+  /** The brokers that are demoted, restored or recovered. */
+  readonly subjectIds?: readonly BrokerId[];
   readonly task?: OwnTask;
 }
 
 export function isSameOperation(a: OperationName, b: OperationName): boolean {
-  return a.variant === b.variant && a.task?.kind === b.task?.kind && sameMembers(a.brokerIds, b.brokerIds);
+  return (
+    a.variant === b.variant &&
+    a.task?.kind === b.task?.kind &&
+    sameMembers(a.brokerIds, b.brokerIds) &&
+    sameMembers(a.subjectIds ?? [], b.subjectIds ?? [])
+  );
 }
 
 /** The range within which `--throttle auto` moves the rate. */
@@ -110,6 +118,7 @@ export interface Status {
   readonly brokers: readonly BrokerStatus[];
   /** The running operation, or else the last one. */
   readonly operation?: OperationStatus;
+  readonly marks?: Marks;
 }
 
 /** The per-broker configs that Kafka keeps for an id, and hands to the next broker that uses it. */
@@ -132,6 +141,12 @@ export type Outcome =
     }
   | { readonly kind: "drained"; readonly cordoned: boolean }
   | { readonly kind: "rebalanced"; readonly already: boolean }
+  | {
+      readonly kind: "demoted" | "restored" | "recovered";
+      readonly already: boolean;
+      /** What the brokers lead now. */
+      readonly leads: readonly PartitionRef[];
+    }
   | { readonly kind: "cancelled"; readonly shutdownRan: boolean }
   | { readonly kind: "handed-over" }
   | { readonly kind: "unfinished"; readonly progress?: Progress; readonly withService?: boolean };

@@ -1,5 +1,6 @@
 import { type Reassignment, targetOf } from "./cluster.ts";
 import { unique, without } from "./collections.ts";
+import type { Maintenance } from "./marks.ts";
 import type { AutoThrottle, Variant } from "./operation.ts";
 import type { BrokerId, PartitionRef } from "./partition.ts";
 import type { Broker } from "./snapshot.ts";
@@ -68,6 +69,8 @@ export interface BrokerChange {
   readonly live: boolean;
   readonly leaving: boolean;
   readonly excluded: boolean;
+  /** Once the plan has run. */
+  readonly demoted?: boolean;
   readonly diskBytes?: number;
   readonly otherBytes: number;
   readonly before: BrokerLoad;
@@ -104,7 +107,8 @@ export interface BalanceReport extends Balance {
 }
 
 export interface PlanSummary {
-  readonly variant?: Variant;
+  readonly variant?: Exclude<Variant, Maintenance["variant"]>;
+  readonly maintenance?: Maintenance;
   /** Set where the plan levels the cluster. */
   readonly balance?: Balance;
   readonly clusterId?: string;

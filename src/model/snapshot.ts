@@ -27,6 +27,8 @@ export interface Partition extends PartitionRef {
   readonly isr: readonly BrokerId[];
   readonly adding: readonly BrokerId[];
   readonly removing: readonly BrokerId[];
+  /** The order of the replicas that a demotion has changed, and that restoring puts back. */
+  readonly orderBefore?: readonly BrokerId[];
   readonly sizeBytes?: number;
   readonly bytesInPerSec?: number;
   readonly bytesOutPerSec?: number;

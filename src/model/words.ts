@@ -1,4 +1,5 @@
 import { ascending, groupBy } from "./collections.ts";
+import { MAINTENANCE, maintenanceOf } from "./marks.ts";
 import type { OperationName, OwnTask } from "./operation.ts";
 import type { BrokerId, PartitionRef } from "./partition.ts";
 
@@ -39,7 +40,8 @@ export function taskPhrase({ kind, brokerIds }: OwnTask): string {
   return brokerIds.length > 0 ? `${TASK_NOUNS[kind]} of ${brokersPhrase(brokerIds)}` : TASK_NOUNS[kind];
 }
 
-export function operationPhrase({ brokerIds, variant, task }: OperationName): string {
+export function operationPhrase({ brokerIds, variant, subjectIds, task }: OperationName): string {
+  if (subjectIds) return `${variant} of ${brokersPhrase(subjectIds)}`;
   if (task) return taskPhrase(task);
   return brokerIds.length > 0 ? `removal of ${brokersPhrase(brokerIds)}` : (variant ?? "rebalance");
 }
@@ -51,13 +53,17 @@ const RUN_COMMANDS = {
 };
 
 export function operationCommand(
-  { brokerIds, variant, task }: OperationName,
+  { brokerIds, variant, subjectIds, task }: OperationName,
   action: "run" | "cancel" | "resume",
 ): string {
   if (task && action === "run") return "kafka-balancer";
   if (brokerIds.length > 0)
     return `kafka-remove-brokers ${brokerFlag(brokerIds)} --${action === "run" ? "delete" : action}`;
-  return action === "run" ? RUN_COMMANDS[variant ?? "rebalance"] : `kafka-rebalance-cluster --${action}`;
+  if (action !== "run") return `kafka-rebalance-cluster --${action}`;
+  const maintenance = maintenanceOf({ variant, subjectIds });
+  if (maintenance)
+    return `kafka-rebalance-cluster ${MAINTENANCE[maintenance.variant].flag} ${ascending(maintenance.brokerIds).join(",")}`;
+  return RUN_COMMANDS[variant === "rollback" || variant === "reassignment" ? variant : "rebalance"];
 }
 
 /** A line for each topic: "orders: partitions 0, 3 and 7". */

@@ -49,6 +49,7 @@ export async function cancelOperation(
   const cancellation = {
     brokerIds: ids,
     variant: running?.variant,
+    subjectIds: running?.subjectIds,
     wasRunning: running !== undefined,
     included,
     cleared,
@@ -108,7 +109,7 @@ async function revertMoves(env: Environment, journal: Journal, moves: readonly M
   const result = await execute(moves, {
     ...env,
     journal,
-    steer: () => ({ aim: env.signal.aborted ? "stop" : "cancel", throttleBytesPerSec }),
+    steer: () => ({ aim: env.signal.aborted ? "stop" : "cancel", throttleBytesPerSec, demoted: journal.state.demoted }),
   });
   if (result.failures.length > 0) throw new OperatorError(result.failures);
   return result;

@@ -1,6 +1,7 @@
 import { liveIds } from "../model/cluster.ts";
 import { unique } from "../model/collections.ts";
 import { OperatorError } from "../model/errors.ts";
+import { maintenanceOf } from "../model/marks.ts";
 import { partitionName } from "../model/partition.ts";
 
 import { brokersPhrase, counted } from "../model/words.ts";
@@ -11,6 +12,7 @@ import { keepingCordons, syncCordons } from "./cordons.ts";
 import { drain } from "./drain.ts";
 import { patiently, persistently } from "./environment.ts";
 import { isHalted, type Job, operationOf, shutdownModeOf, tidyUp, waitOutPause } from "./job.ts";
+import { maintain } from "./maintain.ts";
 import { retire } from "./retire.ts";
 import { runRound } from "./round.ts";
 
@@ -25,11 +27,13 @@ export function drive(job: Job): Promise<void> {
 async function driveOperation(job: Job): Promise<void> {
   const { env, journal } = job;
   const { id, kind, brokerIds } = operationOf(journal);
+  const maintenance = maintenanceOf(operationOf(journal));
   const isRunning = (): boolean => runningOperation(journal.state)?.id === id;
   try {
     await persistently(env, async () => {
       if (isRunning() && !isHalted(job)) await begin(job);
       while (isRunning() && !isHalted(job)) {
+        if (maintenance && !(await maintain(job, maintenance))) continue;
         if (kind === "rebalance") return journal.write({ type: "phase", phase: "rebalanced" });
         const scan = await drain(job);
         if (scan && !(await waitOutPause(job)) && !isHalted(job)) await retire(job, scan);
@@ -49,7 +53,7 @@ async function driveOperation(job: Job): Promise<void> {
 
 async function begin(job: Job): Promise<void> {
   const { env, journal, request, snapshot } = job;
-  const { brokerIds, reopens, phase, rounds, started } = operationOf(journal);
+  const { brokerIds, subjectIds, reopens, phase, rounds, started } = operationOf(journal);
   const shutdown = shutdownModeOf(request);
   // Kafka 3 forgets a broker's rack when it dies.
   const racks = Object.fromEntries(
@@ -67,6 +71,8 @@ async function begin(job: Job): Promise<void> {
     shutdown,
   });
   await syncCordons(env, journal);
+  // Maintenance plans its own rounds, and a recovery's throttles belong to no move.
+  if (subjectIds) return;
 
   const moves = rounds.at(-1) ?? [];
   const upIds = brokerIds.filter((id) => liveIds(snapshot).includes(id));

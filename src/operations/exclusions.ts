@@ -27,8 +27,6 @@ export interface ExclusionOptions {
   readonly settings?: Settings;
 }
 
-export const DEFAULT_EXCLUSION_REASON = "excluded by an operator";
-
 /**
  * Keeps new replicas off brokers until they are included again. Returns once the lease holder, or else this process,
  * has set the cordons. A service may call it too, as long as it goes on with `keepingCordons` or `syncCordons`.
@@ -36,7 +34,7 @@ export const DEFAULT_EXCLUSION_REASON = "excluded by an operator";
 export async function excludeBrokers(
   env: Environment,
   ids: readonly BrokerId[],
-  reason: string,
+  reason: string | undefined,
   { dryRun = false, settings = DEFAULT_SETTINGS }: ExclusionOptions = {},
 ): Promise<ExclusionChange> {
   const store = await openState(env, (await env.cluster.describeBrokers()).clusterId);

@@ -81,6 +81,8 @@ export async function runMoves(job: Job, moves: readonly Move[]): Promise<Execut
       maxDiskLoads: new Map(measured.map(({ id }) => [id, maxDiskLoad])),
       maxMovesPerBroker: request.maxMovesPerBroker ?? terms?.maxMovesPerBroker,
       deadAfterMs: deadAfterMsOf(job),
+      demoted: journal.state.demoted,
+      excluded: Object.keys(journal.state.exclusions).map(Number),
       replans: mayReplan(operationOf(journal)),
     };
   };

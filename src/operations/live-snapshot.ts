@@ -1,10 +1,11 @@
 import { type Cluster, liveIds } from "../model/cluster.ts";
 import { unique } from "../model/collections.ts";
 import { brokerResource, CORDON_KEY, configName, topicResource } from "../model/configs.ts";
-import type { BrokerId } from "../model/partition.ts";
+import { type BrokerId, partitionName } from "../model/partition.ts";
 import type { SettingValues } from "../model/setting-layers.ts";
-import { type Broker, FACTOR_SETTINGS, type Snapshot, unlistedBrokerIds } from "../model/snapshot.ts";
+import { type Broker, FACTOR_SETTINGS, type Partition, type Snapshot, unlistedBrokerIds } from "../model/snapshot.ts";
 import type { PlanOptions } from "../plan/site.ts";
+import { orderBefore } from "../state/marks.ts";
 import type { State } from "../state/records.ts";
 import { capacitiesOf } from "./capacity.ts";
 import type { Scan } from "./scan.ts";
@@ -21,7 +22,7 @@ export async function snapshotOf(
   cluster: Cluster,
   scan: Scan,
   states: readonly State[],
-  { leaving, rebalance, reopens }: PlanOptions,
+  { leaving, rebalance, reopens, maintenance }: PlanOptions,
 ): Promise<Snapshot> {
   const capacities = capacitiesOf(scan);
   const isLeaving = (id: BrokerId): boolean =>
@@ -51,7 +52,7 @@ export async function snapshotOf(
   });
   const unlistedIds = unique([
     ...unlistedBrokerIds(listed, scan.partitions),
-    ...leaving.filter((id) => !listed.some((broker) => broker.id === id)),
+    ...[...leaving, ...(maintenance?.brokerIds ?? [])].filter((id) => !listed.some((broker) => broker.id === id)),
   ]);
   const unlisted: Broker[] = [];
   for (const id of unlistedIds)
@@ -75,11 +76,20 @@ export async function snapshotOf(
   return {
     clusterId: scan.clusterId,
     brokers: [...listed, ...unlisted],
-    partitions: scan.partitions,
+    partitions: withOrdersBefore(scan.partitions, states),
     rackBoundTopics: configs.filter(({ key }) => key === PLACEMENT_KEY).map(({ resource }) => resource.name),
     liveSettings: liveSettingsOf(states),
     factorSettings: Object.fromEntries(
       configs.filter(({ key }) => key !== PLACEMENT_KEY).map(({ key, value }) => [key, Number(value)]),
     ),
   };
+}
+
+function withOrdersBefore(partitions: readonly Partition[], states: readonly State[]): readonly Partition[] {
+  const state = states.find(({ orders }) => Object.keys(orders).length > 0);
+  if (!state) return partitions;
+  return partitions.map((partition) => ({
+    ...partition,
+    orderBefore: orderBefore(state, partitionName(partition), partition.replicas),
+  }));
 }

@@ -1,10 +1,12 @@
 import { OperatorError, unlessUnavailable } from "../model/errors.ts";
+import { maintenanceOf } from "../model/marks.ts";
 import { type Inheritance, isRunningPhase, type OperationName, type Outcome, type Phase } from "../model/operation.ts";
 import type { BrokerId } from "../model/partition.ts";
 import { operationPhrase } from "../model/words.ts";
 import type { State } from "../state/records.ts";
 import type { Environment } from "./environment.ts";
 import { owedKeysOf } from "./leftovers.ts";
+import { maintenanceOutcome } from "./maintain.ts";
 import { QUORUM_NEEDS_VOTES, quorumFinding } from "./quorum.ts";
 
 /** How the removal of these brokers, or with none the latest rebalance, stands on record, whoever drove it. */
@@ -15,7 +17,10 @@ export async function outcomeOf(
   { already = false } = {},
 ): Promise<Outcome> {
   const ids = name.brokerIds;
-  if (ids.length === 0 && already) return { kind: "rebalanced", already };
+  const maintenance = maintenanceOf(name);
+  const finished = async (): Promise<Outcome> =>
+    maintenance ? maintenanceOutcome(env, maintenance, already) : { kind: "rebalanced", already };
+  if (ids.length === 0 && already) return finished();
   const removals = ids.flatMap((id) => state.removals[id] ?? []);
   const records = ids.length === 0 && state.operation ? [state.operation] : removals;
   const isIn = (wanted: Phase): boolean => records.some(({ phase }) => phase === wanted);
@@ -30,7 +35,7 @@ export async function outcomeOf(
     });
   }
   if (isIn("cancelled")) return { kind: "cancelled", shutdownRan: state.operation?.shutdownStage !== "not-run" };
-  if (ids.length === 0) return { kind: "rebalanced", already };
+  if (ids.length === 0) return finished();
 
   const idsIn = (wanted: Phase): BrokerId[] =>
     removals.filter(({ phase }) => phase === wanted).map(({ brokerId }) => brokerId);

@@ -5,6 +5,7 @@ import { changeTo, MIN_ISR_KEY, topicResource } from "../model/configs.ts";
 import { type BrokerId, isOwnTopic, STATE_TOPIC } from "../model/partition.ts";
 import type { BrokerChange, Move } from "../model/plan.ts";
 import { brokersPhrase } from "../model/words.ts";
+import { demotedLast } from "../plan/demoted.ts";
 import { ownTopicReplicas } from "../plan/own-topics.ts";
 import type { Site } from "../plan/site.ts";
 import { movesOf } from "../plan/targets.ts";
@@ -37,7 +38,10 @@ export async function readyStateTopic(env: Environment, site: Site, loads: reado
     const least = (field: "replicas" | "leaders"): BrokerId[] =>
       loads.toSorted((a, b) => a.after[field] - b.after[field]).map(({ id }) => id);
     const chosen = ownTopicReplicas(site, [], site.options.settings.ownTopicReplicationFactor, least("replicas"));
-    const replicas = least("leaders").filter((id) => chosen.includes(id));
+    const replicas = demotedLast(
+      site,
+      least("leaders").filter((id) => chosen.includes(id)),
+    );
     const configs = { ...STATE_TOPIC_CONFIGS, [MIN_ISR_KEY]: String(minIsrFor(replicas.length)) };
     await offeringStateFile(env.cluster.createTopic({ name: STATE_TOPIC, replicas, configs }));
     return false;

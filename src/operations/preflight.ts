@@ -51,7 +51,13 @@ export async function preflight<T extends Proposed>(
   const isRemoval = request.planning.leaving.length > 0;
   if (proposal.kind === "done" || (mode === "dry run" && moves.length === 0 && !isRemoval)) return proposal;
 
-  const throttled = moves.filter((move) => addedBy(move).length > 0 && !isOwnTopic(move.topic));
+  const { variant, brokerIds = [] } = request.planning.maintenance ?? {};
+  const resyncing = (variant === "recovery" ? proposal.snapshot.partitions : []).filter(({ replicas }) =>
+    replicas.some((id) => brokerIds.includes(id)),
+  );
+  const throttled = [...moves.filter((move) => addedBy(move).length > 0), ...resyncing].filter(
+    ({ topic }) => !isOwnTopic(topic),
+  );
   const { lacking, mayTrim } = await ask(env, {
     read: unique(throttled.map(({ topic }) => topic)),
     changed: unique([...throttled, ...moves.filter(lowersMinIsr)].map(({ topic }) => topic)),

@@ -6,6 +6,7 @@ import type { BalanceReport, PlanSummary, SavedPlan } from "../model/plan.ts";
 import { overruledSettings } from "../model/setting-layers.ts";
 import type { Snapshot } from "../model/snapshot.ts";
 import { operationCommand, operationPhrase } from "../model/words.ts";
+import { isMaintenanceDue } from "../plan/maintenance.ts";
 import { brokerObstacles } from "../plan/obstacles.ts";
 import { planMoves } from "../plan/planner.ts";
 import { checkPlanCluster } from "../plan/saved-plan.ts";
@@ -103,7 +104,10 @@ async function proposeOnCluster(env: Environment, request: MoveRequest): Promise
     return { kind: running ? "resume" : "done", continues: true, summary, warnings, leftBehind: [], snapshot, store };
   }
   const proposal = propose(survey, request);
-  const kind = leaving.length + reopens.length + proposal.summary.moves.length === 0 ? "done" : "new";
+  const isDone =
+    leaving.length + reopens.length + proposal.summary.moves.length === 0 &&
+    !isMaintenanceDue(snapshot, request.planning.maintenance);
+  const kind = isDone ? "done" : "new";
   return { ...proposal, kind, continues: leaving.some((id) => state.excluded.includes(id)), snapshot, store };
 }
 

@@ -3,7 +3,7 @@ import { groupBy, sameMembers, unique } from "../model/collections.ts";
 import { type Finding, OperatorError } from "../model/errors.ts";
 import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../model/partition.ts";
 import type { SavedMove, SavedPlan } from "../model/plan.ts";
-import { counted, operationPhrase } from "../model/words.ts";
+import { counted, operationCommand, operationPhrase } from "../model/words.ts";
 import { runningOperation, startedMoves } from "../state/fold.ts";
 import type { Operation } from "../state/records.ts";
 import { type Environment, patiently } from "./environment.ts";
@@ -35,6 +35,14 @@ export async function planRollback(env: Environment, named: readonly BrokerId[])
     });
   }
   refuseRivals(store, ({ variant }) => variant === "rollback" || state.lease === null);
+  if (operation.subjectIds) {
+    const variant = operation.variant === "demotion" ? "restoration" : "demotion";
+    throw new OperatorError({
+      code: "NOTHING_TO_ROLL_BACK",
+      message: `The last operation, the ${operationPhrase(operation)}, moved no replica.`,
+      next: `To move the leadership back, run ${operationCommand({ ...operation, variant }, "run")}.`,
+    });
+  }
   const isRollback = operation.variant === "rollback";
   if (!isRollback && named.length > 0 && !sameMembers(named, operation.brokerIds)) {
     throw new OperatorError({

@@ -79,7 +79,10 @@ export async function runRound(job: Job): Promise<void> {
 
 async function deadMessage(job: Job, dead: readonly Move[]): Promise<string> {
   const destinations = unique(dead.flatMap(addedBy));
+  const outcome = `so ${counted(dead.length, "move")} there ${dead.length === 1 ? "was" : "were"} cancelled.`;
+  const excluded = destinations.filter((id) => id in job.journal.state.exclusions);
+  if (excluded.length > 0) return `${brokersThat(excluded, "has", "have")} been excluded from new replicas, ${outcome}`;
   const down = without(destinations, liveIds(await job.env.cluster.describeBrokers()));
   const who = down.length > 0 ? brokersThat(down, "has been", "have been") : "A destination was";
-  return `${who} down for over ${formatDuration(deadAfterMsOf(job))} (--dead-after), so ${counted(dead.length, "move")} there ${dead.length === 1 ? "was" : "were"} cancelled.`;
+  return `${who} down for over ${formatDuration(deadAfterMsOf(job))} (--dead-after), ${outcome}`;
 }

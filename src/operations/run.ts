@@ -82,14 +82,18 @@ async function submit(
     shutdown: shutdownModeOf(request),
     savedPlan: request.savedPlan !== undefined,
     terms: termsOf(request, snapshot),
-    moves: summary.moves.filter(({ topic }) => !repaired || topic !== STATE_TOPIC),
+    // Maintenance is planned by whoever carries it out, once the brokers are ready.
+    moves: request.planning.maintenance ? [] : summary.moves.filter(({ topic }) => !repaired || topic !== STATE_TOPIC),
   } as const;
   if (kind === "new") await offeringStateFile(patiently(env, () => log.request({ type: "submit", operation })));
 
   const current = log.state.operation;
   if (!current) throw new Error("a submitted operation was not read back");
   // Another run may have got in first. Following it is right only if ours had no plan of its own to keep to.
-  const isRival = kind === "new" && current.id !== operation.id && (operation.savedPlan || leaving.length === 0);
+  const isRival =
+    kind === "new" &&
+    current.id !== operation.id &&
+    (operation.savedPlan || (leaving.length === 0 && !operation.subjectIds));
   if (isRival || !isSameOperation(current, operation)) throw anotherOperation(log.state, current);
   if (current.cancelRequested) env.reporter.note("A cancel was asked for earlier, and is finished first.");
   if (current.paused) env.reporter.note(`It is paused. To go on: ${operationCommand(current, "resume")}.`);

@@ -3,6 +3,7 @@ import { OperatorError } from "../model/errors.ts";
 import type { OperationStatus, Status } from "../model/operation.ts";
 import type { BrokerId } from "../model/partition.ts";
 import { runningOperation } from "../state/fold.ts";
+import { isExcluded, marksOf } from "../state/marks.ts";
 import type { State } from "../state/records.ts";
 import { type Environment, patiently } from "./environment.ts";
 import { brokersOwed, owedKeysOf } from "./leftovers.ts";
@@ -40,12 +41,12 @@ export async function describeStatus(
   const brokers = ids.map((brokerId) => ({
     brokerId,
     removal: states.map(({ removals }) => removals[brokerId]).find((removal) => removal),
-    excluded: states.some(({ excluded }) => excluded.includes(brokerId)),
+    excluded: states.some((state) => isExcluded(state, brokerId)),
     owedKeys: states.flatMap((state) => owedKeysOf(state, brokerId)),
     holdings: scan && holdingsOf(scan, brokerId),
   }));
   const state = states.find(runningOperation) ?? states.find(({ operation }) => operation);
-  return { brokers, operation: state && operationStatusOf(state) };
+  return { brokers, operation: state && operationStatusOf(state), marks: marksOf(states) };
 }
 
 export function operationStatusOf({ operation, lease }: State): OperationStatus | undefined {
@@ -53,6 +54,7 @@ export function operationStatusOf({ operation, lease }: State): OperationStatus 
   const {
     brokerIds,
     variant,
+    subjectIds,
     phase,
     error,
     updatedAt,
@@ -66,6 +68,7 @@ export function operationStatusOf({ operation, lease }: State): OperationStatus 
   return {
     brokerIds,
     variant,
+    subjectIds,
     phase,
     error,
     updatedAt,

@@ -1,4 +1,5 @@
 import { execute } from "../execute/driver.ts";
+import { Resync } from "../execute/resync.ts";
 import { unique } from "../model/collections.ts";
 import { brokerResource, configName, RATE_KEYS } from "../model/configs.ts";
 import { type Finding, OperatorError, unlessUnavailable } from "../model/errors.ts";
@@ -8,6 +9,7 @@ import { runningOperation } from "../state/fold.ts";
 import type { Journal } from "../state/lease.ts";
 import type { StateLog } from "../state/state-log.ts";
 import { type Environment, patiently } from "./environment.ts";
+import { NO_AUTO_THROTTLE } from "./maintain.ts";
 import { measureBusiestRate, type Pace, repace, requestPace } from "./pace.ts";
 import { refuseRivals } from "./propose.ts";
 import type { ThrottleRequest } from "./request.ts";
@@ -43,6 +45,8 @@ export async function steerOperation(
   refuseRivals(store, ({ brokerIds }) => named.every((id) => brokerIds.includes(id)));
   const running = runningOperation(log.state);
   if (!running) throw new OperatorError(NOTHING_RUNNING);
+
+  if (running.subjectIds && typeof throttle === "object") throw new OperatorError(NO_AUTO_THROTTLE);
 
   const holder = log.state.lease?.holder;
   if (holder && !holder.pauses && (paused || typeof throttle === "object")) {
@@ -86,6 +90,10 @@ export async function steerOperation(
 async function applyRate(env: Environment, journal: Journal): Promise<void> {
   const running = runningOperation(journal.state);
   if (!running) return;
+  if (running.variant === "recovery") {
+    await new Resync({ ...env, journal }, running.subjectIds ?? []).step(running.throttleBytesPerSec);
+    return;
+  }
   const { failures } = await execute(running.rounds.at(-1) ?? [], {
     ...env,
     journal,

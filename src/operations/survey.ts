@@ -27,7 +27,7 @@ export interface Survey {
 
 export function surveySnapshot(given: Snapshot, { planning, facts }: MoveRequest): Survey {
   const ids = given.brokers.map(({ id }) => id);
-  refuseUnknown(without(planning.leaving, ids), ids);
+  refuseUnknown(without([...planning.leaving, ...(planning.maintenance?.brokerIds ?? [])], ids), ids);
   checkBrokerFacts(facts, ids);
   return { snapshot: withBrokerFacts(given, facts), warnings: [] };
 }
@@ -97,6 +97,7 @@ async function readCluster(
   const { leaving } = request.planning;
   const scan = await scanCluster(env.cluster, leaving, states);
   const gone = await goneBrokers(env, scan, states, leaving);
+  await goneBrokers(env, scan, [], request.planning.maintenance?.brokerIds ?? []);
   const hidden = hiddenTopicFindings(leaving.map((id) => holdingsOf(scan, id)));
   if (hidden.length > 0) throw new OperatorError(hidden);
 
@@ -117,7 +118,7 @@ async function readCluster(
   return { snapshot: withBrokerFacts(snapshot, request.facts), warnings, gone };
 }
 
-function refuseUnknown(unknown: readonly BrokerId[], known: readonly BrokerId[]): void {
+export function refuseUnknown(unknown: readonly BrokerId[], known: readonly BrokerId[]): void {
   if (unknown.length === 0) return;
   throw new OperatorError({
     code: "UNKNOWN_BROKER",

@@ -1,6 +1,7 @@
 import { ascending, sum } from "../model/collections.ts";
 import type { BrokerId } from "../model/partition.ts";
 import { type Partition, willBeInSync } from "../model/snapshot.ts";
+import { ledByHeir } from "./demoted.ts";
 import { BAND_WEIGHT, Gauge } from "./gauge.ts";
 import { activeGoals, LEADERS_GOAL } from "./goals.ts";
 import { type Board, level, type Piece } from "./levelling.ts";
@@ -18,7 +19,8 @@ interface Leadership extends Piece {
  * Puts first, in each list that changes anyway, the replica that makes leadership most even. Partitions that lose
  * their preferred leader are spread first; one that keeps it changes only to bring a broker nearer its band.
  */
-export function chooseLeaders(site: Site, targets: Targets): Targets {
+export function chooseLeaders(site: Site, lists: Targets): Targets {
+  const targets = new Map([...lists].map(([partition, list]) => [partition, ledByHeir(site, partition, list)]));
   const gauges = activeGoals(site)
     .filter(({ carrier }) => carrier === "leader")
     .map((goal) => new Gauge(site, goal));
@@ -63,9 +65,11 @@ export function chooseLeaders(site: Site, targets: Targets): Targets {
 /** None where the preferred leader stays but is down or excluded: its place is kept for it. */
 function leadershipOf(site: Site, partition: Partition, replicas: readonly BrokerId[]): Leadership[] {
   const [broker] = replicas;
-  if (broker === undefined || !site.isDestination(broker)) return [];
+  if (broker === undefined || !site.isDestination(broker) || site.isDemoted(broker)) return [];
   const options = ascending(
-    replicas.filter((id) => id === broker || (site.isDestination(id) && willBeInSync(partition, id))),
+    replicas.filter(
+      (id) => id === broker || (site.isDestination(id) && !site.isDemoted(id) && willBeInSync(partition, id)),
+    ),
   );
   return [{ partition, broker, options, incumbent: broker === partition.replicas[0] ? broker : undefined }];
 }

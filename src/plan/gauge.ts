@@ -28,6 +28,7 @@ export class Gauge {
     this.tolerance = site.options.tolerancePercent / 100;
     this.meanShare = sum(shares.values(), (share) => share) / shares.size;
     for (const [id, share] of shares) {
+      if (goal.carrier === "leader" && site.isDemoted(id)) continue;
       this.readings.set(id, { load: 0, share, ...bandOf(site, goal, share) });
     }
   }

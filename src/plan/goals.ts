@@ -51,8 +51,11 @@ export function bandOf({ options }: Site, { counted }: Goal, share: number): Ban
 
 /** How many of a partition's replicas carry this goal's load and are ours to share out. */
 export function carriersOf(site: Site, { carrier }: Goal, { replicas }: Partition): number {
-  if (!site.hasBystanders) return carrier === "leader" ? 1 : replicas.length;
-  return (carrier === "leader" ? replicas.slice(0, 1) : replicas).filter((id) => !site.isBystander(id)).length;
+  if (carrier === "replica")
+    return site.hasBystanders ? replicas.filter((id) => !site.isBystander(id)).length : replicas.length;
+  if (!site.hasBystanders && site.demoted.length === 0) return 1;
+  const leader = replicas.find((id) => !site.isDemoted(id));
+  return leader === undefined || site.isBystander(leader) ? 0 : 1;
 }
 
 interface Totals {
@@ -92,9 +95,11 @@ export function totalsOf(site: Site, goal: Goal, partitions: readonly Partition[
 export function fairShares(site: Site, goal: Goal, partitions: readonly Partition[]): Map<BrokerId, number> {
   const bySize = goal.name === "disk" && site.destinations.every(({ diskBytes }) => diskBytes !== undefined);
   const weightOf = (broker: Broker): number => (bySize ? (broker.diskBytes ?? 1) : 1);
-  const racks = (goal.carrier === "leader" ? [site.destinations] : [...site.destinationsByRack.values()]).sort(
-    (a, b) => sum(b, weightOf) - sum(a, weightOf),
-  );
+  const racks = (
+    goal.carrier === "leader"
+      ? [site.destinations.filter(({ id }) => !site.isDemoted(id))]
+      : [...site.destinationsByRack.values()]
+  ).sort((a, b) => sum(b, weightOf) - sum(a, weightOf));
   const isPinned = ({ replicas }: Partition): boolean => replicas.some((id) => site.isBystander(id));
   const pinned = site.hasBystanders && site.usesRacks && goal.carrier === "replica" ? partitions.filter(isPinned) : [];
   const free = pinned.length > 0 ? partitions.filter((partition) => !isPinned(partition)) : partitions;
@@ -125,6 +130,15 @@ export function fairShares(site: Site, goal: Goal, partitions: readonly Partitio
       brokers.map((broker) => [broker.id, (load * weightOf(broker)) / weight]),
     ),
   );
+  if (goal.carrier === "leader") {
+    // A demoted broker's share is what it must lead, since no other replica can.
+    for (const id of site.demoted.filter((id) => site.isDestination(id))) {
+      const kept = partitions.filter(
+        ({ replicas }) => replicas[0] === id && replicas.every((one) => site.isDemoted(one)),
+      );
+      shares.set(id, sum(kept, goal.loadOf));
+    }
+  }
 
   // A replica on a bystander fills its rack's place, so these partitions' other replicas belong in the other racks.
   const rackWeights = racks.map((brokers) => sum(brokers, weightOf));

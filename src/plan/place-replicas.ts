@@ -100,9 +100,13 @@ class SlotBoard implements Board<Slot> {
   optionsOf(slot: Slot): readonly BrokerId[] {
     if (slot.options) return slot.options;
     const others = replicasOf(slot).filter((id) => id !== slot.broker && !this.site.isLeaving(id));
-    const options = this.site.rackBoundTopics.has(slot.partition.topic)
+    const legal = this.site.rackBoundTopics.has(slot.partition.topic)
       ? sameRackBrokers(this.site, slot.leaver, others)
       : rackLegalBrokers(this.site, others);
+    // With only demoted brokers beside it, or none, the new replica is the one that leads.
+    const mustLead = this.site.demoted.length > 0 && others.every((id) => this.site.isDemoted(id));
+    const leaders = mustLead ? without(legal, this.site.demoted) : [];
+    const options = leaders.length > 0 ? leaders : legal;
     if (slot.siblings.length === 1) slot.options = options;
     return options;
   }

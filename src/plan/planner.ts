@@ -5,6 +5,8 @@ import { holdersOf, isMoving, type Partition, type Snapshot } from "../model/sna
 import { counted, linesByTopic } from "../model/words.ts";
 import { type Balanced, balance } from "./balance/balance.ts";
 import { chooseLeaders } from "./choose-leaders.ts";
+import { heedingDemotions } from "./demoted.ts";
+import { planMaintenance } from "./maintenance.ts";
 import {
   brokerObstacles,
   factorObstacles,
@@ -47,6 +49,7 @@ export function planMoves(cluster: Snapshot, options: PlanOptions, saved?: Saved
   options.rebalance?.onProgress?.(0);
   const snapshot = { ...cluster, partitions: cluster.partitions.toSorted(comparePartitions) };
   const site = new Site(snapshot, options);
+  if (options.maintenance) return planMaintenance(site, options.maintenance);
   refuse([...brokerObstacles(site), ...fillObstacles(site)]);
 
   const savedTargets = saved && remainingTargets(snapshot, saved, options.asGiven);
@@ -69,7 +72,12 @@ export function planMoves(cluster: Snapshot, options: PlanOptions, saved?: Saved
   ]);
 
   const chosen = savedTargets ? { targets: savedTargets } : chooseTargets(site, toMove);
-  const targets = new Map([...chosen.targets, ...ownTopicTargets(site)]);
+  // A plan that someone has reviewed is refused, and never changed, where it would undo a demotion.
+  const isReviewed = savedTargets !== undefined && !options.reopens;
+  const targets = new Map([
+    ...(isReviewed ? chosen.targets : heedingDemotions(site, chosen.targets)),
+    ...heedingDemotions(site, ownTopicTargets(site)),
+  ]);
   const moves = spreadSenders(site, checkedMoves(site, targets), targets);
   const unplanned = stranded.filter((partition) => isMovable(partition) && !targets.has(partition));
   const leftBehind = [...(offline.length > 0 ? [offlineFinding(offline)] : []), ...unplannedFindings(unplanned)];

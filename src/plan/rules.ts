@@ -66,6 +66,9 @@ function listFault(site: Site, move: Move): string | undefined {
   }
   const leaver = replicas.find((id) => site.isLeaving(id));
   if (leaver !== undefined) return `broker ${leaver} is leaving`;
+  const [preferred = -1] = replicas;
+  if (site.isDemoted(preferred) && !replicas.every((id) => site.isDemoted(id)))
+    return `broker ${preferred} is demoted, and would lead it`;
   const closed = addedBy(move).find((id) => !site.isDestination(id));
   if (closed === undefined)
     return addedBy(move).every((id) => site.mayReceive(id)) ? undefined : "it fills a broker that --fill does not name";

@@ -27,7 +27,11 @@ export function spreadSenders(site: Site, moves: readonly Move[], targets: Targe
   const partitions = byPartitionName([...targets.keys()]);
   const standInsFor = (move: Move): BrokerId[] =>
     move.replicas.filter(
-      (id) => id !== move.source && site.isDestination(id) && partitions.get(partitionName(move))?.isr.includes(id),
+      (id) =>
+        id !== move.source &&
+        site.isDestination(id) &&
+        !site.isDemoted(id) &&
+        partitions.get(partitionName(move))?.isr.includes(id),
     );
   const candidates = moves
     .filter((move) => overloaded.has(move.source) && bytesCopiedBy(move) >= LEAST_MOVE_BYTES && !isOwnTopic(move.topic))

@@ -1,4 +1,5 @@
 import { groupBy } from "../model/collections.ts";
+import type { Maintenance } from "../model/marks.ts";
 import type { OperationName } from "../model/operation.ts";
 import { type BrokerId, isOwnTopic } from "../model/partition.ts";
 import { DEFAULT_GOALS, DEFAULT_TOLERANCE_PERCENT, type GoalName } from "../model/plan.ts";
@@ -34,6 +35,8 @@ export interface PlanOptions {
   readonly asGiven?: boolean;
   /** Set in a rollback: the brokers whose exclusion is lifted first. */
   readonly reopens?: readonly BrokerId[];
+  /** Set to move leadership alone, off these brokers or back to them. */
+  readonly maintenance?: Maintenance;
 }
 
 /** With no flag given: nothing leaves, and nothing is levelled. */
@@ -54,7 +57,8 @@ export function settingsOf({ settings, given }: PlanOptions, live: SettingValues
   return { ...settings, ...parseValues(live), ...parseValues(given?.override) };
 }
 
-export function operationNameOf({ leaving, asGiven, reopens }: PlanOptions): OperationName {
+export function operationNameOf({ leaving, asGiven, reopens, maintenance }: PlanOptions): OperationName {
+  if (maintenance) return { brokerIds: [], variant: maintenance.variant, subjectIds: maintenance.brokerIds };
   if (reopens) return { brokerIds: [], variant: "rollback" };
   return asGiven ? { brokerIds: [], variant: "reassignment" } : { brokerIds: leaving };
 }
@@ -72,6 +76,8 @@ export class Site {
   readonly brokers: readonly Broker[];
   readonly indexOf: ReadonlyMap<BrokerId, number>;
   readonly hasBystanders: boolean;
+  /** Those that stay, and are to lead only what no other replica can. */
+  readonly demoted: readonly BrokerId[];
   /** What is levelled. Our own topics are not, so that creating one cannot upset a balanced cluster. */
   readonly weighed: readonly Partition[];
   private readonly exclusions = new Map<string, boolean>();
@@ -90,6 +96,10 @@ export class Site {
     this.brokers = [...this.destinations, ...others];
     this.indexOf = new Map(this.brokers.map(({ id }, index) => [id, index]));
     this.hasBystanders = others.some(({ id }) => !this.isLeaving(id));
+    const { variant, brokerIds = [] } = options.maintenance ?? {};
+    this.demoted = snapshot.brokers
+      .filter(({ id, demoted }) => (brokerIds.includes(id) ? variant === "demotion" : demoted) && !this.isLeaving(id))
+      .map(({ id }) => id);
     this.weighed = snapshot.partitions.filter(({ topic }) => !isOwnTopic(topic));
     this.usesRacks = options.rackAware && this.staying.some(({ rack }) => rack !== undefined);
     this.destinationsByRack = groupBy(this.destinations, ({ id }) => this.rackOf(id));
@@ -102,6 +112,10 @@ export class Site {
 
   isLeaving(id: BrokerId): boolean {
     return this.options.leaving.includes(id);
+  }
+
+  isDemoted(id: BrokerId): boolean {
+    return this.demoted.includes(id);
   }
 
   isDestination(id: BrokerId): boolean {

@@ -21,23 +21,31 @@ export function summarizePlan(
   }
   const replicasMoved = sum(moves, (move) => addedBy(move).length);
 
+  const { maintenance } = site.options;
+  const { variant } = operationNameOf(site.options);
+  const resyncBytes =
+    maintenance?.variant === "recovery" ? maintenance.brokerIds.map((id) => bytesLackedBy(site, id)) : [];
+
   const forcedCopies = ({ from, replicas }: Move): number =>
     Math.max(0, replicas.length - from.filter((id) => !site.isLeaving(id)).length);
   return {
     clusterId: site.snapshot.clusterId,
-    variant: operationNameOf(site.options).variant,
+    variant: variant === "reassignment" || variant === "rollback" ? variant : undefined,
+    maintenance,
     balance: site.options.rebalance && balanceOf(site, targets),
     moves,
     replicasMoved,
     leadersChanged: moves.filter(({ from, replicas }) => from[0] !== replicas[0]).length,
-    bytesToCopy: sum(moves, bytesCopiedBy),
+    bytesToCopy: sum(moves, bytesCopiedBy) + sum(resyncBytes, (bytes) => bytes),
     leastBytes: Math.max(
       leastBytes ?? 0,
       site.options.leaving.length > 0 ? sum(moves, (move) => move.sizeBytes * forcedCopies(move)) : 0,
     ),
     unsizedMoves: [...targets.keys()].filter(({ sizeBytes }) => sizeBytes === undefined).length,
     throttleBytesPerSec,
-    expectedMs: expectedMs(moves, throttleBytesPerSec, maxMovesPerBroker),
+    expectedMs:
+      expectedMs(moves, throttleBytesPerSec, maxMovesPerBroker) +
+      (1000 * Math.max(0, ...resyncBytes)) / throttleBytesPerSec,
     brokers: site.brokers
       .toSorted((a, b) => a.id - b.id)
       .map(({ id, rack, live, excluded, cordoned, diskBytes, otherBytes = 0 }) => ({
@@ -46,12 +54,20 @@ export function summarizePlan(
         live,
         leaving: site.isLeaving(id),
         excluded: Boolean(excluded || cordoned),
+        demoted: site.isDemoted(id),
         diskBytes,
         otherBytes,
         before: before.get(id) as BrokerLoad,
         after: after.get(id) as BrokerLoad,
       })),
   };
+}
+
+/** At most: what the broker has of a replica that is out of sync is not known here. */
+function bytesLackedBy({ snapshot }: Site, id: BrokerId): number {
+  return sum(snapshot.partitions, ({ replicas, isr, leader, sizeBytes = 0 }) =>
+    leader !== null && replicas.includes(id) && !isr.includes(id) ? sizeBytes : 0,
+  );
 }
 
 export function balanceOf(site: Site, targets: Targets): Balance {

@@ -3,7 +3,15 @@ import type { Finding } from "../model/errors.ts";
 import { byPartitionName, partitionName } from "../model/partition.ts";
 import type { Move } from "../model/plan.ts";
 import { FACTOR_SETTINGS, holdersOf, isMoving } from "../model/snapshot.ts";
-import { brokerFlag, brokersPhrase, brokersThat, counted, linesByTopic, listed } from "../model/words.ts";
+import {
+  brokerFlag,
+  brokersPhrase,
+  brokersThat,
+  counted,
+  linesByTopic,
+  listed,
+  operationCommand,
+} from "../model/words.ts";
 import { whyClosed } from "./obstacles.ts";
 import { layoutWarnings } from "./preflight.ts";
 import { movesLosingRacks } from "./rules.ts";
@@ -78,6 +86,15 @@ const closedBrokers: Check = ({ staying }) => {
     : undefined;
 };
 
+const demotedBrokers: Check = ({ demoted }) => {
+  if (demoted.length === 0) return undefined;
+  return {
+    code: "BROKERS_DEMOTED",
+    message: `${brokersThat(demoted, "is", "are")} demoted, so the others share the leadership.`,
+    next: `When the maintenance is over, run ${operationCommand({ brokerIds: [], variant: "restoration", subjectIds: demoted }, "run")}.`,
+  };
+};
+
 const uncertainDisks: Check = ({ destinations }, moves) => {
   if (!moves.some(({ sizeBytes }) => sizeBytes > 0)) return undefined;
   const unknown = destinations.filter(({ diskBytes }) => diskBytes === undefined).map(({ id }) => id);
@@ -114,6 +131,7 @@ const CHECKS: readonly Check[] = [
   fewerRacks,
   movesUnderWay,
   closedBrokers,
+  demotedBrokers,
   uncertainDisks,
   excludedTopics,
 ];

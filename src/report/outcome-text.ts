@@ -1,3 +1,4 @@
+import { maintenanceOf } from "../model/marks.ts";
 import type { Cancellation, Inheritance, OperationName, Outcome } from "../model/operation.ts";
 import type { BrokerId } from "../model/partition.ts";
 import {
@@ -9,12 +10,14 @@ import {
   operationCommand,
   operationPhrase,
 } from "../model/words.ts";
+import { afterCancelLine, maintainedLines } from "./maintenance-text.ts";
 import { movingNames, progressLine } from "./progress-text.ts";
 
 /** The closing sentences of a command, a paragraph each. */
 
 export function outcomeLines(outcome: Outcome, name: OperationName): string[] {
   const ids = name.brokerIds;
+  const maintenance = maintenanceOf(name);
   switch (outcome.kind) {
     case "removed":
       return [
@@ -48,7 +51,12 @@ export function outcomeLines(outcome: Outcome, name: OperationName): string[] {
       ];
     case "rebalanced":
       return outcome.already ? [] : [`The ${operationPhrase(name)} is finished.`];
+    case "demoted":
+    case "restored":
+    case "recovered":
+      return maintainedLines(outcome, name);
     case "cancelled":
+      if (maintenance) return [`The ${operationPhrase(name)} was cancelled. ${afterCancelLine(maintenance)}`];
       return [
         `The ${operationPhrase(name)} was cancelled. Finished moves stay${ids.length > 0 ? ", and the exclusion is lifted" : ""}.`,
         ...(outcome.shutdownRan ? [`The shutdown command had already run, so ${brokersPhrase(ids)} may be down.`] : []),
@@ -58,6 +66,13 @@ export function outcomeLines(outcome: Outcome, name: OperationName): string[] {
     case "unfinished": {
       const { progress } = outcome;
       const state = progress && progressLine({ ...progress, bytesPerSec: undefined, remainingMs: undefined });
+      if (maintenance) {
+        const goesOn = maintenance.variant === "recovery" ? " Kafka carries on with the resync, still throttled." : "";
+        return [
+          `The ${operationPhrase(name)} is not finished${state ? `: ${state}` : ""}.${goesOn}`,
+          `To resume, run the same command again. To give it up, use ${operationCommand(name, "cancel")}.`,
+        ];
+      }
       return [
         `The ${operationPhrase(name)} is not finished${state ? `: ${state}` : ""}.`,
         ...(progress?.partitionsMoving
@@ -72,18 +87,16 @@ export function outcomeLines(outcome: Outcome, name: OperationName): string[] {
 }
 
 export function cancellationLines(
-  { brokerIds, variant, wasRunning, included, cleared, finished }: Cancellation,
+  { brokerIds, variant, subjectIds, wasRunning, included, cleared, finished }: Cancellation,
   dryRun: boolean,
 ): string[] {
+  const maintenance = maintenanceOf({ variant, subjectIds });
+  const effect = maintenance
+    ? `. ${afterCancelLine(maintenance)}`
+    : ": moves in flight go back, and finished ones stay.";
   const steps = [
     ...(wasRunning
-      ? [
-          [
-            "Cancelled",
-            "cancel",
-            `the ${operationPhrase({ brokerIds, variant })}: moves in flight go back, and finished ones stay.`,
-          ],
-        ]
+      ? [["Cancelled", "cancel", `the ${operationPhrase({ brokerIds, variant, subjectIds })}${effect}`]]
       : []),
     ...(included.length > 0
       ? [["Lifted", "lift", `the exclusion of ${brokersPhrase(included)} from new replicas.`]]

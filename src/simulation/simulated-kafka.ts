@@ -26,6 +26,8 @@ export interface SimulatedPartition extends PartitionRef {
   isr: readonly BrokerId[];
   adding: readonly BrokerId[];
   removing: readonly BrokerId[];
+  /** Brokers that have lost their copy, and fetch it again. */
+  resyncing: readonly BrokerId[];
   sizeBytes: number;
   readonly writeBytesPerSec: number;
   /** A fetcher takes a moment to start, and to find a new leader. */
@@ -63,6 +65,7 @@ export class SimulatedKafka {
   readonly moving = new Set<SimulatedPartition>();
   /** By broker: its replicas, and as much of the new ones as has arrived. */
   readonly usedBytes = new Tally<BrokerId>();
+  private readonly resyncs = new Set<SimulatedPartition>();
   private readonly written = new Set<SimulatedPartition>();
   private simulatedToMs = 0;
 
@@ -110,6 +113,18 @@ export class SimulatedKafka {
     }
   }
 
+  /** Of a broker that is down. */
+  wipeDisk(id: BrokerId): void {
+    for (const partition of this.partitions.values()) {
+      if (!partition.replicas.includes(id) || partition.isr.includes(id)) continue;
+      this.count(partition, -1);
+      partition.resyncing = [...partition.resyncing, id];
+      partition.copiedBytes.delete(id);
+      this.count(partition, 1);
+      this.resyncs.add(partition);
+    }
+  }
+
   setLagging(id: BrokerId, lagging: boolean): void {
     this.catchUp();
     Object.assign(this.brokers.get(id) ?? {}, { lagging });
@@ -126,6 +141,7 @@ export class SimulatedKafka {
       isr,
       adding: [],
       removing: [],
+      resyncing: [],
       sizeBytes,
       writeBytesPerSec,
       fetchingFromMs: 0,
@@ -144,6 +160,7 @@ export class SimulatedKafka {
       this.count(partition, -1);
       this.partitions.delete(partitionName(partition));
       this.moving.delete(partition);
+      this.resyncs.delete(partition);
       this.written.delete(partition);
     }
     this.topics.delete(topic);
@@ -154,8 +171,10 @@ export class SimulatedKafka {
     return this.brokers.get(id)?.live ?? false;
   }
 
-  bytesOn({ adding, copiedBytes, sizeBytes, isr }: SimulatedPartition, id: BrokerId): number {
-    return Math.floor(adding.includes(id) && !isr.includes(id) ? (copiedBytes.get(id) ?? 0) : sizeBytes);
+  bytesOn({ adding, resyncing, copiedBytes, sizeBytes, isr }: SimulatedPartition, id: BrokerId): number {
+    return Math.floor(
+      (adding.includes(id) || resyncing.includes(id)) && !isr.includes(id) ? (copiedBytes.get(id) ?? 0) : sizeBytes,
+    );
   }
 
   isCordoned(id: BrokerId): boolean {
@@ -200,13 +219,20 @@ export class SimulatedKafka {
   /** Writes and copies up to the present. */
   catchUp(): void {
     const nowMs = this.clock.monotonicMs();
-    for (; this.moving.size > 0 && this.simulatedToMs + TICK_MS <= nowMs; this.simulatedToMs += TICK_MS) {
+    const isCopying = (): boolean => this.moving.size + this.resyncs.size > 0;
+    for (; isCopying() && this.simulatedToMs + TICK_MS <= nowMs; this.simulatedToMs += TICK_MS) {
       this.write(TICK_MS);
-      const transfers = [...this.moving].flatMap((partition) => {
-        const { leader, adding, isr, fetchingFromMs } = partition;
-        if (leader === null || this.simulatedToMs < fetchingFromMs) return [];
-        return { partition, leader, fetchers: without(adding, isr).filter((id) => this.canFollow(id)) };
-      });
+      const transfers = [...this.moving, ...[...this.resyncs].filter((one) => !this.moving.has(one))].flatMap(
+        (partition) => {
+          const { leader, adding, resyncing, isr, fetchingFromMs } = partition;
+          if (leader === null || this.simulatedToMs < fetchingFromMs) return [];
+          return {
+            partition,
+            leader,
+            fetchers: without([...adding, ...resyncing], isr).filter((id) => this.canFollow(id)),
+          };
+        },
+      );
       for (const { partition, id, bytes, throttled } of copy(transfers, this.configs, TICK_MS / 1000)) {
         if (!throttled) this.unthrottledBytes.add(partition.topic, bytes);
         const beforeBytes = this.bytesOn(partition, id);
@@ -217,7 +243,7 @@ export class SimulatedKafka {
         if (hasCaughtUp) this.settle(partition);
       }
     }
-    if (this.moving.size > 0) return;
+    if (isCopying()) return;
     this.write(nowMs - this.simulatedToMs);
     this.simulatedToMs = nowMs;
   }
@@ -247,8 +273,13 @@ export class SimulatedKafka {
       partition.isr = partition.replicas.filter(
         (id) =>
           id === partition.leader ||
-          (this.canFollow(id) && (partition.isr.includes(id) || !partition.adding.includes(id))),
+          (this.canFollow(id) &&
+            (partition.isr.includes(id) || !(partition.adding.includes(id) || partition.resyncing.includes(id)))),
       );
+    }
+    if (this.resyncs.has(partition)) {
+      partition.resyncing = without(partition.replicas, partition.isr).filter((id) => partition.resyncing.includes(id));
+      if (partition.resyncing.length === 0) this.resyncs.delete(partition);
     }
     const target = without(partition.replicas, partition.removing);
     const awaited = this.major === 3 || partition.removing.length > partition.adding.length ? target : partition.adding;

@@ -4,7 +4,7 @@ import { isRunningPhase, isSameOperation } from "../model/operation.ts";
 import { partitionName } from "../model/partition.ts";
 import type { Move } from "../model/plan.ts";
 import { archiveOperation } from "./history.ts";
-import { applyExclusion, clearMarks } from "./marks.ts";
+import { applyExclusion, clearMarks, forgetOrders, rememberOrders } from "./marks.ts";
 import type { Change, Operation, Request, State, StateRecord, Submission, Undo } from "./records.ts";
 
 /** A repeat comes from a retry, so within moments of the original. */
@@ -26,6 +26,7 @@ export function emptyState(): State {
     cordonsAsked: 0,
     cordonsSynced: 0,
     demoted: [],
+    orders: {},
     undo: {},
     scriptUndo: {},
     racks: {},
@@ -74,7 +75,7 @@ function applyRequest(state: State, request: Request, at: string): void {
   const running = runningOperation(state);
   if (request.type === "note-throttles") applyUndo(state.scriptUndo, request);
   else if (request.type === "settings") applySettings(state, request.changes);
-  else if (request.type === "exclude" || request.type === "include") applyExclusion(state, request, at);
+  else if (request.type === "exclude" || request.type === "include") applyExclusion(state, request);
   else if (request.type === "borrow") state.leaseWanted = true;
   else if (request.type === "submit") {
     if (!running) submit(state, request.operation, at);
@@ -130,6 +131,7 @@ function applyChange(state: State, change: Change, at: string): void {
       break;
     case "planned":
       running?.rounds.push(change.moves);
+      if (running?.subjectIds) rememberOrders(state, change.moves);
       if (running && change.task) running.task = change.task;
       break;
     case "tuned":
@@ -176,6 +178,7 @@ function enterPhase(state: State, operation: Operation, change: Extract<Change, 
   operation.error = change.error;
   operation.updatedAt = at;
   operation.shutdown = change.shutdown ?? operation.shutdown;
+  if (change.phase === "rebalanced" && operation.subjectIds) forgetOrders(state, operation.subjectIds);
   // The cordons that stood in the way of its moves are due back.
   if (!isRunningPhase(change.phase) && Object.keys(state.exclusions).length > 0) state.cordonsAsked++;
   for (const brokerId of operation.brokerIds) {

@@ -31,18 +31,19 @@ export function restingPartitions(state: State, wallMs: number): Set<string> {
 
 /** Load that follows the day or the week would otherwise send a partition back and forth. */
 function restsOf({ operation, rests }: State): State["rests"] {
-  if (!operation?.started.length) return rests;
+  if (!operation?.started.length || operation.subjectIds) return rests;
   const days = operation.task?.kind === "balance" ? 7 : 1;
   return [...rests, { names: operation.started, untilMs: Date.parse(operation.updatedAt) + days * DAY_MS }];
 }
 
 function inBrief(operation: Operation): PastOperation {
-  const { id, brokerIds, variant, task, phase, error, cancelReason, rounds, updatedAt } = operation;
+  const { id, brokerIds, variant, subjectIds, task, phase, error, cancelReason, rounds, updatedAt } = operation;
   const moves = [...byPartitionName(rounds.flat()).values()];
   return {
     id,
     brokerIds,
     variant,
+    subjectIds,
     task,
     phase,
     error: error ?? cancelReason,

@@ -1,14 +1,12 @@
-import { ascending, unique, without } from "../model/collections.ts";
-import type { BrokerId } from "../model/partition.ts";
+import { ascending, sameOrder, unique, without } from "../model/collections.ts";
+import type { Exclusion, Marks } from "../model/marks.ts";
+import { type BrokerId, partitionName } from "../model/partition.ts";
+import type { Move } from "../model/plan.ts";
 import type { Request, State } from "./records.ts";
 
 /** The marks that last on a broker: excluded from new replicas, and demoted from leading. */
 
-export interface Exclusion {
-  readonly brokerId: BrokerId;
-  readonly reason: string;
-}
-
+const NO_REASON = "no reason given";
 const REMOVAL_REASON = "being removed";
 
 export function isExcluded(state: State, id: BrokerId): boolean {
@@ -23,20 +21,24 @@ export function exclusionsOf(state: State): Exclusion[] {
   }));
 }
 
+export function marksOf(states: readonly State[]): Marks {
+  const exclusions = new Map(states.flatMap(exclusionsOf).map((exclusion) => [exclusion.brokerId, exclusion]));
+  return {
+    demoted: ascending(unique(states.flatMap(({ demoted }) => demoted))),
+    exclusions: [...exclusions.values()].sort((a, b) => a.brokerId - b.brokerId),
+  };
+}
+
 /** Whether the lease holder has yet to bring the cordons in line with the exclusions. */
 export function areCordonsDue({ cordonsAsked, cordonsSynced }: State): boolean {
   return cordonsAsked > cordonsSynced;
 }
 
 /** A removal's own exclusion is kept apart, so neither kind ever lifts the other. */
-export function applyExclusion(
-  state: State,
-  request: Extract<Request, { type: "exclude" | "include" }>,
-  at: string,
-): void {
+export function applyExclusion(state: State, request: Extract<Request, { type: "exclude" | "include" }>): void {
   for (const id of request.brokerIds) {
     if (request.type === "include") delete state.exclusions[id];
-    else state.exclusions[id] = { reason: request.reason, since: state.exclusions[id]?.since ?? at };
+    else state.exclusions[id] = { reason: request.reason ?? state.exclusions[id]?.reason ?? NO_REASON };
   }
   state.cordonsAsked++;
 }
@@ -45,4 +47,41 @@ export function applyExclusion(
 export function clearMarks(state: State, id: BrokerId): void {
   delete state.exclusions[id];
   state.demoted = without(state.demoted, [id]);
+  forgetOrders(state, [id]);
+}
+
+/**
+ * The order to give a partition back. If something else has changed it since the demotion, that change stands, and
+ * only a leadership that was taken away returns.
+ */
+export function orderBefore(
+  { orders }: State,
+  name: string,
+  now: readonly BrokerId[],
+): readonly BrokerId[] | undefined {
+  const history = orders[name] ?? [];
+  const [original] = history;
+  if (!original || history.some((order) => sameOrder(order, now))) return original;
+  const [preferred = -1] = original;
+  const wasTaken = history.some(([first]) => first !== preferred) && now.includes(preferred);
+  return wasTaken ? [preferred, ...without(now, [preferred])] : undefined;
+}
+
+export function rememberOrders(state: State, moves: readonly Move[]): void {
+  for (const move of moves.filter(({ from, replicas }) => !sameOrder(from, replicas))) {
+    const name = partitionName(move);
+    const history = state.orders[name] ?? [];
+    const isKnown = (order: readonly BrokerId[]): boolean => history.some((known) => sameOrder(known, order));
+    if (!isKnown(move.from))
+      state.orders[name] = [orderBefore(state, name, move.from) ?? move.from, move.from, move.replicas];
+    else if (!isKnown(move.replicas)) history.push(move.replicas);
+  }
+}
+
+/** Of these brokers' partitions, unless they wait for another broker to be restored. */
+export function forgetOrders(state: State, ids: readonly BrokerId[]): void {
+  for (const [name, [original = []]] of Object.entries(state.orders)) {
+    if (original.some((id) => ids.includes(id)) && !original.some((id) => state.demoted.includes(id)))
+      delete state.orders[name];
+  }
 }

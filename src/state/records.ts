@@ -104,6 +104,8 @@ const submission = z.object({
   variant: z.enum(VARIANTS).optional(),
   brokerIds,
   task: task.optional(),
+  /** The brokers that are demoted, restored or recovered. */
+  subjectIds: brokerIds.optional(),
   /** The brokers whose exclusion a rollback lifts. */
   reopens: brokerIds.optional(),
   throttleBytesPerSec: z.number().positive(),
@@ -128,7 +130,7 @@ const request = z.discriminatedUnion("type", [
     bytesPerSec: z.number().positive(),
     auto: autoThrottle.optional(),
   }),
-  z.object({ type: z.literal("exclude"), brokerIds, reason: z.string() }),
+  z.object({ type: z.literal("exclude"), brokerIds, reason: z.string().optional() }),
   z.object({ type: z.literal("include"), brokerIds }),
   z.object({ type: z.literal("pause"), operationId: z.string(), paused: z.boolean() }),
   /** By full key; null deletes. */
@@ -158,14 +160,16 @@ const change = z.discriminatedUnion("type", [
   z.object({ type: z.literal("facts"), racks: byBroker(z.string()), configKeys: byBroker(strings) }),
 ]);
 
-const pastOperation = submission.pick({ id: true, brokerIds: true, variant: true, task: true }).extend({
-  phase,
-  error: z.string().optional(),
-  partitions: z.number(),
-  bytes: z.number(),
-  createdAt: z.string(),
-  updatedAt: z.string(),
-});
+const pastOperation = submission
+  .pick({ id: true, brokerIds: true, variant: true, subjectIds: true, task: true })
+  .extend({
+    phase,
+    error: z.string().optional(),
+    partitions: z.number(),
+    bytes: z.number(),
+    createdAt: z.string(),
+    updatedAt: z.string(),
+  });
 
 export const stateSchema = z.object({
   /** The epoch is the offset of the claim that won. */
@@ -206,11 +210,13 @@ export const stateSchema = z.object({
   /** By a removal. */
   excluded: z.array(brokerId),
   /** By an operator. */
-  exclusions: byBroker(z.object({ reason: z.string(), since: z.string() })).default(() => ({})),
+  exclusions: byBroker(z.object({ reason: z.string() })).default(() => ({})),
   /** How often the cordons have needed another look, and how many of those times a lease holder has dealt with. */
   cordonsAsked: z.int().default(0),
   cordonsSynced: z.int().default(0),
   demoted: brokerIds.default([]),
+  /** By partition name: its order before any demotion, then every order that maintenance has given it. */
+  orders: z.record(z.string(), z.array(brokerIds)).default(() => ({})),
   /** By config name. An entry stays until the config is seen to be back, however long its broker is down. */
   undo: z.record(z.string(), undo),
   /** The same for a plain `--execute`, which holds no lease. Only `--verify` and its like put these back. */

@@ -2,12 +2,13 @@ import { sameOrder, sum } from "../../model/collections.ts";
 import type { BrokerId } from "../../model/partition.ts";
 import { addedBy, bytesCopiedBy } from "../../model/plan.ts";
 import { type Partition, willBeInSync } from "../../model/snapshot.ts";
+import { ledBy } from "../demoted.ts";
 import { Site } from "../site.ts";
 import { movesOf, type Targets } from "../targets.ts";
 import { inWaves } from "../waves.ts";
 import { spendBudget } from "./budget.ts";
 import { leastBytes } from "./lower-bound.ts";
-import { arranged, type Lists, ledBy, Round } from "./round.ts";
+import { arranged, type Lists, Round } from "./round.ts";
 
 const MOST_ROUNDS = 12;
 

@@ -31,7 +31,8 @@ export class LeaderBoard extends Board {
       if (at[item]! < site.destinations.length && (replicas !== partition.replicas || site.mayMove(partition))) {
         for (const id of replicas) {
           const broker = indexOf.get(id)!;
-          const canLead = id === replicas[0] || willBeInSync(partition, id);
+          const canLead =
+            id === replicas[0] || (willBeInSync(partition, id) && !site.isDemoted(id) && !site.isDemoted(replicas[0]!));
           if (canLead && broker < site.destinations.length) candidates.push(broker);
         }
       }

@@ -47,6 +47,7 @@ export class ReplicaBoard extends Board {
   fare = { perMove: 1, perByte: 0 };
 
   private readonly site: Site;
+  private readonly isDemoted: Uint8Array;
   private readonly freeBytes: Float64Array;
   private readonly freeSlots: Int32Array;
   /** How many pieces away from home each broker has, and each item. */
@@ -101,6 +102,7 @@ export class ReplicaBoard extends Board {
     this.rackOf = Int32Array.from(brokers, ({ id }) => rackNames.indexOf(site.rackOf(id)));
     this.rackWeight = Int32Array.from(brokers, ({ live }) => (live ? LIVE_WEIGHT + 1 : 1));
     this.receives = Uint8Array.from(brokers, ({ id }) => Number(site.mayReceive(id)));
+    this.isDemoted = Uint8Array.from(brokers, ({ id }) => Number(site.isDemoted(id)));
     this.held = new Int32Array(this.racks.length);
     this.taken = new Int32Array(this.racks.length);
     this.favourites = Int32Array.from(
@@ -246,7 +248,16 @@ export class ReplicaBoard extends Board {
 
   private isFree(piece: number, broker: number): boolean {
     if (broker >= this.destinations || this.holds(this.itemOf[piece]!, broker)) return false;
-    return this.receives[broker] === 1 || this.isHome(piece, broker);
+    return (this.receives[broker] === 1 && !this.wouldLeadDemoted(piece, broker)) || this.isHome(piece, broker);
+  }
+
+  /** Whether the broker is demoted, as are those of all the piece's siblings, if it has any. */
+  private wouldLeadDemoted(piece: number, broker: number): boolean {
+    if (this.isDemoted[broker] === 0) return false;
+    const item = this.itemOf[piece]!;
+    for (let sibling = this.firstPiece[item]!; sibling < this.firstPiece[item + 1]!; sibling++)
+      if (sibling !== piece && this.isDemoted[this.at[sibling]!] === 0) return false;
+    return true;
   }
 
   /** Finds what the piece's siblings weigh in each rack, and the least among racks that have a broker to spare. */

@@ -1,5 +1,6 @@
 import type { BrokerId } from "../../model/partition.ts";
 import type { Partition } from "../../model/snapshot.ts";
+import { ledBy, ledByHeir } from "../demoted.ts";
 import { activeGoals, REPLICAS_GOAL, totalsOf } from "../goals.ts";
 import { Room } from "../room.ts";
 import type { Site } from "../site.ts";
@@ -109,9 +110,12 @@ export class Round {
   /** The items' replica lists as the board has them, with the leaders chosen. A list that has not changed is the item's own. */
   chooseLeaders(): Lists {
     const { site, items } = this;
-    const lists = items.map(({ replicas }, item) => {
+    const lists = items.map((partition, item) => {
+      const { replicas } = partition;
       const brokers = this.board.brokersOf(item);
-      return brokers ? arranged(replicas, brokers) : replicas;
+      if (brokers) return ledByHeir(site, partition, arranged(replicas, brokers));
+      const mayReorder = site.demoted.length > 0 && this.leaderMeasures.length > 0 && site.mayMove(partition);
+      return mayReorder ? ledByHeir(site, partition, replicas) : replicas;
     });
     if (this.leaderMeasures.length === 0) return lists;
     const board = new LeaderBoard(site, items, lists, this.leaderMeasures);
@@ -138,10 +142,6 @@ export class Round {
 export function arranged(from: readonly BrokerId[], brokers: readonly BrokerId[]): BrokerId[] {
   const newcomers = brokers.filter((id) => !from.includes(id)).sort((a, b) => a - b);
   return from.map((id) => (brokers.includes(id) ? id : newcomers.shift()!));
-}
-
-export function ledBy(list: readonly BrokerId[], leader: BrokerId): readonly BrokerId[] {
-  return list[0] === leader ? list : [leader, ...list.filter((id) => id !== leader)];
 }
 
 function movesOn(board: Board): number {

@@ -1,0 +1,150 @@
+import { type Cluster, liveIds, type PartitionState } from "../model/cluster.ts";
+import { sum, unique, without } from "../model/collections.ts";
+import { CORDON_KEY, FOLLOWER_LIST_KEY, LEADER_LIST_KEY, RATE_KEYS } from "../model/configs.ts";
+import { OperatorError } from "../model/errors.ts";
+import { type BrokerId, byPartitionName, partitionName } from "../model/partition.ts";
+import { addedBy, type Move } from "../model/plan.ts";
+import type { Undo } from "../state/records.ts";
+import { type Execution, perform } from "./driver.ts";
+import { readSizes, readThrottles } from "./observe.ts";
+import { type ConfigMemory, type Effect, NO_RESULTS, type Observation } from "./run.ts";
+import { METADATA_LAG_MS } from "./stages.ts";
+import { type Need, needsOf, throttleCheck } from "./throttle-needs.ts";
+import { reconcileThrottles } from "./throttles.ts";
+
+const [LEADER_RATE_KEY, FOLLOWER_RATE_KEY] = RATE_KEYS;
+
+/** How far brokers are from being in sync, at one look. */
+export interface ResyncState {
+  readonly down: readonly BrokerId[];
+  /** Of the partitions that have a leader to follow. */
+  readonly partitions: number;
+  readonly lagging: readonly string[];
+  readonly bytesTotal: number;
+  readonly bytesCopied: number;
+  /** Whether the brokers show every throttle that the lagging replicas need. */
+  readonly isThrottled: boolean;
+  /** Whether no throttle is waiting to be set or taken away. */
+  readonly isSettled: boolean;
+}
+
+/**
+ * Watches brokers catch up on replicas that they hold already, and throttles that like a move onto them.
+ *
+ * One rate on the broker itself is exact, and spares the leaders' other followers. But a broker that is down cannot be
+ * given one, and starts to fetch before it takes requests. Until it shows its own rate, the leaders hold it back, each
+ * with an equal part. A replica leaves the lists once it is in sync: Kafka no longer delays it, but would still charge it.
+ */
+export class Resync {
+  private memory: ConfigMemory = new Map();
+  private results = NO_RESULTS;
+  private doubtsUntilMs: number;
+
+  constructor(
+    private readonly execution: Omit<Execution, "steer">,
+    private readonly brokerIds: readonly BrokerId[],
+  ) {
+    this.doubtsUntilMs = this.undo().length > 0 ? execution.clock.monotonicMs() + METADATA_LAG_MS : -Infinity;
+  }
+
+  /** Looks once, and brings the throttles in line. Without a rate it sets none. */
+  async step(bytesPerSec: number | undefined): Promise<ResyncState> {
+    const { cluster, clock, journal, reporter } = this.execution;
+    journal.confirm();
+    const undo = this.undo();
+    const liveBrokers = new Set(liveIds(await cluster.describeBrokers()));
+    const down = this.brokerIds.filter((id) => !liveBrokers.has(id));
+    const held = await heldBy(cluster, this.brokerIds);
+    const partitions = byPartitionName(held);
+    const lagging = held.map((partition) => this.copyOf(partition)).filter((move) => addedBy(move).length > 0);
+    const throttled = bytesPerSec === undefined ? [] : lagging;
+    const seen: Observation = {
+      aim: "finish",
+      throttleBytesPerSec: bytesPerSec ?? 0,
+      started: new Set(),
+      undo,
+      liveBrokers,
+      partitions,
+      reassignments: byPartitionName(await cluster.listReassignments()),
+      ...(await readThrottles(cluster, throttled, undo, liveBrokers)),
+      ...(await readSizes(
+        cluster,
+        held.map((partition) => this.copyOf(partition, true)),
+        [],
+        { liveBrokers, partitions },
+      )),
+      results: this.results,
+    };
+
+    const { needs, throttleBytesPerSec } = this.throttleFor(throttled, seen, down);
+    const aimed = { ...seen, throttleBytesPerSec };
+    const trustsViews = clock.monotonicMs() >= this.doubtsUntilMs;
+    const work = reconcileThrottles(throttled, [], aimed, this.memory, trustsViews, needs);
+    [this.memory, this.results] = [work.memory, NO_RESULTS];
+    for (const warning of work.warnings) reporter.warn(warning);
+    const { saved, settled } = work;
+    const effects: Effect[] = [];
+    if (saved.length + settled.length > 0) effects.push({ kind: "journal", started: [], saved, settled });
+    if (work.unthrottle.length > 0) effects.push({ kind: "unthrottle", changes: work.unthrottle });
+    if (work.throttle.length > 0) effects.push({ kind: "throttle", changes: work.throttle });
+    for (const effect of effects) this.results = await perform(effect, this.results, this.execution);
+    const denials = this.results.rejectedConfigs.filter(({ error }) => !error.retriable).map(({ error }) => error);
+    if (denials.length > 0) throw new OperatorError(unique(denials).flatMap(({ findings }) => findings));
+
+    return {
+      down,
+      partitions: held.length,
+      lagging: lagging.map(partitionName),
+      ...this.bytesOf(held, seen),
+      isThrottled: trustsViews && throttled.every(throttleCheck(aimed, work.memory, needs)),
+      isSettled: work.unthrottle.length + work.throttle.length === 0 && !work.cleaning && !work.unproven,
+    };
+  }
+
+  private undo(): Undo[] {
+    return Object.values(this.execution.journal.state.undo).filter(({ key }) => key !== CORDON_KEY);
+  }
+
+  /** As a move that adds our brokers: those that are out of sync, or `all` that follow. */
+  private copyOf({ topic, partition, replicas, isr, leader }: PartitionState, all = false): Move {
+    const copying = this.brokerIds.filter((id) => id !== leader && (all || !isr.includes(id)));
+    return { topic, partition, replicas, from: without(replicas, copying), source: leader ?? -1, sizeBytes: 0 };
+  }
+
+  private throttleFor(
+    lagging: readonly Move[],
+    seen: Observation,
+    down: readonly BrokerId[],
+  ): { needs: typeof needsOf; throttleBytesPerSec: number } {
+    const side =
+      (keys: readonly string[], isOnSide: (move: Move, id: BrokerId) => boolean): typeof needsOf =>
+      (move, live): Need[] =>
+        needsOf(move, live).filter(({ key, broker }) => keys.includes(key) && isOnSide(move, broker));
+    const fetching = side([FOLLOWER_LIST_KEY, FOLLOWER_RATE_KEY], (move, id) => !move.from.includes(id));
+    const sending = side([LEADER_LIST_KEY, LEADER_RATE_KEY], (move, id) => move.from.includes(id));
+    const wasArmed = seen.undo.some(({ key }) => key === LEADER_RATE_KEY);
+    if (down.length === 0 && (!wasArmed || lagging.every(throttleCheck(seen, this.memory, fetching))))
+      return { needs: fetching, throttleBytesPerSec: seen.throttleBytesPerSec };
+
+    const both: typeof needsOf = (move, live) => [...fetching(move, live), ...sending(move, live)];
+    const senders = unique(lagging.map(({ source }) => source)).length;
+    const parts = down.length > 0 ? Math.max(1, senders) : 1;
+    return { needs: both, throttleBytesPerSec: Math.ceil(seen.throttleBytesPerSec / parts) };
+  }
+
+  private bytesOf(held: readonly PartitionState[], seen: Observation): Pick<ResyncState, "bytesTotal" | "bytesCopied"> {
+    const wholeOf = (partition: PartitionState): number =>
+      (seen.leaderBytes.get(partitionName(partition)) ?? 0) * addedBy(this.copyOf(partition, true)).length;
+    const copiedOf = (partition: PartitionState): number =>
+      addedBy(this.copyOf(partition)).length === 0
+        ? wholeOf(partition)
+        : Math.min(wholeOf(partition), seen.copiedBytes.get(partitionName(partition)) ?? 0);
+    return { bytesTotal: sum(held, wholeOf), bytesCopied: sum(held, copiedOf) };
+  }
+}
+
+/** Every topic is listed each time, since a broker can be given a new one even while it is down. */
+async function heldBy(cluster: Cluster, ids: readonly BrokerId[]): Promise<PartitionState[]> {
+  const { partitions } = await cluster.describeTopics();
+  return partitions.filter(({ leader, replicas }) => leader !== null && replicas.some((id) => ids.includes(id)));
+}
