@@ -1,9 +1,11 @@
 import { defineConfig } from "vitest/config";
+import { ByRecipe } from "./test/support/by-recipe.ts";
 
 export default defineConfig({
   test: {
     // The default leaves a core idle, which on two cores is half of them.
     maxWorkers: "100%",
+    sequence: { sequencer: ByRecipe },
     projects: [
       { test: { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: 60_000 } },
       { test: { name: "simulation", include: ["test/simulation/**/*.test.ts"], testTimeout: 180_000 } },

@@ -1,0 +1,44 @@
+// With arguments, this is `vitest run`. Without, it runs every test: the real-broker ones spend most of their time
+// waiting, and the simulation, which has a clock of its own and so cannot be late, uses the processor time they leave.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { constants, setPriority } from "node:os";
+
+const running = new Set();
+let stopped = false;
+
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
+  process.on(signal, () => {
+    stopped = true;
+    for (const child of running) child.kill("SIGTERM");
+  });
+}
+
+async function vitest(args, { inBackground = false } = {}) {
+  if (stopped) return { passed: false };
+  const stdio = inBackground ? ["ignore", "pipe", "pipe"] : "inherit";
+  const child = spawn(process.execPath, ["node_modules/vitest/vitest.mjs", "run", ...args], { stdio });
+  running.add(child);
+  const output = [];
+  if (inBackground) {
+    setPriority(child.pid, constants.priority.PRIORITY_LOW);
+    for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => output.push(chunk));
+  }
+  const [code] = await once(child, "close");
+  running.delete(child);
+  return { passed: code === 0, output: Buffer.concat(output) };
+}
+
+async function everything() {
+  const unit = await vitest(["--project", "unit"]);
+  const others = [vitest(["--project", "simulation"], { inBackground: true }), vitest(["--project", "kafka"])];
+  const [simulation, kafka] = await Promise.all(others);
+  if (stopped) return false;
+  process.stdout.write(simulation.output);
+  const results = Object.entries({ unit, simulation, kafka });
+  console.log(results.map(([name, { passed }]) => `${name}: ${passed ? "passed" : "FAILED"}`).join(", "));
+  return results.every(([, { passed }]) => passed);
+}
+
+const args = process.argv.slice(2);
+process.exitCode = (args.length > 0 ? (await vitest(args)).passed : await everything()) ? 0 : 1;
