@@ -2,14 +2,19 @@ import { COMMANDS } from "./commands.ts";
 import { type CommandDefinition, EXIT } from "./context.ts";
 import { newCommand, parseArguments } from "./flags.ts";
 
-const SUBCOMMANDS = new Map([...COMMANDS, ["link", async () => (await import("./link.ts")).link]]);
+export const SUBCOMMANDS: typeof COMMANDS = new Map([
+  ...COMMANDS,
+  ["link", async () => (await import("./link.ts")).link],
+  ["completion", async () => (await import("./completion/command.ts")).completionOf(SUBCOMMANDS)],
+]);
 
 const EXAMPLES = `
 Examples:
   kafka-ballast remove-brokers --help
   kafka-ballast remove-brokers --bootstrap-server localhost:9092 \\
     --broker-id 4 --delete --dry-run
-  kafka-ballast link ~/bin`;
+  kafka-ballast link ~/bin
+  eval "$(kafka-ballast completion bash)"`;
 
 /** Every command as a subcommand, for machines where another tool has taken the plain name. */
 export const ballast: CommandDefinition = {

@@ -16,10 +16,13 @@ import { connectionOf, defineScript } from "./drop-in/script.ts";
 const EXAMPLES = `
 Examples, each with --bootstrap-server localhost:9092:
   kafka-configs --describe --topic orders
-  kafka-configs --alter --topic orders --add-config retention.ms=86400000 --dry-run
+  kafka-configs --alter --topic orders --add-config retention.ms=86400000 \\
+    --dry-run
   kafka-configs --alter --user etl --add-config producer_byte_rate=10MB
-  kafka-configs --alter --user etl --add-config SCRAM-SHA-512 --password-env ETL_PASSWORD
-  kafka-configs --alter --broker-defaults --add-config confluent.balancer.enable=true
+  kafka-configs --alter --user etl --add-config SCRAM-SHA-512 \\
+    --password-env ETL_PASSWORD
+  kafka-configs --alter --broker-defaults \\
+    --add-config confluent.balancer.enable=true
   kafka-configs --describe --effective --user etl --client loader
   kafka-configs --apply quotas.yaml --check`;
 

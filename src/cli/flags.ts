@@ -1,8 +1,10 @@
-import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
+import { Command, CommanderError, type Help, InvalidArgumentError, Option } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { InvalidValue } from "../model/units.ts";
 import { printable } from "../report/text.ts";
 import { type Context, EXIT, type ExitCode } from "./context.ts";
+
+const USAGE_INDENT = " ".repeat("Usage: ".length);
 
 /** A command that prints through the context, and throws where commander would exit. */
 export function newCommand(name: string, { stdout, stderr }: Context): Command {
@@ -20,6 +22,13 @@ export function newCommand(name: string, { stdout, stderr }: Context): Command {
             .map(printable)
             .join("\n"),
         ),
+    })
+    .configureHelp({
+      // Beside a long flag, commander would rather not wrap at all.
+      minWidthToWrap: 20,
+      styleUsage(this: Help, usage: string): string {
+        return this.boxWrap(usage, (this.helpWidth ?? 80) - USAGE_INDENT.length).replaceAll("\n", `\n${USAGE_INDENT}`);
+      },
     })
     .showHelpAfterError(`  See ${name} --help.`)
     .helpOption("-h, --help", "show this help")

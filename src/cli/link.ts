@@ -12,13 +12,19 @@ import { newCommand, parseArguments } from "./flags.ts";
 /** This file is two levels below the package's root, in src/ and in dist/ alike. */
 const BIN_DIR = fileURLToPath(new URL("../../bin", import.meta.url));
 
+const EXAMPLES = `
+Examples:
+  kafka-ballast link ~/ballast-bin
+  kafka-ballast link /opt/kafka/bin --replace`;
+
 export const link: CommandDefinition = {
   summary: "Put every command in a directory, with and without .sh, for existing runbooks.",
   async run(name, args, context) {
     const command = newCommand(name, context)
       .description(this.summary)
       .argument("<dir>", "a directory on your PATH, or Kafka's own bin directory")
-      .option("--replace", "take the place of files in the way, and keep each as NAME.backup");
+      .option("--replace", "take the place of files in the way, and keep each as NAME.backup")
+      .addHelpText("after", EXAMPLES);
     const exitCode = parseArguments(command, args);
     if (exitCode !== undefined) return exitCode;
     const console = new Console(context, {});

@@ -1,0 +1,36 @@
+import { Argument } from "commander";
+import type { COMMANDS } from "../commands.ts";
+import { type CommandDefinition, EXIT } from "../context.ts";
+import { newCommand, parseArguments } from "../flags.ts";
+import { bashScript } from "./bash.ts";
+import { grammarOf } from "./grammar.ts";
+import { zshScript } from "./zsh.ts";
+
+const SCRIPTS = { bash: bashScript, zsh: zshScript };
+
+const EXAMPLES = `
+Examples:
+  # In ~/.bashrc
+  eval "$(kafka-ballast completion bash)"
+
+  # In ~/.zshrc, after compinit
+  eval "$(kafka-ballast completion zsh)"`;
+
+export function completionOf(subcommands: typeof COMMANDS): CommandDefinition {
+  return {
+    summary: "Print a script that completes every command's flags in a shell.",
+    async run(name, args, context) {
+      const command = newCommand(name, context)
+        .description(this.summary)
+        .addArgument(new Argument("<shell>", "which shell").choices(Object.keys(SCRIPTS)))
+        .addHelpText("after", EXAMPLES);
+      const exitCode = parseArguments(command, args);
+      if (exitCode !== undefined) return exitCode;
+      const grammars = await Promise.all(
+        [...subcommands].map(async ([subname, load]) => grammarOf(subname, await load(), context)),
+      );
+      context.stdout.write(SCRIPTS[command.args[0] as keyof typeof SCRIPTS](grammars));
+      return EXIT.done;
+    },
+  };
+}
