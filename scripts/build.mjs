@@ -1,7 +1,10 @@
 // Bundles src/ into dist/. Start-up is most of a short command's time, and loading and compiling are most of that.
-import { copyFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { Script } from "node:vm";
 import { build } from "esbuild";
+import { tsImport } from "tsx/esm/api";
+import { writeDeclarations } from "./declarations.mjs";
+import { licencesOf } from "./licences.mjs";
 
 const BUNDLE = "dist/cli/bundle.js";
 
@@ -21,25 +24,57 @@ const withoutAuthenticator = {
     })),
 };
 
-rmSync("dist", { recursive: true, force: true });
-// The bundle is one function. What we import dynamically is in it too, but is run only when asked for.
-await build({
-  entryPoints: ["src/cli/main.ts"],
-  outfile: BUNDLE,
+/** Every zod in a process shares its settings through globals. The library's must not touch its caller's. */
+const privateZod = {
+  name: "private-zod",
+  setup: ({ onLoad }) =>
+    onLoad({ filter: /node_modules.zod.*\.js$/ }, ({ path }) => ({
+      contents: `const globalThis = {};${readFileSync(path, "utf8")}`,
+    })),
+};
+
+const BUNDLING = {
   bundle: true,
-  format: "cjs",
   platform: "node",
   target: "node20",
   plugins: [onDemandLibraries, withoutAuthenticator],
+  metafile: true,
+  logLevel: "warning",
+};
+
+rmSync("dist", { recursive: true, force: true });
+// The bundle is one function. What we import dynamically is in it too, but is run only when asked for.
+const commands = await build({
+  ...BUNDLING,
+  entryPoints: ["src/cli/main.ts"],
+  outfile: BUNDLE,
+  format: "cjs",
   // A script that is run from the cache can require, but not import.
   supported: { "dynamic-import": false },
   define: { "import.meta.url": "bundleUrl" },
   banner: { js: '(function (module, require, bundleUrl) { "use strict";' },
   footer: { js: "return module.exports; })" },
-  logLevel: "warning",
 });
 
 // Stack traces show the file name that the cache was made with.
 const script = new Script(readFileSync(BUNDLE, "utf8"), { filename: BUNDLE });
-writeFileSync("dist/cli/bundle.cache", script.createCachedData());
+writeFileSync(`dist/cli/${process.version}-${process.platform}-${process.arch}.cache`, script.createCachedData());
 copyFileSync("scripts/launcher.mjs", "dist/cli/main.js");
+
+const library = await build({
+  ...BUNDLING,
+  entryPoints: ["src/index.ts"],
+  outfile: "dist/index.js",
+  format: "esm",
+  plugins: [...BUNDLING.plugins, privateZod],
+  banner: { js: 'const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);' },
+});
+writeDeclarations("dist/types");
+
+const bundled = [commands, library].flatMap(({ metafile }) => Object.values(metafile.outputs));
+writeFileSync("dist/THIRD-PARTY-LICENSES.txt", licencesOf(bundled.flatMap(({ inputs }) => Object.keys(inputs))));
+
+const { JSON_SCHEMAS } = await tsImport("./json-schemas.ts", import.meta.url);
+mkdirSync("dist/schemas");
+for (const [name, schema] of Object.entries(JSON_SCHEMAS))
+  writeFileSync(`dist/schemas/${name}.json`, `${JSON.stringify(schema, null, 2)}\n`);

@@ -1,16 +1,9 @@
 import { createInterface } from "node:readline/promises";
-import { setTimeout as sleep } from "node:timers/promises";
 import chalk, { Chalk, type ChalkInstance, chalkStderr } from "chalk";
-import type { Clock } from "../model/clock.ts";
 import { COMMANDS } from "./commands.ts";
 import { type Context, EXIT, type Stream } from "./context.ts";
 import { shellShutdown } from "./shutdown-command.ts";
-
-export const systemClock: Clock = {
-  monotonicMs: () => performance.now(),
-  wallMs: () => Date.now(),
-  sleep: (ms, signal) => sleep(ms, undefined, { signal }).catch(() => undefined),
-};
+import { systemClock } from "./system-clock.ts";
 
 /** What each file in bin/ calls. */
 export async function main(name: string): Promise<void> {

@@ -2,6 +2,7 @@ import { type Command, Option } from "commander";
 import { OperatorError } from "../model/errors.ts";
 import { isEmpty } from "../model/operation.ts";
 import type { BrokerId } from "../model/partition.ts";
+import { DEFAULT_SHUTDOWN_TIMEOUT_MS } from "../model/shutdown.ts";
 import { parseDurationMs } from "../model/units.ts";
 import { describeStatus } from "../operations/status.ts";
 import { statusJson } from "../report/json.ts";
@@ -29,8 +30,6 @@ interface Flags extends SteeringFlags {
   readonly brokerId?: BrokerId;
   readonly brokerIds?: readonly BrokerId[];
 }
-
-const DEFAULT_SHUTDOWN_TIMEOUT_MS = 600_000;
 
 const EPILOGUE = `
 Exit codes:

@@ -1,14 +1,14 @@
 import { readSettings } from "../formats/settings-file.ts";
 import { OperatorError } from "../model/errors.ts";
 import { DEFAULT_GOALS, DEFAULT_TOLERANCE_PERCENT } from "../model/plan.ts";
+import type { Reporter } from "../model/progress.ts";
 import type { MoveRequest, ThrottleRequest } from "../operations/request.ts";
 import type { PlanOptions } from "../plan/site.ts";
 import type { CommonFlags } from "./common-flags.ts";
-import type { Invocation } from "./context.ts";
 
 /** All of `requestOf` but `--plan`, whose reader loads the schema library. */
 export async function requestWithoutPlan(
-  { flags, console }: Invocation,
+  { flags, console }: { readonly flags: CommonFlags; readonly console: Reporter },
   own: Partial<PlanOptions>,
   shutdown: MoveRequest["shutdown"] = "none",
 ): Promise<MoveRequest> {

@@ -1,8 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
 import { StateFile } from "../formats/state-file.ts";
+import type { Reporter } from "../model/progress.ts";
 import type { Environment } from "../operations/environment.ts";
-import { EXIT, type ExitCode, type Invocation } from "./context.ts";
+import type { CommonFlags } from "./common-flags.ts";
+import { type Context, EXIT, type ExitCode } from "./context.ts";
 import { connectionOf } from "./drop-in/script.ts";
 
 /** After being told to stop, a command that hangs on the cluster has its connections closed under it. */
@@ -17,8 +19,17 @@ export interface Connected {
   stoppedCode(): ExitCode;
 }
 
+export type Machine = Pick<Context, "clock" | "connect">;
+
+/** As much of an invocation as the library has too. */
+interface Caller {
+  readonly flags: CommonFlags;
+  readonly context: Machine & Pick<Context, "catchInterrupts">;
+  readonly console: Reporter;
+}
+
 export async function withCluster<T>(
-  { flags, context, console }: Invocation,
+  { flags, context, console }: Caller,
   work: (connected: Connected) => Promise<T>,
 ): Promise<T> {
   const { clock } = context;

@@ -28,17 +28,26 @@ export const mustBe = (message: string): { message: string; abort: true } => ({ 
 const fromText = (value: unknown): unknown =>
   typeof value === "string" && /^\s*-?\d+(\.\d+)?(e\+?\d+)?\s*$/i.test(value) ? Number(value) : value;
 
-/** Each schema's message completes "must be". Scripts and spreadsheets often quote numbers, so those are accepted. */
-export function number(message: string, accepts: (value: number) => boolean): z.ZodType<number> {
-  return z.preprocess(fromText, z.number(message).refine(accepts, mustBe(message)));
+/**
+ * Each schema's message completes "must be". Scripts and spreadsheets often quote numbers, so those are accepted.
+ * `keywords` says in JSON Schema what `accepts` checks.
+ */
+export function number(message: string, accepts: (value: number) => boolean, keywords = {}): z.ZodType<number> {
+  return z.preprocess(fromText, z.number(message).refine(accepts, mustBe(message)).meta(keywords));
 }
 
 export const index = number(
   "a whole number, 0 or more",
   (value) => Number.isInteger(value) && value >= 0 && value < 2 ** 31,
+  { type: "integer", minimum: 0, exclusiveMaximum: 2 ** 31 },
 );
-export const amount = number("a plain number, 0 or more", (value) => value >= 0 && value <= Number.MAX_SAFE_INTEGER);
-export const version = number("1, the only version that this release reads", (value) => value === 1).nullish();
+export const amount = number("a plain number, 0 or more", (value) => value >= 0 && value <= Number.MAX_SAFE_INTEGER, {
+  minimum: 0,
+  maximum: Number.MAX_SAFE_INTEGER,
+});
+export const version = number("1, the only version that this release reads", (value) => value === 1, {
+  const: 1,
+}).nullish();
 export const text = z.string("text");
 export const flag = z.preprocess(
   (value) => (typeof value === "string" && /^(true|false)$/i.test(value) ? /true/i.test(value) : value),
@@ -52,14 +61,18 @@ export function list<T>(item: z.ZodType<T>): z.ZodArray<z.ZodType<T>> {
   return z.array(item, "a list");
 }
 
-export const brokerList = list(index).refine((ids) => ids.length <= MOST_REPLICAS && new Set(ids).size === ids.length, {
-  error: ({ input }) =>
-    (input as unknown[]).length > MOST_REPLICAS
-      ? `a list of at most ${MOST_REPLICAS} brokers`
-      : "a list that names each broker once",
-  abort: true,
-});
-export const replicaList = brokerList.refine((ids) => ids.length > 0, mustBe("a list of one broker or more"));
+export const brokerList = list(index)
+  .refine((ids) => ids.length <= MOST_REPLICAS && new Set(ids).size === ids.length, {
+    error: ({ input }) =>
+      (input as unknown[]).length > MOST_REPLICAS
+        ? `a list of at most ${MOST_REPLICAS} brokers`
+        : "a list that names each broker once",
+    abort: true,
+  })
+  .meta({ uniqueItems: true, maxItems: MOST_REPLICAS });
+export const replicaList = brokerList
+  .refine((ids) => ids.length > 0, mustBe("a list of one broker or more"))
+  .meta({ minItems: 1 });
 
 /** Refuses the second of two items of the list at `key` that have one name. */
 export function refuseRepeats(source: Source, document: unknown, key: string, names: readonly string[]): void {

@@ -8,7 +8,7 @@ import { checkShape, index, list, refuseRepeats, replicaList, text, topicName, v
 import { readPlanDocument } from "./plan-document.ts";
 import { badFile, type Source } from "./text-file.ts";
 
-const planSchema = z.object({
+export const planSchema = z.object({
   version,
   cluster_id: text.nullish(),
   brokers: z.unknown().optional(),

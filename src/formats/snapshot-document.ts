@@ -30,7 +30,7 @@ const brokerSchema = z.object(
       (state) => (typeof state === "string" ? state.trim().toLowerCase() : state),
       z.enum(["live", "dead"], '"live" or "dead"').nullish(),
     ),
-    disk_bytes: number("a plain number above 0", (value) => value > 0).nullish(),
+    disk_bytes: number("a plain number above 0", (value) => value > 0, { exclusiveMinimum: 0 }).nullish(),
     other_bytes: amount.nullish(),
     unregistered: flag.nullish(),
     excluded: flag.nullish(),
@@ -46,7 +46,10 @@ const partitionSchema = z.object(
     topic: topicName,
     partition: index,
     replicas: replicaList,
-    leader: number("a broker id or null", (value) => Number.isInteger(value) && value >= -1).nullish(),
+    leader: number("a broker id or null", (value) => Number.isInteger(value) && value >= -1, {
+      type: "integer",
+      minimum: -1,
+    }).nullish(),
     isr: brokerList.nullish(),
     adding: brokerList.nullish(),
     removing: brokerList.nullish(),
@@ -58,7 +61,7 @@ const partitionSchema = z.object(
   AN_OBJECT,
 );
 
-const snapshotSchema = z.object({
+export const snapshotSchema = z.object({
   version,
   cluster_id: text.nullish(),
   taken_at: text.nullish(),

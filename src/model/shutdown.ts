@@ -1,5 +1,7 @@
 import type { Member } from "./cluster.ts";
 
+export const DEFAULT_SHUTDOWN_TIMEOUT_MS = 600_000;
+
 /** Stops brokers, which Kafka's protocol cannot do. */
 export interface Shutdown {
   /** How long the brokers may take to go, counted from the call of `stop`. */

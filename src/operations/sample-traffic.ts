@@ -30,12 +30,12 @@ export async function sampleTraffic(
   const deniedGroups = new Set<string>();
   const startMs = clock.monotonicMs();
   for (let interval = 0; interval <= INTERVALS; interval++) {
-    await clock.sleep(Math.max(0, startMs + (interval * sampleMs) / INTERVALS - clock.monotonicMs()));
+    await clock.sleep(Math.max(0, startMs + (interval * sampleMs) / INTERVALS - clock.monotonicMs()), env.signal);
     for (const [name, reading] of await patiently(env, () => readTraffic(env, deniedGroups))) {
       series.set(name, [...(series.get(name) ?? []), reading]);
     }
     // On a cluster too large to read so often, fewer readings keep the sample to its length.
-    if (interval > 0 && clock.monotonicMs() - startMs >= sampleMs) break;
+    if (interval > 0 && (clock.monotonicMs() - startMs >= sampleMs || env.signal.aborted)) break;
   }
 
   const warnings: Finding[] = [];

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { systemClock } from "../../src/cli/main.ts";
+import { systemClock } from "../../src/cli/system-clock.ts";
 import { nearestKey } from "../../src/configs/broker-keys.ts";
 import { redacted } from "../../src/configs/commit.ts";
 import { parseCredential } from "../../src/configs/credentials.ts";

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { systemClock } from "../../src/cli/main.ts";
+import { systemClock } from "../../src/cli/system-clock.ts";
 import { carryOut, propose } from "../../src/configs/apply.ts";
 import { untilChangesShow } from "../../src/configs/commit.ts";
 import { exceptionsOf } from "../../src/configs/effective.ts";

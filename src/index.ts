@@ -1,0 +1,30 @@
+import { systemClock } from "./cli/system-clock.ts";
+import type { Machine } from "./cli/with-cluster.ts";
+import { WireCluster } from "./kafka/wire-cluster.ts";
+import { executeOn, readClusterOn } from "./library/online.ts";
+import type { Connection, ExecuteOptions, Plan, ReadClusterOptions } from "./library/types.ts";
+import type { Outcome } from "./model/operation.ts";
+import type { Snapshot } from "./model/snapshot.ts";
+
+export { formatSnapshot } from "./formats/snapshot-export.ts";
+export { formatPlan, plan, readPlan, readSnapshot, validate } from "./library/offline.ts";
+export type * from "./library/types.ts";
+export { type Finding, OperatorError } from "./model/errors.ts";
+export type { Outcome } from "./model/operation.ts";
+export type { Progress } from "./model/progress.ts";
+export type { Broker, Partition, Snapshot } from "./model/snapshot.ts";
+
+const machine: Machine = { clock: systemClock, connect: async (settings) => new WireCluster(settings) };
+
+/** The cluster as it is now. It changes nothing. */
+export function readCluster(connection: Connection, options: ReadClusterOptions = {}): Promise<Snapshot> {
+  return readClusterOn(machine, connection, options);
+}
+
+/**
+ * Checks a plan against the cluster as it is now and carries it out, or resumes it if it was begun before.
+ * Rejects with an `OperatorError` if it is refused or fails.
+ */
+export function execute(connection: Connection, plan: Plan, options: ExecuteOptions = {}): Promise<Outcome> {
+  return executeOn(machine, connection, plan, options);
+}

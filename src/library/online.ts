@@ -1,0 +1,99 @@
+import { EXIT } from "../cli/context.ts";
+import { type Machine, withCluster } from "../cli/with-cluster.ts";
+import { isRetriable, messageOf } from "../model/errors.ts";
+import type { Outcome } from "../model/operation.ts";
+import { DEFAULT_SHUTDOWN_TIMEOUT_MS, type Shutdown } from "../model/shutdown.ts";
+import type { Snapshot } from "../model/snapshot.ts";
+import type { Environment } from "../operations/environment.ts";
+import { proposeRun } from "../operations/propose.ts";
+import { runOperation } from "../operations/run.ts";
+import { surveyReadOnly } from "../operations/survey.ts";
+import { savedPlanOf } from "./offline.ts";
+import { checked, EXECUTE_OPTIONS, flagsOf, READ_CLUSTER_OPTIONS, reporterFor, requestOf } from "./options.ts";
+import type { Connection, ExecuteOptions, Plan, ReadClusterOptions } from "./types.ts";
+
+/** The part of the library that talks to a cluster. Each call closes its connections before it returns. */
+
+export async function readClusterOn(
+  machine: Machine,
+  connection: Connection,
+  options: ReadClusterOptions,
+): Promise<Snapshot> {
+  const { sampleMs } = checked("options", READ_CLUSTER_OPTIONS, options);
+  options.signal?.throwIfAborted();
+  const reading = connected(machine, connection, options, async (env) => {
+    const request = await requestOf({ rebalance: true }, env.reporter);
+    const { snapshot, warnings } = await surveyReadOnly(env, { ...request, sampleMs });
+    for (const finding of warnings) env.reporter.warn(finding);
+    return { ...snapshot, takenAt: new Date(machine.clock.wallMs()).toISOString() };
+  });
+  return reading.finally(() => options.signal?.throwIfAborted());
+}
+
+export async function executeOn(
+  machine: Machine,
+  connection: Connection,
+  plan: Plan,
+  options: ExecuteOptions,
+): Promise<Outcome> {
+  checked("options", EXECUTE_OPTIONS, options);
+  const savedPlan = savedPlanOf(plan);
+  if (options.signal?.aborted) return { kind: "unfinished" };
+  return connected(machine, connection, options, async (env) => {
+    const shutdown = options.stopBrokers ? shutdownBy(options.stopBrokers) : "operator";
+    const request = { ...(await requestOf(plan.options, env.reporter, shutdown)), savedPlan };
+    try {
+      const proposal = await proposeRun(env, request);
+      for (const finding of [...proposal.warnings, ...proposal.leftBehind]) env.reporter.warn(finding);
+      return env.signal.aborted ? { kind: "unfinished" } : await runOperation(env, request, proposal);
+    } catch (error) {
+      if (env.signal.aborted && isRetriable(error)) return { kind: "unfinished" };
+      throw error;
+    }
+  });
+}
+
+/** The caller's signal, and a listener that throws, stop the work as Ctrl-C stops a command's. */
+async function connected<T>(
+  { clock, connect }: Machine,
+  connection: Connection,
+  { signal, onEvent }: ExecuteOptions,
+  work: (env: Environment) => Promise<T>,
+): Promise<T> {
+  const interrupts = new AbortController();
+  const interrupt = (): void => interrupts.abort(EXIT.SIGINT);
+  const thrown: unknown[] = [];
+  const console = reporterFor((event) => {
+    try {
+      onEvent?.(event);
+    } catch (error) {
+      thrown.push(error);
+      interrupt();
+    }
+  });
+  const context = { clock, connect, catchInterrupts: () => interrupts.signal };
+  return withCluster({ flags: flagsOf(connection), context, console }, ({ env, guardChanges }) => {
+    guardChanges();
+    signal?.addEventListener("abort", interrupt);
+    if (signal?.aborted) interrupt();
+    return work(env);
+  }).finally(() => {
+    signal?.removeEventListener("abort", interrupt);
+    if (thrown.length > 0) throw thrown[0];
+  });
+}
+
+function shutdownBy(stopBrokers: NonNullable<ExecuteOptions["stopBrokers"]>): Shutdown {
+  return {
+    timeoutMs: DEFAULT_SHUTDOWN_TIMEOUT_MS,
+    stop: (brokers, signal) =>
+      new Promise((resolve) => {
+        // The caller's function may not heed the signal.
+        signal.addEventListener("abort", () => resolve("was ended"));
+        (async () => stopBrokers(brokers, signal))().then(
+          () => resolve(undefined),
+          (error: unknown) => resolve(`failed (${messageOf(error)})`),
+        );
+      }),
+  };
+}
