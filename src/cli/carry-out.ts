@@ -10,6 +10,7 @@ import { brokersPhrase, operationPhrase } from "../model/words.ts";
 import { type Proposal, propose, proposeDryRun, proposeRun } from "../operations/propose.ts";
 import type { MoveRequest } from "../operations/request.ts";
 import { handOver, runOperation } from "../operations/run.ts";
+import { isMaintenanceDue } from "../plan/maintenance.ts";
 import { operationNameOf } from "../plan/site.ts";
 import { outcomeJson, planJson } from "../report/json.ts";
 import { outcomeLines } from "../report/outcome-text.ts";
@@ -46,21 +47,28 @@ async function preview(invocation: Invocation, request: MoveRequest): Promise<Ex
   present(invocation, proposal, proposal.snapshot);
 
   const isRemoval = request.planning.leaving.length > 0;
-  const action = isRemoval || summary.variant ? "without --dry-run" : "with --rebalance and no dry run";
+  const { maintenance } = request.planning;
+  const hasOwnFlag = summary.variant !== undefined || maintenance !== undefined;
+  const isPending = summary.moves.length > 0 || isMaintenanceDue(proposal.snapshot, maintenance);
+  const action = isRemoval || hasOwnFlag ? "without --dry-run" : "with --rebalance and no dry run";
   const place = flags.snapshot === undefined ? "" : " on the cluster,";
   const withPlan =
-    flags.output === undefined || flags.output === "-" || summary.variant
+    flags.output === undefined || flags.output === "-" || hasOwnFlag
       ? ""
       : `, with --plan ${flags.output} in place of --output`;
   const goAhead =
-    isRemoval || summary.moves.length > 0
+    isRemoval || isPending
       ? [
-          `Nothing has changed. To go ahead, run this${place} ${flags.snapshot === undefined || !isRemoval ? action : "without --snapshot"}${withPlan}.`,
+          `Nothing has changed. To go ahead, run this${place} ${flags.snapshot === undefined || !(isRemoval || maintenance) ? action : "without --snapshot"}${withPlan}.`,
         ]
       : [];
   console.resultLines({ result: "planned" }, goAhead);
   if (leftBehind.length > 0) throw new OperatorError(leftBehind);
-  return flags.check && summary.moves.length > 0 ? EXIT.pending : EXIT.done;
+  // A script asks this before a restart, so what cannot be moved counts too.
+  const stillLeads =
+    maintenance?.variant === "demotion" &&
+    proposal.snapshot.partitions.some(({ leader }) => maintenance.brokerIds.includes(leader ?? -1));
+  return flags.check && (isPending || stillLeads) ? EXIT.pending : EXIT.done;
 }
 
 async function run(invocation: Invocation, connected: Connected, request: MoveRequest): Promise<ExitCode> {
@@ -75,8 +83,9 @@ async function run(invocation: Invocation, connected: Connected, request: MoveRe
     await savePlan(invocation, summary);
   if (kind === "new" || !continues) present(invocation, proposal, proposal.snapshot);
   else console.resultLines(planJson(summary), []);
-  if (kind === "resume")
-    console.note(`Resuming the ${operationPhrase(name)}, at ${formatRate(summary.throttleBytesPerSec)} per broker.`);
+  const copies = name.variant !== "demotion" && name.variant !== "restoration";
+  const pace = copies ? `, at ${formatRate(summary.throttleBytesPerSec)} per broker` : "";
+  if (kind === "resume") console.note(`Resuming the ${operationPhrase(name)}${pace}.`);
   const { brokers } = await env.cluster.describeBrokers();
   for (const finding of [...proposal.leftBehind, ...bootstrapWarnings(brokers, leaving, flags)]) console.warn(finding);
   if (flags.stateFile !== undefined) {

@@ -18,12 +18,13 @@ import { defineCommand } from "./command.ts";
 import { type CommandDefinition, EXIT, type ExitCode, type Invocation } from "./context.ts";
 import { parseBrokerIds } from "./flag-values.ts";
 import { valueFlag } from "./flags.ts";
+import { actOnBrokers, addMaintenanceFlags, MAINTENANCE_ACTIONS, type MaintenanceFlags } from "./maintenance.ts";
 import { requestOf, surveyFor } from "./move-request.ts";
 import { refuseOverwritingInput } from "./overwriting.ts";
 import { actOnOperation, addSteeringFlags, type SteeringFlags } from "./steering.ts";
 import { withCluster } from "./with-cluster.ts";
 
-interface Flags extends SteeringFlags {
+interface Flags extends SteeringFlags, MaintenanceFlags {
   readonly rebalance?: boolean;
   readonly rebalanceDryRun?: boolean;
   readonly report?: boolean;
@@ -34,7 +35,15 @@ interface Flags extends SteeringFlags {
   readonly maxMoves?: number;
 }
 
-const ACTIONS = ["rebalance", "rebalanceDryRun", "report", "exportSnapshot", "describe", "cancel"];
+const ACTIONS = [
+  "rebalance",
+  "rebalanceDryRun",
+  "report",
+  "exportSnapshot",
+  "describe",
+  "cancel",
+  ...MAINTENANCE_ACTIONS,
+];
 
 export const rebalanceCluster: CommandDefinition = defineCommand<Flags>({
   summary: "Show how level a cluster is, and level it by copying the least data.",
@@ -52,6 +61,14 @@ Examples:
 
   # Fill new brokers, and level the rest
   kafka-rebalance-cluster --bootstrap-server localhost:9092 --rebalance \\
+    --throttle 50MB
+
+  # Around a restart of broker 3
+  kafka-rebalance-cluster --bootstrap-server localhost:9092 --demote 3
+  kafka-rebalance-cluster --bootstrap-server localhost:9092 --restore 3
+
+  # Before starting broker 3 on an empty disk
+  kafka-rebalance-cluster --bootstrap-server localhost:9092 --recover 3 \\
     --throttle 50MB
 
   # Save the cluster, then plan without credentials
@@ -79,11 +96,19 @@ function addFlags(command: Command): Command {
       ),
     )
     .addOption(
-      action(new Option("--describe", "show the running or the last operation"), "snapshot", "output", "check"),
+      action(
+        new Option("--describe", "show the running or the last operation, and the marks"),
+        "snapshot",
+        "output",
+        "check",
+      ),
     )
     .addOption(action(new Option("--cancel", "stop the running operation"), "snapshot", "check"));
-  return addSteeringFlags(command, ACTIONS)
-    .option("--check", "exit 2 if a dry run's plan is not empty, or --report finds anything to mend")
+  addSteeringFlags(command, ACTIONS).option(
+    "--check",
+    "exit 2 if a dry run has something to do, or --report finds anything to mend",
+  );
+  return addMaintenanceFlags(command, ACTIONS)
     .optionsGroup("Limits:")
     .addOption(valueFlag("--fill <ids>", "move data only onto these brokers", parseBrokerIds))
     .addOption(
@@ -98,6 +123,8 @@ function addFlags(command: Command): Command {
 
 async function act(invocation: Invocation<Flags>): Promise<ExitCode> {
   const { flags, console } = invocation;
+  const maintained = actOnBrokers(invocation);
+  if (maintained) return maintained;
   if (flags.describe) return describe(invocation);
   if (flags.cancel) return cancel(invocation, { named: [], orLatestRemoval: false });
   const steered = ACTIONS.some((action) => action in flags) ? undefined : actOnOperation(invocation, []);
@@ -113,7 +140,7 @@ async function act(invocation: Invocation<Flags>): Promise<ExitCode> {
   throw new OperatorError({
     code: "USAGE",
     message: "No action is named.",
-    next: "Add --report, --rebalance-dry-run, --rebalance, --export-snapshot FILE, --describe, --pause, --resume, --cancel or --rollback.",
+    next: "Add --report, --rebalance-dry-run, --rebalance, --export-snapshot FILE, --describe, --demote IDS, --restore IDS, --pause, --resume, --cancel or --rollback.",
   });
 }
 

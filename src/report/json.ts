@@ -6,9 +6,11 @@ import {
   type Outcome,
   type Status,
 } from "../model/operation.ts";
+import { partitionName } from "../model/partition.ts";
 import type { Balance, BalanceReport, BrokerLoad, PlanSummary } from "../model/plan.ts";
 import type { Progress } from "../model/progress.ts";
 import { outsideCount } from "./balance-text.ts";
+import { marksJson } from "./maintenance-text.ts";
 import { taskStatusOf } from "./task-status.ts";
 
 /** What `--format json` prints. Scripts read these names: add fields, and never rename or drop one. */
@@ -28,16 +30,19 @@ export function planJson(summary: PlanSummary): Json {
     max_throttle_bytes_per_sec: summary.autoThrottle?.mostBytesPerSec ?? null,
     expected_seconds: Math.ceil(summary.expectedMs / 1000),
     ...(summary.balance && balanceJson(summary.balance)),
-    brokers: summary.brokers.map(({ id, rack, live, leaving, excluded, diskBytes, before, after }) => ({
-      id,
-      rack: rack ?? null,
-      state: live ? "live" : "dead",
-      leaving,
-      excluded,
-      disk_bytes: diskBytes ?? null,
-      before: load(before),
-      after: load(after),
-    })),
+    brokers: summary.brokers.map(
+      ({ id, rack, live, leaving, excluded, demoted = false, diskBytes, before, after }) => ({
+        id,
+        rack: rack ?? null,
+        state: live ? "live" : "dead",
+        leaving,
+        excluded,
+        demoted,
+        disk_bytes: diskBytes ?? null,
+        before: load(before),
+        after: load(after),
+      }),
+    ),
     partitions: summary.moves.map(({ topic, partition, replicas, from, sizeBytes }) => ({
       topic,
       partition,
@@ -52,6 +57,8 @@ export function outcomeJson(outcome: Outcome): Json {
   return {
     result: outcome.kind,
     ...("stillUp" in outcome && { still_up: outcome.stillUp, safe_to_stop: outcome.quorumRisk === undefined }),
+    ...("leads" in outcome && { partitions_led: outcome.leads.length }),
+    ...(outcome.kind === "demoted" && { still_led: outcome.leads.map(partitionName) }),
     ...("cordoned" in outcome && { cordoned: outcome.cordoned }),
     ...("progress" in outcome && { progress: progressJson(outcome.progress) }),
     ...("inherited" in outcome && {
@@ -99,12 +106,13 @@ export function statusJson({ brokers, operation }: Status): Json {
   };
 }
 
-export function balancerStatusJson({ operation }: Status): Json {
+export function balancerStatusJson({ marks, operation }: Status): Json {
   const isRunning = operation !== undefined && isRunningPhase(operation.phase);
   return {
     uneven_load_status: "DISABLED",
     running: isRunning ? operationJson(operation) : null,
     last: operation && !isRunning ? operationJson(operation) : null,
+    ...(marks && marksJson(marks)),
   };
 }
 
@@ -135,6 +143,7 @@ function balanceJson({ levels, goalsWithoutData, tolerancePercent }: Balance): J
 export function operationJson({
   brokerIds,
   variant,
+  subjectIds,
   autoThrottle,
   paused,
   phase,
@@ -147,7 +156,7 @@ export function operationJson({
 }: OperationStatus): Json {
   return {
     kind: brokerIds.length > 0 ? "remove-brokers" : (variant ?? "rebalance"),
-    broker_ids: brokerIds,
+    broker_ids: subjectIds ?? brokerIds,
     phase,
     error: error ?? null,
     updated_at: updatedAt,

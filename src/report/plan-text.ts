@@ -2,6 +2,7 @@ import type { BrokerChange, BrokerLoad, PlanSummary } from "../model/plan.ts";
 import { formatBytes, formatDuration, formatRate } from "../model/units.ts";
 import { brokersPhrase, counted, formatCount } from "../model/words.ts";
 import { outsideCount, renderGoals } from "./balance-text.ts";
+import { maintenanceFacts, maintenanceTitle } from "./maintenance-text.ts";
 import type { Fact } from "./review.ts";
 import { renderTable } from "./table.ts";
 import { bar, paragraph, printable, type Style } from "./text.ts";
@@ -13,7 +14,7 @@ export function renderPlan(summary: PlanSummary, style: Style): string {
   const { moves, balance } = summary;
   const title = style.paint.bold(printable(planTitle(summary)));
   const goals = balance ? `\n${renderGoals(balance, style)}` : "";
-  if (moves.length === 0) {
+  if (moves.length === 0 && summary.bytesToCopy === 0) {
     const isLevel =
       balance?.levels.length && balance.levels.every(({ brokers }) => outsideCount(brokers, "before") === 0);
     return `${title}: nothing to move${isLevel ? "; these goals are in their bands" : ""}.\n${goals}`;
@@ -24,7 +25,8 @@ export function renderPlan(summary: PlanSummary, style: Style): string {
   return `${title}\n${facts.join("")}\n${brokerTable(summary.brokers, style)}${goals}`;
 }
 
-export function planTitle({ brokers, balance, variant, clusterId }: PlanSummary): string {
+export function planTitle({ brokers, balance, variant, maintenance, clusterId }: PlanSummary): string {
+  if (maintenance) return maintenanceTitle(maintenance) + (clusterId ? ` of cluster ${clusterId}` : "");
   const leaving = brokers.filter((broker) => broker.leaving).map(({ id }) => id);
   const action =
     leaving.length > 0
@@ -36,6 +38,7 @@ export function planTitle({ brokers, balance, variant, clusterId }: PlanSummary)
 
 /** An infinite rate is no throttle. */
 export function planFacts(summary: PlanSummary, { withBound = true } = {}): Fact[] {
+  if (summary.maintenance) return maintenanceFacts(summary);
   const { moves, bytesToCopy, unsizedMoves, throttleBytesPerSec, autoThrottle, variant } = summary;
   const sizesKnown = unsizedMoves < moves.length || summary.replicasMoved === 0;
   const isThrottled = Number.isFinite(throttleBytesPerSec);
@@ -95,9 +98,10 @@ function brokerTable(brokers: readonly BrokerChange[], style: Style): string {
   );
 }
 
-export function markOf({ leaving, live, excluded }: BrokerChange): string {
+export function markOf({ leaving, live, excluded, demoted }: BrokerChange): string {
   if (leaving) return live ? "leaving" : "down, leaving";
   if (!live) return "down";
+  if (demoted) return excluded ? "demoted, excluded" : "demoted";
   return excluded ? "excluded" : "";
 }
 

@@ -1,0 +1,306 @@
+import { readFileSync } from "node:fs";
+import { describe, expect, test } from "vitest";
+import { range } from "../support/random.ts";
+import { scratchFile } from "../support/scratch.ts";
+import { MIB, World } from "../support/simulated-world.ts";
+
+/** Six brokers that lead four partitions each. Whatever one leads has the same second replica, as Kafka often lays it out. */
+function levelWorld(options = {}, sizeBytes = 100 * MIB) {
+  const layout = range(24).map((p) => [0, 1, p < 12 ? 2 : 5].map((step) => ((p + step) % 6) + 1));
+  return new World({ brokers: 6, ...options }).topic("orders", layout, sizeBytes);
+}
+
+const act = (world: World, args: string) => world.rebalancer(args).finished;
+const json = async (world: World, args: string) => JSON.parse((await act(world, `${args} --format json`)).stdout);
+const orders = (world: World) => world.partitions().filter(({ topic }) => topic === "orders");
+const lists = (world: World) => orders(world).map(({ replicas }) => replicas);
+const ledBy = (world: World, id: number) => world.partitions().filter(({ leader }) => leader === id);
+const misled = (world: World) => world.partitions().filter(({ leader, replicas }) => leader !== replicas[0]);
+const unwrapped = (text: string) => text.replace(/\s+/g, " ");
+
+function bytesOn(world: World, id: number) {
+  world.kafka.catchUp();
+  return world.kafka.usedBytes.of(id);
+}
+
+describe.each([3, 4] as const)("on Kafka %i", (major) => {
+  test("--demote spreads the leadership, and --restore waits out a restart and puts every order back", async () => {
+    const world = levelWorld({ major, lagMs: 300 });
+    const before = lists(world);
+    expect(await json(world, "--demote 1")).toMatchObject({ result: "demoted", bytes: 0, still_led: [] });
+    expect(world.heldBy(1).filter(({ replicas }) => replicas.at(-1) !== 1)).toEqual([]);
+    expect(misled(world)).toEqual([]);
+    // Failing over by itself, Kafka would have given all four to broker 2.
+    expect(
+      range(6, 1)
+        .map((id) => orders(world).filter(({ leader }) => leader === id).length)
+        .sort(),
+    ).toEqual([0, 4, 4, 5, 5, 6]);
+    expect(await act(world, "--demote 1")).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining("demoted already"),
+    });
+    expect((await act(world, "--demote 1 --dry-run --check")).code).toBe(0);
+
+    world.kafka.stopBroker(1);
+    const restoring = world.rebalancer("--restore 1");
+    await world.clock.sleep(600_000);
+    world.kafka.setLagging(1, true);
+    world.kafka.startBroker(1);
+    await world.clock.sleep(30_000);
+    expect(await json(world, "--describe")).toMatchObject({
+      demoted: [1],
+      running: { kind: "restoration", broker_ids: [1] },
+    });
+    world.kafka.setLagging(1, false);
+    expect(await restoring.finished).toMatchObject({ code: 0, stdout: expect.stringContaining("leads 4 partitions") });
+    expect([lists(world), misled(world), world.configs()]).toEqual([before, [], {}]);
+    expect(await json(world, "--describe")).toMatchObject({ demoted: [] });
+    expect(await act(world, "--restore 1")).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining("Nothing to do"),
+    });
+  });
+
+  test("a broker that is down can be demoted, and stays out of the lead when it is back", async () => {
+    const world = levelWorld({ major });
+    world.kafka.stopBroker(1);
+    expect((await act(world, "--demote 1")).code).toBe(0);
+    world.kafka.startBroker(1);
+    for (const partition of world.partitions()) world.kafka.electPreferredLeader(partition);
+    expect(ledBy(world, 1)).toEqual([]);
+  });
+
+  test("--recover holds the rate from the first byte, and gives the leadership back", async () => {
+    const world = levelWorld({ major, lagMs: 300 });
+    world.setConfig("broker", 2, "leader.replication.throttled.rate", "777000000");
+    const configs = world.configs();
+    world.kafka.stopBroker(1);
+    world.kafka.wipeDisk(1);
+    const command = world.rebalancer("--recover 1 --throttle 10MiB");
+    await world.until(() => command.output.stderr.includes("Start broker 1 now"));
+    world.kafka.startBroker(1);
+    await world.clock.sleep(60_000);
+    expect(bytesOn(world, 1) / MIB).toBeGreaterThan(570);
+    expect(bytesOn(world, 1) / MIB).toBeLessThan(630);
+    expect(Object.keys(world.configs()).filter((name) => name.startsWith("leader."))).toEqual(Object.keys(configs));
+
+    const { code, stdout, stderr } = await command.finished;
+    expect([code, stdout]).toEqual([0, expect.stringContaining("Broker 1 is recovered, and leads 4 partitions")]);
+    expect(stderr).toMatch(/of 1\.2 GiB, 10 MiB\/s, .* left/);
+    expect([world.configs(), misled(world)]).toEqual([configs, []]);
+  });
+});
+
+test("overlapping demotions can be restored in either order", async () => {
+  for (const [first, second] of [
+    [1, 2],
+    [2, 1],
+  ]) {
+    const world = levelWorld();
+    const before = lists(world);
+    for (const args of ["--demote 1", "--demote 2", `--restore ${first}`])
+      expect((await act(world, args)).code).toBe(0);
+    expect([ledBy(world, first).length >= 4, ledBy(world, second)]).toEqual([true, []]);
+    await act(world, `--restore ${second}`);
+    expect([lists(world), misled(world)]).toEqual([before, []]);
+  }
+});
+
+test("a partition that has changed since the demotion keeps that change, and only gets its leader back", async () => {
+  const world = levelWorld({}, MIB);
+  await act(world, "--demote 1");
+  world.kafka.reassign({ topic: "orders", partition: 0, replicas: [5, 6, 1] });
+  world.kafka.reassign({ topic: "orders", partition: 5, replicas: [2, 3, 1] });
+  await world.until(() => world.moving().length === 0);
+  await act(world, "--restore 1");
+  expect([lists(world)[0], lists(world)[5]]).toEqual([
+    [1, 5, 6],
+    [2, 3, 1],
+  ]);
+});
+
+test("what cannot move is named with what a restart would do, and --check stays at 2", async () => {
+  const world = levelWorld()
+    .topic("solo", [[1]])
+    .topic("pair", [[1, 4]])
+    .topic("fenced", [[1, 5]]);
+  world.kafka.setLagging(4, true);
+  world.setConfig("broker", 5, "cordoned.log.dirs", "*");
+  const { code, stdout, stderr } = await act(world, "--demote 1");
+  expect([code, unwrapped(stdout)]).toEqual([
+    0,
+    expect.stringContaining("still leads 3 partitions: solo-0, pair-0 and fenced-0"),
+  ]);
+  expect(unwrapped(stderr)).toMatch(
+    /no other replica to lead. A restart takes .* offline.* solo: .*no other replica in sync.* pair: .*cordoned.* fenced: /,
+  );
+
+  world.kafka.setLagging(4, false);
+  world.setConfig("broker", 5, "cordoned.log.dirs", null);
+  expect(await json(world, "--demote 1")).toMatchObject({ still_led: ["solo-0"] });
+  expect((await act(world, "--demote 1 --dry-run --check")).code).toBe(2);
+});
+
+test("a demotion and its restoration survive a crash at every write", async () => {
+  for (const args of ["--demote 1", "--restore 1"]) {
+    for (let crashAt = 1, crashed = true; crashed; crashAt++) {
+      const world = levelWorld({ lagMs: 200 });
+      const before = lists(world);
+      if (args !== "--demote 1") await act(world, "--demote 1");
+      let writes = 0;
+      let die: (finished: false) => void;
+      const died = new Promise((resolve) => (die = resolve));
+      const command = world.rebalancer(args, {
+        intercept: async (call, perform) => {
+          const result = perform();
+          if (/append|reassign$|elect|createTopic/.test(call) && ++writes === crashAt) {
+            command.kill();
+            die(false);
+          }
+          return result;
+        },
+      });
+      crashed = !(await Promise.race([died, command.finished]));
+      expect((await act(world, args)).code).toBe(0);
+      if (args === "--demote 1") {
+        expect(ledBy(world, 1)).toEqual([]);
+        await act(world, "--restore 1");
+      }
+      expect([lists(world), misled(world)], `${args}, write ${crashAt}`).toEqual([before, []]);
+      if (!crashed) expect(crashAt).toBeGreaterThan(10);
+    }
+  }
+});
+
+describe("a demotion is honoured", () => {
+  test("by --report and a rebalance, which also takes a new topic's leadership off the broker", async () => {
+    const world = levelWorld();
+    await act(world, "--demote 1");
+    world.topic("late", [
+      [1, 2, 3],
+      [4, 5, 6],
+    ]);
+    expect((await act(world, "--report --check")).code).toBe(2);
+    expect(await json(world, "--rebalance")).toMatchObject({ result: "rebalanced", bytes: 0 });
+    expect(ledBy(world, 1)).toEqual([]);
+    expect((await act(world, "--report --check")).code).toBe(0);
+    expect((await act(world, "--rebalance-dry-run --check")).code).toBe(0);
+    expect((await act(world, "--rollback")).code).toBe(0);
+    expect(world.partitions().filter(({ replicas }) => replicas[0] === 1)).toEqual([]);
+  });
+
+  test("throughout a removal, and ends when the broker itself is removed", async () => {
+    const world = levelWorld().topic("solo", [[4], [4], [4]]);
+    await act(world, "--demote 1");
+    const since = world.clock.monotonicMs();
+    expect((await world.run("--broker-id 4 --delete --shutdown-command stop")).code).toBe(0);
+    const states = world.partitions().flatMap(({ history }) => history.filter(({ atMs }) => atMs > since));
+    expect(states.filter(({ state }) => state.leader === 1)).toEqual([]);
+    expect((await world.run("--broker-id 1 --delete --allow-fewer-racks --shutdown-command stop")).code).toBe(0);
+    expect(await json(world, "--describe")).toMatchObject({ demoted: [] });
+  });
+
+  test("by refusing a saved plan that would undo it", async () => {
+    const world = levelWorld();
+    await act(world, "--demote 1");
+    const plan = scratchFile("plan.json", {
+      version: 1,
+      partitions: [{ topic: "orders", partition: 0, replicas: [1, 2, 3] }],
+    });
+    expect(await act(world, `--rebalance --plan ${plan}`)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("broker 1 is demoted"),
+    });
+  });
+
+  test("in a snapshot, from which the restoration can be planned too", async () => {
+    const world = levelWorld();
+    const before = lists(world);
+    await act(world, "--demote 1");
+    const [snapshot, plan] = [scratchFile("cluster.json"), scratchFile("plan.json")];
+    await act(world, `--export-snapshot ${snapshot}`);
+    expect((await act(world, `--snapshot ${snapshot} --demote 1 --check`)).code).toBe(0);
+    expect((await act(world, `--snapshot ${snapshot} --restore 1 --check --output ${plan}`)).code).toBe(2);
+    const moves = JSON.parse(readFileSync(plan, "utf8")).partitions.filter(({ topic }) => topic === "orders");
+    expect(moves).toHaveLength(8);
+    for (const { partition, replicas } of moves) expect(replicas).toEqual(before[partition]);
+  });
+});
+
+test("an excluded broker can be demoted and restored, although Kafka refuses reorders under its cordon", async () => {
+  const world = levelWorld({ lagMs: 300 });
+  const before = lists(world);
+  for (const args of ["--exclude 1", "--demote 1"]) expect((await act(world, args)).code).toBe(0);
+  expect([ledBy(world, 1), world.configs()]).toEqual([[], { "cordoned.log.dirs of broker 1": "*" }]);
+  await act(world, "--restore 1");
+  expect([lists(world), world.configs()]).toEqual([before, { "cordoned.log.dirs of broker 1": "*" }]);
+});
+
+describe("a recovery", () => {
+  async function recovering() {
+    const world = levelWorld();
+    world.kafka.stopBroker(1);
+    world.kafka.wipeDisk(1);
+    const command = world.rebalancer("--recover 1 --throttle 2MiB");
+    await world.until(() => command.output.stderr.includes("Start broker 1 now"));
+    world.kafka.startBroker(1);
+    await world.clock.sleep(20_000);
+    const mibPerSec = async () => {
+      const before = bytesOn(world, 1);
+      await world.clock.sleep(20_000);
+      return Math.round((bytesOn(world, 1) - before) / MIB / 20);
+    };
+    return { world, command, mibPerSec };
+  }
+
+  test("takes a new rate, stays throttled after Ctrl-C, and resumes", async () => {
+    const { world, command, mibPerSec } = await recovering();
+    expect((await act(world, "--throttle 5MiB")).code).toBe(0);
+    await world.clock.sleep(5000);
+    expect(await mibPerSec()).toBe(5);
+    command.interrupt();
+    expect(await command.finished).toMatchObject({ code: 130, stdout: expect.stringMatching(/still\s+throttled/) });
+    expect(await mibPerSec()).toBe(5);
+    expect((await act(world, "--throttle 3MiB")).code).toBe(0);
+    expect(await mibPerSec()).toBe(3);
+    expect(await act(world, "--recover 1")).toMatchObject({ code: 0, stderr: expect.stringContaining("at 3 MiB/s") });
+    expect([world.configs(), misled(world)]).toEqual([{}, []]);
+  });
+
+  test("is cancelled after kill -9, which lifts the throttle", async () => {
+    const { world, command } = await recovering();
+    command.kill();
+    expect(await act(world, "--cancel")).toMatchObject({ code: 0, stdout: expect.stringMatching(/full\s+speed/) });
+    expect(world.configs()).toEqual({});
+  });
+
+  test("names what has no other copy, and leaves no throttle when --dead-after gives up", async () => {
+    const world = levelWorld().topic("solo", [[1]]);
+    world.kafka.stopBroker(1);
+    const { code, stderr } = await act(world, "--recover 1 --dead-after 5m");
+    expect([code, unwrapped(stderr)]).toEqual([
+      1,
+      expect.stringMatching(/lost with the disk.* solo: .*down for over 5m/),
+    ]);
+    expect(world.configs()).toEqual({});
+  });
+});
+
+test.each([
+  ["--demote 9", "has no broker 9"],
+  ["--recover 9", "has no broker 9"],
+  ["--exclude 9", "has no broker 9"],
+  ["--include 9", "has no broker 9"],
+  ["--demote 1,2,3,4,5,6", "no live broker to lead"],
+  ["--exclude 1,2,3,4,5,6", "no live broker open"],
+  ["--demote 1 --restore 2", "cannot be used with"],
+  ["--demote 1 --topics orders", "cannot be used with"],
+  ["--demote 1 --reason why", "only goes with --exclude"],
+  ["--exclude 1 --check", "Add --dry-run"],
+  ["--recover 1 --throttle auto", "Give a fixed rate"],
+])("%s is refused before anything changes", async (args, words) => {
+  const world = levelWorld();
+  const { code, stderr } = await act(world, args);
+  expect([code, unwrapped(stderr), world.kafka.logs.size]).toEqual([1, expect.stringContaining(words), 0]);
+});
