@@ -28,7 +28,7 @@ export function progressBar(progress: Progress, columns: number): string {
   return (width >= 5 ? `${bar(percentOf(progress) / 100, width)} ${figures}` : figures).slice(0, columns - 1);
 }
 
-function percentOf({ bytesCopied, bytesTotal, partitionsDone, partitionsTotal }: Progress): number {
+export function percentOf({ bytesCopied, bytesTotal, partitionsDone, partitionsTotal }: Progress): number {
   if (partitionsDone === partitionsTotal) return 100;
   return Math.min(99, Math.floor(100 * (bytesTotal > 0 ? bytesCopied / bytesTotal : partitionsDone / partitionsTotal)));
 }

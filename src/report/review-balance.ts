@@ -37,8 +37,8 @@ export function reportSubject(report: BalanceReport): Subject {
 
 type Racks = ReadonlyMap<number, string | undefined>;
 
-function goalSection({ goal, brokers }: GoalLevels, racks: Racks | undefined): Section {
-  const readings = brokers.map(({ id, share, before }) => ({
+export function readingsOf({ brokers }: GoalLevels, racks: Racks | undefined): (Reading & { id: number })[] {
+  return brokers.map(({ id, share, before }) => ({
     id,
     name: String(id),
     group: racks && (racks.get(id) ?? NO_RACK),
@@ -46,6 +46,11 @@ function goalSection({ goal, brokers }: GoalLevels, racks: Racks | undefined): S
     share,
     flagged: !before.inBand,
   }));
+}
+
+function goalSection(levels: GoalLevels, racks: Racks | undefined): Section {
+  const { goal } = levels;
+  const readings = readingsOf(levels, racks);
   const { chart, barOf } = scaled(goal, "broker", readings);
   const rows = readings.map((reading) => {
     const { id, name, load, share, flagged } = reading;
@@ -100,7 +105,7 @@ function rackSection(levels: readonly GoalLevels[], racks: Racks): Section {
   };
 }
 
-function scaled(
+export function scaled(
   goal: GoalName,
   noun: string,
   readings: readonly Reading[],

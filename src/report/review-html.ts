@@ -29,10 +29,10 @@ const LINES_PER_PART = 2000;
 export function reviewHtml({ title, facts, remarks, errors, warnings, sections }: Review): string {
   const body = lines([
     html`<h1>${title}</h1>`,
-    ...errors.map((error) => finding("Error", error)),
+    ...errors.map((error) => findingHtml("Error", error)),
     facts.length > 0 && html`<dl>${facts.map(([label, value]) => html`<dt>${label}</dt><dd>${value}</dd>`)}</dl>`,
     ...remarks.map(remark),
-    ...warnings.map((warning) => finding("Warning", warning)),
+    ...warnings.map((warning) => findingHtml("Warning", warning)),
     ...sections.map(section),
   ]);
   return page({ title, style: REVIEW_STYLE, body });
@@ -42,7 +42,7 @@ function remark({ lines: said, verbatim }: Remark): Content {
   return verbatim ? html`<pre>${lines(said)}</pre>` : said.map((line) => html`<p>${line}</p>`);
 }
 
-function finding(kind: string, { message, details = [], next }: Finding): Markup {
+export function findingHtml(kind: string, { message, details = [], next }: Finding): Markup {
   const [first, rest] = [details.slice(0, MOST_UNFOLDED_DETAILS), details.slice(MOST_UNFOLDED_DETAILS)];
   return html`<aside class="${kind.toLowerCase()}"><p><strong>${kind}:</strong> ${message}</p>${[
     first.length > 0 && bullets(first),
@@ -57,7 +57,7 @@ ${lines([
   html`<h2>${heading}</h2>`,
   note !== undefined && html`<p>${note}</p>`,
   legend !== undefined && html`<small>${legend}</small>`,
-  charts.length > 0 && html`<div class="charts${charts.every(isNarrow) && " narrow"}">${charts.map(chart)}</div>`,
+  charts.length > 0 && html`<div class="charts${charts.every(isNarrow) && " narrow"}">${charts.map(chartHtml)}</div>`,
   tableOf(table, listing ? table.mostRows : table.rows.length),
   listing && folded(listing.title, parts(listing.lines)),
 ])}
@@ -78,17 +78,25 @@ function folded(summary: string, content: Content): Markup {
 
 function tableOf(table: Table, mostRows: number): Markup {
   const rows = heaviestRows(table, mostRows);
-  const aligned = (at: number): Content => table.titles[at]?.startsWith(">") && html` class="number"`;
-  const head = table.titles.map((title, at) => html`<th scope="col"${aligned(at)}>${title.replace(/^>/, "")}</th>`);
   const body = rows.map(
     ({ cells, flagged }) =>
-      html`<tr${flagged && html` class="flagged"`}>${cells.map((cell, at) => html`<td${aligned(at)}>${cellOf(cell)}</td>`)}</tr>`,
+      html`<tr${flagged && html` class="flagged"`}>${cells.map((cell, at) => html`<td${aligned(table.titles[at])}>${cellHtml(cell)}</td>`)}</tr>`,
   );
-  const markup = html`<div class="scroll"><table><thead><tr>${head}</tr></thead><tbody>\n${lines(body)}\n</tbody></table></div>`;
+  const markup = tableHtml(table.titles, body);
   return rows.length > MOST_UNFOLDED_ROWS ? folded(extentOf(table, rows.length), markup) : markup;
 }
 
-function cellOf(cell: Cell): Content {
+/** Titles as in `Table`. */
+export function tableHtml(titles: readonly string[], rows: readonly Markup[]): Markup {
+  const head = titles.map((title) => html`<th scope="col"${aligned(title)}>${title.replace(/^>/, "")}</th>`);
+  return html`<div class="scroll"><table><thead><tr>${head}</tr></thead><tbody>\n${lines(rows)}\n</tbody></table></div>`;
+}
+
+function aligned(title: string | undefined): Content {
+  return title?.startsWith(">") && html` class="number"`;
+}
+
+export function cellHtml(cell: Cell): Content {
   if (typeof cell === "string") return cell;
   if ("name" in cell) return html`<code>${cell.name}</code>`;
   return html`<span class="bar">${shapes(cell)}</span>${cell.label}`;
@@ -103,7 +111,7 @@ function isNarrow({ panels }: Chart): boolean {
   return panels.every(({ columns }) => columns.length <= MOST_NARROW_COLUMNS);
 }
 
-function chart({ title, top, panels }: Chart): Markup {
+export function chartHtml({ title, top, panels }: Chart): Markup {
   return html`<figure><figcaption>${title} <small>from 0 to ${top}</small></figcaption><div class="panels">${panels.map(
     (panel) =>
       html`<div><small>${panel.title}</small><div class="plot" role="img" aria-label="${title}. ${panel.title}">${plot(panel.columns)}</div></div>`,

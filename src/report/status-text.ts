@@ -31,7 +31,7 @@ export function renderStatus({ brokers, operation }: Status, style: Style): stri
     .join("\n");
 }
 
-const PHASE_WORDS: Readonly<Record<Phase, string>> = {
+export const PHASE_WORDS: Readonly<Record<Phase, string>> = {
   submitted: "starting",
   moving: "moving replicas",
   stopping: "stopping the brokers",
@@ -80,7 +80,7 @@ export function steeringLines(
   ];
 }
 
-function throttlePhrase({ throttleBytesPerSec, autoThrottle }: OperationStatus): string {
+export function throttlePhrase({ throttleBytesPerSec, autoThrottle }: OperationStatus): string {
   return `${formatRate(throttleBytesPerSec)} per broker${autoThrottle ? ` (auto, up to ${formatRate(autoThrottle.mostBytesPerSec)})` : ""}`;
 }
 
