@@ -6,6 +6,7 @@ import {
   type SettingLayers,
   settingKey,
   settingsInForce,
+  withSuggestion,
 } from "../model/setting-layers.ts";
 import { DEFAULT_SETTINGS, SETTING_PREFIX, type Settings } from "../model/settings.ts";
 import { parseProperties, SETTINGS_LIMIT_BYTES } from "./properties.ts";
@@ -37,7 +38,7 @@ export async function readSettings(
       warnings.push({
         code: "SETTINGS_IGNORED",
         message: `${path} has balancer settings that have no effect here:`,
-        details: ignored,
+        details: ignored.map(withSuggestion),
       });
     else if (!pairs.some(([key]) => settingKey(key)))
       warnings.push({ code: "NO_SETTINGS", message: `${path} has no ${SETTING_PREFIX}* setting.` });

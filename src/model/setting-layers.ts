@@ -73,6 +73,11 @@ export function resemblesSetting(key: string): boolean {
   return distance(key, nearest) <= MOST_TYPOS || distance(key, shortKey(nearest)) <= bareTypos;
 }
 
+/** For a key that is too far from ours to be refused, since it may be another of Confluent's. */
+export function withSuggestion(key: string): string {
+  return distance(key, nearestKey(key)) <= 2 * MOST_TYPOS ? `${key} (did you mean ${nearestKey(key)}?)` : key;
+}
+
 /** Refuses an unknown key or a bad value. The value comes back as Kafka's tools would write it: no units, no brackets. */
 export function checkSetting(origin: string, key: string, value: string): [key: string, value: string] {
   const fullKey = knownKey(origin, key);

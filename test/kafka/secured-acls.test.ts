@@ -110,6 +110,7 @@ describeOnKafka("ACLs", SECURED_CLUSTER, (lab) => {
       "Describing brokers": configs(
         "--describe",
         "--broker 2",
+        "--broker-defaults",
         "--broker-logger 2",
         "--entity-type client-metrics",
         "--client etl",
@@ -125,6 +126,7 @@ describeOnKafka("ACLs", SECURED_CLUSTER, (lab) => {
         "--client-metrics all --add-config interval.ms=9000",
         "--client etl --add-config producer_byte_rate=9MB",
       ),
+      "Altering the balancer's": configs("--alter", "--broker-defaults --add-config confluent.balancer.enable=false"),
       "Altering SCRAM": configs("--alter", "--user etl --add-config SCRAM-SHA-512=[password=wrong-secret]"),
       "Altering groups": configs("--alter", "--group billing --add-config consumer.session.timeout.ms=50000"),
     });

@@ -242,6 +242,12 @@ describe("settings", () => {
     expect((await read("a.properties", "confluent.balancer.demotion.support.enabled=true")).warnings).toMatchObject([
       { code: "SETTINGS_IGNORED" },
     ]);
+    await expect(read("a.yaml", "throttle.bytes.per.secnd: 5MB")).rejects.toThrow(
+      "no setting throttle.bytes.per.secnd",
+    );
+    expect((await read("a.properties", "confluent.balancer.heal.uneven.trigger=x")).warnings).toMatchObject([
+      { details: [expect.stringContaining("did you mean confluent.balancer.heal.uneven.load.trigger?")] },
+    ]);
     await expect(read("a.properties", "confluent.balancer.disk.max.load=85")).rejects.toThrow(
       "a fraction above 0 and at most 1",
     );
