@@ -1,0 +1,119 @@
+import type * as Prometheus from "prom-client";
+import type { Balancer, BalancerView } from "../../model/balancer.ts";
+import { groupBy } from "../../model/collections.ts";
+import type { GoalLevels } from "../../model/plan.ts";
+import { BALANCER_STATUSES, UNEVEN_LOAD_STATUSES } from "../../model/service.ts";
+
+type Value = number | boolean | undefined;
+type Sample = readonly [labels: Record<string, string | number>, value: Value];
+
+interface Metric {
+  readonly help: string;
+  readonly labels?: readonly string[];
+  /** What is not known has no sample. */
+  read(view: BalancerView): Value | Sample[];
+}
+
+const oneOf = (help: string, statuses: readonly string[], pick: (view: BalancerView) => string): Metric => ({
+  help,
+  labels: ["status"],
+  read: (view) => statuses.map((status) => [{ status }, status === pick(view)]),
+});
+
+const byGoal = (help: string, pick: (broker: GoalLevels["brokers"][number]) => Value): Metric => ({
+  help,
+  labels: ["broker", "goal"],
+  read: ({ balance }) =>
+    (balance?.levels ?? []).flatMap(({ goal, brokers }) =>
+      brokers.map((broker): Sample => [{ broker: broker.id, goal }, pick(broker)]),
+    ),
+});
+
+const secondsOf = (ms: number | undefined): Value => (ms === undefined ? undefined : ms / 1000);
+
+const METRICS: Readonly<Record<string, Metric>> = {
+  status: oneOf("1 for the status that the balancer has.", BALANCER_STATUSES, ({ status }) => status),
+  uneven_load_status: oneOf(
+    "1 for the status of ordinary balancing.",
+    UNEVEN_LOAD_STATUSES,
+    ({ unevenLoad }) => unevenLoad.status,
+  ),
+  leader: { help: "1 in the process that leads, 0 in a standby.", read: ({ leads }) => leads },
+  dry_run: { help: "1 under --dry-run.", read: ({ dryRun }) => dryRun },
+  last_check_timestamp_seconds: {
+    help: "When the cluster was last looked at.",
+    read: ({ checkedAt }) => (checkedAt !== undefined ? secondsOf(Date.parse(checkedAt)) : undefined),
+  },
+  findings: {
+    help: "Things that the balancer sees and will not act on.",
+    labels: ["code"],
+    read: ({ findings }) => [...groupBy(findings, ({ code }) => code)].map(([code, all]) => [{ code }, all.length]),
+  },
+  broker_up: {
+    help: "1 for a live broker.",
+    labels: ["broker", "rack"],
+    read: ({ brokers }) => brokers.map(({ id, rack = "", live }) => [{ broker: id, rack }, live]),
+  },
+  broker_excluded: {
+    help: "1 for a broker that takes no new replicas.",
+    labels: ["broker"],
+    read: ({ brokers }) => brokers.map(({ id, excluded, cordoned }) => [{ broker: id }, Boolean(excluded || cordoned)]),
+  },
+  broker_load: byGoal("A count, bytes or bytes a second, by goal.", ({ before }) => before.load),
+  broker_fair_share: byGoal("The load in the most even layout.", ({ share }) => share),
+  broker_in_band: byGoal("1 where the load is near enough to the fair share.", ({ before }) => before.inBand),
+  operation_running: { help: "1 while an operation runs.", read: ({ running }) => running !== undefined },
+  operation_paused: { help: "1 while it is paused.", read: ({ running }) => running?.paused },
+  operation_bytes: { help: "What it copies in all.", read: ({ running }) => running?.progress?.bytesTotal },
+  operation_copied_bytes: { help: "What it has copied.", read: ({ running }) => running?.progress?.bytesCopied },
+  operation_partitions: { help: "What it moves in all.", read: ({ running }) => running?.progress?.partitionsTotal },
+  operation_moved_partitions: { help: "What it has moved.", read: ({ running }) => running?.progress?.partitionsDone },
+  operation_remaining_seconds: {
+    help: "How long it has left at its present rate.",
+    read: ({ running }) => secondsOf(running?.progress?.remainingMs),
+  },
+  operation_throttle_bytes_per_second: {
+    help: "Its throttle on each broker.",
+    read: ({ running }) => running?.throttleBytesPerSec,
+  },
+  last_task_failed: {
+    help: "1 if the latest task of this kind failed.",
+    labels: ["kind"],
+    read: ({ tasks }) =>
+      [...groupBy(tasks, ({ kind }) => kind)].map(([kind, [latest]]) => [{ kind }, latest?.phase === "failed"]),
+  },
+};
+
+/** Read at each scrape. prom-client's default metrics are left out: their timer would keep an idle process awake. */
+export function metricsOf({ Counter, Gauge, Registry }: typeof Prometheus, balancer: Balancer): Prometheus.Registry {
+  const registry = new Registry();
+  const gauge = (name: string, { help, labels = [], read }: Metric): unknown =>
+    new Gauge({
+      name,
+      help,
+      labelNames: labels,
+      registers: [registry],
+      collect() {
+        const samples = read(balancer.view());
+        this.reset();
+        // A gauge without labels is reset to a sample of 0.
+        this.remove({});
+        for (const [labelValues, value] of Array.isArray(samples) ? samples : [[{}, samples] as const])
+          if (value !== undefined) this.set(labelValues, Number(value));
+      },
+    });
+  for (const [name, metric] of Object.entries(METRICS)) gauge(`kafka_balancer_${name}`, metric);
+  gauge("process_resident_memory_bytes", { help: "Resident memory.", read: () => process.memoryUsage.rss() });
+  gauge("process_start_time_seconds", { help: "When it started.", read: () => secondsOf(performance.timeOrigin) });
+  new Counter({
+    name: "process_cpu_seconds_total",
+    help: "User and system CPU time.",
+    registers: [registry],
+    collect() {
+      const { user, system } = process.cpuUsage();
+      this.reset();
+      this.inc((user + system) / 1e6);
+    },
+  });
+  return registry;
+}
