@@ -1,9 +1,7 @@
 import { spawn } from "node:child_process";
-import { randomUUID } from "node:crypto";
-import { existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { outcomeOf } from "./command.ts";
-import { cacheOf, kafkaClassPath } from "./kafka-jars.ts";
+import { kafkaClassPath, quickJvm } from "./kafka-jars.ts";
 
 const MAIN_CLASSES = {
   topics: "org.apache.kafka.tools.TopicCommand",
@@ -25,29 +23,49 @@ const WRAPPER_JVM = [
   "-XX:MaxInlineLevel=15",
   "-Djava.awt.headless=true",
 ];
-/** The JVM's own warnings, such as those about an archive that it cannot use, would go to stdout. */
-const QUICK_JVM = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Xlog:disable"];
+/** The JVM's own warnings would go to stdout. */
+const HOST_JVM = ["-Xmx256M", "-Xlog:disable"];
+const HOST_SOURCE = fileURLToPath(new URL("ToolHost.java", import.meta.url));
 
-function java(version: string, tool: ApacheTool, jvm: string[], args: string[]) {
-  const main = tool === "configs" && version.startsWith("3.") ? "kafka.admin.ConfigCommand" : MAIN_CLASSES[tool];
+const mainClassOf = (version: string, tool: ApacheTool) =>
+  tool === "configs" && version.startsWith("3.") ? "kafka.admin.ConfigCommand" : MAIN_CLASSES[tool];
+
+function java(version: string, jvm: string[], ...program: string[]) {
   const logging = "-Dorg.slf4j.simpleLogger.defaultLogLevel=off";
-  const command = [...jvm, logging, "-cp", kafkaClassPath(version), main, ...args];
-  return outcomeOf(spawn("java", command, { stdio: ["ignore", "pipe", "pipe"] })).finished;
+  return outcomeOf(spawn("java", [...jvm, logging, "-cp", kafkaClassPath(version), ...program]));
 }
 
 /** One of Apache's tools as its script runs it, for timing. */
 export function runApacheAsShipped(version: string, tool: ApacheTool, args: string[]) {
-  return java(version, tool, WRAPPER_JVM, args);
+  return java(version, WRAPPER_JVM, mainClassOf(version, tool), ...args).finished;
 }
 
-/** One of Apache's tools, started quickly: its first good run on a cluster leaves an archive of the classes loaded. */
+/** By version. Each ends when this process does, since its stdin then closes. */
+const idleHosts: Record<string, ReturnType<typeof java>[]> = {};
+
+/** One of Apache's tools, in a JVM that is kept for the next run. */
 export async function runApache(version: string, tool: ApacheTool, args: string[]) {
-  const archive = join(`${cacheOf(version)}-classes`, `${tool}.jsa`);
-  if (existsSync(archive)) return java(version, tool, [...QUICK_JVM, `-XX:SharedArchiveFile=${archive}`], args);
-  mkdirSync(dirname(archive), { recursive: true });
-  const partial = `${archive}-${randomUUID()}`;
-  const outcome = await java(version, tool, [...QUICK_JVM, `-XX:ArchiveClassesAtExit=${partial}`], args);
-  if (outcome.code === 0 && args.includes("--bootstrap-server") && existsSync(partial)) renameSync(partial, archive);
-  rmSync(partial, { force: true });
-  return outcome;
+  idleHosts[version] ??= [];
+  const host = idleHosts[version].pop() ?? java(version, [...quickJvm(version), ...HOST_JVM], HOST_SOURCE);
+  const { child, output } = host;
+  const handles = [child, ...child.stdio];
+  Object.assign(output, { stdout: "", stderr: "" });
+  const answered = (stream: "stdout" | "stderr") =>
+    new Promise<string[]>((resolve) => {
+      child[stream].on("data", function look() {
+        const parts = output[stream].split("\0");
+        if (!parts[1]?.endsWith("\n")) return;
+        child[stream].off("data", look);
+        resolve(parts);
+      });
+    });
+
+  for (const handle of handles) handle.ref();
+  child.stdin.write(`${[mainClassOf(version, tool), ...args].map(encodeURIComponent).join(" ")}\n`);
+  const answers = await Promise.race([Promise.all([answered("stdout"), answered("stderr")]), host.finished]);
+  if (!Array.isArray(answers)) throw new Error(`The JVM of Apache's tools ended:\n${answers.stderr}`);
+  for (const handle of handles) handle.unref();
+  idleHosts[version].push(host);
+  const [[stdout, code], [stderr]] = answers;
+  return { code: Number(code), stdout, stderr };
 }

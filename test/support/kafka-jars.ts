@@ -1,4 +1,5 @@
 import { execFileSync, spawnSync } from "node:child_process";
+import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
@@ -7,7 +8,7 @@ import { fileURLToPath } from "node:url";
 export const CURRENT_KAFKA = "4.4.0";
 export const OLDER_KAFKA = "3.9.1";
 
-export const cacheOf = (version: string) =>
+const cacheOf = (version: string) =>
   join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "kafka-ballast", version);
 
 /** KAFKA_HOME stands in for the version whose first two numbers it shares. */
@@ -18,9 +19,29 @@ function installedLibs(version: string) {
   return existsSync(cacheOf(version)) ? cacheOf(version) : undefined;
 }
 
+let printedVersion: string | undefined;
+
+function javaVersion() {
+  printedVersion ??= spawnSync("java", ["-version"], { encoding: "utf8" }).stderr ?? "";
+  return printedVersion;
+}
+
+/** Where class-archive.ts puts its archive, which serves only one JVM and one class path. */
+export function classArchiveOf(version: string) {
+  const hash = createHash("sha256").update(javaVersion() + kafkaClassPath(version));
+  return join(`${cacheOf(version)}-classes`, `${hash.digest("hex").slice(0, 16)}.jsa`);
+}
+
+/** Flags for a JVM that starts quickly and need not run fast. */
+export function quickJvm(version: string) {
+  const archive = classArchiveOf(version);
+  const sharing = existsSync(archive) ? [`-XX:SharedArchiveFile=${archive}`] : [];
+  return ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", ...sharing];
+}
+
 /** Why this version cannot run here, if it cannot. */
 export function missingForKafka(version: string) {
-  const java = /version "(\d+)/.exec(spawnSync("java", ["-version"], { encoding: "utf8" }).stderr ?? "");
+  const java = /version "(\d+)/.exec(javaVersion());
   if (!java || Number(java[1]) < 17) return "Java 17 or newer was not found";
   if (installedLibs(version) || spawnSync("mvn", ["--version"]).status === 0) return undefined;
   return `Maven was not found, and KAFKA_HOME does not hold Kafka ${version}`;

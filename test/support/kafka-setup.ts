@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -6,7 +7,7 @@ import { CURRENT_KAFKA, kafkaClassPath, missingForKafka, OLDER_KAFKA } from "./k
 /** Vitest's global set-up for the real-broker suites: fetches Kafka, or says loudly why they cannot run. */
 export default function setUp({ provide }) {
   const versions = [CURRENT_KAFKA, OLDER_KAFKA];
-  const missing = new Map(versions.map((version) => [version, missingForKafka(version)]));
+  const missing = new Map(versions.map((version) => [version, missingForKafka(version) ?? missingCompiler()]));
   const reasons = [...missing]
     .filter(([, reason]) => reason)
     .map(([version, reason]) => `Kafka ${version}: ${reason}.`);
@@ -24,4 +25,9 @@ export default function setUp({ provide }) {
   notice();
   process.once("exit", () => rmSync(dataDir, { recursive: true, force: true, maxRetries: 10 }));
   return notice;
+}
+
+/** ToolHost.java is run from its source. */
+function missingCompiler() {
+  return spawnSync("java", ["--describe-module", "jdk.compiler"]).status === 0 ? undefined : "this Java is not a JDK";
 }

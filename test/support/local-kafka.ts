@@ -6,12 +6,12 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { type ApacheTool, runApache } from "./apache-tools.ts";
-import { kafkaClassPath } from "./kafka-jars.ts";
+import { kafkaClassPath, quickJvm } from "./kafka-jars.ts";
 
 const CLUSTER_ID = "YmFsbGFzdC10ZXN0LWlkMQ";
 const CONTROLLER_ID = 100;
 const RACKS = ["zone-a", "zone-b", "zone-c"];
-const QUICK_JVM = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"];
+const LOGGING = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn";
 /** Kills the node when our end of its stdin closes, so that none outlives us however we end. */
 const DIE_WITH_PARENT = 'exec 3<&0; (trap "" INT TERM; read -r _ <&3; kill -9 $$ 2>/dev/null) & exec "$@" </dev/null';
 
@@ -22,6 +22,8 @@ export interface LocalKafkaOptions {
   combined?: number[];
   /** Further listeners of each broker, with their security protocols. Null only sets a port aside. */
   listeners?: Record<string, string | null>;
+  /** Further flags of every node's JVM. */
+  jvm?: string[];
   /** Further server properties of a node. */
   properties?: (id: number, dir: string, kafka: LocalKafka) => Record<string, string | number>;
 }
@@ -115,8 +117,8 @@ export class LocalKafka {
     return this.options.combined ?? [CONTROLLER_ID];
   }
 
-  private async java(...args: string[]) {
-    return (await promisify(execFile)("java", [...QUICK_JVM, "-cp", this.classPath, ...args])).stdout;
+  private get jvm() {
+    return ["-Xmx512m", ...quickJvm(this.version), LOGGING, "-cp", this.classPath];
   }
 
   /** Controller listeners go under the negated id. Below the ephemeral range, so that a restart finds its port free. */
@@ -137,7 +139,7 @@ export class LocalKafka {
     const [config, log] = [join(this.dirOf(id), "server.properties"), join(this.dirOf(id), "log")];
     if (!existsSync(config)) await this.format(id, config);
     const output = openSync(log, "w");
-    const command = ["java", "-Xmx512m", ...QUICK_JVM, "-cp", this.classPath, "kafka.Kafka", config];
+    const command = ["java", ...this.jvm, ...(this.options.jvm ?? []), "kafka.Kafka", config];
     const node = spawn("sh", ["-c", DIE_WITH_PARENT, "sh", ...command], { stdio: ["pipe", output, output] });
     closeSync(output);
     this.nodes.set(id, node);
@@ -148,7 +150,7 @@ export class LocalKafka {
     while (!(await accepts(this.ports.get(id === CONTROLLER_ID ? -id : id)))) {
       if (!this.nodes.has(id) || Date.now() > giveUpAtMs)
         throw new Error(`node ${id} did not start:\n${readFileSync(log, "utf8").slice(-3000)}`);
-      await sleep(200);
+      await sleep(50);
     }
   }
 
@@ -162,7 +164,15 @@ export class LocalKafka {
         .join(""),
     );
     if (this.voters.includes(id)) {
-      await this.java("kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", config);
+      await promisify(execFile)("java", [
+        ...this.jvm,
+        "kafka.tools.StorageTool",
+        "format",
+        "-t",
+        CLUSTER_ID,
+        "-c",
+        config,
+      ]);
       return;
     }
     // This is all that the formatter would write for a plain broker, and it saves starting a JVM.

@@ -5,6 +5,7 @@ import { afterAll, beforeAll, beforeEach, describe, inject, onTestFinished } fro
 import { WireCluster } from "../../src/kafka/wire-cluster.ts";
 import { brokerResource, changeTo, topicResource } from "../../src/model/configs.ts";
 import { parseAddresses } from "../../src/model/connection.ts";
+import { archiveClasses } from "./class-archive.ts";
 import { eventually, withAdmin } from "./clients.ts";
 import { startCommand } from "./command.ts";
 import { LocalKafka, type LocalKafkaOptions } from "./local-kafka.ts";
@@ -30,6 +31,7 @@ export function describeOnKafka(title: string, recipe: Recipe, body: (lab: Lab) 
       if (running?.recipe !== recipe) {
         await running?.kafka.destroy();
         running = undefined;
+        await archiveClasses(recipe.version, dataDir);
         running = {
           recipe,
           kafka: await LocalKafka.start(recipe.brokers, { ...recipe, dir: join(dataDir, "cluster") }),
