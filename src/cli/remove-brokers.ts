@@ -1,9 +1,10 @@
 import { type Command, Option } from "commander";
 import { OperatorError } from "../model/errors.ts";
 import { isEmpty } from "../model/operation.ts";
-import type { BrokerId } from "../model/partition.ts";
+import type { BrokerId, Replacements } from "../model/partition.ts";
 import { DEFAULT_SHUTDOWN_TIMEOUT_MS } from "../model/shutdown.ts";
 import { parseDurationMs } from "../model/units.ts";
+import { brokersThat, counted } from "../model/words.ts";
 import { describeStatus } from "../operations/status.ts";
 import { statusJson } from "../report/json.ts";
 import { renderStatus } from "../report/status-text.ts";
@@ -19,6 +20,7 @@ import { withCluster } from "./with-cluster.ts";
 
 interface Flags extends SteeringFlags {
   readonly rebalance?: boolean;
+  readonly replaceWith?: readonly BrokerId[];
   readonly allowFewerRacks?: boolean;
   readonly skipOffline?: boolean;
   readonly shutdown: boolean;
@@ -46,6 +48,10 @@ Examples:
     --delete --throttle 50MB \\
     --shutdown-command 'ssh "$BALLAST_BROKER_HOSTS" sudo systemctl stop kafka'
 
+  # New hardware: all of 1's replicas go to 7, and all of 2's to 8
+  kafka-remove-brokers --bootstrap-server localhost:9092 --broker-ids 1,2 \\
+    --delete --replace-with 7,8
+
   # In a scale-down script: go on only if both are empty
   kafka-remove-brokers --bootstrap-server localhost:9092 --broker-ids 4,5 \\
     --describe --check`;
@@ -71,6 +77,13 @@ function addFlags(command: Command): Command {
     .optionsGroup("Brokers:")
     .addOption(valueFlag("--broker-id <id>", "the broker", parseBrokerId).conflicts("brokerIds"))
     .addOption(valueFlag("--broker-ids <ids>", "several, such as 4,5", parseBrokerIds))
+    .addOption(
+      valueFlag(
+        "--replace-with <ids>",
+        "in the same order, the brokers that take all their replicas",
+        parseBrokerIds,
+      ).conflicts(["rebalance", "describe", "cancel", "pause", "resume", "rollback"]),
+    )
     .option("--rebalance", "level the other brokers too, in the same plan")
     .option("--allow-fewer-racks", "accept partitions ending up on fewer racks")
     .option("--skip-offline", "move the partitions that have a leader, list the rest, and exit 1")
@@ -91,7 +104,7 @@ async function act(invocation: Invocation<Flags>): Promise<ExitCode> {
   const ids = flags.brokerIds ?? (flags.brokerId === undefined ? [] : [flags.brokerId]);
   if (flags.describe) return describe(invocation, ids);
   if (flags.cancel) return cancel(invocation, { named: ids, orLatestRemoval: true });
-  const steered = flags.delete ? undefined : actOnOperation(invocation, ids);
+  const steered = flags.delete || flags.replaceWith ? undefined : actOnOperation(invocation, ids);
   if (steered) return steered;
   if (!flags.delete)
     throw new OperatorError({
@@ -122,8 +135,37 @@ async function remove(invocation: Invocation<Flags>, leaving: readonly BrokerId[
     shutdownCommand === undefined ? withoutCommand : context.shutdownBy(shutdownCommand, shutdownTimeout);
   return carryOut(
     invocation,
-    await requestOf(invocation, { leaving, allowFewerRacks, skipOffline, rebalance }, shutdown),
+    await requestOf(
+      invocation,
+      {
+        leaving,
+        replacements: flags.replaceWith && pairUp(leaving, flags.replaceWith),
+        allowFewerRacks,
+        skipOffline,
+        rebalance,
+      },
+      shutdown,
+    ),
   );
+}
+
+function pairUp(leaving: readonly BrokerId[], heirs: readonly BrokerId[]): Replacements {
+  if (leaving.length !== heirs.length) {
+    throw new OperatorError({
+      code: "USAGE",
+      message: `--replace-with names ${counted(heirs.length, "broker")} for the ${leaving.length} to be removed.`,
+      next: "Name one replacement for each broker, in the same order.",
+    });
+  }
+  const both = heirs.filter((id) => leaving.includes(id));
+  if (both.length > 0) {
+    throw new OperatorError({
+      code: "USAGE",
+      message: `${brokersThat(both, "is", "are")} named both to be removed and in --replace-with.`,
+      next: "Name only brokers that stay in --replace-with.",
+    });
+  }
+  return Object.fromEntries(leaving.map((id, at) => [id, heirs[at] ?? id]));
 }
 
 function describe(invocation: Invocation, ids: readonly BrokerId[]): Promise<ExitCode> {

@@ -36,6 +36,7 @@ const brokerSchema = z.object(
     excluded: flag.nullish(),
     demoted: flag.nullish(),
     cordoned: flag.nullish(),
+    replaced_by: index.nullish(),
     offline_log_dirs: list(text).nullish(),
   },
   AN_OBJECT,
@@ -54,6 +55,7 @@ const partitionSchema = z.object(
     adding: brokerList.nullish(),
     removing: brokerList.nullish(),
     order_before_demotion: brokerList.nullish(),
+    min_isr: number("a whole number above 0", (value) => Number.isInteger(value) && value > 0).nullish(),
     size_bytes: amount.nullish(),
     bytes_in_per_sec: amount.nullish(),
     bytes_out_per_sec: amount.nullish(),
@@ -96,6 +98,9 @@ export function snapshotOfDocument(source: Source, document: unknown): Snapshot 
     brokers.map(({ id }) => `broker ${id}`),
   );
   refuseRepeats(source, document, "partitions", partitions.map(partitionName));
+  const minIsrs = new Map<string, number>();
+  for (const { topic, min_isr } of file.partitions)
+    if (min_isr) minIsrs.set(topic, Math.max(min_isr, minIsrs.get(topic) ?? 1));
   return {
     clusterId: file.cluster_id ?? undefined,
     takenAt: file.taken_at ?? undefined,
@@ -103,6 +108,7 @@ export function snapshotOfDocument(source: Source, document: unknown): Snapshot 
     brokers: [...brokers, ...unlistedBrokerIds(brokers, partitions).map((id) => ({ id, live: false }))],
     partitions,
     rackBoundTopics: file.rack_bound_topics ?? [],
+    minIsrs: minIsrs.size > 0 ? minIsrs : undefined,
     factorSettings: file.broker_settings ?? {},
     liveSettings: file.live_settings ? checkedSettings(source, file.live_settings) : undefined,
   };
@@ -125,6 +131,7 @@ function toBroker(broker: z.infer<typeof brokerSchema>): Broker {
     excluded: broker.excluded ?? undefined,
     demoted: broker.demoted ?? undefined,
     cordoned: broker.cordoned ?? undefined,
+    replacedBy: broker.replaced_by ?? undefined,
     offlineLogDirs: broker.offline_log_dirs ?? undefined,
   };
 }

@@ -14,6 +14,7 @@ export function formatSnapshot(snapshot: Snapshot): string {
       excluded: broker.excluded || undefined,
       demoted: broker.demoted || undefined,
       cordoned: broker.cordoned || undefined,
+      replaced_by: broker.replacedBy,
       unregistered: broker.unregistered || undefined,
       offline_log_dirs: broker.offlineLogDirs?.length ? broker.offlineLogDirs : undefined,
     }));
@@ -25,6 +26,7 @@ export function formatSnapshot(snapshot: Snapshot): string {
     isr: partition.isr,
     ...(isMoving(partition) && { adding: partition.adding, removing: partition.removing }),
     order_before_demotion: partition.orderBefore,
+    min_isr: snapshot.minIsrs?.get(partition.topic),
     size_bytes: partition.sizeBytes,
     bytes_in_per_sec: partition.bytesInPerSec,
     bytes_out_per_sec: partition.bytesOutPerSec,

@@ -7,6 +7,11 @@ export interface Finding {
   readonly next?: string;
 }
 
+/** Those that have any evidence. */
+export function withDetails(...findings: readonly Finding[]): Finding[] {
+  return findings.filter(({ details = [] }) => details.length > 0);
+}
+
 /** A failure that we can explain. Any other error is a bug. */
 export class OperatorError extends Error {
   readonly findings: readonly Finding[];

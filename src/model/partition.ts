@@ -1,5 +1,8 @@
 export type BrokerId = number;
 
+/** By the id of a broker that leaves, the one that takes all its replicas. */
+export type Replacements = Readonly<Record<string, BrokerId>>;
+
 export interface PartitionRef {
   readonly topic: string;
   readonly partition: number;

@@ -68,6 +68,7 @@ export interface BrokerChange {
   readonly rack?: string;
   readonly live: boolean;
   readonly leaving: boolean;
+  readonly replacedBy?: BrokerId;
   readonly excluded: boolean;
   /** Once the plan has run. */
   readonly demoted?: boolean;

@@ -12,6 +12,8 @@ export interface Broker {
   readonly demoted?: boolean;
   /** Every log directory is cordoned in Kafka itself, and no operation of ours would lift that. */
   readonly cordoned?: boolean;
+  /** By a removal with `--replace-with` that is not finished. */
+  readonly replacedBy?: BrokerId;
   readonly offlineLogDirs?: readonly string[];
   readonly diskBytes?: number;
   /** Disk in use that no known replica accounts for. */
@@ -49,10 +51,12 @@ export interface Snapshot {
   readonly partitions: readonly Partition[];
   /** Topics with `confluent.placement.constraints`, whose replicas may only move within their rack. */
   readonly rackBoundTopics: readonly string[];
-  /** By topic, where a listing shows `min.insync.replicas`. */
+  /** By topic, the `min.insync.replicas` in force, where it is known. */
   readonly minIsrs?: ReadonlyMap<string, number>;
   /** The `confluent.balancer.*` settings that were changed live. */
   readonly liveSettings?: Readonly<Record<string, string>>;
+  /** By partition, the lists that a removal with `--replace-with` began from. A move that is cancelled loses their order. */
+  readonly listsBeforeSwap?: ReadonlyMap<string, readonly BrokerId[]>;
   /** The replication factors that brokers give to topics they create. */
   readonly factorSettings: Readonly<Partial<Record<(typeof FACTOR_SETTINGS)[number], number>>>;
 }

@@ -1,10 +1,11 @@
 import { type Cluster, liveIds } from "../model/cluster.ts";
 import { unique } from "../model/collections.ts";
-import { brokerResource, CORDON_KEY, configName, topicResource } from "../model/configs.ts";
+import { brokerResource, CORDON_KEY, configName, MIN_ISR_KEY, topicResource } from "../model/configs.ts";
 import { type BrokerId, partitionName } from "../model/partition.ts";
 import type { SettingValues } from "../model/setting-layers.ts";
 import { type Broker, FACTOR_SETTINGS, type Partition, type Snapshot, unlistedBrokerIds } from "../model/snapshot.ts";
 import type { PlanOptions } from "../plan/site.ts";
+import { startedMoves } from "../state/fold.ts";
 import { orderBefore } from "../state/marks.ts";
 import type { State } from "../state/records.ts";
 import { capacitiesOf } from "./capacity.ts";
@@ -58,6 +59,8 @@ export async function snapshotOf(
   for (const id of unlistedIds)
     unlisted.push({ id, live: false, ...remembered(id), unregistered: (await cluster.isRegistered(id)) === false });
 
+  const replacementOf = (id: BrokerId): BrokerId | undefined =>
+    states.find(({ excluded }) => excluded.includes(id))?.removals[id]?.replacedBy;
   const witness = liveIds(scan).find((id) => !leaving.includes(id));
   const topics = unique(
     scan.partitions
@@ -70,17 +73,25 @@ export async function snapshotOf(
       : await cluster.describeConfigs(
           witness,
           [brokerResource(witness), ...topics.map(topicResource)],
-          [PLACEMENT_KEY, ...FACTOR_SETTINGS],
+          [PLACEMENT_KEY, MIN_ISR_KEY, ...FACTOR_SETTINGS],
         );
   const configs = described.flatMap(({ entries }) => entries).filter(({ value }) => value);
   return {
     clusterId: scan.clusterId,
-    brokers: [...listed, ...unlisted],
+    brokers: [...listed, ...unlisted].map((broker) => ({ ...broker, replacedBy: replacementOf(broker.id) })),
     partitions: withOrdersBefore(scan.partitions, states),
     rackBoundTopics: configs.filter(({ key }) => key === PLACEMENT_KEY).map(({ resource }) => resource.name),
+    minIsrs: new Map(
+      configs
+        .filter(({ key, resource }) => key === MIN_ISR_KEY && resource.type === "topic")
+        .map(({ resource, value }) => [resource.name, Number(value)]),
+    ),
+    listsBeforeSwap: listsBeforeSwap(states),
     liveSettings: liveSettingsOf(states),
     factorSettings: Object.fromEntries(
-      configs.filter(({ key }) => key !== PLACEMENT_KEY).map(({ key, value }) => [key, Number(value)]),
+      configs
+        .filter(({ key }) => key !== PLACEMENT_KEY && key !== MIN_ISR_KEY)
+        .map(({ key, value }) => [key, Number(value)]),
     ),
   };
 }
@@ -92,4 +103,9 @@ function withOrdersBefore(partitions: readonly Partition[], states: readonly Sta
     ...partition,
     orderBefore: orderBefore(state, partitionName(partition), partition.replicas),
   }));
+}
+
+function listsBeforeSwap(states: readonly State[]): Map<string, readonly BrokerId[]> {
+  const moves = states.flatMap(({ operation }) => (operation?.terms?.replacements ? startedMoves(operation) : []));
+  return new Map(moves.reverse().map((move) => [partitionName(move), move.from]));
 }

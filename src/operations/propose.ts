@@ -1,7 +1,7 @@
 import { sameOrder } from "../model/collections.ts";
 import { type Finding, OperatorError } from "../model/errors.ts";
 import { isSameOperation } from "../model/operation.ts";
-import { byPartitionName, isOwnTopic, partitionName } from "../model/partition.ts";
+import { byPartitionName, isOwnTopic, partitionName, type Replacements } from "../model/partition.ts";
 import type { BalanceReport, PlanSummary, SavedPlan } from "../model/plan.ts";
 import { overruledSettings } from "../model/setting-layers.ts";
 import type { Snapshot } from "../model/snapshot.ts";
@@ -92,6 +92,7 @@ async function proposeOnCluster(env: Environment, request: MoveRequest): Promise
   const removed =
     leaving.length > 0 && leaving.every((id) => gone.includes(id) && state.removals[id]?.phase === "removed");
   if (running || removed) {
+    if (running) checkResumedPairing(running, request.planning.replacements);
     if (running && request.savedPlan) checkResumedPlan(running, request.savedPlan, snapshot);
     const site = new Site(snapshot, { ...request.planning, rebalance: undefined });
     const { throttleBytesPerSec, autoThrottle } = running
@@ -129,6 +130,17 @@ export function anotherOperation({ lease }: State, operation: Operation): Operat
         : "no process is driving it",
     ],
     next: `Follow or resume it with ${operationCommand(operation, "run")}, or stop it with ${operationCommand(operation, "cancel")}.`,
+  });
+}
+
+function checkResumedPairing(running: Operation, given: Replacements | undefined): void {
+  const stored = running.terms?.replacements;
+  if (!given || running.brokerIds.every((id) => given[id] === stored?.[id])) return;
+  throw new OperatorError({
+    code: "OTHER_PAIRING_RUNNING",
+    message: `The ${operationPhrase(running)} is under way ${stored ? "with other replacements:" : "without replacements."}`,
+    details: Object.entries(stored ?? {}).map(([id, heir]) => `broker ${id} is replaced with broker ${heir}`),
+    next: `Resume it by leaving out --replace-with, or stop it first with ${operationCommand(running, "cancel")}.`,
   });
 }
 

@@ -21,6 +21,7 @@ export function termsOf({ planning, facts, maxMovesPerBroker, deadAfterMs }: Mov
     maxMovesPerBroker,
     deadAfterMs,
     rackAware,
+    replacements: site.replacements,
     racks: byBroker(facts.racks, ({ rack }) => rack),
     diskBytes: byBroker(facts.diskBytes, ({ diskBytes }) => diskBytes),
     levelling: rebalance && {
@@ -45,7 +46,12 @@ export function withTerms(snapshot: Snapshot, terms: Terms | undefined): Snapsho
 
 /** For a further round that only drains. */
 export function drainingOptions(options: PlanOptions, terms: Terms | undefined): PlanOptions {
-  return { ...options, rebalance: undefined, rackAware: options.rackAware && (terms?.rackAware ?? true) };
+  return {
+    ...options,
+    rebalance: undefined,
+    replacements: terms?.replacements,
+    rackAware: options.rackAware && (terms?.rackAware ?? true),
+  };
 }
 
 /** For a further round that levels too, if the operation did, within what `spent` has left of its budgets. */

@@ -12,7 +12,7 @@ import { shortfallsOf } from "./shortfalls.ts";
 import type { PlanOptions } from "./site.ts";
 
 /** The planner's other warnings speak of removing brokers. */
-const DISK_WARNINGS = ["DISK_SIZE_UNKNOWN", "SHARED_VOLUME", "BROKERS_PASSED_OVER"];
+export const DISK_WARNINGS = ["DISK_SIZE_UNKNOWN", "SHARED_VOLUME", "BROKERS_PASSED_OVER"];
 
 /**
  * `--generate`: puts these topics on the listed brokers and levels them there, copying the least.
@@ -25,17 +25,15 @@ export function generatePlan(
   listed: readonly BrokerId[],
   options: PlanOptions,
 ): { plan: Plan; warnings: Finding[] } {
-  const byId = new Map(cluster.brokers.map((broker) => [broker.id, broker]));
   const usable = cluster.brokers.filter(
     ({ id, live, excluded, cordoned }) => listed.includes(id) && live && !excluded && !cordoned,
   );
   const ids = usable.map(({ id }) => id);
-  const dropped = without(listed, ids).map((id) => {
-    const broker = byId.get(id);
-    return broker ? whyClosed(broker) : `broker ${id} is not in the cluster`;
-  });
+  const dropped = whyNotUsed(cluster, without(listed, ids));
   const named = cluster.partitions.filter(({ topic }) => topics.has(topic));
-  checkBrokers(usable, named, options, dropped);
+  checkRacks(usable, options);
+  const factor = named.reduce((most, { replicas }) => Math.max(most, replicas.length), 1);
+  if (factor > usable.length) throw tooFewBrokers(factor, usable.length, dropped);
 
   const otherBytes = new Tally<BrokerId>();
   for (const partition of cluster.partitions.filter(({ topic }) => !topics.has(topic)))
@@ -49,17 +47,27 @@ export function generatePlan(
       })),
       partitions: named.map(settled),
     },
-    { ...options, leaving: without([...byId.keys()], ids), allowFewerRacks: true, skipOffline: true },
+    {
+      ...options,
+      leaving: without(
+        cluster.brokers.map(({ id }) => id),
+        ids,
+      ),
+      allowFewerRacks: true,
+      skipOffline: true,
+    },
   );
   return { plan, warnings: [...droppedWarnings(dropped), ...movingWarnings(named), ...planWarnings(plan)] };
 }
 
-function checkBrokers(
-  usable: readonly Broker[],
-  partitions: readonly Partition[],
-  { rackAware }: PlanOptions,
-  dropped: readonly string[],
-): void {
+export function whyNotUsed({ brokers }: Snapshot, ids: readonly BrokerId[]): string[] {
+  return ids.map((id) => {
+    const broker = brokers.find((known) => known.id === id);
+    return broker ? whyClosed(broker) : `broker ${id} is not in the cluster`;
+  });
+}
+
+export function checkRacks(usable: readonly Broker[], { rackAware }: PlanOptions): void {
   const rackless = usable.filter(({ rack }) => rack === undefined);
   if (rackAware && rackless.length > 0 && rackless.length < usable.length) {
     throw new ScriptError(
@@ -68,12 +76,18 @@ function checkBrokers(
       { next: `Or give the racks with --racks ${rackless.map(({ id }) => `${id}=RACK`)}.` },
     );
   }
-  const factor = partitions.reduce((most, { replicas }) => Math.max(most, replicas.length), 1);
-  if (factor <= usable.length) return;
-  throw new ScriptError(
+}
+
+export function tooFewBrokers(
+  factor: number,
+  usable: number,
+  details: readonly string[],
+  next = "Name more brokers in --broker-list.",
+): ScriptError {
+  return new ScriptError(
     "REPLICATION_FACTOR",
-    `The target replication factor of ${factor} cannot be reached because only ${usable.length} broker(s) are registered or some brokers have all their log directories cordoned.`,
-    { details: dropped, next: "Name more brokers in --broker-list." },
+    `The target replication factor of ${factor} cannot be reached because only ${usable} broker(s) are registered or some brokers have all their log directories cordoned.`,
+    { details, next },
   );
 }
 

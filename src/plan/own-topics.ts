@@ -5,7 +5,8 @@ import type { Site } from "./site.ts";
 
 /**
  * Where a partition of one of our own topics belongs: on live brokers that stay, and on fewer if there are not
- * enough. They are tiny and must never block a removal, so only the rack rule is heeded.
+ * enough. They are tiny and must never block a removal, so only the rack rule is heeded, and a replacement that cannot take one
+ * is passed over.
  */
 export function ownTopicReplicas(
   site: Site,
@@ -13,8 +14,10 @@ export function ownTopicReplicas(
   factor: number,
   byPreference = site.destinations.map(({ id }) => id),
 ): BrokerId[] {
-  const replicas = current.filter((id) => site.isDestination(id));
   const candidates = byPreference.filter((id) => site.isDestination(id) && !site.broker(id).offlineLogDirs?.length);
+  const heirOf = (id: BrokerId): BrokerId =>
+    site.replaced([id]).find((heir) => candidates.includes(heir) && !current.includes(heir)) ?? id;
+  const replicas = current.map(heirOf).filter((id) => site.isDestination(id));
   while (replicas.length < factor) {
     const [legal, free] = [rackLegalBrokers(site, replicas), candidates.filter((id) => !replicas.includes(id))];
     const next = free.find((id) => legal.includes(id)) ?? free[0];

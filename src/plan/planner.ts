@@ -18,6 +18,7 @@ import {
 } from "./obstacles.ts";
 import { ownTopicTargets } from "./own-topics.ts";
 import { placeReplicas } from "./place-replicas.ts";
+import { replacementObstacles, replacementTargets, replacementWarnings } from "./replacements.ts";
 import { checkedMoves } from "./rules.ts";
 import { remainingTargets } from "./saved-plan.ts";
 import { spreadSenders } from "./senders.ts";
@@ -66,7 +67,8 @@ export function planMoves(cluster: Snapshot, options: PlanOptions, saved?: Saved
   const toMove = [...(savedTargets?.keys() ?? stranded)].filter(isMovable);
   refuse([
     ...offlineObstacles(site, offline),
-    ...(options.asGiven ? [] : factorObstacles(site, toMove)),
+    ...replacementObstacles(site, toMove),
+    ...(options.asGiven || site.replacements ? [] : factorObstacles(site, toMove)),
     ...keptBrokerObstacles(site, options.asGiven ? toMove.map(keptPart) : toMove),
     ...hungMoveObstacles(site),
   ]);
@@ -86,12 +88,13 @@ export function planMoves(cluster: Snapshot, options: PlanOptions, saved?: Saved
     site,
     targets,
     moves,
-    warnings: [...planWarnings(site, moves), ...begunElsewhere(site, saved)],
+    warnings: [...planWarnings(site, moves), ...replacementWarnings(site, toMove), ...begunElsewhere(site, saved)],
     leftBehind,
   };
 }
 
 function chooseTargets(site: Site, toMove: readonly Partition[]): Pick<Plan, "targets" | "leastBytes" | "cutShort"> {
+  if (site.replacements) return { targets: replacementTargets(site, toMove) };
   const { targets, unplaced } = placeReplicas(site, toMove, { level: !site.options.rebalance });
   refuse(roomObstacles(site, unplaced));
   return site.options.rebalance ? balance(site, targets) : { targets: chooseLeaders(site, targets) };
@@ -133,6 +136,6 @@ function unplannedFindings(unplanned: readonly Partition[]): Finding[] {
   ];
 }
 
-function refuse(findings: readonly Finding[]): void {
+export function refuse(findings: readonly Finding[]): void {
   if (findings.length > 0) throw new OperatorError(findings);
 }

@@ -1,4 +1,4 @@
-import { firstRepeated, groupBy } from "../model/collections.ts";
+import { firstRepeated, groupBy, sameMembers } from "../model/collections.ts";
 import { OperatorError } from "../model/errors.ts";
 import { isOwnTopic, partitionName } from "../model/partition.ts";
 import { addedBy, droppedBy, type Move } from "../model/plan.ts";
@@ -83,6 +83,8 @@ function placementFault(site: Site, move: Move): string | undefined {
   ) {
     return "its topic is excluded";
   }
+  if (site.replacements && !sameMembers(move.replicas, site.replaced(move.from)))
+    return `--replace-with would put it on [${site.replaced(move.from)}]`;
   if (site.rackBoundTopics.has(move.topic)) {
     const dropped = groupBy(droppedBy(move), (id) => site.broker(id).rack);
     const changesRack = [...groupBy(added, (id) => site.broker(id).rack)].some(
@@ -90,7 +92,7 @@ function placementFault(site: Site, move: Move): string | undefined {
     );
     return changesRack ? "its placement constraints keep each replica in its rack" : undefined;
   }
-  const crowding = added.find((id) => crowdsRack(site, move.replicas, id));
+  const crowding = site.replacements ? undefined : added.find((id) => crowdsRack(site, move.replicas, id));
   return crowding === undefined
     ? undefined
     : `broker ${crowding} crowds rack ${site.rackOf(crowding)} while another rack holds fewer replicas`;

@@ -1,7 +1,7 @@
 import { groupBy } from "../model/collections.ts";
 import type { Maintenance } from "../model/marks.ts";
 import type { OperationName } from "../model/operation.ts";
-import { type BrokerId, isOwnTopic } from "../model/partition.ts";
+import { type BrokerId, isOwnTopic, type Replacements } from "../model/partition.ts";
 import { DEFAULT_GOALS, DEFAULT_TOLERANCE_PERCENT, type GoalName } from "../model/plan.ts";
 import { parseValues, type SettingLayers, type SettingValues } from "../model/setting-layers.ts";
 import type { Settings } from "../model/settings.ts";
@@ -9,6 +9,8 @@ import { type Broker, isMoving, type Partition, type Snapshot } from "../model/s
 
 export interface PlanOptions {
   readonly leaving: readonly BrokerId[];
+  /** For each of them. Left out, an unfinished removal keeps those that it was begun with. */
+  readonly replacements?: Replacements;
   /** Set to level the whole cluster, and not only to drain. */
   readonly rebalance?: {
     readonly maxBytes?: number;
@@ -28,6 +30,8 @@ export interface PlanOptions {
   isExcluded(topic: string): boolean;
   /** The only brokers that may be given replicas, if not all. */
   readonly fill?: readonly BrokerId[];
+  /** The only topics whose load is levelled, if not all. */
+  readonly weighs?: ReadonlySet<string>;
   readonly rackAware: boolean;
   readonly allowFewerRacks: boolean;
   readonly skipOffline: boolean;
@@ -81,6 +85,7 @@ export class Site {
   /** What is levelled. Our own topics are not, so that creating one cannot upset a balanced cluster. */
   readonly weighed: readonly Partition[];
   private readonly exclusions = new Map<string, boolean>();
+  readonly replacements: Replacements | undefined;
   readonly usesRacks: boolean;
   readonly rackBoundTopics: ReadonlySet<string>;
 
@@ -100,7 +105,12 @@ export class Site {
     this.demoted = snapshot.brokers
       .filter(({ id, demoted }) => (brokerIds.includes(id) ? variant === "demotion" : demoted) && !this.isLeaving(id))
       .map(({ id }) => id);
-    this.weighed = snapshot.partitions.filter(({ topic }) => !isOwnTopic(topic));
+    this.weighed = snapshot.partitions.filter(
+      ({ topic }) => !isOwnTopic(topic) && (options.weighs?.has(topic) ?? true),
+    );
+    const pairs = options.leaving.map((id) => [id, this.broker(id).replacedBy]);
+    const carriesOn = !options.rebalance && pairs.length > 0 && pairs.every(([, heir]) => heir !== undefined);
+    this.replacements = options.replacements ?? (carriesOn ? Object.fromEntries(pairs) : undefined);
     this.usesRacks = options.rackAware && this.staying.some(({ rack }) => rack !== undefined);
     this.destinationsByRack = groupBy(this.destinations, ({ id }) => this.rackOf(id));
     this.rackBoundTopics = new Set(snapshot.rackBoundTopics);
@@ -116,6 +126,11 @@ export class Site {
 
   isDemoted(id: BrokerId): boolean {
     return this.demoted.includes(id);
+  }
+
+  /** The list with each replacement in its broker's place. */
+  replaced(replicas: readonly BrokerId[]): BrokerId[] {
+    return replicas.map((id) => this.replacements?.[id] ?? id);
   }
 
   isDestination(id: BrokerId): boolean {

@@ -53,6 +53,7 @@ export function summarizePlan(
         rack,
         live,
         leaving: site.isLeaving(id),
+        replacedBy: site.replacements?.[id],
         excluded: Boolean(excluded || cordoned),
         demoted: site.isDemoted(id),
         diskBytes,

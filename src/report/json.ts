@@ -31,11 +31,12 @@ export function planJson(summary: PlanSummary): Json {
     expected_seconds: Math.ceil(summary.expectedMs / 1000),
     ...(summary.balance && balanceJson(summary.balance)),
     brokers: summary.brokers.map(
-      ({ id, rack, live, leaving, excluded, demoted = false, diskBytes, before, after }) => ({
+      ({ id, rack, live, leaving, replacedBy, excluded, demoted = false, diskBytes, before, after }) => ({
         id,
         rack: rack ?? null,
         state: live ? "live" : "dead",
         leaving,
+        replaced_by: replacedBy ?? null,
         excluded,
         demoted,
         disk_bytes: diskBytes ?? null,

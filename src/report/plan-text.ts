@@ -1,6 +1,6 @@
 import type { BrokerChange, BrokerLoad, PlanSummary } from "../model/plan.ts";
 import { formatBytes, formatDuration, formatRate } from "../model/units.ts";
-import { brokersPhrase, counted, formatCount } from "../model/words.ts";
+import { brokersPhrase, counted, formatCount, listed } from "../model/words.ts";
 import { outsideCount, renderGoals } from "./balance-text.ts";
 import { maintenanceFacts, maintenanceTitle } from "./maintenance-text.ts";
 import type { Fact } from "./review.ts";
@@ -28,6 +28,8 @@ export function renderPlan(summary: PlanSummary, style: Style): string {
 export function planTitle({ brokers, balance, variant, maintenance, clusterId }: PlanSummary): string {
   if (maintenance) return maintenanceTitle(maintenance) + (clusterId ? ` of cluster ${clusterId}` : "");
   const leaving = brokers.filter((broker) => broker.leaving).map(({ id }) => id);
+  const pairs = brokers.flatMap(({ id, replacedBy }) => (replacedBy === undefined ? [] : `${id} with ${replacedBy}`));
+  if (pairs.length > 0) return `Replace broker ${listed(pairs, 20)}${clusterId ? ` on cluster ${clusterId}` : ""}`;
   const action =
     leaving.length > 0
       ? `Remove ${brokersPhrase(leaving)}${balance ? " and rebalance" : ""}`

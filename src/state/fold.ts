@@ -107,7 +107,14 @@ function submit(state: State, { moves, ...submission }: Submission, at: string):
   };
   if (kind === "remove-brokers") state.latestRemoval = brokerIds;
   for (const brokerId of brokerIds)
-    state.removals[brokerId] = { brokerId, phase: "submitted", emptied: false, shutdown, updatedAt: at };
+    state.removals[brokerId] = {
+      brokerId,
+      phase: "submitted",
+      emptied: false,
+      shutdown,
+      replacedBy: submission.terms?.replacements?.[brokerId],
+      updatedAt: at,
+    };
 }
 
 function applySettings(state: State, changes: Readonly<Record<string, string | null>>): void {
@@ -191,6 +198,7 @@ function enterPhase(state: State, operation: Operation, change: Extract<Change, 
       phase: change.phase,
       emptied,
       shutdown: operation.shutdown,
+      replacedBy: earlier?.replacedBy,
       error: change.error,
       updatedAt: at,
     };

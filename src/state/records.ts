@@ -71,6 +71,7 @@ const terms = z.object({
   maxMovesPerBroker: z.int().positive().optional(),
   deadAfterMs: z.number().optional(),
   rackAware: z.boolean(),
+  replacements: byBroker(brokerId).readonly().optional(),
   racks: byBroker(z.string()),
   diskBytes: byBroker(z.number()),
   /** The rest of what was typed, for a service that drives the operation. */
@@ -204,7 +205,15 @@ export const stateSchema = z.object({
     })
     .nullable(),
   removals: byBroker(
-    z.object({ brokerId, phase, emptied: z.boolean(), shutdown, error: z.string().optional(), updatedAt: z.string() }),
+    z.object({
+      brokerId,
+      phase,
+      emptied: z.boolean(),
+      shutdown,
+      replacedBy: brokerId.optional(),
+      error: z.string().optional(),
+      updatedAt: z.string(),
+    }),
   ),
   latestRemoval: brokerIds,
   /** By a removal. */

@@ -1,6 +1,6 @@
 import { Command, Option } from "commander";
 import { UsageError } from "../../model/script-error.ts";
-import { InvalidValue, parseBytesPerSec } from "../../model/units.ts";
+import { InvalidValue, parseBytesPerSec, parseWholeNumber } from "../../model/units.ts";
 import { addCommonFlags, type CommonFlags } from "../common-flags.ts";
 import { type GivenFlag, scriptFlag } from "../drop-in/arguments.ts";
 import type { ScriptFlags } from "../drop-in/script.ts";
@@ -10,6 +10,7 @@ import { valueFlag } from "../flags.ts";
 export interface Flags extends ScriptFlags, Omit<CommonFlags, "throttle" | "wait"> {
   readonly topicsToMoveJsonFile?: string;
   readonly brokerList?: string;
+  readonly replicationFactor?: number;
   readonly reassignmentJsonFile?: string;
   /** Negative is none. */
   readonly throttle?: bigint | "auto";
@@ -28,12 +29,17 @@ const ANYWHERE = ["bootstrap-server", "command-config", "format", "debug"];
 const PLANNING = ["snapshot", "log-dirs", "racks", "disk-size", "config", "override"];
 const EXECUTOR = ["max-throttle", "max-moves-per-broker", "dead-after", "wait-timeout", "state-file", "yes"];
 const NEED_A_CLUSTER = ["bootstrap-server", "state-file", "rollback-file", "disallow-replication-factor-change"];
+/** Kafka keeps the factor in 16 bits. */
+const MOST_REPLICAS = 2 ** 15 - 1;
 const PLAN_FILE = "reassignment-json-file";
 
 /** For each action: the flags that it needs, where any one of a group will do, and the others that it takes. */
 const ACTIONS = {
   generate: {
-    needs: [["topics-to-move-json-file", "topics"], ["broker-list"]],
+    needs: [
+      ["topics-to-move-json-file", "topics"],
+      ["broker-list", "replication-factor"],
+    ],
     takes: ["disable-rack-aware", "exclude-topics", "goals", "tolerance", "dry-run", "output", ...PLANNING],
   },
   execute: {
@@ -76,7 +82,11 @@ export function checkUsage(given: readonly GivenFlag[]): void {
   const stray = given.find(({ name }) => !permitted.includes(name));
   if (stray) throw new UsageError(`Option "[${stray.name}]" can't be used with action "[${action}]"`);
 
-  const rivals = [...needs, ...NEED_A_CLUSTER.map((name) => ["snapshot", name]), ["check", "wait"]];
+  const rivals = [
+    ...needs.filter(([first]) => first !== "broker-list"),
+    ...NEED_A_CLUSTER.map((name) => ["snapshot", name]),
+    ["check", "wait"],
+  ];
   for (const [first = "", second = ""] of rivals)
     if (has(given, first) && has(given, second))
       throw new UsageError(`Option "[${first}]" can't be used with option "[${second}]"`);
@@ -92,7 +102,16 @@ export function checkUsage(given: readonly GivenFlag[]): void {
 
 /** With any of these no runbook of Apache's is listening, and failures go to stderr as those of our other commands do. */
 export function isOurOwn(given: readonly GivenFlag[]): boolean {
-  const ours = ["wait", "check", "dry-run", "snapshot", "all", "list-throttles", "clear-throttles"];
+  const ours = [
+    "wait",
+    "check",
+    "dry-run",
+    "snapshot",
+    "all",
+    "list-throttles",
+    "clear-throttles",
+    "replication-factor",
+  ];
   return given.some(({ name, value }) => ours.includes(name) || (name === "output" && value === "-"));
 }
 
@@ -118,7 +137,12 @@ export function addFlags(command: Command): Command {
       valueFlag("--topics <patterns>", "instead of that file: names or regular expressions", parseTopicPatterns),
     )
     .addOption(valueFlag("--exclude-topics <patterns>", "topics to leave out", parseTopicPatterns))
-    .addOption(scriptFlag("--broker-list <ids>", "the brokers that the topics should be on, such as 1,2,3"));
+    .addOption(scriptFlag("--broker-list <ids>", "the brokers that the topics should be on, such as 1,2,3"))
+    .addOption(
+      valueFlag("--replication-factor <count>", "only add or drop replicas, until each partition has so many", (text) =>
+        parseWholeNumber(text, 1, MOST_REPLICAS),
+      ),
+    );
   addCommon("Generating:", "disable-rack-aware", "goals", "tolerance", "output", ...PLANNING);
   command
     .optionsGroup("Executing, verifying and cancelling:")

@@ -9,6 +9,7 @@ import { counted } from "../../model/words.ts";
 import { Disks } from "../../operations/log-dirs.ts";
 import { checkTopicsExist } from "../../operations/script-session.ts";
 import { surveyToGenerate } from "../../operations/script-survey.ts";
+import { planFactorChange } from "../../plan/factor.ts";
 import { generatePlan } from "../../plan/generate.ts";
 import { summarizePlan } from "../../plan/summary.ts";
 import { planJson } from "../../report/json.ts";
@@ -27,7 +28,8 @@ export async function generate(run: Run): Promise<ExitCode> {
   refuseOverwritingInput("--output", flags.output, { ...invocation.flags, plan: flags.topicsToMoveJsonFile });
   const path = flags.topicsToMoveJsonFile;
   const inFile = path === undefined ? undefined : await readTopicsToMove({ flag: "--topics-to-move-json-file", path });
-  const brokers = parseBrokerList(flags.brokerList ?? "");
+  const listed = flags.brokerList === undefined ? undefined : parseBrokerList(flags.brokerList);
+  const factor = flags.replicationFactor;
   if (inFile?.length === 0) {
     console.warn({
       code: "NO_TOPICS",
@@ -46,7 +48,10 @@ export async function generate(run: Run): Promise<ExitCode> {
       : { ...(await (await import("../move-request.ts")).surveyFor(invocation, request)), disks: new Disks(new Map()) };
   const topics = chooseTopics(run, snapshot, inFile);
   const partitions = snapshot.partitions.filter(({ topic }) => topics.has(topic));
-  const generated = generatePlan(snapshot, topics, brokers, request.planning);
+  const generated =
+    factor === undefined
+      ? generatePlan(snapshot, topics, listed ?? [], request.planning)
+      : planFactorChange(snapshot, { topics, factor, listed }, request.planning);
   const summary = summarizePlan(generated.plan, generated.plan.site.options.settings.throttleBytesPerSec);
   await savePlan(run, summary);
 
@@ -59,7 +64,7 @@ export async function generate(run: Run): Promise<ExitCode> {
     run,
     { result: "planned", ...planJson(summary), current, proposed },
     generatedLines(current, proposed),
-    console.isForReview ? reviewOfProposal(snapshot, request.planning, summary) : undefined,
+    console.isForReview ? reviewOfProposal(snapshot, request.planning, summary, factor) : undefined,
   );
   for (const finding of [...unmatchedTopicWarnings(snapshot, invocation.flags), ...generated.warnings])
     console.warn(finding);

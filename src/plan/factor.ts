@@ -1,0 +1,100 @@
+import { sum, without } from "../model/collections.ts";
+import type { Finding } from "../model/errors.ts";
+import { type BrokerId, byPartitionName, comparePartitions, isOwnTopic, partitionName } from "../model/partition.ts";
+import { addedBy, bytesCopiedBy } from "../model/plan.ts";
+import type { Partition, Snapshot } from "../model/snapshot.ts";
+import { heedingDemotions } from "./demoted.ts";
+import { levelKeptReplicas, someKeptReplicas } from "./drop-replicas.ts";
+import { factorChangeObstacles, factorChangeWarnings } from "./factor-findings.ts";
+import { checkRacks, DISK_WARNINGS, tooFewBrokers, whyNotUsed } from "./generate.ts";
+import { keptBrokerObstacles, roomObstacles } from "./obstacles.ts";
+import { placeReplicas } from "./place-replicas.ts";
+import { type Plan, refuse } from "./planner.ts";
+import { checkedMoves } from "./rules.ts";
+import { type PlanOptions, Site } from "./site.ts";
+import type { Targets } from "./targets.ts";
+import { planWarnings } from "./warnings.ts";
+
+export interface FactorChange {
+  readonly topics: ReadonlySet<string>;
+  readonly factor: number;
+  /** The only brokers that may be given replicas, if not all. */
+  readonly listed?: readonly BrokerId[];
+}
+
+/**
+ * `--generate --replication-factor`: each partition only gains replicas or only loses some, so no plan can copy less.
+ * As in any `--generate`, the named topics are levelled among themselves, and the others only take up room.
+ */
+export function planFactorChange(
+  cluster: Snapshot,
+  change: FactorChange,
+  given: PlanOptions,
+): { plan: Plan; warnings: Finding[] } {
+  const { topics, factor, listed } = change;
+  const snapshot = { ...cluster, partitions: cluster.partitions.toSorted(comparePartitions) };
+  const options = { ...given, rebalance: undefined, weighs: topics };
+  const site = new Site(snapshot, options);
+  const brokers = snapshot.brokers.map((broker) =>
+    (listed?.includes(broker.id) ?? true) ? broker : { ...broker, excluded: true },
+  );
+  const narrowed = new Site({ ...snapshot, brokers }, options);
+  checkRacks(narrowed.destinations, options);
+
+  const differing = snapshot.partitions.filter(
+    ({ topic, replicas }) => topics.has(topic) && replicas.length !== factor,
+  );
+  const exempt = differing.filter(({ topic }) => isOwnTopic(topic) || site.isExcludedTopic(topic));
+  const offline = without(differing, exempt).filter(({ leader }) => leader === null);
+  const changing = without(differing, [...exempt, ...offline]);
+  const open = narrowed.destinations.map(({ id }) => id);
+  const unused = whyNotUsed(snapshot, without(listed ?? site.brokers.map(({ id }) => id), open));
+  if (changing.some(({ replicas }) => replicas.length + without(open, replicas).length < factor))
+    throw tooFewBrokers(factor, open.length, unused, listed ? undefined : "Add brokers, or choose a lower factor.");
+  refuse(factorChangeObstacles(site, changing, factor));
+
+  const targets = heedingDemotions(site, chooseReplicas(narrowed, changing, factor));
+  refuse(keptBrokerObstacles(site, withReplicas(changing, targets)));
+  const moves = checkedMoves(new Site(snapshot, { ...options, asGiven: true }), targets);
+  const copies = moves.some((move) => addedBy(move).length > 0);
+  const warnings = [
+    ...factorChangeWarnings(site, { ...change, targets, exempt, offline, unused: listed ? unused : [] }),
+    ...(copies ? planWarnings(site, moves).filter(({ code }) => DISK_WARNINGS.includes(code)) : []),
+  ];
+  return { plan: { site, targets, moves, leastBytes: sum(moves, bytesCopiedBy), warnings, leftBehind: [] }, warnings };
+}
+
+/** A replica that is lacking is put on a made-up broker, which then leaves as any other would. */
+function chooseReplicas(site: Site, changing: readonly Partition[], factor: number): Targets {
+  if (changing.length === 0) return new Map();
+  const madeUp = Array.from({ length: factor }, (_, position) => -1 - position);
+  const siteWith = (targets: Targets): Site =>
+    new Site(
+      { ...site.snapshot, partitions: withReplicas(site.snapshot.partitions, targets) },
+      { ...site.options, leaving: madeUp },
+    );
+  const padded = changing
+    .filter(({ replicas }) => replicas.length < factor)
+    .map((partition) => [partition, [...partition.replicas, ...madeUp.slice(partition.replicas.length)]] as const);
+  const trimmed = changing
+    .filter(({ replicas }) => replicas.length > factor)
+    .map((partition) => [partition, someKeptReplicas(site, partition, factor)] as const);
+  const lowered = levelKeptReplicas(siteWith(new Map([...padded, ...trimmed])), new Map(trimmed));
+
+  const filling = siteWith(new Map([...padded, ...lowered]));
+  const lacking = filling.weighed.filter(({ replicas }) => replicas.some((id) => filling.isLeaving(id)));
+  const { targets, unplaced } = placeReplicas(filling, lacking, { level: true });
+  refuse(roomObstacles(filling, unplaced));
+  const placed = byPartitionName(withReplicas(lacking, targets));
+  const raised = padded.map(
+    ([partition]) => [partition, placed.get(partitionName(partition))?.replicas ?? []] as const,
+  );
+  return new Map([...lowered, ...raised]);
+}
+
+function withReplicas(partitions: readonly Partition[], targets: Targets): Partition[] {
+  return partitions.map((partition) => {
+    const replicas = targets.get(partition);
+    return replicas ? { ...partition, replicas } : partition;
+  });
+}
