@@ -18,6 +18,7 @@ import { brokersThat, counted, linesByTopic, listed } from "../model/words.ts";
 import { factorChanges, type Preflight } from "../plan/preflight.ts";
 import { checkPlanCluster, remainingTargets } from "../plan/saved-plan.ts";
 import { logDirThrottles, replicationThrottles } from "../plan/script-throttles.ts";
+import { isExcluded } from "../state/marks.ts";
 import { capacitiesOf } from "./capacity.ts";
 import { Disks } from "./log-dirs.ts";
 import { checkTopicsExist, describeVisible, notFound, type Session } from "./script-session.ts";
@@ -80,7 +81,12 @@ export async function inspectPlan(session: Session, plan: SavedPlan, additional:
     hiddenTopics: [],
     unknowable: [],
   });
-  const brokers = membership.brokers.map((broker) => ({ ...broker, ...capacities.get(broker.id) }));
+  const marked = session.log?.state;
+  const brokers = membership.brokers.map((broker) => ({
+    ...broker,
+    ...capacities.get(broker.id),
+    ...(marked && { excluded: isExcluded(marked, broker.id), demoted: marked.demoted.includes(broker.id) }),
+  }));
   const snapshot = {
     ...membership,
     brokers,

@@ -135,8 +135,30 @@ const midMove: Check = ({ snapshot }) => {
   };
 };
 
+const marks: Check = ({ snapshot, moves }) => {
+  const markedAs = (mark: "demoted" | "excluded"): BrokerId[] =>
+    snapshot.brokers.filter((broker) => broker[mark]).map(({ id }) => id);
+  const [demoted, excluded] = [markedAs("demoted"), markedAs("excluded")];
+  const details = moves.flatMap((move) => {
+    const [preferred = -1] = move.replicas;
+    const closed = addedBy(move).find((id) => excluded.includes(id));
+    if (closed !== undefined) return `${partitionName(move)}: broker ${closed} is excluded from new replicas`;
+    const isPromoted = demoted.includes(preferred) && !move.replicas.every((id) => demoted.includes(id));
+    return isPromoted ? `${partitionName(move)}: broker ${preferred} is demoted, and would lead it` : [];
+  });
+  if (details.length === 0) return undefined;
+  return {
+    code: "MARKS_IGNORED",
+    message: `The plan goes against a demotion or an exclusion in ${counted(details.length, "partition")}:`,
+    details,
+    next: "--generate makes a plan that honours them.",
+  };
+};
+
 export function preflightWarnings(preflight: Preflight): Finding[] {
-  return [pace, factors, belowMinIsr, racks, disks, leaderless, midMove].flatMap((check) => check(preflight) ?? []);
+  return [pace, factors, belowMinIsr, racks, disks, leaderless, midMove, marks].flatMap(
+    (check) => check(preflight) ?? [],
+  );
 }
 
 /** Those that need only a snapshot, for a plan file that goes through the executor. */

@@ -9,6 +9,7 @@ import {
 } from "../model/operation.ts";
 import { formatRate } from "../model/units.ts";
 import { brokerFlag, counted, listed, operationCommand, operationPhrase } from "../model/words.ts";
+import { marksLines } from "./maintenance-text.ts";
 import { movingNames, progressLine } from "./progress-text.ts";
 import { taskStatusOf } from "./task-status.ts";
 import { paragraph, type Style } from "./text.ts";
@@ -44,15 +45,18 @@ export const PHASE_WORDS: Readonly<Record<Phase, string>> = {
 };
 
 /** Confluent's lines, which speak of balancing that starts by itself, and then the operation that someone started. */
-export function renderBalancerStatus({ operation }: Status, style: Style): string {
+export function renderBalancerStatus({ operation, marks }: Status, style: Style): string {
   const confluent = "Uneven load balance status:\n Current: DISABLED\n";
-  if (!operation) return `${confluent}No operation is running.\n`;
+  const marked = (marks ? marksLines(marks) : []).map((line) => paragraph(line, style, "    ")).join("");
+  if (!operation) return `${confluent}No operation is running.\n${marked}`;
   const { phase, updatedAt, error } = operation;
   const isRunning = isRunningPhase(phase);
-  const heading = `${isRunning ? "Running" : "No operation is running. Last"}: ${operationPhrase(operation)}, ${PHASE_WORDS[phase]} (${isRunning ? "since" : "at"} ${updatedAt})`;
+  const heading = `${isRunning ? "Running" : "No operation is running. Last"}: ${operationPhrase(operation)}, ${isRunning && operation.subjectIds ? "under way" : PHASE_WORDS[phase]} (${isRunning ? "since" : "at"} ${updatedAt})`;
   const details = [...(isRunning ? runningLines(operation) : []), ...(error === undefined ? [] : [`Error: ${error}`])];
   return (
-    confluent + [heading, ...details.map((line) => `  ${line}`)].map((line) => paragraph(line, style, "    ")).join("")
+    confluent +
+    [heading, ...details.map((line) => `  ${line}`)].map((line) => paragraph(line, style, "    ")).join("") +
+    marked
   );
 }
 
@@ -66,8 +70,11 @@ export function steeringLines(
   const subject = `The ${operationPhrase(operation)}`;
   if (!isRunningPhase(phase)) return [`${subject} ended meanwhile: ${PHASE_WORDS[phase]}.`];
   const is = dryRun ? "would be" : "is";
+  const effect = operation.subjectIds
+    ? "Kafka goes on copying, but no more leaders change"
+    : "moves in flight finish, and no more start";
   const pauseLine = paused
-    ? `${subject} ${is} paused: moves in flight finish, and no more start until ${operationCommand(operation, "resume")}.`
+    ? `${subject} ${is} paused: ${effect} until ${operationCommand(operation, "resume")}.`
     : `${subject} ${is} no longer paused.`;
   return [
     ...(changed.rate ? [`${subject} ${is} throttled to ${throttlePhrase(operation)}.`] : []),
@@ -105,7 +112,7 @@ function runningLines(operation: OperationStatus): string[] {
           `Progress: ${progressLine(driver ? progress : { ...progress, bytesPerSec: undefined, remainingMs: undefined })}`,
         ]
       : []),
-    `Throttle: ${throttlePhrase(operation)}`,
+    ...(operation.subjectIds && operation.variant !== "recovery" ? [] : [`Throttle: ${throttlePhrase(operation)}`]),
     ...(progress?.movingNames?.length ? [`In flight${driver ? "" : " when last driven"}${movingNames(progress)}`] : []),
     ...(paused ? [`Paused: no new move starts until ${operationCommand(operation, "resume")}`] : []),
     ...(cancelRequested ? ["A cancel has been asked for."] : []),

@@ -54,9 +54,15 @@ function whyThrottlesStay(look: Look, waited: boolean): string | undefined {
   return `other partitions are moving: ${listed(look.running.map(partitionName))}. --clear-throttles removes those that no move needs.`;
 }
 
-async function lead({ flags, console }: Run, { env }: Session, partitions: readonly PartitionCheck[]): Promise<void> {
+async function lead(
+  { flags, console }: Run,
+  { env, log }: Session,
+  partitions: readonly PartitionCheck[],
+): Promise<void> {
+  const demoted = log?.state.demoted ?? [];
   const misled = partitions.filter(
-    ({ state, leader, replicas }) => state === "completed" && leader !== null && leader !== replicas[0],
+    ({ state, leader, replicas: [first = -1] }) =>
+      state === "completed" && leader !== null && leader !== first && !demoted.includes(first),
   );
   if (misled.length === 0) return;
   const count = counted(misled.length, "partition");
