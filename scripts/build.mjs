@@ -61,6 +61,13 @@ const script = new Script(readFileSync(BUNDLE, "utf8"), { filename: BUNDLE });
 writeFileSync(`dist/cli/${process.version}-${process.platform}-${process.arch}.cache`, script.createCachedData());
 copyFileSync("scripts/launcher.mjs", "dist/cli/main.js");
 
+const planner = await build({
+  ...BUNDLING,
+  entryPoints: ["src/balancer/plan-worker.ts"],
+  outfile: "dist/cli/plan-worker.cjs",
+  format: "cjs",
+});
+
 const library = await build({
   ...BUNDLING,
   entryPoints: ["src/index.ts"],
@@ -71,7 +78,7 @@ const library = await build({
 });
 writeDeclarations("dist/types");
 
-const bundled = [commands, library].flatMap(({ metafile }) => Object.values(metafile.outputs));
+const bundled = [commands, planner, library].flatMap(({ metafile }) => Object.values(metafile.outputs));
 writeFileSync("dist/THIRD-PARTY-LICENSES.txt", licencesOf(bundled.flatMap(({ inputs }) => Object.keys(inputs))));
 
 const { JSON_SCHEMAS } = await tsImport("./json-schemas.ts", import.meta.url);

@@ -6,5 +6,6 @@ export const COMMANDS: ReadonlyMap<string, () => Promise<CommandDefinition>> = n
   ["rebalance-cluster", async () => (await import("./rebalance-cluster.ts")).rebalanceCluster],
   ["reassign-partitions", async () => (await import("./reassign/command.ts")).reassignPartitions],
   ["configs", async () => (await import("./configs.ts")).configs],
+  ["balancer", async () => (await import("./balancer/command.ts")).balancer],
   ["advisor", async () => (await import("./advisor/command.ts")).advisor],
 ]);

@@ -52,6 +52,8 @@ export interface CommonFlags {
   readonly debug?: boolean;
 }
 
+export const ZOOKEEPER_REFUSAL = "error: --zookeeper is not supported; give a broker with --bootstrap-server HOST:PORT";
+
 const path = (text: string): string => text;
 
 export function addCommonFlags(command: Command): Command {
@@ -71,9 +73,7 @@ export function addCommonFlags(command: Command): Command {
     .addOption(valueFlag("--log-dirs <file>", "saved kafka-log-dirs output, for the sizes that --snapshot lacks", path))
     .addOption(valueFlag("--state-file <file>", "keep the state here, not in the topic _ballast_state", path))
     .addOption(new Option("--zookeeper [address]").hideHelp())
-    .on("option:zookeeper", () =>
-      command.error("error: --zookeeper is not supported; give a broker with --bootstrap-server HOST:PORT"),
-    )
+    .on("option:zookeeper", () => command.error(ZOOKEEPER_REFUSAL))
     .optionsGroup("Planning:")
     .option("--dry-run", "show the plan and change nothing")
     .addOption(valueFlag("--output <file>", "write the plan as reassignment JSON; - is stdout", path))

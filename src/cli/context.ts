@@ -3,6 +3,7 @@ import type { Cluster } from "../model/cluster.ts";
 import type { ConfigAdmin } from "../model/config-admin.ts";
 import type { ConnectionSettings } from "../model/connection.ts";
 import type { Shutdown } from "../model/shutdown.ts";
+import type { Proposer } from "../operations/propose.ts";
 import type { Style } from "../report/text.ts";
 import type { CommonFlags } from "./common-flags.ts";
 import type { Console } from "./console.ts";
@@ -25,6 +26,8 @@ export interface Context {
   catchInterrupts(): AbortSignal;
   connect(settings: ConnectionSettings): Promise<Cluster>;
   connectConfigs(settings: ConnectionSettings): Promise<ConfigAdmin>;
+  /** A planner on a thread of its own. A virtual clock would not wait for one. */
+  planAside?(): Promise<Proposer>;
   shutdownBy(command: string, timeoutMs: number): Shutdown;
 }
 

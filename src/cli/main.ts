@@ -20,6 +20,8 @@ export function processContext(): Context {
     catchInterrupts,
     connect: async (settings) => new (await import("../kafka/wire-cluster.ts")).WireCluster(settings),
     connectConfigs: async (settings) => new (await import("../kafka/wire-config-admin.ts")).WireConfigAdmin(settings),
+    planAside: async () =>
+      (await import("../balancer/plan-thread.ts")).threadProposer(new URL("plan-worker.cjs", import.meta.url)),
     shutdownBy: shellShutdown,
   };
 }

@@ -7,11 +7,10 @@ import { parseBytes, parseWholeNumber } from "../model/units.ts";
 import { counted } from "../model/words.ts";
 import { reportBalance } from "../operations/propose.ts";
 import type { MoveRequest } from "../operations/request.ts";
-import { describeStatus } from "../operations/status.ts";
 import { renderReport } from "../report/balance-text.ts";
-import { balancerStatusJson, reportJson } from "../report/json.ts";
-import { renderBalancerStatus } from "../report/status-text.ts";
+import { reportJson } from "../report/json.ts";
 import { printableJson } from "../report/text.ts";
+import { describe, status } from "./balancer-status.ts";
 import { cancel } from "./cancel.ts";
 import { carryOut } from "./carry-out.ts";
 import { defineCommand } from "./command.ts";
@@ -22,13 +21,13 @@ import { actOnBrokers, addMaintenanceFlags, MAINTENANCE_ACTIONS, type Maintenanc
 import { requestOf, surveyFor } from "./move-request.ts";
 import { refuseOverwritingInput } from "./overwriting.ts";
 import { actOnOperation, addSteeringFlags, type SteeringFlags } from "./steering.ts";
-import { withCluster } from "./with-cluster.ts";
 
 interface Flags extends SteeringFlags, MaintenanceFlags {
   readonly rebalance?: boolean;
   readonly rebalanceDryRun?: boolean;
   readonly report?: boolean;
   readonly describe?: boolean;
+  readonly status?: boolean;
   readonly cancel?: boolean;
   readonly fill?: readonly BrokerId[];
   readonly maxBytes?: number;
@@ -41,6 +40,7 @@ const ACTIONS = [
   "report",
   "exportSnapshot",
   "describe",
+  "status",
   "cancel",
   ...MAINTENANCE_ACTIONS,
 ];
@@ -103,10 +103,11 @@ function addFlags(command: Command): Command {
         "check",
       ),
     )
+    .addOption(action(new Option("--status", "show how the kafka-balancer service stands"), "snapshot", "output"))
     .addOption(action(new Option("--cancel", "stop the running operation"), "snapshot", "check"));
   addSteeringFlags(command, ACTIONS).option(
     "--check",
-    "exit 2 if a dry run has something to do, or --report finds anything to mend",
+    "exit 2 if a dry run has something to do, --report finds anything to mend, or --status is not ENABLED",
   );
   return addMaintenanceFlags(command, ACTIONS)
     .optionsGroup("Limits:")
@@ -126,6 +127,7 @@ async function act(invocation: Invocation<Flags>): Promise<ExitCode> {
   const maintained = actOnBrokers(invocation);
   if (maintained) return maintained;
   if (flags.describe) return describe(invocation);
+  if (flags.status) return status(invocation);
   if (flags.cancel) return cancel(invocation, { named: [], orLatestRemoval: false });
   const steered = ACTIONS.some((action) => action in flags) ? undefined : actOnOperation(invocation, []);
   if (steered) return steered;
@@ -140,15 +142,7 @@ async function act(invocation: Invocation<Flags>): Promise<ExitCode> {
   throw new OperatorError({
     code: "USAGE",
     message: "No action is named.",
-    next: "Add --report, --rebalance-dry-run, --rebalance, --export-snapshot FILE, --describe, --demote IDS, --restore IDS, --pause, --resume, --cancel or --rollback.",
-  });
-}
-
-function describe(invocation: Invocation): Promise<ExitCode> {
-  return withCluster(invocation, async ({ env }) => {
-    const status = await describeStatus(env, [], { check: false });
-    invocation.console.result(balancerStatusJson(status), (style) => renderBalancerStatus(status, style));
-    return EXIT.done;
+    next: "Add --report, --rebalance-dry-run, --rebalance, --export-snapshot FILE, --describe, --status, --demote IDS, --restore IDS, --pause, --resume, --cancel or --rollback.",
   });
 }
 

@@ -2,8 +2,6 @@ import { type Command, Option } from "commander";
 import { OperatorError } from "../model/errors.ts";
 import { isEmpty } from "../model/operation.ts";
 import type { BrokerId, Replacements } from "../model/partition.ts";
-import { DEFAULT_SHUTDOWN_TIMEOUT_MS } from "../model/shutdown.ts";
-import { parseDurationMs } from "../model/units.ts";
 import { brokersThat, counted } from "../model/words.ts";
 import { describeStatus } from "../operations/status.ts";
 import { statusJson } from "../report/json.ts";
@@ -15,17 +13,16 @@ import { type CommandDefinition, EXIT, type ExitCode, type Invocation } from "./
 import { parseBrokerId, parseBrokerIds } from "./flag-values.ts";
 import { valueFlag } from "./flags.ts";
 import { requestOf } from "./move-request.ts";
+import { type ShutdownFlags, shutdownCommandFlag, shutdownOf, shutdownTimeoutFlag } from "./shutdown-flags.ts";
 import { actOnOperation, addSteeringFlags, type SteeringFlags } from "./steering.ts";
 import { withCluster } from "./with-cluster.ts";
 
-interface Flags extends SteeringFlags {
+interface Flags extends SteeringFlags, ShutdownFlags {
   readonly rebalance?: boolean;
   readonly replaceWith?: readonly BrokerId[];
   readonly allowFewerRacks?: boolean;
   readonly skipOffline?: boolean;
   readonly shutdown: boolean;
-  readonly shutdownCommand?: string;
-  readonly shutdownTimeout?: number;
   readonly delete?: boolean;
   readonly describe?: boolean;
   readonly cancel?: boolean;
@@ -88,14 +85,8 @@ function addFlags(command: Command): Command {
     .option("--allow-fewer-racks", "accept partitions ending up on fewer racks")
     .option("--skip-offline", "move the partitions that have a leader, list the rest, and exit 1")
     .optionsGroup("Retiring:")
-    .addOption(
-      valueFlag(
-        "--shutdown-command <command>",
-        "stops the empty brokers; gets BALLAST_BROKER_IDS and BALLAST_BROKER_HOSTS",
-        (text) => text,
-      ),
-    )
-    .addOption(valueFlag("--shutdown-timeout <time>", "how long they may take to stop (default: 10m)", parseDurationMs))
+    .addOption(shutdownCommandFlag())
+    .addOption(shutdownTimeoutFlag())
     .addOption(new Option("--no-shutdown", "only drain, and keep the exclusion").conflicts("shutdownCommand"));
 }
 
@@ -123,16 +114,9 @@ async function act(invocation: Invocation<Flags>): Promise<ExitCode> {
 
 async function remove(invocation: Invocation<Flags>, leaving: readonly BrokerId[]): Promise<ExitCode> {
   const { flags, context, console } = invocation;
-  const {
-    allowFewerRacks = false,
-    skipOffline = false,
-    shutdownCommand,
-    shutdownTimeout = DEFAULT_SHUTDOWN_TIMEOUT_MS,
-  } = flags;
+  const { allowFewerRacks = false, skipOffline = false } = flags;
   const rebalance = flags.rebalance ? { onProgress: console.planningProgress() } : undefined;
-  const withoutCommand = flags.shutdown ? "operator" : "none";
-  const shutdown =
-    shutdownCommand === undefined ? withoutCommand : context.shutdownBy(shutdownCommand, shutdownTimeout);
+  const shutdown = shutdownOf(context, flags) ?? (flags.shutdown ? "operator" : "none");
   return carryOut(
     invocation,
     await requestOf(

@@ -8,7 +8,7 @@ import type { CommonFlags } from "./common-flags.ts";
 
 /** All of `requestOf` but `--plan`, whose reader loads the schema library. */
 export async function requestWithoutPlan(
-  { flags, console }: { readonly flags: CommonFlags; readonly console: Reporter },
+  { flags, console }: { readonly flags: CommonFlags; readonly console: Pick<Reporter, "warn"> },
   own: Partial<PlanOptions>,
   shutdown: MoveRequest["shutdown"] = "none",
 ): Promise<MoveRequest> {

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
 import { StateFile } from "../formats/state-file.ts";
+import type { LeaseHolder } from "../model/operation.ts";
 import type { Reporter } from "../model/progress.ts";
 import type { Environment } from "../operations/environment.ts";
 import type { CommonFlags } from "./common-flags.ts";
@@ -8,7 +9,7 @@ import { type Context, EXIT, type ExitCode } from "./context.ts";
 import { connectionOf } from "./drop-in/script.ts";
 
 /** After being told to stop, a command that hangs on the cluster has its connections closed under it. */
-const STOP_WITHIN_MS = 6000;
+export const STOP_WITHIN_MS = 6000;
 
 /** A command's connection to the cluster, and the means to stop its work. */
 export interface Connected {
@@ -26,6 +27,10 @@ interface Caller {
   readonly flags: CommonFlags;
   readonly context: Machine & Pick<Context, "catchInterrupts">;
   readonly console: Reporter;
+}
+
+export function thisProcess(): LeaseHolder {
+  return { id: randomUUID(), host: hostname(), pid: process.pid, service: false, pauses: true };
 }
 
 export async function withCluster<T>(
@@ -51,7 +56,7 @@ export async function withCluster<T>(
     clock,
     reporter: console,
     signal: stop.signal,
-    self: { id: randomUUID(), host: hostname(), pid: process.pid, service: false, pauses: true },
+    self: thisProcess(),
     openStateFile: stateFile === undefined ? undefined : (clusterId) => new StateFile(stateFile, clusterId),
   };
   const guardChanges = (): void => {

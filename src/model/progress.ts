@@ -21,3 +21,8 @@ export interface Reporter {
   warn(finding: Finding): void;
   progress(progress: Progress): void;
 }
+
+/** For work whose steps would only distract from the command's own. */
+export function warningsOnly(reporter: Reporter): Reporter {
+  return { note: () => undefined, progress: () => undefined, warn: (finding) => reporter.warn(finding) };
+}

@@ -6,12 +6,14 @@ import { type ClusterError, isRetriable, OperatorError } from "../model/errors.t
 import type { Cancellation } from "../model/operation.ts";
 import { type BrokerId, partitionName } from "../model/partition.ts";
 import { type Move, moveUnderWay } from "../model/plan.ts";
+import { warningsOnly } from "../model/progress.ts";
 import { DEFAULT_SETTINGS } from "../model/settings.ts";
-import { brokersPhrase, counted, linesByTopic, operationCommand } from "../model/words.ts";
+import { brokersPhrase, counted, linesByTopic, operationCommand, operationPhrase } from "../model/words.ts";
 import { emptyState, runningOperation } from "../state/fold.ts";
 import type { Journal } from "../state/lease.ts";
 import { areCordonsDue } from "../state/marks.ts";
 import type { Operation, State } from "../state/records.ts";
+import type { StateLog } from "../state/state-log.ts";
 import { unloggedJournal } from "../state/unlogged-journal.ts";
 import { syncCordons } from "./cordons.ts";
 import { type Environment, patiently, persistently } from "./environment.ts";
@@ -39,9 +41,15 @@ export async function cancelOperation(
     return cancelBlindly(env, named, error);
   });
   const { log } = store;
-  const running = runningOperation(log.state);
-  const ids = named.length > 0 ? named : (running?.brokerIds ?? (orLatestRemoval ? log.state.latestRemoval : []));
+  const ids =
+    named.length > 0
+      ? named
+      : (runningOperation(log.state)?.brokerIds ?? (orLatestRemoval ? log.state.latestRemoval : []));
   const isOurs = (operation: Operation): boolean => sameMembers(operation.brokerIds, ids);
+  // The service's own task has nothing to do with a removal that has ended, and is begun again afterwards.
+  if (!dryRun && ids.some((id) => log.state.excluded.includes(id)))
+    await stopOwnTask(env, log, `the removal of ${brokersPhrase(ids)} is being cancelled`);
+  const running = runningOperation(log.state);
   refuseRivals(store, isOurs);
 
   const included = ids.filter((id) => log.state.excluded.includes(id));
@@ -50,6 +58,7 @@ export async function cancelOperation(
     brokerIds: ids,
     variant: running?.variant,
     subjectIds: running?.subjectIds,
+    task: running?.task,
     wasRunning: running !== undefined,
     included,
     cleared,
@@ -68,20 +77,44 @@ export async function cancelOperation(
     return cancelUnrecorded(env, log.state, ids, error);
   }
   let finished = false;
+  const isDoneByService = (state: State): boolean =>
+    state.lease?.holder.service === true &&
+    runningOperation(state)?.id !== (running?.id ?? "") &&
+    !ids.some((id) => state.excluded.includes(id)) &&
+    !brokersOwed(state).some((id) => cleared.includes(id));
   await underLease(
     env,
     log,
-    (state) => [runningOperation(state) ?? []].flat().every(isOurs),
+    (state) => !isDoneByService(state) && [runningOperation(state) ?? []].flat().every(isOurs),
     (journal) =>
       persistently(env, async () => {
         await revertOperation(env, journal, ids);
         finished = !env.signal.aborted;
       }),
   );
-  refuseRivals(store, isOurs);
+  if (isDoneByService(log.state)) finished = true;
+  else refuseRivals(store, isOurs);
   warnOfLeftovers(env, log.state);
   if (running && finished) await checkInTime(env, log.state, running.id, ids);
   return { ...cancellation, finished };
+}
+
+/** Cancels the task that the service has begun by itself, if one is running, and waits until its moves are back. */
+export async function stopOwnTask(env: Environment, log: StateLog, reason: string): Promise<void> {
+  const running = runningOperation(log.state);
+  if (!running?.task) return;
+  env.reporter.note(`Stopping the ${operationPhrase(running)} first, which the service had begun.`);
+  await patiently(env, () => log.request({ type: "cancel", operationId: running.id, reason }));
+  await underLease(
+    {
+      ...env,
+      self: { ...env.self, id: `${env.self.id}-cancel`, service: false },
+      reporter: warningsOnly(env.reporter),
+    },
+    log,
+    (state) => runningOperation(state)?.id === running.id,
+    (journal) => persistently(env, () => revertOperation(env, journal, [])),
+  );
 }
 
 /** Under the lease. The cordon goes first, since Kafka refuses even to restore a replica order under it. */

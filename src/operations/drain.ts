@@ -1,10 +1,10 @@
-import { type Finding, OperatorError } from "../model/errors.ts";
+import { type Finding, isRetriable, OperatorError } from "../model/errors.ts";
 import { type Holdings, isEmpty } from "../model/operation.ts";
 import type { Move } from "../model/plan.ts";
 import { brokersPhrase, counted, linesByTopic } from "../model/words.ts";
-import { planMoves } from "../plan/planner.ts";
 import { syncCordons } from "./cordons.ts";
 import { isHalted, type Job, operationOf, tidyUp } from "./job.ts";
+import { planRound } from "./planning.ts";
 import { currentSnapshot } from "./replan.ts";
 import { runRound } from "./round.ts";
 import { hiddenTopicFindings, holdingsOf, type Scan, scanCluster } from "./scan.ts";
@@ -64,11 +64,11 @@ async function planRest(
   const planning = drainingOptions(job.request.planning, terms);
   const snapshot = await currentSnapshot(job, scan);
   try {
-    const { moves, leftBehind } = planMoves(snapshot, planning, savedPlan ? { moves: [] } : undefined);
+    const { moves, leftBehind } = await planRound(job, snapshot, planning, savedPlan ? { moves: [] } : undefined);
     const final = [...leftBehind, ...hiddenTopicFindings(holdings)];
     return { moves, obstacles: [...final, ...unassignedFindings(holdings)], final: final.length > 0 };
   } catch (error) {
-    if (!(error instanceof OperatorError)) throw error;
+    if (!(error instanceof OperatorError) || isRetriable(error)) throw error;
     return { moves: [], obstacles: error.findings, final: false };
   }
 }

@@ -11,8 +11,9 @@ import { revertOperation } from "./cancel.ts";
 import { keepingCordons, syncCordons } from "./cordons.ts";
 import { drain } from "./drain.ts";
 import { patiently, persistently } from "./environment.ts";
-import { isHalted, type Job, operationOf, shutdownModeOf, tidyUp, waitOutPause } from "./job.ts";
+import { isHalted, type Job, operationOf, tidyUp, waitOutPause } from "./job.ts";
 import { maintain } from "./maintain.ts";
+import { shutdownModeOf } from "./request.ts";
 import { retire } from "./retire.ts";
 import { runRound } from "./round.ts";
 

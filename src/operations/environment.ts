@@ -4,6 +4,7 @@ import { isRetriable } from "../model/errors.ts";
 import type { LeaseHolder } from "../model/operation.ts";
 import type { Reporter } from "../model/progress.ts";
 import type { RecordLog } from "../model/record-log.ts";
+import type { Proposer } from "./propose.ts";
 
 /** What every operation is handed. It opens nothing itself. */
 export interface Environment {
@@ -13,6 +14,8 @@ export interface Environment {
   /** Asks the operation to start nothing new, tidy up and return. */
   readonly signal: AbortSignal;
   readonly self: LeaseHolder;
+  /** Plans off the main thread. Left out, planning holds up everything else. */
+  readonly propose?: Proposer;
   /** Stands in for the state topic. */
   readonly openStateFile?: (clusterId: string) => RecordLog;
 }

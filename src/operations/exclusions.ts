@@ -3,6 +3,7 @@ import { without } from "../model/collections.ts";
 import { OperatorError } from "../model/errors.ts";
 import type { ExclusionChange } from "../model/marks.ts";
 import type { BrokerId } from "../model/partition.ts";
+import { warningsOnly } from "../model/progress.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../model/settings.ts";
 import type { Snapshot } from "../model/snapshot.ts";
 import { brokersThat, operationCommand } from "../model/words.ts";
@@ -117,7 +118,7 @@ async function record(env: Environment, log: StateLog, request: Request): Promis
     ...env,
     // Were this the holder's own id, the claim would take the lease from under it.
     self: { ...env.self, id: `${env.self.id}-cordons`, service: false },
-    reporter: { note: () => undefined, progress: () => undefined, warn: (finding) => env.reporter.warn(finding) },
+    reporter: warningsOnly(env.reporter),
   };
   await underLease(
     quiet,

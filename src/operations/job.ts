@@ -3,7 +3,6 @@ import type { Steering } from "../execute/run.ts";
 
 import { CORDON_KEY } from "../model/configs.ts";
 import { OperatorError } from "../model/errors.ts";
-import type { ShutdownMode } from "../model/operation.ts";
 import type { Move } from "../model/plan.ts";
 import type { Snapshot } from "../model/snapshot.ts";
 import { settingsOf } from "../plan/site.ts";
@@ -30,10 +29,6 @@ const PAUSED_POLL_MS = 500;
 export function operationOf({ state }: Journal): Operation {
   if (!state.operation) throw new Error("the journal holds no operation");
   return state.operation;
-}
-
-export function shutdownModeOf({ shutdown }: MoveRequest): ShutdownMode {
-  return typeof shutdown === "string" ? shutdown : "command";
 }
 
 export function deadAfterMsOf({ request, journal }: Job): number {
@@ -71,7 +66,7 @@ export async function runMoves(job: Job, moves: readonly Move[]): Promise<Execut
     ({ sharesVolume }) => sharesVolume === undefined,
   );
   const steer = (): Steering => {
-    const { maxDiskLoad } = settingsOf(request.planning, liveSettingsOf([journal.state, job.shared]));
+    const { maxDiskLoad } = settingsOf(request.planning, liveSettingsOf([journal.state, job.shared], request.planning));
     const { paused, throttleBytesPerSec, autoThrottle, terms } = operationOf(journal);
     return {
       aim: isHalted(job) ? "stop" : paused ? "pause" : "finish",

@@ -6,6 +6,7 @@ import type { BrokerId } from "../model/partition.ts";
 import { DEFAULT_SETTINGS } from "../model/settings.ts";
 import { listed, operationCommand } from "../model/words.ts";
 import { runningOperation } from "../state/fold.ts";
+import type { Journal } from "../state/lease.ts";
 import { areCordonsDue, isExcluded } from "../state/marks.ts";
 import type { State } from "../state/records.ts";
 import type { StateLog } from "../state/state-log.ts";
@@ -53,15 +54,16 @@ export async function clearLeftovers(env: Environment, log: StateLog): Promise<v
     env,
     log,
     (state) => areCordonsDue(state) || brokersOwed(state).some((id) => live.includes(id)),
-    (journal) =>
-      persistently(env, async () => {
-        const { throttleBytesPerSec } = journal.state.operation ?? DEFAULT_SETTINGS;
-        await syncCordons(env, journal);
-        await execute([], {
-          ...env,
-          journal,
-          steer: () => ({ aim: env.signal.aborted ? "stop" : "finish", throttleBytesPerSec }),
-        });
-      }),
+    (journal) => persistently(env, () => putBackLeftovers(env, journal)),
   );
+}
+
+export async function putBackLeftovers(env: Environment, journal: Journal): Promise<void> {
+  const { throttleBytesPerSec } = journal.state.operation ?? DEFAULT_SETTINGS;
+  await syncCordons(env, journal);
+  await execute([], {
+    ...env,
+    journal,
+    steer: () => ({ aim: env.signal.aborted ? "stop" : "finish", throttleBytesPerSec }),
+  });
 }

@@ -13,9 +13,17 @@ import type { Scan } from "./scan.ts";
 
 const PLACEMENT_KEY = "confluent.placement.constraints";
 
-/** Those of the state topic count under a state file too. */
-export function liveSettingsOf(states: readonly (State | undefined)[]): SettingValues {
-  return Object.assign({}, ...states.toReversed().map((state) => state?.settings));
+/**
+ * Those of the state topic count under a state file too. A running service's own settings stand in for those that the
+ * command's file does not have, so that its throttle and excluded topics hold for what is typed as well.
+ */
+export function liveSettingsOf(
+  states: readonly (State | undefined)[],
+  { given }: Pick<PlanOptions, "given"> = {},
+): SettingValues {
+  const service = states.find((state) => state?.service?.stopped === false)?.service;
+  const inherited = Object.entries(service?.settings ?? {}).filter(([key]) => !(key in (given?.file ?? {})));
+  return Object.assign(Object.fromEntries(inherited), ...states.toReversed().map((state) => state?.settings));
 }
 
 /** A scan, with what the states remember and the configs that this plan will need. */
@@ -23,7 +31,7 @@ export async function snapshotOf(
   cluster: Cluster,
   scan: Scan,
   states: readonly State[],
-  { leaving, rebalance, reopens, maintenance }: PlanOptions,
+  { given, leaving, rebalance, reopens, maintenance }: PlanOptions,
 ): Promise<Snapshot> {
   const capacities = capacitiesOf(scan);
   const isLeaving = (id: BrokerId): boolean =>
@@ -87,7 +95,7 @@ export async function snapshotOf(
         .map(({ resource, value }) => [resource.name, Number(value)]),
     ),
     listsBeforeSwap: listsBeforeSwap(states),
-    liveSettings: liveSettingsOf(states),
+    liveSettings: liveSettingsOf(states, { given }),
     factorSettings: Object.fromEntries(
       configs
         .filter(({ key }) => key !== PLACEMENT_KEY && key !== MIN_ISR_KEY)

@@ -3,18 +3,19 @@ import { maintenanceOf } from "../model/marks.ts";
 import { type Inheritance, isRunningPhase, type OperationName, type Outcome, type Phase } from "../model/operation.ts";
 import type { BrokerId } from "../model/partition.ts";
 import { operationPhrase } from "../model/words.ts";
+import { historyOf } from "../state/history.ts";
 import type { State } from "../state/records.ts";
 import type { Environment } from "./environment.ts";
 import { owedKeysOf } from "./leftovers.ts";
 import { maintenanceOutcome } from "./maintain.ts";
 import { QUORUM_NEEDS_VOTES, quorumFinding } from "./quorum.ts";
 
-/** How the removal of these brokers, or with none the latest rebalance, stands on record, whoever drove it. */
+/** How the removal of these brokers, or with none the operation `id`, stands on record, whoever drove it. */
 export async function outcomeOf(
   env: Environment,
   state: State,
   name: OperationName,
-  { already = false } = {},
+  { already = false, id }: { already?: boolean; id?: string } = {},
 ): Promise<Outcome> {
   const ids = name.brokerIds;
   const maintenance = maintenanceOf(name);
@@ -22,10 +23,11 @@ export async function outcomeOf(
     maintenance ? maintenanceOutcome(env, maintenance, already) : { kind: "rebalanced", already };
   if (ids.length === 0 && already) return finished();
   const removals = ids.flatMap((id) => state.removals[id] ?? []);
-  const records = ids.length === 0 && state.operation ? [state.operation] : removals;
+  // The service may have begun another since.
+  const records = ids.length === 0 ? historyOf(state).filter((operation) => operation.id === id) : removals;
   const isIn = (wanted: Phase): boolean => records.some(({ phase }) => phase === wanted);
   if (records.some(({ phase }) => isRunningPhase(phase)))
-    return { kind: "unfinished", progress: state.operation?.progress };
+    return { kind: "unfinished", progress: state.operation?.progress, withService: state.lease?.holder.service };
   const failed = records.find(({ phase }) => phase === "failed");
   if (failed) {
     throw new OperatorError({

@@ -30,6 +30,23 @@ function minIsrFor(factor: number): number {
   return factor >= 3 ? 2 : 1;
 }
 
+/** With the state topic's configs, but for `changed`. `ranked` gives the brokers by preference. */
+export function createOwnTopic(
+  { cluster }: Environment,
+  site: Site,
+  name: string,
+  changed: Readonly<Record<string, string>>,
+  ranked: (load: "replicas" | "leaders") => BrokerId[] = () => site.destinations.map(({ id }) => id),
+): Promise<void> {
+  const chosen = ownTopicReplicas(site, [], site.options.settings.ownTopicReplicationFactor, ranked("replicas"));
+  const replicas = demotedLast(
+    site,
+    ranked("leaders").filter((id) => chosen.includes(id)),
+  );
+  const configs = { ...STATE_TOPIC_CONFIGS, ...changed, [MIN_ISR_KEY]: String(minIsrFor(replicas.length)) };
+  return cluster.createTopic({ name, replicas, configs });
+}
+
 /** Creates the state topic, or repairs it if it has too few replicas in sync to be written. True if it was moved. */
 export async function readyStateTopic(env: Environment, site: Site, loads: readonly BrokerChange[]): Promise<boolean> {
   const partition = site.snapshot.partitions.find(({ topic }) => topic === STATE_TOPIC);
@@ -37,13 +54,7 @@ export async function readyStateTopic(env: Environment, site: Site, loads: reado
     // Where the plan leaves least, so that the cluster is level with the topic counted, too.
     const least = (field: "replicas" | "leaders"): BrokerId[] =>
       loads.toSorted((a, b) => a.after[field] - b.after[field]).map(({ id }) => id);
-    const chosen = ownTopicReplicas(site, [], site.options.settings.ownTopicReplicationFactor, least("replicas"));
-    const replicas = demotedLast(
-      site,
-      least("leaders").filter((id) => chosen.includes(id)),
-    );
-    const configs = { ...STATE_TOPIC_CONFIGS, [MIN_ISR_KEY]: String(minIsrFor(replicas.length)) };
-    await offeringStateFile(env.cluster.createTopic({ name: STATE_TOPIC, replicas, configs }));
+    await offeringStateFile(createOwnTopic(env, site, STATE_TOPIC, {}, least));
     return false;
   }
   const replicas = ownTopicReplicas(site, partition.replicas, partition.replicas.length);

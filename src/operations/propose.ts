@@ -13,10 +13,12 @@ import { checkPlanCluster } from "../plan/saved-plan.ts";
 import { faultsOf, shortfallsOf } from "../plan/shortfalls.ts";
 import { operationNameOf, Site } from "../plan/site.ts";
 import { balanceOf, summarizePlan } from "../plan/summary.ts";
+import { withTrafficOf } from "../plan/traffic.ts";
 import { planWarnings } from "../plan/warnings.ts";
 import { runningOperation } from "../state/fold.ts";
 import type { Operation, State } from "../state/records.ts";
 import type { Environment } from "./environment.ts";
+import { asIfCancelled, givesWay } from "./make-way.ts";
 import { busiestReplicationRate, paceOf, repace } from "./pace.ts";
 import { preflight } from "./preflight.ts";
 import type { MoveRequest } from "./request.ts";
@@ -36,6 +38,12 @@ export interface LiveProposal extends Proposal {
   readonly continues: boolean;
   readonly snapshot: Snapshot;
   readonly store: StateStore;
+}
+
+export type Proposer = (survey: Survey, request: MoveRequest, signal: AbortSignal) => Promise<Proposal>;
+
+export async function proposeFor(env: Environment, survey: Survey, request: MoveRequest): Promise<Proposal> {
+  return env.propose ? env.propose(survey, request, env.signal) : propose(survey, request);
 }
 
 export function propose({ snapshot, warnings, busiestBytesPerSec }: Survey, request: MoveRequest): Proposal {
@@ -75,19 +83,27 @@ export function proposeDryRun(env: Environment, request: MoveRequest): Promise<P
   return preflight(env, request, "dry run", proposing);
 }
 
-/** Reads the cluster and works out what running the request would do, changing nothing. */
-export function proposeRun(env: Environment, request: MoveRequest): Promise<LiveProposal> {
-  return preflight(env, request, "run", proposeOnCluster(env, request));
+/** Reads the cluster and works out what running the request would do, changing nothing. `sampled` spares a second sample. */
+export function proposeRun(env: Environment, request: MoveRequest, sampled?: Snapshot): Promise<LiveProposal> {
+  return preflight(env, request, "run", proposeOnCluster(env, request, sampled));
 }
 
-async function proposeOnCluster(env: Environment, request: MoveRequest): Promise<LiveProposal> {
+async function proposeOnCluster(env: Environment, request: MoveRequest, sampled?: Snapshot): Promise<LiveProposal> {
   const { leaving, reopens = [] } = request.planning;
   const store = await openState(env, (await env.cluster.describeBrokers()).clusterId);
   const { state } = store.log;
-  const running = runningOperation(state);
-  refuseRivals(store, (operation) => isSameOperation(operation, operationNameOf(request.planning)));
+  const name = operationNameOf(request.planning);
+  refuseRivals(store, (operation) => isSameOperation(operation, name) || givesWay(operation, name));
+  const current = runningOperation(state);
+  const running = current?.task ? undefined : current;
 
-  const survey = await surveyCluster(env, statesOf(store), running ? { ...request, sampleMs: undefined } : request);
+  const read = await surveyCluster(
+    env,
+    statesOf(store),
+    running || sampled ? { ...request, sampleMs: undefined } : request,
+  );
+  const withTraffic = sampled ? withTrafficOf(sampled, read.snapshot) : read.snapshot;
+  const survey = { ...read, snapshot: current?.task ? asIfCancelled(withTraffic, current) : withTraffic };
   const { snapshot, gone, warnings } = survey;
   const removed =
     leaving.length > 0 && leaving.every((id) => gone.includes(id) && state.removals[id]?.phase === "removed");
@@ -104,7 +120,7 @@ async function proposeOnCluster(env: Environment, request: MoveRequest): Promise
     };
     return { kind: running ? "resume" : "done", continues: true, summary, warnings, leftBehind: [], snapshot, store };
   }
-  const proposal = propose(survey, request);
+  const proposal = await proposeFor(env, survey, request);
   const isDone =
     leaving.length + reopens.length + proposal.summary.moves.length === 0 &&
     !isMaintenanceDue(snapshot, request.planning.maintenance);
@@ -129,7 +145,7 @@ export function anotherOperation({ lease }: State, operation: Operation): Operat
         ? `process ${lease.holder.pid} on ${lease.holder.host} holds the lease, last renewed at ${lease.renewedAt}`
         : "no process is driving it",
     ],
-    next: `Follow or resume it with ${operationCommand(operation, "run")}, or stop it with ${operationCommand(operation, "cancel")}.`,
+    next: `${operation.task ? "Watch it with kafka-rebalance-cluster --describe" : `Follow or resume it with ${operationCommand(operation, "run")}`}, or stop it with ${operationCommand(operation, "cancel")}.`,
   });
 }
 

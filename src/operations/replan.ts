@@ -1,12 +1,13 @@
 import { withBrokerFacts } from "../model/broker-facts.ts";
 import { liveIds } from "../model/cluster.ts";
-import { OperatorError } from "../model/errors.ts";
+import { isRetriable, OperatorError } from "../model/errors.ts";
 import { byPartitionName, partitionName } from "../model/partition.ts";
 import { addedBy, droppedBy, type Move } from "../model/plan.ts";
 import type { Partition, Snapshot } from "../model/snapshot.ts";
-import { planMoves } from "../plan/planner.ts";
+import { withTrafficOf } from "../plan/traffic.ts";
 import { type Job, operationOf } from "./job.ts";
 import { snapshotOf } from "./live-snapshot.ts";
+import { planRound } from "./planning.ts";
 import { type Scan, scanCluster } from "./scan.ts";
 import { levellingOptions, withTerms } from "./terms.ts";
 
@@ -16,12 +17,7 @@ export async function currentSnapshot({ env, journal, request, shared, snapshot 
   const { terms } = operationOf(journal);
   const read = await snapshotOf(env.cluster, scan, states, { ...request.planning, rebalance: terms?.levelling && {} });
   const current = withBrokerFacts(withTerms(read, terms), request.facts);
-  const sampled = byPartitionName(snapshot.partitions);
-  const withTraffic = (partition: Partition): Partition => {
-    const { bytesInPerSec, bytesOutPerSec } = sampled.get(partitionName(partition)) ?? {};
-    return { ...partition, bytesInPerSec, bytesOutPerSec };
-  };
-  return { ...current, partitions: current.partitions.map(withTraffic) };
+  return withTrafficOf(snapshot, current);
 }
 
 /**
@@ -40,10 +36,10 @@ export async function planAround(job: Job, kept: readonly Move[], spent: readonl
   const options = levellingOptions(job.request.planning, operationOf(job.journal).terms, spent, liveIds(snapshot));
   if (options.fill?.length === 0) return [];
   try {
-    const { moves } = planMoves({ ...snapshot, partitions: snapshot.partitions.map(asIfMoving) }, options);
+    const { moves } = await planRound(job, { ...snapshot, partitions: snapshot.partitions.map(asIfMoving) }, options);
     return moves.filter((move) => !keptByName.has(partitionName(move)));
   } catch (error) {
-    if (!(error instanceof OperatorError)) throw error;
+    if (!(error instanceof OperatorError) || isRetriable(error)) throw error;
     for (const finding of error.findings) job.env.reporter.warn(finding);
     return [];
   }

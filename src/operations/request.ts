@@ -1,4 +1,5 @@
 import type { BrokerFacts } from "../model/broker-facts.ts";
+import type { ShutdownMode } from "../model/operation.ts";
 import type { SavedPlan } from "../model/plan.ts";
 import type { Shutdown } from "../model/shutdown.ts";
 import type { PlanOptions } from "../plan/site.ts";
@@ -20,4 +21,8 @@ export interface MoveRequest {
   readonly deadAfterMs?: number;
   /** "operator" drains and leaves the stopping to a person; "none" only drains. */
   readonly shutdown: Shutdown | "operator" | "none";
+}
+
+export function shutdownModeOf({ shutdown }: MoveRequest): ShutdownMode {
+  return typeof shutdown === "string" ? shutdown : "command";
 }

@@ -34,7 +34,7 @@ export async function planRollback(env: Environment, named: readonly BrokerId[])
       next: "If it ran with --state-file, give that file. To undo a plain --execute, run the rollback plan that it printed.",
     });
   }
-  refuseRivals(store, ({ variant }) => variant === "rollback" || state.lease === null);
+  refuseRivals(store, ({ variant }) => variant === "rollback" || (state.lease?.holder.service ?? true));
   if (operation.subjectIds) {
     const variant = operation.variant === "demotion" ? "restoration" : "demotion";
     throw new OperatorError({

@@ -2,33 +2,42 @@ import { randomUUID } from "node:crypto";
 import { OperatorError } from "../model/errors.ts";
 import { isSameOperation, type Outcome } from "../model/operation.ts";
 import { STATE_TOPIC } from "../model/partition.ts";
-import { operationCommand } from "../model/words.ts";
+import { formatBytes } from "../model/units.ts";
+import { counted, operationCommand, operationPhrase } from "../model/words.ts";
 import { operationNameOf, Site } from "../plan/site.ts";
 import { runningOperation } from "../state/fold.ts";
 import type { Operation } from "../state/records.ts";
+import { stopOwnTask } from "./cancel.ts";
 import { drive } from "./drive.ts";
 import { type Environment, patiently } from "./environment.ts";
-import { shutdownModeOf } from "./job.ts";
 import { clearLeftovers, warnOfLeftovers } from "./leftovers.ts";
+import { givesWay } from "./make-way.ts";
 import { outcomeOf } from "./outcome.ts";
 import { readyStateTopic } from "./own-topics.ts";
 import { requestPace } from "./pace.ts";
 import { anotherOperation, type LiveProposal, proposeRun } from "./propose.ts";
-import type { MoveRequest } from "./request.ts";
+import { type MoveRequest, shutdownModeOf } from "./request.ts";
+import { serviceStatusOf } from "./service-status.ts";
 import { offeringStateFile } from "./state-store.ts";
 import { underLease } from "./take-lease.ts";
 import { termsOf } from "./terms.ts";
 
+/** For the brokers' metadata to show the replica lists that a cancel has restored. */
+const SETTLE_MS = 1000;
+
 /** Carries out a proposal: submits it, then drives it or follows whoever does. Throws if the operation fails. */
-export async function runOperation(env: Environment, request: MoveRequest, proposal: LiveProposal): Promise<Outcome> {
+export async function runOperation(env: Environment, request: MoveRequest, shown: LiveProposal): Promise<Outcome> {
+  const proposal = await clearTheWay(env, request, shown);
+  if (!proposal) return { kind: "unfinished" };
   const { log, shared } = proposal.store;
   const name = operationNameOf(request.planning);
+  let id: string;
   try {
     if (proposal.kind === "done") {
       await clearLeftovers(env, log);
       return await outcomeOf(env, log.state, name, { already: true });
     }
-    const { id } = await submit(env, request, proposal);
+    ({ id } = await submit(env, request, proposal));
     await underLease(
       env,
       log,
@@ -38,7 +47,7 @@ export async function runOperation(env: Environment, request: MoveRequest, propo
   } finally {
     warnOfLeftovers(env, log.state);
   }
-  const outcome = await outcomeOf(env, log.state, name);
+  const outcome = await outcomeOf(env, log.state, name, { id });
   // The process that drove it had no shutdown command, and this one has.
   const stopsNow =
     typeof request.shutdown !== "string" && (outcome.kind === "awaiting-shutdown" || outcome.kind === "drained");
@@ -48,17 +57,55 @@ export async function runOperation(env: Environment, request: MoveRequest, propo
 }
 
 /** Submits a proposal for the service to carry out. */
-export async function handOver(env: Environment, request: MoveRequest, proposal: LiveProposal): Promise<Outcome> {
-  if (!proposal.store.log.state.lease?.holder.service) {
+export async function handOver(env: Environment, request: MoveRequest, shown: LiveProposal): Promise<Outcome> {
+  if (typeof request.shutdown !== "string") {
+    throw new OperatorError({
+      code: "USAGE",
+      message:
+        "With --no-wait this command would not be there to run its --shutdown-command, and the service never runs another's.",
+      next: "Leave out one of the two. kafka-balancer takes a --shutdown-command of its own.",
+    });
+  }
+  if (!env.self.service && (await serviceStatusOf(env, shown.store.log)).kind !== "running") {
     throw new OperatorError({
       code: "NO_SERVICE",
       message: "--no-wait needs a running kafka-balancer service to carry on, and there is none.",
       next: "Leave out --no-wait. To limit the wait, use --wait-timeout, and run the command again to resume.",
     });
   }
-  if (proposal.kind === "done") return runOperation(env, request, proposal);
+  const proposal = await clearTheWay(env, request, shown);
+  if (!proposal) return { kind: "unfinished" };
+  if (proposal.kind === "done")
+    return outcomeOf(env, proposal.store.log.state, operationNameOf(request.planning), { already: true });
   await submit(env, request, proposal);
   return { kind: "handed-over" };
+}
+
+/**
+ * Stops a task of the service's own that is in the way, and plans again on what that leaves. Undefined if told to stop
+ * meanwhile.
+ */
+async function clearTheWay(
+  env: Environment,
+  request: MoveRequest,
+  shown: LiveProposal,
+): Promise<LiveProposal | undefined> {
+  const { log } = shown.store;
+  if (shown.kind !== "new" || !log.state.service) return shown;
+  const name = operationNameOf(request.planning);
+  const seen = { id: log.state.operation?.id, wasRunning: runningOperation(log.state) !== undefined };
+  // It may have begun one while the question was open.
+  const { operation } = await patiently(env, () => log.refresh());
+  if (!operation || !givesWay(operation, name) || (operation.id === seen.id && !seen.wasRunning)) return shown;
+  await stopOwnTask(env, log, `an operator asked for the ${operationPhrase(name)}`);
+  if (env.signal.aborted) return undefined;
+  await env.clock.sleep(SETTLE_MS);
+  const proposal = await proposeRun(env, request, shown.snapshot);
+  const { moves, bytesToCopy } = proposal.summary;
+  env.reporter.note(
+    `Planned again: ${counted(moves.length, "partition")} to move, ${formatBytes(bytesToCopy)} to copy.`,
+  );
+  return clearTheWay(env, request, proposal);
 }
 
 /** Appends the request, unless the same operation is running already, and returns the operation. */

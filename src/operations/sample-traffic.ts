@@ -46,13 +46,7 @@ export async function sampleTraffic(
       next: "Use --sample 30s or more.",
     });
   }
-  if (deniedGroups.size > 0) {
-    warnings.push({
-      code: "HIDDEN_GROUPS",
-      message: `The reads of ${counted(deniedGroups.size, "group")} are not counted.`,
-      next: "Grant this user Describe on every group.",
-    });
-  }
+  if (deniedGroups.size > 0) warnings.push(hiddenGroupsFinding(deniedGroups));
   const withTraffic = <T extends Partitioned>(snapshot: T): T => ({
     ...snapshot,
     partitions: snapshot.partitions.map((partition) => ({
@@ -63,8 +57,16 @@ export async function sampleTraffic(
   return { withTraffic, series, warnings };
 }
 
+export function hiddenGroupsFinding(deniedGroups: ReadonlySet<string>): Finding {
+  return {
+    code: "HIDDEN_GROUPS",
+    message: `The reads of ${counted(deniedGroups.size, "group")} are not counted.`,
+    next: "Grant this user Describe on every group.",
+  };
+}
+
 /** By partition name. A broker that does not answer leaves a gap in its partitions' series. */
-async function readTraffic(
+export async function readTraffic(
   { cluster, clock }: Environment,
   deniedGroups: Set<string>,
 ): Promise<Map<string, TrafficReading>> {

@@ -54,6 +54,7 @@ export function operationStatusOf({ operation, lease }: State): OperationStatus 
   const {
     brokerIds,
     variant,
+    task,
     subjectIds,
     phase,
     error,
@@ -68,6 +69,7 @@ export function operationStatusOf({ operation, lease }: State): OperationStatus 
   return {
     brokerIds,
     variant,
+    task,
     subjectIds,
     phase,
     error,

@@ -5,6 +5,7 @@ import { brokerResource, configName, RATE_KEYS } from "../model/configs.ts";
 import { type Finding, OperatorError, unlessUnavailable } from "../model/errors.ts";
 import type { OperationStatus } from "../model/operation.ts";
 import { type BrokerId, isOwnTopic, partitionName } from "../model/partition.ts";
+import { warningsOnly } from "../model/progress.ts";
 import { runningOperation } from "../state/fold.ts";
 import type { Journal } from "../state/lease.ts";
 import type { StateLog } from "../state/state-log.ts";
@@ -71,7 +72,7 @@ export async function steerOperation(
   const heardAfterOffset = log.state.lastHolderOffset;
   const quiet: Environment = {
     ...env,
-    reporter: { note: () => undefined, progress: () => undefined, warn: (finding) => env.reporter.warn(finding) },
+    reporter: warningsOnly(env.reporter),
   };
   await underLease(
     quiet,

@@ -4,12 +4,13 @@ import { addedBy, bytesCopiedBy, type Move } from "../model/plan.ts";
 import type { Broker, Snapshot } from "../model/snapshot.ts";
 import { type PlanOptions, Site } from "../plan/site.ts";
 import type { Terms } from "../state/records.ts";
-import type { MoveRequest } from "./request.ts";
+import { type MoveRequest, shutdownModeOf } from "./request.ts";
 
 /** The limits that an operation was begun under. They are stored, since whoever resumes it may not repeat the flags. */
 
-export function termsOf({ planning, facts, maxMovesPerBroker, deadAfterMs }: MoveRequest, snapshot: Snapshot): Terms {
-  const { rackAware, rebalance, fill, goals, tolerancePercent } = planning;
+export function termsOf(request: MoveRequest, snapshot: Snapshot): Terms {
+  const { planning, facts, maxMovesPerBroker, deadAfterMs } = request;
+  const { rackAware, rebalance, fill, goals, tolerancePercent, allowFewerRacks, skipOffline, given } = planning;
   const site = new Site(snapshot, planning);
   const byBroker = <T>(given: unknown, pick: (broker: Broker) => T | undefined): Record<string, T> =>
     Object.fromEntries(
@@ -24,6 +25,14 @@ export function termsOf({ planning, facts, maxMovesPerBroker, deadAfterMs }: Mov
     replacements: site.replacements,
     racks: byBroker(facts.racks, ({ rack }) => rack),
     diskBytes: byBroker(facts.diskBytes, ({ diskBytes }) => diskBytes),
+    typed: {
+      settings: given && { file: given.file, override: given.override },
+      goals,
+      tolerancePercent,
+      allowFewerRacks,
+      skipOffline,
+      shutdown: shutdownModeOf(request),
+    },
     levelling: rebalance && {
       goals,
       tolerancePercent,

@@ -1,7 +1,7 @@
 import { groupBy } from "../model/collections.ts";
 import type { Maintenance } from "../model/marks.ts";
 import type { OperationName } from "../model/operation.ts";
-import { type BrokerId, isOwnTopic, type Replacements } from "../model/partition.ts";
+import { type BrokerId, isOwnTopic, partitionName, type Replacements } from "../model/partition.ts";
 import { DEFAULT_GOALS, DEFAULT_TOLERANCE_PERCENT, type GoalName } from "../model/plan.ts";
 import { parseValues, type SettingLayers, type SettingValues } from "../model/setting-layers.ts";
 import type { Settings } from "../model/settings.ts";
@@ -28,6 +28,8 @@ export interface PlanOptions {
   readonly tolerancePercent: number;
   /** By the flags; the settings may exclude more. */
   isExcluded(topic: string): boolean;
+  /** Partitions that stay put as an excluded topic's do, by name. */
+  readonly pinned?: ReadonlySet<string>;
   /** The only brokers that may be given replicas, if not all. */
   readonly fill?: readonly BrokerId[];
   /** The only topics whose load is levelled, if not all. */
@@ -170,6 +172,7 @@ export class Site {
 
   /** For the sake of balance. To leave a removed broker, any partition with a leader may move. */
   mayMove(partition: Partition): boolean {
+    if (this.options.pinned?.has(partitionName(partition))) return false;
     return !this.isExcludedTopic(partition.topic) && !this.isStuck(partition);
   }
 

@@ -1,6 +1,6 @@
 import { sum, unique } from "../model/collections.ts";
-import type { BrokerId } from "../model/partition.ts";
-import type { Partition } from "../model/snapshot.ts";
+import { type BrokerId, byPartitionName, partitionName } from "../model/partition.ts";
+import type { Partition, Snapshot } from "../model/snapshot.ts";
 
 /** One look at a partition, on its leader. */
 export interface TrafficReading {
@@ -60,6 +60,16 @@ export function estimateTraffic(
     bytesInPerSec: Math.round(slopePerSec(ends, Infinity) * bytesPerOffset),
     bytesOutPerSec: Math.round(readPerSec * bytesPerOffset),
   };
+}
+
+/** A later snapshot, with the traffic that was sampled for an earlier one. */
+export function withTrafficOf(earlier: Snapshot, later: Snapshot): Snapshot {
+  const sampled = byPartitionName(earlier.partitions);
+  const withTraffic = (partition: Partition): Partition => {
+    const { bytesInPerSec, bytesOutPerSec } = sampled.get(partitionName(partition)) ?? {};
+    return { ...partition, bytesInPerSec, bytesOutPerSec };
+  };
+  return { ...later, partitions: later.partitions.map(withTraffic) };
 }
 
 /** By least squares, over the steps forward that are no longer than `longestStep`; rewinds and resets count as none. */

@@ -110,7 +110,6 @@ export function statusJson({ brokers, operation }: Status): Json {
 export function balancerStatusJson({ marks, operation }: Status): Json {
   const isRunning = operation !== undefined && isRunningPhase(operation.phase);
   return {
-    uneven_load_status: "DISABLED",
     running: isRunning ? operationJson(operation) : null,
     last: operation && !isRunning ? operationJson(operation) : null,
     ...(marks && marksJson(marks)),
@@ -142,6 +141,7 @@ function balanceJson({ levels, goalsWithoutData, tolerancePercent }: Balance): J
 }
 
 export function operationJson({
+  task,
   brokerIds,
   variant,
   subjectIds,
@@ -158,6 +158,7 @@ export function operationJson({
   return {
     kind: brokerIds.length > 0 ? "remove-brokers" : (variant ?? "rebalance"),
     broker_ids: subjectIds ?? brokerIds,
+    task: task ? { kind: task.kind, broker_ids: task.brokerIds, reason: task.reason } : null,
     phase,
     error: error ?? null,
     updated_at: updatedAt,

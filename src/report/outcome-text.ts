@@ -73,8 +73,13 @@ export function outcomeLines(outcome: Outcome, name: OperationName): string[] {
           `To resume, run the same command again. To give it up, use ${operationCommand(name, "cancel")}.`,
         ];
       }
+      const notFinished = `The ${operationPhrase(name)} is not finished${state ? `: ${state}` : ""}.`;
+      if (outcome.withService) {
+        const next = `To follow it, run the same command again. To stop it, use ${operationCommand(name, "cancel")}.`;
+        return [notFinished, `The kafka-balancer service carries on with it. ${next}`];
+      }
       return [
-        `The ${operationPhrase(name)} is not finished${state ? `: ${state}` : ""}.`,
+        notFinished,
         ...(progress?.partitionsMoving
           ? [
               `Kafka carries on with ${counted(progress.partitionsMoving, "move")} in flight, still throttled${movingNames(progress)}.`,
@@ -87,7 +92,7 @@ export function outcomeLines(outcome: Outcome, name: OperationName): string[] {
 }
 
 export function cancellationLines(
-  { brokerIds, variant, subjectIds, wasRunning, included, cleared, finished }: Cancellation,
+  { brokerIds, variant, task, subjectIds, wasRunning, included, cleared, finished }: Cancellation,
   dryRun: boolean,
 ): string[] {
   const maintenance = maintenanceOf({ variant, subjectIds });
@@ -96,7 +101,7 @@ export function cancellationLines(
     : ": moves in flight go back, and finished ones stay.";
   const steps = [
     ...(wasRunning
-      ? [["Cancelled", "cancel", `the ${operationPhrase({ brokerIds, variant, subjectIds })}${effect}`]]
+      ? [["Cancelled", "cancel", `the ${operationPhrase({ brokerIds, variant, task, subjectIds })}${effect}`]]
       : []),
     ...(included.length > 0
       ? [["Lifted", "lift", `the exclusion of ${brokersPhrase(included)} from new replicas.`]]

@@ -7,10 +7,12 @@ import {
   type Phase,
   type Status,
 } from "../model/operation.ts";
+import type { ServiceStatus } from "../model/service.ts";
 import { formatRate } from "../model/units.ts";
 import { brokerFlag, counted, listed, operationCommand, operationPhrase } from "../model/words.ts";
 import { marksLines } from "./maintenance-text.ts";
 import { movingNames, progressLine } from "./progress-text.ts";
+import { renderUnevenLoad } from "./service-text.ts";
 import { taskStatusOf } from "./task-status.ts";
 import { paragraph, type Style } from "./text.ts";
 
@@ -45,8 +47,8 @@ export const PHASE_WORDS: Readonly<Record<Phase, string>> = {
 };
 
 /** Confluent's lines, which speak of balancing that starts by itself, and then the operation that someone started. */
-export function renderBalancerStatus({ operation, marks }: Status, style: Style): string {
-  const confluent = "Uneven load balance status:\n Current: DISABLED\n";
+export function renderBalancerStatus({ operation, marks }: Status, service: ServiceStatus, style: Style): string {
+  const confluent = renderUnevenLoad(service, style);
   const marked = (marks ? marksLines(marks) : []).map((line) => paragraph(line, style, "    ")).join("");
   if (!operation) return `${confluent}No operation is running.\n${marked}`;
   const { phase, updatedAt, error } = operation;

@@ -3,6 +3,7 @@ import { configName } from "../model/configs.ts";
 import { isRunningPhase, isSameOperation } from "../model/operation.ts";
 import { partitionName } from "../model/partition.ts";
 import type { Move } from "../model/plan.ts";
+import { THROTTLE_KEY } from "../model/setting-layers.ts";
 import { archiveOperation } from "./history.ts";
 import { applyExclusion, clearMarks, forgetOrders, rememberOrders } from "./marks.ts";
 import type { Change, Operation, Request, State, StateRecord, Submission, Undo } from "./records.ts";
@@ -82,7 +83,10 @@ function applyRequest(state: State, request: Request, at: string): void {
   } else if (running?.id === request.operationId) {
     if (request.type === "cancel") [running.cancelRequested, running.cancelReason] = [true, request.reason];
     else if (request.type === "pause") running.paused = request.paused;
-    else [running.throttleBytesPerSec, running.autoThrottle] = [request.bytesPerSec, request.auto];
+    else {
+      [running.throttleBytesPerSec, running.autoThrottle] = [request.bytesPerSec, request.auto];
+      running.liveThrottle = state.settings[THROTTLE_KEY];
+    }
   }
 }
 
@@ -102,6 +106,7 @@ function submit(state: State, { moves, ...submission }: Submission, at: string):
     started: [],
     cancelRequested: false,
     shutdownStage: "not-run",
+    liveThrottle: state.settings[THROTTLE_KEY],
     createdAt: at,
     updatedAt: at,
   };

@@ -1,5 +1,5 @@
 import { sum } from "../model/collections.ts";
-import { byPartitionName } from "../model/partition.ts";
+import { byPartitionName, partitionName } from "../model/partition.ts";
 import { bytesCopiedBy } from "../model/plan.ts";
 import type { Operation, PastOperation, State } from "./records.ts";
 
@@ -37,8 +37,11 @@ function restsOf({ operation, rests }: State): State["rests"] {
 }
 
 function inBrief(operation: Operation): PastOperation {
-  const { id, brokerIds, variant, subjectIds, task, phase, error, cancelReason, rounds, updatedAt } = operation;
-  const moves = [...byPartitionName(rounds.flat()).values()];
+  const { id, brokerIds, variant, subjectIds, task, phase, error, rounds, updatedAt } = operation;
+  // Of a round that another has replaced, only what was begun counts.
+  const started = new Set(rounds.length > 1 ? operation.started : []);
+  const begun = rounds.slice(0, -1).flatMap((round) => round.filter((move) => started.has(partitionName(move))));
+  const moves = [...byPartitionName([...begun, ...(rounds.at(-1) ?? [])]).values()];
   return {
     id,
     brokerIds,
@@ -46,7 +49,7 @@ function inBrief(operation: Operation): PastOperation {
     subjectIds,
     task,
     phase,
-    error: error ?? cancelReason,
+    error,
     partitions: moves.length,
     bytes: sum(moves, bytesCopiedBy),
     createdAt: operation.createdAt ?? updatedAt,

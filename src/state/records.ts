@@ -194,6 +194,8 @@ export const stateSchema = z.object({
       earlier: moves.optional(),
       cancelRequested: z.boolean(),
       cancelReason: z.string().optional(),
+      /** The live throttle setting when its rate was last chosen. The service passes on any other. */
+      liveThrottle: z.string().optional(),
       createdAt: z.string().optional(),
       paused: z.boolean().optional(),
       /** The replicas for whose sake `--throttle auto` last backed off. */

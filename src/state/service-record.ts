@@ -27,8 +27,6 @@ export const serviceRecord = z.object({
   stopped: z.boolean(),
   /** Those of its own file and flags. */
   settings: z.record(z.string(), z.string()),
-  /** The setting that running moves were last brought in line with. */
-  throttleBytesPerSec: z.number(),
   roles: z.record(z.string(), z.enum(BROKER_ROLES)),
   /** By broker, how long it has been seen to be gone: a length of time, which needs no two clocks to agree. */
   goneForMs: z.record(z.string(), z.number()),

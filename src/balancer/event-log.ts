@@ -1,0 +1,70 @@
+import type { Clock } from "../model/clock.ts";
+import type { Finding } from "../model/errors.ts";
+import type { Progress, Reporter } from "../model/progress.ts";
+import { progressLine } from "../report/progress-text.ts";
+import { paragraph, printableJson, renderFinding, type Style } from "../report/text.ts";
+
+export type Level = "info" | "warn" | "error";
+
+const PROGRESS_EVERY_MS = 30_000;
+const MOST_DETAILS = 50;
+const AFTER_TIME = " ".repeat("00:00:00 ".length);
+
+/** The service's voice: sentences on a terminal, and elsewhere one line of JSON for each event. */
+export class EventLog implements Reporter {
+  private progressDueAtMs = 0;
+  private lastWaitingFor: string | undefined;
+
+  constructor(
+    private readonly stream: Style & { write(text: string): void },
+    private readonly clock: Clock,
+  ) {}
+
+  /** `code` names the event, and stays the same from release to release. */
+  event(level: Level, finding: Finding, fields: Readonly<Record<string, unknown>> = {}): void {
+    const { code, message, details = [], next } = finding;
+    const time = new Date(this.clock.wallMs()).toISOString();
+    const { paint, columns } = this.stream;
+    if (columns === undefined) {
+      const shown = details.length > 0 ? details.slice(0, MOST_DETAILS) : undefined;
+      const line = JSON.stringify({ time, level, event: code, message, details: shown, next, ...fields });
+      this.stream.write(`${printableJson(line)}\n`);
+      return;
+    }
+    const style = { paint, columns: columns - AFTER_TIME.length };
+    const text =
+      level === "info"
+        ? [message, ...details.map((detail) => `  ${detail}`), ...(next ? [next] : [])]
+            .map((line) => paragraph(line, style))
+            .join("")
+        : renderFinding(level === "warn" ? "Warning" : "Error", finding, style);
+    this.stream.write(`${paint.dim(time.slice(11, 19))} ${text.replace(/\n(?=.)/g, `\n${AFTER_TIME}`)}`);
+  }
+
+  note(message: string): void {
+    this.event("info", { code: "STEP", message });
+  }
+
+  warn(finding: Finding): void {
+    this.event("warn", finding);
+  }
+
+  progress(progress: Progress): void {
+    const { waitingFor, partitionsDone, partitionsTotal, bytesCopied, bytesTotal } = progress;
+    if (waitingFor && waitingFor !== this.lastWaitingFor)
+      this.event("info", { code: "WAITING", message: `Waiting: ${waitingFor}` });
+    this.lastWaitingFor = waitingFor;
+    if (this.clock.monotonicMs() < this.progressDueAtMs) return;
+    this.progressDueAtMs = this.clock.monotonicMs() + PROGRESS_EVERY_MS;
+    this.event(
+      "info",
+      { code: "PROGRESS", message: `Progress: ${progressLine(progress)}` },
+      {
+        partitions_done: partitionsDone,
+        partitions_total: partitionsTotal,
+        bytes_copied: bytesCopied,
+        bytes_total: bytesTotal,
+      },
+    );
+  }
+}

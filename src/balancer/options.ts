@@ -1,0 +1,22 @@
+import type { BrokerFacts } from "../model/broker-facts.ts";
+import type { SettingValues } from "../model/setting-layers.ts";
+import type { Shutdown } from "../model/shutdown.ts";
+import type { PlanOptions } from "../plan/site.ts";
+import type { Window } from "./window.ts";
+
+/** What the service's flags and file say. */
+export interface ServiceOptions {
+  /** Live settings win over all of these, so that a service can always be switched off. */
+  readonly file: SettingValues;
+  /** For its own tasks. An operation that was typed brings its own. */
+  readonly planning: PlanOptions;
+  readonly facts: BrokerFacts;
+  readonly maxMovesPerBroker?: number;
+  readonly deadAfterMs?: number;
+  readonly shutdown?: Shutdown;
+  readonly window?: Window;
+  readonly unevenForMs: number;
+  readonly dryRun: boolean;
+}
+
+export const DEFAULT_UNEVEN_FOR_MS = 600_000;

@@ -1,0 +1,17 @@
+// The entry of the thread that plan-thread.ts starts. scripts/build.mjs bundles it by itself.
+import { parentPort, workerData } from "node:worker_threads";
+import { OperatorError } from "../model/errors.ts";
+import { propose } from "../operations/propose.ts";
+import type { PlanOrder, PlanReply } from "./plan-thread.ts";
+
+function answer({ survey, request, excludedTopics }: PlanOrder): PlanReply {
+  const planning = { ...request.planning, isExcluded: (topic: string) => excludedTopics.has(topic) };
+  try {
+    return { proposal: propose(survey, { ...request, planning }) };
+  } catch (error) {
+    if (!(error instanceof OperatorError)) throw error;
+    return { refusal: error.findings };
+  }
+}
+
+parentPort?.postMessage(answer(workerData));

@@ -1,0 +1,243 @@
+import { groupBy, Tally, without } from "../model/collections.ts";
+import type { Finding } from "../model/errors.ts";
+import type { OwnTask, TaskKind } from "../model/operation.ts";
+import { type BrokerId, isOwnTopic } from "../model/partition.ts";
+import { addedBy } from "../model/plan.ts";
+import { SETTING_PREFIX, type Settings } from "../model/settings.ts";
+import { type Broker, holdersOf, isMoving, type Snapshot } from "../model/snapshot.ts";
+import { formatDuration } from "../model/units.ts";
+import { brokersPhrase, brokersThat, linesByTopic, listed, operationPhrase, taskPhrase } from "../model/words.ts";
+import { offlineFinding } from "../plan/obstacles.ts";
+import type { Operation } from "../state/records.ts";
+import { type Imbalance, imbalancePhrase } from "./imbalance.ts";
+import type { Roles } from "./roles.ts";
+import { isOpen, type Window } from "./window.ts";
+
+/** What the service does next. Pure: all that it has watched, and the time, arrive as arguments. */
+
+/** What the last scan shows, worked out once, since the policy is asked far more often. */
+export interface Condition {
+  /** Drained and demoted brokers count as excluded here. */
+  readonly snapshot: Snapshot;
+  /** Down, and named in a replica list. */
+  readonly gone: readonly BrokerId[];
+  /** Those of them that have a replica which can be copied from elsewhere. */
+  readonly healable: readonly BrokerId[];
+  readonly full: readonly BrokerId[];
+  readonly offline?: Finding;
+  readonly moving: boolean;
+  readonly underReplicated: boolean;
+}
+
+export interface Situation {
+  readonly condition: Condition;
+  readonly settings: Settings;
+  readonly roles: Roles;
+  readonly goneForMs: Readonly<Record<string, number>>;
+  /** Since a broker that holds replicas last came back. */
+  readonly sinceReturnMs: number;
+  readonly imbalances: readonly (Imbalance & { readonly lastedMs: number })[];
+  /** How long an imbalance must last. */
+  readonly unevenForMs: number;
+  readonly window?: Window;
+  readonly wallMs: number;
+  readonly running?: Operation;
+  /** Not to be tried now, after a failure or a cancel. */
+  readonly heldBack: readonly TaskKind[];
+}
+
+export type Action =
+  | { readonly kind: "wait" }
+  | { readonly kind: "stop"; readonly reason: string }
+  /** "displace" stops the running task for this one, and "join" adds brokers to the running fill. */
+  | { readonly kind: "start" | "displace" | "join"; readonly task: OwnTask };
+
+export interface Decision {
+  readonly action: Action;
+  /** What it sees and does not act on. */
+  readonly findings: readonly Finding[];
+}
+
+interface Need {
+  readonly task?: OwnTask;
+  readonly findings: readonly Finding[];
+}
+
+const RANKS: Readonly<Record<TaskKind, number>> = { heal: 2, fill: 1, relieve: 1, balance: 0 };
+/** Of `unevenForMs`: the wait after a broker's return, in case the next one is about to restart. */
+const AFTER_RETURN_FRACTION = 0.2;
+const NO_NEED: Need = { findings: [] };
+const WAIT: Action = { kind: "wait" };
+
+export function conditionOf(snapshot: Snapshot, { maxDiskLoad }: Settings): Condition {
+  const down = snapshot.brokers.filter(({ live }) => !live).map(({ id }) => id);
+  const [bytes, gone, healable] = [new Tally<BrokerId>(), new Set<BrokerId>(), new Set<BrokerId>()];
+  for (const partition of snapshot.partitions) {
+    for (const id of holdersOf(partition)) {
+      bytes.add(id, partition.sizeBytes ?? 0);
+      if (!down.includes(id)) continue;
+      gone.add(id);
+      if (partition.leader !== null && partition.replicas.includes(id)) healable.add(id);
+    }
+  }
+  const isFull = ({ id, live, diskBytes = Infinity, otherBytes = 0 }: Broker): boolean =>
+    live && bytes.of(id) + otherBytes > maxDiskLoad * diskBytes;
+  const offline = snapshot.partitions.filter(({ topic, leader }) => leader === null && !isOwnTopic(topic));
+  return {
+    snapshot,
+    gone: down.filter((id) => gone.has(id)),
+    healable: down.filter((id) => healable.has(id)),
+    full: snapshot.brokers.filter(isFull).map(({ id }) => id),
+    offline: gone.size > 0 && offline.length > 0 ? offlineFinding(offline) : undefined,
+    moving: snapshot.partitions.some(isMoving),
+    underReplicated: snapshot.partitions.some(({ replicas, isr }) => isr.length < replicas.length),
+  };
+}
+
+/** Why loads say nothing about balance just now, if they do not. */
+export function unsteadiness({ gone, moving, underReplicated }: Condition): string | undefined {
+  if (gone.length > 0) return "a broker is down";
+  if (moving) return "partitions are being moved";
+  return underReplicated ? "some replicas are out of sync" : undefined;
+}
+
+export function decide(situation: Situation): Decision {
+  const { settings, running, heldBack } = situation;
+  if (!settings.enabled) {
+    const stops = running?.task && !running.cancelRequested;
+    return { action: stops ? { kind: "stop", reason: "self-balancing was switched off" } : WAIT, findings: [] };
+  }
+
+  const needs = [healing(situation), filling(situation), relief(situation), balancing(situation)];
+  const findings = needs.flatMap(({ findings }) => findings);
+  const tasks = needs.flatMap(({ task }) => (task && !heldBack.includes(task.kind) ? task : []));
+  const [task] = tasks;
+  if (!running) return { action: task ? { kind: "start", task } : WAIT, findings };
+  if (!running.task || running.paused) {
+    // A person's operation is never stopped, and a pause is a wish that nothing moves.
+    const message = task && `The ${taskPhrase(task)} waits for the ${operationPhrase(running)} to end.`;
+    findings.push(...(message && task.kind !== running.task?.kind ? [{ code: "TASK_WAITS", message }] : []));
+  }
+  if (!running.task || running.cancelRequested) return { action: WAIT, findings };
+
+  const reason = reasonToStop(situation, running, running.task);
+  if (reason) return { action: { kind: "stop", reason }, findings };
+  if (running.paused) return { action: WAIT, findings };
+  if (task && RANKS[task.kind] > RANKS[running.task.kind]) return { action: { kind: "displace", task }, findings };
+  const fill = running.task.kind === "fill" ? tasks.find(({ kind }) => kind === "fill") : undefined;
+  const joins = fill && without(fill.brokerIds, running.task.brokerIds).length > 0;
+  return { action: joins ? { kind: "join", task: fill } : WAIT, findings };
+}
+
+function reasonToStop(
+  { condition, settings, window, wallMs }: Situation,
+  { rounds }: Operation,
+  { kind, brokerIds }: OwnTask,
+): string | undefined {
+  const idsOf = (isSo: (broker: Broker) => unknown): BrokerId[] =>
+    condition.snapshot.brokers.filter(isSo).map(({ id }) => id);
+  const closed = idsOf(({ id, excluded }) => excluded && rounds.at(-1)?.some((move) => addedBy(move).includes(id)));
+  if (closed.length > 0) return `${brokersPhrase(closed)} may no longer be given replicas`;
+  if (kind === "heal") {
+    const back = idsOf(({ id, live }) => live && brokerIds.includes(id));
+    if (back.length > 0) return `${brokersPhrase(back)} came back`;
+    return settings.brokerFailureThresholdMs < 0 ? "healing was switched off" : undefined;
+  }
+  if (kind !== "balance") return undefined;
+  if (settings.unevenLoadTrigger !== "ANY_UNEVEN_LOAD") return "the trigger is no longer ANY_UNEVEN_LOAD";
+  if (condition.gone.length > 0) return `${brokersPhrase(condition.gone)} went down`;
+  return window && !isOpen(window, wallMs) ? `the window ${window.text} has closed` : undefined;
+}
+
+function healing({ condition, settings, goneForMs }: Situation): Need {
+  const { gone, healable, offline, snapshot } = condition;
+  const thresholdMs = settings.brokerFailureThresholdMs;
+  if (gone.length === 0) return NO_NEED;
+  const findings = offline ? [offline] : [];
+  const outage = outageOf(snapshot.brokers, gone);
+  if (outage) return { findings: [outage, ...findings] };
+
+  const overdue = healable.filter((id) => thresholdMs >= 0 && (goneForMs[id] ?? 0) >= thresholdMs);
+  const awaited = without(healable, overdue);
+  const threshold = `${SETTING_PREFIX}heal.broker.failure.threshold.ms`;
+  if (awaited.length > 0) {
+    const then =
+      thresholdMs < 0
+        ? `Nothing will be rebuilt, since ${threshold} is -1.`
+        : `Replicas are rebuilt elsewhere once a broker has been gone for ${formatDuration(thresholdMs)}.`;
+    findings.unshift({ code: "BROKER_DOWN", message: `${brokersThat(awaited, "is", "are")} down. ${then}` });
+  }
+  if (overdue.length === 0) return { findings };
+  const reason = `${brokersThat(overdue, "has", "have")} been gone for more than ${formatDuration(thresholdMs)}.`;
+  return { task: { kind: "heal", brokerIds: overdue, reason }, findings };
+}
+
+/** So much is more likely cut off than lost, and copying all of it would burden the brokers that are left. */
+function outageOf(brokers: readonly Broker[], gone: readonly BrokerId[]): Finding | undefined {
+  const counted = brokers.filter(({ id, live }) => live || gone.includes(id));
+  const lostRacks = [...groupBy(counted, ({ rack }) => rack)].flatMap(([rack, members]) =>
+    rack !== undefined && members.every(({ live }) => !live) ? rack : [],
+  );
+  const next = "Bring them back. If they are lost for good, add brokers and remove these with kafka-remove-brokers.";
+  const down = `${brokersThat(gone, "is", "are")} down`;
+  if (lostRacks.length > 0) {
+    const racks = `${lostRacks.length === 1 ? "rack" : "racks"} ${listed(lostRacks)}`;
+    return { code: "RACK_DOWN", message: `${down}, which leaves none in ${racks}, so nothing is healed.`, next };
+  }
+  if (3 * gone.length <= counted.length) return undefined;
+  return { code: "MANY_DOWN", message: `${down}, more than a third of ${counted.length}, so nothing is healed.`, next };
+}
+
+function filling(situation: Situation): Need {
+  const { condition, roles } = situation;
+  const open = condition.snapshot.brokers.filter(({ live, cordoned }) => live && !cordoned);
+  const drained = open.filter(({ id }) => roles[id] === "drained").map(({ id }) => id);
+  const findings = (drained.length > 0 ? [drained] : []).map((ids) => ({
+    code: "BROKER_DRAINED",
+    message: `${brokersThat(ids, "was", "were")} emptied by somebody, and will not be refilled.`,
+    next: `To fill ${ids.length === 1 ? "it" : "them"}: kafka-rebalance-cluster --rebalance --fill ${ids}`,
+  }));
+  const brokerIds = open.filter(({ id, excluded }) => roles[id] === "new" && !excluded).map(({ id }) => id);
+  if (brokerIds.length === 0) return { findings };
+  const reason = `${brokersThat(brokerIds, "has", "have")} joined with less than a fair share.`;
+  const need = onceCalm(situation, { kind: "fill", brokerIds, reason });
+  return { ...need, findings: [...findings, ...need.findings] };
+}
+
+function relief(situation: Situation): Need {
+  const { condition, settings } = situation;
+  if (condition.full.length === 0) return NO_NEED;
+  const reason = `${brokersThat(condition.full, "is", "are")} past disk.max.load (${settings.maxDiskLoad}).`;
+  return onceCalm(situation, { kind: "relieve", brokerIds: condition.full, reason });
+}
+
+/** A broker that stays down must not hold these up for good, so only a recent loss or return does. */
+function onceCalm({ condition, goneForMs, sinceReturnMs, unevenForMs, running }: Situation, task: OwnTask): Need {
+  const waits = (why: string, details?: readonly string[]): Need => ({
+    findings: running ? [] : [{ code: "TASK_WAITS", message: `The ${taskPhrase(task)} waits: ${why}.`, details }],
+  });
+  const isRestarting =
+    condition.gone.some((id) => (goneForMs[id] ?? 0) < unevenForMs) ||
+    sinceReturnMs < AFTER_RETURN_FRACTION * unevenForMs;
+  if (isRestarting) return waits("brokers seem to be restarting");
+  if (outageOf(condition.snapshot.brokers, condition.gone)) return waits("too many brokers are down");
+  if (condition.moving && !running)
+    return waits("something else is moving partitions", linesByTopic(condition.snapshot.partitions.filter(isMoving)));
+  return { task, findings: [] };
+}
+
+function balancing({ condition, settings, imbalances, unevenForMs, window, wallMs, running }: Situation): Need {
+  if (settings.unevenLoadTrigger !== "ANY_UNEVEN_LOAD" || imbalances.length === 0 || running) return NO_NEED;
+  const waits = (until: string): Need => ({
+    findings: [
+      { code: "UNEVEN_LOAD", message: `The load is uneven. ${until}`, details: imbalances.map(imbalancePhrase) },
+    ],
+  });
+  const why = unsteadiness(condition);
+  if (why) return waits(`It is not levelled while ${why}.`);
+  const lasting = imbalances.find(({ lastedMs }) => lastedMs >= unevenForMs);
+  if (!lasting) return waits(`It is levelled once that has lasted ${formatDuration(unevenForMs)} (--uneven-for).`);
+  if (window && !isOpen(window, wallMs)) return waits(`It is levelled within ${window.text} (--window).`);
+  const reason = `The load has been uneven for ${formatDuration(unevenForMs)} or more: ${imbalancePhrase(lasting)}.`;
+  return { task: { kind: "balance", brokerIds: [], reason }, findings: [] };
+}

@@ -1,0 +1,46 @@
+import { STATE_TOPIC } from "../model/partition.ts";
+import { settingsInForce } from "../model/setting-layers.ts";
+import type { Settings } from "../model/settings.ts";
+import type { Environment } from "../operations/environment.ts";
+import type { State } from "../state/records.ts";
+import { StateLog } from "../state/state-log.ts";
+import type { EventLog } from "./event-log.ts";
+import type { ServiceOptions } from "./options.ts";
+import { Watch } from "./watch.ts";
+
+/** What the parts of one service share. */
+export class Post {
+  readonly log: StateLog;
+  readonly watch: Watch;
+  private merged: { live: State["settings"]; settings: Settings } | undefined;
+
+  constructor(
+    readonly env: Environment,
+    readonly events: EventLog,
+    readonly options: ServiceOptions,
+  ) {
+    this.log = new StateLog(env.cluster.openLog(STATE_TOPIC), env.clock);
+    this.watch = new Watch(env, options);
+  }
+
+  get state(): State {
+    return this.log.state;
+  }
+
+  /** The same object for as long as nothing changes them. */
+  get settings(): Settings {
+    const live = this.state.settings;
+    if (this.merged?.live !== live)
+      this.merged = { live, settings: settingsInForce({ file: this.options.file, live }).settings };
+    return this.merged.settings;
+  }
+
+  get leads(): boolean {
+    return this.state.lease?.holder.id === this.env.self.id;
+  }
+
+  /** Whether another service leads. */
+  get standsBy(): boolean {
+    return !this.options.dryRun && !this.leads && this.state.lease?.holder.service === true;
+  }
+}

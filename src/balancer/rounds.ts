@@ -1,0 +1,95 @@
+import { STATE_TOPIC } from "../model/partition.ts";
+import type { Settings } from "../model/settings.ts";
+import { readyStateTopic } from "../operations/own-topics.ts";
+import { Site } from "../plan/site.ts";
+import { summarizePlan } from "../plan/summary.ts";
+import { runningOperation } from "../state/fold.ts";
+import type { Post } from "./post.ts";
+import type { Sampler } from "./sampler.ts";
+import type { Steward } from "./steward.ts";
+import { SAMPLES_KEPT } from "./traffic-history.ts";
+import type { Sight } from "./watch.ts";
+
+const SCAN_EVERY_MS = { least: 1000, most: 60_000 };
+
+/**
+ * Keeps the service's picture of the cluster fresh. Most rounds cost one small request: the partitions are read only
+ * when a sample is due, when something has changed, or before a task begins.
+ */
+export class Rounds {
+  /** Whether the state topic exists, so that a lease can be claimed. */
+  isReady = false;
+  private hasRead = false;
+  private scanned: { brokers: string; marks: string; settings: Settings } | undefined;
+  private sampleDueAtMs = 0;
+  private keptAsLeader = false;
+
+  constructor(
+    private readonly post: Post,
+    private readonly sampler: Sampler,
+    private readonly steward: Steward,
+  ) {}
+
+  /** Takes up what the last service knew. */
+  async readState(): Promise<void> {
+    const { log, watch } = this.post;
+    const { service } = await log.refresh();
+    if (this.hasRead) return;
+    this.hasRead = true;
+    [watch.roles, watch.goneForMs] = [service?.roles ?? {}, { ...service?.goneForMs }];
+  }
+
+  async round(): Promise<void> {
+    const { post, sampler, steward } = this;
+    if (!this.hasRead) await this.readState();
+    const brokers = String(await post.watch.glance());
+    const { state, settings, env, options } = post;
+    if (post.standsBy && state.service) post.watch.roles = state.service.roles;
+    steward.noteEnding();
+
+    const marks = `${state.excluded} ${state.cordonsAsked} ${state.demoted} ${runningOperation(state)?.id}`;
+    const last = this.scanned;
+    if (last && last.brokers !== brokers) steward.setbacks.retryAfterChangeOf("brokers");
+    if (last && last.settings !== settings) steward.setbacks.retryAfterChangeOf("settings");
+    const nowMs = env.clock.monotonicMs();
+    const isSampleDue = nowMs >= this.sampleDueAtMs;
+    const hasChanged = last?.brokers !== brokers || last.marks !== marks || last.settings !== settings;
+    const everyMs = Math.min(SCAN_EVERY_MS.most, Math.max(SCAN_EVERY_MS.least, options.unevenForMs / SAMPLES_KEPT));
+    // The first reading waits for the next round, so that nothing delays the first decision.
+    const sample = isSampleDue && last ? await sampler.sample() : undefined;
+    if (isSampleDue && last) this.sampleDueAtMs = nowMs + everyMs;
+
+    let sight = post.watch.sight;
+    const isFresh = !sight || hasChanged || isSampleDue;
+    if (!sight || isFresh) {
+      this.scanned = undefined;
+      sight = await this.scan();
+      if (await sampler.restore(sight)) sight = await this.scan();
+      if (!options.dryRun) await this.readyStateTopic(sight);
+      this.scanned = { brokers, marks, settings };
+    }
+    const keeps = post.leads && settings.enabled;
+    if (keeps && (sample || !this.keptAsLeader)) await sampler.keep(sample, sight);
+    this.keptAsLeader = keeps;
+    await steward.act(sight, isFresh ? undefined : () => this.scan());
+  }
+
+  private scan(): Promise<Sight> {
+    return this.post.watch.scan(this.post.state, this.post.settings);
+  }
+
+  /** A state topic that has lost its replicas is moved only once the brokers have had time to restart. */
+  private async readyStateTopic({ condition }: Sight): Promise<void> {
+    const { env, watch, settings, options } = this.post;
+    const { snapshot, gone } = condition;
+    const partition = snapshot.partitions.find(({ topic }) => topic === STATE_TOPIC);
+    const lost = gone.filter((id) => partition?.replicas.includes(id));
+    const isLost = lost.length > 0 && lost.every((id) => (watch.goneForMs[id] ?? 0) >= options.unevenForMs / 5);
+    if (!partition || (isLost && partition.leader !== null && !this.post.standsBy)) {
+      const site = new Site(snapshot, watch.planningOptions(settings));
+      const { brokers } = summarizePlan({ site, moves: [], targets: new Map() }, settings.throttleBytesPerSec);
+      await readyStateTopic(env, site, brokers);
+    }
+    this.isReady = true;
+  }
+}

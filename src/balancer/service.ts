@@ -1,0 +1,181 @@
+import type { Balancer, BalancerView, Task } from "../model/balancer.ts";
+import { deadline } from "../model/clock.ts";
+import { type Finding, OperatorError } from "../model/errors.ts";
+import type { BrokerId } from "../model/partition.ts";
+import { type SettingChanges, settingsInForce } from "../model/setting-layers.ts";
+import { operationPhrase } from "../model/words.ts";
+import type { Environment } from "../operations/environment.ts";
+import { excludeBrokers, includeBrokers } from "../operations/exclusions.ts";
+import { alterLiveSettings } from "../operations/live-settings.ts";
+import { proposeRun } from "../operations/propose.ts";
+import type { MoveRequest } from "../operations/request.ts";
+import { handOver } from "../operations/run.ts";
+import { operationStatusOf } from "../operations/status.ts";
+import { runningOperation } from "../state/fold.ts";
+import { historyOf } from "../state/history.ts";
+import { exclusionsOf } from "../state/marks.ts";
+import type { PastOperation } from "../state/records.ts";
+import { Bulletin } from "./bulletin.ts";
+import type { EventLog } from "./event-log.ts";
+import { Leadership } from "./leadership.ts";
+import type { ServiceOptions } from "./options.ts";
+import { Post } from "./post.ts";
+import { Rounds } from "./rounds.ts";
+import { Sampler } from "./sampler.ts";
+import { Steward } from "./steward.ts";
+import { Trouble } from "./trouble.ts";
+
+const TURN_EVERY_MS = 1000;
+const ROUND_EVERY_MS = 2000;
+/** The live settings decide what the first line says, but a silent cluster must not keep it back for long. */
+const FIRST_LINE_WITHIN_MS = 3000;
+/** Far longer than the largest plan and the slowest broker take. */
+const STUCK_AFTER_MS = 900_000;
+
+/**
+ * The self-balancing service: two loops that meet in the state log. Rounds watch the cluster and submit tasks. Turns
+ * hold the lease and carry out what is submitted, so a slow scan or plan delays no command.
+ */
+export class Service implements Balancer {
+  private readonly post: Post;
+  private readonly leadership: Leadership;
+  private readonly rounds: Rounds;
+  private readonly bulletin: Bulletin;
+  private readonly watching: Trouble;
+  private readonly leading: Trouble;
+  private readonly ended = new AbortController();
+  private readonly lastPassAtMs = new Map<Trouble, number>();
+
+  constructor(env: Environment, events: EventLog, options: ServiceOptions) {
+    this.post = new Post({ ...env, signal: AbortSignal.any([env.signal, this.ended.signal]) }, events, options);
+    this.leadership = new Leadership(this.post);
+    const [sampler, steward] = [new Sampler(this.post), new Steward(this.post, this.leadership)];
+    this.rounds = new Rounds(this.post, sampler, steward);
+    this.bulletin = new Bulletin(this.post, steward, sampler);
+    this.watching = new Trouble(env.clock, events, "Watching the cluster");
+    this.leading = new Trouble(env.clock, events, "The state topic");
+  }
+
+  /** Writes the first line. Whatever goes wrong here goes wrong again in the first round, which reports it. */
+  async announce(): Promise<void> {
+    const { clock, signal } = this.post.env;
+    const timeout = deadline(clock, FIRST_LINE_WITHIN_MS, signal);
+    await Promise.race([
+      this.rounds.readState().catch(() => undefined),
+      clock.sleep(FIRST_LINE_WITHIN_MS, timeout.signal),
+    ]);
+    timeout.clear();
+    this.bulletin.announce();
+  }
+
+  /** Until told to stop. Only a bug ends it otherwise. */
+  async run(): Promise<void> {
+    const loops = [
+      this.repeat(this.watching, ROUND_EVERY_MS, () => this.rounds.round()),
+      this.repeat(this.leading, TURN_EVERY_MS, () => this.turn()).finally(() => this.resign()),
+    ];
+    for (const outcome of await Promise.allSettled(loops)) if (outcome.status === "rejected") throw outcome.reason;
+  }
+
+  view(): BalancerView {
+    const { state, watch, options, leads, env } = this.post;
+    const isStuck = [...this.lastPassAtMs.values()].some((atMs) => env.clock.monotonicMs() - atMs > STUCK_AFTER_MS);
+    return {
+      ...this.bulletin.report,
+      clusterId: watch.clusterId,
+      leads,
+      dryRun: options.dryRun,
+      alive: !env.signal.aborted && !isStuck,
+      checkedAt: watch.sight?.at,
+      brokers: watch.sight?.brokers ?? [],
+      balance: watch.sight?.balance,
+      running: runningOperation(state) && operationStatusOf(state),
+      tasks: historyOf(state).map(taskOf),
+      removals: Object.values(state.removals),
+      exclusions: exclusionsOf(state),
+      settings: settingsInForce({ file: options.file, live: state.settings }).inForce,
+    };
+  }
+
+  removeBrokers(leaving: readonly BrokerId[], { shutDown }: { shutDown: boolean }): Promise<void> {
+    const { env, watch, settings, options } = this.post;
+    const { facts, maxMovesPerBroker, deadAfterMs } = options;
+    const request: MoveRequest = {
+      planning: { ...watch.planningOptions(settings), leaving },
+      facts,
+      maxMovesPerBroker,
+      deadAfterMs,
+      shutdown: shutDown ? "operator" : "none",
+    };
+    return this.change(async () => handOver(env, request, await proposeRun(env, request)));
+  }
+
+  exclude(ids: readonly BrokerId[], reason: string): Promise<void> {
+    return this.change(() => excludeBrokers(this.post.env, ids, reason, { settings: this.post.settings }));
+  }
+
+  include(ids: readonly BrokerId[]): Promise<void> {
+    return this.change(() => includeBrokers(this.post.env, ids));
+  }
+
+  alterSettings(changes: SettingChanges): Promise<void> {
+    const { env, log, settings } = this.post;
+    return this.change(() => alterLiveSettings(env, log, changes, settings));
+  }
+
+  private async change(request: () => Promise<unknown>): Promise<void> {
+    if (this.post.options.dryRun) {
+      throw new OperatorError({
+        code: "DRY_RUN",
+        message: "This service runs with --dry-run, and changes nothing.",
+        next: "Start it again without that flag.",
+      });
+    }
+    await request();
+    await this.post.log.refresh();
+    this.bulletin.update(this.error);
+  }
+
+  private get error(): Finding | undefined {
+    return this.watching.finding ?? this.leading.finding;
+  }
+
+  private async turn(): Promise<void> {
+    const { log, watch, options } = this.post;
+    if (!watch.sight) return;
+    await log.refresh();
+    if (options.dryRun || !this.rounds.isReady) return;
+    await this.leadership.turn(watch.sight);
+    await this.bulletin.publish({ stopped: false });
+  }
+
+  private async resign(): Promise<void> {
+    const { options, events } = this.post;
+    const lastWords = (): Promise<unknown> =>
+      this.leading.attempt(() => this.bulletin.publish({ stopped: true }), this.ended.signal);
+    await this.leadership.resign(this.rounds.isReady && !options.dryRun ? lastWords : undefined);
+    const running = options.dryRun || this.post.standsBy ? undefined : runningOperation(this.post.state);
+    const rest = running ? ` The next service to lead carries on with the ${operationPhrase(running)}.` : "";
+    events.event("info", { code: "STOPPED", message: `Stopped.${rest}` });
+  }
+
+  private async repeat(trouble: Trouble, everyMs: number, pass: () => Promise<void>): Promise<void> {
+    const { clock, signal } = this.post.env;
+    try {
+      while (!signal.aborted) {
+        this.lastPassAtMs.set(trouble, clock.monotonicMs());
+        const retryMs = await trouble.attempt(pass, signal);
+        this.bulletin.update(this.error);
+        await clock.sleep(retryMs ?? everyMs, signal);
+      }
+    } finally {
+      this.ended.abort();
+    }
+  }
+}
+
+function taskOf(operation: PastOperation): Task {
+  const { brokerIds, task, variant, ...rest } = operation;
+  const reason = `An operator asked for the ${operationPhrase(operation)}.`;
+  return { ...rest, ...(task ?? { kind: brokerIds.length > 0 ? "remove" : "other", brokerIds, reason }) };
+}

@@ -1,0 +1,191 @@
+import { unique } from "../model/collections.ts";
+import { type Finding, isRetriable, OperatorError } from "../model/errors.ts";
+import { isRunningPhase, type OwnTask } from "../model/operation.ts";
+import { partitionName } from "../model/partition.ts";
+import type { PlanSummary } from "../model/plan.ts";
+import type { Snapshot } from "../model/snapshot.ts";
+import { formatBytes, formatRate } from "../model/units.ts";
+import { brokersPhrase, counted, operationPhrase, taskPhrase } from "../model/words.ts";
+import { asIfCancelled } from "../operations/make-way.ts";
+import { PHASE_WORDS } from "../report/status-text.ts";
+import { runningOperation } from "../state/fold.ts";
+import { restingPartitions } from "../state/history.ts";
+import type { Operation } from "../state/records.ts";
+import type { Leadership } from "./leadership.ts";
+import { type Decision, decide } from "./policy.ts";
+import type { Post } from "./post.ts";
+import { withFilled } from "./roles.ts";
+import { Setbacks } from "./setbacks.ts";
+import { isNothingToDo, planTask, type TaskPlan } from "./task-plan.ts";
+import { SAMPLES_KEPT } from "./traffic-history.ts";
+import type { Sight } from "./watch.ts";
+
+/** Brokers may show the old replica lists for a moment after an operation. */
+const AFTER_OPERATION_MS = 5000;
+/** Whoever has cancelled an operation is likely to follow it with another. */
+const AFTER_CANCEL_MS = 30_000;
+
+/** Puts the policy's decisions into effect, as requests that the lease holder carries out like anyone's. */
+export class Steward {
+  readonly setbacks: Setbacks;
+  /** Undefined until the first decision. */
+  findings: readonly Finding[] | undefined;
+  private endedId: string | undefined;
+  private stoppedId: string | undefined;
+  private quietUntilMs = 0;
+
+  constructor(
+    private readonly post: Post,
+    private readonly leadership: Leadership,
+  ) {
+    this.setbacks = new Setbacks(post.env.clock);
+  }
+
+  /** Draws the lessons of the last operation, once. */
+  noteEnding(): void {
+    const { state, env, watch, events } = this.post;
+    const { operation } = state;
+    if (!operation || isRunningPhase(operation.phase) || operation.id === this.endedId) return;
+    this.endedId = operation.id;
+    const { id, task, phase, error, cancelReason, updatedAt } = operation;
+    // Only of one that ended before this service began is the age taken from another machine's clock.
+    const agoMs = watch.sight ? 0 : Math.max(0, env.clock.wallMs() - Date.parse(updatedAt));
+    const quietMs = phase === "cancelled" && id !== this.stoppedId ? AFTER_CANCEL_MS : AFTER_OPERATION_MS;
+    this.quietUntilMs = env.clock.monotonicMs() + quietMs - agoMs;
+    if (watch.sight) {
+      const why = error ?? (phase === "cancelled" && cancelReason ? `The reason: ${cancelReason}.` : "");
+      const message = `The ${operationPhrase(operation)} has ended: ${PHASE_WORDS[phase]}. ${why}`.trim();
+      events.event(phase === "failed" ? "error" : "info", { code: "OPERATION_ENDED", message }, { id, phase });
+    }
+    if (!task) return;
+    if (phase === "failed") this.setbacks.fail(task, "failed", [{ code: "FAILED", message: error ?? "" }], agoMs);
+    else if (phase !== "cancelled") this.finish(task);
+    else if (cancelReason === undefined) this.setbacks.cancel(task, agoMs);
+  }
+
+  /** `rescan` is given where the sight is from an earlier round, and so too old to move anything by. */
+  async act(sight: Sight, rescan: (() => Promise<Sight>) | undefined): Promise<void> {
+    const { post } = this;
+    const { action, findings } = this.decide(sight);
+    this.findings = findings;
+    if (action.kind === "wait" || !(post.leads || post.options.dryRun)) return;
+    const { operation } = post.state;
+    const running = runningOperation(post.state);
+    if (running ? post.options.dryRun : post.env.clock.monotonicMs() < this.quietUntilMs) return;
+    // One that has ended during this round is noted in the next.
+    if (!running && operation?.id !== this.endedId) return;
+    if (action.kind !== "stop" && rescan) return this.act(await rescan(), undefined);
+
+    if (action.kind === "stop") return running && this.stop(running, action.reason);
+    const { task } = action;
+    try {
+      if (!running) await this.start(task, sight);
+      else if (action.kind === "join") await this.join(task, running);
+      else {
+        // Nothing is stopped for a task that could not run.
+        await this.plan(task, sight, asIfCancelled(sight.condition.snapshot, running));
+        await this.stop(running, `the ${taskPhrase(task)} comes first`);
+      }
+    } catch (error) {
+      if (!(error instanceof OperatorError) || isRetriable(error)) throw error;
+      const hasSome = (id: number): boolean => sight.snapshot.partitions.some(({ replicas }) => replicas.includes(id));
+      if (task.kind === "fill" && isNothingToDo(error) && task.brokerIds.every(hasSome)) this.finish(task);
+      else this.setbacks.fail(task, "is not possible now", error.findings);
+    }
+  }
+
+  private decide({ condition, imbalances }: Sight): Decision {
+    const { settings, watch, options, env, state } = this.post;
+    return decide({
+      condition,
+      settings,
+      roles: watch.roles,
+      goneForMs: watch.goneForMs,
+      sinceReturnMs: watch.sinceReturnMs,
+      imbalances,
+      unevenForMs: options.unevenForMs,
+      window: options.window,
+      wallMs: env.clock.wallMs(),
+      running: runningOperation(state),
+      heldBack: this.setbacks.kinds,
+    });
+  }
+
+  private finish({ kind, brokerIds }: OwnTask): void {
+    this.setbacks.succeed(kind);
+    if (kind === "fill") this.post.watch.roles = withFilled(this.post.watch.roles, brokerIds);
+  }
+
+  private async start(task: OwnTask, sight: Sight): Promise<void> {
+    const { post } = this;
+    const [lastId, settings] = [post.state.operation?.id, post.settings];
+    const { summary, submission, warnings } = await this.plan(task, sight);
+    if (post.options.dryRun) {
+      const message = `Dry run: would begin the ${taskPhrase(task)}. ${task.reason}`;
+      return this.setbacks.pretend(task, { code: "WOULD_BEGIN", message, details: [sizePhrase(summary)] });
+    }
+    // Planning takes a while on a large cluster.
+    await post.log.refresh();
+    if (!post.leads || post.state.operation?.id !== lastId || post.settings !== settings) return;
+    const { operation } = await post.log.request({ type: "submit", operation: submission });
+    if (operation?.id !== submission.id) return;
+    post.events.event(
+      "info",
+      { code: "TASK_BEGUN", message: `Beginning the ${taskPhrase(task)}. ${task.reason} ${sizePhrase(summary)}` },
+      { id: submission.id, task: task.kind, broker_ids: task.brokerIds },
+    );
+    for (const finding of warnings) post.events.warn(finding);
+  }
+
+  /** What has begun goes on, and the rest is planned again for all of the new brokers. */
+  private join(arrivals: OwnTask, { id }: Operation): Promise<void> {
+    const { post } = this;
+    return this.leadership.amend(async (journal) => {
+      const sight = await post.watch.scan(post.state, post.settings);
+      const running = runningOperation(journal.state);
+      if (running?.id !== id || !running.task) return;
+      const task = { ...arrivals, brokerIds: unique([...running.task.brokerIds, ...arrivals.brokerIds]) };
+      const started = new Set(running.started);
+      const kept = running.rounds.at(-1)?.filter((move) => started.has(partitionName(move))) ?? [];
+      const { summary } = await this.plan(arrivals, sight, sight.condition.snapshot, started);
+      await journal.write({ type: "planned", moves: [...kept, ...summary.moves], task });
+      post.events.event(
+        "info",
+        {
+          code: "TASK_JOINED",
+          message: `The filling now takes in ${brokersPhrase(task.brokerIds)}. ${sizePhrase(summary)}`,
+        },
+        { id, task: task.kind, broker_ids: task.brokerIds },
+      );
+    });
+  }
+
+  private async stop(running: Operation, reason: string): Promise<void> {
+    this.stoppedId = running.id;
+    await this.post.log.request({ type: "cancel", operationId: running.id, reason });
+    const message = `Stopping the ${operationPhrase(running)}: ${reason}.`;
+    this.post.events.event("info", { code: "TASK_STOPPING", message }, { id: running.id });
+  }
+
+  private plan(
+    task: OwnTask,
+    sight: Sight,
+    snapshot: Snapshot = sight.condition.snapshot,
+    pinned: ReadonlySet<string> = new Set(),
+  ): Promise<TaskPlan> {
+    const { env, state, watch, settings, options } = this.post;
+    return planTask(env, {
+      task,
+      sight,
+      snapshot: watch.traffic.onto(snapshot, SAMPLES_KEPT),
+      planning: watch.planningOptions(settings),
+      pinned:
+        task.kind === "balance" ? new Set([...restingPartitions(state, env.clock.wallMs()), ...watch.moved]) : pinned,
+      options,
+    });
+  }
+}
+
+function sizePhrase({ moves, bytesToCopy, throttleBytesPerSec }: PlanSummary): string {
+  return `${counted(moves.length, "partition")} to move, ${formatBytes(bytesToCopy)} to copy at ${formatRate(throttleBytesPerSec)} per broker.`;
+}

@@ -1,0 +1,128 @@
+import { randomUUID } from "node:crypto";
+import { without } from "../model/collections.ts";
+import { type Finding, OperatorError } from "../model/errors.ts";
+import type { OwnTask } from "../model/operation.ts";
+import { isOwnTopic, partitionName } from "../model/partition.ts";
+import type { PlanSummary } from "../model/plan.ts";
+import type { Partition, Snapshot } from "../model/snapshot.ts";
+import { counted, linesByTopic } from "../model/words.ts";
+import type { Environment } from "../operations/environment.ts";
+import { proposeFor } from "../operations/propose.ts";
+import type { MoveRequest } from "../operations/request.ts";
+import { termsOf } from "../operations/terms.ts";
+import { factorObstacles } from "../plan/obstacles.ts";
+import { type PlanOptions, Site } from "../plan/site.ts";
+import type { Submission } from "../state/records.ts";
+import { isWorthwhile, negligibleGoals } from "./imbalance.ts";
+import type { ServiceOptions } from "./options.ts";
+import type { Sight } from "./watch.ts";
+
+/** A relieved disk ends this far below the limit, and so do those that take its data, or they would soon pass it back. */
+const RELIEF_HEADROOM = 0.03;
+/** So wide a band that only the limit asks for moves. */
+const RELIEF_TOLERANCE_PERCENT = 100;
+
+export interface Brief {
+  readonly task: OwnTask;
+  readonly sight: Sight;
+  /** The sight's, with the traffic to plan by. */
+  readonly snapshot: Snapshot;
+  readonly planning: PlanOptions;
+  /** The partitions that stay where they are, by name. */
+  readonly pinned: ReadonlySet<string>;
+  readonly options: ServiceOptions;
+}
+
+export interface TaskPlan {
+  readonly summary: PlanSummary;
+  readonly submission: Submission;
+  readonly warnings: readonly Finding[];
+}
+
+const NOTHING_HELPS: Finding = { code: "NO_USEFUL_MOVE", message: "No move that is allowed would help enough." };
+
+/**
+ * Plans one of the service's own tasks. It is submitted as a saved plan that removes nobody, so no broker is excluded
+ * or cordoned for it, and whatever it leaves undone is the next decision's. Throws where no plan helps.
+ */
+export async function planTask(env: Environment, brief: Brief): Promise<TaskPlan> {
+  const { task, sight, options } = brief;
+  const planning = { ...brief.planning, ...aimOf(brief) };
+  const { snapshot, warnings } =
+    task.kind === "heal" ? withoutTooWide(brief.snapshot, planning) : { ...brief, warnings: [] };
+  const { facts, maxMovesPerBroker, deadAfterMs } = options;
+  const request: MoveRequest = { planning, facts, maxMovesPerBroker, deadAfterMs, shutdown: "none" };
+  // The brief's settings are those in force, and a relief lowers one of them.
+  const survey = { snapshot: { ...snapshot, liveSettings: undefined }, warnings };
+  const proposal = await proposeFor(env, survey, request);
+  const { summary } = proposal;
+
+  const helps =
+    summary.moves.length > 0 &&
+    (task.kind !== "balance" || (summary.balance && isWorthwhile(summary.balance, sight.imbalances)));
+  if (!helps) {
+    const causes = proposal.warnings.filter(({ code }) => code === "BAND_OUT_OF_REACH" || code === "BROKERS_FULL");
+    throw new OperatorError([...warnings, { ...NOTHING_HELPS, details: causes.flatMap(linesOf) }]);
+  }
+  const submission: Submission = {
+    id: randomUUID(),
+    kind: "rebalance",
+    task,
+    brokerIds: [],
+    throttleBytesPerSec: summary.throttleBytesPerSec,
+    shutdown: "none",
+    savedPlan: true,
+    terms: { ...termsOf(request, snapshot), levelling: undefined },
+    moves: summary.moves,
+  };
+  return { summary, submission, warnings };
+}
+
+export function isNothingToDo({ findings }: OperatorError): boolean {
+  return findings[0]?.code === NOTHING_HELPS.code;
+}
+
+function linesOf({ message, details = [] }: Finding): string[] {
+  return [message, ...details];
+}
+
+function aimOf({ task, sight, snapshot, planning, pinned }: Brief): Partial<PlanOptions> {
+  const { kind, brokerIds } = task;
+  const goals = without(planning.goals, negligibleGoals(sight.balance));
+  if (kind === "heal") return { goals, leaving: brokerIds, skipOffline: true };
+  if (kind !== "relieve") return { goals, pinned, rebalance: {}, fill: kind === "fill" ? brokerIds : undefined };
+
+  const { settings } = planning;
+  const elsewhere = snapshot.partitions.filter(({ replicas }) => !replicas.some((id) => brokerIds.includes(id)));
+  const others = new Site(snapshot, planning).destinations.map(({ id }) => id);
+  return {
+    goals: ["disk"],
+    tolerancePercent: RELIEF_TOLERANCE_PERCENT,
+    settings: { ...settings, maxDiskLoad: Number((settings.maxDiskLoad * (1 - RELIEF_HEADROOM)).toFixed(3)) },
+    pinned: new Set(elsewhere.map(partitionName)),
+    rebalance: {},
+    fill: without(others, brokerIds),
+  };
+}
+
+/** A topic with a replica on every broker has nowhere to go, which must not keep the others from being healed. */
+function withoutTooWide(snapshot: Snapshot, planning: PlanOptions): { snapshot: Snapshot; warnings: Finding[] } {
+  const site = new Site(snapshot, planning);
+  const { leaving } = planning;
+  const isTooWide = (partition: Partition): boolean =>
+    !isOwnTopic(partition.topic) &&
+    partition.replicas.some((id) => leaving.includes(id)) &&
+    factorObstacles(site, [partition]).length > 0;
+  const tooWide = new Set(snapshot.partitions.filter(isTooWide));
+  if (tooWide.size === 0) return { snapshot, warnings: [] };
+  const partitions = snapshot.partitions.map((partition) =>
+    tooWide.has(partition) ? { ...partition, replicas: without(partition.replicas, leaving) } : partition,
+  );
+  const warning = {
+    code: "REPLICATION_FACTOR",
+    message: `No broker is free to take a new replica of ${counted(tooWide.size, "partition")}.`,
+    details: linesByTopic([...tooWide]),
+    next: "Add a broker, or lower the replication factor of these topics.",
+  };
+  return { snapshot: { ...snapshot, partitions }, warnings: [warning] };
+}

@@ -1,0 +1,83 @@
+import { EventLog } from "../../balancer/event-log.ts";
+import { DEFAULT_UNEVEN_FOR_MS, type ServiceOptions } from "../../balancer/options.ts";
+import { Service } from "../../balancer/service.ts";
+import { type Finding, messageOf, OperatorError } from "../../model/errors.ts";
+import { Console } from "../console.ts";
+import { type CommandDefinition, type Context, EXIT, type ExitCode } from "../context.ts";
+import { connectionOf } from "../drop-in/script.ts";
+import { newCommand, parseArguments } from "../flags.ts";
+import { requestWithoutPlan } from "../request-flags.ts";
+import { shutdownOf } from "../shutdown-flags.ts";
+import { STOP_WITHIN_MS, thisProcess } from "../with-cluster.ts";
+import { addFlags, type BalancerFlags, EPILOGUE } from "./flags.ts";
+
+const summary = "Keep a cluster level, fill new brokers and heal lost ones, as a service.";
+
+export const balancer: CommandDefinition = {
+  summary,
+  async run(name, args, context) {
+    const command = addFlags(newCommand(name, context).description(summary)).addHelpText("after", EPILOGUE);
+    const exitCode = parseArguments(command, args);
+    if (exitCode !== undefined) return exitCode;
+    const flags = command.opts() as BalancerFlags;
+    // A mistake in the flags or files is told as any command would, on stderr.
+    return new Console(context, flags).run(() => serve(flags, context));
+  },
+};
+
+async function serve(flags: BalancerFlags, context: Context): Promise<ExitCode> {
+  const { clock } = context;
+  const { options, warnings } = await optionsOf(flags, context);
+  const cluster = await context.connect(await connectionOf(flags));
+  const signal = context.catchInterrupts();
+  const ended = new AbortController();
+  signal.addEventListener("abort", () => void clock.sleep(STOP_WITHIN_MS, ended.signal).then(() => cluster.close()));
+  const events = new EventLog(context.stdout, clock);
+  const self = { ...thisProcess(), service: true };
+  const service = new Service(
+    { cluster, clock, reporter: events, signal, self, propose: await context.planAside?.() },
+    events,
+    options,
+  );
+  try {
+    await service.announce();
+    for (const finding of warnings) events.warn(finding);
+    await service.run();
+    return EXIT.done;
+  } catch (error) {
+    if (error instanceof OperatorError) throw error;
+    const stack = error instanceof Error ? error.stack?.split("\n").slice(1) : undefined;
+    events.event("error", {
+      code: "INTERNAL",
+      message: `Unexpected failure: ${messageOf(error)}`,
+      details: stack?.map((line) => line.trim()),
+      next: "This is a bug; please report it. A service that is started again carries on where this one was.",
+    });
+    return EXIT.failed;
+  } finally {
+    ended.abort();
+    cluster.close();
+  }
+}
+
+/** The warnings are kept back, since the first line says whether self-balancing is on. */
+async function optionsOf(
+  flags: BalancerFlags,
+  context: Context,
+): Promise<{ options: ServiceOptions; warnings: Finding[] }> {
+  const warnings: Finding[] = [];
+  const console = { warn: (finding: Finding) => void warnings.push(finding) };
+  const { planning, facts, maxMovesPerBroker, deadAfterMs } = await requestWithoutPlan({ flags, console }, {});
+  const options = {
+    file: { ...planning.given?.file, ...planning.given?.override },
+    planning,
+    facts,
+    maxMovesPerBroker,
+    deadAfterMs,
+    shutdown: shutdownOf(context, flags),
+    window: flags.window,
+    unevenForMs: flags.unevenFor ?? DEFAULT_UNEVEN_FOR_MS,
+    dryRun: flags.dryRun ?? false,
+  };
+  return { options, warnings };
+}

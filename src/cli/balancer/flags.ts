@@ -1,0 +1,56 @@
+import { Command } from "commander";
+import { DEFAULT_UNEVEN_FOR_MS } from "../../balancer/options.ts";
+import { parseWindow, type Window } from "../../balancer/window.ts";
+import { formatDuration, parseDurationMs } from "../../model/units.ts";
+import { addCommonFlags, type CommonFlags, ZOOKEEPER_REFUSAL } from "../common-flags.ts";
+import { valueFlag } from "../flags.ts";
+import { type ShutdownFlags, shutdownCommandFlag, shutdownTimeoutFlag } from "../shutdown-flags.ts";
+
+export interface BalancerFlags extends CommonFlags, ShutdownFlags {
+  readonly window?: Window;
+  readonly unevenFor?: number;
+}
+
+export const EPILOGUE = `
+It runs until SIGTERM or Ctrl-C, hands over, and exits 0. Logs go to stdout, as
+one line of JSON an event unless that is a terminal.
+
+Examples:
+  # See what it would do
+  kafka-balancer --bootstrap-server localhost:9092 --dry-run \\
+    --override confluent.balancer.enable=true
+
+  # Run it, and level uneven load only at night
+  kafka-balancer --bootstrap-server localhost:9092 \\
+    --config balancer.properties --window 22:00-06:00
+
+  # From anywhere: how it stands, and switching it off
+  kafka-rebalance-cluster --bootstrap-server localhost:9092 --status
+  kafka-configs --bootstrap-server localhost:9092 --entity-type brokers \\
+    --entity-default --alter --add-config confluent.balancer.enable=false`;
+
+export function addFlags(command: Command): Command {
+  const common = addCommonFlags(new Command()).options;
+  const addCommon = (group: string, ...names: string[]): Command => {
+    for (const option of common.filter((candidate) => names.includes(candidate.name())))
+      command.addOption(option.helpGroup(group));
+    return command.optionsGroup(group);
+  };
+  command
+    .usage("--bootstrap-server HOST:PORT --config FILE [options]")
+    .on("option:zookeeper", () => command.error(ZOOKEEPER_REFUSAL));
+  addCommon("Cluster:", "bootstrap-server", "command-config", "zookeeper", "racks", "disable-rack-aware", "disk-size");
+  addCommon("Balancing:", "config", "override", "goals", "tolerance", "topics", "exclude-topics")
+    .addOption(valueFlag("--window <hours>", "level uneven load only then, in UTC: 22:00-06:00", parseWindow))
+    .addOption(
+      valueFlag(
+        "--uneven-for <time>",
+        `how long an imbalance must last (default: ${formatDuration(DEFAULT_UNEVEN_FOR_MS)})`,
+        parseDurationMs,
+      ),
+    )
+    .option("--dry-run", "log what it would do, and write nothing to the cluster");
+  return addCommon("Moving:", "max-moves-per-broker", "dead-after")
+    .addOption(shutdownCommandFlag())
+    .addOption(shutdownTimeoutFlag());
+}

@@ -1,0 +1,29 @@
+import { without } from "../model/collections.ts";
+import type { OperationName } from "../model/operation.ts";
+import { byPartitionName, partitionName } from "../model/partition.ts";
+import { isMoving, type Partition, type Snapshot } from "../model/snapshot.ts";
+import type { Operation } from "../state/records.ts";
+
+/** How the service's own tasks give way to what an operator types. */
+
+/** Only a removal comes before healing. */
+export function givesWay({ task }: Operation, typed: OperationName): boolean {
+  return task !== undefined && (task.kind !== "heal" || typed.brokerIds.length > 0);
+}
+
+/** The cluster as it will be once the operation's moves in flight have gone back. */
+export function asIfCancelled(snapshot: Snapshot, { rounds }: Operation): Snapshot {
+  const moves = byPartitionName(rounds.flat());
+  const reverted = (partition: Partition): Partition => {
+    const move = isMoving(partition) ? moves.get(partitionName(partition)) : undefined;
+    if (!move) return partition;
+    return {
+      ...partition,
+      replicas: move.from,
+      isr: without(partition.isr, partition.adding),
+      adding: [],
+      removing: [],
+    };
+  };
+  return { ...snapshot, partitions: snapshot.partitions.map(reverted) };
+}

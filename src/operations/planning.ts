@@ -1,0 +1,19 @@
+import type { Finding } from "../model/errors.ts";
+import type { Move, SavedPlan } from "../model/plan.ts";
+import type { Snapshot } from "../model/snapshot.ts";
+import { planMoves } from "../plan/planner.ts";
+import type { PlanOptions } from "../plan/site.ts";
+import type { Job } from "./job.ts";
+
+/** A further round of a running operation, planned off the main thread where the environment can. */
+export async function planRound(
+  { env, request }: Job,
+  snapshot: Snapshot,
+  planning: PlanOptions,
+  savedPlan?: SavedPlan,
+): Promise<{ moves: readonly Move[]; leftBehind: readonly Finding[] }> {
+  if (!env.propose) return planMoves(snapshot, planning, savedPlan);
+  const survey = { snapshot, warnings: [] };
+  const { summary, leftBehind } = await env.propose(survey, { ...request, planning, savedPlan }, env.signal);
+  return { moves: summary.moves, leftBehind };
+}

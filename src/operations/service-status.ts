@@ -1,0 +1,59 @@
+import { liveIds } from "../model/cluster.ts";
+import { unique } from "../model/collections.ts";
+import { brokerResource } from "../model/configs.ts";
+import { type Finding, OperatorError } from "../model/errors.ts";
+import { STATE_TOPIC } from "../model/partition.ts";
+import type { ServiceStatus } from "../model/service.ts";
+import { straySettings } from "../model/setting-layers.ts";
+import { SETTING_PREFIX } from "../model/settings.ts";
+import type { State } from "../state/records.ts";
+import { StateLog } from "../state/state-log.ts";
+import { type Environment, patiently } from "./environment.ts";
+import { offeringStateFile } from "./state-store.ts";
+
+/** A service writes every 3 s, and may not act after 8 s without that. */
+const HEARD_WITHIN_MS = 8000;
+const POLL_MS = 100;
+const CLUSTER_DEFAULTS = { type: "broker", name: "" } as const;
+
+/** Whether a service runs. One that has not said goodbye is watched for its next record, which needs no clock of its. */
+export async function serviceStatusOf(env: Environment, known?: StateLog): Promise<ServiceStatus> {
+  const log = known ?? new StateLog(env.cluster.openLog(STATE_TOPIC), env.clock);
+  if (!known) await offeringStateFile(patiently(env, () => log.refresh()));
+  const signOf = ({ lease, lastHolderOffset, service }: State): number =>
+    Math.max(lease?.holder.service ? lastHolderOffset : -1, service?.offset ?? -1);
+  const mayRun = ({ lease, service }: State): boolean => lease?.holder.service === true || service?.stopped === false;
+  const [firstSign, giveUpAtMs] = [signOf(log.state), env.clock.monotonicMs() + HEARD_WITHIN_MS];
+  while (mayRun(log.state) && signOf(log.state) <= firstSign && env.clock.monotonicMs() < giveUpAtMs) {
+    await env.clock.sleep(POLL_MS);
+    await patiently(env, () => log.refresh());
+  }
+
+  const { lease, service } = log.state;
+  const leader = lease?.holder.service ? lease : undefined;
+  const holder = leader?.holder ?? service?.holder;
+  if (!holder) return { kind: "never-run" };
+  if (!mayRun(log.state) || signOf(log.state) <= firstSign)
+    return { kind: "stopped", holder, lastHeardAt: leader?.renewedAt ?? service?.at ?? "" };
+  if (service?.holder.id === holder.id) return { kind: "running", holder, report: service.report };
+  return { kind: "running", holder, report: { status: "STARTING", unevenLoad: { status: "STARTING" }, findings: [] } };
+}
+
+/** Those in a broker's own server.properties are not meant: the service may be reading that very file. */
+export async function straySettingFindings({ cluster }: Environment): Promise<Finding[]> {
+  const live = liveIds(await cluster.describeBrokers());
+  const keysOn = async (id: number, index: number): Promise<string[]> => {
+    const resources = [brokerResource(id), ...(index === 0 ? [CLUSTER_DEFAULTS] : [])];
+    return (await cluster.describeConfigs(id, resources))
+      .flatMap(({ entries }) => entries)
+      .filter(({ resource, key, own }) => key.startsWith(SETTING_PREFIX) && (own || resource.name === ""))
+      .map(({ resource, key }) => (resource.name === "" ? key : `${key} (on broker ${id})`));
+  };
+  // A broker that is going down, or a user without DescribeConfigs, must not cost the status itself.
+  const unlessRefused = (error: unknown): string[] => {
+    if (error instanceof OperatorError) return [];
+    throw error;
+  };
+  const keys = unique((await Promise.all(live.map((id, index) => keysOn(id, index).catch(unlessRefused)))).flat());
+  return keys.length > 0 ? [straySettings(keys)] : [];
+}
