@@ -1,0 +1,74 @@
+import { existsSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { createTopic, eventually, fill } from "../support/clients.ts";
+import { range } from "../support/random.ts";
+import { CURRENT_CLUSTER } from "../support/recipes.ts";
+import { describeOnKafka, MIB } from "../support/shared-kafka.ts";
+
+const LAYOUT = range(10).map((p) => [0, 1, 2].map((step) => ((p + step) % 5) + 1));
+const CORDON = { "broker 3 cordoned.log.dirs": "*" };
+
+describeOnKafka("maintenance", CURRENT_CLUSTER, (lab) => {
+  const act = async (args: string) => {
+    const { code, stdout, stderr } = await lab.run(`kafka-rebalance-cluster ${args} --format json`);
+    expect(code, stderr).toBe(0);
+    return JSON.parse(stdout);
+  };
+  const partitionsOf = async (name: string) =>
+    (await lab.partitions()).filter(({ topic }) => topic === name).sort((a, b) => a.partition - b.partition);
+  const expectAsAtFirst = async () =>
+    expect(await partitionsOf("orders")).toMatchObject(LAYOUT.map((replicas) => ({ replicas, leader: replicas[0] })));
+
+  test("an excluded broker gets no new topic, and a demoted one no leadership, until both are undone", async () => {
+    await createTopic(lab.kafka, "orders", LAYOUT);
+    await createTopic(lab.kafka, "solo", [[3]]);
+    expect(await act("--exclude 3 --reason firmware")).toMatchObject({ result: "excluded", cordoned: [3] });
+    expect(await act("--demote 3")).toMatchObject({ result: "demoted", still_led: ["solo-0"] });
+    expect(await lab.configs()).toEqual(CORDON);
+    expect(await act("--describe")).toMatchObject({ demoted: [3], excluded: [{ broker_id: 3, reason: "firmware" }] });
+
+    // What Kafka's own rebalancing of leaders does every five minutes.
+    await lab.wire.electPreferredLeaders(await lab.partitions());
+    await createTopic(lab.kafka, "later", 10);
+    expect((await partitionsOf("later")).filter(({ replicas }) => replicas.includes(3))).toEqual([]);
+    expect((await lab.partitions()).filter(({ leader }) => leader === 3)).toMatchObject([{ topic: "solo" }]);
+
+    expect(await act("--restore 3")).toMatchObject({ result: "restored" });
+    await expectAsAtFirst();
+    expect(await act("--include 3")).toMatchObject({ result: "included" });
+    expect(await lab.configs()).toEqual({});
+  });
+
+  test("a broker that comes back with an empty disk is held to the rate, and then leads again", async () => {
+    const [rate, bytes] = [3 * MIB, 6 * 9 * MIB];
+    await createTopic(lab.kafka, "orders", LAYOUT);
+    await fill(lab.kafka, "orders", LAYOUT.length, 9 * MIB);
+    await lab.kafka.kill(3, "SIGTERM");
+    rmSync(lab.kafka.dirOf(3), { recursive: true });
+
+    const command = lab.start("kafka-rebalance-cluster --recover 3 --throttle 3MiB");
+    await eventually(() => command.output.stderr.includes("Start broker 3 now"));
+    const stop = lab.watch(() => (existsSync(join(lab.kafka.dirOf(3), "data")) ? lab.bytesOnDisk(3, "orders") : 0));
+    await lab.kafka.start(3);
+    const { code, stdout, stderr } = await command.finished;
+    const samples = await stop();
+    expect([code, stdout], stderr).toEqual([0, expect.stringContaining("Broker 3 is recovered")]);
+
+    const [first, last] = [samples.find(({ value }) => value > 0), samples.find(({ value }) => value >= bytes)];
+    const achieved = (1000 * last.value) / (last.atMs - first.atMs);
+    console.log(
+      achieved / rate,
+      stdout,
+      stderr,
+      samples
+        .filter((_, i) => i % 10 === 0)
+        .map(({ value }) => (value / MIB).toFixed(1))
+        .join(" "),
+    );
+    expect(achieved / rate).toBeGreaterThan(0.6);
+    expect(achieved / rate).toBeLessThan(1.25);
+    await expectAsAtFirst();
+    expect(await lab.configs()).toEqual({});
+  });
+});
