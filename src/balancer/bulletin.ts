@@ -41,11 +41,11 @@ export class Bulletin {
       events.event("info", { code: "SETTINGS_CHANGED", message: "The live settings have changed.", details });
     else if (settings.enabled) {
       const message = `Self-balancing is on${options.dryRun ? ", as a dry run that changes nothing" : ""}.`;
-      events.event("info", { code: "ENABLED", message, details });
+      events.begin({ code: "ENABLED", message, details });
     } else {
       const key = `${SETTING_PREFIX}enable`;
       const inFile = key in state.settings ? "" : `put ${key}=true in the file that --config names, or `;
-      events.event("info", {
+      events.begin({
         code: "DISABLED",
         message: `Self-balancing is off, since ${key} is false. To switch it on, ${inFile}run kafka-configs --bootstrap-server HOST:PORT --entity-type brokers --entity-default --alter --add-config ${key}=true`,
         next: options.dryRun

@@ -14,14 +14,25 @@ const AFTER_TIME = " ".repeat("00:00:00 ".length);
 export class EventLog implements Reporter {
   private progressDueAtMs = 0;
   private lastWaitingFor: string | undefined;
+  /** What comes before the first line, and waits for it. */
+  private early: Parameters<EventLog["event"]>[] | undefined = [];
 
   constructor(
     private readonly stream: Style & { write(text: string): void },
     private readonly clock: Clock,
   ) {}
 
+  /** The first line. */
+  begin(finding: Finding): void {
+    const early = this.early ?? [];
+    this.early = undefined;
+    this.event("info", finding);
+    for (const event of early) this.event(...event);
+  }
+
   /** `code` names the event, and stays the same from release to release. */
   event(level: Level, finding: Finding, fields: Readonly<Record<string, unknown>> = {}): void {
+    if (this.early) return void this.early.push([level, finding, fields]);
     const { code, message, details = [], next } = finding;
     const time = new Date(this.clock.wallMs()).toISOString();
     const { paint, columns } = this.stream;

@@ -1,10 +1,14 @@
+import type { HttpServer } from "../balancer/http/server.ts";
+import type { Balancer } from "../model/balancer.ts";
 import type { Clock } from "../model/clock.ts";
 import type { Cluster } from "../model/cluster.ts";
 import type { ConfigAdmin } from "../model/config-admin.ts";
 import type { ConnectionSettings } from "../model/connection.ts";
+import type { Reporter } from "../model/progress.ts";
 import type { Shutdown } from "../model/shutdown.ts";
 import type { Proposer } from "../operations/propose.ts";
 import type { Style } from "../report/text.ts";
+import type { HttpFlags } from "./balancer/http-flags.ts";
 import type { CommonFlags } from "./common-flags.ts";
 import type { Console } from "./console.ts";
 
@@ -28,6 +32,8 @@ export interface Context {
   connectConfigs(settings: ConnectionSettings): Promise<ConfigAdmin>;
   /** A planner on a thread of its own. A virtual clock would not wait for one. */
   planAside?(): Promise<Proposer>;
+  /** A simulated world has no ports. */
+  listen?(balancer: Balancer, flags: HttpFlags, reporter: Reporter): Promise<HttpServer>;
   shutdownBy(command: string, timeoutMs: number): Shutdown;
 }
 

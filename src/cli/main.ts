@@ -22,6 +22,7 @@ export function processContext(): Context {
     connectConfigs: async (settings) => new (await import("../kafka/wire-config-admin.ts")).WireConfigAdmin(settings),
     planAside: async () =>
       (await import("../balancer/plan-thread.ts")).threadProposer(new URL("plan-worker.cjs", import.meta.url)),
+    listen: async (...args) => (await import("./balancer/http-flags.ts")).listen(...args),
     shutdownBy: shellShutdown,
   };
 }

@@ -17,7 +17,7 @@ const LEVEL = [
 
 describeOnKafka("the balancer service", CURRENT_CLUSTER, (lab) => {
   const serve = (args: string) => {
-    const service = lab.start(`kafka-balancer ${args}`);
+    const service = lab.start(`kafka-balancer --listen 0 ${args}`);
     const events = (code: string) =>
       eventsOf(service.output.stdout.replace(/[^\n]*$/, "")).filter(({ event }) => event === code);
     const said = (text: string) =>

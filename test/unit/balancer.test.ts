@@ -155,13 +155,39 @@ describe("the executable", () => {
     });
   });
 
+  test("refuses a port that is in use, before its first line", async () => {
+    const server = createServer().listen(0, "127.0.0.1");
+    onTestFinished(() => void server.close());
+    await once(server, "listening");
+    const address = `127.0.0.1:${server.address().port}`;
+    expect(await runCommand(["--bootstrap-server", address, "--listen", address], { name })).toMatchObject({
+      code: 1,
+      stdout: "",
+      stderr: expect.stringContaining("the port is in use"),
+    });
+  });
+
   test("says first that it is off, outlives a cluster that hangs up, and exits 0 on SIGTERM", async () => {
     const server = createServer((socket) => socket.destroy()).listen(0, "127.0.0.1");
     onTestFinished(() => void server.close());
     await once(server, "listening");
-    const service = startCommand(["--bootstrap-server", `127.0.0.1:${server.address().port}`], { name });
+    const service = startCommand(
+      [
+        "--bootstrap-server",
+        `127.0.0.1:${server.address().port}`,
+        "--listen",
+        "0",
+        "--override",
+        "throttle.bytes.per.second=-1",
+      ],
+      { name },
+    );
     onTestFinished(() => void service.child.kill("SIGKILL"));
-    await eventually(() => /"level":"(warn|error)"/.test(service.output.stdout));
+    await eventually(() => service.output.stdout.includes("LISTENING"));
+    const { url } = eventsOf(service.output.stdout).find(({ event }) => event === "LISTENING");
+    await eventually(() => /LISTENING.*"level":"(warn|error)"/s.test(service.output.stdout));
+    expect((await fetch(`${url}/healthz`)).status).toBe(200);
+    expect(await (await fetch(`${url}/metrics`)).text()).toContain("kafka_balancer_leader 0");
     service.child.kill("SIGTERM");
     const { code, stdout } = await service.finished;
     const events = eventsOf(stdout).map(({ event }) => event);

@@ -1,7 +1,8 @@
 import { EventLog } from "../../balancer/event-log.ts";
+import type { HttpServer } from "../../balancer/http/server.ts";
 import { DEFAULT_UNEVEN_FOR_MS, type ServiceOptions } from "../../balancer/options.ts";
 import { Service } from "../../balancer/service.ts";
-import { type Finding, messageOf, OperatorError } from "../../model/errors.ts";
+import { messageOf, OperatorError } from "../../model/errors.ts";
 import { Console } from "../console.ts";
 import { type CommandDefinition, type Context, EXIT, type ExitCode } from "../context.ts";
 import { connectionOf } from "../drop-in/script.ts";
@@ -27,21 +28,26 @@ export const balancer: CommandDefinition = {
 
 async function serve(flags: BalancerFlags, context: Context): Promise<ExitCode> {
   const { clock } = context;
-  const { options, warnings } = await optionsOf(flags, context);
+  const events = new EventLog(context.stdout, clock);
+  const options = await optionsOf(flags, context, events);
   const cluster = await context.connect(await connectionOf(flags));
   const signal = context.catchInterrupts();
   const ended = new AbortController();
   signal.addEventListener("abort", () => void clock.sleep(STOP_WITHIN_MS, ended.signal).then(() => cluster.close()));
-  const events = new EventLog(context.stdout, clock);
   const self = { ...thisProcess(), service: true };
   const service = new Service(
     { cluster, clock, reporter: events, signal, self, propose: await context.planAside?.() },
     events,
     options,
   );
+  let http: HttpServer | undefined;
   try {
+    http = await context.listen?.(service, flags, events);
     await service.announce();
-    for (const finding of warnings) events.warn(finding);
+    if (http) {
+      const message = `The status page, /metrics and the REST API are at ${http.url}`;
+      events.event("info", { code: "LISTENING", message }, { url: http.url });
+    }
     await service.run();
     return EXIT.done;
   } catch (error) {
@@ -57,18 +63,13 @@ async function serve(flags: BalancerFlags, context: Context): Promise<ExitCode> 
   } finally {
     ended.abort();
     cluster.close();
+    await http?.close();
   }
 }
 
-/** The warnings are kept back, since the first line says whether self-balancing is on. */
-async function optionsOf(
-  flags: BalancerFlags,
-  context: Context,
-): Promise<{ options: ServiceOptions; warnings: Finding[] }> {
-  const warnings: Finding[] = [];
-  const console = { warn: (finding: Finding) => void warnings.push(finding) };
+async function optionsOf(flags: BalancerFlags, context: Context, console: EventLog): Promise<ServiceOptions> {
   const { planning, facts, maxMovesPerBroker, deadAfterMs } = await requestWithoutPlan({ flags, console }, {});
-  const options = {
+  return {
     file: { ...planning.given?.file, ...planning.given?.override },
     planning,
     facts,
@@ -79,5 +80,4 @@ async function optionsOf(
     unevenForMs: flags.unevenFor ?? DEFAULT_UNEVEN_FOR_MS,
     dryRun: flags.dryRun ?? false,
   };
-  return { options, warnings };
 }

@@ -5,8 +5,9 @@ import { formatDuration, parseDurationMs } from "../../model/units.ts";
 import { addCommonFlags, type CommonFlags, ZOOKEEPER_REFUSAL } from "../common-flags.ts";
 import { valueFlag } from "../flags.ts";
 import { type ShutdownFlags, shutdownCommandFlag, shutdownTimeoutFlag } from "../shutdown-flags.ts";
+import { addHttpFlags, type HttpFlags } from "./http-flags.ts";
 
-export interface BalancerFlags extends CommonFlags, ShutdownFlags {
+export interface BalancerFlags extends CommonFlags, ShutdownFlags, HttpFlags {
   readonly window?: Window;
   readonly unevenFor?: number;
 }
@@ -50,7 +51,8 @@ export function addFlags(command: Command): Command {
       ),
     )
     .option("--dry-run", "log what it would do, and write nothing to the cluster");
-  return addCommon("Moving:", "max-moves-per-broker", "dead-after")
+  addCommon("Moving:", "max-moves-per-broker", "dead-after")
     .addOption(shutdownCommandFlag())
     .addOption(shutdownTimeoutFlag());
+  return addHttpFlags(command);
 }

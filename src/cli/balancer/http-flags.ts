@@ -3,9 +3,10 @@ import { lookup } from "node:dns/promises";
 import { BlockList } from "node:net";
 import type { Command } from "commander";
 import { TOKEN_VARIABLE } from "../../balancer/http/access.ts";
-import type { HttpOptions } from "../../balancer/http/server.ts";
+import { type HttpOptions, type HttpServer, serveHttp } from "../../balancer/http/server.ts";
 import { SETTINGS_LIMIT_BYTES } from "../../formats/properties.ts";
 import { badFile, nameOf, readText, type Source } from "../../formats/text-file.ts";
+import type { Balancer } from "../../model/balancer.ts";
 import { type Address, formatAddress } from "../../model/connection.ts";
 import { OperatorError } from "../../model/errors.ts";
 import type { Reporter } from "../../model/progress.ts";
@@ -39,6 +40,10 @@ export function addHttpFlags(command: Command): Command {
         path,
       ),
     );
+}
+
+export async function listen(balancer: Balancer, flags: HttpFlags, reporter: Reporter): Promise<HttpServer> {
+  return serveHttp(balancer, await httpOptionsOf(flags, process.env, reporter), reporter);
 }
 
 /** Takes the token out of `environment`, so that no shutdown command inherits it. */
