@@ -171,17 +171,9 @@ describe("the executable", () => {
     const server = createServer((socket) => socket.destroy()).listen(0, "127.0.0.1");
     onTestFinished(() => void server.close());
     await once(server, "listening");
-    const service = startCommand(
-      [
-        "--bootstrap-server",
-        `127.0.0.1:${server.address().port}`,
-        "--listen",
-        "0",
-        "--override",
-        "throttle.bytes.per.second=-1",
-      ],
-      { name },
-    );
+    const warned = scratchFile("balancer.properties", "confluent.balancer.throttle.bytes.per.second=-1");
+    const bootstrap = `127.0.0.1:${server.address().port}`;
+    const service = startCommand(["--bootstrap-server", bootstrap, "--listen", "0", "--config", warned], { name });
     onTestFinished(() => void service.child.kill("SIGKILL"));
     await eventually(() => service.output.stdout.includes("LISTENING"));
     const { url } = eventsOf(service.output.stdout).find(({ event }) => event === "LISTENING");
