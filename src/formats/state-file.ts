@@ -1,5 +1,5 @@
 import { createReadStream } from "node:fs";
-import { open } from "node:fs/promises";
+import { type FileHandle, open } from "node:fs/promises";
 import { buffer } from "node:stream/consumers";
 import type { LogRead, RecordLog } from "../model/record-log.ts";
 import { tryJson } from "./json-text.ts";
@@ -28,10 +28,7 @@ export class StateFile implements RecordLog {
     const text = `${this.cursor.offset === 0 ? this.heading : ""}\n${value}\n`;
     try {
       const file = await open(this.source.path, "a");
-      await file
-        .write(text)
-        .then(() => file.sync())
-        .finally(() => file.close());
+      await writeWhole(file, Buffer.from(text)).finally(() => file.close());
     } catch (error) {
       throw fileError("write", this.source, error);
     }
@@ -71,4 +68,11 @@ export class StateFile implements RecordLog {
         : "it is not a state file, or has been saved in another form";
     throw badFile(this.source, problem, "Give --state-file the file of an earlier run on this cluster, or a new path.");
   }
+}
+
+/** A disk that fills up takes part of a write and reports no error, and the record would pass for saved. */
+async function writeWhole(file: FileHandle, bytes: Buffer): Promise<void> {
+  const { bytesWritten } = await file.write(bytes);
+  if (bytesWritten < bytes.length) throw new Error("only part of a record fitted, as on a full disk");
+  await file.sync();
 }

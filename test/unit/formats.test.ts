@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { appendFileSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
@@ -259,6 +260,17 @@ describe("the state file", () => {
     const log = new StateFile(path, clusterId);
     return { log, read: await log.read(0) };
   };
+
+  test("a record that the disk takes only in part is a failure", () => {
+    const program = `import { StateFile } from "./src/formats/state-file.ts";
+      await new StateFile(process.argv[1], "c").append("x".repeat(5000)).catch(({ message }) => console.log(message));`;
+    const node = [process.execPath, "--import", "tsx", "--input-type=module", "-e", program, scratchFile("state")];
+    const printed = execFileSync("sh", ["-c", 'ulimit -f 1 && exec "$@"', "sh", ...node], {
+      encoding: "utf8",
+      env: { ...process.env, TSX_DISABLE_CACHE: "1" },
+    });
+    expect(printed).toMatch(/^Cannot write .*state: only part of a record fitted/);
+  });
 
   test("a line torn by a crash spoils no other, and readers agree on offsets whatever the line endings", async () => {
     const path = scratchFile("state");
