@@ -119,7 +119,7 @@ export interface Attempt {
 export function protocolError({ errorCode, errorMessage }: Outcome, { action, acl }: Attempt): ClusterError {
   const code = Object.entries(CODE).find(([, number]) => number === errorCode)?.[0] ?? `KAFKA_ERROR_${errorCode}`;
   const exception = exceptionOf(code, { errorCode, errorMessage });
-  if (errorCode === CODE.TOPIC_AUTHORIZATION_FAILED || errorCode === CODE.CLUSTER_AUTHORIZATION_FAILED) {
+  if (code.endsWith("AUTHORIZATION_FAILED")) {
     // Kafka's own text here is a dump of the request.
     return new ClusterError(
       { code, message: `This user is not allowed to ${action}.`, next: `Grant the ACL: ${acl}.` },

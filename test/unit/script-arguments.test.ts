@@ -56,3 +56,9 @@ test.each([
   const error = protocolError({ errorCode, errorMessage }, { action: "", acl: "" });
   expect(javaMessageOf(error)).toBe(`org.apache.kafka.common.errors.${text}`);
 });
+
+test.each([29, 30, 31])("error %i names the ACL that is missing", (errorCode) => {
+  expect(protocolError({ errorCode }, { action: "read it", acl: "Read on it" }).findings).toMatchObject([
+    { message: "This user is not allowed to read it.", next: "Grant the ACL: Read on it." },
+  ]);
+});
