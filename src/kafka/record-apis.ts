@@ -105,28 +105,3 @@ export const deleteRecords = api(
     topics: structs({ name: string, partitions: structs({ index: int32, lowWatermark: int64, errorCode: int16 }) }),
   },
 );
-
-export const listGroups = api(
-  { name: "ListGroups", key: 16, versions: [1, 2] },
-  {},
-  { throttleMs: int32, errorCode: int16, groups: structs({ group: string, protocolType: string }) },
-);
-
-export const offsetFetch = api(
-  { name: "OffsetFetch", key: 9, versions: [3, 5] },
-  { group: string, topics: nullableArray(struct({ name: string, partitions: array(int32) })) },
-  {
-    throttleMs: int32,
-    topics: structs({
-      name: string,
-      partitions: structs({
-        index: int32,
-        offset: int64,
-        leaderEpoch: since(5, int32, -1),
-        metadata: nullableString,
-        errorCode: int16,
-      }),
-    }),
-    errorCode: int16,
-  },
-);

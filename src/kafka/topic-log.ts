@@ -7,7 +7,7 @@ import type { Link } from "./link.ts";
 import * as apis from "./record-apis.ts";
 import { decodeBatches, encodeBatch } from "./record-batches.ts";
 import type { Metadata, Router } from "./router.ts";
-import { EARLIEST, LATEST, NOT_A_REPLICA } from "./wire-offsets.ts";
+import { EARLIEST, LATEST, listOffsets, NOT_A_REPLICA } from "./wire-offsets.ts";
 
 const FETCH_BYTES = 4 * 1024 ** 2;
 const REPLICATION_TIMEOUT_MS = 5000;
@@ -69,11 +69,7 @@ export class TopicLog implements RecordLog {
   }
 
   private async offsetAt(link: Link, timestamp: number): Promise<number> {
-    const response = await link.send(apis.listOffsets, {
-      replicaId: NOT_A_REPLICA,
-      isolationLevel: 0,
-      topics: this.partition({ leaderEpoch: -1, timestamp }),
-    });
+    const response = await listOffsets(link, [{ topic: this.topic, partition: 0 }], timestamp);
     const answer = sole(sole(response.topics).partitions);
     check(answer, this.attempt("read", "Read"));
     return answer.offset;

@@ -28,9 +28,9 @@ import { Router } from "./router.ts";
 import { TopicLog } from "./topic-log.ts";
 import { missingAcls } from "./wire-acls.ts";
 import { alterConfigs, describeConfigs } from "./wire-configs.ts";
-import { describeGroups } from "./wire-groups.ts";
+import { describeCommits, describeGroups } from "./wire-groups.ts";
 import { describeLogDirs, moveToLogDirs } from "./wire-log-dirs.ts";
-import { describeCommits, describeOffsets } from "./wire-offsets.ts";
+import { describeOffsets } from "./wire-offsets.ts";
 
 /** `metadata.version` 4.3-IV0. Older brokers accept `cordoned.log.dirs` too, and ignore it. */
 const CORDON_FEATURE_LEVEL = 30;

@@ -17,9 +17,9 @@ import type { Quota } from "../model/quotas.ts";
 import { fetchOfKafka39, listConfigResources } from "./config-apis.ts";
 import { CODE, check } from "./error-codes.ts";
 import type { Link } from "./link.ts";
-import { listGroups } from "./record-apis.ts";
 import { Router } from "./router.ts";
 import { alterCredential, describeCredentials } from "./wire-credentials.ts";
+import { groupsOn } from "./wire-groups.ts";
 import { alterQuotas, describeQuotas, type QuotaFilter } from "./wire-quotas.ts";
 import { alterResources, describeResources, WIRE_TYPE } from "./wire-resources.ts";
 
@@ -143,16 +143,11 @@ export class WireConfigAdmin implements ConfigAdmin {
     return this.brokerIds;
   }
 
-  /** Each broker lists only the groups that it coordinates. */
   private async groupIds(): Promise<string[]> {
     const lists = (await this.liveIds()).map((id) =>
-      this.router.retrying(async () => {
-        const response = await this.router.broker(id, (link) => link.send(listGroups, {}));
-        check(response, { action: `list the groups of broker ${id}`, acl: "Describe on the cluster" });
-        return response.groups.map(({ group }) => group);
-      }),
+      this.router.retrying(() => this.router.broker(id, (link) => groupsOn(link, `list the groups of broker ${id}`))),
     );
-    return (await Promise.all(lists)).flat();
+    return (await Promise.all(lists)).flat().map(({ group }) => group);
   }
 
   /** Undefined where the cluster cannot or will not say which groups have configs. */

@@ -7,16 +7,12 @@ import * as apis from "./admin-apis.ts";
 import { type Attempt, CODE, check, protocolError } from "./error-codes.ts";
 import type { Link } from "./link.ts";
 import type { Router } from "./router.ts";
+import { WIRE_TYPE, type WireResource } from "./wire-resources.ts";
 
-const RESOURCE_TYPE = { topic: 2, broker: 4 } as const;
+const RESOURCE_TYPE = { topic: WIRE_TYPE.topics, broker: WIRE_TYPE.brokers } as const;
 const OWN_SOURCE = { topic: 1, broker: 2 } as const;
 const OPERATION = { set: 0, delete: 1, append: 2, subtract: 3 } as const;
 const RESOURCES_PER_REQUEST = 1000;
-
-interface WireResource {
-  readonly resourceType: number;
-  readonly resourceName: string;
-}
 
 export async function describeConfigs(
   router: Router,

@@ -1,85 +1,48 @@
-import type { ConsumerGroup } from "../model/cluster.ts";
+import type { Commit, Commits, ConsumerGroup } from "../model/cluster.ts";
 import { inBatches } from "../model/collections.ts";
 import type { BrokerId, PartitionRef } from "../model/partition.ts";
 import { ByteReader } from "./bytes.ts";
 import { CODE, check } from "./error-codes.ts";
+import { consumerGroupDescribe, describeClassicGroups, listGroups, offsetFetch } from "./group-apis.ts";
 import type { Link } from "./link.ts";
-import { listGroups } from "./record-apis.ts";
 import type { Router } from "./router.ts";
-import {
-  api,
-  array,
-  bool,
-  bytes,
-  type Field,
-  int16,
-  int32,
-  nullableString,
-  string,
-  struct,
-  structs,
-} from "./schema.ts";
+import { array, int16, int32, string, struct, structs } from "./schema.ts";
 
 const GROUPS_PER_REQUEST = 200;
 const SETTLED_STATES = ["Stable", "Empty"];
 
-const uuid: Field<Buffer> = { write: (out, value) => out.raw(value), read: (input) => input.raw(16) };
-const assignment = struct({ topics: structs({ id: uuid, name: string, partitions: array(int32) }) });
 /** The start of a classic member's assignment, which is the same in every version. */
 const classicAssignment = struct({ version: int16, topics: structs({ name: string, partitions: array(int32) }) });
 
-const describeClassicGroups = api(
-  { name: "DescribeGroups", key: 15, versions: [1, 2] },
-  { groups: array(string) },
-  {
-    throttleMs: int32,
-    groups: structs({
-      errorCode: int16,
-      name: string,
-      state: string,
-      protocolType: string,
-      assignor: string,
-      members: structs({ id: string, clientId: string, host: string, subscription: bytes, assignment: bytes }),
-    }),
-  },
-);
+/** A broker lists exactly the groups that it coordinates, so no coordinator has to be looked up. */
+export async function groupsOn(
+  link: Link,
+  action = "list consumer groups",
+): Promise<ReturnType<typeof listGroups.decode>["groups"]> {
+  const listing = await link.send(listGroups, {});
+  check(listing, { action, acl: "Describe on the cluster" });
+  return listing.groups;
+}
 
-/** For groups with `group.protocol=consumer` (KIP-848), which DescribeGroups calls dead. */
-const consumerGroupDescribe = api(
-  { name: "ConsumerGroupDescribe", key: 69, versions: [0, 0], flexibleSince: 0 },
-  { groups: array(string), includeOperations: bool },
-  {
-    throttleMs: int32,
-    groups: structs({
-      errorCode: int16,
-      errorMessage: nullableString,
-      name: string,
-      state: string,
-      epoch: int32,
-      assignmentEpoch: int32,
-      assignor: string,
-      members: structs({
-        id: string,
-        instanceId: nullableString,
-        rack: nullableString,
-        epoch: int32,
-        clientId: string,
-        host: string,
-        topics: array(string),
-        topicPattern: nullableString,
-        assignment,
-        targetAssignment: assignment,
-      }),
-      operations: int32,
-    }),
-  },
-);
+export function describeCommits(router: Router, id: BrokerId): Promise<Commits> {
+  return router.broker(id, async (link) => {
+    const [commits, deniedGroups]: [Commit[], string[]] = [[], []];
+    for (const { group } of await groupsOn(link)) {
+      const { errorCode, topics } = await link.send(offsetFetch, { group, topics: null });
+      if (errorCode === CODE.GROUP_AUTHORIZATION_FAILED) deniedGroups.push(group);
+      for (const { name, partitions } of topics) {
+        for (const { index, offset } of partitions)
+          if (offset >= 0) commits.push({ group, topic: name, partition: index, offset });
+      }
+    }
+    return { commits, deniedGroups };
+  });
+}
 
 export function describeGroups(router: Router, id: BrokerId): Promise<ConsumerGroup[]> {
   return router.broker(id, async (link) => {
-    const listing = await link.send(listGroups, {});
-    check(listing, { action: "list consumer groups", acl: "Describe on the cluster" });
-    const names = listing.groups.filter(({ protocolType }) => protocolType === "consumer").map(({ group }) => group);
+    const listed = await groupsOn(link);
+    const names = listed.filter(({ protocolType }) => protocolType === "consumer").map(({ group }) => group);
     const groups: ConsumerGroup[] = [];
     for (const batch of inBatches(names, GROUPS_PER_REQUEST)) {
       const answers = (await link.send(describeClassicGroups, { groups: batch })).groups.filter(isAnswered);

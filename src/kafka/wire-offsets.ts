@@ -1,7 +1,7 @@
-import type { Commit, Commits, OffsetRange } from "../model/cluster.ts";
+import type { OffsetRange } from "../model/cluster.ts";
 import { type BrokerId, type PartitionRef, partitionName } from "../model/partition.ts";
 import { byTopic } from "./by-topic.ts";
-import { CODE, check } from "./error-codes.ts";
+import { CODE } from "./error-codes.ts";
 import type { Link } from "./link.ts";
 import * as apis from "./record-apis.ts";
 import type { Router } from "./router.ts";
@@ -30,21 +30,15 @@ export function describeOffsets(
   });
 }
 
-/** A broker lists exactly the groups that it coordinates, so no coordinator has to be looked up. */
-export function describeCommits(router: Router, id: BrokerId): Promise<Commits> {
-  return router.broker(id, async (link) => {
-    const listing = await link.send(apis.listGroups, {});
-    check(listing, { action: "list consumer groups", acl: "Describe on the cluster" });
-    const [commits, deniedGroups]: [Commit[], string[]] = [[], []];
-    for (const { group } of listing.groups) {
-      const { errorCode, topics } = await link.send(apis.offsetFetch, { group, topics: null });
-      if (errorCode === CODE.GROUP_AUTHORIZATION_FAILED) deniedGroups.push(group);
-      for (const { name, partitions } of topics) {
-        for (const { index, offset } of partitions)
-          if (offset >= 0) commits.push({ group, topic: name, partition: index, offset });
-      }
-    }
-    return { commits, deniedGroups };
+export function listOffsets(
+  link: Link,
+  partitions: readonly PartitionRef[],
+  timestamp: number,
+): Promise<ReturnType<typeof apis.listOffsets.decode>> {
+  return link.send(apis.listOffsets, {
+    replicaId: NOT_A_REPLICA,
+    isolationLevel: 0,
+    topics: byTopic(partitions, ({ partition }) => ({ index: partition, leaderEpoch: -1, timestamp })),
   });
 }
 
@@ -53,11 +47,7 @@ async function offsetsAt(
   partitions: readonly PartitionRef[],
   timestamp: number,
 ): Promise<Map<string, number>> {
-  const { topics } = await link.send(apis.listOffsets, {
-    replicaId: NOT_A_REPLICA,
-    isolationLevel: 0,
-    topics: byTopic(partitions, ({ partition }) => ({ index: partition, leaderEpoch: -1, timestamp })),
-  });
+  const { topics } = await listOffsets(link, partitions, timestamp);
   return new Map(
     topics.flatMap(({ name, partitions: answers }) =>
       answers

@@ -27,7 +27,7 @@ const KINDS: readonly ValueKind[] = ["unknown", "boolean", "text", "whole", "who
 const [SET, DELETE] = [0, 1];
 const NO_ANSWER = { errorCode: CODE.UNKNOWN_SERVER_ERROR, configs: [] };
 
-interface WireResource {
+export interface WireResource {
   readonly resourceType: number;
   readonly resourceName: string;
 }

@@ -5,6 +5,7 @@ import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
 import * as apis from "../../src/kafka/admin-apis.ts";
 import { FRAME_LIMIT_BYTES } from "../../src/kafka/channel.ts";
+import * as groupApis from "../../src/kafka/group-apis.ts";
 import { kafkajs } from "../../src/kafka/kafkajs-private.ts";
 import { Link } from "../../src/kafka/link.ts";
 import * as recordApis from "../../src/kafka/record-apis.ts";
@@ -48,7 +49,7 @@ describe("the codec", () => {
     expect(() => apis.apiVersions.decode(Buffer.concat([features, Buffer.of(0)]), 3)).toThrow("left over");
     fc.assert(
       fc.property(
-        fc.constantFrom(...Object.values({ ...apis, ...recordApis, ...sessionApis })),
+        fc.constantFrom(...Object.values({ ...apis, ...groupApis, ...recordApis, ...sessionApis })),
         fc.uint8Array({ minLength: 40, maxLength: 200 }),
         fc.nat(1),
         (api, noise, end) => {
