@@ -7,10 +7,13 @@ import { ScriptError } from "../model/script-error.ts";
 import { partOffSettings, writeSettings } from "./balancer-settings.ts";
 import { nearestKey } from "./broker-keys.ts";
 import { type Current, changesOf, keysOf, readCurrent } from "./changes.ts";
-import { send, untilChangesShow, type Workplace } from "./commit.ts";
+import { ifReadableSoon } from "./optional-reads.ts";
 import { Outlook } from "./outlook.ts";
+import { send } from "./send.ts";
+import { untilChangesShow } from "./until-shown.ts";
 import { prepared } from "./values.ts";
-import { ifReadable, nothingToDelete, warningsAbout, withinPatience } from "./warnings.ts";
+import { nothingToDelete, warningsAbout } from "./warnings.ts";
+import type { Workplace } from "./workplace.ts";
 
 /** `--alter` of configs or quotas. Resolves to the changes, or to undefined where the old values cannot be read. */
 export async function alter(place: Workplace, written: Edit, dryRun: boolean): Promise<Change[] | undefined> {
@@ -36,8 +39,7 @@ async function alterInKafka(place: Workplace, written: Edit, dryRun: boolean): P
   throwIfRejected(await send(admin, [edit], dryRun ? "validate" : "write", current));
 
   const outlook = new Outlook(admin, [edit], current);
-  const brokerKeys =
-    entity.type === "brokers" ? await withinPatience(clock, ifReadable(outlook.brokerKeys())) : undefined;
+  const brokerKeys = entity.type === "brokers" ? await ifReadableSoon(clock, outlook.brokerKeys()) : undefined;
   const changes = changesOf([edit], current, brokerKeys);
   const idle = changes.filter(({ key, action }) => action === "none" && edit.values.get(key) === null);
   const [warnings] = await Promise.all([

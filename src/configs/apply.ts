@@ -8,10 +8,12 @@ import type { Quota } from "../model/quotas.ts";
 import { type Parted, partOffSettings, writeSettings } from "./balancer-settings.ts";
 import { readBrokerKeys } from "./broker-keys.ts";
 import { type Current, changesOf, currentOfQuotas, currentOfResources, editsFor } from "./changes.ts";
-import { send, untilChangesShow, type Workplace } from "./commit.ts";
 import { Outlook } from "./outlook.ts";
+import { send } from "./send.ts";
+import { untilChangesShow } from "./until-shown.ts";
 import { prepared } from "./values.ts";
 import { nothingToDelete, warningsAbout } from "./warnings.ts";
+import type { Workplace } from "./workplace.ts";
 
 export interface ApplyRequest {
   readonly declared: readonly Edit[];

@@ -1,5 +1,5 @@
 import type { Change } from "../model/config-change.ts";
-import { DEFAULT_BROKER, type Edit, entityId, entityPhrase } from "../model/entities.ts";
+import { DEFAULT_BROKER, type Edit, entityPhrase, isDefaultBroker } from "../model/entities.ts";
 import { OperatorError } from "../model/errors.ts";
 import {
   checkLiveChanges,
@@ -11,11 +11,10 @@ import {
   THROTTLE_KEY,
 } from "../model/setting-layers.ts";
 import { SETTING_PREFIX } from "../model/settings.ts";
-import { formatRate } from "../model/units.ts";
-import { formatCount } from "../model/words.ts";
 import { keysOf, readCurrent } from "./changes.ts";
-import type { Workplace } from "./commit.ts";
-import { ifReadable } from "./warnings.ts";
+import { ifReadable } from "./optional-reads.ts";
+import { rateAsRead } from "./values.ts";
+import type { Workplace } from "./workplace.ts";
 
 /** `confluent.balancer.*` keys look like defaults for all brokers, and are kept in the state topic instead. */
 
@@ -31,7 +30,7 @@ const ON_DEFAULT_BROKER = "--entity-type brokers --entity-default";
 /** Checks the balancer's settings among the edits, and compares them with those on record. Only reads. */
 export async function partOffSettings(place: Workplace, written: readonly Edit[]): Promise<Parted> {
   for (const edit of written) refuseOnOneBroker(edit);
-  const onDefault = written.find(({ entity }) => entityId(entity) === entityId(DEFAULT_BROKER));
+  const onDefault = written.find(({ entity }) => isDefaultBroker(entity));
   const named = [...(onDefault?.values ?? [])].filter(([key]) => isMeantAsSetting(key));
   if (!onDefault || named.length === 0) return { edits: written, settings: [] };
 
@@ -94,8 +93,6 @@ function advise({ reporter }: Workplace, given: SettingChanges, wanted: SettingC
   const settings = parseValues(set);
   const rate = settings.throttleBytesPerSec;
   if (rate !== undefined && given.get(THROTTLE_KEY) !== String(rate))
-    reporter.note(
-      `${THROTTLE_KEY}=${given.get(THROTTLE_KEY)} is ${formatCount(rate)} bytes a second (${formatRate(rate)}), on each broker.`,
-    );
+    reporter.note(rateAsRead(`${THROTTLE_KEY}=${given.get(THROTTLE_KEY)}`, rate));
   for (const finding of idleExclusions(settings)) reporter.warn(finding);
 }

@@ -1,6 +1,6 @@
 import { isByteRate } from "../model/config-change.ts";
 import { CORDON_KEY, MIN_ISR_KEY, RATE_KEYS } from "../model/configs.ts";
-import type { Entity, EntityName } from "../model/entities.ts";
+import { type EntityName, isDefaultBroker } from "../model/entities.ts";
 import { CLIENT_QUOTA_KEYS, IP_QUOTA_KEYS } from "../model/quotas.ts";
 import { settingKey } from "../model/setting-layers.ts";
 import { formatRate } from "../model/units.ts";
@@ -13,7 +13,6 @@ import { MIN_ISR_ADVICE } from "./topic-checks.ts";
 const LEAST_KEPT_BYTES_PER_SEC = 100_000;
 
 const isRate = (key: string): boolean => RATE_KEYS.some((rateKey) => rateKey === key);
-const isDefault = (entity: Entity): boolean => entity.type === "brokers" && entity.name === null;
 
 const unknownKey: Check = async ({ key, action }, outlook) => {
   if (action !== "add" && action !== "overwrite") return undefined;
@@ -33,7 +32,7 @@ const unknownKey: Check = async ({ key, action }, outlook) => {
 };
 
 const defaultOverridden: Check = async ({ entity, key, after }, outlook) => {
-  if (!isDefault(entity) || after === null) return undefined;
+  if (!isDefaultBroker(entity) || after === null) return undefined;
   const details = differing("broker", await outlook.ownValues("brokers", key), after);
   if (details.length === 0) return undefined;
   return {
@@ -80,7 +79,7 @@ const rateWithoutList: Check = async ({ key, after }, outlook) => {
 };
 
 const defaultRateIgnored: Check = async ({ entity, key, after }, outlook) => {
-  if (!isDefault(entity) || !isByteRate(key) || after === null || (await outlook.honoursDefaultRates()))
+  if (!isDefaultBroker(entity) || !isByteRate(key) || after === null || (await outlook.honoursDefaultRates()))
     return undefined;
   return {
     code: "DEFAULT_RATE_IGNORED",

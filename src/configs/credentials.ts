@@ -4,9 +4,11 @@ import type { Finding } from "../model/errors.ts";
 import { ScriptError } from "../model/script-error.ts";
 import { splitList } from "../model/settings.ts";
 import { type BrokerKeys, readBrokerKeys } from "./broker-keys.ts";
-import { untilShown, type Workplace } from "./commit.ts";
+import { ifReadable, ifReadableSoon } from "./optional-reads.ts";
 import { unlikelyName } from "./quota-checks.ts";
-import { about, ifReadable, withinPatience } from "./warnings.ts";
+import { untilShown } from "./until-shown.ts";
+import { about } from "./warnings.ts";
+import type { Workplace } from "./workplace.ts";
 
 const [LEAST_ITERATIONS, MOST_ITERATIONS] = [4096, 16_384];
 
@@ -56,9 +58,7 @@ export async function alterCredential(place: Workplace, edit: CredentialEdit, dr
     throw new ScriptError("NOT_SET", "Attempt to delete a user credential that does not exist");
   }
   if (credential) {
-    const brokerKeys = admin.reachesBrokers
-      ? await withinPatience(clock, ifReadable(readBrokerKeys(admin)))
-      : undefined;
+    const brokerKeys = admin.reachesBrokers ? await ifReadableSoon(clock, readBrokerKeys(admin)) : undefined;
     for (const finding of [unlikelyName(entity), brokerKeys && mechanismDisabled(brokerKeys, mechanism)])
       if (finding) reporter.warn(about([entity], finding));
   }

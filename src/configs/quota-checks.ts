@@ -1,5 +1,5 @@
 import { isByteRate } from "../model/config-change.ts";
-import { entityId, entityPhrase, isQuotaEntity, partsOf, type QuotaEntity } from "../model/entities.ts";
+import { entityId, entityPhrase, isQuotaEntity, partsOf, type QuotaEntity, type QuotaPart } from "../model/entities.ts";
 import type { Finding } from "../model/errors.ts";
 import { percentOf, REQUEST_QUOTA_KEY, typicalCaller } from "../model/quotas.ts";
 import { splitList } from "../model/settings.ts";
@@ -10,12 +10,16 @@ import type { Check } from "./outlook.ts";
 const LEAST_LIKELY_BYTES_PER_SEC = 1000;
 
 /** Ways of writing a name that Kafka stores gladly and no connection has. */
-const UNLIKELY_NAMES: readonly [pattern: RegExp, parts: string, reason: string][] = [
-  [/^User:/, "user", 'quotas and credentials take the name without "User:", unlike ACLs'],
-  [/^(<default>|\*)$/i, "user client", "this is taken as a name; the default is --entity-default, in a file <default>"],
-  [/%(2C|3D|40|2F)/i, "user", "names are not URL-decoded; write the characters themselves"],
-  [/^[A-Z]+=.*, [A-Z]+=/, "user", "Kafka writes a certificate's name without spaces after the commas"],
-  [/^\s|\s$/, "user client", "the name begins or ends with white space"],
+const UNLIKELY_NAMES: readonly [pattern: RegExp, parts: readonly QuotaPart[], reason: string][] = [
+  [/^User:/, ["user"], 'quotas and credentials take the name without "User:", unlike ACLs'],
+  [
+    /^(<default>|\*)$/i,
+    ["user", "client"],
+    "this is taken as a name; the default is --entity-default, in a file <default>",
+  ],
+  [/%(2C|3D|40|2F)/i, ["user"], "names are not URL-decoded; write the characters themselves"],
+  [/^[A-Z]+=.*, [A-Z]+=/, ["user"], "Kafka writes a certificate's name without spaces after the commas"],
+  [/^\s|\s$/, ["user", "client"], "the name begins or ends with white space"],
 ];
 
 export function unlikelyName(entity: QuotaEntity): Finding | undefined {

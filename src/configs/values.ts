@@ -35,7 +35,7 @@ export function prepared({ entity, values }: Edit, echo: (message: string) => vo
       return [key, isQuotaEntity(entity) ? String(parseJavaDouble(text) ?? refuse(entity, key, text)) : text];
     try {
       const rate = parseBytesPerSec(text);
-      echo(`${key}=${text} is ${formatCount(rate)} bytes a second (${formatRate(rate)}), on each broker.`);
+      echo(rateAsRead(`${key}=${text}`, rate));
       return [key, String(rate)];
     } catch (error) {
       if (error instanceof InvalidValue) return refuse(entity, key, text, error.message);
@@ -43,6 +43,10 @@ export function prepared({ entity, values }: Edit, echo: (message: string) => vo
     }
   });
   return { entity, values: new Map(pairs) };
+}
+
+export function rateAsRead(written: string, bytesPerSec: number): string {
+  return `${written} is ${formatCount(bytesPerSec)} bytes a second (${formatRate(bytesPerSec)}), on each broker.`;
 }
 
 /** Whether Kafka reads the two alike. It shows a value as it has parsed it, not as it was written. */

@@ -2,11 +2,12 @@ import type { Clock } from "../model/clock.ts";
 import { groupBy, unique } from "../model/collections.ts";
 import type { Change } from "../model/config-change.ts";
 import { type Entity, entityPhrase } from "../model/entities.ts";
-import { ClusterError, type Finding } from "../model/errors.ts";
+import type { Finding } from "../model/errors.ts";
 import { listed } from "../model/words.ts";
 import { BROKER_CHECKS } from "./broker-checks.ts";
 import { type BrokerKeys, definitionOf, nearestKey, suggestBrokerKey } from "./broker-keys.ts";
 import { type Current, keysOf } from "./changes.ts";
+import { ifReadable, ifReadableSoon } from "./optional-reads.ts";
 import type { Check, Outlook } from "./outlook.ts";
 import { QUOTA_CHECKS } from "./quota-checks.ts";
 import { TOPIC_CHECKS } from "./topic-checks.ts";
@@ -16,14 +17,13 @@ const CHECKS: Partial<Record<Entity["type"], readonly Check[]>> = {
   brokers: BROKER_CHECKS,
   quotas: QUOTA_CHECKS,
 };
-const PATIENCE_MS = 3000;
 
 /** Why changes will not do what their author expects. A check that cannot read its facts in time is passed over. */
 export async function warningsAbout(changes: readonly Change[], outlook: Outlook, clock: Clock): Promise<Finding[]> {
   const checks = changes.flatMap((change) =>
     (CHECKS[change.entity.type] ?? []).map((check) => ({ change, check, finding: undefined as Finding | undefined })),
   );
-  await withinPatience(
+  await ifReadableSoon(
     clock,
     Promise.all(
       checks.map(async (run) => {
@@ -62,22 +62,4 @@ export function nothingToDelete({ entity, key }: Change, current: Current, broke
 export function about(entities: readonly Entity[], finding: Finding): Finding {
   const names = listed(unique(entities.map(entityPhrase)), 3);
   return { ...finding, message: `${names.charAt(0).toUpperCase()}${names.slice(1)}: ${finding.message}` };
-}
-
-/** For what is only advice: neither a missing ACL nor a broker that is down may stop a change. */
-export function ifReadable<T>(read: Promise<T>): Promise<T | undefined> {
-  return read.catch((error: unknown) => {
-    if (error instanceof ClusterError) return undefined;
-    throw error;
-  });
-}
-
-/** Undefined if it takes longer than advice is worth. */
-export async function withinPatience<T>(clock: Clock, read: Promise<T>): Promise<T | undefined> {
-  const done = new AbortController();
-  try {
-    return await Promise.race([read, clock.sleep(PATIENCE_MS, done.signal).then(() => undefined)]);
-  } finally {
-    done.abort();
-  }
 }

@@ -1,5 +1,5 @@
 import type { Synonym } from "./config-admin.ts";
-import { RATE_KEYS } from "./configs.ts";
+import { LOG_DIR_RATE_KEY, RATE_KEYS } from "./configs.ts";
 import type { Entity } from "./entities.ts";
 import { BYTE_RATE_KEYS } from "./quotas.ts";
 import { THROTTLE_KEY } from "./setting-layers.ts";
@@ -26,8 +26,6 @@ export interface Difference {
   /** Deletions that `--prune` would add. */
   readonly unnamed: readonly Change[];
 }
-
-export const LOG_DIR_RATE_KEY = "replica.alter.log.dirs.io.max.bytes.per.second";
 
 export function isByteRate(key: string): boolean {
   return [...BYTE_RATE_KEYS, ...RATE_KEYS, LOG_DIR_RATE_KEY, THROTTLE_KEY].includes(key);

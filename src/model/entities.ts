@@ -40,6 +40,10 @@ export function isResource(entity: Entity): entity is Resource {
   return entity.type !== "quotas";
 }
 
+export function isDefaultBroker(entity: Entity): boolean {
+  return entity.type === "brokers" && entity.name === null;
+}
+
 export function partsOf(entity: QuotaEntity): [QuotaPart, EntityName][] {
   return QUOTA_PARTS.flatMap((part) => (entity[part] === undefined ? [] : [[part, entity[part]]]));
 }

@@ -1,7 +1,7 @@
 import { alter } from "../../configs/alter.ts";
 import { nearestKey } from "../../configs/broker-keys.ts";
-import type { Workplace } from "../../configs/commit.ts";
 import { alterCredential, parseCredential } from "../../configs/credentials.ts";
+import type { Workplace } from "../../configs/workplace.ts";
 import { type ConfigPairs, parseAddConfig, readConfigFile } from "../../formats/config-pairs.ts";
 import { SETTINGS_LIMIT_BYTES } from "../../formats/properties.ts";
 import { readText, STDIN } from "../../formats/text-file.ts";

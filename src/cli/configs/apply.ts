@@ -1,5 +1,5 @@
 import { carryOut, propose } from "../../configs/apply.ts";
-import type { Workplace } from "../../configs/commit.ts";
+import type { Workplace } from "../../configs/workplace.ts";
 import { readApplyFile } from "../../formats/apply-file.ts";
 import { type Change, isPending } from "../../model/config-change.ts";
 import { CORDON_KEY, LIST_KEYS, LOG_DIR_RATE_KEY, RATE_KEYS } from "../../model/configs.ts";

@@ -5,8 +5,8 @@ import type { Config, ConfigAdmin, Description } from "../../model/config-admin.
 import {
   compareText,
   DEFAULT_BROKER,
-  entityId,
   entityPhrase,
+  isDefaultBroker,
   type QuotaEntity,
   type Resource,
 } from "../../model/entities.ts";
@@ -42,7 +42,6 @@ export async function describeResources(
     ...(type === "brokers" ? [DEFAULT_BROKER] : []),
   ];
   const resources = names.length > 0 ? [resource] : await everyOne();
-  const isDefaultBroker = (one: Resource): boolean => entityId(one) === entityId(DEFAULT_BROKER);
   const [described, settings] = await Promise.all([
     admin.describe(resources),
     resources.some(isDefaultBroker) ? settingsAsConfigs(invocation, admin) : [],

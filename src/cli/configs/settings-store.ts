@@ -1,5 +1,5 @@
-import type { SettingsStore } from "../../configs/commit.ts";
-import { ifReadable, withinPatience } from "../../configs/warnings.ts";
+import { ifReadable, ifReadableSoon } from "../../configs/optional-reads.ts";
+import type { SettingsStore } from "../../configs/workplace.ts";
 import type { Config, ConfigAdmin } from "../../model/config-admin.ts";
 import { STATE_TOPIC } from "../../model/partition.ts";
 import type { Environment } from "../../operations/environment.ts";
@@ -31,7 +31,7 @@ export function settingsStore(invocation: ConfigsInvocation): SettingsStore {
 export async function settingsAsConfigs(invocation: ConfigsInvocation, admin: ConfigAdmin): Promise<Config[]> {
   if (!admin.reachesBrokers || !(await ifReadable(admin.exists("topics", STATE_TOPIC)))) return [];
   const live = await onCluster(invocation, ({ readLiveSettings }, env) =>
-    withinPatience(env.clock, ifReadable(readLiveSettings(env))),
+    ifReadableSoon(env.clock, readLiveSettings(env)),
   );
   if (!live)
     invocation.console.warn({

@@ -1,33 +1,9 @@
-import type { Clock } from "../model/clock.ts";
 import type { Rejection } from "../model/cluster.ts";
 import { type ConfigAdmin, isSecretKey } from "../model/config-admin.ts";
-import { type Change, isPending } from "../model/config-change.ts";
 import { type Edit, entityId, isQuotaEntity } from "../model/entities.ts";
 import { ClusterError } from "../model/errors.ts";
-import type { Reporter } from "../model/progress.ts";
-import type { SettingChanges, SettingValues } from "../model/setting-layers.ts";
 import { didYouMean, nearestKey } from "./broker-keys.ts";
-import { type Current, changesOf, editsFor, readCurrent } from "./changes.ts";
-import { ifReadable } from "./warnings.ts";
-
-/** The balancer's live settings. */
-export interface SettingsStore {
-  read(): Promise<SettingValues>;
-  /** Refuses a user who lacks an ACL for `write`. */
-  checkMayWrite(): Promise<void>;
-  write(changes: SettingChanges): Promise<void>;
-}
-
-/** What the jobs of this layer are handed. */
-export interface Workplace {
-  readonly admin: ConfigAdmin;
-  readonly settings: SettingsStore;
-  readonly clock: Clock;
-  readonly reporter: Reporter;
-}
-
-const SHOWN_WITHIN_MS = 3000;
-const FIRST_PAUSE_MS = 5;
+import type { Current } from "./changes.ts";
 
 /** The refusals, free of secrets, and with a suggestion where a key is misspelt. */
 export async function send(
@@ -38,43 +14,6 @@ export async function send(
 ): Promise<Rejection<Edit>[]> {
   const rejections = await admin.alter(edits, mode);
   return rejections.map(({ item, error }) => ({ item, error: explained(error, item, current) }));
-}
-
-/** Brokers learn of a change a moment after the controller. The next line of a script must not read the old value. */
-export async function untilShown({ clock, reporter }: Workplace, isShown: () => Promise<boolean>): Promise<void> {
-  const giveUpAtMs = clock.monotonicMs() + SHOWN_WITHIN_MS;
-  for (let pauseMs = FIRST_PAUSE_MS; (await ifReadable(isShown())) === false; pauseMs *= 1.5) {
-    if (clock.monotonicMs() > giveUpAtMs) {
-      reporter.warn({
-        code: "NOT_SHOWN_YET",
-        message: "Kafka has accepted the change, but a broker does not show it yet.",
-        next: "Check with --describe. If it stays so, that broker's log says why.",
-      });
-      return;
-    }
-    await clock.sleep(pauseMs);
-  }
-}
-
-/** A value that is neither the old one nor ours counts too: Kafka has respelt it, or someone else was quicker. */
-export function untilChangesShow(place: Workplace, changes: readonly Change[], edits: readonly Edit[]): Promise<void> {
-  const nameOf = ({ entity, key }: Change): string => entityId(entity) + key;
-  const valueInForce = ({ before, inherited }: Change): string | null | undefined => before ?? inherited?.value;
-  // A log level is changed before the broker answers.
-  let awaited = changes.filter((change) => isPending(change) && change.entity.type !== "broker-loggers");
-  const oldValues = new Map(awaited.map((change) => [nameOf(change), valueInForce(change)]));
-  return untilShown(place, async () => {
-    const rest = editsFor(awaited, edits);
-    const current = await readCurrent(
-      place.admin,
-      rest.map(({ entity }) => entity),
-    );
-    // For a moment, a broker calls a key its own and still shows the inherited value.
-    awaited = changesOf(rest, current).filter(
-      (now) => isPending(now) && (now.action !== "change" || valueInForce(now) === oldValues.get(nameOf(now))),
-    );
-    return awaited.length === 0;
-  });
 }
 
 function explained(error: ClusterError, edit: Edit, current: Current | undefined): ClusterError {

@@ -1,0 +1,20 @@
+import type { Clock } from "../model/clock.ts";
+import type { ConfigAdmin } from "../model/config-admin.ts";
+import type { Reporter } from "../model/progress.ts";
+import type { SettingChanges, SettingValues } from "../model/setting-layers.ts";
+
+/** The balancer's live settings. */
+export interface SettingsStore {
+  read(): Promise<SettingValues>;
+  /** Refuses a user who lacks an ACL for `write`. */
+  checkMayWrite(): Promise<void>;
+  write(changes: SettingChanges): Promise<void>;
+}
+
+/** What the jobs of this layer are handed. */
+export interface Workplace {
+  readonly admin: ConfigAdmin;
+  readonly settings: SettingsStore;
+  readonly clock: Clock;
+  readonly reporter: Reporter;
+}
