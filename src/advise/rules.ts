@@ -1,9 +1,10 @@
 import { CAPACITY_RULES } from "./capacity.ts";
-import { type ClientFacts, INVALID_VALUE } from "./client-facts.ts";
+import type { ClientFacts } from "./client-facts.ts";
 import type { ClusterFacts } from "./cluster-facts.ts";
 import { CONSUMER_RULES } from "./consumer-settings.ts";
 import { DURABILITY_RULES } from "./durability.ts";
 import { GROUP_RULES } from "./groups.ts";
+import { INVALID_VALUE } from "./invalid-values.ts";
 import { LEFTOVER_RULES } from "./leftovers.ts";
 import { PRODUCER_RULES } from "./producer-settings.ts";
 import type { Rule } from "./rule.ts";

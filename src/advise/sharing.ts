@@ -4,8 +4,6 @@ import { AUTHORIZER_KEY, AUTO_CREATE_KEY, type ClusterFacts, needsCluster } from
 import { commandLine } from "./commands.ts";
 import { type Fault, faultIf, type Rule } from "./rule.ts";
 
-/** Kafka's own defaults, which suit a cluster with one team on it. So they are information, and fail no check. */
-
 const EXAMPLE_QUOTA_BYTES_PER_SEC = 50_000_000;
 
 function brokerSettingRule(id: string, key: string, value: string, fault: Omit<Fault, "evidence">): Rule<ClusterFacts> {
@@ -24,6 +22,7 @@ function brokerSettingRule(id: string, key: string, value: string, fault: Omit<F
   };
 }
 
+/** These find Kafka's defaults, which suit a cluster with one team on it, so they fail no check. */
 export const SHARING_RULES: readonly Rule<ClusterFacts>[] = [
   brokerSettingRule("NO_AUTHORIZER", AUTHORIZER_KEY, "", {
     message: "There is no authorizer, so any client may read, write or delete any topic.",
