@@ -45,15 +45,13 @@ const OWN_HELP: Readonly<Record<string, string>> = {
   "--state-file": "the state file that your operations use, if any",
 };
 
-const asTyped = (text: string): string => text;
-
 export function addFlags(command: Command): Command {
   command
     .usage("--cluster | --size-topic | --client-config FILE [options]")
     .optionsGroup("Actions:")
     .option("--cluster", "audit a cluster, live or from --snapshot")
     .option("--size-topic", "work out how many partitions a topic needs")
-    .addOption(valueFlag("--client-config <file>", "check a Java producer's or consumer's properties", asTyped))
+    .addOption(valueFlag("--client-config <file>", "check a Java producer's or consumer's properties", String))
     .optionsGroup("Cluster:");
   for (const option of addCommonFlags(new Command()).options) {
     if (!ACTIONS["--cluster"].includes(option.long ?? "")) continue;
@@ -74,7 +72,7 @@ export function addFlags(command: Command): Command {
     .addOption(valueFlag("--write-rate <rate>", "bytes a second written to the topic, such as 100MB", parseBytesPerSec))
     .addOption(valueFlag("--consumer-rate <rate>", "what one consumer can process", parseBytesPerSec))
     .addOption(valueFlag("--partition-rate <rate>", "what one partition can take (default: 4MB)", parseBytesPerSec))
-    .addOption(valueFlag("--topic <name>", "measure this topic's write rate, and compare", asTyped))
+    .addOption(valueFlag("--topic <name>", "measure this topic's write rate, and compare", String))
     .optionsGroup("Client:")
     .addOption(valueFlag("--client-version <version>", "of kafka-clients (default: the newest)", parseVersion))
     .addOption(valueFlag("--record-time <time>", "to process one record, such as 200ms", parseDurationMs))

@@ -23,7 +23,6 @@ export interface ConfigsFlags extends ScriptFlags {
 export type ConfigsInvocation = ScriptInvocation<ConfigsFlags>;
 
 export function addConfigsFlags(command: Command): Command {
-  const asIs = (text: string): string => text;
   const addKeys = (text: string, earlier: string[] = []): string[] => [
     ...earlier,
     ...text.split(",").flatMap((key) => (key === "" ? [] : key.trim())),
@@ -32,7 +31,7 @@ export function addConfigsFlags(command: Command): Command {
     .optionsGroup("Actions:")
     .option("--describe", "show configs, quotas or SCRAM credentials")
     .option("--alter", "change them for one entity")
-    .addOption(valueFlag("--apply <file>", "bring quotas and configs to the state in a YAML file", asIs))
+    .addOption(valueFlag("--apply <file>", "bring quotas and configs to the state in a YAML file", String))
     .optionsGroup("Entity:")
     .option(
       "--entity-type <type>",
@@ -59,7 +58,7 @@ export function addConfigsFlags(command: Command): Command {
     .addOption(scriptFlag("--add-config <pairs>", "k1=v1,k2=[v2,v3]; byte rates take units, such as 10MB"))
     .addOption(scriptFlag("--add-config-file <file>", "the same, from a properties file"))
     .option("--delete-config <keys>", "k1,k2", addKeys)
-    .addOption(valueFlag("--password-env <name>", "take the SCRAM password from this environment variable", asIs))
+    .addOption(valueFlag("--password-env <name>", "take the SCRAM password from this environment variable", String))
     .option("--password-stdin", "take the SCRAM password from stdin")
     .option("--dry-run", "show before and after, and change nothing")
     .addOption(new Option("--force").hideHelp())

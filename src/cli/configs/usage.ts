@@ -2,7 +2,7 @@ import { firstRepeated } from "../../model/collections.ts";
 import { setsSecret } from "../../model/config-admin.ts";
 import { type Entity, type EntityName, type QuotaPart, RESOURCE_TYPES } from "../../model/entities.ts";
 import { ScriptError, UsageError } from "../../model/script-error.ts";
-import type { GivenFlag } from "../drop-in/arguments.ts";
+import { type GivenFlag, isGiven } from "../drop-in/arguments.ts";
 
 /** Which flags go together, and the entity that they name. The checks run in Apache's order, with its words. */
 
@@ -75,7 +75,7 @@ export function entityOf(selection: Selection): Entity {
 }
 
 export function checkUsage(given: readonly GivenFlag[]): void {
-  const has: Has = (flag) => given.some(({ name }) => name === flag);
+  const has: Has = (flag) => isGiven(given, flag);
   // Apache's flags take the next word whatever it is, which must not turn a dry run into a change.
   const hungry = given.find(({ value }) => value === "--dry-run");
   if (hungry)

@@ -21,6 +21,10 @@ export interface Arguments {
   readonly warnings: readonly Finding[];
 }
 
+export function isGiven(given: readonly GivenFlag[], flag: string): boolean {
+  return given.some(({ name }) => name === flag);
+}
+
 export function readArguments(options: readonly Option[], args: readonly string[]): Arguments {
   const byName = new Map(options.map((option) => [option.long?.slice(2), option]));
   const given: GivenFlag[] = [];

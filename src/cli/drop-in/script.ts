@@ -8,7 +8,7 @@ import { type CommonFlags, type Format, formatFlag } from "../common-flags.ts";
 import { Console } from "../console.ts";
 import { type CommandDefinition, type Context, EXIT, type ExitCode, type Stream } from "../context.ts";
 import { newCommand } from "../flags.ts";
-import { type GivenFlag, readArguments, scriptFlag, valuesOf } from "./arguments.ts";
+import { type GivenFlag, isGiven, readArguments, scriptFlag, valuesOf } from "./arguments.ts";
 
 /** The flags that every script has. */
 export interface ScriptFlags extends Pick<CommonFlags, "bootstrapServer" | "commandConfig" | "format" | "debug"> {
@@ -54,7 +54,6 @@ export function defineScript<Flags extends ScriptFlags>(script: ScriptSpecificat
       });
       const options = [...command.options, new Option("--help")];
       let given: readonly GivenFlag[] = [];
-      const has = (flag: string): boolean => given.some(({ name }) => name === flag);
       const fail = (error: unknown): ExitCode => {
         if (!(error instanceof OperatorError)) throw error;
         if (error instanceof UsageError) {
@@ -74,15 +73,15 @@ export function defineScript<Flags extends ScriptFlags>(script: ScriptSpecificat
       try {
         const read = readArguments(options, args);
         given = read.given;
-        if (args.length === 0 || has("help")) {
+        if (args.length === 0 || isGiven(given, "help")) {
           command.addHelpText("after", script.epilogue).outputHelp({ error: true });
           return EXIT.failed;
         }
-        if (has("version")) {
+        if (isGiven(given, "version")) {
           context.stdout.write(`${command.version()}\n`);
           return EXIT.done;
         }
-        if (has("zookeeper"))
+        if (isGiven(given, "zookeeper"))
           throw new UsageError("zookeeper is not a recognized option; give a broker with --bootstrap-server HOST:PORT");
         script.checkUsage(given);
         const flags = valuesOf(options, given) as Flags;

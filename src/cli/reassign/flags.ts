@@ -2,7 +2,7 @@ import { Command, Option } from "commander";
 import { UsageError } from "../../model/script-error.ts";
 import { InvalidValue, parseBytesPerSec, parseWholeNumber } from "../../model/units.ts";
 import { addCommonFlags, type CommonFlags } from "../common-flags.ts";
-import { type GivenFlag, scriptFlag } from "../drop-in/arguments.ts";
+import { type GivenFlag, isGiven, scriptFlag } from "../drop-in/arguments.ts";
 import type { ScriptFlags } from "../drop-in/script.ts";
 import { parseTopicPatterns } from "../flag-values.ts";
 import { valueFlag } from "../flags.ts";
@@ -62,7 +62,7 @@ const ACTIONS = {
 export type Action = keyof typeof ACTIONS;
 
 export function actionOf(given: readonly GivenFlag[]): Action {
-  const [action, ...others] = (Object.keys(ACTIONS) as Action[]).filter((action) => has(given, action));
+  const [action, ...others] = (Object.keys(ACTIONS) as Action[]).filter((action) => isGiven(given, action));
   if (action && others.length === 0) return action;
   throw new UsageError("Command must include exactly one action: --generate, --execute, --verify, --cancel, --list");
 }
@@ -70,14 +70,14 @@ export function actionOf(given: readonly GivenFlag[]): Action {
 /** Apache's checks in Apache's order, with our own flags fitted in. */
 export function checkUsage(given: readonly GivenFlag[]): void {
   const action = actionOf(given);
-  const [server, controller] = [has(given, "bootstrap-server"), has(given, "bootstrap-controller")];
+  const [server, controller] = [isGiven(given, "bootstrap-server"), isGiven(given, "bootstrap-controller")];
   if (server && controller)
     throw new UsageError("Please don't specify both --bootstrap-server and --bootstrap-controller");
-  if (!server && !controller && !has(given, "snapshot"))
+  if (!server && !controller && !isGiven(given, "snapshot"))
     throw new UsageError("Please specify either --bootstrap-server or --bootstrap-controller");
   const { needs, takes } = ACTIONS[action];
   for (const group of needs)
-    if (!group.some((name) => has(given, name))) throw new UsageError(`Missing required argument "[${group[0]}]"`);
+    if (!group.some((name) => isGiven(given, name))) throw new UsageError(`Missing required argument "[${group[0]}]"`);
   const permitted = [action, ...ANYWHERE, ...needs.flat(), ...takes];
   const stray = given.find(({ name }) => !permitted.includes(name));
   if (stray) throw new UsageError(`Option "[${stray.name}]" can't be used with action "[${action}]"`);
@@ -88,13 +88,13 @@ export function checkUsage(given: readonly GivenFlag[]): void {
     ["check", "wait"],
   ];
   for (const [first = "", second = ""] of rivals)
-    if (has(given, first) && has(given, second))
+    if (isGiven(given, first) && isGiven(given, second))
       throw new UsageError(`Option "[${first}]" can't be used with option "[${second}]"`);
-  const waiting = action === "execute" && !has(given, "snapshot") ? [...EXECUTOR, ...PLANNING] : ["wait-timeout"];
+  const waiting = action === "execute" && !isGiven(given, "snapshot") ? [...EXECUTOR, ...PLANNING] : ["wait-timeout"];
   const idle = given.find(({ name, value }) =>
     name === "throttle" ? isAuto(value) : name !== "yes" && waiting.includes(name),
   );
-  if (idle && !has(given, "wait"))
+  if (idle && !isGiven(given, "wait"))
     throw new UsageError(
       `Option "[${idle.name}]"${idle.name === "throttle" ? " set to auto" : ""} needs option "[wait]"`,
     );
@@ -158,7 +158,7 @@ export function addFlags(command: Command): Command {
     .addOption(
       scriptFlag("--timeout <ms>", "how long log directory moves may take to start (default: 10000)", parseLong),
     )
-    .addOption(valueFlag("--rollback-file <file>", "save the plan that undoes this one", (text) => text))
+    .addOption(valueFlag("--rollback-file <file>", "save the plan that undoes this one", String))
     .option("--preserve-throttles", "verify or cancel, and leave the throttles")
     .option("--elect-leaders", "verify, and have finished partitions led by their first replica")
     .option("--all", "cancel every move, with no plan file")
@@ -168,10 +168,6 @@ export function addFlags(command: Command): Command {
     .addOption(new Option("--wait", "--execute in throttled batches, or --verify, until the end"));
   addCommon("Waiting:", ...EXECUTOR);
   return command;
-}
-
-function has(given: readonly GivenFlag[], flag: string): boolean {
-  return given.some(({ name }) => name === flag);
 }
 
 function isAuto(text: string | undefined): boolean {
