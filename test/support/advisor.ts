@@ -1,17 +1,10 @@
-import { Chalk } from "chalk";
 import { advisor } from "../../src/cli/advisor/command.ts";
+import { captureOutput } from "./captured-output.ts";
 
 /** The real command in this process, where it needs no cluster. */
 export async function advise(args: string, ...verbatim: string[]) {
-  const output = { stdout: "", stderr: "" };
-  const stream = (name: "stdout" | "stderr") => ({
-    paint: new Chalk({ level: 0 }),
-    write(text: string) {
-      output[name] += text;
-    },
-  });
-  const context = { stdout: stream("stdout"), stderr: stream("stderr") };
-  const code = await advisor.run("kafka-advisor", [...args.split(" ").filter(Boolean), ...verbatim], context);
+  const { output, streams } = captureOutput();
+  const code = await advisor.run("kafka-advisor", [...args.split(" ").filter(Boolean), ...verbatim], streams);
   return { code, ...output };
 }
 

@@ -1,13 +1,13 @@
 import { createHash, createHmac, pbkdf2Sync } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { Chalk } from "chalk";
 import { afterEach, beforeEach, expect } from "vitest";
 import { configs } from "../../src/cli/configs.ts";
 import { processContext } from "../../src/cli/main.ts";
 import { WireConfigAdmin } from "../../src/kafka/wire-config-admin.ts";
 import { parseAddresses } from "../../src/model/connection.ts";
 import { DEFAULT_BROKER, entityPhrase } from "../../src/model/entities.ts";
+import { captureOutput } from "./captured-output.ts";
 import { createTopic, eventually } from "./clients.ts";
 import { twins } from "./differential.ts";
 import type { Lab } from "./shared-kafka.ts";
@@ -54,12 +54,8 @@ class ConfigsLab {
 
   /** Our command, in this process, which is quicker than the executable. */
   async run(args: string) {
-    const output = { stdout: "", stderr: "" };
-    const stream = (name: string) => ({
-      paint: new Chalk({ level: 0 }),
-      write: (text: string) => (output[name] += text),
-    });
-    const context = { ...this.context, stdout: stream("stdout"), stderr: stream("stderr"), confirm: undefined };
+    const { output, streams } = captureOutput();
+    const context = { ...this.context, ...streams, confirm: undefined };
     return { code: await configs.run("kafka-configs", this.words(args), context), ...output };
   }
 

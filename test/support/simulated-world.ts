@@ -1,4 +1,3 @@
-import { Chalk } from "chalk";
 import type { CommandDefinition, Context } from "../../src/cli/context.ts";
 import { rebalanceCluster } from "../../src/cli/rebalance-cluster.ts";
 import { removeBrokers } from "../../src/cli/remove-brokers.ts";
@@ -6,6 +5,7 @@ import { changeTo } from "../../src/model/configs.ts";
 import { type Interceptor, SimulatedCluster } from "../../src/simulation/simulated-cluster.ts";
 import { SimulatedKafka, type SimulationOptions } from "../../src/simulation/simulated-kafka.ts";
 import { VirtualClock } from "../../src/simulation/virtual-clock.ts";
+import { captureOutput } from "./captured-output.ts";
 
 export const MIB = 1024 ** 2;
 export const RACKS = ["zone-a", "zone-b", "zone-c"];
@@ -126,7 +126,7 @@ export class World {
       command = removeBrokers,
     }: StartOptions = {},
   ) {
-    const output = { stdout: "", stderr: "" };
+    const { output, streams } = captureOutput(columns);
     const interrupts = new AbortController();
     let killed = false;
     // A suspended process runs no code, and its monotonic clock stands still.
@@ -145,16 +145,8 @@ export class World {
         while (clock.monotonicMs() < wakeAtMs && !signal?.aborted);
       },
     };
-    const stream = (name: "stdout" | "stderr") => ({
-      paint: new Chalk({ level: 0 }),
-      columns,
-      write(text: string) {
-        output[name] += text;
-      },
-    });
     const context: Context = {
-      stdout: stream("stdout"),
-      stderr: stream("stderr"),
+      ...streams,
       confirm: answer === undefined ? undefined : async () => answer,
       clock,
       catchInterrupts: () => interrupts.signal,
