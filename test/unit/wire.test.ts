@@ -87,7 +87,7 @@ const afterVersions = (answer) => (socket) =>
 const answerVersionsOnly = afterVersions(() => {});
 
 test("the private files of kafkajs that we use are as we expect, and only our instances are patched", async () => {
-  expect(require("../../package.json").dependencies.kafkajs).toBe("2.2.4");
+  expect(require("../../package.json").devDependencies.kafkajs).toBe("2.2.4");
   expect(require("kafkajs/package.json").version).toBe("2.2.4");
   const users = readdirSync("src", { recursive: true }).filter(
     (file) => file.endsWith(".ts") && /"kafkajs[/"]/.test(readFileSync(`src/${file}`, "utf8")),
