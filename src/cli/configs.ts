@@ -9,9 +9,10 @@ import { describeEffective, describeQuotas, describeResources } from "./configs/
 import { addConfigsFlags, type ConfigsFlags, type ConfigsInvocation } from "./configs/flags.ts";
 import { settingsStore } from "./configs/settings-store.ts";
 import { checkUsage, entityOf, quotaPartsOf, selectionOf } from "./configs/usage.ts";
+import { connectionOf } from "./connection.ts";
 import { type CommandDefinition, EXIT, type ExitCode } from "./context.ts";
 import type { GivenFlag } from "./drop-in/arguments.ts";
-import { connectionOf, defineScript } from "./drop-in/script.ts";
+import { defineScript } from "./drop-in/script.ts";
 
 const EXAMPLES = `
 Examples, each with --bootstrap-server localhost:9092:
@@ -35,7 +36,7 @@ export const configs: CommandDefinition = defineScript<ConfigsFlags>({
   isOurOwn: (given) => given.some(({ name }) => name === "apply" || name === "effective"),
   wordFailure,
   async act(invocation) {
-    const admin = await invocation.context.connectConfigs(await connectionOf(invocation.flags));
+    const admin = await invocation.context.connectConfigs(await connectionOf(invocation));
     return act(invocation, admin).finally(() => admin.close());
   },
 });

@@ -5,8 +5,8 @@ import type { LeaseHolder } from "../model/operation.ts";
 import type { Reporter } from "../model/progress.ts";
 import type { Environment } from "../operations/environment.ts";
 import type { CommonFlags } from "./common-flags.ts";
+import { connectionOf } from "./connection.ts";
 import { type Context, EXIT, type ExitCode } from "./context.ts";
-import { connectionOf } from "./drop-in/script.ts";
 
 /** After being told to stop, a command that hangs on the cluster has its connections closed under it. */
 export const STOP_WITHIN_MS = 6000;
@@ -39,7 +39,7 @@ export async function withCluster<T>(
 ): Promise<T> {
   const { clock } = context;
   const { stateFile, waitTimeout } = flags;
-  const cluster = await context.connect(await connectionOf(flags));
+  const cluster = await context.connect(await connectionOf({ flags, console }));
   const [stop, ended] = [new AbortController(), new AbortController()];
   const after = (ms: number, act: () => void): void =>
     void clock.sleep(ms, ended.signal).then(() => ended.signal.aborted || act());

@@ -1,3 +1,4 @@
+import { writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { reassignPartitions } from "../../src/cli/reassign/command.ts";
 import { FOLLOWER_LIST_KEY, LEADER_LIST_KEY, RATE_KEYS } from "../../src/model/configs.ts";
@@ -326,4 +327,23 @@ test("beneath Apache's words for a failure, stderr says what failed", async () =
     stdout: expect.stringMatching(/^Error: .*An invalid topic.\n$/),
     stderr: expect.stringContaining("Cannot describe topic a!."),
   });
+});
+
+test("--command-config may be a pipe, which is empty by the time a command connects again", async () => {
+  const path = scratchFile("client.properties", "client.id=from-the-pipe");
+  const clientIds = [];
+  const command = {
+    summary: "",
+    run(name, args, context) {
+      const connect = (settings) => {
+        writeFileSync(path, "");
+        clientIds.push(settings.clientId);
+        return context.connect(settings);
+      };
+      return reassignPartitions.run(name, args, { ...context, connect });
+    },
+  };
+  const args = `--execute --wait ${planOf("b", [4, 2, 3])} --command-config ${path}`;
+  expect((await twoTopics().run(args, { command })).code).toBe(0);
+  expect(clientIds).toEqual(["from-the-pipe", "from-the-pipe"]);
 });

@@ -8,9 +8,11 @@ import { counted } from "../../model/words.ts";
 import { type Observed, observeCluster, plannerView } from "../../operations/audit.ts";
 import type { MoveRequest } from "../../operations/request.ts";
 import { settingsOf } from "../../plan/site.ts";
+import { connectionOf } from "../connection.ts";
 import { unmatchedTopicWarnings } from "../flag-warnings.ts";
 import { requestOf, surveyFor } from "../move-request.ts";
-import { onCluster, type Run, repeatedOf } from "./run.ts";
+import { withCluster } from "../with-cluster.ts";
+import { type Run, repeatedOf } from "./run.ts";
 
 /** A saved report must say itself what it could not see. */
 const BLIND_SPOTS: Readonly<Record<string, string>> = {
@@ -63,7 +65,8 @@ async function observe(run: Run, request: MoveRequest): Promise<Observed & { con
       said.add(finding.code);
     },
   };
-  return onCluster(run, async (env, connection) => {
+  const connection = await connectionOf(run);
+  return withCluster(run, async ({ env }) => {
     const admin = await context.connectConfigs(connection);
     const observed = await observeCluster({ ...env, reporter }, admin, request).finally(() => admin.close());
     return { ...observed, connection };

@@ -9,8 +9,10 @@ import type { Partition } from "../../model/snapshot.ts";
 import { counted } from "../../model/words.ts";
 import { sampleTraffic } from "../../operations/sample-traffic.ts";
 import { describeVisible } from "../../operations/script-session.ts";
+import { connectionOf } from "../connection.ts";
+import { withCluster } from "../with-cluster.ts";
 import { usage } from "./flags.ts";
-import { onCluster, type Run, repeatedOf } from "./run.ts";
+import { type Run, repeatedOf } from "./run.ts";
 
 const DEFAULT_SAMPLE_MS = 30_000;
 
@@ -48,7 +50,8 @@ async function measure(run: Run, name: string): Promise<{ topic?: MeasuredTopic;
     const { partitions } = await readSnapshot(flags.snapshot, { disableRackAware: true }, (one) => console.warn(one));
     return { topic: measured(run, name, partitionsOf(name, partitions), "Export the snapshot with --sample 30s.") };
   }
-  return onCluster(run, async (env, connection) => {
+  const connection = await connectionOf(run);
+  return withCluster(run, async ({ env }) => {
     const states = partitionsOf(name, await describeVisible(env.cluster, [name]));
     const { withTraffic } = await sampleTraffic(env, flags.sample ?? DEFAULT_SAMPLE_MS);
     const { partitions } = withTraffic({ partitions: states.map((state) => ({ ...state, adding: [], removing: [] })) });

@@ -7,8 +7,9 @@ import { OperatorError } from "../../model/errors.ts";
 import { counted } from "../../model/words.ts";
 import { differenceJson } from "../../report/configs-json.ts";
 import { differenceLines } from "../../report/configs-text.ts";
+import { connectionOf } from "../connection.ts";
 import { EXIT, type ExitCode } from "../context.ts";
-import { connectionOf, scriptLines } from "../drop-in/script.ts";
+import { scriptLines } from "../drop-in/script.ts";
 import type { ConfigsInvocation } from "./flags.ts";
 
 const KEYS_OF_MOVES: readonly string[] = [...RATE_KEYS, LOG_DIR_RATE_KEY, ...LIST_KEYS, CORDON_KEY];
@@ -55,9 +56,10 @@ export async function applyFile(invocation: ConfigsInvocation, place: Workplace,
 }
 
 /** The reassignments and the state are read, and the code for that loaded, only if a move could be concerned. */
-async function inUse({ flags, context }: ConfigsInvocation, changes: readonly Change[]): Promise<Change[]> {
+async function inUse(invocation: ConfigsInvocation, changes: readonly Change[]): Promise<Change[]> {
   if (!changes.some(({ key }) => KEYS_OF_MOVES.includes(key))) return [];
   const { changesInUse } = await import("../../operations/configs-in-use.ts");
-  const cluster = await context.connect(await connectionOf(flags));
+  const { context } = invocation;
+  const cluster = await context.connect(await connectionOf(invocation));
   return changesInUse(cluster, context.clock, changes).finally(() => cluster.close());
 }

@@ -1,6 +1,5 @@
 import { type Command, Option } from "commander";
-import { readConnection } from "../../formats/client-config.ts";
-import { type Address, type ConnectionSettings, parseAddresses } from "../../model/connection.ts";
+import { type Address, parseAddresses } from "../../model/connection.ts";
 import { OperatorError } from "../../model/errors.ts";
 import { ScriptError, UsageError } from "../../model/script-error.ts";
 import { printable } from "../../report/text.ts";
@@ -95,11 +94,6 @@ export function defineScript<Flags extends ScriptFlags>(script: ScriptSpecificat
       }
     },
   };
-}
-
-export async function connectionOf(flags: ScriptFlags): Promise<ConnectionSettings> {
-  const settings = await readConnection(flags.bootstrapServer ?? flags.bootstrapController, flags.commandConfig);
-  return { ...settings, controllers: flags.bootstrapController !== undefined };
 }
 
 /** Lines that scripts parse: never wrapped or coloured. */
