@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { formatPlan } from "../formats/plan-file.ts";
 import { writeText } from "../formats/text-file.ts";
 import { isRetriable, OperatorError } from "../model/errors.ts";
+import { MAINTENANCE } from "../model/marks.ts";
 import type { Outcome } from "../model/operation.ts";
 import type { PlanSummary } from "../model/plan.ts";
 import type { Snapshot } from "../model/snapshot.ts";
@@ -46,29 +47,29 @@ async function preview(invocation: Invocation, request: MoveRequest): Promise<Ex
   await savePlan(invocation, summary);
   present(invocation, proposal, proposal.snapshot);
 
-  const isRemoval = request.planning.leaving.length > 0;
-  const { maintenance } = request.planning;
-  const hasOwnFlag = summary.variant !== undefined || maintenance !== undefined;
+  const { leaving, maintenance } = request.planning;
   const isPending = summary.moves.length > 0 || isMaintenanceDue(proposal.snapshot, maintenance);
-  const action = isRemoval || hasOwnFlag ? "without --dry-run" : "with --rebalance and no dry run";
-  const place = flags.snapshot === undefined ? "" : " on the cluster,";
-  const withPlan =
-    flags.output === undefined || flags.output === "-" || hasOwnFlag
-      ? ""
-      : `, with --plan ${flags.output} in place of --output`;
-  const goAhead =
-    isRemoval || isPending
-      ? [
-          `Nothing has changed. To go ahead, run this${place} ${flags.snapshot === undefined || !(isRemoval || maintenance) ? action : "without --snapshot"}${withPlan}.`,
-        ]
-      : [];
-  console.resultLines({ result: "planned" }, goAhead);
+  const leads = proposal.snapshot.partitions.filter(({ leader }) => maintenance?.brokerIds.includes(leader ?? -1));
+  const asItIs = maintenance
+    ? outcomeLines(
+        { kind: MAINTENANCE[maintenance.variant].done, already: true, leads },
+        operationNameOf(request.planning),
+      )
+    : [];
+  console.resultLines({ result: "planned" }, isPending || leaving.length > 0 ? [goAhead(flags, request)] : asItIs);
   if (leftBehind.length > 0) throw new OperatorError(leftBehind);
   // A script asks this before a restart, so what cannot be moved counts too.
-  const stillLeads =
-    maintenance?.variant === "demotion" &&
-    proposal.snapshot.partitions.some(({ leader }) => maintenance.brokerIds.includes(leader ?? -1));
+  const stillLeads = maintenance?.variant === "demotion" && leads.length > 0;
   return flags.check && (isPending || stillLeads) ? EXIT.pending : EXIT.done;
+}
+
+function goAhead({ snapshot, dryRun, output }: Invocation["flags"], { planning }: MoveRequest): string {
+  const isRebalance = planning.leaving.length === 0 && !planning.asGiven && !planning.maintenance;
+  const previewFlags = [...(snapshot === undefined ? [] : ["--snapshot"]), ...(dryRun ? ["--dry-run"] : [])];
+  const how = isRebalance ? "with --rebalance and no dry run" : `without ${previewFlags.join(" or ")}`;
+  const withPlan =
+    output === undefined || output === "-" || planning.asGiven ? "" : `, with --plan ${output} in place of --output`;
+  return `Nothing has changed. To go ahead, run this ${snapshot === undefined ? "" : "on the cluster, "}${how}${withPlan}.`;
 }
 
 async function run(invocation: Invocation, connected: Connected, request: MoveRequest): Promise<ExitCode> {

@@ -28,7 +28,8 @@ export interface MaintenanceFlags extends CommonFlags {
 export const MAINTENANCE_ACTIONS = ["demote", "restore", "recover", "exclude", "include"];
 
 /** Each would leave the operator believing in a limit that does not apply. */
-const FOR_MOVING_REPLICAS = ["plan", "fill", "maxBytes", "maxMoves", "topics", "excludeTopics", "goals", "maxThrottle"];
+const FOR_MOVING_REPLICAS = ["fill", "maxBytes", "maxMoves", "topics", "excludeTopics", "goals", "maxThrottle"];
+const FOR_PLANS = ["throttle", "output", "plan"];
 
 export function addMaintenanceFlags(command: Command, actions: readonly string[]): Command {
   const action = (name: string, description: string, ...alsoConflicts: string[]): Option =>
@@ -42,8 +43,8 @@ export function addMaintenanceFlags(command: Command, actions: readonly string[]
     .addOption(action("demote", "take leadership off these brokers, until --restore", "throttle"))
     .addOption(action("restore", "wait until they are in sync, and give it back", "throttle"))
     .addOption(action("recover", "hold the resync of an empty broker to --throttle, then restore it"))
-    .addOption(action("exclude", "keep new replicas off these brokers, until --include", "throttle", "output"))
-    .addOption(action("include", "open them to new replicas again", "throttle", "output"))
+    .addOption(action("exclude", "keep new replicas off these brokers, until --include", ...FOR_PLANS))
+    .addOption(action("include", "open them to new replicas again", ...FOR_PLANS))
     .addOption(valueFlag("--reason <text>", "why they are excluded, for --describe", (text) => text.trim()));
 }
 

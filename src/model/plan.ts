@@ -107,9 +107,16 @@ export interface BalanceReport extends Balance {
   readonly brokers: readonly Broker[];
 }
 
+export interface MaintenanceSummary extends Maintenance {
+  /** Partitions that get another leader, whether or not their list changes. */
+  readonly elections: number;
+  /** Replicas of these brokers that are waited for. */
+  readonly replicasBehind: number;
+}
+
 export interface PlanSummary {
   readonly variant?: Exclude<Variant, Maintenance["variant"]>;
-  readonly maintenance?: Maintenance;
+  readonly maintenance?: MaintenanceSummary;
   /** Set where the plan levels the cluster. */
   readonly balance?: Balance;
   readonly clusterId?: string;

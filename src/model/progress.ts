@@ -13,6 +13,8 @@ export interface Progress {
   readonly waitingFor?: string;
   /** The first few partitions in flight. */
   readonly movingNames?: readonly string[];
+  /** Nothing moves: replicas catch up where they are. */
+  readonly catchingUp?: boolean;
 }
 
 export interface Reporter {

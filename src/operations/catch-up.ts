@@ -10,7 +10,7 @@ const POLL_MS = { afterChange: 200, least: 1000, most: 15_000 };
 /** A look lists every topic, so it takes a tenth of the time at most. */
 const IDLE_PER_LOOKING = 10;
 /** Kafka meters a throttle over 11 s, and copies in bursts within them. */
-const RATE_WINDOW_MS = { least: 3000, most: 22_000 };
+const RATE_WINDOW_MS = { least: 11_000, most: 22_000 };
 const STALLED_AFTER_MS = 60_000;
 
 interface Sample extends Pick<ResyncState, "bytesCopied" | "bytesTotal"> {
@@ -25,7 +25,7 @@ export async function catchUp(job: Job, ids: readonly BrokerId[]): Promise<void>
   const { env, journal, request } = job;
   const { clock, reporter } = env;
   const resync = new Resync({ ...env, journal }, ids);
-  const meter = new CatchUpMeter();
+  const meter = new CatchUpMeter(ids.length);
   let lastNote: string | undefined;
   let downSinceMs: number | undefined;
   while (!isHalted(job)) {
@@ -59,8 +59,8 @@ export async function catchUp(job: Job, ids: readonly BrokerId[]): Promise<void>
 }
 
 function noteOf({ down, isThrottled }: ResyncState, ids: readonly BrokerId[], rate?: number): string | undefined {
-  if (rate === undefined)
-    return `Waiting for ${down.length > 0 ? `${brokersPhrase(down)} to come back` : `${brokersPhrase(ids)} to catch up`}.`;
+  // Progress itself says that a broker is down.
+  if (rate === undefined) return down.length > 0 ? undefined : `Waiting for ${brokersPhrase(ids)} to catch up.`;
   if (!isThrottled) return undefined;
   return down.length > 0
     ? `The throttle of ${formatRate(rate)} is in place. Start ${brokersPhrase(down)} now.`
@@ -70,6 +70,8 @@ function noteOf({ down, isThrottled }: ResyncState, ids: readonly BrokerId[], ra
 class CatchUpMeter {
   private samples: Sample[] = [];
   private nearest: { bytesLeft: number; atMs: number } | undefined;
+
+  constructor(private readonly brokerCount: number) {}
 
   measure(seen: ResyncState, rate: number | undefined, atMs: number): Progress {
     const { down, partitions, lagging, bytesCopied, bytesTotal } = seen;
@@ -81,16 +83,19 @@ class CatchUpMeter {
     const [first = now] = this.samples;
     const seconds = atMs - first.atMs >= RATE_WINDOW_MS.least ? (atMs - first.atMs) / 1000 : undefined;
     const gainPerSec = seconds ? (first.bytesTotal - first.bytesCopied - bytesLeft) / seconds : 0;
+    // A burst would promise an end that the throttle does not allow.
+    const lastingGainPerSec = Math.min(gainPerSec, rate === undefined ? Infinity : rate * this.brokerCount);
     const isStalled = atMs - this.nearest.atMs > STALLED_AFTER_MS && gainPerSec <= 0;
     const stall = `${counted(lagging.length, "partition")} coming no nearer (${listed(lagging, 3)})${rate === undefined ? "" : "; writes may outrun the throttle, so raise it with --throttle"}`;
     return {
+      catchingUp: true,
       partitionsDone: partitions - lagging.length,
       partitionsMoving: down.length > 0 ? 0 : lagging.length,
       partitionsTotal: partitions,
       bytesCopied,
       bytesTotal,
       bytesPerSec: seconds && Math.max(0, Math.round((bytesCopied - first.bytesCopied) / seconds)),
-      remainingMs: gainPerSec > 0 ? Math.round((1000 * bytesLeft) / gainPerSec) : undefined,
+      remainingMs: gainPerSec > 0 ? Math.round((1000 * bytesLeft) / lastingGainPerSec) : undefined,
       waitingFor: down.length > 0 ? `${brokersThat(down, "is", "are")} down` : isStalled ? stall : undefined,
     };
   }

@@ -6,7 +6,7 @@ import { type Plan, planMoves } from "../plan/planner.ts";
 import { catchUp } from "./catch-up.ts";
 import { syncCordons } from "./cordons.ts";
 import { type Environment, patiently } from "./environment.ts";
-import { isHalted, type Job, tidyUp, waitOutPause } from "./job.ts";
+import { isHalted, type Job, operationOf, tidyUp, waitOutPause } from "./job.ts";
 import { currentSnapshot } from "./replan.ts";
 import { runRound } from "./round.ts";
 import { scanCluster } from "./scan.ts";
@@ -67,7 +67,9 @@ async function catchUpOrTidy(job: Job, { brokerIds }: Maintenance): Promise<void
 
 async function planNow(job: Job, maintenance: Maintenance): Promise<Plan> {
   const snapshot = await currentSnapshot(job, await scanCluster(job.env.cluster));
-  return planMoves(snapshot, { ...job.request.planning, leaving: [], rebalance: undefined, maintenance });
+  const { savedPlan, rounds } = operationOf(job.journal);
+  const saved = savedPlan ? { moves: rounds[0] ?? [] } : undefined;
+  return planMoves(snapshot, { ...job.request.planning, leaving: [], rebalance: undefined, maintenance }, saved);
 }
 
 export async function maintenanceOutcome(

@@ -166,6 +166,7 @@ function checkResumedPlan(running: Operation, plan: SavedPlan, { clusterId, part
   const reviewed = byPartitionName(plan.moves);
   const isReviewed = running.rounds
     .flat()
+    .filter(({ from, replicas }) => !sameOrder(from, replicas))
     .every(
       (move) => isOwnTopic(move.topic) || sameOrder(move.replicas, reviewed.get(partitionName(move))?.replicas ?? []),
     );
@@ -184,6 +185,6 @@ function checkResumedPlan(running: Operation, plan: SavedPlan, { clusterId, part
   throw new OperatorError({
     code: "OTHER_PLAN_RUNNING",
     message: `The ${operationPhrase(running)} is under way with another plan.`,
-    next: `Resume that one ${running.variant ? "with its own file" : "by leaving out --plan"}, or stop it first with ${operationCommand(running, "cancel")}.`,
+    next: `Resume that one ${running.variant && !running.subjectIds ? "with its own file" : "by leaving out --plan"}, or stop it first with ${operationCommand(running, "cancel")}.`,
   });
 }

@@ -1,7 +1,9 @@
 import { randomUUID } from "node:crypto";
+import { sameOrder } from "../model/collections.ts";
 import { OperatorError } from "../model/errors.ts";
 import { isSameOperation, type Outcome } from "../model/operation.ts";
-import { STATE_TOPIC } from "../model/partition.ts";
+import { isOwnTopic, STATE_TOPIC } from "../model/partition.ts";
+import type { Move } from "../model/plan.ts";
 import { formatBytes } from "../model/units.ts";
 import { counted, operationCommand, operationPhrase } from "../model/words.ts";
 import { operationNameOf, Site } from "../plan/site.ts";
@@ -119,6 +121,11 @@ async function submit(
   const { throttleBytesPerSec, autoThrottle } = summary;
   const repaired =
     !env.openStateFile && (await readyStateTopic(env, new Site(snapshot, request.planning), summary.brokers));
+  // Maintenance is planned by whoever carries it out, once the brokers are ready. Only lists that were reviewed bind it.
+  const isSubmitted = ({ topic, from, replicas }: Move): boolean =>
+    request.planning.maintenance
+      ? request.savedPlan !== undefined && !isOwnTopic(topic) && !sameOrder(from, replicas)
+      : !repaired || topic !== STATE_TOPIC;
   const operation = {
     id: randomUUID(),
     kind: leaving.length > 0 ? "remove-brokers" : "rebalance",
@@ -129,8 +136,7 @@ async function submit(
     shutdown: shutdownModeOf(request),
     savedPlan: request.savedPlan !== undefined,
     terms: termsOf(request, snapshot),
-    // Maintenance is planned by whoever carries it out, once the brokers are ready.
-    moves: request.planning.maintenance ? [] : summary.moves.filter(({ topic }) => !repaired || topic !== STATE_TOPIC),
+    moves: summary.moves.filter(isSubmitted),
   } as const;
   if (kind === "new") await offeringStateFile(patiently(env, () => log.request({ type: "submit", operation })));
 

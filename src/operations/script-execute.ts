@@ -1,13 +1,6 @@
 import { type Reassignment, type Rejection, targetOf, throwIfRejected } from "../model/cluster.ts";
 import { sameMembers, sum, unique, without } from "../model/collections.ts";
-import {
-  type ConfigChange,
-  type ConfigResource,
-  changeTo,
-  configName,
-  MIN_ISR_KEY,
-  topicResource,
-} from "../model/configs.ts";
+import { type ConfigChange, type ConfigResource, changeTo, configName } from "../model/configs.ts";
 import { ClusterError, type Finding, type OperatorError } from "../model/errors.ts";
 import { byPartitionName, comparePartitions, type PartitionRef, partitionName } from "../model/partition.ts";
 import type { Move, SavedPlan } from "../model/plan.ts";
@@ -21,6 +14,7 @@ import { logDirThrottles, replicationThrottles } from "../plan/script-throttles.
 import { isExcluded } from "../state/marks.ts";
 import { capacitiesOf } from "./capacity.ts";
 import { Disks } from "./log-dirs.ts";
+import { readMinIsrs } from "./min-isrs.ts";
 import { checkTopicsExist, describeVisible, notFound, type Session } from "./script-session.ts";
 import { readSettings, type Setting, saveEarlierValues } from "./script-throttles.ts";
 
@@ -65,13 +59,13 @@ export async function inspectPlan(session: Session, plan: SavedPlan, additional:
   });
 
   const involved = pairs.flatMap(({ wanted, partition }) => [...wanted.replicas, ...holdersOf(partition)]);
-  const [disks, minIsrByTopic] = await Promise.all([
+  const [disks, minIsrs] = await Promise.all([
     Disks.read(
       env.cluster,
       live.filter((id) => involved.includes(id)),
       plan.moves,
     ),
-    minIsrOf(session, topics),
+    readMinIsrs(env, live, topics),
   ]);
   const partitions = pairs.map(({ partition }) => partition);
   const capacities = capacitiesOf({
@@ -91,6 +85,7 @@ export async function inspectPlan(session: Session, plan: SavedPlan, additional:
     ...membership,
     brokers,
     partitions,
+    minIsrs,
     rackBoundTopics: [],
     factorSettings: {},
     liveSettings: session.log?.state.settings,
@@ -109,19 +104,7 @@ export async function inspectPlan(session: Session, plan: SavedPlan, additional:
   const storedBytes = new Map(
     [...disks.dirsByBroker].map(([id, dirs]) => [id, sum(dirs, ({ replicas }) => sum(replicas, (r) => r.sizeBytes))]),
   );
-  return { snapshot, moves, running, placements, disks, storedBytes, minIsrByTopic };
-}
-
-/** Empty where ACLs forbid it: Apache's script does not need to read configs. */
-async function minIsrOf({ env, live: [witness = -1] }: Session, topics: string[]): Promise<Map<string, number>> {
-  try {
-    const described = await env.cluster.describeConfigs(witness, topics.map(topicResource), [MIN_ISR_KEY]);
-    return new Map(described.map(({ resource, entries }) => [resource.name, Number(entries[0]?.value ?? 1)]));
-  } catch (error) {
-    if (!(error instanceof ClusterError)) throw error;
-    env.reporter.warn({ code: "MIN_ISR_UNKNOWN", message: `${error.message} So ${MIN_ISR_KEY} is not checked.` });
-    return new Map();
-  }
+  return { snapshot, moves, running, placements, disks, storedBytes };
 }
 
 /** Here and not in the controller, so that it works before Kafka 4.1, and no part of the plan starts. */

@@ -10,6 +10,7 @@ import { emptyState, runningOperation } from "../state/fold.ts";
 import type { State } from "../state/records.ts";
 import { type Environment, patiently } from "./environment.ts";
 import { snapshotOf } from "./live-snapshot.ts";
+import { readMinIsrs } from "./min-isrs.ts";
 import { measureBusiestRate } from "./pace.ts";
 import { QUORUM_NEEDS_VOTES, quorumFinding } from "./quorum.ts";
 import type { MoveRequest } from "./request.ts";
@@ -107,7 +108,7 @@ async function readCluster(
   const quorum = await quorumFinding(env, stopping);
   if (quorum?.code === QUORUM_NEEDS_VOTES && request.shutdown !== "operator") throw new OperatorError(quorum);
 
-  const snapshot = await snapshotOf(env.cluster, scan, states, request.planning);
+  const snapshot = await withMinIsrs(env, await snapshotOf(env.cluster, scan, states, request.planning), request);
   const onRecord = states.flatMap(({ removals }) => Object.values(removals).map(({ brokerId }) => brokerId));
   checkBrokerFacts(request.facts, unique([...snapshot.brokers.map(({ id }) => id), ...onRecord]));
   const warnings = quorum ? [quorum] : [];
@@ -116,6 +117,18 @@ async function readCluster(
     warnings.push({ code: "HIDDEN_TOPICS", message, details: scan.hiddenTopics });
   }
   return { snapshot: withBrokerFacts(snapshot, request.facts), warnings, gone };
+}
+
+/** For the requests whose checks need these of topics that no planning reads the configs of. */
+async function withMinIsrs(env: Environment, snapshot: Snapshot, request: MoveRequest): Promise<Snapshot> {
+  const { maintenance, asGiven } = request.planning;
+  const stopping = maintenance?.variant === "demotion" ? maintenance.brokerIds : [];
+  const planned = new Set(asGiven ? request.savedPlan?.moves.map(({ topic }) => topic) : []);
+  const topics = snapshot.partitions
+    .filter(({ topic, isr }) => planned.has(topic) || isr.some((id) => stopping.includes(id)))
+    .map(({ topic }) => topic);
+  const read = await readMinIsrs(env, liveIds(snapshot), unique(topics));
+  return { ...snapshot, minIsrs: new Map([...(snapshot.minIsrs ?? []), ...read]) };
 }
 
 export function refuseUnknown(unknown: readonly BrokerId[], known: readonly BrokerId[]): void {

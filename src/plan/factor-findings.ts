@@ -1,4 +1,4 @@
-import { unique, without } from "../model/collections.ts";
+import { groupBy, unique, without } from "../model/collections.ts";
 import { MIN_ISR_KEY } from "../model/configs.ts";
 import { type Finding, withDetails } from "../model/errors.ts";
 import { type BrokerId, isOwnTopic } from "../model/partition.ts";
@@ -12,23 +12,34 @@ import type { Targets } from "./targets.ts";
 /** What stands in the way of a new replication factor, and what its author should know. */
 
 export function factorChangeObstacles(site: Site, changing: readonly Partition[], factor: number): Finding[] {
-  const lowered = topicsOf(changing.filter(({ replicas }) => replicas.length > factor));
-  const below = minIsrLines(site, lowered, (minIsr) => minIsr > factor);
   const moving = changing.filter(isMoving);
-  return withDetails(
-    {
-      code: "BELOW_MIN_ISR",
-      message: `A replication factor of ${factor} is below the ${MIN_ISR_KEY} of ${counted(below.length, "topic")}:`,
-      details: below,
-      next: `Keep more replicas, or lower it first: kafka-configs --alter --topic TOPIC --add-config ${MIN_ISR_KEY}=${Math.max(1, factor - 1)}`,
-    },
-    {
+  return [
+    ...loweringObstacles(site, changing, () => factor),
+    ...withDetails({
       code: "MOVES_UNDER_WAY",
       message: `Kafka is moving ${counted(moving.length, "partition")} of these topics, so their replicas are not settled:`,
       details: linesByTopic(moving),
       next: "Wait until kafka-reassign-partitions --list shows none of them, and run this again.",
-    },
-  );
+    }),
+  ];
+}
+
+/** Also for a saved plan or a rollback, since `min.insync.replicas` may have been raised meanwhile. */
+export function loweringObstacles(
+  site: Site,
+  changing: readonly Partition[],
+  factorOf: (partition: Partition) => number,
+): Finding[] {
+  const lowered = changing.filter((partition) => partition.replicas.length > factorOf(partition));
+  return [...groupBy(lowered, factorOf)].flatMap(([factor, partitions]) => {
+    const below = minIsrLines(site, topicsOf(partitions), (minIsr) => minIsr > factor);
+    return withDetails({
+      code: "BELOW_MIN_ISR",
+      message: `A replication factor of ${factor} is below the ${MIN_ISR_KEY} of ${counted(below.length, "topic")}:`,
+      details: below,
+      next: `Keep more replicas, or lower it first: kafka-configs --alter --topic TOPIC --add-config ${MIN_ISR_KEY}=${Math.max(1, factor - 1)}`,
+    });
+  });
 }
 
 interface Outcome {
@@ -82,7 +93,7 @@ export function factorChangeWarnings(
     },
     {
       code: "RACK_SPREAD",
-      message: "Some partitions are spread over the racks less evenly than they could be, since no replica is moved:",
+      message: "Some partitions are spread over the racks less evenly than they could be:",
       details: linesByTopic(where((replicas) => breaksRackRule(site, replicas))),
       next: "Afterwards, kafka-rebalance-cluster --rebalance mends that.",
     },

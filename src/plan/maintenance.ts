@@ -1,12 +1,14 @@
-import { sameOrder } from "../model/collections.ts";
-import { type Finding, OperatorError } from "../model/errors.ts";
+import { sameMembers, sameOrder, unique } from "../model/collections.ts";
+import { OperatorError } from "../model/errors.ts";
 import type { Maintenance } from "../model/marks.ts";
-import { type BrokerId, isOwnTopic } from "../model/partition.ts";
+import { type BrokerId, isOwnTopic, partitionName } from "../model/partition.ts";
+import type { SavedPlan } from "../model/plan.ts";
 import { isMoving, type Partition, type Snapshot } from "../model/snapshot.ts";
-import { brokersPhrase, counted, linesByTopic } from "../model/words.ts";
 import { chooseLeaders } from "./choose-leaders.ts";
 import { demotedLast, heirOf, ledBy } from "./demoted.ts";
+import { demotionWarnings, lostFindings, unrestoredFindings } from "./maintenance-findings.ts";
 import type { Plan } from "./planner.ts";
+import { refuseStale, remainingTargets } from "./saved-plan.ts";
 import { Site } from "./site.ts";
 import { movesOf, type Targets } from "./targets.ts";
 
@@ -14,9 +16,11 @@ import { movesOf, type Targets } from "./targets.ts";
  * Takes leadership off brokers, or gives it back, by reordering replica lists, so that Kafka's own rebalancing of
  * leaders agrees. A move whose list stays as it is stands for an election. Excluded topics take part: no replica moves.
  */
-export function planMaintenance(site: Site, { variant, brokerIds }: Maintenance): Plan {
-  const { targets, warnings, leftBehind } =
+export function planMaintenance(site: Site, maintenance: Maintenance, saved?: SavedPlan): Plan {
+  const { variant, brokerIds } = maintenance;
+  const { warnings, leftBehind, ...needed } =
     variant === "demotion" ? planDemotion(site, brokerIds) : planRestoration(site, brokerIds);
+  const targets = saved ? asReviewed(site, maintenance, needed.targets, saved) : needed.targets;
   const lost = variant === "recovery" ? lostFindings(site, brokerIds) : [];
   return { site, targets, moves: movesOf(targets), warnings: [...warnings, ...lost], leftBehind };
 }
@@ -60,17 +64,7 @@ function planDemotion(site: Site, ids: readonly BrokerId[]): Reordering {
   const staysLed = (partition: Partition): boolean =>
     ids.includes(partition.leader ?? -1) &&
     targets.get(partition)?.[0] !== (heirOf(site, partition, targets.get(partition) ?? []) ?? -1);
-  const offline = held.filter(({ leader, replicas }) => leader === null && replicas.some((id) => ids.includes(id)));
-  const warnings = [
-    ...unmovedFindings(site, held.filter(staysLed)),
-    ...findingFor(
-      offline,
-      "OFFLINE_PARTITIONS",
-      "without a leader, and left as they are.",
-      "Run this again once they have one.",
-    ),
-  ];
-  return { targets, warnings, leftBehind: [] };
+  return { targets, warnings: demotionWarnings(site, ids, held.filter(staysLed)), leftBehind: [] };
 }
 
 /** A broker that is closed to new replicas may still lead. */
@@ -85,41 +79,6 @@ function isFrozen(site: Site, partition: Partition, returning: readonly BrokerId
   const isRefused = (id: BrokerId): boolean =>
     Boolean(site.broker(id).cordoned || (site.broker(id).unregistered && !returning.includes(id)));
   return isMoving(partition) || partition.replicas.some(isRefused);
-}
-
-function unmovedFindings(site: Site, unmoved: readonly Partition[]): Finding[] {
-  const causeOf = (partition: Partition): string => {
-    if (partition.replicas.length === 1 && !isMoving(partition)) return "sole";
-    if (partition.isr.length <= 1) return "lagging";
-    return heirOf(site, partition, partition.isr) === undefined ? "demoted" : "frozen";
-  };
-  const withCause = (cause: string): Partition[] => unmoved.filter((partition) => causeOf(partition) === cause);
-  return [
-    ...findingFor(
-      withCause("sole"),
-      "SOLE_REPLICA",
-      "with no other replica to lead. A restart takes them offline until the broker is back.",
-      "If that matters, first add a replica: kafka-reassign-partitions --generate --replication-factor.",
-    ),
-    ...findingFor(
-      withCause("lagging"),
-      "NO_REPLICA_IN_SYNC",
-      "with no other replica in sync. A restart now takes them offline until the broker is back.",
-      "Let the other replicas catch up, and run this again before the restart.",
-    ),
-    ...findingFor(
-      withCause("demoted"),
-      "ALL_REPLICAS_DEMOTED",
-      "in sync only on demoted brokers. They stay online only while one of those is up.",
-      "Restart these brokers one at a time, and let each catch up.",
-    ),
-    ...findingFor(
-      withCause("frozen"),
-      "CANNOT_REORDER",
-      "in mid-move, or also on a cordoned or unregistered broker. At a restart, Kafka itself elects another leader.",
-      "To move them beforehand, run this again once that has passed.",
-    ),
-  ];
 }
 
 /** Planned as if the brokers had caught up, which the operation waits for. */
@@ -139,30 +98,27 @@ function planRestoration(site: Site, ids: readonly BrokerId[]): Reordering {
     else if (!isUnchanged || (ids.includes(list[0] ?? -1) && leader !== list[0] && !isMoving(partition)))
       targets.set(partition, list);
   }
-  const leftBehind = findingFor(
-    frozen,
-    "CANNOT_REORDER",
-    "in mid-move, or on a cordoned or unregistered broker, so their order cannot be put back.",
-    "Once that has passed, run this again.",
-  );
-  return { targets, warnings: [], leftBehind };
+  return { targets, warnings: [], leftBehind: unrestoredFindings(frozen) };
 }
 
-function lostFindings({ snapshot }: Site, ids: readonly BrokerId[]): Finding[] {
-  const lost = snapshot.partitions.filter(
-    ({ replicas, leader }) =>
-      replicas.every((id) => ids.includes(id)) || (leader === null && replicas.some((id) => ids.includes(id))),
-  );
-  return findingFor(
-    lost,
-    "NOTHING_TO_COPY_FROM",
-    `with no leader to copy from. What only ${brokersPhrase(ids)} held is lost with the disk.`,
-    "If another replica is down, start that broker first: a leader that comes back empty makes its followers drop their data.",
-  );
-}
-
-function findingFor(partitions: readonly Partition[], code: string, predicate: string, next: string): Finding[] {
-  if (partitions.length === 0) return [];
-  const message = `${counted(partitions.length, "partition")} ${predicate}`;
-  return [{ code, message, details: linesByTopic(partitions), next }];
+/**
+ * The lists of a saved plan, which must reorder just what needs it now. Among replicas that can take over from a
+ * demoted broker, its choice stands. Elections and our own topics are no part of what was reviewed.
+ */
+function asReviewed(site: Site, { variant }: Maintenance, needed: Targets, saved: SavedPlan): Targets {
+  const reviewed = remainingTargets(site.snapshot, saved);
+  const serves = (partition: Partition, list: readonly BrokerId[], ours: readonly BrokerId[]): boolean =>
+    sameOrder(list, ours) ||
+    (variant === "demotion" &&
+      !sameOrder(ours, partition.replicas) &&
+      sameMembers(list, ours) &&
+      demotedLast(site, list) === list &&
+      heirOf(site, partition, list) === list[0]);
+  const differences = unique([...needed.keys(), ...reviewed.keys()]).flatMap((partition) => {
+    const [ours = partition.replicas, list = partition.replicas] = [needed.get(partition), reviewed.get(partition)];
+    if (isOwnTopic(partition.topic) || serves(partition, list, ours)) return [];
+    return `${partitionName(partition)} would be [${list}] by the plan, and this ${variant} needs [${ours}]`;
+  });
+  refuseStale(differences);
+  return new Map([...needed, ...reviewed]);
 }

@@ -6,6 +6,7 @@ import { counted, linesByTopic } from "../model/words.ts";
 import { type Balanced, balance } from "./balance/balance.ts";
 import { chooseLeaders } from "./choose-leaders.ts";
 import { heedingDemotions } from "./demoted.ts";
+import { loweringObstacles } from "./factor-findings.ts";
 import { planMaintenance } from "./maintenance.ts";
 import {
   brokerObstacles,
@@ -50,7 +51,7 @@ export function planMoves(cluster: Snapshot, options: PlanOptions, saved?: Saved
   options.rebalance?.onProgress?.(0);
   const snapshot = { ...cluster, partitions: cluster.partitions.toSorted(comparePartitions) };
   const site = new Site(snapshot, options);
-  if (options.maintenance) return planMaintenance(site, options.maintenance);
+  if (options.maintenance) return planMaintenance(site, options.maintenance, saved);
   refuse([...brokerObstacles(site), ...fillObstacles(site)]);
 
   const savedTargets = saved && remainingTargets(snapshot, saved, options.asGiven);
@@ -71,6 +72,7 @@ export function planMoves(cluster: Snapshot, options: PlanOptions, saved?: Saved
     ...(options.asGiven || site.replacements ? [] : factorObstacles(site, toMove)),
     ...keptBrokerObstacles(site, options.asGiven ? toMove.map(keptPart) : toMove),
     ...hungMoveObstacles(site),
+    ...loweringObstacles(site, toMove, (partition) => (savedTargets?.get(partition) ?? partition.replicas).length),
   ]);
 
   const chosen = savedTargets ? { targets: savedTargets } : chooseTargets(site, toMove);

@@ -18,7 +18,6 @@ export interface Preflight {
   readonly moves: readonly Move[];
   /** What a broker holds of those partitions now. */
   readonly storedBytes: ReadonlyMap<BrokerId, number>;
-  readonly minIsrByTopic: ReadonlyMap<string, number>;
   readonly throttleBytesPerSec?: number;
 }
 
@@ -55,14 +54,14 @@ const factors: Check<Layout> = ({ snapshot, moves }) => {
   };
 };
 
-export const belowMinIsr: Check = ({ moves, minIsrByTopic }) => {
-  const short = moves.filter(({ topic, replicas }) => replicas.length < (minIsrByTopic.get(topic) ?? 1));
+const belowMinIsr: Check<Layout> = ({ snapshot: { minIsrs }, moves }) => {
+  const short = moves.filter(({ topic, replicas }) => replicas.length < (minIsrs?.get(topic) ?? 1));
   if (short.length === 0) return undefined;
   return {
     code: "BELOW_MIN_ISR",
     message: `The plan leaves ${counted(short.length, "partition")} with fewer replicas than ${MIN_ISR_KEY}:`,
     details: short.map(
-      (move) => `${partitionName(move)}: ${move.replicas.length}, against ${minIsrByTopic.get(move.topic)}`,
+      (move) => `${partitionName(move)}: ${move.replicas.length}, against ${minIsrs?.get(move.topic)}`,
     ),
     next: `Writes with acks=all may be refused. Lower ${MIN_ISR_KEY} first, or keep more replicas.`,
   };
@@ -163,7 +162,7 @@ export function preflightWarnings(preflight: Preflight): Finding[] {
 
 /** Those that need only a snapshot, for a plan file that goes through the executor. */
 export function layoutWarnings(layout: Layout): Finding[] {
-  return [factors, racks].flatMap((check) => check(layout) ?? []);
+  return [belowMinIsr, factors, racks].flatMap((check) => check(layout) ?? []);
 }
 
 /** Mid-move, the factor is that of the running target, as Kafka's own guard counts it. */

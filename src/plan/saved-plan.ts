@@ -30,7 +30,12 @@ export function remainingTargets(
         `${partitionName(move)} was on [${move.from}] when the plan was made, and is now on [${partition.replicas}]`,
       );
   }
-  if (differences.length === 0) return targets;
+  refuseStale(differences);
+  return targets;
+}
+
+export function refuseStale(differences: readonly string[]): void {
+  if (differences.length === 0) return;
   throw new OperatorError({
     code: "STALE_PLAN",
     message: "The plan is out of date.",

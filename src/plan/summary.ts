@@ -1,7 +1,17 @@
 import { sum } from "../model/collections.ts";
 import { expectedMs } from "../model/estimate.ts";
+import type { Maintenance } from "../model/marks.ts";
 import type { BrokerId } from "../model/partition.ts";
-import { addedBy, type Balance, type BrokerLoad, bytesCopiedBy, type Move, type PlanSummary } from "../model/plan.ts";
+import {
+  addedBy,
+  type Balance,
+  type BrokerLoad,
+  bytesCopiedBy,
+  type MaintenanceSummary,
+  type Move,
+  type PlanSummary,
+} from "../model/plan.ts";
+import type { Partition } from "../model/snapshot.ts";
 import { levelsOf } from "./levels.ts";
 import type { Plan } from "./planner.ts";
 import { operationNameOf, type Site } from "./site.ts";
@@ -23,15 +33,18 @@ export function summarizePlan(
 
   const { maintenance } = site.options;
   const { variant } = operationNameOf(site.options);
+  // At most: what a broker has of a replica that is out of sync is not known here.
   const resyncBytes =
-    maintenance?.variant === "recovery" ? maintenance.brokerIds.map((id) => bytesLackedBy(site, id)) : [];
+    maintenance?.variant === "recovery"
+      ? maintenance.brokerIds.map((id) => sum(behindOn(site, id), ({ sizeBytes = 0 }) => sizeBytes))
+      : [];
 
   const forcedCopies = ({ from, replicas }: Move): number =>
     Math.max(0, replicas.length - from.filter((id) => !site.isLeaving(id)).length);
   return {
     clusterId: site.snapshot.clusterId,
     variant: variant === "reassignment" || variant === "rollback" ? variant : undefined,
-    maintenance,
+    maintenance: maintenance && summarizeMaintenance(site, maintenance, targets),
     balance: site.options.rebalance && balanceOf(site, targets),
     moves,
     replicasMoved,
@@ -64,10 +77,17 @@ export function summarizePlan(
   };
 }
 
-/** At most: what the broker has of a replica that is out of sync is not known here. */
-function bytesLackedBy({ snapshot }: Site, id: BrokerId): number {
-  return sum(snapshot.partitions, ({ replicas, isr, leader, sizeBytes = 0 }) =>
-    leader !== null && replicas.includes(id) && !isr.includes(id) ? sizeBytes : 0,
+function summarizeMaintenance(site: Site, maintenance: Maintenance, targets: Targets): MaintenanceSummary {
+  const awaited = maintenance.variant === "demotion" ? [] : maintenance.brokerIds;
+  const elected = [...targets].filter(
+    ([{ leader, isr }, [first = -1]]) => first !== leader && [...isr, ...awaited].includes(first),
+  );
+  return { ...maintenance, elections: elected.length, replicasBehind: sum(awaited, (id) => behindOn(site, id).length) };
+}
+
+function behindOn({ snapshot }: Site, id: BrokerId): Partition[] {
+  return snapshot.partitions.filter(
+    ({ replicas, isr, leader }) => leader !== null && replicas.includes(id) && !isr.includes(id),
   );
 }
 

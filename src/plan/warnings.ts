@@ -38,7 +38,7 @@ const underReplicated: Check = (site, moves) => {
   const waits = `On Kafka 3.8 to 4.2 and with ZooKeeper, their moves finish only once the replicas on ${brokersPhrase(keptLagging)} are in sync.`;
   const removeToo =
     keptDown.length > 0
-      ? ` To replace those too, --cancel if this has begun, and use ${brokerFlag([...site.options.leaving, ...keptDown])}.`
+      ? ` To replace those too, --cancel if this has begun, and use kafka-remove-brokers ${brokerFlag([...site.options.leaving, ...keptDown])}.`
       : "";
   return {
     code: "UNDER_REPLICATED",

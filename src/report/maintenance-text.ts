@@ -2,10 +2,11 @@ import { sameOrder, without } from "../model/collections.ts";
 import type { ExclusionChange, Maintenance, Marks } from "../model/marks.ts";
 import type { OperationName, Outcome } from "../model/operation.ts";
 import { partitionName } from "../model/partition.ts";
-import type { PlanSummary } from "../model/plan.ts";
+import type { MaintenanceSummary, PlanSummary } from "../model/plan.ts";
 import { formatBytes, formatDuration, formatRate } from "../model/units.ts";
-import { brokersPhrase, brokersThat, counted, listed, operationCommand } from "../model/words.ts";
+import { brokersPhrase, brokersThat, counted, formatCount, listed, operationCommand } from "../model/words.ts";
 import type { Json } from "./json.ts";
+import type { Fact } from "./review.ts";
 
 /** The wording of demotions, recoveries and exclusions. */
 
@@ -16,20 +17,21 @@ export function maintenanceTitle({ variant, brokerIds }: Maintenance): string {
 }
 
 /** In place of what a plan says of moves and bytes, as labels and their texts. */
-export function maintenanceFacts(summary: PlanSummary): [string, string][] {
-  const { moves, maintenance, bytesToCopy, throttleBytesPerSec, expectedMs } = summary;
-  const handedOver = moves.filter(({ source, replicas }) => source !== replicas[0]).length;
+export function maintenanceFacts(summary: PlanSummary, maintenance: MaintenanceSummary): Fact[] {
+  const { moves, bytesToCopy, throttleBytesPerSec, expectedMs } = summary;
+  const { variant, elections, replicasBehind } = maintenance;
   const reordered = moves.filter(({ from, replicas }) => !sameOrder(from, replicas)).length;
-  const when = maintenance?.variant === "demotion" ? "" : ", once every replica is in sync";
-  const leaders: [string, string] = [
+  const when = replicasBehind > 0 ? `, after waiting for ${counted(replicasBehind, "replica")} to catch up` : "";
+  const leaders: Fact = [
     "Leaders",
-    `${handedOver} to change, and ${counted(reordered, "replica list")} to reorder${when}`,
+    `${formatCount(elections)} to change, and ${counted(reordered, "replica list")} to reorder${when}`,
   ];
-  if (maintenance?.variant !== "recovery") return [leaders, ["To copy", "nothing"]];
+  if (variant !== "recovery") return [leaders, ["To copy", "nothing"]];
+  const isSized = bytesToCopy > 0 || replicasBehind === 0;
   return [
-    ["To copy", `up to ${formatBytes(bytesToCopy)}`],
+    ["To copy", isSized ? `up to ${formatBytes(bytesToCopy)}` : "unknown, or nothing"],
     ["Throttle", formatRate(throttleBytesPerSec)],
-    ["Time", `about ${formatDuration(expectedMs)}, and longer while clients write`],
+    ["Time", isSized ? `about ${formatDuration(expectedMs)}, and longer while clients write` : "unknown"],
     leaders,
   ];
 }

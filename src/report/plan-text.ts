@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from "node:util";
 import type { BrokerChange, BrokerLoad, PlanSummary } from "../model/plan.ts";
 import { formatBytes, formatDuration, formatRate } from "../model/units.ts";
 import { brokersPhrase, counted, formatCount, listed } from "../model/words.ts";
@@ -8,28 +9,44 @@ import { renderTable } from "./table.ts";
 import { bar, paragraph, printable, type Style } from "./text.ts";
 
 const BAR_WIDTH = 7;
+const MOST_PAIRS_IN_TITLE = 3;
 const TITLES = { rebalance: "Rebalance", reassignment: "Reassign partitions", rollback: "Roll back" };
 
 export function renderPlan(summary: PlanSummary, style: Style): string {
-  const { moves, balance } = summary;
-  const title = style.paint.bold(printable(planTitle(summary)));
+  const { balance } = summary;
+  const title = planTitle(summary);
   const goals = balance ? `\n${renderGoals(balance, style)}` : "";
-  if (moves.length === 0 && summary.bytesToCopy === 0) {
+  if (isEmptyPlan(summary)) {
     const isLevel =
       balance?.levels.length && balance.levels.every(({ brokers }) => outsideCount(brokers, "before") === 0);
-    return `${title}: nothing to move${isLevel ? "; these goals are in their bands" : ""}.\n${goals}`;
+    return heading(title, `: nothing to move${isLevel ? "; these goals are in their bands" : ""}.`, style) + goals;
   }
   const facts = planFacts(summary).map(([label, value]) =>
     paragraph(`  ${`${label}:`.padEnd(10)} ${value}`, style, " ".repeat(13)),
   );
-  return `${title}\n${facts.join("")}\n${brokerTable(summary.brokers, style)}${goals}`;
+  return `${heading(title, "", style)}${facts.join("")}\n${brokerTable(summary.brokers, style)}${goals}`;
+}
+
+function heading(title: string, rest: string, style: Style): string {
+  const text = paragraph(title + rest, style);
+  const { length } = printable(title);
+  return style.paint.bold(text.slice(0, length)) + text.slice(length);
+}
+
+export function isEmptyPlan({ moves, maintenance }: PlanSummary): boolean {
+  return moves.length === 0 && !maintenance?.replicasBehind;
+}
+
+function pairsOf(brokers: readonly BrokerChange[]): string[] {
+  return brokers.flatMap(({ id, replacedBy }) => (replacedBy === undefined ? [] : `${id} with ${replacedBy}`));
 }
 
 export function planTitle({ brokers, balance, variant, maintenance, clusterId }: PlanSummary): string {
   if (maintenance) return maintenanceTitle(maintenance) + (clusterId ? ` of cluster ${clusterId}` : "");
   const leaving = brokers.filter((broker) => broker.leaving).map(({ id }) => id);
-  const pairs = brokers.flatMap(({ id, replacedBy }) => (replacedBy === undefined ? [] : `${id} with ${replacedBy}`));
-  if (pairs.length > 0) return `Replace broker ${listed(pairs, 20)}${clusterId ? ` on cluster ${clusterId}` : ""}`;
+  const pairs = pairsOf(brokers);
+  const replaced = pairs.length > MOST_PAIRS_IN_TITLE ? counted(pairs.length, "broker") : `broker ${listed(pairs)}`;
+  if (pairs.length > 0) return `Replace ${replaced}${clusterId ? ` on cluster ${clusterId}` : ""}`;
   const action =
     leaving.length > 0
       ? `Remove ${brokersPhrase(leaving)}${balance ? " and rebalance" : ""}`
@@ -40,7 +57,7 @@ export function planTitle({ brokers, balance, variant, maintenance, clusterId }:
 
 /** An infinite rate is no throttle. */
 export function planFacts(summary: PlanSummary, { withBound = true } = {}): Fact[] {
-  if (summary.maintenance) return maintenanceFacts(summary);
+  if (summary.maintenance) return maintenanceFacts(summary, summary.maintenance);
   const { moves, bytesToCopy, unsizedMoves, throttleBytesPerSec, autoThrottle, variant } = summary;
   const sizesKnown = unsizedMoves < moves.length || summary.replicasMoved === 0;
   const isThrottled = Number.isFinite(throttleBytesPerSec);
@@ -51,6 +68,7 @@ export function planFacts(summary: PlanSummary, { withBound = true } = {}): Fact
   const unsized = unsizedMoves > 0 ? `, plus ${counted(unsizedMoves, "partition")} of unknown size` : "";
   const rate = `${formatRate(throttleBytesPerSec)} per broker (${formatCount(throttleBytesPerSec)} bytes a second)${ceiling}`;
   const time = `about ${formatDuration(summary.expectedMs)}${autoThrottle ? " at the starting rate" : ""}`;
+  const pairs = pairsOf(summary.brokers);
   return [
     [
       "Moves",
@@ -59,6 +77,7 @@ export function planFacts(summary: PlanSummary, { withBound = true } = {}): Fact
     ["To copy", sizesKnown ? `${formatBytes(bytesToCopy)}${bound}${unsized}` : "unknown, since no sizes are known"],
     ["Throttle", isThrottled ? rate : "none"],
     ["Time", sizesKnown && isThrottled && throttleBytesPerSec > 0 ? time : "unknown"],
+    ...(pairs.length > MOST_PAIRS_IN_TITLE ? [["Replace", pairs.join(", ")] as const] : []),
   ];
 }
 
@@ -93,11 +112,14 @@ function brokerTable(brokers: readonly BrokerChange[], style: Style): string {
     ];
     return broker.leaving ? cells.map((cell) => style.paint.yellow(cell)) : cells;
   });
-  return renderTable(
-    ["broker", ...(hasRacks ? ["rack"] : []), `${gauge.title} before`, `${gauge.title} after`, ">replicas", ">leaders"],
-    rows,
-    style,
-  );
+  const before = `${gauge.title} before`;
+  const titles = ["broker", ...(hasRacks ? ["rack"] : []), before, `${gauge.title} after`, ">replicas", ">leaders"];
+  const table = renderTable(titles, rows, style);
+  const [head = ""] = stripVTControlCharacters(table).split("\n");
+  if (head.length <= (style.columns ?? Infinity)) return table;
+  // Wrapped rows are unreadable, and the counts still tell how things were.
+  const narrowed = (cells: string[]): string[] => cells.toSpliced(titles.indexOf(before), 1);
+  return renderTable(narrowed(titles), rows.map(narrowed), style);
 }
 
 export function markOf({ leaving, live, excluded, demoted }: BrokerChange): string {

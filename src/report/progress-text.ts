@@ -6,7 +6,7 @@ import { bar, printable } from "./text.ts";
 /** For a log, and for `--describe`. */
 export function progressLine(progress: Progress): string {
   const { partitionsDone, partitionsTotal, waitingFor } = progress;
-  const partitions = `${formatCount(partitionsDone)} of ${counted(partitionsTotal, "partition")} moved`;
+  const partitions = `${formatCount(partitionsDone)} of ${counted(partitionsTotal, "partition")} ${doneWord(progress)}`;
   const line = [`${percentOf(progress)}%`, partitions, ...amountsOf(progress)].join(", ");
   return printable(waitingFor ? `${line}; waiting: ${waitingFor}` : line);
 }
@@ -21,7 +21,7 @@ export function movingNames({ movingNames: names = [], partitionsMoving }: Progr
 export function progressBar(progress: Progress, columns: number): string {
   const figures = [
     `${percentOf(progress)}%`,
-    `${progress.partitionsDone}/${progress.partitionsTotal} moved`,
+    `${progress.partitionsDone}/${progress.partitionsTotal} ${doneWord(progress)}`,
     ...amountsOf(progress),
   ].join("  ");
   const width = Math.min(30, columns - figures.length - 2);
@@ -31,6 +31,10 @@ export function progressBar(progress: Progress, columns: number): string {
 export function percentOf({ bytesCopied, bytesTotal, partitionsDone, partitionsTotal }: Progress): number {
   if (partitionsDone === partitionsTotal) return 100;
   return Math.min(99, Math.floor(100 * (bytesTotal > 0 ? bytesCopied / bytesTotal : partitionsDone / partitionsTotal)));
+}
+
+function doneWord({ catchingUp }: Progress): string {
+  return catchingUp ? "in sync" : "moved";
 }
 
 function amountsOf({ bytesCopied, bytesTotal, bytesPerSec, remainingMs }: Progress): string[] {

@@ -118,14 +118,19 @@ export function chartHtml({ title, top, panels }: Chart): Markup {
   )}</div></figure>`;
 }
 
+/** Names such as eu-west-1a differ at the end, so the style cuts a long one at its start. */
+function label(name: string): Markup {
+  return html`<small><bdi dir="ltr">${name}</bdi></small>`;
+}
+
 function plot(columns: readonly Column[]): Content {
   const byGroup = groupBy(columns, ({ group }) => group);
   const groups = byGroup.size > MOST_NAMED_GROUPS ? new Map([[undefined, columns]]) : byGroup;
   const isSparse = columns.length <= MOST_NAMED_COLUMNS;
   const column = (one: Column): Markup =>
-    html`<span${one.flagged && html` class="flagged"`} title="${one.name}: ${one.label}">${shapes(one)}${isSparse && html`<small>${one.name}</small>`}</span>`;
+    html`<span${one.flagged && html` class="flagged"`} title="${one.name}: ${one.label}">${shapes(one)}${isSparse && label(one.name)}</span>`;
   return [...groups].map(
     ([group, members]) =>
-      html`<div style="flex:${members.length}"><div class="columns${isSparse && " sparse"}">${members.map(column)}</div>${group !== undefined && html`<small>${group}</small>`}</div>`,
+      html`<div style="flex:${members.length}"><div class="columns${isSparse && " sparse"}">${members.map(column)}</div>${group !== undefined && label(group)}</div>`,
   );
 }

@@ -8,6 +8,7 @@ import type { Bar, Cell, Chart, Section } from "./review.ts";
 /** What each broker and rack holds, before a plan and after it. */
 
 type When = "before" | "after";
+type Load = keyof BrokerLoad;
 
 interface Holder extends Record<When, BrokerLoad> {
   readonly name: string;
@@ -26,7 +27,7 @@ const MEASURES = {
 
 export const NO_RACK = "no rack";
 
-export function loadSections(brokers: readonly BrokerChange[]): Section[] {
+export function loadSections(brokers: readonly BrokerChange[], loads: readonly Load[]): Section[] {
   const hasRacks = brokers.some(({ rack }) => rack !== undefined);
   const each = brokers.map((broker) => ({
     ...broker,
@@ -35,7 +36,7 @@ export function loadSections(brokers: readonly BrokerChange[]): Section[] {
     cells: [`${broker.id} ${markOf(broker)}`.trim(), ...(hasRacks ? [rackCell(broker.rack)] : [])],
     fullness: fullnessOf([broker]),
   }));
-  if (!hasRacks) return [sectionOf("broker", ["Broker"], each)];
+  if (!hasRacks) return [sectionOf("broker", ["Broker"], each, loads)];
   const racks = [...groupBy(brokers, ({ rack }) => rack)].map(([rack, members]) => ({
     name: rack ?? NO_RACK,
     leaving: members.every(({ leaving }) => leaving),
@@ -44,7 +45,7 @@ export function loadSections(brokers: readonly BrokerChange[]): Section[] {
     after: totalOf(members, "after"),
     fullness: fullnessOf(members),
   }));
-  return [sectionOf("broker", ["Broker", "Rack"], each), sectionOf("rack", ["Rack", ">Brokers"], racks)];
+  return [sectionOf("broker", ["Broker", "Rack"], each, loads), sectionOf("rack", ["Rack", ">Brokers"], racks, loads)];
 }
 
 export function rackCell(rack: string | undefined): Cell {
@@ -56,11 +57,16 @@ export function change(before: number, after: number, format: (amount: number) =
   return format(before) === format(after) ? format(after) : `${format(before)} → ${format(after)}`;
 }
 
-function sectionOf(noun: string, titles: readonly string[], holders: readonly Holder[]): Section {
-  const mostOf = (field: keyof BrokerLoad): number =>
+function sectionOf(
+  noun: string,
+  titles: readonly string[],
+  holders: readonly Holder[],
+  loads: readonly Load[],
+): Section {
+  const mostOf = (field: Load): number =>
     Math.max(0, ...holders.flatMap(({ before, after }) => [before[field], after[field]]));
-  const fields = (["bytes", "replicas", "leaders"] as const).filter((field) => mostOf(field) > 0);
-  const barsOf = (field: keyof BrokerLoad): ((holder: Holder, when: When) => Bar) => {
+  const fields = loads.filter((field) => mostOf(field) > 0);
+  const barsOf = (field: Load): ((holder: Holder, when: When) => Bar) => {
     const most = mostOf(field) || 1;
     return (holder, when) => ({
       fraction: holder[when][field] / most,
@@ -115,7 +121,7 @@ function sectionOf(noun: string, titles: readonly string[], holders: readonly Ho
 }
 
 function totalOf(brokers: readonly BrokerChange[], when: When): BrokerLoad {
-  const total = (field: keyof BrokerLoad): number => sum(brokers, (broker) => broker[when][field]);
+  const total = (field: Load): number => sum(brokers, (broker) => broker[when][field]);
   return { replicas: total("replicas"), leaders: total("leaders"), bytes: total("bytes") };
 }
 

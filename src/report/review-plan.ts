@@ -1,10 +1,10 @@
-import { groupBy, sum } from "../model/collections.ts";
+import { groupBy, sameOrder, sum } from "../model/collections.ts";
 import { partitionName } from "../model/partition.ts";
 import { addedBy, type Balance, bytesCopiedBy, type Move, type PlanSummary } from "../model/plan.ts";
 import { formatBytes } from "../model/units.ts";
 import { counted, formatCount } from "../model/words.ts";
 import { goalRows, missingData } from "./balance-text.ts";
-import { excessPercent, planFacts, planTitle } from "./plan-text.ts";
+import { excessPercent, isEmptyPlan, planFacts, planTitle } from "./plan-text.ts";
 import type { Fact, Section, Subject } from "./review.ts";
 import { loadSections } from "./review-loads.ts";
 
@@ -12,15 +12,23 @@ const MOST_TOPICS = 50;
 const MOST_MOVES = 100;
 
 export function planSubject(summary: PlanSummary, action?: string): Subject {
-  const { moves, brokers, balance, clusterId } = summary;
+  const { moves, brokers, balance, clusterId, maintenance } = summary;
+  const title = action === undefined ? planTitle(summary) : [action, clusterId ?? []].flat().join(" on cluster ");
+  const facts: Fact[] = isEmptyPlan(summary)
+    ? [["Moves", "nothing to move"]]
+    : planFacts(summary, { withBound: false });
+  if (maintenance) {
+    const reordered = moves.filter(({ from, replicas }) => !sameOrder(from, replicas));
+    const lists = reordered.length > 0 ? [moveSection(reordered, false)] : [];
+    return { title, facts, sections: [...loadSections(brokers, ["leaders"]), ...lists] };
+  }
   const isSized = summary.unsizedMoves < moves.length;
-  const facts: Fact[] = moves.length === 0 ? [["Moves", "nothing to move"]] : planFacts(summary, { withBound: false });
   return {
-    title: action === undefined ? planTitle(summary) : [action, clusterId ?? []].flat().join(" on cluster "),
+    title,
     facts: moves.length === 0 ? facts : facts.toSpliced(2, 0, ["Lower bound", lowerBound(summary, isSized)]),
     sections: [
       ...(balance?.levels.length ? [goalSection(balance)] : []),
-      ...loadSections(brokers),
+      ...loadSections(brokers, ["bytes", "replicas", "leaders"]),
       ...(moves.length > 0 ? [topicSection(moves, isSized), moveSection(moves, isSized)] : []),
     ],
   };

@@ -17,7 +17,7 @@ aside p, aside ul { margin: 0.35rem 0; }
 .scroll { overflow-x: auto; }
 table { width: 100%; border-collapse: collapse; font-size: 0.9rem; font-variant-numeric: tabular-nums; }
 th, td { padding: 0.25rem 0.6rem; border-bottom: 1px solid var(--line); text-align: left; white-space: nowrap; }
-td code { display: block; width: max-content; max-width: 24rem; white-space: pre-wrap; }
+td code { display: block; width: max-content; max-width: 20rem; white-space: pre-wrap; }
 .number { text-align: right; }
 tr.flagged { background: #e08a0014; }
 
@@ -34,10 +34,11 @@ figure { margin: 1rem 0 1.5rem; break-inside: avoid; }
 figcaption { font-weight: 600; }
 .panels { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(20rem, 100%), 1fr)); gap: 0.5rem 2rem; }
 .narrow { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(20rem, 100%), 1fr)); column-gap: 2.5rem; }
+.narrow figcaption small { display: block; }
 .narrow .panels { grid-template-columns: none; grid-auto-flow: column; grid-auto-columns: minmax(0, 1fr); gap: 1rem; }
 .plot { display: flex; gap: 0.6rem; }
 .plot > div { min-width: 0; }
-.plot small { display: block; overflow: hidden; text-align: center; text-overflow: ellipsis; white-space: nowrap; }
+.plot small { display: block; direction: rtl; overflow: hidden; text-align: center; text-overflow: ellipsis; white-space: nowrap; }
 .columns { display: flex; height: 6.5rem; border-top: 1px dotted var(--line); border-bottom: 1px solid #888; }
 .columns span { position: relative; flex: 1; }
 .columns span:hover { background: #8883; }

@@ -50,6 +50,7 @@ const progress = z.object({
   remainingMs: z.number().optional(),
   waitingFor: z.string().optional(),
   movingNames: strings.optional(),
+  catchingUp: z.boolean().optional(),
 });
 
 /** A config that we changed. `ours` is every value that we wrote, or for a throttle list the entries that we added. */

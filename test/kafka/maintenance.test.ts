@@ -2,11 +2,14 @@ import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { createTopic, eventually, fill } from "../support/clients.ts";
+import { runCommand } from "../support/command.ts";
 import { range } from "../support/random.ts";
 import { CURRENT_CLUSTER } from "../support/recipes.ts";
+import { scratchFile } from "../support/scratch.ts";
 import { describeOnKafka, MIB } from "../support/shared-kafka.ts";
 
 const LAYOUT = range(10).map((p) => [0, 1, 2].map((step) => ((p + step) % 5) + 1));
+const WINDOW_SECONDS = 11;
 const CORDON = { "broker 3 cordoned.log.dirs": "*" };
 
 describeOnKafka("maintenance", CURRENT_CLUSTER, (lab) => {
@@ -24,7 +27,10 @@ describeOnKafka("maintenance", CURRENT_CLUSTER, (lab) => {
     await createTopic(lab.kafka, "orders", LAYOUT);
     await createTopic(lab.kafka, "solo", [[3]]);
     expect(await act("--exclude 3 --reason firmware")).toMatchObject({ result: "excluded", cordoned: [3] });
-    expect(await act("--demote 3")).toMatchObject({ result: "demoted", still_led: ["solo-0"] });
+    const [snapshot, plan] = [scratchFile("cluster.json"), scratchFile("plan.json")];
+    await act(`--export-snapshot ${snapshot}`);
+    await runCommand(["--snapshot", snapshot, "--demote", "3", "--output", plan], { name: "kafka-rebalance-cluster" });
+    expect(await act(`--demote 3 --plan ${plan}`)).toMatchObject({ result: "demoted", still_led: ["solo-0"] });
     expect(await lab.configs()).toEqual(CORDON);
     expect(await act("--describe")).toMatchObject({ demoted: [3], excluded: [{ broker_id: 3, reason: "firmware" }] });
 
@@ -55,19 +61,13 @@ describeOnKafka("maintenance", CURRENT_CLUSTER, (lab) => {
     const samples = await stop();
     expect([code, stdout], stderr).toEqual([0, expect.stringContaining("Broker 3 is recovered")]);
 
-    const [first, last] = [samples.find(({ value }) => value > 0), samples.find(({ value }) => value >= bytes)];
-    const achieved = (1000 * last.value) / (last.atMs - first.atMs);
-    console.log(
-      achieved / rate,
-      stdout,
-      stderr,
-      samples
-        .filter((_, i) => i % 10 === 0)
-        .map(({ value }) => (value / MIB).toFixed(1))
-        .join(" "),
-    );
+    // Kafka lets a whole window's bytes through at once, and no more until that window has nearly passed.
+    const { atMs: beganAtMs } = samples.find(({ value }) => value > 0);
+    const firstWindow = samples.findLast(({ atMs }) => atMs - beganAtMs < 1000 * (WINDOW_SECONDS - 2));
+    const achieved = firstWindow.value / WINDOW_SECONDS;
     expect(achieved / rate).toBeGreaterThan(0.6);
     expect(achieved / rate).toBeLessThan(1.25);
+    expect(lab.bytesOnDisk(3, "orders")).toBeGreaterThanOrEqual(bytes);
     await expectAsAtFirst();
     expect(await lab.configs()).toEqual({});
   });

@@ -45,12 +45,15 @@ describeOnKafka("runbooks", CURRENT_CLUSTER, (lab) => {
     await settlesOn(raised);
     expect(raised.map((replicas) => new Set(replicas.map((id) => id % 3)).size)).toEqual(Array(5).fill(3));
 
+    await lab.run(`kafka-reassign-partitions ${generate} 1`);
     await lab.setConfig("topic", "orders", "min.insync.replicas", "2");
     const refusal = { code: 1, stderr: expect.stringContaining("orders: min.insync.replicas=2") };
     await eventually(
       async () => expect(await lab.run(`kafka-reassign-partitions ${generate} 1`)).toMatchObject(refusal),
       5000,
     );
+    const late = await lab.run(`kafka-reassign-partitions --execute --wait --reassignment-json-file ${plan}`);
+    expect(late).toMatchObject(refusal);
     await lab.run(`kafka-rebalance-cluster --export-snapshot ${snapshot}`);
     const offline = (factor: number) =>
       runCommand(`--snapshot ${snapshot} ${generate} ${factor}`.split(" "), { name: "kafka-reassign-partitions" });

@@ -87,7 +87,7 @@ describe.each([3, 4] as const)("on Kafka %i", (major) => {
 
     const { code, stdout, stderr } = await command.finished;
     expect([code, stdout]).toEqual([0, expect.stringContaining("Broker 1 is recovered, and leads 4 partitions")]);
-    expect(stderr).toMatch(/of 1\.2 GiB, 10 MiB\/s, .* left/);
+    expect(stderr).toMatch(/partitions in sync, .* of 1\.2 GiB, 10 MiB\/s, .* left/);
     expect([world.configs(), misled(world)]).toEqual([configs, []]);
   });
 });
@@ -133,13 +133,102 @@ test("what cannot move is named with what a restart would do, and --check stays 
     expect.stringContaining("still leads 3 partitions: solo-0, pair-0 and fenced-0"),
   ]);
   expect(unwrapped(stderr)).toMatch(
-    /no other replica to lead. A restart takes .* offline.* solo: .*no other replica in sync.* pair: .*cordoned.* fenced: /,
+    /A restart takes 1 partition offline.* no other replica: solo: .*no other replica is in sync: pair: .*cordoned.* fenced: /,
   );
 
   world.kafka.setLagging(4, false);
   world.setConfig("broker", 5, "cordoned.log.dirs", null);
   expect(await json(world, "--demote 1")).toMatchObject({ still_led: ["solo-0"] });
   expect((await act(world, "--demote 1 --dry-run --check")).code).toBe(2);
+});
+
+test("a demotion warns where the other replicas cannot meet min.insync.replicas, live and from a snapshot", async () => {
+  const world = levelWorld()
+    .topic("pair", [[2, 1]])
+    .topic("lax", [[2, 1]]);
+  for (const topic of ["orders", "pair"]) world.setConfig("topic", topic, "min.insync.replicas", "2");
+  const snapshot = scratchFile("cluster.json");
+  await act(world, `--export-snapshot ${snapshot}`);
+  for (const source of [`--snapshot ${snapshot}`, "--yes"])
+    expect((await json(world, `--demote 1 ${source}`)).warnings).toMatchObject([
+      { code: "NO_SPARE_REPLICA", details: ["pair: partition 0"] },
+    ]);
+});
+
+test.each([
+  ["--demote 2", "Leaders: 0 to change, and 1 replica list to reorder"],
+  ["--restore 1", "after waiting for 1 replica to catch up"],
+  ["--recover 3", "Nothing to do: to throttle a resync, run this once the broker is stopped"],
+  ["--restore 1 --dry-run", "without --snapshot or --dry-run."],
+  ["--demote 2 --output PLAN", "plan.json in place of --output"],
+])("a dry run of %s says what would happen: %s", async (args, words) => {
+  const snapshot = scratchFile("cluster.json", {
+    brokers: [{ id: 1 }, { id: 2 }, { id: 3 }, { id: 4 }],
+    partitions: [{ topic: "orders", partition: 0, replicas: [4, 2, 1], leader: 2, isr: [2] }],
+  });
+  const { stdout } = await act(
+    levelWorld(),
+    `--snapshot ${snapshot} ${args.replace("PLAN", scratchFile("plan.json"))}`,
+  );
+  expect(unwrapped(stdout)).toContain(words);
+});
+
+test("a plan fits 80 columns with marks and long rack names, and loses no column where there is room", async () => {
+  const snapshot = scratchFile("cluster.json", {
+    brokers: range(3, 1).map((id) => ({ id, rack: `ap-southeast-1${"abc"[id - 1]}`, excluded: id === 1 })),
+    partitions: [{ topic: "orders", partition: 0, replicas: [1, 2], size_bytes: 100 * MIB }],
+  });
+  const shown = async (columns: number) =>
+    (await levelWorld().rebalancer(`--snapshot ${snapshot} --demote 1`, { columns }).finished).stdout;
+  const narrow = await shown(80);
+  expect(narrow).toMatch(/1 demoted, excluded +ap-southeast-1a .*100 MiB +1 → 1 +1 → 0\n/);
+  expect(narrow.split("\n").filter(({ length }) => length > 80)).toEqual([]);
+  expect(await shown(100)).toContain("data before");
+});
+
+describe("a saved plan of maintenance", () => {
+  const saved = async (world: World, action: string) => {
+    const [snapshot, plan] = [scratchFile("cluster.json"), scratchFile("plan.json")];
+    await act(world, `--export-snapshot ${snapshot}`);
+    await act(world, `--snapshot ${snapshot} ${action} --output ${plan}`);
+    return plan;
+  };
+
+  test("runs with the leaders that it chose, sets the mark, and does nothing a second time", async () => {
+    const world = levelWorld();
+    const edited = JSON.parse(readFileSync(await saved(world, "--demote 1"), "utf8"));
+    const [{ replicas }] = edited.partitions;
+    [replicas[0], replicas[1]] = [replicas[1], replicas[0]];
+    const args = `--demote 1 --plan ${scratchFile("plan.json", edited)}`;
+    expect(await json(world, args)).toMatchObject({ result: "demoted", still_led: [] });
+    for (const { partition, replicas } of edited.partitions) expect(lists(world)[partition]).toEqual(replicas);
+    expect((await act(world, args)).stdout).toContain("demoted already");
+  });
+
+  test.each(["--restore 1", "--recover 1"])("of %s waits for the broker, and resumes", async (action) => {
+    const world = levelWorld({}, MIB);
+    const before = lists(world);
+    await act(world, "--demote 1");
+    const args = `${action} --plan ${await saved(world, action)}`;
+    world.kafka.stopBroker(1);
+    expect((await act(world, `${args} --wait-timeout 1m`)).code).toBe(3);
+    expect(lists(world).filter(([first]) => first === 1)).toEqual([]);
+    world.kafka.startBroker(1);
+    expect((await act(world, args)).code).toBe(0);
+    expect([lists(world), misled(world), world.configs()]).toEqual([before, [], {}]);
+  });
+
+  test.each([
+    ["is for another broker", "--demote 2", () => {}],
+    ["lacks a new topic", "--demote 1", (world: World) => world.topic("late", [[1, 2]])],
+    ["chose a leader that lags now", "--demote 1", (world: World) => world.kafka.setLagging(2, true)],
+  ])("is refused before anything changes if it %s", async (_, action, change) => {
+    const world = levelWorld();
+    const [before, plan] = [lists(world), await saved(world, "--demote 1")];
+    change(world);
+    expect(await json(world, `${action} --plan ${plan}`)).toMatchObject({ errors: [{ code: "STALE_PLAN" }] });
+    expect([lists(world), world.kafka.logs.size]).toEqual([before, 0]);
+  });
 });
 
 test("a demotion and its restoration survive a crash at every write", async () => {
@@ -296,6 +385,7 @@ test.each([
   ["--exclude 1,2,3,4,5,6", "no live broker open"],
   ["--demote 1 --restore 2", "cannot be used with"],
   ["--demote 1 --topics orders", "cannot be used with"],
+  ["--exclude 1 --plan plan.json", "cannot be used with"],
   ["--demote 1 --reason why", "only goes with --exclude"],
   ["--exclude 1 --check", "Add --dry-run"],
   ["--recover 1 --throttle auto", "Give a fixed rate"],

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
+import { range } from "../support/random.ts";
 import { scratchFile } from "../support/scratch.ts";
 import { MIB, World } from "../support/simulated-world.ts";
 
@@ -141,4 +142,16 @@ test("a saved plan runs only with the pairing that it was made for", async () =>
   });
   expect((await world.run(`${SWAP} --plan ${plan}`)).code).toBe(0);
   expect(world.layout()).toMatchObject(AFTER);
+});
+
+test("many pairs are counted in the title, and all listed below it, within the terminal's width", async () => {
+  const snapshot = scratchFile("cluster.json", {
+    cluster_id: "a-cluster-with-a-long-name-".repeat(2),
+    brokers: range(60, 1).map((id) => ({ id })),
+    partitions: [{ topic: "orders", partition: 0, replicas: [1] }],
+  });
+  const args = `--snapshot ${snapshot} --broker-ids ${range(30, 1)} --delete --replace-with ${range(30, 31)}`;
+  const { stdout } = await new World().run(args, { columns: 80 });
+  expect(stdout).toMatch(/^Replace 30 brokers on cluster\n.*Replace: +1 with 31, 2 with 32,.*30\s+with\s+60\n/s);
+  expect(stdout.split("\n").filter(({ length }) => length > 80)).toEqual([]);
 });

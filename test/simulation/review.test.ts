@@ -19,7 +19,6 @@ describe.each(["markdown", "html"] as const)("--format %s", (format) => {
   test.each([
     ["--broker-id 4 --delete --dry-run", removeBrokers, "Remove broker 4", "copies the least possible"],
     ["--rebalance-dry-run --exclude-topics none", rebalanceCluster, "Rebalance", "matches no topic"],
-    ["--demote 4 --dry-run", rebalanceCluster, "Demote broker 4", "4 demoted"],
     ["--generate --topics orders --broker-list 1,2,3", reassignPartitions, "Reassign partitions", "Preferred leaders"],
     [
       "--generate --topics clicks --replication-factor 3",
@@ -38,6 +37,17 @@ describe.each(["markdown", "html"] as const)("--format %s", (format) => {
     for (const expected of [part, "Lower bound", "900 MiB", "zone-c", "Replicas after"])
       expect(result.stdout).toContain(expected);
     expect(world.layout()).toEqual(layout);
+  });
+
+  test("maintenance shows leaders and reordered lists, and no bound on bytes that it never chose", async () => {
+    const world = new World().usualTopics();
+    const demotion = await run(world, rebalanceCluster, "--demote 4 --dry-run");
+    expect(demotion.stdout).toMatch(/Demote broker 4.*Preferred leaders before.*4 demoted.*Replicas after/s);
+    world.kafka.stopBroker(4);
+    const recovery = await run(world, rebalanceCluster, "--recover 4 --dry-run");
+    expect(recovery.stdout).toMatch(/Recover broker 4.*up to \d+ MiB.*replicas to catch up/s);
+    expect(recovery.stdout).not.toContain("Replicas after");
+    expect(demotion.stdout + recovery.stdout).not.toMatch(/Lower bound|Data before/);
   });
 
   test("a real run shows its plan and its end, and so does the rollback", async () => {

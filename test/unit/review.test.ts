@@ -169,6 +169,19 @@ describeInChromium("plans and reports", (newPage) => {
     });
   });
 
+  test("charts side by side line up, and a rack's label shows the end of its name", async () => {
+    const { page } = await open(render("html", clusterOf({ rack: (id) => `ap-southeast-1${"abc"[id % 3]}` }).plan));
+    const racks = page.getByRole("img", { name: /per rack/ });
+    const tops = await racks.evaluateAll((plots) => plots.map((plot) => plot.getBoundingClientRect().top));
+    expect([tops.length, new Set(tops).size]).toEqual([6, 1]);
+    const hidden = await racks
+      .locator("bdi")
+      .evaluateAll((names) =>
+        names.map((name) => name.getBoundingClientRect().right - name.parentElement.getBoundingClientRect().right),
+      );
+    expect([hidden.length, Math.max(...hidden) < 1]).toEqual([18, true]);
+  });
+
   test("a page of 200 brokers and 50,000 moves is a few screens, fits a phone, and holds every move", async () => {
     const { page } = await open(render("html", LARGE.plan));
     const size = () => page.evaluate("[document.documentElement.scrollWidth, document.documentElement.scrollHeight]");

@@ -10,7 +10,6 @@ import { inspectPlan, refuseFactorChanges, setThrottles, throttlesFor } from "..
 import { refreshed, type Session } from "../../operations/script-session.ts";
 import { clearThrottles, judgeThrottles } from "../../operations/script-throttles.ts";
 import { watch } from "../../operations/script-verify.ts";
-import { belowMinIsr } from "../../plan/preflight.ts";
 import { verificationJson } from "../../report/reassignment-json.ts";
 import { placementLine, verificationLines } from "../../report/reassignment-text.ts";
 import { carryOut } from "../carry-out.ts";
@@ -62,14 +61,10 @@ function prepare(run: Run, plan: SavedPlan): Promise<SavedMove[]> {
   const { disallowReplicationFactorChange, rollbackFile } = run.flags;
   const isNeeded = disallowReplicationFactorChange || rollbackFile !== undefined || placementsOf(plan.moves).length > 0;
   return withSession(run, plan, async (session) => {
-    const inspection = await inspectPlan(session, plan, true).catch((error: unknown) => {
-      if (isNeeded || !(error instanceof OperatorError)) throw error;
-    });
     // The executor will meet a missing ACL too, and names them all.
-    if (!inspection) return underWay(session, plan.moves).catch(() => []);
+    if (!isNeeded) return underWay(session, plan.moves).catch(() => []);
+    const inspection = await inspectPlan(session, plan, true);
     if (disallowReplicationFactorChange) refuseFactorChanges(inspection);
-    const finding = belowMinIsr(inspection);
-    if (finding) run.console.warn(finding);
     await saveRollback(run, inspection);
     return underWay(session, plan.moves);
   });

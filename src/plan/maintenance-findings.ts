@@ -1,0 +1,98 @@
+import { without } from "../model/collections.ts";
+import { MIN_ISR_KEY } from "../model/configs.ts";
+import { type Finding, withDetails } from "../model/errors.ts";
+import type { BrokerId } from "../model/partition.ts";
+import { isMoving, type Partition } from "../model/snapshot.ts";
+import { brokersPhrase, counted, linesByTopic } from "../model/words.ts";
+import { heirOf } from "./demoted.ts";
+import type { Site } from "./site.ts";
+
+/** What a demotion, a restoration or a recovery cannot do, and what a restart would then cost. */
+
+const IS_FROZEN = "in mid-move, or on a cordoned or unregistered broker";
+
+/** `unmoved` are the partitions that the brokers go on leading. */
+export function demotionWarnings(site: Site, ids: readonly BrokerId[], unmoved: readonly Partition[]): Finding[] {
+  const causeOf = (partition: Partition): string => {
+    if (partition.replicas.length === 1 && !isMoving(partition)) return "sole";
+    if (partition.isr.length <= 1) return "lagging";
+    return heirOf(site, partition, partition.isr) === undefined ? "demoted" : "frozen";
+  };
+  const withCause = (cause: string): Partition[] => unmoved.filter((partition) => causeOf(partition) === cause);
+  const { partitions, minIsrs } = site.snapshot;
+  const isShortWithoutThem = ({ topic, isr }: Partition): boolean => {
+    const others = without(isr, ids).length;
+    return others > 0 && others < isr.length && others < (minIsrs?.get(topic) ?? 1);
+  };
+  return [
+    ...findingFor(
+      withCause("sole"),
+      "SOLE_REPLICA",
+      (these) => `A restart takes ${these} offline until the broker is back, since there is no other replica:`,
+      "If that matters, first add a replica: kafka-reassign-partitions --generate --replication-factor.",
+    ),
+    ...findingFor(
+      withCause("lagging"),
+      "NO_REPLICA_IN_SYNC",
+      (these) => `A restart now takes ${these} offline until the broker is back, since no other replica is in sync:`,
+      "Let the other replicas catch up, and run this again before the restart.",
+    ),
+    ...findingFor(
+      withCause("demoted"),
+      "ALL_REPLICAS_DEMOTED",
+      (these) => `Only demoted brokers are in sync for ${these}, so one of them must stay up:`,
+      "Restart these brokers one at a time, and let each catch up.",
+    ),
+    ...findingFor(
+      withCause("frozen"),
+      "CANNOT_REORDER",
+      (these) => `The leadership stays for ${these} ${IS_FROZEN}. At a restart, Kafka itself elects another leader:`,
+      "To move it beforehand, run this again once that has passed.",
+    ),
+    ...findingFor(
+      partitions.filter(isShortWithoutThem),
+      "NO_SPARE_REPLICA",
+      (these) =>
+        `Stopping ${brokersPhrase(ids)} now takes ${these} below ${MIN_ISR_KEY}, so writes with acks=all fail:`,
+      "First let the other replicas catch up, add a replica, or stop fewer brokers at a time.",
+    ),
+    ...findingFor(
+      partitions.filter(({ leader, replicas }) => leader === null && replicas.some((id) => ids.includes(id))),
+      "OFFLINE_PARTITIONS",
+      (these) => `Nothing is changed for ${these} without a leader:`,
+      "Run this again once there is one.",
+    ),
+  ];
+}
+
+export function unrestoredFindings(frozen: readonly Partition[]): Finding[] {
+  return findingFor(
+    frozen,
+    "CANNOT_REORDER",
+    (these) => `The order cannot be put back for ${these} ${IS_FROZEN}:`,
+    "Once that has passed, run this again.",
+  );
+}
+
+export function lostFindings({ snapshot }: Site, ids: readonly BrokerId[]): Finding[] {
+  const lost = snapshot.partitions.filter(
+    ({ replicas, leader }) =>
+      replicas.every((id) => ids.includes(id)) || (leader === null && replicas.some((id) => ids.includes(id))),
+  );
+  return findingFor(
+    lost,
+    "NOTHING_TO_COPY_FROM",
+    (these) => `There is no leader to copy ${these} from. What only ${brokersPhrase(ids)} held is lost with the disk:`,
+    "If another replica is down, start that broker first: a leader that comes back empty makes its followers drop their data.",
+  );
+}
+
+function findingFor(
+  partitions: readonly Partition[],
+  code: string,
+  messageOf: (these: string) => string,
+  next: string,
+): Finding[] {
+  const message = messageOf(counted(partitions.length, "partition"));
+  return withDetails({ code, message, details: linesByTopic(partitions), next });
+}
