@@ -4,7 +4,6 @@ import { settingsInForce } from "../model/setting-layers.ts";
 import { SETTING_PREFIX, type Settings } from "../model/settings.ts";
 import type { ServiceRecord } from "../state/service-record.ts";
 import type { Post } from "./post.ts";
-import type { Sampler } from "./sampler.ts";
 import type { Steward } from "./steward.ts";
 import { nextUnevenLoads, type UnevenLoads } from "./uneven-load.ts";
 
@@ -26,7 +25,7 @@ export class Bulletin {
   constructor(
     private readonly post: Post,
     private readonly steward: Steward,
-    private readonly sampler: Sampler,
+    private readonly others: readonly { readonly findings: readonly Finding[] }[],
   ) {}
 
   /** The service's first line, and again whenever a live setting changes. */
@@ -80,7 +79,7 @@ export class Bulletin {
       );
     }
     const held = settings.enabled ? setbacks.kinds.flatMap((kind) => setbacks.findingOf(kind) ?? []) : [];
-    const findings = [...(decided ?? []), ...held, ...this.sampler.findings];
+    const findings = [...(decided ?? []), ...held, ...this.others.flatMap(({ findings }) => findings)];
     const status = error ? "ERROR" : !decided ? "STARTING" : settings.enabled ? "ENABLED" : "DISABLED";
     this.report = { status, error, unevenLoad: this.report.unevenLoad, ...this.loads, findings };
 

@@ -4,6 +4,7 @@ import { readyStateTopic } from "../operations/own-topics.ts";
 import { Site } from "../plan/site.ts";
 import { summarizePlan } from "../plan/summary.ts";
 import { runningOperation } from "../state/fold.ts";
+import type { Permissions } from "./permissions.ts";
 import type { Post } from "./post.ts";
 import type { Sampler } from "./sampler.ts";
 import type { Steward } from "./steward.ts";
@@ -19,6 +20,8 @@ const SCAN_EVERY_MS = { least: 1000, most: 60_000 };
 export class Rounds {
   /** Whether the state topic exists, so that a lease can be claimed. */
   isReady = false;
+  /** How long the last sample and scan took. */
+  checkMs: number | undefined;
   private hasRead = false;
   private scanned: { brokers: string; marks: string; settings: Settings } | undefined;
   private sampleDueAtMs = 0;
@@ -28,6 +31,7 @@ export class Rounds {
     private readonly post: Post,
     private readonly sampler: Sampler,
     private readonly steward: Steward,
+    private readonly permissions: Permissions,
   ) {}
 
   /** Takes up what the last service knew. */
@@ -67,6 +71,8 @@ export class Rounds {
       if (await sampler.restore(sight)) sight = await this.scan();
       if (!options.dryRun) await this.readyStateTopic(sight);
       this.scanned = { brokers, marks, settings };
+      this.checkMs = env.clock.monotonicMs() - nowMs;
+      await this.permissions.check(sight);
     }
     const keeps = post.leads && settings.enabled;
     if (keeps && (sample || !this.keptAsLeader)) await sampler.keep(sample, sight);

@@ -19,6 +19,7 @@ import { Bulletin } from "./bulletin.ts";
 import type { EventLog } from "./event-log.ts";
 import { Leadership } from "./leadership.ts";
 import type { ServiceOptions } from "./options.ts";
+import { Permissions } from "./permissions.ts";
 import { Post } from "./post.ts";
 import { Rounds } from "./rounds.ts";
 import { Sampler } from "./sampler.ts";
@@ -50,8 +51,9 @@ export class Service implements Balancer {
     this.post = new Post({ ...env, signal: AbortSignal.any([env.signal, this.ended.signal]) }, events, options);
     this.leadership = new Leadership(this.post);
     const [sampler, steward] = [new Sampler(this.post), new Steward(this.post, this.leadership)];
-    this.rounds = new Rounds(this.post, sampler, steward);
-    this.bulletin = new Bulletin(this.post, steward, sampler);
+    const permissions = new Permissions(this.post.env);
+    this.rounds = new Rounds(this.post, sampler, steward, permissions);
+    this.bulletin = new Bulletin(this.post, steward, [sampler, permissions]);
     this.watching = new Trouble(env.clock, events, "Watching the cluster");
     this.leading = new Trouble(env.clock, events, "The state topic");
   }
@@ -87,6 +89,7 @@ export class Service implements Balancer {
       dryRun: options.dryRun,
       alive: !env.signal.aborted && !isStuck,
       checkedAt: watch.sight?.at,
+      checkMs: this.rounds.checkMs,
       brokers: watch.sight?.brokers ?? [],
       balance: watch.sight?.balance,
       running: runningOperation(state) && operationStatusOf(state),

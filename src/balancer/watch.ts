@@ -26,6 +26,8 @@ export interface Sight {
   readonly snapshot: Snapshot;
   /** With those flags. */
   readonly brokers: readonly Broker[];
+  /** Log directories show them, and ACLs hide them. */
+  readonly hiddenTopics: readonly string[];
   readonly condition: Condition;
   readonly balance: Balance;
   readonly imbalances: Situation["imbalances"];
@@ -90,7 +92,8 @@ export class Watch {
   async scan(state: State, settings: Settings): Promise<Sight> {
     const { cluster, clock } = this.env;
     const planning = this.planningOptions(settings);
-    const read = await snapshotOf(cluster, await scanCluster(cluster), [state], { ...planning, rebalance: {} });
+    const scan = await scanCluster(cluster);
+    const read = await snapshotOf(cluster, scan, [state], { ...planning, rebalance: {} });
     for (const { id, rack } of read.brokers) if (rack !== undefined) this.racks[id] = rack;
     const snapshot = { ...read, brokers: read.brokers.map((broker) => ({ ...broker, rack: this.rackOf(broker) })) };
     const given = this.traffic.onto(withBrokerFacts(snapshot, this.options.facts), SAMPLES_JUDGED);
@@ -128,6 +131,7 @@ export class Watch {
     this.sight = {
       snapshot,
       brokers: given.brokers,
+      hiddenTopics: scan.hiddenTopics,
       condition,
       balance,
       imbalances,

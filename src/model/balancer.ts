@@ -49,6 +49,7 @@ export interface BalancerView {
   /** False once the service has stopped making its rounds. */
   readonly alive: boolean;
   readonly checkedAt?: string;
+  readonly checkMs?: number;
   readonly unevenLoad: UnevenLoad;
   readonly previousUnevenLoad?: UnevenLoad;
   readonly brokers: readonly Broker[];

@@ -54,7 +54,8 @@ export async function readyStateTopic(env: Environment, site: Site, loads: reado
     // Where the plan leaves least, so that the cluster is level with the topic counted, too.
     const least = (field: "replicas" | "leaders"): BrokerId[] =>
       loads.toSorted((a, b) => a.after[field] - b.after[field]).map(({ id }) => id);
-    await offeringStateFile(createOwnTopic(env, site, STATE_TOPIC, {}, least));
+    const creation = createOwnTopic(env, site, STATE_TOPIC, {}, least);
+    await (env.self.service ? creation : offeringStateFile(creation));
     return false;
   }
   const replicas = ownTopicReplicas(site, partition.replicas, partition.replicas.length);

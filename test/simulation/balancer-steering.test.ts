@@ -105,6 +105,16 @@ describe("status", () => {
     expect((await rebalancer(world, "--status")).stdout).toMatch(/^Balancer status: ENABLED/);
   });
 
+  test("names the ACLs that are missing before any task needs them, until they are granted", async () => {
+    const world = levelWorld().topic("payroll", [[1, 2, 3]]);
+    world.kafka.hiddenTopics.add("payroll");
+    const { service } = await served(ON, world);
+    expect((await rebalancer(world, "--status")).stderr).toContain("Describe and AlterConfigs on topic payroll");
+    world.kafka.hiddenTopics.clear();
+    await world.clock.sleep(2 * MINUTE);
+    expect([(await rebalancer(world, "--status")).stderr, service.events("MISSING_ACLS").length]).toEqual(["", 1]);
+  });
+
   test("a service that waits behind a command still shows as running", async () => {
     const world = levelWorld({ sizeBytes: 500 * MIB });
     const removal = world.start("--broker-id 4 --delete --no-shutdown");
@@ -259,6 +269,38 @@ describe("commands typed while a disabled service holds the lease", () => {
     expect(world.configs()).toEqual({ "cordoned.log.dirs of broker 5": "*" });
     expect((await world.rebalancer("--demote 6", following).finished).code).toBe(0);
     expect(world.partitions().filter(({ leader }) => leader === 6)).toEqual([]);
+  });
+
+  test("--restore, --include and --recover, which tells whoever typed it when to start the broker", async () => {
+    const { world } = await served(ON);
+    const before = userLayout(world);
+    for (const args of ["--demote 6", "--exclude 5", "--restore 6", "--include 5"]) {
+      const { code, stderr } = await world.rebalancer(args, following).finished;
+      expect(code, `${args}: ${stderr}`).toBe(0);
+    }
+    expect([userLayout(world), world.configs()]).toEqual([before, {}]);
+
+    world.kafka.stopBroker(4);
+    world.kafka.wipeDisk(4);
+    const recovery = world.rebalancer("--recover 4 --throttle 5MiB", following);
+    await world.clock.sleep(20_000);
+    expect(recovery.output.stderr).toMatch(/[Ss]tart broker 4 now/);
+    world.kafka.startBroker(4);
+    await world.clock.sleep(20_000);
+    expect(world.configs()["follower.replication.throttled.rate of broker 4"]).toBe(String(5 * MIB));
+    expect(await recovery.finished).toMatchObject({ code: 0, stdout: expect.stringContaining("4 is recovered") });
+    expect([userLayout(world), world.configs()]).toEqual([before, {}]);
+  });
+
+  test("--replace-with keeps its pairing, and --throttle auto its tuning", async () => {
+    const { world } = await served();
+    for (const id of [7, 10]) world.kafka.startBroker(id, "zone-a");
+    const removal = world.start("--broker-id 4 --delete --no-shutdown --replace-with 10 --throttle auto", following);
+    await world.until(() => world.moving().some(({ topic }) => topic === "orders"));
+    world.topic("late", [[4, 2, 3]]);
+    const { code, stderr } = await removal.finished;
+    expect([code, [4, 7, 10].map((id) => replicasOn(world, id))], stderr).toEqual([0, [0, 0, 13]]);
+    expect((await stateOf(world)).operation.autoThrottle).toBeDefined();
   });
 
   test("a saved plan, --execute --wait and --clear-throttles", async () => {

@@ -369,6 +369,6 @@ test("--dry-run says what it would do, and makes no call that writes", async () 
   await service.said("would begin the healing of broker 5");
   await world.clock.sleep(HOUR);
   expect((await service.stop()).code).toBe(0);
-  expect([...calls].filter((call) => !/^(describe|list|read$|isRegistered)/.test(call))).toEqual([]);
+  expect([...calls].filter((call) => !/^(describe|list|read$|isRegistered|missingAcls)/.test(call))).toEqual([]);
   expect(service.events("WOULD_BEGIN").length).toBeLessThan(15);
 });

@@ -44,6 +44,7 @@ const METRICS: Readonly<Record<string, Metric>> = {
     help: "When the cluster was last looked at.",
     read: ({ checkedAt }) => (checkedAt !== undefined ? secondsOf(Date.parse(checkedAt)) : undefined),
   },
+  last_check_duration_seconds: { help: "How long that took.", read: ({ checkMs }) => secondsOf(checkMs) },
   findings: {
     help: "Things that the balancer sees and will not act on.",
     labels: ["code"],

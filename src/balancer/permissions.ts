@@ -1,0 +1,33 @@
+import type { Acl, AclOperation } from "../model/acl.ts";
+import { unique } from "../model/collections.ts";
+import type { Finding } from "../model/errors.ts";
+import { isOwnTopic, STATE_TOPIC } from "../model/partition.ts";
+import type { Environment } from "../operations/environment.ts";
+import { missingAclsFinding } from "../operations/missing-acls.ts";
+import type { Sight } from "./watch.ts";
+
+const CHECK_EVERY_MS = { whole: 600_000, lacking: 30_000 };
+
+/** Asks ahead what the service may do, or a missing ACL would first show on the night that a broker dies. */
+export class Permissions {
+  findings: readonly Finding[] = [];
+  private dueAtMs = 0;
+
+  constructor(private readonly env: Environment) {}
+
+  async check({ snapshot, hiddenTopics }: Sight): Promise<void> {
+    const { cluster, clock } = this.env;
+    if (clock.monotonicMs() < this.dueAtMs) return;
+    const on = (topic: string | undefined, ...operations: AclOperation[]): Acl[] =>
+      operations.map((operation) => ({ operation, topic }));
+    const topics = unique([...snapshot.partitions.map(({ topic }) => topic), ...hiddenTopics]);
+    const lacking = await cluster.missingAcls([
+      ...on(undefined, "Alter", "AlterConfigs"),
+      ...on(STATE_TOPIC, "Read", "Write", "Delete"),
+      ...topics.filter((topic) => !isOwnTopic(topic)).flatMap((topic) => on(topic, "Describe", "AlterConfigs")),
+    ]);
+    const message = "The service's user lacks ACLs that its tasks need:";
+    this.findings = lacking.length > 0 ? [{ ...missingAclsFinding(lacking), message }] : [];
+    this.dueAtMs = clock.monotonicMs() + (lacking.length > 0 ? CHECK_EVERY_MS.lacking : CHECK_EVERY_MS.whole);
+  }
+}
