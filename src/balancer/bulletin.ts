@@ -1,5 +1,5 @@
 import type { Finding } from "../model/errors.ts";
-import type { ServiceReport } from "../model/service.ts";
+import { type ServiceReport, STARTING_REPORT } from "../model/service.ts";
 import { settingsInForce } from "../model/setting-layers.ts";
 import { SETTING_PREFIX, type Settings } from "../model/settings.ts";
 import type { ServiceRecord } from "../state/service-record.ts";
@@ -16,7 +16,7 @@ const MERE_NEWS = new Set(["UNEVEN_LOAD", "TASK_WAITS", "WOULD_BEGIN"]);
 
 /** How the service stands: logged when it changes, and put on record for commands and for the next leader. */
 export class Bulletin {
-  report: ServiceReport = { status: "STARTING", unevenLoad: { status: "STARTING" }, findings: [] };
+  report: ServiceReport = STARTING_REPORT;
   private loads: UnevenLoads | undefined;
   private logged = new Set<string>();
   private settings: Settings | undefined;

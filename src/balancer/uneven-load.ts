@@ -1,7 +1,7 @@
 import type { UnevenLoad, UnevenLoadStatus } from "../model/balancer.ts";
 import type { Finding } from "../model/errors.ts";
 import { isRunningPhase } from "../model/operation.ts";
-import type { ServiceReport } from "../model/service.ts";
+import { levelsUnevenLoad, type ServiceReport } from "../model/service.ts";
 import type { Settings } from "../model/settings.ts";
 import type { Operation } from "../state/records.ts";
 
@@ -34,7 +34,7 @@ export function nextUnevenLoads(loads: UnevenLoads, evidence: Evidence): UnevenL
 }
 
 function statusOf(last: UnevenLoad, { settings, operation, isLevel, setback }: Evidence): UnevenLoadStatus {
-  if (!settings.enabled || settings.unevenLoadTrigger !== "ANY_UNEVEN_LOAD") return "DISABLED";
+  if (!levelsUnevenLoad(settings)) return "DISABLED";
   const balancing = operation?.task?.kind === "balance" ? operation.phase : undefined;
   if (balancing && isRunningPhase(balancing)) return "BALANCING";
   if (isLevel) return "BALANCED";

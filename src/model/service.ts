@@ -1,6 +1,7 @@
 import type { BalancerStatus, UnevenLoad } from "./balancer.ts";
 import type { Finding } from "./errors.ts";
 import type { LeaseHolder } from "./operation.ts";
+import type { Settings } from "./settings.ts";
 
 /** What the kafka-balancer service puts on record about itself, for commands on other machines. */
 
@@ -24,6 +25,12 @@ export interface ServiceReport {
   readonly unevenLoad: UnevenLoad;
   readonly previousUnevenLoad?: UnevenLoad;
   readonly findings: readonly Finding[];
+}
+
+export const STARTING_REPORT: ServiceReport = { status: "STARTING", unevenLoad: { status: "STARTING" }, findings: [] };
+
+export function levelsUnevenLoad({ enabled, unevenLoadTrigger }: Settings): boolean {
+  return enabled && unevenLoadTrigger === "ANY_UNEVEN_LOAD";
 }
 
 export type ServiceStatus =

@@ -3,9 +3,9 @@ import { unique } from "../model/collections.ts";
 import { brokerResource } from "../model/configs.ts";
 import { type Finding, OperatorError } from "../model/errors.ts";
 import { STATE_TOPIC } from "../model/partition.ts";
-import type { ServiceStatus } from "../model/service.ts";
-import { straySettings } from "../model/setting-layers.ts";
-import { SETTING_PREFIX } from "../model/settings.ts";
+import { levelsUnevenLoad, type ServiceReport, type ServiceStatus, STARTING_REPORT } from "../model/service.ts";
+import { settingsInForce, straySettings } from "../model/setting-layers.ts";
+import { SETTING_PREFIX, type Settings } from "../model/settings.ts";
 import type { State } from "../state/records.ts";
 import { StateLog } from "../state/state-log.ts";
 import { type Environment, patiently } from "./environment.ts";
@@ -35,8 +35,18 @@ export async function serviceStatusOf(env: Environment, known?: StateLog): Promi
   if (!holder) return { kind: "never-run" };
   if (!mayRun(log.state) || signOf(log.state) <= firstSign)
     return { kind: "stopped", holder, lastHeardAt: leader?.renewedAt ?? service?.at ?? "" };
-  if (service?.holder.id === holder.id) return { kind: "running", holder, report: service.report };
-  return { kind: "running", holder, report: { status: "STARTING", unevenLoad: { status: "STARTING" }, findings: [] } };
+  if (service?.holder.id !== holder.id) return { kind: "running", holder, report: STARTING_REPORT };
+  const { settings } = settingsInForce({ file: service.settings, live: log.state.settings });
+  return { kind: "running", holder, report: underSettings(service.report, settings) };
+}
+
+/** A script asks straight after changing a setting, which is a moment before the service's report shows it. */
+function underSettings(report: ServiceReport, settings: Settings): ServiceReport {
+  const isWorking = report.status === "ENABLED" || report.status === "DISABLED";
+  const status = !isWorking ? report.status : settings.enabled ? "ENABLED" : "DISABLED";
+  if (!levelsUnevenLoad(settings))
+    return { ...report, status, unevenLoad: { status: "DISABLED" }, previousUnevenLoad: undefined };
+  return { ...report, status, ...(report.unevenLoad.status === "DISABLED" && { unevenLoad: { status: "STARTING" } }) };
 }
 
 /** Those in a broker's own server.properties are not meant: the service may be reading that very file. */

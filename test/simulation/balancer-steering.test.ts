@@ -84,6 +84,18 @@ describe("status", () => {
     });
   });
 
+  test("shows a change of setting from the moment that it is made", async () => {
+    const { world } = await served(`${OFF} --override heal.uneven.load.trigger=ANY_UNEVEN_LOAD`);
+    for (let turn = 0; turn < 12; turn++) {
+      await world.clock.sleep(5000 + 270 * turn);
+      const enabled = turn % 2 === 0;
+      await setLive(world, "enable", String(enabled));
+      const [status, described] = await Promise.all(["--status", "--describe"].map((flag) => rebalancer(world, flag)));
+      expect(status.stdout).toContain(`Balancer status: ${enabled ? "ENABLED" : "DISABLED"}`);
+      expect(described.stdout).toContain(`Current: ${enabled ? "STARTING" : "DISABLED"}`);
+    }
+  });
+
   test("shows the cause of an error", async () => {
     const world = levelWorld();
     let denied = false;

@@ -3,6 +3,7 @@ import { balancer } from "../../src/cli/balancer/command.ts";
 import { SimulatedCluster } from "../../src/simulation/simulated-cluster.ts";
 import { StateLog } from "../../src/state/state-log.ts";
 import { range } from "./random.ts";
+import { eventsOf } from "./real-service.ts";
 import { MIB, World } from "./simulated-world.ts";
 
 export const MINUTE = 60_000;
@@ -22,13 +23,6 @@ export function levelLayout(partitions: number) {
 /** Six brokers in three racks, with twelve replicas of `orders` each. */
 export function levelWorld({ sizeBytes = 100 * MIB, ...options } = {}) {
   return new World({ brokers: 6, lagMs: 100, ...options }).topic("orders", levelLayout(24), sizeBytes);
-}
-
-export function eventsOf(stdout: string) {
-  return stdout
-    .split("\n")
-    .filter(Boolean)
-    .map((line) => JSON.parse(line));
 }
 
 /** The real command, on a simulated cluster. It ends with the test. */
