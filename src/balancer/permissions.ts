@@ -4,6 +4,7 @@ import type { Finding } from "../model/errors.ts";
 import { isOwnTopic, STATE_TOPIC } from "../model/partition.ts";
 import type { Environment } from "../operations/environment.ts";
 import { missingAclsFinding } from "../operations/missing-acls.ts";
+import { SAMPLE_TOPICS } from "./sample-topics.ts";
 import type { Sight } from "./watch.ts";
 
 const CHECK_EVERY_MS = { whole: 600_000, lacking: 30_000 };
@@ -24,9 +25,10 @@ export class Permissions {
     const lacking = await cluster.missingAcls([
       ...on(undefined, "Alter", "AlterConfigs"),
       ...on(STATE_TOPIC, "Read", "Write", "Delete"),
+      ...SAMPLE_TOPICS.flatMap((topic) => on(topic, "Read", "Write")),
       ...topics.filter((topic) => !isOwnTopic(topic)).flatMap((topic) => on(topic, "Describe", "AlterConfigs")),
     ]);
-    const message = "The service's user lacks ACLs that its tasks need:";
+    const message = "The service's user lacks ACLs that it needs:";
     this.findings = lacking.length > 0 ? [{ ...missingAclsFinding(lacking), message }] : [];
     this.dueAtMs = clock.monotonicMs() + (lacking.length > 0 ? CHECK_EVERY_MS.lacking : CHECK_EVERY_MS.whole);
   }

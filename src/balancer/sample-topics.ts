@@ -8,8 +8,9 @@ import { createOwnTopic } from "../operations/own-topics.ts";
 import type { Site } from "../plan/site.ts";
 import { type Rates, SAMPLES_KEPT, type TrafficSample } from "./traffic-history.ts";
 
-export const PARTITION_SAMPLES_TOPIC = "_ballast_partition_samples";
-export const BROKER_SAMPLES_TOPIC = "_ballast_broker_samples";
+const PARTITION_SAMPLES_TOPIC = "_ballast_partition_samples";
+const BROKER_SAMPLES_TOPIC = "_ballast_broker_samples";
+export const SAMPLE_TOPICS = [PARTITION_SAMPLES_TOPIC, BROKER_SAMPLES_TOPIC];
 
 const HOUR_MS = 3_600_000;
 /** Kafka deletes only whole segments. */
@@ -35,12 +36,11 @@ export class SampleTopics {
   private readonly logs: Readonly<Record<string, RecordLog>>;
 
   constructor(private readonly env: Environment) {
-    const topics = [PARTITION_SAMPLES_TOPIC, BROKER_SAMPLES_TOPIC];
-    this.logs = Object.fromEntries(topics.map((topic) => [topic, env.cluster.openLog(topic)]));
+    this.logs = Object.fromEntries(SAMPLE_TOPICS.map((topic) => [topic, env.cluster.openLog(topic)]));
   }
 
   async create(site: Site): Promise<void> {
-    for (const topic of Object.keys(this.logs))
+    for (const topic of SAMPLE_TOPICS)
       if (!site.snapshot.partitions.some((partition) => partition.topic === topic))
         await createOwnTopic(this.env, site, topic, RETENTION);
   }

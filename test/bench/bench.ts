@@ -1,10 +1,11 @@
-// npm run bench [planning] [simulation] [readers] [kafka] [drop-in] [advisor]: prints the tables of docs/performance.md.
+// npm run bench [planning] [simulation] [readers] [kafka] [drop-in] [advisor] [service]: prints the tables of docs/performance.md.
 import { cpus } from "node:os";
 import { benchAdvisor } from "./advisor.ts";
 import { benchDropIn } from "./drop-in.ts";
 import { benchOnKafka } from "./on-kafka.ts";
 import { benchPlanning } from "./planning.ts";
 import { benchReaders } from "./readers.ts";
+import { benchService } from "./service.ts";
 import { benchSimulatedExecution } from "./simulated-execution.ts";
 
 const wanted = (part: string) => process.argv.length === 2 || process.argv.includes(part);
@@ -16,3 +17,4 @@ if (wanted("simulation")) await benchSimulatedExecution();
 if (wanted("kafka")) await benchOnKafka();
 if (wanted("drop-in")) await benchDropIn();
 if (wanted("advisor")) benchAdvisor();
+if (wanted("service")) await benchService();

@@ -1,8 +1,9 @@
 import { readFileSync } from "node:fs";
-import { beforeEach, expect, test } from "vitest";
-import { documentedAcls, grant } from "../support/acls.ts";
+import { beforeEach, expect, onTestFinished, test } from "vitest";
+import { documentedAcls, documentedServiceAcls, grant } from "../support/acls.ts";
 import { createTopic, eventually, fill, readKeys } from "../support/clients.ts";
-import { runCommand } from "../support/command.ts";
+import { runCommand, startCommand } from "../support/command.ts";
+import { watchService } from "../support/real-service.ts";
 import { scratchFile } from "../support/scratch.ts";
 import { expectNoSecrets, SECURED_CLUSTER } from "../support/secured-cluster.ts";
 import { describeOnKafka, MIB } from "../support/shared-kafka.ts";
@@ -27,14 +28,20 @@ describeOnKafka("ACLs", SECURED_CLUSTER, (lab) => {
     issuer = await startTokenEndpoint();
   });
 
-  /** For each list of ACLs a new user, as a function that runs a command line. */
-  async function usersWith(...aclLists: string[][]) {
+  /** For each list of ACLs a new user, as the flags that connect as it. */
+  async function connectionsWith(...aclLists: string[][]) {
     const names = aclLists.map(() => `user-${++usersMade}`);
     await grant(lab.kafka, Object.fromEntries(names.map((name, index) => [name, aclLists[index]])));
-    return names.map((user) => async (line: string, ...verbatim: string[]) => {
-      const [name, ...args] = line.split(" ");
+    return names.map((user) => {
       const file = scratchFile("c", `security.protocol=SASL_PLAINTEXT${oauthProperties(issuer.url, user)}`);
-      const connection = ["--bootstrap-server", lab.kafka.addressOf(1, "BRIEF"), "--command-config", file];
+      return ["--bootstrap-server", lab.kafka.addressOf(1, "BRIEF"), "--command-config", file];
+    });
+  }
+
+  /** The same, as functions that run a command line. */
+  async function usersWith(...aclLists: string[][]) {
+    return (await connectionsWith(...aclLists)).map((connection) => async (line: string, ...verbatim: string[]) => {
+      const [name, ...args] = line.split(" ");
       const { code, stdout, stderr } = await runCommand([...connection, ...args, ...verbatim], { name });
       expectNoSecrets(stdout + stderr, issuer.tokens);
       return { code, stdout, stderr, said: stdout + stderr };
@@ -184,6 +191,46 @@ describeOnKafka("ACLs", SECURED_CLUSTER, (lab) => {
     await succeeds(whole(`${REBALANCE} --cancel`));
     await succeeds(withStateFile(`${rebalance} --state-file ${scratchFile("state")}`));
     await succeeds(whole(`${REASSIGN} --execute --wait --reassignment-json-file ${plan}`));
+  });
+
+  test("the service fills a broker with the ACLs that the manual lists, and names any that is missing", async () => {
+    await createTopic(lab.kafka, "orders", [[1], [1], [1], [2], [2], [2]]);
+    await fill(lab.kafka, "orders", 6, 1);
+    await readKeys(lab.kafka, "orders");
+    await lab.wire.reassign(
+      [0, 1, 2].map((partition) => ({ topic: "__consumer_offsets", partition, replicas: [1, 2] })),
+    );
+    await eventually(async () => (await lab.heldBy(3)).length === 0);
+    const acls = documentedServiceAcls();
+    const [creations, others] = [true, false].map((is) => acls.filter((acl) => acl.startsWith("Create") === is));
+    const [whole, ...lacking] = await connectionsWith(acls, ...acls.map((one) => acls.filter((acl) => acl !== one)));
+    const serve = (connection: string[], ...more: string[]) => {
+      const args = [...connection, ..."--listen 0 --uneven-for 10s --override enable=true".split(" "), ...more];
+      const service = watchService(startCommand(args, { name: "kafka-balancer" }));
+      onTestFinished(() => void service.child.kill("SIGKILL"));
+      return service;
+    };
+    const expectNamed = async (acl: string) => {
+      const [operation, type, name] = acl.split(" ");
+      const service = serve(lacking[acls.indexOf(acl)], "--exclude-topics", ".*");
+      const resource = { cluster: "the cluster", group: "every group" }[type] ?? `topic ${name.replace("*", "orders")}`;
+      const naming = new RegExp(`\\b${operation}\\b[\\w ,]* on ${resource}`);
+      await eventually(() => expect(service.output.stdout, acl).toMatch(naming), 30_000).finally(() =>
+        service.child.kill(),
+      );
+      await service.finished;
+    };
+    // Each of these makes the topics that come before its own.
+    for (const acl of creations) await expectNamed(acl);
+    await Promise.all(others.map(expectNamed));
+
+    const service = serve(whole);
+    await service.said("filling of broker 3 has ended: finished");
+    const samples = lab.wire.openLog("_ballast_broker_samples");
+    const { nextOffset } = await samples.read(0);
+    await eventually(async () => (await samples.read(nextOffset)).records.length > 0);
+    expect(service.events().filter(({ level }) => level !== "info")).toEqual([]);
+    expectNoSecrets(service.output.stdout, issuer.tokens);
   });
 
   // Last, since it leaves brokers down.

@@ -21,6 +21,15 @@ export function documentedAcls(title: string) {
   );
 }
 
+/** The service's ACLs, from the manual's own commands. */
+export function documentedServiceAcls() {
+  const manual = readFileSync("docs/security.md", "utf8");
+  const section = /### The service\n.*?```sh(.*?)```/s.exec(manual)[1];
+  return [...section.matchAll(/^grant --(cluster|topic|group) ?'?([\w*]*)'?(.*)/gm)].flatMap(([, type, name, rest]) =>
+    [...rest.matchAll(/--operation (\w+)/g)].map(([, operation]) => `${operation} ${type} ${name || "kafka-cluster"}`),
+  );
+}
+
 /** Gives each user its ACLs, and waits until every broker knows them. */
 export async function grant(kafka: LocalKafka, aclsByUser: Record<string, string[]>) {
   const acl = Object.entries(aclsByUser).flatMap(([user, acls]) =>

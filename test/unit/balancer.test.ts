@@ -14,8 +14,9 @@ import { plainOptions } from "../../src/plan/site.ts";
 import { eventually } from "../support/clients.ts";
 import { runCommand, startCommand } from "../support/command.ts";
 import { range } from "../support/random.ts";
+import { watchService } from "../support/real-service.ts";
 import { scratchFile } from "../support/scratch.ts";
-import { eventsOf, levelLayout } from "../support/simulated-service.ts";
+import { levelLayout } from "../support/simulated-service.ts";
 
 const snapshotOf = (layout: number[][], marks: Record<number, object> = {}, brokers = 7) => ({
   brokers: range(brokers, 1).map((id) => ({ id, rack: "abc"[(id - 1) % 3], live: true, ...marks[id] })),
@@ -173,16 +174,15 @@ describe("the executable", () => {
     await once(server, "listening");
     const warned = scratchFile("balancer.properties", "confluent.balancer.throttle.bytes.per.second=-1");
     const bootstrap = `127.0.0.1:${server.address().port}`;
-    const service = startCommand(["--bootstrap-server", bootstrap, "--listen", "0", "--config", warned], { name });
+    const args = ["--bootstrap-server", bootstrap, "--listen", "0", "--config", warned];
+    const service = watchService(startCommand(args, { name }));
     onTestFinished(() => void service.child.kill("SIGKILL"));
-    await eventually(() => service.output.stdout.includes("LISTENING"));
-    const { url } = eventsOf(service.output.stdout).find(({ event }) => event === "LISTENING");
     await eventually(() => /LISTENING.*"level":"(warn|error)"/s.test(service.output.stdout));
-    expect((await fetch(`${url}/healthz`)).status).toBe(200);
-    expect(await (await fetch(`${url}/metrics`)).text()).toContain("kafka_balancer_leader 0");
+    expect((await service.fetch("/healthz")).status).toBe(200);
+    expect(await service.metrics()).toMatchObject({ kafka_balancer_leader: 0 });
     service.child.kill("SIGTERM");
-    const { code, stdout } = await service.finished;
-    const events = eventsOf(stdout).map(({ event }) => event);
+    const { code } = await service.finished;
+    const events = service.events().map(({ event }) => event);
     expect([code, events[0], events.at(-1)]).toEqual([0, "DISABLED", "STOPPED"]);
   });
 });
