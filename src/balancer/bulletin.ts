@@ -56,13 +56,15 @@ export class Bulletin {
 
   /** From memory. */
   update(error: Finding | undefined): void {
-    const { settings, state, watch, env, standsBy, events } = this.post;
+    const { settings, state, watch, env, standsBy } = this.post;
+    const own = this.others.flatMap(({ findings }) => findings);
     const { setbacks, findings: decided } = this.steward;
     this.announce();
     if (standsBy && state.service) {
       const { unevenLoad, previousUnevenLoad } = state.service.report;
       this.loads = { unevenLoad, previousUnevenLoad };
       this.report = error ? { ...state.service.report, status: "ERROR", error } : state.service.report;
+      this.logNew(own);
       return;
     }
     if (decided) {
@@ -79,10 +81,14 @@ export class Bulletin {
       );
     }
     const held = settings.enabled ? setbacks.kinds.flatMap((kind) => setbacks.findingOf(kind) ?? []) : [];
-    const findings = [...(decided ?? []), ...held, ...this.others.flatMap(({ findings }) => findings)];
+    const findings = [...(decided ?? []), ...held, ...own];
     const status = error ? "ERROR" : !decided ? "STARTING" : settings.enabled ? "ENABLED" : "DISABLED";
     this.report = { status, error, unevenLoad: this.report.unevenLoad, ...this.loads, findings };
+    this.logNew(findings);
+  }
 
+  private logNew(findings: readonly Finding[]): void {
+    const { events } = this.post;
     for (const finding of findings)
       if (!this.logged.has(finding.message)) events.event(MERE_NEWS.has(finding.code) ? "info" : "warn", finding);
     this.logged = new Set(findings.map(({ message }) => message));

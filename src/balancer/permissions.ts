@@ -5,7 +5,6 @@ import { isOwnTopic, STATE_TOPIC } from "../model/partition.ts";
 import type { Environment } from "../operations/environment.ts";
 import { missingAclsFinding } from "../operations/missing-acls.ts";
 import { SAMPLE_TOPICS } from "./sample-topics.ts";
-import type { Sight } from "./watch.ts";
 
 const CHECK_EVERY_MS = { whole: 600_000, lacking: 30_000 };
 
@@ -16,12 +15,13 @@ export class Permissions {
 
   constructor(private readonly env: Environment) {}
 
-  async check({ snapshot, hiddenTopics }: Sight): Promise<void> {
+  async check(hiddenTopics: readonly string[] = []): Promise<void> {
     const { cluster, clock } = this.env;
     if (clock.monotonicMs() < this.dueAtMs) return;
     const on = (topic: string | undefined, ...operations: AclOperation[]): Acl[] =>
       operations.map((operation) => ({ operation, topic }));
-    const topics = unique([...snapshot.partitions.map(({ topic }) => topic), ...hiddenTopics]);
+    const { partitions } = await cluster.describeTopics();
+    const topics = unique([...partitions.map(({ topic }) => topic), ...hiddenTopics]);
     const lacking = await cluster.missingAcls([
       ...on(undefined, "Alter", "AlterConfigs"),
       ...on(STATE_TOPIC, "Read", "Write", "Delete"),

@@ -1,3 +1,4 @@
+import { OperatorError } from "../model/errors.ts";
 import { STATE_TOPIC } from "../model/partition.ts";
 import type { Settings } from "../model/settings.ts";
 import { readyStateTopic } from "../operations/own-topics.ts";
@@ -43,7 +44,18 @@ export class Rounds {
     [watch.roles, watch.goneForMs] = [service?.roles ?? {}, { ...service?.goneForMs }];
   }
 
+  /** Kafka refuses one thing at a time, so a refusal is followed by the whole list. */
   async round(): Promise<void> {
+    try {
+      await this.watchAndAct();
+    } catch (error) {
+      if (error instanceof OperatorError && error.findings.some(({ code }) => code.endsWith("_AUTHORIZATION_FAILED")))
+        await this.permissions.check(this.post.watch.sight?.hiddenTopics);
+      throw error;
+    }
+  }
+
+  private async watchAndAct(): Promise<void> {
     const { post, sampler, steward } = this;
     if (!this.hasRead) await this.readState();
     const brokers = String(await post.watch.glance());
@@ -72,7 +84,7 @@ export class Rounds {
       if (!options.dryRun) await this.readyStateTopic(sight);
       this.scanned = { brokers, marks, settings };
       this.checkMs = env.clock.monotonicMs() - nowMs;
-      await this.permissions.check(sight);
+      await this.permissions.check(sight.hiddenTopics);
     }
     const keeps = post.leads && settings.enabled;
     if (keeps && (sample || !this.keptAsLeader)) await sampler.keep(sample, sight);
