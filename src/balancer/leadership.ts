@@ -1,6 +1,7 @@
 import { liveIds } from "../model/cluster.ts";
 import { CORDON_KEY } from "../model/configs.ts";
 import { OperatorError } from "../model/errors.ts";
+import type { Reporter } from "../model/progress.ts";
 import { THROTTLE_KEY } from "../model/setting-layers.ts";
 import { formatDuration, formatRate } from "../model/units.ts";
 import { operationPhrase } from "../model/words.ts";
@@ -128,7 +129,9 @@ export class Leadership {
         events.event("info", { code: "OPERATION_TAKEN_ON", message: `${verb} the ${operationPhrase(operation)}.` });
       }
       const request = requestOnRecord(operation, options.shutdown);
-      return drive({ env, journal, request, shared: undefined, snapshot: withTerms(sight.snapshot, terms) });
+      const snapshot = withTerms(sight.snapshot, terms);
+      const reporter = task ? env.reporter : relaying(env.reporter, journal);
+      return drive({ env: { ...env, reporter }, journal, request, shared: undefined, snapshot });
     });
   }
 
@@ -179,4 +182,19 @@ export class Leadership {
     this.work?.stop.abort();
     await this.work?.done;
   }
+}
+
+/** Whoever typed the operation must hear its steps and warnings, such as when to start a broker. */
+function relaying(reporter: Reporter, lease: Lease): Reporter {
+  return {
+    note(message) {
+      reporter.note(message);
+      lease.relay(message);
+    },
+    warn(finding) {
+      reporter.warn(finding);
+      lease.relay(finding);
+    },
+    progress: (progress) => reporter.progress(progress),
+  };
 }

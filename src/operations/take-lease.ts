@@ -33,8 +33,20 @@ function awaitLease(env: Environment, log: StateLog, isNeeded: (state: State) =>
   const candidate = new LeaseCandidate(log, env.clock, env.self);
   let first: { holderId: string; offset: number } | undefined;
   let idleSinceMs: number | undefined;
+  const followedId = runningOperation(log.state)?.id;
+  let heardToOffset = log.state.lastHolderOffset;
+  const refresh = async (): Promise<State> => {
+    const { operation, lastHolderOffset } = await log.refresh();
+    for (const { offset, remark } of (operation?.id === followedId && operation?.remarks) || []) {
+      if (offset <= heardToOffset) continue;
+      if (typeof remark === "string") env.reporter.note(remark);
+      else env.reporter.warn(remark);
+    }
+    heardToOffset = lastHolderOffset;
+    return log.state;
+  };
   return persistently(env, async () => {
-    while (!env.signal.aborted && isNeeded(await log.refresh())) {
+    while (!env.signal.aborted && isNeeded(await refresh())) {
       const won = await candidate.tryClaim();
       if (won) return won;
       const { lease, lastHolderOffset } = log.state;

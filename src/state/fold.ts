@@ -10,6 +10,7 @@ import type { Change, Operation, Request, State, StateRecord, Submission, Undo }
 
 /** A repeat comes from a retry, so within moments of the original. */
 const REQUEST_IDS_KEPT = 200;
+export const REMARKS_KEPT = 20;
 
 export function emptyState(): State {
   return {
@@ -58,6 +59,10 @@ export function fold(state: State, { at, entry }: StateRecord, offset: number): 
     state.lastHolderOffset = offset;
     state.lease.renewedAt = at;
     if (entry.type === "renew" && entry.progress && state.operation) state.operation.progress = entry.progress;
+    if ("remarks" in entry && entry.remarks && state.operation) {
+      const added = entry.remarks.map((remark) => ({ offset, remark }));
+      state.operation.remarks = [...(state.operation.remarks ?? []), ...added].slice(-REMARKS_KEPT);
+    }
     if (entry.type === "change" && entry.number > state.lease.lastChange) {
       state.lease.lastChange = entry.number;
       applyChange(state, entry.change, at);

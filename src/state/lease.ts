@@ -2,7 +2,9 @@ import type { Clock } from "../model/clock.ts";
 import { ClusterError, OperatorError } from "../model/errors.ts";
 import type { LeaseHolder } from "../model/operation.ts";
 import type { Progress } from "../model/progress.ts";
+import { REMARKS_KEPT } from "./fold.ts";
 import type { Change, Entry, State } from "./records.ts";
+import type { Remark } from "./service-record.ts";
 import type { StateLog } from "./state-log.ts";
 
 const RENEW_EVERY_MS = 3000;
@@ -67,12 +69,19 @@ function instant(clock: Clock): Instant {
   return { monotonicMs: clock.monotonicMs(), wallMs: clock.wallMs() };
 }
 
+/** What goes out with the next record. A service's lease outlasts an operation, so it says whose it is. */
+interface News {
+  readonly operationId?: string;
+  progress?: Progress;
+  remarks?: Remark[];
+}
+
 /** A held lease. It renews itself until it is released. */
 export class Lease implements Journal {
   private readonly released = new AbortController();
   private readonly renewing: Promise<void>;
   private changesWritten = 0;
-  private progress: Progress | undefined;
+  private unsent: News = {};
   private renewalError: unknown;
 
   constructor(
@@ -91,7 +100,8 @@ export class Lease implements Journal {
   }
 
   write(change: Change): Promise<void> {
-    return this.append({ type: "change", epoch: this.epoch, number: ++this.changesWritten, change });
+    const number = ++this.changesWritten;
+    return this.append({ type: "change", epoch: this.epoch, number, change, remarks: this.take("remarks") });
   }
 
   confirm(): void {
@@ -108,7 +118,12 @@ export class Lease implements Journal {
   }
 
   publish(progress: Progress): void {
-    this.progress = progress;
+    this.news.progress = progress;
+  }
+
+  /** Shares a step or a warning with other machines. It is not sent again if its record fails. */
+  relay(remark: Remark): void {
+    this.news.remarks = [...(this.news.remarks ?? []), remark].slice(-REMARKS_KEPT);
   }
 
   /** Never fails: a lease that cannot be released runs out by itself. */
@@ -117,7 +132,7 @@ export class Lease implements Journal {
     await this.renewing;
     if (!this.held) return;
     try {
-      if (this.progress) await this.renew();
+      if (this.news.progress) await this.renew();
       await this.log.append({ type: "release", epoch: this.epoch });
     } catch (error) {
       if (!(error instanceof OperatorError)) throw error;
@@ -128,6 +143,18 @@ export class Lease implements Journal {
     return this.state.lease?.epoch === this.epoch;
   }
 
+  private get news(): News {
+    const operationId = this.state.operation?.id;
+    if (this.unsent.operationId !== operationId) this.unsent = { operationId };
+    return this.unsent;
+  }
+
+  private take<Key extends "progress" | "remarks">(key: Key): News[Key] {
+    const value = this.news[key];
+    this.news[key] = undefined;
+    return value;
+  }
+
   private async append(entry: Entry): Promise<void> {
     const sentAt = instant(this.clock);
     await this.log.append(entry);
@@ -136,7 +163,8 @@ export class Lease implements Journal {
   }
 
   private renew(): Promise<void> {
-    return this.append({ type: "renew", epoch: this.epoch, service: this.holder.service, progress: this.progress });
+    const [progress, remarks] = [this.take("progress"), this.take("remarks")];
+    return this.append({ type: "renew", epoch: this.epoch, service: this.holder.service, progress, remarks });
   }
 
   private async keepRenewing(): Promise<void> {

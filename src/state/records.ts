@@ -2,7 +2,7 @@ import * as z from "zod";
 import { ENDED_PHASES, RUNNING_PHASES, SHUTDOWN_MODES, TASK_KINDS, VARIANTS } from "../model/operation.ts";
 
 import { GOAL_NAMES } from "../model/plan.ts";
-import { serviceRecord } from "./service-record.ts";
+import { remark, serviceRecord } from "./service-record.ts";
 
 /** The stored format: what is in the log, and what it folds to. A released record must keep parsing. */
 
@@ -205,6 +205,8 @@ export const stateSchema = z.object({
       error: z.string().optional(),
       updatedAt: z.string(),
       progress: progress.optional(),
+      /** The latest, each with the offset of its record. */
+      remarks: z.array(z.object({ offset, remark })).optional(),
     })
     .nullable(),
   removals: byBroker(
@@ -240,15 +242,17 @@ export const stateSchema = z.object({
   settings: z.record(z.string(), z.string()).default({}),
 });
 
+const remarks = z.array(remark).optional();
+
 const entry = z.discriminatedUnion("type", [
   z.object({ type: z.literal("request"), id: z.string(), request }),
   z.object({ type: z.literal("claim"), holder, afterOffset: offset }),
-  z.object({ type: z.literal("renew"), epoch: offset, service: z.boolean(), progress: progress.optional() }),
+  z.object({ type: z.literal("renew"), epoch: offset, service: z.boolean(), progress: progress.optional(), remarks }),
   z.object({ type: z.literal("release"), epoch: offset }),
   /** From the service that leads, or that waits while a command holds the lease. */
   z.object({ type: z.literal("service"), holder, service: serviceRecord }),
   /** Numbered within the epoch, so that a copy which a retry delivers late cannot undo a newer change. */
-  z.object({ type: z.literal("change"), epoch: offset, number: z.int(), change }),
+  z.object({ type: z.literal("change"), epoch: offset, number: z.int(), change, remarks }),
   z.object({ type: z.literal("checkpoint"), epoch: offset, lastOffset: offset, state: stateSchema }),
   z.object({ type: z.literal("chunk"), id: z.string(), index: z.int().nonnegative(), text: z.string() }),
   z.object({ type: z.literal("commit"), id: z.string(), chunks: z.int().positive() }),

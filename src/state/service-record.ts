@@ -8,6 +8,10 @@ const finding = z.object({
   next: z.string().optional(),
 });
 
+/** A step or a warning of the operation that a service drives, for the command that follows it. */
+export const remark = z.union([z.string(), finding]);
+export type Remark = z.infer<typeof remark>;
+
 const unevenLoad = z.object({
   status: z.enum(UNEVEN_LOAD_STATUSES),
   updatedAt: z.string().optional(),

@@ -304,6 +304,25 @@ describe("commands typed while a disabled service holds the lease", () => {
     expect([userLayout(world), world.configs()]).toEqual([before, {}]);
   });
 
+  test("an operation never shows the progress or the steps of the one before", async () => {
+    const { world } = await served();
+    expect((await world.run("--broker-id 4 --delete --no-shutdown")).stderr).toContain("Cordoned broker 4");
+    world.kafka.stopBroker(2);
+    for (let turn = 0; turn < 6; turn++) {
+      await world.clock.sleep(5000 + 500 * turn);
+      expect((await world.rebalancer("--restore 2 --no-wait").finished).code).toBe(0);
+      const stop = world.clock.monotonicMs() + 5000;
+      for (; world.clock.monotonicMs() < stop; await world.clock.sleep(200)) {
+        const { progress, remarks } = (await stateOf(world)).operation;
+        expect([progress?.partitionsDone ?? 0, JSON.stringify(remarks ?? [])]).toEqual([
+          0,
+          expect.not.stringContaining("broker 4"),
+        ]);
+      }
+      expect((await rebalancer(world, "--cancel")).code).toBe(0);
+    }
+  });
+
   test("--replace-with keeps its pairing, and --throttle auto its tuning", async () => {
     const { world } = await served();
     for (const id of [7, 10]) world.kafka.startBroker(id, "zone-a");
