@@ -8,7 +8,7 @@ import type { ClusterFacts } from "./cluster-facts.ts";
 import { rebalanceCommand, setConfigCommand } from "./commands.ts";
 import { faultIf, type Rule } from "./rule.ts";
 
-const RAISE_FACTOR = "list more brokers for each partition in a plan for kafka-reassign-partitions --execute";
+const RAISE_FACTOR = "plan more replicas with kafka-reassign-partitions --generate --replication-factor";
 
 /** Kafka asks for no more replicas than a partition has. */
 function minIsr({ minIsrOf }: ClusterFacts, { topic, replicas }: Partition): number {

@@ -1,5 +1,5 @@
 import { isByteRate } from "../model/config-change.ts";
-import { CORDON_KEY, MIN_ISR_KEY, RATE_KEYS } from "../model/configs.ts";
+import { CORDON_KEY, LOWEST_ACCURATE_THROTTLE, MIN_ISR_KEY, RATE_KEYS } from "../model/configs.ts";
 import { type EntityName, isDefaultBroker } from "../model/entities.ts";
 import { CLIENT_QUOTA_KEYS, IP_QUOTA_KEYS } from "../model/quotas.ts";
 import { settingKey } from "../model/setting-layers.ts";
@@ -8,9 +8,6 @@ import { counted } from "../model/words.ts";
 import { definitionOf, didYouMean, suggestBrokerKey, topicKeyOf } from "./broker-keys.ts";
 import type { Check } from "./outlook.ts";
 import { MIN_ISR_ADVICE } from "./topic-checks.ts";
-
-/** A broker lets one fetch of up to 1 MiB through in each window of 11 s, however low the rate. */
-const LEAST_KEPT_BYTES_PER_SEC = 100_000;
 
 const isRate = (key: string): boolean => RATE_KEYS.some((rateKey) => rateKey === key);
 
@@ -89,7 +86,7 @@ const defaultRateIgnored: Check = async ({ entity, key, after }, outlook) => {
 };
 
 const rateTooLow: Check = ({ key, after }) => {
-  if (!isRate(key) || after === null || !(Number(after) < LEAST_KEPT_BYTES_PER_SEC)) return undefined;
+  if (!isRate(key) || after === null || !(Number(after) < LOWEST_ACCURATE_THROTTLE)) return undefined;
   return {
     code: "RATE_TOO_LOW",
     message: `${key} is ${formatRate(Number(after))}. A broker cannot keep to so low a rate, and no rate pauses a move.`,
