@@ -99,7 +99,7 @@ export const CAPACITY_RULES: readonly Rule<ClusterFacts>[] = [
       });
       return faultIf(lines, {
         message: `The limit of ${percent(maxDiskLoad)} (disk.max.load) is near or past on ${counted(lines.length, "disk")}, while the same broker has another with room.`,
-        fix: "Move replicas to that one: name it in log_dirs, in a plan for kafka-reassign-partitions --execute.",
+        fix: "Level the disks of each broker with kafka-rebalance-cluster --rebalance --goals log-dirs.",
       });
     },
   },

@@ -14,7 +14,7 @@ export interface Imbalance {
 }
 
 /** A difference below these matters to no broker, however large a percentage it is on a quiet cluster. */
-const NEGLIGIBLE: Readonly<Record<GoalName, number>> = {
+const NEGLIGIBLE: Readonly<Record<Exclude<GoalName, "log-dirs">, number>> = {
   replicas: 1,
   leaders: 1,
   topics: 1,
@@ -26,10 +26,18 @@ const NEGLIGIBLE: Readonly<Record<GoalName, number>> = {
 const LEAST_GAIN_FRACTION = 0.25;
 
 /** A plan ends inside the band, and only a load as far again outside it starts the next one. */
-export function clearImbalances({ levels, tolerancePercent }: Balance): Imbalance[] {
+export function clearImbalances({ levels, dirs = [], tolerancePercent }: Balance): Imbalance[] {
+  // The load of this goal is in percent of a disk's share.
+  const negligiblePercent = (id: BrokerId): number => {
+    const own = dirs.filter(({ brokerId }) => brokerId === id);
+    return (100 * NEGLIGIBLE.disk * own.length) / sum(own, ({ before }) => before.bytes);
+  };
   return levels.flatMap(({ goal, brokers }) =>
     brokers.flatMap(({ id, share, low, high, before: { load } }): Imbalance[] => {
-      const margin = Math.max(NEGLIGIBLE[goal], (share * tolerancePercent) / 100);
+      const margin = Math.max(
+        goal === "log-dirs" ? negligiblePercent(id) : NEGLIGIBLE[goal],
+        (share * tolerancePercent) / 100,
+      );
       if (load >= low - margin && load <= high + margin) return [];
       return [{ goal, brokerId: id, side: load > high ? "above" : "below", load, share }];
     }),
@@ -41,15 +49,17 @@ export function imbalanceKey({ goal, brokerId, side }: Imbalance): string {
 }
 
 export function imbalancePhrase({ goal, brokerId, load, share }: Imbalance): string {
+  if (goal === "log-dirs") return `a disk of broker ${brokerId} holds ${formatGoalLoad(goal, load)} of its fair share`;
   return `${goal} on broker ${brokerId} is ${formatGoalLoad(goal, load)}, against a fair share of ${formatGoalLoad(goal, share)}`;
 }
 
 /** The goals whose loads are too small to plan by. */
 export function negligibleGoals({ levels }: Balance): GoalName[] {
-  return levels
-    .filter(({ goal }) => goal === "network-in" || goal === "network-out")
-    .filter(({ goal, brokers }) => brokers.every(({ before }) => before.load <= NEGLIGIBLE[goal]))
-    .map(({ goal }) => goal);
+  return levels.flatMap(({ goal, brokers }) =>
+    (goal === "network-in" || goal === "network-out") && brokers.every(({ before }) => before.load <= NEGLIGIBLE[goal])
+      ? goal
+      : [],
+  );
 }
 
 /** Where a band is out of reach, the noise of each new sample would otherwise yield a small plan of its own. */

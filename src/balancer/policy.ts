@@ -1,13 +1,16 @@
-import { groupBy, Tally, without } from "../model/collections.ts";
+import { groupBy, Tally, unique, without } from "../model/collections.ts";
 import type { Finding } from "../model/errors.ts";
+import { type DirRef, dirName } from "../model/log-dirs.ts";
 import type { OwnTask, TaskKind } from "../model/operation.ts";
 import { type BrokerId, isOwnTopic } from "../model/partition.ts";
 import { addedBy } from "../model/plan.ts";
 import { SETTING_PREFIX, type Settings } from "../model/settings.ts";
-import { type Broker, holdersOf, isMoving, type Snapshot } from "../model/snapshot.ts";
+import { type Broker, holdersOf, isMoving, type Partition, type Snapshot } from "../model/snapshot.ts";
 import { formatDuration } from "../model/units.ts";
 import { brokersPhrase, brokersThat, linesByTopic, listed, operationPhrase, taskPhrase } from "../model/words.ts";
+import { volumesByBroker } from "../plan/dirs/volumes.ts";
 import { offlineFinding } from "../plan/obstacles.ts";
+import { plainOptions } from "../plan/site.ts";
 import type { Operation } from "../state/records.ts";
 import { type Imbalance, imbalancePhrase } from "./imbalance.ts";
 import type { Roles } from "./roles.ts";
@@ -24,6 +27,8 @@ export interface Condition {
   /** Those of them that have a replica which can be copied from elsewhere. */
   readonly healable: readonly BrokerId[];
   readonly full: readonly BrokerId[];
+  /** Past the limit on a broker that as a whole is not. */
+  readonly fullDirs: readonly DirRef[];
   readonly offline?: Finding;
   readonly moving: boolean;
   readonly underReplicated: boolean;
@@ -69,7 +74,8 @@ const AFTER_RETURN_FRACTION = 0.2;
 const NO_NEED: Need = { findings: [] };
 const WAIT: Action = { kind: "wait" };
 
-export function conditionOf(snapshot: Snapshot, { maxDiskLoad }: Settings): Condition {
+export function conditionOf(snapshot: Snapshot, settings: Settings): Condition {
+  const { maxDiskLoad } = settings;
   const down = snapshot.brokers.filter(({ live }) => !live).map(({ id }) => id);
   const [bytes, gone, healable] = [new Tally<BrokerId>(), new Set<BrokerId>(), new Set<BrokerId>()];
   for (const partition of snapshot.partitions) {
@@ -83,15 +89,27 @@ export function conditionOf(snapshot: Snapshot, { maxDiskLoad }: Settings): Cond
   const isFull = ({ id, live, diskBytes = Infinity, otherBytes = 0 }: Broker): boolean =>
     live && bytes.of(id) + otherBytes > maxDiskLoad * diskBytes;
   const offline = snapshot.partitions.filter(({ topic, leader }) => leader === null && !isOwnTopic(topic));
+  const fullDirs = [...volumesByBroker({ ...snapshot, liveSettings: undefined }, plainOptions(settings)).values()]
+    .filter(({ broker }) => !isFull(broker))
+    .flatMap(({ broker, volumes }) =>
+      volumes.flatMap(({ dirs, bytes, limitBytes }) =>
+        bytes > limitBytes ? dirs.map(({ path }) => ({ brokerId: broker.id, path })) : [],
+      ),
+    );
   return {
     snapshot,
     gone: down.filter((id) => gone.has(id)),
     healable: down.filter((id) => healable.has(id)),
     full: snapshot.brokers.filter(isFull).map(({ id }) => id),
+    fullDirs,
     offline: gone.size > 0 && offline.length > 0 ? offlineFinding(offline) : undefined,
-    moving: snapshot.partitions.some(isMoving),
+    moving: snapshot.partitions.some(isChanging),
     underReplicated: snapshot.partitions.some(({ replicas, isr }) => isr.length < replicas.length),
   };
+}
+
+function isChanging(partition: Partition): boolean {
+  return isMoving(partition) || partition.futureDirs !== undefined;
 }
 
 /** Why loads say nothing about balance just now, if they do not. */
@@ -206,9 +224,19 @@ function filling(situation: Situation): Need {
 
 function relief(situation: Situation): Need {
   const { condition, settings } = situation;
-  if (condition.full.length === 0) return NO_NEED;
-  const reason = `${brokersThat(condition.full, "is", "are")} past disk.max.load (${settings.maxDiskLoad}).`;
-  return onceCalm(situation, { kind: "relieve", brokerIds: condition.full, reason });
+  const { full, fullDirs } = condition;
+  if (full.length + fullDirs.length === 0) return NO_NEED;
+  const past = `past disk.max.load (${settings.maxDiskLoad}).`;
+  const dirsAre =
+    fullDirs.length === 1
+      ? `directory ${fullDirs.map(dirName)} is`
+      : `directories ${listed(fullDirs.map(dirName))} are`;
+  const reason = [
+    ...(full.length > 0 ? [`${brokersThat(full, "is", "are")} ${past}`] : []),
+    ...(fullDirs.length > 0 ? [`The log ${dirsAre} ${past}`] : []),
+  ].join(" ");
+  const brokerIds = unique([...full, ...fullDirs.map(({ brokerId }) => brokerId)]);
+  return onceCalm(situation, { kind: "relieve", brokerIds, reason });
 }
 
 /** A broker that stays down must not hold these up for good, so only a recent loss or return does. */
@@ -222,7 +250,7 @@ function onceCalm({ condition, goneForMs, sinceReturnMs, unevenForMs, running }:
   if (isRestarting) return waits("brokers seem to be restarting");
   if (outageOf(condition.snapshot.brokers, condition.gone)) return waits("too many brokers are down");
   if (condition.moving && !running)
-    return waits("something else is moving partitions", linesByTopic(condition.snapshot.partitions.filter(isMoving)));
+    return waits("something else is moving partitions", linesByTopic(condition.snapshot.partitions.filter(isChanging)));
   return { task, findings: [] };
 }
 

@@ -61,7 +61,9 @@ export async function planTask(env: Environment, brief: Brief): Promise<TaskPlan
     summary.moves.length > 0 &&
     (task.kind !== "balance" || (summary.balance && isWorthwhile(summary.balance, sight.imbalances)));
   if (!helps) {
-    const causes = proposal.warnings.filter(({ code }) => code === "BAND_OUT_OF_REACH" || code === "BROKERS_FULL");
+    const causes = proposal.warnings.filter(({ code }) =>
+      ["BAND_OUT_OF_REACH", "BROKERS_FULL", "LOG_DIRS_FULL"].includes(code),
+    );
     throw new OperatorError([...warnings, { ...NOTHING_HELPS, details: causes.flatMap(linesOf) }]);
   }
   const submission: Submission = {
@@ -96,12 +98,14 @@ function aimOf({ task, sight, snapshot, planning, pinned }: Brief): Partial<Plan
   const elsewhere = snapshot.partitions.filter(({ replicas }) => !replicas.some((id) => brokerIds.includes(id)));
   const others = new Site(snapshot, planning).destinations.map(({ id }) => id);
   return {
-    goals: ["disk"],
+    // Where only single disks are full, no broker is to be levelled against another.
+    goals: sight.condition.full.length > 0 ? ["disk"] : [],
     tolerancePercent: RELIEF_TOLERANCE_PERCENT,
     settings: { ...settings, maxDiskLoad: Number((settings.maxDiskLoad * (1 - RELIEF_HEADROOM)).toFixed(3)) },
     pinned: new Set(elsewhere.map(partitionName)),
     rebalance: {},
     fill: without(others, brokerIds),
+    relieves: brokerIds,
   };
 }
 

@@ -8,6 +8,7 @@ import type { Broker, Snapshot } from "../model/snapshot.ts";
 import type { Environment } from "../operations/environment.ts";
 import { snapshotOf } from "../operations/live-snapshot.ts";
 import { scanCluster } from "../operations/scan.ts";
+import { withoutClosedRoom } from "../plan/dirs/volumes.ts";
 import { type PlanOptions, Site } from "../plan/site.ts";
 import { balanceOf } from "../plan/summary.ts";
 import { runningOperation } from "../state/fold.ts";
@@ -102,7 +103,7 @@ export class Watch {
       const isClosed = ({ id, excluded, demoted }: Broker): boolean =>
         Boolean(excluded || demoted) || this.roles[id] === "drained";
       const closed = { ...given, brokers: given.brokers.map((broker) => ({ ...broker, excluded: isClosed(broker) })) };
-      return { closed, balance: balanceOf(new Site(closed, planning), new Map()) };
+      return { closed, balance: balanceOf(new Site(withoutClosedRoom(closed, planning), planning), new Map()) };
     };
     let { closed, balance } = weigh();
     const before = this.roles;

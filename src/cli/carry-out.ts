@@ -12,7 +12,7 @@ import { type Proposal, propose, proposeDryRun, proposeRun } from "../operations
 import type { MoveRequest } from "../operations/request.ts";
 import { handOver, runOperation } from "../operations/run.ts";
 import { isMaintenanceDue } from "../plan/maintenance.ts";
-import { operationNameOf } from "../plan/site.ts";
+import { operationNameOf, type PlanOptions } from "../plan/site.ts";
 import { outcomeJson, planJson } from "../report/json.ts";
 import { outcomeLines } from "../report/outcome-text.ts";
 import { renderPlan } from "../report/plan-text.ts";
@@ -32,10 +32,14 @@ export async function carryOut(invocation: Invocation, request: MoveRequest): Pr
     throw new OperatorError({
       code: "USAGE",
       message: "--check only looks, and this would change the cluster.",
-      next: `Add --dry-run${request.planning.leaving.length > 0 ? ", or use --describe --check" : ""}.`,
+      next: `Add --dry-run${removes(request.planning) ? ", or use --describe --check" : ""}.`,
     });
   }
   return withCluster(invocation, (connected) => run(invocation, connected, request));
+}
+
+function removes({ leaving, emptying }: PlanOptions): boolean {
+  return leaving.length > 0 || emptying !== undefined;
 }
 
 async function preview(invocation: Invocation, request: MoveRequest): Promise<ExitCode> {
@@ -47,7 +51,7 @@ async function preview(invocation: Invocation, request: MoveRequest): Promise<Ex
   await savePlan(invocation, summary);
   present(invocation, proposal, proposal.snapshot);
 
-  const { leaving, maintenance } = request.planning;
+  const { maintenance } = request.planning;
   const isPending = summary.moves.length > 0 || isMaintenanceDue(proposal.snapshot, maintenance);
   const leads = proposal.snapshot.partitions.filter(({ leader }) => maintenance?.brokerIds.includes(leader ?? -1));
   const asItIs = maintenance
@@ -56,7 +60,10 @@ async function preview(invocation: Invocation, request: MoveRequest): Promise<Ex
         operationNameOf(request.planning),
       )
     : [];
-  console.resultLines({ result: "planned" }, isPending || leaving.length > 0 ? [goAhead(flags, request)] : asItIs);
+  console.resultLines(
+    { result: "planned" },
+    isPending || removes(request.planning) ? [goAhead(flags, request)] : asItIs,
+  );
   if (leftBehind.length > 0) throw new OperatorError(leftBehind);
   // A script asks this before a restart, so what cannot be moved counts too.
   const stillLeads = maintenance?.variant === "demotion" && leads.length > 0;
@@ -64,7 +71,7 @@ async function preview(invocation: Invocation, request: MoveRequest): Promise<Ex
 }
 
 function goAhead({ snapshot, dryRun, output }: Invocation["flags"], { planning }: MoveRequest): string {
-  const isRebalance = planning.leaving.length === 0 && !planning.asGiven && !planning.maintenance;
+  const isRebalance = !removes(planning) && !planning.asGiven && !planning.maintenance;
   const previewFlags = [...(snapshot === undefined ? [] : ["--snapshot"]), ...(dryRun ? ["--dry-run"] : [])];
   const how = isRebalance ? "with --rebalance and no dry run" : `without ${previewFlags.join(" or ")}`;
   const withPlan =

@@ -1,5 +1,6 @@
 import { type Command, Option } from "commander";
 import { OperatorError } from "../model/errors.ts";
+import type { DirRef } from "../model/log-dirs.ts";
 import { isEmpty } from "../model/operation.ts";
 import type { BrokerId, Replacements } from "../model/partition.ts";
 import { brokersThat, counted } from "../model/words.ts";
@@ -13,11 +14,12 @@ import { type CommandDefinition, EXIT, type ExitCode, type Invocation } from "./
 import { parseBrokerId, parseBrokerIds } from "./flag-values.ts";
 import { valueFlag } from "./flags.ts";
 import { requestOf } from "./move-request.ts";
+import { type LogDirFlags, logDirOf } from "./remove-log-dir.ts";
 import { type ShutdownFlags, shutdownCommandFlag, shutdownOf, shutdownTimeoutFlag } from "./shutdown-flags.ts";
 import { actOnOperation, addSteeringFlags, type SteeringFlags } from "./steering.ts";
 import { withCluster } from "./with-cluster.ts";
 
-interface Flags extends SteeringFlags, ShutdownFlags {
+interface Flags extends SteeringFlags, ShutdownFlags, LogDirFlags {
   readonly rebalance?: boolean;
   readonly replaceWith?: readonly BrokerId[];
   readonly allowFewerRacks?: boolean;
@@ -49,6 +51,10 @@ Examples:
   kafka-remove-brokers --bootstrap-server localhost:9092 --broker-ids 1,2 \\
     --delete --replace-with 7,8
 
+  # Empty one disk of broker 3, which stays in the cluster
+  kafka-remove-brokers --bootstrap-server localhost:9092 --broker-id 3 \\
+    --log-dir /data/b --delete
+
   # In a scale-down script: go on only if both are empty
   kafka-remove-brokers --bootstrap-server localhost:9092 --broker-ids 4,5 \\
     --describe --check`;
@@ -74,6 +80,7 @@ function addFlags(command: Command): Command {
     .optionsGroup("Brokers:")
     .addOption(valueFlag("--broker-id <id>", "the broker", parseBrokerId).conflicts("brokerIds"))
     .addOption(valueFlag("--broker-ids <ids>", "several, such as 4,5", parseBrokerIds))
+    .addOption(valueFlag("--log-dir <path>", "empty only this log directory, and keep the broker", (text) => text))
     .addOption(
       valueFlag(
         "--replace-with <ids>",
@@ -93,9 +100,11 @@ function addFlags(command: Command): Command {
 async function act(invocation: Invocation<Flags>): Promise<ExitCode> {
   const { flags } = invocation;
   const ids = flags.brokerIds ?? (flags.brokerId === undefined ? [] : [flags.brokerId]);
-  if (flags.describe) return describe(invocation, ids);
-  if (flags.cancel) return cancel(invocation, { named: ids, orLatestRemoval: true });
-  const steered = flags.delete || flags.replaceWith ? undefined : actOnOperation(invocation, ids);
+  const logDir = logDirOf(flags, ids);
+  const named = logDir ? [] : ids;
+  if (flags.describe) return describe(invocation, named, logDir);
+  if (flags.cancel) return cancel(invocation, { named, logDir, orLatestRemoval: true });
+  const steered = flags.delete || flags.replaceWith ? undefined : actOnOperation(invocation, named, logDir);
   if (steered) return steered;
   if (!flags.delete)
     throw new OperatorError({
@@ -109,7 +118,9 @@ async function act(invocation: Invocation<Flags>): Promise<ExitCode> {
       message: "No broker is named.",
       next: "Add --broker-id ID, or --broker-ids ID,ID.",
     });
-  return remove(invocation, ids);
+  if (!logDir) return remove(invocation, ids);
+  const { allowFewerRacks = false, skipOffline = false } = flags;
+  return carryOut(invocation, await requestOf(invocation, { emptying: logDir, allowFewerRacks, skipOffline }));
 }
 
 async function remove(invocation: Invocation<Flags>, leaving: readonly BrokerId[]): Promise<ExitCode> {
@@ -152,13 +163,14 @@ function pairUp(leaving: readonly BrokerId[], heirs: readonly BrokerId[]): Repla
   return Object.fromEntries(leaving.map((id, at) => [id, heirs[at] ?? id]));
 }
 
-function describe(invocation: Invocation, ids: readonly BrokerId[]): Promise<ExitCode> {
+function describe(invocation: Invocation, ids: readonly BrokerId[], logDir?: DirRef): Promise<ExitCode> {
   const { check = false } = invocation.flags;
   return withCluster(invocation, async ({ env }) => {
-    const status = await describeStatus(env, ids, { check });
+    const status = await describeStatus(env, ids, { check, logDir });
     invocation.console.result(statusJson(status), (style) => renderStatus(status, style));
     if (!check) return EXIT.done;
-    if (status.brokers.some(({ removal }) => removal?.error !== undefined)) return EXIT.failed;
-    return status.brokers.every(({ holdings }) => holdings && isEmpty(holdings)) ? EXIT.done : EXIT.pending;
+    const checked = [...status.brokers, ...(status.dirs ?? [])];
+    if (checked.some(({ removal }) => removal?.error !== undefined)) return EXIT.failed;
+    return checked.every(({ holdings }) => holdings && isEmpty(holdings)) ? EXIT.done : EXIT.pending;
   });
 }

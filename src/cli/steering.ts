@@ -1,7 +1,9 @@
 import { type Command, Option } from "commander";
 import { OperatorError } from "../model/errors.ts";
+import type { DirRef } from "../model/log-dirs.ts";
 import type { BrokerId } from "../model/partition.ts";
 import { cancelOperation } from "../operations/cancel.ts";
+import { refuseOtherOperation } from "../operations/dir-removal.ts";
 import { propose } from "../operations/propose.ts";
 import { planRollback } from "../operations/rollback.ts";
 import { steerOperation } from "../operations/steer.ts";
@@ -43,13 +45,14 @@ export function addSteeringFlags(command: Command, otherActions: readonly string
 export function actOnOperation(
   invocation: Invocation<SteeringFlags>,
   named: readonly BrokerId[],
+  logDir?: DirRef,
 ): Promise<ExitCode> | undefined {
   const { flags } = invocation;
-  if (flags.rollback) return rollBack(invocation, named);
   const asksForPlan = [flags.snapshot, flags.plan, flags.output].some((flag) => flag !== undefined);
-  return flags.pause || flags.resume || (flags.throttle !== undefined && !asksForPlan)
-    ? steer(invocation, named)
-    : undefined;
+  if (!(flags.rollback || flags.pause || flags.resume || (flags.throttle !== undefined && !asksForPlan)))
+    return undefined;
+  const act = (): Promise<ExitCode> => (flags.rollback ? rollBack : steer)(invocation, named);
+  return logDir ? withCluster(invocation, ({ env }) => refuseOtherOperation(env, logDir)).then(act) : act();
 }
 
 function steer(invocation: Invocation<SteeringFlags>, named: readonly BrokerId[]): Promise<ExitCode> {
@@ -79,10 +82,10 @@ function steer(invocation: Invocation<SteeringFlags>, named: readonly BrokerId[]
 
 async function rollBack(invocation: Invocation, named: readonly BrokerId[]): Promise<ExitCode> {
   const { flags, console } = invocation;
-  const { subject, plan, reopens, cancelsFirst, warnings } = await withCluster(invocation, ({ env }) =>
+  const { subject, plan, reopens, reopensDir, cancelsFirst, warnings } = await withCluster(invocation, ({ env }) =>
     planRollback(env, named),
   );
-  const request = { ...(await requestOf(invocation, { asGiven: true, reopens })), savedPlan: plan };
+  const request = { ...(await requestOf(invocation, { asGiven: true, reopens, reopensDir })), savedPlan: plan };
   for (const finding of warnings) console.warn(finding);
   if (plan) console.note(`Returning the partitions of the last ${subject} to where they were.`);
   if (!cancelsFirst || flags.dryRun) return carryOut(invocation, request);

@@ -1,7 +1,7 @@
 import { Tally } from "../model/collections.ts";
 import { pipesOf } from "../model/estimate.ts";
 import { partitionName } from "../model/partition.ts";
-import { addedBy, bytesCopiedBy, type Move } from "../model/plan.ts";
+import { bytesCopiedBy, copiedTo, type Move } from "../model/plan.ts";
 import type { Backlog, Observation, Tracked } from "./run.ts";
 
 export const NO_BACKLOG: Backlog = { bytes: 0, bytesByPipe: new Tally() };
@@ -25,8 +25,8 @@ export function workAhead({ bytesByPipe }: Backlog, bytesLeft: ReadonlyMap<Move,
   return work;
 }
 
-/** For each new replica. */
+/** For each copy. */
 export function bytesLeftOf({ move, sizeBytes = move.sizeBytes }: Tracked, seen: Observation): number {
   const copiedBytes = seen.copiedBytes.get(partitionName(move)) ?? 0;
-  return Math.max(0, sizeBytes - copiedBytes / Math.max(1, addedBy(move).length));
+  return Math.max(0, sizeBytes - copiedBytes / Math.max(1, copiedTo(move).length));
 }

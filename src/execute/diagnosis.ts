@@ -1,9 +1,10 @@
 import { Tally, unique, without } from "../model/collections.ts";
+import { dirName } from "../model/log-dirs.ts";
 import { partitionName } from "../model/partition.ts";
 import { addedBy, type Move } from "../model/plan.ts";
 import { SETTING_PREFIX } from "../model/settings.ts";
 import { formatBytes, formatDuration, formatRate } from "../model/units.ts";
-import { tightestDirOf } from "./disk-room.ts";
+import { Arrivals } from "./disk-room.ts";
 import { holdUpOf, outOfSync } from "./hold-ups.ts";
 import type { Observation, Run } from "./run.ts";
 import { WriteMeter } from "./write-meter.ts";
@@ -90,11 +91,9 @@ export class Diagnosis {
 }
 
 function fullDisk(move: Move, seen: Observation): string | undefined {
-  return firstOf(addedBy(move), (id) => {
-    const { path, roomBytes } = tightestDirOf(id, seen);
-    if (move.sizeBytes === 0 || move.sizeBytes <= roomBytes) return undefined;
-    return `${path} on broker ${id} has no room for ${partitionName(move)} (${formatBytes(move.sizeBytes)}); free some, or run again with a higher ${SETTING_PREFIX}disk.max.load`;
-  });
+  const spot = new Arrivals(seen).fullSpot(move, move.sizeBytes);
+  if (!spot) return undefined;
+  return `${dirName(spot)} has no room for ${partitionName(move)} (${formatBytes(move.sizeBytes)}); free some, or run again with a higher ${SETTING_PREFIX}disk.max.load`;
 }
 
 function firstOf<T>(items: readonly T[], explain: (item: T) => string | undefined): string | undefined {

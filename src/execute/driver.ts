@@ -1,7 +1,8 @@
 import type { Clock } from "../model/clock.ts";
-import type { Cluster } from "../model/cluster.ts";
+import type { Cluster, ReassignmentTarget, Rejection } from "../model/cluster.ts";
 import { CORDON_KEY } from "../model/configs.ts";
 import { ClusterError, type Finding, isRetriable, unlessUnavailable } from "../model/errors.ts";
+import { byPartitionName, partitionName } from "../model/partition.ts";
 import type { Move } from "../model/plan.ts";
 import type { Progress, Reporter } from "../model/progress.ts";
 import type { Journal } from "../state/lease.ts";
@@ -17,6 +18,7 @@ import {
   type Skip,
   type Steering,
 } from "./run.ts";
+import { place } from "./shifts.ts";
 import { newRun, step } from "./step.ts";
 import { ThrottleTuner } from "./throttle-tuner.ts";
 
@@ -158,16 +160,28 @@ export async function perform(
         effect.kind === "unthrottle" ? effect.changes.filter((change) => !rejected.has(change)) : results.unthrottled;
       return { ...results, unthrottled, rejectedConfigs: [...results.rejectedConfigs, ...rejections] };
     }
-    case "reassign":
-      try {
-        return { ...results, rejectedTargets: await cluster.reassign(effect.targets) };
-      } catch (error) {
-        if (!(error instanceof ClusterError) || error.retriable) throw error;
-        return { ...results, rejectedTargets: effect.targets.map((item) => ({ item, error })) };
-      }
+    case "reassign": {
+      const unplaced = await place(cluster, effect.placements);
+      const held = byPartitionName(unplaced.map(({ item }) => item));
+      const targets = effect.targets.filter((target) => !held.has(partitionName(target)));
+      if (effect.placements.length > 0) journal.confirm();
+      return { ...results, rejectedTargets: [...unplaced, ...(await reassign(cluster, targets))] };
+    }
     case "elect":
       // A refused election shows in the next observation, and is tried again for a while.
       await cluster.electPreferredLeaders(effect.partitions);
       return results;
+  }
+}
+
+async function reassign(
+  cluster: Cluster,
+  targets: readonly ReassignmentTarget[],
+): Promise<Rejection<ReassignmentTarget>[]> {
+  try {
+    return targets.length > 0 ? await cluster.reassign(targets) : [];
+  } catch (error) {
+    if (!(error instanceof ClusterError) || error.retriable) throw error;
+    return targets.map((item) => ({ item, error }));
   }
 }

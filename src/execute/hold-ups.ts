@@ -1,15 +1,17 @@
 import { without } from "../model/collections.ts";
 import { type BrokerId, partitionName } from "../model/partition.ts";
-import { addedBy } from "../model/plan.ts";
+import { addedBy, copiedTo } from "../model/plan.ts";
+import type { Placement } from "../model/reassignment.ts";
 import { formatDuration } from "../model/units.ts";
 import { brokersPhrase, brokersThat } from "../model/words.ts";
 import type { Observation, Tracked } from "./run.ts";
+import { pendingShifts } from "./shifts.ts";
 
 /** Why a move cannot start or finish at present, if one observation shows that. */
 export function holdUpOf({ move, stage }: Tracked, seen: Observation): string | undefined {
   const name = partitionName(move);
   if (stage !== "moving" && seen.reassignments.has(name)) return `${name} is being moved by someone else`;
-  const down = addedBy(move).filter((id) => !seen.liveBrokers.has(id));
+  const down = copiedTo(move).filter((id) => !seen.liveBrokers.has(id));
   if (down.length > 0 && stage !== "arrived" && stage !== "copied") {
     const limit =
       seen.deadAfterMs === undefined
@@ -20,6 +22,9 @@ export function holdUpOf({ move, stage }: Tracked, seen: Observation): string | 
   const partition = seen.partitions.get(name);
   if (partition?.leader === null)
     return `${name} has no leader to copy from; bring its broker back, delete its topic, or stop and use --skip-offline`;
+  const isRedirected = (shift: Placement): boolean => (seen.copies.futureOf(shift)?.dir ?? shift.dir) !== shift.dir;
+  if (pendingShifts(move, seen).some(isRedirected))
+    return `${name} is being moved to another log directory by someone else`;
   if (!partition || stage !== "unstarted") return undefined;
 
   // Some controllers end a move that drops in-sync replicas without waiting for those that stay.

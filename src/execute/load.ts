@@ -1,9 +1,9 @@
 import { addTo, ascending, sum, Tally, unique } from "../model/collections.ts";
 import { listBytesOf, MOST_LIST_BYTES, MOST_PER_PIPE, pipesOf } from "../model/estimate.ts";
 import { type BrokerId, partitionName } from "../model/partition.ts";
-import { addedBy, type Move } from "../model/plan.ts";
+import { addedBy, copiedTo, type Move } from "../model/plan.ts";
 import { bytesLeftOf } from "./backlog.ts";
-import { fits } from "./disk-room.ts";
+import { Arrivals } from "./disk-room.ts";
 import type { Observation, Run, Tracked } from "./run.ts";
 import { hasArrived, stageOf } from "./stages.ts";
 
@@ -21,7 +21,7 @@ export class Load {
   private readonly movesByBroker = new Tally<BrokerId>();
   private readonly bytesLeft = new Tally<number>();
   private readonly upkeep = new Tally<number>();
-  private readonly arrivingBytes = new Tally<BrokerId>();
+  private readonly arrivals: Arrivals;
   /** By pipe: its copies, each with the pipe at the other end. */
   private readonly copies = new Map<number, { partner: number; bytesLeft: number }[]>();
   private readonly paces = new Map<number, number[]>();
@@ -30,7 +30,9 @@ export class Load {
   constructor(
     private readonly seen: Observation,
     private readonly hotPipes: Run["hotPipes"],
-  ) {}
+  ) {
+    this.arrivals = new Arrivals(seen);
+  }
 
   /** Returns the bytes that each new replica still needs. */
   add(tracked: Tracked): number {
@@ -38,7 +40,7 @@ export class Load {
     this.listBytes.add(move.topic, listBytesOf(move));
     if (stage === "arrived" || stage === "copied") return 0;
     const bytes = hasArrived(tracked) ? 0 : bytesLeftOf(tracked, this.seen);
-    for (const id of addedBy(move)) this.arrivingBytes.add(id, bytes);
+    this.arrivals.add(move, bytes);
     for (const id of this.brokersCopying(move)) this.movesByBroker.add(id);
     // A move that cannot copy must not keep the others of its pipes waiting.
     if (!this.canCopy(move)) return bytes;
@@ -84,7 +86,7 @@ export class Load {
     if (!this.topicHasRoom(move) || !this.canCopy(move)) return false;
     if (seen.maxMovesPerBroker === undefined && pipesOf(move).some((pipe) => this.isFull(pipe))) return false;
     if (stageOf(move, seen) === "busy") return false;
-    return fits(move, move.sizeBytes, this.arrivingBytes, seen);
+    return !this.arrivals.fullSpot(move, move.sizeBytes);
   }
 
   /** The most that one copy gets of so many bytes through a pipe, where those that need less leave the rest to it. */
@@ -123,12 +125,12 @@ export class Load {
   private brokersCopying(move: Move): BrokerId[] {
     const added = addedBy(move);
     const leader = move.handsOver ? undefined : this.seen.partitions.get(partitionName(move))?.leader;
-    return added.length > 0 ? unique([leader ?? move.source, ...added]) : [];
+    return unique([...(added.length > 0 ? [leader ?? move.source] : []), ...copiedTo(move)]);
   }
 
   private canCopy(move: Move): boolean {
     const { liveBrokers, partitions } = this.seen;
-    return addedBy(move).every((id) => liveBrokers.has(id)) && partitions.get(partitionName(move))?.leader !== null;
+    return copiedTo(move).every((id) => liveBrokers.has(id)) && partitions.get(partitionName(move))?.leader !== null;
   }
 }
 

@@ -1,12 +1,25 @@
 import { type Cluster, type LogDir, liveIds } from "../model/cluster.ts";
 import { addTo, unique } from "../model/collections.ts";
-import { type ConfigResource, configName, LIST_KEYS, MIN_ISR_KEY, ownValue, RATE_KEYS } from "../model/configs.ts";
+import {
+  brokerResource,
+  type ConfigResource,
+  configName,
+  LIST_KEYS,
+  LOG_DIR_RATE_KEY,
+  MIN_ISR_KEY,
+  ownValue,
+  RATE_KEYS,
+} from "../model/configs.ts";
+import { Copies } from "../model/copies.ts";
 import { unlessUnavailable } from "../model/errors.ts";
 import { type BrokerId, byPartitionName, partitionName } from "../model/partition.ts";
-import { addedBy, type Move } from "../model/plan.ts";
+import { arrivalsOf, copiedTo, type Move, shiftedBy } from "../model/plan.ts";
 import type { Undo } from "../state/records.ts";
 import type { Observation, Run, Steering } from "./run.ts";
+import { dirThrottledBrokers } from "./shifts.ts";
 import { needsOf } from "./throttle-needs.ts";
+
+const BROKER_KEYS = [...RATE_KEYS, LOG_DIR_RATE_KEY];
 
 type ClusterView = Omit<Observation, keyof Steering | "started" | "undo" | "results">;
 
@@ -22,14 +35,28 @@ export async function observe(cluster: Cluster, run: Run, undo: readonly Undo[])
   );
 
   const moving = watched.filter((move) => reassignments.has(partitionName(move)));
+  const sized = run.surveyed
+    ? windowMoves
+    : watched.filter((move) => move.logDirs || reassignments.has(partitionName(move)));
   const [throttles, sizes] = await Promise.all([
     readThrottles(cluster, run.surveyed ? windowMoves : moving, undo, liveBrokers),
-    readSizes(cluster, run.surveyed ? windowMoves : moving, run.queue.length > 0 ? run.destinations : [], {
-      liveBrokers,
-      partitions,
-    }),
+    readSizes(
+      cluster,
+      sized,
+      run.queue.length > 0 ? run.destinations : [],
+      { liveBrokers, partitions },
+      aboutToUnthrottle(run, undo),
+    ),
   ]);
   return { liveBrokers, reassignments, partitions, ...sizes, ...throttles };
+}
+
+/** The brokers that must show all their replicas, since none of ours may be changing directory when their rate goes. */
+function aboutToUnthrottle({ window, queue, configs }: Run, undo: readonly Undo[]): BrokerId[] {
+  const isKept = (id: BrokerId): boolean =>
+    (queue.length > 0 && configs.has(configName({ resource: brokerResource(id), key: LOG_DIR_RATE_KEY }))) ||
+    window.some(({ move }) => shiftedBy(move).includes(id));
+  return dirThrottledBrokers(undo).filter((id) => !isKept(id));
 }
 
 export async function readThrottles(
@@ -53,14 +80,14 @@ export async function readThrottles(
   const answers = [...questions].map(async ([id, resources]) => {
     if (resources.size === 0) return;
     const described = await unlessUnavailable(
-      cluster.describeConfigs(id, [...resources.values()], [...RATE_KEYS, ...LIST_KEYS, MIN_ISR_KEY]),
+      cluster.describeConfigs(id, [...resources.values()], [...BROKER_KEYS, ...LIST_KEYS, MIN_ISR_KEY]),
     );
     if (!described) return;
     for (const { type, name } of resources.values()) if (type === "topic") askedTopics.add(name);
     for (const { resource, entries } of described) {
       if (resource.type === "topic")
         minIsr.set(resource.name, Number(entries.find(({ key }) => key === MIN_ISR_KEY)?.value ?? 1));
-      for (const key of resource.type === "topic" ? LIST_KEYS : RATE_KEYS) {
+      for (const key of resource.type === "topic" ? LIST_KEYS : BROKER_KEYS) {
         const name = configName({ resource, key });
         configs.set(name, (configs.get(name) ?? new Map()).set(id, ownValue(entries, key)));
       }
@@ -76,16 +103,18 @@ export async function readSizes(
   moves: readonly Move[],
   alsoAsked: readonly BrokerId[],
   { liveBrokers, partitions }: Pick<Observation, "liveBrokers" | "partitions">,
-): Promise<Pick<Observation, "copiedBytes" | "leaderBytes" | "logDirs">> {
+  askedForAll: readonly BrokerId[] = [],
+): Promise<Pick<Observation, "copiedBytes" | "leaderBytes" | "logDirs" | "copies">> {
   const leaderOf = (move: Move): BrokerId => partitions.get(partitionName(move))?.leader ?? -1;
-  const questions = new Map<BrokerId, Move[]>(alsoAsked.map((id) => [id, []]));
-  for (const move of moves.filter((move) => addedBy(move).length > 0)) {
-    for (const id of unique([leaderOf(move), ...addedBy(move)])) addTo(questions, id, move);
+  const questions = new Map<BrokerId, Move[]>([...alsoAsked, ...askedForAll].map((id) => [id, []]));
+  for (const move of moves.filter((move) => copiedTo(move).length > 0)) {
+    for (const id of unique([leaderOf(move), ...copiedTo(move)])) addTo(questions, id, move);
   }
   const [copiedBytes, leaderBytes] = [new Map<string, number>(), new Map<string, number>()];
   const logDirs = new Map<BrokerId, readonly LogDir[]>();
   const answers = [...questions].map(async ([id, held]) => {
-    const dirs = liveBrokers.has(id) ? await unlessUnavailable(cluster.describeLogDirs(id, held)) : undefined;
+    const only = askedForAll.includes(id) ? undefined : held;
+    const dirs = liveBrokers.has(id) ? await unlessUnavailable(cluster.describeLogDirs(id, only)) : undefined;
     if (!dirs) return;
     logDirs.set(id, dirs);
     // A replica on its way between two disks is listed twice, and the larger is the real one.
@@ -99,5 +128,14 @@ export async function readSizes(
     }
   });
   await Promise.all(answers);
-  return { copiedBytes, leaderBytes, logDirs };
+  const placing = moves.filter((move) => move.logDirs);
+  const copies = new Copies(placing.length + askedForAll.length > 0 ? logDirs : new Map());
+  for (const move of placing) {
+    const name = partitionName(move);
+    for (const shift of arrivalsOf(move).filter(({ broker }) => move.from.includes(broker))) {
+      const copy = [copies.copyOf(shift), copies.futureOf(shift)].find((one) => one?.dir === shift.dir);
+      copiedBytes.set(name, (copiedBytes.get(name) ?? 0) + (copy?.sizeBytes ?? 0));
+    }
+  }
+  return { copiedBytes, leaderBytes, logDirs, copies };
 }

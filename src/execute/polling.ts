@@ -2,7 +2,7 @@ import type { Clock } from "../model/clock.ts";
 import type { Cluster } from "../model/cluster.ts";
 import { bytesLeftOf } from "./backlog.ts";
 import type { Observation, Tracked } from "./run.ts";
-import { METADATA_LAG_MS } from "./stages.ts";
+import { isCopying, METADATA_LAG_MS } from "./stages.ts";
 import type { Step } from "./step.ts";
 
 /** About the time in which brokers apply a change. */
@@ -26,7 +26,7 @@ export function pauseAfter({ run, effects }: Step, seen: Observation, nowMs: num
   const fresh = run.window.filter(({ stageSinceMs = nowMs }) => nowMs - stageSinceMs < METADATA_LAG_MS);
   if (effects.length > 0) return { ms: AFTER_EFFECT_MS };
   if (fresh.some(({ stage }) => stage === undefined)) return { ms: 0 };
-  if (fresh.some(({ stage }) => stage !== "moving")) return { ms: GLANCE_MS };
+  if (fresh.some(({ stage }) => !isCopying(stage))) return { ms: GLANCE_MS };
   const ms = Math.min(IDLE_MS.most, Math.max(IDLE_MS.least, IDLE_PER_OBSERVING * observedForMs));
   const endsSoon = (tracked: Tracked): boolean => bytesLeftOf(tracked, seen) < (seen.throttleBytesPerSec * ms) / 1000;
   return { ms, whileListed: fresh.some(endsSoon) ? seen.reassignments.size : undefined };

@@ -1,13 +1,13 @@
 import { sum } from "../model/collections.ts";
 
 import { partitionName } from "../model/partition.ts";
-import { addedBy } from "../model/plan.ts";
+import { copiedTo } from "../model/plan.ts";
 import type { Progress } from "../model/progress.ts";
 import { bytesLeftOf, workAhead } from "./backlog.ts";
 import { Diagnosis } from "./diagnosis.ts";
 
 import type { Observation, Run } from "./run.ts";
-import { hasArrived } from "./stages.ts";
+import { hasArrived, isCopying } from "./stages.ts";
 
 /** Kafka meters a throttle over 11 s and copies in bursts, so a shorter window would show a rate that jumps. */
 const RATE_WINDOW_MS = 22_000;
@@ -32,9 +32,9 @@ export class ProgressMeter {
       run.window.map((tracked) => [tracked.move, hasArrived(tracked) ? 0 : bytesLeftOf(tracked, seen)]),
     );
 
-    const windowBytes = sum(run.window, ({ move, sizeBytes = move.sizeBytes }) => sizeBytes * addedBy(move).length);
+    const windowBytes = sum(run.window, ({ move, sizeBytes = move.sizeBytes }) => sizeBytes * copiedTo(move).length);
     const bytesTotal = run.doneBytes + run.backlog.bytes + windowBytes;
-    const measured = run.doneBytes + windowBytes - sum(inWindow, ([move, bytes]) => bytes * addedBy(move).length);
+    const measured = run.doneBytes + windowBytes - sum(inWindow, ([move, bytes]) => bytes * copiedTo(move).length);
     // What was copied for a move that is then skipped no longer counts.
     if (run.skipped.length !== this.skips)
       [this.skips, this.mostBytesCopied, this.samples] = [run.skipped.length, 0, []];
@@ -54,7 +54,7 @@ export class ProgressMeter {
       seen.throttleBytesPerSec,
       hasRate ? (first.busiestBytesLeft - now.busiestBytesLeft) / seconds : Infinity,
     );
-    const moving = run.window.filter(({ stage }) => stage === "moving");
+    const moving = run.window.filter(({ stage }) => isCopying(stage));
     return {
       partitionsDone: run.doneCount,
       partitionsMoving: moving.length,

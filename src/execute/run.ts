@@ -1,10 +1,12 @@
 import type { LogDir, PartitionState, Reassignment, ReassignmentTarget, Rejection } from "../model/cluster.ts";
 import type { Tally } from "../model/collections.ts";
 import type { ConfigChange } from "../model/configs.ts";
+import type { Copies } from "../model/copies.ts";
 import type { Finding } from "../model/errors.ts";
 import type { AutoThrottle } from "../model/operation.ts";
 import type { BrokerId, PartitionRef } from "../model/partition.ts";
 import type { Move } from "../model/plan.ts";
+import type { Placement } from "../model/reassignment.ts";
 import type { Undo } from "../state/records.ts";
 
 /** What the step function takes and gives: all of it plain data. */
@@ -17,6 +19,7 @@ export interface Tracked {
   readonly move: Move;
   readonly submittedAtMs?: number;
   readonly seenMoving?: boolean;
+  readonly seenShifting?: boolean;
   readonly stage?: Stage;
   readonly stageSinceMs?: number;
   readonly leaderlessSinceMs?: number;
@@ -43,7 +46,10 @@ export type Stage =
   | "moving"
   /** On its target replicas, with the sender that it was handed to still first. */
   | "copied"
-  /** On its target replicas, in their order. */
+  /** On its target replicas, but one of them has yet to start for its log directory, or to get there. */
+  | "misplaced"
+  | "shifting"
+  /** On its target replicas, in their order and their directories. */
   | "arrived"
   /** Being moved somewhere else, by someone else. */
   | "busy"
@@ -95,7 +101,12 @@ export type Effect =
       readonly settled: readonly string[];
     }
   | { readonly kind: "unthrottle" | "throttle"; readonly changes: readonly ConfigChange[] }
-  | { readonly kind: "reassign"; readonly targets: readonly ReassignmentTarget[] }
+  | {
+      readonly kind: "reassign";
+      /** These come first, and a partition whose placement is refused is not reassigned. */
+      readonly placements: readonly Placement[];
+      readonly targets: readonly ReassignmentTarget[];
+    }
   | { readonly kind: "elect"; readonly partitions: readonly PartitionRef[] };
 
 export interface EffectResults {
@@ -109,6 +120,8 @@ export const NO_RESULTS: EffectResults = { unthrottled: [], rejectedConfigs: [],
 export interface Steering {
   readonly aim: Aim;
   readonly throttleBytesPerSec: number;
+  /** Between log directories, if that differs. */
+  readonly logDirBytesPerSec?: number;
   /** Whether to give up on a partition that stays without a leader, and not wait for it. */
   readonly skipOffline?: boolean;
   /** In place of the limits by size and count. */
@@ -138,12 +151,13 @@ export interface Observation extends Steering {
   /** By config name: its own value as each broker that answered sees it, since brokers apply changes in their own time. */
   readonly configs: ReadonlyMap<string, ReadonlyMap<BrokerId, string | null>>;
   readonly deletedTopics: ReadonlySet<string>;
-  /** By partition name: the bytes on its new replicas so far. */
+  /** By partition name: the bytes in its new copies so far. */
   readonly copiedBytes: ReadonlyMap<string, number>;
   /** By partition name: how large a partition of the window is now, on its leader. */
   readonly leaderBytes: ReadonlyMap<string, number>;
   /** Of the brokers that were asked, and answered. */
   readonly logDirs: ReadonlyMap<BrokerId, readonly LogDir[]>;
+  readonly copies: Copies;
   /** Of the throttled topics. */
   readonly minIsr: ReadonlyMap<string, number>;
   readonly results: EffectResults;

@@ -1,8 +1,9 @@
 import { targetOf } from "../model/cluster.ts";
 import { sameMembers, sameOrder, without } from "../model/collections.ts";
 import { type BrokerId, partitionName } from "../model/partition.ts";
-import { addedBy, type Move } from "../model/plan.ts";
+import { addedBy, type Move, shiftedBy } from "../model/plan.ts";
 import type { Aim, Observation, Pace, Skip, Stage, Tracked } from "./run.ts";
+import { isOnlyShift, losesShift, pendingShifts, shiftStageOf, shiftsBack, shiftsLeftOf } from "./shifts.ts";
 
 /** Reassignments come from the controller and replica lists from a broker's cache; so long they may disagree. */
 export const METADATA_LAG_MS = 5000;
@@ -45,11 +46,27 @@ export function stageOf(move: Move, seen: Observation): Stage {
   const isOurList = (list: readonly BrokerId[]): boolean =>
     sameOrder(list, move.replicas) || sameOrder(list, listWhileCopying(move));
   const reassignment = seen.reassignments.get(partitionName(move));
+  if (isOnlyShift(move)) return stageOfShift(move, seen);
   if (reassignment) return isOurList(targetOf(reassignment)) ? "moving" : "busy";
   const partition = seen.partitions.get(partitionName(move));
   if (!partition) return "gone";
-  if (isOurList(partition.replicas)) return sameOrder(partition.replicas, move.replicas) ? "arrived" : "copied";
+  if (sameOrder(partition.replicas, move.replicas)) return shiftStageOf(move, seen) ?? "arrived";
+  if (isOurList(partition.replicas)) return "copied";
   return sameMembers(partition.replicas, move.from) ? "unstarted" : "elsewhere";
+}
+
+/** It changes no replica list, so their order is not its business, and any reassignment is someone else's. */
+function stageOfShift(move: Move, seen: Observation): Stage {
+  const partition = seen.partitions.get(partitionName(move));
+  const stage = shiftStageOf(move, seen);
+  if (stage === "shifting" && partition) return stage;
+  if (seen.reassignments.has(partitionName(move))) return "busy";
+  if (!partition) return "gone";
+  return without(shiftedBy(move), partition.replicas).length === 0 ? (stage ?? "arrived") : "elsewhere";
+}
+
+export function isCopying(stage: Stage | undefined): boolean {
+  return stage === "moving" || stage === "shifting";
 }
 
 /** A move that has just ended looks moved elsewhere, until the metadata follows. */
@@ -62,13 +79,16 @@ export function observeMove(tracked: Tracked, seen: Observation, dead: readonly 
   const stage = stageOf(move, seen);
   const isLeaderless = seen.partitions.get(partitionName(move))?.leader === null;
   const isStranded =
-    addedBy(move).some((id) => dead.includes(id)) &&
-    (stage === "unstarted" || (stage === "moving" && mayCancel(move, seen)));
+    stage === "misplaced" || stage === "shifting"
+      ? losesShift(shiftsLeftOf(move, seen), dead, seen)
+      : addedBy(move).some((id) => dead.includes(id)) &&
+        (stage === "unstarted" || (stage === "moving" && mayCancel(move, seen)));
   return {
     ...tracked,
     stage,
     stageSinceMs: stage === tracked.stage ? tracked.stageSinceMs : nowMs,
     seenMoving: tracked.seenMoving || stage === "moving",
+    seenShifting: tracked.seenShifting || shiftsBack(move, seen).length > 0,
     leaderlessSinceMs: isLeaderless ? (tracked.leaderlessSinceMs ?? nowMs) : undefined,
     abandoned: tracked.abandoned || isStranded,
     pace: stage === "moving" ? paceOf(tracked, seen, nowMs) : tracked.pace,
@@ -134,7 +154,12 @@ export function judgeMove(tracked: Tracked, course: Course, seen: Observation, n
     case "copied":
       return refusal === undefined || inDoubt ? "finalize" : { reason: "refused", detail: refusal };
     case "arrived":
-      return needsElection(move.replicas) ? "elect" : "done";
+      return !isOnlyShift(move) && needsElection(move.replicas) ? "elect" : "done";
+    case "shifting":
+      if (abandoned) return { reason: "dead" };
+      if (course !== "cancel") return isLeaving ? "leave" : "wait";
+      if (!isPatient || pendingShifts(move, seen).every(({ broker }) => !seen.liveBrokers.has(broker))) return "leave";
+      return "cancel";
     case "busy":
       return seenMoving ? { reason: "changed" } : "requeue";
     case "elsewhere":
@@ -146,15 +171,20 @@ export function judgeMove(tracked: Tracked, course: Course, seen: Observation, n
   // Not at the first refusal: the controller learns of a lifted cordon only with the broker's next heartbeat.
   if (refusal !== undefined && abandoned) return { reason: "dead" };
   if (refusal !== undefined && !inDoubt) return { reason: "refused", detail: refusal };
-  if (seenMoving && !isReverting) return afterDoubt("cancelled");
+  const wasCopying = stage === "misplaced" ? tracked.seenShifting : seenMoving;
+  // A disk that fails ends a shift too, and asking again brings Kafka's word for that.
+  const hasFailedDisk = pendingShifts(move, seen).some(({ broker }) =>
+    seen.logDirs.get(broker)?.some((dir) => dir.offline),
+  );
+  if (wasCopying && !isReverting && !(stage === "misplaced" && hasFailedDisk)) return afterDoubt("cancelled");
   if (course === "finish" && !isReverting) return "start";
   // A submission whose reply was lost may yet land, and must find its throttle.
   const mayLand =
-    nowMs - (tracked.submittedAtMs ?? -Infinity) < METADATA_LAG_MS && !seenMoving && refusal === undefined;
+    nowMs - (tracked.submittedAtMs ?? -Infinity) < METADATA_LAG_MS && !wasCopying && refusal === undefined;
   if (mayLand) return course === "stop" ? "leave" : "wait";
 
   const reverted: Verdict = abandoned ? { reason: "dead" } : "requeue";
-  if (!isReverting || !seen.started.has(name)) return reverted;
+  if (!isReverting || !seen.started.has(name) || stage === "misplaced") return reverted;
   // Kafka's cancel keeps the mid-move order, which can change the preferred leader.
   if (sameOrder(partition?.replicas ?? [], move.from))
     return move.handsOver && needsElection(move.from) ? "elect" : reverted;

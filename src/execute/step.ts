@@ -2,13 +2,14 @@ import type { ReassignmentTarget } from "../model/cluster.ts";
 import { sum, unique } from "../model/collections.ts";
 import type { Finding } from "../model/errors.ts";
 import { type BrokerId, isOwnTopic, partitionName } from "../model/partition.ts";
-import { addedBy, type Move } from "../model/plan.ts";
+import { addedBy, copiedTo, type Move } from "../model/plan.ts";
 import { admit } from "./admission.ts";
 import { changeBacklog, NO_BACKLOG } from "./backlog.ts";
 import { outgrown } from "./disk-room.ts";
 import { holdUpOf } from "./hold-ups.ts";
 import { hotPipesAfter } from "./load.ts";
 import type { Effect, Observation, Run, Skip, Tracked } from "./run.ts";
+import { landingsOf, losesShift, pendingShifts, shiftsBack, shiftsLeftOf, strayShifts } from "./shifts.ts";
 import {
   type Course,
   judgeMove,
@@ -53,7 +54,7 @@ export function newRun(moves: readonly Move[]): Run {
     queue,
     backlog: changeBacklog(NO_BACKLOG, queue),
     window: [],
-    destinations: unique(moves.flatMap(addedBy)),
+    destinations: unique(moves.flatMap(copiedTo)),
     downSinceMs: new Map(),
     hotPipes: new Set(),
     doneCount: 0,
@@ -102,6 +103,7 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
     [...run.skipped, ...judgedSkips],
     // A broker may well be down for the very work that the pause is for.
     seen.aim === "pause" ? [] : dead,
+    seen,
   );
   const skipped = [...judgedSkips, ...hopeless];
   const done = trackedWith("done");
@@ -115,13 +117,15 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
     aim === "finish" ? admit({ queue: waiting, window: staying, backlog, hotPipes }, seen) : new Set<Move>();
 
   const trustsThrottles = nowMs >= run.doubtsThrottlesUntilMs;
+  const isWithinBrokers = ({ stage }: Tracked): boolean => stage === "misplaced" || stage === "shifting";
+  const restOf = (tracked: Tracked): Move =>
+    isWithinBrokers(tracked) ? shiftsLeftOf(tracked.move, seen) : tracked.move;
+  const stayingMoves = staying.map(({ move }) => move);
   const throttles = reconcileThrottles(
     [
-      ...movesWith("start", "wait", "leave", "hand-over", "cancel"),
-      ...strayMoves(
-        seen,
-        staying.map(({ move }) => move),
-      ),
+      ...trackedWith("start", "wait", "leave", "hand-over", "cancel").map(restOf),
+      ...strayMoves(seen, stayingMoves),
+      ...strayShifts(seen, stayingMoves),
     ],
     aim === "finish" ? waiting : [],
     seen,
@@ -131,21 +135,29 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
   // A move starts only once its throttle has been read back, or the copy would begin at full speed.
   const isThrottled = throttleCheck(seen, throttles.memory);
   const starting = new Set(
-    trackedWith("start").filter((tracked) => trustsThrottles && isThrottled(tracked.move) && !holdUpOf(tracked, seen)),
+    trackedWith("start").filter(
+      (tracked) => trustsThrottles && isThrottled(restOf(tracked)) && !holdUpOf(tracked, seen),
+    ),
   );
   const started = movesWith("start")
     .map(partitionName)
     .filter((name) => !seen.started.has(name));
   const { saved, settled } = throttles;
+  const betweenBrokers = (some: Iterable<Tracked>): Move[] =>
+    [...some].flatMap((tracked) => (isWithinBrokers(tracked) ? [] : tracked.move));
+  const placements = [
+    ...[...starting].flatMap((tracked) => (isWithinBrokers(tracked) ? pendingShifts : landingsOf)(tracked.move, seen)),
+    ...trackedWith("cancel").flatMap((tracked) => (isWithinBrokers(tracked) ? shiftsBack(tracked.move, seen) : [])),
+  ];
   const targets = [
-    ...[...starting].map(({ move }) => targetFor(move, listWhileCopying(move))),
+    ...betweenBrokers(starting).map((move) => targetFor(move, listWhileCopying(move))),
     ...movesWith("finalize").map((move) => targetFor(move, move.replicas)),
-    ...movesWith("cancel").map((move) => targetFor(move, null)),
+    ...betweenBrokers(trackedWith("cancel")).map((move) => targetFor(move, null)),
     ...movesWith("reorder").map((move) => targetFor(move, move.from)),
   ];
 
   const electing = [
-    ...[...starting].flatMap(({ move }) => (move.handsOver ? move : [])),
+    ...betweenBrokers(starting).filter(({ handsOver }) => handsOver),
     ...movesWith("hand-over", "elect"),
   ];
 
@@ -153,7 +165,7 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
   if (started.length + saved.length + settled.length > 0) effects.push({ kind: "journal", started, saved, settled });
   if (throttles.unthrottle.length > 0) effects.push({ kind: "unthrottle", changes: throttles.unthrottle });
   if (throttles.throttle.length > 0) effects.push({ kind: "throttle", changes: throttles.throttle });
-  if (targets.length > 0) effects.push({ kind: "reassign", targets });
+  if (placements.length + targets.length > 0) effects.push({ kind: "reassign", placements, targets });
   if (electing.length > 0) effects.push({ kind: "elect", partitions: electing });
 
   const mayNeedAgain =
@@ -171,7 +183,7 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
     downSinceMs,
     hotPipes,
     doneCount: run.doneCount + done.length,
-    doneBytes: run.doneBytes + sum(done, ({ move, sizeBytes = move.sizeBytes }) => sizeBytes * addedBy(move).length),
+    doneBytes: run.doneBytes + sum(done, ({ move, sizeBytes = move.sizeBytes }) => sizeBytes * copiedTo(move).length),
     skipped: [...run.skipped, ...skipped],
     configs: throttles.memory,
     doubtsThrottlesUntilMs: mayNeedAgain ? nowMs + METADATA_LAG_MS : run.doubtsThrottlesUntilMs,
@@ -192,7 +204,7 @@ function survey(run: Run, seen: Observation, nowMs: number): Run {
   const isOnRecord = throttleOnRecord(seen);
   const isUntouched = (move: Move): boolean => {
     const stage = stageOf(move, seen);
-    if (stage !== "unstarted") return stage === "busy";
+    if (stage !== "unstarted" && stage !== "misplaced") return stage === "busy";
     // Its submission may yet land if its throttle is on record. Any other takes its turn.
     return !(seen.aim === "cancel" ? seen.started.has(partitionName(move)) : isOnRecord(move));
   };
@@ -218,10 +230,11 @@ function splitQueue(
   queue: readonly Move[],
   skipped: readonly Skip[],
   dead: readonly BrokerId[],
+  seen: Observation,
 ): { waiting: readonly Move[]; hopeless: Skip[] } {
   if (skipped.length + dead.length === 0) return { waiting: queue, hopeless: [] };
   const stranded = queue.flatMap((move): Skip[] =>
-    addedBy(move).some((id) => dead.includes(id)) ? [{ move, reason: "dead" }] : [],
+    addedBy(move).some((id) => dead.includes(id)) || losesShift(move, dead, seen) ? [{ move, reason: "dead" }] : [],
   );
   const lastWave = [...skipped, ...stranded].reduce(
     (wave, { move, reason }) => (reason === "deleted" ? wave : Math.min(wave, move.wave ?? 0)),

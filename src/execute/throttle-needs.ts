@@ -5,13 +5,15 @@ import {
   EVERY_REPLICA,
   FOLLOWER_LIST_KEY,
   LEADER_LIST_KEY,
+  LOG_DIR_RATE_KEY,
   RATE_KEYS,
   topicResource,
 } from "../model/configs.ts";
 import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../model/partition.ts";
-import { addedBy, brokersOf, type Move, moveUnderWay } from "../model/plan.ts";
+import { addedBy, brokersOf, type Move, moveUnderWay, shiftedBy } from "../model/plan.ts";
 import { splitList } from "../model/settings.ts";
-import type { ConfigMemory, Observation } from "./run.ts";
+import type { ConfigMemory, Observation, Steering } from "./run.ts";
+import { dirThrottledBrokers } from "./shifts.ts";
 
 /** One part of a move's throttle: a broker's rate, or with `entry` that broker's place in a topic's list. */
 export interface Need extends ConfigRef {
@@ -21,8 +23,12 @@ export interface Need extends ConfigRef {
 
 /** A new replica may become leader while another still copies, so every replica counts as a sender. */
 export function needsOf(move: Move, liveBrokers: ReadonlySet<BrokerId>): Need[] {
+  if (isOwnTopic(move.topic)) return [];
   const added = addedBy(move);
-  if (added.length === 0 || isOwnTopic(move.topic)) return [];
+  const withinBrokers = shiftedBy(move)
+    .filter((broker) => liveBrokers.has(broker))
+    .map((broker) => ({ resource: brokerResource(broker), key: LOG_DIR_RATE_KEY, broker }));
+  if (added.length === 0) return withinBrokers;
   const resource = topicResource(move.topic);
   const listed = (key: string, broker: BrokerId): Need => ({
     resource,
@@ -36,7 +42,12 @@ export function needsOf(move: Move, liveBrokers: ReadonlySet<BrokerId>): Need[] 
     ...brokersOf(move)
       .filter((broker) => liveBrokers.has(broker))
       .flatMap((broker) => RATE_KEYS.map((key) => ({ resource: brokerResource(broker), key, broker }))),
+    ...withinBrokers,
   ];
+}
+
+export function rateFor({ key }: ConfigRef, { throttleBytesPerSec, logDirBytesPerSec }: Steering): number {
+  return (key === LOG_DIR_RATE_KEY ? logDirBytesPerSec : undefined) ?? throttleBytesPerSec;
 }
 
 /** Moves that we throttled and have since had to leave running. They keep their throttles until they end. */
@@ -57,8 +68,11 @@ export function strayMoves({ undo, reassignments }: Observation, tracked: readon
 export function throttleOnRecord({ undo, started }: Observation): (move: Move) => boolean {
   const lists = undo.filter(({ key }) => key === FOLLOWER_LIST_KEY);
   const entries = new Set(lists.flatMap(({ resource, ours }) => ours.map((entry) => `${resource.name}-${entry}`)));
+  const dirThrottled = dirThrottledBrokers(undo);
   return (move) =>
-    started.has(partitionName(move)) && addedBy(move).some((id) => entries.has(`${partitionName(move)}:${id}`));
+    started.has(partitionName(move)) &&
+    (addedBy(move).some((id) => entries.has(`${partitionName(move)}:${id}`)) ||
+      shiftedBy(move).some((id) => dirThrottled.includes(id)));
 }
 
 /** Tells whether every live broker of a move has itself shown us its part of the throttle. */
@@ -69,7 +83,7 @@ export function throttleCheck(seen: Observation, memory: ConfigMemory, needsOfMo
     const value = seen.configs.get(configName(need))?.get(need.broker);
     if (typeof value !== "string") return false;
     if (need.entry === undefined)
-      return value === String(seen.throttleBytesPerSec) || memory.get(configName(need)) === "theirs";
+      return value === String(rateFor(need, seen)) || memory.get(configName(need)) === "theirs";
     const entries = lists.get(value) ?? new Set(splitList(value));
     lists.set(value, entries);
     return entries.has(EVERY_REPLICA) || entries.has(need.entry);

@@ -6,7 +6,7 @@ import type { Move } from "../model/plan.ts";
 import { splitList } from "../model/settings.ts";
 import type { Undo } from "../state/records.ts";
 import type { ConfigMemory, Observation } from "./run.ts";
-import { type Need, needsOf } from "./throttle-needs.ts";
+import { type Need, needsOf, rateFor } from "./throttle-needs.ts";
 
 /** What brings the throttles to where the moves need them. `saved` must be journalled before any change is made. */
 export interface ThrottleWork {
@@ -81,7 +81,7 @@ export function reconcileThrottles(
       const isHeld = work.memory.get(name) === "confirmed" || work.memory.get(name) === "unproven";
       const keep = needs.length > 0 || (upcoming.length > 0 && isHeld);
       if (current === undefined) work.cleaning ||= !keep;
-      else if (!undo && busyForOthers.has(resource.name) && Number(current ?? Infinity) < seen.throttleBytesPerSec)
+      else if (!undo && busyForOthers.has(resource.name) && Number(current ?? Infinity) < rateFor(ref, seen))
         keepTheirs(
           work,
           name,
@@ -100,9 +100,9 @@ function holdRate(
   ref: ConfigRef,
   undo: Undo | undefined,
   current: string | null,
-  { throttleBytesPerSec, autoThrottle }: Observation,
+  seen: Observation,
 ): void {
-  const [name, rate] = [configName(ref), String(throttleBytesPerSec)];
+  const [name, rate] = [configName(ref), String(rateFor(ref, seen))];
   const known = work.memory.get(name);
   const isNewRate = undo?.ours.at(-1) !== rate;
   const changedByOthers =
@@ -111,7 +111,7 @@ function holdRate(
     !undo.ours.includes(current) &&
     (current !== undo.before || known === "confirmed" || known === "theirs");
   // A rate that an operator gives us afterwards is the last word, and theirs is put back at the end.
-  if (changedByOthers && (!isNewRate || autoThrottle)) {
+  if (changedByOthers && (!isNewRate || seen.autoThrottle)) {
     keepTheirs(work, name, changedMessage(name, current));
     return;
   }

@@ -1,5 +1,9 @@
 import * as z from "zod";
+import type { LogDir } from "../model/cluster.ts";
+import { addTo, unique } from "../model/collections.ts";
+import { placesOf } from "../model/copies.ts";
 import type { Finding } from "../model/errors.ts";
+import { withSizesFilledIn } from "../model/log-dirs.ts";
 import { type BrokerId, type PartitionRef, partitionName } from "../model/partition.ts";
 import type { Partition, Snapshot } from "../model/snapshot.ts";
 import { brokersThat, counted, linesByTopic } from "../model/words.ts";
@@ -16,6 +20,8 @@ export interface SavedLogDirs {
   readonly brokers: ReadonlyMap<BrokerId, ReadonlySet<string>>;
   /** By partition name. A future replica, on its way to another disk of its broker, is left out. */
   readonly sizes: ReadonlyMap<string, ReadonlyMap<BrokerId, number>>;
+  /** By broker, each directory with what is in it, once for every run. */
+  readonly listings: ReadonlyMap<BrokerId, readonly LogDir[]>;
 }
 
 const replica = z.object(
@@ -39,6 +45,7 @@ export async function readLogDirs(path: string): Promise<SavedLogDirs> {
   }
   const brokers = new Map<BrokerId, Set<string>>();
   const sizes = new Map<string, Map<BrokerId, number>>();
+  const listings = new Map<BrokerId, LogDir[]>();
   const documents = findJson(source, saved, "broker");
   for (const { value } of documents) {
     const file = checkShape(source, logDirsSchema, value, "the output of kafka-log-dirs --describe");
@@ -47,6 +54,12 @@ export async function readLogDirs(path: string): Promise<SavedLogDirs> {
       brokers.set(broker, offline);
       for (const { logDir, error, partitions } of logDirs) {
         if (error) offline.add(logDir);
+        const replicas = partitions.map(({ partition, size, isFuture }) => ({
+          ...splitName(partition),
+          sizeBytes: size,
+          future: isFuture ?? false,
+        }));
+        addTo(listings, broker, { path: logDir, offline: Boolean(error), cordoned: false, replicas });
         for (const { partition, size, isFuture } of partitions)
           if (!isFuture) sizes.set(partition, (sizes.get(partition) ?? new Map()).set(broker, size));
       }
@@ -58,13 +71,13 @@ export async function readLogDirs(path: string): Promise<SavedLogDirs> {
       atLineOf(documents[0]?.value, [], "it lists no broker"),
       "Run kafka-log-dirs again without --broker-list.",
     );
-  return { source, brokers, sizes };
+  return { source, brokers, sizes, listings };
 }
 
-/** Adds sizes, offline directories, and the brokers that hold nothing. */
+/** Adds sizes, directories, and the brokers that hold nothing. */
 export function withLogDirs(
   given: Snapshot,
-  { source, brokers, sizes }: SavedLogDirs,
+  { source, brokers, sizes, listings }: SavedLogDirs,
 ): { snapshot: Snapshot; warnings: Finding[] } {
   const name = nameOf(source);
   const listed = new Set(given.partitions.map(partitionName));
@@ -74,11 +87,30 @@ export function withLogDirs(
     throw badFile(source, problem, "Take both files from the same cluster.");
   }
   const known = new Map(given.brokers.map((broker) => [broker.id, broker]));
-  for (const [id, offline] of brokers)
-    known.set(id, { id, live: true, ...known.get(id), offlineLogDirs: [...offline] });
+  const withSeveral = new Map<BrokerId, readonly LogDir[]>();
+  for (const [id, offline] of brokers) {
+    const [earlier, listing = []] = [known.get(id), listings.get(id)];
+    const paths = unique(listing.map(({ path }) => path));
+    const logDirs = paths
+      .filter((path) => !offline.has(path))
+      .map((path) => earlier?.logDirs?.find((dir) => dir.path === path) ?? { path });
+    if (paths.length > 1) withSeveral.set(id, listing);
+    known.set(
+      id,
+      withSizesFilledIn({
+        id,
+        live: true,
+        ...earlier,
+        offlineLogDirs: [...offline],
+        ...(paths.length > 1 && { logDirs }),
+      }),
+    );
+  }
+  const places = placesOf(withSeveral);
   const partitions = given.partitions.map((partition) => ({
     ...partition,
     sizeBytes: sizeOf(partition, sizes.get(partitionName(partition))) ?? partition.sizeBytes,
+    ...places.get(partitionName(partition)),
   }));
 
   const warnings: Finding[] = [];

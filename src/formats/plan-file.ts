@@ -31,14 +31,6 @@ export async function readPlan(path: string, warn?: (finding: Finding) => void):
   const source = { flag: "--plan", path };
   const { document, warnings } = await readPlanDocument(source);
   const plan = planOf(source, document);
-  const placed = plan.moves.find(({ logDirs }) => logDirs);
-  if (placed) {
-    throw badFile(
-      source,
-      `${partitionName(placed)} names a log directory, which --plan does not choose`,
-      'Write "any" in log_dirs, or leave it out.',
-    );
-  }
   for (const finding of warnings) warn?.(finding);
   return plan;
 }
@@ -68,7 +60,8 @@ export function planOf(source: Source, document: unknown): SavedPlan {
 export function formatPlan({ clusterId, moves }: SavedPlan): string {
   const cluster = clusterId === undefined ? "" : `"cluster_id":${JSON.stringify(clusterId)},`;
   const lines = moves.map(
-    ({ topic, partition, replicas, from }) => `\n${JSON.stringify({ topic, partition, replicas, from })}`,
+    ({ topic, partition, replicas, logDirs, from }) =>
+      `\n${JSON.stringify({ topic, partition, replicas, log_dirs: logDirs, from })}`,
   );
   return `{"version":1,${cluster}"partitions":[${lines.join(",")}\n]}\n`;
 }

@@ -1,8 +1,11 @@
 import * as z from "zod";
-import { sameMembers } from "../model/collections.ts";
+import { firstRepeated, sameMembers } from "../model/collections.ts";
+import { type DirsByBroker, withSizesFilledIn } from "../model/log-dirs.ts";
 import { type BrokerId, partitionName } from "../model/partition.ts";
+import { ANY_DIR } from "../model/reassignment.ts";
 import { checkSetting, resemblesSetting, type SettingValues } from "../model/setting-layers.ts";
 import { type Broker, FACTOR_SETTINGS, type Partition, type Snapshot, unlistedBrokerIds } from "../model/snapshot.ts";
+import { counted } from "../model/words.ts";
 import { atLineOf } from "./document-lines.ts";
 import {
   amount,
@@ -20,7 +23,23 @@ import {
 } from "./documents.ts";
 import { badFile, nameOf, type Source } from "./text-file.ts";
 
+type Fault = (problem: string, next?: string) => Error;
+
 const AN_OBJECT = "an object";
+
+const diskBytes = number("a plain number above 0", (value) => value > 0, { exclusiveMinimum: 0 }).nullish();
+
+const logDirSchema = z.object(
+  {
+    path: text,
+    volume: text.nullish(),
+    disk_bytes: diskBytes,
+    other_bytes: amount.nullish(),
+    cordoned: flag.nullish(),
+    excluded: flag.nullish(),
+  },
+  AN_OBJECT,
+);
 
 const brokerSchema = z.object(
   {
@@ -30,13 +49,14 @@ const brokerSchema = z.object(
       (state) => (typeof state === "string" ? state.trim().toLowerCase() : state),
       z.enum(["live", "dead"], '"live" or "dead"').nullish(),
     ),
-    disk_bytes: number("a plain number above 0", (value) => value > 0, { exclusiveMinimum: 0 }).nullish(),
+    disk_bytes: diskBytes,
     other_bytes: amount.nullish(),
     unregistered: flag.nullish(),
     excluded: flag.nullish(),
     demoted: flag.nullish(),
     cordoned: flag.nullish(),
     replaced_by: index.nullish(),
+    log_dirs: list(logDirSchema).nullish(),
     offline_log_dirs: list(text).nullish(),
   },
   AN_OBJECT,
@@ -55,7 +75,12 @@ const partitionSchema = z.object(
     adding: brokerList.nullish(),
     removing: brokerList.nullish(),
     order_before_demotion: brokerList.nullish(),
-    min_isr: number("a whole number above 0", (value) => Number.isInteger(value) && value > 0).nullish(),
+    min_isr: number("a whole number above 0", (value) => Number.isInteger(value) && value > 0, {
+      type: "integer",
+      minimum: 1,
+    }).nullish(),
+    log_dirs: list(text).nullish(),
+    future_log_dirs: list(text).nullish(),
     size_bytes: amount.nullish(),
     bytes_in_per_sec: amount.nullish(),
     bytes_out_per_sec: amount.nullish(),
@@ -88,9 +113,22 @@ export function snapshotOfDocument(source: Source, document: unknown): Snapshot 
   const file = checkShape(source, snapshotSchema, document, "a snapshot");
   const brokers = file.brokers.map(toBroker);
   const live = new Set(brokers.filter((broker) => broker.live).map(({ id }) => id));
-  const partitions = file.partitions.map((entry, at) =>
-    toPartition(entry, live, (problem, next) => badFile(source, atLineOf(document, ["partitions", at], problem), next)),
-  );
+  for (const [at, { id, logDirs = [], offlineLogDirs = [] }] of brokers.entries()) {
+    const twice = firstRepeated([...logDirs.map(({ path }) => path), ...offlineLogDirs]);
+    if (twice !== undefined && logDirs.length > 0)
+      throw badFile(source, atLineOf(document, ["brokers", at], `broker ${id} has the log directory ${twice} twice`));
+  }
+  const byId = new Map(brokers.map((broker) => [broker.id, broker]));
+  const partitions = file.partitions.map((entry, at) => {
+    const fault: Fault = (problem, next) => badFile(source, atLineOf(document, ["partitions", at], problem), next);
+    const partition = toPartition(entry, live, fault);
+    if (!entry.log_dirs && !entry.future_log_dirs) return partition;
+    return {
+      ...partition,
+      dirs: toDirs(entry, "log_dirs", byId, fault),
+      futureDirs: toDirs(entry, "future_log_dirs", byId, fault),
+    };
+  });
   refuseRepeats(
     source,
     document,
@@ -121,7 +159,7 @@ function checkedSettings(source: Source, values: Readonly<Record<string, unknown
 }
 
 function toBroker(broker: z.infer<typeof brokerSchema>): Broker {
-  return {
+  return withSizesFilledIn({
     id: broker.id,
     rack: broker.rack?.trim() || undefined,
     live: broker.state !== "dead",
@@ -133,14 +171,41 @@ function toBroker(broker: z.infer<typeof brokerSchema>): Broker {
     cordoned: broker.cordoned ?? undefined,
     replacedBy: broker.replaced_by ?? undefined,
     offlineLogDirs: broker.offline_log_dirs ?? undefined,
-  };
+    logDirs: broker.log_dirs?.map((dir) => ({
+      path: dir.path,
+      volume: dir.volume ?? undefined,
+      diskBytes: dir.disk_bytes ?? undefined,
+      otherBytes: dir.other_bytes ?? undefined,
+      cordoned: dir.cordoned ?? undefined,
+      excluded: dir.excluded ?? undefined,
+    })),
+  });
 }
 
-function toPartition(
+/** One for each replica, as in a plan, so that a snapshot still serves as a rollback file. */
+function toDirs(
   entry: z.infer<typeof partitionSchema>,
-  live: ReadonlySet<BrokerId>,
-  fault: (problem: string, next?: string) => Error,
-): Partition {
+  key: "log_dirs" | "future_log_dirs",
+  brokers: ReadonlyMap<BrokerId, Broker>,
+  fault: Fault,
+): DirsByBroker | undefined {
+  const { replicas, [key]: paths } = entry;
+  if (!paths) return undefined;
+  if (paths.length !== replicas.length)
+    throw fault(`${partitionName(entry)} has ${counted(replicas.length, "replica")} but ${paths.length} in ${key}`);
+  const named = replicas.flatMap((id, at) => {
+    const [broker, path] = [brokers.get(id), paths[at]];
+    if (path === ANY_DIR || !broker?.logDirs || broker.offlineLogDirs?.includes(path ?? "")) return [];
+    if (broker.logDirs.some((dir) => dir.path === path)) return [[id, path]];
+    throw fault(
+      `${partitionName(entry)} is in ${path} on broker ${id}, whose log_dirs do not list that`,
+      `Add it there, or write "${ANY_DIR}".`,
+    );
+  });
+  return named.length > 0 ? Object.fromEntries(named) : undefined;
+}
+
+function toPartition(entry: z.infer<typeof partitionSchema>, live: ReadonlySet<BrokerId>, fault: Fault): Partition {
   const { topic, partition, replicas, order_before_demotion: orderBefore } = entry;
   const [adding, removing] = [entry.adding ?? [], entry.removing ?? []];
   if (removing.some((id) => replicas.includes(id))) {

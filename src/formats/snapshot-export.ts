@@ -1,5 +1,7 @@
+import { type Directory, type DirsByBroker, hasSeveralDirs } from "../model/log-dirs.ts";
 import { comparePartitions } from "../model/partition.ts";
-import { isMoving, type Snapshot } from "../model/snapshot.ts";
+import { ANY_DIR } from "../model/reassignment.ts";
+import { isMoving, type Partition, type Snapshot } from "../model/snapshot.ts";
 
 /** JSON that `readSnapshot` reads back whole: sorted, a broker or partition to a line, so that it diffs well. */
 export function formatSnapshot(snapshot: Snapshot): string {
@@ -16,6 +18,9 @@ export function formatSnapshot(snapshot: Snapshot): string {
       cordoned: broker.cordoned || undefined,
       replaced_by: broker.replacedBy,
       unregistered: broker.unregistered || undefined,
+      log_dirs: hasSeveralDirs(broker)
+        ? broker.logDirs?.toSorted((a, b) => (a.path < b.path ? -1 : 1)).map(dirJson)
+        : undefined,
       offline_log_dirs: broker.offlineLogDirs?.length ? broker.offlineLogDirs : undefined,
     }));
   const partitions = snapshot.partitions.toSorted(comparePartitions).map((partition) => ({
@@ -27,6 +32,8 @@ export function formatSnapshot(snapshot: Snapshot): string {
     ...(isMoving(partition) && { adding: partition.adding, removing: partition.removing }),
     order_before_demotion: partition.orderBefore,
     min_isr: snapshot.minIsrs?.get(partition.topic),
+    log_dirs: positional(partition, partition.dirs),
+    future_log_dirs: positional(partition, partition.futureDirs),
     size_bytes: partition.sizeBytes,
     bytes_in_per_sec: partition.bytesInPerSec,
     bytes_out_per_sec: partition.bytesOutPerSec,
@@ -43,4 +50,19 @@ export function formatSnapshot(snapshot: Snapshot): string {
   const lines = (items: readonly object[]): string =>
     `[${items.map((item) => `\n${JSON.stringify(item)}`).join(",")}\n]`;
   return `${JSON.stringify(heading).slice(0, -1)},\n"brokers":${lines(brokers)},\n"partitions":${lines(partitions)}}\n`;
+}
+
+function dirJson({ path, volume, diskBytes, otherBytes, cordoned, excluded }: Directory): object {
+  return {
+    path,
+    volume,
+    disk_bytes: diskBytes,
+    other_bytes: otherBytes || undefined,
+    cordoned: cordoned || undefined,
+    excluded: excluded || undefined,
+  };
+}
+
+function positional({ replicas }: Partition, dirs: DirsByBroker | undefined): string[] | undefined {
+  return dirs && replicas.map((id) => dirs[id] ?? ANY_DIR);
 }

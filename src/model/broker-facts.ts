@@ -1,4 +1,5 @@
 import { OperatorError } from "./errors.ts";
+import { withDiskSize } from "./log-dirs.ts";
 import type { BrokerId } from "./partition.ts";
 import type { Broker, Snapshot } from "./snapshot.ts";
 import { brokersPhrase } from "./words.ts";
@@ -42,5 +43,5 @@ function withRack(broker: Broker, { racks }: BrokerFacts): Broker {
 
 function withDisk(broker: Broker, facts: BrokerFacts): Broker {
   const diskBytes = typeof facts.diskBytes === "number" ? facts.diskBytes : facts.diskBytes?.get(broker.id);
-  return diskBytes === undefined ? broker : { ...broker, diskBytes, otherBytes: 0, sharesVolume: false };
+  return diskBytes === undefined ? broker : withDiskSize(broker, diskBytes);
 }

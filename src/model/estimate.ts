@@ -1,5 +1,5 @@
 import { sum, Tally } from "./collections.ts";
-import { brokersOf, type Move } from "./plan.ts";
+import { brokersOf, type Move, shiftedBy } from "./plan.ts";
 
 /** The executor's window, by count. Tiny partitions are bound by latency, so many go at once. */
 export const MOST_IN_WINDOW = 1000;
@@ -45,9 +45,13 @@ export function busiestBrokerBytes(
   return pipes.most;
 }
 
-/** The throttled budgets that a move draws on, once for each copy: a broker has one for each direction. */
+/**
+ * The throttled budgets that a move draws on, once for each copy: a broker has one for each direction.
+ * A copy between its own disks has a further pair to itself.
+ */
 export function pipesOf(move: Move): number[] {
   const pipes: number[] = [];
   for (const id of move.replicas) if (!move.from.includes(id)) pipes.push(2 * move.source, 2 * id + 1);
+  if (move.logDirs) for (const id of shiftedBy(move)) pipes.push(-2 * id - 2, -2 * id - 1);
   return pipes;
 }

@@ -1,5 +1,6 @@
 import { sameMembers } from "./collections.ts";
 import type { Finding } from "./errors.ts";
+import { type DirRef, isSameDir } from "./log-dirs.ts";
 import type { Marks } from "./marks.ts";
 import type { BrokerId, PartitionRef } from "./partition.ts";
 import type { Progress } from "./progress.ts";
@@ -35,12 +36,15 @@ export interface OperationName {
   /** The brokers that are demoted, restored or recovered. */
   readonly subjectIds?: readonly BrokerId[];
   readonly task?: OwnTask;
+  /** The log directory that is emptied. */
+  readonly logDir?: DirRef;
 }
 
 export function isSameOperation(a: OperationName, b: OperationName): boolean {
   return (
     a.variant === b.variant &&
     a.task?.kind === b.task?.kind &&
+    isSameDir(a.logDir, b.logDir) &&
     sameMembers(a.brokerIds, b.brokerIds) &&
     sameMembers(a.subjectIds ?? [], b.subjectIds ?? [])
   );
@@ -63,6 +67,17 @@ export interface BrokerRemoval {
   /** Whether the broker was empty when last scanned. */
   readonly emptied: boolean;
   readonly shutdown: ShutdownMode;
+  readonly error?: string;
+  readonly updatedAt: string;
+}
+
+/** The latest emptying of one log directory. */
+export interface DirRemoval extends DirRef {
+  readonly phase: Phase;
+  /** Whether it was empty when last scanned. */
+  readonly emptied: boolean;
+  /** Against new replicas, which outlasts the operation. */
+  readonly closed: boolean;
   readonly error?: string;
   readonly updatedAt: string;
 }
@@ -101,6 +116,11 @@ export interface BrokerStatus {
   readonly holdings?: Holdings;
 }
 
+export interface DirStatus extends DirRef {
+  readonly removal?: DirRemoval;
+  readonly holdings?: Holdings;
+}
+
 export interface OperationStatus extends OperationName {
   readonly phase: Phase;
   readonly error?: string;
@@ -116,6 +136,7 @@ export interface OperationStatus extends OperationName {
 
 export interface Status {
   readonly brokers: readonly BrokerStatus[];
+  readonly dirs?: readonly DirStatus[];
   /** The running operation, or else the last one. */
   readonly operation?: OperationStatus;
   readonly marks?: Marks;
@@ -140,6 +161,7 @@ export type Outcome =
       readonly inherited: readonly Inheritance[];
     }
   | { readonly kind: "drained"; readonly cordoned: boolean }
+  | { readonly kind: "emptied"; readonly cordoned: boolean }
   | { readonly kind: "rebalanced"; readonly already: boolean }
   | {
       readonly kind: "demoted" | "restored" | "recovered";
@@ -155,6 +177,8 @@ export interface Cancellation extends OperationName {
   readonly wasRunning: boolean;
   /** Whose exclusion is lifted. */
   readonly included: readonly BrokerId[];
+  /** Which takes new replicas again. */
+  readonly opened?: DirRef;
   /** Which have come back with configs of ours, now cleared. */
   readonly cleared: readonly BrokerId[];
   /** False in a dry run, and when told to stop first. */

@@ -1,9 +1,11 @@
 import { type Reassignment, targetOf } from "./cluster.ts";
 import { unique, without } from "./collections.ts";
+import type { DirChange, DirRef } from "./log-dirs.ts";
 import type { Maintenance } from "./marks.ts";
 import type { AutoThrottle, Variant } from "./operation.ts";
 import type { BrokerId, PartitionRef } from "./partition.ts";
-import type { Broker } from "./snapshot.ts";
+import { ANY_DIR, type Placement, placementsOf } from "./reassignment.ts";
+import type { Broker, Partition } from "./snapshot.ts";
 
 /** One partition of a plan file. A file from another tool has no `from`. */
 export interface SavedMove extends PartitionRef {
@@ -20,6 +22,8 @@ export interface SavedPlan {
 
 export interface Move extends SavedMove {
   readonly from: readonly BrokerId[];
+  /** Like `logDirs`, for `from`: the directory of each replica that leaves its own. */
+  readonly fromDirs?: readonly string[];
   /** The broker that sends the copies: the leader when the plan was made, unless `handsOver`. */
   readonly source: BrokerId;
   /** The source is a replica that stays, and is made leader for as long as the copy takes. */
@@ -48,11 +52,42 @@ export function brokersOf(move: Move): BrokerId[] {
   return unique([...move.from, ...move.replicas]);
 }
 
-export function bytesCopiedBy(move: Move): number {
-  return move.sizeBytes * addedBy(move).length;
+/** The directories that a move copies into. */
+export function arrivalsOf(move: SavedMove): Placement[] {
+  return move.logDirs ? placementsOf([move]) : [];
 }
 
-export const GOAL_NAMES = ["replicas", "leaders", "disk", "network-in", "network-out", "topics"] as const;
+/** The directories that a move takes a replica out of. */
+export function departuresOf(move: Move): Placement[] {
+  return arrivalsOf({ ...move, replicas: move.from, logDirs: move.fromDirs });
+}
+
+/** The brokers that move their replica to another of their directories. */
+export function shiftedBy({ logDirs, replicas, from }: Move): BrokerId[] {
+  return logDirs ? replicas.filter((id, at) => from.includes(id) && logDirs[at] !== ANY_DIR) : [];
+}
+
+/** The brokers that write a copy, whether it comes from another broker or from a disk of their own. */
+export function copiedTo(move: Move): BrokerId[] {
+  return move.logDirs ? [...addedBy(move), ...shiftedBy(move)] : addedBy(move);
+}
+
+export function bytesCopiedBy(move: Move): number {
+  return move.sizeBytes * copiedTo(move).length;
+}
+
+/** The partition as it is once its move, if it has one, is under way. */
+export function asIfMoving(partition: Partition, move: Move | undefined): Partition {
+  if (!move) return partition;
+  const moving = { ...partition, replicas: move.replicas, adding: addedBy(move), removing: droppedBy(move) };
+  for (const { broker, dir } of arrivalsOf(move)) {
+    if (!move.from.includes(broker)) moving.dirs = { ...moving.dirs, [broker]: dir };
+    else if (moving.dirs?.[broker] !== dir) moving.futureDirs = { ...moving.futureDirs, [broker]: dir };
+  }
+  return moving;
+}
+
+export const GOAL_NAMES = ["replicas", "leaders", "disk", "network-in", "network-out", "log-dirs", "topics"] as const;
 export type GoalName = (typeof GOAL_NAMES)[number];
 export const DEFAULT_GOALS: readonly GoalName[] = GOAL_NAMES.filter((goal) => goal !== "topics");
 export const DEFAULT_TOLERANCE_PERCENT = 10;
@@ -98,6 +133,8 @@ export interface GoalLevels {
 
 export interface Balance {
   readonly levels: readonly GoalLevels[];
+  /** Of the brokers that have several. Left out if none has. */
+  readonly dirs?: readonly DirChange[];
   readonly goalsWithoutData: readonly GoalName[];
   readonly tolerancePercent: number;
 }
@@ -117,6 +154,7 @@ export interface MaintenanceSummary extends Maintenance {
 export interface PlanSummary {
   readonly variant?: Exclude<Variant, Maintenance["variant"]>;
   readonly maintenance?: MaintenanceSummary;
+  readonly emptying?: DirRef;
   /** Set where the plan levels the cluster. */
   readonly balance?: Balance;
   readonly clusterId?: string;
@@ -132,4 +170,5 @@ export interface PlanSummary {
   readonly autoThrottle?: AutoThrottle;
   readonly expectedMs: number;
   readonly brokers: readonly BrokerChange[];
+  readonly dirs?: Balance["dirs"];
 }

@@ -1,3 +1,4 @@
+import type { Directory, DirsByBroker } from "./log-dirs.ts";
 import type { BrokerId, PartitionRef } from "./partition.ts";
 
 export interface Broker {
@@ -14,6 +15,8 @@ export interface Broker {
   readonly cordoned?: boolean;
   /** By a removal with `--replace-with` that is not finished. */
   readonly replacedBy?: BrokerId;
+  /** The working ones, where they are known. */
+  readonly logDirs?: readonly Directory[];
   readonly offlineLogDirs?: readonly string[];
   readonly diskBytes?: number;
   /** Disk in use that no known replica accounts for. */
@@ -31,6 +34,10 @@ export interface Partition extends PartitionRef {
   readonly removing: readonly BrokerId[];
   /** The order of the replicas that a demotion has changed, and that restoring puts back. */
   readonly orderBefore?: readonly BrokerId[];
+  /** Only on brokers that have several directories. */
+  readonly dirs?: DirsByBroker;
+  /** Where a replica is being copied to within its broker. */
+  readonly futureDirs?: DirsByBroker;
   readonly sizeBytes?: number;
   readonly bytesInPerSec?: number;
   readonly bytesOutPerSec?: number;

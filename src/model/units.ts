@@ -64,6 +64,7 @@ export function formatRate(bytesPerSec: number): string {
 
 export function formatGoalLoad(goal: GoalName, load: number): string {
   if (goal === "disk") return formatBytes(load);
+  if (goal === "log-dirs") return `${Math.round(load)}%`;
   return goal === "network-in" || goal === "network-out" ? formatRate(load) : formatCount(Number(load.toFixed(1)));
 }
 

@@ -1,4 +1,5 @@
 import { ascending, groupBy } from "./collections.ts";
+import { type DirRef, dirName } from "./log-dirs.ts";
 import { MAINTENANCE, maintenanceOf } from "./marks.ts";
 import type { OperationName, OwnTask } from "./operation.ts";
 import type { BrokerId, PartitionRef } from "./partition.ts";
@@ -34,13 +35,20 @@ export function brokerFlag(ids: readonly BrokerId[]): string {
   return `${ids.length === 1 ? "--broker-id" : "--broker-ids"} ${ascending(ids).join(",")}`;
 }
 
+/** The flags that name this log directory, with the path as a shell takes it. */
+export function dirFlags({ brokerId, path }: DirRef): string {
+  const word = /^[\w./:@%+=-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`;
+  return `${brokerFlag([brokerId])} --log-dir ${word}`;
+}
+
 const TASK_NOUNS = { heal: "healing", fill: "filling", relieve: "disk relief", balance: "self-balancing" };
 
 export function taskPhrase({ kind, brokerIds }: OwnTask): string {
   return brokerIds.length > 0 ? `${TASK_NOUNS[kind]} of ${brokersPhrase(brokerIds)}` : TASK_NOUNS[kind];
 }
 
-export function operationPhrase({ brokerIds, variant, subjectIds, task }: OperationName): string {
+export function operationPhrase({ brokerIds, variant, subjectIds, task, logDir }: OperationName): string {
+  if (logDir) return `emptying of ${dirName(logDir)}`;
   if (subjectIds) return `${variant} of ${brokersPhrase(subjectIds)}`;
   if (task) return taskPhrase(task);
   return brokerIds.length > 0 ? `removal of ${brokersPhrase(brokerIds)}` : (variant ?? "rebalance");
@@ -53,12 +61,12 @@ const RUN_COMMANDS = {
 };
 
 export function operationCommand(
-  { brokerIds, variant, subjectIds, task }: OperationName,
+  { brokerIds, variant, subjectIds, task, logDir }: OperationName,
   action: "run" | "cancel" | "resume",
 ): string {
   if (task && action === "run") return "kafka-balancer";
-  if (brokerIds.length > 0)
-    return `kafka-remove-brokers ${brokerFlag(brokerIds)} --${action === "run" ? "delete" : action}`;
+  if (brokerIds.length > 0 || logDir)
+    return `kafka-remove-brokers ${logDir ? dirFlags(logDir) : brokerFlag(brokerIds)} --${action === "run" ? "delete" : action}`;
   if (action !== "run") return `kafka-rebalance-cluster --${action}`;
   const maintenance = maintenanceOf({ variant, subjectIds });
   if (maintenance)

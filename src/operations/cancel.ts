@@ -3,21 +3,23 @@ import { liveIds } from "../model/cluster.ts";
 import { sameMembers } from "../model/collections.ts";
 import { CORDON_KEY, LIST_KEYS, RATE_KEYS } from "../model/configs.ts";
 import { type ClusterError, isRetriable, OperatorError } from "../model/errors.ts";
-import type { Cancellation } from "../model/operation.ts";
+import { type DirRef, isSameDir } from "../model/log-dirs.ts";
+import type { Cancellation, OperationName } from "../model/operation.ts";
 import { type BrokerId, partitionName } from "../model/partition.ts";
 import { type Move, moveUnderWay } from "../model/plan.ts";
 import { warningsOnly } from "../model/progress.ts";
 import { DEFAULT_SETTINGS } from "../model/settings.ts";
 import { brokersPhrase, counted, linesByTopic, operationCommand, operationPhrase } from "../model/words.ts";
-import { emptyState, runningOperation } from "../state/fold.ts";
+import { emptyState, runningOperation, startedMoves } from "../state/fold.ts";
 import type { Journal } from "../state/lease.ts";
-import { areCordonsDue } from "../state/marks.ts";
+import { areCordonsDue, isClosedDir } from "../state/marks.ts";
 import type { Operation, State } from "../state/records.ts";
 import type { StateLog } from "../state/state-log.ts";
 import { unloggedJournal } from "../state/unlogged-journal.ts";
 import { syncCordons } from "./cordons.ts";
 import { type Environment, patiently, persistently } from "./environment.ts";
 import { brokersOwed, warnOfLeftovers } from "./leftovers.ts";
+import { shiftsUnderWay } from "./log-dirs.ts";
 import { refuseRivals } from "./propose.ts";
 import { openState } from "./state-store.ts";
 import { underLease } from "./take-lease.ts";
@@ -25,6 +27,8 @@ import { underLease } from "./take-lease.ts";
 export interface CancelRequest {
   /** The brokers whose removal is meant. None means the running operation, whatever it is. */
   readonly named: readonly BrokerId[];
+  /** In their place, the log directory whose emptying is meant. */
+  readonly logDir?: DirRef;
   /** With none named and nothing running: whether to lift the latest removal's exclusion. */
   readonly orLatestRemoval: boolean;
   readonly dryRun: boolean;
@@ -33,7 +37,7 @@ export interface CancelRequest {
 /** Stops an operation, lifts its exclusion, and clears what earlier ones had to leave on brokers that are up again. */
 export async function cancelOperation(
   env: Environment,
-  { named, orLatestRemoval, dryRun }: CancelRequest,
+  { named, logDir: namedDir, orLatestRemoval, dryRun }: CancelRequest,
 ): Promise<Cancellation> {
   const membership = await env.cluster.describeBrokers();
   const store = await openState(env, membership.clusterId).catch((error: unknown) => {
@@ -42,13 +46,17 @@ export async function cancelOperation(
   });
   const { log } = store;
   const ids =
-    named.length > 0
+    named.length > 0 || namedDir
       ? named
       : (runningOperation(log.state)?.brokerIds ?? (orLatestRemoval ? log.state.latestRemoval : []));
-  const isOurs = (operation: Operation): boolean => sameMembers(operation.brokerIds, ids);
+  const logDir = namedDir ?? (named.length > 0 ? undefined : runningOperation(log.state)?.logDir);
+  const isOurs = (operation: Operation): boolean =>
+    sameMembers(operation.brokerIds, ids) && isSameDir(operation.logDir, logDir);
   // The service's own task has nothing to do with a removal that has ended, and is begun again afterwards.
-  if (!dryRun && ids.some((id) => log.state.excluded.includes(id)))
-    await stopOwnTask(env, log, `the removal of ${brokersPhrase(ids)} is being cancelled`);
+  const isClosed = (state: State): boolean =>
+    ids.some((id) => state.excluded.includes(id)) || isClosedDir(state, logDir);
+  if (!dryRun && isClosed(log.state))
+    await stopOwnTask(env, log, `the ${operationPhrase({ brokerIds: ids, logDir })} is being cancelled`);
   const running = runningOperation(log.state);
   refuseRivals(store, isOurs);
 
@@ -59,12 +67,14 @@ export async function cancelOperation(
     variant: running?.variant,
     subjectIds: running?.subjectIds,
     task: running?.task,
+    logDir,
+    opened: isClosedDir(log.state, logDir) ? logDir : undefined,
     wasRunning: running !== undefined,
     included,
     cleared,
     finished: !dryRun,
   };
-  if (dryRun || !(running || included.length + cleared.length > 0)) {
+  if (dryRun || !(running || isClosed(log.state) || cleared.length > 0)) {
     warnOfLeftovers(env, log.state);
     return cancellation;
   }
@@ -74,13 +84,13 @@ export async function cancelOperation(
     await patiently(env, () => log.request({ type: "cancel", operationId: running?.id ?? "" }));
   } catch (error) {
     if (!isRetriable(error) || env.signal.aborted) throw error;
-    return cancelUnrecorded(env, log.state, ids, error);
+    return cancelUnrecorded(env, log.state, { brokerIds: ids, logDir }, error);
   }
   let finished = false;
   const isDoneByService = (state: State): boolean =>
     state.lease?.holder.service === true &&
     runningOperation(state)?.id !== (running?.id ?? "") &&
-    !ids.some((id) => state.excluded.includes(id)) &&
+    !isClosed(state) &&
     !brokersOwed(state).some((id) => cleared.includes(id));
   await underLease(
     env,
@@ -88,7 +98,7 @@ export async function cancelOperation(
     (state) => !isDoneByService(state) && [runningOperation(state) ?? []].flat().every(isOurs),
     (journal) =>
       persistently(env, async () => {
-        await revertOperation(env, journal, ids);
+        await revertOperation(env, journal, { brokerIds: ids, logDir });
         finished = !env.signal.aborted;
       }),
   );
@@ -113,14 +123,18 @@ export async function stopOwnTask(env: Environment, log: StateLog, reason: strin
     },
     log,
     (state) => runningOperation(state)?.id === running.id,
-    (journal) => persistently(env, () => revertOperation(env, journal, [])),
+    (journal) => persistently(env, () => revertOperation(env, journal, { brokerIds: [] })),
   );
 }
 
 /** Under the lease. The cordon goes first, since Kafka refuses even to restore a replica order under it. */
-export async function revertOperation(env: Environment, journal: Journal, ids: readonly BrokerId[]): Promise<void> {
+export async function revertOperation(
+  env: Environment,
+  journal: Journal,
+  { brokerIds, logDir }: OperationName,
+): Promise<void> {
   const running = runningOperation(journal.state);
-  await journal.write({ type: "include", brokerIds: ids });
+  await journal.write({ type: "include", brokerIds, logDir });
   await syncCordons(env, journal);
   const { aim } = await revertMoves(env, journal, running ? latestMoves(running) : []);
   if (running && aim === "cancel") await journal.write({ type: "phase", phase: "cancelled" });
@@ -139,10 +153,16 @@ function latestMoves({ rounds }: Operation): Move[] {
 
 async function revertMoves(env: Environment, journal: Journal, moves: readonly Move[]): Promise<ExecutionResult> {
   const { throttleBytesPerSec } = journal.state.operation ?? DEFAULT_SETTINGS;
+  const { logDirBytesPerSec } = journal.state.operation?.terms ?? {};
   const result = await execute(moves, {
     ...env,
     journal,
-    steer: () => ({ aim: env.signal.aborted ? "stop" : "cancel", throttleBytesPerSec, demoted: journal.state.demoted }),
+    steer: () => ({
+      aim: env.signal.aborted ? "stop" : "cancel",
+      throttleBytesPerSec,
+      logDirBytesPerSec,
+      demoted: journal.state.demoted,
+    }),
   });
   if (result.failures.length > 0) throw new OperatorError(result.failures);
   return result;
@@ -171,7 +191,7 @@ async function checkInTime(
   }
   const started = new Set(operation.started);
   const goingOn = (await env.cluster.listReassignments()).filter((move) => started.has(partitionName(move)));
-  if (goingOn.length === 0) return;
+  if (goingOn.length === 0) return checkShiftsEnded(env, operation);
   throw new OperatorError({
     code: "CANNOT_CANCEL",
     message: `Cancelled, but for ${counted(goingOn.length, "move")} that must go on: no original replica is in sync, or too few for min.insync.replicas, or Kafka refused.`,
@@ -180,13 +200,24 @@ async function checkInTime(
   });
 }
 
+async function checkShiftsEnded({ cluster }: Environment, operation: Operation): Promise<void> {
+  const goingOn = await shiftsUnderWay(cluster, startedMoves(operation));
+  if (goingOn.length === 0) return;
+  throw new OperatorError({
+    code: "CANNOT_CANCEL",
+    message: `Cancelled, but for ${counted(goingOn.length, "move")} between log directories that Kafka will not take back, as it does not into a cordoned one.`,
+    details: linesByTopic(goingOn),
+    next: "They stay throttled, and block nothing.",
+  });
+}
+
 async function cancelUnrecorded(
   env: Environment,
   state: State,
-  ids: readonly BrokerId[],
+  name: OperationName,
   cause: ClusterError,
 ): Promise<never> {
-  await revertOperation(env, unloggedJournal(state), ids);
+  await revertOperation(env, unloggedJournal(state), name);
   const holder = state.lease?.holder;
   throw new OperatorError({
     code: "CANCEL_NOT_RECORDED",
@@ -196,7 +227,7 @@ async function cancelUnrecorded(
           `Stop process ${holder.pid} on ${holder.host} if it still runs: it will carry on once the state can be written.`,
         ]
       : [],
-    next: `Run ${operationCommand({ brokerIds: ids }, "cancel")} again when the state can be written; until then the operation shows as unfinished.`,
+    next: `Run ${operationCommand(name, "cancel")} again when the state can be written; until then the operation shows as unfinished.`,
   });
 }
 

@@ -1,33 +1,25 @@
 import type { LogDir } from "../model/cluster.ts";
 import { groupBy, sum } from "../model/collections.ts";
+import type { Directory } from "../model/log-dirs.ts";
 import type { BrokerId } from "../model/partition.ts";
 import type { Broker } from "../model/snapshot.ts";
+import { guessVolumes, looksSame, replicaBytesIn } from "../model/volumes.ts";
 import type { Scan } from "./scan.ts";
 
-type Volume = NonNullable<LogDir["volume"]>;
 export type Capacity = Pick<Broker, "diskBytes" | "otherBytes" | "sharesVolume">;
 
-/** Two readings of one volume differ by what was written between them. */
-const SAME_VOLUME_FREE_SPACE_FRACTION = 0.001;
-
-/**
- * Kafka reports each directory's whole volume and gives it no id, so sharing can only be guessed from equal figures.
- * Twin disks that are taken for one volume make the capacity too small, never too large.
- */
+/** Each volume counts once, and brokers that seem to share one on their host have an equal part of it. */
 export function capacitiesOf({ brokers, logDirs }: Scan): Map<BrokerId, Capacity> {
   const readings = brokers.flatMap(({ id, host }) => {
-    const dirs = logDirs.get(id)?.filter(({ offline }) => !offline) ?? [];
-    const volumes = dirs.flatMap(({ volume }) => volume ?? []);
-    if (volumes.length === 0 || volumes.length < dirs.length) return [];
-    const distinct = volumes.filter(
-      (volume, index) => volumes.findIndex((other) => looksSame(volume, other)) === index,
-    );
+    const groups = guessVolumes(logDirs.get(id) ?? []);
+    const distinct = groups.flatMap(([first]) => first?.volume ?? []);
+    if (distinct.length === 0 || distinct.length < groups.length) return [];
     return {
       id,
       host,
       totalBytes: sum(distinct, ({ totalBytes }) => totalBytes),
       usableBytes: sum(distinct, ({ usableBytes }) => usableBytes),
-      replicaBytes: sum(dirs, ({ replicas }) => sum(replicas, ({ sizeBytes }) => sizeBytes)),
+      replicaBytes: replicaBytesIn(groups.flat()),
     };
   });
 
@@ -49,9 +41,19 @@ export function capacitiesOf({ brokers, logDirs }: Scan): Map<BrokerId, Capacity
   return capacities;
 }
 
-function looksSame(a: Volume, b: Volume): boolean {
-  return (
-    a.totalBytes === b.totalBytes &&
-    Math.abs(a.usableBytes - b.usableBytes) <= a.totalBytes * SAME_VOLUME_FREE_SPACE_FRACTION
-  );
+/** A broker's working directories. Of a volume that other brokers use too, they have the broker's part. */
+export function directoriesOf(dirs: readonly LogDir[], capacity: Capacity | undefined): Directory[] {
+  const groups = guessVolumes(dirs);
+  const allBytes = sum(groups, ([first]) => first?.volume?.totalBytes ?? 0);
+  return groups.flatMap((group) => {
+    const { totalBytes = 0, usableBytes = 0 } = group[0]?.volume ?? {};
+    const size = capacity?.sharesVolume
+      ? { diskBytes: Math.ceil((capacity.diskBytes ?? 0) * (totalBytes / allBytes)) }
+      : capacity && {
+          diskBytes: totalBytes,
+          otherBytes: Math.max(0, totalBytes - usableBytes - replicaBytesIn(group)),
+        };
+    const volume = group.length > 1 ? group.map(({ path }) => path).sort()[0] : undefined;
+    return group.map(({ path, cordoned }) => ({ path, volume, cordoned, ...size }));
+  });
 }

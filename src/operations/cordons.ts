@@ -4,10 +4,12 @@ import { brokerResource, CORDON_KEY, changeTo, configName, ownValue } from "../m
 import { ClusterError, OperatorError } from "../model/errors.ts";
 import type { BrokerId } from "../model/partition.ts";
 import { brokersOf } from "../model/plan.ts";
+import { splitList } from "../model/settings.ts";
 import { runningOperation } from "../state/fold.ts";
 import type { Journal } from "../state/lease.ts";
-import { areCordonsDue } from "../state/marks.ts";
-import type { State } from "../state/records.ts";
+import { areCordonsDue, closedPathsOf } from "../state/marks.ts";
+import type { State, Undo } from "../state/records.ts";
+import { dirCordonOf } from "./dir-removal.ts";
 import type { Environment } from "./environment.ts";
 
 const EVERY_DIRECTORY = "*";
@@ -76,31 +78,41 @@ export function syncCordons(env: Environment, journal: Journal): Promise<void> {
 async function syncNow(env: Environment, journal: Journal): Promise<void> {
   const { state } = journal;
   const asked = state.cordonsAsked;
-  const wanted = (await env.cluster.canCordon()) ? wantedCordons(state) : [];
+  const canCordon = await env.cluster.canCordon();
+  const wanted = canCordon ? wantedCordons(state) : [];
   const ours = Object.values(state.undo).filter(({ key }) => key === CORDON_KEY);
   const live = liveIds(await env.cluster.describeBrokers());
+  const withClosedDirs = canCordon ? live.filter((id) => closedPathsOf(state, id).length > 0) : [];
+  const ids = unique([...wanted, ...withClosedDirs, ...ours.map(({ resource }) => Number(resource.name))]);
 
-  for (const id of unique([...wanted, ...ours.map(({ resource }) => Number(resource.name))]).filter((id) =>
-    live.includes(id),
-  )) {
+  for (const id of ids.filter((id) => live.includes(id))) {
     const ref = { resource: brokerResource(id), key: CORDON_KEY };
     const undo = state.undo[configName(ref)];
     const current = await readCordon(env, id);
-    if (wanted.includes(id)) {
-      if (current === EVERY_DIRECTORY) continue;
-      await journal.write({
-        type: "intent",
-        started: [],
-        saved: [undo ?? { ...ref, before: current, ours: [EVERY_DIRECTORY] }],
-        settled: [],
-      });
-      await writeCordon(env, journal, id, EVERY_DIRECTORY);
+    const before = theirCordon(current, undo);
+    let value = wanted.includes(id) ? EVERY_DIRECTORY : undefined;
+    if (withClosedDirs.includes(id))
+      value ??= dirCordonOf(state, id, await env.cluster.describeLogDirs(id, []), before, current);
+    if (value !== undefined) {
+      if (current === value) continue;
+      const saved = [{ ...ref, before, ours: unique([...(undo?.ours ?? []), value]) }];
+      await journal.write({ type: "intent", started: [], saved, settled: [] });
+      await writeCordon(env, journal, id, value);
     } else if (undo) {
-      if (current === EVERY_DIRECTORY || current === undo.before) await writeCordon(env, journal, id, undo.before);
+      // Also if it looks untouched: our write may not have reached the broker's view yet.
+      if (current !== before || current === undo.before) await writeCordon(env, journal, id, before);
       await journal.write({ type: "intent", started: [], saved: [], settled: [configName(ref)] });
     }
   }
   if (asked > state.cordonsSynced) await journal.write({ type: "cordons-synced", asked });
+}
+
+/** The value without what we have put there. Someone may have added a directory of their own to ours. */
+function theirCordon(current: string | null, undo: Undo | undefined): string | null {
+  if (!undo) return current;
+  if (current === undo.before || undo.ours.includes(current ?? "")) return undo.before;
+  const ours = without(undo.ours.flatMap(splitList), splitList(undo.before ?? ""));
+  return without(splitList(current ?? ""), ours).join() || null;
 }
 
 async function readCordon({ cluster }: Environment, id: BrokerId): Promise<string | null> {

@@ -3,6 +3,7 @@ import { type Holdings, isEmpty } from "../model/operation.ts";
 import type { Move } from "../model/plan.ts";
 import { brokersPhrase, counted, linesByTopic } from "../model/words.ts";
 import { syncCordons } from "./cordons.ts";
+import { dirHoldingsOf } from "./dir-removal.ts";
 import { isHalted, type Job, operationOf, tidyUp } from "./job.ts";
 import { planRound } from "./planning.ts";
 import { currentSnapshot } from "./replan.ts";
@@ -15,7 +16,7 @@ const RESCAN_PAUSE_MS = { first: 100, longest: 1000 };
 /** A new topic has no leader at first, a broker may be restarting, and a moved replica lingers on disk a moment. */
 const OBSTACLE_PATIENCE_MS = 30_000;
 
-/** Re-scans, and moves what it finds, until a scan shows the brokers empty. Undefined if halted before that. */
+/** Re-scans, and moves what it finds, until a scan shows the brokers or the directory empty. Undefined if halted before that. */
 export async function drain(job: Job): Promise<Scan | undefined> {
   const { env, journal } = job;
   let blockedSinceMs: number | undefined;
@@ -25,8 +26,9 @@ export async function drain(job: Job): Promise<Scan | undefined> {
     await syncCordons(env, journal);
     // A move that an earlier run had to leave, or a broker that was down then, may still have throttles of ours.
     await tidyUp(job);
-    const scan = await scanCluster(env.cluster, operationOf(journal).brokerIds, [journal.state]);
-    const holdings = operationOf(journal).brokerIds.map((id) => holdingsOf(scan, id));
+    const { brokerIds, logDir } = operationOf(journal);
+    const scan = await scanCluster(env.cluster, logDir ? [logDir.brokerId] : brokerIds, [journal.state]);
+    const holdings = logDir ? [dirHoldingsOf(scan, logDir)] : brokerIds.map((id) => holdingsOf(scan, id));
     if (holdings.every(isEmpty)) return scan;
 
     const { moves, obstacles, final } = await planRest(job, scan, holdings);

@@ -1,17 +1,18 @@
 import { liveIds } from "../model/cluster.ts";
 import { unique } from "../model/collections.ts";
 import { OperatorError } from "../model/errors.ts";
+import { dirName } from "../model/log-dirs.ts";
 import { maintenanceOf } from "../model/marks.ts";
 import { partitionName } from "../model/partition.ts";
-
 import { brokersPhrase, counted } from "../model/words.ts";
-import { runningOperation } from "../state/fold.ts";
+import { runningOperation, startedMoves } from "../state/fold.ts";
 import { LeaseLost } from "../state/lease.ts";
 import { revertOperation } from "./cancel.ts";
 import { keepingCordons, syncCordons } from "./cordons.ts";
 import { drain } from "./drain.ts";
 import { patiently, persistently } from "./environment.ts";
 import { isHalted, type Job, operationOf, tidyUp, waitOutPause } from "./job.ts";
+import { shiftsUnderWay } from "./log-dirs.ts";
 import { maintain } from "./maintain.ts";
 import { shutdownModeOf } from "./request.ts";
 import { retire } from "./retire.ts";
@@ -27,7 +28,7 @@ export function drive(job: Job): Promise<void> {
 
 async function driveOperation(job: Job): Promise<void> {
   const { env, journal } = job;
-  const { id, kind, brokerIds } = operationOf(journal);
+  const { id, kind, brokerIds, logDir } = operationOf(journal);
   const maintenance = maintenanceOf(operationOf(journal));
   const isRunning = (): boolean => runningOperation(journal.state)?.id === id;
   try {
@@ -35,12 +36,13 @@ async function driveOperation(job: Job): Promise<void> {
       if (isRunning() && !isHalted(job)) await begin(job);
       while (isRunning() && !isHalted(job)) {
         if (maintenance && !(await maintain(job, maintenance))) continue;
-        if (kind === "rebalance") return journal.write({ type: "phase", phase: "rebalanced" });
+        if (kind === "rebalance" && !logDir) return journal.write({ type: "phase", phase: "rebalanced" });
         const scan = await drain(job);
+        if (scan && logDir) return journal.write({ type: "phase", phase: "rebalanced", emptied: true });
         if (scan && !(await waitOutPause(job)) && !isHalted(job)) await retire(job, scan);
       }
       if (!isRunning()) return;
-      if (!env.signal.aborted) return revertOperation(env, journal, brokerIds);
+      if (!env.signal.aborted) return revertOperation(env, journal, { brokerIds, logDir });
       if (operationOf(journal).phase !== "stopping") return;
       // A broker that we leave running must not stay open to replicas, and the next run may bring a better command.
       await journal.write({ type: "shutdown", stage: "not-run" });
@@ -54,14 +56,14 @@ async function driveOperation(job: Job): Promise<void> {
 
 async function begin(job: Job): Promise<void> {
   const { env, journal, request, snapshot } = job;
-  const { brokerIds, subjectIds, reopens, phase, rounds, started } = operationOf(journal);
+  const { brokerIds, subjectIds, reopens, logDir, reopensDir, phase, rounds, started } = operationOf(journal);
   const shutdown = shutdownModeOf(request);
   // Kafka 3 forgets a broker's rack when it dies.
   const racks = Object.fromEntries(
     snapshot.brokers.flatMap(({ id, rack }) => (rack === undefined ? [] : [[id, rack]])),
   );
   await journal.write({ type: "facts", racks, configKeys: {} });
-  if (reopens) await journal.write({ type: "include", brokerIds: reopens });
+  if (reopens) await journal.write({ type: "include", brokerIds: reopens, logDir: reopensDir });
   await journal.write({
     type: "exclude",
     brokerIds: brokerIds.filter((id) => journal.state.removals[id]?.phase !== "removed"),
@@ -78,12 +80,12 @@ async function begin(job: Job): Promise<void> {
   const moves = rounds.at(-1) ?? [];
   const upIds = brokerIds.filter((id) => liveIds(snapshot).includes(id));
   if (phase === "submitted" && moves.length > 0) {
-    const cordoned = `Cordoned ${brokersPhrase(upIds)} against new replicas.`;
-    if (upIds.length > 0)
+    const cordoned = `Cordoned ${logDir ? dirName(logDir) : brokersPhrase(upIds)} against new replicas.`;
+    if (upIds.length > 0 || logDir)
       env.reporter.note(
         (await env.cluster.canCordon())
           ? cordoned
-          : "This Kafka cannot cordon a broker, so re-scans will catch new replicas.",
+          : `This Kafka cannot cordon a ${logDir ? "log directory" : "broker"}, so re-scans will catch new replicas.`,
       );
     env.reporter.note(`Moving ${counted(moves.length, "partition")}.`);
   }
@@ -105,6 +107,7 @@ async function recordFailure(job: Job, failure: OperatorError): Promise<void> {
 }
 
 async function isCopying({ env: { cluster }, journal }: Job): Promise<boolean> {
+  if ((await shiftsUnderWay(cluster, startedMoves(operationOf(journal)))).length > 0) return true;
   const started = new Set(operationOf(journal).started);
   const ours = (await cluster.listReassignments()).filter((reassignment) => started.has(partitionName(reassignment)));
   const names = new Set(ours.map(partitionName));

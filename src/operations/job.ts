@@ -71,6 +71,7 @@ export async function runMoves(job: Job, moves: readonly Move[]): Promise<Execut
     return {
       aim: isHalted(job) ? "stop" : paused ? "pause" : "finish",
       throttleBytesPerSec,
+      logDirBytesPerSec: request.logDirBytesPerSec ?? terms?.logDirBytesPerSec,
       autoThrottle,
       skipOffline,
       maxDiskLoads: new Map(measured.map(({ id }) => [id, maxDiskLoad])),

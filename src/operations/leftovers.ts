@@ -7,7 +7,7 @@ import { DEFAULT_SETTINGS } from "../model/settings.ts";
 import { listed, operationCommand } from "../model/words.ts";
 import { runningOperation } from "../state/fold.ts";
 import type { Journal } from "../state/lease.ts";
-import { areCordonsDue, isExcluded } from "../state/marks.ts";
+import { areCordonsDue, closedPathsOf, isExcluded } from "../state/marks.ts";
 import type { State } from "../state/records.ts";
 import type { StateLog } from "../state/state-log.ts";
 import { syncCordons } from "./cordons.ts";
@@ -18,10 +18,11 @@ import { underLease } from "./take-lease.ts";
 
 export function owedKeysOf(state: State, id: BrokerId): string[] {
   if (runningOperation(state)) return [];
+  const isCordonWanted = isExcluded(state, id) || closedPathsOf(state, id).length > 0;
   return Object.values(state.undo)
     .filter(
       ({ resource, key }) =>
-        resource.type === "broker" && resource.name === String(id) && !(key === CORDON_KEY && isExcluded(state, id)),
+        resource.type === "broker" && resource.name === String(id) && !(key === CORDON_KEY && isCordonWanted),
     )
     .map(({ key }) => key)
     .sort();

@@ -1,14 +1,16 @@
 import { type Cluster, liveIds } from "../model/cluster.ts";
 import { unique } from "../model/collections.ts";
 import { brokerResource, CORDON_KEY, configName, MIN_ISR_KEY, topicResource } from "../model/configs.ts";
+import { dirName, isSameDir } from "../model/log-dirs.ts";
 import { type BrokerId, partitionName } from "../model/partition.ts";
 import type { SettingValues } from "../model/setting-layers.ts";
+import { splitList } from "../model/settings.ts";
 import { type Broker, FACTOR_SETTINGS, type Partition, type Snapshot, unlistedBrokerIds } from "../model/snapshot.ts";
 import type { PlanOptions } from "../plan/site.ts";
 import { startedMoves } from "../state/fold.ts";
-import { orderBefore } from "../state/marks.ts";
+import { isClosedDir, orderBefore } from "../state/marks.ts";
 import type { State } from "../state/records.ts";
-import { capacitiesOf } from "./capacity.ts";
+import { capacitiesOf, directoriesOf } from "./capacity.ts";
 import type { Scan } from "./scan.ts";
 
 const PLACEMENT_KEY = "confluent.placement.constraints";
@@ -31,7 +33,7 @@ export async function snapshotOf(
   cluster: Cluster,
   scan: Scan,
   states: readonly State[],
-  { given, leaving, rebalance, reopens, maintenance }: PlanOptions,
+  { given, leaving, rebalance, reopens, reopensDir, maintenance, emptying }: PlanOptions,
 ): Promise<Snapshot> {
   const capacities = capacitiesOf(scan);
   const isLeaving = (id: BrokerId): boolean =>
@@ -43,18 +45,27 @@ export async function snapshotOf(
   });
   const listed = scan.brokers.map(({ id, rack, live }): Broker => {
     const dirs = scan.logDirs.get(id) ?? [];
-    const online = dirs.filter(({ offline }) => !offline);
     const { excluded, demoted } = remembered(id);
     // Ours are lifted before anything moves: an exclusion's where it is in the way, and one that a reused id inherited.
     const undo = states[0]?.undo[configName({ resource: brokerResource(id), key: CORDON_KEY })];
-    const isLifted = !isLeaving(id) && undo !== undefined && undo.before !== "*";
+    const isOurCordon = (path: string): boolean =>
+      undo !== undefined &&
+      !splitList(undo.before ?? "").some((theirs) => theirs === "*" || theirs === path) &&
+      (undo.ours.includes("*") || states[0]?.dirRemovals[dirName({ brokerId: id, path })] !== undefined);
+    const logDirs = directoriesOf(dirs, capacities.get(id)).map((dir) => {
+      const ref = { brokerId: id, path: dir.path };
+      const isClosed = !isSameDir(ref, reopensDir) && states.some((state) => isClosedDir(state, ref));
+      const isLifted = !isLeaving(id) && !isClosed && isOurCordon(dir.path);
+      return { ...dir, cordoned: dir.cordoned && !isLifted, excluded: isClosed };
+    });
     return {
       id,
       rack,
       live,
       excluded,
       demoted,
-      cordoned: online.length > 0 && online.every(({ cordoned }) => cordoned) && !isLifted,
+      cordoned: logDirs.length > 0 && logDirs.every(({ cordoned }) => cordoned),
+      logDirs: live ? logDirs : undefined,
       offlineLogDirs: dirs.filter(({ offline }) => offline).map(({ path }) => path),
       ...capacities.get(id),
     };
@@ -72,7 +83,7 @@ export async function snapshotOf(
   const witness = liveIds(scan).find((id) => !leaving.includes(id));
   const topics = unique(
     scan.partitions
-      .filter(({ replicas }) => rebalance || replicas.some((id) => leaving.includes(id)))
+      .filter(({ replicas }) => rebalance || replicas.some((id) => leaving.includes(id) || id === emptying?.brokerId))
       .map(({ topic }) => topic),
   );
   const described =

@@ -1,35 +1,25 @@
-import type { Cluster, LogDir } from "../model/cluster.ts";
+import type { Cluster } from "../model/cluster.ts";
 import { groupBy, unique } from "../model/collections.ts";
+import { Copies } from "../model/copies.ts";
 import { unlessUnavailable } from "../model/errors.ts";
-import type { BrokerId, PartitionRef } from "../model/partition.ts";
+import { type BrokerId, byPartitionName, type PartitionRef } from "../model/partition.ts";
 import type { SavedMove } from "../model/plan.ts";
-import { ANY_DIR, compareReplicas, type Placement, type ReplicaRef, replicaName } from "../model/reassignment.ts";
+import {
+  ANY_DIR,
+  compareReplicas,
+  type Placement,
+  placementsOf,
+  type ReplicaRef,
+  replicaName,
+} from "../model/reassignment.ts";
 import { ScriptError, TerseError } from "../model/script-error.ts";
 import { listed } from "../model/words.ts";
 import type { Environment } from "./environment.ts";
 
 const RETRY_PAUSE_MS = 100;
 
-export interface Copy extends Placement {
-  readonly sizeBytes: number;
-}
-
-/** Where some brokers keep their replicas. A broker that does not answer shows none. */
-export class Disks {
-  private readonly current = new Map<string, Copy>();
-  private readonly future = new Map<string, Copy>();
-
-  constructor(readonly dirsByBroker: ReadonlyMap<BrokerId, readonly LogDir[]>) {
-    for (const [broker, dirs] of dirsByBroker) {
-      for (const { path, replicas } of dirs) {
-        for (const { future, ...replica } of replicas) {
-          const copy = { ...replica, broker, dir: path };
-          (future ? this.future : this.current).set(replicaName(copy), copy);
-        }
-      }
-    }
-  }
-
+/** The copies of some brokers, as the drop-in script asks about them. */
+export class Disks extends Copies {
   static async read(cluster: Cluster, brokers: readonly BrokerId[], only?: readonly PartitionRef[]): Promise<Disks> {
     const answers = await Promise.all(
       unique(brokers).map(async (id) => {
@@ -38,20 +28,6 @@ export class Disks {
       }),
     );
     return new Disks(new Map(answers.flat()));
-  }
-
-  copyOf(replica: ReplicaRef): Copy | undefined {
-    return this.current.get(replicaName(replica));
-  }
-
-  /** The second copy of a replica that is on its way to another directory. */
-  futureOf(replica: ReplicaRef): Copy | undefined {
-    return this.future.get(replicaName(replica));
-  }
-
-  /** The replicas that are changing directory, each where it is now. */
-  leaving(): Copy[] {
-    return [...this.future.values()].flatMap((future) => this.copyOf(future) ?? []).sort(compareReplicas);
   }
 
   /** These replicas, each with the directory that it is in. */
@@ -71,6 +47,17 @@ export class Disks {
       });
     }
   }
+}
+
+/** The replicas that these moves are still copying to another directory of their broker. */
+export async function shiftsUnderWay(cluster: Cluster, moves: readonly SavedMove[]): Promise<Placement[]> {
+  const placements = placementsOf(moves);
+  const disks = await Disks.read(
+    cluster,
+    placements.map(({ broker }) => broker),
+    [...byPartitionName(placements).values()],
+  );
+  return placements.filter((placement) => disks.futureOf(placement)?.dir === placement.dir);
 }
 
 /** A broker refuses until it has heard that it holds the replica, so this tries again until `timeoutMs`. */

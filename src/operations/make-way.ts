@@ -15,7 +15,7 @@ export function givesWay({ task }: Operation, typed: OperationName): boolean {
 export function asIfCancelled(snapshot: Snapshot, { rounds }: Operation): Snapshot {
   const moves = byPartitionName(rounds.flat());
   const reverted = (partition: Partition): Partition => {
-    const move = isMoving(partition) ? moves.get(partitionName(partition)) : undefined;
+    const move = isMoving(partition) || partition.futureDirs ? moves.get(partitionName(partition)) : undefined;
     if (!move) return partition;
     return {
       ...partition,
@@ -23,6 +23,7 @@ export function asIfCancelled(snapshot: Snapshot, { rounds }: Operation): Snapsh
       isr: without(partition.isr, partition.adding),
       adding: [],
       removing: [],
+      futureDirs: undefined,
     };
   };
   return { ...snapshot, partitions: snapshot.partitions.map(reverted) };

@@ -5,6 +5,7 @@ import type { BrokerId } from "../model/partition.ts";
 import { operationPhrase } from "../model/words.ts";
 import { historyOf } from "../state/history.ts";
 import type { State } from "../state/records.ts";
+import { dirOutcomeOf } from "./dir-removal.ts";
 import type { Environment } from "./environment.ts";
 import { owedKeysOf } from "./leftovers.ts";
 import { maintenanceOutcome } from "./maintain.ts";
@@ -19,8 +20,10 @@ export async function outcomeOf(
 ): Promise<Outcome> {
   const ids = name.brokerIds;
   const maintenance = maintenanceOf(name);
-  const finished = async (): Promise<Outcome> =>
-    maintenance ? maintenanceOutcome(env, maintenance, already) : { kind: "rebalanced", already };
+  const finished = async (): Promise<Outcome> => {
+    if (name.logDir) return dirOutcomeOf(env, state, name.logDir);
+    return maintenance ? maintenanceOutcome(env, maintenance, already) : { kind: "rebalanced", already };
+  };
   if (ids.length === 0 && already) return finished();
   const removals = ids.flatMap((id) => state.removals[id] ?? []);
   // The service may have begun another since.

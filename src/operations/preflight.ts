@@ -3,7 +3,7 @@ import { unique } from "../model/collections.ts";
 import { isConnectionFailure } from "../model/connection.ts";
 import { type Finding, isRetriable, OperatorError } from "../model/errors.ts";
 import { isOwnTopic, STATE_TOPIC } from "../model/partition.ts";
-import { addedBy, type PlanSummary } from "../model/plan.ts";
+import { addedBy, type PlanSummary, shiftedBy } from "../model/plan.ts";
 import type { Snapshot } from "../model/snapshot.ts";
 import { type Environment, patiently } from "./environment.ts";
 import { missingAclsFinding } from "./missing-acls.ts";
@@ -48,7 +48,7 @@ export async function preflight<T extends Proposed>(
     throw await withAllThatIsMissing(env, request, error);
   });
   const { moves } = proposal.summary;
-  const isRemoval = request.planning.leaving.length > 0;
+  const isRemoval = request.planning.leaving.length > 0 || request.planning.emptying !== undefined;
   if (proposal.kind === "done" || (mode === "dry run" && moves.length === 0 && !isRemoval)) return proposal;
 
   const { variant, brokerIds = [] } = request.planning.maintenance ?? {};
@@ -61,7 +61,10 @@ export async function preflight<T extends Proposed>(
   const { lacking, mayTrim } = await ask(env, {
     read: unique(throttled.map(({ topic }) => topic)),
     changed: unique([...throttled, ...moves.filter(lowersMinIsr)].map(({ topic }) => topic)),
-    changesBrokers: throttled.length > 0 || (isRemoval && (await patiently(env, () => env.cluster.canCordon()))),
+    changesBrokers:
+      throttled.length > 0 ||
+      moves.some((move) => shiftedBy(move).length > 0) ||
+      (isRemoval && (await patiently(env, () => env.cluster.canCordon()))),
     stateTopicExists: proposal.snapshot.partitions.some(({ topic }) => topic === STATE_TOPIC),
   });
   if (lacking.length > 0 && mode === "run") throw new OperatorError(findingOf(lacking));

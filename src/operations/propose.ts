@@ -3,9 +3,12 @@ import { type Finding, OperatorError } from "../model/errors.ts";
 import { isSameOperation } from "../model/operation.ts";
 import { byPartitionName, isOwnTopic, partitionName, type Replacements } from "../model/partition.ts";
 import type { BalanceReport, PlanSummary, SavedPlan } from "../model/plan.ts";
+import { placementsOf, replicaName } from "../model/reassignment.ts";
 import { overruledSettings } from "../model/setting-layers.ts";
 import type { Snapshot } from "../model/snapshot.ts";
 import { operationCommand, operationPhrase } from "../model/words.ts";
+import { fullDirFindings, sharedVolumeFindings } from "../plan/dirs/dir-levels.ts";
+import { withoutClosedRoom } from "../plan/dirs/volumes.ts";
 import { isMaintenanceDue } from "../plan/maintenance.ts";
 import { brokerObstacles } from "../plan/obstacles.ts";
 import { planMoves } from "../plan/planner.ts";
@@ -16,6 +19,7 @@ import { balanceOf, summarizePlan } from "../plan/summary.ts";
 import { withTrafficOf } from "../plan/traffic.ts";
 import { planWarnings } from "../plan/warnings.ts";
 import { runningOperation } from "../state/fold.ts";
+import { isClosedDir } from "../state/marks.ts";
 import type { Operation, State } from "../state/records.ts";
 import type { Environment } from "./environment.ts";
 import { asIfCancelled, givesWay } from "./make-way.ts";
@@ -67,14 +71,18 @@ export function reportBalance(
   { snapshot, warnings }: Survey,
   { planning }: MoveRequest,
 ): { report: BalanceReport; warnings: Finding[]; isSound: boolean } {
-  const site = new Site(snapshot, planning);
+  const site = new Site(withoutClosedRoom(snapshot, planning), planning);
   const obstacles = brokerObstacles(site);
   if (obstacles.length > 0) throw new OperatorError(obstacles);
   const report = { ...balanceOf(site, new Map()), clusterId: snapshot.clusterId, brokers: site.brokers };
-  const faults = faultsOf(site, new Map());
+  const faults = [...faultsOf(site, new Map()), ...fullDirFindings(site, report.dirs)];
   const isSound =
     faults.length === 0 && report.levels.every(({ brokers }) => brokers.every(({ before }) => before.inBand));
-  return { report, isSound, warnings: [...warnings, ...planWarnings(site, []), ...faults] };
+  return {
+    report,
+    isSound,
+    warnings: [...warnings, ...planWarnings(site, []), ...faults, ...sharedVolumeFindings(site, report.dirs)],
+  };
 }
 
 /** Plans on the cluster as it is, even while an operation is running. */
@@ -89,7 +97,7 @@ export function proposeRun(env: Environment, request: MoveRequest, sampled?: Sna
 }
 
 async function proposeOnCluster(env: Environment, request: MoveRequest, sampled?: Snapshot): Promise<LiveProposal> {
-  const { leaving, reopens = [] } = request.planning;
+  const { leaving, reopens = [], emptying, reopensDir } = request.planning;
   const store = await openState(env, (await env.cluster.describeBrokers()).clusterId);
   const { state } = store.log;
   const name = operationNameOf(request.planning);
@@ -123,9 +131,11 @@ async function proposeOnCluster(env: Environment, request: MoveRequest, sampled?
   const proposal = await proposeFor(env, survey, request);
   const isDone =
     leaving.length + reopens.length + proposal.summary.moves.length === 0 &&
+    !(emptying ?? reopensDir) &&
     !isMaintenanceDue(snapshot, request.planning.maintenance);
   const kind = isDone ? "done" : "new";
-  return { ...proposal, kind, continues: leaving.some((id) => state.excluded.includes(id)), snapshot, store };
+  const continues = leaving.some((id) => state.excluded.includes(id)) || isClosedDir(state, emptying);
+  return { ...proposal, kind, continues, snapshot, store };
 }
 
 /** One operation runs at a time, and one in a state topic that we only honour is never ours. */
@@ -181,7 +191,13 @@ function checkResumedPlan(running: Operation, plan: SavedPlan, { clusterId, part
       !sameOrder(now.replicas, move.replicas)
     );
   });
-  if (running.savedPlan && isReviewed && !hasMore) return;
+  const plannedDirs = new Map(placementsOf(running.rounds.flat()).map((one) => [replicaName(one), one.dir]));
+  const hasOtherDirs = placementsOf(plan.moves).some((placement) => {
+    const dir =
+      plannedDirs.get(replicaName(placement)) ?? current.get(partitionName(placement))?.dirs?.[placement.broker];
+    return !isOwnTopic(placement.topic) && dir !== undefined && dir !== placement.dir;
+  });
+  if (running.savedPlan && isReviewed && !hasMore && !hasOtherDirs) return;
   throw new OperatorError({
     code: "OTHER_PLAN_RUNNING",
     message: `The ${operationPhrase(running)} is under way with another plan.`,

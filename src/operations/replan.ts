@@ -2,8 +2,8 @@ import { withBrokerFacts } from "../model/broker-facts.ts";
 import { liveIds } from "../model/cluster.ts";
 import { isRetriable, OperatorError } from "../model/errors.ts";
 import { byPartitionName, partitionName } from "../model/partition.ts";
-import { addedBy, droppedBy, type Move } from "../model/plan.ts";
-import type { Partition, Snapshot } from "../model/snapshot.ts";
+import { asIfMoving, type Move } from "../model/plan.ts";
+import type { Snapshot } from "../model/snapshot.ts";
 import { withTrafficOf } from "../plan/traffic.ts";
 import { type Job, operationOf } from "./job.ts";
 import { snapshotOf } from "./live-snapshot.ts";
@@ -27,16 +27,13 @@ export async function currentSnapshot({ env, journal, request, shared, snapshot 
 export async function planAround(job: Job, kept: readonly Move[], spent: readonly Move[]): Promise<readonly Move[]> {
   const snapshot = await currentSnapshot(job, await scanCluster(job.env.cluster));
   const keptByName = byPartitionName(kept);
-  const asIfMoving = (partition: Partition): Partition => {
-    const move = keptByName.get(partitionName(partition));
-    return move
-      ? { ...partition, replicas: move.replicas, adding: addedBy(move), removing: droppedBy(move) }
-      : partition;
-  };
+  const partitions = snapshot.partitions.map((partition) =>
+    asIfMoving(partition, keptByName.get(partitionName(partition))),
+  );
   const options = levellingOptions(job.request.planning, operationOf(job.journal).terms, spent, liveIds(snapshot));
   if (options.fill?.length === 0) return [];
   try {
-    const { moves } = await planRound(job, { ...snapshot, partitions: snapshot.partitions.map(asIfMoving) }, options);
+    const { moves } = await planRound(job, { ...snapshot, partitions }, options);
     return moves.filter((move) => !keptByName.has(partitionName(move)));
   } catch (error) {
     if (!(error instanceof OperatorError) || isRetriable(error)) throw error;

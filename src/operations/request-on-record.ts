@@ -10,7 +10,7 @@ import type { MoveRequest } from "./request.ts";
  * budgets are left out, since every driver takes those from the terms.
  */
 export function requestOnRecord(operation: Operation, ownShutdown: Shutdown | undefined): MoveRequest {
-  const { brokerIds, variant, reopens, shutdown, terms } = operation;
+  const { brokerIds, variant, reopens, logDir, reopensDir, shutdown, terms } = operation;
   const { settings: given, shutdown: typedShutdown = shutdown, ...typed } = terms?.typed ?? {};
   const planning: PlanOptions = {
     ...plainOptions(settingsInForce(given ?? {}).settings),
@@ -19,6 +19,8 @@ export function requestOnRecord(operation: Operation, ownShutdown: Shutdown | un
     leaving: brokerIds,
     asGiven: variant === "reassignment" || variant === "rollback",
     reopens,
+    reopensDir,
+    emptying: logDir,
     maintenance: maintenanceOf(operation),
   };
   // Whoever typed a shutdown command runs it, and the service then runs none.

@@ -16,7 +16,8 @@ export interface MoveRequest {
   readonly savedPlan?: SavedPlan;
   /** Without it a new operation takes the setting, and one that is resumed keeps its rate. */
   readonly throttle?: ThrottleRequest;
-  /** Left out, these two are what the operation was begun with. */
+  /** Left out, these three are what the operation was begun with. */
+  readonly logDirBytesPerSec?: number;
   readonly maxMovesPerBroker?: number;
   readonly deadAfterMs?: number;
   /** "operator" drains and leaves the stopping to a person; "none" only drains. */

@@ -1,10 +1,13 @@
 import { targetOf } from "../model/cluster.ts";
 import { groupBy, sameMembers, unique } from "../model/collections.ts";
 import { type Finding, OperatorError } from "../model/errors.ts";
+import type { DirRef } from "../model/log-dirs.ts";
 import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../model/partition.ts";
-import type { SavedMove, SavedPlan } from "../model/plan.ts";
+import { arrivalsOf, departuresOf, type SavedMove, type SavedPlan } from "../model/plan.ts";
+import { ANY_DIR } from "../model/reassignment.ts";
 import { counted, operationCommand, operationPhrase } from "../model/words.ts";
 import { runningOperation, startedMoves } from "../state/fold.ts";
+import { isClosedDir } from "../state/marks.ts";
 import type { Operation } from "../state/records.ts";
 import { type Environment, patiently } from "./environment.ts";
 import { refuseRivals } from "./propose.ts";
@@ -16,6 +19,7 @@ export interface Rollback {
   /** None for a rollback that is under way, and resumes its own plan. */
   readonly plan?: SavedPlan;
   readonly reopens: readonly BrokerId[];
+  readonly reopensDir?: DirRef;
   /** Whether the operation was left unfinished, and must be cancelled first. */
   readonly cancelsFirst: boolean;
   readonly warnings: readonly Finding[];
@@ -57,7 +61,8 @@ export async function planRollback(env: Environment, named: readonly BrokerId[])
   if (isRollback && isRunning) return { subject, reopens, cancelsFirst: false, warnings: [] };
 
   const { moves, warnings } = await patiently(env, () => movesBack(env, operation));
-  return { subject, plan: { clusterId, moves }, reopens, cancelsFirst: isRunning, warnings };
+  const reopensDir = isClosedDir(state, operation.logDir) ? operation.logDir : undefined;
+  return { subject, plan: { clusterId, moves }, reopens, reopensDir, cancelsFirst: isRunning, warnings };
 }
 
 async function movesBack(
@@ -78,12 +83,12 @@ async function movesBack(
     if (!first || !current) leftAlone.push(`${name} was deleted`);
     else if (!history.some(({ from, replicas }) => sameMembers(current, from) || sameMembers(current, replicas)))
       leftAlone.push(`${name} has since been moved to [${current}]`);
-    else
-      moves.push({
-        topic: first.topic,
-        partition: first.partition,
-        replicas: isRollback ? first.replicas : first.from,
-      });
+    else {
+      const replicas = isRollback ? first.replicas : first.from;
+      const places = history.flatMap(isRollback ? arrivalsOf : departuresOf);
+      const logDirs = replicas.map((id) => places.find(({ broker }) => broker === id)?.dir ?? ANY_DIR);
+      moves.push({ topic: first.topic, partition: first.partition, replicas, ...(places.length > 0 && { logDirs }) });
+    }
   }
   const message = `${counted(leftAlone.length, "partition")} cannot be rolled back:`;
   return { moves, warnings: leftAlone.length > 0 ? [{ code: "NOT_ROLLED_BACK", message, details: leftAlone }] : [] };

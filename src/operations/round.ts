@@ -4,7 +4,7 @@ import { liveIds } from "../model/cluster.ts";
 import { unique, without } from "../model/collections.ts";
 import { type Finding, OperatorError } from "../model/errors.ts";
 import { byPartitionName, partitionName } from "../model/partition.ts";
-import { addedBy, type Move } from "../model/plan.ts";
+import { copiedTo, type Move } from "../model/plan.ts";
 import { formatDuration } from "../model/units.ts";
 import { brokersThat, counted, linesByTopic } from "../model/words.ts";
 import { syncCordons } from "./cordons.ts";
@@ -19,7 +19,7 @@ import { planAround } from "./replan.ts";
 export async function runRound(job: Job): Promise<void> {
   const { env, journal } = job;
   const operation = operationOf(journal);
-  const isRemoval = operation.brokerIds.length > 0;
+  const isRemoval = operation.brokerIds.length > 0 || operation.logDir !== undefined;
   // Planning these again would only be refused again, or fight the person who cancelled them.
   const stuck: Skip[] = [];
   const givenUp = new Set<string>();
@@ -78,7 +78,7 @@ export async function runRound(job: Job): Promise<void> {
 }
 
 async function deadMessage(job: Job, dead: readonly Move[]): Promise<string> {
-  const destinations = unique(dead.flatMap(addedBy));
+  const destinations = unique(dead.flatMap(copiedTo));
   const outcome = `so ${counted(dead.length, "move")} there ${dead.length === 1 ? "was" : "were"} cancelled.`;
   const excluded = destinations.filter((id) => id in job.journal.state.exclusions);
   if (excluded.length > 0) return `${brokersThat(excluded, "has", "have")} been excluded from new replicas, ${outcome}`;

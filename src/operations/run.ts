@@ -131,6 +131,7 @@ async function submit(
     kind: leaving.length > 0 ? "remove-brokers" : "rebalance",
     ...operationNameOf(request.planning),
     reopens: request.planning.reopens,
+    reopensDir: request.planning.reopensDir,
     throttleBytesPerSec,
     autoThrottle,
     shutdown: shutdownModeOf(request),
@@ -146,7 +147,7 @@ async function submit(
   const isRival =
     kind === "new" &&
     current.id !== operation.id &&
-    (operation.savedPlan || (leaving.length === 0 && !operation.subjectIds));
+    (operation.savedPlan || (leaving.length === 0 && !operation.subjectIds && !operation.logDir));
   if (isRival || !isSameOperation(current, operation)) throw anotherOperation(log.state, current);
   if (current.cancelRequested) env.reporter.note("A cancel was asked for earlier, and is finished first.");
   if (current.paused) env.reporter.note(`It is paused. To go on: ${operationCommand(current, "resume")}.`);

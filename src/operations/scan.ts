@@ -1,5 +1,6 @@
 import { type Cluster, type LogDir, liveIds, type Membership, targetOf } from "../model/cluster.ts";
 import { unique } from "../model/collections.ts";
+import { placesOf } from "../model/copies.ts";
 import type { Finding } from "../model/errors.ts";
 import type { Holdings } from "../model/operation.ts";
 import { type BrokerId, byPartitionName, partitionName } from "../model/partition.ts";
@@ -55,6 +56,7 @@ export async function scanCluster(
   );
   const seesAll = unproven.length === 0 || (await cluster.describeTopics([ANY_OTHER_TOPIC])).deniedTopics.length === 0;
 
+  const places = placesOf(logDirs);
   const partitions = listing.partitions.map((state): Partition => {
     const move = moving.get(partitionName(state));
     const byBroker = sizes.get(partitionName(state));
@@ -64,6 +66,7 @@ export async function scanCluster(
       adding: move?.adding ?? [],
       removing: move?.removing ?? [],
       sizeBytes: byBroker && (byBroker.get(state.leader ?? -1) ?? Math.max(...byBroker.values())),
+      ...places.get(partitionName(state)),
     };
   });
   return { ...membership, partitions, logDirs, hiddenTopics, unknowable: seesAll ? [] : unproven };

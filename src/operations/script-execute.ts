@@ -4,7 +4,7 @@ import { type ConfigChange, type ConfigResource, changeTo, configName } from "..
 import { ClusterError, type Finding, type OperatorError } from "../model/errors.ts";
 import { byPartitionName, comparePartitions, type PartitionRef, partitionName } from "../model/partition.ts";
 import type { Move, SavedPlan } from "../model/plan.ts";
-import { type Placement, placementsOf } from "../model/reassignment.ts";
+import { ANY_DIR, type Placement, placementsOf } from "../model/reassignment.ts";
 import { ScriptError, TerseError } from "../model/script-error.ts";
 import { holdersOf, isMoving, type Partition } from "../model/snapshot.ts";
 import { brokersThat, counted, linesByTopic, listed } from "../model/words.ts";
@@ -99,7 +99,11 @@ export async function inspectPlan(session: Session, plan: SavedPlan, additional:
     const held = without(holdersOf(partition), partition.adding);
     // Mid-move Kafka has lost the original order, which only the plan may know.
     const from = isMoving(partition) && wanted.from && sameMembers(wanted.from, held) ? wanted.from : held;
-    return { ...wanted, from, source, sizeBytes: disks.copyOf({ ...wanted, broker: source })?.sizeBytes ?? 0 };
+    // A replica that is in its directory already is not copied there.
+    const logDirs = wanted.logDirs?.map((dir, at) =>
+      disks.copyOf({ ...wanted, broker: wanted.replicas[at] ?? -1 })?.dir === dir ? ANY_DIR : dir,
+    );
+    return { ...wanted, logDirs, from, source, sizeBytes: disks.copyOf({ ...wanted, broker: source })?.sizeBytes ?? 0 };
   });
   const storedBytes = new Map(
     [...disks.dirsByBroker].map(([id, dirs]) => [id, sum(dirs, ({ replicas }) => sum(replicas, (r) => r.sizeBytes))]),

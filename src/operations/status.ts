@@ -1,10 +1,12 @@
 import { ascending, unique } from "../model/collections.ts";
 import { OperatorError } from "../model/errors.ts";
+import type { DirRef } from "../model/log-dirs.ts";
 import type { OperationStatus, Status } from "../model/operation.ts";
 import type { BrokerId } from "../model/partition.ts";
 import { runningOperation } from "../state/fold.ts";
 import { isExcluded, marksOf } from "../state/marks.ts";
 import type { State } from "../state/records.ts";
+import { dirStatusesOf } from "./dir-removal.ts";
 import { type Environment, patiently } from "./environment.ts";
 import { brokersOwed, owedKeysOf } from "./leftovers.ts";
 import { holdingsOf, scanCluster } from "./scan.ts";
@@ -18,9 +20,14 @@ import { goneBrokers } from "./survey.ts";
 export async function describeStatus(
   env: Environment,
   named: readonly BrokerId[],
-  { check }: { check: boolean },
+  { check, logDir }: { check: boolean; logDir?: DirRef },
 ): Promise<Status> {
   const states = statesOf(await openState(env, (await env.cluster.describeBrokers()).clusterId));
+  const state = states.find(runningOperation) ?? states.find(({ operation }) => operation);
+  const dirs = check && !logDir ? [] : await dirStatusesOf(env, states, { named, logDir, check });
+  const rest = { dirs, operation: state && operationStatusOf(state), marks: marksOf(states) };
+  if (logDir) return { brokers: [], ...rest };
+
   const latestIds = states.find(({ latestRemoval }) => latestRemoval.length > 0)?.latestRemoval ?? [];
   const recordedIds = states.flatMap((state) => [
     ...Object.values(state.removals).map(({ brokerId }) => brokerId),
@@ -45,8 +52,7 @@ export async function describeStatus(
     owedKeys: states.flatMap((state) => owedKeysOf(state, brokerId)),
     holdings: scan && holdingsOf(scan, brokerId),
   }));
-  const state = states.find(runningOperation) ?? states.find(({ operation }) => operation);
-  return { brokers, operation: state && operationStatusOf(state), marks: marksOf(states) };
+  return { brokers, ...rest };
 }
 
 export function operationStatusOf({ operation, lease }: State): OperationStatus | undefined {
@@ -56,6 +62,7 @@ export function operationStatusOf({ operation, lease }: State): OperationStatus 
     variant,
     task,
     subjectIds,
+    logDir,
     phase,
     error,
     updatedAt,
@@ -71,6 +78,7 @@ export function operationStatusOf({ operation, lease }: State): OperationStatus 
     variant,
     task,
     subjectIds,
+    logDir,
     phase,
     error,
     updatedAt,

@@ -8,6 +8,7 @@ import type { Snapshot } from "../model/snapshot.ts";
 import { brokersPhrase, counted, operationPhrase } from "../model/words.ts";
 import { emptyState, runningOperation } from "../state/fold.ts";
 import type { State } from "../state/records.ts";
+import { dirHoldingsOf } from "./dir-removal.ts";
 import { type Environment, patiently } from "./environment.ts";
 import { snapshotOf } from "./live-snapshot.ts";
 import { readMinIsrs } from "./min-isrs.ts";
@@ -95,11 +96,13 @@ async function readCluster(
   states: readonly State[],
   request: MoveRequest,
 ): Promise<Survey & { gone: BrokerId[] }> {
-  const { leaving } = request.planning;
-  const scan = await scanCluster(env.cluster, leaving, states);
+  const { leaving, emptying } = request.planning;
+  const scan = await scanCluster(env.cluster, emptying ? [emptying.brokerId] : leaving, states);
   const gone = await goneBrokers(env, scan, states, leaving);
   await goneBrokers(env, scan, [], request.planning.maintenance?.brokerIds ?? []);
-  const hidden = hiddenTopicFindings(leaving.map((id) => holdingsOf(scan, id)));
+  const hidden = hiddenTopicFindings(
+    emptying ? [dirHoldingsOf(scan, emptying)] : leaving.map((id) => holdingsOf(scan, id)),
+  );
   if (hidden.length > 0) throw new OperatorError(hidden);
 
   const stopping = request.shutdown === "none" ? [] : leaving.filter((id) => liveIds(scan).includes(id));

@@ -1,6 +1,7 @@
 import { sum, unique } from "../model/collections.ts";
+import { withDiskSize } from "../model/log-dirs.ts";
 import type { BrokerId } from "../model/partition.ts";
-import { addedBy, bytesCopiedBy, type Move } from "../model/plan.ts";
+import { bytesCopiedBy, copiedTo, type Move } from "../model/plan.ts";
 import type { Broker, Snapshot } from "../model/snapshot.ts";
 import { type PlanOptions, Site } from "../plan/site.ts";
 import type { Terms } from "../state/records.ts";
@@ -9,8 +10,9 @@ import { type MoveRequest, shutdownModeOf } from "./request.ts";
 /** The limits that an operation was begun under. They are stored, since whoever resumes it may not repeat the flags. */
 
 export function termsOf(request: MoveRequest, snapshot: Snapshot): Terms {
-  const { planning, facts, maxMovesPerBroker, deadAfterMs } = request;
-  const { rackAware, rebalance, fill, goals, tolerancePercent, allowFewerRacks, skipOffline, given } = planning;
+  const { planning, facts, maxMovesPerBroker, deadAfterMs, logDirBytesPerSec } = request;
+  const goals = planning.goals.filter((goal) => goal !== "log-dirs");
+  const { rackAware, rebalance, fill, tolerancePercent, allowFewerRacks, skipOffline, given } = planning;
   const site = new Site(snapshot, planning);
   const byBroker = <T>(given: unknown, pick: (broker: Broker) => T | undefined): Record<string, T> =>
     Object.fromEntries(
@@ -21,10 +23,14 @@ export function termsOf(request: MoveRequest, snapshot: Snapshot): Terms {
   return {
     maxMovesPerBroker,
     deadAfterMs,
+    logDirBytesPerSec,
+    levelsDirs: planning.goals.includes("log-dirs"),
     rackAware,
     replacements: site.replacements,
     racks: byBroker(facts.racks, ({ rack }) => rack),
-    diskBytes: byBroker(facts.diskBytes, ({ diskBytes }) => diskBytes),
+    diskBytes: byBroker(facts.diskBytes, ({ diskBytes, sharesVolume }) =>
+      sharesVolume === false ? diskBytes : undefined,
+    ),
     typed: {
       settings: given && { file: given.file, override: given.override },
       goals,
@@ -48,7 +54,7 @@ export function termsOf(request: MoveRequest, snapshot: Snapshot): Terms {
 export function withTerms(snapshot: Snapshot, terms: Terms | undefined): Snapshot {
   const withGiven = (broker: Broker): Broker => {
     const [rack = broker.rack, diskBytes] = [broker.rack ?? terms?.racks[broker.id], terms?.diskBytes[broker.id]];
-    return { ...broker, rack, ...(diskBytes !== undefined && { diskBytes, otherBytes: 0, sharesVolume: false }) };
+    return { ...(diskBytes === undefined ? broker : withDiskSize(broker, diskBytes)), rack };
   };
   return { ...snapshot, brokers: snapshot.brokers.map(withGiven) };
 }
@@ -78,10 +84,10 @@ export function levellingOptions(
     budget && Math.max(0, budget - sum(spent, costOf));
   return {
     ...draining,
-    goals,
+    goals: terms.levelsDirs ? [...goals, "log-dirs"] : goals,
     tolerancePercent,
     isExcluded: (topic) => !movable.has(topic),
     fill: fill?.filter((id) => live.includes(id)),
-    rebalance: { maxBytes: less(maxBytes, bytesCopiedBy), maxMoves: less(maxMoves, (move) => addedBy(move).length) },
+    rebalance: { maxBytes: less(maxBytes, bytesCopiedBy), maxMoves: less(maxMoves, (move) => copiedTo(move).length) },
   };
 }

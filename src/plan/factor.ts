@@ -4,6 +4,7 @@ import { type BrokerId, byPartitionName, comparePartitions, isOwnTopic, partitio
 import { addedBy, bytesCopiedBy } from "../model/plan.ts";
 import type { Partition, Snapshot } from "../model/snapshot.ts";
 import { heedingDemotions } from "./demoted.ts";
+import { planWithDirs } from "./dirs/plan-with-dirs.ts";
 import { levelKeptReplicas, someKeptReplicas } from "./drop-replicas.ts";
 import { factorChangeObstacles, factorChangeWarnings } from "./factor-findings.ts";
 import { checkRacks, DISK_WARNINGS, tooFewBrokers, whyNotUsed } from "./generate.ts";
@@ -31,9 +32,14 @@ export function planFactorChange(
   change: FactorChange,
   given: PlanOptions,
 ): { plan: Plan; warnings: Finding[] } {
+  const options = { ...given, rebalance: undefined, weighs: change.topics };
+  const plan = planWithDirs(cluster, options, undefined, (snapshot, limited) => planFactor(snapshot, change, limited));
+  return { plan, warnings: [...plan.warnings] };
+}
+
+function planFactor(cluster: Snapshot, change: FactorChange, options: PlanOptions): Plan {
   const { topics, factor, listed } = change;
   const snapshot = { ...cluster, partitions: cluster.partitions.toSorted(comparePartitions) };
-  const options = { ...given, rebalance: undefined, weighs: topics };
   const site = new Site(snapshot, options);
   const brokers = snapshot.brokers.map((broker) =>
     (listed?.includes(broker.id) ?? true) ? broker : { ...broker, excluded: true },
@@ -61,7 +67,7 @@ export function planFactorChange(
     ...factorChangeWarnings(site, { ...change, targets, exempt, offline, unused: listed ? unused : [] }),
     ...(copies ? planWarnings(site, moves).filter(({ code }) => DISK_WARNINGS.includes(code)) : []),
   ];
-  return { plan: { site, targets, moves, leastBytes: sum(moves, bytesCopiedBy), warnings, leftBehind: [] }, warnings };
+  return { site, targets, moves, leastBytes: sum(moves, bytesCopiedBy), warnings, leftBehind: [] };
 }
 
 /** A replica that is lacking is put on a made-up broker, which then leaves as any other would. */

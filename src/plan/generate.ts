@@ -4,6 +4,7 @@ import type { BrokerId } from "../model/partition.ts";
 import { ScriptError } from "../model/script-error.ts";
 import { type Broker, holdersOf, isMoving, type Partition, type Snapshot } from "../model/snapshot.ts";
 import { counted, linesByTopic } from "../model/words.ts";
+import { volumesByBroker } from "./dirs/volumes.ts";
 import { levelsOf } from "./levels.ts";
 import { offlineFinding, whyClosed } from "./obstacles.ts";
 import { type Plan, planMoves } from "./planner.ts";
@@ -35,15 +36,23 @@ export function generatePlan(
   const factor = named.reduce((most, { replicas }) => Math.max(most, replicas.length), 1);
   if (factor > usable.length) throw tooFewBrokers(factor, usable.length, dropped);
 
+  const others = { ...cluster, partitions: cluster.partitions.filter(({ topic }) => !topics.has(topic)) };
   const otherBytes = new Tally<BrokerId>();
-  for (const partition of cluster.partitions.filter(({ topic }) => !topics.has(topic)))
+  for (const partition of others.partitions)
     for (const id of holdersOf(partition)) otherBytes.add(id, partition.sizeBytes ?? 0);
+  const disks = volumesByBroker(others, options);
   const plan = planMoves(
     {
       ...cluster,
       brokers: cluster.brokers.map((broker) => ({
         ...broker,
         otherBytes: (broker.otherBytes ?? 0) + otherBytes.of(broker.id),
+        logDirs:
+          disks
+            .get(broker.id)
+            ?.volumes.flatMap(({ dirs, otherBytes, bytes }) =>
+              dirs.map((dir) => ({ ...dir, otherBytes: otherBytes + bytes })),
+            ) ?? broker.logDirs,
       })),
       partitions: named.map(settled),
     },
@@ -55,6 +64,7 @@ export function generatePlan(
       ),
       allowFewerRacks: true,
       skipOffline: true,
+      keepsDirs: true,
     },
   );
   return { plan, warnings: [...droppedWarnings(dropped), ...movingWarnings(named), ...planWarnings(plan)] };

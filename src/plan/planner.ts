@@ -6,6 +6,7 @@ import { counted, linesByTopic } from "../model/words.ts";
 import { type Balanced, balance } from "./balance/balance.ts";
 import { chooseLeaders } from "./choose-leaders.ts";
 import { heedingDemotions } from "./demoted.ts";
+import { planWithDirs } from "./dirs/plan-with-dirs.ts";
 import { loweringObstacles } from "./factor-findings.ts";
 import { planMaintenance } from "./maintenance.ts";
 import {
@@ -49,6 +50,10 @@ export interface Plan {
  */
 export function planMoves(cluster: Snapshot, options: PlanOptions, saved?: SavedPlan): Plan {
   options.rebalance?.onProgress?.(0);
+  return planWithDirs(cluster, options, saved, planBetweenBrokers);
+}
+
+function planBetweenBrokers(cluster: Snapshot, options: PlanOptions, saved?: SavedPlan): Plan {
   const snapshot = { ...cluster, partitions: cluster.partitions.toSorted(comparePartitions) };
   const site = new Site(snapshot, options);
   if (options.maintenance) return planMaintenance(site, options.maintenance, saved);

@@ -29,7 +29,13 @@ export class Room {
   /** The most that a broker's replicas may take up. */
   static limitBytes(site: Site, id: BrokerId): number {
     const { diskBytes = Number.POSITIVE_INFINITY, otherBytes = 0 } = site.broker(id);
-    return diskBytes * site.options.settings.maxDiskLoad - otherBytes;
+    const { settings, intake } = site.options;
+    return Math.min(diskBytes * settings.maxDiskLoad - otherBytes, intake?.get(id)?.limitBytes ?? Infinity);
+  }
+
+  /** The most that one new replica may take up. */
+  largestBytes(id: BrokerId): number {
+    return this.site.options.intake?.get(id)?.largestBytes ?? Infinity;
   }
 
   freeBytes(id: BrokerId): number {
@@ -46,7 +52,7 @@ export class Room {
   /** Why the broker cannot take one more replica of this size, if it cannot. */
   shortage(id: BrokerId, sizeBytes: number): Shortage | undefined {
     if (this.site.broker(id).offlineLogDirs?.length) return "offline-log-dir";
-    if (sizeBytes > this.freeBytes(id)) return "disk";
+    if (sizeBytes > this.freeBytes(id) || sizeBytes > this.largestBytes(id)) return "disk";
     return this.freeSlots(id) <= 0 ? "replicas" : undefined;
   }
 }

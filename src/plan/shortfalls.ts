@@ -6,6 +6,7 @@ import { holdersOf, type Partition } from "../model/snapshot.ts";
 import { formatGoalLoad } from "../model/units.ts";
 import { brokersPhrase, brokersThat, counted, linesByTopic, listed } from "../model/words.ts";
 import { Spread } from "./balance/spread.ts";
+import { dirChangesOf, fullDirFindings, sharedVolumeFindings, unevenDirFindings } from "./dirs/dir-levels.ts";
 import { activeGoals, type Goal, heavyPartitions, REPLICAS_GOAL } from "./goals.ts";
 import type { Plan } from "./planner.ts";
 import { breaksRackRule } from "./racks.ts";
@@ -13,7 +14,7 @@ import type { Site } from "./site.ts";
 import type { Targets } from "./targets.ts";
 
 /** What will still be wrong after a plan that levels the cluster, and why. */
-export function shortfallsOf({ site, targets, cutShort }: Plan, levels: readonly GoalLevels[]): Finding[] {
+export function shortfallsOf({ site, targets, moves, cutShort }: Plan, levels: readonly GoalLevels[]): Finding[] {
   const unreached = activeGoals(site).flatMap((goal) =>
     outOfReach(
       site,
@@ -21,11 +22,13 @@ export function shortfallsOf({ site, targets, cutShort }: Plan, levels: readonly
       levels.find((level) => level.goal === goal.name),
     ),
   );
-  const faults = faultsOf(site, targets).map((fault) => ({
+  const dirs = site.options.keepsDirs ? undefined : dirChangesOf(site, moves);
+  const faults = [...faultsOf(site, targets), ...fullDirFindings(site, dirs)].map((fault) => ({
     ...fault,
     message: `Not mended by this plan. ${fault.message}`,
   }));
-  return [...(cutShort ? [CUT_SHORT[cutShort]] : unreached), ...faults, ...leftAlone(site)];
+  const uneven = cutShort ? [CUT_SHORT[cutShort]] : [...unreached, ...unevenDirFindings(site, levels)];
+  return [...uneven, ...faults, ...sharedVolumeFindings(site, dirs), ...leftAlone(site)];
 }
 
 /** What is wrong once `targets` are reached, besides loads outside their bands. */

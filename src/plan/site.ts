@@ -1,4 +1,5 @@
 import { groupBy } from "../model/collections.ts";
+import type { DirRef } from "../model/log-dirs.ts";
 import type { Maintenance } from "../model/marks.ts";
 import type { OperationName } from "../model/operation.ts";
 import { type BrokerId, isOwnTopic, partitionName, type Replacements } from "../model/partition.ts";
@@ -6,6 +7,14 @@ import { DEFAULT_GOALS, DEFAULT_TOLERANCE_PERCENT, type GoalName } from "../mode
 import { parseValues, type SettingLayers, type SettingValues } from "../model/setting-layers.ts";
 import type { Settings } from "../model/settings.ts";
 import { type Broker, isMoving, type Partition, type Snapshot } from "../model/snapshot.ts";
+
+/** What a broker may be given, where its disks have less room one by one than their sum suggests. */
+export interface Intake {
+  /** For all its replicas. */
+  readonly limitBytes: number;
+  /** For any one that is new. */
+  readonly largestBytes: number;
+}
 
 export interface PlanOptions {
   readonly leaving: readonly BrokerId[];
@@ -43,6 +52,15 @@ export interface PlanOptions {
   readonly reopens?: readonly BrokerId[];
   /** Set to move leadership alone, off these brokers or back to them. */
   readonly maintenance?: Maintenance;
+  /** Set to empty one log directory. */
+  readonly emptying?: DirRef;
+  /** Set in the rollback of that: the directory that is opened first. */
+  readonly reopensDir?: DirRef;
+  /** A levelling plan then names the directories of new replicas, and moves none between directories. */
+  readonly keepsDirs?: boolean;
+  /** Brokers whose full disks are relieved although `fill` does not name them. */
+  readonly relieves?: readonly BrokerId[];
+  readonly intake?: ReadonlyMap<BrokerId, Intake>;
 }
 
 /** With no flag given: nothing leaves, and nothing is levelled. */
@@ -63,7 +81,8 @@ export function settingsOf({ settings, given }: PlanOptions, live: SettingValues
   return { ...settings, ...parseValues(live), ...parseValues(given?.override) };
 }
 
-export function operationNameOf({ leaving, asGiven, reopens, maintenance }: PlanOptions): OperationName {
+export function operationNameOf({ leaving, asGiven, reopens, maintenance, emptying }: PlanOptions): OperationName {
+  if (emptying) return { brokerIds: [], logDir: emptying };
   if (maintenance) return { brokerIds: [], variant: maintenance.variant, subjectIds: maintenance.brokerIds };
   if (reopens) return { brokerIds: [], variant: "rollback" };
   return asGiven ? { brokerIds: [], variant: "reassignment" } : { brokerIds: leaving };
@@ -147,6 +166,11 @@ export class Site {
 
   mayReceive(id: BrokerId): boolean {
     return this.isDestination(id) && (this.options.fill?.includes(id) ?? true);
+  }
+
+  /** Whether replicas may leave their directory on this broker for the sake of its disks. */
+  mayRearrange(id: BrokerId): boolean {
+    return this.mayReceive(id) || (this.isDestination(id) && (this.options.relieves?.includes(id) ?? false));
   }
 
   isExcludedTopic(topic: string): boolean {

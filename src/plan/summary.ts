@@ -7,11 +7,13 @@ import {
   type Balance,
   type BrokerLoad,
   bytesCopiedBy,
+  type GoalName,
   type MaintenanceSummary,
   type Move,
   type PlanSummary,
 } from "../model/plan.ts";
 import type { Partition } from "../model/snapshot.ts";
+import { dirChangesOf, dirLevelsOf } from "./dirs/dir-levels.ts";
 import { levelsOf } from "./levels.ts";
 import type { Plan } from "./planner.ts";
 import { operationNameOf, type Site } from "./site.ts";
@@ -41,11 +43,14 @@ export function summarizePlan(
 
   const forcedCopies = ({ from, replicas }: Move): number =>
     Math.max(0, replicas.length - from.filter((id) => !site.isLeaving(id)).length);
+  const balance = site.options.rebalance && balanceOf(site, targets, moves);
   return {
     clusterId: site.snapshot.clusterId,
     variant: variant === "reassignment" || variant === "rollback" ? variant : undefined,
     maintenance: maintenance && summarizeMaintenance(site, maintenance, targets),
-    balance: site.options.rebalance && balanceOf(site, targets),
+    emptying: site.options.emptying,
+    balance,
+    dirs: balance ? balance.dirs : dirChangesOf(site, moves),
     moves,
     replicasMoved,
     leadersChanged: moves.filter(({ from, replicas }) => from[0] !== replicas[0]).length,
@@ -91,12 +96,14 @@ function behindOn({ snapshot }: Site, id: BrokerId): Partition[] {
   );
 }
 
-export function balanceOf(site: Site, targets: Targets): Balance {
-  const levels = levelsOf(site, targets);
-  const goalsWithoutData = site.options.goals.filter(
-    (goal) => goal !== "topics" && !levels.some((level) => level.goal === goal),
-  );
-  return { levels, goalsWithoutData, tolerancePercent: site.options.tolerancePercent };
+export function balanceOf(site: Site, targets: Targets, moves: readonly Move[] = []): Balance {
+  const { goals, tolerancePercent } = site.options;
+  const dirs = dirChangesOf(site, moves);
+  const levels = [...levelsOf(site, targets), ...dirLevelsOf(site, dirs ?? [])];
+  // Most clusters have one disk a broker, and need not hear of that unless nothing else was asked for.
+  const isMissed = (goal: GoalName): boolean => goal !== "topics" && (goal !== "log-dirs" || goals.length === 1);
+  const goalsWithoutData = goals.filter((goal) => isMissed(goal) && !levels.some((level) => level.goal === goal));
+  return { levels, dirs, goalsWithoutData, tolerancePercent };
 }
 
 function addLoad(

@@ -1,6 +1,7 @@
 import type { Balance, BalanceReport, GoalLevels, Level } from "../model/plan.ts";
 import { formatGoalLoad } from "../model/units.ts";
 import { counted, listed } from "../model/words.ts";
+import { renderDirs } from "./log-dirs-text.ts";
 import { renderTable } from "./table.ts";
 import { bar, paragraph, printable, type Style } from "./text.ts";
 
@@ -11,7 +12,7 @@ export function renderReport(report: BalanceReport, style: Style): string {
   const { paint } = style;
   const racks = new Map(report.brokers.map(({ id, rack }) => [id, rack]));
   const hasRacks = report.brokers.some(({ rack }) => rack !== undefined);
-  const sections = report.levels.map(({ goal, brokers }) => {
+  const sections = brokerLevels(report).map(({ goal, brokers }) => {
     const most = Math.max(...brokers.flatMap(({ before, share }) => [before.load, share]));
     const rows = brokers.map(({ id, share, before }) => {
       const cells = [...bar(before.load / most, BAR_WIDTH)];
@@ -31,7 +32,20 @@ export function renderReport(report: BalanceReport, style: Style): string {
     return `${heading}\n${renderTable(["broker", ...(hasRacks ? ["rack"] : []), "| is the fair share", ">load", ">share", ">off by", ""], rows, style)}`;
   });
   const title = paint.bold(printable(reportTitle(report)));
-  return [`${title}\n`, ...sections, missingDataLine(report, style)].filter(Boolean).join("\n");
+  return [`${title}\n`, ...sections, dirsSection(report, style), missingDataLine(report, style)]
+    .filter(Boolean)
+    .join("\n");
+}
+
+/** The goals that set brokers against each other. */
+export function brokerLevels({ levels }: Balance): GoalLevels[] {
+  return levels.filter(({ goal }) => goal !== "log-dirs");
+}
+
+function dirsSection(report: BalanceReport, style: Style): string {
+  if (!report.dirs) return "";
+  const levels = report.levels.find(({ goal }) => goal === "log-dirs");
+  return `${style.paint.bold("log-dirs")}${levels ? `: ${goalVerdict(levels, report)}` : ""}\n${renderDirs(report.dirs, style)}`;
 }
 
 export function reportTitle({ clusterId }: BalanceReport): string {
@@ -41,6 +55,10 @@ export function reportTitle({ clusterId }: BalanceReport): string {
 export function goalVerdict({ goal, brokers }: GoalLevels, { tolerancePercent }: Balance): string {
   const outside = outsideCount(brokers, "before");
   const band = `within ${goal === "replicas" || goal === "leaders" ? "one" : `${tolerancePercent}%`} of their share`;
+  if (goal === "log-dirs")
+    return outside === 0
+      ? `all disks are ${band}`
+      : `${outside} of ${counted(brokers.length, "broker")} with disks not ${band}`;
   return outside === 0 ? `all brokers are ${band}` : `${outside} of ${counted(brokers.length, "broker")} not ${band}`;
 }
 

@@ -10,6 +10,8 @@ import { partitionName } from "../model/partition.ts";
 import type { Balance, BalanceReport, BrokerLoad, PlanSummary } from "../model/plan.ts";
 import type { Progress } from "../model/progress.ts";
 import { outsideCount } from "./balance-text.ts";
+import { dirChangesJson, dirRefJson, dirStatusesJson } from "./log-dirs-json.ts";
+import { replicasShifted } from "./log-dirs-text.ts";
 import { marksJson } from "./maintenance-text.ts";
 import { taskStatusOf } from "./task-status.ts";
 
@@ -44,10 +46,12 @@ export function planJson(summary: PlanSummary): Json {
         after: load(after),
       }),
     ),
-    partitions: summary.moves.map(({ topic, partition, replicas, from, sizeBytes }) => ({
+    ...(summary.dirs && { log_dir_moves: replicasShifted(summary), ...dirChangesJson(summary.dirs) }),
+    partitions: summary.moves.map(({ topic, partition, replicas, logDirs, from, sizeBytes }) => ({
       topic,
       partition,
       replicas,
+      ...(logDirs && { log_dirs: logDirs }),
       from,
       size_bytes: sizeBytes,
     })),
@@ -73,14 +77,21 @@ export function outcomeJson(outcome: Outcome): Json {
 }
 
 export function cancellationJson(
-  { brokerIds, wasRunning, included, cleared, finished }: Cancellation,
+  { brokerIds, wasRunning, included, opened, cleared, finished }: Cancellation,
   dryRun: boolean,
 ): Json {
   const result = finished ? "cancelled" : "unfinished";
-  return { result: dryRun ? "planned" : result, broker_ids: brokerIds, was_running: wasRunning, included, cleared };
+  return {
+    result: dryRun ? "planned" : result,
+    broker_ids: brokerIds,
+    was_running: wasRunning,
+    included,
+    cleared,
+    ...(opened && { opened: dirRefJson(opened) }),
+  };
 }
 
-export function statusJson({ brokers, operation }: Status): Json {
+export function statusJson({ brokers, dirs, operation }: Status): Json {
   return {
     brokers: brokers.map(({ brokerId, removal, excluded, owedKeys, holdings }) => {
       const status = removal && taskStatusOf(removal);
@@ -103,6 +114,7 @@ export function statusJson({ brokers, operation }: Status): Json {
         }),
       };
     }),
+    ...dirStatusesJson(dirs),
     running: operation && isRunningPhase(operation.phase) ? operationJson(operation) : null,
   };
 }
@@ -117,7 +129,7 @@ export function balancerStatusJson({ marks, operation }: Status): Json {
 }
 
 export function reportJson(report: BalanceReport): Json {
-  return { cluster_id: report.clusterId ?? null, ...balanceJson(report) };
+  return { cluster_id: report.clusterId ?? null, ...balanceJson(report), ...dirChangesJson(report.dirs) };
 }
 
 function balanceJson({ levels, goalsWithoutData, tolerancePercent }: Balance): Json {
@@ -145,6 +157,7 @@ export function operationJson({
   brokerIds,
   variant,
   subjectIds,
+  logDir,
   autoThrottle,
   paused,
   phase,
@@ -156,8 +169,9 @@ export function operationJson({
   driver,
 }: OperationStatus): Json {
   return {
-    kind: brokerIds.length > 0 ? "remove-brokers" : (variant ?? "rebalance"),
+    kind: brokerIds.length > 0 ? "remove-brokers" : logDir ? "empty-log-dir" : (variant ?? "rebalance"),
     broker_ids: subjectIds ?? brokerIds,
+    ...(logDir && { log_dir: dirRefJson(logDir) }),
     task: task ? { kind: task.kind, broker_ids: task.brokerIds, reason: task.reason } : null,
     phase,
     error: error ?? null,

@@ -1,3 +1,4 @@
+import { dirName } from "../model/log-dirs.ts";
 import { maintenanceOf } from "../model/marks.ts";
 import type { Cancellation, Inheritance, OperationName, Outcome } from "../model/operation.ts";
 import type { BrokerId } from "../model/partition.ts";
@@ -10,6 +11,7 @@ import {
   operationCommand,
   operationPhrase,
 } from "../model/words.ts";
+import { emptiedLines } from "./log-dirs-text.ts";
 import { afterCancelLine, maintainedLines } from "./maintenance-text.ts";
 import { movingNames, progressLine } from "./progress-text.ts";
 
@@ -49,6 +51,8 @@ export function outcomeLines(outcome: Outcome, name: OperationName): string[] {
         exclusionLine(ids, outcome.cordoned),
         `To finish the removal, run this again without --no-shutdown. To lift the exclusion, use ${brokerFlag(ids)} --cancel.`,
       ];
+    case "emptied":
+      return name.logDir ? emptiedLines(name.logDir, outcome.cordoned) : [];
     case "rebalanced":
       return outcome.already ? [] : [`The ${operationPhrase(name)} is finished.`];
     case "demoted":
@@ -58,7 +62,7 @@ export function outcomeLines(outcome: Outcome, name: OperationName): string[] {
     case "cancelled":
       if (maintenance) return [`The ${operationPhrase(name)} was cancelled. ${afterCancelLine(maintenance)}`];
       return [
-        `The ${operationPhrase(name)} was cancelled. Finished moves stay${ids.length > 0 ? ", and the exclusion is lifted" : ""}.`,
+        `The ${operationPhrase(name)} was cancelled. Finished moves stay${ids.length > 0 ? ", and the exclusion is lifted" : name.logDir ? ", and the directory is open again" : ""}.`,
         ...(outcome.shutdownRan ? [`The shutdown command had already run, so ${brokersPhrase(ids)} may be down.`] : []),
       ];
     case "handed-over":
@@ -92,7 +96,7 @@ export function outcomeLines(outcome: Outcome, name: OperationName): string[] {
 }
 
 export function cancellationLines(
-  { brokerIds, variant, task, subjectIds, wasRunning, included, cleared, finished }: Cancellation,
+  { brokerIds, variant, task, subjectIds, logDir, wasRunning, included, opened, cleared, finished }: Cancellation,
   dryRun: boolean,
 ): string[] {
   const maintenance = maintenanceOf({ variant, subjectIds });
@@ -101,15 +105,18 @@ export function cancellationLines(
     : ": moves in flight go back, and finished ones stay.";
   const steps = [
     ...(wasRunning
-      ? [["Cancelled", "cancel", `the ${operationPhrase({ brokerIds, variant, task, subjectIds })}${effect}`]]
+      ? [["Cancelled", "cancel", `the ${operationPhrase({ brokerIds, variant, task, subjectIds, logDir })}${effect}`]]
       : []),
     ...(included.length > 0
       ? [["Lifted", "lift", `the exclusion of ${brokersPhrase(included)} from new replicas.`]]
       : []),
+    ...(opened ? [["Opened", "open", `${dirName(opened)} to new replicas again.`]] : []),
     ...(cleared.length > 0
       ? [["Cleared", "clear", `the configs that an earlier operation left on ${brokersPhrase(cleared)}.`]]
       : []),
   ];
+  if (steps.length === 0 && logDir)
+    return [`Nothing to cancel: ${dirName(logDir)} is not being emptied or kept empty.`];
   if (steps.length === 0) {
     return [
       `Nothing to cancel: no operation is running${brokerIds.length > 0 ? `, and no exclusion holds for ${brokersPhrase(brokerIds)}` : ""}.`,

@@ -1,8 +1,10 @@
 import { stripVTControlCharacters } from "node:util";
+import { dirName } from "../model/log-dirs.ts";
 import type { BrokerChange, BrokerLoad, PlanSummary } from "../model/plan.ts";
 import { formatBytes, formatDuration, formatRate } from "../model/units.ts";
 import { brokersPhrase, counted, formatCount, listed } from "../model/words.ts";
 import { outsideCount, renderGoals } from "./balance-text.ts";
+import { renderDirChanges, replicasShifted } from "./log-dirs-text.ts";
 import { maintenanceFacts, maintenanceTitle } from "./maintenance-text.ts";
 import type { Fact } from "./review.ts";
 import { renderTable } from "./table.ts";
@@ -24,7 +26,7 @@ export function renderPlan(summary: PlanSummary, style: Style): string {
   const facts = planFacts(summary).map(([label, value]) =>
     paragraph(`  ${`${label}:`.padEnd(10)} ${value}`, style, " ".repeat(13)),
   );
-  return `${heading(title, "", style)}${facts.join("")}\n${brokerTable(summary.brokers, style)}${goals}`;
+  return `${heading(title, "", style)}${facts.join("")}\n${brokerTable(summary.brokers, style)}${renderDirChanges(summary.dirs ?? [], style)}${goals}`;
 }
 
 function heading(title: string, rest: string, style: Style): string {
@@ -41,7 +43,8 @@ function pairsOf(brokers: readonly BrokerChange[]): string[] {
   return brokers.flatMap(({ id, replacedBy }) => (replacedBy === undefined ? [] : `${id} with ${replacedBy}`));
 }
 
-export function planTitle({ brokers, balance, variant, maintenance, clusterId }: PlanSummary): string {
+export function planTitle({ brokers, balance, variant, maintenance, emptying, clusterId }: PlanSummary): string {
+  if (emptying) return `Empty ${dirName(emptying)}${clusterId ? ` of cluster ${clusterId}` : ""}`;
   if (maintenance) return maintenanceTitle(maintenance) + (clusterId ? ` of cluster ${clusterId}` : "");
   const leaving = brokers.filter((broker) => broker.leaving).map(({ id }) => id);
   const pairs = pairsOf(brokers);
@@ -59,7 +62,12 @@ export function planTitle({ brokers, balance, variant, maintenance, clusterId }:
 export function planFacts(summary: PlanSummary, { withBound = true } = {}): Fact[] {
   if (summary.maintenance) return maintenanceFacts(summary, summary.maintenance);
   const { moves, bytesToCopy, unsizedMoves, throttleBytesPerSec, autoThrottle, variant } = summary;
-  const sizesKnown = unsizedMoves < moves.length || summary.replicasMoved === 0;
+  const shifted = replicasShifted(summary);
+  const copies =
+    shifted > 0
+      ? `${counted(shifted, "replica")} to move between disks, ${formatCount(summary.replicasMoved)} to copy to another broker`
+      : `${counted(summary.replicasMoved, "replica")} to copy`;
+  const sizesKnown = unsizedMoves < moves.length || summary.replicasMoved + shifted === 0;
   const isThrottled = Number.isFinite(throttleBytesPerSec);
   const bound = variant || !withBound ? "" : ` (${boundPhrase(summary)})`;
   const ceiling = autoThrottle
@@ -72,7 +80,7 @@ export function planFacts(summary: PlanSummary, { withBound = true } = {}): Fact
   return [
     [
       "Moves",
-      `${counted(moves.length, "partition")}: ${counted(summary.replicasMoved, "replica")} to copy, ${counted(summary.leadersChanged, "preferred leader")} to change`,
+      `${counted(moves.length, "partition")}: ${copies}, ${counted(summary.leadersChanged, "preferred leader")} to change`,
     ],
     ["To copy", sizesKnown ? `${formatBytes(bytesToCopy)}${bound}${unsized}` : "unknown, since no sizes are known"],
     ["Throttle", isThrottled ? rate : "none"],

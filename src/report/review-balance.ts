@@ -2,8 +2,9 @@ import { groupBy, sum } from "../model/collections.ts";
 import type { BalanceReport, GoalLevels, GoalName } from "../model/plan.ts";
 import { formatGoalLoad } from "../model/units.ts";
 import { formatCount } from "../model/words.ts";
-import { deviationOf, goalVerdict, missingData, reportTitle } from "./balance-text.ts";
+import { brokerLevels, deviationOf, goalVerdict, missingData, reportTitle } from "./balance-text.ts";
 import type { Bar, Chart, Fact, Section, Subject } from "./review.ts";
+import { dirSections } from "./review-dirs.ts";
 import { NO_RACK, rackCell } from "./review-loads.ts";
 
 /** A broker's or a rack's load for one goal. */
@@ -22,6 +23,7 @@ export function reportSubject(report: BalanceReport): Subject {
   const hasRacks = report.brokers.some(({ rack }) => rack !== undefined);
   const racks = hasRacks ? new Map(report.brokers.map(({ id, rack }) => [id, rack])) : undefined;
   const missing = missingData(report);
+  const between = brokerLevels(report);
   return {
     title: reportTitle(report),
     facts: [
@@ -29,8 +31,9 @@ export function reportSubject(report: BalanceReport): Subject {
       ...(missing === undefined ? [] : [["Other goals", missing] as const]),
     ],
     sections: [
-      ...report.levels.map((levels) => goalSection(levels, racks)),
-      ...(racks && report.levels.length > 0 ? [rackSection(report.levels, racks)] : []),
+      ...between.map((levels) => goalSection(levels, racks)),
+      ...(racks && between.length > 0 ? [rackSection(between, racks)] : []),
+      ...dirSections(report.dirs ?? [], false),
     ],
   };
 }

@@ -1,11 +1,13 @@
 import { groupBy, sameOrder, sum } from "../model/collections.ts";
 import { partitionName } from "../model/partition.ts";
-import { addedBy, type Balance, bytesCopiedBy, type Move, type PlanSummary } from "../model/plan.ts";
+import { type Balance, bytesCopiedBy, copiedTo, type Move, type PlanSummary } from "../model/plan.ts";
+import { ANY_DIR } from "../model/reassignment.ts";
 import { formatBytes } from "../model/units.ts";
 import { counted, formatCount } from "../model/words.ts";
 import { goalRows, missingData } from "./balance-text.ts";
 import { excessPercent, isEmptyPlan, planFacts, planTitle } from "./plan-text.ts";
 import type { Fact, Section, Subject } from "./review.ts";
+import { dirSections } from "./review-dirs.ts";
 import { loadSections } from "./review-loads.ts";
 
 const MOST_TOPICS = 50;
@@ -29,6 +31,7 @@ export function planSubject(summary: PlanSummary, action?: string): Subject {
     sections: [
       ...(balance?.levels.length ? [goalSection(balance)] : []),
       ...loadSections(brokers, ["bytes", "replicas", "leaders"]),
+      ...dirSections(summary.dirs ?? [], true),
       ...(moves.length > 0 ? [topicSection(moves, isSized), moveSection(moves, isSized)] : []),
     ],
   };
@@ -54,7 +57,7 @@ function goalSection(balance: Balance): Section {
 
 function topicSection(moves: readonly Move[], isSized: boolean): Section {
   const rows = [...groupBy(moves, ({ topic }) => topic)].map(([name, members]) => {
-    const [copies, bytes] = [sum(members, (move) => addedBy(move).length), sum(members, bytesCopiedBy)];
+    const [copies, bytes] = [sum(members, (move) => copiedTo(move).length), sum(members, bytesCopiedBy)];
     const leaders = members.filter(changesLeader).length;
     return {
       cells: [
@@ -75,10 +78,19 @@ function topicSection(moves: readonly Move[], isSized: boolean): Section {
 function moveSection(moves: readonly Move[], isSized: boolean): Section {
   const described = moves.map((move) => ({
     name: partitionName(move),
-    columns: [move.from.join(", "), move.replicas.join(", "), ...(isSized ? [formatBytes(bytesCopiedBy(move))] : [])],
+    columns: [
+      replicaList(move.from, move.fromDirs),
+      replicaList(move.replicas, move.logDirs),
+      ...(isSized ? [formatBytes(bytesCopiedBy(move))] : []),
+    ],
     weight: bytesCopiedBy(move),
+    hasPaths: (move.logDirs ?? move.fromDirs) !== undefined,
   }));
-  const rows = described.map(({ name, columns, weight }) => ({ cells: [{ name }, ...columns], weight }));
+  // A path is the cluster's text, as a name is.
+  const rows = described.map(({ name, columns, hasPaths, weight }) => ({
+    cells: [{ name }, ...columns.map((text, at) => (hasPaths && at < 2 ? { name: text } : text))],
+    weight,
+  }));
   const isCut = moves.length > MOST_MOVES;
   const lines = (isCut ? described : []).map(({ name, columns: [from, to, bytes = ""] }) =>
     `${name}  [${from}] → [${to}]  ${bytes}`.trimEnd(),
@@ -95,6 +107,10 @@ function moveSection(moves: readonly Move[], isSized: boolean): Section {
     },
     listing: isCut ? { title: `All ${counted(moves.length, "move")}`, lines } : undefined,
   };
+}
+
+function replicaList(ids: readonly number[], dirs: readonly string[] = []): string {
+  return ids.map((id, at) => ((dirs[at] ?? ANY_DIR) === ANY_DIR ? id : `${id}:${dirs[at]}`)).join(", ");
 }
 
 function changesLeader({ from, replicas }: Move): boolean {

@@ -1,5 +1,7 @@
+import { dirName, isSameDir } from "../model/log-dirs.ts";
 import {
   type BrokerStatus,
+  type DirStatus,
   type Holdings,
   isEmpty,
   isRunningPhase,
@@ -9,7 +11,7 @@ import {
 } from "../model/operation.ts";
 import type { ServiceStatus } from "../model/service.ts";
 import { formatRate } from "../model/units.ts";
-import { brokerFlag, counted, listed, operationCommand, operationPhrase } from "../model/words.ts";
+import { brokerFlag, counted, dirFlags, listed, operationCommand, operationPhrase } from "../model/words.ts";
 import { marksLines } from "./maintenance-text.ts";
 import { movingNames, progressLine } from "./progress-text.ts";
 import { renderUnevenLoad } from "./service-text.ts";
@@ -17,9 +19,14 @@ import { taskStatusOf } from "./task-status.ts";
 import { paragraph, type Style } from "./text.ts";
 
 /** Confluent's five lines for each broker, then our own. */
-export function renderStatus({ brokers, operation }: Status, style: Style): string {
+export function renderStatus({ brokers, dirs = [], operation }: Status, style: Style): string {
   const running = operation && isRunningPhase(operation.phase) ? operation : undefined;
-  if (brokers.length === 0) return "No broker removal is on record.\n";
+  if (brokers.length + dirs.length === 0) return "No broker removal is on record.\n";
+  const ofDirs = dirs.map((dir) =>
+    dirLines(dir, running)
+      .map((line, at) => paragraph(at === 0 ? line : `  ${line}`, style, "    "))
+      .join(""),
+  );
   return brokers
     .map((broker) => {
       const ours = [
@@ -31,6 +38,7 @@ export function renderStatus({ brokers, operation }: Status, style: Style): stri
         ...ours.map((line) => paragraph(`  ${line}`, style, "    ")),
       ].join("");
     })
+    .concat(ofDirs)
     .join("\n");
 }
 
@@ -137,6 +145,25 @@ function brokerLines({ brokerId, removal, owedKeys, holdings }: BrokerStatus): s
       ? [`Still set by us: ${listed(owedKeys)} (once the id is up, clear with ${flag} --cancel)`]
       : []),
     ...(holdings ? [`Now: ${holdingsPhrase(holdings)}`] : []),
+  ];
+}
+
+function dirLines(dir: DirStatus, running: OperationStatus | undefined): string[] {
+  const { removal, holdings } = dir;
+  const isEmptied = removal?.phase === "rebalanced" && removal.emptied;
+  const stands = removal
+    ? `${isEmptied ? "emptied" : PHASE_WORDS[removal.phase]} (${removal.updatedAt})`
+    : "no emptying on record";
+  const next =
+    holdings && !isEmpty(holdings)
+      ? `do not take the disk away; run ${dirFlags(dir)} --delete again`
+      : `it takes no new replicas until ${dirFlags(dir)} --cancel`;
+  return [
+    `Log directory ${dirName(dir)}: ${stands}`,
+    ...(running && isSameDir(running.logDir, dir) ? runningLines(running) : []),
+    ...(removal?.error === undefined ? [] : [`Error: ${removal.error}`]),
+    ...(holdings ? [`Now: ${holdingsPhrase(holdings)}`] : []),
+    ...(removal?.closed && !isRunningPhase(removal.phase) ? [`Next: ${next}`] : []),
   ];
 }
 

@@ -98,6 +98,8 @@ export class SimulatedCluster implements Cluster {
     const { partitions, usedBytes } = this.kafka;
     return this.call("describeLogDirs", () => {
       const { diskBytes = 0, offlineLogDir } = this.kafka.brokers.get(this.reach(id)) ?? {};
+      const mounted = this.kafka.disks.describe(id, only);
+      if (mounted) return mounted;
       const replicas = (only?.flatMap((ref) => partitions.get(partitionName(ref)) ?? []) ?? [...partitions.values()])
         .filter((stored) => stored.replicas.includes(id))
         .map((stored) => ({
@@ -178,11 +180,13 @@ export class SimulatedCluster implements Cluster {
     );
   }
 
-  /** A simulated broker has one directory, so nothing ever moves. */
-  moveToLogDirs(_id: BrokerId, placements: readonly Placement[]): Promise<Rejection<Placement>[]> {
-    return this.each("moveToLogDirs", placements, ({ dir }) =>
-      dir === "/data" ? undefined : refusal("LOG_DIR_NOT_FOUND", `there is no ${dir}`, false),
-    );
+  moveToLogDirs(id: BrokerId, placements: readonly Placement[]): Promise<Rejection<Placement>[]> {
+    const { disks } = this.kafka;
+    return this.each("moveToLogDirs", placements, (placement) => {
+      const code = !disks.dirsOf(this.reach(id)) && placement.dir === "/data" ? undefined : disks.place(placement);
+      const isRetriable = code === "REPLICA_NOT_AVAILABLE" || code === "KAFKA_STORAGE_ERROR";
+      return code === undefined ? undefined : refusal(code, `${placement.dir} cannot take it`, isRetriable);
+    });
   }
 
   electPreferredLeaders(partitions: readonly PartitionRef[]): Promise<Rejection<PartitionRef>[]> {

@@ -6,6 +6,7 @@ import { ClusterError } from "../model/errors.ts";
 import { type BrokerId, type PartitionRef, partitionName } from "../model/partition.ts";
 import { ConfigStore } from "./config-store.ts";
 import { copy } from "./copying.ts";
+import { SimulatedDisks } from "./disks.ts";
 
 export interface SimulatedBroker {
   readonly id: BrokerId;
@@ -57,6 +58,7 @@ export class SimulatedKafka {
   readonly partitions = new Map<string, SimulatedPartition>();
   readonly topics = new Map<string, SimulatedPartition[]>();
   readonly configs: ConfigStore;
+  readonly disks: SimulatedDisks = new SimulatedDisks(this);
   readonly logs = new Map<string, { firstOffset: number; values: string[] }>();
   readonly hiddenTopics = new Set<string>();
   voters: readonly number[] = [100];
@@ -103,14 +105,16 @@ export class SimulatedKafka {
     this.catchUp();
     const broker = this.brokers.get(id);
     if (broker) broker.live = false;
-    for (const partition of this.partitions.values()) {
-      // The last member stays in the ISR, to be elected when it returns.
-      if (partition.isr.length > 1) partition.isr = without(partition.isr, [id]);
-      if (partition.leader === id)
-        partition.leader =
-          partition.replicas.find((other) => partition.isr.includes(other) && this.isLive(other)) ?? null;
-      this.settle(partition);
-    }
+    this.disks.forgetPreferences(id);
+    for (const partition of this.partitions.values()) this.drop(partition, id);
+  }
+
+  /** Its replicas fall out of sync, and the broker stays up. */
+  failLogDir(id: BrokerId, path: string): void {
+    this.catchUp();
+    Object.assign(this.disks.dirsOf(id)?.find((dir) => dir.path === path) ?? {}, { offline: true });
+    for (const partition of this.partitions.values())
+      if (this.disks.logOf(partition, id)?.dir.offline) this.drop(partition, id);
   }
 
   /** Of a broker that is down. */
@@ -159,6 +163,7 @@ export class SimulatedKafka {
     for (const partition of this.topics.get(topic) ?? []) {
       this.count(partition, -1);
       this.partitions.delete(partitionName(partition));
+      this.disks.follow(partition, []);
       this.moving.delete(partition);
       this.resyncs.delete(partition);
       this.written.delete(partition);
@@ -219,6 +224,7 @@ export class SimulatedKafka {
   /** Writes and copies up to the present. */
   catchUp(): void {
     const nowMs = this.clock.monotonicMs();
+    this.disks.catchUp(nowMs);
     const isCopying = (): boolean => this.moving.size + this.resyncs.size > 0;
     for (; isCopying() && this.simulatedToMs + TICK_MS <= nowMs; this.simulatedToMs += TICK_MS) {
       this.write(TICK_MS);
@@ -229,7 +235,7 @@ export class SimulatedKafka {
           return {
             partition,
             leader,
-            fetchers: without([...adding, ...resyncing], isr).filter((id) => this.canFollow(id)),
+            fetchers: without([...adding, ...resyncing], isr).filter((id) => this.canFollow(partition, id)),
           };
         },
       );
@@ -263,17 +269,27 @@ export class SimulatedKafka {
     for (const id of partition.replicas) this.usedBytes.add(id, sign * this.bytesOn(partition, id));
   }
 
-  private canFollow(id: BrokerId): boolean {
-    return this.isLive(id) && !this.brokers.get(id)?.lagging;
+  private drop(partition: SimulatedPartition, id: BrokerId): void {
+    // The last member stays in the ISR, to be elected when it returns.
+    if (partition.isr.length > 1) partition.isr = without(partition.isr, [id]);
+    if (partition.leader === id)
+      partition.leader =
+        partition.replicas.find((other) => other !== id && partition.isr.includes(other) && this.isLive(other)) ?? null;
+    this.settle(partition);
+  }
+
+  private canFollow(partition: SimulatedPartition, id: BrokerId): boolean {
+    return this.isLive(id) && !this.brokers.get(id)?.lagging && !this.disks.logOf(partition, id)?.dir.offline;
   }
 
   /** Lets old replicas rejoin, ends the move if it is complete, and publishes the result. */
   private settle(partition: SimulatedPartition): void {
+    this.disks.follow(partition);
     if (partition.leader !== null) {
       partition.isr = partition.replicas.filter(
         (id) =>
           id === partition.leader ||
-          (this.canFollow(id) &&
+          (this.canFollow(partition, id) &&
             (partition.isr.includes(id) || !(partition.adding.includes(id) || partition.resyncing.includes(id)))),
       );
     }

@@ -1,11 +1,12 @@
 import { unique, without } from "../model/collections.ts";
 import { configName } from "../model/configs.ts";
+import { dirName } from "../model/log-dirs.ts";
 import { isRunningPhase, isSameOperation } from "../model/operation.ts";
 import { partitionName } from "../model/partition.ts";
 import type { Move } from "../model/plan.ts";
 import { THROTTLE_KEY } from "../model/setting-layers.ts";
 import { archiveOperation } from "./history.ts";
-import { applyExclusion, clearMarks, forgetOrders, rememberOrders } from "./marks.ts";
+import { applyExclusion, clearMarks, forgetOrders, isClosedDir, openDir, rememberOrders } from "./marks.ts";
 import type { Change, Operation, Request, State, StateRecord, Submission, Undo } from "./records.ts";
 
 /** A repeat comes from a retry, so within moments of the original. */
@@ -23,6 +24,7 @@ export function emptyState(): State {
     operation: null,
     removals: {},
     latestRemoval: [],
+    dirRemovals: {},
     excluded: [],
     exclusions: {},
     cordonsAsked: 0,
@@ -96,9 +98,10 @@ function applyRequest(state: State, request: Request, at: string): void {
 }
 
 function submit(state: State, { moves, ...submission }: Submission, at: string): void {
-  const { brokerIds, kind, shutdown } = submission;
+  const { brokerIds, kind, shutdown, logDir } = submission;
   const last = state.operation;
-  const isUnfinished = last?.phase === "failed" || brokerIds.some((id) => state.excluded.includes(id));
+  const isUnfinished =
+    last?.phase === "failed" || brokerIds.some((id) => state.excluded.includes(id)) || isClosedDir(state, logDir);
   const carriesOn = last && isUnfinished && isSameOperation(last, submission) && !submission.task;
   archiveOperation(state, at);
   // All that is left is to run the shutdown command, which only the submitter has.
@@ -115,6 +118,8 @@ function submit(state: State, { moves, ...submission }: Submission, at: string):
     createdAt: at,
     updatedAt: at,
   };
+  if (logDir)
+    state.dirRemovals[dirName(logDir)] = { ...logDir, phase: "submitted", emptied: false, closed: true, updatedAt: at };
   if (kind === "remove-brokers") state.latestRemoval = brokerIds;
   for (const brokerId of brokerIds)
     state.removals[brokerId] = {
@@ -169,6 +174,7 @@ function applyChange(state: State, change: Change, at: string): void {
     case "include":
       for (const id of change.brokerIds.filter((id) => state.excluded.includes(id)))
         endExclusion(state, id, "cancelled", at);
+      if (change.logDir) openDir(state, change.logDir, at);
       break;
     case "cordons-synced":
       state.cordonsSynced = Math.max(state.cordonsSynced, change.asked);
@@ -196,6 +202,9 @@ function enterPhase(state: State, operation: Operation, change: Extract<Change, 
   operation.updatedAt = at;
   operation.shutdown = change.shutdown ?? operation.shutdown;
   if (change.phase === "rebalanced" && operation.subjectIds) forgetOrders(state, operation.subjectIds);
+  const dir = operation.logDir && state.dirRemovals[dirName(operation.logDir)];
+  if (dir)
+    Object.assign(dir, { phase: change.phase, emptied: change.emptied ?? false, error: change.error, updatedAt: at });
   // The cordons that stood in the way of its moves are due back.
   if (!isRunningPhase(change.phase) && Object.keys(state.exclusions).length > 0) state.cordonsAsked++;
   for (const brokerId of operation.brokerIds) {

@@ -1,5 +1,7 @@
 import { ascending, sameOrder, unique, without } from "../model/collections.ts";
+import { type DirRef, dirName } from "../model/log-dirs.ts";
 import type { Exclusion, Marks } from "../model/marks.ts";
+import { isRunningPhase } from "../model/operation.ts";
 import { type BrokerId, partitionName } from "../model/partition.ts";
 import type { Move } from "../model/plan.ts";
 import type { Request, State } from "./records.ts";
@@ -11,6 +13,23 @@ const REMOVAL_REASON = "being removed";
 
 export function isExcluded(state: State, id: BrokerId): boolean {
   return state.excluded.includes(id) || id in state.exclusions;
+}
+
+/** Whether a log directory is being emptied, or is being kept so. */
+export function isClosedDir({ dirRemovals }: State, logDir: DirRef | undefined): boolean {
+  return logDir !== undefined && (dirRemovals[dirName(logDir)]?.closed ?? false);
+}
+
+export function closedPathsOf({ dirRemovals }: State, id: BrokerId): string[] {
+  return Object.values(dirRemovals).flatMap(({ brokerId, path, closed }) => (closed && brokerId === id ? path : []));
+}
+
+/** An emptying that is running is cancelled only once its moves are reverted too. */
+export function openDir({ dirRemovals }: State, logDir: DirRef, at: string): void {
+  const removal = dirRemovals[dirName(logDir)];
+  if (!removal?.closed) return;
+  const phase = isRunningPhase(removal.phase) ? removal.phase : "cancelled";
+  dirRemovals[dirName(logDir)] = { ...removal, phase, closed: false, error: undefined, updatedAt: at };
 }
 
 /** By an operator or by a removal. The operator's reason wins, since that exclusion outlasts a cancelled removal. */
@@ -45,6 +64,8 @@ export function applyExclusion(state: State, request: Extract<Request, { type: "
 
 /** The next broker to use the id starts without marks. */
 export function clearMarks(state: State, id: BrokerId): void {
+  for (const [name, { brokerId }] of Object.entries(state.dirRemovals))
+    if (brokerId === id) delete state.dirRemovals[name];
   delete state.exclusions[id];
   state.demoted = without(state.demoted, [id]);
   forgetOrders(state, [id]);

@@ -17,6 +17,10 @@ const shutdownStage = z.enum(["not-run", "started", "ran"]);
 const strings = z.array(z.string()).readonly();
 const byBroker = <T extends z.ZodType>(value: T): z.ZodRecord<z.ZodString, T> => z.record(z.string(), value);
 
+const logDir = z.object({ brokerId, path: z.string() });
+/** A release that does not know a goal would not read the record, so `log-dirs` is stored as `levelsDirs`. */
+const goals = z.array(z.enum(GOAL_NAMES).exclude(["log-dirs"])).readonly();
+
 const moves = z
   .array(
     z.object({
@@ -28,6 +32,8 @@ const moves = z
       sizeBytes: z.number(),
       wave: z.int().optional(),
       handsOver: z.boolean().optional(),
+      logDirs: strings.optional(),
+      fromDirs: strings.optional(),
     }),
   )
   .readonly();
@@ -71,6 +77,8 @@ const task = z.object({ kind: z.enum(TASK_KINDS), brokerIds, reason: z.string() 
 const terms = z.object({
   maxMovesPerBroker: z.int().positive().optional(),
   deadAfterMs: z.number().optional(),
+  logDirBytesPerSec: z.number().positive().optional(),
+  levelsDirs: z.boolean().optional(),
   rackAware: z.boolean(),
   replacements: byBroker(brokerId).readonly().optional(),
   racks: byBroker(z.string()),
@@ -79,7 +87,7 @@ const terms = z.object({
   typed: z
     .object({
       settings: z.object({ file: settingValues.optional(), override: settingValues.optional() }).optional(),
-      goals: z.array(z.enum(GOAL_NAMES)).readonly(),
+      goals,
       tolerancePercent: z.number(),
       allowFewerRacks: z.boolean(),
       skipOffline: z.boolean(),
@@ -88,7 +96,7 @@ const terms = z.object({
     .optional(),
   levelling: z
     .object({
-      goals: z.array(z.enum(GOAL_NAMES)).readonly(),
+      goals,
       tolerancePercent: z.number(),
       fill: brokerIds.optional(),
       maxBytes: z.number().optional(),
@@ -110,6 +118,9 @@ const submission = z.object({
   subjectIds: brokerIds.optional(),
   /** The brokers whose exclusion a rollback lifts. */
   reopens: brokerIds.optional(),
+  /** The log directory that is emptied, and the one that a rollback opens again. */
+  logDir: logDir.optional(),
+  reopensDir: logDir.optional(),
   throttleBytesPerSec: z.number().positive(),
   autoThrottle: autoThrottle.optional(),
   shutdown,
@@ -153,7 +164,7 @@ const change = z.discriminatedUnion("type", [
   z.object({ type: z.literal("tuned"), bytesPerSec: z.number().positive(), laggards: strings }),
   z.object({ type: z.literal("intent"), started: strings, saved: z.array(undo).readonly(), settled: strings }),
   z.object({ type: z.literal("exclude"), brokerIds }),
-  z.object({ type: z.literal("include"), brokerIds }),
+  z.object({ type: z.literal("include"), brokerIds, logDir: logDir.optional() }),
   z.object({ type: z.literal("cordons-synced"), asked: z.int() }),
   z.object({ type: z.literal("demote"), brokerIds }),
   z.object({ type: z.literal("restore"), brokerIds }),
@@ -163,7 +174,7 @@ const change = z.discriminatedUnion("type", [
 ]);
 
 const pastOperation = submission
-  .pick({ id: true, brokerIds: true, variant: true, subjectIds: true, task: true })
+  .pick({ id: true, brokerIds: true, variant: true, subjectIds: true, task: true, logDir: true })
   .extend({
     phase,
     error: z.string().optional(),
@@ -221,6 +232,19 @@ export const stateSchema = z.object({
     }),
   ),
   latestRemoval: brokerIds,
+  /** By directory name. */
+  dirRemovals: z
+    .record(
+      z.string(),
+      logDir.extend({
+        phase,
+        emptied: z.boolean(),
+        closed: z.boolean(),
+        error: z.string().optional(),
+        updatedAt: z.string(),
+      }),
+    )
+    .default(() => ({})),
   /** By a removal. */
   excluded: z.array(brokerId),
   /** By an operator. */

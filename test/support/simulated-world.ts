@@ -37,6 +37,26 @@ export class World {
     return this;
   }
 
+  /** Gives a broker the log directories /a, /b and so on, each a disk of that size. What it holds is in /a. */
+  disks(id: number, ...sizes: number[]) {
+    this.kafka.disks.mount(
+      id,
+      sizes.map((totalBytes, at) => ({ path: `/${"abcd"[at]}`, volume: { totalBytes } })),
+    );
+    return this;
+  }
+
+  /** What each log directory of a broker holds, less our own topics. */
+  dirs(id: number) {
+    this.kafka.catchUp();
+    const namesIn = ({ replicas }) =>
+      replicas
+        .filter(({ topic }) => !topic.startsWith("_ballast_"))
+        .map(({ topic, partition, future }) => `${topic}-${partition}${future ? " future" : ""}`)
+        .sort();
+    return Object.fromEntries(this.kafka.disks.describe(id).map((dir) => [dir.path, namesIn(dir)]));
+  }
+
   /** The cluster of a snapshot file. */
   static from({ brokers, partitions }, options: SimulationOptions = {}) {
     const world = new World({ ...options, brokers: 0 });

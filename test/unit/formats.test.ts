@@ -178,12 +178,14 @@ describe("plans", () => {
     expect(await readPlan(scratchFile("plan.json", { partitions: [{ ...entry, log_dirs: ["any", "any"] }] }))).toEqual({
       moves: [entry],
     });
+    expect(await readPlan(scratchFile("plan.json", { partitions: [{ ...entry, log_dirs: ["any", "/d"] }] }))).toEqual({
+      moves: [{ ...entry, logDirs: ["any", "/d"] }],
+    });
   });
 
   test.each([
     [{ partitions: [entry, entry] }, "a-0 is listed twice"],
     [{ partitions: [{ ...entry, log_dirs: ["any"] }] }, "2 replicas but 1 in log_dirs"],
-    [{ partitions: [{ ...entry, log_dirs: ["any", "/d"] }] }, "names a log directory"],
     [JSON.stringify([entry, { ...entry, partition: 1 }], null, 2), "it is not a reassignment plan"],
     [{ version: 1, topics: [] }, "partitions is missing"],
     [SNAPSHOT, "it is a snapshot"],

@@ -70,7 +70,7 @@ test.each([
   ["snapshot", readSnapshot, { brokers: [{ id: 1 }], partitions: [PARTITION] }],
   ["plan", readPlan, { partitions: [PARTITION] }],
 ])("the schema of a %s refuses what its reader refuses, but for rules between fields", async (name, read, document) => {
-  const BETWEEN_FIELDS = /not one of its replicas|both replicas and removing|in log_dirs|names a log directory/;
+  const BETWEEN_FIELDS = /not one of its replicas|both replicas and removing|in (future_)?log_dirs/;
   const disagreements = [];
   for (const variant of variantsOf(name, document)) {
     const refusal = await read(scratchFile("file.json", variant)).then(

@@ -68,13 +68,35 @@ test.each(samplesOf("log-dirs"))("the log directories in %s", async (name, expec
     return { topic, partition: Number(number), ...expected.split?.[key], leader: replicas[0], replicas, isr: replicas };
   });
   const snapshot = await read(printDescribe({ partitions }).replace(/^Topic.*/gm, ""), { logDirs });
-  expect(snapshot.brokers.toSorted((a, b) => a.id - b.id)).toEqual(
+  expect(snapshot.brokers.map(({ logDirs, ...broker }) => broker).sort((a, b) => a.id - b.id)).toEqual(
     expected.brokers.map((id) => ({ id, live: true, offlineLogDirs: expected.failedDirs?.[id] ?? [] })),
   );
   expect(snapshot.partitions).toHaveLength(partitions.length);
   for (const entry of snapshot.partitions)
     expect(entry.sizeBytes).toBe(expected.sizes[partitionName(entry)][entry.leader]);
   expect(snapshot.codes.includes("OFFLINE_LOG_DIRS")).toBe("warn" in expected);
+});
+
+test("each replica's directory is read, and survives an export", async () => {
+  const partitions = [0, 1].map((partition) => ({
+    topic: "video-chunks",
+    partition,
+    leader: 1,
+    replicas: [1, 2],
+    isr: [1, 2],
+  }));
+  const snapshot = await read(printDescribe({ partitions }), { logDirs: fixturePath("log-dirs/future-replica.txt") });
+  const [a, b] = ["/mnt/disk-a/kafka", "/mnt/disk-b/kafka"];
+  for (const { brokers, partitions } of [snapshot, await read(formatSnapshot(snapshot))]) {
+    expect(brokers.map(({ logDirs }) => logDirs)).toEqual(Array(2).fill([{ path: a }, { path: b }]));
+    expect(partitions.map(({ dirs, futureDirs }) => [dirs, futureDirs])).toEqual([
+      [{ 1: a, 2: b }, { 1: b }],
+      [{ 1: a, 2: a }, undefined],
+    ]);
+  }
+  await expect(read(formatSnapshot(snapshot).replace(`["${a}"`, '["/typo"'))).rejects.toThrow(
+    "is in /typo on broker 1",
+  );
 });
 
 test.each(["4.4-moving-with-a-dead-broker", "3.9-moving"])(
@@ -86,8 +108,11 @@ test.each(["4.4-moving-with-a-dead-broker", "3.9-moving"])(
     const converted = JSON.parse(
       formatSnapshot(await readPath(path("describe.txt"), { logDirs: path("log-dirs.txt"), racks })),
     );
-    expect(converted.partitions).toEqual(live.partitions);
-    expect(converted.brokers).toEqual(live.brokers.map(({ id, state }) => ({ id, state })));
+    // These exports were made before the format had directories and minimums.
+    expect(converted.partitions.map(({ log_dirs, min_isr, ...rest }) => rest)).toEqual(live.partitions);
+    expect(converted.brokers.map(({ log_dirs, ...rest }) => rest)).toEqual(
+      live.brokers.map(({ id, state }) => ({ id, state })),
+    );
     expect(await read(readFileSync(path("kcat.txt")))).toEqual(await read(readFileSync(path("kcat.json"))));
   },
 );

@@ -1,14 +1,11 @@
 import { checkExecutable, namingFile } from "../../formats/reassignment-file.ts";
-import { configName } from "../../model/configs.ts";
 import { OperatorError } from "../../model/errors.ts";
 import { byPartitionName, partitionName } from "../../model/partition.ts";
 import type { SavedMove, SavedPlan } from "../../model/plan.ts";
 import { placementsOf, verdictOf } from "../../model/reassignment.ts";
 import { counted } from "../../model/words.ts";
-import { startLogDirMoves } from "../../operations/log-dirs.ts";
-import { inspectPlan, refuseFactorChanges, setThrottles, throttlesFor } from "../../operations/script-execute.ts";
-import { refreshed, type Session } from "../../operations/script-session.ts";
-import { clearThrottles, judgeThrottles } from "../../operations/script-throttles.ts";
+import { inspectPlan, refuseFactorChanges } from "../../operations/script-execute.ts";
+import type { Session } from "../../operations/script-session.ts";
 import { watch } from "../../operations/script-verify.ts";
 import { verificationJson } from "../../report/reassignment-json.ts";
 import { placementLine, verificationLines } from "../../report/reassignment-text.ts";
@@ -16,12 +13,12 @@ import { carryOut } from "../carry-out.ts";
 import { EXIT, type ExitCode } from "../context.ts";
 import { requestOf } from "../move-request.ts";
 import { readExecutable, saveRollback } from "./execute.ts";
-import { invocationOf, logDirTimeoutMs, print, type Run, rateOf } from "./run.ts";
+import { invocationOf, print, type Run, rateOf } from "./run.ts";
 import { planSourceOf, withSession } from "./session.ts";
 
 const RESULTS = { completed: "rebalanced", moving: "unfinished", mismatch: "failed" };
 
-/** The replicas go through our executor, and then to their log directories. Also the dry run on a snapshot. */
+/** The replicas go through our executor, to their brokers and log directories. Also the dry run on a snapshot. */
 export async function executeAndWait(run: Run): Promise<ExitCode> {
   const { flags, context } = run;
   const plan = await readExecutable(run);
@@ -34,7 +31,12 @@ export async function executeAndWait(run: Run): Promise<ExitCode> {
       next: "Give a rate, such as 50MB.",
     });
   const invocation = invocationOf(run);
-  const request = { ...(await requestOf(invocation, { asGiven: true })), savedPlan: plan };
+  const logDirRate = rateOf(flags.replicaAlterLogDirsThrottle);
+  const request = {
+    ...(await requestOf(invocation, { asGiven: true })),
+    savedPlan: plan,
+    logDirBytesPerSec: logDirRate === undefined ? undefined : Number(logDirRate),
+  };
   const placements = placementsOf(plan.moves);
   const startedAtMs = context.clock.monotonicMs();
   const withTimeLeft = (): Run => {
@@ -45,12 +47,8 @@ export async function executeAndWait(run: Run): Promise<ExitCode> {
   const begun = flags.snapshot === undefined && plan.moves.length > 0 ? await prepare(run, plan) : [];
   let exitCode = await carryOut(invocation, request);
   if (exitCode === EXIT.done && begun.length > 0) exitCode = await awaitBegun(withTimeLeft(), begun);
-  if (exitCode !== EXIT.done || placements.length === 0) return exitCode;
-  if (flags.dryRun || flags.snapshot !== undefined) {
-    run.console.note(`The plan also names the log directory of ${counted(placements.length, "replica")}.`);
-    return exitCode;
-  }
-  return moveLogDirs(withTimeLeft(), plan);
+  const hasRun = exitCode === EXIT.done && !flags.dryRun && flags.snapshot === undefined;
+  return hasRun && placements.length > 0 ? verifyLogDirs(withTimeLeft(), plan) : exitCode;
 }
 
 /**
@@ -97,33 +95,21 @@ function awaitBegun(run: Run, begun: readonly SavedMove[]): Promise<ExitCode> {
   });
 }
 
-function moveLogDirs(run: Run, plan: SavedPlan): Promise<ExitCode> {
-  return withSession(run, plan, async (session, connected) => {
-    const moves = plan.moves.filter(({ logDirs }) => logDirs);
-    const work = { moves: [], running: await session.env.cluster.listReassignments(), placements: placementsOf(moves) };
-    const { changes } = throttlesFor(session, work, { logDirs: rateOf(run.flags.replicaAlterLogDirsThrottle) });
-    connected.guardChanges();
-    run.console.note(`Moving ${counted(work.placements.length, "replica")} to the log directory that the plan names.`);
-    await setThrottles(session, work, changes);
-    await startLogDirMoves(session.env, work.placements, logDirTimeoutMs(run), () => undefined);
-    const look = await watch(session, moves, true);
+/** A directory on a broker that was down is left out of the run, which must not pass for the whole plan. */
+function verifyLogDirs(run: Run, plan: SavedPlan): Promise<ExitCode> {
+  return withSession(run, undefined, async (session, connected) => {
+    const look = await watch(
+      session,
+      plan.moves.filter(({ logDirs }) => logDirs),
+      true,
+    );
     const verdict = verdictOf(look);
     print(
       run,
       { result: RESULTS[verdict], log_dirs: verificationJson(look).log_dirs },
       look.placements.map(placementLine),
     );
-    if (verdict === "moving") {
-      run.console.note("Kafka carries on with the log directory moves. To wait for them, run the same command again.");
-      return connected.stoppedCode();
-    }
-    const now = await refreshed(session);
-    const written = new Set(changes.map(configName));
-    const throttles = await judgeThrottles(now, { brokers: now.live, topics: [] }, look.running);
-    await clearThrottles(
-      now,
-      throttles.filter((throttle) => written.has(configName(throttle))),
-    );
+    if (verdict === "moving") return connected.stoppedCode();
     return verdict === "completed" ? EXIT.done : EXIT.failed;
   });
 }

@@ -58,7 +58,7 @@ export async function generate(run: Run): Promise<ExitCode> {
   const moves = byPartitionName(summary.moves);
   const current = assignmentJson({ moves: partitions.map((p) => disks.located(p, holdersOf(p))) });
   const proposed = assignmentJson({
-    moves: partitions.map((p) => ({ ...p, replicas: (moves.get(partitionName(p)) ?? p).replicas })),
+    moves: partitions.map((p) => ({ ...(moves.get(partitionName(p)) ?? p), from: undefined })),
   });
   print(
     run,

@@ -49,6 +49,7 @@ export class ReplicaBoard extends Board {
   private readonly site: Site;
   private readonly isDemoted: Uint8Array;
   private readonly freeBytes: Float64Array;
+  private readonly largestBytes: Float64Array;
   private readonly freeSlots: Int32Array;
   /** How many pieces away from home each broker has, and each item. */
   private readonly arrivals: Int32Array;
@@ -110,6 +111,7 @@ export class ReplicaBoard extends Board {
     );
     const room = new Room(site);
     this.freeBytes = Float64Array.from(brokers, ({ id }) => room.freeBytes(id));
+    this.largestBytes = Float64Array.from(brokers, ({ id }) => room.largestBytes(id));
     this.freeSlots = Int32Array.from(brokers, ({ id }) => room.freeSlots(id));
     this.arrivals = new Int32Array(brokers.length);
     this.awayFrom = new Int32Array(items.length);
@@ -211,8 +213,10 @@ export class ReplicaBoard extends Board {
     if (this.isHome(piece, broker) && (!this.creditsDepartures || this.arrivals[broker] === 0)) return true;
     const frees = leaving >= 0 && (this.creditsDepartures || !this.isHome(leaving, broker));
     const freedBytes = frees ? this.sizeBytes[this.itemOf[leaving]!]! : 0;
+    const sizeBytes = this.sizeBytes[this.itemOf[piece]!]!;
     return (
-      this.sizeBytes[this.itemOf[piece]!]! <= this.freeBytes[broker]! + freedBytes &&
+      sizeBytes <= this.freeBytes[broker]! + freedBytes &&
+      (sizeBytes <= this.largestBytes[broker]! || this.isHome(piece, broker)) &&
       this.freeSlots[broker]! + Number(frees) > 0
     );
   }

@@ -1,0 +1,106 @@
+import type { Cluster, ReassignmentTarget, Rejection } from "../model/cluster.ts";
+import { groupBy, sameOrder } from "../model/collections.ts";
+import { LOG_DIR_RATE_KEY } from "../model/configs.ts";
+import { ClusterError } from "../model/errors.ts";
+import { type BrokerId, byPartitionName, partitionName } from "../model/partition.ts";
+import { arrivalsOf, type Move, shiftedBy } from "../model/plan.ts";
+import { ANY_DIR, type Placement } from "../model/reassignment.ts";
+import type { Undo } from "../state/records.ts";
+import type { Observation } from "./run.ts";
+
+/** A shift is a replica's move between two log directories of its broker. It follows the move between brokers, if any. */
+
+export function isOnlyShift({ logDirs, from, replicas }: Move): boolean {
+  return logDirs !== undefined && sameOrder(from, replicas);
+}
+
+/** The replicas that are not in their directory yet. A new one that shows nowhere gets the benefit of the doubt. */
+export function pendingShifts(move: Move, { copies }: Observation): Placement[] {
+  return arrivalsOf(move).filter((placement) => {
+    const copy = copies.copyOf(placement);
+    return copy ? copy.dir !== placement.dir : move.from.includes(placement.broker);
+  });
+}
+
+/** What is left of a move whose replicas are on their brokers. That includes a new one in the wrong directory. */
+export function shiftsLeftOf(move: Move, seen: Observation): Move {
+  const pending = pendingShifts(move, seen);
+  const logDirs = move.replicas.map((id) => pending.find(({ broker }) => broker === id)?.dir ?? ANY_DIR);
+  return { ...move, from: move.replicas, logDirs };
+}
+
+/** Shifts that no move of the window accounts for, on brokers that we throttle. The throttle stays until they end. */
+export function strayShifts({ copies, undo }: Observation, tracked: readonly Move[]): Move[] {
+  const [throttled, names] = [dirThrottledBrokers(undo), byPartitionName(tracked)];
+  return copies
+    .leaving()
+    .filter((copy) => throttled.includes(copy.broker) && !names.has(partitionName(copy)))
+    .map(({ topic, partition, broker, dir, sizeBytes }) => {
+      return { topic, partition, from: [broker], replicas: [broker], logDirs: [dir], source: broker, sizeBytes };
+    });
+}
+
+export function dirThrottledBrokers(undo: readonly Undo[]): BrokerId[] {
+  return undo.filter(({ key }) => key === LOG_DIR_RATE_KEY).map(({ resource }) => Number(resource.name));
+}
+
+/** The brokers that are making a shift of this move, or may be: one that does not answer keeps its throttle. */
+function shiftingBrokers(move: Move, seen: Observation): BrokerId[] {
+  const { copies, logDirs, started } = seen;
+  return pendingShifts(move, seen)
+    .filter((placement) =>
+      logDirs.has(placement.broker)
+        ? copies.futureOf(placement)?.dir === placement.dir
+        : started.has(partitionName(move)),
+    )
+    .map(({ broker }) => broker);
+}
+
+/** Of a move whose replicas are on their brokers. Undefined once they are in their directories too. */
+export function shiftStageOf(move: Move, seen: Observation): "shifting" | "misplaced" | undefined {
+  if (pendingShifts(move, seen).length === 0) return undefined;
+  return shiftingBrokers(move, seen).length > 0 ? "shifting" : "misplaced";
+}
+
+/** Naming the directory that a replica is in cancels its shift. */
+export function shiftsBack(move: Move, seen: Observation): Placement[] {
+  return pendingShifts(move, seen).flatMap((placement) =>
+    seen.copies.futureOf(placement)?.dir === placement.dir ? (seen.copies.copyOf(placement) ?? []) : [],
+  );
+}
+
+/** A broker remembers the directory for a replica that it has yet to create, so that it is copied only once. */
+export function landingsOf(move: Move, { copies }: Observation): Placement[] {
+  return arrivalsOf(move).filter((placement) => !move.from.includes(placement.broker) && !copies.copyOf(placement));
+}
+
+/** Of a shift, and not of a broker that only takes no new replicas. */
+export function losesShift(move: Move, lost: readonly BrokerId[], { liveBrokers }: Observation): boolean {
+  return shiftedBy(move).some((id) => lost.includes(id) && !liveBrokers.has(id));
+}
+
+/** Tells brokers their directories. What is returned must not be reassigned, or it could land on a full disk. */
+export async function place(
+  cluster: Cluster,
+  placements: readonly Placement[],
+): Promise<Rejection<ReassignmentTarget>[]> {
+  const answers = [...groupBy(placements, ({ broker }) => broker)].map(([id, items]) =>
+    cluster.moveToLogDirs(id, items).catch((error: unknown) => {
+      if (!(error instanceof ClusterError)) throw error;
+      return items.map((item) => ({ item, error }));
+    }),
+  );
+  return (await Promise.all(answers))
+    .flat()
+    .filter(({ error }) => error.code !== "REPLICA_NOT_AVAILABLE")
+    .map(({ item, error }) => ({
+      item: { topic: item.topic, partition: item.partition, replicas: null },
+      error: error.code === "KAFKA_STORAGE_ERROR" ? diskFailed(item) : error,
+    }));
+}
+
+/** Kafka calls this retriable, but an offline directory stays so until its broker restarts. */
+function diskFailed({ broker, dir }: Placement): ClusterError {
+  const message = `it cannot go to ${dir}, since that or another log directory of broker ${broker} is offline`;
+  return new ClusterError({ code: "KAFKA_STORAGE_ERROR", message }, { retriable: false });
+}
