@@ -10,6 +10,9 @@ export interface Style {
 }
 
 const MOST_DETAILS = 12;
+const WORD_GAP = /(?<=\S) /;
+/** Any gap but those within what is typed: before a further flag, and before a value that cannot be prose. */
+const PHRASE_GAP = /(?<=\S)(?<!(?:kafka-[a-z-]+|--[a-z-]+(?: [\dA-Z][\w,]*\w| \d)?)(?= --)|--[a-z-]+(?= [\dA-Z])) /;
 
 /** Names come from clusters and files, and must not move the cursor, recolour the screen or forge a line. */
 export function printable(text: string): string {
@@ -24,9 +27,11 @@ export function printableJson(json: string): string {
   return json.replace(/[^\n -~]+/g, printable);
 }
 
-/** One paragraph, broken between words on a terminal, with `indent` before its later lines. */
+/** One paragraph, with `indent` before its later lines. A terminal gets it broken between words, but not within a command. */
 export function paragraph(text: string, { columns = Number.POSITIVE_INFINITY }: Style, indent = ""): string {
-  const [first = "", ...words] = printable(text).split(/(?<=\S) /);
+  const [first = "", ...words] = printable(text)
+    .split(PHRASE_GAP)
+    .flatMap((phrase) => (indent.length + phrase.length <= columns ? phrase : phrase.split(WORD_GAP)));
   const lines = [first];
   for (const word of words) {
     const line = lines.pop() ?? "";

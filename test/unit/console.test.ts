@@ -1,6 +1,7 @@
 import { Chalk } from "chalk";
 import { expect, test } from "vitest";
 import { Console } from "../../src/cli/console.ts";
+import { paragraph } from "../../src/report/text.ts";
 
 test.each([
   ["a terminal", 80, ["\r\u001b[KPlanning ██████████░░░░░░░░░░"]],
@@ -29,4 +30,21 @@ test("JSON holds no control character, and reads back exactly", async () => {
   await console.run(async () => 0);
   expect(written).toMatch(/^[\n -~é]+$/);
   expect(JSON.parse(written).name).toBe(name);
+});
+
+test.each([
+  [
+    "The next operation clears it, as does --broker-id 4 --cancel.",
+    "The next operation clears it, as does\n--broker-id 4 --cancel.\n",
+  ],
+  [
+    "Then give it back with kafka-rebalance-cluster --restore 3,4 today.",
+    "Then give it back with\nkafka-rebalance-cluster --restore 3,4 today.\n",
+  ],
+  [
+    "Run kafka-remove-brokers --broker-ids 4,5 --delete --throttle 50MB",
+    "Run kafka-remove-brokers --broker-ids 4,5 --delete\n--throttle 50MB\n",
+  ],
+])("a command is broken only if it cannot fit a line: %s", (text, expected) => {
+  expect(paragraph(text, { paint: new Chalk({ level: 0 }), columns: 52 })).toBe(expected);
 });
