@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import GithubSlugger from "github-slugger";
 import { expect, test } from "vitest";
-import { helpTexts } from "../support/help-texts.ts";
+import { commandReference, helpTexts } from "../support/help-texts.ts";
 
 const HELP_TEXTS = await helpTexts();
 const PAGES = ["README.md", ...readdirSync("docs", { recursive: true }).map((name) => join("docs", name))].filter(
@@ -14,6 +14,10 @@ const proseOf = (page: string) => readFileSync(page, "utf8").replace(/^```[\s\S]
 test.each([...HELP_TEXTS])("%s --help has examples, and fits 80 columns", (name, text) => {
   expect(text.slice(text.search(/^Examples\b/m))).toContain(name);
   expect(text.split("\n").filter((line) => line.length > 80)).toEqual([]);
+});
+
+test("the command reference is what --help prints; npm run docs writes it again", async () => {
+  expect(readFileSync("docs/commands.md", "utf8")).toBe(await commandReference());
 });
 
 test("every relative link leads to a file, and to a heading in it if it names one", () => {
