@@ -86,10 +86,10 @@ export class Rounds {
       this.checkMs = env.clock.monotonicMs() - nowMs;
       await this.permissions.check(sight.hiddenTopics);
     }
+    await steward.act(sight, isFresh ? undefined : () => this.scan());
     const keeps = post.leads && settings.enabled;
     if (keeps && (sample || !this.keptAsLeader)) await sampler.keep(sample, sight);
     this.keptAsLeader = keeps;
-    await steward.act(sight, isFresh ? undefined : () => this.scan());
   }
 
   private scan(): Promise<Sight> {

@@ -45,6 +45,9 @@ export class Service implements Balancer {
   private readonly watching: Trouble;
   private readonly leading: Trouble;
   private readonly ended = new AbortController();
+  /** Aborted to end both loops' rest, and then replaced. */
+  private rest = new AbortController();
+  private standing = "";
   private readonly lastPassAtMs = new Map<Trouble, number>();
 
   constructor(env: Environment, events: EventLog, options: ServiceOptions) {
@@ -72,6 +75,7 @@ export class Service implements Balancer {
 
   /** Until told to stop. Only a bug ends it otherwise. */
   async run(): Promise<void> {
+    this.post.env.signal.addEventListener("abort", () => this.rest.abort());
     const loops = [
       this.repeat(this.watching, ROUND_EVERY_MS, () => this.rounds.round()),
       this.repeat(this.leading, TURN_EVERY_MS, () => this.turn()).finally(() => this.resign()),
@@ -162,14 +166,25 @@ export class Service implements Balancer {
     events.event("info", { code: "STOPPED", message: `Stopped.${rest}` });
   }
 
+  /** Each loop waits for the other's steps: the state topic, the lease, a task. */
+  private wakeOnChange(): void {
+    const standing = `${this.rounds.isReady} ${this.post.leads} ${runningOperation(this.post.state)?.id}`;
+    if (standing === this.standing) return;
+    this.standing = standing;
+    this.rest.abort();
+    this.rest = new AbortController();
+  }
+
   private async repeat(trouble: Trouble, everyMs: number, pass: () => Promise<void>): Promise<void> {
     const { clock, signal } = this.post.env;
     try {
       while (!signal.aborted) {
         this.lastPassAtMs.set(trouble, clock.monotonicMs());
+        const { rest } = this;
         const retryMs = await trouble.attempt(pass, signal);
         this.bulletin.update(this.error);
-        await clock.sleep(retryMs ?? everyMs, signal);
+        this.wakeOnChange();
+        await clock.sleep(retryMs ?? everyMs, retryMs === undefined ? rest.signal : signal);
       }
     } finally {
       this.ended.abort();
@@ -178,7 +193,7 @@ export class Service implements Balancer {
 }
 
 function taskOf(operation: PastOperation): Task {
-  const { brokerIds, task, variant, ...rest } = operation;
-  const reason = `An operator asked for the ${operationPhrase(operation)}.`;
+  const { brokerIds, task, ...rest } = operation;
+  const reason = "An operator asked for it.";
   return { ...rest, ...(task ?? { kind: brokerIds.length > 0 ? "remove" : "other", brokerIds, reason }) };
 }

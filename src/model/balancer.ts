@@ -1,5 +1,5 @@
 import type { Finding } from "./errors.ts";
-import type { BrokerRemoval, OperationStatus, Phase } from "./operation.ts";
+import type { BrokerRemoval, OperationName, OperationStatus, Phase } from "./operation.ts";
 import type { BrokerId } from "./partition.ts";
 import type { Balance } from "./plan.ts";
 import type { Broker } from "./snapshot.ts";
@@ -16,7 +16,7 @@ export interface UnevenLoad {
 }
 
 /** An operation that has begun, whoever asked for it. */
-export interface Task {
+export interface Task extends Pick<OperationName, "variant" | "subjectIds"> {
   readonly id: string;
   readonly kind: "remove" | "heal" | "fill" | "relieve" | "balance" | "other";
   /** Those removed, healed, filled or relieved. */
@@ -25,6 +25,8 @@ export interface Task {
   readonly reason: string;
   readonly phase: Phase;
   readonly error?: string;
+  /** A person's cancel has none. */
+  readonly cancelReason?: string;
   readonly partitions: number;
   readonly bytes: number;
   readonly createdAt: string;

@@ -65,7 +65,7 @@ ${goals.length > 0 && uneven.length === 0 && "Every load is within its band."}</
       html`<p>The ${shown.length} of ${counted(rows.length, "broker")} that are marked or least level. ${showAll}</p>`,
     goals.length > 0 &&
       html`<p><small>The line is the fair share; a load outside its band is orange.
-${balance && balance.goalsWithoutData.length > 0 && `No data yet for ${listed(balance.goalsWithoutData)}.`}</small></p>`,
+${balance && balance.goalsWithoutData.length > 0 && `No load has been measured for ${listed(balance.goalsWithoutData)}.`}</small></p>`,
   ];
 }
 

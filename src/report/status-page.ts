@@ -44,9 +44,9 @@ td.prose { width: 100%; min-width: 14rem; white-space: normal; }
 @media (max-width: 40rem) { dl { grid-template-columns: 1fr; } }`;
 
 const UNEVEN_WORDS: Readonly<Record<UnevenLoadStatus, string>> = {
-  STARTING: "the first check has not ended",
+  STARTING: "no verdict yet",
   BALANCING: "levelling the brokers",
-  BALANCED: "nothing is worth moving",
+  BALANCED: "level at the last verdict",
   BALANCING_FAILED: "the last attempt failed",
   DISABLED: "uneven load is not acted on",
   ABORTED: "the last attempt was stopped",
@@ -86,12 +86,14 @@ export function statusPage(view: BalancerView, options: PageOptions): string {
 
 type Fact = readonly [label: string, value: string | false | undefined];
 
-function overview({ clusterId, leads, dryRun, checkedAt, unevenLoad }: BalancerView): Fact[] {
+function overview({ status, clusterId, leads, dryRun, checkedAt, unevenLoad }: BalancerView): Fact[] {
   const role = leads ? "leads" : "stands by, and shows the leader's work";
+  const off = `is off until ${SETTING_PREFIX}enable is true; what is typed still runs`;
   const why = unevenLoad.error ?? UNEVEN_WORDS[unevenLoad.status];
   return [
     ["Cluster", clusterId ?? "has not answered yet"],
     ["This process", dryRun ? "is a dry run, and only logs what it would do" : role],
+    ["Self-balancing", status === "DISABLED" ? off : status === "ENABLED" && "is on"],
     ["Uneven load", `${unevenLoad.status}: ${why}`],
     ["Last check", checkedAt === undefined ? "none yet" : timeOf(checkedAt)],
   ];
@@ -119,7 +121,8 @@ function historyHtml(tasks: readonly Task[], showAll: Markup | undefined): Conte
   if (tasks.length === 0) return html`<p>No operation is on record.</p>`;
   const shown = showAll ? tasks.slice(0, MOST_TASKS) : tasks;
   const rows = shown.map((task) => {
-    const { phase, error, reason, partitions, bytes, createdAt, updatedAt } = task;
+    const { phase, cancelReason, reason, partitions, bytes, createdAt, updatedAt } = task;
+    const error = task.error ?? (phase === "cancelled" && cancelReason && `Stopped: ${cancelReason}.`);
     const tookMs = Date.parse(updatedAt) - Date.parse(createdAt);
     return html`<tr${phase === "failed" && html` class="flagged"`}><td>${timeOf(createdAt)}</td>
 <td class="prose">${capitalized(nameOf(task))}<br><small>${reason}</small>${error && html`<br>${error}`}</td>
@@ -133,9 +136,9 @@ function historyHtml(tasks: readonly Task[], showAll: Markup | undefined): Conte
   ];
 }
 
-function nameOf({ kind, brokerIds, reason }: Task): string {
-  if (kind === "other") return "operator's request";
-  return kind === "remove" ? operationPhrase({ brokerIds }) : taskPhrase({ kind, brokerIds, reason });
+function nameOf(task: Task): string {
+  const { kind } = task;
+  return kind === "remove" || kind === "other" ? operationPhrase(task) : taskPhrase({ ...task, kind });
 }
 
 function settingsHtml(settings: readonly SettingInForce[]): Content {

@@ -16,6 +16,7 @@ const MIB = 1024 ** 2;
 /** One traffic sample and scan falls into each minute. */
 const IDLE_MS = 60_000;
 const [LARGE_TOPICS, PARTITIONS_EACH] = [40, 500];
+const LARGE = `${(LARGE_TOPICS * PARTITIONS_EACH).toLocaleString("en")} partitions`;
 const CREATED_WITHIN_MS = 600_000;
 /** A sample every 3 s. */
 const BUSY_WATCHING = "--uneven-for 30s";
@@ -104,6 +105,12 @@ class ServiceBench {
       return counts.reduce((total, count) => total + count) >= LARGE_TOPICS * PARTITIONS_EACH;
     }, CREATED_WITHIN_MS);
 
+    const idle = this.serve();
+    await idle.said("LEADING");
+    await sleep(10_000);
+    row(`Idle leader, ${LARGE}`, "1% of a core", await idleCost(idle));
+    await this.stopAll();
+
     const service = this.serve(BUSY_WATCHING);
     await service.said("LEADING");
     const log = wire.openLog("_ballast_state");
@@ -121,9 +128,8 @@ class ServiceBench {
     const untilMs = Date.now() + WATCH_MS;
     await probeUntil(() => Date.now() > untilMs);
     const cycles = [...cyclesMs].sort((a, b) => a - b);
-    const large = `${(LARGE_TOPICS * PARTITIONS_EACH).toLocaleString("en")} partitions`;
     row(
-      `A watch cycle on ${large}: median, slowest`,
+      `A watch cycle on ${LARGE}: median, slowest`,
       "",
       [cycles[cycles.length >> 1], cycles.at(-1)].map(seconds).join(", "),
     );
