@@ -1,7 +1,8 @@
+import { liveIds } from "../model/cluster.ts";
 import { unique } from "../model/collections.ts";
 import { type Finding, isRetriable, OperatorError } from "../model/errors.ts";
 import { isRunningPhase, type OwnTask } from "../model/operation.ts";
-import { partitionName } from "../model/partition.ts";
+import { type BrokerId, isOwnTopic, partitionName } from "../model/partition.ts";
 import type { PlanSummary } from "../model/plan.ts";
 import type { Snapshot } from "../model/snapshot.ts";
 import { formatBytes, formatRate } from "../model/units.ts";
@@ -88,8 +89,8 @@ export class Steward {
       }
     } catch (error) {
       if (!(error instanceof OperatorError) || isRetriable(error)) throw error;
-      const hasSome = (id: number): boolean => sight.snapshot.partitions.some(({ replicas }) => replicas.includes(id));
-      if (task.kind === "fill" && isNothingToDo(error) && task.brokerIds.every(hasSome)) this.finish(task);
+      if (task.kind === "fill" && isNothingToDo(error) && !task.brokerIds.some((id) => isOwedAll(sight, id)))
+        this.finish(task);
       else this.setbacks.fail(task, "is not possible now", error.findings);
     }
   }
@@ -184,6 +185,12 @@ export class Steward {
       options,
     });
   }
+}
+
+/** It holds nothing, our own topics aside, although the cluster has replicas enough to go round. */
+function isOwedAll({ snapshot }: Sight, id: BrokerId): boolean {
+  const holders = snapshot.partitions.flatMap(({ topic, replicas }) => (isOwnTopic(topic) ? [] : replicas));
+  return !holders.includes(id) && holders.length >= liveIds(snapshot).length;
 }
 
 function sizePhrase({ moves, bytesToCopy, throttleBytesPerSec }: PlanSummary): string {

@@ -224,6 +224,8 @@ describeOnKafka("ACLs", SECURED_CLUSTER, (lab) => {
     for (const acl of creations) await expectNamed(acl);
     await Promise.all(others.map(expectNamed));
 
+    await lab.kafka.tool("topics", "--delete", "--topic", "_ballast_.*");
+    await eventually(async () => (await lab.heldBy(3)).length === 0);
     const service = serve(whole);
     await service.said("filling of broker 3 has ended: finished");
     const samples = lab.wire.openLog("_ballast_broker_samples");

@@ -68,6 +68,15 @@ describe("filling", () => {
     expect(replicasOn(world, 7)).toBeGreaterThanOrEqual(8);
   });
 
+  test("a broker that holds only the service's topics is still filled, once a topic may move", async () => {
+    const world = new World({ brokers: 3 }).topic("orders", [[1], [1], [1], [2], [2], [2]]);
+    const service = startService(world, `${ON} --override exclude.topic.names=orders`);
+    await service.said("The filling of broker 3 is not possible now");
+    await setLive(world, "exclude.topic.names", "other");
+    await service.said("has ended: finished");
+    expect(replicasOn(world, 3)).toBe(2);
+  });
+
   test("drained, excluded and demoted brokers are never refilled, under either trigger", async () => {
     const world = levelWorld({ major: 3 });
     for (const id of [7, 8]) world.kafka.startBroker(id, id === 7 ? "zone-a" : "zone-b");
