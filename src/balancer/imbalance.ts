@@ -50,7 +50,8 @@ export function imbalanceKey({ goal, brokerId, side }: Imbalance): string {
 
 export function imbalancePhrase({ goal, brokerId, load, share }: Imbalance): string {
   if (goal === "log-dirs") return `a disk of broker ${brokerId} holds ${formatGoalLoad(goal, load)} of its fair share`;
-  return `${goal} on broker ${brokerId} is ${formatGoalLoad(goal, load)}, against a fair share of ${formatGoalLoad(goal, share)}`;
+  const verb = goal.endsWith("s") ? "are" : "is";
+  return `${goal} on broker ${brokerId} ${verb} ${formatGoalLoad(goal, load)}, against a fair share of ${formatGoalLoad(goal, share)}`;
 }
 
 /** The goals whose loads are too small to plan by. */

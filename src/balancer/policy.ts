@@ -71,6 +71,7 @@ interface Need {
 const RANKS: Readonly<Record<TaskKind, number>> = { heal: 2, fill: 1, relieve: 1, balance: 0 };
 /** Of `unevenForMs`: the wait after a broker's return, in case the next one is about to restart. */
 const AFTER_RETURN_FRACTION = 0.2;
+const MINUTE_MS = 60_000;
 const NO_NEED: Need = { findings: [] };
 const WAIT: Action = { kind: "wait" };
 
@@ -183,7 +184,12 @@ function healing({ condition, settings, goneForMs }: Situation): Need {
       thresholdMs < 0
         ? `Nothing will be rebuilt, since ${threshold} is -1.`
         : `Replicas are rebuilt elsewhere once a broker has been gone for ${formatDuration(thresholdMs)}.`;
-    findings.unshift({ code: "BROKER_DOWN", message: `${brokersThat(awaited, "is", "are")} down. ${then}` });
+    // In whole minutes, since each change is a new record.
+    const details = awaited.flatMap((id) => {
+      const minutes = Math.floor((goneForMs[id] ?? 0) / MINUTE_MS);
+      return minutes > 0 && thresholdMs >= 0 ? `broker ${id}: gone for ${formatDuration(minutes * MINUTE_MS)}` : [];
+    });
+    findings.unshift({ code: "BROKER_DOWN", message: `${brokersThat(awaited, "is", "are")} down. ${then}`, details });
   }
   if (overdue.length === 0) return { findings };
   const reason = `${brokersThat(overdue, "has", "have")} been gone for more than ${formatDuration(thresholdMs)}.`;

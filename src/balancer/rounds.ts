@@ -61,7 +61,7 @@ export class Rounds {
     const brokers = String(await post.watch.glance());
     const { state, settings, env, options } = post;
     if (post.standsBy && state.service) post.watch.roles = state.service.roles;
-    steward.noteEnding();
+    steward.noteEndings();
 
     const marks = `${state.excluded} ${state.cordonsAsked} ${state.demoted} ${runningOperation(state)?.id}`;
     const last = this.scanned;

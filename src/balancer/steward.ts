@@ -10,8 +10,8 @@ import { brokersPhrase, counted, operationPhrase, taskPhrase } from "../model/wo
 import { asIfCancelled } from "../operations/make-way.ts";
 import { PHASE_WORDS } from "../report/status-text.ts";
 import { runningOperation } from "../state/fold.ts";
-import { restingPartitions } from "../state/history.ts";
-import type { Operation } from "../state/records.ts";
+import { historyOf, restingPartitions } from "../state/history.ts";
+import type { Operation, PastOperation } from "../state/records.ts";
 import type { Leadership } from "./leadership.ts";
 import { type Decision, decide } from "./policy.ts";
 import type { Post } from "./post.ts";
@@ -42,11 +42,19 @@ export class Steward {
     this.setbacks = new Setbacks(post.env.clock);
   }
 
-  /** Draws the lessons of the last operation, once. */
-  noteEnding(): void {
-    const { state, env, watch, events } = this.post;
-    const { operation } = state;
-    if (!operation || isRunningPhase(operation.phase) || operation.id === this.endedId) return;
+  /** Draws the lessons of each operation once. Several may end between two rounds. */
+  noteEndings(): void {
+    const { state, watch } = this.post;
+    const newest = runningOperation(state) ? state.history[0] : state.operation;
+    if (!newest || newest.id === this.endedId) return;
+    const ended = historyOf(state).filter(({ phase }) => !isRunningPhase(phase));
+    const noted = ended.findIndex(({ id }) => id === this.endedId);
+    for (const operation of ended.slice(0, !watch.sight ? 1 : noted < 0 ? undefined : noted).reverse())
+      this.noteEnding(operation);
+  }
+
+  private noteEnding(operation: PastOperation): void {
+    const { env, watch, events } = this.post;
     this.endedId = operation.id;
     const { id, task, phase, error, cancelReason, updatedAt } = operation;
     // Only of one that ended before this service began is the age taken from another machine's clock.

@@ -16,7 +16,7 @@ export interface UnevenLoad {
 }
 
 /** An operation that has begun, whoever asked for it. */
-export interface Task extends Pick<OperationName, "variant" | "subjectIds"> {
+export interface Task extends Pick<OperationName, "variant" | "subjectIds" | "logDir"> {
   readonly id: string;
   readonly kind: "remove" | "heal" | "fill" | "relieve" | "balance" | "other";
   /** Those removed, healed, filled or relieved. */

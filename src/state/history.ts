@@ -37,7 +37,7 @@ function restsOf({ operation, rests }: State): State["rests"] {
 }
 
 function inBrief(operation: Operation): PastOperation {
-  const { id, brokerIds, variant, subjectIds, task, logDir, phase, error, rounds, updatedAt } = operation;
+  const { id, brokerIds, variant, subjectIds, task, logDir, phase, error, cancelReason, rounds, updatedAt } = operation;
   // Of a round that another has replaced, only what was begun counts.
   const started = new Set(rounds.length > 1 ? operation.started : []);
   const begun = rounds.slice(0, -1).flatMap((round) => round.filter((move) => started.has(partitionName(move))));
@@ -51,6 +51,7 @@ function inBrief(operation: Operation): PastOperation {
     logDir,
     phase,
     error,
+    cancelReason,
     partitions: moves.length,
     bytes: sum(moves, bytesCopiedBy),
     createdAt: operation.createdAt ?? updatedAt,

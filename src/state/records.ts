@@ -178,6 +178,7 @@ const pastOperation = submission
   .extend({
     phase,
     error: z.string().optional(),
+    cancelReason: z.string().optional(),
     partitions: z.number(),
     bytes: z.number(),
     createdAt: z.string(),

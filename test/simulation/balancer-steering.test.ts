@@ -127,6 +127,14 @@ describe("status", () => {
     expect([(await rebalancer(world, "--status")).stderr, service.events("MISSING_ACLS").length]).toEqual(["", 1]);
   });
 
+  test("says for how long a broker has been gone", async () => {
+    const { world, service } = await served(ON);
+    world.kafka.stopBroker(4);
+    await world.clock.sleep(12.5 * MINUTE);
+    expect((await rebalancer(world, "--status")).stderr).toContain("broker 4: gone for 12m");
+    expect(service.events("BROKER_DOWN")).toHaveLength(1);
+  });
+
   test("a service that waits behind a command still shows as running", async () => {
     const world = levelWorld({ sizeBytes: 500 * MIB });
     const removal = world.start("--broker-id 4 --delete --no-shutdown");
@@ -323,6 +331,14 @@ describe("commands typed while a disabled service holds the lease", () => {
     }
   });
 
+  test("the log has the end of each, however soon the next one follows", async () => {
+    const { world, service } = await served();
+    const typed = [1, 2, 3].flatMap((id) => [`--demote ${id}`, `--restore ${id}`]);
+    for (const args of typed) expect((await rebalancer(world, args)).code).toBe(0);
+    await world.clock.sleep(5000);
+    expect(service.events("OPERATION_ENDED")).toHaveLength(typed.length);
+  });
+
   test("--replace-with keeps its pairing, and --throttle auto its tuning", async () => {
     const { world } = await served();
     for (const id of [7, 10]) world.kafka.startBroker(id, "zone-a");
@@ -412,6 +428,15 @@ describe("the service's own task gives way", () => {
       stderr: expect.stringContaining("The healing of broker 4 is not finished"),
     });
     expect((await world.run("--broker-id 4 --delete")).stdout).toContain("Broker 4 is removed");
+  });
+
+  test.for([0, 500, 1000, 1500])("to --rollback, and does not begin again at once (%i ms on)", async (delayMs) => {
+    const { world, service } = await filling();
+    await world.until(() => replicasOn(world, 7) > world.moving().length);
+    await world.clock.sleep(delayMs);
+    const { code, stderr } = await rebalancer(world, "--rollback");
+    await world.clock.sleep(30 * MINUTE);
+    expect([code, replicasOn(world, 7), service.events("TASK_BEGUN").length], stderr).toEqual([0, 0, 1]);
   });
 
   test("to --cancel, and stays away for an hour, even over a restart", async () => {
