@@ -83,7 +83,7 @@ export class SimulatedDisks {
     const log = partition && store.logs.get(partition);
     if (!log) {
       store.preferred.set(partitionName(placement), dir);
-      return "REPLICA_NOT_AVAILABLE";
+      return partition ? "REPLICA_NOT_AVAILABLE" : "UNKNOWN_TOPIC_OR_PARTITION";
     }
     if (log.future?.dir !== dir) log.future = undefined;
     if (log.dir === dir || log.future) return undefined;

@@ -184,7 +184,7 @@ export class SimulatedCluster implements Cluster {
     const { disks } = this.kafka;
     return this.each("moveToLogDirs", placements, (placement) => {
       const code = !disks.dirsOf(this.reach(id)) && placement.dir === "/data" ? undefined : disks.place(placement);
-      const isRetriable = code === "REPLICA_NOT_AVAILABLE" || code === "KAFKA_STORAGE_ERROR";
+      const isRetriable = code !== "LOG_DIR_NOT_FOUND" && code !== "INVALID_REPLICA_ASSIGNMENT";
       return code === undefined ? undefined : refusal(code, `${placement.dir} cannot take it`, isRetriable);
     });
   }

@@ -26,9 +26,10 @@ export async function checkLogDirsContract(
   };
 
   // Left to itself, Kafka would give each directory one of these.
-  for (const topic of ["loaded", "arriving"]) expect(await place(topic, second)).toEqual(["REPLICA_NOT_AVAILABLE"]);
+  expect(await place("loaded", second)).toEqual(["UNKNOWN_TOPIC_OR_PARTITION"]);
   await createLoadedTopic("loaded", [id]);
   await cluster.createTopic({ name: "arriving", replicas: [1], configs: {} });
+  await eventually(async () => expect(await place("arriving", second)).toEqual(["REPLICA_NOT_AVAILABLE"]));
   await eventually(async () =>
     expect(await cluster.reassign([{ topic: "arriving", partition: 0, replicas: [1, id] }])).toEqual([]),
   );
