@@ -193,16 +193,16 @@ function toDirs(
   if (!paths) return undefined;
   if (paths.length !== replicas.length)
     throw fault(`${partitionName(entry)} has ${counted(replicas.length, "replica")} but ${paths.length} in ${key}`);
-  const named = replicas.flatMap((id, at) => {
-    const [broker, path] = [brokers.get(id), paths[at]];
-    if (path === ANY_DIR || !broker?.logDirs || broker.offlineLogDirs?.includes(path ?? "")) return [];
+  const named = replicas.flatMap((id, at): [BrokerId, string][] => {
+    const [broker, path = ANY_DIR] = [brokers.get(id), paths[at]];
+    if (path === ANY_DIR || !broker?.logDirs || broker.offlineLogDirs?.includes(path)) return [];
     if (broker.logDirs.some((dir) => dir.path === path)) return [[id, path]];
     throw fault(
       `${partitionName(entry)} is in ${path} on broker ${id}, whose log_dirs do not list that`,
       `Add it there, or write "${ANY_DIR}".`,
     );
   });
-  return named.length > 0 ? Object.fromEntries(named) : undefined;
+  return named.length > 0 ? new Map(named) : undefined;
 }
 
 function toPartition(entry: z.infer<typeof partitionSchema>, live: ReadonlySet<BrokerId>, fault: Fault): Partition {

@@ -64,5 +64,5 @@ function dirJson({ path, volume, diskBytes, otherBytes, cordoned, excluded }: Di
 }
 
 function positional({ replicas }: Partition, dirs: DirsByBroker | undefined): string[] | undefined {
-  return dirs && replicas.map((id) => dirs[id] ?? ANY_DIR);
+  return dirs && replicas.map((id) => dirs.get(id) ?? ANY_DIR);
 }

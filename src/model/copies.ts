@@ -47,7 +47,7 @@ export function placesOf(
     for (const { path, replicas } of dirs.length > 1 ? dirs : []) {
       for (const replica of replicas) {
         const [known, field] = [places.get(partitionName(replica)), replica.future ? "futureDirs" : "dirs"] as const;
-        places.set(partitionName(replica), { ...known, [field]: { ...known?.[field], [id]: path } });
+        places.set(partitionName(replica), { ...known, [field]: new Map(known?.[field]).set(id, path) });
       }
     }
   }

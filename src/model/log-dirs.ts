@@ -21,8 +21,8 @@ export interface Directory {
   readonly excluded?: boolean;
 }
 
-/** By broker, the directory that holds its replica of one partition. */
-export type DirsByBroker = Readonly<Partial<Record<BrokerId, string>>>;
+/** By broker, the directory that holds its replica of one partition. An object would take a slot for every lower id. */
+export type DirsByBroker = ReadonlyMap<BrokerId, string>;
 
 export interface DirLoad {
   readonly replicas: number;
@@ -75,7 +75,7 @@ export function byVolume(dirs: readonly Directory[]): Directory[][] {
 
 /** Where a replica will be once a move between directories that is under way has ended. */
 export function settledDirOf({ dirs, futureDirs }: Partition, id: BrokerId): string | undefined {
-  return futureDirs?.[id] ?? dirs?.[id];
+  return futureDirs?.get(id) ?? dirs?.get(id);
 }
 
 /**

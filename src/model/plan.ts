@@ -81,8 +81,8 @@ export function asIfMoving(partition: Partition, move: Move | undefined): Partit
   if (!move) return partition;
   const moving = { ...partition, replicas: move.replicas, adding: addedBy(move), removing: droppedBy(move) };
   for (const { broker, dir } of arrivalsOf(move)) {
-    if (!move.from.includes(broker)) moving.dirs = { ...moving.dirs, [broker]: dir };
-    else if (moving.dirs?.[broker] !== dir) moving.futureDirs = { ...moving.futureDirs, [broker]: dir };
+    if (!move.from.includes(broker)) moving.dirs = new Map(moving.dirs).set(broker, dir);
+    else if (moving.dirs?.get(broker) !== dir) moving.futureDirs = new Map(moving.futureDirs).set(broker, dir);
   }
   return moving;
 }

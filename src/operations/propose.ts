@@ -194,7 +194,7 @@ function checkResumedPlan(running: Operation, plan: SavedPlan, { clusterId, part
   const plannedDirs = new Map(placementsOf(running.rounds.flat()).map((one) => [replicaName(one), one.dir]));
   const hasOtherDirs = placementsOf(plan.moves).some((placement) => {
     const dir =
-      plannedDirs.get(replicaName(placement)) ?? current.get(partitionName(placement))?.dirs?.[placement.broker];
+      plannedDirs.get(replicaName(placement)) ?? current.get(partitionName(placement))?.dirs?.get(placement.broker);
     return !isOwnTopic(placement.topic) && dir !== undefined && dir !== placement.dir;
   });
   if (running.savedPlan && isReviewed && !hasMore && !hasOtherDirs) return;

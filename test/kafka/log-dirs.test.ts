@@ -43,7 +43,7 @@ describeOnKafka("a broker with two log directories", CURRENT_CLUSTER, (lab) => {
     const sized = `--disk-size ${TWO_DISKS}=1GiB --throttle 50MiB`;
     const replace = `--broker-id 3 --delete --no-shutdown --replace-with ${TWO_DISKS} ${sized} --format json`;
     const { partitions } = JSON.parse((await run(replace)).stdout);
-    for (const { partition, replicas, log_dirs } of partitions)
+    for (const { partition, replicas, log_dirs } of partitions.filter(({ topic }) => topic === "orders"))
       expect(filesIn(log_dirs[replicas.indexOf(TWO_DISKS)])).toContain(`orders-${partition}`);
     // With 3 MiB in the one already, that is 5 MiB against 6. A second copy would have left a log to delete.
     expect([counts(), [data, spare].flatMap((dir) => filesIn(dir, "\\..*"))]).toEqual([[1, 3], []]);

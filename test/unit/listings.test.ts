@@ -89,7 +89,9 @@ test("each replica's directory is read, and survives an export", async () => {
   const [a, b] = ["/mnt/disk-a/kafka", "/mnt/disk-b/kafka"];
   for (const { brokers, partitions } of [snapshot, await read(formatSnapshot(snapshot))]) {
     expect(brokers.map(({ logDirs }) => logDirs)).toEqual(Array(2).fill([{ path: a }, { path: b }]));
-    expect(partitions.map(({ dirs, futureDirs }) => [dirs, futureDirs])).toEqual([
+    expect(
+      partitions.map(({ dirs, futureDirs }) => [dirs, futureDirs].map((map) => map && Object.fromEntries(map))),
+    ).toEqual([
       [{ 1: a, 2: b }, { 1: b }],
       [{ 1: a, 2: a }, undefined],
     ]);

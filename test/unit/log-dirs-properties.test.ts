@@ -2,6 +2,8 @@ import { describe, expect, test } from "vitest";
 import { sum, Tally } from "../../src/model/collections.ts";
 import { addedBy, arrivalsOf, bytesCopiedBy, departuresOf, shiftedBy } from "../../src/model/plan.ts";
 import { planMoves } from "../../src/plan/planner.ts";
+import { Site } from "../../src/plan/site.ts";
+import { balanceOf } from "../../src/plan/summary.ts";
 import { range, seededRandom } from "../support/random.ts";
 import { refusalsOf, removing, snapshotOf } from "../support/snapshots.ts";
 
@@ -17,8 +19,8 @@ function randomCluster(seed: number, fullness: number) {
   const partitions = range(random.int(8, 40)).map(() => {
     const replicas = random.shuffled(ids).slice(0, random.int(1, 2));
     const sizeBytes = random.chance(0.1) ? 0 : Math.ceil(1e6 * 30 ** random.next());
-    const dirs = Object.fromEntries(replicas.map((id) => [id, random.chance(0.3) ? "/a" : random.pick(paths.get(id))]));
-    for (const id of replicas) used.add(`${id}${dirs[id]}`, sizeBytes);
+    const dirs = new Map(replicas.map((id) => [id, random.chance(0.3) ? "/a" : random.pick(paths.get(id))]));
+    for (const id of replicas) used.add(`${id}${dirs.get(id)}`, sizeBytes);
     return { topic: random.pick(["orders", "orders", "fixed"]), replicas, sizeBytes, dirs };
   });
   const brokers = ids.map((id) => {
@@ -37,7 +39,7 @@ const emptying = removing([], { emptying: { brokerId: 1, path: "/a" } });
 function usageOf({ partitions }) {
   const used = new Tally<string>();
   for (const { replicas, dirs, sizeBytes } of partitions)
-    for (const id of replicas) used.add(`${id}${dirs[id]}`, sizeBytes);
+    for (const id of replicas) used.add(`${id}${dirs.get(id)}`, sizeBytes);
   return used;
 }
 
@@ -69,13 +71,13 @@ function played(cluster, moves, label: string) {
     const move = moves.find((other) => other.topic === partition.topic && other.partition === partition.partition);
     if (!move) return partition;
     const { replicas } = move;
-    const dirOf = (id: number) => arrivalsOf(move).find(({ broker }) => broker === id)?.dir ?? partition.dirs[id];
+    const dirOf = (id: number) => arrivalsOf(move).find(({ broker }) => broker === id)?.dir ?? partition.dirs.get(id);
     return {
       ...partition,
       replicas,
       isr: replicas,
       leader: replicas[0],
-      dirs: Object.fromEntries(replicas.map((id) => [id, dirOf(id)])),
+      dirs: new Map(replicas.map((id) => [id, dirOf(id)])),
     };
   });
   return { ...cluster, partitions };
@@ -99,7 +101,7 @@ describe("plans for brokers with several disks", () => {
           const after = played(cluster, planMoves(cluster, options).moves, label);
           if (kind === "emptying")
             expect(
-              after.partitions.filter(({ dirs }) => dirs[1] === "/a"),
+              after.partitions.filter(({ dirs }) => dirs.get(1) === "/a"),
               label,
             ).toEqual([]);
           planned.add(kind);
@@ -167,7 +169,7 @@ describe("the goal log-dirs", () => {
   const oneBroker = (sizes: number[], homes: number[], disks: number) =>
     snapshotOf(
       [{ id: 1, logDirs: PATHS.slice(0, disks).map((path) => ({ path })) }],
-      sizes.map((sizeBytes, at) => ({ replicas: [1], sizeBytes, dirs: { 1: PATHS[homes[at]] } })),
+      sizes.map((sizeBytes, at) => ({ replicas: [1], sizeBytes, dirs: new Map([[1, PATHS[homes[at]]]]) })),
     );
 
   test("copies exactly as little as trying every layout finds, and its bound is true", () => {
@@ -198,7 +200,12 @@ describe("the goal log-dirs", () => {
     expect(reachable).toBeGreaterThan(100);
   });
 
-  test("is within 1% of its bound with hundreds of replicas", () => {
+  function expectLevel(cluster, moves, seed: number) {
+    const [{ brokers }] = balanceOf(new Site(cluster, rebalancing({ goals: ["log-dirs"] })), new Map(), moves).levels;
+    expect(brokers[0].after.inBand, `seed ${seed}`).toBe(true);
+  }
+
+  test("enters the band, within 1% of its bound, with hundreds of replicas", () => {
     for (const seed of range(10)) {
       const random = seededRandom(seed);
       const sizes = range(400).map(() => Math.ceil(1e6 * 1000 ** random.next()));
@@ -209,6 +216,7 @@ describe("the goal log-dirs", () => {
       );
       const { moves, leastBytes } = planMoves(cluster, rebalancing({ goals: ["log-dirs"] }));
       expect(sum(moves, bytesCopiedBy) / leastBytes).toSatisfy((ratio) => ratio >= 1 && ratio < 1.01);
+      expectLevel(cluster, moves, seed);
     }
   });
 });

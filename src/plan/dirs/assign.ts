@@ -101,7 +101,7 @@ function withDirs(move: Move, partition: Partition, arrangements: ReadonlyMap<Br
     takesDir(move) ? arrangements.get(id)?.chosen.get(partition) : undefined;
   const logDirs = move.replicas.map((id) => chosenOn(id) ?? ANY_DIR);
   const fromDirs = move.from.map((id) =>
-    chosenOn(id) !== undefined || !move.replicas.includes(id) ? (partition.dirs?.[id] ?? ANY_DIR) : ANY_DIR,
+    chosenOn(id) !== undefined || !move.replicas.includes(id) ? (partition.dirs?.get(id) ?? ANY_DIR) : ANY_DIR,
   );
   const names = (dirs: readonly string[]): boolean => dirs.some((dir) => dir !== ANY_DIR);
   return { ...move, ...(names(logDirs) && { logDirs }), ...(names(fromDirs) && { fromDirs }) };

@@ -1,9 +1,9 @@
-import { groupBy, sum, Tally, unique } from "../../model/collections.ts";
+import { groupBy, sum, unique } from "../../model/collections.ts";
 import type { Finding } from "../../model/errors.ts";
 import { type DirChange, type DirLoad, dirName, isOpenDir, settledDirOf } from "../../model/log-dirs.ts";
 import { type BrokerId, byPartitionName, partitionName } from "../../model/partition.ts";
 import { arrivalsOf, type GoalLevels, type Level, type Move } from "../../model/plan.ts";
-import type { Partition } from "../../model/snapshot.ts";
+import type { Broker, Partition } from "../../model/snapshot.ts";
 import { brokersPhrase, brokersThat } from "../../model/words.ts";
 import type { Site } from "../site.ts";
 import { weightOf } from "./arrange.ts";
@@ -12,18 +12,32 @@ import { type BrokerVolumes, bandAround, sharesOf, type Volume, volumesByBroker 
 const SLACK_BYTES = 0.5;
 const NO_LOAD: DirLoad = { replicas: 0, bytes: 0, usedBytes: 0, inBand: true, pastLimit: false };
 
-/** What some directories hold, by name. */
-class Contents {
-  readonly replicas = new Tally<string>();
-  readonly bytes = new Tally<string>();
-  readonly weighedBytes = new Tally<string>();
+interface Content {
+  replicas: number;
+  bytes: number;
+  weighedBytes: number;
+}
 
-  add(brokerId: BrokerId, path: string | undefined, partition: Partition): void {
-    if (path === undefined) return;
-    const name = dirName({ brokerId, path });
-    this.replicas.add(name);
-    this.bytes.add(name, partition.sizeBytes ?? 0);
-    this.weighedBytes.add(name, weightOf(partition));
+/** What the working directories of some brokers hold. */
+class Contents {
+  private readonly byBroker: ReadonlyMap<BrokerId, ReadonlyMap<string | undefined, Content>>;
+
+  constructor(brokers: readonly BrokerVolumes[]) {
+    const emptyDirs = ({ logDirs = [] }: Broker): Map<string, Content> =>
+      new Map(logDirs.map(({ path }) => [path, { replicas: 0, bytes: 0, weighedBytes: 0 }]));
+    this.byBroker = new Map(brokers.map(({ broker }) => [broker.id, emptyDirs(broker)]));
+  }
+
+  add(id: BrokerId, path: string | undefined, partition: Partition): void {
+    const content = this.byBroker.get(id)?.get(path);
+    if (!content) return;
+    content.replicas++;
+    content.bytes += partition.sizeBytes ?? 0;
+    content.weighedBytes += weightOf(partition);
+  }
+
+  of(id: BrokerId, path: string, field: keyof Content): number {
+    return this.byBroker.get(id)?.get(path)?.[field] ?? 0;
   }
 }
 
@@ -32,7 +46,7 @@ export function dirChangesOf(site: Site, moves: readonly Move[]): DirChange[] | 
   const brokers = [...volumesByBroker(site.snapshot, site.options).values()];
   if (brokers.length === 0) return undefined;
   const planned = byPartitionName(moves);
-  const [before, after] = [new Contents(), new Contents()];
+  const [before, after] = [new Contents(brokers), new Contents(brokers)];
   for (const partition of site.snapshot.partitions) {
     const move = planned.get(partitionName(partition));
     const arrivals = move ? arrivalsOf(move) : [];
@@ -68,18 +82,17 @@ function loadsOf(
   { broker, volumes }: BrokerVolumes,
   contents: Contents,
 ): (volume: Volume, path: string) => DirLoad {
-  const nameOf = (path: string): string => dirName({ brokerId: broker.id, path });
-  const bytesOn = ({ dirs }: Volume, tally = contents.weighedBytes): number =>
-    sum(dirs, ({ path }) => tally.of(nameOf(path)));
+  const bytesOn = ({ dirs }: Volume, field: keyof Content = "weighedBytes"): number =>
+    sum(dirs, ({ path }) => contents.of(broker.id, path, field));
   const open = volumes.filter((volume) => volume.open);
   const shares = sharesOf(site.isDestination(broker.id) && open.length > 1 ? open : [], sum(open, bytesOn));
   return (volume, path) => {
     const [share, bytes] = [shares.get(volume), bytesOn(volume)];
     const [low, high] = share === undefined ? [0, Infinity] : bandAround(share, volume, site.options);
     return {
-      replicas: contents.replicas.of(nameOf(path)),
-      bytes: contents.bytes.of(nameOf(path)),
-      usedBytes: volume.otherBytes + bytesOn(volume, contents.bytes),
+      replicas: contents.of(broker.id, path, "replicas"),
+      bytes: contents.of(broker.id, path, "bytes"),
+      usedBytes: volume.otherBytes + bytesOn(volume, "bytes"),
       shareFraction: share ? bytes / share : undefined,
       inBand: bytes >= low - SLACK_BYTES && bytes <= high + SLACK_BYTES,
       pastLimit: bytes > volume.limitBytes,

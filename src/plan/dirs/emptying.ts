@@ -78,8 +78,8 @@ export function heldIn(snapshot: Pick<Snapshot, "brokers" | "partitions">, ref: 
   return snapshot.partitions.filter((partition) => {
     const { dirs, futureDirs, isr, leader, adding } = partition;
     if (!holdersOf(partition).includes(id)) return false;
-    if (!isOffline) return dirs?.[id] === path || futureDirs?.[id] === path;
-    return dirs?.[id] === undefined && !adding.includes(id) && (leader === null || !isr.includes(id));
+    if (!isOffline) return dirs?.get(id) === path || futureDirs?.get(id) === path;
+    return dirs?.get(id) === undefined && !adding.includes(id) && (leader === null || !isr.includes(id));
   });
 }
 
@@ -102,7 +102,7 @@ export function planEmptying(
     throw new OperatorError(site.broker(brokerId).offlineLogDirs?.length ? { ...finding, next } : finding);
   }
   // Other people's moves are waited for, and a re-scan finds what they leave.
-  const movable = held.filter((p) => p.leader !== null && !isMoving(p) && !p.futureDirs?.[brokerId]);
+  const movable = held.filter((p) => p.leader !== null && !isMoving(p) && !p.futureDirs?.get(brokerId));
   const wanted = saved ? movable.filter(({ topic }) => isOwnTopic(topic)) : movable;
   const evicted = withoutRoomAtHome(site, disks.get(brokerId) as BrokerVolumes, wanted);
 

@@ -21,7 +21,7 @@ export function givenDirs(site: Site, saved: SavedPlan | undefined): { given: Gi
   for (const placement of placements) {
     const [partition, broker] = [partitions.get(partitionName(placement)), site.broker(placement.broker)];
     const { id } = broker;
-    if (!partition || (partition.dirs?.[id] === placement.dir && !partition.futureDirs?.[id])) continue;
+    if (!partition || (partition.dirs?.get(id) === placement.dir && !partition.futureDirs?.get(id))) continue;
     const holds = partition.replicas.includes(id);
     if (holds && !hasSeveralDirs(broker) && broker.logDirs?.[0]?.path === placement.dir) continue;
     const fault = faultOf(broker, placement) ?? (holds ? busyFault(partition, placement) : undefined);
@@ -48,7 +48,7 @@ function faultOf({ id, logDirs = [], offlineLogDirs = [] }: Broker, placement: P
 }
 
 function busyFault({ leader, futureDirs }: Partition, { broker, dir }: Placement): string | undefined {
-  const future = futureDirs?.[broker];
+  const future = futureDirs?.get(broker);
   if (future !== undefined && future !== dir) return `something else is moving it to ${future} on broker ${broker}`;
   return leader === null ? "it has no leader" : undefined;
 }

@@ -28,7 +28,7 @@ export interface Budget {
   ranOut?: boolean;
 }
 
-/** A band is approached only while a byte of gain costs under ten of copying, as between brokers. */
+/** A band that no move enters is approached only while a byte of gain costs under ten of copying, as between brokers. */
 const LEAST_GAIN_PER_BYTE = 0.1;
 /** A byte past `disk.max.load` is worth any copying. */
 const PAST_LIMIT_WEIGHT = 1e6;
@@ -164,12 +164,11 @@ export class Shelves {
   }
 }
 
-/** The gain of shifting so many bytes for each byte copied, or 0 if that is too little. */
+/** The gain of shifting so many bytes for each byte copied, or 0 if that is too little and enters no band. */
 function worthOf(from: Shelf, to: Shelf, bytes: number, costBytes: number): number {
-  const gain =
-    strainOf(from, from.bytes) +
-    strainOf(to, to.bytes) -
-    strainOf(from, from.bytes - bytes) -
-    strainOf(to, to.bytes + bytes);
-  return gain >= Math.max(SLACK_BYTES, LEAST_GAIN_PER_BYTE * costBytes) ? gain / Math.max(1, costBytes) : 0;
+  const [fromAfter, toAfter] = [strainOf(from, from.bytes - bytes), strainOf(to, to.bytes + bytes)];
+  const [fromGain, toGain] = [strainOf(from, from.bytes) - fromAfter, strainOf(to, to.bytes) - toAfter];
+  const entersBand = (fromGain > 0 && fromAfter === 0 && toGain >= 0) || (toGain > 0 && toAfter === 0 && fromGain >= 0);
+  const leastGain = Math.max(SLACK_BYTES, entersBand ? 0 : LEAST_GAIN_PER_BYTE * costBytes);
+  return fromGain + toGain >= leastGain ? (fromGain + toGain) / Math.max(1, costBytes) : 0;
 }

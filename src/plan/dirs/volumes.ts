@@ -41,11 +41,15 @@ export function volumesByBroker(snapshot: Snapshot, options: PlanOptions): Map<B
 function volumesOf(broker: Broker, held: readonly Partition[], maxDiskLoad: number): BrokerVolumes {
   const { id, logDirs = [], offlineLogDirs = [] } = broker;
   const bytesByPath = new Map(logDirs.map(({ path }) => [path, 0]));
+  const count = (path: string | undefined, sizeBytes: number): boolean => {
+    const bytes = path === undefined ? undefined : bytesByPath.get(path);
+    if (path !== undefined && bytes !== undefined) bytesByPath.set(path, bytes + sizeBytes);
+    return bytes !== undefined;
+  };
   let strayBytes = 0;
   for (const { dirs, futureDirs, sizeBytes = 0 } of held) {
-    const paths = [dirs?.[id], futureDirs?.[id]].filter((path): path is string => bytesByPath.has(path ?? ""));
-    for (const path of paths) bytesByPath.set(path, (bytesByPath.get(path) ?? 0) + sizeBytes);
-    if (paths.length === 0 && offlineLogDirs.length === 0) strayBytes += sizeBytes;
+    const isListed = count(dirs?.get(id), sizeBytes);
+    if (!count(futureDirs?.get(id), sizeBytes) && !isListed && offlineLogDirs.length === 0) strayBytes += sizeBytes;
   }
   const groups = byVolume(logDirs.toSorted((a, b) => (a.path < b.path ? -1 : 1)));
   const volumes = groups.map((dirs): Volume => {
