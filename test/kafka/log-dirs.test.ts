@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { createTopic, eventually, fill, readKeys } from "../support/clients.ts";
 import { checkLogDirsContract } from "../support/log-dirs-contract.ts";
+import { subjectOf } from "../support/real-contract.ts";
 import { CURRENT_CLUSTER, TWO_DISKS } from "../support/recipes.ts";
 import { describeOnKafka, MIB } from "../support/shared-kafka.ts";
 
@@ -33,11 +34,7 @@ describeOnKafka("a broker with two log directories", CURRENT_CLUSTER, (lab) => {
     await fill(kafka, "orders", 4, 2 * MIB);
     const keys = await readKeys(kafka, "orders");
 
-    const createLoadedTopic = async (name: string, replicas: number[]) => {
-      await createTopic(kafka, name, [replicas]);
-      await fill(kafka, name, 1, 3 * MIB);
-    };
-    await checkLogDirsContract({ cluster: lab.wire, createLoadedTopic, eventually }, TWO_DISKS);
+    await checkLogDirsContract(subjectOf(lab), TWO_DISKS);
 
     // The directories share this machine's volume, so only a size makes them disks.
     const sized = `--disk-size ${TWO_DISKS}=1GiB --throttle 50MiB`;

@@ -2,17 +2,18 @@ import { createTopic, eventually, fill } from "./clients.ts";
 import { testClusterContract } from "./cluster-contract.ts";
 import { type Lab, MIB } from "./shared-kafka.ts";
 
+export function subjectOf(lab: Lab) {
+  return {
+    cluster: lab.wire,
+    async createLoadedTopic(name: string, replicas: number[]) {
+      await createTopic(lab.kafka, name, [replicas]);
+      await fill(lab.kafka, name, 1, 3 * MIB);
+    },
+    stopBroker: (id: number) => lab.kafka.kill(id, "SIGTERM"),
+    eventually,
+  };
+}
+
 export function testContractOn(lab: Lab, major: 3 | 4) {
-  testClusterContract(
-    () => ({
-      cluster: lab.wire,
-      async createLoadedTopic(name, replicas) {
-        await createTopic(lab.kafka, name, [replicas]);
-        await fill(lab.kafka, name, 1, 3 * MIB);
-      },
-      stopBroker: (id) => lab.kafka.kill(id, "SIGTERM"),
-      eventually,
-    }),
-    { major },
-  );
+  testClusterContract(() => subjectOf(lab), { major });
 }
