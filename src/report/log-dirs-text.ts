@@ -84,6 +84,6 @@ export function emptiedLines(logDir: DirRef, cordoned: boolean): string[] {
     empty,
     `A cordon keeps new replicas out until you run ${cancel}.`,
     `To replace the disk: stop broker ${brokerId}, swap it, start the broker, and then lift the cordon.`,
-    "To take it out of log.dirs: lift the cordon first, confirm with --describe --check, and stop the broker at once. A broker that starts without a cordoned directory ignores all its own dynamic configs.",
+    "To take it out of log.dirs: lift the cordon first, confirm with --describe --check, and stop the broker at once. If its cordon names a directory that is gone, a broker ignores all its own dynamic configs.",
   ];
 }
