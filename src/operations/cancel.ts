@@ -8,7 +8,6 @@ import type { Cancellation, OperationName } from "../model/operation.ts";
 import { type BrokerId, partitionName } from "../model/partition.ts";
 import { type Move, moveUnderWay } from "../model/plan.ts";
 import { warningsOnly } from "../model/progress.ts";
-import { DEFAULT_SETTINGS } from "../model/settings.ts";
 import { brokersPhrase, counted, linesByTopic, operationCommand, operationPhrase } from "../model/words.ts";
 import { emptyState, runningOperation, startedMoves } from "../state/fold.ts";
 import type { Journal } from "../state/lease.ts";
@@ -21,6 +20,7 @@ import { type Environment, patiently, persistently } from "./environment.ts";
 import { brokersOwed, warnOfLeftovers } from "./leftovers.ts";
 import { shiftsUnderWay } from "./log-dirs.ts";
 import { refuseRivals } from "./propose.ts";
+import { recordedSteering } from "./recorded-steering.ts";
 import { openState } from "./state-store.ts";
 import { underLease } from "./take-lease.ts";
 
@@ -152,17 +152,10 @@ function latestMoves({ rounds }: Operation): Move[] {
 }
 
 async function revertMoves(env: Environment, journal: Journal, moves: readonly Move[]): Promise<ExecutionResult> {
-  const { throttleBytesPerSec } = journal.state.operation ?? DEFAULT_SETTINGS;
-  const { logDirBytesPerSec } = journal.state.operation?.terms ?? {};
   const result = await execute(moves, {
     ...env,
     journal,
-    steer: () => ({
-      aim: env.signal.aborted ? "stop" : "cancel",
-      throttleBytesPerSec,
-      logDirBytesPerSec,
-      demoted: journal.state.demoted,
-    }),
+    steer: () => ({ ...recordedSteering(journal.state), aim: env.signal.aborted ? "stop" : "cancel" }),
   });
   if (result.failures.length > 0) throw new OperatorError(result.failures);
   return result;

@@ -1,6 +1,5 @@
 import { type ExecutionResult, execute } from "../execute/driver.ts";
 import type { Steering } from "../execute/run.ts";
-
 import { CORDON_KEY } from "../model/configs.ts";
 import { OperatorError } from "../model/errors.ts";
 import type { Move } from "../model/plan.ts";
@@ -10,6 +9,7 @@ import type { Journal } from "../state/lease.ts";
 import type { Operation, State } from "../state/records.ts";
 import type { Environment } from "./environment.ts";
 import { liveSettingsOf } from "./live-snapshot.ts";
+import { recordedSteering } from "./recorded-steering.ts";
 import type { MoveRequest } from "./request.ts";
 import { withTerms } from "./terms.ts";
 
@@ -57,7 +57,7 @@ export async function waitOutPause(job: Job): Promise<boolean> {
   return true;
 }
 
-/** Moves under the operation's current throttle, until they are done or the job is halted.  */
+/** Moves under the operation's current throttle, until they are done or the job is halted. */
 export async function runMoves(job: Job, moves: readonly Move[]): Promise<ExecutionResult> {
   const { env, journal, request } = job;
   const { skipOffline } = request.planning;
@@ -67,17 +67,16 @@ export async function runMoves(job: Job, moves: readonly Move[]): Promise<Execut
   );
   const steer = (): Steering => {
     const { maxDiskLoad } = settingsOf(request.planning, liveSettingsOf([journal.state, job.shared], request.planning));
-    const { paused, throttleBytesPerSec, autoThrottle, terms } = operationOf(journal);
+    const { paused, autoThrottle, terms } = operationOf(journal);
     return {
+      ...recordedSteering(journal.state),
       aim: isHalted(job) ? "stop" : paused ? "pause" : "finish",
-      throttleBytesPerSec,
       logDirBytesPerSec: request.logDirBytesPerSec ?? terms?.logDirBytesPerSec,
       autoThrottle,
       skipOffline,
       maxDiskLoads: new Map(measured.map(({ id }) => [id, maxDiskLoad])),
       maxMovesPerBroker: request.maxMovesPerBroker ?? terms?.maxMovesPerBroker,
       deadAfterMs: deadAfterMsOf(job),
-      demoted: journal.state.demoted,
       excluded: Object.keys(journal.state.exclusions).map(Number),
       replans: mayReplan(operationOf(journal)),
     };

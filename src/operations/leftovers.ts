@@ -3,7 +3,6 @@ import { liveIds } from "../model/cluster.ts";
 import { ascending, unique } from "../model/collections.ts";
 import { CORDON_KEY } from "../model/configs.ts";
 import type { BrokerId } from "../model/partition.ts";
-import { DEFAULT_SETTINGS } from "../model/settings.ts";
 import { listed, operationCommand } from "../model/words.ts";
 import { runningOperation } from "../state/fold.ts";
 import type { Journal } from "../state/lease.ts";
@@ -12,6 +11,7 @@ import type { State } from "../state/records.ts";
 import type { StateLog } from "../state/state-log.ts";
 import { syncCordons } from "./cordons.ts";
 import { type Environment, persistently } from "./environment.ts";
+import { recordedSteering } from "./recorded-steering.ts";
 import { underLease } from "./take-lease.ts";
 
 /** Configs of ours that outlive their operation: a broker that is down cannot have them put back. */
@@ -60,11 +60,10 @@ export async function clearLeftovers(env: Environment, log: StateLog): Promise<v
 }
 
 export async function putBackLeftovers(env: Environment, journal: Journal): Promise<void> {
-  const { throttleBytesPerSec } = journal.state.operation ?? DEFAULT_SETTINGS;
   await syncCordons(env, journal);
   await execute([], {
     ...env,
     journal,
-    steer: () => ({ aim: env.signal.aborted ? "stop" : "finish", throttleBytesPerSec }),
+    steer: () => ({ ...recordedSteering(journal.state), aim: env.signal.aborted ? "stop" : "finish" }),
   });
 }

@@ -13,6 +13,7 @@ import { type Environment, patiently } from "./environment.ts";
 import { NO_AUTO_THROTTLE } from "./maintain.ts";
 import { measureBusiestRate, type Pace, repace, requestPace } from "./pace.ts";
 import { refuseRivals } from "./propose.ts";
+import { recordedSteering } from "./recorded-steering.ts";
 import type { ThrottleRequest } from "./request.ts";
 import { scanCluster } from "./scan.ts";
 import { openState } from "./state-store.ts";
@@ -98,7 +99,7 @@ async function applyRate(env: Environment, journal: Journal): Promise<void> {
   const { failures } = await execute(running.rounds.at(-1) ?? [], {
     ...env,
     journal,
-    steer: () => ({ aim: "stop", throttleBytesPerSec: running.throttleBytesPerSec }),
+    steer: () => ({ ...recordedSteering(journal.state), aim: "stop" }),
   });
   if (failures.length > 0) throw new OperatorError(failures);
 }

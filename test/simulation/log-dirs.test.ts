@@ -330,6 +330,8 @@ describe("brokers with several disks", () => {
     expect(world.configs()[RATE]).toBe(String(2 * MIB));
     first.interrupt();
     expect([(await first.finished).code, world.configs()[RATE]]).toEqual([130, String(2 * MIB)]);
+    for (const steering of ["--pause", "--resume", "--throttle 50MiB"])
+      expect([(await world.run(steering)).code, world.configs()[RATE]]).toEqual([0, String(2 * MIB)]);
     const { code, stdout } = await world.run(args, { command: reassignPartitions });
     expect([code, world.dirs(6)["/b"], world.dirs(3)["/b"], shiftedMib(world), world.configs()]).toEqual([
       0,
