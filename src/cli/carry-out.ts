@@ -18,6 +18,7 @@ import { outcomeLines } from "../report/outcome-text.ts";
 import { renderPlan } from "../report/plan-text.ts";
 import { printableJson } from "../report/text.ts";
 import { EXIT, type ExitCode, type Invocation } from "./context.ts";
+import { isDryRun, refuseCheckWithoutDryRun } from "./dry-run.ts";
 import { bootstrapWarnings, pacingWarnings, unmatchedTopicWarnings } from "./flag-warnings.ts";
 import { surveyFor } from "./move-request.ts";
 import { refuseOverwritingInput } from "./overwriting.ts";
@@ -27,14 +28,8 @@ import { type Connected, withCluster } from "./with-cluster.ts";
 export async function carryOut(invocation: Invocation, request: MoveRequest): Promise<ExitCode> {
   const { flags } = invocation;
   refuseOverwritingInput("--output", flags.output, flags);
-  if (flags.dryRun || flags.snapshot !== undefined) return preview(invocation, request);
-  if (flags.check) {
-    throw new OperatorError({
-      code: "USAGE",
-      message: "--check only looks, and this would change the cluster.",
-      next: `Add --dry-run${removes(request.planning) ? ", or use --describe --check" : ""}.`,
-    });
-  }
+  refuseCheckWithoutDryRun(flags, removes(request.planning) ? "Add --dry-run, or use --describe --check." : undefined);
+  if (isDryRun(flags)) return preview(invocation, request);
   return withCluster(invocation, (connected) => run(invocation, connected, request));
 }
 
@@ -105,9 +100,7 @@ async function run(invocation: Invocation, connected: Connected, request: MoveRe
 
   const verb = typeof request.shutdown === "string" ? "Remove" : "Drain, stop and unregister";
   const question = leaving.length > 0 ? `${verb} ${brokersPhrase(leaving)}?` : `Start the ${operationPhrase(name)}?`;
-  if (kind === "new" && !flags.yes && !(await console.confirm(question, (style) => renderPlan(summary, style)))) {
-    throw new OperatorError({ code: "DECLINED", message: "Not confirmed. Nothing has changed." });
-  }
+  if (kind === "new" && !flags.yes) await console.confirm(question, (style) => renderPlan(summary, style));
   connected.guardChanges();
   const outcome = await (flags.wait ? runOperation : handOver)(env, request, proposal).catch(
     (error: unknown): Outcome => {

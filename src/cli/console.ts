@@ -76,11 +76,12 @@ export class Console implements Reporter {
     else this.result(json, (style) => lines.map((line) => paragraph(line, style)).join(""));
   }
 
-  /** True where nobody can be asked. Nobody is asked about a text that went to a file or a document: it is shown again. */
-  async confirm(question: string, subject: (style: Style) => string, { shown = true } = {}): Promise<boolean> {
-    if (!this.context.confirm) return true;
+  /** Throws on a no, and passes where nobody can be asked. A subject that went to a file or a document is shown again. */
+  async confirm(question: string, subject: (style: Style) => string, { shown = true } = {}): Promise<void> {
+    if (!this.context.confirm) return;
     if (!shown || !this.printsText || this.results.columns === undefined) this.say(subject(this.context.stderr));
-    return this.context.confirm(question);
+    if (await this.context.confirm(question)) return;
+    throw new OperatorError({ code: "DECLINED", message: "Not confirmed. Nothing has changed." });
   }
 
   note(message: string): void {

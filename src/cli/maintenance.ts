@@ -10,6 +10,7 @@ import { exclusionJson, exclusionLines } from "../report/maintenance-text.ts";
 import { carryOut } from "./carry-out.ts";
 import type { CommonFlags } from "./common-flags.ts";
 import { EXIT, type ExitCode, type Invocation } from "./context.ts";
+import { isDryRun, refuseCheckWithoutDryRun } from "./dry-run.ts";
 import { parseBrokerIds } from "./flag-values.ts";
 import { valueFlag } from "./flags.ts";
 import { requestOf, surveyFor } from "./move-request.ts";
@@ -73,13 +74,8 @@ async function changeExclusion(
   ids: readonly BrokerId[],
 ): Promise<ExitCode> {
   const { flags, console } = invocation;
-  const dryRun = Boolean(flags.dryRun) || flags.snapshot !== undefined;
-  if (flags.check && !dryRun)
-    throw new OperatorError({
-      code: "USAGE",
-      message: "--check only looks, and this would change the cluster.",
-      next: "Add --dry-run.",
-    });
+  const dryRun = isDryRun(flags);
+  refuseCheckWithoutDryRun(flags);
   const request = await requestOf(invocation, {});
   const show = (change: ExclusionChange): ExitCode => {
     console.resultLines(exclusionJson(change, dryRun), exclusionLines(change, dryRun));

@@ -6,6 +6,7 @@ import { cancelOperation } from "../operations/cancel.ts";
 import { refuseOtherOperation } from "../operations/dir-removal.ts";
 import { propose } from "../operations/propose.ts";
 import { planRollback } from "../operations/rollback.ts";
+import { checkServiceRuns } from "../operations/run.ts";
 import { steerOperation } from "../operations/steer.ts";
 import { operationJson } from "../report/json.ts";
 import { renderPlan } from "../report/plan-text.ts";
@@ -13,8 +14,10 @@ import { steeringLines } from "../report/status-text.ts";
 import { carryOut } from "./carry-out.ts";
 import type { CommonFlags } from "./common-flags.ts";
 import { EXIT, type ExitCode, type Invocation } from "./context.ts";
+import { refuseCheckWithoutDryRun } from "./dry-run.ts";
 import { lowThrottleWarnings } from "./flag-warnings.ts";
 import { requestOf, surveyFor } from "./move-request.ts";
+import { refuseOverwritingInput } from "./overwriting.ts";
 import { throttleOf } from "./request-flags.ts";
 import { withCluster } from "./with-cluster.ts";
 
@@ -51,6 +54,7 @@ export function actOnOperation(
   const asksForPlan = [flags.snapshot, flags.plan, flags.output].some((flag) => flag !== undefined);
   if (!(flags.rollback || flags.pause || flags.resume || (flags.throttle !== undefined && !asksForPlan)))
     return undefined;
+  refuseCheckWithoutDryRun(flags);
   const act = (): Promise<ExitCode> => (flags.rollback ? rollBack : steer)(invocation, named);
   return logDir ? withCluster(invocation, ({ env }) => refuseOtherOperation(env, logDir)).then(act) : act();
 }
@@ -90,10 +94,12 @@ async function rollBack(invocation: Invocation, named: readonly BrokerId[]): Pro
   if (plan) console.note(`Returning the partitions of the last ${subject} to where they were.`);
   if (!cancelsFirst || flags.dryRun) return carryOut(invocation, request);
 
+  // Whatever would refuse the rollback must do so before the cancel.
+  refuseOverwritingInput("--output", flags.output, flags);
+  if (!flags.wait) await withCluster(invocation, ({ env }) => checkServiceRuns(env));
   const { summary } = propose(await surveyFor(invocation, request), request);
   const question = `Cancel the unfinished ${subject}, and roll it back?`;
-  if (!flags.yes && !(await console.confirm(question, (style) => renderPlan(summary, style), { shown: false })))
-    throw new OperatorError({ code: "DECLINED", message: "Not confirmed. Nothing has changed." });
+  if (!flags.yes) await console.confirm(question, (style) => renderPlan(summary, style), { shown: false });
   console.note(`Cancelling the unfinished ${subject} first.`);
   await withCluster(invocation, ({ env }) =>
     cancelOperation(env, { named: [], orLatestRemoval: false, dryRun: false }),

@@ -9,6 +9,7 @@ import { counted, operationCommand, operationPhrase } from "../model/words.ts";
 import { operationNameOf, Site } from "../plan/site.ts";
 import { runningOperation } from "../state/fold.ts";
 import type { Operation } from "../state/records.ts";
+import type { StateLog } from "../state/state-log.ts";
 import { stopOwnTask } from "./cancel.ts";
 import { drive } from "./drive.ts";
 import { type Environment, patiently } from "./environment.ts";
@@ -68,19 +69,23 @@ export async function handOver(env: Environment, request: MoveRequest, shown: Li
       next: "Leave out one of the two. kafka-balancer takes a --shutdown-command of its own.",
     });
   }
-  if (!env.self.service && (await serviceStatusOf(env, shown.store.log)).kind !== "running") {
-    throw new OperatorError({
-      code: "NO_SERVICE",
-      message: "--no-wait needs a running kafka-balancer service to carry on, and there is none.",
-      next: "Leave out --no-wait. To limit the wait, use --wait-timeout, and run the command again to resume.",
-    });
-  }
+  if (!env.self.service) await checkServiceRuns(env, shown.store.log);
   const proposal = await clearTheWay(env, request, shown);
   if (!proposal) return { kind: "unfinished" };
   if (proposal.kind === "done")
     return outcomeOf(env, proposal.store.log.state, operationNameOf(request.planning), { already: true });
   await submit(env, request, proposal);
   return { kind: "handed-over" };
+}
+
+/** A service never reads a state file. */
+export async function checkServiceRuns(env: Environment, log?: StateLog): Promise<void> {
+  if (!env.openStateFile && (await serviceStatusOf(env, log)).kind === "running") return;
+  throw new OperatorError({
+    code: "NO_SERVICE",
+    message: "--no-wait needs a running kafka-balancer service to carry on, and there is none.",
+    next: "Leave out --no-wait. To limit the wait, use --wait-timeout, and run the command again to resume.",
+  });
 }
 
 /**

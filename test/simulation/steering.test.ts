@@ -55,6 +55,7 @@ describe("--throttle alone", () => {
     const { world, command } = await midMove();
     expect((await world.run("--broker-id 5 --throttle 3MiB")).code).toBe(1);
     expect((await world.run("--throttle 3MiB --dry-run")).stdout).toContain("would be throttled to 3 MiB/s");
+    expect((await world.run("--throttle 3MiB --check")).stderr).toContain("--check only looks");
     expect((await world.run("--describe")).stdout).toContain("Throttle: 10 MiB/s");
     await command.finished;
   });
@@ -192,6 +193,19 @@ describe("--rollback", () => {
     expect((await world.run("--rollback")).code).toBe(0);
     expect(world.layout()).toMatchObject(layout);
     expect(world.configs()).toEqual({});
+  });
+
+  test.each([
+    ["--check", "--check only looks"],
+    ["--no-wait", "needs a running kafka-balancer"],
+    ["--output /dev/null --config /dev/null", "would overwrite"],
+  ])("cancels nothing where %s has it refused", async (flags, refusal) => {
+    const { world, command } = await midMove();
+    command.interrupt();
+    await command.finished;
+    const configs = world.configs();
+    expect(await world.run(`--rollback ${flags}`)).toMatchObject({ code: 1, stderr: expect.stringContaining(refusal) });
+    expect(world.configs()).toEqual(configs);
   });
 
   test("waits for nobody: a removed broker must be back first, and what others have moved is left", async () => {

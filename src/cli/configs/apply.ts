@@ -49,8 +49,7 @@ export async function applyFile(invocation: ConfigsInvocation, place: Workplace,
       `${counted(pending, "change")} pending${uncompared}. Nothing has changed.`,
       flags.check ? EXIT.pending : EXIT.done,
     );
-  if (!flags.yes && !(await console.confirm(`Make ${counted(changes.length, "change")}?`, () => shown)))
-    throw new OperatorError({ code: "DECLINED", message: "Not confirmed. Nothing has changed." });
+  if (!flags.yes) await console.confirm(`Make ${counted(changes.length, "change")}?`, () => shown);
   await carryOut(place, proposal);
   return end("done", `Made ${counted(changes.length, "change")}.`);
 }
