@@ -3,7 +3,7 @@ import { formatPlan } from "../formats/plan-file.ts";
 import { writeText } from "../formats/text-file.ts";
 import { isRetriable, OperatorError } from "../model/errors.ts";
 import { MAINTENANCE } from "../model/marks.ts";
-import type { Outcome } from "../model/operation.ts";
+import { copiesData, type Outcome } from "../model/operation.ts";
 import type { PlanSummary } from "../model/plan.ts";
 import type { Snapshot } from "../model/snapshot.ts";
 import { formatRate } from "../model/units.ts";
@@ -86,8 +86,7 @@ async function run(invocation: Invocation, connected: Connected, request: MoveRe
     await savePlan(invocation, summary);
   if (kind === "new" || !continues) present(invocation, proposal, proposal.snapshot);
   else console.resultLines(planJson(summary), []);
-  const copies = name.variant !== "demotion" && name.variant !== "restoration";
-  const pace = copies ? `, at ${formatRate(summary.throttleBytesPerSec)} per broker` : "";
+  const pace = copiesData(name) ? `, at ${formatRate(summary.throttleBytesPerSec)} per broker` : "";
   if (kind === "resume") console.note(`Resuming the ${operationPhrase(name)}${pace}.`);
   const { brokers } = await env.cluster.describeBrokers();
   for (const finding of [...proposal.leftBehind, ...bootstrapWarnings(brokers, leaving, flags)]) console.warn(finding);

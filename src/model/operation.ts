@@ -50,6 +50,11 @@ export function isSameOperation(a: OperationName, b: OperationName): boolean {
   );
 }
 
+/** Otherwise it only moves leadership, and its throttle means nothing. */
+export function copiesData({ variant }: OperationName): boolean {
+  return variant !== "demotion" && variant !== "restoration";
+}
+
 /** The range within which `--throttle auto` moves the rate. */
 export interface AutoThrottle {
   readonly leastBytesPerSec: number;

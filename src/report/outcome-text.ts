@@ -67,46 +67,45 @@ export function outcomeLines(outcome: Outcome, name: OperationName): string[] {
       ];
     case "handed-over":
       return [`The service has taken on the ${operationPhrase(name)}. Watch it with --describe.`];
-    case "unfinished": {
-      const { progress } = outcome;
-      const state = progress && progressLine({ ...progress, bytesPerSec: undefined, remainingMs: undefined });
-      if (maintenance) {
-        const goesOn = maintenance.variant === "recovery" ? " Kafka carries on with the resync, still throttled." : "";
-        return [
-          `The ${operationPhrase(name)} is not finished${state ? `: ${state}` : ""}.${goesOn}`,
-          `To resume, run the same command again. To give it up, use ${operationCommand(name, "cancel")}.`,
-        ];
-      }
-      const notFinished = `The ${operationPhrase(name)} is not finished${state ? `: ${state}` : ""}.`;
-      if (outcome.withService) {
-        const next = `To follow it, run the same command again. To stop it, use ${operationCommand(name, "cancel")}.`;
-        return [notFinished, `The kafka-balancer service carries on with it. ${next}`];
-      }
-      return [
-        notFinished,
-        ...(progress?.partitionsMoving
-          ? [
-              `Kafka carries on with ${counted(progress.partitionsMoving, "move")} in flight, still throttled${movingNames(progress)}.`,
-            ]
-          : []),
-        `To resume, run the same command again. To undo what is in flight, use ${operationCommand(name, "cancel")}.`,
-      ];
-    }
+    case "unfinished":
+      return unfinishedLines(outcome, name);
   }
 }
 
-export function cancellationLines(
-  { brokerIds, variant, task, subjectIds, logDir, wasRunning, included, opened, cleared, finished }: Cancellation,
-  dryRun: boolean,
+function unfinishedLines(
+  { progress, withService }: Extract<Outcome, { kind: "unfinished" }>,
+  name: OperationName,
 ): string[] {
-  const maintenance = maintenanceOf({ variant, subjectIds });
+  const state = progress && progressLine({ ...progress, bytesPerSec: undefined, remainingMs: undefined });
+  const notFinished = `The ${operationPhrase(name)} is not finished${state ? `: ${state}` : ""}.`;
+  const cancel = operationCommand(name, "cancel");
+  if (withService) {
+    const next = `To follow it, run the same command again. To stop it, use ${cancel}.`;
+    return [notFinished, `The kafka-balancer service carries on with it. ${next}`];
+  }
+  if (maintenanceOf(name)) {
+    const goesOn = name.variant === "recovery" ? " Kafka carries on with the resync, still throttled." : "";
+    return [notFinished + goesOn, `To resume, run the same command again. To give it up, use ${cancel}.`];
+  }
+  return [
+    notFinished,
+    ...(progress?.partitionsMoving
+      ? [
+          `Kafka carries on with ${counted(progress.partitionsMoving, "move")} in flight, still throttled${movingNames(progress)}.`,
+        ]
+      : []),
+    `To resume, run the same command again. To undo what is in flight, use ${cancel}.`,
+  ];
+}
+
+export function cancellationLines(cancellation: Cancellation, dryRun: boolean): string[] {
+  const { brokerIds, logDir, wasRunning, included, opened, cleared, finished } = cancellation;
+  const maintenance = maintenanceOf(cancellation);
   const effect = maintenance
     ? `. ${afterCancelLine(maintenance)}`
     : ": moves in flight go back, and finished ones stay.";
   const steps = [
-    ...(wasRunning
-      ? [["Cancelled", "cancel", `the ${operationPhrase({ brokerIds, variant, task, subjectIds, logDir })}${effect}`]]
-      : []),
+    ...(wasRunning ? [["Cancelled", "cancel", `the ${operationPhrase(cancellation)}${effect}`]] : []),
     ...(included.length > 0
       ? [["Lifted", "lift", `the exclusion of ${brokersPhrase(included)} from new replicas.`]]
       : []),

@@ -1,5 +1,5 @@
 import type { BalancerView, SettingInForce, Task, UnevenLoadStatus } from "../model/balancer.ts";
-import { isRunningPhase, type OperationStatus } from "../model/operation.ts";
+import { copiesData, isRunningPhase, type OperationStatus } from "../model/operation.ts";
 import { THROTTLE_KEY } from "../model/setting-layers.ts";
 import { SETTING_PREFIX } from "../model/settings.ts";
 import { formatBytes, formatDuration, formatRate } from "../model/units.ts";
@@ -9,7 +9,7 @@ import { movingNames, percentOf, progressLine } from "./progress-text.ts";
 import { findingHtml, tableHtml } from "./review-html.ts";
 import { REVIEW_STYLE } from "./review-style.ts";
 import { brokersHtml } from "./status-page-brokers.ts";
-import { PHASE_WORDS, throttlePhrase } from "./status-text.ts";
+import { phasePhrase, throttlePhrase } from "./status-text.ts";
 
 /** The self-balancing service's page. It runs no script: the browser loads it again. */
 
@@ -100,9 +100,9 @@ function overview({ status, clusterId, leads, dryRun, checkedAt, unevenLoad }: B
 }
 
 function runningHtml(operation: OperationStatus, latest: Task | undefined): Content {
-  const { phase, progress, paused, cancelRequested, driver } = operation;
+  const { progress, paused, cancelRequested, driver } = operation;
   const task = latest && isRunningPhase(latest.phase) ? latest : undefined;
-  const state = cancelRequested ? "being cancelled" : paused ? "paused" : PHASE_WORDS[phase];
+  const state = cancelRequested ? "being cancelled" : paused ? "paused" : phasePhrase(operation);
   return [
     html`<p><strong>${capitalized(operationPhrase(operation))}</strong>: ${state}</p>`,
     progress && html`<progress max="100" value="${percentOf(progress)}" aria-label="Progress"></progress>`,
@@ -111,7 +111,7 @@ function runningHtml(operation: OperationStatus, latest: Task | undefined): Cont
       ["In flight", progress && movingNames(progress).replace(/^: /, "")],
       ["Why", task?.reason],
       ["Began", task && timeOf(task.createdAt)],
-      ["Throttle", throttlePhrase(operation)],
+      ["Throttle", copiesData(operation) && throttlePhrase(operation)],
       ["Driven by", driver ? `process ${driver.pid} on ${driver.host}` : "nobody"],
     ]),
   ];
@@ -126,7 +126,7 @@ function historyHtml(tasks: readonly Task[], showAll: Markup | undefined): Conte
     const tookMs = Date.parse(updatedAt) - Date.parse(createdAt);
     return html`<tr${phase === "failed" && html` class="flagged"`}><td>${timeOf(createdAt)}</td>
 <td class="prose">${capitalized(nameOf(task))}<br><small>${reason}</small>${error && html`<br>${error}`}</td>
-<td>${PHASE_WORDS[phase]}</td><td class="number">${formatCount(partitions)}</td><td class="number">${formatBytes(bytes)}</td>
+<td>${phasePhrase(task)}</td><td class="number">${formatCount(partitions)}</td><td class="number">${formatBytes(bytes)}</td>
 <td class="number">${!isRunningPhase(phase) && tookMs >= 0 && formatDuration(tookMs)}</td></tr>`;
   });
   return [

@@ -1,6 +1,7 @@
 import { dirName, isSameDir } from "../model/log-dirs.ts";
 import {
   type BrokerStatus,
+  copiesData,
   type DirStatus,
   type Holdings,
   isEmpty,
@@ -54,6 +55,11 @@ export const PHASE_WORDS: Readonly<Record<Phase, string>> = {
   cancelled: "cancelled",
 };
 
+/** Maintenance has the phases of any operation, but moves no replica. */
+export function phasePhrase({ phase, subjectIds }: Pick<OperationStatus, "phase" | "subjectIds">): string {
+  return subjectIds && isRunningPhase(phase) ? "under way" : PHASE_WORDS[phase];
+}
+
 /** Confluent's lines, which speak of balancing that starts by itself, and then the operation that someone started. */
 export function renderBalancerStatus({ operation, marks }: Status, service: ServiceStatus, style: Style): string {
   const confluent = renderUnevenLoad(service, style);
@@ -61,7 +67,7 @@ export function renderBalancerStatus({ operation, marks }: Status, service: Serv
   if (!operation) return `${confluent}No operation is running.\n${marked}`;
   const { phase, updatedAt, error } = operation;
   const isRunning = isRunningPhase(phase);
-  const heading = `${isRunning ? "Running" : "No operation is running. Last"}: ${operationPhrase(operation)}, ${isRunning && operation.subjectIds ? "under way" : PHASE_WORDS[phase]} (${isRunning ? "since" : "at"} ${updatedAt})`;
+  const heading = `${isRunning ? "Running" : "No operation is running. Last"}: ${operationPhrase(operation)}, ${phasePhrase(operation)} (${isRunning ? "since" : "at"} ${updatedAt})`;
   const details = [...(isRunning ? runningLines(operation) : []), ...(error === undefined ? [] : [`Error: ${error}`])];
   return (
     confluent +
@@ -122,7 +128,7 @@ function runningLines(operation: OperationStatus): string[] {
           `Progress: ${progressLine(driver ? progress : { ...progress, bytesPerSec: undefined, remainingMs: undefined })}`,
         ]
       : []),
-    ...(operation.subjectIds && operation.variant !== "recovery" ? [] : [`Throttle: ${throttlePhrase(operation)}`]),
+    ...(copiesData(operation) ? [`Throttle: ${throttlePhrase(operation)}`] : []),
     ...(progress?.movingNames?.length ? [`In flight${driver ? "" : " when last driven"}${movingNames(progress)}`] : []),
     ...(paused ? [`Paused: no new move starts until ${operationCommand(operation, "resume")}`] : []),
     ...(cancelRequested ? ["A cancel has been asked for."] : []),

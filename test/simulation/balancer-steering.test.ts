@@ -312,6 +312,16 @@ describe("commands typed while a disabled service holds the lease", () => {
     expect([userLayout(world), world.configs()]).toEqual([before, {}]);
   });
 
+  test("Ctrl-C leaves maintenance with the service too, and says so", async () => {
+    const { world } = await served();
+    world.kafka.stopBroker(3);
+    await world.clock.sleep(15_000);
+    const command = world.rebalancer("--recover 3", following);
+    await world.until(() => command.output.stderr.includes("Start broker 3 now"));
+    command.interrupt();
+    expect((await command.finished).stdout).toContain("The kafka-balancer service carries on with it.");
+  });
+
   test("an operation never shows the progress or the steps of the one before", async () => {
     const { world } = await served();
     expect((await world.run("--broker-id 4 --delete --no-shutdown")).stderr).toContain("Cordoned broker 4");

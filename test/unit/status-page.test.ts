@@ -1,6 +1,16 @@
 import { expect, test } from "vitest";
+import { statusPage } from "../../src/report/status-page.ts";
 import { describeInChromium } from "../support/browser.ts";
 import { busyView, serve, TOKEN } from "../support/fake-balancer.ts";
+
+test("a demotion is not shown as moving replicas under a throttle", () => {
+  const view = busyView();
+  const demotion = { brokerIds: [], variant: "demotion", subjectIds: [3] };
+  const tasks = [{ ...view.tasks[0], ...demotion, kind: "other" }];
+  const page = statusPage({ ...view, running: { ...view.running, ...demotion }, tasks }, { all: true, still: true });
+  expect(page).toContain("Demotion of broker 3</strong>: under way");
+  expect(page).not.toMatch(/moving replicas|<dt>Throttle/);
+});
 
 describeInChromium("the status page", (newPage) => {
   async function open(view = busyView(), path = "/?still") {
