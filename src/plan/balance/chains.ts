@@ -7,6 +7,8 @@ const EXCESS_WEIGHT = 1000;
 const HOP_COST = 1e-4;
 /** A first pass looks at only so many of each broker's smallest pieces. */
 const SHALLOW_DEPTH = 60;
+/** Searching all of a crowded broker's pieces for every move would be quadratic, so an arc keeps its runners-up. */
+const [CROWDED_PIECES, RUNNERS_UP] = [1000, 200];
 const NONE = -1;
 
 /**
@@ -31,6 +33,7 @@ class Chains {
   private readonly tieBreak: Float64Array;
   private readonly pieceOf: Int32Array;
   private readonly piecesOn: number[][];
+  private readonly runnersUp = new Map<number, number[]>();
 
   constructor(
     private readonly board: Board,
@@ -97,10 +100,26 @@ class Chains {
   }
 
   private rescan(arc: number): void {
+    const { board } = this;
     const [from, to] = [Math.floor(arc / this.nodes), arc % this.nodes];
+    const usable = (pieces: readonly number[] = []): number[] =>
+      pieces.filter((piece) => board.at[piece] === from && board.allows(piece, to));
+    // The optimum stays exact only if a runner-up is as cheap as the piece that it follows.
+    const goodEnough = this.fewestMoves ? this.cost[arc]! : Number.MAX_VALUE;
     this.cost[arc] = Number.POSITIVE_INFINITY;
-    for (const piece of this.piecesOn[from]!)
-      if (this.board.at[piece] === from && this.board.allows(piece, to)) this.offerTo(piece, to);
+    for (const piece of usable(this.runnersUp.get(arc))) this.offerTo(piece, to);
+    if (this.cost[arc]! <= goodEnough) return;
+
+    const pieces = usable(this.piecesOn[from]);
+    for (const piece of pieces) this.offerTo(piece, to);
+    if (pieces.length > CROWDED_PIECES) this.runnersUp.set(arc, this.cheapestFirst(pieces, to).slice(0, RUNNERS_UP));
+  }
+
+  private cheapestFirst(pieces: readonly number[], to: number): number[] {
+    return pieces
+      .map((piece) => ({ piece, cost: this.arcCost(piece, to), tieBreak: this.board.costOfMove(piece, to) }))
+      .sort((a, b) => a.cost - b.cost || a.tieBreak - b.tieBreak)
+      .map(({ piece }) => piece);
   }
 
   /** Two moves of one chain can rule each other out; then all of it is undone. */
