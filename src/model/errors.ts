@@ -69,3 +69,13 @@ export async function unlessUnavailable<T>(call: Promise<T>): Promise<T | undefi
     throw error;
   }
 }
+
+/** Resolves to undefined where the call failed in any way that is not a bug: for what is only nice to know. */
+export async function unlessRefused<T>(call: Promise<T>): Promise<T | undefined> {
+  try {
+    return await call;
+  } catch (error) {
+    if (error instanceof OperatorError) return undefined;
+    throw error;
+  }
+}

@@ -40,7 +40,7 @@ export async function cancelOperation(
   { named, logDir: namedDir, orLatestRemoval, dryRun }: CancelRequest,
 ): Promise<Cancellation> {
   const membership = await env.cluster.describeBrokers();
-  const store = await openState(env, membership.clusterId).catch((error: unknown) => {
+  const store = await openState(env, membership).catch((error: unknown) => {
     if (!isRetriable(error) || named.length === 0 || dryRun) throw error;
     return cancelBlindly(env, named, error);
   });

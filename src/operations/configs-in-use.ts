@@ -1,15 +1,17 @@
 import type { Clock } from "../model/clock.ts";
 import { type Cluster, liveIds } from "../model/cluster.ts";
 import type { Change } from "../model/config-change.ts";
-import { type ConfigRef, configName, LIST_KEYS, LOG_DIR_RATE_KEY, RATE_KEYS, topicResource } from "../model/configs.ts";
-import { OperatorError } from "../model/errors.ts";
-import { STATE_TOPIC } from "../model/partition.ts";
-import { StateLog } from "../state/state-log.ts";
+import { configName, LIST_KEYS, LOG_DIR_RATE_KEY, RATE_KEYS, topicResource } from "../model/configs.ts";
+import { unlessRefused } from "../model/errors.ts";
 import { Disks } from "./log-dirs.ts";
+import { stateTopicLog } from "./state-store.ts";
 
 /** Those changes that touch a throttle of a running move, or a config that an operation of ours will put back. */
 export async function changesInUse(cluster: Cluster, clock: Clock, changes: readonly Change[]): Promise<Change[]> {
-  const [reassignments, undo] = await Promise.all([cluster.listReassignments(), readUndo(cluster, clock)]);
+  const [reassignments, state] = await Promise.all([
+    cluster.listReassignments(),
+    unlessRefused(stateTopicLog({ cluster, clock }).refresh()),
+  ]);
   // Any move may be living on the default rate.
   const brokers = new Set(reassignments.flatMap(({ replicas }) => [...replicas.map(String), ""]));
   const changingDirs = changes.some(({ key }) => key === LOG_DIR_RATE_KEY)
@@ -22,7 +24,7 @@ export async function changesInUse(cluster: Cluster, clock: Clock, changes: read
       ),
       ...reassignments.flatMap(({ topic }) => LIST_KEYS.map((key) => ({ resource: topicResource(topic), key }))),
       ...[...brokers].flatMap((name) => RATE_KEYS.map((key) => ({ resource: { type: "broker", name } as const, key }))),
-      ...undo,
+      ...Object.values(state?.undo ?? {}),
     ].map(configName),
   );
   return changes.filter(({ entity, key }) => {
@@ -30,14 +32,4 @@ export async function changesInUse(cluster: Cluster, clock: Clock, changes: read
     const type = entity.type === "topics" ? "topic" : "broker";
     return inUse.has(configName({ resource: { type, name: entity.name ?? "" }, key }));
   });
-}
-
-/** Empty where the state topic is absent or may not be read. */
-async function readUndo(cluster: Cluster, clock: Clock): Promise<ConfigRef[]> {
-  try {
-    return Object.values((await new StateLog(cluster.openLog(STATE_TOPIC), clock).refresh()).undo);
-  } catch (error) {
-    if (error instanceof OperatorError) return [];
-    throw error;
-  }
 }

@@ -85,7 +85,7 @@ export async function dirStatusesOf(
 
 /** Steering acts on the operation on record, so that must be the one that the command line names. */
 export async function refuseOtherOperation(env: Environment, logDir: DirRef): Promise<void> {
-  const { operation } = (await openState(env, (await env.cluster.describeBrokers()).clusterId)).log.state;
+  const { operation } = (await openState(env)).log.state;
   if (!operation || isSameDir(operation.logDir, logDir) || isSameDir(operation.reopensDir, logDir)) return;
   throw new OperatorError({
     code: "NOT_THE_LAST_OPERATION",

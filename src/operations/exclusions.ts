@@ -8,7 +8,6 @@ import { DEFAULT_SETTINGS, type Settings } from "../model/settings.ts";
 import type { Snapshot } from "../model/snapshot.ts";
 import { brokersThat, operationCommand } from "../model/words.ts";
 import { plainOptions, Site } from "../plan/site.ts";
-import { summarizePlan } from "../plan/summary.ts";
 import { runningOperation } from "../state/fold.ts";
 import { areCordonsDue } from "../state/marks.ts";
 import type { Request, State } from "../state/records.ts";
@@ -38,16 +37,14 @@ export async function excludeBrokers(
   reason: string | undefined,
   { dryRun = false, settings = DEFAULT_SETTINGS }: ExclusionOptions = {},
 ): Promise<ExclusionChange> {
-  const store = await openState(env, (await env.cluster.describeBrokers()).clusterId);
+  const store = await openState(env);
   const snapshot = await patiently(env, () => readBrokers(env, store, ids, settings));
   refuseExclusion(snapshot, ids);
   const changed = ids.filter((id) => !(id in store.log.state.exclusions));
   if (!dryRun) {
-    const site = new Site(snapshot, plainOptions(settings));
-    const { brokers } = summarizePlan({ site, moves: [], targets: new Map() }, settings.throttleBytesPerSec);
     const others = snapshot.brokers.map((broker) => (ids.includes(broker.id) ? { ...broker, excluded: true } : broker));
     if (!env.openStateFile)
-      await readyStateTopic(env, new Site({ ...snapshot, brokers: others }, site.options), brokers);
+      await readyStateTopic(env, new Site({ ...snapshot, brokers: others }, plainOptions(settings)));
     await record(env, store.log, { type: "exclude", brokerIds: ids, reason });
   }
   return changeOf(env, store.log.state, "exclude", ids, changed, dryRun);
@@ -59,7 +56,7 @@ export async function includeBrokers(
   ids: readonly BrokerId[],
   { dryRun = false }: ExclusionOptions = {},
 ): Promise<ExclusionChange> {
-  const store = await openState(env, (await env.cluster.describeBrokers()).clusterId);
+  const store = await openState(env);
   const { log, shared } = store;
   const changed = ids.filter((id) => id in log.state.exclusions);
   const scan = await patiently(env, () => scanCluster(env.cluster));

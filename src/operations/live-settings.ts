@@ -5,13 +5,13 @@ import { checkLiveChanges, type SettingChanges, type SettingValues } from "../mo
 import { DEFAULT_SETTINGS, type Settings } from "../model/settings.ts";
 import { listed } from "../model/words.ts";
 import { plainOptions, Site } from "../plan/site.ts";
-import { summarizePlan } from "../plan/summary.ts";
-import { StateLog } from "../state/state-log.ts";
+import type { StateLog } from "../state/state-log.ts";
 import { type Environment, patiently } from "./environment.ts";
 import { snapshotOf } from "./live-snapshot.ts";
 import { missingAclsFinding } from "./missing-acls.ts";
 import { readyStateTopic } from "./own-topics.ts";
 import { scanCluster } from "./scan.ts";
+import { stateTopicLog } from "./state-store.ts";
 
 const SERVICE_KEY = /\.(enable$|heal\.)/;
 
@@ -33,8 +33,8 @@ export async function alterLiveSettings(
 }
 
 /** The three steps of `kafka-configs`, which has no `--state-file` to offer. */
-export async function readLiveSettings({ cluster, clock }: Environment): Promise<SettingValues> {
-  return (await new StateLog(cluster.openLog(STATE_TOPIC), clock).refresh()).settings;
+export async function readLiveSettings(env: Environment): Promise<SettingValues> {
+  return (await stateTopicLog(env).refresh()).settings;
 }
 
 export async function checkMayAlterSettings({ cluster }: Environment): Promise<void> {
@@ -49,7 +49,7 @@ export async function checkMayAlterSettings({ cluster }: Environment): Promise<v
 }
 
 export async function writeLiveSettings(env: Environment, changes: SettingChanges): Promise<void> {
-  const log = new StateLog(env.cluster.openLog(STATE_TOPIC), env.clock);
+  const log = stateTopicLog(env);
   await alterLiveSettings(env, log, changes);
   const forService = [...changes].flatMap(([key, value]) => (value !== null && SERVICE_KEY.test(key) ? key : []));
   if (forService.length > 0 && !log.state.lease?.holder.service)
@@ -57,10 +57,9 @@ export async function writeLiveSettings(env: Environment, changes: SettingChange
 }
 
 /** Creates the state topic if it is missing, on the least loaded brokers that the rack rule allows. */
-export async function ensureStateTopic(env: Environment, settings: Settings): Promise<void> {
+async function ensureStateTopic(env: Environment, settings: Settings): Promise<void> {
   if ((await env.cluster.describeTopics([STATE_TOPIC])).partitions.length > 0) return;
   const options = plainOptions(settings);
   const site = new Site(await snapshotOf(env.cluster, await scanCluster(env.cluster), [], options), options);
-  const { brokers } = summarizePlan({ site, moves: [], targets: new Map() }, settings.throttleBytesPerSec);
-  await readyStateTopic(env, site, brokers);
+  await readyStateTopic(env, site);
 }

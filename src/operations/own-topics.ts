@@ -8,6 +8,7 @@ import { brokersPhrase } from "../model/words.ts";
 import { demotedLast } from "../plan/demoted.ts";
 import { ownTopicReplicas } from "../plan/own-topics.ts";
 import type { Site } from "../plan/site.ts";
+import { summarizePlan } from "../plan/summary.ts";
 import { movesOf } from "../plan/targets.ts";
 import { emptyState } from "../state/fold.ts";
 import { unloggedJournal } from "../state/unlogged-journal.ts";
@@ -47,10 +48,20 @@ export function createOwnTopic(
   return cluster.createTopic({ name, replicas, configs });
 }
 
-/** Creates the state topic, or repairs it if it has too few replicas in sync to be written. True if it was moved. */
-export async function readyStateTopic(env: Environment, site: Site, loads: readonly BrokerChange[]): Promise<boolean> {
+/**
+ * Creates the state topic, or repairs it if it has too few replicas in sync to be written. True if it was moved.
+ * `planned` are the loads that a plan will leave.
+ */
+export async function readyStateTopic(
+  env: Environment,
+  site: Site,
+  planned?: readonly BrokerChange[],
+): Promise<boolean> {
   const partition = site.snapshot.partitions.find(({ topic }) => topic === STATE_TOPIC);
   if (!partition) {
+    const loads =
+      planned ??
+      summarizePlan({ site, moves: [], targets: new Map() }, site.options.settings.throttleBytesPerSec).brokers;
     // Where the plan leaves least, so that the cluster is level with the topic counted, too.
     const least = (field: "replicas" | "leaders"): BrokerId[] =>
       loads.toSorted((a, b) => a.after[field] - b.after[field]).map(({ id }) => id);

@@ -98,7 +98,7 @@ export function proposeRun(env: Environment, request: MoveRequest, sampled?: Sna
 
 async function proposeOnCluster(env: Environment, request: MoveRequest, sampled?: Snapshot): Promise<LiveProposal> {
   const { leaving, reopens = [], emptying, reopensDir } = request.planning;
-  const store = await openState(env, (await env.cluster.describeBrokers()).clusterId);
+  const store = await openState(env);
   const { state } = store.log;
   const name = operationNameOf(request.planning);
   refuseRivals(store, (operation) => isSameOperation(operation, name) || givesWay(operation, name));

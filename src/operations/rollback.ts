@@ -27,8 +27,8 @@ export interface Rollback {
 
 /** Works out what returns the last operation's partitions to where they were. After a rollback, what remains of that. */
 export async function planRollback(env: Environment, named: readonly BrokerId[]): Promise<Rollback> {
-  const { clusterId } = await env.cluster.describeBrokers();
-  const store = await openState(env, clusterId);
+  const membership = await env.cluster.describeBrokers();
+  const store = await openState(env, membership);
   const { state } = store.log;
   const { operation } = state;
   if (!operation) {
@@ -62,7 +62,14 @@ export async function planRollback(env: Environment, named: readonly BrokerId[])
 
   const { moves, warnings } = await patiently(env, () => movesBack(env, operation));
   const reopensDir = isClosedDir(state, operation.logDir) ? operation.logDir : undefined;
-  return { subject, plan: { clusterId, moves }, reopens, reopensDir, cancelsFirst: isRunning, warnings };
+  return {
+    subject,
+    plan: { clusterId: membership.clusterId, moves },
+    reopens,
+    reopensDir,
+    cancelsFirst: isRunning,
+    warnings,
+  };
 }
 
 async function movesBack(

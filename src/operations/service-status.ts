@@ -1,15 +1,14 @@
 import { liveIds } from "../model/cluster.ts";
 import { unique } from "../model/collections.ts";
 import { brokerResource } from "../model/configs.ts";
-import { type Finding, OperatorError } from "../model/errors.ts";
-import { STATE_TOPIC } from "../model/partition.ts";
+import { type Finding, unlessRefused } from "../model/errors.ts";
 import { levelsUnevenLoad, type ServiceReport, type ServiceStatus, STARTING_REPORT } from "../model/service.ts";
 import { settingsInForce, straySettings } from "../model/setting-layers.ts";
 import { SETTING_PREFIX, type Settings } from "../model/settings.ts";
 import type { State } from "../state/records.ts";
-import { StateLog } from "../state/state-log.ts";
+import type { StateLog } from "../state/state-log.ts";
 import { type Environment, patiently } from "./environment.ts";
-import { offeringStateFile } from "./state-store.ts";
+import { offeringStateFile, stateTopicLog } from "./state-store.ts";
 
 /** A service writes every 3 s, and may not act after 8 s without that. */
 const HEARD_WITHIN_MS = 8000;
@@ -18,7 +17,7 @@ const CLUSTER_DEFAULTS = { type: "broker", name: "" } as const;
 
 /** Whether a service runs. One that has not said goodbye is watched for its next record, which needs no clock of its. */
 export async function serviceStatusOf(env: Environment, known?: StateLog): Promise<ServiceStatus> {
-  const log = known ?? new StateLog(env.cluster.openLog(STATE_TOPIC), env.clock);
+  const log = known ?? stateTopicLog(env);
   if (!known) await offeringStateFile(patiently(env, () => log.refresh()));
   const signOf = ({ lease, lastHolderOffset, service }: State): number =>
     Math.max(lease?.holder.service ? lastHolderOffset : -1, service?.offset ?? -1);
@@ -60,10 +59,7 @@ export async function straySettingFindings({ cluster }: Environment): Promise<Fi
       .map(({ resource, key }) => (resource.name === "" ? key : `${key} (on broker ${id})`));
   };
   // A broker that is going down, or a user without DescribeConfigs, must not cost the status itself.
-  const unlessRefused = (error: unknown): string[] => {
-    if (error instanceof OperatorError) return [];
-    throw error;
-  };
-  const keys = unique((await Promise.all(live.map((id, index) => keysOn(id, index).catch(unlessRefused)))).flat());
+  const found = await Promise.all(live.map((id, index) => unlessRefused(keysOn(id, index))));
+  const keys = unique(found.flatMap((some) => some ?? []));
   return keys.length > 0 ? [straySettings(keys)] : [];
 }

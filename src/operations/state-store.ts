@@ -1,5 +1,6 @@
+import type { Membership } from "../model/cluster.ts";
 import { isConnectionFailure } from "../model/connection.ts";
-import { ClusterError, OperatorError } from "../model/errors.ts";
+import { ClusterError, unlessRefused } from "../model/errors.ts";
 import { STATE_TOPIC } from "../model/partition.ts";
 import type { State } from "../state/records.ts";
 import { StateLog } from "../state/state-log.ts";
@@ -13,19 +14,22 @@ export interface StateStore {
 
 export const USE_STATE_FILE = `To work without ${STATE_TOPIC}, keep the state on this machine with --state-file FILE.`;
 
+/** Not read yet. It is the topic's even where a state file is in use. */
+export function stateTopicLog({ cluster, clock }: Pick<Environment, "cluster" | "clock">): StateLog {
+  return new StateLog(cluster.openLog(STATE_TOPIC), clock);
+}
+
 /** Only reads. */
-export async function openState(env: Environment, clusterId: string): Promise<StateStore> {
-  const topicLog = new StateLog(env.cluster.openLog(STATE_TOPIC), env.clock);
+export async function openState(env: Environment, known?: Membership): Promise<StateStore> {
+  const { clusterId } = known ?? (await env.cluster.describeBrokers());
+  const topicLog = stateTopicLog(env);
   if (!env.openStateFile) {
     await offeringStateFile(patiently(env, () => topicLog.refresh()));
     return warnOfNewerRelease(env, { log: topicLog });
   }
   const log = new StateLog(env.openStateFile(clusterId), env.clock);
   await log.refresh();
-  const shared = await topicLog.refresh().catch((error: unknown) => {
-    if (error instanceof OperatorError) return undefined;
-    throw error;
-  });
+  const shared = await unlessRefused(topicLog.refresh());
   return warnOfNewerRelease(env, { log, shared });
 }
 

@@ -22,7 +22,7 @@ export async function describeStatus(
   named: readonly BrokerId[],
   { check, logDir }: { check: boolean; logDir?: DirRef },
 ): Promise<Status> {
-  const states = statesOf(await openState(env, (await env.cluster.describeBrokers()).clusterId));
+  const states = statesOf(await openState(env));
   const state = states.find(runningOperation) ?? states.find(({ operation }) => operation);
   const dirs = check && !logDir ? [] : await dirStatusesOf(env, states, { named, logDir, check });
   const rest = { dirs, operation: state && operationStatusOf(state), marks: marksOf(states) };

@@ -42,7 +42,7 @@ export async function steerOperation(
   env: Environment,
   { named, throttle, paused, dryRun }: SteerRequest,
 ): Promise<OperationStatus> {
-  const store = await openState(env, (await env.cluster.describeBrokers()).clusterId);
+  const store = await openState(env);
   const { log } = store;
   refuseRivals(store, ({ brokerIds }) => named.every((id) => brokerIds.includes(id)));
   const running = runningOperation(log.state);

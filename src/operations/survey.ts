@@ -36,8 +36,8 @@ export function surveySnapshot(given: Snapshot, { planning, facts }: MoveRequest
 
 /** For work that only reads, and so goes on although the state topic is unreadable or an operation is running. */
 export async function surveyReadOnly(env: Environment, request: MoveRequest): Promise<Survey> {
-  const { clusterId } = await env.cluster.describeBrokers();
-  const states = await openState(env, clusterId).then(statesOf, (error: unknown) => {
+  const membership = await env.cluster.describeBrokers();
+  const states = await openState(env, membership).then(statesOf, (error: unknown) => {
     if (!(error instanceof OperatorError) || env.openStateFile || isConnectionFailure(error)) throw error;
     env.reporter.warn({
       code: "STATE_UNREADABLE",
