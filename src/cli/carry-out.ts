@@ -10,6 +10,7 @@ import { formatRate } from "../model/units.ts";
 import { brokersPhrase, operationPhrase } from "../model/words.ts";
 import { type Proposal, propose, proposeDryRun, proposeRun } from "../operations/propose.ts";
 import type { MoveRequest } from "../operations/request.ts";
+import { drainedIdsOf } from "../operations/request.ts";
 import { handOver, runOperation } from "../operations/run.ts";
 import { isMaintenanceDue } from "../plan/maintenance.ts";
 import { operationNameOf, type PlanOptions } from "../plan/site.ts";
@@ -33,8 +34,8 @@ export async function carryOut(invocation: Invocation, request: MoveRequest): Pr
   return withCluster(invocation, (connected) => run(invocation, connected, request));
 }
 
-function removes({ leaving, emptying }: PlanOptions): boolean {
-  return leaving.length > 0 || emptying !== undefined;
+function removes(planning: PlanOptions): boolean {
+  return drainedIdsOf(planning).length > 0;
 }
 
 async function preview(invocation: Invocation, request: MoveRequest): Promise<ExitCode> {

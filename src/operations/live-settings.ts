@@ -1,4 +1,4 @@
-import type { Acl, AclOperation } from "../model/acl.ts";
+import type { Acl } from "../model/acl.ts";
 import { OperatorError } from "../model/errors.ts";
 import { STATE_TOPIC } from "../model/partition.ts";
 import { checkLiveChanges, type SettingChanges, type SettingValues } from "../model/setting-layers.ts";
@@ -8,7 +8,7 @@ import { plainOptions, Site } from "../plan/site.ts";
 import type { StateLog } from "../state/state-log.ts";
 import { type Environment, patiently } from "./environment.ts";
 import { snapshotOf } from "./live-snapshot.ts";
-import { missingAclsFinding } from "./missing-acls.ts";
+import { lackingAcls, missingAclsFinding, STATE_TOPIC_CREATION } from "./missing-acls.ts";
 import { readyStateTopic } from "./own-topics.ts";
 import { scanCluster } from "./scan.ts";
 import { stateTopicLog } from "./state-store.ts";
@@ -38,13 +38,10 @@ export async function readLiveSettings(env: Environment): Promise<SettingValues>
 }
 
 export async function checkMayAlterSettings({ cluster }: Environment): Promise<void> {
-  const onTopic = (operation: AclOperation): Acl => ({ operation, topic: STATE_TOPIC });
   const exists = (await cluster.describeTopics([STATE_TOPIC])).partitions.length > 0;
-  // Either way to create it will do. Its place is chosen from what the brokers hold.
-  const [creation, anyCreation] = [onTopic("Create"), { operation: "Create" } as const];
-  const toCreate: Acl[] = [creation, anyCreation, { operation: "Describe" }, { operation: "DescribeConfigs" }];
-  const missing = await cluster.missingAcls([onTopic("Write"), ...(exists ? [] : toCreate)]);
-  const lacking = missing.filter((acl) => acl !== anyCreation && (acl !== creation || missing.includes(anyCreation)));
+  // Its place is chosen from what the brokers hold.
+  const toCreate: Acl[] = [...STATE_TOPIC_CREATION, { operation: "Describe" }, { operation: "DescribeConfigs" }];
+  const lacking = await lackingAcls(cluster, [{ operation: "Write", topic: STATE_TOPIC }, ...(exists ? [] : toCreate)]);
   if (lacking.length > 0) throw new OperatorError(missingAclsFinding(lacking));
 }
 

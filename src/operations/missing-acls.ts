@@ -1,9 +1,21 @@
 import type { Acl } from "../model/acl.ts";
-import { groupBy, unique } from "../model/collections.ts";
+import type { Cluster } from "../model/cluster.ts";
+import { groupBy, unique, without } from "../model/collections.ts";
 import type { ConfigChange } from "../model/configs.ts";
 import { type Finding, OperatorError } from "../model/errors.ts";
+import { STATE_TOPIC } from "../model/partition.ts";
 import { listed } from "../model/words.ts";
 import type { Environment } from "./environment.ts";
+
+const CREATE_STATE_TOPIC: Acl = { operation: "Create", topic: STATE_TOPIC };
+const CREATE_ANY_TOPIC: Acl = { operation: "Create" };
+export const STATE_TOPIC_CREATION = [CREATE_STATE_TOPIC, CREATE_ANY_TOPIC] as const;
+
+/** Those of `wanted` that must be granted. Either of `STATE_TOPIC_CREATION` will do, and the narrower is named. */
+export async function lackingAcls(cluster: Cluster, wanted: readonly Acl[]): Promise<Acl[]> {
+  const missing = await cluster.missingAcls(wanted);
+  return without(missing, missing.includes(CREATE_ANY_TOPIC) ? [CREATE_ANY_TOPIC] : STATE_TOPIC_CREATION);
+}
 
 export function missingAclsFinding(lacking: readonly Acl[], ...moreAdvice: string[]): Finding {
   const byResource = groupBy(lacking, ({ topic }) => (topic === undefined ? "the cluster" : `topic ${topic}`));

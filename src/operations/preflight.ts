@@ -1,14 +1,15 @@
 import type { Acl, AclOperation } from "../model/acl.ts";
-import { unique } from "../model/collections.ts";
+import { unique, without } from "../model/collections.ts";
 import { isConnectionFailure } from "../model/connection.ts";
 import { type Finding, isRetriable, OperatorError } from "../model/errors.ts";
 import { isOwnTopic, STATE_TOPIC } from "../model/partition.ts";
 import { addedBy, type PlanSummary, shiftedBy } from "../model/plan.ts";
 import type { Snapshot } from "../model/snapshot.ts";
 import { type Environment, patiently } from "./environment.ts";
-import { missingAclsFinding } from "./missing-acls.ts";
+import { lackingAcls, missingAclsFinding, STATE_TOPIC_CREATION } from "./missing-acls.ts";
 import { lowersMinIsr } from "./own-topics.ts";
 import type { MoveRequest } from "./request.ts";
+import { drainedIdsOf } from "./request.ts";
 import { USE_STATE_FILE } from "./state-store.ts";
 
 interface Proposed {
@@ -29,7 +30,6 @@ interface Reach {
 }
 
 const TRIMMING: Acl = { operation: "Delete", topic: STATE_TOPIC };
-const CREATE_ANY_TOPIC: Acl = { operation: "Create" };
 
 const UNTRIMMED_STATE: Finding = {
   code: "STATE_NOT_TRIMMED",
@@ -48,7 +48,7 @@ export async function preflight<T extends Proposed>(
     throw await withAllThatIsMissing(env, request, error);
   });
   const { moves } = proposal.summary;
-  const isRemoval = request.planning.leaving.length > 0 || request.planning.emptying !== undefined;
+  const isRemoval = drainedIdsOf(request.planning).length > 0;
   if (proposal.kind === "done" || (mode === "dry run" && moves.length === 0 && !isRemoval)) return proposal;
 
   const { variant, brokerIds = [] } = request.planning.maintenance ?? {};
@@ -76,6 +76,7 @@ export async function preflight<T extends Proposed>(
 async function withAllThatIsMissing(env: Environment, request: MoveRequest, error: unknown): Promise<unknown> {
   if (!(error instanceof OperatorError) || isConnectionFailure(error) || isRetriable(error)) return error;
   const { leaving, rebalance, isExcluded } = request.planning;
+  const drained = drainedIdsOf(request.planning);
   const isRefusal = ({ code }: Finding): boolean => code.endsWith("_AUTHORIZATION_FAILED");
   const planned = unique(request.savedPlan?.moves.map(({ topic }) => topic) ?? []);
   try {
@@ -85,7 +86,7 @@ async function withAllThatIsMissing(env: Environment, request: MoveRequest, erro
     if (!isAboutAcls) return error;
     const { partitions } = await env.cluster.describeTopics();
     const movable = partitions.filter(
-      ({ topic, replicas }) => replicas.some((id) => leaving.includes(id)) || (rebalance && !isExcluded(topic)),
+      ({ topic, replicas }) => replicas.some((id) => drained.includes(id)) || (rebalance && !isExcluded(topic)),
     );
     const topics = request.savedPlan ? planned : unique(movable.map(({ topic }) => topic));
     const { lacking } = await ask(env, {
@@ -105,7 +106,7 @@ async function withAllThatIsMissing(env: Environment, request: MoveRequest, erro
 async function ask(env: Environment, reach: Reach): Promise<{ lacking: Acl[]; mayTrim: boolean }> {
   const on = (topic: string | undefined, ...operations: AclOperation[]): Acl[] =>
     operations.map((operation) => ({ operation, topic }));
-  const creation = reach.stateTopicExists ? [] : [...on(STATE_TOPIC, "Create"), CREATE_ANY_TOPIC];
+  const creation = reach.stateTopicExists ? [] : STATE_TOPIC_CREATION;
   const wanted = [
     ...on(undefined, "Describe", "DescribeConfigs", "Alter"),
     ...(reach.changesBrokers ? on(undefined, "AlterConfigs") : []),
@@ -113,15 +114,9 @@ async function ask(env: Environment, reach: Reach): Promise<{ lacking: Acl[]; ma
     ...reach.read.toSorted().flatMap((topic) => on(topic, "Describe", "DescribeConfigs")),
     ...reach.changed.toSorted().flatMap((topic) => on(topic, "AlterConfigs")),
   ];
-  const missing = await patiently(env, () => env.cluster.missingAcls(wanted));
-  // Either way to create the state topic will do.
-  const cannotCreate = creation.every((acl) => missing.includes(acl));
-  return {
-    lacking: missing.filter(
-      (acl) => acl !== TRIMMING && acl !== CREATE_ANY_TOPIC && (cannotCreate || !creation.includes(acl)),
-    ),
-    mayTrim: !missing.includes(TRIMMING),
-  };
+
+  const lacking = await patiently(env, () => lackingAcls(env.cluster, wanted));
+  return { lacking: without(lacking, [TRIMMING]), mayTrim: !lacking.includes(TRIMMING) };
 }
 
 function findingOf(lacking: readonly Acl[]): Finding {

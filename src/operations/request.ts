@@ -1,5 +1,6 @@
 import type { BrokerFacts } from "../model/broker-facts.ts";
 import type { ShutdownMode } from "../model/operation.ts";
+import type { BrokerId } from "../model/partition.ts";
 import type { SavedPlan } from "../model/plan.ts";
 import type { Shutdown } from "../model/shutdown.ts";
 import type { PlanOptions } from "../plan/site.ts";
@@ -26,4 +27,9 @@ export interface MoveRequest {
 
 export function shutdownModeOf({ shutdown }: MoveRequest): ShutdownMode {
   return typeof shutdown === "string" ? shutdown : "command";
+}
+
+/** The brokers that replicas must leave: those removed, or the one whose log directory is emptied. */
+export function drainedIdsOf({ leaving, emptying }: PlanOptions): readonly BrokerId[] {
+  return emptying ? [emptying.brokerId] : leaving;
 }

@@ -15,6 +15,7 @@ import { readMinIsrs } from "./min-isrs.ts";
 import { measureBusiestRate } from "./pace.ts";
 import { QUORUM_NEEDS_VOTES, quorumFinding } from "./quorum.ts";
 import type { MoveRequest } from "./request.ts";
+import { drainedIdsOf } from "./request.ts";
 import { sampleTraffic } from "./sample-traffic.ts";
 import { hiddenTopicFindings, holdingsOf, type Scan, scanCluster, unprovableOnceStopped } from "./scan.ts";
 import { openState, statesOf } from "./state-store.ts";
@@ -97,7 +98,7 @@ async function readCluster(
   request: MoveRequest,
 ): Promise<Survey & { gone: BrokerId[] }> {
   const { leaving, emptying } = request.planning;
-  const scan = await scanCluster(env.cluster, emptying ? [emptying.brokerId] : leaving, states);
+  const scan = await scanCluster(env.cluster, drainedIdsOf(request.planning), states);
   const gone = await goneBrokers(env, scan, states, leaving);
   await goneBrokers(env, scan, [], request.planning.maintenance?.brokerIds ?? []);
   const hidden = hiddenTopicFindings(

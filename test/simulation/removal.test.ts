@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { SimulatedCluster } from "../../src/simulation/simulated-cluster.ts";
 import { refusal } from "../../src/simulation/simulated-kafka.ts";
 import { range } from "../support/random.ts";
 import { scratchFile } from "../support/scratch.ts";
@@ -226,6 +227,15 @@ describe("before anything changes", () => {
     expect(await runWatched(world, REMOVE_4, { answer: false })).toMatchObject({ code: 1, writes: [] });
     expect(await runWatched(world, `${REMOVE_4} --no-wait`)).toMatchObject({ code: 1, writes: [] });
     expect((await world.run(`${REMOVE_4} --yes`, { answer: false })).code).toBe(0);
+  });
+
+  test.each(["", " --log-dir /data"])("names every missing ACL at once, even with no plan%s", async (logDir) => {
+    const world = new World().usualTopics();
+    world.kafka.hiddenTopics.add("clicks");
+    const spy = vi.spyOn(SimulatedCluster.prototype, "missingAcls");
+    onTestFinished(() => spy.mockRestore());
+    spy.mockImplementation(async (wanted) => wanted.filter(({ operation }) => operation === "AlterConfigs"));
+    expect((await world.run(`--broker-id 4 --delete${logDir}`)).stderr).toContain("AlterConfigs on topic orders");
   });
 
   test("a denied state topic names --state-file", async () => {
