@@ -19,8 +19,8 @@ import { syncCordons } from "./cordons.ts";
 import { type Environment, patiently, persistently } from "./environment.ts";
 import { brokersOwed, warnOfLeftovers } from "./leftovers.ts";
 import { shiftsUnderWay } from "./log-dirs.ts";
-import { refuseRivals } from "./propose.ts";
 import { recordedSteering } from "./recorded-steering.ts";
+import { refuseRivals } from "./rivals.ts";
 import { openState } from "./state-store.ts";
 import { underLease } from "./take-lease.ts";
 

@@ -10,7 +10,7 @@ import { runningOperation, startedMoves } from "../state/fold.ts";
 import { isClosedDir } from "../state/marks.ts";
 import type { Operation } from "../state/records.ts";
 import { type Environment, patiently } from "./environment.ts";
-import { refuseRivals } from "./propose.ts";
+import { refuseRivals } from "./rivals.ts";
 import { openState } from "./state-store.ts";
 
 export interface Rollback {
