@@ -141,7 +141,7 @@ export function formatFlag(formats: readonly Format[]): Option {
 }
 
 /** What steers the executor, besides `--throttle`. */
-export function addMovingFlags(command: Command): Command {
+function addMovingFlags(command: Command): Command {
   return command
     .addOption(
       valueFlag("--max-throttle <rate>", "how far --throttle auto may rise (default: 100MiB/s)", parseBytesPerSec),

@@ -3,7 +3,7 @@ import { OperatorError } from "../model/errors.ts";
 import { DEFAULT_GOALS, DEFAULT_TOLERANCE_PERCENT } from "../model/plan.ts";
 import type { Reporter } from "../model/progress.ts";
 import type { MoveRequest, ThrottleRequest } from "../operations/request.ts";
-import type { PlanOptions } from "../plan/site.ts";
+import { type PlanOptions, plainOptions } from "../plan/site.ts";
 import type { CommonFlags } from "./common-flags.ts";
 
 /** All of `requestOf` but `--plan`, whose reader loads the schema library. */
@@ -22,16 +22,13 @@ export async function requestWithoutPlan(
     patterns.some((pattern) => pattern.test(topic));
   return {
     planning: {
-      leaving: [],
-      settings,
+      ...plainOptions(settings),
       given: layers,
       goals: flags.goals ?? DEFAULT_GOALS,
       tolerancePercent: flags.tolerance ?? DEFAULT_TOLERANCE_PERCENT,
       isExcluded: (topic) =>
         (flags.topics !== undefined && !matches(topic, flags.topics)) || matches(topic, flags.excludeTopics ?? []),
       rackAware: !flags.disableRackAware,
-      allowFewerRacks: false,
-      skipOffline: false,
       ...own,
     },
     facts: { racks: flags.racks, diskBytes: flags.diskSize },

@@ -1,13 +1,23 @@
 import type { Finding } from "./errors.ts";
-import type { BrokerRemoval, OperationName, OperationStatus, Phase } from "./operation.ts";
+import type { BrokerRemoval, OperationName, OperationStatus, Phase, TaskKind } from "./operation.ts";
 import type { BrokerId } from "./partition.ts";
 import type { Balance } from "./plan.ts";
 import type { Broker } from "./snapshot.ts";
 
 /** What the self-balancing service shows of itself, and what it can be asked. HTTP needs nothing else of it. */
 
-export type BalancerStatus = "STARTING" | "ENABLED" | "DISABLED" | "ERROR";
-export type UnevenLoadStatus = "STARTING" | "BALANCING" | "BALANCED" | "BALANCING_FAILED" | "DISABLED" | "ABORTED";
+export const BALANCER_STATUSES = ["STARTING", "ENABLED", "DISABLED", "ERROR"] as const;
+export type BalancerStatus = (typeof BALANCER_STATUSES)[number];
+
+export const UNEVEN_LOAD_STATUSES = [
+  "STARTING",
+  "BALANCING",
+  "BALANCED",
+  "BALANCING_FAILED",
+  "DISABLED",
+  "ABORTED",
+] as const;
+export type UnevenLoadStatus = (typeof UNEVEN_LOAD_STATUSES)[number];
 
 export interface UnevenLoad {
   readonly status: UnevenLoadStatus;
@@ -18,7 +28,7 @@ export interface UnevenLoad {
 /** An operation that has begun, whoever asked for it. */
 export interface Task extends Pick<OperationName, "variant" | "subjectIds" | "logDir"> {
   readonly id: string;
-  readonly kind: "remove" | "heal" | "fill" | "relieve" | "balance" | "other";
+  readonly kind: TaskKind | "remove" | "other";
   /** Those removed, healed, filled or relieved. */
   readonly brokerIds: readonly BrokerId[];
   /** Why, in a sentence. */

@@ -5,16 +5,6 @@ import type { Settings } from "./settings.ts";
 
 /** What the kafka-balancer service puts on record about itself, for commands on other machines. */
 
-export const BALANCER_STATUSES = ["STARTING", "ENABLED", "DISABLED", "ERROR"] as const;
-export const UNEVEN_LOAD_STATUSES = [
-  "STARTING",
-  "BALANCING",
-  "BALANCED",
-  "BALANCING_FAILED",
-  "DISABLED",
-  "ABORTED",
-] as const;
-
 /** "new" is to be filled, "drained" was emptied by somebody while it was up, and "unused" has never held anything. */
 export const BROKER_ROLES = ["new", "used", "unused", "drained"] as const;
 export type BrokerRole = (typeof BROKER_ROLES)[number];

@@ -9,7 +9,7 @@ import type { Scan } from "./scan.ts";
 export type Capacity = Pick<Broker, "diskBytes" | "otherBytes" | "sharesVolume">;
 
 /** Each volume counts once, and brokers that seem to share one on their host have an equal part of it. */
-export function capacitiesOf({ brokers, logDirs }: Scan): Map<BrokerId, Capacity> {
+export function capacitiesOf({ brokers, logDirs }: Pick<Scan, "brokers" | "logDirs">): Map<BrokerId, Capacity> {
   const readings = brokers.flatMap(({ id, host }) => {
     const groups = guessVolumes(logDirs.get(id) ?? []);
     const distinct = groups.flatMap(([first]) => first?.volume ?? []);

@@ -1,5 +1,5 @@
 import { type Reassignment, type Rejection, targetOf, throwIfRejected } from "../model/cluster.ts";
-import { sameMembers, sum, unique, without } from "../model/collections.ts";
+import { sameMembers, unique, without } from "../model/collections.ts";
 import { type ConfigChange, type ConfigResource, changeTo, configName } from "../model/configs.ts";
 import { ClusterError, type Finding, type OperatorError } from "../model/errors.ts";
 import { byPartitionName, comparePartitions, type PartitionRef, partitionName } from "../model/partition.ts";
@@ -7,6 +7,7 @@ import type { Move, SavedPlan } from "../model/plan.ts";
 import { ANY_DIR, type Placement, placementsOf } from "../model/reassignment.ts";
 import { ScriptError, TerseError } from "../model/script-error.ts";
 import { holdersOf, isMoving, type Partition } from "../model/snapshot.ts";
+import { replicaBytesIn } from "../model/volumes.ts";
 import { brokersThat, counted, linesByTopic, listed } from "../model/words.ts";
 import { factorChanges, type Preflight } from "../plan/preflight.ts";
 import { checkPlanCluster, remainingTargets } from "../plan/saved-plan.ts";
@@ -68,13 +69,7 @@ export async function inspectPlan(session: Session, plan: SavedPlan, additional:
     readMinIsrs(env, live, topics),
   ]);
   const partitions = pairs.map(({ partition }) => partition);
-  const capacities = capacitiesOf({
-    ...membership,
-    partitions,
-    logDirs: disks.dirsByBroker,
-    hiddenTopics: [],
-    unknowable: [],
-  });
+  const capacities = capacitiesOf({ ...membership, logDirs: disks.dirsByBroker });
   const marked = session.log?.state;
   const brokers = membership.brokers.map((broker) => ({
     ...broker,
@@ -105,9 +100,7 @@ export async function inspectPlan(session: Session, plan: SavedPlan, additional:
     );
     return { ...wanted, logDirs, from, source, sizeBytes: disks.copyOf({ ...wanted, broker: source })?.sizeBytes ?? 0 };
   });
-  const storedBytes = new Map(
-    [...disks.dirsByBroker].map(([id, dirs]) => [id, sum(dirs, ({ replicas }) => sum(replicas, (r) => r.sizeBytes))]),
-  );
+  const storedBytes = new Map([...disks.dirsByBroker].map(([id, dirs]) => [id, replicaBytesIn(dirs)]));
   return { snapshot, moves, running, placements, disks, storedBytes };
 }
 

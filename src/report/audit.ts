@@ -1,6 +1,6 @@
 import { type Advice, type Audit, type Gap, SEVERITIES } from "../model/advice.ts";
-import { formatCount } from "../model/words.ts";
 import type { Json } from "./json.ts";
+import { firstLines } from "./text.ts";
 
 /** What every form of an audit says alike. */
 
@@ -48,7 +48,5 @@ export function fixLines({ commands, settings }: Advice): readonly string[] {
 }
 
 function fewOf(lines: readonly string[], prefix: string): readonly string[] {
-  const more = lines.length - MOST_LINES;
-  if (more <= 1) return lines;
-  return [...lines.slice(0, MOST_LINES), `${prefix}and ${formatCount(more)} more; --format json lists all`];
+  return firstLines(lines, MOST_LINES, (more) => `${prefix}and ${more} more; --format json lists all`);
 }

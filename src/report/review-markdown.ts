@@ -1,5 +1,5 @@
 import type { Finding } from "../model/errors.ts";
-import { counted, formatCount } from "../model/words.ts";
+import { counted } from "../model/words.ts";
 import { codeSpan, fenced, sentence } from "./markdown.ts";
 import {
   type Cell,
@@ -10,7 +10,7 @@ import {
   type Review,
   type Section,
 } from "./review.ts";
-import { bar } from "./text.ts";
+import { bar, firstLines } from "./text.ts";
 
 /** GitHub takes 65,536 characters. Counting bytes errs on the safe side, and the rest is for what a job adds. */
 const MOST_BYTES = 60_000;
@@ -101,9 +101,7 @@ class Writer {
   }
 
   private verbatim(lines: readonly string[], most: number): string[] {
-    const more = lines.length - most;
-    const shown =
-      more > 1 ? [...lines.slice(0, most), `and ${formatCount(more)} more; the HTML page lists all`] : lines;
+    const shown = firstLines(lines, most, (more) => `and ${more} more; the HTML page lists all`);
     return fenced(
       "text",
       shown.map((line) => this.clipped(line)),

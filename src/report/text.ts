@@ -46,14 +46,22 @@ export function renderFinding(
   style: Style,
 ): string {
   const label = kind === "Error" ? style.paint.red.bold : style.paint.yellow;
-  const more = details.length - MOST_DETAILS;
-  const shown =
-    more > 1 ? [...details.slice(0, MOST_DETAILS), `and ${formatCount(more)} more (--format json lists all)`] : details;
+  const shown = firstLines(details, MOST_DETAILS, (more) => `and ${more} more (--format json lists all)`);
   return [
     label(`${kind}:`) + paragraph(`${kind}: ${message}`, style, "  ").slice(kind.length + 1),
     ...shown.map((detail) => paragraph(`    ${detail}`, style, "      ")),
     next ? paragraph(`  ${next}`, style, "  ") : "",
   ].join("");
+}
+
+/** A single line too many is shown, since saying so would take as much room. */
+export function firstLines(
+  lines: readonly string[],
+  most: number,
+  restLine: (count: string) => string,
+): readonly string[] {
+  const more = lines.length - most;
+  return more > 1 ? [...lines.slice(0, most), restLine(formatCount(more))] : lines;
 }
 
 export function bar(fraction: number, width: number): string {

@@ -1,8 +1,8 @@
 import type * as Prometheus from "prom-client";
 import type { Balancer, BalancerView } from "../../model/balancer.ts";
+import { BALANCER_STATUSES, UNEVEN_LOAD_STATUSES } from "../../model/balancer.ts";
 import { groupBy } from "../../model/collections.ts";
 import type { GoalLevels } from "../../model/plan.ts";
-import { BALANCER_STATUSES, UNEVEN_LOAD_STATUSES } from "../../model/service.ts";
 
 type Value = number | boolean | undefined;
 type Sample = readonly [labels: Record<string, string | number>, value: Value];
