@@ -12,7 +12,7 @@ import type { Progress } from "../model/progress.ts";
 import { outsideCount } from "./balance-text.ts";
 import { dirChangesJson, dirRefJson, dirStatusesJson } from "./log-dirs-json.ts";
 import { replicasShifted } from "./log-dirs-text.ts";
-import { marksJson } from "./maintenance-text.ts";
+import { marksJson } from "./maintenance-json.ts";
 import { taskStatusOf } from "./task-status.ts";
 
 /** What `--format json` prints. Scripts read these names: add fields, and never rename or drop one. */

@@ -5,7 +5,6 @@ import { partitionName } from "../model/partition.ts";
 import type { MaintenanceSummary, PlanSummary } from "../model/plan.ts";
 import { formatBytes, formatDuration, formatRate } from "../model/units.ts";
 import { brokersPhrase, brokersThat, counted, formatCount, listed, operationCommand } from "../model/words.ts";
-import type { Json } from "./json.ts";
 import type { Fact } from "./review.ts";
 
 /** The wording of demotions, recoveries and exclusions. */
@@ -73,19 +72,6 @@ export function marksLines({ demoted, exclusions }: Marks): string[] {
     ...(demoted.length > 0 ? [`Demoted: ${brokersPhrase(demoted)}`] : []),
     ...exclusions.map(({ brokerId, reason }) => `Excluded from new replicas: broker ${brokerId} (${reason})`),
   ];
-}
-
-export function marksJson({ demoted, exclusions }: Marks): Json {
-  return { demoted, excluded: exclusions.map(({ brokerId, reason }) => ({ broker_id: brokerId, reason })) };
-}
-
-export function exclusionJson(
-  { action, brokerIds, changed, canCordon, down, deferred, finished }: ExclusionChange,
-  dryRun: boolean,
-): Json {
-  const result = finished ? `${action}d` : "unfinished";
-  const cordoned = action === "exclude" && canCordon && finished ? without(brokerIds, [...down, ...deferred]) : [];
-  return { result: dryRun ? "planned" : result, broker_ids: brokerIds, changed, cordoned };
 }
 
 export function exclusionLines(change: ExclusionChange, dryRun: boolean): string[] {

@@ -1,13 +1,11 @@
 import type { UnevenLoad } from "../model/balancer.ts";
 import type { ServiceStatus } from "../model/service.ts";
 import { SETTING_PREFIX } from "../model/settings.ts";
-import { findingsJson } from "./findings-json.ts";
-import type { Json } from "./json.ts";
 import { paragraph, printable, type Style } from "./text.ts";
 
 /** The service's status in Confluent's forms, which scripts grep, followed by our own lines. */
 
-const NOT_RUNNING = "NOT_RUNNING";
+export const NOT_RUNNING = "NOT_RUNNING";
 
 export function renderServiceStatus(service: ServiceStatus, style: Style): string {
   if (service.kind !== "running") return `Balancer status: ${NOT_RUNNING}\n${paragraph(absenceLine(service), style)}`;
@@ -42,29 +40,6 @@ export function renderUnevenLoad(service: ServiceStatus, style: Style): string {
   ];
   const absence = service.kind === "stopped" ? paragraph(absenceLine(service), style) : "";
   return lines.map((line) => `${printable(line)}\n`).join("") + absence;
-}
-
-export function serviceJson(service: ServiceStatus): Json {
-  const report = service.kind === "running" ? service.report : undefined;
-  const { unevenLoad, previousUnevenLoad, error } = report ?? {};
-  return {
-    balancer_status: report?.status ?? NOT_RUNNING,
-    balancer_error: error ? findingsJson([error])[0] : null,
-    service:
-      service.kind === "never-run"
-        ? null
-        : {
-            running: service.kind === "running",
-            host: service.holder.host,
-            pid: service.holder.pid,
-            last_heard_at: service.kind === "stopped" ? service.lastHeardAt : null,
-          },
-    uneven_load_status: unevenLoad?.status ?? "DISABLED",
-    uneven_load_updated_at: unevenLoad?.updatedAt ?? null,
-    uneven_load_error: unevenLoad?.error ?? null,
-    previous_uneven_load_status: previousUnevenLoad?.status ?? null,
-    previous_uneven_load_updated_at: previousUnevenLoad?.updatedAt ?? null,
-  };
 }
 
 function absenceLine(service: Exclude<ServiceStatus, { kind: "running" }>): string {
