@@ -43,8 +43,8 @@ export async function excludeBrokers(
   const changed = ids.filter((id) => !(id in store.log.state.exclusions));
   if (!dryRun) {
     const others = snapshot.brokers.map((broker) => (ids.includes(broker.id) ? { ...broker, excluded: true } : broker));
-    if (!env.openStateFile)
-      await readyStateTopic(env, new Site({ ...snapshot, brokers: others }, plainOptions(settings)));
+    const site = new Site({ ...snapshot, brokers: others }, plainOptions(settings));
+    if (!env.openStateFile) await offeringStateFile(readyStateTopic(env, site));
     await record(env, store.log, { type: "exclude", brokerIds: ids, reason });
   }
   return changeOf(env, store.log.state, "exclude", ids, changed, dryRun);

@@ -13,7 +13,6 @@ import { movesOf } from "../plan/targets.ts";
 import { emptyState } from "../state/fold.ts";
 import { unloggedJournal } from "../state/unlogged-journal.ts";
 import type { Environment } from "./environment.ts";
-import { offeringStateFile } from "./state-store.ts";
 
 /** Not compacted: compaction keeps the last claim of a lease, and the first is the one that won. */
 const STATE_TOPIC_CONFIGS = {
@@ -65,8 +64,7 @@ export async function readyStateTopic(
     // Where the plan leaves least, so that the cluster is level with the topic counted, too.
     const least = (field: "replicas" | "leaders"): BrokerId[] =>
       loads.toSorted((a, b) => a.after[field] - b.after[field]).map(({ id }) => id);
-    const creation = createOwnTopic(env, site, STATE_TOPIC, {}, least);
-    await (env.self.service ? creation : offeringStateFile(creation));
+    await createOwnTopic(env, site, STATE_TOPIC, {}, least);
     return false;
   }
   const replicas = ownTopicReplicas(site, partition.replicas, partition.replicas.length);

@@ -126,7 +126,8 @@ async function submit(
   const { leaving } = request.planning;
   const { throttleBytesPerSec, autoThrottle } = summary;
   const repaired =
-    !env.openStateFile && (await readyStateTopic(env, new Site(snapshot, request.planning), summary.brokers));
+    !env.openStateFile &&
+    (await offeringStateFile(readyStateTopic(env, new Site(snapshot, request.planning), summary.brokers)));
   // Maintenance is planned by whoever carries it out, once the brokers are ready. Only lists that were reviewed bind it.
   const isSubmitted = ({ topic, from, replicas }: Move): boolean =>
     request.planning.maintenance

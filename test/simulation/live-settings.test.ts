@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { reassignPartitions } from "../../src/cli/reassign/command.ts";
 import { writeLiveSettings } from "../../src/operations/live-settings.ts";
 import { SimulatedCluster } from "../../src/simulation/simulated-cluster.ts";
+import { refusal } from "../../src/simulation/simulated-kafka.ts";
 import { range } from "../support/random.ts";
 import { scratchFile } from "../support/scratch.ts";
 import { MIB, World } from "../support/simulated-world.ts";
@@ -15,10 +16,10 @@ function grown() {
   return new World({ brokers: 6 }).topic("orders", layout).topic("audit", layout);
 }
 
-async function set(world: World, values: Record<string, string | null>) {
+async function set(world: World, values: Record<string, string | null>, intercept?) {
   const reporter = { note() {}, warn() {}, progress() {} };
   const env = {
-    cluster: new SimulatedCluster(world.kafka),
+    cluster: new SimulatedCluster(world.kafka, intercept),
     clock: world.clock,
     reporter,
     signal: new AbortController().signal,
@@ -86,4 +87,11 @@ test("the first change creates the state topic on three racks, and a refused one
   expect(stateTopic()).toBeUndefined();
   await set(world, { enable: "true" });
   expect(stateTopic()).toEqual([4, 5, 6]);
+});
+
+test("a denied state topic does not name --state-file, which kafka-configs lacks", async () => {
+  const denied = refusal("TOPIC_AUTHORIZATION_FAILED", "not allowed");
+  const intercept = async (call, perform) => (call === "createTopic" ? Promise.reject(denied) : perform());
+  const error = await set(grown(), { [THROTTLE]: "1000000" }, intercept).catch((thrown) => thrown);
+  expect(error.findings).toEqual(denied.findings);
 });
