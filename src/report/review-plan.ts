@@ -37,8 +37,8 @@ export function planSubject(summary: PlanSummary, action?: string): Subject {
   };
 }
 
-function lowerBound({ variant, bytesToCopy, leastBytes, replicasMoved }: PlanSummary, isSized: boolean): string {
-  if (replicasMoved > 0 && !isSized) return "unknown";
+function lowerBound({ variant, bytesToCopy, leastBytes, moves }: PlanSummary, isSized: boolean): string {
+  if (!isSized && moves.some((move) => copiedTo(move).length > 0)) return "unknown";
   if (variant) return `${formatBytes(bytesToCopy)}: the layout is given, and cannot be reached with less`;
   if (bytesToCopy === leastBytes) return `${formatBytes(leastBytes)}: this plan copies the least possible`;
   if (leastBytes === 0) return "none above zero is proven for this plan";

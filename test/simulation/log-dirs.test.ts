@@ -344,6 +344,14 @@ describe("brokers with several disks", () => {
     expect(world.kafka.partitions.get("orders-0").leader).toBe(6);
   });
 
+  test("--format markdown claims no lower bound for moves of unknown size", async () => {
+    const world = lopsided();
+    const snapshot = JSON.parse((await world.rebalancer("--export-snapshot -").finished).stdout);
+    for (const partition of snapshot.partitions) delete partition.size_bytes;
+    const { stdout, stderr } = await world.run(`${EMPTY} --snapshot ${fileOf(snapshot)} --format markdown`);
+    expect(stdout, stderr).toContain("**Lower bound:** unknown");
+  });
+
   test.each(["markdown", "html"])("--format %s lists the directories, as text", async (format) => {
     const world = lopsided();
     world.kafka.disks.mount(
