@@ -1,13 +1,14 @@
 import type { Clock } from "../model/clock.ts";
 import type { Finding } from "../model/errors.ts";
 import type { Progress, Reporter } from "../model/progress.ts";
+import { formatCount } from "../model/words.ts";
 import { progressLine } from "../report/progress-text.ts";
 import { paragraph, printableJson, renderFinding, type Style } from "../report/text.ts";
 
 export type Level = "info" | "warn" | "error";
 
 const PROGRESS_EVERY_MS = 30_000;
-const MOST_DETAILS = 50;
+const MOST_DETAILS = { json: 50, terminal: 10 };
 const AFTER_TIME = " ".repeat("00:00:00 ".length);
 
 /** The service's voice: sentences on a terminal, and elsewhere one line of JSON for each event. */
@@ -33,11 +34,12 @@ export class EventLog implements Reporter {
   /** `code` names the event, and stays the same from release to release. */
   event(level: Level, finding: Finding, fields: Readonly<Record<string, unknown>> = {}): void {
     if (this.early) return void this.early.push([level, finding, fields]);
-    const { code, message, details = [], next } = finding;
+    const { code, message, next } = finding;
     const time = new Date(this.clock.wallMs()).toISOString();
     const { paint, columns } = this.stream;
+    const details = cutShort(finding.details ?? [], MOST_DETAILS[columns === undefined ? "json" : "terminal"]);
     if (columns === undefined) {
-      const shown = details.length > 0 ? details.slice(0, MOST_DETAILS) : undefined;
+      const shown = details.length > 0 ? details : undefined;
       const line = JSON.stringify({ time, level, event: code, message, details: shown, next, ...fields });
       this.stream.write(`${printableJson(line)}\n`);
       return;
@@ -48,7 +50,7 @@ export class EventLog implements Reporter {
         ? [message, ...details.map((detail) => `  ${detail}`), ...(next ? [next] : [])]
             .map((line) => paragraph(line, style))
             .join("")
-        : renderFinding(level === "warn" ? "Warning" : "Error", finding, style);
+        : renderFinding(level === "warn" ? "Warning" : "Error", { ...finding, details }, style);
     this.stream.write(`${paint.dim(time.slice(11, 19))} ${text.replace(/\n(?=.)/g, `\n${AFTER_TIME}`)}`);
   }
 
@@ -78,4 +80,9 @@ export class EventLog implements Reporter {
       },
     );
   }
+}
+
+function cutShort(details: readonly string[], most: number): readonly string[] {
+  const more = details.length - most;
+  return more > 1 ? [...details.slice(0, most), `and ${formatCount(more)} more`] : details;
 }
