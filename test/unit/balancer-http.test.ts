@@ -125,6 +125,18 @@ describe("REST v3", () => {
     expect(asked).toEqual([]);
   });
 
+  test.for([
+    ["application/json", '{"should_shutdown":false}', 400],
+    ["application/x-www-form-urlencoded", "should_shutdown=false", 400],
+    ["application/json", "{}", 202],
+    ["text/plain", "", 202],
+  ] as const)("a DELETE with the %s body '%s' gets %i", async ([type, body, status]) => {
+    const { call, asked } = await serve();
+    const headers = { ...AUTHORIZED, "content-type": type, "content-length": body.length };
+    expect((await call(`DELETE ${CLUSTER}/brokers/3`, { body, headers })).status).toBe(status);
+    expect(asked).toHaveLength(status === 202 ? 1 : 0);
+  });
+
   test("no body makes a route fail unexpectedly", async () => {
     const { call } = await serve();
     const field = fc.constantFrom("broker_id", "reason", "name", "value", "operation");

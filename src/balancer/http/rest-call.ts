@@ -36,10 +36,18 @@ export function handlerOf(balancer: Balancer, { answer, query = [] }: Route): Re
     const unknown = Object.keys(request.query).find((name) => !query.includes(name));
     if (isChanging(request) && unknown !== undefined)
       throw new HttpRefusal(400, `This route has no query parameter ${unknown}; it takes ${query.join() || "none"}.`);
+    if (request.method === "DELETE" && hasContent(request))
+      throw new HttpRefusal(400, `This route takes no body${query.map((name) => `; put ${name} in the query`)}.`);
     const { status, body } = await answer(call);
     if (body) response.status(status).json(body);
     else response.status(status).end();
   };
+}
+
+/** Some clients send {} with every request. */
+function hasContent({ body, headers }: Request): boolean {
+  if (body !== undefined) return Object.keys(body).length > 0;
+  return Number(headers["content-length"]) > 0 || "transfer-encoding" in headers;
 }
 
 /** One request to Confluent's REST v3 API: what it asks, and the wrappings of what it is answered. */
