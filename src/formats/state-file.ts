@@ -1,7 +1,7 @@
 import { createReadStream } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { buffer } from "node:stream/consumers";
-import type { LogRead, RecordLog } from "../model/record-log.ts";
+import type { LogRead, LogRecord, RecordLog } from "../model/record-log.ts";
 import { tryJson } from "./json-text.ts";
 import { badFile, fileError, type Source } from "./text-file.ts";
 
@@ -16,6 +16,8 @@ export class StateFile implements RecordLog {
   private readonly source: Source;
   private readonly heading: string;
   private cursor = { offset: 0, byte: 0 };
+  /** The record before the cursor, with which the state log begins each read. */
+  private newest: LogRecord | undefined;
 
   constructor(path: string, clusterId: string) {
     this.source = { flag: "--state-file", path };
@@ -35,7 +37,8 @@ export class StateFile implements RecordLog {
   }
 
   async read(fromOffset: number): Promise<LogRead> {
-    const start = fromOffset === this.cursor.offset ? this.cursor : { offset: 0, byte: 0 };
+    const known = this.newest?.offset === fromOffset ? [this.newest] : [];
+    const start = fromOffset + known.length === this.cursor.offset ? this.cursor : { offset: 0, byte: 0 };
     const bytes = await buffer(createReadStream(this.source.path, { start: start.byte })).catch(
       (error: NodeJS.ErrnoException) => {
         if (error.code === "ENOENT" && start.byte === 0) return Buffer.alloc(0);
@@ -52,8 +55,9 @@ export class StateFile implements RecordLog {
       .split("\n")
       .filter((line) => line.trim() !== "");
     this.cursor = { offset: start.offset + lines.length, byte: start.byte + complete.length };
-    const records = lines.map((value, index) => ({ offset: start.offset + index, value }));
-    return { records, startOffset: start.offset, nextOffset: this.cursor.offset };
+    const records = [...known, ...lines.map((value, index) => ({ offset: start.offset + index, value }))];
+    this.newest = records.at(-1) ?? this.newest;
+    return { records, startOffset: start.offset - known.length, nextOffset: this.cursor.offset };
   }
 
   /** Rewriting the file would race with other writers, and it grows by only a few megabytes a day while driven. */

@@ -46,7 +46,8 @@ export class TopicLog implements RecordLog {
     }
     return this.onLeader(async (link) => {
       const [firstOffset, endOffset] = [await this.offsetAt(link, EARLIEST), await this.offsetAt(link, LATEST)];
-      if (endOffset < this.appendedToOffset) throw this.notYetReadable();
+      // A log that lacks even what was read before may be a new topic, which is for the caller to judge.
+      if (fromOffset <= endOffset && endOffset < this.appendedToOffset) throw this.notYetReadable();
       const startOffset = fromOffset < firstOffset || fromOffset > endOffset ? firstOffset : fromOffset;
       const pages: LogRecord[][] = [];
       let nextOffset = startOffset;

@@ -55,7 +55,8 @@ export class LeaseCandidate {
 
     const sentAt = instant(this.clock);
     const state = await this.log.append({ type: "claim", holder: this.holder, afterOffset: lastHolderOffset });
-    if (state.lease?.holder.id !== this.holder.id) return undefined;
+    // An older lease of ours will not do: it has used up the numbers of its changes.
+    if (state.lease?.holder.id !== this.holder.id || state.lease.epoch <= lastHolderOffset) return undefined;
     return new Lease(this.log, this.clock, state.lease.epoch, this.holder, sentAt);
   }
 }
@@ -81,6 +82,7 @@ export class Lease implements Journal {
   private readonly released = new AbortController();
   private readonly renewing: Promise<void>;
   private changesWritten = 0;
+  private lastWrite: Promise<unknown> = Promise.resolve();
   private unsent: News = {};
   private renewalError: unknown;
 
@@ -99,12 +101,15 @@ export class Lease implements Journal {
     return this.log.state;
   }
 
+  /** One after another, since the fold takes a change that was overtaken for a repeat. */
   write(change: Change): Promise<void> {
-    const number = ++this.changesWritten;
-    return this.append({ type: "change", epoch: this.epoch, number, change, remarks: this.take("remarks") });
+    const written = this.lastWrite.then(() => this.writeNow(change));
+    this.lastWrite = written.catch(() => undefined);
+    return written;
   }
 
   confirm(): void {
+    if (this.log.loss) throw this.log.loss;
     if (!this.held) throw new LeaseLost(this.state);
     const now = instant(this.clock);
     // A closed laptop stops the monotonic clock, but not the wall clock.
@@ -153,6 +158,13 @@ export class Lease implements Journal {
     const value = this.news[key];
     this.news[key] = undefined;
     return value;
+  }
+
+  private async writeNow(change: Change): Promise<void> {
+    const number = ++this.changesWritten;
+    await this.append({ type: "change", epoch: this.epoch, number, change, remarks: this.take("remarks") });
+    if (this.state.lease?.lastChange === number) return;
+    throw new ClusterError({ code: "NOT_RECORDED", message: "A change was not read back whole." }, { retriable: true });
   }
 
   private async append(entry: Entry): Promise<void> {

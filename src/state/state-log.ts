@@ -1,21 +1,29 @@
 import { randomUUID } from "node:crypto";
 import type { Clock } from "../model/clock.ts";
-import { OperatorError } from "../model/errors.ts";
+import { ClusterError, OperatorError } from "../model/errors.ts";
 import { STATE_TOPIC } from "../model/partition.ts";
 import type { LogRecord, RecordLog } from "../model/record-log.ts";
 import { ChunkAssembler, chunksOf } from "./chunks.ts";
 import { emptyState, fold } from "./fold.ts";
+import { StateLost } from "./loss.ts";
 import { type Entry, FORMAT_VERSION, parseRecord, type Request, type State, type StateRecord } from "./records.ts";
 
 /** About an hour and a half of renewals. */
 const RECORDS_BETWEEN_CHECKPOINTS = 2000;
+/** A broker that is behind may not know the topic, or its newest records, for a moment. */
+const LOST_AFTER_MS = 15_000;
 
 /** The state, as the fold of a record log. */
 export class StateLog {
   state: State = emptyState();
   /** Whether the log holds records that only a newer release understands. */
   hasUnknownRecords = false;
+  /** Set for as long as the log is not the one that `state` is the fold of. */
+  loss: StateLost | undefined;
   private nextOffset = 0;
+  /** Read again each time: offsets alone cannot tell a log from one that has taken its place. */
+  private newest: LogRecord | undefined;
+  private missingSinceMs: number | undefined;
   private checkpointedToOffset = -1;
   private assembler = new ChunkAssembler();
   private lastRefresh: Promise<unknown> = Promise.resolve();
@@ -24,6 +32,10 @@ export class StateLog {
     private readonly log: RecordLog,
     private readonly clock: Clock,
   ) {}
+
+  get isEmpty(): boolean {
+    return this.newest === undefined;
+  }
 
   /** Reads to the end of the log. Calls run one after another, so that no record is folded twice. */
   refresh(): Promise<State> {
@@ -34,9 +46,10 @@ export class StateLog {
 
   /** Appends and reads back. Whether the entry counted shows in the state that is returned. */
   async append(entry: Entry): Promise<State> {
+    if (this.missingSinceMs !== undefined) await this.refresh();
     const text = this.encode(entry);
     const chunks = chunksOf(text, randomUUID()).map((chunk) => this.encode(chunk));
-    for (const value of chunks.length > 0 ? chunks : [text]) await this.log.append(value);
+    for (const value of chunks.length > 0 ? chunks : [text]) await this.noticingDeletion(this.log.append(value));
     return this.refresh();
   }
 
@@ -59,8 +72,9 @@ export class StateLog {
   }
 
   private async readOn(): Promise<State> {
-    const { records, startOffset, nextOffset } = await this.log.read(this.nextOffset);
-    const foldFromOffset = startOffset === this.nextOffset ? startOffset : this.restart(records, startOffset);
+    const { records, startOffset, nextOffset } = await this.noticingDeletion(this.log.read(this.newest?.offset ?? 0));
+    this.checkIsSameLog(records, startOffset);
+    const foldFromOffset = startOffset <= this.nextOffset ? this.nextOffset : this.restart(records, startOffset);
     for (const logRecord of records.filter(({ offset }) => offset >= foldFromOffset)) {
       const record = assemble(this.assembler, logRecord);
       if (record === "unknown") this.hasUnknownRecords = true;
@@ -70,16 +84,37 @@ export class StateLog {
       fold(this.state, record, logRecord.offset);
     }
     this.nextOffset = nextOffset;
+    this.newest = records.at(-1) ?? this.newest;
     return this.state;
+  }
+
+  private checkIsSameLog(records: readonly LogRecord[], startOffset: number): void {
+    const { newest } = this;
+    const isTrimmedAway = startOffset > (newest?.offset ?? 0) && this.missingSinceMs === undefined;
+    const found = records.find(({ offset }) => offset === newest?.offset);
+    if (newest && !isTrimmedAway && found?.value !== newest.value)
+      throw this.missing({ isCertain: found !== undefined });
+    [this.loss, this.missingSinceMs] = [undefined, undefined];
+  }
+
+  private noticingDeletion<T>(call: Promise<T>): Promise<T> {
+    return call.catch((error: unknown) => {
+      const isUnknown = error instanceof ClusterError && error.code === "UNKNOWN_TOPIC_OR_PARTITION";
+      throw isUnknown && this.newest ? this.missing({ isCertain: false }) : error;
+    });
+  }
+
+  private missing({ isCertain }: { isCertain: boolean }): OperatorError {
+    const nowMs = this.clock.monotonicMs();
+    this.missingSinceMs ??= nowMs;
+    if (isCertain || nowMs - this.missingSinceMs >= LOST_AFTER_MS) this.loss ??= new StateLost(this.state);
+    const message = `Kafka no longer shows the records that were read from ${STATE_TOPIC}.`;
+    return this.loss ?? new ClusterError({ code: "STATE_MISSING", message }, { retriable: true });
   }
 
   /** The records that came next are gone. Takes up the state from a checkpoint, and returns the offset after it. */
   private restart(records: readonly LogRecord[], startOffset: number): number {
     this.assembler = new ChunkAssembler();
-    if (startOffset === 0) {
-      this.state = emptyState();
-      return 0;
-    }
     const assembler = new ChunkAssembler();
     for (const logRecord of records) {
       const record = assemble(assembler, logRecord);
@@ -92,7 +127,7 @@ export class StateLog {
     throw new OperatorError({
       code: "STATE_TRUNCATED",
       message: `The records of ${STATE_TOPIC} before offset ${startOffset} are gone, and no checkpoint that this release can read replaces them.`,
-      next: `If a newer release has been used on this cluster, use that. Otherwise check that no reassignment, throttle or cordon is left over, and delete topic ${STATE_TOPIC}.`,
+      next: `If a newer release has been used on this cluster, use that. Otherwise stop every kafka-balancer, check that no reassignment, throttle or cordon is left over, and delete topic ${STATE_TOPIC}. Live settings, exclusions and demotions go with it: set them again before a service starts.`,
     });
   }
 }

@@ -166,6 +166,34 @@ describe("the lease", () => {
     await won.release();
   });
 
+  test("a slow change is not overtaken by the next, and one that is not read back fails", async () => {
+    const { records, clock } = newLog();
+    const append = async (value: string) => {
+      if (value.includes('"exclude"')) await clock.sleep(100);
+      await records.append(value.includes('"restore"') ? "torn" : value);
+    };
+    const lease = await new LeaseCandidate(new StateLog({ ...records, append }, clock), clock, holder("a")).tryClaim();
+    await Promise.all([
+      lease.write({ type: "exclude", brokerIds: [4] }),
+      lease.write({ type: "demote", brokerIds: [5] }),
+    ]);
+    expect(lease.state).toMatchObject({ excluded: [4], demoted: [5] });
+    await expect(lease.write({ type: "restore", brokerIds: [5] })).rejects.toMatchObject({ retriable: true });
+    await lease.release();
+  });
+
+  test("a claim that loses to a late record of our own does not revive the old lease", async () => {
+    const { log, reader, clock } = newLog();
+    await log.append({ type: "claim", holder: holder("a"), afterOffset: -1 });
+    await reader().append({ type: "change", epoch: 0, number: 1, change: { type: "demote", brokerIds: [5] } });
+    const candidate = new LeaseCandidate(log, clock, holder("a"));
+    expect(await candidate.tryClaim()).toBeUndefined();
+    const lease = await candidate.tryClaim();
+    await lease.write({ type: "exclude", brokerIds: [4] });
+    expect(lease.state.excluded).toEqual([4]);
+    await lease.release();
+  });
+
   test("a suspend, which only the wall clock sees, stops the holder too", async () => {
     const { log, clock } = newLog();
     let sleptMs = 0;
@@ -178,5 +206,34 @@ describe("the lease", () => {
     sleptMs = 60_000;
     expect(() => lease.confirm()).toThrow("not been renewed");
     await lease.release();
+  });
+});
+
+describe("a log that is replaced", () => {
+  const exclude = (id: number) => ({ type: "exclude", brokerIds: [id], reason: "old disks" }) as const;
+
+  test.for([0, 1, 2, 3, 9])("by one of %i records is never folded onto the old state, or written", async (length) => {
+    const { log, store, reader, clock } = newLog();
+    for (const id of [1, 2]) await log.request(exclude(id));
+    store.values = [];
+    for (const id of range(length, 10)) await reader().request(exclude(id));
+    await expect(log.refresh()).rejects.toThrow("_ballast_state");
+    await clock.sleep(15_000);
+    await expect(log.request(exclude(3))).rejects.toMatchObject({
+      findings: [{ code: "STATE_LOST", details: ["excluded: broker 1 (old disks); broker 2 (old disks)"] }],
+    });
+    expect([Object.keys(log.state.exclusions), store.values.length]).toEqual([["1", "2"], length]);
+  });
+
+  test("only in the view of a broker that is behind is read on afterwards", async () => {
+    const { log, store, clock } = newLog();
+    for (const id of [1, 2]) await log.request(exclude(id));
+    const newest = store.values.pop();
+    await expect(log.refresh()).rejects.toMatchObject({ retriable: true });
+    await clock.sleep(15_000);
+    await expect(log.refresh()).rejects.toThrow("deleted or replaced");
+    store.values.push(newest);
+    expect(Object.keys((await log.request(exclude(3))).exclusions)).toEqual(["1", "2", "3"]);
+    expect(log.loss).toBeUndefined();
   });
 });

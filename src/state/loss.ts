@@ -1,0 +1,38 @@
+import { configName } from "../model/configs.ts";
+import { OperatorError } from "../model/errors.ts";
+import { STATE_TOPIC } from "../model/partition.ts";
+import { operationPhrase } from "../model/words.ts";
+import { runningOperation } from "./fold.ts";
+import { exclusionsOf } from "./marks.ts";
+import type { State } from "./records.ts";
+
+/** The state topic has been deleted under a running process, whose memory is now the only record of what it held. */
+export class StateLost extends OperatorError {
+  constructor(state: State) {
+    const running = runningOperation(state);
+    // One line for each kind, since a long list of details is cut short.
+    const line = (label: string, items: readonly string[]): string[] =>
+      items.length > 0 ? [`${label}: ${items.join("; ")}`] : [];
+    const settings = Object.entries(state.settings).map(([key, value]) => `${key}=${value}`);
+    const exclusions = exclusionsOf(state).map(({ brokerId, reason }) => `broker ${brokerId} (${reason})`);
+    const demoted = state.demoted.map((id) => `broker ${id}`);
+    const configs = Object.values(state.undo).map(
+      (undo) => `${configName(undo)}, which was ${undo.before ?? "not set"}`,
+    );
+    const held = [
+      ...line("live settings", settings),
+      ...line("excluded", exclusions),
+      ...line("demoted", demoted),
+      ...line("unfinished", running ? [`the ${operationPhrase(running)}`] : []),
+      ...line("to put back", configs),
+    ];
+    const restore =
+      "Put back any cordon with kafka-configs, and any throttle with kafka-reassign-partitions --clear-throttles once nothing moves. Set again what is listed and still wanted. Only then start";
+    super({
+      code: "STATE_LOST",
+      message: `Topic ${STATE_TOPIC} has been deleted or replaced, so this process changes nothing more.`,
+      details: held,
+      next: `${held.length > 0 ? restore : "It held no live setting, exclusion or operation. Start"} this process again.`,
+    });
+  }
+}
