@@ -47,8 +47,8 @@ export class Leadership {
     this.candidate = new LeaseCandidate(post.log, post.env.clock, post.env.self);
   }
 
-  /** Judges by the state as last read. */
-  async turn(sight: Sight): Promise<void> {
+  /** Judges by the state as last read. `beforeWork` may cancel the running operation before any more of it is begun. */
+  async turn(sight: Sight, beforeWork: () => Promise<void>): Promise<void> {
     if (this.bug) throw this.bug.error;
     const { post } = this;
     if (this.lease && !post.leads) {
@@ -59,6 +59,7 @@ export class Leadership {
     if (!post.standsBy) await this.passOnThrottle();
     if (!this.lease || this.interrupted) return;
     this.lease.confirm();
+    await beforeWork();
 
     const running = runningOperation(post.state);
     if (this.work?.id !== undefined || (this.work && !running && !post.state.leaseWanted)) return;

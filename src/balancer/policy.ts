@@ -4,7 +4,7 @@ import { type DirRef, dirName } from "../model/log-dirs.ts";
 import type { OwnTask, TaskKind } from "../model/operation.ts";
 import { type BrokerId, isOwnTopic } from "../model/partition.ts";
 import { addedBy } from "../model/plan.ts";
-import { SETTING_PREFIX, type Settings } from "../model/settings.ts";
+import { excludesTopic, SETTING_PREFIX, type Settings } from "../model/settings.ts";
 import { type Broker, holdersOf, isMoving, type Partition, type Snapshot } from "../model/snapshot.ts";
 import { formatDuration } from "../model/units.ts";
 import { brokersPhrase, brokersThat, linesByTopic, listed, operationPhrase, taskPhrase } from "../model/words.ts";
@@ -122,10 +122,7 @@ export function unsteadiness({ gone, moving, underReplicated }: Condition): stri
 
 export function decide(situation: Situation): Decision {
   const { settings, running, heldBack } = situation;
-  if (!settings.enabled) {
-    const stops = running?.task && !running.cancelRequested;
-    return { action: stops ? { kind: "stop", reason: "self-balancing was switched off" } : WAIT, findings: [] };
-  }
+  if (!settings.enabled) return { action: WAIT, findings: [] };
 
   const needs = [healing(situation), filling(situation), relief(situation), balancing(situation)];
   const findings = needs.flatMap(({ findings }) => findings);
@@ -162,6 +159,9 @@ function reasonToStop(
     if (back.length > 0) return `${brokersPhrase(back)} came back`;
     return settings.brokerFailureThresholdMs < 0 ? "healing was switched off" : undefined;
   }
+  const topics = unique(rounds.at(-1)?.map(({ topic }) => topic) ?? []);
+  const stayPut = topics.filter((topic) => !isOwnTopic(topic) && excludesTopic(settings, topic));
+  if (stayPut.length > 0) return `${listed(stayPut)} may no longer be moved`;
   if (kind !== "balance") return undefined;
   if (settings.unevenLoadTrigger !== "ANY_UNEVEN_LOAD") return "the trigger is no longer ANY_UNEVEN_LOAD";
   if (condition.gone.length > 0) return `${brokersPhrase(condition.gone)} went down`;

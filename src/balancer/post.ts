@@ -2,7 +2,8 @@ import { STATE_TOPIC } from "../model/partition.ts";
 import { settingsInForce } from "../model/setting-layers.ts";
 import type { Settings } from "../model/settings.ts";
 import type { Environment } from "../operations/environment.ts";
-import type { State } from "../state/records.ts";
+import { runningOperation } from "../state/fold.ts";
+import type { Operation, State } from "../state/records.ts";
 import { StateLog } from "../state/state-log.ts";
 import type { EventLog } from "./event-log.ts";
 import type { ServiceOptions } from "./options.ts";
@@ -35,12 +36,17 @@ export class Post {
     return this.merged.settings;
   }
 
+  /** Undefined once the state is lost, since nobody carries it out then. */
+  get running(): Operation | undefined {
+    return this.log.loss ? undefined : runningOperation(this.state);
+  }
+
   get leads(): boolean {
-    return this.state.lease?.holder.id === this.env.self.id;
+    return !this.log.loss && this.state.lease?.holder.id === this.env.self.id;
   }
 
   /** Whether another service leads. */
   get standsBy(): boolean {
-    return !this.options.dryRun && !this.leads && this.state.lease?.holder.service === true;
+    return !this.options.dryRun && !this.log.loss && !this.leads && this.state.lease?.holder.service === true;
   }
 }

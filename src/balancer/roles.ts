@@ -12,6 +12,8 @@ export interface Sighting {
   readonly previous?: Snapshot;
   /** Those whose replicas are being rebuilt elsewhere. */
   readonly healing: readonly BrokerId[];
+  /** Those that the latest operation has unregistered. */
+  readonly removed: readonly BrokerId[];
   /** Those that hold less than their band of replicas or of data. */
   readonly short: readonly BrokerId[];
 }
@@ -19,8 +21,11 @@ export interface Sighting {
 /** A few new topics may land on a broker before it is looked at, or after it has been drained. */
 const NEARLY_EMPTY_FRACTION = 0.5;
 
-/** A broker that is not listed keeps its role, since Kafka 3 does not list an empty one while it restarts. */
-export function nextRoles(roles: Roles, { snapshot, previous, healing, short }: Sighting): Roles {
+/**
+ * An empty broker that is not listed keeps its role, since Kafka 3 does not list it while it restarts. One that was
+ * in use, or was removed, has left the cluster, and the next broker with its id is new.
+ */
+export function nextRoles(roles: Roles, { snapshot, previous, healing, removed, short }: Sighting): Roles {
   const counts = new Tally<BrokerId>();
   for (const { topic, replicas } of snapshot.partitions)
     if (!isOwnTopic(topic)) for (const id of replicas) counts.add(id);
@@ -40,7 +45,11 @@ export function nextRoles(roles: Roles, { snapshot, previous, healing, short }: 
     if (!isEmpty) return "used";
     return role === "used" && !lostOnlyDeletedTopics(id, snapshot, previous) ? "drained" : "unused";
   };
-  return { ...roles, ...Object.fromEntries(snapshot.brokers.map((broker) => [broker.id, roleOf(broker)])) };
+  const listed = Object.fromEntries(snapshot.brokers.map((broker) => [broker.id, roleOf(broker)]));
+  const hasLeft = (id: BrokerId): boolean =>
+    removed.includes(id) ? !live.some((broker) => broker.id === id) : roles[id] === "used" && !(id in listed);
+  const vacant = Object.keys(roles).map(Number).filter(hasLeft);
+  return { ...roles, ...listed, ...Object.fromEntries(vacant.map((id) => [id, "new"])) };
 }
 
 /** Once they have had all that a plan can give them. */

@@ -98,12 +98,13 @@ export class Rounds {
 
   /** A state topic that has lost its replicas is moved only once the brokers have had time to restart. */
   private async readyStateTopic({ condition }: Sight): Promise<void> {
-    const { env, watch, settings, options } = this.post;
+    const { env, log, watch, settings, options } = this.post;
     const { snapshot, gone } = condition;
     const partition = snapshot.partitions.find(({ topic }) => topic === STATE_TOPIC);
     const lost = gone.filter((id) => partition?.replicas.includes(id));
     const isLost = lost.length > 0 && lost.every((id) => (watch.goneForMs[id] ?? 0) >= options.unevenForMs / 5);
-    if (!partition || (isLost && partition.leader !== null && !this.post.standsBy)) {
+    // A topic that has been deleted is not made again: it would pass for one with no exclusions or live settings.
+    if (partition ? isLost && partition.leader !== null && !this.post.standsBy : log.isEmpty) {
       const site = new Site(snapshot, watch.planningOptions(settings));
       const { brokers } = summarizePlan({ site, moves: [], targets: new Map() }, settings.throttleBytesPerSec);
       await readyStateTopic(env, site, brokers);

@@ -4,14 +4,13 @@ import { type Finding, OperatorError } from "../model/errors.ts";
 import type { BrokerId } from "../model/partition.ts";
 import { type SettingChanges, settingsInForce } from "../model/setting-layers.ts";
 import { operationPhrase } from "../model/words.ts";
-import type { Environment } from "../operations/environment.ts";
+import { type Environment, patiently } from "../operations/environment.ts";
 import { excludeBrokers, includeBrokers } from "../operations/exclusions.ts";
 import { alterLiveSettings } from "../operations/live-settings.ts";
 import { proposeRun } from "../operations/propose.ts";
 import type { MoveRequest } from "../operations/request.ts";
 import { handOver } from "../operations/run.ts";
 import { operationStatusOf } from "../operations/status.ts";
-import { runningOperation } from "../state/fold.ts";
 import { historyOf } from "../state/history.ts";
 import { exclusionsOf } from "../state/marks.ts";
 import type { PastOperation } from "../state/records.ts";
@@ -40,6 +39,7 @@ const STUCK_AFTER_MS = 900_000;
 export class Service implements Balancer {
   private readonly post: Post;
   private readonly leadership: Leadership;
+  private readonly steward: Steward;
   private readonly rounds: Rounds;
   private readonly bulletin: Bulletin;
   private readonly watching: Trouble;
@@ -54,6 +54,7 @@ export class Service implements Balancer {
     this.post = new Post({ ...env, signal: AbortSignal.any([env.signal, this.ended.signal]) }, events, options);
     this.leadership = new Leadership(this.post);
     const [sampler, steward] = [new Sampler(this.post), new Steward(this.post, this.leadership)];
+    this.steward = steward;
     const permissions = new Permissions(this.post.env);
     this.rounds = new Rounds(this.post, sampler, steward, permissions);
     this.bulletin = new Bulletin(this.post, steward, [sampler, permissions]);
@@ -84,7 +85,7 @@ export class Service implements Balancer {
   }
 
   view(): BalancerView {
-    const { state, watch, options, leads, env } = this.post;
+    const { state, watch, options, leads, running, env } = this.post;
     const isStuck = [...this.lastPassAtMs.values()].some((atMs) => env.clock.monotonicMs() - atMs > STUCK_AFTER_MS);
     return {
       ...this.bulletin.report,
@@ -96,7 +97,7 @@ export class Service implements Balancer {
       checkMs: this.rounds.checkMs,
       brokers: watch.sight?.brokers ?? [],
       balance: watch.sight?.balance,
-      running: runningOperation(state) && operationStatusOf(state),
+      running: running && operationStatusOf(state),
       tasks: historyOf(state).map(taskOf),
       removals: Object.values(state.removals),
       exclusions: exclusionsOf(state),
@@ -138,21 +139,26 @@ export class Service implements Balancer {
         next: "Start it again without that flag.",
       });
     }
+    // Nobody would carry out what is asked in a state topic that has replaced ours.
+    await patiently(this.post.env, () => this.post.log.refresh());
     await request();
     await this.post.log.refresh();
     this.bulletin.update(this.error);
   }
 
   private get error(): Finding | undefined {
-    return this.watching.finding ?? this.leading.finding;
+    return this.post.log.loss?.findings[0] ?? this.watching.finding ?? this.leading.finding;
   }
 
   private async turn(): Promise<void> {
     const { log, watch, options } = this.post;
     if (!watch.sight) return;
-    await log.refresh();
+    await log.refresh().catch(async (error: unknown) => {
+      if (log.loss) await this.leadership.resign();
+      throw error;
+    });
     if (options.dryRun || !this.rounds.isReady) return;
-    await this.leadership.turn(watch.sight);
+    await this.leadership.turn(watch.sight, () => this.steward.stopIfSwitchedOff());
     await this.bulletin.publish({ stopped: false });
   }
 
@@ -161,14 +167,14 @@ export class Service implements Balancer {
     const lastWords = (): Promise<unknown> =>
       this.leading.attempt(() => this.bulletin.publish({ stopped: true }), this.ended.signal);
     await this.leadership.resign(this.rounds.isReady && !options.dryRun ? lastWords : undefined);
-    const running = options.dryRun || this.post.standsBy ? undefined : runningOperation(this.post.state);
+    const running = options.dryRun || this.post.standsBy ? undefined : this.post.running;
     const rest = running ? ` The next service to lead carries on with the ${operationPhrase(running)}.` : "";
     events.event("info", { code: "STOPPED", message: `Stopped.${rest}` });
   }
 
   /** Each loop waits for the other's steps: the state topic, the lease, a task. */
   private wakeOnChange(): void {
-    const standing = `${this.rounds.isReady} ${this.post.leads} ${runningOperation(this.post.state)?.id}`;
+    const standing = `${this.rounds.isReady} ${this.post.leads} ${this.post.running?.id}`;
     if (standing === this.standing) return;
     this.standing = standing;
     this.rest.abort();

@@ -103,6 +103,13 @@ export class Steward {
     }
   }
 
+  /** Needs no look at the cluster, so it works while the rounds are slow or fail. */
+  async stopIfSwitchedOff(): Promise<void> {
+    const { settings, running } = this.post;
+    if (!settings.enabled && running?.task && !running.cancelRequested)
+      await this.stop(running, "self-balancing was switched off");
+  }
+
   private decide({ condition, imbalances }: Sight): Decision {
     const { settings, watch, options, env, state } = this.post;
     return decide({

@@ -112,6 +112,7 @@ export class Watch {
       snapshot,
       previous: this.sight?.snapshot,
       healing: task?.kind === "heal" ? task.brokerIds : [],
+      removed: state.operation?.brokerIds.filter((id) => state.removals[id]?.phase === "removed") ?? [],
       short: [...shortBrokers(balance), ...(task?.kind === "fill" ? task.brokerIds : [])],
     });
     if (snapshot.brokers.some(({ id }) => (before[id] === "drained") !== (this.roles[id] === "drained")))

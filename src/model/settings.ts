@@ -70,3 +70,7 @@ function parseFraction(text: string): number {
   if (!(value > 0 && value <= 1)) throw new InvalidValue("write a fraction above 0 and at most 1, such as 0.85");
   return value;
 }
+
+export function excludesTopic({ excludedTopicNames, excludedTopicPrefixes }: Settings, topic: string): boolean {
+  return excludedTopicNames.includes(topic) || excludedTopicPrefixes.some((prefix) => topic.startsWith(prefix));
+}

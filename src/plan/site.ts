@@ -5,7 +5,7 @@ import type { OperationName } from "../model/operation.ts";
 import { type BrokerId, isOwnTopic, partitionName, type Replacements } from "../model/partition.ts";
 import { DEFAULT_GOALS, DEFAULT_TOLERANCE_PERCENT, type GoalName } from "../model/plan.ts";
 import { parseValues, type SettingLayers, type SettingValues } from "../model/setting-layers.ts";
-import type { Settings } from "../model/settings.ts";
+import { excludesTopic, type Settings } from "../model/settings.ts";
 import { type Broker, isMoving, type Partition, type Snapshot } from "../model/snapshot.ts";
 
 /** What a broker may be given, where its disks have less room one by one than their sum suggests. */
@@ -177,10 +177,7 @@ export class Site {
     const known = this.exclusions.get(topic);
     if (known !== undefined) return known;
     const { isExcluded, settings } = this.options;
-    const bySettings =
-      settings.excludedTopicNames.includes(topic) ||
-      settings.excludedTopicPrefixes.some((prefix) => topic.startsWith(prefix));
-    const excluded = bySettings || isExcluded(topic) || this.rackBoundTopics.has(topic);
+    const excluded = excludesTopic(settings, topic) || isExcluded(topic) || this.rackBoundTopics.has(topic);
     this.exclusions.set(topic, excluded);
     return excluded;
   }

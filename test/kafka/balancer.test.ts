@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { createTopic, eventually, fill, startPacedWrites } from "../support/clients.ts";
+import { createTopic, eventually, fill, startPacedWrites, withAdmin } from "../support/clients.ts";
 import { TOKEN } from "../support/fake-balancer.ts";
 import { watchService } from "../support/real-service.ts";
 import { CURRENT_CLUSTER } from "../support/recipes.ts";
@@ -106,7 +106,7 @@ describeOnKafka("the balancer service", CURRENT_CLUSTER, (lab) => {
     await serve(`${ON} --uneven-for 1m`).said("HISTORY_RESTORED");
   });
 
-  test("the REST routes steer it through a standby too, and /metrics, /healthz and the page follow", async () => {
+  test("the REST routes steer it through a standby too, /metrics and the page follow, and a new state topic halts it", async () => {
     await createTopic(lab.kafka, "orders", LEVEL);
     await fill(lab.kafka, "orders", LEVEL.length, MIB);
     const args = `--token-file ${scratchFile("token", TOKEN)} --override throttle.bytes.per.second=20000`;
@@ -171,5 +171,13 @@ describeOnKafka("the balancer service", CURRENT_CLUSTER, (lab) => {
     );
     expect((await standby.fetch("/healthz")).status).toBe(200);
     expect(leader.output.stdout + standby.output.stdout).not.toContain(TOKEN);
+
+    await withAdmin(lab.kafka, (admin) => admin.deleteTopics({ topics: ["_ballast_state"] }));
+    await eventually(async () => expect((await lab.wire.describeTopics(["_ballast_state"])).partitions).toEqual([]));
+    await setLive("disk.max.load=0.8");
+    await standby.said("STATE_LOST");
+    expect(standby.events("STATE_LOST")[0].details).toContain("excluded: broker 4 (being removed)");
+    await becomes("/balancer", { status: "ERROR" });
+    expect((await rest("DELETE", "/brokers/5")).code).toBe(503);
   });
 });

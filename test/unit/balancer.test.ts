@@ -3,6 +3,7 @@ import { writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { EventLog } from "../../src/balancer/event-log.ts";
 import { threadProposer } from "../../src/balancer/plan-thread.ts";
 import { conditionOf, decide } from "../../src/balancer/policy.ts";
 import { nextRoles } from "../../src/balancer/roles.ts";
@@ -11,6 +12,8 @@ import { DEFAULT_SETTINGS } from "../../src/model/settings.ts";
 import { InvalidValue } from "../../src/model/units.ts";
 import { propose } from "../../src/operations/propose.ts";
 import { plainOptions } from "../../src/plan/site.ts";
+import { VirtualClock } from "../../src/simulation/virtual-clock.ts";
+import { captureOutput } from "../support/captured-output.ts";
 import { eventually } from "../support/clients.ts";
 import { runCommand, startCommand } from "../support/command.ts";
 import { range } from "../support/random.ts";
@@ -108,8 +111,19 @@ test("the policy heals only what is overdue and no outage, and fills only what i
 test("a broker is drained if its partitions went elsewhere, and not if their topics were deleted", () => {
   const previous = snapshotOf([[1], [2], [3]]);
   const roleOf3 = (layout: number[][]) =>
-    nextRoles({ 3: "used" }, { snapshot: snapshotOf(layout), previous, healing: [], short: [] })[3];
+    nextRoles({ 3: "used" }, { snapshot: snapshotOf(layout), previous, healing: [], removed: [], short: [] })[3];
   expect([roleOf3([[1], [2], [1]]), roleOf3([[1], [2]])]).toEqual(["drained", "unused"]);
+});
+
+test.for([
+  [undefined, '"and 10 more"]'],
+  [80, "and 50 more\n"],
+] as const)("the log says how many details it leaves out (columns: %s)", ([columns, ending]) => {
+  const { output, streams } = captureOutput(columns);
+  const events = new EventLog(streams.stdout, new VirtualClock());
+  events.begin({ code: "ENABLED", message: "On." });
+  events.warn({ code: "MANY", message: "Many.", details: range(60).map(String) });
+  expect(output.stdout).toContain(ending);
 });
 
 describe("planning in a thread", () => {

@@ -42,6 +42,7 @@ export function findingSentence({ message, details = [], next }: Finding): strin
 }
 
 function statusOf(error: OperatorError): number {
-  if (isRetriable(error)) return 503;
-  return error.findings.some(({ code }) => code === "UNKNOWN_BROKER") ? 404 : 400;
+  const codes = error.findings.map(({ code }) => code);
+  if (isRetriable(error) || codes.includes("STATE_LOST")) return 503;
+  return codes.includes("UNKNOWN_BROKER") ? 404 : 400;
 }
