@@ -23,6 +23,7 @@ async function set(world: World, values: Record<string, string | null>, intercep
     clock: world.clock,
     reporter,
     signal: new AbortController().signal,
+    self: { id: "configs", host: "host", pid: 1, service: false },
   };
   await writeLiveSettings(env, new Map(Object.entries(values)));
 }
