@@ -152,19 +152,22 @@ test("a report names rack violations, brokers past a limit and uneven topics, th
 });
 
 describe("limits", () => {
-  test.each([0, 1e6])("crowded brokers shed evenly onto one that can take only part, at %d bytes each", (sizeBytes) => {
-    const partitions = range(3000).map((index) => ({
-      topic: `topic-${Math.floor(index / 50)}`,
-      partition: index % 50,
-      replicas: range(3).map((at) => ((index + at) % 3) + 1),
-      sizeBytes,
-    }));
-    const settings = { ...DEFAULT_SETTINGS, maxReplicasPerBroker: 2100 };
-    const plan = rebalance(snapshotOf("1:a 2:a 3:a 4:a", partitions), { settings });
-    expect(plan.replicasMoved).toBe(2100);
-    const counts = range(3, 1).map((id) => heldBy(plan.after, id).length);
-    expect(Math.min(...counts)).toBeGreaterThanOrEqual(2250);
-  });
+  test.each([0, 1e6])(
+    "crowded brokers fill one to its limit, and stay at their share, at %d bytes each",
+    (sizeBytes) => {
+      const partitions = range(3000).map((index) => ({
+        topic: `topic-${Math.floor(index / 50)}`,
+        partition: index % 50,
+        replicas: range(3).map((at) => ((index + at) % 3) + 1),
+        sizeBytes,
+      }));
+      const settings = { ...DEFAULT_SETTINGS, maxReplicasPerBroker: 2100 };
+      const plan = rebalance(snapshotOf("1:a 2:a 3:a 4:a", partitions), { settings });
+      expect(plan.replicasMoved).toBe(2100);
+      const counts = range(3, 1).map((id) => heldBy(plan.after, id).length);
+      expect(Math.min(...counts)).toBeGreaterThanOrEqual(2250);
+    },
+  );
 
   test("--fill moves data only onto its brokers, which must be live", () => {
     const snapshot = cluster();
