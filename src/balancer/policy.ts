@@ -75,7 +75,8 @@ const MINUTE_MS = 60_000;
 const NO_NEED: Need = { findings: [] };
 const WAIT: Action = { kind: "wait" };
 
-export function conditionOf(snapshot: Snapshot, settings: Settings): Condition {
+/** `lingering` are the bytes that each broker may be about to delete. */
+export function conditionOf(snapshot: Snapshot, settings: Settings, lingering = new Tally<BrokerId>()): Condition {
   const { maxDiskLoad } = settings;
   const down = snapshot.brokers.filter(({ live }) => !live).map(({ id }) => id);
   const [bytes, gone, healable] = [new Tally<BrokerId>(), new Set<BrokerId>(), new Set<BrokerId>()];
@@ -88,13 +89,15 @@ export function conditionOf(snapshot: Snapshot, settings: Settings): Condition {
     }
   }
   const isFull = ({ id, live, diskBytes = Infinity, otherBytes = 0 }: Broker): boolean =>
-    live && bytes.of(id) + otherBytes > maxDiskLoad * diskBytes;
+    live && bytes.of(id) + Math.max(0, otherBytes - lingering.of(id)) > maxDiskLoad * diskBytes;
   const offline = snapshot.partitions.filter(({ topic, leader }) => leader === null && !isOwnTopic(topic));
   const fullDirs = [...volumesByBroker({ ...snapshot, liveSettings: undefined }, plainOptions(settings)).values()]
     .filter(({ broker }) => !isFull(broker))
     .flatMap(({ broker, volumes }) =>
-      volumes.flatMap(({ dirs, bytes, limitBytes }) =>
-        bytes > limitBytes ? dirs.map(({ path }) => ({ brokerId: broker.id, path })) : [],
+      volumes.flatMap(({ dirs, bytes, otherBytes, limitBytes }) =>
+        bytes > limitBytes + Math.min(otherBytes, lingering.of(broker.id))
+          ? dirs.map(({ path }) => ({ brokerId: broker.id, path }))
+          : [],
       ),
     );
   return {

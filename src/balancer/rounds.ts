@@ -3,7 +3,6 @@ import { STATE_TOPIC } from "../model/partition.ts";
 import type { Settings } from "../model/settings.ts";
 import { readyStateTopic } from "../operations/own-topics.ts";
 import { Site } from "../plan/site.ts";
-import { summarizePlan } from "../plan/summary.ts";
 import { runningOperation } from "../state/fold.ts";
 import type { Permissions } from "./permissions.ts";
 import type { Post } from "./post.ts";
@@ -105,9 +104,7 @@ export class Rounds {
     const isLost = lost.length > 0 && lost.every((id) => (watch.goneForMs[id] ?? 0) >= options.unevenForMs / 5);
     // A topic that has been deleted is not made again: it would pass for one with no exclusions or live settings.
     if (partition ? isLost && partition.leader !== null && !this.post.standsBy : log.isEmpty) {
-      const site = new Site(snapshot, watch.planningOptions(settings));
-      const { brokers } = summarizePlan({ site, moves: [], targets: new Map() }, settings.throttleBytesPerSec);
-      await readyStateTopic(env, site, brokers);
+      await readyStateTopic(env, new Site(snapshot, watch.planningOptions(settings)));
     }
     this.isReady = true;
   }

@@ -19,7 +19,7 @@ import type { Sight } from "./watch.ts";
 
 /** A relieved disk ends this far below the limit, and so do those that take its data, or they would soon pass it back. */
 const RELIEF_HEADROOM = 0.03;
-/** So wide a band that only the limit asks for moves. */
+/** So wide a band that no broker is below it, and any may take up to twice its share. */
 const RELIEF_TOLERANCE_PERCENT = 100;
 
 export interface Brief {

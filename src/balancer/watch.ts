@@ -13,6 +13,7 @@ import { type PlanOptions, Site } from "../plan/site.ts";
 import { balanceOf } from "../plan/summary.ts";
 import { runningOperation } from "../state/fold.ts";
 import type { State } from "../state/records.ts";
+import { Departures } from "./departures.ts";
 import { clearImbalances, imbalanceKey } from "./imbalance.ts";
 import type { ServiceOptions } from "./options.ts";
 import { type Condition, conditionOf, type Situation, unsteadiness } from "./policy.ts";
@@ -51,6 +52,7 @@ export class Watch {
   private returnedAtMs = -Infinity;
   /** Kafka 3 forgets a broker's rack when it dies. */
   readonly racks: Record<string, string> = {};
+  private readonly departures = new Departures();
   private readonly movedAtMs = new Map<string, number>();
 
   constructor(
@@ -118,8 +120,12 @@ export class Watch {
     if (snapshot.brokers.some(({ id }) => (before[id] === "drained") !== (this.roles[id] === "drained")))
       ({ closed, balance } = weigh());
 
-    const condition = conditionOf(closed, settings);
     const atMs = clock.monotonicMs();
+    const condition = conditionOf(
+      closed,
+      settings,
+      this.departures.lingeringBytes(this.sight?.snapshot, snapshot, atMs),
+    );
     this.goneForMs = Object.fromEntries(condition.gone.map((id) => [id, this.goneForMs[id] ?? 0]));
     const hasMoved = this.noteMoves(snapshot, atMs);
     const isSteady = !hasMoved && !unsteadiness(condition) && this.returnedAtMs < (this.sight?.atMs ?? atMs);

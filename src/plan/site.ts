@@ -58,7 +58,7 @@ export interface PlanOptions {
   readonly reopensDir?: DirRef;
   /** A levelling plan then names the directories of new replicas, and moves none between directories. */
   readonly keepsDirs?: boolean;
-  /** Brokers whose full disks are relieved although `fill` does not name them. */
+  /** Brokers whose full disks are relieved although `fill` does not name them. Nothing is then levelled. */
   readonly relieves?: readonly BrokerId[];
   readonly intake?: ReadonlyMap<BrokerId, Intake>;
 }

@@ -244,9 +244,26 @@ describe("disks", () => {
     const moved = Object.entries(userLayout(world)).filter(
       ([name, replicas]) => String(replicas) !== String(before[name]),
     );
-    expect(moved.every(([name, replicas]) => before[name].includes(1) && !replicas.includes(1))).toBe(true);
+    expect(moved.map(([name, replicas]) => before[name].includes(1) && !replicas.includes(1))).toEqual([true, true]);
     await world.clock.sleep(HOUR);
     expect(tasksOf(service)).toEqual(["relieve 1"]);
+  });
+
+  test.each([
+    ["a broker", false],
+    ["one of a broker's disks", true],
+  ])("files that Kafka has yet to delete from %s start no second relief, unless they stay", async (_, hasTwoDisks) => {
+    const world = levelWorld();
+    if (hasTwoDisks) world.disks(1, 1300 * MIB, 4096 * MIB);
+    else world.kafka.brokers.get(1).diskBytes = 1300 * MIB;
+    const service = startService(world, `${ON} --uneven-for 1m`);
+    await service.said("disk relief of broker 1 has ended: finished");
+    if (hasTwoDisks) world.kafka.disks.dirsOf(1)[0].volume.otherBytes = 200 * MIB;
+    else world.kafka.usedBytes.add(1, 200 * MIB);
+    await world.clock.sleep(90_000);
+    expect(tasksOf(service)).toEqual(["relieve 1"]);
+    await world.clock.sleep(MINUTE);
+    expect(tasksOf(service)).toEqual(["relieve 1", "relieve 1"]);
   });
 
   test("where no disk has room, that is reported and nothing moves", async () => {

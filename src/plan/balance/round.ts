@@ -1,3 +1,4 @@
+import { Tally } from "../../model/collections.ts";
 import type { BrokerId } from "../../model/partition.ts";
 import type { Partition } from "../../model/snapshot.ts";
 import { ledBy, ledByHeir } from "../demoted.ts";
@@ -48,7 +49,7 @@ export class Round {
     const goals = activeGoals(site);
     const measuresOf = (carrier: string): Measure[] =>
       goals.filter((goal) => goal.carrier === carrier).map((goal) => measureOf(site, goal, items, reach));
-    const own = measuresOf("replica").map((measure) => withinLimits(site, measure));
+    const own = measuresOf("replica").map((measure) => withinLimits(site, forRelief(site, measure)));
     this.leaderMeasures = measuresOf("leader");
     this.copies = own.length > 0 || site.options.goals.includes("topics");
     const [, soleCount = 0] = totalsOf(site, REPLICAS_GOAL, site.weighed).loadByFactor;
@@ -146,6 +147,17 @@ export function arranged(from: readonly BrokerId[], brokers: readonly BrokerId[]
 
 function movesOn(board: Board): number {
   return board.movable.reduce((moves, piece) => moves + Number(!board.isHome(piece, board.at[piece]!)), 0);
+}
+
+/** In a relief only the limit makes a broker shed. The bands just keep the others from taking too much. */
+function forRelief(site: Site, measure: Measure): Measure {
+  if (!site.options.relieves || measure.name !== "disk") return measure;
+  const held = new Tally<BrokerId>();
+  for (const { replicas, sizeBytes = 0 } of site.weighed) for (const id of replicas) held.add(id, sizeBytes);
+  const high = measure.high.map((bound, broker) =>
+    Math.max(bound, (held.of(site.destinations[broker]!.id) + 1) / measure.unit),
+  );
+  return { ...measure, high };
 }
 
 /** A band ends where the broker's limit does, which is also what relieves a broker that is past it. */
