@@ -8,6 +8,7 @@ export default defineConfig({
     sequence: { sequencer: ByRecipe },
     projects: [
       { test: { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: 60_000 } },
+      { test: { name: "planner", include: ["test/planner/**/*.test.ts"], testTimeout: 300_000 } },
       { test: { name: "simulation", include: ["test/simulation/**/*.test.ts"], testTimeout: 180_000 } },
       {
         // One process runs these files in turn, so that they share a cluster and only one runs at a time.

@@ -1,5 +1,5 @@
 // With arguments, this is `vitest run`. Without, it runs every test: the real-broker ones spend most of their time
-// waiting, and the simulation, which has a clock of its own and so cannot be late, uses the processor time they leave.
+// waiting, and the simulation and the planner's searches, which cannot be late, use the processor time they leave.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { constants, setPriority } from "node:os";
@@ -31,11 +31,13 @@ async function vitest(args, { inBackground = false } = {}) {
 
 async function everything() {
   const unit = await vitest(["--project", "unit"]);
-  const others = [vitest(["--project", "simulation"], { inBackground: true }), vitest(["--project", "kafka"])];
-  const [simulation, kafka] = await Promise.all(others);
+  const [simulation, kafka] = await Promise.all([
+    vitest(["--project", "simulation", "--project", "planner"], { inBackground: true }),
+    vitest(["--project", "kafka"]),
+  ]);
   if (stopped) return false;
   process.stdout.write(simulation.output);
-  const results = Object.entries({ unit, simulation, kafka });
+  const results = Object.entries({ unit, "simulation and planner": simulation, kafka });
   console.log(results.map(([name, { passed }]) => `${name}: ${passed ? "passed" : "FAILED"}`).join(", "));
   return results.every(([, { passed }]) => passed);
 }

@@ -123,13 +123,16 @@ export class Resync {
     const fetching = side([FOLLOWER_LIST_KEY, FOLLOWER_RATE_KEY], (move, id) => !move.from.includes(id));
     const sending = side([LEADER_LIST_KEY, LEADER_RATE_KEY], (move, id) => move.from.includes(id));
     const wasArmed = seen.undo.some(({ key }) => key === LEADER_RATE_KEY);
-    if (down.length === 0 && (!wasArmed || lagging.every(throttleCheck(seen, this.memory, fetching))))
+    const senders = unique(lagging.map(({ source }) => source)).length;
+    // The broker gets a part at first too: the whole rate on every leader, even for a moment, would be many times it.
+    const partBytesPerSec = Math.ceil(seen.throttleBytesPerSec / Math.max(1, senders));
+    const shows = (throttleBytesPerSec: number): boolean =>
+      lagging.every(throttleCheck({ ...seen, throttleBytesPerSec }, this.memory, fetching));
+    if (down.length === 0 && (!wasArmed || shows(partBytesPerSec) || shows(seen.throttleBytesPerSec)))
       return { needs: fetching, throttleBytesPerSec: seen.throttleBytesPerSec };
 
     const both: typeof needsOf = (move, live) => [...fetching(move, live), ...sending(move, live)];
-    const senders = unique(lagging.map(({ source }) => source)).length;
-    const parts = down.length > 0 ? Math.max(1, senders) : 1;
-    return { needs: both, throttleBytesPerSec: Math.ceil(seen.throttleBytesPerSec / parts) };
+    return { needs: both, throttleBytesPerSec: partBytesPerSec };
   }
 
   private bytesOf(held: readonly PartitionState[], seen: Observation): Pick<ResyncState, "bytesTotal" | "bytesCopied"> {

@@ -357,6 +357,28 @@ describe("a recovery", () => {
     expect([world.configs(), misled(world)]).toEqual([{}, []]);
   });
 
+  test("never gives each leader the whole rate, not even as the broker comes up", async () => {
+    const world = levelWorld();
+    world.kafka.stopBroker(1);
+    world.kafka.wipeDisk(1);
+    const command = world.rebalancer("--recover 1 --throttle 12MiB");
+    await world.until(() => command.output.stderr.includes("Start broker 1 now"));
+    const leaderRates = () =>
+      Object.entries(world.configs()).flatMap(([name, value]) =>
+        name.includes("leader.replication.throttled.rate") ? Number(value) : [],
+      );
+    const [part] = leaderRates();
+    expect(part).toBeLessThan(12 * MIB);
+    world.kafka.startBroker(1);
+    const shown = new Set<number>();
+    await world.until(() => {
+      for (const rate of leaderRates()) shown.add(rate);
+      return leaderRates().length === 0;
+    });
+    expect([...shown]).toEqual([part]);
+    expect((await command.finished).code).toBe(0);
+  });
+
   test("is cancelled after kill -9, which lifts the throttle", async () => {
     const { world, command } = await recovering();
     command.kill();

@@ -148,7 +148,8 @@ export async function startGroup(kafka: LocalKafka, topic: string, groupId: stri
 
 /** Every key in a topic, read by a consumer group. */
 export async function readKeys(kafka: LocalKafka, topic: string) {
-  const ends = await withAdmin(kafka, (admin) => admin.fetchTopicOffsets(topic));
+  // A leader that has just been elected refuses to give offsets for a moment.
+  const ends = await withAdmin(kafka, (admin) => eventually(() => admin.fetchTopicOffsets(topic)));
   const unread = new Map(
     ends.filter(({ high }) => high !== "0").map(({ partition, high }) => [partition, Number(high)]),
   );
