@@ -3,11 +3,12 @@ import { ByRecipe } from "./test/support/by-recipe.ts";
 
 export default defineConfig({
   test: {
-    // The default leaves a core idle, which on two cores is half of them.
-    maxWorkers: "100%",
+    // The default leaves a core idle, and several tests mostly wait for a time-out.
+    maxWorkers: "150%",
     sequence: { sequencer: ByRecipe },
     projects: [
       { test: { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: 60_000 } },
+      { test: { name: "pages", include: ["test/pages/**/*.test.ts"], testTimeout: 60_000 } },
       { test: { name: "planner", include: ["test/planner/**/*.test.ts"], testTimeout: 300_000 } },
       { test: { name: "simulation", include: ["test/simulation/**/*.test.ts"], testTimeout: 180_000 } },
       {

@@ -30,14 +30,14 @@ async function vitest(args, { inBackground = false } = {}) {
 }
 
 async function everything() {
-  const unit = await vitest(["--project", "unit"]);
+  const unit = await vitest(["--project", "unit", "--project", "pages"]);
   const [simulation, kafka] = await Promise.all([
     vitest(["--project", "simulation", "--project", "planner"], { inBackground: true }),
     vitest(["--project", "kafka"]),
   ]);
   if (stopped) return false;
   process.stdout.write(simulation.output);
-  const results = Object.entries({ unit, "simulation and planner": simulation, kafka });
+  const results = Object.entries({ "unit and pages": unit, "simulation and planner": simulation, kafka });
   console.log(results.map(([name, { passed }]) => `${name}: ${passed ? "passed" : "FAILED"}`).join(", "));
   return results.every(([, { passed }]) => passed);
 }
