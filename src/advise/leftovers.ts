@@ -1,6 +1,13 @@
 import { liveIds } from "../model/cluster.ts";
 import { groupBy, unique } from "../model/collections.ts";
-import { configName, EVERY_REPLICA, FOLLOWER_LIST_KEY, LEADER_LIST_KEY, RATE_KEYS } from "../model/configs.ts";
+import {
+  configName,
+  EVERY_REPLICA,
+  FOLLOWER_LIST_KEY,
+  FOLLOWER_RATE_KEY,
+  LEADER_LIST_KEY,
+  LEADER_RATE_KEY,
+} from "../model/configs.ts";
 import { type BrokerId, isOwnTopic } from "../model/partition.ts";
 import { DEFAULT_SETTINGS, splitList } from "../model/settings.ts";
 import { holdersOf, isMoving, type Partition } from "../model/snapshot.ts";
@@ -10,7 +17,6 @@ import { type ClusterFacts, type LiveFacts, needsCluster } from "./cluster-facts
 import { commandLine, setConfigCommand } from "./commands.ts";
 import { faultIf, type Rule } from "./rule.ts";
 
-const [LEADER_RATE_KEY, FOLLOWER_RATE_KEY] = RATE_KEYS;
 /** A throttled follower fetches in bursts, with pauses of 10 s and more. */
 const SHORTEST_STALL_MS = 30_000;
 

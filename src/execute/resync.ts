@@ -1,6 +1,13 @@
 import { type Cluster, liveIds, type PartitionState } from "../model/cluster.ts";
 import { sum, unique, without } from "../model/collections.ts";
-import { CORDON_KEY, FOLLOWER_LIST_KEY, LEADER_LIST_KEY, RATE_KEYS } from "../model/configs.ts";
+import {
+  CORDON_KEY,
+  FOLLOWER_LIST_KEY,
+  FOLLOWER_RATE_KEY,
+  LEADER_LIST_KEY,
+  LEADER_RATE_KEY,
+  THROTTLE_WINDOW_MS,
+} from "../model/configs.ts";
 import { OperatorError } from "../model/errors.ts";
 import { type BrokerId, byPartitionName, partitionName } from "../model/partition.ts";
 import { addedBy, type Move } from "../model/plan.ts";
@@ -11,8 +18,6 @@ import { type ConfigMemory, type Effect, NO_RESULTS, type Observation } from "./
 import { METADATA_LAG_MS } from "./stages.ts";
 import { type Need, needsOf, throttleCheck } from "./throttle-needs.ts";
 import { reconcileThrottles } from "./throttles.ts";
-
-const [LEADER_RATE_KEY, FOLLOWER_RATE_KEY] = RATE_KEYS;
 
 /** How far brokers are from being in sync, at one look. */
 export interface ResyncState {
@@ -32,13 +37,15 @@ export interface ResyncState {
  * Watches brokers catch up on replicas that they hold already, and throttles that like a move onto them.
  *
  * One rate on the broker itself is exact, and spares the leaders' other followers. But a broker that is down cannot be
- * given one, and starts to fetch before it takes requests. Until it shows its own rate, the leaders hold it back, each
- * with an equal part. A replica leaves the lists once it is in sync: Kafka no longer delays it, but would still charge it.
+ * given one, and starts to fetch before it applies its configs or takes requests. So the leaders hold it back, each with
+ * an equal part, until it shows its own rate and its first burst, which only they may have metered, has been paid for.
+ * A replica leaves the lists once it is in sync: Kafka no longer delays it, but would still charge it.
  */
 export class Resync {
   private memory: ConfigMemory = new Map();
   private results = NO_RESULTS;
   private doubtsUntilMs: number;
+  private lastDownAtMs = -Infinity;
 
   constructor(
     private readonly execution: Omit<Execution, "steer">,
@@ -54,6 +61,7 @@ export class Resync {
     const undo = this.undo();
     const liveBrokers = new Set(liveIds(await cluster.describeBrokers()));
     const down = this.brokerIds.filter((id) => !liveBrokers.has(id));
+    if (down.length > 0) this.lastDownAtMs = clock.monotonicMs();
     const held = await heldBy(cluster, this.brokerIds);
     const partitions = byPartitionName(held);
     const lagging = held.map((partition) => this.copyOf(partition)).filter((move) => addedBy(move).length > 0);
@@ -76,8 +84,9 @@ export class Resync {
       results: this.results,
     };
 
-    const { needs, throttleBytesPerSec } = this.throttleFor(throttled, seen, down);
-    const aimed = { ...seen, throttleBytesPerSec };
+    const needs = this.needsFor(throttled, seen);
+    const senders = unique(throttled.map(({ source }) => source)).length;
+    const aimed = { ...seen, leaderBytesPerSec: Math.ceil(seen.throttleBytesPerSec / Math.max(1, senders)) };
     const trustsViews = clock.monotonicMs() >= this.doubtsUntilMs;
     const work = reconcileThrottles(throttled, [], aimed, this.memory, trustsViews, needs);
     [this.memory, this.results] = [work.memory, NO_RESULTS];
@@ -111,11 +120,7 @@ export class Resync {
     return { topic, partition, replicas, from: without(replicas, copying), source: leader ?? -1, sizeBytes: 0 };
   }
 
-  private throttleFor(
-    lagging: readonly Move[],
-    seen: Observation,
-    down: readonly BrokerId[],
-  ): { needs: typeof needsOf; throttleBytesPerSec: number } {
+  private needsFor(lagging: readonly Move[], seen: Observation): typeof needsOf {
     const side =
       (keys: readonly string[], isOnSide: (move: Move, id: BrokerId) => boolean): typeof needsOf =>
       (move, live): Need[] =>
@@ -123,16 +128,9 @@ export class Resync {
     const fetching = side([FOLLOWER_LIST_KEY, FOLLOWER_RATE_KEY], (move, id) => !move.from.includes(id));
     const sending = side([LEADER_LIST_KEY, LEADER_RATE_KEY], (move, id) => move.from.includes(id));
     const wasArmed = seen.undo.some(({ key }) => key === LEADER_RATE_KEY);
-    const senders = unique(lagging.map(({ source }) => source)).length;
-    // The broker gets a part at first too: the whole rate on every leader, even for a moment, would be many times it.
-    const partBytesPerSec = Math.ceil(seen.throttleBytesPerSec / Math.max(1, senders));
-    const shows = (throttleBytesPerSec: number): boolean =>
-      lagging.every(throttleCheck({ ...seen, throttleBytesPerSec }, this.memory, fetching));
-    if (down.length === 0 && (!wasArmed || shows(partBytesPerSec) || shows(seen.throttleBytesPerSec)))
-      return { needs: fetching, throttleBytesPerSec: seen.throttleBytesPerSec };
-
-    const both: typeof needsOf = (move, live) => [...fetching(move, live), ...sending(move, live)];
-    return { needs: both, throttleBytesPerSec: partBytesPerSec };
+    const isPaidFor = this.execution.clock.monotonicMs() - this.lastDownAtMs > THROTTLE_WINDOW_MS;
+    if (isPaidFor && (!wasArmed || lagging.every(throttleCheck(seen, this.memory, fetching)))) return fetching;
+    return (move, live) => [...fetching(move, live), ...sending(move, live)];
   }
 
   private bytesOf(held: readonly PartitionState[], seen: Observation): Pick<ResyncState, "bytesTotal" | "bytesCopied"> {

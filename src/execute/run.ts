@@ -122,6 +122,8 @@ export interface Steering {
   readonly throttleBytesPerSec: number;
   /** Between log directories, if that differs. */
   readonly logDirBytesPerSec?: number;
+  /** What each leader may send, if that differs. */
+  readonly leaderBytesPerSec?: number;
   /** Whether to give up on a partition that stays without a leader, and not wait for it. */
   readonly skipOffline?: boolean;
   /** In place of the limits by size and count. */

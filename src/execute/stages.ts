@@ -1,5 +1,6 @@
 import { targetOf } from "../model/cluster.ts";
 import { sameMembers, sameOrder, without } from "../model/collections.ts";
+import { THROTTLE_WINDOW_MS } from "../model/configs.ts";
 import { type BrokerId, partitionName } from "../model/partition.ts";
 import { addedBy, type Move, shiftedBy } from "../model/plan.ts";
 import type { Aim, Observation, Pace, Skip, Stage, Tracked } from "./run.ts";
@@ -9,8 +10,6 @@ import { isOnlyShift, losesShift, pendingShifts, shiftStageOf, shiftsBack, shift
 export const METADATA_LAG_MS = 5000;
 const ELECTION_PATIENCE_MS = 10_000;
 const LEADER_PATIENCE_MS = 15_000;
-/** Kafka meters a throttle over 11 s, and copies in bursts within them. */
-const PACE_WINDOW_MS = 11_000;
 
 /**
  * The aim, or what a run has come to by itself. In a "wind-down" the moves in flight finish and none starts; a
@@ -97,7 +96,7 @@ export function observeMove(tracked: Tracked, seen: Observation, dead: readonly 
 }
 
 function paceOf({ move, pace }: Tracked, seen: Observation, nowMs: number): Pace | undefined {
-  if (pace && nowMs - pace.atMs < PACE_WINDOW_MS) return pace;
+  if (pace && nowMs - pace.atMs < THROTTLE_WINDOW_MS) return pace;
   const name = partitionName(move);
   const [copiedBytes, leaderBytes] = [seen.copiedBytes.get(name), seen.leaderBytes.get(name)];
   if (copiedBytes === undefined || leaderBytes === undefined) return undefined;

@@ -5,6 +5,7 @@ import {
   EVERY_REPLICA,
   FOLLOWER_LIST_KEY,
   LEADER_LIST_KEY,
+  LEADER_RATE_KEY,
   LOG_DIR_RATE_KEY,
   RATE_KEYS,
   topicResource,
@@ -46,8 +47,11 @@ export function needsOf(move: Move, liveBrokers: ReadonlySet<BrokerId>): Need[] 
   ];
 }
 
-export function rateFor({ key }: ConfigRef, { throttleBytesPerSec, logDirBytesPerSec }: Steering): number {
-  return (key === LOG_DIR_RATE_KEY ? logDirBytesPerSec : undefined) ?? throttleBytesPerSec;
+export function rateFor({ key }: ConfigRef, steering: Steering): number {
+  const { throttleBytesPerSec, logDirBytesPerSec, leaderBytesPerSec } = steering;
+  if (key === LOG_DIR_RATE_KEY) return logDirBytesPerSec ?? throttleBytesPerSec;
+  if (key === LEADER_RATE_KEY) return leaderBytesPerSec ?? throttleBytesPerSec;
+  return throttleBytesPerSec;
 }
 
 /** Moves that we throttled and have since had to leave running. They keep their throttles until they end. */

@@ -22,7 +22,11 @@ export interface ConfigEntry extends ConfigRef {
   readonly own: boolean;
 }
 
-export const RATE_KEYS = ["leader.replication.throttled.rate", "follower.replication.throttled.rate"] as const;
+export const LEADER_RATE_KEY = "leader.replication.throttled.rate";
+export const FOLLOWER_RATE_KEY = "follower.replication.throttled.rate";
+export const RATE_KEYS = [LEADER_RATE_KEY, FOLLOWER_RATE_KEY] as const;
+/** Kafka meters a throttle over so long, and copies in bursts within it. */
+export const THROTTLE_WINDOW_MS = 11_000;
 export const LEADER_LIST_KEY = "leader.replication.throttled.replicas";
 export const FOLLOWER_LIST_KEY = "follower.replication.throttled.replicas";
 export const LIST_KEYS = [LEADER_LIST_KEY, FOLLOWER_LIST_KEY] as const;

@@ -1,4 +1,5 @@
 import { Resync, type ResyncState } from "../execute/resync.ts";
+import { THROTTLE_WINDOW_MS } from "../model/configs.ts";
 import { OperatorError } from "../model/errors.ts";
 import type { BrokerId } from "../model/partition.ts";
 import type { Progress } from "../model/progress.ts";
@@ -9,8 +10,7 @@ import { isHalted, type Job, operationOf } from "./job.ts";
 const POLL_MS = { afterChange: 200, least: 1000, most: 15_000 };
 /** A look lists every topic, so it takes a tenth of the time at most. */
 const IDLE_PER_LOOKING = 10;
-/** Kafka meters a throttle over 11 s, and copies in bursts within them. */
-const RATE_WINDOW_MS = { least: 11_000, most: 22_000 };
+const RATE_WINDOW_MS = { least: THROTTLE_WINDOW_MS, most: 2 * THROTTLE_WINDOW_MS };
 const STALLED_AFTER_MS = 60_000;
 
 interface Sample extends Pick<ResyncState, "bytesCopied" | "bytesTotal"> {

@@ -379,6 +379,26 @@ describe("a recovery", () => {
     expect((await command.finished).code).toBe(0);
   });
 
+  test("leaves the leaders throttled for Kafka's whole window, while the broker has the whole rate at once", async () => {
+    const world = levelWorld();
+    world.kafka.stopBroker(1);
+    world.kafka.wipeDisk(1);
+    const command = world.rebalancer("--recover 1 --throttle 2MiB");
+    await world.until(() => command.output.stderr.includes("Start broker 1 now"));
+    const ratesOf = (side: string) =>
+      Object.entries(world.configs()).flatMap(([name, value]) =>
+        name.includes(`${side}.replication.throttled.rate`) ? Number(value) : [],
+      );
+    const parts = ratesOf("leader");
+    expect(parts.length).toBeGreaterThan(1);
+    world.kafka.startBroker(1);
+    await world.clock.sleep(9000);
+    expect([ratesOf("leader"), ratesOf("follower")]).toEqual([parts, [2 * MIB]]);
+    await world.clock.sleep(5000);
+    expect([ratesOf("leader"), ratesOf("follower")]).toEqual([[], [2 * MIB]]);
+    expect((await command.finished).code).toBe(0);
+  });
+
   test("is cancelled after kill -9, which lifts the throttle", async () => {
     const { world, command } = await recovering();
     command.kill();
