@@ -1,13 +1,16 @@
 import { type Command, Option } from "commander";
+import { checkWritable } from "../formats/text-file.ts";
 import { OperatorError } from "../model/errors.ts";
 import type { DirRef } from "../model/log-dirs.ts";
 import type { BrokerId } from "../model/partition.ts";
 import { cancelOperation } from "../operations/cancel.ts";
 import { refuseOtherOperation } from "../operations/dir-removal.ts";
+import { preflight } from "../operations/preflight.ts";
 import { propose } from "../operations/propose.ts";
 import { planRollback } from "../operations/rollback.ts";
 import { checkServiceRuns } from "../operations/run.ts";
 import { steerOperation } from "../operations/steer.ts";
+import { surveyReadOnly } from "../operations/survey.ts";
 import { operationJson } from "../report/json.ts";
 import { renderPlan } from "../report/plan-text.ts";
 import { steeringLines } from "../report/status-text.ts";
@@ -16,7 +19,7 @@ import type { CommonFlags } from "./common-flags.ts";
 import { EXIT, type ExitCode, type Invocation } from "./context.ts";
 import { refuseCheckWithoutDryRun } from "./dry-run.ts";
 import { lowThrottleWarnings } from "./flag-warnings.ts";
-import { requestOf, surveyFor } from "./move-request.ts";
+import { requestOf } from "./move-request.ts";
 import { refuseOverwritingInput } from "./overwriting.ts";
 import { throttleOf } from "./request-flags.ts";
 import { withCluster } from "./with-cluster.ts";
@@ -97,9 +100,13 @@ async function rollBack(invocation: Invocation, named: readonly BrokerId[]): Pro
   // Whatever would refuse the rollback must do so before the cancel.
   refuseOverwritingInput("--output", flags.output, flags);
   if (!flags.wait) await withCluster(invocation, ({ env }) => checkServiceRuns(env));
-  const { summary } = propose(await surveyFor(invocation, request), request);
+  const { summary } = await withCluster(invocation, ({ env }) => {
+    const proposing = surveyReadOnly(env, request).then((survey) => ({ ...survey, ...propose(survey, request) }));
+    return preflight(env, request, "run", proposing);
+  });
   const question = `Cancel the unfinished ${subject}, and roll it back?`;
   if (!flags.yes) await console.confirm(question, (style) => renderPlan(summary, style), { shown: false });
+  if (flags.output !== undefined && flags.output !== "-") await checkWritable({ flag: "--output", path: flags.output });
   console.note(`Cancelling the unfinished ${subject} first.`);
   await withCluster(invocation, ({ env }) =>
     cancelOperation(env, { named: [], orLatestRemoval: false, dryRun: false }),

@@ -66,6 +66,14 @@ export async function writeText(target: Source, text: string): Promise<void> {
   });
 }
 
+/** Fails as `writeText` would, and keeps what the file holds. A pipe is left unopened: its reader would see the end. */
+export async function checkWritable(target: Source): Promise<void> {
+  if ((await stat(target.path).catch(() => undefined))?.isFIFO()) return;
+  await writeFile(target.path, "", { flag: "a" }).catch((error: unknown) => {
+    throw fileError("write", target, error);
+  });
+}
+
 export function fileError(verb: "read" | "write", { flag, path }: Source, cause: unknown): OperatorError {
   const reason = FILE_FAILURES[(cause as NodeJS.ErrnoException).code ?? ""] ?? messageOf(cause);
   return new OperatorError(

@@ -1,4 +1,5 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { SimulatedCluster } from "../../src/simulation/simulated-cluster.ts";
 import { range } from "../support/random.ts";
 import { MIB, World } from "../support/simulated-world.ts";
 
@@ -199,6 +200,8 @@ describe("--rollback", () => {
     ["--check", "--check only looks"],
     ["--no-wait", "needs a running kafka-balancer"],
     ["--output /dev/null --config /dev/null", "would overwrite"],
+    ["--output /dev/null/plan.json", "Cannot write"],
+    ["--output /", "Cannot write"],
   ])("cancels nothing where %s has it refused", async (flags, refusal) => {
     const { world, command } = await midMove();
     command.interrupt();
@@ -206,6 +209,18 @@ describe("--rollback", () => {
     const configs = world.configs();
     expect(await world.run(`--rollback ${flags}`)).toMatchObject({ code: 1, stderr: expect.stringContaining(refusal) });
     expect(world.configs()).toEqual(configs);
+  });
+
+  test("cancels nothing where an ACL is missing", async () => {
+    const { world, command } = await midMove();
+    command.interrupt();
+    await command.finished;
+    const [configs, moving] = [world.configs(), world.moving().length];
+    const spy = vi.spyOn(SimulatedCluster.prototype, "missingAcls");
+    onTestFinished(() => spy.mockRestore());
+    spy.mockImplementation(async (wanted) => wanted.filter(({ operation }) => operation === "AlterConfigs"));
+    expect(await world.run("--rollback")).toMatchObject({ code: 1, stderr: expect.stringContaining("lacks ACLs") });
+    expect([world.configs(), world.moving().length]).toEqual([configs, moving]);
   });
 
   test("waits for nobody: a removed broker must be back first, and what others have moved is left", async () => {
