@@ -5,7 +5,7 @@ import { OperatorError } from "../model/errors.ts";
 import type { BrokerId } from "../model/partition.ts";
 import { parseBytes, parseWholeNumber } from "../model/units.ts";
 import { counted } from "../model/words.ts";
-import { reportBalance } from "../operations/propose.ts";
+import { reportBalance } from "../operations/balance-report.ts";
 import type { MoveRequest } from "../operations/request.ts";
 import { renderReport } from "../report/balance-text.ts";
 import { reportJson } from "../report/json.ts";

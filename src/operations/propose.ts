@@ -1,18 +1,14 @@
-import { type Finding, OperatorError } from "../model/errors.ts";
+import type { Finding } from "../model/errors.ts";
 import { isSameOperation } from "../model/operation.ts";
-import type { BalanceReport, PlanSummary } from "../model/plan.ts";
+import type { PlanSummary } from "../model/plan.ts";
 import { overruledSettings } from "../model/setting-layers.ts";
 import type { Snapshot } from "../model/snapshot.ts";
-import { fullDirFindings, sharedVolumeFindings } from "../plan/dirs/dir-levels.ts";
-import { withoutClosedRoom } from "../plan/dirs/volumes.ts";
 import { isMaintenanceDue } from "../plan/maintenance.ts";
-import { brokerObstacles } from "../plan/obstacles.ts";
 import { planMoves } from "../plan/planner.ts";
-import { faultsOf, shortfallsOf } from "../plan/shortfalls.ts";
+import { shortfallsOf } from "../plan/shortfalls.ts";
 import { operationNameOf, Site } from "../plan/site.ts";
-import { balanceOf, summarizePlan } from "../plan/summary.ts";
+import { summarizePlan } from "../plan/summary.ts";
 import { withTrafficOf } from "../plan/traffic.ts";
-import { planWarnings } from "../plan/warnings.ts";
 import { runningOperation } from "../state/fold.ts";
 import { isClosedDir } from "../state/marks.ts";
 import type { Environment } from "./environment.ts";
@@ -58,25 +54,6 @@ export function propose({ snapshot, warnings, busiestBytesPerSec }: Survey, requ
     summary,
     warnings: [...warnings, ...overruled, ...plan.warnings, ...shortfalls],
     leftBehind: plan.leftBehind,
-  };
-}
-
-/** How level the cluster is now. */
-export function reportBalance(
-  { snapshot, warnings }: Survey,
-  { planning }: MoveRequest,
-): { report: BalanceReport; warnings: Finding[]; isSound: boolean } {
-  const site = new Site(withoutClosedRoom(snapshot, planning), planning);
-  const obstacles = brokerObstacles(site);
-  if (obstacles.length > 0) throw new OperatorError(obstacles);
-  const report = { ...balanceOf(site, new Map()), clusterId: snapshot.clusterId, brokers: site.brokers };
-  const faults = [...faultsOf(site, new Map()), ...fullDirFindings(site, report.dirs)];
-  const isSound =
-    faults.length === 0 && report.levels.every(({ brokers }) => brokers.every(({ before }) => before.inBand));
-  return {
-    report,
-    isSound,
-    warnings: [...warnings, ...planWarnings(site, []), ...faults, ...sharedVolumeFindings(site, report.dirs)],
   };
 }
 

@@ -1,6 +1,6 @@
 import { marked } from "marked";
 import { expect, test } from "vitest";
-import { reportBalance } from "../../src/operations/propose.ts";
+import { reportBalance } from "../../src/operations/balance-report.ts";
 import { Site } from "../../src/plan/site.ts";
 import { summarizePlan } from "../../src/plan/summary.ts";
 import { movesOf } from "../../src/plan/targets.ts";
