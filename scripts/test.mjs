@@ -16,6 +16,7 @@ for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
 
 async function vitest(args, { inBackground = false } = {}) {
   if (stopped) return { passed: false };
+  const startedAtMs = performance.now();
   const stdio = inBackground ? ["ignore", "pipe", "pipe"] : "inherit";
   const child = spawn(process.execPath, ["node_modules/vitest/vitest.mjs", "run", ...args], { stdio });
   running.add(child);
@@ -26,7 +27,12 @@ async function vitest(args, { inBackground = false } = {}) {
   }
   const [code] = await once(child, "close");
   running.delete(child);
-  return { passed: code === 0, output: Buffer.concat(output) };
+  return { passed: code === 0, output: Buffer.concat(output), durationMs: performance.now() - startedAtMs };
+}
+
+function inMinutes(durationMs) {
+  const seconds = Math.round(durationMs / 1000);
+  return `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
 }
 
 async function everything() {
@@ -38,7 +44,9 @@ async function everything() {
   if (stopped) return false;
   process.stdout.write(simulation.output);
   const results = Object.entries({ "unit and pages": unit, "simulation and planner": simulation, kafka });
-  console.log(results.map(([name, { passed }]) => `${name}: ${passed ? "passed" : "FAILED"}`).join(", "));
+  for (const [name, { passed, durationMs }] of results)
+    console.log(`${name}: ${passed ? "passed" : "FAILED"} in ${inMinutes(durationMs)}`);
+  console.log(`all, with the last two side by side: ${inMinutes(performance.now())}`);
   return results.every(([, { passed }]) => passed);
 }
 
