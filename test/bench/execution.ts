@@ -1,7 +1,9 @@
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { WireCluster } from "../../src/kafka/wire-cluster.ts";
 import { parseAddresses } from "../../src/model/connection.ts";
-import { createTopic, eventually, fill, withAdmin } from "../support/clients.ts";
+import { createTopic, eventually, fill, SMALL_BATCH_RECORDS, withAdmin } from "../support/clients.ts";
 import { runCommand } from "../support/command.ts";
 import type { LocalKafka } from "../support/local-kafka.ts";
 import { range } from "../support/random.ts";
@@ -54,8 +56,12 @@ export async function benchExecution(kafka: LocalKafka) {
       await eventually(async () =>
         (await wire.describeLogDirs(id)).every(({ replicas }) => replicas.every((replica) => replica.topic !== topic)),
       );
-    // The files go a moment later, and deleting them would slow the next run.
-    await sleep(3000);
+    // Kafka deletes the files a minute later, which would slow the run that it fell in.
+    await eventually(
+      () =>
+        range(5, 1).every((id) => !readdirSync(join(kafka.dirOf(id), "data")).some((name) => name.endsWith("-delete"))),
+      120_000,
+    );
   };
   const createTiny = async (topic: string, count = TINY_PARTITIONS) => {
     await createTopic(kafka, topic, layoutOf(count));
@@ -93,7 +99,7 @@ export async function benchExecution(kafka: LocalKafka) {
       );
 
     await createTopic(kafka, "large", layoutOf(LARGE_PARTITIONS));
-    await fill(kafka, "large", LARGE_PARTITIONS, 40 * MIB);
+    await fill(kafka, "large", LARGE_PARTITIONS, 40 * MIB, SMALL_BATCH_RECORDS);
     const large = await drainAndDelete("large");
     report(
       `${Math.round(large.bytes / MIB)} MiB at 10 MiB/s`,

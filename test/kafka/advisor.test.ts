@@ -134,8 +134,14 @@ describeOnKafka("the advisor", CURRENT_CLUSTER, (lab) => {
     await createTopic(lab.kafka, "orders", [[1, 2]], { "min.insync.replicas": 1 });
     await fill(lab.kafka, "orders", 1, 4 * MIB);
     const fresh = await audit();
-    expect(fresh).toMatchObject({ code: 0, serious: [], NO_AUTHORIZER: {}, NO_DEFAULT_QUOTA: {} });
-    expect(fresh.AUTO_TOPIC_CREATION).toBeUndefined();
+    expect(fresh).toMatchObject({
+      code: 0,
+      serious: [],
+      NO_AUTHORIZER: {},
+      NO_DEFAULT_QUOTA: {},
+      AUTO_TOPIC_CREATION: {},
+    });
+    const { NO_AUTHORIZER, AUTO_TOPIC_CREATION } = fresh;
 
     await lab.setConfig("topic", "orders", "min.insync.replicas", "2");
     await lab.setConfig("broker", 5, `${follower}.rate`, "1000");
@@ -148,7 +154,7 @@ describeOnKafka("the advisor", CURRENT_CLUSTER, (lab) => {
     onTestFinished(() => runPrinted(quota.replace("--add-", "--delete-").replace(/=\d+/g, ""), "us"));
     for (const id of [...faulty.serious, "NO_DEFAULT_QUOTA"]) await runPrinted(faulty[id].commands[0], "us");
     await eventually(async () =>
-      expect(await audit()).toEqual({ code: 0, serious: [], NO_AUTHORIZER: fresh.NO_AUTHORIZER }),
+      expect(await audit()).toEqual({ code: 0, serious: [], NO_AUTHORIZER, AUTO_TOPIC_CREATION }),
     );
 
     // A throttled move is no fault.

@@ -28,7 +28,8 @@ describeOnKafka("the balancer service", CURRENT_CLUSTER, (lab) => {
 
   test("a new broker is filled although the leader is killed in mid-move, and once killed is healed in time", async () => {
     await createTopic(lab.kafka, "orders", LEVEL);
-    await fill(lab.kafka, "orders", LEVEL.length, 2 * MIB);
+    await fill(lab.kafka, "orders", LEVEL.length, 8 * MIB);
+    const expectNothingLost = await lab.underTraffic("orders", LEVEL.length);
     const args = `${ON} --override throttle.bytes.per.second=50000 --override heal.broker.failure.threshold.ms=6000`;
     const leader = serve(args);
     await leader.said("LEADING");
@@ -55,6 +56,7 @@ describeOnKafka("the balancer service", CURRENT_CLUSTER, (lab) => {
     expect(begun - down).toBeGreaterThanOrEqual(5500);
     expect(await lab.heldBy(6)).toEqual([]);
     expect((await lab.partitions()).filter(({ isr }) => isr.length < 3)).toEqual([]);
+    await expectNothingLost();
 
     standby.child.kill("SIGTERM");
     expect((await standby.finished).code).toBe(0);
@@ -66,6 +68,7 @@ describeOnKafka("the balancer service", CURRENT_CLUSTER, (lab) => {
     await createTopic(lab.kafka, "hot", [[1], [1], [2], [2]]);
     await createTopic(lab.kafka, "cold", [[3], [3], [4], [4], [5], [5]]);
     const writes = await startPacedWrites(lab.kafka, "hot", 4, 100);
+    const expectNothingLost = await lab.underTraffic("hot", 4);
     const hotBrokers = async () =>
       new Set((await lab.partitions()).flatMap(({ topic, replicas }) => (topic === "hot" ? replicas : []))).size;
     const service = serve(`${ON} --uneven-for 4s --goals replicas,network-in`);
@@ -100,6 +103,7 @@ describeOnKafka("the balancer service", CURRENT_CLUSTER, (lab) => {
     const removal = await lab.run("--broker-id 5 --delete --no-shutdown");
     expect(removal).toMatchObject({ code: 0, stderr: expect.stringContaining("Following the kafka-balancer service") });
     expect(await lab.heldBy(5)).toEqual([]);
+    await expectNothingLost();
 
     service.child.kill("SIGTERM");
     await service.finished;
@@ -108,7 +112,8 @@ describeOnKafka("the balancer service", CURRENT_CLUSTER, (lab) => {
 
   test("the REST routes steer it through a standby too, /metrics and the page follow, and a new state topic halts it", async () => {
     await createTopic(lab.kafka, "orders", LEVEL);
-    await fill(lab.kafka, "orders", LEVEL.length, MIB);
+    await fill(lab.kafka, "orders", LEVEL.length, 6 * MIB);
+    const expectNothingLost = await lab.underTraffic("orders", LEVEL.length);
     const args = `--token-file ${scratchFile("token", TOKEN)} --override throttle.bytes.per.second=20000`;
     const leader = serve(args);
     await leader.said("LEADING");
@@ -171,6 +176,7 @@ describeOnKafka("the balancer service", CURRENT_CLUSTER, (lab) => {
     );
     expect((await standby.fetch("/healthz")).status).toBe(200);
     expect(leader.output.stdout + standby.output.stdout).not.toContain(TOKEN);
+    await expectNothingLost();
 
     await withAdmin(lab.kafka, (admin) => admin.deleteTopics({ topics: ["_ballast_state"] }));
     await eventually(async () => expect((await lab.wire.describeTopics(["_ballast_state"])).partitions).toEqual([]));

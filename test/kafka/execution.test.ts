@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { changeTo } from "../../src/model/configs.ts";
-import { createTopic, eventually, fill, readKeys, startPacedWrites, startTraffic } from "../support/clients.ts";
+import { createTopic, eventually, fill, startPacedWrites } from "../support/clients.ts";
 import { loadOrders, ORDERS } from "../support/main-path.ts";
 import { range } from "../support/random.ts";
 import { testContractOn } from "../support/real-contract.ts";
@@ -27,16 +27,10 @@ describeOnKafka("execution", CURRENT_CLUSTER, (lab) => {
       range(6).map(() => [2, 4, 3]),
       { "min.insync.replicas": 2 },
     );
-    await createTopic(
-      kafka,
-      "__consumer_offsets",
-      range(3).map(() => [2, 3]),
-      { "cleanup.policy": "compact" },
-    );
-    await fill(kafka, "orders", 6, 3 * MIB);
+    await fill(kafka, "orders", 6, 8 * MIB);
     await lab.setConfig("broker", 1, RATE, "777000000");
     const configs = await lab.configs();
-    const stopTraffic = await startTraffic(kafka, "orders", 6);
+    const expectNothingLost = await lab.underTraffic("orders", 6);
     const args = `${DRAIN_4} --disable-rack-aware --throttle 200KiB --dead-after 8s`;
 
     const first = lab.start(args);
@@ -58,7 +52,7 @@ describeOnKafka("execution", CURRENT_CLUSTER, (lab) => {
     await kafka.start(5);
     expect((await lab.run("--throttle 20MiB")).stdout).toContain("is throttled to 20 MiB/s");
 
-    const [result, acknowledged] = [await second.finished, await stopTraffic()];
+    const result = await second.finished;
     expect(result, result.stderr).toMatchObject({
       code: 0,
       stderr: expect.stringMatching(/Resuming the removal of broker 4.*Broker 5 has been down/s),
@@ -66,13 +60,12 @@ describeOnKafka("execution", CURRENT_CLUSTER, (lab) => {
     expect(await lab.heldBy(4)).toEqual([]);
     await eventually(async () => (await orders()).every(({ isr }) => isr.length === 3));
     expect(await lab.configs()).toEqual({ ...configs, ...CORDON });
-    const keys = await readKeys(kafka, "orders");
-    expect(acknowledged.length).toBeGreaterThan(100);
-    expect(acknowledged.filter((key) => !keys.has(key))).toEqual([]);
+    await expectNothingLost({ moreThan: 100 });
   });
 
   test("a drain is paused, sped up, resumed and rolled back, past a cluster-default rate and an erased throttle", async () => {
-    await loadOrders(lab, 2 * MIB);
+    await loadOrders(lab, 3 * MIB);
+    const expectNothingLost = await lab.underTraffic("orders", ORDERS.length);
     const alterDefaults = (...args: string[]) => lab.kafka.tool("configs", "--alter", "--broker-defaults", ...args);
     await alterDefaults("--add-config", `${RATE}=555000000`);
     const configs = await lab.configs();
@@ -102,6 +95,7 @@ describeOnKafka("execution", CURRENT_CLUSTER, (lab) => {
         ORDERS.map((replicas) => [replicas[0], replicas]),
       );
       expect(await lab.configs()).toEqual(configs);
+      await expectNothingLost();
     } finally {
       await alterDefaults("--delete-config", RATE);
     }
@@ -111,6 +105,7 @@ describeOnKafka("execution", CURRENT_CLUSTER, (lab) => {
     await createTopic(lab.kafka, "orders", [[4, 2, 3]]);
     await fill(lab.kafka, "orders", 1, 2 * MIB);
     const writes = await startPacedWrites(lab.kafka, "orders", 1, 300);
+    const expectNothingLost = await lab.underTraffic("orders", 1);
     try {
       const command = lab.start(`${DRAIN_4} --throttle 200KiB`);
       const [, rate] = await eventually(
@@ -123,6 +118,7 @@ describeOnKafka("execution", CURRENT_CLUSTER, (lab) => {
     } finally {
       await writes.stop();
     }
+    await expectNothingLost();
   });
 
   test("a broker that leads all that moves hands the sending on, and the planned lists and leaders come out", async () => {
@@ -132,6 +128,7 @@ describeOnKafka("execution", CURRENT_CLUSTER, (lab) => {
       range(8).map(() => [4, 2, 3]),
     );
     await fill(lab.kafka, "orders", 8, 10 * MIB);
+    const expectNothingLost = await lab.underTraffic("orders", 8);
     const stopWatching = lab.watch(async () =>
       (await orders()).filter(({ replicas }) => replicas.length > 3).map(({ leader }) => leader),
     );
@@ -142,5 +139,6 @@ describeOnKafka("execution", CURRENT_CLUSTER, (lab) => {
     ).not.toEqual([]);
     const planned = JSON.parse(stdout).partitions.map(({ replicas }) => [replicas[0], replicas]);
     expect((await orders()).map(({ leader, replicas }) => [leader, replicas])).toEqual(planned);
+    await expectNothingLost();
   });
 });

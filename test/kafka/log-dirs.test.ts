@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { createTopic, eventually, fill, readKeys } from "../support/clients.ts";
+import { createTopic, eventually, fill } from "../support/clients.ts";
 import { checkLogDirsContract } from "../support/log-dirs-contract.ts";
 import { subjectOf } from "../support/real-contract.ts";
 import { CURRENT_CLUSTER, TWO_DISKS } from "../support/recipes.ts";
@@ -32,7 +32,7 @@ describeOnKafka("a broker with two log directories", CURRENT_CLUSTER, (lab) => {
       ]),
     ]);
     await fill(kafka, "orders", 4, 2 * MIB);
-    const keys = await readKeys(kafka, "orders");
+    const expectNothingLost = await lab.underTraffic("orders", 4);
 
     await checkLogDirsContract(subjectOf(lab), TWO_DISKS);
 
@@ -64,6 +64,6 @@ describeOnKafka("a broker with two log directories", CURRENT_CLUSTER, (lab) => {
     await run(`${level} --rebalance`);
     await run(`${level} --report --check`);
     expect(filesIn(spare).length).toBeGreaterThan(0);
-    expect(await readKeys(kafka, "orders")).toEqual(keys);
+    await expectNothingLost();
   });
 });

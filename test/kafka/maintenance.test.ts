@@ -26,6 +26,7 @@ describeOnKafka("maintenance", CURRENT_CLUSTER, (lab) => {
   test("an excluded broker gets no new topic, and a demoted one no leadership, until both are undone", async () => {
     await createTopic(lab.kafka, "orders", LAYOUT);
     await createTopic(lab.kafka, "solo", [[3]]);
+    const expectNothingLost = await lab.underTraffic("orders", LAYOUT.length);
     expect(await act("--exclude 3 --reason firmware")).toMatchObject({ result: "excluded", cordoned: [3] });
     const [snapshot, plan] = [scratchFile("cluster.json"), scratchFile("plan.json")];
     await act(`--export-snapshot ${snapshot}`);
@@ -44,12 +45,14 @@ describeOnKafka("maintenance", CURRENT_CLUSTER, (lab) => {
     await expectAsAtFirst();
     expect(await act("--include 3")).toMatchObject({ result: "included" });
     expect(await lab.configs()).toEqual({});
+    await expectNothingLost();
   });
 
   test("a broker that comes back with an empty disk is held to the rate, and then leads again", async () => {
     const [rate, bytes] = [3 * MIB, 6 * 9 * MIB];
     await createTopic(lab.kafka, "orders", LAYOUT);
     await fill(lab.kafka, "orders", LAYOUT.length, 9 * MIB);
+    const expectNothingLost = await lab.underTraffic("orders", LAYOUT.length);
     await lab.kafka.kill(3, "SIGTERM");
     rmSync(lab.kafka.dirOf(3), { recursive: true });
 
@@ -70,5 +73,6 @@ describeOnKafka("maintenance", CURRENT_CLUSTER, (lab) => {
     expect(lab.bytesOnDisk(3, "orders")).toBeGreaterThanOrEqual(bytes);
     await expectAsAtFirst();
     expect(await lab.configs()).toEqual({});
+    await expectNothingLost();
   });
 });

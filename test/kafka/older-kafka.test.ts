@@ -6,8 +6,10 @@ import { subjectOf, testContractOn } from "../support/real-contract.ts";
 import { testTakingTurns } from "../support/reassign-twins.ts";
 import { OLDER_CLUSTER, TWO_DISKS } from "../support/recipes.ts";
 import { describeOnKafka } from "../support/shared-kafka.ts";
+import { testThrottleAccuracy } from "../support/throttle-accuracy.ts";
 
 describeOnKafka("the main path", OLDER_CLUSTER, (lab) => testMainPath(lab, { cordons: false }));
+describeOnKafka("the throttle", OLDER_CLUSTER, testThrottleAccuracy);
 describeOnKafka("kafka-reassign-partitions beside Apache's", OLDER_CLUSTER, testTakingTurns);
 describeOnKafka("kafka-configs beside Apache's", OLDER_CLUSTER, testConfigsOnOlderKafka);
 describeOnKafka("the contract of a cluster", OLDER_CLUSTER, (lab) => testContractOn(lab, 3));

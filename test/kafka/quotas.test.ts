@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import kafkajs from "kafkajs";
 import { expect, onTestFinished, test } from "vitest";
-import { createTopic, eventually, fill } from "../support/clients.ts";
+import { createTopic, eventually, fill, SMALL_BATCH_RECORDS } from "../support/clients.ts";
 import { useConfigsLab } from "../support/configs-lab.ts";
 import { CURRENT_CLUSTER } from "../support/recipes.ts";
 import { scratchFile } from "../support/scratch.ts";
@@ -65,7 +65,7 @@ describeOnKafka("quotas and declared state", CURRENT_CLUSTER, (lab) => {
   test("a producer and a consumer are slowed to about the quota that --effective names, and freed again", async () => {
     const quota = { produced: 100_000, consumed: 60_000 };
     await createTopic(lab.kafka, "backlog", [[3]]);
-    await fill(lab.kafka, "backlog", 1, 8 * MIB);
+    await fill(lab.kafka, "backlog", 1, 8 * MIB, SMALL_BATCH_RECORDS);
     await configs.must("--alter --client greedy --add-config producer_byte_rate=1GB,consumer_byte_rate=60kB");
     await configs.must(
       "--alter --user-defaults --client greedy --add-config producer_byte_rate=100kB,request_percentage=150",

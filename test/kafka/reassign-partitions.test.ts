@@ -90,6 +90,7 @@ describeOnKafka("kafka-reassign-partitions beside Apache's", CURRENT_CLUSTER, (l
       [1, 3, 2],
     ]);
     await createTopic(lab.kafka, "other", [[1, 2]]);
+    const expectNothingLost = await lab.underTraffic("orders", 4);
     const outputs = await both("--generate", ...topicsFlag("orders"), "--broker-list", "2,3,4");
     const [theirs, mine] = [outputs.apache, outputs.ours].map(({ stdout }) => stdout.split("\n"));
     const shape = (lines: string[]) =>
@@ -107,14 +108,16 @@ describeOnKafka("kafka-reassign-partitions beside Apache's", CURRENT_CLUSTER, (l
     expect(await lab.heldBy(1)).toEqual(["other-0"]);
     const again = await ours("--generate", "--topics", "ord.*", "--broker-list", "2,3,4", "--format", "json");
     expect(JSON.parse(again.stdout)).toMatchObject({ moves: 0, proposed: JSON.parse(mine[4]) });
+    await expectNothingLost();
   });
 
   test("--additional throttles as Apache's does, and --cancel spares the other move, through a controller too", async () => {
     const { apache, ours, same } = tools();
     for (const topic of ["a", "b"]) {
       await createTopic(lab.kafka, topic, [[1, 2]]);
-      await fill(lab.kafka, topic, 1, 2 * MIB);
+      await fill(lab.kafka, topic, 1, 6 * MIB);
     }
+    const expectNothingLost = await lab.underTraffic("b", 1);
     const [planA, planB] = [planFlag(["a", 0, [1, 3]]), planFlag(["b", 0, [1, 4]])];
     await apache("--execute", ...planA, "--throttle", "1");
     expect((await same("--execute", ...planB)).ours.stdout).toContain("existing partition assignment");
@@ -143,6 +146,7 @@ describeOnKafka("kafka-reassign-partitions beside Apache's", CURRENT_CLUSTER, (l
     await eventually(async () =>
       expect(await stateOf(lab)).toEqual({ configs: {}, moving: [], layout: ["a-0 1,2", "b-0 1,2"] }),
     );
+    await expectNothingLost();
   });
 
   test("log directory moves match Apache's, --wait sees them through, and a dead broker stops nothing", async () => {
@@ -150,7 +154,8 @@ describeOnKafka("kafka-reassign-partitions beside Apache's", CURRENT_CLUSTER, (l
     await lab.kafka.start(TWO_DISKS);
     await createTopic(lab.kafka, "a", [[TWO_DISKS, 1]]);
     await createTopic(lab.kafka, "b", [[1, 2]]);
-    await fill(lab.kafka, "a", 1, 2 * MIB);
+    await fill(lab.kafka, "a", 1, 6 * MIB);
+    const expectNothingLost = await lab.underTraffic("a", 1);
     const dirsOf = async (topic: string) =>
       (await lab.wire.describeLogDirs(TWO_DISKS))
         .filter(({ replicas }) => replicas.some((r) => r.topic === topic))
@@ -205,5 +210,6 @@ describeOnKafka("kafka-reassign-partitions beside Apache's", CURRENT_CLUSTER, (l
     await eventually(async () =>
       expect(await lab.configs()).toEqual({ "broker 1 leader.replication.throttled.rate": "77000000" }),
     );
+    await expectNothingLost();
   });
 });

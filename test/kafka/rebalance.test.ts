@@ -16,6 +16,7 @@ describeOnKafka("rebalancing", CURRENT_CLUSTER, (lab) => {
     await lab.kafka.start(6, 7);
     await eventually(async () => (await lab.wire.describeBrokers()).brokers.filter(({ live }) => live).length === 7);
     const configs = await lab.configs();
+    const expectNothingLost = await lab.underTraffic("orders", layout.length);
     expect((await lab.run("kafka-rebalance-cluster --rebalance-dry-run --check")).code).toBe(2);
 
     const result = await lab.run("kafka-rebalance-cluster --rebalance --format json");
@@ -36,6 +37,7 @@ describeOnKafka("rebalancing", CURRENT_CLUSTER, (lab) => {
       code: 0,
       stdout: expect.stringContaining("nothing to move"),
     });
+    await expectNothingLost();
   });
 
   test("--sample finds known produce and consume rates", async () => {

@@ -2,14 +2,16 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { systemClock } from "../../src/cli/system-clock.ts";
 import { StateLog } from "../../src/state/state-log.ts";
-import { createTopic, eventually } from "../support/clients.ts";
+import { createTopic, eventually, produce } from "../support/clients.ts";
 import { loadOrders, ORDERS, testMainPath } from "../support/main-path.ts";
 import { range } from "../support/random.ts";
 import { CURRENT_CLUSTER } from "../support/recipes.ts";
 import { scratchFile } from "../support/scratch.ts";
 import { describeOnKafka } from "../support/shared-kafka.ts";
+import { testThrottleAccuracy } from "../support/throttle-accuracy.ts";
 
 describeOnKafka("the main path", CURRENT_CLUSTER, (lab) => testMainPath(lab, { cordons: true }));
+describeOnKafka("the throttle", CURRENT_CLUSTER, testThrottleAccuracy);
 
 describeOnKafka("removing brokers", CURRENT_CLUSTER, (lab) => {
   const layout = async () =>
@@ -17,6 +19,7 @@ describeOnKafka("removing brokers", CURRENT_CLUSTER, (lab) => {
 
   test("Ctrl-C leaves moves throttled, a second removal is refused, and --cancel puts everything back", async () => {
     await loadOrders(lab);
+    const expectNothingLost = await lab.underTraffic("orders", ORDERS.length);
     const [configs, before] = [await lab.configs(), await layout()];
     const command = lab.start("--broker-id 4 --delete --throttle 100KiB");
     await lab.untilMoving();
@@ -36,10 +39,12 @@ describeOnKafka("removing brokers", CURRENT_CLUSTER, (lab) => {
     expect(cancel, cancel.stderr).toMatchObject({ code: 0, stdout: expect.stringContaining("Cancelled the removal") });
     expect(await layout()).toMatchObject(before);
     expect(await lab.configs()).toEqual(configs);
+    await expectNothingLost();
   });
 
   test("a dry run writes nothing, and its plan then runs as it is, with a state file", async () => {
     await createTopic(lab.kafka, "orders", ORDERS);
+    const expectNothingLost = await lab.underTraffic("orders", ORDERS.length);
     const [plan, state] = [scratchFile("plan.json"), scratchFile("state.jsonl")];
     expect((await lab.run(`--broker-ids 4,5 --delete --dry-run --output ${plan}`)).code).toBe(0);
     expect(await lab.configs()).toEqual({});
@@ -54,6 +59,7 @@ describeOnKafka("removing brokers", CURRENT_CLUSTER, (lab) => {
     ]);
     expect(await layout()).toEqual({ "orders-3": [1, 2, 3], ...Object.fromEntries(planned) });
     expect((await lab.run(`--describe --check --state-file ${state}`)).code).toBe(0);
+    await expectNothingLost();
   });
 
   test("a failing shutdown command gets the ids and hosts, and the broker is cordoned again", async () => {
@@ -75,6 +81,7 @@ describeOnKafka("removing brokers", CURRENT_CLUSTER, (lab) => {
       [5, 3, 1],
     ]);
     await createTopic(lab.kafka, "solo", [[5]]);
+    const expectNothingLost = await lab.underTraffic("orders", 2);
     await lab.kafka.kill(5, "SIGTERM");
     expect((await lab.run("--broker-id 4 --delete --no-shutdown")).code).toBe(0);
 
@@ -86,6 +93,7 @@ describeOnKafka("removing brokers", CURRENT_CLUSTER, (lab) => {
     expect((await lab.run("--broker-id 5 --delete --skip-offline")).code).toBe(1);
     expect(await lab.heldBy(5)).toEqual(["solo-0"]);
     expect(await lab.wire.isRegistered(5)).toBe(true);
+    await expectNothingLost();
   });
 
   test("a plan too large for one record is stored, and the log is read on from a checkpoint", async () => {
@@ -115,7 +123,7 @@ describeOnKafka("removing brokers", CURRENT_CLUSTER, (lab) => {
       holder: { id: "a", host: "h", pid: 1, service: false },
       afterOffset: -1,
     });
-    for (let count = 0; count < 2000; count++) await records.append("noise");
+    await produce(lab.kafka, "_ballast_state", Array(2000).fill("noise"));
     await writer.refresh();
     await writer.checkpointIfDue(lease.epoch);
 

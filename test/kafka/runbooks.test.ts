@@ -34,6 +34,7 @@ describeOnKafka("runbooks", CURRENT_CLUSTER, (lab) => {
     await lab.wire.reassign(before.map((replicas, partition) => ({ topic: "orders", partition, replicas })));
     await settlesOn(before);
     await fill(lab.kafka, "orders", before.length, MIB / 4);
+    const expectNothingLost = await lab.underTraffic("orders", before.length);
     const [plan, snapshot] = [scratchFile("plan.json"), scratchFile("cluster.json")];
     const generate = `--generate --topics orders --output ${plan} --replication-factor`;
 
@@ -62,6 +63,7 @@ describeOnKafka("runbooks", CURRENT_CLUSTER, (lab) => {
     await lab.kafka.tool("reassign-partitions", "--execute", "--reassignment-json-file", plan);
     await settlesOn(layoutAfter(raised, plan));
     expect((await orders()).map(({ replicas }) => replicas.length)).toEqual(Array(5).fill(2));
+    await expectNothingLost();
   });
 
   test("replacements take their brokers' places, and a resume without the flag keeps them", async () => {
@@ -71,7 +73,8 @@ describeOnKafka("runbooks", CURRENT_CLUSTER, (lab) => {
       [3, 1, 2],
     ];
     await createTopic(lab.kafka, "orders", before);
-    await fill(lab.kafka, "orders", 3, MIB);
+    await fill(lab.kafka, "orders", 3, 4 * MIB);
+    const expectNothingLost = await lab.underTraffic("orders", 3);
     expect((await lab.run("--broker-ids 1,2 --delete --replace-with 3,5")).stderr).toContain("already holds 3");
 
     const remove = "--broker-ids 1,2 --delete --no-shutdown";
@@ -84,12 +87,14 @@ describeOnKafka("runbooks", CURRENT_CLUSTER, (lab) => {
       [5, 3, 4],
       [3, 4, 5],
     ]);
+    await expectNothingLost();
   });
 
   test("the pipeline of docs/plans-in-ci.md applies the plan that was reviewed, and no other", async () => {
     const before = range(6).map((p) => [1 + (p % 2), 3]);
     await createTopic(lab.kafka, "orders", before);
     await fill(lab.kafka, "orders", before.length, MIB / 4);
+    const expectNothingLost = await lab.underTraffic("orders", before.length);
     const page = readFileSync(new URL("../../docs/plans-in-ci.md", import.meta.url), "utf8");
     const steps = [...page.matchAll(/^```sh\n(.*?)^```/gms)].map(([, script]) => script);
     // Stands in for GitHub's client.
@@ -116,5 +121,6 @@ describeOnKafka("runbooks", CURRENT_CLUSTER, (lab) => {
     }
     expect(read("result.md")).toMatch(/^## Rebalance cluster .*The rebalance is finished/s);
     expect((await run(`echo >> plan.json\n${steps[3]}`)).code).toBe(1);
+    await expectNothingLost();
   });
 });

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { beforeEach, expect, onTestFinished, test } from "vitest";
 import { documentedAcls, documentedServiceAcls, grant } from "../support/acls.ts";
-import { createTopic, eventually, fill, readKeys } from "../support/clients.ts";
+import { commitOffset, createTopic, eventually, fill } from "../support/clients.ts";
 import { runCommand, startCommand } from "../support/command.ts";
 import { watchService } from "../support/real-service.ts";
 import { scratchFile } from "../support/scratch.ts";
@@ -83,7 +83,7 @@ describeOnKafka("ACLs", SECURED_CLUSTER, (lab) => {
     await lab.wire.openLog("_ballast_state").append("{}");
     await fill(lab.kafka, "orders", 3, 1);
     // That leaves a group with commits, for --sample to be refused.
-    await readKeys(lab.kafka, "orders");
+    await commitOffset(lab.kafka, "orders", "readers");
     const planTo = (id: number) =>
       `--reassignment-json-file ${scratchFile("plan.json", { version: 1, partitions: [{ topic: "orders", partition: 0, replicas: [id] }] })}`;
     const declared = scratchFile("configs.json", { topics: { orders: { "retention.ms": 9e9 } } });
@@ -141,7 +141,7 @@ describeOnKafka("ACLs", SECURED_CLUSTER, (lab) => {
 
   test("moving data takes the ACLs that the manual lists, and any that is missing is named before a change", async () => {
     await createTopic(lab.kafka, "orders", [[1], [1], [1]]);
-    await fill(lab.kafka, "orders", 3, MIB);
+    await fill(lab.kafka, "orders", 3, 4 * MIB);
     const [{ whole, short }] = await usersOf("`--delete`");
     const [nobody, reader, withStateFile] = await usersWith(
       [],
@@ -187,19 +187,20 @@ describeOnKafka("ACLs", SECURED_CLUSTER, (lab) => {
     });
     expect(await everything()).toEqual(before);
 
+    const expectNothingLost = await lab.underTraffic("orders", 3);
     await succeeds(whole(`${rebalance} --throttle 20kB --wait-timeout 2s`), 3);
     await succeeds(whole(`${REBALANCE} --cancel`));
     await succeeds(withStateFile(`${rebalance} --state-file ${scratchFile("state")}`));
     await succeeds(whole(`${REASSIGN} --execute --wait --reassignment-json-file ${plan}`));
+    await expectNothingLost();
   });
 
   test("the service fills a broker with the ACLs that the manual lists, and names any that is missing", async () => {
     await createTopic(lab.kafka, "orders", [[1], [1], [1], [2], [2], [2]]);
     await fill(lab.kafka, "orders", 6, 1);
-    await readKeys(lab.kafka, "orders");
-    await lab.wire.reassign(
-      [0, 1, 2].map((partition) => ({ topic: "__consumer_offsets", partition, replicas: [1, 2] })),
-    );
+    await commitOffset(lab.kafka, "orders", "readers");
+    const offsets = (await lab.partitions()).filter(({ topic }) => topic === "__consumer_offsets");
+    await lab.wire.reassign(offsets.map(({ topic, partition }) => ({ topic, partition, replicas: [1, 2] })));
     await eventually(async () => (await lab.heldBy(3)).length === 0);
     const acls = documentedServiceAcls();
     const [creations, others] = [true, false].map((is) => acls.filter((acl) => acl.startsWith("Create") === is));
@@ -226,6 +227,7 @@ describeOnKafka("ACLs", SECURED_CLUSTER, (lab) => {
 
     await lab.kafka.tool("topics", "--delete", "--topic", "_ballast_.*");
     await eventually(async () => (await lab.heldBy(3)).length === 0);
+    const expectNothingLost = await lab.underTraffic("orders", 6);
     const service = serve(whole);
     await service.said("filling of broker 3 has ended: finished");
     const samples = lab.wire.openLog("_ballast_broker_samples");
@@ -233,6 +235,7 @@ describeOnKafka("ACLs", SECURED_CLUSTER, (lab) => {
     await eventually(async () => (await samples.read(nextOffset)).records.length > 0);
     expect(service.events().filter(({ level }) => level !== "info")).toEqual([]);
     expectNoSecrets(service.output.stdout, issuer.tokens);
+    await expectNothingLost();
   });
 
   // Last, since it leaves brokers down.
@@ -269,10 +272,12 @@ describeOnKafka("ACLs", SECURED_CLUSTER, (lab) => {
       "broker 3 could not be shown to be empty once stopped",
     );
 
+    const expectNothingLost = await lab.underTraffic("orders", 2);
     await succeeds(whole(`${REMOVE} --broker-id 3 --delete --output ${plan}`, ...lab.stopping(3)));
     await eventually(async () => (await lab.wire.isRegistered(3)) === false);
     const { records } = await lab.wire.openLog("_ballast_state").read(0);
     expectNoSecrets(readFileSync(plan, "utf8") + JSON.stringify(records), issuer.tokens);
+    await expectNothingLost();
 
     await lab.kafka.kill(2, "SIGTERM");
     await expectNotEmpty("ACLs hide: *", "ACLs may hide topics that only broker 2 can show");

@@ -215,7 +215,8 @@ describeOnKafka("secured listeners", SECURED_CLUSTER, (lab) => {
   test("a run logs in again as it goes, and ends with the cause once it no longer may", async () => {
     const issuer = await startTokenEndpoint({ lifeSeconds: 3 });
     await createTopic(lab.kafka, "orders", [[1], [1], [1]]);
-    await fill(lab.kafka, "orders", 3, 2 * MIB);
+    await fill(lab.kafka, "orders", 3, 6 * MIB);
+    const expectNothingLost = await lab.underTraffic("orders", 3);
     const properties = SASL_PLAINTEXT + oauthProperties(issuer.url, "admin");
     const running = start("BRIEF", properties, "--rebalance --goals replicas --throttle 50kB");
     await lab.untilMoving();
@@ -228,6 +229,7 @@ describeOnKafka("secured listeners", SECURED_CLUSTER, (lab) => {
     const { records } = await lab.wire.openLog("_ballast_state").read(0);
     expect(records.length).toBeGreaterThan(3);
     expectNoSecrets(stderr + JSON.stringify(records), issuer.tokens);
+    await expectNothingLost();
   });
 });
 

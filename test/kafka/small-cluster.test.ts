@@ -73,6 +73,7 @@ describeOnKafka("three combined nodes", COMBINED, (lab) => {
       configs: { "min.insync.replicas": "2" },
     });
     await eventually(async () => (await lab.heldBy(3)).length === 3);
+    const expectNothingLost = await lab.underTraffic("pairs", 3);
 
     const result = await lab.run("--broker-id 3 --delete", ...lab.stopping(3));
     expect(result, result.stderr).toMatchObject({
@@ -85,6 +86,7 @@ describeOnKafka("three combined nodes", COMBINED, (lab) => {
     expect(await lab.kafka.tool("topics", "--describe", "--topic", "_ballast_state")).toContain(
       "min.insync.replicas=1",
     );
+    await expectNothingLost();
 
     const refused = await lab.run("--broker-id 2 --delete", ...lab.stopping(2));
     expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining("1 of 3 voters") });

@@ -4,10 +4,13 @@ import kafkajs from "kafkajs";
 import type { LocalKafka } from "./local-kafka.ts";
 import { range } from "./random.ts";
 
-/** Ordinary clients, through kafkajs's public API, which shares no request code with the product. */
+/** Ordinary clients, through kafkajs's own requests, which share no request code with the product. */
 
 const RECORD_BYTES = 1000;
-const RECORDS_PER_BATCH = 16;
+/** Of the size that Java's producer gives a batch by default. */
+export const SMALL_BATCH_RECORDS = 16;
+/** Far quicker to write, and still within the smallest fetch of any test. */
+const LARGE_BATCH_RECORDS = 128;
 
 export function clientsOf(kafka: LocalKafka) {
   return new kafkajs.Kafka({
@@ -26,14 +29,14 @@ export async function withAdmin<T>(kafka: LocalKafka, work: (admin: kafkajs.Admi
 
 export async function eventually<T>(check: () => T | Promise<T>, timeoutMs = 60_000): Promise<T> {
   const giveUpAtMs = Date.now() + timeoutMs;
-  for (;;) {
+  for (let pauseMs = 25; ; pauseMs = Math.min(200, 2 * pauseMs)) {
     try {
       const result = await check();
       if (result === false) throw new Error(`never came true: ${check}`);
       return result;
     } catch (error) {
       if (Date.now() > giveUpAtMs) throw error;
-      await sleep(200);
+      await sleep(pauseMs);
     }
   }
 }
@@ -58,15 +61,32 @@ function producerOf(kafka: LocalKafka) {
   });
 }
 
-/** Writes about this much to each partition, in batches of 16 kB. */
-export async function fill(kafka: LocalKafka, topic: string, partitions: number, bytesEach: number) {
+/** Writes this much to each partition, rounded up to a multiple of 16 kB. */
+export async function fill(
+  kafka: LocalKafka,
+  topic: string,
+  partitions: number,
+  bytesEach: number,
+  batchRecords = LARGE_BATCH_RECORDS,
+) {
   const value = randomBytes(RECORD_BYTES);
-  const messages = range(partitions).flatMap((partition) => range(RECORDS_PER_BATCH).map(() => ({ partition, value })));
+  const records = SMALL_BATCH_RECORDS * Math.ceil(bytesEach / RECORD_BYTES / SMALL_BATCH_RECORDS);
   const producer = producerOf(kafka);
   await producer.connect();
-  for (let bytes = 0; bytes < bytesEach; bytes += RECORD_BYTES * RECORDS_PER_BATCH)
+  for (let left = records; left > 0; left -= batchRecords) {
+    const batch = range(Math.min(left, batchRecords));
+    const messages = range(partitions).flatMap((partition) => batch.map(() => ({ partition, value })));
     await producer.send({ topic, messages, acks: -1 });
+  }
   await producer.disconnect();
+}
+
+/** Writes these to a topic's first partition, in one batch. */
+export async function produce(kafka: LocalKafka, topic: string, values: string[]) {
+  const producer = producerOf(kafka);
+  await producer.connect();
+  const messages = values.map((value) => ({ partition: 0, value }));
+  await producer.send({ topic, messages, acks: -1 }).finally(() => producer.disconnect());
 }
 
 /** Writes numbered records with acks=all until stopped, and remembers which were acknowledged. */
@@ -146,26 +166,48 @@ export async function startGroup(kafka: LocalKafka, topic: string, groupId: stri
   };
 }
 
-/** Every key in a topic, read by a consumer group. */
+/** Leaves a group that has committed, and with it the topic __consumer_offsets. */
+export function commitOffset(kafka: LocalKafka, topic: string, groupId: string) {
+  return withAdmin(kafka, (admin) =>
+    eventually(() => admin.setOffsets({ groupId, topic, partitions: [{ partition: 0, offset: "1" }] })),
+  );
+}
+
+/** Every key in a topic. A consumer would wait for its group, and add __consumer_offsets to the cluster under test. */
 export async function readKeys(kafka: LocalKafka, topic: string) {
   // A leader that has just been elected refuses to give offsets for a moment.
-  const ends = await withAdmin(kafka, (admin) => eventually(() => admin.fetchTopicOffsets(topic)));
-  const unread = new Map(
-    ends.filter(({ high }) => high !== "0").map(({ partition, high }) => [partition, Number(high)]),
+  const ranges = await withAdmin(kafka, (admin) => eventually(() => admin.fetchTopicOffsets(topic)));
+  const clients = clientsOf(kafka);
+  const factory = Object.getOwnPropertySymbols(clients).find(({ description }) =>
+    description.endsWith("createCluster"),
   );
+  const cluster: kafkajs.Cluster = clients[factory]({ allowAutoTopicCreation: false });
+  const fetchFrom = async (partition: number, offset: number) => {
+    const { leader } = cluster.findTopicPartitionMetadata(topic).find(({ partitionId }) => partitionId === partition);
+    const broker = await cluster.findBroker({ nodeId: String(leader) });
+    const partitions = [{ partition, fetchOffset: String(offset), maxBytes: 4 * 1024 ** 2 }];
+    const { responses } = await broker.fetch({ topics: [{ topic, partitions }], maxWaitTime: 200 });
+    return responses[0].partitions[0].messages;
+  };
+
   const keys = new Set<string>();
-  const consumer = clientsOf(kafka).consumer({
-    groupId: `reader-${randomBytes(4).toString("hex")}`,
-    maxWaitTimeInMs: 200,
-  });
-  await consumer.connect();
-  await consumer.subscribe({ topic, fromBeginning: true });
-  await consumer.run({
-    async eachBatch({ batch }) {
-      for (const { key } of batch.messages) if (key) keys.add(key.toString());
-      if (Number(batch.lastOffset()) + 1 >= unread.get(batch.partition)) unread.delete(batch.partition);
-    },
-  });
-  await eventually(() => unread.size === 0, 120_000).finally(() => consumer.disconnect());
+  await cluster.connect();
+  try {
+    await cluster.addTargetTopic(topic);
+    for (const { partition, low, high } of ranges) {
+      let next = Number(low);
+      await eventually(async () => {
+        await cluster.refreshMetadata();
+        while (next < Number(high)) {
+          const messages = await fetchFrom(partition, next);
+          if (messages.length === 0) throw new Error(`${topic}-${partition} ends at ${next}, before ${high}`);
+          for (const { key } of messages) if (key) keys.add(key.toString());
+          next = Number(messages.at(-1).offset) + 1;
+        }
+      });
+    }
+  } finally {
+    await cluster.disconnect();
+  }
   return keys;
 }

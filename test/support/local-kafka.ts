@@ -14,6 +14,16 @@ const RACKS = ["zone-a", "zone-b", "zone-c"];
 const LOGGING = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn";
 /** Kills the node when our end of its stdin closes, so that none outlives us however we end. */
 const DIE_WITH_PARENT = 'exec 3<&0; (trap "" INT TERM; read -r _ <&3; kill -9 $$ 2>/dev/null) & exec "$@" </dev/null';
+/**
+ * Fewer threads and a smaller cleaner buffer let six JVMs share two cores. Every other setting is Kafka's default,
+ * because a tidier cluster would hide faults that users meet. A test that is about a setting sets it itself.
+ */
+const SMALL_MACHINE = {
+  "num.io.threads": 2,
+  "num.network.threads": 1,
+  "background.threads": 2,
+  "log.cleaner.dedupe.buffer.size": 2 * 1024 ** 2,
+};
 
 export interface LocalKafkaOptions {
   version: string;
@@ -52,12 +62,14 @@ export class LocalKafka {
     return kafka;
   }
 
+  /** Of every broker that was started, also those that are down. */
+  get brokerIds() {
+    return [...this.ports.keys()].filter((id): id is number => typeof id === "number" && id > 0);
+  }
+
   /** Every broker's address, so that it works whichever are down. */
   get bootstrap() {
-    return [...this.ports.keys()]
-      .filter((id) => typeof id === "number" && id > 0)
-      .map((id) => this.addressOf(id))
-      .join();
+    return this.brokerIds.map((id) => this.addressOf(id)).join();
   }
 
   addressOf(id: number, listener?: string) {
@@ -95,6 +107,13 @@ export class LocalKafka {
   /** Resolves once a node that something else is stopping has gone. */
   async exitOf(id: number) {
     if (this.nodes.has(id)) await once(this.nodes.get(id), "exit");
+  }
+
+  /** Kills a broker and deletes its files, so that its id makes a new broker again. */
+  async discard(id: number) {
+    await this.kill(id);
+    rmSync(this.dirOf(id), { recursive: true, force: true });
+    this.ports.delete(id);
   }
 
   async destroy() {
@@ -200,18 +219,7 @@ export class LocalKafka {
       "controller.quorum.voters": this.voters.map((voter) => `${voter}@${this.addressOf(-voter)}`).join(),
       "log.dirs": join(this.dirOf(id), "data"),
       ...(isBroker && { "broker.rack": RACKS[(id - 1) % RACKS.length] }),
-      "auto.create.topics.enable": "false",
-      "auto.leader.rebalance.enable": "false",
-      "broker.heartbeat.interval.ms": 500,
-      "broker.session.timeout.ms": 6000,
-      "group.initial.rebalance.delay.ms": 0,
-      "offsets.topic.num.partitions": 3,
-      "num.io.threads": 2,
-      "num.network.threads": 1,
-      "background.threads": 2,
-      "log.cleaner.dedupe.buffer.size": 2 * 1024 ** 2,
-      "log.index.size.max.bytes": 65_536,
-      "log.segment.delete.delay.ms": 1000,
+      ...SMALL_MACHINE,
       ...this.options.properties?.(id, this.dirOf(id), this),
     };
   }

@@ -1,6 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { createTopic, eventually, fill, readKeys, startTraffic } from "./clients.ts";
+import { createTopic, eventually, fill } from "./clients.ts";
 import { scratchFile } from "./scratch.ts";
 import { type Lab, MIB } from "./shared-kafka.ts";
 
@@ -14,8 +13,6 @@ export const ORDERS = [
   [2, 3, 4],
 ];
 export const ORDER_BYTES = 6 * MIB;
-/** A broker divides by the age of its oldest sample, so one left by an earlier test would allow a burst. */
-const QUOTA_WINDOW_MS = 12_000;
 
 export async function loadOrders(lab: Lab, bytesEach = ORDER_BYTES) {
   await createTopic(lab.kafka, "orders", ORDERS, { "min.insync.replicas": 2 });
@@ -24,9 +21,8 @@ export async function loadOrders(lab: Lab, bytesEach = ORDER_BYTES) {
 
 /** What must hold on every supported Kafka, on five brokers in three racks. */
 export function testMainPath(lab: Lab, { cordons }: { cordons: boolean }) {
-  test("a broker is removed under traffic: nothing is lost, outrun or left behind", async () => {
+  test("a broker is removed under traffic: nothing is lost or left behind", async () => {
     const { kafka } = lab;
-    const meterEmptied = sleep(QUOTA_WINDOW_MS);
     await loadOrders(lab);
     await createTopic(
       kafka,
@@ -42,15 +38,12 @@ export function testMainPath(lab: Lab, { cordons }: { cordons: boolean }) {
     await lab.setConfig("topic", "orders", "leader.replication.throttled.replicas", "1:5");
     const configsBefore = await lab.configs();
     const planPath = scratchFile("plan.json");
-    const throttle = 2 * MIB;
 
-    await meterEmptied;
-    const stopTraffic = await startTraffic(kafka, "orders", ORDERS.length);
+    const expectNothingLost = await lab.underTraffic("orders", ORDERS.length);
     const stopIsr = lab.watch(async () =>
       Math.min(...(await lab.partitions()).filter((p) => !p.topic.startsWith("_b")).map(({ isr }) => isr.length)),
     );
-    const stopBytes = lab.watch(() => lab.bytesOnDisk(1, "orders"));
-    const command = lab.start(`--broker-id 4 --delete --throttle 2MiB/s --output ${planPath}`, ...lab.stopping(4));
+    const command = lab.start(`--broker-id 4 --delete --throttle 200KiB/s --output ${planPath}`, ...lab.stopping(4));
 
     await lab.untilMoving();
     const during = await lab.run("--describe --check");
@@ -60,7 +53,7 @@ export function testMainPath(lab: Lab, { cordons }: { cordons: boolean }) {
     );
     const configsDuring = await lab.configs();
     expect(configsDuring["broker 4 cordoned.log.dirs"]).toBe(cordons ? "*" : undefined);
-    expect(configsDuring["broker 1 follower.replication.throttled.rate"]).toBe(String(throttle));
+    expect(configsDuring["broker 1 follower.replication.throttled.rate"]).toBe(String(200 * 1024));
     expect(configsDuring["topic orders follower.replication.throttled.replicas"]).toMatch(/^[0245]:1(,[0245]:1)*$/);
     // A cordoned broker gets nothing of a new topic; any other has to be found by a re-scan.
     await createTopic(
@@ -75,8 +68,9 @@ export function testMainPath(lab: Lab, { cordons }: { cordons: boolean }) {
     );
     expect((await lab.heldBy(4)).includes("late-0")).toBe(!cordons);
 
+    expect((await lab.run("--throttle 20MiB/s")).code).toBe(0);
     const result = await command.finished;
-    const [isrSamples, byteSamples, acknowledged] = [await stopIsr(), await stopBytes(), await stopTraffic()];
+    const isrSamples = await stopIsr();
     expect(result, result.stderr).toMatchObject({ code: 0, stdout: expect.stringContaining("Broker 4 is removed") });
     await kafka.exitOf(4);
 
@@ -86,19 +80,8 @@ export function testMainPath(lab: Lab, { cordons }: { cordons: boolean }) {
     expect(await lab.configs()).toEqual(configsBefore);
     expect(Math.min(...isrSamples.map(({ value }) => value))).toBe(3);
 
-    // Kafka's gate lets one fetch from each of three senders through at once; the traffic adds a little too.
-    const [{ value: bytesAtStart }] = byteSamples;
-    const copyStartMs = byteSamples.findLast(({ value }) => value - bytesAtStart < 64 * 1024).atMs;
-    const excess = byteSamples.map(
-      ({ atMs, value }) => value - bytesAtStart - (throttle * Math.max(0, atMs - copyStartMs)) / 1000,
-    );
-    expect(byteSamples.at(-1).value - bytesAtStart).toBeGreaterThan(4 * ORDER_BYTES);
-    // Its meter also counts its first second as a whole one.
-    expect(Math.max(...excess)).toBeLessThan(throttle + 3 * 256 * 1024 + 256 * 1024);
-
-    const keys = await readKeys(kafka, "orders");
-    expect(acknowledged.length).toBeGreaterThan(100);
-    expect(acknowledged.filter((key) => !keys.has(key))).toEqual([]);
+    expect(lab.bytesOnDisk(1, "orders")).toBeGreaterThan(6 * ORDER_BYTES);
+    await expectNothingLost({ moreThan: 100 });
 
     const verified = await kafka.tool(
       "reassign-partitions",
@@ -128,6 +111,7 @@ export function testMainPath(lab: Lab, { cordons }: { cordons: boolean }) {
     await loadOrders(lab, MIB);
     await createTopic(lab.kafka, "pair", [[4, 3]]);
     const configsBefore = await lab.configs();
+    const expectNothingLost = await lab.underTraffic("orders", ORDERS.length);
     await lab.kafka.kill(4);
 
     const result = await lab.run("--broker-id 4 --delete");
@@ -136,10 +120,12 @@ export function testMainPath(lab: Lab, { cordons }: { cordons: boolean }) {
     expect((await lab.partitions()).filter(({ isr, replicas }) => isr.length < replicas.length)).toEqual([]);
     expect(await lab.wire.isRegistered(4)).toBe(false);
     expect(await lab.configs()).toEqual(configsBefore);
+    await expectNothingLost();
   });
 
   test("a broker is drained, stopped by hand, and finished by a second run", async () => {
     await createTopic(lab.kafka, "orders", ORDERS);
+    const expectNothingLost = await lab.underTraffic("orders", ORDERS.length);
     await lab.setConfig("broker", 4, "log.retention.ms", "86400000");
     expect(await lab.run("--broker-id 4 --delete")).toMatchObject({
       code: 0,
@@ -161,5 +147,6 @@ export function testMainPath(lab: Lab, { cordons }: { cordons: boolean }) {
     expect((await lab.configs())["broker 4 cordoned.log.dirs"]).toBe(cordons ? "*" : undefined);
     expect((await lab.run("--broker-id 4 --cancel")).code).toBe(0);
     expect(await lab.configs()).toEqual({ "broker 4 log.retention.ms": "86400000" });
+    await expectNothingLost();
   });
 }

@@ -45,7 +45,8 @@ export function testTakingTurns(lab: Lab) {
       [2, 3, 1],
       [3, 1, 2],
     ]);
-    await fill(lab.kafka, "orders", 2, 2 * MIB);
+    await fill(lab.kafka, "orders", 2, 6 * MIB);
+    const expectNothingLost = await lab.underTraffic("orders", 3);
     const plan = planFlag(["orders", 1, [2, 3, 4]], ["orders", 0, [1, 2, 5]], ["orders", 2, [3, 1, 2]]);
     const before = await stateOf(lab);
     // Kafka 3 prints no directories in the assignment to roll back to.
@@ -82,5 +83,6 @@ export function testTakingTurns(lab: Lab) {
     await eventually(async () => expect(await lab.configs()).toEqual({}));
     expect(comparable(await ours("--verify", ...plan))).toEqual(comparable(verified));
     expect(verified.stdout).toContain("orders-0 is completed");
+    await expectNothingLost();
   });
 }

@@ -3,7 +3,6 @@ import { expect } from "vitest";
 import { CURRENT_KAFKA } from "./kafka-jars.ts";
 import type { LocalKafka } from "./local-kafka.ts";
 import { KEY_PASSWORD, Pki, STORE_PASSWORD } from "./pki.ts";
-import { SMALL_FETCHES } from "./shared-kafka.ts";
 import { CLIENT_SECRET } from "./token-endpoint.ts";
 
 export const PLAIN_PASSWORD = "plain-secret-5";
@@ -60,7 +59,6 @@ export const SECURED_CLUSTER = {
       ]),
     );
     return {
-      ...SMALL_FETCHES,
       "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
       "super.users": `User:ANONYMOUS;User:admin;User:CN=admin;User:${SCRAM_USER}`,
       "advertised.listeners": [`PLAINTEXT://${kafka.addressOf(id)}`, ...advertised].join(),

@@ -1,18 +1,21 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { afterAll, beforeAll, beforeEach, describe, inject, onTestFinished } from "vitest";
+import { afterAll, beforeAll, beforeEach, describe, expect, inject, onTestFinished } from "vitest";
 import { WireCluster } from "../../src/kafka/wire-cluster.ts";
 import { brokerResource, changeTo, topicResource } from "../../src/model/configs.ts";
 import { parseAddresses } from "../../src/model/connection.ts";
 import { archiveClasses } from "./class-archive.ts";
-import { eventually, withAdmin } from "./clients.ts";
+import { eventually, readKeys, startTraffic, withAdmin } from "./clients.ts";
 import { startCommand } from "./command.ts";
 import { LocalKafka, type LocalKafkaOptions } from "./local-kafka.ts";
 
 export const MIB = 1024 ** 2;
 
-/** With Kafka's default of 1 MiB a fetch, the low throttles of these tests would be overshot. */
+/**
+ * For tests that are about fetch sizes. By default a fetch brings 1 MiB of each partition, and however low the
+ * throttle, one gets through at once and another every 11 s or so.
+ */
 export const SMALL_FETCHES = { "replica.fetch.max.bytes": 128 * 1024, "replica.fetch.response.max.bytes": 256 * 1024 };
 
 interface Recipe extends Omit<LocalKafkaOptions, "dir"> {
@@ -84,6 +87,21 @@ export class Lab {
       .map(({ topic, partition }) => `${topic}-${partition}`);
   }
 
+  /** Writes to a topic with acks=all. The function that it returns stops that, and expects every record to be there. */
+  async underTraffic(topic: string, partitions: number) {
+    const stop = await startTraffic(this.kafka, topic, partitions);
+    onTestFinished(async () => void (await stop()));
+    return async ({ moreThan = 0 } = {}) => {
+      const acknowledged = await stop();
+      const keys = await readKeys(this.kafka, topic);
+      expect(acknowledged.length, "acknowledged records").toBeGreaterThan(moreThan);
+      expect(
+        acknowledged.filter((key) => !keys.has(key)),
+        "lost records",
+      ).toEqual([]);
+    };
+  }
+
   async untilMoving() {
     await eventually(async () => (await this.wire.listReassignments()).length > 0);
   }
@@ -150,31 +168,45 @@ export class Lab {
   async reset() {
     const { kafka, wire, brokerIds } = this;
     await kafka.start(...brokerIds);
-    for (const { id } of (await wire.describeBrokers()).brokers.filter(({ id }) => !brokerIds.includes(id))) {
-      await kafka.kill(id, "SIGTERM");
-      await wire.unregisterBroker(id);
+    for (const id of kafka.brokerIds.filter((id) => !brokerIds.includes(id))) {
+      await kafka.discard(id);
+      await eventually(async () => {
+        if (await wire.isRegistered(id)) await wire.unregisterBroker(id);
+      });
     }
     await eventually(
       async () => (await wire.describeBrokers()).brokers.filter(({ live }) => live).length === brokerIds.length,
     );
-    await eventually(async () => {
+    await Promise.all([this.deleteTopics(), ...brokerIds.map((id) => this.emptyBroker(id))]);
+    // The controller learns that a cordon is lifted from the broker's next heartbeat.
+    const topics = [{ topic: "uncordoned", replicaAssignment: [{ partition: 0, replicas: brokerIds }] }];
+    await withAdmin(kafka, (admin) =>
+      eventually(() => admin.createTopics({ topics, validateOnly: true, waitForLeaders: false })),
+    );
+  }
+
+  private deleteTopics() {
+    const { kafka, wire, brokerIds } = this;
+    return eventually(async () => {
       const topics = [...new Set((await this.partitions()).map(({ topic }) => topic))];
       // A restarted broker can replay a deleted topic's configs onto a new topic of its name, so they go first.
       const described = await wire.describeConfigs(brokerIds[0], topics.map(topicResource));
       await wire.alterConfigs(
         described.flatMap(({ entries }) => entries.filter(({ own }) => own).map((entry) => changeTo(entry, null))),
       );
-      if (topics.length > 0) await kafka.tool("topics", "--delete", "--if-exists", "--topic", topics.join());
+      if (topics.length > 0) await withAdmin(kafka, (admin) => admin.deleteTopics({ topics, timeout: 60_000 }));
       return topics.length === 0;
     });
-    for (const id of brokerIds) {
-      await eventually(async () => {
-        const [{ entries }] = await wire.describeConfigs(id, [brokerResource(id)]);
-        const own = entries.filter((entry) => entry.own);
-        await wire.alterConfigs(own.map((entry) => changeTo(entry, null)));
-        const dirs = await wire.describeLogDirs(id);
-        return own.length === 0 && dirs.every(({ replicas }) => replicas.length === 0);
-      });
-    }
+  }
+
+  private emptyBroker(id: number) {
+    const { wire } = this;
+    return eventually(async () => {
+      const [{ entries }] = await wire.describeConfigs(id, [brokerResource(id)]);
+      const own = entries.filter((entry) => entry.own);
+      await wire.alterConfigs(own.map((entry) => changeTo(entry, null)));
+      const dirs = await wire.describeLogDirs(id);
+      return own.length === 0 && dirs.every(({ replicas }) => replicas.length === 0);
+    });
   }
 }
