@@ -3,14 +3,15 @@ import { type ServiceReport, STARTING_REPORT } from "../model/service.ts";
 import { settingsInForce } from "../model/setting-layers.ts";
 import { SETTING_PREFIX, type Settings } from "../model/settings.ts";
 import type { ServiceRecord } from "../state/service-record.ts";
+import { longestGapMs } from "./failure-clocks.ts";
 import type { Post } from "./post.ts";
 import type { Steward } from "./steward.ts";
 import { nextUnevenLoads, type UnevenLoads } from "./uneven-load.ts";
 
 /** Without the lease there are no renewals to show that the service runs. */
 const HEARTBEAT_MS = 3000;
-/** A crash costs a failure clock this much at most: a hundredth of its threshold, within these bounds. */
-const CLOCKS_EVERY_MS = { least: 1000, most: 30_000 };
+/** Of the longest gap. The rest is left for a service that crashes to be started again. */
+const CLOCKS_EVERY_FRACTION = 0.2;
 /** Things that will pass, or that ask nothing of anyone. */
 const MERE_NEWS = new Set(["UNEVEN_LOAD", "TASK_WAITS", "WOULD_BEGIN"]);
 
@@ -80,7 +81,7 @@ export class Bulletin {
         },
       );
     }
-    const held = settings.enabled ? setbacks.kinds.flatMap((kind) => setbacks.findingOf(kind) ?? []) : [];
+    const held = settings.enabled ? setbacks.findings : [];
     const findings = [...(decided ?? []), ...held, ...own];
     const status = error ? "ERROR" : !decided ? "STARTING" : settings.enabled ? "ENABLED" : "DISABLED";
     this.report = { status, error, unevenLoad: this.report.unevenLoad, ...this.loads, findings };
@@ -98,20 +99,19 @@ export class Bulletin {
   async publish({ stopped }: Pick<ServiceRecord, "stopped">): Promise<void> {
     const { log, env, watch, options, settings, state, leads, standsBy } = this.post;
     if (standsBy) return;
-    const lasting = { report: this.report, stopped, settings: options.file, roles: watch.roles };
-    const text = JSON.stringify([lasting, Object.keys(watch.goneForMs)]);
-    const { least, most } = CLOCKS_EVERY_MS;
+    watch.catchUp(state);
+    const lasting = { report: this.report, stopped, settings: options.file, ...watch.roster };
+    const { saved, areRunning } = watch.clocks;
+    const text = JSON.stringify([lasting, Object.keys(saved.goneForMs)]);
     const clocksEveryMs =
-      settings.brokerFailureThresholdMs < 0 || Object.keys(watch.goneForMs).length === 0
-        ? Infinity
-        : Math.min(most, Math.max(least, settings.brokerFailureThresholdMs / 100));
+      areRunning && settings.brokerFailureThresholdMs >= 0 ? CLOCKS_EVERY_FRACTION * longestGapMs(settings) : Infinity;
     const nowMs = env.clock.monotonicMs();
     const isCurrent =
       text === this.written?.text &&
       state.service?.holder.id === env.self.id &&
-      nowMs - this.written.atMs < (leads ? clocksEveryMs : HEARTBEAT_MS);
+      nowMs - this.written.atMs < Math.min(clocksEveryMs, leads ? Infinity : HEARTBEAT_MS);
     if (isCurrent) return;
-    await log.append({ type: "service", holder: env.self, service: { ...lasting, goneForMs: watch.goneForMs } });
+    await log.append({ type: "service", holder: env.self, service: { ...lasting, ...saved } });
     this.written = { text, atMs: nowMs };
   }
 }

@@ -11,6 +11,7 @@ import type { Environment } from "../operations/environment.ts";
 import { putBackLeftovers } from "../operations/leftovers.ts";
 import { requestOnRecord } from "../operations/request-on-record.ts";
 import { withTerms } from "../operations/terms.ts";
+import { refillLine } from "../report/outcome-text.ts";
 import { runningOperation } from "../state/fold.ts";
 import { CLAIM_AFTER_SILENCE_MS, type Journal, type Lease, LeaseCandidate } from "../state/lease.ts";
 import { areCordonsDue } from "../state/marks.ts";
@@ -121,7 +122,7 @@ export class Leadership {
   }
 
   private driveOn(journal: Lease, operation: Operation, sight: Sight): void {
-    const { options, events } = this.post;
+    const { options, events, watch, settings } = this.post;
     const { id, task, terms, phase } = operation;
     // A cancel is heard at once, however often the operation itself has failed.
     this.begin(id, `${id} ${operation.cancelRequested}`, (env) => {
@@ -132,6 +133,9 @@ export class Leadership {
       const request = requestOnRecord(operation, options.shutdown);
       const snapshot = withTerms(sight.snapshot, terms);
       const reporter = task ? env.reporter : relaying(env.reporter, journal);
+      const brokerIds = operation.reopens?.filter((brokerId) => watch.roster.roles[brokerId] === "new") ?? [];
+      if (brokerIds.length > 0 && phase === "submitted")
+        reporter.note(refillLine({ brokerIds, awaits: settings.enabled ? undefined : "enable" }, false));
       return drive({ env: { ...env, reporter }, journal, request, shared: undefined, snapshot });
     });
   }

@@ -132,8 +132,9 @@ export function decide(situation: Situation): Decision {
   const tasks = needs.flatMap(({ task }) => (task && !heldBack.includes(task.kind) ? task : []));
   const [task] = tasks;
   if (!running) return { action: task ? { kind: "start", task } : WAIT, findings };
+  if (task?.kind === "heal" && waitsInVain(situation, running)) return { action: { kind: "displace", task }, findings };
   if (!running.task || running.paused) {
-    // A person's operation is never stopped, and a pause is a wish that nothing moves.
+    // No other operation of a person's is stopped, and a pause is a wish that nothing moves.
     const message = task && `The ${taskPhrase(task)} waits for the ${operationPhrase(running)} to end.`;
     findings.push(...(message && task.kind !== running.task?.kind ? [{ code: "TASK_WAITS", message }] : []));
   }
@@ -146,6 +147,17 @@ export function decide(situation: Situation): Decision {
   const fill = running.task.kind === "fill" ? tasks.find(({ kind }) => kind === "fill") : undefined;
   const joins = fill && without(fill.brokerIds, running.task.brokerIds).length > 0;
   return { action: joins ? { kind: "join", task: fill } : WAIT, findings };
+}
+
+/** A restoration or recovery whose broker stays down would hold healing back for good. */
+function waitsInVain({ condition, settings, goneForMs }: Situation, running: Operation): boolean {
+  const { variant, subjectIds = [], paused, cancelRequested } = running;
+  if ((variant !== "restoration" && variant !== "recovery") || paused || cancelRequested) return false;
+  // A broker that holds nothing has no failure clock.
+  const isLost = (id: BrokerId): boolean =>
+    !condition.snapshot.brokers.some((broker) => broker.id === id && broker.live) &&
+    (goneForMs[id] ?? Infinity) >= settings.brokerFailureThresholdMs;
+  return subjectIds.some(isLost);
 }
 
 function reasonToStop(

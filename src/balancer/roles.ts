@@ -1,19 +1,20 @@
 import { sum, Tally } from "../model/collections.ts";
 import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../model/partition.ts";
 import type { BrokerRole } from "../model/service.ts";
-import type { Broker, Snapshot } from "../model/snapshot.ts";
+import { type Broker, holdersOf, type Partition, type Snapshot } from "../model/snapshot.ts";
+import type { Roster } from "../state/service-record.ts";
+import type { BrokerNews } from "./broker-news.ts";
 
 /** Tells a broker that is empty because it is new from one that somebody has emptied. Pure. */
 
-export type Roles = Readonly<Record<string, BrokerRole>>;
+export type Roles = Roster["roles"];
 
 export interface Sighting {
   readonly snapshot: Snapshot;
   readonly previous?: Snapshot;
-  /** Those whose replicas are being rebuilt elsewhere. */
-  readonly healing: readonly BrokerId[];
-  /** Those that the latest operation has unregistered. */
-  readonly removed: readonly BrokerId[];
+  readonly news: BrokerNews;
+  /** Of those that the snapshot lacks, the ones that Kafka confirms it does not know. */
+  readonly unregistered: readonly BrokerId[];
   /** Those that hold less than their band of replicas or of data. */
   readonly short: readonly BrokerId[];
 }
@@ -22,43 +23,111 @@ export interface Sighting {
 const NEARLY_EMPTY_FRACTION = 0.5;
 
 /**
- * An empty broker that is not listed keeps its role, since Kafka 3 does not list it while it restarts. One that was
- * in use, or was removed, has left the cluster, and the next broker with its id is new.
+ * A broker that was seen in use becomes new only by being healed, unregistered or given back. Being down or unlisted
+ * proves none of these: Kafka 3 does not list an empty broker while it restarts.
  */
-export function nextRoles(roles: Roles, { snapshot, previous, healing, removed, short }: Sighting): Roles {
-  const counts = new Tally<BrokerId>();
-  for (const { topic, replicas } of snapshot.partitions)
-    if (!isOwnTopic(topic)) for (const id of replicas) counts.add(id);
-  const live = snapshot.brokers.filter(({ live }) => live);
-  const meanCount = sum(live, ({ id }) => counts.of(id)) / live.length;
-  const isFirstSight = Object.keys(roles).length === 0;
+export function nextRoster(roster: Roster, { snapshot, previous, news, unregistered, short }: Sighting): Roster {
+  const [now, before] = [new Occupancy(snapshot), previous && new Occupancy(previous)];
+  const isFirstSight = Object.keys(roster.roles).length === 0;
+  const roles = { ...roster.roles };
+  const newInUse = new Set(roster.newInUse);
+  for (const [id, hasReceived] of news.filled) if (roles[id] === "new") roles[id] = hasReceived ? "used" : "unused";
+  const renewed = [
+    ...news.healed.filter((id) => roles[id] !== "drained"),
+    ...news.givenBack,
+    ...news.removed,
+    ...unregistered,
+  ];
+  for (const id of renewed) roles[id] = "new";
 
-  const roleOf = ({ id, live, excluded, cordoned, demoted }: Broker): BrokerRole => {
-    const [role, isEmpty] = [roles[id], counts.of(id) === 0];
-    const isNearlyEmpty = counts.of(id) < NEARLY_EMPTY_FRACTION * meanCount;
-    if (role === "drained") return isNearlyEmpty || isEmpty ? role : "used";
-    if (counts.most === 0) return "unused";
-    // Whoever lifts an exclusion, or brings a healed broker back, wants it used again.
-    if (healing.includes(id) || (isEmpty && (excluded || !live))) return "new";
-    if (role === undefined) return isEmpty || (isNearlyEmpty && !isFirstSight && live) ? "new" : "used";
-    if (role === "new") return !live || excluded || cordoned || demoted || short.includes(id) ? role : "used";
-    if (!isEmpty) return "used";
-    return role === "used" && !lostOnlyDeletedTopics(id, snapshot, previous) ? "drained" : "unused";
+  /** Whether what it held at the last scan is gone because the topics are. */
+  const lostOnlyDeletedTopics = (id: BrokerId): boolean => {
+    const held = before?.heldBy(id) ?? [];
+    return held.length > 0 && held.every((partition) => !now.find(partition));
   };
-  const listed = Object.fromEntries(snapshot.brokers.map((broker) => [broker.id, roleOf(broker)]));
-  const hasLeft = (id: BrokerId): boolean =>
-    removed.includes(id) ? !live.some((broker) => broker.id === id) : roles[id] === "used" && !(id in listed);
-  const vacant = Object.keys(roles).map(Number).filter(hasLeft);
-  return { ...roles, ...listed, ...Object.fromEntries(vacant.map((id) => [id, "new"])) };
+  const wasDrained = (id: BrokerId): boolean => {
+    if (!before || before.isNearlyEmpty(id)) return now.isEmpty(id);
+    if (!now.isNearlyEmpty(id) || lostOnlyDeletedTopics(id)) return false;
+    return before.heldBy(id).every((partition) => !now.find(partition)?.replicas.includes(id));
+  };
+  const roleOf = ({ id, live, excluded, cordoned, demoted }: Broker): BrokerRole => {
+    const [role, isEmpty] = [roles[id], now.isEmpty(id)];
+    if (renewed.includes(id)) return "new";
+    if (role === "drained") return now.isNearlyEmpty(id) ? role : "used";
+    if (now.hasNoTopics) return "unused";
+    // How the removal ends says what the broker is.
+    if (news.leaving.includes(id)) return role ?? "used";
+    // Whoever lifts an exclusion wants the broker used again.
+    if (isEmpty && excluded && !now.isLosing(id)) return "new";
+    if (role === undefined) return isEmpty || (now.isNearlyEmpty(id) && !isFirstSight && live) ? "new" : "used";
+    if (role === "new") {
+      if (isEmpty && newInUse.has(id) && !excluded && !lostOnlyDeletedTopics(id)) return "drained";
+      return !live || excluded || cordoned || demoted || short.includes(id) ? role : "used";
+    }
+    if (role === "used" && !excluded && wasDrained(id)) return "drained";
+    return isEmpty && !excluded ? "unused" : "used";
+  };
+
+  const unlisted = Object.keys(roles)
+    .map(Number)
+    .filter((id) => !snapshot.brokers.some((broker) => broker.id === id))
+    .map((id): Broker => ({ id, live: false }));
+  const brokers = [...snapshot.brokers, ...unlisted];
+  const next = Object.fromEntries(brokers.map((broker) => [broker.id, roleOf(broker)]));
+  const isNewInUse = (id: BrokerId): boolean =>
+    next[id] === "new" && !renewed.includes(id) && !now.isEmpty(id) && (newInUse.has(id) || now.serves(id));
+  return { roles: next, newInUse: brokers.map(({ id }) => id).filter(isNewInUse), heeded: news.heeded };
 }
 
-/** Once they have had all that a plan can give them. */
-export function withFilled(roles: Roles, ids: readonly BrokerId[]): Roles {
-  return { ...roles, ...Object.fromEntries(ids.filter((id) => roles[id] === "new").map((id) => [id, "unused"])) };
+/** Of new brokers to which no plan can give anything. */
+export function withFilled(roster: Roster, ids: readonly BrokerId[]): Roster {
+  const { roles, newInUse = [] } = roster;
+  const filled = ids.filter((id) => roles[id] === "new").map((id) => [id, newInUse.includes(id) ? "used" : "unused"]);
+  return { ...roster, roles: { ...roles, ...Object.fromEntries(filled) } };
 }
 
-function lostOnlyDeletedTopics(id: BrokerId, { partitions }: Snapshot, previous: Snapshot | undefined): boolean {
-  const existing = byPartitionName(partitions);
-  const held = previous?.partitions.filter(({ topic, replicas }) => !isOwnTopic(topic) && replicas.includes(id));
-  return held?.every((partition) => !existing.has(partitionName(partition))) ?? false;
+/** What brokers hold once the moves in flight have ended, our own topics aside. */
+class Occupancy {
+  private readonly partitions: readonly Partition[];
+  private readonly counts = new Tally<BrokerId>();
+  private readonly meanCount: number;
+  private byName: ReadonlyMap<string, Partition> | undefined;
+
+  constructor({ partitions, brokers }: Snapshot) {
+    this.partitions = partitions.filter(({ topic }) => !isOwnTopic(topic));
+    for (const { replicas } of this.partitions) for (const id of replicas) this.counts.add(id);
+    const live = brokers.filter(({ live }) => live);
+    this.meanCount = sum(live, ({ id }) => this.counts.of(id)) / live.length;
+  }
+
+  get hasNoTopics(): boolean {
+    return this.partitions.length === 0;
+  }
+
+  isEmpty(id: BrokerId): boolean {
+    return this.counts.of(id) === 0;
+  }
+
+  isNearlyEmpty(id: BrokerId): boolean {
+    return this.isEmpty(id) || this.counts.of(id) < NEARLY_EMPTY_FRACTION * this.meanCount;
+  }
+
+  /** Of an empty broker: a move off it is in flight, and may yet be cancelled. */
+  isLosing(id: BrokerId): boolean {
+    return this.partitions.some((partition) => holdersOf(partition).includes(id));
+  }
+
+  /** A replica that is still arriving does not count, since a cancel takes it away again. */
+  serves(id: BrokerId): boolean {
+    return this.heldBy(id).some(({ isr, adding }) => isr.includes(id) && !adding.includes(id));
+  }
+
+  heldBy(id: BrokerId): Partition[] {
+    return this.partitions.filter(({ replicas }) => replicas.includes(id));
+  }
+
+  find(partition: Partition): Partition | undefined {
+    this.byName ??= byPartitionName(this.partitions);
+    return this.byName.get(partitionName(partition));
+  }
 }

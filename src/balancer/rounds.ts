@@ -1,9 +1,10 @@
-import { OperatorError } from "../model/errors.ts";
+import { OperatorError, unlessRefused } from "../model/errors.ts";
 import { STATE_TOPIC } from "../model/partition.ts";
 import type { Settings } from "../model/settings.ts";
 import { readyStateTopic } from "../operations/own-topics.ts";
 import { Site } from "../plan/site.ts";
 import { runningOperation } from "../state/fold.ts";
+import { longestGapMs } from "./failure-clocks.ts";
 import type { Permissions } from "./permissions.ts";
 import type { Post } from "./post.ts";
 import type { Sampler } from "./sampler.ts";
@@ -11,6 +12,7 @@ import type { Steward } from "./steward.ts";
 import { SAMPLES_KEPT } from "./traffic-history.ts";
 import type { Sight } from "./watch.ts";
 
+export const LOOK_EVERY_MS = 1000;
 const SCAN_EVERY_MS = { least: 1000, most: 60_000 };
 
 /**
@@ -34,13 +36,18 @@ export class Rounds {
     private readonly permissions: Permissions,
   ) {}
 
-  /** Takes up what the last service knew. */
   async readState(): Promise<void> {
-    const { log, watch } = this.post;
-    const { service } = await log.refresh();
-    if (this.hasRead) return;
+    await this.post.log.refresh();
     this.hasRead = true;
-    [watch.roles, watch.goneForMs] = [service?.roles ?? {}, { ...service?.goneForMs }];
+  }
+
+  /** For between the rounds, since a slow scan or plan must leave no gap that would start the failure clocks over. */
+  async keepClocks(): Promise<void> {
+    const { watch, state, settings } = this.post;
+    const { areRunning, sinceLookMs } = watch.clocks;
+    // The next round meets the same failure, and reports it.
+    if (areRunning && sinceLookMs >= LOOK_EVERY_MS && sinceLookMs <= longestGapMs(settings))
+      await unlessRefused(watch.glance(state, settings));
   }
 
   /** Kafka refuses one thing at a time, so a refusal is followed by the whole list. */
@@ -57,12 +64,12 @@ export class Rounds {
   private async watchAndAct(): Promise<void> {
     const { post, sampler, steward } = this;
     if (!this.hasRead) await this.readState();
-    const brokers = String(await post.watch.glance());
+    const brokers = String(await post.watch.glance(post.state, post.settings));
     const { state, settings, env, options } = post;
-    if (post.standsBy && state.service) post.watch.roles = state.service.roles;
+    post.watch.catchUp(state);
     steward.noteEndings();
 
-    const marks = `${state.excluded} ${state.cordonsAsked} ${state.demoted} ${runningOperation(state)?.id}`;
+    const marks = `${state.excluded} ${state.cordonsAsked} ${state.demoted} ${state.operation?.id} ${runningOperation(state)?.id}`;
     const last = this.scanned;
     if (last && last.brokers !== brokers) steward.setbacks.retryAfterChangeOf("brokers");
     if (last && last.settings !== settings) steward.setbacks.retryAfterChangeOf("settings");
@@ -101,7 +108,7 @@ export class Rounds {
     const { snapshot, gone } = condition;
     const partition = snapshot.partitions.find(({ topic }) => topic === STATE_TOPIC);
     const lost = gone.filter((id) => partition?.replicas.includes(id));
-    const isLost = lost.length > 0 && lost.every((id) => (watch.goneForMs[id] ?? 0) >= options.unevenForMs / 5);
+    const isLost = lost.length > 0 && lost.every((id) => (watch.clocks.goneForMs[id] ?? 0) >= options.unevenForMs / 5);
     // A topic that has been deleted is not made again: it would pass for one with no exclusions or live settings.
     if (partition ? isLost && partition.leader !== null && !this.post.standsBy : log.isEmpty) {
       await readyStateTopic(env, new Site(snapshot, watch.planningOptions(settings)));

@@ -20,7 +20,7 @@ import { Leadership } from "./leadership.ts";
 import type { ServiceOptions } from "./options.ts";
 import { Permissions } from "./permissions.ts";
 import { Post } from "./post.ts";
-import { Rounds } from "./rounds.ts";
+import { LOOK_EVERY_MS, Rounds } from "./rounds.ts";
 import { Sampler } from "./sampler.ts";
 import { Steward } from "./steward.ts";
 import { Trouble } from "./trouble.ts";
@@ -80,6 +80,7 @@ export class Service implements Balancer {
     const loops = [
       this.repeat(this.watching, ROUND_EVERY_MS, () => this.rounds.round()),
       this.repeat(this.leading, TURN_EVERY_MS, () => this.turn()).finally(() => this.resign()),
+      this.keepClocks(),
     ];
     for (const outcome of await Promise.allSettled(loops)) if (outcome.status === "rejected") throw outcome.reason;
   }
@@ -170,6 +171,15 @@ export class Service implements Balancer {
     const running = options.dryRun || this.post.standsBy ? undefined : this.post.running;
     const rest = running ? ` The next service to lead carries on with the ${operationPhrase(running)}.` : "";
     events.event("info", { code: "STOPPED", message: `Stopped.${rest}` });
+  }
+
+  private async keepClocks(): Promise<void> {
+    const { clock, signal } = this.post.env;
+    try {
+      for (; !signal.aborted; await clock.sleep(LOOK_EVERY_MS, signal)) await this.rounds.keepClocks();
+    } finally {
+      this.ended.abort();
+    }
   }
 
   /** Each loop waits for the other's steps: the state topic, the lease, a task. */

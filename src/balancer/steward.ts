@@ -4,6 +4,7 @@ import { type Finding, isRetriable, OperatorError } from "../model/errors.ts";
 import { isRunningPhase, type OwnTask } from "../model/operation.ts";
 import { type BrokerId, isOwnTopic, partitionName } from "../model/partition.ts";
 import type { PlanSummary } from "../model/plan.ts";
+import { levelsUnevenLoad } from "../model/service.ts";
 import type { Snapshot } from "../model/snapshot.ts";
 import { formatBytes, formatRate } from "../model/units.ts";
 import { brokersPhrase, counted, operationPhrase, taskPhrase } from "../model/words.ts";
@@ -34,6 +35,7 @@ export class Steward {
   private endedId: string | undefined;
   private stoppedId: string | undefined;
   private quietUntilMs = 0;
+  private beingRemoved: readonly BrokerId[] = [];
 
   constructor(
     private readonly post: Post,
@@ -44,31 +46,36 @@ export class Steward {
 
   /** Draws the lessons of each operation once. Several may end between two rounds. */
   noteEndings(): void {
-    const { state, watch } = this.post;
+    const { state, env } = this.post;
+    // The cancel of a removal that has ended is no operation.
+    if (this.beingRemoved.some((id) => state.removals[id]?.phase === "cancelled"))
+      this.quietUntilMs = env.clock.monotonicMs() + AFTER_CANCEL_MS;
+    this.beingRemoved = state.excluded;
     const newest = runningOperation(state) ? state.history[0] : state.operation;
     if (!newest || newest.id === this.endedId) return;
     const ended = historyOf(state).filter(({ phase }) => !isRunningPhase(phase));
     const noted = ended.findIndex(({ id }) => id === this.endedId);
-    for (const operation of ended.slice(0, !watch.sight ? 1 : noted < 0 ? undefined : noted).reverse())
-      this.noteEnding(operation);
+    for (const [at, operation] of [...ended.slice(0, noted < 0 ? undefined : noted).entries()].reverse())
+      this.noteEnding(operation, ended[at + 1]);
   }
 
-  private noteEnding(operation: PastOperation): void {
+  private noteEnding(operation: PastOperation, before: PastOperation | undefined): void {
     const { env, watch, events } = this.post;
     this.endedId = operation.id;
     const { id, task, phase, error, cancelReason, updatedAt } = operation;
     // Only of one that ended before this service began is the age taken from another machine's clock.
     const agoMs = watch.sight ? 0 : Math.max(0, env.clock.wallMs() - Date.parse(updatedAt));
     const quietMs = phase === "cancelled" && id !== this.stoppedId ? AFTER_CANCEL_MS : AFTER_OPERATION_MS;
-    this.quietUntilMs = env.clock.monotonicMs() + quietMs - agoMs;
+    this.quietUntilMs = Math.max(this.quietUntilMs, env.clock.monotonicMs() + quietMs - agoMs);
     if (watch.sight) {
       const why = error ?? (phase === "cancelled" && cancelReason ? `The reason: ${cancelReason}.` : "");
       const message = `The ${operationPhrase(operation)} has ended: ${PHASE_WORDS[phase]}. ${why}`.trim();
       events.event(phase === "failed" ? "error" : "info", { code: "OPERATION_ENDED", message }, { id, phase });
     }
+    if (operation.variant === "rollback" && before?.task) this.setbacks.cancel(before.task, agoMs);
     if (!task) return;
     if (phase === "failed") this.setbacks.fail(task, "failed", [{ code: "FAILED", message: error ?? "" }], agoMs);
-    else if (phase !== "cancelled") this.finish(task);
+    else if (phase !== "cancelled") this.setbacks.succeed(task.kind);
     else if (cancelReason === undefined) this.setbacks.cancel(task, agoMs);
   }
 
@@ -77,6 +84,7 @@ export class Steward {
     const { post } = this;
     const { action, findings } = this.decide(sight);
     this.findings = findings;
+    if (sight.isLevel || !levelsUnevenLoad(post.settings)) this.setbacks.endRest("balance");
     if (action.kind === "wait" || !(post.leads || post.options.dryRun)) return;
     const { operation } = post.state;
     const running = runningOperation(post.state);
@@ -92,14 +100,11 @@ export class Steward {
       else if (action.kind === "join") await this.join(task, running);
       else {
         // Nothing is stopped for a task that could not run.
-        await this.plan(task, sight, asIfCancelled(sight.condition.snapshot, running));
+        await this.plan(task, sight, new Set(), asIfCancelled(sight.condition.snapshot, running));
         await this.stop(running, `the ${taskPhrase(task)} comes first`);
       }
     } catch (error) {
-      if (!(error instanceof OperatorError) || isRetriable(error)) throw error;
-      if (task.kind === "fill" && isNothingToDo(error) && !task.brokerIds.some((id) => isOwedAll(sight, id)))
-        this.finish(task);
-      else this.setbacks.fail(task, "is not possible now", error.findings);
+      await this.noteNoPlan(task, sight, refusalOf(error));
     }
   }
 
@@ -115,8 +120,8 @@ export class Steward {
     return decide({
       condition,
       settings,
-      roles: watch.roles,
-      goneForMs: watch.goneForMs,
+      roles: watch.roster.roles,
+      goneForMs: watch.clocks.goneForMs,
       sinceReturnMs: watch.sinceReturnMs,
       imbalances,
       unevenForMs: options.unevenForMs,
@@ -127,22 +132,47 @@ export class Steward {
     });
   }
 
-  private finish({ kind, brokerIds }: OwnTask): void {
-    this.setbacks.succeed(kind);
-    if (kind === "fill") this.post.watch.roles = withFilled(this.post.watch.roles, brokerIds);
+  private async noteNoPlan(task: OwnTask, sight: Sight, error: OperatorError): Promise<void> {
+    const { watch } = this.post;
+    if (task.kind === "fill" && isNothingToDo(error) && !task.brokerIds.some((id) => isOwedAll(sight, id))) {
+      this.setbacks.succeed(task.kind);
+      watch.roster = withFilled(watch.roster, task.brokerIds);
+      return;
+    }
+    const known = this.setbacks.restOf(task.kind);
+    if (known) return this.setbacks.rest(task, known);
+    const rests = this.restsFor(task);
+    // Only a plan that may move the resting partitions shows whether they are all that is in the way.
+    const unrested = rests.size > 0 ? await this.plan(task, sight, new Set()).catch(refusalOf) : error;
+    if (unrested instanceof OperatorError) return this.setbacks.fail(task, "is not possible now", unrested.findings);
+    const resting = unrested.summary.moves.filter((move) => rests.has(partitionName(move)));
+    if (resting.length === 0) return this.setbacks.fail(task, "is not possible now", error.findings);
+    const untilMs = resting.reduce((latestMs, move) => Math.max(latestMs, rests.get(partitionName(move)) ?? 0), 0);
+    this.setbacks.rest(task, { partitions: resting, untilWallMs: untilMs });
+  }
+
+  /** The partitions that this task leaves alone, each with the wall time at which that ends. */
+  private restsFor({ kind }: OwnTask): Map<string, number> {
+    const { env, state, watch } = this.post;
+    const wallMs = env.clock.wallMs();
+    const rests = kind === "balance" ? [...restingPartitions(state, wallMs), ...watch.rests] : [];
+    return new Map(rests.filter(([, untilMs]) => untilMs > wallMs).sort(([, a], [, b]) => a - b));
   }
 
   private async start(task: OwnTask, sight: Sight): Promise<void> {
     const { post } = this;
     const [lastId, settings] = [post.state.operation?.id, post.settings];
-    const { summary, submission, warnings } = await this.plan(task, sight);
+    const { summary, submission, warnings } = await this.plan(task, sight, new Set(this.restsFor(task).keys()));
+    this.setbacks.endRest(task.kind);
     if (post.options.dryRun) {
       const message = `Dry run: would begin the ${taskPhrase(task)}. ${task.reason}`;
       return this.setbacks.pretend(task, { code: "WOULD_BEGIN", message, details: [sizePhrase(summary)] });
     }
     // Planning takes a while on a large cluster.
+    await post.watch.glance(post.state, settings);
     await post.log.refresh();
-    if (!post.leads || post.state.operation?.id !== lastId || post.settings !== settings) return;
+    const isStillDue = task.kind !== "heal" || task.brokerIds.every((id) => this.isOverdue(id));
+    if (!isStillDue || !post.leads || post.state.operation?.id !== lastId || post.settings !== settings) return;
     const { operation } = await post.log.request({ type: "submit", operation: submission });
     if (operation?.id !== submission.id) return;
     post.events.event(
@@ -151,6 +181,11 @@ export class Steward {
       { id: submission.id, task: task.kind, broker_ids: task.brokerIds },
     );
     for (const finding of warnings) post.events.warn(finding);
+  }
+
+  private isOverdue(id: BrokerId): boolean {
+    const { watch, settings } = this.post;
+    return (watch.clocks.goneForMs[id] ?? -Infinity) >= settings.brokerFailureThresholdMs;
   }
 
   /** What has begun goes on, and the rest is planned again for all of the new brokers. */
@@ -163,7 +198,7 @@ export class Steward {
       const task = { ...arrivals, brokerIds: unique([...running.task.brokerIds, ...arrivals.brokerIds]) };
       const started = new Set(running.started);
       const kept = running.rounds.at(-1)?.filter((move) => started.has(partitionName(move))) ?? [];
-      const { summary } = await this.plan(arrivals, sight, sight.condition.snapshot, started);
+      const { summary } = await this.plan(arrivals, sight, started);
       await journal.write({ type: "planned", moves: [...kept, ...summary.moves], task });
       post.events.event(
         "info",
@@ -186,20 +221,25 @@ export class Steward {
   private plan(
     task: OwnTask,
     sight: Sight,
+    pinned: ReadonlySet<string>,
     snapshot: Snapshot = sight.condition.snapshot,
-    pinned: ReadonlySet<string> = new Set(),
   ): Promise<TaskPlan> {
-    const { env, state, watch, settings, options } = this.post;
+    const { env, watch, settings, options } = this.post;
     return planTask(env, {
       task,
       sight,
       snapshot: watch.traffic.onto(snapshot, SAMPLES_KEPT),
       planning: watch.planningOptions(settings),
-      pinned:
-        task.kind === "balance" ? new Set([...restingPartitions(state, env.clock.wallMs()), ...watch.moved]) : pinned,
+      pinned,
       options,
     });
   }
+}
+
+/** Throws what may pass by itself, and any bug. */
+function refusalOf(error: unknown): OperatorError {
+  if (!(error instanceof OperatorError) || isRetriable(error)) throw error;
+  return error;
 }
 
 /** It holds nothing, our own topics aside, although the cluster has replicas enough to go round. */

@@ -5,7 +5,7 @@ import type { OwnTask } from "../model/operation.ts";
 import { isOwnTopic, partitionName } from "../model/partition.ts";
 import type { PlanSummary } from "../model/plan.ts";
 import type { Partition, Snapshot } from "../model/snapshot.ts";
-import { counted, linesByTopic } from "../model/words.ts";
+import { counted, linesByTopic, listed } from "../model/words.ts";
 import type { Environment } from "../operations/environment.ts";
 import { proposeFor } from "../operations/propose.ts";
 import type { MoveRequest } from "../operations/request.ts";
@@ -13,7 +13,7 @@ import { termsOf } from "../operations/terms.ts";
 import { factorObstacles } from "../plan/obstacles.ts";
 import { type PlanOptions, Site } from "../plan/site.ts";
 import type { Submission } from "../state/records.ts";
-import { isWorthwhile, negligibleGoals } from "./imbalance.ts";
+import { imbalancePhrase, isWorthwhile, negligibleGoals } from "./imbalance.ts";
 import type { ServiceOptions } from "./options.ts";
 import type { Sight } from "./watch.ts";
 
@@ -64,7 +64,8 @@ export async function planTask(env: Environment, brief: Brief): Promise<TaskPlan
     const causes = proposal.warnings.filter(({ code }) =>
       ["BAND_OUT_OF_REACH", "BROKERS_FULL", "LOG_DIRS_FULL"].includes(code),
     );
-    throw new OperatorError([...warnings, { ...NOTHING_HELPS, details: causes.flatMap(linesOf) }]);
+    const details = causes.length > 0 ? causes.flatMap(linesOf) : plainCause(brief, summary);
+    throw new OperatorError([...warnings, { ...NOTHING_HELPS, details }]);
   }
   const submission: Submission = {
     id: randomUUID(),
@@ -82,6 +83,19 @@ export async function planTask(env: Environment, brief: Brief): Promise<TaskPlan
 
 export function isNothingToDo({ findings }: OperatorError): boolean {
   return findings[0]?.code === NOTHING_HELPS.code;
+}
+
+/** For where the planner names none. */
+function plainCause({ task, sight, planning }: Brief, { moves }: PlanSummary): string[] {
+  const { excludedTopicNames, excludedTopicPrefixes } = planning.settings;
+  const excluded = [...excludedTopicNames, ...excludedTopicPrefixes.map((prefix) => `${prefix}*`)];
+  return [
+    ...(task.kind === "balance" ? sight.imbalances.map(imbalancePhrase) : [task.reason]),
+    moves.length > 0
+      ? `The best plan moves ${counted(moves.length, "partition")}, and takes away less than a quarter of the excess.`
+      : "No replica that may move has a better place within the rack rule and the limits of the disks.",
+    ...(excluded.length > 0 && task.kind !== "heal" ? [`These topics may not move: ${listed(excluded)}`] : []),
+  ];
 }
 
 function linesOf({ message, details = [] }: Finding): string[] {

@@ -43,6 +43,7 @@ function statusOf(last: UnevenLoad, { settings, operation, isLevel, setback }: E
     if (balancing === "failed") return "BALANCING_FAILED";
     return balancing === "rebalanced" ? "BALANCED" : "ABORTED";
   }
+  if (setback?.code === "TASK_WAITS" && last.status === "BALANCING_FAILED") return "STARTING";
   // An imbalance that has not lasted yet is no verdict.
   return last.status === "DISABLED" ? "STARTING" : last.status;
 }

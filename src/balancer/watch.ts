@@ -1,6 +1,7 @@
 import { withBrokerFacts } from "../model/broker-facts.ts";
 import { liveIds } from "../model/cluster.ts";
 import { sameOrder } from "../model/collections.ts";
+import { unlessRefused } from "../model/errors.ts";
 import { type BrokerId, byPartitionName, partitionName } from "../model/partition.ts";
 import type { Balance } from "../model/plan.ts";
 import type { Settings } from "../model/settings.ts";
@@ -13,11 +14,14 @@ import { type PlanOptions, Site } from "../plan/site.ts";
 import { balanceOf } from "../plan/summary.ts";
 import { runningOperation } from "../state/fold.ts";
 import type { State } from "../state/records.ts";
+import type { Roster } from "../state/service-record.ts";
+import { brokerNews } from "./broker-news.ts";
 import { Departures } from "./departures.ts";
+import { FailureClocks } from "./failure-clocks.ts";
 import { clearImbalances, imbalanceKey } from "./imbalance.ts";
 import type { ServiceOptions } from "./options.ts";
 import { type Condition, conditionOf, type Situation, unsteadiness } from "./policy.ts";
-import { nextRoles, type Roles } from "./roles.ts";
+import { nextRoster } from "./roles.ts";
 import { SAMPLES_JUDGED, TrafficHistory } from "./traffic-history.ts";
 
 const OTHERS_MOVES_REST_MS = 86_400_000;
@@ -44,48 +48,53 @@ export class Watch {
   readonly traffic = new TrafficHistory();
   sight: Sight | undefined;
   clusterId: string | undefined;
-  roles: Roles = {};
-  goneForMs: Record<string, number> = {};
+  roster: Roster = { roles: {} };
+  readonly clocks: FailureClocks;
   unevenForMs: Readonly<Record<string, number>> = {};
-  private live: readonly BrokerId[] = [];
-  private lookedAtMs: number | undefined;
+  private adoptedOffset = -1;
   private returnedAtMs = -Infinity;
   /** Kafka 3 forgets a broker's rack when it dies. */
   readonly racks: Record<string, string> = {};
   private readonly departures = new Departures();
-  private readonly movedAtMs = new Map<string, number>();
+  private readonly restsUntilMs = new Map<string, number>();
 
   constructor(
     private readonly env: Environment,
     private readonly options: ServiceOptions,
-  ) {}
+  ) {
+    this.clocks = new FailureClocks(env.clock);
+  }
 
   get sinceReturnMs(): number {
     return this.env.clock.monotonicMs() - this.returnedAtMs;
   }
 
-  /** The partitions that were seen to move lately, whoever moved them. */
-  get moved(): string[] {
-    return [...this.movedAtMs.keys()];
+  /** The partitions that were seen to move lately, whoever moved them, each with the wall time when its rest ends. */
+  get rests(): [string, number][] {
+    return [...this.restsUntilMs];
   }
 
-  /** One request, which advances the failure clocks. Gives the brokers that are up. */
-  async glance(): Promise<readonly BrokerId[]> {
-    const sinceMs = this.lookedAtMs;
-    // Time in which the cluster could not be seen says nothing about a broker.
-    this.lookedAtMs = undefined;
+  /** Takes up what another service has put on record, unless that came too late to be from the leader. */
+  catchUp({ service, lease }: State): void {
+    const { id } = this.env.self;
+    if (!service || service.holder.id === id || service.offset <= this.adoptedOffset) return;
+    if (lease?.holder.service && lease.holder.id !== service.holder.id && service.offset > lease.epoch) return;
+    this.adoptedOffset = service.offset;
+    const roster = { roles: service.roles, newInUse: service.newInUse, heeded: service.heeded };
+    if (JSON.stringify(roster) !== JSON.stringify(this.roster)) this.roster = roster;
+  }
+
+  /** One request, and a second for the time while a broker is gone. Gives the brokers that are up. */
+  async glance({ service }: State, settings: Settings): Promise<readonly BrokerId[]> {
     const membership = await this.env.cluster.describeBrokers();
-    this.lookedAtMs = this.env.clock.monotonicMs();
     this.clusterId = membership.clusterId;
-    this.live = liveIds(membership);
-    for (const [id, ms] of Object.entries(this.goneForMs)) {
-      if (!this.live.includes(Number(id))) this.goneForMs[id] = ms + this.lookedAtMs - (sinceMs ?? this.lookedAtMs);
-      else {
-        delete this.goneForMs[id];
-        if (this.sight) this.returnedAtMs = this.lookedAtMs;
-      }
-    }
-    return this.live;
+    const live = liveIds(membership);
+    // An older release kept only its own time.
+    const saved = service && { ...service, goneAsOfMs: service.goneAsOfMs ?? Date.parse(service.at) };
+    const isTimed = this.clocks.areRunning || Object.keys(saved?.goneForMs ?? {}).length > 0;
+    const back = this.clocks.look(live, isTimed ? await this.clusterMs() : undefined, settings, saved);
+    if (back.length > 0) this.returnedAtMs = this.env.clock.monotonicMs();
+    return live;
   }
 
   planningOptions(settings: Settings): PlanOptions {
@@ -95,29 +104,33 @@ export class Watch {
   async scan(state: State, settings: Settings): Promise<Sight> {
     const { cluster, clock } = this.env;
     const planning = this.planningOptions(settings);
+    // Read first, so that the cluster is seen as these operations have left it.
+    const [before, task] = [this.roster, runningOperation(state)?.task];
+    const news = brokerNews(state, before.heeded);
     const scan = await scanCluster(cluster);
     const read = await snapshotOf(cluster, scan, [state], { ...planning, rebalance: {} });
+    const unregistered = await this.unregisteredBesides(read.brokers);
+    // Another service's was taken up meanwhile.
+    if (this.roster !== before) return this.scan(state, settings);
     for (const { id, rack } of read.brokers) if (rack !== undefined) this.racks[id] = rack;
     const snapshot = { ...read, brokers: read.brokers.map((broker) => ({ ...broker, rack: this.rackOf(broker) })) };
     const given = this.traffic.onto(withBrokerFacts(snapshot, this.options.facts), SAMPLES_JUDGED);
 
     const weigh = (): { closed: Snapshot; balance: Balance } => {
       const isClosed = ({ id, excluded, demoted }: Broker): boolean =>
-        Boolean(excluded || demoted) || this.roles[id] === "drained";
+        Boolean(excluded || demoted) || this.roster.roles[id] === "drained";
       const closed = { ...given, brokers: given.brokers.map((broker) => ({ ...broker, excluded: isClosed(broker) })) };
       return { closed, balance: balanceOf(new Site(withoutClosedRoom(closed, planning), planning), new Map()) };
     };
     let { closed, balance } = weigh();
-    const before = this.roles;
-    const task = runningOperation(state)?.task;
-    this.roles = nextRoles(before, {
+    this.roster = nextRoster(before, {
       snapshot,
       previous: this.sight?.snapshot,
-      healing: task?.kind === "heal" ? task.brokerIds : [],
-      removed: state.operation?.brokerIds.filter((id) => state.removals[id]?.phase === "removed") ?? [],
+      news,
+      unregistered,
       short: [...shortBrokers(balance), ...(task?.kind === "fill" ? task.brokerIds : [])],
     });
-    if (snapshot.brokers.some(({ id }) => (before[id] === "drained") !== (this.roles[id] === "drained")))
+    if (snapshot.brokers.some(({ id }) => (before.roles[id] === "drained") !== (this.roster.roles[id] === "drained")))
       ({ closed, balance } = weigh());
 
     const atMs = clock.monotonicMs();
@@ -126,8 +139,8 @@ export class Watch {
       settings,
       this.departures.lingeringBytes(this.sight?.snapshot, snapshot, atMs),
     );
-    this.goneForMs = Object.fromEntries(condition.gone.map((id) => [id, this.goneForMs[id] ?? 0]));
-    const hasMoved = this.noteMoves(snapshot, atMs);
+    this.clocks.runFor(condition.gone);
+    const hasMoved = this.noteMoves(snapshot, clock.wallMs());
     const isSteady = !hasMoved && !unsteadiness(condition) && this.returnedAtMs < (this.sight?.atMs ?? atMs);
     const elapsedMs = atMs - (this.sight?.atMs ?? atMs);
     const imbalances = clearImbalances(balance).map((imbalance) => {
@@ -150,18 +163,35 @@ export class Watch {
     return this.sight;
   }
 
+  private async unregisteredBesides(listed: readonly Broker[]): Promise<BrokerId[]> {
+    const unregistered: BrokerId[] = [];
+    for (const [key, role] of Object.entries(this.roster.roles)) {
+      const id = Number(key);
+      if (role === "new" || listed.some((broker) => broker.id === id)) continue;
+      if ((await this.env.cluster.isRegistered(id)) === false) unregistered.push(id);
+    }
+    return unregistered;
+  }
+
+  /** The quorum's leader gives its own time as when it last heard from itself. Without a quorum, ours must do. */
+  private async clusterMs(): Promise<number> {
+    const voters = (await unlessRefused(this.env.cluster.describeVoters())) ?? [];
+    const newestMs = Math.max(...voters.map(({ lastHeardMs }) => lastHeardMs));
+    return newestMs > 0 ? newestMs : this.env.clock.wallMs();
+  }
+
   private rackOf({ id, rack, live }: Broker): string | undefined {
     return live ? rack : (rack ?? this.racks[id]);
   }
 
   /** True if any partition is elsewhere than at the last scan. */
-  private noteMoves({ partitions }: Snapshot, nowMs: number): boolean {
-    for (const [name, atMs] of this.movedAtMs) if (nowMs - atMs > OTHERS_MOVES_REST_MS) this.movedAtMs.delete(name);
+  private noteMoves({ partitions }: Snapshot, wallMs: number): boolean {
+    for (const [name, untilMs] of this.restsUntilMs) if (untilMs <= wallMs) this.restsUntilMs.delete(name);
     const earlier = byPartitionName(this.sight?.snapshot.partitions ?? []);
     const moved = partitions.filter(
       (partition) => !sameOrder(partition.replicas, (earlier.get(partitionName(partition)) ?? partition).replicas),
     );
-    for (const partition of moved) this.movedAtMs.set(partitionName(partition), nowMs);
+    for (const partition of moved) this.restsUntilMs.set(partitionName(partition), wallMs + OTHERS_MOVES_REST_MS);
     return moved.length > 0;
   }
 }

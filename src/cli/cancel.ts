@@ -1,6 +1,7 @@
 import { type CancelRequest, cancelOperation } from "../operations/cancel.ts";
+import { refillAfter } from "../operations/given-back.ts";
 import { cancellationJson } from "../report/json.ts";
-import { cancellationLines } from "../report/outcome-text.ts";
+import { cancellationLines, refillLine } from "../report/outcome-text.ts";
 import { EXIT, type ExitCode, type Invocation } from "./context.ts";
 import { withCluster } from "./with-cluster.ts";
 
@@ -10,7 +11,11 @@ export function cancel(invocation: Invocation, request: Omit<CancelRequest, "dry
   return withCluster(invocation, async (connected) => {
     connected.guardChanges();
     const cancellation = await cancelOperation(connected.env, { ...request, dryRun });
-    invocation.console.resultLines(cancellationJson(cancellation, dryRun), cancellationLines(cancellation, dryRun));
+    const refill = cancellation.finished || dryRun ? await refillAfter(connected.env, cancellation) : undefined;
+    invocation.console.resultLines(
+      { ...cancellationJson(cancellation, dryRun), ...(refill && { to_be_filled: refill.brokerIds }) },
+      [...cancellationLines(cancellation, dryRun), ...(refill ? [refillLine(refill, dryRun)] : [])],
+    );
     return cancellation.finished || dryRun ? EXIT.done : connected.stoppedCode();
   });
 }

@@ -178,6 +178,13 @@ export type Outcome =
   | { readonly kind: "handed-over" }
   | { readonly kind: "unfinished"; readonly progress?: Progress; readonly withService?: boolean };
 
+/** The brokers that the service will fill, now that they are open to replicas again. */
+export interface Refill {
+  readonly brokerIds: readonly BrokerId[];
+  /** If the service has yet to be switched on, or started. */
+  readonly awaits?: "enable" | "start";
+}
+
 export interface Cancellation extends OperationName {
   readonly wasRunning: boolean;
   /** Whose exclusion is lifted. */

@@ -5,7 +5,7 @@ import type { Settings } from "./settings.ts";
 
 /** What the kafka-balancer service puts on record about itself, for commands on other machines. */
 
-/** "new" is to be filled, "drained" was emptied by somebody while it was up, and "unused" has never held anything. */
+/** "new" is to be filled, "drained" was emptied by somebody, and "unused" is empty by nobody's doing. */
 export const BROKER_ROLES = ["new", "used", "unused", "drained"] as const;
 export type BrokerRole = (typeof BROKER_ROLES)[number];
 

@@ -1,6 +1,6 @@
 import { dirName } from "../model/log-dirs.ts";
 import { maintenanceOf } from "../model/marks.ts";
-import type { Cancellation, Inheritance, OperationName, Outcome } from "../model/operation.ts";
+import type { Cancellation, Inheritance, OperationName, Outcome, Refill } from "../model/operation.ts";
 import type { BrokerId } from "../model/partition.ts";
 import {
   brokerFlag,
@@ -123,6 +123,12 @@ export function cancellationLines(cancellation: Cancellation, dryRun: boolean): 
   }
   if (!finished && !dryRun) return ["The cancel is not finished. Run the same command again."];
   return steps.map(([did, would, what]) => `${dryRun ? `Would ${would}` : did} ${what}`);
+}
+
+export function refillLine({ brokerIds, awaits }: Refill, dryRun: boolean): string {
+  const when = awaits ? `, once the service is ${awaits === "enable" ? "switched on" : "running again"}` : "";
+  const filled = `${dryRun ? "would" : "will"} be filled`;
+  return `${brokersThat(brokerIds, filled, filled)} by the kafka-balancer service${when}. To prevent that, run kafka-rebalance-cluster --exclude ${brokerIds}.`;
 }
 
 function exclusionLine(ids: readonly BrokerId[], cordoned: boolean): string {

@@ -22,11 +22,13 @@ export function archiveOperation(state: State, at: string): void {
 }
 
 /**
- * The partitions that balancing leaves alone because they were moved lately. Machines' clocks are compared here, which
- * does no harm to a rest of days.
+ * The partitions that balancing leaves alone because they were moved lately, each with the end of its rest.
+ * Machines' clocks are compared here, which does no harm to a rest of days.
  */
-export function restingPartitions(state: State, wallMs: number): Set<string> {
-  return new Set(restsOf(state).flatMap(({ names, untilMs }) => (untilMs > wallMs ? names : [])));
+export function restingPartitions(state: State, wallMs: number): [string, number][] {
+  return restsOf(state)
+    .filter(({ untilMs }) => untilMs > wallMs)
+    .flatMap(({ names, untilMs }) => names.map((name): [string, number] => [name, untilMs]));
 }
 
 /** Load that follows the day or the week would otherwise send a partition back and forth. */

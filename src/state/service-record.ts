@@ -19,6 +19,16 @@ const unevenLoad = z.object({
   error: z.string().optional(),
 });
 
+/** What the service knows of each broker's past. */
+const roster = z.object({
+  roles: z.record(z.string(), z.enum(BROKER_ROLES)),
+  /** The new brokers that have been seen to hold replicas. Not a role, which an older release could not read. */
+  newInUse: z.array(z.int()).optional(),
+  /** What the roles take account of: the newest operation that has ended, and by broker when its removal ended. */
+  heeded: z.object({ operationId: z.string().optional(), removals: z.record(z.string(), z.string()) }).optional(),
+});
+export type Roster = z.infer<typeof roster>;
+
 /** What a service shows to commands, and what it leaves to the service that comes after it. */
 export const serviceRecord = z.object({
   report: z.object({
@@ -32,9 +42,11 @@ export const serviceRecord = z.object({
   stopped: z.boolean(),
   /** Those of its own file and flags. */
   settings: z.record(z.string(), z.string()),
-  roles: z.record(z.string(), z.enum(BROKER_ROLES)),
-  /** By broker, how long it has been seen to be gone: a length of time, which needs no two clocks to agree. */
+  ...roster.shape,
+  /** By broker, how long it has been seen to be gone. */
   goneForMs: z.record(z.string(), z.number()),
+  /** When that was, by the controller's clock, so that no two services' clocks need agree. */
+  goneAsOfMs: z.number().optional(),
 });
 
 export type ServiceRecord = z.infer<typeof serviceRecord>;

@@ -145,9 +145,7 @@ describe("healing", () => {
       world.kafka.stopBroker(4);
       await world.clock.sleep(8 * MINUTE);
       await first[end]();
-      const { wallMs } = world.clock;
-      world.clock.wallMs = () => wallMs.call(world.clock) + 5 * HOUR;
-      const second = startService(world, healAfter(10 * MINUTE));
+      const second = startService(world, healAfter(10 * MINUTE), { clockAheadMs: 5 * HOUR });
       await world.clock.sleep(110_000);
       expect(tasksOf(second)).toEqual([]);
       await world.clock.sleep(30_000);

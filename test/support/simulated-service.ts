@@ -25,9 +25,14 @@ export function levelWorld({ sizeBytes = 100 * MIB, ...options } = {}) {
   return new World({ brokers: 6, lagMs: 100, ...options }).topic("orders", levelLayout(24), sizeBytes);
 }
 
+/** `clockAheadMs` is how wrong the time of the service's machine is. */
+type ServiceOptions = Parameters<World["start"]>[1] & { clockAheadMs?: number };
+
 /** The real command, on a simulated cluster. It ends with the test. */
-export function startService(world: World, args = ON, options: Parameters<World["start"]>[1] = {}) {
-  const command = world.start(args, { ...options, command: balancer });
+export function startService(world: World, args = ON, { clockAheadMs = 0, ...options }: ServiceOptions = {}) {
+  const run: typeof balancer.run = (name, argv, { clock, ...context }) =>
+    balancer.run(name, argv, { ...context, clock: { ...clock, wallMs: () => clock.wallMs() + clockAheadMs } });
+  const command = world.start(args, { ...options, command: { ...balancer, run } });
   onTestFinished(command.kill);
   const events = (...codes: string[]) =>
     eventsOf(command.output.stdout).filter(({ event }) => codes.length === 0 || codes.includes(event));

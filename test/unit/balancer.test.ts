@@ -3,16 +3,18 @@ import { writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { brokerNews } from "../../src/balancer/broker-news.ts";
 import { EventLog } from "../../src/balancer/event-log.ts";
 import { threadProposer } from "../../src/balancer/plan-thread.ts";
 import { conditionOf, decide } from "../../src/balancer/policy.ts";
-import { nextRoles } from "../../src/balancer/roles.ts";
+import { nextRoster } from "../../src/balancer/roles.ts";
 import { isOpen, parseWindow } from "../../src/balancer/window.ts";
 import { DEFAULT_SETTINGS } from "../../src/model/settings.ts";
 import { InvalidValue } from "../../src/model/units.ts";
 import { propose } from "../../src/operations/propose.ts";
 import { plainOptions } from "../../src/plan/site.ts";
 import { VirtualClock } from "../../src/simulation/virtual-clock.ts";
+import { emptyState } from "../../src/state/fold.ts";
 import { captureOutput } from "../support/captured-output.ts";
 import { eventually } from "../support/clients.ts";
 import { runCommand, startCommand } from "../support/command.ts";
@@ -110,8 +112,9 @@ test("the policy heals only what is overdue and no outage, and fills only what i
 
 test("a broker is drained if its partitions went elsewhere, and not if their topics were deleted", () => {
   const previous = snapshotOf([[1], [2], [3]]);
+  const sighting = { previous, news: brokerNews(emptyState(), undefined), unregistered: [], short: [] };
   const roleOf3 = (layout: number[][]) =>
-    nextRoles({ 3: "used" }, { snapshot: snapshotOf(layout), previous, healing: [], removed: [], short: [] })[3];
+    nextRoster({ roles: { 3: "used" } }, { ...sighting, snapshot: snapshotOf(layout) }).roles[3];
   expect([roleOf3([[1], [2], [1]]), roleOf3([[1], [2]])]).toEqual(["drained", "unused"]);
 });
 
