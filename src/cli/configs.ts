@@ -1,9 +1,11 @@
 import { isIP } from "node:net";
 import { checkNames } from "../configs/values.ts";
+import type { Workplace } from "../configs/workplace.ts";
 import type { ConfigAdmin } from "../model/config-admin.ts";
 import { type Entity, isQuotaEntity, isResource } from "../model/entities.ts";
 import { ClusterError, javaMessageOf, type OperatorError } from "../model/errors.ts";
 import { ScriptError } from "../model/script-error.ts";
+import { checkAcls } from "./configs/acls.ts";
 import { alterEntity } from "./configs/alter.ts";
 import { describeEffective, describeQuotas, describeResources } from "./configs/describe.ts";
 import { addConfigsFlags, type ConfigsFlags, type ConfigsInvocation } from "./configs/flags.ts";
@@ -43,7 +45,13 @@ export const configs: CommandDefinition = defineScript<ConfigsFlags>({
 
 async function act(invocation: ConfigsInvocation, admin: ConfigAdmin): Promise<ExitCode> {
   const { flags, given, context, console } = invocation;
-  const place = { admin, settings: settingsStore(invocation), clock: context.clock, reporter: console };
+  const place: Workplace = {
+    admin,
+    settings: settingsStore(invocation),
+    clock: context.clock,
+    reporter: console,
+    checkAcls: (wanted) => checkAcls(invocation, wanted),
+  };
   const selection = selectionOf(given);
   if (
     flags.bootstrapController &&

@@ -7,6 +7,7 @@ import { ScriptError } from "../model/script-error.ts";
 import { partOffSettings, writeSettings } from "./balancer-settings.ts";
 import { nearestKey } from "./broker-keys.ts";
 import { type Current, changesOf, keysOf, readCurrent } from "./changes.ts";
+import { mayLoseData, refuseDataLoss } from "./data-loss.ts";
 import { ifReadableSoon } from "./optional-reads.ts";
 import { Outlook } from "./outlook.ts";
 import { send } from "./send.ts";
@@ -32,13 +33,14 @@ async function alterInKafka(place: Workplace, written: Edit, dryRun: boolean): P
   const edit = prepared(written, (message) => reporter.note(message));
   const { entity } = edit;
   const reading = readCurrent(admin, [entity]);
-  const mustRead = dryRun || isQuotaEntity(entity) || entity.type === "broker-loggers";
+  const mustRead = isQuotaEntity(entity) || entity.type === "broker-loggers" || mayLoseData(edit);
   const readable = await (mustRead ? reading : unlessRefused(reading));
   const current: Current = readable ?? new Map();
   checkKeysExist(edit, current);
+  const outlook = new Outlook(admin, [edit], current);
+  await refuseDataLoss(changesOf([edit], current), outlook);
   throwIfRejected(await send(admin, [edit], dryRun ? "validate" : "write", current));
 
-  const outlook = new Outlook(admin, [edit], current);
   const brokerKeys = entity.type === "brokers" ? await ifReadableSoon(clock, outlook.brokerKeys()) : undefined;
   const changes = changesOf([edit], current, brokerKeys);
   const idle = changes.filter(({ key, action }) => action === "none" && edit.values.get(key) === null);

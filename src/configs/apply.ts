@@ -8,6 +8,7 @@ import type { Quota } from "../model/quotas.ts";
 import { type Parted, partOffSettings, writeSettings } from "./balancer-settings.ts";
 import { readBrokerKeys } from "./broker-keys.ts";
 import { type Current, changesOf, currentOfQuotas, currentOfResources, editsFor } from "./changes.ts";
+import { refuseDataLoss } from "./data-loss.ts";
 import { Outlook } from "./outlook.ts";
 import { send } from "./send.ts";
 import { untilChangesShow } from "./until-shown.ts";
@@ -18,7 +19,7 @@ import type { Workplace } from "./workplace.ts";
 export interface ApplyRequest {
   readonly declared: readonly Edit[];
   readonly prune: boolean;
-  /** Nothing will be written, so the user need not be allowed to. */
+  /** Only asks whether the cluster differs, so the user need not be allowed to write. A dry run asks more. */
   readonly checkOnly: boolean;
   /** Those of the changes that would disturb a running move. */
   inUse(changes: readonly Change[]): Promise<Change[]>;
@@ -50,6 +51,8 @@ export async function propose(place: Workplace, request: ApplyRequest): Promise<
   const changes = differing.filter((change) => !leftAlone.has(change));
   const edits = editsFor(changes, wanted);
 
+  const outlook = new Outlook(admin, edits, current);
+  await refuseDataLoss(changes, outlook);
   const refusals = await send(admin, edits, "validate", current);
   const invalid = refusals.filter(({ error }) => !request.checkOnly || !error.code.endsWith("AUTHORIZATION_FAILED"));
   refuseIfAny(invalid, "Nothing has changed.");
@@ -57,7 +60,7 @@ export async function propose(place: Workplace, request: ApplyRequest): Promise<
     .filter(({ entity, action, before }) => isResource(entity) && action === "none" && before === null)
     .map((change) => nothingToDelete(change, current, brokerKeys))
     .filter(({ next }) => next);
-  const warnings = await warningsAbout(changes, new Outlook(admin, edits, current), clock);
+  const warnings = await warningsAbout(changes, outlook, clock);
   for (const warning of [...misspelt, ...warnings]) reporter.warn(warning);
   return {
     difference: {

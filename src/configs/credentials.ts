@@ -1,6 +1,6 @@
 import type { CredentialEdit, ScramMechanism } from "../model/config-admin.ts";
 import type { Change } from "../model/config-change.ts";
-import type { Finding } from "../model/errors.ts";
+import { ClusterError, type Finding } from "../model/errors.ts";
 import { ScriptError } from "../model/script-error.ts";
 import { splitList } from "../model/settings.ts";
 import { type BrokerKeys, readBrokerKeys } from "./broker-keys.ts";
@@ -38,7 +38,7 @@ export function parseCredential(
   return { iterations, password };
 }
 
-/** Kafka cannot validate a credential without storing it, so a dry run only reads. */
+/** Kafka cannot validate a credential without storing it, so a dry run only reads, and asks for the ACL. */
 export async function alterCredential(place: Workplace, edit: CredentialEdit, dryRun: boolean): Promise<Change> {
   const { admin, clock, reporter } = place;
   const { user, mechanism, credential } = edit;
@@ -49,7 +49,15 @@ export async function alterCredential(place: Workplace, edit: CredentialEdit, dr
     const stored = described?.credentials.find((candidate) => candidate.mechanism === mechanism);
     return stored ? `iterations=${stored.iterations}` : null;
   };
-  const before = (await (dryRun ? read() : ifReadable(read()))) ?? null;
+  // A controller lets no user find it who lacks this ACL.
+  if (dryRun && admin.reachesBrokers) await place.checkAcls([{ operation: "Alter" }]);
+  const unlessOnlyHidden = (error: unknown): null => {
+    // Whether a deletion is taken depends on what is stored.
+    if (!credential || !(error instanceof ClusterError)) throw error;
+    if (admin.reachesBrokers && error.code !== "CLUSTER_AUTHORIZATION_FAILED") throw error;
+    return null;
+  };
+  const before = (await (dryRun ? read().catch(unlessOnlyHidden) : ifReadable(read()))) ?? null;
   const after = credential && `iterations=${credential.iterations}`;
   if (!dryRun) {
     await admin.alterCredential(edit);

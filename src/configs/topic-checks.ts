@@ -1,10 +1,12 @@
 import { FOLLOWER_LIST_KEY, LEADER_LIST_KEY, MIN_ISR_KEY } from "../model/configs.ts";
+import type { Entity } from "../model/entities.ts";
 import { splitList } from "../model/settings.ts";
 import { formatBytes, formatDuration } from "../model/units.ts";
 import { counted } from "../model/words.ts";
-import type { Check } from "./outlook.ts";
+import type { Check, Outlook } from "./outlook.ts";
 
-const POLICY_KEY = "cleanup.policy";
+export const POLICY_KEY = "cleanup.policy";
+export const RETENTION_KEYS: readonly string[] = ["retention.ms", "retention.bytes"];
 const POLICY_NEEDED = new Map([
   ["retention.ms", "delete"],
   ["retention.bytes", "delete"],
@@ -29,13 +31,18 @@ const wrongPolicy: Check = ({ entity, key, after }, outlook) => {
   };
 };
 
+/** Those that will be in force for a topic, as key=value. */
+export function retentionLimits(topic: Entity, outlook: Outlook): string[] {
+  return RETENTION_KEYS.flatMap((key) => {
+    const value = outlook.valueOf(topic, key);
+    return value === "-1" ? [] : value ? `${key}=${value}` : key;
+  });
+}
+
 const startsDeleting: Check = ({ entity, key, before, inherited }, outlook) => {
   if (key !== POLICY_KEY || (before ?? inherited?.value) !== "compact") return undefined;
   if (!splitList(outlook.valueOf(entity, key) ?? "").includes("delete")) return undefined;
-  const limits = ["retention.ms", "retention.bytes"].map((limit) => [limit, outlook.valueOf(entity, limit)]);
-  const inForce = limits
-    .filter(([, value]) => value !== "-1")
-    .map(([limit, value]) => (value ? `${limit}=${value}` : limit));
+  const inForce = retentionLimits(entity, outlook);
   if (inForce.length === 0) return undefined;
   return {
     code: "COMPACTED_TOPIC_DELETES",
@@ -44,7 +51,7 @@ const startsDeleting: Check = ({ entity, key, before, inherited }, outlook) => {
 };
 
 const retentionWithinSegment: Check = ({ entity, key, after }, outlook) => {
-  if ((key !== "retention.ms" && key !== "retention.bytes") || !(Number(after) > 0)) return undefined;
+  if (!RETENTION_KEYS.includes(key) || !(Number(after) > 0)) return undefined;
   if (!outlook.valueOf(entity, POLICY_KEY)?.includes("delete")) return undefined;
   const [segmentKey, factor, format] =
     key === "retention.ms" ? ["segment.ms", SEGMENT_AGE_FACTOR, formatDuration] : ["segment.bytes", 1, formatBytes];

@@ -1,3 +1,4 @@
+import type { Acl } from "../model/acl.ts";
 import type { Clock } from "../model/clock.ts";
 import type { ConfigAdmin } from "../model/config-admin.ts";
 import type { Reporter } from "../model/progress.ts";
@@ -17,4 +18,6 @@ export interface Workplace {
   readonly settings: SettingsStore;
   readonly clock: Clock;
   readonly reporter: Reporter;
+  /** Refuses a user who lacks one of them. It needs brokers. */
+  checkAcls(wanted: readonly Acl[]): Promise<void>;
 }

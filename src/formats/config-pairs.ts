@@ -32,14 +32,8 @@ export function parseAddConfig(text: string): ConfigPairs {
     written.map(([key]) => key),
     "Put a value that holds a comma in [brackets], or use --add-config-file.",
   );
-  const pairs = new Map(written.map(([key, value]) => [key, value.replace(/[[\]]/g, "").trim()]));
-  return {
-    pairs,
-    warnings: [
-      ...written.filter(([, value]) => /[[\]]/.test(value.replace(/^\[(.*)\]$/s, "$1"))).map(bracketsLost),
-      ...valueWarnings(pairs),
-    ],
-  };
+  const pairs = new Map(written.map(([key, value]) => [key, withoutBrackets(key, value)]));
+  return { pairs, warnings: checkValues(pairs) };
 }
 
 export async function readConfigFile(path: string): Promise<ConfigPairs> {
@@ -49,7 +43,7 @@ export async function readConfigFile(path: string): Promise<ConfigPairs> {
   for (const [key, value] of pairs)
     if (value.includes("\ufffd")) throw badFile(source, `the value of ${key} is not UTF-8`, "Save the file as UTF-8.");
   const empty = { code: "NO_CONFIGS", message: `${nameOf(source)} holds no configs.` };
-  return { pairs, warnings: pairs.size === 0 ? [empty] : valueWarnings(pairs) };
+  return { pairs, warnings: pairs.size === 0 ? [empty] : checkValues(pairs) };
 }
 
 /** A separator counts unless the next bracket to its right is a closing one. */
@@ -87,25 +81,31 @@ function checkKeys(keys: readonly string[], adviceOnSecrets: string): void {
   }
 }
 
-function valueWarnings(pairs: ReadonlyMap<string, string>): Finding[] {
+/** Refuses a password that is surely not the one meant, since storing it locks its user out. */
+function checkValues(pairs: ReadonlyMap<string, string>): Finding[] {
   return [...pairs].flatMap(([key, value]): Finding | [] => {
     const password = isScramMechanism(key) ? /password=(.*)/s.exec(value)?.[1] : undefined;
     if (password !== undefined && /,\s*iterations=\d+$/.test(password))
-      return {
-        code: "ITERATIONS_IN_PASSWORD",
-        message: `In ${key}, all that follows password= is the password, the iterations too.`,
-        next: "Put iterations=N first, and run the command again.",
-      };
+      throw new ScriptError(
+        "ITERATIONS_IN_PASSWORD",
+        `In ${key}, all that follows password= would be the password, the iterations too.`,
+        { next: "Put iterations=N first, or use --password-env or --password-stdin." },
+      );
     if (!/^(["']).*\1$/s.test(password ?? value)) return [];
     const what = password === undefined ? "value" : "password";
     return { code: "QUOTES_KEPT", message: `The quotes around the ${what} of ${key} become part of it.` };
   });
 }
 
-function bracketsLost([key]: readonly [string, string]): Finding {
-  return {
-    code: "BRACKETS_REMOVED",
-    message: `Every [ and ] is removed from the value of ${key}, as Apache's script does.`,
-    next: `To keep them, use ${isScramMechanism(key) ? "--password-env or --password-stdin" : "--add-config-file"}.`,
-  };
+/** Apache's script drops every bracket, and so stores another password, address or pattern than was written. */
+function withoutBrackets(key: string, written: string): string {
+  const value = written.replace(/^\[(.*)\]$/s, "$1").trim();
+  if (!/[[\]]/.test(value)) return value;
+  throw new ScriptError(
+    "BRACKETS_REMOVED",
+    `The value of ${key} would lose its [ and ], which only group a value here.`,
+    {
+      next: `To keep them, use ${isScramMechanism(key) ? "--password-env or --password-stdin" : "--add-config-file"}.`,
+    },
+  );
 }

@@ -35,15 +35,7 @@ describe("--add-config", () => {
     (text) => expect(() => parseAddConfig(text)).toThrow("Invalid entity config"),
   );
 
-  test("brackets that vanish from a value get a warning", () => {
-    expect(parseAddConfig("a=[x[0]y]")).toMatchObject({
-      pairs: new Map([["a", "x0y"]]),
-      warnings: [{ code: "BRACKETS_REMOVED" }],
-    });
-  });
-
   test.each([
-    ["SCRAM-SHA-512=[password=w0rd,iterations=8192]", ["ITERATIONS_IN_PASSWORD"]],
     ['SCRAM-SHA-512=[iterations=8192,password="w0rd"]', ["QUOTES_KEPT"]],
     ["SCRAM-SHA-512=[iterations=8192,password=w0rd's]", []],
   ])("%s, whose password may not be the one meant, gets %j", (text, codes) => {
@@ -76,6 +68,8 @@ describe("--add-config", () => {
         const items = split(text, ",").map((item) => split(item, "="));
         if (items.some((item) => item.length !== 2 || /[^ab]/.test(item[0].trim())))
           expect(() => parseAddConfig(text)).toThrow();
+        else if (items.some(([, value]) => !/^ *([^[\]]*|\[[^[\]]*\]) *$/.test(value)))
+          expect(() => parseAddConfig(text)).toThrow("would lose its [ and ]");
         else
           expect(pairsOf(text)).toEqual(
             Object.fromEntries(items.map(([key, value]) => [key.trim(), value.replace(/[[\]]/g, "").trim()])),
@@ -274,6 +268,10 @@ describe("kafka-configs refuses, before it connects,", () => {
     ["--alter --user-defaults --add-config SCRAM-SHA-256=[password=w0rd]", "not allowed with User SCRAM Credentials"],
     ["--alter --user a --add-config SCRAM-SHA-256=[password=w0rd],producer_byte_rate=1", "Cannot alter both"],
     ["--alter --user a --add-config SCRAM-SHA-256=[pasword=w0rd] --debug", "Invalid credential property SCRAM_SHA_256"],
+    ["--alter --user a --add-config SCRAM-SHA-256=[password=w0rd,iterations=8192]", "Put iterations=N first"],
+    ["--alter --user a --add-config SCRAM-SHA-256=[password=w0rd]x]", "To keep them, use --password-env"],
+    ["--alter --broker 1 --add-config ssl.key.password=w0rd[1", "To keep them, use --add-config-file"],
+    ["--alter --broker 1 --add-config a=[x[0]y]", "The value of a would lose its [ and ]"],
     ["--alter --user a --add-config SCRAM-SHA-256[password:w0rd]=1", "Invalid character found"],
     ["--alter --user a --add-config SCRAM-SHA-256=[password=a w0rd]", "Invalid entity config"],
     ["--alter --user a --add-config SCRAM-SHA-256=[password=a -w0rd]", "argument 8, after --add-config, is not a"],

@@ -34,7 +34,10 @@ export async function alterEntity(
   const changes = await makeChanges(place, { entity, values: new Map(written) }, flags);
   const json = { result: flags.dryRun ? "planned" : "done", changes: changes ? changesJson(changes) : null };
   const lines = flags.dryRun
-    ? [...changeLines(changes ?? []), "Nothing has changed: this was a dry run."]
+    ? [
+        ...(changes ? changeLines(changes) : ["Kafka would take the change, but does not show the present values."]),
+        "Nothing has changed: this was a dry run.",
+      ]
     : [completedLine(type, name)];
   console.result(json, () => scriptLines(lines));
 }

@@ -23,11 +23,11 @@ export async function applyFile(invocation: ConfigsInvocation, place: Workplace,
       message: "The file has no quotas section, so --prune would remove every quota in the cluster.",
       next: "If that is meant, write quotas: [] in the file.",
     });
-  const checkOnly = Boolean(flags.check || flags.dryRun);
+  const readsOnly = Boolean(flags.check || flags.dryRun);
   const proposal = await propose(place, {
     declared,
     prune: flags.prune ?? false,
-    checkOnly,
+    checkOnly: flags.check ?? false,
     inUse: (changes) => inUse(invocation, changes),
   });
   const { changes, leftAlone } = proposal.difference;
@@ -41,9 +41,9 @@ export async function applyFile(invocation: ConfigsInvocation, place: Workplace,
     return exitCode;
   };
   const uncompared = hidden > 0 ? `; ${counted(hidden, "hidden value")} could not be compared` : "";
-  if (pending === 0 && (checkOnly || hidden === 0))
+  if (pending === 0 && (readsOnly || hidden === 0))
     return end("unchanged", `${leftAlone.length > 0 ? "Otherwise the" : "The"} cluster matches the file${uncompared}.`);
-  if (checkOnly)
+  if (readsOnly)
     return end(
       "planned",
       `${counted(pending, "change")} pending${uncompared}. Nothing has changed.`,
