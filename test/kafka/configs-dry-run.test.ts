@@ -82,7 +82,7 @@ describeOnKafka("kafka-configs, dry and for real", SECURED_CLUSTER, (lab) => {
     const send = vi.spyOn(Link.prototype, "send");
     onTestFinished(() => send.mockRestore());
     const seen = new Set<string>();
-    for (const _ of range(3)) {
+    for (const _ of range(4)) {
       for (const caller of callers) {
         for (const kind of [...Object.keys(KINDS), "file", "file"]) {
           const line = `${caller} ${kind === "file" ? declaration() : alteration(kind)}`.trim();
