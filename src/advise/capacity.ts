@@ -6,7 +6,7 @@ import type { Partition } from "../model/snapshot.ts";
 import { formatBytes, formatGoalLoad } from "../model/units.ts";
 import { counted, formatCount, listed } from "../model/words.ts";
 import { type ClusterFacts, needsCluster } from "./cluster-facts.ts";
-import { addPartitionsCommand, rebalanceCommand } from "./commands.ts";
+import { addPartitionsCommand, commandLine, rebalanceCommand } from "./commands.ts";
 import { faultIf, type Rule } from "./rule.ts";
 import { formatDecimalRate, KEYS_MOVE } from "./sizing.ts";
 
@@ -134,6 +134,29 @@ export const CAPACITY_RULES: readonly Rule<ClusterFacts>[] = [
         }),
         fix: `Spread the producers' keys more evenly${toGrow.length > 0 ? `, and add partitions. ${KEYS_MOVE}` : "."}`,
         commands: toGrow.map(({ topic, needed }) => addPartitionsCommand(repeated, topic, needed)),
+      };
+    },
+  },
+  {
+    id: "LEADERS_DISPLACED",
+    severity: "warning",
+    check({ planner, repeated }) {
+      const leaders = planner.leaders();
+      const total = sum(leaders, ({ displaced }) => displaced);
+      if (total === 0) return undefined;
+      return {
+        message: `The preferred replica of ${counted(total, "partition")} is in sync, and another broker leads.`,
+        evidence: leaders
+          .filter(({ preferred, actual, displaced }) => displaced > 0 || actual !== preferred)
+          .sort((a, b) => b.displaced - a.displaced)
+          .map(
+            ({ id, preferred, actual }) =>
+              `broker ${id}: leads ${counted(actual, "partition")}, and is preferred for ${formatCount(preferred)}`,
+          ),
+        fix: "Elect the preferred replicas, which copies nothing. With auto.leader.rebalance.enable, Kafka does so itself within five minutes by default.",
+        commands: [
+          commandLine(repeated, "kafka-rebalance-cluster", ...repeated.planning, "--rebalance", "--goals", "leaders"),
+        ],
       };
     },
   },

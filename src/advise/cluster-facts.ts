@@ -1,6 +1,6 @@
 import type { ConsumerGroup, LogDir } from "../model/cluster.ts";
 import type { BrokerId } from "../model/partition.ts";
-import type { GoalLevels } from "../model/plan.ts";
+import type { GoalLevels, Leaders } from "../model/plan.ts";
 import type { Quota } from "../model/quotas.ts";
 import type { Throttle } from "../model/reassignment.ts";
 import type { Partition, Snapshot } from "../model/snapshot.ts";
@@ -20,6 +20,7 @@ export interface ClusterFacts {
     breaksRackRule(partition: Partition): boolean;
     isExcluded(topic: string): boolean;
     levels(): readonly GoalLevels[];
+    leaders(): readonly Leaders[];
   };
   readonly live?: LiveFacts;
   readonly sample?: Sample;

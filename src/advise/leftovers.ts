@@ -20,6 +20,8 @@ import { faultIf, type Rule } from "./rule.ts";
 /** A throttled follower fetches in bursts, with pauses of 10 s and more. */
 const SHORTEST_STALL_MS = 30_000;
 
+const NO_CANCEL = "Do not cancel a move while none of its original replicas is up and in sync: that can lose the data.";
+
 /** The throttles, for asking what applies to one copy. */
 function throttleView({ throttles, defaultRateKeys }: LiveFacts) {
   const values = new Map(throttles.map((throttle) => [configName(throttle), new Set(splitList(throttle.value ?? ""))]));
@@ -140,6 +142,13 @@ export const LEFTOVER_RULES: readonly Rule<ClusterFacts>[] = [
     check(facts) {
       const byCause = groupBy(facts.snapshot.partitions.filter(isMoving), whyStuck(facts));
       const othersAdvance = byCause.delete(undefined);
+      // Cancelling drops the new replicas, and these may be the only ones that have the data.
+      const live = liveIds(facts.snapshot);
+      const needsNewReplicas = [...byCause.values()]
+        .flat()
+        .some(
+          ({ leader, isr, adding }) => leader === null || !isr.some((id) => live.includes(id) && !adding.includes(id)),
+        );
       const cancel = othersAdvance
         ? "list these partitions in a plan for kafka-reassign-partitions --cancel."
         : "cancel the moves:";
@@ -147,10 +156,11 @@ export const LEFTOVER_RULES: readonly Rule<ClusterFacts>[] = [
         [...byCause].flatMap(([cause, stuck]) => linesByTopic(stuck).map((line) => `${line}: ${cause}`)),
         {
           message: `As things stand, ${counted([...byCause.values()].flat().length, "reassignment")} will never finish.`,
-          fix: `Start any broker that is down, and raise a throttle that writes outrun. Or ${cancel}`,
-          commands: othersAdvance
-            ? []
-            : [commandLine(facts.repeated, "kafka-reassign-partitions", "--cancel", "--all")],
+          fix: `Start any broker that is down, and raise a throttle that writes outrun. ${needsNewReplicas ? NO_CANCEL : `Or ${cancel}`}`,
+          commands:
+            othersAdvance || needsNewReplicas
+              ? []
+              : [commandLine(facts.repeated, "kafka-reassign-partitions", "--cancel", "--all")],
         },
       );
     },

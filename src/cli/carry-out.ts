@@ -8,13 +8,17 @@ import type { PlanSummary } from "../model/plan.ts";
 import type { Snapshot } from "../model/snapshot.ts";
 import { formatRate } from "../model/units.ts";
 import { brokersPhrase, operationPhrase } from "../model/words.ts";
+import type { Environment } from "../operations/environment.ts";
 import { type Proposal, propose, proposeDryRun, proposeRun } from "../operations/propose.ts";
 import type { MoveRequest } from "../operations/request.ts";
 import { drainedIdsOf } from "../operations/request.ts";
+import { checkRestart, type RestartCheck } from "../operations/restart-check.ts";
 import { handOver, runOperation } from "../operations/run.ts";
+import type { Survey } from "../operations/survey.ts";
 import { isMaintenanceDue } from "../plan/maintenance.ts";
 import { operationNameOf, type PlanOptions } from "../plan/site.ts";
 import { outcomeJson, planJson } from "../report/json.ts";
+import { restartVerdict } from "../report/maintenance-text.ts";
 import { outcomeLines } from "../report/outcome-text.ts";
 import { renderPlan } from "../report/plan-text.ts";
 import { printableJson } from "../report/text.ts";
@@ -41,9 +45,11 @@ function removes(planning: PlanOptions): boolean {
 async function preview(invocation: Invocation, request: MoveRequest): Promise<ExitCode> {
   const { flags, console } = invocation;
   const proposal = await (flags.snapshot === undefined
-    ? withCluster(invocation, ({ env }) => proposeDryRun(env, request))
-    : surveyFor(invocation, request).then((survey) => ({ ...survey, ...propose(survey, request) })));
-  const { summary, leftBehind } = proposal;
+    ? withCluster(invocation, async ({ env }) => withRestartCheck(env, request, await proposeDryRun(env, request)))
+    : surveyFor(invocation, request).then((survey) =>
+        withRestartCheck(undefined, request, { ...survey, ...propose(survey, request) }),
+      ));
+  const { summary, leftBehind, risks } = proposal;
   await savePlan(invocation, summary);
   present(invocation, proposal, proposal.snapshot);
 
@@ -61,9 +67,25 @@ async function preview(invocation: Invocation, request: MoveRequest): Promise<Ex
     isPending || removes(request.planning) ? [goAhead(flags, request)] : asItIs,
   );
   if (leftBehind.length > 0) throw new OperatorError(leftBehind);
-  // A script asks this before a restart, so what cannot be moved counts too.
-  const stillLeads = maintenance?.variant === "demotion" && leads.length > 0;
-  return flags.check && (isPending || stillLeads) ? EXIT.pending : EXIT.done;
+  if (!maintenance || !risks) return flags.check && isPending ? EXIT.pending : EXIT.done;
+
+  // A script asks this before a restart.
+  const reasons = [...(isPending ? ["NOT_DEMOTED"] : leads.length > 0 ? ["STILL_LEADS"] : []), ...risks];
+  console.resultLines({ safe_to_stop: reasons.length === 0, stop_risks: reasons }, [
+    restartVerdict(maintenance, reasons),
+  ]);
+  return flags.check && reasons.length > 0 ? EXIT.pending : EXIT.done;
+}
+
+/** A demotion is for stopping its brokers, so it says what that would cost. */
+async function withRestartCheck<T extends Survey>(
+  env: Environment | undefined,
+  { planning: { maintenance } }: MoveRequest,
+  proposal: T,
+): Promise<T & Partial<Pick<RestartCheck, "risks">>> {
+  if (maintenance?.variant !== "demotion") return proposal;
+  const { warnings, risks } = await checkRestart(env, proposal, maintenance.brokerIds);
+  return { ...proposal, warnings: [...proposal.warnings, ...warnings], risks };
 }
 
 function goAhead({ snapshot, dryRun, output }: Invocation["flags"], { planning }: MoveRequest): string {
@@ -85,7 +107,8 @@ async function run(invocation: Invocation, connected: Connected, request: MoveRe
   // The run that only finishes a removal must not wipe out the record of where the replicas were.
   if (!(continues && summary.moves.length === 0 && flags.output !== undefined && existsSync(flags.output)))
     await savePlan(invocation, summary);
-  if (kind === "new" || !continues) present(invocation, proposal, proposal.snapshot);
+  if (kind === "new" || !continues)
+    present(invocation, await withRestartCheck(env, request, proposal), proposal.snapshot);
   else console.resultLines(planJson(summary), []);
   const pace = copiesData(name) ? `, at ${formatRate(summary.throttleBytesPerSec)} per broker` : "";
   if (kind === "resume") console.note(`Resuming the ${operationPhrase(name)}${pace}.`);

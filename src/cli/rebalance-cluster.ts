@@ -6,6 +6,7 @@ import type { BrokerId } from "../model/partition.ts";
 import { parseBytes, parseWholeNumber } from "../model/units.ts";
 import { counted } from "../model/words.ts";
 import { reportBalance } from "../operations/balance-report.ts";
+import { surveyToSave } from "../operations/export-snapshot.ts";
 import type { MoveRequest } from "../operations/request.ts";
 import { renderReport } from "../report/balance-text.ts";
 import { reportJson } from "../report/json.ts";
@@ -21,6 +22,7 @@ import { actOnBrokers, addMaintenanceFlags, MAINTENANCE_ACTIONS, type Maintenanc
 import { requestOf, surveyFor } from "./move-request.ts";
 import { refuseOverwritingInput } from "./overwriting.ts";
 import { actOnOperation, addSteeringFlags, type SteeringFlags } from "./steering.ts";
+import { withCluster } from "./with-cluster.ts";
 
 interface Flags extends SteeringFlags, MaintenanceFlags {
   readonly rebalance?: boolean;
@@ -51,8 +53,9 @@ export const rebalanceCluster: CommandDefinition = defineCommand<Flags>({
   act,
   epilogue: `
 Exit codes:
-  0 done; 1 failed or refused; 2 not level (--check); 3 --wait-timeout;
-  130 or 143 interrupted. After 3, 130, 143 or a crash, run it again to resume.
+  0 done; 1 failed or refused; 2 not level, or not safe to stop (--check);
+  3 --wait-timeout; 130 or 143 interrupted. After 3, 130, 143 or a crash, run
+  it again to resume.
 
 Examples:
   # Each broker's load against its fair share, traffic included
@@ -65,6 +68,8 @@ Examples:
 
   # Around a restart of broker 3
   kafka-rebalance-cluster --bootstrap-server localhost:9092 --demote 3
+  kafka-rebalance-cluster --bootstrap-server localhost:9092 --demote 3 \\
+    --dry-run --check
   kafka-rebalance-cluster --bootstrap-server localhost:9092 --restore 3
 
   # Before starting broker 3 on an empty disk
@@ -107,7 +112,7 @@ function addFlags(command: Command): Command {
     .addOption(action(new Option("--cancel", "stop the running operation"), "snapshot", "check"));
   addSteeringFlags(command, ACTIONS).option(
     "--check",
-    "exit 2 if a dry run has something to do, --report finds anything to mend, or --status is not ENABLED",
+    "exit 2 if a dry run has something to do, demoted brokers are not safe to stop, --report finds anything to mend, or --status is not ENABLED",
   );
   return addMaintenanceFlags(command, ACTIONS)
     .optionsGroup("Limits:")
@@ -157,10 +162,10 @@ async function report(invocation: Invocation, request: MoveRequest): Promise<Exi
 async function exportTo(path: string, invocation: Invocation, request: MoveRequest): Promise<ExitCode> {
   const { flags, context, console } = invocation;
   refuseOverwritingInput("--export-snapshot", path, flags);
-  const { snapshot, warnings } = await surveyFor(invocation, request);
-  const text = formatSnapshot(
-    flags.snapshot === undefined ? { ...snapshot, takenAt: new Date(context.clock.wallMs()).toISOString() } : snapshot,
-  );
+  const { snapshot, warnings } = await (flags.snapshot === undefined
+    ? withCluster(invocation, ({ env }) => surveyToSave(env, request))
+    : surveyFor(invocation, request));
+  const text = formatSnapshot(snapshot);
   if (path === "-") context.stdout.write(printableJson(text));
   else await writeText({ flag: "--export-snapshot", path }, text);
   for (const finding of warnings) console.warn(finding);

@@ -2,9 +2,10 @@ import * as z from "zod";
 import { firstRepeated, sameMembers } from "../model/collections.ts";
 import { type DirsByBroker, withSizesFilledIn } from "../model/log-dirs.ts";
 import { type BrokerId, partitionName } from "../model/partition.ts";
+import type { SavedSnapshot } from "../model/quorum.ts";
 import { ANY_DIR } from "../model/reassignment.ts";
 import { checkSetting, resemblesSetting, type SettingValues } from "../model/setting-layers.ts";
-import { type Broker, FACTOR_SETTINGS, type Partition, type Snapshot, unlistedBrokerIds } from "../model/snapshot.ts";
+import { type Broker, FACTOR_SETTINGS, type Partition, unlistedBrokerIds } from "../model/snapshot.ts";
 import { counted } from "../model/words.ts";
 import { atLineOf } from "./document-lines.ts";
 import {
@@ -93,6 +94,12 @@ export const snapshotSchema = z.object({
   cluster_id: text.nullish(),
   taken_at: text.nullish(),
   partial: flag.nullish(),
+  controller_quorum: z
+    .union(
+      [z.object({ voters: brokerList, running: brokerList }), z.literal("unknown")],
+      'an object with voters and running, or "unknown"',
+    )
+    .nullish(),
   brokers: list(brokerSchema),
   partitions: list(partitionSchema),
   rack_bound_topics: list(topicName).nullish(),
@@ -109,7 +116,7 @@ export const snapshotSchema = z.object({
 });
 
 /** Our own format, as parsed from JSON or YAML. */
-export function snapshotOfDocument(source: Source, document: unknown): Snapshot {
+export function snapshotOfDocument(source: Source, document: unknown): SavedSnapshot {
   const file = checkShape(source, snapshotSchema, document, "a snapshot");
   const brokers = file.brokers.map(toBroker);
   const live = new Set(brokers.filter((broker) => broker.live).map(({ id }) => id));
@@ -143,6 +150,7 @@ export function snapshotOfDocument(source: Source, document: unknown): Snapshot 
     clusterId: file.cluster_id ?? undefined,
     takenAt: file.taken_at ?? undefined,
     partial: file.partial || undefined,
+    ...(file.controller_quorum && { quorum: file.controller_quorum }),
     brokers: [...brokers, ...unlistedBrokerIds(brokers, partitions).map((id) => ({ id, live: false }))],
     partitions,
     rackBoundTopics: file.rack_bound_topics ?? [],

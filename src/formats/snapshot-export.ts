@@ -1,10 +1,11 @@
 import { type Directory, type DirsByBroker, hasSeveralDirs } from "../model/log-dirs.ts";
 import { comparePartitions } from "../model/partition.ts";
+import type { SavedSnapshot } from "../model/quorum.ts";
 import { ANY_DIR } from "../model/reassignment.ts";
-import { isMoving, type Partition, type Snapshot } from "../model/snapshot.ts";
+import { isMoving, type Partition } from "../model/snapshot.ts";
 
 /** JSON that `readSnapshot` reads back whole: sorted, a broker or partition to a line, so that it diffs well. */
-export function formatSnapshot(snapshot: Snapshot): string {
+export function formatSnapshot(snapshot: SavedSnapshot): string {
   const brokers = snapshot.brokers
     .toSorted((a, b) => a.id - b.id)
     .map((broker) => ({
@@ -43,6 +44,7 @@ export function formatSnapshot(snapshot: Snapshot): string {
     cluster_id: snapshot.clusterId,
     taken_at: snapshot.takenAt,
     partial: snapshot.partial,
+    controller_quorum: snapshot.quorum,
     rack_bound_topics: snapshot.rackBoundTopics,
     broker_settings: snapshot.factorSettings,
     live_settings: Object.keys(snapshot.liveSettings ?? {}).length > 0 ? snapshot.liveSettings : undefined,

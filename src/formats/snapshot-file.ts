@@ -48,8 +48,8 @@ export async function readSnapshot(
   if (snapshot.partial) {
     warn?.({
       code: "PARTIAL_SNAPSHOT",
-      message: `${nameOf(source)} seems to be a filtered listing. A plan covers only the partitions in it, so it cannot show a broker to be empty or the cluster level.`,
-      next: "Save the whole output of kafka-topics --describe, with no filter.",
+      message: `${nameOf(source)} ${isListing ? "seems to be a filtered listing" : "leaves partitions out"}. A plan covers only the partitions in it, so it cannot show a broker to be empty or the cluster level.`,
+      next: `Save the whole output of kafka-topics --describe, with no filter${isListing ? "" : ", or export as a user who may describe every topic"}.`,
     });
   }
   return snapshot;

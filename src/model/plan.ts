@@ -1,5 +1,5 @@
 import { type Reassignment, targetOf } from "./cluster.ts";
-import { unique, without } from "./collections.ts";
+import { sameOrder, unique, without } from "./collections.ts";
 import type { DirChange, DirRef } from "./log-dirs.ts";
 import type { Maintenance } from "./marks.ts";
 import type { AutoThrottle, Variant } from "./operation.ts";
@@ -38,6 +38,11 @@ export function moveUnderWay(reassignment: Reassignment): Move {
   const { topic, partition, replicas, adding } = reassignment;
   const from = without(replicas, adding);
   return { topic, partition, from, replicas: targetOf(reassignment), source: from[0] ?? -1, sizeBytes: 0 };
+}
+
+/** It changes no list and no directory, and only has the preferred replica elected. */
+export function isElection({ from, replicas, logDirs }: SavedMove): boolean {
+  return from !== undefined && logDirs === undefined && sameOrder(from, replicas);
 }
 
 export function addedBy(move: Move): BrokerId[] {
@@ -111,12 +116,17 @@ export interface BrokerChange {
   readonly otherBytes: number;
   readonly before: BrokerLoad;
   readonly after: BrokerLoad;
+  /** The partitions that it leads, where a load's `leaders` are those that prefer it. */
+  readonly actualLeaders: { readonly before: number; readonly after: number };
 }
 
 export interface Level {
   readonly load: number;
   readonly inBand: boolean;
 }
+
+/** For the goals that count preferred leaders: the load of what a broker leads now. */
+type ActualLoad = number;
 
 /** One goal's load on each broker that can take replicas, against its fair share and the band around that. */
 export interface GoalLevels {
@@ -128,13 +138,26 @@ export interface GoalLevels {
     readonly high: number;
     readonly before: Level;
     readonly after: Level;
+    readonly actual?: ActualLoad;
   }[];
+  /** The brokers that have no share: down, excluded, cordoned or leaving. */
+  readonly unlevelled?: readonly { readonly id: BrokerId; readonly load: number; readonly actual?: ActualLoad }[];
+}
+
+/** How many partitions prefer a broker, how many it leads, and how many a rebalance would give back to it. */
+export interface Leaders {
+  readonly id: BrokerId;
+  readonly preferred: number;
+  readonly actual: number;
+  readonly displaced: number;
 }
 
 export interface Balance {
   readonly levels: readonly GoalLevels[];
   /** Of the brokers that have several. Left out if none has. */
   readonly dirs?: readonly DirChange[];
+  readonly leaders?: readonly Leaders[];
+  readonly offlinePartitions?: number;
   readonly goalsWithoutData: readonly GoalName[];
   readonly tolerancePercent: number;
 }
@@ -161,6 +184,8 @@ export interface PlanSummary {
   readonly moves: readonly Move[];
   readonly replicasMoved: number;
   readonly leadersChanged: number;
+  /** Moves that only have the preferred replica elected. */
+  readonly elections: number;
   readonly bytesToCopy: number;
   /** No plan that does as much can copy less. */
   readonly leastBytes: number;

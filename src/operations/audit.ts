@@ -13,6 +13,7 @@ import { DEFAULT_BROKER } from "../model/entities.ts";
 import { ClusterError, type Finding, unlessUnavailable } from "../model/errors.ts";
 import { type BrokerId, byPartitionName } from "../model/partition.ts";
 import type { Partition, Snapshot } from "../model/snapshot.ts";
+import { leadersOf } from "../plan/elections.ts";
 import { levelsOf } from "../plan/levels.ts";
 import { breaksRackRule } from "../plan/racks.ts";
 import { type PlanOptions, Site } from "../plan/site.ts";
@@ -39,6 +40,7 @@ export function plannerView(snapshot: Snapshot, planning: PlanOptions): ClusterF
     breaksRackRule: ({ topic, replicas }) => !site.rackBoundTopics.has(topic) && breaksRackRule(site, replicas),
     isExcluded: (topic) => site.isExcludedTopic(topic),
     levels: () => levelsOf(site, new Map()),
+    leaders: () => leadersOf(site),
   };
 }
 

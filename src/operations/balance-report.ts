@@ -1,7 +1,10 @@
-import { type Finding, OperatorError } from "../model/errors.ts";
+import { type Finding, OperatorError, withDetails } from "../model/errors.ts";
 import type { BalanceReport } from "../model/plan.ts";
+import { holdersOf } from "../model/snapshot.ts";
+import { brokersThat, counted, linesByTopic } from "../model/words.ts";
 import { fullDirFindings, sharedVolumeFindings } from "../plan/dirs/dir-levels.ts";
 import { withoutClosedRoom } from "../plan/dirs/volumes.ts";
+import { displacedLeaders } from "../plan/elections.ts";
 import { brokerObstacles } from "../plan/obstacles.ts";
 import { faultsOf } from "../plan/shortfalls.ts";
 import { Site } from "../plan/site.ts";
@@ -19,12 +22,41 @@ export function reportBalance(
   const obstacles = brokerObstacles(site);
   if (obstacles.length > 0) throw new OperatorError(obstacles);
   const report = { ...balanceOf(site, new Map()), clusterId: snapshot.clusterId, brokers: site.brokers };
-  const faults = [...faultsOf(site, new Map()), ...fullDirFindings(site, report.dirs)];
+  const faults = [...displacedFindings(site), ...faultsOf(site, new Map()), ...fullDirFindings(site, report.dirs)];
   const isSound =
-    faults.length === 0 && report.levels.every(({ brokers }) => brokers.every(({ before }) => before.inBand));
+    faults.length === 0 &&
+    !report.offlinePartitions &&
+    report.levels.every(({ brokers }) => brokers.every(({ before }) => before.inBand));
   return {
     report,
     isSound,
-    warnings: [...warnings, ...planWarnings(site, []), ...faults, ...sharedVolumeFindings(site, report.dirs)],
+    warnings: [
+      ...warnings,
+      ...downFindings(site),
+      ...planWarnings(site, []),
+      ...faults,
+      ...sharedVolumeFindings(site, report.dirs),
+    ],
   };
+}
+
+function displacedFindings(site: Site): Finding[] {
+  const displaced = displacedLeaders(site);
+  return withDetails({
+    code: "LEADERS_DISPLACED",
+    message: `The preferred replica of ${counted(displaced.length, "partition")} is in sync, and another broker leads:`,
+    details: linesByTopic(displaced),
+    next: "To elect the preferred replicas, run --rebalance --goals leaders. It copies nothing.",
+  });
+}
+
+function downFindings({ brokers, snapshot }: Site): Finding[] {
+  const down = brokers.filter(({ live }) => !live).map(({ id }) => id);
+  const heldBy = (id: number): number => snapshot.partitions.filter((one) => holdersOf(one).includes(id)).length;
+  return withDetails({
+    code: "BROKERS_DOWN",
+    message: `${brokersThat(down, "is", "are")} down, so the fair shares are those of the other brokers:`,
+    details: down.map((id) => `broker ${id} holds ${counted(heldBy(id), "replica")}`),
+    next: "Start what should be running, and remove what is gone for good with kafka-remove-brokers.",
+  });
 }

@@ -58,6 +58,7 @@ export function generatePlan(
     },
     {
       ...options,
+      keepsLeaders: true,
       leaving: without(
         cluster.brokers.map(({ id }) => id),
         ids,

@@ -14,6 +14,7 @@ export function levelsOf(site: Site, targets: Targets): GoalLevels[] {
     new Float64Array(indexOf.size * goals.length),
     new Float64Array(indexOf.size * goals.length),
   ];
+  const actual = new Float64Array(indexOf.size * goals.length);
   const add = (loads: Float64Array, replicas: readonly BrokerId[], amounts: readonly number[], sign: number): void => {
     for (let position = 0; position < replicas.length; position++) {
       const row = (indexOf.get(replicas[position] ?? -1) ?? 0) * goals.length;
@@ -27,6 +28,7 @@ export function levelsOf(site: Site, targets: Targets): GoalLevels[] {
     const amounts = goals.map((goal) => goal.loadOf(partition));
     const target = targets.get(partition);
     add(before, partition.replicas, amounts, 1);
+    if (partition.leader !== null) add(actual, [partition.leader], amounts, 1);
     if (!target) continue;
     add(change, partition.replicas, amounts, -1);
     add(change, target, amounts, 1);
@@ -34,6 +36,8 @@ export function levelsOf(site: Site, targets: Targets): GoalLevels[] {
 
   return goals.map((goal, at) => {
     const shares = fairShares(site, goal, weighed);
+    const actualAt = (row: number): { actual?: number } =>
+      goal.carrier === "leader" ? { actual: actual[row * goals.length + at] ?? 0 } : {};
     const brokers = destinations.map(({ id }, row) => {
       const share = shares.get(id) ?? 0;
       const { low, high } = bandOf(site, goal, share);
@@ -49,8 +53,12 @@ export function levelsOf(site: Site, targets: Targets): GoalLevels[] {
         high,
         before: levelAt(load),
         after: levelAt(load + (change[row * goals.length + at] ?? 0)),
+        ...actualAt(row),
       };
     });
-    return { goal: goal.name, brokers };
+    const unlevelled = site.brokers
+      .map(({ id }, row) => ({ id, load: before[row * goals.length + at] ?? 0, ...actualAt(row) }))
+      .slice(destinations.length);
+    return { goal: goal.name, brokers, unlevelled };
   });
 }

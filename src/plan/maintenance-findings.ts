@@ -1,8 +1,8 @@
-import { without } from "../model/collections.ts";
+import { unique } from "../model/collections.ts";
 import { MIN_ISR_KEY } from "../model/configs.ts";
 import { type Finding, withDetails } from "../model/errors.ts";
 import type { BrokerId } from "../model/partition.ts";
-import { isMoving, type Partition } from "../model/snapshot.ts";
+import { holdersOf, isMoving, type Partition, type Snapshot } from "../model/snapshot.ts";
 import { brokersPhrase, counted, linesByTopic } from "../model/words.ts";
 import { heirOf } from "./demoted.ts";
 import type { Site } from "./site.ts";
@@ -10,6 +10,17 @@ import type { Site } from "./site.ts";
 /** What a demotion, a restoration or a recovery cannot do, and what a restart would then cost. */
 
 const IS_FROZEN = "in mid-move, or on a cordoned or unregistered broker";
+
+/** The warnings of a demotion that say how stopping its brokers would hurt. */
+export const STOP_RISKS = [
+  "SOLE_REPLICA",
+  "NO_REPLICA_IN_SYNC",
+  "ALL_REPLICAS_DEMOTED",
+  "CANNOT_REORDER",
+  "NO_SPARE_REPLICA",
+  "MOVES_UNDER_WAY",
+  "OFFLINE_PARTITIONS",
+];
 
 /** `unmoved` are the partitions that the brokers go on leading. */
 export function demotionWarnings(site: Site, ids: readonly BrokerId[], unmoved: readonly Partition[]): Finding[] {
@@ -20,9 +31,15 @@ export function demotionWarnings(site: Site, ids: readonly BrokerId[], unmoved: 
   };
   const withCause = (cause: string): Partition[] => unmoved.filter((partition) => causeOf(partition) === cause);
   const { partitions, minIsrs } = site.snapshot;
-  const isShortWithoutThem = ({ topic, isr }: Partition): boolean => {
-    const others = without(isr, ids).length;
-    return others > 0 && others < isr.length && others < (minIsrs?.get(topic) ?? 1);
+  const isStopping = (id: BrokerId): boolean => ids.includes(id) && site.broker(id).live;
+  // One that is still catching up counts too: writes that fail now would go on failing for longer.
+  const isShortWithoutThem = (partition: Partition): boolean => {
+    const { topic, leader, isr } = partition;
+    if (leader === null || !holdersOf(partition).some(isStopping)) return false;
+    const others = isr.filter((id) => !ids.includes(id) && site.broker(id).live).length;
+    // With no other replica in sync, the partition is named for its leader.
+    if (others === 0) return !ids.includes(leader);
+    return others < Math.min(minIsrs?.get(topic) ?? 1, holdersOf(partition).length);
   };
   return [
     ...findingFor(
@@ -53,15 +70,42 @@ export function demotionWarnings(site: Site, ids: readonly BrokerId[], unmoved: 
       partitions.filter(isShortWithoutThem),
       "NO_SPARE_REPLICA",
       (these) =>
-        `Stopping ${brokersPhrase(ids)} now takes ${these} below ${MIN_ISR_KEY}, so writes with acks=all fail:`,
+        `Stopping ${brokersPhrase(ids)} now leaves ${these} below ${MIN_ISR_KEY}, so writes with acks=all fail:`,
       "First let the other replicas catch up, add a replica, or stop fewer brokers at a time.",
     ),
     ...findingFor(
-      partitions.filter(({ leader, replicas }) => leader === null && replicas.some((id) => ids.includes(id))),
+      partitions.filter((partition) => isMoving(partition) && partition.replicas.some(isStopping)),
+      "MOVES_UNDER_WAY",
+      (these) =>
+        `Stopping ${brokersPhrase(ids)} now can stall the move of ${these}, or let it end with too few replicas in sync:`,
+      "Let these moves finish, and run this again before the restart.",
+    ),
+    ...findingFor(
+      partitions.filter((one) => one.leader === null && holdersOf(one).some((id) => ids.includes(id))),
       "OFFLINE_PARTITIONS",
-      (these) => `Nothing is changed for ${these} without a leader:`,
+      (these) => `Nothing is changed for ${these} without a leader, whose last copy may be on ${brokersPhrase(ids)}:`,
       "Run this again once there is one.",
     ),
+  ];
+}
+
+/** What the snapshot does not show of the cost of stopping these live brokers. */
+export function unknownStopRisks({ partitions, minIsrs, partial }: Snapshot, up: readonly BrokerId[]): Finding[] {
+  if (up.length === 0) return [];
+  const held = partitions.filter((one) => holdersOf(one).length > 1 && holdersOf(one).some((id) => up.includes(id)));
+  const unlisted = {
+    code: "UNLISTED_REPLICAS",
+    message: `The snapshot leaves partitions out, so it is unknown what stopping ${brokersPhrase(up)} does to those.`,
+    next: "Run this on the cluster, as a user who may describe every topic.",
+  };
+  return [
+    ...withDetails({
+      code: "MIN_ISR_UNCHECKED",
+      message: `Stopping ${brokersPhrase(up)} may make writes fail in these topics, whose ${MIN_ISR_KEY} is unknown:`,
+      details: unique(held.map(({ topic }) => topic)).filter((topic) => !minIsrs?.has(topic)),
+      next: "Run this on the cluster, as a user with DescribeConfigs on these topics, or give their min_isr in the snapshot.",
+    }),
+    ...(partial ? [unlisted] : []),
   ];
 }
 

@@ -7,6 +7,7 @@ import { type Balanced, balance } from "./balance/balance.ts";
 import { chooseLeaders } from "./choose-leaders.ts";
 import { heedingDemotions } from "./demoted.ts";
 import { planWithDirs } from "./dirs/plan-with-dirs.ts";
+import { withElections } from "./elections.ts";
 import { loweringObstacles } from "./factor-findings.ts";
 import { planMaintenance } from "./maintenance.ts";
 import {
@@ -50,7 +51,7 @@ export interface Plan {
  */
 export function planMoves(cluster: Snapshot, options: PlanOptions, saved?: SavedPlan): Plan {
   options.rebalance?.onProgress?.(0);
-  return planWithDirs(cluster, options, saved, planBetweenBrokers);
+  return withElections(planWithDirs(cluster, options, saved, planBetweenBrokers), saved);
 }
 
 function planBetweenBrokers(cluster: Snapshot, options: PlanOptions, saved?: SavedPlan): Plan {

@@ -1,7 +1,7 @@
 import { sameMembers, sameOrder } from "../model/collections.ts";
 import { OperatorError } from "../model/errors.ts";
 import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../model/partition.ts";
-import type { SavedPlan } from "../model/plan.ts";
+import { isElection, type SavedPlan } from "../model/plan.ts";
 import type { Partition, Snapshot } from "../model/snapshot.ts";
 
 const PLAN_AGAIN = "Plan again with a dry run and --output FILE, and review the new plan.";
@@ -21,9 +21,14 @@ export function remainingTargets(
   const differences: string[] = [];
   for (const move of plan.moves.filter(({ topic }) => asGiven || !isOwnTopic(topic))) {
     const partition = partitions.get(partitionName(move));
+    // An election must not undo an order that someone has chosen since.
+    const mayReorder = asGiven || !isElection(move);
     if (!partition) differences.push(`${partitionName(move)} does not exist`);
     else if (sameOrder(partition.replicas, move.replicas)) continue;
-    else if (!move.from || [move.from, move.replicas].some((list) => sameMembers(partition.replicas, list)))
+    else if (
+      !move.from ||
+      (mayReorder && [move.from, move.replicas].some((list) => sameMembers(partition.replicas, list)))
+    )
       targets.set(partition, move.replicas);
     else
       differences.push(

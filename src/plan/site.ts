@@ -58,6 +58,8 @@ export interface PlanOptions {
   readonly reopensDir?: DirRef;
   /** A levelling plan then names the directories of new replicas, and moves none between directories. */
   readonly keepsDirs?: boolean;
+  /** A levelling plan then elects no displaced leader. */
+  readonly keepsLeaders?: boolean;
   /** Brokers whose full disks are relieved although `fill` does not name them. Nothing is then levelled. */
   readonly relieves?: readonly BrokerId[];
   readonly intake?: ReadonlyMap<BrokerId, Intake>;

@@ -1,19 +1,21 @@
-import { sum } from "../model/collections.ts";
+import { sameOrder, sum, Tally } from "../model/collections.ts";
 import { expectedMs } from "../model/estimate.ts";
 import type { Maintenance } from "../model/marks.ts";
-import type { BrokerId } from "../model/partition.ts";
+import { type BrokerId, byPartitionName, partitionName } from "../model/partition.ts";
 import {
   addedBy,
   type Balance,
   type BrokerLoad,
   bytesCopiedBy,
   type GoalName,
+  isElection,
   type MaintenanceSummary,
   type Move,
   type PlanSummary,
 } from "../model/plan.ts";
-import type { Partition } from "../model/snapshot.ts";
+import { type Partition, willBeInSync } from "../model/snapshot.ts";
 import { dirChangesOf, dirLevelsOf } from "./dirs/dir-levels.ts";
+import { leadersOf } from "./elections.ts";
 import { levelsOf } from "./levels.ts";
 import type { Plan } from "./planner.ts";
 import { operationNameOf, type Site } from "./site.ts";
@@ -32,6 +34,8 @@ export function summarizePlan(
     addLoad(after, target, sizeBytes, 1);
   }
   const replicasMoved = sum(moves, (move) => addedBy(move).length);
+
+  const leading = actualLeadersOf(site, targets, moves);
 
   const { maintenance } = site.options;
   const { variant } = operationNameOf(site.options);
@@ -54,6 +58,7 @@ export function summarizePlan(
     moves,
     replicasMoved,
     leadersChanged: moves.filter(({ from, replicas }) => from[0] !== replicas[0]).length,
+    elections: moves.filter(isElection).length,
     bytesToCopy: sum(moves, bytesCopiedBy) + sum(resyncBytes, (bytes) => bytes),
     leastBytes: Math.max(
       leastBytes ?? 0,
@@ -78,8 +83,34 @@ export function summarizePlan(
         otherBytes,
         before: before.get(id) as BrokerLoad,
         after: after.get(id) as BrokerLoad,
+        actualLeaders: { before: leading.before.of(id), after: leading.after.of(id) },
       })),
   };
+}
+
+function actualLeadersOf(
+  site: Site,
+  targets: Targets,
+  moves: readonly Move[],
+): Record<"before" | "after", Tally<BrokerId>> {
+  const { maintenance } = site.options;
+  const awaited = maintenance && maintenance.variant !== "demotion" ? maintenance.brokerIds : [];
+  const onlyShifted = byPartitionName(moves.filter((move) => move.logDirs && sameOrder(move.from, move.replicas)));
+  const leaderAfter = (partition: Partition, leader: BrokerId): BrokerId => {
+    const list = targets.get(partition);
+    if (!list || onlyShifted.has(partitionName(partition))) return leader;
+    const canLead = (id: BrokerId): boolean => awaited.includes(id) || willBeInSync(partition, id);
+    const [preferred = -1] = list;
+    if (canLead(preferred) && !site.isDemoted(preferred)) return preferred;
+    return list.includes(leader) ? leader : (list.find(canLead) ?? leader);
+  };
+  const [before, after] = [new Tally<BrokerId>(), new Tally<BrokerId>()];
+  for (const partition of site.snapshot.partitions) {
+    if (partition.leader === null) continue;
+    before.add(partition.leader);
+    after.add(leaderAfter(partition, partition.leader));
+  }
+  return { before, after };
 }
 
 function summarizeMaintenance(site: Site, maintenance: Maintenance, targets: Targets): MaintenanceSummary {
@@ -103,7 +134,8 @@ export function balanceOf(site: Site, targets: Targets, moves: readonly Move[] =
   // Most clusters have one disk a broker, and need not hear of that unless nothing else was asked for.
   const isMissed = (goal: GoalName): boolean => goal !== "topics" && (goal !== "log-dirs" || goals.length === 1);
   const goalsWithoutData = goals.filter((goal) => isMissed(goal) && !levels.some((level) => level.goal === goal));
-  return { levels, dirs, goalsWithoutData, tolerancePercent };
+  const offlinePartitions = site.snapshot.partitions.filter(({ leader }) => leader === null).length;
+  return { levels, dirs, leaders: leadersOf(site), offlinePartitions, goalsWithoutData, tolerancePercent };
 }
 
 function addLoad(

@@ -12,17 +12,28 @@ import {
   listed,
   operationCommand,
 } from "../model/words.ts";
-import { whyClosed } from "./obstacles.ts";
+import { offlineFinding, whyClosed } from "./obstacles.ts";
 import { layoutWarnings } from "./preflight.ts";
 import { movesLosingRacks } from "./rules.ts";
 import type { Site } from "./site.ts";
 
 type Check = (site: Site, moves: readonly Move[]) => Finding | undefined;
 
+/** A removal names those of its own brokers itself, as what it must leave behind. */
+const offline: Check = (site) => {
+  const leaderless = site.snapshot.partitions.filter(
+    (partition) => partition.leader === null && !holdersOf(partition).some((id) => site.isLeaving(id)),
+  );
+  if (leaderless.length === 0) return undefined;
+  const are = leaderless.length === 1 ? "is" : "are";
+  const message = `${counted(leaderless.length, "partition")} ${are} offline: without a leader, nobody can read or write there.`;
+  return { ...offlineFinding(leaderless), message };
+};
+
 const underReplicated: Check = (site, moves) => {
   const lagging = site.snapshot.partitions.filter(
     (partition) =>
-      partition.leader === null ||
+      partition.leader !== null &&
       holdersOf(partition).some((id) => !partition.isr.includes(id) && !partition.adding.includes(id)),
   );
   if (lagging.length === 0) return undefined;
@@ -126,6 +137,7 @@ const excludedTopics: Check = (site, moves) => {
 };
 
 const CHECKS: readonly Check[] = [
+  offline,
   underReplicated,
   unmeetableFactors,
   fewerRacks,

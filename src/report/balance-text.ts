@@ -1,38 +1,54 @@
+import { sum } from "../model/collections.ts";
 import type { Balance, BalanceReport, GoalLevels, Level } from "../model/plan.ts";
 import { formatGoalLoad } from "../model/units.ts";
-import { counted, listed } from "../model/words.ts";
+import { brokersPhrase, counted, listed } from "../model/words.ts";
 import { renderDirs } from "./log-dirs-text.ts";
+import { isLedOtherwise, readingsOf, showsActual } from "./readings.ts";
+import type { Fact } from "./review.ts";
 import { renderTable } from "./table.ts";
 import { bar, paragraph, printable, type Style } from "./text.ts";
 
 const BAR_WIDTH = 24;
+/** Leaves room for one more column. */
+const NARROW_BAR_WIDTH = 18;
 
 /** `--report`: for each goal, every broker's load as a bar, with its fair share marked. */
 export function renderReport(report: BalanceReport, style: Style): string {
   const { paint } = style;
-  const racks = new Map(report.brokers.map(({ id, rack }) => [id, rack]));
   const hasRacks = report.brokers.some(({ rack }) => rack !== undefined);
-  const sections = brokerLevels(report).map(({ goal, brokers }) => {
-    const most = Math.max(...brokers.flatMap(({ before, share }) => [before.load, share]));
-    const rows = brokers.map(({ id, share, before }) => {
-      const cells = [...bar(before.load / most, BAR_WIDTH)];
-      cells.splice(Math.round((BAR_WIDTH * share) / most), 0, "|");
+  const sections = brokerLevels(report).map((levels) => {
+    const { goal } = levels;
+    const readings = readingsOf(levels, report.brokers);
+    const hasActual = showsActual(levels);
+    const width = hasActual ? NARROW_BAR_WIDTH : BAR_WIDTH;
+    const most = Math.max(...readings.flatMap(({ load, share = 0 }) => [load, share])) || 1;
+    const rows = readings.map(({ id, rack, load, actual = 0, share, remark, flagged }) => {
+      const cells = [...bar(load / most, width)];
+      if (share !== undefined) cells.splice(Math.round((width * share) / most), 0, "|");
       const row = [
         String(id),
-        ...(hasRacks ? [printable(racks.get(id) ?? "-")] : []),
+        ...(hasRacks ? [printable(rack ?? "-")] : []),
         cells.join(""),
-        formatGoalLoad(goal, before.load),
-        formatGoalLoad(goal, share),
-        deviationOf(before.load, share),
-        before.inBand ? "" : before.load > share ? "over" : "under",
+        ...(hasActual ? [formatGoalLoad(goal, actual)] : []),
+        formatGoalLoad(goal, load),
+        ...(share === undefined ? ["-", "-"] : [formatGoalLoad(goal, share), deviationOf(load, share)]),
+        remark,
       ];
-      return before.inBand ? row : row.map((cell) => paint.yellow(cell));
+      return flagged ? row.map((cell) => paint.yellow(cell)) : row;
     });
-    const heading = `${paint.bold(goal)}: ${goalVerdict({ goal, brokers }, report)}`;
-    return `${heading}\n${renderTable(["broker", ...(hasRacks ? ["rack"] : []), "| is the fair share", ">load", ">share", ">off by", ""], rows, style)}`;
+    const loads = hasActual ? [">actual", ">preferred"] : [">load"];
+    const titles = ["broker", ...(hasRacks ? ["rack"] : []), "| is the fair share", ...loads, ">share", ">off by", ""];
+    return `${paint.bold(goal)}: ${goalVerdict(levels, report)}\n${renderTable(titles, rows, style)}`;
   });
   const title = paint.bold(printable(reportTitle(report)));
-  return [`${title}\n`, ...sections, dirsSection(report, style), missingDataLine(report, style)]
+  return [
+    `${title}\n${troubleFacts(report)
+      .map(([label, text]) => paragraph(`  ${label}: ${text}`, style, "    "))
+      .join("")}`,
+    ...sections,
+    dirsSection(report, style),
+    missingDataLine(report, style),
+  ]
     .filter(Boolean)
     .join("\n");
 }
@@ -52,14 +68,32 @@ export function reportTitle({ clusterId }: BalanceReport): string {
   return clusterId ? `Balance of cluster ${clusterId}` : "Balance";
 }
 
-export function goalVerdict({ goal, brokers }: GoalLevels, { tolerancePercent }: Balance): string {
+export function displacedCount({ leaders = [] }: Balance): number {
+  return sum(leaders, ({ displaced }) => displaced);
+}
+
+/** What the loads do not show, since they count replica lists. */
+export function troubleFacts(report: Omit<BalanceReport, "clusterId">): Fact[] {
+  const down = report.brokers.filter(({ live }) => !live).map(({ id }) => id);
+  const [offline, displaced] = [report.offlinePartitions ?? 0, displacedCount(report)];
+  const facts: Fact[] = [];
+  if (down.length > 0) facts.push(["Down", brokersPhrase(down)]);
+  if (offline > 0) facts.push(["Offline", `${counted(offline, "partition")} without a leader`]);
+  if (displaced > 0) facts.push(["Displaced", `${counted(displaced, "partition")} not led by the preferred replica`]);
+  return facts;
+}
+
+export function goalVerdict({ goal, brokers, unlevelled = [] }: GoalLevels, { tolerancePercent }: Balance): string {
   const outside = outsideCount(brokers, "before");
   const band = `within ${goal === "replicas" || goal === "leaders" ? "one" : `${tolerancePercent}%`} of their share`;
   if (goal === "log-dirs")
     return outside === 0
       ? `all disks are ${band}`
       : `${outside} of ${counted(brokers.length, "broker")} with disks not ${band}`;
-  return outside === 0 ? `all brokers are ${band}` : `${outside} of ${counted(brokers.length, "broker")} not ${band}`;
+  const all = unlevelled.length > 0 ? "all levelled brokers" : "all brokers";
+  const verdict =
+    outside === 0 ? `${all} are ${band}` : `${outside} of ${counted(brokers.length, "broker")} not ${band}`;
+  return isLedOtherwise({ goal, brokers, unlevelled }) ? `as preferred, ${verdict}` : verdict;
 }
 
 /** For a plan: how each goal stands before and after. */

@@ -9,7 +9,7 @@ import {
 import { partitionName } from "../model/partition.ts";
 import type { Balance, BalanceReport, BrokerLoad, PlanSummary } from "../model/plan.ts";
 import type { Progress } from "../model/progress.ts";
-import { outsideCount } from "./balance-text.ts";
+import { displacedCount, outsideCount } from "./balance-text.ts";
 import { dirChangesJson, dirRefJson, dirStatusesJson } from "./log-dirs-json.ts";
 import { replicasShifted } from "./log-dirs-text.ts";
 import { marksJson } from "./maintenance-json.ts";
@@ -25,6 +25,7 @@ export function planJson(summary: PlanSummary): Json {
     cluster_id: summary.clusterId ?? null,
     moves: summary.replicasMoved,
     leader_changes: summary.leadersChanged,
+    elections: summary.elections,
     bytes: summary.bytesToCopy,
     lower_bound_bytes: summary.leastBytes,
     partitions_of_unknown_size: summary.unsizedMoves,
@@ -33,7 +34,19 @@ export function planJson(summary: PlanSummary): Json {
     expected_seconds: Math.ceil(summary.expectedMs / 1000),
     ...(summary.balance && balanceJson(summary.balance)),
     brokers: summary.brokers.map(
-      ({ id, rack, live, leaving, replacedBy, excluded, demoted = false, diskBytes, before, after }) => ({
+      ({
+        id,
+        rack,
+        live,
+        leaving,
+        replacedBy,
+        excluded,
+        demoted = false,
+        diskBytes,
+        before,
+        after,
+        actualLeaders,
+      }) => ({
         id,
         rack: rack ?? null,
         state: live ? "live" : "dead",
@@ -44,6 +57,7 @@ export function planJson(summary: PlanSummary): Json {
         disk_bytes: diskBytes ?? null,
         before: load(before),
         after: load(after),
+        actual_leaders: actualLeaders,
       }),
     ),
     ...(summary.dirs && { log_dir_moves: replicasShifted(summary), ...dirChangesJson(summary.dirs) }),
@@ -129,24 +143,42 @@ export function balancerStatusJson({ marks, operation }: Status): Json {
 }
 
 export function reportJson(report: BalanceReport): Json {
-  return { cluster_id: report.clusterId ?? null, ...balanceJson(report), ...dirChangesJson(report.dirs) };
+  const leaders = new Map(report.leaders?.map((row) => [row.id, row]));
+  const brokers = report.brokers
+    .toSorted((a, b) => a.id - b.id)
+    .map(({ id, rack, live, excluded, cordoned, demoted = false }) => ({
+      id,
+      rack: rack ?? null,
+      state: live ? "live" : "dead",
+      excluded: Boolean(excluded || cordoned),
+      demoted,
+      preferred_leaders: leaders.get(id)?.preferred ?? 0,
+      actual_leaders: leaders.get(id)?.actual ?? 0,
+      displaced_leaders: leaders.get(id)?.displaced ?? 0,
+    }));
+  return { cluster_id: report.clusterId ?? null, brokers, ...balanceJson(report), ...dirChangesJson(report.dirs) };
 }
 
-function balanceJson({ levels, goalsWithoutData, tolerancePercent }: Balance): Json {
+function balanceJson(balance: Balance): Json {
+  const { levels, goalsWithoutData, tolerancePercent, offlinePartitions = 0 } = balance;
   return {
+    displaced_leaders: displacedCount(balance),
+    offline_partitions: offlinePartitions,
     tolerance_percent: tolerancePercent,
-    goals: levels.map(({ goal, brokers }) => ({
+    goals: levels.map(({ goal, brokers, unlevelled = [] }) => ({
       goal,
       outside_before: outsideCount(brokers, "before"),
       outside_after: outsideCount(brokers, "after"),
-      brokers: brokers.map(({ id, share, low, high, before, after }) => ({
+      brokers: brokers.map(({ id, share, low, high, before, after, actual }) => ({
         id,
         share,
         low,
         high,
         before: before.load,
         after: after.load,
+        actual,
       })),
+      unlevelled_brokers: unlevelled.map(({ id, load, actual }) => ({ id, load, actual })),
     })),
     goals_without_data: goalsWithoutData,
   };

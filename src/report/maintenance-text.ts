@@ -57,6 +57,17 @@ export function maintainedLines(
   ];
 }
 
+/** `risks` are codes, each but these two of a warning that has been printed. */
+export function restartVerdict({ brokerIds }: Maintenance, risks: readonly string[]): string {
+  if (risks.length === 0) return `${brokersThat(brokerIds, "is", "are")} safe to stop.`;
+  const reasons = [
+    ...(risks.includes("NOT_DEMOTED") ? ["the demotion has work left"] : []),
+    ...(risks.includes("STILL_LEADS") ? ["some leadership cannot be moved"] : []),
+    ...(without(risks, ["NOT_DEMOTED", "STILL_LEADS"]).length > 0 ? ["the warnings say what it could cost"] : []),
+  ];
+  return `${brokersThat(brokerIds, "is", "are")} not safe to stop: ${reasons.join(", and ")}.`;
+}
+
 const AFTER_CANCEL = {
   demotion: "The mark stays, as do the leaders that have changed. To undo both, use --restore.",
   restoration: "To finish it later, run --restore again.",

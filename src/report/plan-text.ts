@@ -77,10 +77,11 @@ export function planFacts(summary: PlanSummary, { withBound = true } = {}): Fact
   const rate = `${formatRate(throttleBytesPerSec)} per broker (${formatCount(throttleBytesPerSec)} bytes a second)${ceiling}`;
   const time = `about ${formatDuration(summary.expectedMs)}${autoThrottle ? " at the starting rate" : ""}`;
   const pairs = pairsOf(summary.brokers);
+  const elections = summary.elections > 0 ? `, ${counted(summary.elections, "displaced leader")} to elect` : "";
   return [
     [
       "Moves",
-      `${counted(moves.length, "partition")}: ${copies}, ${counted(summary.leadersChanged, "preferred leader")} to change`,
+      `${counted(moves.length, "partition")}: ${copies}, ${counted(summary.leadersChanged, "preferred leader")} to change${elections}`,
     ],
     ["To copy", sizesKnown ? `${formatBytes(bytesToCopy)}${bound}${unsized}` : "unknown, since no sizes are known"],
     ["Throttle", isThrottled ? rate : "none"],
@@ -109,6 +110,8 @@ function brokerTable(brokers: readonly BrokerChange[], style: Style): string {
     const width = Math.max(...brokers.map((broker) => String(broker.after[field]).length));
     return `${before[field]} → ${String(after[field]).padStart(width)}`;
   };
+  const hasActual = leadsOtherwise(brokers);
+  const actualWidth = Math.max(...brokers.map(({ actualLeaders }) => String(actualLeaders.after).length));
   const rows = brokers.map((broker) => {
     const cells = [
       [broker.id, markOf(broker)].filter((part) => part !== "").join(" "),
@@ -117,17 +120,35 @@ function brokerTable(brokers: readonly BrokerChange[], style: Style): string {
       gauge.show(broker, broker.after),
       change("replicas", broker),
       change("leaders", broker),
+      ...(hasActual
+        ? [`${broker.actualLeaders.before} → ${String(broker.actualLeaders.after).padStart(actualWidth)}`]
+        : []),
     ];
     return broker.leaving ? cells.map((cell) => style.paint.yellow(cell)) : cells;
   });
   const before = `${gauge.title} before`;
-  const titles = ["broker", ...(hasRacks ? ["rack"] : []), before, `${gauge.title} after`, ">replicas", ">leaders"];
+  const titles = [
+    "broker",
+    ...(hasRacks ? ["rack"] : []),
+    before,
+    `${gauge.title} after`,
+    ">replicas",
+    ...(hasActual ? [">preferred", ">leading"] : [">leaders"]),
+  ];
   const table = renderTable(titles, rows, style);
   const [head = ""] = stripVTControlCharacters(table).split("\n");
   if (head.length <= (style.columns ?? Infinity)) return table;
   // Wrapped rows are unreadable, and the counts still tell how things were.
   const narrowed = (cells: string[]): string[] => cells.toSpliced(titles.indexOf(before), 1);
   return renderTable(narrowed(titles), rows.map(narrowed), style);
+}
+
+/** Whether any broker leads more or fewer partitions than prefer it. */
+export function leadsOtherwise(brokers: readonly BrokerChange[]): boolean {
+  return brokers.some(
+    ({ before, after, actualLeaders }) =>
+      actualLeaders.before !== before.leaders || actualLeaders.after !== after.leaders,
+  );
 }
 
 export function markOf({ leaving, live, excluded, demoted }: BrokerChange): string {

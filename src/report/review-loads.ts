@@ -2,15 +2,17 @@ import { groupBy, sum } from "../model/collections.ts";
 import type { BrokerChange, BrokerLoad } from "../model/plan.ts";
 import { formatBytes } from "../model/units.ts";
 import { formatCount } from "../model/words.ts";
-import { markOf } from "./plan-text.ts";
+import { leadsOtherwise, markOf } from "./plan-text.ts";
+import { NO_RACK } from "./readings.ts";
 import type { Bar, Cell, Chart, Section } from "./review.ts";
 
 /** What each broker and rack holds, before a plan and after it. */
 
 type When = "before" | "after";
-type Load = keyof BrokerLoad;
+type Loads = BrokerLoad & { readonly actualLeaders: number };
+type Load = keyof Loads;
 
-interface Holder extends Record<When, BrokerLoad> {
+interface Holder extends Record<When, Loads> {
   readonly name: string;
   readonly group?: string;
   readonly leaving: boolean;
@@ -23,14 +25,16 @@ const MEASURES = {
   bytes: { title: "Data", format: formatBytes },
   replicas: { title: "Replicas", format: formatCount },
   leaders: { title: "Preferred leaders", format: formatCount },
+  actualLeaders: { title: "Actual leaders", format: formatCount },
 } as const;
 
-export const NO_RACK = "no rack";
-
-export function loadSections(brokers: readonly BrokerChange[], loads: readonly Load[]): Section[] {
+export function loadSections(brokers: readonly BrokerChange[], wanted: readonly Load[]): Section[] {
+  const loads = leadsOtherwise(brokers) ? [...wanted, "actualLeaders" as const] : wanted;
   const hasRacks = brokers.some(({ rack }) => rack !== undefined);
   const each = brokers.map((broker) => ({
     ...broker,
+    before: totalOf([broker], "before"),
+    after: totalOf([broker], "after"),
     name: String(broker.id),
     group: hasRacks ? (broker.rack ?? NO_RACK) : undefined,
     cells: [`${broker.id} ${markOf(broker)}`.trim(), ...(hasRacks ? [rackCell(broker.rack)] : [])],
@@ -120,9 +124,10 @@ function sectionOf(
   };
 }
 
-function totalOf(brokers: readonly BrokerChange[], when: When): BrokerLoad {
-  const total = (field: Load): number => sum(brokers, (broker) => broker[when][field]);
-  return { replicas: total("replicas"), leaders: total("leaders"), bytes: total("bytes") };
+function totalOf(brokers: readonly BrokerChange[], when: When): Loads {
+  const actualLeaders = sum(brokers, (broker) => broker.actualLeaders[when]);
+  const total = (field: keyof BrokerLoad): number => sum(brokers, (broker) => broker[when][field]);
+  return { replicas: total("replicas"), leaders: total("leaders"), bytes: total("bytes"), actualLeaders };
 }
 
 /** Afterwards, the disks of brokers that leave no longer count. */

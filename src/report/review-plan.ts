@@ -1,6 +1,6 @@
 import { groupBy, sameOrder, sum } from "../model/collections.ts";
 import { partitionName } from "../model/partition.ts";
-import { type Balance, bytesCopiedBy, copiedTo, type Move, type PlanSummary } from "../model/plan.ts";
+import { type Balance, bytesCopiedBy, copiedTo, isElection, type Move, type PlanSummary } from "../model/plan.ts";
 import { ANY_DIR } from "../model/reassignment.ts";
 import { formatBytes } from "../model/units.ts";
 import { counted, formatCount } from "../model/words.ts";
@@ -97,7 +97,7 @@ function moveSection(moves: readonly Move[], isSized: boolean): Section {
   );
   return {
     heading: "Moves",
-    note: `The first replica is the preferred leader.${isCut ? " The plan file (--output) has every move." : ""}`,
+    note: `The first replica is the preferred leader.${moves.some(isElection) ? " Where the list stays, that replica is only elected." : ""}${isCut ? " The plan file (--output) has every move." : ""}`,
     table: {
       titles: ["Partition", "Replicas before", "Replicas after", ...(isSized ? [">To copy"] : [])],
       rows,
@@ -113,6 +113,6 @@ function replicaList(ids: readonly number[], dirs: readonly string[] = []): stri
   return ids.map((id, at) => ((dirs[at] ?? ANY_DIR) === ANY_DIR ? id : `${id}:${dirs[at]}`)).join(", ");
 }
 
-function changesLeader({ from, replicas }: Move): boolean {
-  return from[0] !== replicas[0];
+function changesLeader(move: Move): boolean {
+  return move.from[0] !== move.replicas[0] || isElection(move);
 }

@@ -1,11 +1,13 @@
 import type { BalancerView } from "../model/balancer.ts";
 import { sum } from "../model/collections.ts";
 import type { Broker } from "../model/snapshot.ts";
+import { formatGoalLoad } from "../model/units.ts";
 import { counted, formatCount, listed } from "../model/words.ts";
-import { deviationOf, goalVerdict } from "./balance-text.ts";
+import { deviationOf, goalVerdict, troubleFacts } from "./balance-text.ts";
 import { bullets, type Content, html, type Markup } from "./html.ts";
+import { readingsOf } from "./readings.ts";
 import { MOST_UNFOLDED_ROWS } from "./review.ts";
-import { readingsOf, scaled } from "./review-balance.ts";
+import { scaled } from "./review-balance.ts";
 import { cellHtml, chartHtml, tableHtml } from "./review-html.ts";
 import { rackCell } from "./review-loads.ts";
 
@@ -14,9 +16,8 @@ export function brokersHtml(view: BalancerView, showAll: Markup | undefined): Co
   const { balance, brokers } = view;
   if (brokers.length === 0) return html`<p>None has been seen yet.</p>`;
   const hasRacks = brokers.some(({ rack }) => rack !== undefined);
-  const racks = hasRacks ? new Map(brokers.map(({ id, rack }) => [id, rack])) : undefined;
   const goals = (balance?.levels ?? []).map((levels) => {
-    const readings = readingsOf(levels, racks);
+    const readings = readingsOf(levels, brokers);
     return { levels, byId: new Map(readings.map((one) => [one.id, one])), ...scaled(levels.goal, "broker", readings) };
   });
 
@@ -25,13 +26,22 @@ export function brokersHtml(view: BalancerView, showAll: Markup | undefined): Co
     .map((broker) => {
       const marks = marksOf(broker, view);
       const readings = goals.map(({ byId }) => byId.get(broker.id));
-      const loads = goals.map(({ barOf }, at) => {
+      const loads = goals.map(({ barOf, levels: { goal } }, at) => {
         const reading = readings[at];
         if (!reading) return html`<td></td>`;
-        const off = reading.flagged && html` <strong>${deviationOf(reading.load, reading.share)}</strong>`;
-        return html`<td${reading.flagged && html` class="flagged"`}>${cellHtml(barOf(reading))}${off}</td>`;
+        const { load, actual = load, share, flagged } = reading;
+        const off = flagged && share !== undefined && html` <strong>${deviationOf(load, share)}</strong>`;
+        const [preferred, led] = [formatGoalLoad(goal, load), formatGoalLoad(goal, actual)];
+        const now = led !== preferred && html`<br><strong>${led} actual</strong>`;
+        return html`<td${flagged && html` class="flagged"`}>${cellHtml(barOf(reading))}${off}${now}</td>`;
       });
-      const offBy = sum(readings, (one) => (one ? Number(one.flagged) + Math.abs(one.load / (one.share || 1) - 1) : 0));
+      const offBy = sum(readings, (one) =>
+        one
+          ? Number(one.flagged) +
+            Number(one.load !== (one.actual ?? one.load)) +
+            Math.abs(one.load / (one.share || 1) - 1)
+          : 0,
+      );
       const [id, rack] = [
         html`<th scope="row">${broker.id}</th>`,
         hasRacks && html`<td>${cellHtml(rackCell(broker.rack))}</td>`,
@@ -52,10 +62,13 @@ export function brokersHtml(view: BalancerView, showAll: Markup | undefined): Co
   const down = brokers.filter(({ live }) => !live).length;
   const uneven = goals.filter(({ levels }) => levels.brokers.some(({ before }) => !before.inBand));
   const verdicts = balance ? uneven.map(({ levels }) => `${levels.goal}: ${goalVerdict(levels, balance)}.`) : [];
+  const troubles = balance
+    ? troubleFacts({ ...balance, brokers: [] }).map(([label, text]) => `${label}: ${text}.`)
+    : [];
   return [
     html`<p>${formatCount(brokers.length - down)} up${down > 0 && html`, <strong>${formatCount(down)} down</strong>`}.
-${goals.length > 0 && uneven.length === 0 && "Every load is within its band."}</p>`,
-    verdicts.length > 0 && bullets(verdicts),
+${goals.length > 0 && uneven.length + troubles.length === 0 && "Every load is within its band."}</p>`,
+    troubles.length + verdicts.length > 0 && bullets([...troubles, ...verdicts]),
     rows.length > MOST_UNFOLDED_ROWS && html`<div class="panels">${goals.map(({ chart }) => chartHtml(chart))}</div>`,
     tableHtml(
       ["Broker", ...(hasRacks ? ["Rack"] : []), ...goals.map(({ levels }) => levels.goal), ""],
@@ -64,7 +77,7 @@ ${goals.length > 0 && uneven.length === 0 && "Every load is within its band."}</
     isCut &&
       html`<p>The ${shown.length} of ${counted(rows.length, "broker")} that are marked or least level. ${showAll}</p>`,
     goals.length > 0 &&
-      html`<p><small>The line is the fair share; a load outside its band is orange.
+      html`<p><small>The line is the fair share; a load outside its band is orange. Leaders and network-out are as preferred, with the actual load where that differs.
 ${balance && balance.goalsWithoutData.length > 0 && `No load has been measured for ${listed(balance.goalsWithoutData)}.`}</small></p>`,
   ];
 }

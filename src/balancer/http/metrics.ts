@@ -2,7 +2,8 @@ import type * as Prometheus from "prom-client";
 import type { Balancer, BalancerView } from "../../model/balancer.ts";
 import { BALANCER_STATUSES, UNEVEN_LOAD_STATUSES } from "../../model/balancer.ts";
 import { groupBy } from "../../model/collections.ts";
-import type { GoalLevels } from "../../model/plan.ts";
+import type { GoalLevels, Leaders } from "../../model/plan.ts";
+import { type Reading, readingsOf } from "../../report/readings.ts";
 
 type Value = number | boolean | undefined;
 type Sample = readonly [labels: Record<string, string | number>, value: Value];
@@ -27,6 +28,22 @@ const byGoal = (help: string, pick: (broker: GoalLevels["brokers"][number]) => V
     (balance?.levels ?? []).flatMap(({ goal, brokers }) =>
       brokers.map((broker): Sample => [{ broker: broker.id, goal }, pick(broker)]),
     ),
+});
+
+/** Of every broker, whether or not it has a share. */
+const loads = (help: string, pick: (reading: Reading) => Value): Metric => ({
+  help,
+  labels: ["broker", "goal"],
+  read: ({ balance, brokers }) =>
+    (balance?.levels ?? []).flatMap((levels) =>
+      readingsOf(levels, brokers).map((reading): Sample => [{ broker: reading.id, goal: levels.goal }, pick(reading)]),
+    ),
+});
+
+const leaders = (help: string, field: Exclude<keyof Leaders, "id">): Metric => ({
+  help,
+  labels: ["broker"],
+  read: ({ balance }) => (balance?.leaders ?? []).map((row) => [{ broker: row.id }, row[field]]),
 });
 
 const secondsOf = (ms: number | undefined): Value => (ms === undefined ? undefined : ms / 1000);
@@ -60,9 +77,14 @@ const METRICS: Readonly<Record<string, Metric>> = {
     labels: ["broker"],
     read: ({ brokers }) => brokers.map(({ id, excluded, cordoned }) => [{ broker: id }, Boolean(excluded || cordoned)]),
   },
-  broker_load: byGoal("A count, bytes or bytes a second, by goal.", ({ before }) => before.load),
+  broker_load: loads("A count, bytes or bytes a second, by goal. Leaders count as preferred.", ({ load }) => load),
+  broker_actual_load: loads("For leaders and network-out, the load of what it leads now.", ({ actual }) => actual),
   broker_fair_share: byGoal("The load in the most even layout.", ({ share }) => share),
   broker_in_band: byGoal("1 where the load is near enough to the fair share.", ({ before }) => before.inBand),
+  broker_preferred_leaders: leaders("The partitions whose first replica it is.", "preferred"),
+  broker_actual_leaders: leaders("The partitions that it leads.", "actual"),
+  broker_displaced_leaders: leaders("The partitions that prefer it, and that it could lead and does not.", "displaced"),
+  offline_partitions: { help: "Partitions without a leader.", read: ({ balance }) => balance?.offlinePartitions },
   operation_running: { help: "1 while an operation runs.", read: ({ running }) => running !== undefined },
   operation_paused: { help: "1 while it is paused.", read: ({ running }) => running?.paused },
   operation_bytes: { help: "What it copies in all.", read: ({ running }) => running?.progress?.bytesTotal },

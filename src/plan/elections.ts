@@ -1,0 +1,74 @@
+import { sameOrder } from "../model/collections.ts";
+import { type BrokerId, byPartitionName, comparePartitions, isOwnTopic, partitionName } from "../model/partition.ts";
+import { isElection, type Leaders, type SavedPlan } from "../model/plan.ts";
+import { excludesTopic } from "../model/settings.ts";
+import { isMoving, type Partition } from "../model/snapshot.ts";
+import type { Plan } from "./planner.ts";
+import type { Site } from "./site.ts";
+import { movesOf } from "./targets.ts";
+
+/** Every goal counts preferred leaders. These are the partitions whose actual leader is another broker. */
+
+/** The preferred replica could lead it, and does not. */
+function isDisplaced(site: Site, partition: Partition): boolean {
+  const { leader, isr, replicas } = partition;
+  const [preferred = -1] = replicas;
+  if (leader === null || leader === preferred || isMoving(partition) || !isr.includes(preferred)) return false;
+  return site.broker(preferred).live && !site.isDemoted(preferred) && !site.isLeaving(preferred);
+}
+
+/** Those that a rebalance with these options elects. Placement constraints say nothing of leaders. */
+export function displacedLeaders(site: Site): Partition[] {
+  const { goals, settings, isExcluded } = site.options;
+  if (!goals.includes("leaders") && !goals.includes("network-out")) return [];
+  return site.weighed.filter(
+    (partition) =>
+      isDisplaced(site, partition) && !isExcluded(partition.topic) && !excludesTopic(settings, partition.topic),
+  );
+}
+
+/** Of every broker, by id. Our own topics are left out, as they are from the goals. */
+export function leadersOf(site: Site): Leaders[] {
+  const rows = new Map(site.brokers.map(({ id }) => [id, { id, preferred: 0, actual: 0, displaced: 0 }]));
+  const count = (id: BrokerId | null | undefined, field: "preferred" | "actual" | "displaced"): void => {
+    const row = rows.get(id ?? -1);
+    if (row) row[field]++;
+  };
+  for (const { replicas, leader } of site.weighed) {
+    count(replicas[0], "preferred");
+    count(leader, "actual");
+  }
+  for (const { replicas } of displacedLeaders(site)) count(replicas[0], "displaced");
+  return [...rows.values()].sort((a, b) => a.id - b.id);
+}
+
+/**
+ * Adds a move that changes no list for each displaced leader; any other move ends in an election by itself. They come
+ * after the placement rules and the budgets, since Kafka elects whatever else is wrong with a list, and copies nothing.
+ */
+export function withElections(plan: Plan, saved: SavedPlan | undefined): Plan {
+  const { site } = plan;
+  const { rebalance, maintenance, keepsLeaders, pinned } = site.options;
+  // Only the service pins partitions. It leaves elections to Kafka, or a broker that keeps failing would keep it busy.
+  if (maintenance || keepsLeaders || pinned) return plan;
+  const due = saved ? savedElections(site, saved) : rebalance ? displacedLeaders(site) : [];
+  if (due.length === 0) return plan;
+  const planned = byPartitionName(plan.moves);
+  const elections = new Map(due.filter((one) => !planned.has(partitionName(one))).map((one) => [one, one.replicas]));
+  return {
+    ...plan,
+    targets: new Map([...plan.targets, ...elections]),
+    moves: [...plan.moves, ...movesOf(elections)].sort(comparePartitions),
+  };
+}
+
+/** Only of partitions that were reviewed. In a rebalance, that includes a move which lacks nothing but its election. */
+function savedElections(site: Site, saved: SavedPlan): Partition[] {
+  const named = byPartitionName(saved.moves.filter((move) => site.options.rebalance || isElection(move)));
+  return site.snapshot.partitions.filter(
+    (partition) =>
+      isDisplaced(site, partition) &&
+      !isOwnTopic(partition.topic) &&
+      sameOrder(partition.replicas, named.get(partitionName(partition))?.replicas ?? []),
+  );
+}
