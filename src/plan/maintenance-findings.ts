@@ -1,4 +1,4 @@
-import { unique } from "../model/collections.ts";
+import { unique, without } from "../model/collections.ts";
 import { MIN_ISR_KEY } from "../model/configs.ts";
 import { type Finding, withDetails } from "../model/errors.ts";
 import type { BrokerId } from "../model/partition.ts";
@@ -118,6 +118,28 @@ export function unrestoredFindings(frozen: readonly Partition[]): Finding[] {
   );
 }
 
+/**
+ * Kafka elects the last replica that was in sync even if it comes back empty, and the others then drop their data.
+ * With eligible leader replicas the ISR is empty, and does not show which one that is.
+ */
+export function recoveryObstacles(site: Site, ids: readonly BrokerId[]): Finding[] {
+  const down = ids.filter((id) => !site.broker(id).live);
+  const othersOf = (partition: Partition): BrokerId[] => without(holdersOf(partition), ids);
+  const exposed = site.snapshot.partitions.filter(
+    (partition) =>
+      partition.leader === null &&
+      othersOf(partition).length > 0 &&
+      (partition.isr.length > 0 ? partition.isr : holdersOf(partition)).some((id) => down.includes(id)),
+  );
+  return findingFor(
+    exposed,
+    "EMPTY_LEADER",
+    (these) =>
+      `Started with an empty disk, ${brokersPhrase(down)} could become the leader of ${these} now offline, and the other replicas would drop their data:`,
+    `First start ${brokersPhrase(unique(exposed.flatMap(othersOf)))}. Where that gives no leader, elect one with kafka-leader-election --election-type unclean, which loses only what it had not copied. If every copy is lost, delete the topic.`,
+  );
+}
+
 export function lostFindings({ snapshot }: Site, ids: readonly BrokerId[]): Finding[] {
   const lost = snapshot.partitions.filter(
     ({ replicas, leader }) =>
@@ -127,7 +149,7 @@ export function lostFindings({ snapshot }: Site, ids: readonly BrokerId[]): Find
     lost,
     "NOTHING_TO_COPY_FROM",
     (these) => `There is no leader to copy ${these} from. What only ${brokersPhrase(ids)} held is lost with the disk:`,
-    "If another replica is down, start that broker first: a leader that comes back empty makes its followers drop their data.",
+    "If another replica is down, start that broker too.",
   );
 }
 

@@ -6,7 +6,7 @@ import type { SavedPlan } from "../model/plan.ts";
 import { isMoving, type Partition, type Snapshot } from "../model/snapshot.ts";
 import { chooseLeaders } from "./choose-leaders.ts";
 import { demotedLast, heirOf, ledBy } from "./demoted.ts";
-import { demotionWarnings, lostFindings, unrestoredFindings } from "./maintenance-findings.ts";
+import { demotionWarnings, lostFindings, recoveryObstacles, unrestoredFindings } from "./maintenance-findings.ts";
 import type { Plan } from "./planner.ts";
 import { refuseStale, remainingTargets } from "./saved-plan.ts";
 import { Site } from "./site.ts";
@@ -18,6 +18,8 @@ import { movesOf, type Targets } from "./targets.ts";
  */
 export function planMaintenance(site: Site, maintenance: Maintenance, saved?: SavedPlan): Plan {
   const { variant, brokerIds } = maintenance;
+  const obstacles = variant === "recovery" ? recoveryObstacles(site, brokerIds) : [];
+  if (obstacles.length > 0) throw new OperatorError(obstacles);
   const { warnings, leftBehind, ...needed } =
     variant === "demotion" ? planDemotion(site, brokerIds) : planRestoration(site, brokerIds);
   const targets = saved ? asReviewed(site, maintenance, needed.targets, saved) : needed.targets;

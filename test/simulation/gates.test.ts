@@ -233,3 +233,14 @@ test("the advisor offers no cancel that would drop the only live copy", async ()
     fix: expect.stringContaining("Do not cancel"),
   });
 });
+
+test.each([
+  [[1], 1],
+  [[], 1],
+  [[2], 0],
+])("--recover of a replica of an offline partition whose last ISR is %j exits %i", async (isr, code) => {
+  const dead = { state: "dead" };
+  const path = file([{ replicas: [1, 2], leader: null, isr }], { 1: dead, 2: dead });
+  const result = await json(new World(), `--snapshot ${path} --recover 1`);
+  expect([result.code, result.errors?.[0].code]).toEqual([code, code ? "EMPTY_LEADER" : undefined]);
+});
