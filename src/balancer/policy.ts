@@ -2,7 +2,7 @@ import { groupBy, Tally, unique, without } from "../model/collections.ts";
 import type { Finding } from "../model/errors.ts";
 import { type DirRef, dirName } from "../model/log-dirs.ts";
 import type { OwnTask, TaskKind } from "../model/operation.ts";
-import { type BrokerId, isOwnTopic } from "../model/partition.ts";
+import { type BrokerId, isOwnTopic, STATE_TOPIC } from "../model/partition.ts";
 import { addedBy } from "../model/plan.ts";
 import { excludesTopic, SETTING_PREFIX, type Settings } from "../model/settings.ts";
 import { type Broker, holdersOf, isMoving, type Partition, type Snapshot } from "../model/snapshot.ts";
@@ -80,7 +80,11 @@ export function conditionOf(snapshot: Snapshot, settings: Settings, lingering = 
   const { maxDiskLoad } = settings;
   const down = snapshot.brokers.filter(({ live }) => !live).map(({ id }) => id);
   const [bytes, gone, healable] = [new Tally<BrokerId>(), new Set<BrokerId>(), new Set<BrokerId>()];
-  for (const partition of snapshot.partitions) {
+  // Samples that are lost with their broker cannot be healed, and must hold nothing up.
+  const partitions = snapshot.partitions.filter(
+    ({ topic, leader }) => leader !== null || !isOwnTopic(topic) || topic === STATE_TOPIC,
+  );
+  for (const partition of partitions) {
     for (const id of holdersOf(partition)) {
       bytes.add(id, partition.sizeBytes ?? 0);
       if (!down.includes(id)) continue;
@@ -108,7 +112,7 @@ export function conditionOf(snapshot: Snapshot, settings: Settings, lingering = 
     fullDirs,
     offline: gone.size > 0 && offline.length > 0 ? offlineFinding(offline) : undefined,
     moving: snapshot.partitions.some(isChanging),
-    underReplicated: snapshot.partitions.some(({ replicas, isr }) => isr.length < replicas.length),
+    underReplicated: partitions.some(({ replicas, isr }) => isr.length < replicas.length),
   };
 }
 

@@ -1,10 +1,13 @@
 import * as z from "zod";
+import { throwIfRejected } from "../model/cluster.ts";
 import { groupBy, inBatches, unique } from "../model/collections.ts";
+import { type ConfigEntry, changeTo, MIN_ISR_KEY, ownValue, topicResource } from "../model/configs.ts";
 import type { Balance } from "../model/plan.ts";
 import type { RecordLog } from "../model/record-log.ts";
-import type { Snapshot } from "../model/snapshot.ts";
+import { isMoving, type Snapshot } from "../model/snapshot.ts";
 import type { Environment } from "../operations/environment.ts";
 import { createOwnTopic } from "../operations/own-topics.ts";
+import { ownTopicReplicas } from "../plan/own-topics.ts";
 import type { Site } from "../plan/site.ts";
 import { type Rates, SAMPLES_KEPT, type TrafficSample } from "./traffic-history.ts";
 
@@ -17,6 +20,10 @@ const HOUR_MS = 3_600_000;
 const RETENTION = { "retention.ms": String(24 * HOUR_MS), "segment.ms": String(HOUR_MS) };
 /** With the longest names that Kafka allows, a record stays under its limit of 1 MiB. */
 const PARTITIONS_PER_RECORD = 3000;
+
+/** No more than one fetch, which no throttle would hold back. */
+const UNTHROTTLED_BYTES = 1024 ** 2;
+const RECORD_BYTES = 1024 ** 2;
 
 const header = z.object({ version: z.literal(1), at: z.iso.datetime() });
 const partitionSample = header.extend({
@@ -43,6 +50,32 @@ export class SampleTopics {
     for (const topic of SAMPLE_TOPICS)
       if (!site.snapshot.partitions.some((partition) => partition.topic === topic))
         await createOwnTopic(this.env, site, topic, RETENTION);
+  }
+
+  /** One that a client had Kafka create has the brokers' defaults: it may refuse our records, or keep them for ever. */
+  async mend(site: Site): Promise<void> {
+    const { cluster } = this.env;
+    const partitions = site.snapshot.partitions.filter(
+      ({ topic, leader }) => SAMPLE_TOPICS.includes(topic) && leader !== null,
+    );
+    for (const { topic, partition, leader, replicas } of partitions) {
+      if (partition !== 0 || leader === null) continue;
+      const resource = topicResource(topic);
+      const [described] = await cluster.describeConfigs(leader, [resource]);
+      const changes = Object.entries(mendedConfigs(described?.entries ?? [], replicas.length));
+      if (changes.length > 0)
+        throwIfRejected(await cluster.alterConfigs(changes.map(([key, value]) => changeTo({ resource, key }, value))));
+    }
+    // A lone replica that is lost would block the removal of its broker.
+    const targets = partitions
+      .filter((one) => one.replicas.length === 1 && !isMoving(one) && (one.sizeBytes ?? 0) <= UNTHROTTLED_BYTES)
+      .map(({ topic, partition, replicas }) => ({
+        topic,
+        partition,
+        replicas: ownTopicReplicas(site, replicas, site.options.settings.ownTopicReplicationFactor),
+      }))
+      .filter(({ replicas }) => replicas.length > 1);
+    if (targets.length > 0) throwIfRejected(await cluster.reassign(targets));
   }
 
   async write(sample: TrafficSample, { levels }: Balance, unevenForMs: History["unevenForMs"]): Promise<void> {
@@ -85,4 +118,17 @@ export class SampleTopics {
       }
     });
   }
+}
+
+/** A retention that somebody has set on the topic itself stays. */
+function mendedConfigs(entries: readonly ConfigEntry[], factor: number): Record<string, string> {
+  const inForce = (key: string): string | undefined => entries.find((entry) => entry.key === key)?.value ?? undefined;
+  const isCompressed = !["producer", "uncompressed"].includes(inForce("compression.type") ?? "producer");
+  return {
+    ...(inForce("cleanup.policy")?.includes("compact") && { "cleanup.policy": "delete" }),
+    ...(isCompressed && { "compression.type": "uncompressed" }),
+    ...(Number(inForce("max.message.bytes")) < RECORD_BYTES && { "max.message.bytes": String(RECORD_BYTES) }),
+    ...(Number(inForce(MIN_ISR_KEY)) > factor && { [MIN_ISR_KEY]: "1" }),
+    ...(ownValue(entries, "retention.ms") === null && RETENTION),
+  };
 }

@@ -12,6 +12,7 @@ export class Sampler {
   private readonly topics: SampleTopics;
   private readonly faults = new Map<string, Finding>();
   private hasRestored = false;
+  private hasMended = false;
 
   constructor(private readonly post: Post) {
     this.topics = new SampleTopics(post.env);
@@ -57,9 +58,16 @@ export class Sampler {
 
   /** For the leader. */
   async keep(sample: TrafficSample | undefined, { condition, balance }: Sight): Promise<void> {
-    const { watch, settings } = this.post;
+    const { watch, settings, running } = this.post;
     await this.trying("SAMPLES_NOT_KEPT", "Traffic samples are not kept, so a restart will lose them.", async () => {
-      await this.topics.create(new Site(condition.snapshot, watch.planningOptions(settings)));
+      const site = new Site(condition.snapshot, watch.planningOptions(settings));
+      await this.topics.create(site);
+      if (!this.hasMended && !running) {
+        await this.topics.mend(site);
+        this.hasMended = true;
+        // Its cause was most likely among those configs, and it has been logged.
+        this.faults.delete("SAMPLES_UNREADABLE");
+      }
       if (sample) await this.topics.write(sample, balance, watch.unevenForMs);
     });
   }

@@ -331,3 +331,31 @@ test.for(["--restore", "--recover"])(
     expect([(await command.finished).code, world.heldBy(4)]).toEqual([1, []]);
   },
 );
+
+describe("a sample topic that exists already", () => {
+  const TOPIC = "_ballast_partition_samples";
+  const withSamples = (world: World) => {
+    world.kafka.logs.set(TOPIC, { firstOffset: 0, values: ["junk", '{"version":1}'] });
+    return world.topic(TOPIC, [[6]], 0);
+  };
+
+  test("gets replicas and configs that take its records, and keeps a retention that was set on it", async () => {
+    const world = withSamples(levelWorld());
+    const theirs = { "cleanup.policy": "compact", "min.insync.replicas": "2", "retention.ms": "5000000" };
+    for (const [key, value] of Object.entries(theirs)) world.setConfig("topic", TOPIC, key, value);
+    const service = startService(world);
+    await world.clock.sleep(5 * MINUTE);
+    const configs = world.kafka.configs.all();
+    expect(Object.keys(theirs).map((key) => configs[`${key} of topic ${TOPIC}`])).toEqual(["delete", "1", "5000000"]);
+    expect(world.layout()[`${TOPIC}-0`]).toHaveLength(3);
+    expect(world.kafka.logs.get(TOPIC).values.length).toBeGreaterThan(4);
+    expect(service.events().filter(({ level }) => level !== "info")).toEqual([]);
+  });
+
+  test("holds no balancing up if it is lost with its broker", async () => {
+    const world = withSamples(new World({ brokers: 6 }).topic("orders", Array(12).fill([1, 2, 3]), MIB));
+    world.topic("clicks", [[4, 5]], MIB);
+    world.kafka.stopBroker(6);
+    await startService(world, `${UNEVEN} --goals replicas`).said("self-balancing has ended: finished");
+  });
+});
