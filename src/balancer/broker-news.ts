@@ -1,5 +1,5 @@
 import { isRunningPhase } from "../model/operation.ts";
-import type { BrokerId } from "../model/partition.ts";
+import { type BrokerId, isOwnTopic } from "../model/partition.ts";
 import { addedBy } from "../model/plan.ts";
 import { runningOperation, startedMoves } from "../state/fold.ts";
 import { historyOf } from "../state/history.ts";
@@ -17,6 +17,7 @@ export interface BrokerNews {
   readonly givenBack: readonly BrokerId[];
   /** Those that are being removed, or whose removal is being rolled back. */
   readonly leaving: readonly BrokerId[];
+  readonly isOperating: boolean;
   readonly heeded: Roster["heeded"];
 }
 
@@ -28,6 +29,10 @@ export function brokerNews(state: State, heeded: Roster["heeded"]): BrokerNews {
   const fresh = ended.slice(0, knownAt < 0 ? undefined : knownAt);
   const hasReceived = (operationId: string, id: BrokerId): boolean =>
     state.operation?.id !== operationId || startedMoves(state.operation).some((move) => addedBy(move).includes(id));
+  // One that was emptied by hand may still be healed of our own topics.
+  const wasInUse = (operationId: string, id: BrokerId): boolean =>
+    state.operation?.id !== operationId ||
+    state.operation.rounds.flat().some(({ topic, from }) => !isOwnTopic(topic) && from.includes(id));
   const filled = fresh.flatMap(({ id, task, phase }) =>
     task?.kind === "fill" && phase === "rebalanced"
       ? task.brokerIds.map((brokerId) => [brokerId, hasReceived(id, brokerId)] as const)
@@ -41,9 +46,10 @@ export function brokerNews(state: State, heeded: Roster["heeded"]): BrokerNews {
     history[history.findIndex(({ brokerIds }) => brokerIds.includes(id)) - 1]?.variant === "rollback";
   return {
     filled: new Map(filled),
-    healed: [...fresh, ...(running ? [running] : [])].flatMap(({ task }) =>
-      task?.kind === "heal" ? task.brokerIds : [],
+    healed: [...fresh, ...(running ? [running] : [])].flatMap(({ id, task }) =>
+      task?.kind === "heal" ? task.brokerIds.filter((brokerId) => wasInUse(id, brokerId)) : [],
     ),
+    isOperating: running !== undefined,
     removed: changed.flatMap(({ brokerId, phase }) => (phase === "removed" ? brokerId : [])),
     givenBack: changed.flatMap(({ brokerId, phase, emptied }) =>
       phase === "cancelled" && emptied && !isRolledBack(brokerId) ? brokerId : [],

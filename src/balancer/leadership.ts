@@ -49,7 +49,7 @@ export class Leadership {
   }
 
   /** Judges by the state as last read. `beforeWork` may cancel the running operation before any more of it is begun. */
-  async turn(sight: Sight, beforeWork: () => Promise<void>): Promise<void> {
+  async turn(sight: Sight, beforeWork: (isTakingOn: boolean) => Promise<void>): Promise<void> {
     if (this.bug) throw this.bug.error;
     const { post } = this;
     if (this.lease && !post.leads) {
@@ -60,7 +60,7 @@ export class Leadership {
     if (!post.standsBy) await this.passOnThrottle();
     if (!this.lease || this.interrupted) return;
     this.lease.confirm();
-    await beforeWork();
+    await beforeWork(this.work?.id === undefined);
 
     const running = runningOperation(post.state);
     if (this.work?.id !== undefined || (this.work && !running && !post.state.leaseWanted)) return;

@@ -1,7 +1,7 @@
 import { sum, Tally } from "../model/collections.ts";
 import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../model/partition.ts";
 import type { BrokerRole } from "../model/service.ts";
-import { type Broker, holdersOf, type Partition, type Snapshot } from "../model/snapshot.ts";
+import { type Broker, holdersOf, isMoving, type Partition, type Snapshot } from "../model/snapshot.ts";
 import type { Roster } from "../state/service-record.ts";
 import type { BrokerNews } from "./broker-news.ts";
 
@@ -62,7 +62,8 @@ export function nextRoster(roster: Roster, { snapshot, previous, news, unregiste
     if (role === undefined) return isEmpty || (now.isNearlyEmpty(id) && !isFirstSight && live) ? "new" : "used";
     if (role === "new") {
       if (isEmpty && newInUse.has(id) && !excluded && !lostOnlyDeletedTopics(id)) return "drained";
-      return !live || excluded || cordoned || demoted || short.includes(id) ? role : "used";
+      if (!live || excluded || cordoned || demoted || short.includes(id) || !now.isSettled) return role;
+      return isEmpty ? "unused" : "used";
     }
     if (role === "used" && !excluded && wasDrained(id)) return "drained";
     return isEmpty && !excluded ? "unused" : "used";
@@ -74,8 +75,10 @@ export function nextRoster(roster: Roster, { snapshot, previous, news, unregiste
     .map((id): Broker => ({ id, live: false }));
   const brokers = [...snapshot.brokers, ...unlisted];
   const next = Object.fromEntries(brokers.map((broker) => [broker.id, roleOf(broker)]));
+  // For a moment after a move is taken back, metadata still shows its replica, and nothing marks that as arriving.
+  const serves = (id: BrokerId): boolean => now.serves(id) && (!news.isOperating || (before?.serves(id) ?? false));
   const isNewInUse = (id: BrokerId): boolean =>
-    next[id] === "new" && !renewed.includes(id) && !now.isEmpty(id) && (newInUse.has(id) || now.serves(id));
+    next[id] === "new" && !renewed.includes(id) && !now.isEmpty(id) && (newInUse.has(id) || serves(id));
   return { roles: next, newInUse: brokers.map(({ id }) => id).filter(isNewInUse), heeded: news.heeded };
 }
 
@@ -90,18 +93,24 @@ export function withFilled(roster: Roster, ids: readonly BrokerId[]): Roster {
 class Occupancy {
   private readonly partitions: readonly Partition[];
   private readonly counts = new Tally<BrokerId>();
+  private readonly live: readonly BrokerId[];
   private readonly meanCount: number;
   private byName: ReadonlyMap<string, Partition> | undefined;
 
   constructor({ partitions, brokers }: Snapshot) {
     this.partitions = partitions.filter(({ topic }) => !isOwnTopic(topic));
     for (const { replicas } of this.partitions) for (const id of replicas) this.counts.add(id);
-    const live = brokers.filter(({ live }) => live);
-    this.meanCount = sum(live, ({ id }) => this.counts.of(id)) / live.length;
+    this.live = brokers.filter(({ live }) => live).map(({ id }) => id);
+    this.meanCount = sum(this.live, (id) => this.counts.of(id)) / this.live.length;
   }
 
   get hasNoTopics(): boolean {
     return this.partitions.length === 0;
+  }
+
+  /** Fair shares say little while a broker is down, and a move in flight may yet be cancelled. */
+  get isSettled(): boolean {
+    return this.partitions.every((one) => !isMoving(one) && one.replicas.every((id) => this.live.includes(id)));
   }
 
   isEmpty(id: BrokerId): boolean {

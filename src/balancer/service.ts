@@ -159,7 +159,7 @@ export class Service implements Balancer {
       throw error;
     });
     if (options.dryRun || !this.rounds.isReady) return;
-    await this.leadership.turn(watch.sight, () => this.steward.stopIfSwitchedOff());
+    await this.leadership.turn(watch.sight, (isTakingOn) => this.steward.stopIfUnwanted(isTakingOn));
     await this.bulletin.publish({ stopped: false });
   }
 

@@ -108,11 +108,16 @@ export class Steward {
     }
   }
 
-  /** Needs no look at the cluster, so it works while the rounds are slow or fail. */
-  async stopIfSwitchedOff(): Promise<void> {
-    const { settings, running } = this.post;
-    if (!settings.enabled && running?.task && !running.cancelRequested)
-      await this.stop(running, "self-balancing was switched off");
+  /**
+   * Needs no look at the cluster, so it works while the rounds are slow or fail. A task that is about to be taken on
+   * may have lost its reason while nobody led, and must start no move then.
+   */
+  async stopIfUnwanted(isTakingOn: boolean): Promise<void> {
+    const { settings, running, watch } = this.post;
+    if (!running?.task || running.cancelRequested) return;
+    if (!settings.enabled) return this.stop(running, "self-balancing was switched off");
+    const action = isTakingOn && watch.sight ? this.decide(watch.sight).action : undefined;
+    if (action?.kind === "stop") await this.stop(running, action.reason);
   }
 
   private decide({ condition, imbalances }: Sight): Decision {

@@ -4,7 +4,7 @@ import { type Finding, OperatorError } from "../model/errors.ts";
 import type { OwnTask } from "../model/operation.ts";
 import { isOwnTopic, partitionName } from "../model/partition.ts";
 import type { PlanSummary } from "../model/plan.ts";
-import type { Partition, Snapshot } from "../model/snapshot.ts";
+import { isMoving, type Snapshot } from "../model/snapshot.ts";
 import { counted, linesByTopic, listed } from "../model/words.ts";
 import type { Environment } from "../operations/environment.ts";
 import { proposeFor } from "../operations/propose.ts";
@@ -49,7 +49,7 @@ export async function planTask(env: Environment, brief: Brief): Promise<TaskPlan
   const { task, sight, options } = brief;
   const planning = { ...brief.planning, ...aimOf(brief) };
   const { snapshot, warnings } =
-    task.kind === "heal" ? withoutTooWide(brief.snapshot, planning) : { ...brief, warnings: [] };
+    task.kind === "heal" ? onlyHealable(brief.snapshot, planning) : { ...brief, warnings: [] };
   const { facts, maxMovesPerBroker, deadAfterMs } = options;
   const request: MoveRequest = { planning, facts, maxMovesPerBroker, deadAfterMs, shutdown: "none" };
   // The brief's settings are those in force, and a relief lowers one of them.
@@ -123,24 +123,36 @@ function aimOf({ task, sight, snapshot, planning, pinned }: Brief): Partial<Plan
   };
 }
 
-/** A topic with a replica on every broker has nowhere to go, which must not keep the others from being healed. */
-function withoutTooWide(snapshot: Snapshot, planning: PlanOptions): { snapshot: Snapshot; warnings: Finding[] } {
+/**
+ * A topic with a replica on every broker has nowhere to go, and a move under way may itself be waiting for the lost
+ * broker. Neither must keep the other partitions from being healed.
+ */
+function onlyHealable(snapshot: Snapshot, planning: PlanOptions): { snapshot: Snapshot; warnings: Finding[] } {
   const site = new Site(snapshot, planning);
   const { leaving } = planning;
-  const isTooWide = (partition: Partition): boolean =>
-    !isOwnTopic(partition.topic) &&
-    partition.replicas.some((id) => leaving.includes(id)) &&
-    factorObstacles(site, [partition]).length > 0;
-  const tooWide = new Set(snapshot.partitions.filter(isTooWide));
-  if (tooWide.size === 0) return { snapshot, warnings: [] };
+  const stranded = snapshot.partitions.filter(({ replicas }) => replicas.some((id) => leaving.includes(id)));
+  const moving = stranded.filter(isMoving);
+  const tooWide = stranded.filter((one) => !isOwnTopic(one.topic) && factorObstacles(site, [one]).length > 0);
+  const left = new Set([...moving, ...tooWide]);
   const partitions = snapshot.partitions.map((partition) =>
-    tooWide.has(partition) ? { ...partition, replicas: without(partition.replicas, leaving) } : partition,
+    left.has(partition) ? { ...partition, replicas: without(partition.replicas, leaving) } : partition,
   );
-  const warning = {
-    code: "REPLICATION_FACTOR",
-    message: `No broker is free to take a new replica of ${counted(tooWide.size, "partition")}.`,
-    details: linesByTopic([...tooWide]),
-    next: "Add a broker, or lower the replication factor of these topics.",
-  };
-  return { snapshot: { ...snapshot, partitions }, warnings: [warning] };
+  const warnings: Finding[] = [];
+  if (tooWide.length > 0) {
+    warnings.push({
+      code: "REPLICATION_FACTOR",
+      message: `No broker is free to take a new replica of ${counted(tooWide.length, "partition")}.`,
+      details: linesByTopic(tooWide),
+      next: "Add a broker, or lower the replication factor of these topics.",
+    });
+  }
+  if (moving.length > 0) {
+    warnings.push({
+      code: "ALREADY_MOVING",
+      message: `An earlier move of ${counted(moving.length, "partition")} must end first.`,
+      details: linesByTopic(moving),
+      next: "A move that needs the lost broker never ends. Take it back with kafka-reassign-partitions --cancel.",
+    });
+  }
+  return { snapshot: { ...snapshot, partitions }, warnings };
 }

@@ -280,6 +280,47 @@ describe("partitions that rest after a move", () => {
   });
 });
 
+test("a healing whose broker came back while nobody led starts no move", async () => {
+  const { world, service } = await served(`${THRESHOLD} --max-moves-per-broker 1`, { sizeBytes: 100 * MIB });
+  world.kafka.stopBroker(4);
+  await world.until(() => world.moving().some(({ topic }) => topic === "orders"));
+  await service.stop();
+  await world.until(() => world.moving().length === 0);
+  world.kafka.startBroker(4);
+  await world.clock.sleep(10_000);
+  const calls: string[] = [];
+  const intercept = async (call, perform) => {
+    calls.push(call);
+    // The first round is still at work when the lease is won.
+    if (call === "missingAcls") await world.clock.sleep(5000);
+    return perform();
+  };
+  await startService(world, THRESHOLD, { intercept }).said("has ended: cancelled");
+  expect(calls).not.toContain("reassign");
+});
+
+test("a new broker is still filled after its rack was down for a moment", async () => {
+  const { world, service } = await served();
+  for (const id of [1, 4]) world.kafka.stopBroker(id);
+  world.kafka.startBroker(7, "zone-a");
+  await world.clock.sleep(5000);
+  world.kafka.stopBroker(2);
+  await world.clock.sleep(5000);
+  for (const id of [1, 2, 4]) world.kafka.startBroker(id);
+  await service.said("filling of broker 7 has ended: finished");
+});
+
+test("a move that waits for the lost broker keeps no other partition from being healed", async () => {
+  const { world, service } = await served(THRESHOLD, { major: 3 });
+  world.topic("theirs", [[4, 2, 3]], MIB).kafka.stopBroker(4);
+  world.kafka.reassign({ topic: "theirs", partition: 0, replicas: [4, 5, 3] });
+  await service.said("TASK_FAILED");
+  expect(service.events("TASK_FAILED")[0]).toMatchObject({ next: expect.stringContaining("--cancel") });
+  expect(world.heldBy(4).map(({ topic }) => topic)).toEqual(["theirs"]);
+  world.kafka.reassign({ topic: "theirs", partition: 0, replicas: null });
+  await world.until(() => world.heldBy(4).length === 0);
+});
+
 test("a task that no plan helps says why", async () => {
   const world = new World({ brokers: 3 }).topic("orders", [[1], [1], [1], [2], [2], [2]]);
   const service = startService(world, `${ON} --override exclude.topic.names=orders`);

@@ -14,7 +14,7 @@ const TICK_MS = 500;
 const LEAST_UP_MS = 6000;
 const FINISH_WITHIN_MS = 600_000;
 /** An operation and its metadata have settled, and the next would have begun. */
-const IDLE_MS = 9000;
+const IDLE_MS = 7500;
 const JOINER = 7;
 
 /**
@@ -52,7 +52,7 @@ export class ServiceSchedule {
     this.world = new World({ brokers: 6, major: random.pick([3, 4]), lagMs: random.pick([0, 150, 900]) });
     const orders = range(4).map((n) => random.shuffled([1 + 3 * (n % 2), 2 + 3 * (n >> 1), 3 + 3 * (n % 2)]));
     const clicks = range(3).map((n) => [1 + n, 4 + ((n + 1) % 3)]);
-    this.world.topic("orders", orders, random.pick([2, 20]) * MIB).topic("clicks", clicks, random.pick([0, 5]) * MIB);
+    this.world.topic("orders", orders, random.pick([2, 12]) * MIB).topic("clicks", clicks, random.pick([0, 5]) * MIB);
     this.world.setConfig("topic", "orders", "min.insync.replicas", String(MIN_ISRS.orders));
     this.promises = new ServicePromises(this.world, MIN_ISRS, (promise) => this.fail(promise));
   }
@@ -63,9 +63,11 @@ export class ServiceSchedule {
     const watcher = (async () => {
       for (; watching; await world.clock.sleep(TICK_MS)) this.check();
     })();
-    for (let count = random.pick([1, 1, 2]); count > 0; count--) this.serve();
+    for (let count = random.pick([1, 1, 1, 2]); count > 0; count--) this.serve();
     await this.until(() => this.promises.state.service?.roles[1], "no service came to lead");
-    for (let count = random.int(2, 4); count > 0 && !this.violation; count--) {
+    // Most faults matter only while there is work.
+    if (random.chance(0.6)) await this.inject(random.pick(["new broker", "crash", "lost broker", "by hand"]));
+    for (let count = random.int(2, 3); count > 0 && !this.violation; count--) {
       await world.clock.sleep(random.int(0, random.pick([500, 6000])));
       await this.inject();
     }
@@ -99,8 +101,16 @@ export class ServiceSchedule {
         const event = JSON.parse(line);
         if (event.event !== "PROGRESS") this.tell(`  ${event.event}: ${event.message} ${event.details ?? ""}`);
         this.promises.checkEvent(event);
+        if (event.event === "TASK_FAILED" && event.next?.includes("--cancel")) this.takeAdvice();
       }
     }
+  }
+
+  /** On Kafka 3 a move that could not be cancelled at the time waits for every broker that it names. */
+  private takeAdvice() {
+    const { kafka } = this.world;
+    for (const { topic, partition, replicas } of this.promises.running ? [] : this.world.moving())
+      if (replicas.some((id) => !kafka.isLive(id))) kafka.reassign({ topic, partition, replicas: null });
   }
 
   /** Without `otherwise`, it may also never come true. */
@@ -121,6 +131,7 @@ export class ServiceSchedule {
       const trap = call === this.trap?.call ? this.trap : undefined;
       if (trap) {
         this.trap = undefined;
+        this.faults.add(`${trap.kind} ${call}`);
         this.tell(`${trap.kind} ${call}`);
         if (trap.kind === "suspend") service.suspend(random.int(5000, 25_000));
         else this.replace(service);
@@ -245,7 +256,7 @@ export class ServiceSchedule {
     } else if (emptiedAtMs !== undefined) this.promises.emptiedAtMs.set(id, emptiedAtMs);
   }
 
-  private async inject() {
+  private async inject(chosen?: string) {
     const { world, random, promises } = this;
     const sleep = (ms: number) => world.clock.sleep(ms);
     const briefly = (command: Promise<unknown>) => Promise.race([command, sleep(random.pick([1500, 20_000]))]);
@@ -256,6 +267,8 @@ export class ServiceSchedule {
       crash: () => {
         const call = random.pick(["append", "alterConfigs", "reassign", "describeLogDirs", "listReassignments"]);
         this.trap = { call, kind: random.pick(["before", "after", "suspend"]) };
+        // Only a task makes some of these calls.
+        return promises.running || world.kafka.brokers.has(JOINER) ? undefined : this.inject("new broker");
       },
       kill: () => this.replace(service),
       suspend: () => service.suspend(random.int(5000, 25_000)),
@@ -266,6 +279,11 @@ export class ServiceSchedule {
         this.startBroker(id);
       },
       "broker death": () => mayStop && this.stopBroker(id),
+      "lost broker": async () => {
+        if (!mayStop) return;
+        await this.stopBroker(id);
+        await sleep(THRESHOLD_MS + random.int(0, 4000));
+      },
       "second outage": async () => {
         if (!mayStop) return;
         await this.stopBroker(id);
@@ -311,7 +329,8 @@ export class ServiceSchedule {
           ? this.set(THRESHOLD_KEY, String(1.5 * THRESHOLD_MS))
           : this.set("confluent.balancer.throttle.bytes.per.second", String(random.int(5, 30) * MIB)),
     };
-    const name = random.pick([...Object.keys(faults), "crash", "by hand", "by hand", "new broker", "new broker"]);
+    const name =
+      chosen ?? random.pick([...Object.keys(faults), "crash", "by hand", "by hand", "new broker", "new broker"]);
     this.faults.add(name);
     this.tell(name);
     await faults[name]();
@@ -327,6 +346,9 @@ export class ServiceSchedule {
     const canHeal = this.commands.size === 0 && [...world.kafka.brokers.keys()].every(isOpen);
     const mayStayDown = canHeal && Object.keys(promises.state.removals).length === 0 && !this.faults.has("by hand");
     for (const id of this.brokerIds(false).slice(mayStayDown && random.chance(0.6) ? 1 : 0)) this.startBroker(id);
+    // Nothing can be copied from a broker that has the only replica in sync.
+    if (world.partitions().some(({ leader }) => leader === null))
+      for (const id of this.brokerIds(false)) this.startBroker(id);
     await this.until(() => this.commands.size === 0, "a command never ended");
 
     const undone = () => [
