@@ -63,6 +63,10 @@ describeOnKafka("the service and what people do", CURRENT_CLUSTER, (lab) => {
       const entries = records.map(({ value }) => JSON.parse(value).entry);
       return entries.flatMap(({ holder, service }) => (holder?.pid === child.pid && service?.goneForMs[5]) || []);
     };
+    const firstClockOf = async (service: ReturnType<typeof serve>) => {
+      await eventually(async () => (await clocksOf(service)).length > 0);
+      return (await clocksOf(service))[0];
+    };
     // This allows a gap of 10 s.
     const args = "--override heal.broker.failure.threshold.ms=1000000";
     const first = serve(args);
@@ -71,7 +75,7 @@ describeOnKafka("the service and what people do", CURRENT_CLUSTER, (lab) => {
     await eventually(async () => (await clocksOf(first)).at(-1) > SEEN_MS);
     await stop(first);
     const second = serve(args);
-    expect(await eventually(async () => (await clocksOf(second))[0])).toBeGreaterThan(SEEN_MS);
+    expect(await firstClockOf(second)).toBeGreaterThan(SEEN_MS);
     await stop(second);
 
     await Promise.all([lab.kafka.start(5), sleep(10_000)]);
@@ -79,6 +83,6 @@ describeOnKafka("the service and what people do", CURRENT_CLUSTER, (lab) => {
     await lab.kafka.kill(5, "SIGTERM");
     await eventually(async () => !(await isListed(5)));
     const third = serve(args);
-    expect(await eventually(async () => (await clocksOf(third))[0])).toBeLessThan(SEEN_MS);
+    expect(await firstClockOf(third)).toBeLessThan(SEEN_MS);
   });
 });

@@ -45,13 +45,14 @@ export class ServiceSchedule {
     this.random = seededRandom(seed);
     const { random } = this;
     this.lossRate = random.pick([0, 0, 0.02]);
-    const trigger = random.chance(0.3) ? "ANY_UNEVEN_LOAD" : "EMPTY_BROKER";
+    const trigger = random.chance(0.15) ? "ANY_UNEVEN_LOAD" : "EMPTY_BROKER";
     const settings = ["enable=true", `${THRESHOLD_KEY}=${THRESHOLD_MS}`, `heal.uneven.load.trigger=${trigger}`];
     const overrides = settings.map((setting) => `--override ${setting}`).join(" ");
-    this.args = `${overrides} --goals replicas --dead-after 10s --uneven-for ${trigger === "EMPTY_BROKER" ? 60 : 30}s`;
+    this.args = `${overrides} --goals replicas --dead-after 10s --uneven-for ${trigger === "EMPTY_BROKER" ? 90 : 6}s`;
     this.world = new World({ brokers: 6, major: random.pick([3, 4]), lagMs: random.pick([0, 150, 900]) });
     const orders = range(4).map((n) => random.shuffled([1 + 3 * (n % 2), 2 + 3 * (n >> 1), 3 + 3 * (n % 2)]));
     const clicks = range(3).map((n) => [1 + n, 4 + ((n + 1) % 3)]);
+    if (trigger === "ANY_UNEVEN_LOAD") clicks.push(...range(5).map(() => [1, 2]));
     this.world.topic("orders", orders, random.pick([2, 12]) * MIB).topic("clicks", clicks, random.pick([0, 5]) * MIB);
     this.world.setConfig("topic", "orders", "min.insync.replicas", String(MIN_ISRS.orders));
     this.promises = new ServicePromises(this.world, MIN_ISRS, (promise) => this.fail(promise));
