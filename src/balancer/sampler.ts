@@ -59,15 +59,17 @@ export class Sampler {
   /** For the leader. */
   async keep(sample: TrafficSample | undefined, { condition, balance }: Sight): Promise<void> {
     const { watch, settings, running } = this.post;
-    await this.trying("SAMPLES_NOT_KEPT", "Traffic samples are not kept, so a restart will lose them.", async () => {
-      const site = new Site(condition.snapshot, watch.planningOptions(settings));
-      await this.topics.create(site);
-      if (!this.hasMended && !running) {
+    const site = new Site(condition.snapshot, watch.planningOptions(settings));
+    if (!this.hasMended && !running) {
+      await this.trying("SAMPLES_NOT_MENDED", "The sample topics cannot be given their configs.", async () => {
         await this.topics.mend(site);
         this.hasMended = true;
         // Its cause was most likely among those configs, and it has been logged.
         this.faults.delete("SAMPLES_UNREADABLE");
-      }
+      });
+    }
+    await this.trying("SAMPLES_NOT_KEPT", "Traffic samples are not kept, so a restart will lose them.", async () => {
+      await this.topics.create(site);
       if (sample) await this.topics.write(sample, balance, watch.unevenForMs);
     });
   }
