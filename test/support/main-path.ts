@@ -21,6 +21,25 @@ export async function loadOrders(lab: Lab, bytesEach = ORDER_BYTES) {
 
 /** What must hold on every supported Kafka, on five brokers in three racks. */
 export function testMainPath(lab: Lab, { cordons }: { cordons: boolean }) {
+  test("a removal in flight shows its progress, and has cordoned the broker and throttled its moves", async () => {
+    await loadOrders(lab, 3 * MIB);
+    await lab.setConfig("broker", 1, "follower.replication.throttled.rate", "777000000");
+    const expectNothingLost = await lab.underTraffic("orders", ORDERS.length);
+    lab.start("--broker-id 4 --delete --throttle 200KiB/s", ...lab.stopping(4));
+    await lab.untilMoving();
+
+    const during = await lab.run("--describe --check");
+    expect(during.code).toBe(2);
+    expect(during.stdout).toContain(
+      "Broker 4 removal status - IN_PROGRESS. Sub-task statuses:\n  Broker Replica Exclusion: EXCLUDED\n  Partition Reassignment: IN_PROGRESS\n  Broker Shutdown: PENDING\n  Shutdown Scheduled: true\n",
+    );
+    const configsDuring = await lab.configs();
+    expect(configsDuring["broker 4 cordoned.log.dirs"]).toBe(cordons ? "*" : undefined);
+    expect(configsDuring["broker 1 follower.replication.throttled.rate"]).toBe(String(200 * 1024));
+    expect(configsDuring["topic orders follower.replication.throttled.replicas"]).toMatch(/^[0245]:1(,[0245]:1)*$/);
+    await expectNothingLost();
+  });
+
   test("a broker is removed under traffic: nothing is lost or left behind", async () => {
     const { kafka } = lab;
     await loadOrders(lab);
@@ -46,15 +65,6 @@ export function testMainPath(lab: Lab, { cordons }: { cordons: boolean }) {
     const command = lab.start(`--broker-id 4 --delete --throttle 200KiB/s --output ${planPath}`, ...lab.stopping(4));
 
     await lab.untilMoving();
-    const during = await lab.run("--describe --check");
-    expect(during.code).toBe(2);
-    expect(during.stdout).toContain(
-      "Broker 4 removal status - IN_PROGRESS. Sub-task statuses:\n  Broker Replica Exclusion: EXCLUDED\n  Partition Reassignment: IN_PROGRESS\n  Broker Shutdown: PENDING\n  Shutdown Scheduled: true\n",
-    );
-    const configsDuring = await lab.configs();
-    expect(configsDuring["broker 4 cordoned.log.dirs"]).toBe(cordons ? "*" : undefined);
-    expect(configsDuring["broker 1 follower.replication.throttled.rate"]).toBe(String(200 * 1024));
-    expect(configsDuring["topic orders follower.replication.throttled.replicas"]).toMatch(/^[0245]:1(,[0245]:1)*$/);
     // A cordoned broker gets nothing of a new topic; any other has to be found by a re-scan.
     await createTopic(
       kafka,
