@@ -1,10 +1,10 @@
-import { STATE_TOPIC } from "../model/partition.ts";
 import { settingsInForce } from "../model/setting-layers.ts";
 import type { Settings } from "../model/settings.ts";
 import type { Environment } from "../operations/environment.ts";
+import { stateTopicLog } from "../operations/state-store.ts";
 import { runningOperation } from "../state/fold.ts";
 import type { Operation, State } from "../state/records.ts";
-import { StateLog } from "../state/state-log.ts";
+import type { StateLog } from "../state/state-log.ts";
 import type { EventLog } from "./event-log.ts";
 import type { ServiceOptions } from "./options.ts";
 import { Watch } from "./watch.ts";
@@ -20,7 +20,7 @@ export class Post {
     readonly events: EventLog,
     readonly options: ServiceOptions,
   ) {
-    this.log = new StateLog(env.cluster.openLog(STATE_TOPIC), env.clock);
+    this.log = stateTopicLog(env);
     this.watch = new Watch(env, options);
   }
 

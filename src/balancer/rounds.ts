@@ -1,7 +1,9 @@
+import { liveIds } from "../model/cluster.ts";
 import { OperatorError, unlessRefused } from "../model/errors.ts";
 import { STATE_TOPIC } from "../model/partition.ts";
 import type { Settings } from "../model/settings.ts";
-import { readyStateTopic } from "../operations/own-topics.ts";
+import { isMoving } from "../model/snapshot.ts";
+import { readyStateTopic } from "../operations/state-topic.ts";
 import { Site } from "../plan/site.ts";
 import { runningOperation } from "../state/fold.ts";
 import { longestGapMs } from "./failure-clocks.ts";
@@ -25,6 +27,7 @@ export class Rounds {
   /** How long the last sample and scan took. */
   checkMs: number | undefined;
   private hasRead = false;
+  private readiedLayout: string | undefined;
   private scanned: { brokers: string; marks: string; settings: Settings } | undefined;
   private sampleDueAtMs = 0;
   private keptAsLeader = false;
@@ -102,16 +105,19 @@ export class Rounds {
     return this.post.watch.scan(this.post.state, this.post.settings);
   }
 
-  /** A state topic that has lost its replicas is moved only once the brokers have had time to restart. */
+  /** Whenever its replicas or the brokers have changed. Those that it has lost are first given time to restart. */
   private async readyStateTopic({ condition }: Sight): Promise<void> {
     const { env, log, watch, settings, options } = this.post;
     const { snapshot, gone } = condition;
-    const partition = snapshot.partitions.find(({ topic }) => topic === STATE_TOPIC);
+    const partition = snapshot.partitions.find(({ topic, partition }) => topic === STATE_TOPIC && partition === 0);
     const lost = gone.filter((id) => partition?.replicas.includes(id));
     const isLost = lost.length > 0 && lost.every((id) => (watch.clocks.goneForMs[id] ?? 0) >= options.unevenForMs / 5);
+    const layout = `${partition?.replicas} ${partition?.isr.length} ${liveIds(snapshot)} ${partition && isMoving(partition)}`;
+    const isDue = lost.length > 0 ? isLost : layout !== this.readiedLayout;
     // A topic that has been deleted is not made again: it would pass for one with no exclusions or live settings.
-    if (partition ? isLost && partition.leader !== null && !this.post.standsBy : log.isEmpty) {
+    if (partition ? isDue && partition.leader !== null && !this.post.standsBy && !log.loss : log.isEmpty) {
       await readyStateTopic(env, new Site(snapshot, watch.planningOptions(settings)));
+      this.readiedLayout = layout;
     }
     this.isReady = true;
   }

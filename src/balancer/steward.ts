@@ -203,8 +203,8 @@ export class Steward {
       const task = { ...arrivals, brokerIds: unique([...running.task.brokerIds, ...arrivals.brokerIds]) };
       const started = new Set(running.started);
       const kept = running.rounds.at(-1)?.filter((move) => started.has(partitionName(move))) ?? [];
-      const { summary } = await this.plan(arrivals, sight, started);
-      await journal.write({ type: "planned", moves: [...kept, ...summary.moves], task });
+      const { summary, submission } = await this.plan(arrivals, sight, started);
+      await journal.write({ type: "planned", moves: [...kept, ...submission.moves], task });
       post.events.event(
         "info",
         {

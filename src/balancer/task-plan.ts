@@ -5,6 +5,7 @@ import type { OwnTask } from "../model/operation.ts";
 import { isOwnTopic, partitionName } from "../model/partition.ts";
 import type { PlanSummary } from "../model/plan.ts";
 import { isMoving, type Snapshot } from "../model/snapshot.ts";
+import { withTopicIds } from "../model/topic-ids.ts";
 import { counted, linesByTopic, listed } from "../model/words.ts";
 import type { Environment } from "../operations/environment.ts";
 import { proposeFor } from "../operations/propose.ts";
@@ -76,7 +77,7 @@ export async function planTask(env: Environment, brief: Brief): Promise<TaskPlan
     shutdown: "none",
     savedPlan: true,
     terms: { ...termsOf(request, snapshot), levelling: undefined },
-    moves: summary.moves,
+    moves: withTopicIds(summary.moves, snapshot),
   };
   return { summary, submission, warnings };
 }

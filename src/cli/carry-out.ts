@@ -6,14 +6,14 @@ import { MAINTENANCE } from "../model/marks.ts";
 import { copiesData, type Outcome } from "../model/operation.ts";
 import type { PlanSummary } from "../model/plan.ts";
 import type { Snapshot } from "../model/snapshot.ts";
-import { formatRate } from "../model/units.ts";
+import { formatThrottle } from "../model/units.ts";
 import { brokersPhrase, operationPhrase } from "../model/words.ts";
 import type { Environment } from "../operations/environment.ts";
 import { type Proposal, propose, proposeDryRun, proposeRun } from "../operations/propose.ts";
 import type { MoveRequest } from "../operations/request.ts";
 import { drainedIdsOf } from "../operations/request.ts";
 import { checkRestart, type RestartCheck } from "../operations/restart-check.ts";
-import { handOver, runOperation } from "../operations/run.ts";
+import { checkHandOver, handOver, runOperation } from "../operations/run.ts";
 import type { Survey } from "../operations/survey.ts";
 import { isMaintenanceDue } from "../plan/maintenance.ts";
 import { operationNameOf, type PlanOptions } from "../plan/site.ts";
@@ -45,13 +45,14 @@ function removes(planning: PlanOptions): boolean {
 async function preview(invocation: Invocation, request: MoveRequest): Promise<ExitCode> {
   const { flags, console } = invocation;
   const proposal = await (flags.snapshot === undefined
-    ? withCluster(invocation, async ({ env }) => withRestartCheck(env, request, await proposeDryRun(env, request)))
+    ? withCluster(invocation, async ({ env }) => withRestartCheck(env, request, await dryRunOn(env, request, flags)))
     : surveyFor(invocation, request).then((survey) =>
         withRestartCheck(undefined, request, { ...survey, ...propose(survey, request) }),
       ));
-  const { summary, leftBehind, risks } = proposal;
+  const { summary, leftBehind, risks, refusals = [] } = proposal;
   await savePlan(invocation, summary);
   present(invocation, proposal, proposal.snapshot);
+  if (refusals.length > 0) throw new OperatorError(refusals);
 
   const { maintenance } = request.planning;
   const isPending = summary.moves.length > 0 || isMaintenanceDue(proposal.snapshot, maintenance);
@@ -67,7 +68,8 @@ async function preview(invocation: Invocation, request: MoveRequest): Promise<Ex
     isPending || removes(request.planning) ? [goAhead(flags, request)] : asItIs,
   );
   if (leftBehind.length > 0) throw new OperatorError(leftBehind);
-  if (!maintenance || !risks) return flags.check && isPending ? EXIT.pending : EXIT.done;
+  // A listing that leaves partitions out cannot show that nothing is to be done.
+  if (!maintenance || !risks) return flags.check && (isPending || proposal.snapshot.partial) ? EXIT.pending : EXIT.done;
 
   // A script asks this before a restart.
   const reasons = [...(isPending ? ["NOT_DEMOTED"] : leads.length > 0 ? ["STILL_LEADS"] : []), ...risks];
@@ -75,6 +77,15 @@ async function preview(invocation: Invocation, request: MoveRequest): Promise<Ex
     restartVerdict(maintenance, reasons),
   ]);
   return flags.check && reasons.length > 0 ? EXIT.pending : EXIT.done;
+}
+
+async function dryRunOn(
+  env: Environment,
+  request: MoveRequest,
+  { wait }: Invocation["flags"],
+): Promise<Proposal & Survey> {
+  if (!wait) await checkHandOver(env, request);
+  return proposeDryRun(env, request);
 }
 
 /** A demotion is for stopping its brokers, so it says what that would cost. */
@@ -110,7 +121,7 @@ async function run(invocation: Invocation, connected: Connected, request: MoveRe
   if (kind === "new" || !continues)
     present(invocation, await withRestartCheck(env, request, proposal), proposal.snapshot);
   else console.resultLines(planJson(summary), []);
-  const pace = copiesData(name) ? `, at ${formatRate(summary.throttleBytesPerSec)} per broker` : "";
+  const pace = copiesData(name) ? `, at ${formatThrottle(summary.throttleBytesPerSec)}` : "";
   if (kind === "resume") console.note(`Resuming the ${operationPhrase(name)}${pace}.`);
   const { brokers } = await env.cluster.describeBrokers();
   for (const finding of [...proposal.leftBehind, ...bootstrapWarnings(brokers, leaving, flags)]) console.warn(finding);
@@ -133,6 +144,8 @@ async function run(invocation: Invocation, connected: Connected, request: MoveRe
   );
   console.resultLines(outcomeJson(outcome), outcomeLines(outcome, name));
   if (outcome.kind === "unfinished") return connected.stoppedCode();
+  // A script goes on to stop the brokers after exit code 0.
+  if (outcome.kind === "awaiting-shutdown" && outcome.quorumRisk) return EXIT.pending;
   return outcome.kind === "cancelled" ? EXIT.failed : EXIT.done;
 }
 

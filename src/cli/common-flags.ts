@@ -124,7 +124,7 @@ export function addCommonFlags(command: Command): Command {
     .addOption(
       valueFlag(
         "--throttle <rate>",
-        "bytes a second for each broker, such as 50MB or 50MiB/s, or auto (default: 10MiB/s)",
+        "bytes a second for each broker, such as 50MB or 50MiB/s, or auto or none (default: 10MiB/s)",
         parseThrottle,
       ),
     );

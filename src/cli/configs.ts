@@ -32,6 +32,7 @@ Examples, each with --bootstrap-server localhost:9092:
 export const configs: CommandDefinition = defineScript<ConfigsFlags>({
   summary: "Describe and change configs, quotas and SCRAM credentials, as Apache's script does.",
   epilogue: EXAMPLES,
+  writingActions: ["alter", "apply"],
   addFlags: addConfigsFlags,
   checkUsage,
   failureStream: "stderr",

@@ -1,4 +1,5 @@
 import { firstRepeated } from "../model/collections.ts";
+import { UNTHROTTLED } from "../model/configs.ts";
 import type { BrokerId } from "../model/partition.ts";
 import { GOAL_NAMES, type GoalName } from "../model/plan.ts";
 import { oneOf, splitList } from "../model/settings.ts";
@@ -33,7 +34,9 @@ export function parseOverride(text: string, earlier: ReadonlyMap<string, string>
 }
 
 export function parseThrottle(text: string): number | "auto" {
-  return text.trim().toLowerCase() === "auto" ? "auto" : parseBytesPerSec(text);
+  const word = text.trim().toLowerCase();
+  if (word === "none") return UNTHROTTLED;
+  return word === "auto" ? "auto" : parseBytesPerSec(text);
 }
 
 export function parseGoals(text: string): GoalName[] {

@@ -1,5 +1,8 @@
-import { statSync } from "node:fs";
-import { resolve } from "node:path";
+import { constants, existsSync, statSync } from "node:fs";
+import { access } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
+import type { Source } from "../formats/text-file.ts";
+import { fileError } from "../formats/text-file.ts";
 import { OperatorError } from "../model/errors.ts";
 import type { CommonFlags } from "./common-flags.ts";
 
@@ -30,4 +33,11 @@ export function identityOf(path: string): string {
   } catch {
     return resolve(path);
   }
+}
+
+/** For a dry run, which must not even create the file. */
+export async function refuseUnwritable(target: Source): Promise<void> {
+  await access(existsSync(target.path) ? target.path : dirname(target.path), constants.W_OK).catch((error: unknown) => {
+    throw fileError("write", target, error);
+  });
 }

@@ -1,9 +1,11 @@
 import { type Command, Option } from "commander";
+import { liveIds } from "../model/cluster.ts";
 import { OperatorError } from "../model/errors.ts";
 import type { DirRef } from "../model/log-dirs.ts";
 import { isEmpty } from "../model/operation.ts";
 import type { BrokerId, Replacements } from "../model/partition.ts";
 import { brokersThat, counted } from "../model/words.ts";
+import { QUORUM_NEEDS_VOTES, quorumFinding } from "../operations/quorum.ts";
 import { describeStatus } from "../operations/status.ts";
 import { statusJson } from "../report/json.ts";
 import { renderStatus } from "../report/status-text.ts";
@@ -34,8 +36,9 @@ interface Flags extends SteeringFlags, ShutdownFlags, LogDirFlags {
 
 const EPILOGUE = `
 Exit codes:
-  0 done; 1 failed or refused; 2 not empty yet (--check); 3 --wait-timeout;
-  130 or 143 interrupted. After 3, 130, 143 or a crash, run it again to resume.
+  0 done; 1 failed or refused; 2 not empty yet (--check), or not safe to stop;
+  3 --wait-timeout; 130 or 143 interrupted. After 3, 130, 143 or a crash, run
+  it again to resume.
 
 Examples:
   # See what would move, and save the plan
@@ -171,6 +174,14 @@ function describe(invocation: Invocation, ids: readonly BrokerId[], logDir?: Dir
     if (!check) return EXIT.done;
     const checked = [...status.brokers, ...(status.dirs ?? [])];
     if (checked.some(({ removal }) => removal?.error !== undefined)) return EXIT.failed;
-    return checked.every(({ holdings }) => holdings && isEmpty(holdings)) ? EXIT.done : EXIT.pending;
+    if (!checked.every(({ holdings }) => holdings && isEmpty(holdings))) return EXIT.pending;
+    const up = liveIds(await env.cluster.describeBrokers());
+    const quorum = await quorumFinding(
+      env,
+      status.brokers.flatMap(({ brokerId }) => (up.includes(brokerId) ? brokerId : [])),
+    );
+    if (quorum?.code !== QUORUM_NEEDS_VOTES) return EXIT.done;
+    invocation.console.warn(quorum);
+    return EXIT.pending;
   });
 }

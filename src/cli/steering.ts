@@ -7,6 +7,7 @@ import { cancelOperation } from "../operations/cancel.ts";
 import { refuseOtherOperation } from "../operations/dir-removal.ts";
 import { preflight } from "../operations/preflight.ts";
 import { propose } from "../operations/propose.ts";
+import type { Rollback } from "../operations/rollback.ts";
 import { planRollback } from "../operations/rollback.ts";
 import { checkServiceRuns } from "../operations/run.ts";
 import { steerOperation } from "../operations/steer.ts";
@@ -88,11 +89,20 @@ function steer(invocation: Invocation<SteeringFlags>, named: readonly BrokerId[]
 }
 
 async function rollBack(invocation: Invocation, named: readonly BrokerId[]): Promise<ExitCode> {
+  const rollback = await withCluster(invocation, ({ env }) => planRollback(env, named));
+  const exitCode = await carryOutRollback(invocation, rollback);
+  if (exitCode === EXIT.done && rollback.leftBehind) throw new OperatorError(rollback.leftBehind);
+  return exitCode;
+}
+
+async function carryOutRollback(invocation: Invocation, rollback: Rollback): Promise<ExitCode> {
   const { flags, console } = invocation;
-  const { subject, plan, reopens, reopensDir, cancelsFirst, warnings } = await withCluster(invocation, ({ env }) =>
-    planRollback(env, named),
-  );
-  const request = { ...(await requestOf(invocation, { asGiven: true, reopens, reopensDir })), savedPlan: plan };
+  const { subject, plan, reopens, reopensDir, cancelsFirst, warnings } = rollback;
+  const request = {
+    ...(await requestOf(invocation, { asGiven: true, reopens, reopensDir })),
+    savedPlan: plan,
+    cancelsFirst: cancelsFirst && flags.dryRun,
+  };
   for (const finding of warnings) console.warn(finding);
   if (plan) console.note(`Returning the partitions of the last ${subject} to where they were.`);
   if (!cancelsFirst || flags.dryRun) return carryOut(invocation, request);

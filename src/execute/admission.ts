@@ -2,9 +2,10 @@ import { sum } from "../model/collections.ts";
 import { MOST_IN_WINDOW, pipesOf } from "../model/estimate.ts";
 import { isOwnTopic } from "../model/partition.ts";
 import type { Move } from "../model/plan.ts";
-import { workAhead } from "./backlog.ts";
+import { lowestWave, workAhead } from "./backlog.ts";
 import { Load } from "./load.ts";
 import type { Observation, Run } from "./run.ts";
+import { outrunsThrottle } from "./starvation.ts";
 
 /** A pipe with this much of the busiest one's work left could come to set the end. */
 const CRITICAL_FRACTION = 0.9;
@@ -15,12 +16,12 @@ const CRITICAL_FRACTION = 0.9;
  * ahead choose first, and are not left idle for the sake of one with less.
  */
 export function admit(
-  { queue, window, backlog, hotPipes }: Pick<Run, "queue" | "window" | "backlog" | "hotPipes">,
+  { queue, window, backlog }: Pick<Run, "queue" | "window" | "backlog">,
   seen: Observation,
 ): Set<Move> {
   const admitted = new Set<Move>();
   if (window.length >= MOST_IN_WINDOW || queue.length === 0) return admitted;
-  const load = new Load(seen, hotPipes);
+  const load = new Load(seen);
   const bytesLeft = new Map(window.map((tracked) => [tracked.move, load.add(tracked)]));
   const work = workAhead(backlog, bytesLeft);
   const criticalBytes = CRITICAL_FRACTION * work.most;
@@ -36,6 +37,15 @@ export function admit(
     Math.max(0, ...pipesOf(move).map((pipe) => (isCritical(pipe) ? 0 : load.copiesOn(pipe))));
   const urgencyOf = (move: Move): number =>
     isOwnTopic(move.topic) ? Number.MAX_VALUE : sum(pipesOf(move), (pipe) => work.of(pipe) ** 2);
+  // A move that cannot catch up holds its pipes until somebody raises the throttle, so all that can goes first.
+  let awaitedPipes: ReadonlySet<number> | undefined;
+  const wouldBlock = (move: Move): boolean => {
+    if (!outrunsThrottle(move, seen)) return false;
+    awaitedPipes ??= new Set(
+      queue.filter((other) => (other.wave ?? 0) <= wave && !outrunsThrottle(other, seen)).flatMap(pipesOf),
+    );
+    return pipesOf(move).some((pipe) => awaitedPipes?.has(pipe));
+  };
 
   for (const isWanted of seen.maxMovesPerBroker === undefined ? [hasRoom, feedsCritical] : [hasRoom]) {
     if (window.length + admitted.size >= MOST_IN_WINDOW) break;
@@ -45,14 +55,10 @@ export function admit(
       .sort((a, b) => a.rivals - b.rivals || b.urgency - a.urgency);
     for (const { move } of candidates) {
       if (window.length + admitted.size >= MOST_IN_WINDOW) break;
-      if (!isWanted(move) || !load.allows(move)) continue;
+      if (!isWanted(move) || !load.allows(move) || wouldBlock(move)) continue;
       load.add({ move });
       admitted.add(move);
     }
   }
   return admitted;
-}
-
-function lowestWave(moves: readonly Move[]): number {
-  return moves.some(({ wave }) => !wave) ? 0 : moves.reduce((lowest, { wave = 0 }) => Math.min(lowest, wave), Infinity);
 }

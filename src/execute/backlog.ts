@@ -30,3 +30,7 @@ export function bytesLeftOf({ move, sizeBytes = move.sizeBytes }: Tracked, seen:
   const copiedBytes = seen.copiedBytes.get(partitionName(move)) ?? 0;
   return Math.max(0, sizeBytes - copiedBytes / Math.max(1, copiedTo(move).length));
 }
+
+export function lowestWave(moves: readonly Move[]): number {
+  return moves.some(({ wave }) => !wave) ? 0 : moves.reduce((lowest, { wave = 0 }) => Math.min(lowest, wave), Infinity);
+}

@@ -1,4 +1,5 @@
-import { Tally, unique, without } from "../model/collections.ts";
+import { without } from "../model/collections.ts";
+import { pipeDuty } from "../model/estimate.ts";
 import { dirName } from "../model/log-dirs.ts";
 import { partitionName } from "../model/partition.ts";
 import { addedBy, type Move } from "../model/plan.ts";
@@ -7,17 +8,16 @@ import { formatBytes, formatDuration, formatRate } from "../model/units.ts";
 import { Arrivals } from "./disk-room.ts";
 import { holdUpOf, outOfSync } from "./hold-ups.ts";
 import type { Observation, Run } from "./run.ts";
-import { WriteMeter } from "./write-meter.ts";
+import { STALLED_FRACTION } from "./starvation.ts";
 
 const LAGGARD_AFTER_MS = 8000;
 const STALL_AFTER_MS = 45_000;
-/** With less than a twentieth of the throttle left over for copying, a move is as good as stalled. */
-const STARVED_FRACTION = 0.95;
+/** A burst of writes passes. */
+const STARVED_AFTER_MS = 8000;
 const MIB = 1024 ** 2;
 
 /** Says why a run is not getting on. A cause keeps its wording while it lasts, so that it is printed once. */
 export class Diagnosis {
-  private readonly writes = new WriteMeter();
   private lastAdvance = { mark: "", atMs: 0 };
   private caughtUpSinceMs = new Map<Move, number>();
   private starvation: { throttleBytesPerSec: number; usedBytesPerSec: number; words: string } | undefined;
@@ -27,7 +27,7 @@ export class Diagnosis {
     if (mark !== this.lastAdvance.mark || seen.aim === "pause") this.lastAdvance = { mark, atMs: nowMs };
     const stalledMs = nowMs - this.lastAdvance.atMs;
     const moving = run.window.filter(({ stage }) => stage === "moving").map(({ move }) => move);
-    const [starved, laggard] = [this.starved(moving, seen, nowMs), this.laggard(moving, seen, stalledMs, nowMs)];
+    const [starved, laggard] = [this.starved(run, seen, nowMs), this.laggard(moving, seen, stalledMs, nowMs)];
     const cause = firstOf(run.window, (tracked) => holdUpOf(tracked, seen)) ?? starved ?? laggard;
     if (seen.aim === "pause") return ["paused until --resume", ...(cause ? [cause] : [])].join("; ");
     const queued =
@@ -36,7 +36,11 @@ export class Diagnosis {
         ? firstOf(run.queue, (move) => holdUpOf({ move }, seen) ?? fullDisk(move, seen))
         : undefined);
     if (queued || stalledMs < STALL_AFTER_MS) return queued;
-    const [rejection] = [...seen.results.rejectedConfigs, ...seen.results.rejectedTargets];
+    const [rejection] = [
+      ...seen.results.rejectedThrottles,
+      ...seen.results.rejectedRestores,
+      ...seen.results.rejectedTargets,
+    ];
     return (
       rejection?.error.message ??
       `nothing has been copied for over ${formatDuration(STALL_AFTER_MS)}; see the logs of the receiving brokers`
@@ -60,25 +64,13 @@ export class Diagnosis {
     });
   }
 
-  /** Kafka charges the throttle for all replication of a listed partition, that to in-sync followers included. */
-  private starved(moving: readonly Move[], seen: Observation, nowMs: number): string | undefined {
-    const rates = this.writes.measure(seen, nowMs);
-    const used = new Tally<string>();
-    let worst = { pipe: "", usedBytesPerSec: 0 };
-    const charge = (pipe: string, bytesPerSec: number): void => {
-      used.add(pipe, bytesPerSec);
-      if (used.of(pipe) > worst.usedBytesPerSec) worst = { pipe, usedBytesPerSec: used.of(pipe) };
-    };
-    for (const move of moving) {
-      const [partition, rate] = [seen.partitions.get(partitionName(move)), rates.get(partitionName(move))];
-      if (!partition || !rate) continue;
-      charge(`broker ${partition.leader} must send`, rate * (unique([...partition.isr, ...addedBy(move)]).length - 1));
-      for (const id of addedBy(move)) charge(`broker ${id} must fetch`, rate);
-    }
-
+  private starved({ starved }: Run, seen: Observation, nowMs: number): string | undefined {
+    const [worst] = [...starved]
+      .filter(([, { sinceMs }]) => nowMs - sinceMs >= STARVED_AFTER_MS)
+      .sort(([, a], [, b]) => b.upkeepBytesPerSec - a.upkeepBytesPerSec);
     const { throttleBytesPerSec } = seen;
-    const { pipe, usedBytesPerSec } = worst;
-    if (usedBytesPerSec < STARVED_FRACTION * throttleBytesPerSec) this.starvation = undefined;
+    const [pipe, usedBytesPerSec] = [pipeDuty(worst?.[0] ?? 0), worst?.[1].upkeepBytesPerSec ?? 0];
+    if (usedBytesPerSec < STALLED_FRACTION * throttleBytesPerSec) this.starvation = undefined;
     else if (
       this.starvation?.throttleBytesPerSec !== throttleBytesPerSec ||
       usedBytesPerSec > 1.5 * this.starvation.usedBytesPerSec

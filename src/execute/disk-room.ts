@@ -4,15 +4,24 @@ import { type DirRef, dirName } from "../model/log-dirs.ts";
 import { type BrokerId, isOwnTopic } from "../model/partition.ts";
 import { arrivalsOf, copiedTo, type Move } from "../model/plan.ts";
 import { guessVolumes } from "../model/volumes.ts";
-import { bytesLeftOf } from "./backlog.ts";
+import { bytesLeftOf, lowestWave } from "./backlog.ts";
+import { mayCancel } from "./hold-ups.ts";
 import type { Observation, Tracked } from "./run.ts";
 import { isCopying } from "./stages.ts";
 
 /** A place that a move copies into. Those with the same key share their room. */
 interface Spot extends DirRef {
   readonly key: BrokerId | string;
+  /** For moves that have yet to start. */
   readonly roomBytes: number;
+  /** For moves in flight. It is more, so that a move which is taken back does not start again at once. */
+  readonly graceBytes: number;
 }
+
+/** Kafka deletes a cancelled copy a minute later, and a poll or a cancel can be late. */
+const FREED_AFTER_SEC = 90;
+/** How far past `disk.max.load` a copy that has begun may end, as a fraction of the volume. */
+const GRACE_LOAD = 0.02;
 
 /** A plan is made for the disks as they were, and hours of writes can use up what it counted on. */
 function spotsOf(move: Move, seen: Observation): Spot[] {
@@ -35,11 +44,15 @@ function spotsOf(move: Move, seen: Observation): Spot[] {
 
 function tightestOf(brokerId: BrokerId, key: Spot["key"], dirs: readonly LogDir[], seen: Observation): Spot {
   const maxLoad = seen.maxDiskLoads?.get(brokerId) ?? 1;
-  let tightest = { brokerId, key, path: "", roomBytes: Infinity };
+  const graceLoad = Math.min(maxLoad + GRACE_LOAD, (1 + maxLoad) / 2);
+  let tightest = { brokerId, key, path: "", roomBytes: Infinity, graceBytes: Infinity };
   for (const { path, volume, offline } of dirs) {
     if (!volume || offline) continue;
-    const roomBytes = volume.usableBytes - Math.floor((1 - maxLoad) * volume.totalBytes);
-    if (roomBytes < tightest.roomBytes) tightest = { brokerId, key, path, roomBytes };
+    const comingBytes = FREED_AFTER_SEC * seen.growth.otherBytesPerSec({ brokerId, path });
+    const roomWith = (load: number, keptBytes: number): number =>
+      volume.usableBytes - Math.max(Math.floor((1 - load) * volume.totalBytes), keptBytes);
+    const [roomBytes, graceBytes] = [roomWith(maxLoad, 1.25 * comingBytes), roomWith(graceLoad, comingBytes)];
+    if (roomBytes < tightest.roomBytes) tightest = { brokerId, key, path, roomBytes, graceBytes };
   }
   return tightest;
 }
@@ -55,9 +68,9 @@ export class Arrivals {
   }
 
   /** The first place that has no room for so many bytes of this move besides. */
-  fullSpot(move: Move, bytes: number): Spot | undefined {
+  fullSpot(move: Move, bytes: number, room: "roomBytes" | "graceBytes" = "roomBytes"): Spot | undefined {
     if (bytes === 0 || isOwnTopic(move.topic)) return undefined;
-    return spotsOf(move, this.seen).find(({ key, roomBytes }) => this.bytes.of(key) + bytes > roomBytes);
+    return spotsOf(move, this.seen).find((spot) => this.bytes.of(spot.key) + bytes > spot[room]);
   }
 }
 
@@ -77,4 +90,24 @@ export function outgrown(window: readonly Tracked[], seen: Observation): Set<Tra
     else tooLarge.add(tracked);
   }
   return tooLarge;
+}
+
+/** The moves in flight that other writes have left no room for, each with its place. Those nearest their end stay. */
+export function overfilling(window: readonly Tracked[], seen: Observation): Map<Tracked, DirRef> {
+  const arrivals = new Arrivals(seen);
+  const tooLarge = new Map<Tracked, DirRef>();
+  const copying = window.filter(({ stage, abandoned, takenBack }) => isCopying(stage) && !abandoned && !takenBack);
+  for (const tracked of copying.sort((a, b) => bytesLeftOf(a, seen) - bytesLeftOf(b, seen))) {
+    const bytes = bytesLeftOf(tracked, seen);
+    const spot = arrivals.fullSpot(tracked.move, bytes, "graceBytes");
+    if (spot && (tracked.stage === "shifting" || mayCancel(tracked.move, seen))) tooLarge.set(tracked, spot);
+    else arrivals.add(tracked.move, bytes);
+  }
+  return tooLarge;
+}
+
+/** The queued moves that do not fit even with nothing else on its way. Later waves count on room that is yet to be freed. */
+export function withoutRoom(queue: readonly Move[], seen: Observation): Move[] {
+  const [arrivals, wave] = [new Arrivals(seen), lowestWave(queue)];
+  return queue.filter((move) => (move.wave ?? 0) <= wave && arrivals.fullSpot(move, move.sizeBytes));
 }

@@ -1,18 +1,22 @@
 import type { Clock } from "../model/clock.ts";
 import type { Cluster, ReassignmentTarget, Rejection } from "../model/cluster.ts";
+import { without } from "../model/collections.ts";
 import { CORDON_KEY } from "../model/configs.ts";
-import { ClusterError, type Finding, isRetriable, unlessUnavailable } from "../model/errors.ts";
+import { ClusterError, type Finding, isRetriable, unlessUnavailable, withAdvice } from "../model/errors.ts";
 import { byPartitionName, partitionName } from "../model/partition.ts";
 import type { Move } from "../model/plan.ts";
 import type { Progress, Reporter } from "../model/progress.ts";
 import type { Journal } from "../state/lease.ts";
+import { GrowthWatch } from "./growth.ts";
 import { observe } from "./observe.ts";
 import { pauseAfter, RETRY_PAUSE, wait } from "./polling.ts";
 import { ProgressMeter } from "./progress-meter.ts";
+import type { Run } from "./run.ts";
 import {
   type Aim,
   type Effect,
   type EffectResults,
+  NO_GROWTH,
   NO_RESULTS,
   type Observation,
   type Skip,
@@ -42,6 +46,8 @@ export interface ExecutionResult {
   readonly aim: Aim;
   readonly skipped: readonly Skip[];
   readonly failures: readonly Finding[];
+  /** By config name, Kafka's refusals to put one back. */
+  readonly unrestored: Run["unrestored"];
   /** Still running, and still throttled. */
   readonly inFlight: readonly Move[];
   readonly unstarted: readonly Move[];
@@ -52,6 +58,7 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
   const { cluster, journal, clock, reporter } = execution;
   const meter = new ProgressMeter();
   const tuner = new ThrottleTuner(execution);
+  const growthWatch = new GrowthWatch(execution);
   let run = newRun(moves);
   let results = NO_RESULTS;
   let progress: Progress | undefined;
@@ -77,7 +84,12 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
       const startedNames = journal.state.operation?.started ?? [];
       for (; namesRead < startedNames.length; namesRead++) started.add(startedNames[namesRead] ?? "");
       const askedAtMs = clock.monotonicMs();
-      const seen: Observation = { ...steering, ...(await inTime(observe(cluster, run, undo))), undo, started, results };
+      const view = await inTime(observe(cluster, run, undo));
+      const growth =
+        steering.aim === "finish" || steering.aim === "pause"
+          ? await inTime(growthWatch.measure(run, view))
+          : NO_GROWTH;
+      const seen: Observation = { ...steering, ...view, growth, undo, started, results };
       const observedForMs = clock.monotonicMs() - askedAtMs;
       const next = step(run, seen, clock.monotonicMs());
       [run, results] = [next.run, NO_RESULTS];
@@ -91,11 +103,11 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
       }
       if (steering.aim === "finish" && progress.partitionsMoving > 0) await inTime(tuner.tune(run, seen));
       finished = next.finished;
-      if (results.rejectedConfigs.length + results.rejectedTargets.length === 0)
+      if (results.rejectedThrottles.length + results.rejectedRestores.length + results.rejectedTargets.length === 0)
         pause = pauseAfter(next, seen, clock.monotonicMs(), observedForMs);
     } catch (error) {
       if (!isRetriable(error) || (!progress && stopByMs === undefined)) throw error;
-      if (stopByMs === undefined) progress &&= heldUp(progress, error.message);
+      if (stopByMs === undefined) progress &&= heldUp(progress, withAdvice(error));
     } finally {
       answered.abort("answered");
     }
@@ -108,6 +120,7 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
         aim: finished ? steering.aim : "stop",
         skipped: run.skipped,
         failures: run.failures,
+        unrestored: run.unrestored,
         inFlight: run.window.map(({ move }) => move),
         unstarted: run.queue,
       };
@@ -153,12 +166,14 @@ export async function perform(
   journal.confirm();
   switch (effect.kind) {
     case "throttle":
+      return { ...results, rejectedThrottles: await cluster.alterConfigs(effect.changes) };
     case "unthrottle": {
-      const rejections = await cluster.alterConfigs(effect.changes);
-      const rejected = new Set(rejections.map(({ item }) => item));
-      const unthrottled =
-        effect.kind === "unthrottle" ? effect.changes.filter((change) => !rejected.has(change)) : results.unthrottled;
-      return { ...results, unthrottled, rejectedConfigs: [...results.rejectedConfigs, ...rejections] };
+      const rejectedRestores = await cluster.alterConfigs(effect.changes);
+      const unthrottled = without(
+        effect.changes,
+        rejectedRestores.map(({ item }) => item),
+      );
+      return { ...results, unthrottled, rejectedRestores };
     }
     case "reassign": {
       const unplaced = await place(cluster, effect.placements);

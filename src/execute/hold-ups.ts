@@ -1,6 +1,8 @@
 import { without } from "../model/collections.ts";
+import { riskOfDrop } from "../model/drop-guard.ts";
 import { type BrokerId, partitionName } from "../model/partition.ts";
-import { addedBy, copiedTo } from "../model/plan.ts";
+import type { Move } from "../model/plan.ts";
+import { addedBy, copiedTo, droppedBy } from "../model/plan.ts";
 import type { Placement } from "../model/reassignment.ts";
 import { formatDuration } from "../model/units.ts";
 import { brokersPhrase, brokersThat } from "../model/words.ts";
@@ -28,8 +30,10 @@ export function holdUpOf({ move, stage }: Tracked, seen: Observation): string | 
   if (!partition || stage !== "unstarted") return undefined;
 
   // Some controllers end a move that drops in-sync replicas without waiting for those that stay.
-  const lagging = without(move.replicas, [...partition.isr, ...addedBy(move)]);
-  if (move.replicas.length - lagging.length >= Math.min(partition.isr.length, move.replicas.length)) return undefined;
+  const isUp = (id: BrokerId): boolean => move.replicas.length >= move.from.length || seen.logDirs.has(id);
+  const drop = { isr: partition.isr, dropped: droppedBy(move), arriving: addedBy(move).length, isUp };
+  if (!riskOfDrop({ ...drop, minIsr: move.replicas.length })) return undefined;
+  const lagging = without(move.replicas, [...partition.isr.filter(isUp), ...addedBy(move)]);
   return `${outOfSync(name, lagging, seen)}, and would be left with too few copies if it moved now`;
 }
 
@@ -37,4 +41,11 @@ export function outOfSync(name: string, ids: readonly BrokerId[], { liveBrokers 
   const down = ids.filter((id) => !liveBrokers.has(id));
   const cause = down.length > 0 ? ` (${brokersPhrase(down)} ${down.length === 1 ? "is" : "are"} down)` : "";
   return `${name} is out of sync on ${brokersPhrase(ids)}${cause}`;
+}
+
+/** Cancelling drops the new replicas, even where the partition lives, or keeps its minimum, by them alone. */
+export function mayCancel(move: Move, seen: Observation): boolean {
+  const isr = seen.partitions.get(partitionName(move))?.isr ?? [];
+  const minIsr = seen.minIsr.get(move.topic) ?? 1;
+  return !riskOfDrop({ isr, dropped: addedBy(move), arriving: 0, minIsr, isUp: (id) => seen.logDirs.has(id) });
 }

@@ -4,8 +4,9 @@ import { type BrokerId, partitionName } from "../model/partition.ts";
 import { addedBy, copiedTo, type Move } from "../model/plan.ts";
 import { bytesLeftOf } from "./backlog.ts";
 import { Arrivals } from "./disk-room.ts";
-import type { Observation, Run, Tracked } from "./run.ts";
+import type { Observation, Tracked } from "./run.ts";
 import { hasArrived, stageOf } from "./stages.ts";
+import { ADMITTED_UPKEEP_FRACTION, upkeepOf } from "./starvation.ts";
 
 /** Large partitions go few at a time, since each listed partition's ordinary replication is charged to the throttle too. */
 const SECONDS_QUEUED_PER_PIPE = 5;
@@ -27,10 +28,7 @@ export class Load {
   private readonly paces = new Map<number, number[]>();
   private readonly starved = new Map<number, boolean>();
 
-  constructor(
-    private readonly seen: Observation,
-    private readonly hotPipes: Run["hotPipes"],
-  ) {
+  constructor(private readonly seen: Observation) {
     this.arrivals = new Arrivals(seen);
   }
 
@@ -44,10 +42,10 @@ export class Load {
     for (const id of this.brokersCopying(move)) this.movesByBroker.add(id);
     // A move that cannot copy must not keep the others of its pipes waiting.
     if (!this.canCopy(move)) return bytes;
+    for (const [pipe, bytesPerSec] of upkeepOf(move, this.seen)) this.upkeep.add(pipe, bytesPerSec);
     const pipes = pipesOf(move);
     for (const [index, pipe] of pipes.entries()) {
       this.bytesLeft.add(pipe, bytes);
-      this.upkeep.add(pipe, pace?.upkeepBytesPerSec ?? (this.hotPipes.has(pipe) ? Infinity : 0));
       // Pipes come in pairs: the sender's, then the receiver's.
       const partner = pipes[index ^ 1] ?? pipe;
       addTo(this.copies, pipe, { partner, bytesLeft: bytes });
@@ -85,8 +83,20 @@ export class Load {
     const { seen } = this;
     if (!this.topicHasRoom(move) || !this.canCopy(move)) return false;
     if (seen.maxMovesPerBroker === undefined && pipesOf(move).some((pipe) => this.isFull(pipe))) return false;
-    if (stageOf(move, seen) === "busy") return false;
+    if (stageOf(move, seen) === "busy" || !this.leavesRateForCopying(move)) return false;
     return !this.arrivals.fullSpot(move, move.sizeBytes);
+  }
+
+  /** An idle pipe takes any move, or a heavy one would never start. */
+  private leavesRateForCopying(move: Move): boolean {
+    const { growth, throttleBytesPerSec } = this.seen;
+    if (growth.writeBytesPerSec(move) === undefined) return false;
+    const upkeep = upkeepOf(move, this.seen);
+    return [...pipesOf(move), ...upkeep.keys()].every(
+      (pipe) =>
+        this.copiesOn(pipe) + this.upkeep.of(pipe) === 0 ||
+        this.upkeep.of(pipe) + (upkeep.get(pipe) ?? 0) <= ADMITTED_UPKEEP_FRACTION * throttleBytesPerSec,
+    );
   }
 
   /** The most that one copy gets of so many bytes through a pipe, where those that need less leave the rest to it. */
@@ -132,13 +142,4 @@ export class Load {
     const { liveBrokers, partitions } = this.seen;
     return copiedTo(move).every((id) => liveBrokers.has(id)) && partitions.get(partitionName(move))?.leader !== null;
   }
-}
-
-export function hotPipesAfter(hotPipes: Run["hotPipes"], done: readonly Tracked[], seen: Observation): Run["hotPipes"] {
-  const after = new Set(hotPipes);
-  for (const { move, pace } of done) {
-    const wasHot = (pace?.upkeepBytesPerSec ?? 0) >= UPKEEP_FRACTION * seen.throttleBytesPerSec;
-    for (const pipe of pipesOf(move)) after[wasHot ? "add" : "delete"](pipe);
-  }
-  return after;
 }

@@ -1,3 +1,4 @@
+import type { PartitionState } from "../model/cluster.ts";
 import { type Cluster, type LogDir, liveIds } from "../model/cluster.ts";
 import { addTo, unique } from "../model/collections.ts";
 import {
@@ -13,7 +14,7 @@ import {
 import { Copies } from "../model/copies.ts";
 import { unlessUnavailable } from "../model/errors.ts";
 import { type BrokerId, byPartitionName, partitionName } from "../model/partition.ts";
-import { arrivalsOf, copiedTo, type Move, shiftedBy } from "../model/plan.ts";
+import { addedBy, arrivalsOf, copiedTo, type Move, shiftedBy } from "../model/plan.ts";
 import type { Undo } from "../state/records.ts";
 import type { Observation, Run, Steering } from "./run.ts";
 import { dirThrottledBrokers } from "./shifts.ts";
@@ -21,7 +22,7 @@ import { needsOf } from "./throttle-needs.ts";
 
 const BROKER_KEYS = [...RATE_KEYS, LOG_DIR_RATE_KEY];
 
-type ClusterView = Omit<Observation, keyof Steering | "started" | "undo" | "results">;
+export type ClusterView = Omit<Observation, keyof Steering | "growth" | "started" | "undo" | "results">;
 
 /** Reads what the next step needs. A broker that does not answer leaves a gap, and holds up only its own moves. */
 export async function observe(cluster: Cluster, run: Run, undo: readonly Undo[]): Promise<ClusterView> {
@@ -107,8 +108,10 @@ export async function readSizes(
 ): Promise<Pick<Observation, "copiedBytes" | "leaderBytes" | "logDirs" | "copies">> {
   const leaderOf = (move: Move): BrokerId => partitions.get(partitionName(move))?.leader ?? -1;
   const questions = new Map<BrokerId, Move[]>([...alsoAsked, ...askedForAll].map((id) => [id, []]));
-  for (const move of moves.filter((move) => copiedTo(move).length > 0)) {
-    for (const id of unique([leaderOf(move), ...copiedTo(move)])) addTo(questions, id, move);
+  for (const move of moves) {
+    const copying = copiedTo(move).length > 0 ? [leaderOf(move), ...copiedTo(move)] : [];
+    const relied = reliedOn(move, partitions.get(partitionName(move)));
+    for (const id of unique([...copying, ...relied])) addTo(questions, id, move);
   }
   const [copiedBytes, leaderBytes] = [new Map<string, number>(), new Map<string, number>()];
   const logDirs = new Map<BrokerId, readonly LogDir[]>();
@@ -138,4 +141,12 @@ export async function readSizes(
     }
   }
   return { copiedBytes, leaderBytes, logDirs, copies };
+}
+
+/** The brokers that must be seen to answer before a cancel, or a shorter list, may drop replicas that are in sync. */
+function reliedOn(move: Move, partition: PartitionState | undefined): readonly BrokerId[] {
+  const { isr = [], replicas = [] } = partition ?? {};
+  const isWidened = replicas.length > move.replicas.length || isr.length < replicas.length;
+  const hasNewCopy = isWidened && addedBy(move).some((id) => isr.includes(id));
+  return hasNewCopy || move.replicas.length < move.from.length ? isr : [];
 }

@@ -11,6 +11,8 @@ const IDLE_MS = { least: 500, most: 2000 };
 /** An observation costs every broker some work, so while nothing happens it takes a tenth of the time at most. */
 const IDLE_PER_OBSERVING = 10;
 const GLANCE_MS = 100;
+/** Until the second reading of the sizes, which gives the first write rates. */
+const MEASURING_MS = 1000;
 
 /** How long to wait before the next observation. */
 export interface Pause {
@@ -27,6 +29,8 @@ export function pauseAfter({ run, effects }: Step, seen: Observation, nowMs: num
   if (effects.length > 0) return { ms: AFTER_EFFECT_MS };
   if (fresh.some(({ stage }) => stage === undefined)) return { ms: 0 };
   if (fresh.some(({ stage }) => !isCopying(stage))) return { ms: GLANCE_MS };
+  if (run.queue.some((move) => run.window.length === 0 && seen.growth.writeBytesPerSec(move) === undefined))
+    return { ms: MEASURING_MS };
   const ms = Math.min(IDLE_MS.most, Math.max(IDLE_MS.least, IDLE_PER_OBSERVING * observedForMs));
   const endsSoon = (tracked: Tracked): boolean => bytesLeftOf(tracked, seen) < (seen.throttleBytesPerSec * ms) / 1000;
   return { ms, whileListed: fresh.some(endsSoon) ? seen.reassignments.size : undefined };

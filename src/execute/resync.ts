@@ -2,6 +2,7 @@ import { type Cluster, liveIds, type PartitionState } from "../model/cluster.ts"
 import { sum, unique, without } from "../model/collections.ts";
 import {
   CORDON_KEY,
+  configName,
   FOLLOWER_LIST_KEY,
   FOLLOWER_RATE_KEY,
   LEADER_LIST_KEY,
@@ -14,7 +15,8 @@ import { addedBy, type Move } from "../model/plan.ts";
 import type { Undo } from "../state/records.ts";
 import { type Execution, perform } from "./driver.ts";
 import { readSizes, readThrottles } from "./observe.ts";
-import { type ConfigMemory, type Effect, NO_RESULTS, type Observation } from "./run.ts";
+import { throttleRefusals } from "./refusals.ts";
+import { type ConfigMemory, type Effect, NO_GROWTH, NO_RESULTS, type Observation } from "./run.ts";
 import { METADATA_LAG_MS } from "./stages.ts";
 import { type Need, needsOf, throttleCheck } from "./throttle-needs.ts";
 import { reconcileThrottles } from "./throttles.ts";
@@ -44,6 +46,8 @@ export interface ResyncState {
 export class Resync {
   private memory: ConfigMemory = new Map();
   private results = NO_RESULTS;
+  /** By name. A refusal to put back what an earlier operation left is not this one's failure. */
+  private readonly written = new Set<string>();
   private doubtsUntilMs: number;
   private lastDownAtMs = -Infinity;
 
@@ -69,6 +73,7 @@ export class Resync {
     const seen: Observation = {
       aim: "finish",
       throttleBytesPerSec: bytesPerSec ?? 0,
+      growth: NO_GROWTH,
       started: new Set(),
       undo,
       liveBrokers,
@@ -97,8 +102,10 @@ export class Resync {
     if (work.unthrottle.length > 0) effects.push({ kind: "unthrottle", changes: work.unthrottle });
     if (work.throttle.length > 0) effects.push({ kind: "throttle", changes: work.throttle });
     for (const effect of effects) this.results = await perform(effect, this.results, this.execution);
-    const denials = this.results.rejectedConfigs.filter(({ error }) => !error.retriable).map(({ error }) => error);
-    if (denials.length > 0) throw new OperatorError(unique(denials).flatMap(({ findings }) => findings));
+    for (const change of work.throttle) this.written.add(configName(change));
+    const unrestored = this.results.rejectedRestores.filter(({ item }) => this.written.has(configName(item)));
+    const refusals = throttleRefusals([...this.results.rejectedThrottles, ...unrestored]);
+    if (refusals.length > 0) throw new OperatorError(refusals);
 
     return {
       down,

@@ -2,7 +2,8 @@ import type { LogDir, PartitionState, Reassignment, ReassignmentTarget, Rejectio
 import type { Tally } from "../model/collections.ts";
 import type { ConfigChange } from "../model/configs.ts";
 import type { Copies } from "../model/copies.ts";
-import type { Finding } from "../model/errors.ts";
+import type { ClusterError, Finding } from "../model/errors.ts";
+import type { DirRef } from "../model/log-dirs.ts";
 import type { AutoThrottle } from "../model/operation.ts";
 import type { BrokerId, PartitionRef } from "../model/partition.ts";
 import type { Move } from "../model/plan.ts";
@@ -25,6 +26,8 @@ export interface Tracked {
   readonly leaderlessSinceMs?: number;
   /** Given up for a dead destination, and reverted even if that comes back meanwhile. */
   readonly abandoned?: boolean;
+  /** Reverted for the sake of other moves or of a disk, and then queued again. */
+  readonly takenBack?: boolean;
   readonly pace?: Pace;
   /** As last seen on the leader, which hours after the plan was made can be far from its figure. */
   readonly sizeBytes?: number;
@@ -36,8 +39,6 @@ export interface Pace {
   readonly copiedBytes: number;
   readonly leaderBytes: number;
   readonly bytesPerSec?: number;
-  /** The part of that which only keeps up with writes. */
-  readonly upkeepBytesPerSec?: number;
 }
 
 export type Stage =
@@ -59,7 +60,7 @@ export type Stage =
 
 export interface Skip {
   readonly move: Move;
-  readonly reason: "deleted" | "changed" | "cancelled" | "refused" | "offline" | "dead" | "roomless";
+  readonly reason: "deleted" | "changed" | "cancelled" | "refused" | "offline" | "dead" | "full" | "roomless";
   readonly detail?: string;
 }
 
@@ -81,8 +82,10 @@ export interface Run {
   /** Every broker that the plan copies to; and for those that are down, since when. */
   readonly destinations: readonly BrokerId[];
   readonly downSinceMs: ReadonlyMap<BrokerId, number>;
-  /** Pipes whose last move was written to so heavily that the next goes alone, until it has been measured. */
-  readonly hotPipes: ReadonlySet<number>;
+  /** By pipe, those that writes leave too little of for copying. */
+  readonly starved: ReadonlyMap<number, { readonly sinceMs: number; readonly upkeepBytesPerSec: number }>;
+  /** Since when nothing has been in flight, and a disk has had no room for a queued move. */
+  readonly fullSinceMs?: number;
   readonly doneCount: number;
   readonly doneBytes: number;
   readonly skipped: readonly Skip[];
@@ -91,6 +94,8 @@ export interface Run {
   readonly doubtsThrottlesUntilMs: number;
   /** Once there is one, moves in flight finish and no more start. */
   readonly failures: readonly Finding[];
+  /** By config name, Kafka's refusals to put one back. They stop no move. */
+  readonly unrestored: ReadonlyMap<string, ClusterError>;
 }
 
 export type Effect =
@@ -111,15 +116,23 @@ export type Effect =
 
 export interface EffectResults {
   readonly unthrottled: readonly ConfigChange[];
-  readonly rejectedConfigs: readonly Rejection<ConfigChange>[];
+  readonly rejectedThrottles: readonly Rejection<ConfigChange>[];
+  readonly rejectedRestores: readonly Rejection<ConfigChange>[];
   readonly rejectedTargets: readonly Rejection<ReassignmentTarget>[];
 }
 
-export const NO_RESULTS: EffectResults = { unthrottled: [], rejectedConfigs: [], rejectedTargets: [] };
+export const NO_RESULTS: EffectResults = {
+  unthrottled: [],
+  rejectedThrottles: [],
+  rejectedRestores: [],
+  rejectedTargets: [],
+};
 
 export interface Steering {
   readonly aim: Aim;
   readonly throttleBytesPerSec: number;
+  /** No throttle is set, and the rate only sizes the window. */
+  readonly unthrottled?: boolean;
   /** Between log directories, if that differs. */
   readonly logDirBytesPerSec?: number;
   /** What each leader may send, if that differs. */
@@ -142,7 +155,15 @@ export interface Steering {
   readonly autoThrottle?: AutoThrottle;
 }
 
+export interface Growth {
+  /** Undefined while it is being measured. */
+  writeBytesPerSec(move: Move): number | undefined;
+  /** How fast all but our own copies fill a log directory's volume. */
+  otherBytesPerSec(dir: DirRef): number;
+}
+
 export interface Observation extends Steering {
+  readonly growth: Growth;
   /** From the journal: the partitions that we may have submitted, and the configs that we may have changed. */
   readonly started: ReadonlySet<string>;
   readonly undo: readonly Undo[];
@@ -164,3 +185,5 @@ export interface Observation extends Steering {
   readonly minIsr: ReadonlyMap<string, number>;
   readonly results: EffectResults;
 }
+
+export const NO_GROWTH: Growth = { writeBytesPerSec: () => 0, otherBytesPerSec: () => 0 };

@@ -3,6 +3,8 @@ import { sameMembers, sameOrder, without } from "../model/collections.ts";
 import { THROTTLE_WINDOW_MS } from "../model/configs.ts";
 import { type BrokerId, partitionName } from "../model/partition.ts";
 import { addedBy, type Move, shiftedBy } from "../model/plan.ts";
+import { isOfEarlierTopic } from "../model/topic-ids.ts";
+import { mayCancel } from "./hold-ups.ts";
 import type { Aim, Observation, Pace, Skip, Stage, Tracked } from "./run.ts";
 import { isOnlyShift, losesShift, pendingShifts, shiftStageOf, shiftsBack, shiftsLeftOf } from "./shifts.ts";
 
@@ -45,6 +47,7 @@ export function stageOf(move: Move, seen: Observation): Stage {
   const isOurList = (list: readonly BrokerId[]): boolean =>
     sameOrder(list, move.replicas) || sameOrder(list, listWhileCopying(move));
   const reassignment = seen.reassignments.get(partitionName(move));
+  if (isOfEarlierTopic(move, seen.partitions.get(partitionName(move)))) return "gone";
   if (isOnlyShift(move)) return stageOfShift(move, seen);
   if (reassignment) return isOurList(targetOf(reassignment)) ? "moving" : "busy";
   const partition = seen.partitions.get(partitionName(move));
@@ -109,26 +112,18 @@ function paceOf({ move, pace }: Tracked, seen: Observation, nowMs: number): Pace
   return {
     ...reading,
     bytesPerSec: rateOf(copiedBytes - pace.copiedBytes) + writes * followers,
-    upkeepBytesPerSec: writes * (followers + copies),
   };
 }
 
-/** Cancelling drops the new replicas, even where the partition lives, or keeps its minimum, by them alone. */
-function mayCancel(move: Move, seen: Observation): boolean {
-  const isr = seen.partitions.get(partitionName(move))?.isr ?? [];
-  const staying = isr.filter((id) => move.from.includes(id)).length;
-  return staying > 0 && staying >= Math.min(isr.length, seen.minIsr.get(move.topic) ?? 1);
-}
-
 export function judgeMove(tracked: Tracked, course: Course, seen: Observation, nowMs: number): Verdict {
-  const { move, stage, seenMoving, abandoned, stageSinceMs = nowMs } = tracked;
+  const { move, stage, seenMoving, abandoned, takenBack, stageSinceMs = nowMs } = tracked;
   const name = partitionName(move);
   const partition = seen.partitions.get(name);
   const refusal = seen.results.rejectedTargets.find(
     ({ item, error }) => !error.retriable && partitionName(item) === name,
   )?.error.message;
   const isLeaving = course === "stop" || course === "hand-back";
-  const isReverting = course === "cancel" || abandoned;
+  const isReverting = course === "cancel" || abandoned || takenBack;
   const inDoubt = nowMs - stageSinceMs < METADATA_LAG_MS;
   const isPatient = nowMs - stageSinceMs < ELECTION_PATIENCE_MS;
   const afterDoubt = (reason: Skip["reason"]): Verdict => {
@@ -153,9 +148,10 @@ export function judgeMove(tracked: Tracked, course: Course, seen: Observation, n
     case "copied":
       return refusal === undefined || inDoubt ? "finalize" : { reason: "refused", detail: refusal };
     case "arrived":
-      return !isOnlyShift(move) && needsElection(move.replicas) ? "elect" : "done";
+      return sameOrder(partition?.replicas ?? [], move.replicas) && needsElection(move.replicas) ? "elect" : "done";
     case "shifting":
       if (abandoned) return { reason: "dead" };
+      if (takenBack && refusal === undefined) return "cancel";
       if (course !== "cancel") return isLeaving ? "leave" : "wait";
       if (!isPatient || pendingShifts(move, seen).every(({ broker }) => !seen.liveBrokers.has(broker))) return "leave";
       return "cancel";
@@ -169,6 +165,8 @@ export function judgeMove(tracked: Tracked, course: Course, seen: Observation, n
 
   // Not at the first refusal: the controller learns of a lifted cordon only with the broker's next heartbeat.
   if (refusal !== undefined && abandoned) return { reason: "dead" };
+  // A cordon refuses even the old order, which the move would change again anyway.
+  if (refusal !== undefined && takenBack && course !== "cancel") return "requeue";
   if (refusal !== undefined && !inDoubt) return { reason: "refused", detail: refusal };
   const wasCopying = stage === "misplaced" ? tracked.seenShifting : seenMoving;
   // A disk that fails ends a shift too, and asking again brings Kafka's word for that.
@@ -188,5 +186,5 @@ export function judgeMove(tracked: Tracked, course: Course, seen: Observation, n
   if (sameOrder(partition?.replicas ?? [], move.from))
     return move.handsOver && needsElection(move.from) ? "elect" : reverted;
   if (isPatient) return "reorder";
-  return abandoned ? reverted : { reason: "refused", detail: "its replica order could not be restored" };
+  return abandoned || takenBack ? reverted : { reason: "refused", detail: "its replica order could not be restored" };
 }

@@ -5,9 +5,9 @@ import { type BrokerId, isOwnTopic, partitionName } from "../model/partition.ts"
 import { addedBy, copiedTo, type Move } from "../model/plan.ts";
 import { admit } from "./admission.ts";
 import { changeBacklog, NO_BACKLOG } from "./backlog.ts";
-import { outgrown } from "./disk-room.ts";
+import { outgrown, withoutRoom } from "./disk-room.ts";
 import { holdUpOf } from "./hold-ups.ts";
-import { hotPipesAfter } from "./load.ts";
+import { throttleRefusals, unrestoredAfter } from "./refusals.ts";
 import type { Effect, Observation, Run, Skip, Tracked } from "./run.ts";
 import { landingsOf, losesShift, pendingShifts, shiftsBack, shiftsLeftOf, strayShifts } from "./shifts.ts";
 import {
@@ -19,7 +19,9 @@ import {
   stageOf,
   type Verdict,
 } from "./stages.ts";
-import { strayMoves, throttleCheck, throttleOnRecord } from "./throttle-needs.ts";
+import { starvedPipes } from "./starvation.ts";
+import { asQueuedAgain, takeBack } from "./take-back.ts";
+import { needsOf, strayMoves, throttleCheck, throttleOnRecord, unthrottledNeeds } from "./throttle-needs.ts";
 import { reconcileThrottles } from "./throttles.ts";
 
 export interface Step {
@@ -38,11 +40,17 @@ const SKIP_WORDS: Readonly<Record<Skip["reason"], string>> = {
   refused: "Kafka refused",
   offline: "it has no leader to copy from",
   dead: "its destination stays down",
+  full: "its destination has no room",
   roomless: "a move that was to make room for it was not made",
 };
 
 export function describeSkip({ move, reason, detail }: Skip): string {
   return `${partitionName(move)}: ${detail ?? SKIP_WORDS[reason]}`;
+}
+
+/** Such a move is planned again, to another broker. */
+export function lacksDestination({ reason }: Skip): boolean {
+  return reason === "dead" || reason === "full";
 }
 
 /** Our own topics go first, then the largest, so that small partitions keep the pipes full at the end. */
@@ -56,21 +64,21 @@ export function newRun(moves: readonly Move[]): Run {
     window: [],
     destinations: unique(moves.flatMap(copiedTo)),
     downSinceMs: new Map(),
-    hotPipes: new Set(),
+    starved: new Map(),
     doneCount: 0,
     doneBytes: 0,
     skipped: [],
     configs: new Map(),
     doubtsThrottlesUntilMs: -Infinity,
     failures: [],
+    unrestored: new Map(),
   };
 }
 
 /** Decides what to do next. A move goes queued, throttling, moving, electing, done. */
 export function step(previous: Run, seen: Observation, nowMs: number): Step {
   const run = previous.surveyed ? previous : survey(previous, seen, nowMs);
-  const denials = seen.results.rejectedConfigs.filter(({ error }) => !error.retriable).map(({ error }) => error);
-  const failures = [...run.failures, ...unique(denials).flatMap(({ findings }) => findings)];
+  const failures = [...run.failures, ...throttleRefusals(seen.results.rejectedThrottles)];
   const downSinceMs = new Map(
     run.destinations.filter((id) => !seen.liveBrokers.has(id)).map((id) => [id, run.downSinceMs.get(id) ?? nowMs]),
   );
@@ -80,16 +88,14 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
   const dead = seen.aim === "finish" || seen.aim === "pause" ? run.destinations.filter(isLost) : [];
   const aim = courseOf(seen, run, failures);
 
-  const observed = run.window.map((earlier) => observeMove(earlier, seen, dead, nowMs));
+  const staged = run.window.map((earlier) => observeMove(earlier, seen, dead, nowMs));
+  const starved = starvedPipes(run.starved, staged, seen, nowMs);
+  const { window: observed, warnings: takeBacks } = takeBack(staged, starved, seen, nowMs);
   const tooLarge = outgrown(observed, seen);
   const judged = observed.map((tracked) => {
-    const verdict = judgeMove(tracked, aim, seen, nowMs);
-    if (verdict !== "start" || !tooLarge.has(tracked)) return { tracked, verdict };
-    // Back in the queue at its true size, it is admitted again only once that fits.
-    return {
-      tracked: { ...tracked, move: { ...tracked.move, sizeBytes: tracked.sizeBytes ?? tracked.move.sizeBytes } },
-      verdict: "requeue" as const,
-    };
+    const wanted = judgeMove(tracked, aim, seen, nowMs);
+    const verdict = wanted === "start" && tooLarge.has(tracked) ? "requeue" : wanted;
+    return { tracked: verdict === "requeue" ? { ...tracked, move: asQueuedAgain(tracked, seen) } : tracked, verdict };
   });
   const trackedWith = (...verdicts: Verdict[]): Tracked[] =>
     judged.filter(({ verdict }) => verdicts.includes(verdict)).map(({ tracked }) => tracked);
@@ -98,42 +104,47 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
   const judgedSkips = judged.flatMap(({ tracked, verdict }): Skip[] =>
     typeof verdict === "string" ? [] : [{ ...verdict, move: tracked.move }],
   );
+  const isBlocked = aim === "finish" && run.window.length === 0;
+  const unfitting = isBlocked ? withoutRoom(run.queue, seen) : [];
+  const fullSinceMs = unfitting.length > 0 ? (run.fullSinceMs ?? nowMs) : undefined;
+  const staysFull = seen.replans && nowMs - (fullSinceMs ?? Infinity) >= (seen.deadAfterMs ?? Infinity);
   const { waiting, hopeless } = splitQueue(
     [...movesWith("requeue"), ...run.queue],
     [...run.skipped, ...judgedSkips],
+    staysFull ? unfitting : [],
     // A broker may well be down for the very work that the pause is for.
     seen.aim === "pause" ? [] : dead,
     seen,
   );
   const skipped = [...judgedSkips, ...hopeless];
   const done = trackedWith("done");
-  const hotPipes = hotPipesAfter(run.hotPipes, done, seen);
   const backlog = changeBacklog(
     run.backlog,
     movesWith("requeue"),
     hopeless.map(({ move }) => move),
   );
-  const admitted =
-    aim === "finish" ? admit({ queue: waiting, window: staying, backlog, hotPipes }, seen) : new Set<Move>();
+  const admitted = aim === "finish" ? admit({ queue: waiting, window: staying, backlog }, seen) : new Set<Move>();
 
   const trustsThrottles = nowMs >= run.doubtsThrottlesUntilMs;
   const isWithinBrokers = ({ stage }: Tracked): boolean => stage === "misplaced" || stage === "shifting";
   const restOf = (tracked: Tracked): Move =>
     isWithinBrokers(tracked) ? shiftsLeftOf(tracked.move, seen) : tracked.move;
   const stayingMoves = staying.map(({ move }) => move);
+  const needs = seen.unthrottled ? unthrottledNeeds(seen) : needsOf;
   const throttles = reconcileThrottles(
     [
       ...trackedWith("start", "wait", "leave", "hand-over", "cancel").map(restOf),
       ...strayMoves(seen, stayingMoves),
       ...strayShifts(seen, stayingMoves),
     ],
-    aim === "finish" ? waiting : [],
+    aim === "finish" && !seen.unthrottled ? waiting : [],
     seen,
     run.configs,
     trustsThrottles,
+    needs,
   );
   // A move starts only once its throttle has been read back, or the copy would begin at full speed.
-  const isThrottled = throttleCheck(seen, throttles.memory);
+  const isThrottled = throttleCheck(seen, throttles.memory, needs);
   const starting = new Set(
     trackedWith("start").filter(
       (tracked) => trustsThrottles && isThrottled(restOf(tracked)) && !holdUpOf(tracked, seen),
@@ -181,20 +192,22 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
     ],
     destinations: run.destinations,
     downSinceMs,
-    hotPipes,
+    starved,
+    fullSinceMs,
     doneCount: run.doneCount + done.length,
     doneBytes: run.doneBytes + sum(done, ({ move, sizeBytes = move.sizeBytes }) => sizeBytes * copiedTo(move).length),
     skipped: [...run.skipped, ...skipped],
     configs: throttles.memory,
     doubtsThrottlesUntilMs: mayNeedAgain ? nowMs + METADATA_LAG_MS : run.doubtsThrottlesUntilMs,
     failures,
+    unrestored: unrestoredAfter(run.unrestored, seen, settled),
   };
   const isTidy = !throttles.cleaning && (!throttles.unproven || aim === "stop" || aim === "hand-back");
   const nothingToStart = (aim !== "finish" && aim !== "pause") || waiting.length === 0;
   return {
     run: next,
     effects,
-    warnings: [...throttles.warnings, ...skipWarnings(skipped.filter(({ reason }) => reason !== "dead"))],
+    warnings: [...takeBacks, ...throttles.warnings, ...skipWarnings(skipped.filter((skip) => !lacksDestination(skip)))],
     finished: nothingToStart && staying.length === trackedWith("leave").length && isTidy,
   };
 }
@@ -221,7 +234,7 @@ function survey(run: Run, seen: Observation, nowMs: number): Run {
 function courseOf({ aim, replans }: Observation, { skipped }: Run, failures: readonly Finding[]): Course {
   if (aim === "stop" || aim === "cancel") return aim;
   if (failures.length > 0) return "wind-down";
-  if (skipped.some(({ reason }) => reason === "dead")) return replans ? "hand-back" : "wind-down";
+  if (skipped.some(lacksDestination)) return replans ? "hand-back" : "wind-down";
   return aim;
 }
 
@@ -229,13 +242,17 @@ function courseOf({ aim, replans }: Observation, { skipped }: Run, failures: rea
 function splitQueue(
   queue: readonly Move[],
   skipped: readonly Skip[],
+  unfitting: readonly Move[],
   dead: readonly BrokerId[],
   seen: Observation,
 ): { waiting: readonly Move[]; hopeless: Skip[] } {
-  if (skipped.length + dead.length === 0) return { waiting: queue, hopeless: [] };
-  const stranded = queue.flatMap((move): Skip[] =>
-    addedBy(move).some((id) => dead.includes(id)) || losesShift(move, dead, seen) ? [{ move, reason: "dead" }] : [],
-  );
+  if (skipped.length + unfitting.length + dead.length === 0) return { waiting: queue, hopeless: [] };
+  const full = new Set(unfitting);
+  const stranded = queue.flatMap((move): Skip[] => {
+    if (addedBy(move).some((id) => dead.includes(id)) || losesShift(move, dead, seen))
+      return [{ move, reason: "dead" }];
+    return full.has(move) ? [{ move, reason: "full" }] : [];
+  });
   const lastWave = [...skipped, ...stranded].reduce(
     (wave, { move, reason }) => (reason === "deleted" ? wave : Math.min(wave, move.wave ?? 0)),
     Infinity,

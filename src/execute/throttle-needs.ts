@@ -47,6 +47,11 @@ export function needsOf(move: Move, liveBrokers: ReadonlySet<BrokerId>): Need[] 
   ];
 }
 
+/** Without a throttle, only a rate that was given for log directories holds. */
+export function unthrottledNeeds({ logDirBytesPerSec }: Steering): typeof needsOf {
+  return (move, live) => (logDirBytesPerSec ? needsOf(move, live).filter(({ key }) => key === LOG_DIR_RATE_KEY) : []);
+}
+
 export function rateFor({ key }: ConfigRef, steering: Steering): number {
   const { throttleBytesPerSec, logDirBytesPerSec, leaderBytesPerSec } = steering;
   if (key === LOG_DIR_RATE_KEY) return logDirBytesPerSec ?? throttleBytesPerSec;

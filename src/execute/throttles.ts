@@ -51,7 +51,7 @@ export function reconcileThrottles(
     unproven: false,
   };
   for (const change of seen.results.unthrottled) work.memory.set(configName(change), "restored");
-  for (const { item, error } of seen.results.rejectedConfigs)
+  for (const { item, error } of [...seen.results.rejectedThrottles, ...seen.results.rejectedRestores])
     if (!error.retriable) work.memory.set(configName(item), "denied");
 
   const configs = new Map<string, { ref: ConfigRef; undo?: Undo; needs: Need[] }>(
@@ -69,10 +69,11 @@ export function reconcileThrottles(
   const upcomingTopics = new Set(upcoming.map(({ topic }) => topic));
   for (const [name, { ref: config, undo, needs }] of configs) {
     const { resource, key } = config;
-    if (work.memory.get(name) === "denied") continue;
     const ref = { resource, key };
     const views = [...(seen.configs.get(name)?.values() ?? [])];
-    if (resource.type === "topic") {
+    if (work.memory.get(name) === "denied") {
+      if (undo && needs.length === 0) settleIfUntouched(work, undo, views);
+    } else if (resource.type === "topic") {
       const wanted = needs.flatMap(({ entry }) => entry ?? []);
       if (seen.deletedTopics.has(resource.name) && undo && wanted.length === 0) work.settled.push(name);
       else reconcileList(work, ref, undo, views, wanted, upcomingTopics.has(resource.name));
@@ -93,6 +94,15 @@ export function reconcileThrottles(
     }
   }
   return work;
+}
+
+/** A policy that refused our value may refuse putting back the old one too, which is then still in place. */
+function settleIfUntouched(work: ThrottleWork, undo: Undo, views: readonly (string | null)[]): void {
+  const showsOurs = (view: string | null): boolean =>
+    view !== undo.before && splitList(view ?? "").some((value) => undo.ours.includes(value));
+  if (views.length === 0 || views.some(showsOurs)) return;
+  if (work.trustsViews) work.settled.push(configName(undo));
+  else work.unproven = true;
 }
 
 function holdRate(
@@ -186,8 +196,10 @@ function reconcileList(
     work.memory.set(name, "restored");
     work.unproven = true;
   } else if (stale.length > 0 && !looksGone) {
-    const backToBefore = wanted.length === 0 && sameMembers(without(present, stale), splitList(before ?? ""));
-    work.unthrottle.push(backToBefore ? changeTo(ref, before) : { ...ref, operation: "subtract", value: stale.join() });
+    // A topic that was made again under its name never had the old list, and subtracting would leave it an empty one.
+    const restored = current === null ? null : before;
+    const isAllOurs = wanted.length === 0 && sameMembers(without(present, stale), splitList(restored ?? ""));
+    work.unthrottle.push(isAllOurs ? changeTo(ref, restored) : { ...ref, operation: "subtract", value: stale.join() });
     work.cleaning = true;
   }
   if (seenSet && missing.some((entry) => ours.includes(entry))) work.warnings.push(erased(name));

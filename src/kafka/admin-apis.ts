@@ -14,6 +14,7 @@ import {
   struct,
   structs,
   tagged,
+  uuid,
 } from "./schema.ts";
 
 const ids = array(int32);
@@ -35,9 +36,9 @@ export const apiVersions = api(
 );
 
 export const metadata = api(
-  { name: "Metadata", key: 3, versions: [5, 9], flexibleSince: 9 },
+  { name: "Metadata", key: 3, versions: [5, 10], flexibleSince: 9 },
   {
-    topics: nullableArray(struct({ name: string })),
+    topics: nullableArray(struct({ id: since(10, uuid, undefined), name: string })),
     allowAutoTopicCreation: bool,
     includeClusterOperations: since(8, bool, false),
     includeTopicOperations: since(8, bool, false),
@@ -50,6 +51,7 @@ export const metadata = api(
     topics: structs({
       errorCode: int16,
       name: string,
+      id: since(10, uuid, undefined),
       internal: bool,
       partitions: structs({
         errorCode: int16,
@@ -229,4 +231,26 @@ export const createTopics = api(
     validateOnly: bool,
   },
   { throttleMs: int32, topics: structs({ name: string, ...outcome }) },
+);
+
+export const describeAcls = api(
+  { name: "DescribeAcls", key: 29, versions: [1, 3], flexibleSince: 2 },
+  {
+    resourceType: int8,
+    resourceName: nullableString,
+    patternType: int8,
+    principal: nullableString,
+    host: nullableString,
+    operation: int8,
+    permissionType: int8,
+  },
+  {
+    throttleMs: int32,
+    ...outcome,
+    resources: structs({
+      ...resource,
+      patternType: int8,
+      acls: structs({ principal: string, host: string, operation: int8, permissionType: int8 }),
+    }),
+  },
 );

@@ -29,7 +29,7 @@ export class Router {
       this.settings.controllers
         ? controllerMetadata(link, topics)
         : link.send(metadata, {
-            topics: topics?.map((name) => ({ name })) ?? null,
+            topics: topics?.map((name) => ({ id: undefined, name })) ?? null,
             allowAutoTopicCreation: false,
             includeClusterOperations: false,
             includeTopicOperations: false,

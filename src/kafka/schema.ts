@@ -18,6 +18,8 @@ export interface Field<T> {
 type Shape = Record<string, Field<unknown>>;
 type ValueOf<S extends Shape> = { [Name in keyof S]: S[Name] extends Field<infer T> ? T : never };
 
+const NO_UUID = Buffer.alloc(16);
+
 const integer = (size: 1 | 2 | 4): Field<number> => ({
   write: (out, value) => out.int(size, value),
   read: (input) => input.int(size),
@@ -31,6 +33,12 @@ export const float64: Field<number> = { write: (out, value) => out.float64(value
 export const bool: Field<boolean> = {
   write: (out, value) => out.int(1, Number(value)),
   read: (input) => input.int(1) !== 0,
+};
+
+/** In the form that Kafka's tools print. All zeros is none. */
+export const uuid: Field<string | undefined> = {
+  write: (out, value) => out.raw(value === undefined ? NO_UUID : Buffer.from(value, "base64url")),
+  read: (input) => (input.skipIfNext(NO_UUID) ? undefined : input.raw(NO_UUID.length).toString("base64url")),
 };
 
 /** A value that follows its length, where a length of -1 is null. */

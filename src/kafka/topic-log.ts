@@ -97,7 +97,7 @@ export class TopicLog implements RecordLog {
         {
           code: "STATE_UNREADABLE",
           message: `Cannot decode ${this.topic} from offset ${offset}: ${messageOf(cause)}.`,
-          next: "Only kafka-ballast may write to that topic, and its compression.type must stay uncompressed.",
+          next: "Only kafka-ballast may write to that topic. Delete it, and set exclusions, demotions and live settings again.",
         },
         { retriable: false, cause },
       );
@@ -125,7 +125,7 @@ export class TopicLog implements RecordLog {
       {
         code: "STATE_OFFLINE",
         message: `Topic ${this.topic} has no leader.`,
-        next: `Its replicas are on ${brokersPhrase(partition.replicas)}: start what is down there.`,
+        next: `Its replicas are on ${brokersPhrase(partition.replicas)}: start what is down there. If they are lost for good, delete the topic and run this again; exclusions, demotions and live settings go with it.`,
       },
       { retriable: true },
     );

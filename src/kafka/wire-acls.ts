@@ -1,7 +1,7 @@
-import type { Acl, AclOperation } from "../model/acl.ts";
+import type { Acl, AclOperation, TopicPattern } from "../model/acl.ts";
 import { unique } from "../model/collections.ts";
-import { metadata } from "./admin-apis.ts";
-import { CODE } from "./error-codes.ts";
+import { describeAcls, metadata } from "./admin-apis.ts";
+import { CODE, protocolError } from "./error-codes.ts";
 import type { Router } from "./router.ts";
 
 const BIT: Readonly<Record<AclOperation, number>> = {
@@ -16,13 +16,14 @@ const BIT: Readonly<Record<AclOperation, number>> = {
 };
 const OPERATIONS_SINCE_VERSION = 8;
 const NOT_REPORTED = -(2 ** 31);
+const [ANY, TOPIC, PREFIXED] = [1, 2, 4];
 
 /** From the authorized operations of Metadata (KIP-430), which ask the broker's own authorizer, whichever it is. */
 export function missingAcls(router: Router, wanted: readonly Acl[]): Promise<Acl[]> {
   return router.anyBroker(async (link) => {
     if ((link.versionOf(metadata) ?? 0) < OPERATIONS_SINCE_VERSION) return [];
     const { clusterOperations, topics } = await link.send(metadata, {
-      topics: unique(wanted.flatMap(({ topic }) => topic ?? [])).map((name) => ({ name })),
+      topics: unique(wanted.flatMap(({ topic }) => topic ?? [])).map((name) => ({ id: undefined, name })),
       allowAutoTopicCreation: false,
       includeClusterOperations: true,
       includeTopicOperations: true,
@@ -38,5 +39,29 @@ export function missingAcls(router: Router, wanted: readonly Acl[]): Promise<Acl
       const bits = granted.get(topic) ?? NOT_REPORTED;
       return bits !== NOT_REPORTED && (bits & (1 << BIT[operation])) === 0;
     });
+  });
+}
+
+export function describeAclTopics(router: Router): Promise<TopicPattern[] | undefined> {
+  return router.anyBroker(async (link) => {
+    if (link.versionOf(describeAcls) === undefined) return undefined;
+    const response = await link.send(describeAcls, {
+      resourceType: TOPIC,
+      resourceName: null,
+      patternType: ANY,
+      principal: null,
+      host: null,
+      operation: ANY,
+      permissionType: ANY,
+    });
+    if (response.errorCode === CODE.SECURITY_DISABLED) return [];
+    if (response.errorCode === CODE.NONE)
+      return response.resources.map(({ resourceName, patternType }) => ({
+        name: resourceName,
+        isPrefix: patternType === PREFIXED,
+      }));
+    const error = protocolError(response, { action: "list the ACLs", acl: "Describe on the cluster" });
+    if (error.retriable) throw error;
+    return undefined;
   });
 }

@@ -1,4 +1,4 @@
-import type { Acl } from "../model/acl.ts";
+import type { Acl, TopicPattern } from "../model/acl.ts";
 import type {
   Cluster,
   Commits,
@@ -13,6 +13,7 @@ import type {
   ResourceConfigs,
   TopicListing,
   Voter,
+  WriteOptions,
 } from "../model/cluster.ts";
 import { inBatches } from "../model/collections.ts";
 import type { ConfigChange, ConfigResource } from "../model/configs.ts";
@@ -26,7 +27,7 @@ import { type Attempt, CODE, check, type Outcome, protocolError, sole } from "./
 import type { Link } from "./link.ts";
 import { Router } from "./router.ts";
 import { TopicLog } from "./topic-log.ts";
-import { missingAcls } from "./wire-acls.ts";
+import { describeAclTopics, missingAcls } from "./wire-acls.ts";
 import { alterConfigs, describeConfigs } from "./wire-configs.ts";
 import { describeCommits, describeGroups } from "./wire-groups.ts";
 import { describeLogDirs, moveToLogDirs } from "./wire-log-dirs.ts";
@@ -93,6 +94,10 @@ export class WireCluster implements Cluster {
     return missingAcls(this.router, wanted);
   }
 
+  describeAclTopics(): Promise<TopicPattern[] | undefined> {
+    return describeAclTopics(this.router);
+  }
+
   describeVoters(): Promise<Voter[]> {
     const attempt = { action: "describe the controller quorum", acl: "Describe on the cluster" };
     return this.router.anyBroker(async (link) => {
@@ -115,9 +120,10 @@ export class WireCluster implements Cluster {
     }
     return {
       // A partition's own error only says that it has no leader, or that a replica is down.
-      partitions: topics.flatMap(({ name, partitions }) =>
+      partitions: topics.flatMap(({ name, id, partitions }) =>
         partitions.map(({ index, leader, replicas, isr }) => ({
           topic: name,
+          topicId: id,
           partition: index,
           leader: leader < 0 ? null : leader,
           replicas,
@@ -153,7 +159,7 @@ export class WireCluster implements Cluster {
     resources: readonly ConfigResource[],
     keys?: readonly string[],
   ): Promise<ResourceConfigs[]> {
-    return describeConfigs(this.router, id, resources, keys ?? null);
+    return describeConfigs(this.router, this.settings.controllers ? "any" : id, resources, keys ?? null);
   }
 
   describeOffsets(leader: BrokerId, partitions: readonly PartitionRef[]): Promise<OffsetRange[]> {
@@ -168,8 +174,11 @@ export class WireCluster implements Cluster {
     return describeGroups(this.router, id);
   }
 
-  alterConfigs(changes: readonly ConfigChange[]): Promise<Rejection<ConfigChange>[]> {
-    return alterConfigs(this.router, changes, this.settings.controllers ?? false);
+  alterConfigs(
+    changes: readonly ConfigChange[],
+    { validateOnly = false }: WriteOptions = {},
+  ): Promise<Rejection<ConfigChange>[]> {
+    return alterConfigs(this.router, changes, { viaController: this.settings.controllers ?? false, validateOnly });
   }
 
   reassign(targets: readonly ReassignmentTarget[]): Promise<Rejection<ReassignmentTarget>[]> {
@@ -204,10 +213,10 @@ export class WireCluster implements Cluster {
     });
   }
 
-  createTopic(topic: NewTopic): Promise<void> {
+  createTopic(topic: NewTopic, { validateOnly = false }: WriteOptions = {}): Promise<void> {
     const attempt = { action: `create topic ${topic.name}`, acl: `Create on topic ${topic.name}` };
     return this.router.controller(async (link) =>
-      check(await this.sendCreateTopic(link, topic, false), attempt, CODE.TOPIC_ALREADY_EXISTS),
+      check(await this.sendCreateTopic(link, topic, validateOnly), attempt, CODE.TOPIC_ALREADY_EXISTS),
     );
   }
 

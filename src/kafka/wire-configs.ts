@@ -16,13 +16,13 @@ const RESOURCES_PER_REQUEST = 1000;
 
 export async function describeConfigs(
   router: Router,
-  id: BrokerId,
+  id: BrokerId | "any",
   resources: readonly ConfigResource[],
   keys: readonly string[] | null,
 ): Promise<ResourceConfigs[]> {
   const described: ResourceConfigs[] = [];
   for (const batch of inBatches(resources, RESOURCES_PER_REQUEST)) {
-    const { results } = await router.broker(id, (link) =>
+    const { results } = await sendTo(router, id, (link) =>
       link.send(apis.describeConfigs, {
         resources: batch.map((resource) => ({ ...toWire(resource), keys })),
         includeSynonyms: false,
@@ -49,7 +49,7 @@ export async function describeConfigs(
 export async function alterConfigs(
   router: Router,
   changes: readonly ConfigChange[],
-  viaController: boolean,
+  { viaController, validateOnly }: { viaController: boolean; validateOnly: boolean },
 ): Promise<Rejection<ConfigChange>[]> {
   const byRecipient = groupBy(changes, ({ resource }) =>
     resource.type === "broker" && !viaController ? Number(resource.name) : "any",
@@ -63,9 +63,10 @@ export async function alterConfigs(
     batch: readonly ConfigChange[],
     riders: readonly ConfigChange[] = [],
   ): Promise<Rejection<ConfigChange>[]> => {
-    const call = (link: Link): Promise<Rejection<ConfigChange>[]> => sendChanges(link, [...riders, ...batch]);
+    const call = (link: Link): Promise<Rejection<ConfigChange>[]> =>
+      sendChanges(link, [...riders, ...batch], validateOnly);
     try {
-      return await (recipient === "any" ? router.anyBroker(call) : router.broker(recipient, call));
+      return await sendTo(router, recipient, call);
     } catch (error) {
       if (!(error instanceof ClusterError)) throw error;
       return [...batch.map((item) => ({ item, error })), ...(riders.length > 0 ? await send("any", riders) : [])];
@@ -79,7 +80,15 @@ export async function alterConfigs(
   return (await Promise.all(rejections)).flat();
 }
 
-async function sendChanges(link: Link, changes: readonly ConfigChange[]): Promise<Rejection<ConfigChange>[]> {
+function sendTo<T>(router: Router, recipient: BrokerId | "any", call: (link: Link) => Promise<T>): Promise<T> {
+  return recipient === "any" ? router.anyBroker(call) : router.broker(recipient, call);
+}
+
+async function sendChanges(
+  link: Link,
+  changes: readonly ConfigChange[],
+  validateOnly: boolean,
+): Promise<Rejection<ConfigChange>[]> {
   const keyOf = ({ type, name }: ConfigResource): string => `${type} ${name}`;
   const byResource = groupBy(changes, ({ resource }) => keyOf(resource));
   const resources = new Map(changes.map(({ resource }) => [keyOf(resource), resource]));
@@ -92,7 +101,7 @@ async function sendChanges(link: Link, changes: readonly ConfigChange[]): Promis
         value,
       })),
     })),
-    validateOnly: false,
+    validateOnly,
   });
   return results
     .filter(({ errorCode }) => errorCode !== CODE.NONE)

@@ -7,3 +7,9 @@ export interface Acl {
   /** None means the cluster itself. */
   readonly topic?: string;
 }
+
+/** The topics that an ACL is about. */
+export interface TopicPattern {
+  readonly name: string;
+  readonly isPrefix: boolean;
+}

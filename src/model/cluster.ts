@@ -1,4 +1,4 @@
-import type { Acl } from "./acl.ts";
+import type { Acl, TopicPattern } from "./acl.ts";
 import { without } from "./collections.ts";
 import type { ConfigChange, ConfigEntry, ConfigResource } from "./configs.ts";
 import type { ClusterError } from "./errors.ts";
@@ -22,6 +22,8 @@ export interface Membership {
 
 /** As Kafka reports it: mid-move, `replicas` is the target followed by the leavers. */
 export interface PartitionState extends PartitionRef {
+  /** Tells a topic from an earlier one of its name. */
+  readonly topicId?: string;
   readonly leader: BrokerId | null;
   readonly replicas: readonly BrokerId[];
   readonly isr: readonly BrokerId[];
@@ -103,6 +105,11 @@ export interface NewTopic {
   readonly configs: Readonly<Record<string, string>>;
 }
 
+export interface WriteOptions {
+  /** Kafka checks the request, its policies included, and changes nothing. */
+  readonly validateOnly?: boolean;
+}
+
 /** One item that was refused, in a request that was otherwise carried out. */
 export interface Rejection<T> {
   readonly item: T;
@@ -117,13 +124,15 @@ export interface Cluster {
   canCordon(): Promise<boolean>;
   /** The very items of `wanted` that Kafka does not confirm. A topic need not exist. Without Describe it confirms none. */
   missingAcls(wanted: readonly Acl[]): Promise<Acl[]>;
+  /** The topic names and prefixes that any ACL is about. Undefined where the authorizer does not list its ACLs. */
+  describeAclTopics(): Promise<TopicPattern[] | undefined>;
   /** Empty in ZooKeeper mode. */
   describeVoters(): Promise<Voter[]>;
   /** All topics, or the named ones that exist. */
   describeTopics(names?: readonly string[]): Promise<TopicListing>;
   listReassignments(): Promise<Reassignment[]>;
   describeLogDirs(id: BrokerId, only?: readonly PartitionRef[]): Promise<LogDir[]>;
-  /** As broker `id` sees them, which alone can describe itself. Leaves out topics that it does not know. */
+  /** As broker `id` sees them, which alone can describe itself; or as a controller does. Leaves out unknown topics. */
   describeConfigs(
     id: BrokerId,
     resources: readonly ConfigResource[],
@@ -135,13 +144,13 @@ export interface Cluster {
   describeCommits(id: BrokerId): Promise<Commits>;
   /** Those that this broker coordinates and this user may describe. */
   describeGroups(id: BrokerId): Promise<ConsumerGroup[]>;
-  alterConfigs(changes: readonly ConfigChange[]): Promise<Rejection<ConfigChange>[]>;
+  alterConfigs(changes: readonly ConfigChange[], options?: WriteOptions): Promise<Rejection<ConfigChange>[]>;
   reassign(targets: readonly ReassignmentTarget[]): Promise<Rejection<ReassignmentTarget>[]>;
   /** Between one broker's own directories. Naming the one that a replica is in cancels its move. */
   moveToLogDirs(id: BrokerId, placements: readonly Placement[]): Promise<Rejection<Placement>[]>;
   electPreferredLeaders(partitions: readonly PartitionRef[]): Promise<Rejection<PartitionRef>[]>;
   unregisterBroker(id: BrokerId): Promise<void>;
-  createTopic(topic: NewTopic): Promise<void>;
+  createTopic(topic: NewTopic, options?: WriteOptions): Promise<void>;
   /** Partition 0 of a topic, on connections of its own, so that a slow admin call never delays it. */
   openLog(topic: string): RecordLog;
   /** Also fails the calls under way. */

@@ -35,6 +35,10 @@ export const EVERY_REPLICA = "*";
 export const LOG_DIR_RATE_KEY = "replica.alter.log.dirs.io.max.bytes.per.second";
 export const CORDON_KEY = "cordoned.log.dirs";
 export const MIN_ISR_KEY = "min.insync.replicas";
+export const UNCLEAN_ELECTION_KEY = "unclean.leader.election.enable";
+
+/** The rate of `--throttle none`. */
+export const UNTHROTTLED = Infinity;
 
 /** Below this, one fetch is many seconds' worth, and Kafka overshoots. */
 export const LOWEST_ACCURATE_THROTTLE = 100 * 1024;

@@ -56,6 +56,11 @@ export function javaMessageOf(error: Error): string {
   return exception ? `${exception.name}: ${exception.message}` : error.message;
 }
 
+/** For a wait that may never end by itself, and so must say the way out. */
+export function withAdvice({ code, message, findings: [finding] }: ClusterError): string {
+  return code === "STATE_OFFLINE" && finding?.next ? `${message} ${finding.next}` : message;
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -1,4 +1,5 @@
 import { sum, Tally } from "./collections.ts";
+import type { BrokerId } from "./partition.ts";
 import { brokersOf, type Move, shiftedBy } from "./plan.ts";
 
 /** The executor's window, by count. Tiny partitions are bound by latency, so many go at once. */
@@ -12,8 +13,8 @@ export function listBytesOf(move: Move): number {
   return sum(brokersOf(move), (id) => `${move.partition}:${id},`.length);
 }
 
-/** Cordoning, setting the first throttles and clearing the last take about this long. */
-const START_UP_MS = 2000;
+/** Cordoning, measuring the writes, setting the first throttles and clearing the last take about this long. */
+const START_UP_MS = 3000;
 /** From a move's admission to the next one's, however small the partition. */
 const TURN_MS = 600;
 /** What a broker spends on creating a replica and bringing it into the ISR. */
@@ -51,7 +52,20 @@ export function busiestBrokerBytes(
  */
 export function pipesOf(move: Move): number[] {
   const pipes: number[] = [];
-  for (const id of move.replicas) if (!move.from.includes(id)) pipes.push(2 * move.source, 2 * id + 1);
+  for (const id of move.replicas) if (!move.from.includes(id)) pipes.push(sendingPipe(move.source), fetchingPipe(id));
   if (move.logDirs) for (const id of shiftedBy(move)) pipes.push(-2 * id - 2, -2 * id - 1);
   return pipes;
+}
+
+export function sendingPipe(id: BrokerId): number {
+  return 2 * id;
+}
+
+export function fetchingPipe(id: BrokerId): number {
+  return 2 * id + 1;
+}
+
+/** "broker 4 must send". */
+export function pipeDuty(pipe: number): string {
+  return `broker ${Math.floor(pipe / 2)} must ${pipe % 2 === 0 ? "send" : "fetch"}`;
 }

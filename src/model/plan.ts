@@ -22,6 +22,8 @@ export interface SavedPlan {
 
 export interface Move extends SavedMove {
   readonly from: readonly BrokerId[];
+  /** Added when the move goes on record. */
+  readonly topicId?: string;
   /** Like `logDirs`, for `from`: the directory of each replica that leaves its own. */
   readonly fromDirs?: readonly string[];
   /** The broker that sends the copies: the leader when the plan was made, unless `handsOver`. */

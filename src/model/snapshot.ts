@@ -26,6 +26,8 @@ export interface Broker {
 }
 
 export interface Partition extends PartitionRef {
+  /** Known only of a live cluster. */
+  readonly topicId?: string;
   /** Where the partition will settle, never Kafka's widened mid-move list. */
   readonly replicas: readonly BrokerId[];
   readonly leader: BrokerId | null;

@@ -59,7 +59,11 @@ export function formatBytes(bytes: number): string {
 }
 
 export function formatRate(bytesPerSec: number): string {
-  return `${formatBytes(bytesPerSec)}/s`;
+  return Number.isFinite(bytesPerSec) ? `${formatBytes(bytesPerSec)}/s` : "full speed";
+}
+
+export function formatThrottle(bytesPerSec: number): string {
+  return Number.isFinite(bytesPerSec) ? `${formatRate(bytesPerSec)} per broker` : formatRate(bytesPerSec);
 }
 
 export function formatGoalLoad(goal: GoalName, load: number): string {

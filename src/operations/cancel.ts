@@ -1,27 +1,30 @@
 import { type ExecutionResult, execute } from "../execute/driver.ts";
+import { findingsOf } from "../execute/refusals.ts";
 import { liveIds } from "../model/cluster.ts";
-import { sameMembers } from "../model/collections.ts";
+import { ascending, sameMembers, unique } from "../model/collections.ts";
 import { CORDON_KEY, LIST_KEYS, RATE_KEYS } from "../model/configs.ts";
-import { type ClusterError, isRetriable, OperatorError } from "../model/errors.ts";
+import { type ClusterError, isRetriable, OperatorError, unlessRefused } from "../model/errors.ts";
 import { type DirRef, isSameDir } from "../model/log-dirs.ts";
 import type { Cancellation, OperationName } from "../model/operation.ts";
 import { type BrokerId, partitionName } from "../model/partition.ts";
 import { type Move, moveUnderWay } from "../model/plan.ts";
 import { warningsOnly } from "../model/progress.ts";
-import { brokersPhrase, counted, linesByTopic, operationCommand, operationPhrase } from "../model/words.ts";
-import { emptyState, runningOperation, startedMoves } from "../state/fold.ts";
+import { brokersPhrase, counted, operationCommand, operationPhrase } from "../model/words.ts";
+import { emptyState, runningOperation } from "../state/fold.ts";
 import type { Journal } from "../state/lease.ts";
 import { areCordonsDue, isClosedDir } from "../state/marks.ts";
 import type { Operation, State } from "../state/records.ts";
 import type { StateLog } from "../state/state-log.ts";
 import { unloggedJournal } from "../state/unlogged-journal.ts";
+import { checkInTime, rehearseCancel, warnOfCordons } from "./cancel-checks.ts";
 import { syncCordons } from "./cordons.ts";
 import { type Environment, patiently, persistently } from "./environment.ts";
 import { brokersOwed, warnOfLeftovers } from "./leftovers.ts";
-import { shiftsUnderWay } from "./log-dirs.ts";
+import { adoptOrphans, findOrphans, NO_ORPHANS } from "./orphans.ts";
 import { recordedSteering } from "./recorded-steering.ts";
 import { refuseRivals } from "./rivals.ts";
 import { openState } from "./state-store.ts";
+import { ensureStateTopic } from "./state-topic.ts";
 import { underLease } from "./take-lease.ts";
 
 export interface CancelRequest {
@@ -55,13 +58,22 @@ export async function cancelOperation(
   // The service's own task has nothing to do with a removal that has ended, and is begun again afterwards.
   const isClosed = (state: State): boolean =>
     ids.some((id) => state.excluded.includes(id)) || isClosedDir(state, logDir);
-  if (!dryRun && isClosed(log.state))
-    await stopOwnTask(env, log, `the ${operationPhrase({ brokerIds: ids, logDir })} is being cancelled`);
-  const running = runningOperation(log.state);
-  refuseRivals(store, isOurs);
+  const givesWay = (operation: Operation | undefined): boolean => operation?.task !== undefined && isClosed(log.state);
+  if (!dryRun && givesWay(runningOperation(log.state)))
+    await preempt(env, log, `the ${operationPhrase({ brokerIds: ids, logDir })} is being cancelled`);
+  const running = dryRun && givesWay(runningOperation(log.state)) ? undefined : runningOperation(log.state);
+  refuseRivals(store, (operation) => isOurs(operation) || (dryRun && givesWay(operation)));
+  const orphans = (await unlessRefused(findOrphans(env, log.state, ids))) ?? NO_ORPHANS;
+  if (!dryRun && orphans.configs.length > 0) {
+    await patiently(env, () => ensureStateTopic(env));
+    await adoptOrphans(env, log, orphans);
+  }
 
   const included = ids.filter((id) => log.state.excluded.includes(id));
-  const cleared = brokersOwed(log.state).filter((id) => liveIds(membership).includes(id));
+  const orphaned = orphans.configs.flatMap(({ resource }) => (resource.type === "broker" ? Number(resource.name) : []));
+  const cleared = ascending(unique([...brokersOwed(log.state), ...orphaned])).filter((id) =>
+    liveIds(membership).includes(id),
+  );
   const cancellation = {
     brokerIds: ids,
     variant: running?.variant,
@@ -74,8 +86,11 @@ export async function cancelOperation(
     cleared,
     finished: !dryRun,
   };
-  if (dryRun || !(running || isClosed(log.state) || cleared.length > 0)) {
+  const hasWork = running !== undefined || isClosed(log.state) || cleared.length + orphans.configs.length > 0;
+  if (dryRun || !hasWork) {
     warnOfLeftovers(env, log.state);
+    if (hasWork) await rehearseCancel(env, log.state, running);
+    else await warnOfCordons(env, log.state, ids);
     return cancellation;
   }
 
@@ -98,22 +113,25 @@ export async function cancelOperation(
     (state) => !isDoneByService(state) && [runningOperation(state) ?? []].flat().every(isOurs),
     (journal) =>
       persistently(env, async () => {
-        await revertOperation(env, journal, { brokerIds: ids, logDir });
+        await revertOperation(env, journal, { brokerIds: ids, logDir }, orphans.moves);
         finished = !env.signal.aborted;
       }),
   );
   if (isDoneByService(log.state)) finished = true;
   else refuseRivals(store, isOurs);
   warnOfLeftovers(env, log.state);
+  if (finished && !logDir) await warnOfCordons(env, log.state, ids);
   if (running && finished) await checkInTime(env, log.state, running.id, ids);
   return { ...cancellation, finished };
 }
 
-/** Cancels the task that the service has begun by itself, if one is running, and waits until its moves are back. */
-export async function stopOwnTask(env: Environment, log: StateLog, reason: string): Promise<void> {
+/** Cancels the running operation for the sake of another, and waits until its moves are back. */
+export async function preempt(env: Environment, log: StateLog, reason: string): Promise<void> {
   const running = runningOperation(log.state);
-  if (!running?.task) return;
-  env.reporter.note(`Stopping the ${operationPhrase(running)} first, which the service had begun.`);
+  if (!running) return;
+  env.reporter.note(
+    `Stopping the ${operationPhrase(running)} first${running.task ? ", which the service had begun" : ""}.`,
+  );
   await patiently(env, () => log.request({ type: "cancel", operationId: running.id, reason }));
   await underLease(
     {
@@ -132,13 +150,15 @@ export async function revertOperation(
   env: Environment,
   journal: Journal,
   { brokerIds, logDir }: OperationName,
+  orphaned: readonly Move[] = [],
 ): Promise<void> {
   const running = runningOperation(journal.state);
   await journal.write({ type: "include", brokerIds, logDir });
   await syncCordons(env, journal);
-  const { aim } = await revertMoves(env, journal, running ? latestMoves(running) : []);
+  const { aim, unrestored } = await revertMoves(env, journal, running ? latestMoves(running) : orphaned);
   if (running && aim === "cancel") await journal.write({ type: "phase", phase: "cancelled" });
   if (areCordonsDue(journal.state)) await syncCordons(env, journal);
+  if (unrestored.size > 0) throw new OperatorError(findingsOf(unrestored.values()));
 }
 
 /** Each partition's newest move, from the order that it had at first: a cordon may have kept an earlier round from restoring that. */
@@ -159,49 +179,6 @@ async function revertMoves(env: Environment, journal: Journal, moves: readonly M
   });
   if (result.failures.length > 0) throw new OperatorError(result.failures);
   return result;
-}
-
-/** Throws where the operation is cancelled but something that it began goes on, or cannot be taken back. */
-async function checkInTime(
-  env: Environment,
-  { operation, removals }: State,
-  id: string,
-  ids: readonly BrokerId[],
-): Promise<void> {
-  if (operation?.id !== id) return;
-  if (ids.some((brokerId) => removals[brokerId]?.phase === "removed") && operation.phase !== "cancelled") {
-    throw new OperatorError({
-      code: "TOO_LATE",
-      message: `Too late: the removal of ${brokersPhrase(ids)} had ended before the cancel was heard.`,
-    });
-  }
-  if (operation.shutdownStage !== "not-run") {
-    throw new OperatorError({
-      code: "TOO_LATE",
-      message: `The removal is cancelled, but its shutdown command had already run: ${brokersPhrase(ids)} may be down.`,
-      next: `Start what is down, or finish the removal with ${operationCommand({ brokerIds: ids }, "run")}.`,
-    });
-  }
-  const started = new Set(operation.started);
-  const goingOn = (await env.cluster.listReassignments()).filter((move) => started.has(partitionName(move)));
-  if (goingOn.length === 0) return checkShiftsEnded(env, operation);
-  throw new OperatorError({
-    code: "CANNOT_CANCEL",
-    message: `Cancelled, but for ${counted(goingOn.length, "move")} that must go on: no original replica is in sync, or too few for min.insync.replicas, or Kafka refused.`,
-    details: linesByTopic(goingOn),
-    next: "They stay throttled, and block nothing. One without a leader ends only when its broker is back, or its topic is deleted.",
-  });
-}
-
-async function checkShiftsEnded({ cluster }: Environment, operation: Operation): Promise<void> {
-  const goingOn = await shiftsUnderWay(cluster, startedMoves(operation));
-  if (goingOn.length === 0) return;
-  throw new OperatorError({
-    code: "CANNOT_CANCEL",
-    message: `Cancelled, but for ${counted(goingOn.length, "move")} between log directories that Kafka will not take back, as it does not into a cordoned one.`,
-    details: linesByTopic(goingOn),
-    next: "They stay throttled, and block nothing.",
-  });
 }
 
 async function cancelUnrecorded(

@@ -1,5 +1,5 @@
 import { Resync, type ResyncState } from "../execute/resync.ts";
-import { THROTTLE_WINDOW_MS } from "../model/configs.ts";
+import { THROTTLE_WINDOW_MS, UNTHROTTLED } from "../model/configs.ts";
 import { OperatorError } from "../model/errors.ts";
 import type { BrokerId } from "../model/partition.ts";
 import type { Progress } from "../model/progress.ts";
@@ -22,7 +22,7 @@ interface Sample extends Pick<ResyncState, "bytesCopied" | "bytesTotal"> {
  * If the job is halted first, the throttle stays.
  */
 export async function catchUp(job: Job, ids: readonly BrokerId[]): Promise<void> {
-  const { env, journal, request } = job;
+  const { env, journal } = job;
   const { clock, reporter } = env;
   const resync = new Resync({ ...env, journal }, ids);
   const meter = new CatchUpMeter(ids.length);
@@ -30,7 +30,7 @@ export async function catchUp(job: Job, ids: readonly BrokerId[]): Promise<void>
   let downSinceMs: number | undefined;
   while (!isHalted(job)) {
     const { variant, throttleBytesPerSec, terms } = operationOf(journal);
-    const rate = variant === "recovery" ? throttleBytesPerSec : undefined;
+    const rate = variant === "recovery" && throttleBytesPerSec !== UNTHROTTLED ? throttleBytesPerSec : undefined;
     const askedAtMs = clock.monotonicMs();
     const seen = await resync.step(rate);
     const nowMs = clock.monotonicMs();
@@ -45,7 +45,7 @@ export async function catchUp(job: Job, ids: readonly BrokerId[]): Promise<void>
     reporter.progress(progress);
 
     downSinceMs = seen.down.length > 0 ? (downSinceMs ?? nowMs) : undefined;
-    const patienceMs = request.deadAfterMs ?? terms?.deadAfterMs ?? Infinity;
+    const patienceMs = terms?.deadAfterMs ?? Infinity;
     if (nowMs - (downSinceMs ?? nowMs) > patienceMs) {
       throw new OperatorError({
         code: "STILL_DOWN",

@@ -1,16 +1,21 @@
 import type { Clock } from "../model/clock.ts";
 import { type Cluster, liveIds } from "../model/cluster.ts";
 import type { Change } from "../model/config-change.ts";
-import { configName, LIST_KEYS, LOG_DIR_RATE_KEY, RATE_KEYS, topicResource } from "../model/configs.ts";
-import { unlessRefused } from "../model/errors.ts";
+import { CORDON_KEY, configName, LIST_KEYS, LOG_DIR_RATE_KEY, RATE_KEYS, topicResource } from "../model/configs.ts";
+import { OperatorError } from "../model/errors.ts";
+import { STATE_TOPIC } from "../model/partition.ts";
+import { StateLog } from "../state/state-log.ts";
 import { Disks } from "./log-dirs.ts";
-import { stateTopicLog } from "./state-store.ts";
 
 /** Those changes that touch a throttle of a running move, or a config that an operation of ours will put back. */
 export async function changesInUse(cluster: Cluster, clock: Clock, changes: readonly Change[]): Promise<Change[]> {
   const [reassignments, state] = await Promise.all([
     cluster.listReassignments(),
-    unlessRefused(stateTopicLog({ cluster, clock }).refresh()),
+    new StateLog(cluster.openLog(STATE_TOPIC), clock).refresh().catch((error: unknown) => {
+      // Without the state, a cordon that is in use cannot be told from a stale one.
+      if (error instanceof OperatorError && !changes.some(({ key }) => key === CORDON_KEY)) return undefined;
+      throw error;
+    }),
   ]);
   // Any move may be living on the default rate.
   const brokers = new Set(reassignments.flatMap(({ replicas }) => [...replicas.map(String), ""]));

@@ -1,6 +1,6 @@
-import { liveIds, throwIfRejected } from "../model/cluster.ts";
+import { liveIds } from "../model/cluster.ts";
 import { unique, without } from "../model/collections.ts";
-import { brokerResource, CORDON_KEY, changeTo, configName, ownValue } from "../model/configs.ts";
+import { brokerResource, CORDON_KEY, changeTo, configName } from "../model/configs.ts";
 import { ClusterError, OperatorError } from "../model/errors.ts";
 import type { BrokerId } from "../model/partition.ts";
 import { brokersOf } from "../model/plan.ts";
@@ -11,6 +11,7 @@ import { areCordonsDue, closedPathsOf } from "../state/marks.ts";
 import type { State, Undo } from "../state/records.ts";
 import { dirCordonOf } from "./dir-removal.ts";
 import type { Environment } from "./environment.ts";
+import { readCordon } from "./read-cordons.ts";
 
 const EVERY_DIRECTORY = "*";
 const READ_BACK_TRIES = 150;
@@ -18,6 +19,7 @@ const READ_BACK_PAUSE_MS = 30;
 const WATCH_MS = 1000;
 
 const lastSync = new WeakMap<Journal, Promise<unknown>>();
+const refusedByPolicy = new WeakMap<Journal, readonly BrokerId[]>();
 
 /** The brokers to cordon, where Kafka can. */
 export function wantedCordons(state: State): BrokerId[] {
@@ -88,23 +90,37 @@ async function syncNow(env: Environment, journal: Journal): Promise<void> {
   for (const id of ids.filter((id) => live.includes(id))) {
     const ref = { resource: brokerResource(id), key: CORDON_KEY };
     const undo = state.undo[configName(ref)];
+    const settle = (): Promise<void> =>
+      journal.write({ type: "intent", started: [], saved: [], settled: [configName(ref)] });
     const current = await readCordon(env, id);
     const before = theirCordon(current, undo);
     let value = wanted.includes(id) ? EVERY_DIRECTORY : undefined;
     if (withClosedDirs.includes(id))
       value ??= dirCordonOf(state, id, await env.cluster.describeLogDirs(id, []), before, current);
     if (value !== undefined) {
-      if (current === value) continue;
+      if (current === value || refusedByPolicy.get(journal)?.includes(id)) continue;
       const saved = [{ ...ref, before, ours: unique([...(undo?.ours ?? []), value]) }];
       await journal.write({ type: "intent", started: [], saved, settled: [] });
-      await writeCordon(env, journal, id, value);
+      const refusal = await writeCordon(env, journal, id, value);
+      if (!refusal) continue;
+      if (current === before) await settle();
+      if (refusal.code !== "POLICY_VIOLATION") throw refusal;
+      noteRefusal(env, journal, id, refusal);
     } else if (undo) {
       // Also if it looks untouched: our write may not have reached the broker's view yet.
-      if (current !== before || current === undo.before) await writeCordon(env, journal, id, before);
-      await journal.write({ type: "intent", started: [], saved: [], settled: [configName(ref)] });
+      const refusal =
+        current !== before || current === undo.before ? await writeCordon(env, journal, id, before) : undefined;
+      if (refusal && current !== before) throw refusal;
+      await settle();
     }
   }
   if (asked > state.cordonsSynced) await journal.write({ type: "cordons-synced", asked });
+}
+
+/** The cluster is then like one that cannot cordon: our plans and re-scans keep the broker empty. */
+function noteRefusal({ reporter }: Environment, journal: Journal, id: BrokerId, refusal: ClusterError): void {
+  refusedByPolicy.set(journal, [...(refusedByPolicy.get(journal) ?? []), id]);
+  reporter.warn({ code: "CORDON_REFUSED", message: `${refusal.message} So Kafka may still place new topics there.` });
 }
 
 /** The value without what we have put there. Someone may have added a directory of their own to ours. */
@@ -115,16 +131,21 @@ function theirCordon(current: string | null, undo: Undo | undefined): string | n
   return without(splitList(current ?? ""), ours).join() || null;
 }
 
-async function readCordon({ cluster }: Environment, id: BrokerId): Promise<string | null> {
-  const [described] = await cluster.describeConfigs(id, [brokerResource(id)], [CORDON_KEY]);
-  return ownValue(described?.entries ?? [], CORDON_KEY);
-}
-
-async function writeCordon(env: Environment, journal: Journal, id: BrokerId, value: string | null): Promise<void> {
+/** Returns Kafka's refusal, if that is final. */
+async function writeCordon(
+  env: Environment,
+  journal: Journal,
+  id: BrokerId,
+  value: string | null,
+): Promise<ClusterError | undefined> {
   journal.confirm();
-  throwIfRejected(await env.cluster.alterConfigs([changeTo({ resource: brokerResource(id), key: CORDON_KEY }, value)]));
+  const [rejection] = await env.cluster.alterConfigs([
+    changeTo({ resource: brokerResource(id), key: CORDON_KEY }, value),
+  ]);
+  if (rejection?.error.retriable) throw rejection.error;
+  if (rejection) return rejection.error;
   for (let tries = 0; tries < READ_BACK_TRIES; tries++) {
-    if ((await readCordon(env, id)) === value) return;
+    if ((await readCordon(env, id)) === value) return undefined;
     await env.clock.sleep(READ_BACK_PAUSE_MS);
   }
   throw new ClusterError(

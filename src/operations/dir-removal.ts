@@ -11,6 +11,7 @@ import { heldIn } from "../plan/dirs/emptying.ts";
 import { closedPathsOf } from "../state/marks.ts";
 import type { State } from "../state/records.ts";
 import { type Environment, patiently } from "./environment.ts";
+import { areCordoned } from "./read-cordons.ts";
 import { holdingsOf, type Scan, scanCluster } from "./scan.ts";
 import { openState } from "./state-store.ts";
 
@@ -62,7 +63,7 @@ export function dirHoldingsOf(scan: Scan, ref: DirRef): Holdings {
 export async function dirOutcomeOf(env: Environment, state: State, logDir: DirRef): Promise<Outcome> {
   // An older release may have ended the operation, knowing nothing of directories.
   if (!state.dirRemovals[dirName(logDir)]?.emptied) return { kind: "unfinished" };
-  return { kind: "emptied", cordoned: (await unlessUnavailable(env.cluster.canCordon())) ?? false };
+  return { kind: "emptied", cordoned: (await unlessUnavailable(areCordoned(env, [logDir.brokerId]))) ?? false };
 }
 
 /** The removals of directories on record: that of `logDir`, or else of these brokers, or else all. */

@@ -14,6 +14,7 @@ import { patiently, persistently } from "./environment.ts";
 import { isHalted, type Job, operationOf, tidyUp, waitOutPause } from "./job.ts";
 import { shiftsUnderWay } from "./log-dirs.ts";
 import { maintain } from "./maintain.ts";
+import { areCordoned } from "./read-cordons.ts";
 import { shutdownModeOf } from "./request.ts";
 import { retire } from "./retire.ts";
 import { runRound } from "./round.ts";
@@ -83,7 +84,7 @@ async function begin(job: Job): Promise<void> {
     const cordoned = `Cordoned ${logDir ? dirName(logDir) : brokersPhrase(upIds)} against new replicas.`;
     if (upIds.length > 0 || logDir)
       env.reporter.note(
-        (await env.cluster.canCordon())
+        (await areCordoned(env, logDir ? [logDir.brokerId] : upIds))
           ? cordoned
           : `This Kafka cannot cordon a ${logDir ? "log directory" : "broker"}, so re-scans will catch new replicas.`,
       );

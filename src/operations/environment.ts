@@ -1,6 +1,6 @@
 import type { Clock } from "../model/clock.ts";
 import type { Cluster } from "../model/cluster.ts";
-import { isRetriable } from "../model/errors.ts";
+import { isRetriable, withAdvice } from "../model/errors.ts";
 import type { LeaseHolder } from "../model/operation.ts";
 import type { Reporter } from "../model/progress.ts";
 import type { RecordLog } from "../model/record-log.ts";
@@ -50,7 +50,7 @@ export async function persistently<T>(
       return await call();
     } catch (error) {
       if (!isRetriable(error)) throw error;
-      if (error.message !== lastMessage && !signal.aborted) reporter.note(`${error.message} Trying again.`);
+      if (error.message !== lastMessage && !signal.aborted) reporter.note(`${withAdvice(error)} Trying again.`);
       lastMessage = error.message;
       await clock.sleep(2 * PAUSE_MS, signal);
     }

@@ -1,3 +1,4 @@
+import type { Acl } from "../model/acl.ts";
 import { liveIds } from "../model/cluster.ts";
 import { without } from "../model/collections.ts";
 import { OperatorError } from "../model/errors.ts";
@@ -15,9 +16,10 @@ import type { StateLog } from "../state/state-log.ts";
 import { syncCordons, wantedCordons } from "./cordons.ts";
 import { type Environment, patiently, persistently } from "./environment.ts";
 import { snapshotOf } from "./live-snapshot.ts";
-import { readyStateTopic } from "./own-topics.ts";
+import { checkAcls, stateWriteAcls } from "./missing-acls.ts";
 import { scanCluster } from "./scan.ts";
 import { offeringStateFile, openState, type StateStore, statesOf } from "./state-store.ts";
+import { checkStateTopic, readyStateTopic } from "./state-topic.ts";
 import { goneBrokers } from "./survey.ts";
 import { underLease } from "./take-lease.ts";
 
@@ -41,12 +43,12 @@ export async function excludeBrokers(
   const snapshot = await patiently(env, () => readBrokers(env, store, ids, settings));
   refuseExclusion(snapshot, ids);
   const changed = ids.filter((id) => !(id in store.log.state.exclusions));
-  if (!dryRun) {
-    const others = snapshot.brokers.map((broker) => (ids.includes(broker.id) ? { ...broker, excluded: true } : broker));
-    const site = new Site({ ...snapshot, brokers: others }, plainOptions(settings));
-    if (!env.openStateFile) await offeringStateFile(readyStateTopic(env, site));
-    await record(env, store.log, { type: "exclude", brokerIds: ids, reason });
-  }
+  const mayChange = await checkAcls(env, await markingAcls(env), dryRun);
+  const others = snapshot.brokers.map((broker) => (ids.includes(broker.id) ? { ...broker, excluded: true } : broker));
+  const site = new Site({ ...snapshot, brokers: others }, plainOptions(settings));
+  if (dryRun && mayChange) await offeringStateFile(checkStateTopic(env, site));
+  if (!dryRun && !env.openStateFile) await offeringStateFile(patiently(env, () => readyStateTopic(env, site)));
+  if (!dryRun) await record(env, store.log, { type: "exclude", brokerIds: ids, reason });
   return changeOf(env, store.log.state, "exclude", ids, changed, dryRun);
 }
 
@@ -72,8 +74,13 @@ export async function includeBrokers(
   }
   // Also with nothing to lift: a broker that was down at the time has kept its cordon.
   const isOnRecord = changed.length > 0 || log.state.cordonsAsked > 0;
+  if (isOnRecord) await checkAcls(env, await markingAcls(env), dryRun);
   if (!dryRun && isOnRecord) await record(env, log, { type: "include", brokerIds: ids });
   return changeOf(env, log.state, "include", ids, changed, dryRun);
+}
+
+async function markingAcls(env: Environment): Promise<Acl[]> {
+  return [...stateWriteAcls(env), ...((await env.cluster.canCordon()) ? [{ operation: "AlterConfigs" } as const] : [])];
 }
 
 async function readBrokers(

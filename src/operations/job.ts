@@ -1,6 +1,8 @@
 import { type ExecutionResult, execute } from "../execute/driver.ts";
+import { findingsOf } from "../execute/refusals.ts";
 import type { Steering } from "../execute/run.ts";
-import { CORDON_KEY } from "../model/configs.ts";
+import { needsOf } from "../execute/throttle-needs.ts";
+import { CORDON_KEY, configName } from "../model/configs.ts";
 import { OperatorError } from "../model/errors.ts";
 import type { Move } from "../model/plan.ts";
 import type { Snapshot } from "../model/snapshot.ts";
@@ -31,8 +33,8 @@ export function operationOf({ state }: Journal): Operation {
   return state.operation;
 }
 
-export function deadAfterMsOf({ request, journal }: Job): number {
-  return request.deadAfterMs ?? operationOf(journal).terms?.deadAfterMs ?? DEFAULT_DEAD_AFTER_MS;
+export function deadAfterMsOf({ journal }: Job): number {
+  return operationOf(journal).terms?.deadAfterMs ?? DEFAULT_DEAD_AFTER_MS;
 }
 
 /** A rebalance whose limits are not on record is treated as a saved plan. */
@@ -71,18 +73,25 @@ export async function runMoves(job: Job, moves: readonly Move[]): Promise<Execut
     return {
       ...recordedSteering(journal.state),
       aim: isHalted(job) ? "stop" : paused ? "pause" : "finish",
-      logDirBytesPerSec: request.logDirBytesPerSec ?? terms?.logDirBytesPerSec,
+      logDirBytesPerSec: terms?.logDirBytesPerSec,
       autoThrottle,
       skipOffline,
       maxDiskLoads: new Map(measured.map(({ id }) => [id, maxDiskLoad])),
-      maxMovesPerBroker: request.maxMovesPerBroker ?? terms?.maxMovesPerBroker,
+      maxMovesPerBroker: terms?.maxMovesPerBroker,
       deadAfterMs: deadAfterMsOf(job),
       excluded: Object.keys(journal.state.exclusions).map(Number),
       replans: mayReplan(operationOf(journal)),
     };
   };
   const result = await execute(moves, { ...env, journal, steer });
-  if (result.aim !== "stop" && result.failures.length > 0) throw new OperatorError(result.failures);
+  // What an earlier operation could not put back must not fail this one.
+  const everyBroker = new Set(job.snapshot.brokers.map(({ id }) => id));
+  const own = result.unrestored.size > 0 ? moves.flatMap((move) => needsOf(move, everyBroker)) : [];
+  const failures = [
+    ...result.failures,
+    ...findingsOf(own.flatMap((need) => result.unrestored.get(configName(need)) ?? [])),
+  ];
+  if (result.aim !== "stop" && failures.length > 0) throw new OperatorError(failures);
   return result;
 }
 

@@ -4,14 +4,11 @@ import { STATE_TOPIC } from "../model/partition.ts";
 import { checkLiveChanges, type SettingChanges, type SettingValues } from "../model/setting-layers.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../model/settings.ts";
 import { listed } from "../model/words.ts";
-import { plainOptions, Site } from "../plan/site.ts";
 import type { StateLog } from "../state/state-log.ts";
 import { type Environment, patiently } from "./environment.ts";
-import { snapshotOf } from "./live-snapshot.ts";
 import { lackingAcls, missingAclsFinding, STATE_TOPIC_CREATION } from "./missing-acls.ts";
-import { readyStateTopic } from "./own-topics.ts";
-import { scanCluster } from "./scan.ts";
 import { stateTopicLog } from "./state-store.ts";
+import { ensureStateTopic } from "./state-topic.ts";
 
 const SERVICE_KEY = /\.(enable$|heal\.)/;
 
@@ -51,12 +48,4 @@ export async function writeLiveSettings(env: Environment, changes: SettingChange
   const forService = [...changes].flatMap(([key, value]) => (value !== null && SERVICE_KEY.test(key) ? key : []));
   if (forService.length > 0 && !log.state.lease?.holder.service)
     env.reporter.note(`Only kafka-balancer acts on ${listed(forService)}, and none is in charge of this cluster now.`);
-}
-
-/** Creates the state topic if it is missing, on the least loaded brokers that the rack rule allows. */
-async function ensureStateTopic(env: Environment, settings: Settings): Promise<void> {
-  if ((await env.cluster.describeTopics([STATE_TOPIC])).partitions.length > 0) return;
-  const options = plainOptions(settings);
-  const site = new Site(await snapshotOf(env.cluster, await scanCluster(env.cluster), [], options), options);
-  await readyStateTopic(env, site);
 }

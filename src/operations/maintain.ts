@@ -1,6 +1,7 @@
 import { type Finding, isRetriable, OperatorError } from "../model/errors.ts";
 import { MAINTENANCE, type Maintenance } from "../model/marks.ts";
 import type { Outcome } from "../model/operation.ts";
+import { withTopicIds } from "../model/topic-ids.ts";
 import { counted, linesByTopic } from "../model/words.ts";
 import { type Plan, planMoves } from "../plan/planner.ts";
 import { catchUp } from "./catch-up.ts";
@@ -69,7 +70,8 @@ async function planNow(job: Job, maintenance: Maintenance): Promise<Plan> {
   const snapshot = await currentSnapshot(job, await scanCluster(job.env.cluster));
   const { savedPlan, rounds } = operationOf(job.journal);
   const saved = savedPlan ? { moves: rounds[0] ?? [] } : undefined;
-  return planMoves(snapshot, { ...job.request.planning, leaving: [], rebalance: undefined, maintenance }, saved);
+  const plan = planMoves(snapshot, { ...job.request.planning, leaving: [], rebalance: undefined, maintenance }, saved);
+  return { ...plan, moves: withTopicIds(plan.moves, snapshot) };
 }
 
 export async function maintenanceOutcome(

@@ -4,11 +4,12 @@ import { byPartitionName, partitionName } from "../model/partition.ts";
 import { isMoving, type Partition, type Snapshot } from "../model/snapshot.ts";
 import type { Operation } from "../state/records.ts";
 
-/** How the service's own tasks give way to what an operator types. */
+/** Which running operations give way to what an operator types. */
 
-/** Only a removal comes before healing. */
-export function givesWay({ task }: Operation, typed: OperationName): boolean {
-  return task !== undefined && (task.kind !== "heal" || typed.brokerIds.length > 0);
+/** Only a removal comes before healing. Maintenance may be waiting for the very broker that is now to be removed. */
+export function givesWay({ task, subjectIds = [] }: Operation, typed: OperationName): boolean {
+  if (task) return task.kind !== "heal" || typed.brokerIds.length > 0;
+  return subjectIds.some((id) => typed.brokerIds.includes(id));
 }
 
 /** The cluster as it will be once the operation's moves in flight have gone back. */

@@ -1,7 +1,8 @@
 import type { Acl } from "../model/acl.ts";
 import type { Cluster } from "../model/cluster.ts";
+import { throwIfRejected } from "../model/cluster.ts";
 import { groupBy, unique, without } from "../model/collections.ts";
-import type { ConfigChange } from "../model/configs.ts";
+import type { ConfigChange, ConfigRef } from "../model/configs.ts";
 import { type Finding, OperatorError } from "../model/errors.ts";
 import { STATE_TOPIC } from "../model/partition.ts";
 import { listed } from "../model/words.ts";
@@ -29,19 +30,49 @@ export function missingAclsFinding(lacking: readonly Acl[], ...moreAdvice: strin
   };
 }
 
+export function stateWriteAcls({ openStateFile }: Environment): Acl[] {
+  return openStateFile ? [] : [{ operation: "Write", topic: STATE_TOPIC }];
+}
+
+/** Planning may be left to a user who can change nothing at all. The real run is then somebody else's. */
+export async function mayOnlyLook(cluster: Cluster): Promise<boolean> {
+  return (await cluster.missingAcls([{ operation: "Alter" }, { operation: "AlterConfigs" }])).length === 2;
+}
+
+/** Refuses a run that lacks ACLs, and its dry run too. False for the dry run of a user who may only look. */
+export async function checkAcls(
+  { cluster, reporter }: Environment,
+  wanted: readonly Acl[],
+  dryRun: boolean,
+): Promise<boolean> {
+  const lacking = wanted.length > 0 ? await lackingAcls(cluster, wanted) : [];
+  if (lacking.length === 0) return true;
+  if (!dryRun || !(await mayOnlyLook(cluster))) throw new OperatorError(missingAclsFinding(lacking));
+  reporter.warn(missingAclsFinding(lacking));
+  return false;
+}
+
+export function aclsToAlter(changes: readonly ConfigRef[]): Acl[] {
+  const topics = unique(changes.map(({ resource }) => (resource.type === "topic" ? resource.name : undefined)));
+  return topics.map((topic) => ({ operation: "AlterConfigs", topic }));
+}
+
+/** Throws what Kafka would answer to these changes, and makes none. */
+export async function rehearseConfigs(
+  env: Environment,
+  changes: readonly ConfigChange[],
+  ...alsoNeeded: Acl[]
+): Promise<void> {
+  if (!(await checkAcls(env, [...alsoNeeded, ...aclsToAlter(changes)], true))) return;
+  throwIfRejected(await env.cluster.alterConfigs(changes, { validateOnly: true }));
+}
+
 /** For Apache's `--execute`. Without throttles its one request either starts everything or is refused by Kafka. */
 export async function checkMayExecute(
-  { cluster, reporter }: Environment,
+  env: Environment,
   throttles: readonly ConfigChange[],
   dryRun: boolean,
 ): Promise<void> {
-  if (throttles.length === 0 && !dryRun) return;
-  const topics = unique(throttles.map(({ resource }) => (resource.type === "topic" ? resource.name : undefined)));
-  const lacking = await cluster.missingAcls([
-    { operation: "Alter" },
-    ...topics.map((topic): Acl => ({ operation: "AlterConfigs", topic })),
-  ]);
-  if (lacking.length === 0) return;
-  if (!dryRun) throw new OperatorError(missingAclsFinding(lacking));
-  reporter.warn(missingAclsFinding(lacking));
+  if (dryRun) await rehearseConfigs(env, throttles, { operation: "Alter" });
+  else if (throttles.length > 0) await checkAcls(env, [{ operation: "Alter" }, ...aclsToAlter(throttles)], false);
 }

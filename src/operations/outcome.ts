@@ -10,6 +10,7 @@ import type { Environment } from "./environment.ts";
 import { owedKeysOf } from "./leftovers.ts";
 import { maintenanceOutcome } from "./maintain.ts";
 import { QUORUM_NEEDS_VOTES, quorumFinding } from "./quorum.ts";
+import { areCordoned } from "./read-cordons.ts";
 
 /** How the removal of these brokers, or with none the operation `id`, stands on record, whoever drove it. */
 export async function outcomeOf(
@@ -46,7 +47,7 @@ export async function outcomeOf(
     removals.filter(({ phase }) => phase === wanted).map(({ brokerId }) => brokerId);
   const [inherited, stillUp] = [idsIn("removed").map((id) => inheritanceOf(state, id)), idsIn("awaiting-shutdown")];
   if (stillUp.length === 0 && !isIn("drained")) return { kind: "removed", already, inherited };
-  const cordoned = (await unlessUnavailable(env.cluster.canCordon())) ?? false;
+  const cordoned = (await unlessUnavailable(areCordoned(env, ids))) ?? false;
   if (isIn("drained")) return { kind: "drained", cordoned };
   const quorum = await unlessUnavailable(quorumFinding(env, stillUp));
   return {

@@ -1,6 +1,7 @@
 import type { Finding } from "../model/errors.ts";
 import type { Move, SavedPlan } from "../model/plan.ts";
 import type { Snapshot } from "../model/snapshot.ts";
+import { withTopicIds } from "../model/topic-ids.ts";
 import { planMoves } from "../plan/planner.ts";
 import type { PlanOptions } from "../plan/site.ts";
 import type { Job } from "./job.ts";
@@ -12,8 +13,10 @@ export async function planRound(
   planning: PlanOptions,
   savedPlan?: SavedPlan,
 ): Promise<{ moves: readonly Move[]; leftBehind: readonly Finding[] }> {
-  if (!env.propose) return planMoves(snapshot, planning, savedPlan);
   const survey = { snapshot, warnings: [] };
-  const { summary, leftBehind } = await env.propose(survey, { ...request, planning, savedPlan }, env.signal);
-  return { moves: summary.moves, leftBehind };
+  const proposal = await env.propose?.(survey, { ...request, planning, savedPlan }, env.signal);
+  const { moves, leftBehind } = proposal
+    ? { ...proposal, ...proposal.summary }
+    : planMoves(snapshot, planning, savedPlan);
+  return { moves: withTopicIds(moves, snapshot), leftBehind };
 }

@@ -1,22 +1,28 @@
 import type { Acl, AclOperation } from "../model/acl.ts";
 import { unique, without } from "../model/collections.ts";
+import { UNTHROTTLED } from "../model/configs.ts";
 import { isConnectionFailure } from "../model/connection.ts";
 import { type Finding, isRetriable, OperatorError } from "../model/errors.ts";
 import { isOwnTopic, STATE_TOPIC } from "../model/partition.ts";
+import type { Move } from "../model/plan.ts";
 import { addedBy, type PlanSummary, shiftedBy } from "../model/plan.ts";
 import type { Snapshot } from "../model/snapshot.ts";
+import { Site } from "../plan/site.ts";
+import { checkThrottles } from "./check-throttles.ts";
 import { type Environment, patiently } from "./environment.ts";
-import { lackingAcls, missingAclsFinding, STATE_TOPIC_CREATION } from "./missing-acls.ts";
+import { lackingAcls, mayOnlyLook, missingAclsFinding, STATE_TOPIC_CREATION } from "./missing-acls.ts";
 import { lowersMinIsr } from "./own-topics.ts";
 import type { MoveRequest } from "./request.ts";
 import { drainedIdsOf } from "./request.ts";
-import { USE_STATE_FILE } from "./state-store.ts";
+import { offeringStateFile, USE_STATE_FILE } from "./state-store.ts";
+import { checkStateTopic } from "./state-topic.ts";
 
 interface Proposed {
   readonly kind?: string;
   readonly summary: PlanSummary;
   readonly snapshot: Snapshot;
   readonly warnings: readonly Finding[];
+  readonly refusals?: readonly Finding[];
 }
 
 /** What a run will touch. */
@@ -37,7 +43,10 @@ const UNTRIMMED_STATE: Finding = {
   next: `Grant the ACL: Delete on topic ${STATE_TOPIC}.`,
 };
 
-/** Names at once every ACL that a proposal needs and this user lacks. A run is refused, and a dry run warned. */
+/**
+ * Finds what would make Kafka refuse a proposal: every ACL that this user lacks, and any policy against its throttles
+ * or the state topic. A run is refused. A dry run still shows its plan, and so has that added to its `refusals`.
+ */
 export async function preflight<T extends Proposed>(
   env: Environment,
   request: MoveRequest,
@@ -49,17 +58,24 @@ export async function preflight<T extends Proposed>(
   });
   const { moves } = proposal.summary;
   const isRemoval = drainedIdsOf(request.planning).length > 0;
-  if (proposal.kind === "done" || (mode === "dry run" && moves.length === 0 && !isRemoval)) return proposal;
+  if (proposal.kind === "done") return proposal;
+  const { throttleBytesPerSec } = proposal.summary;
 
   const { variant, brokerIds = [] } = request.planning.maintenance ?? {};
-  const resyncing = (variant === "recovery" ? proposal.snapshot.partitions : []).filter(({ replicas }) =>
-    replicas.some((id) => brokerIds.includes(id)),
+  const resyncing = (variant === "recovery" ? proposal.snapshot.partitions : []).map(
+    ({ topic, partition, replicas }): Move => ({
+      topic,
+      partition,
+      replicas,
+      from: without(replicas, brokerIds),
+      source: -1,
+      sizeBytes: 0,
+    }),
   );
-  const throttled = [...moves.filter((move) => addedBy(move).length > 0), ...resyncing].filter(
-    ({ topic }) => !isOwnTopic(topic),
-  );
+  const copying = [...moves, ...resyncing].filter((move) => addedBy(move).length > 0 && !isOwnTopic(move.topic));
+  const throttled = throttleBytesPerSec === UNTHROTTLED ? [] : copying;
   const { lacking, mayTrim } = await ask(env, {
-    read: unique(throttled.map(({ topic }) => topic)),
+    read: unique(copying.map(({ topic }) => topic)),
     changed: unique([...throttled, ...moves.filter(lowersMinIsr)].map(({ topic }) => topic)),
     changesBrokers:
       throttled.length > 0 ||
@@ -67,9 +83,17 @@ export async function preflight<T extends Proposed>(
       (isRemoval && (await patiently(env, () => env.cluster.canCordon()))),
     stateTopicExists: proposal.snapshot.partitions.some(({ topic }) => topic === STATE_TOPIC),
   });
-  if (lacking.length > 0 && mode === "run") throw new OperatorError(findingOf(lacking));
-  const untrimmed = mayTrim ? [] : [UNTRIMMED_STATE];
-  return { ...proposal, warnings: [...proposal.warnings, ...(lacking.length > 0 ? [findingOf(lacking)] : untrimmed)] };
+  const warned = (...warnings: Finding[]): T => ({ ...proposal, warnings: [...proposal.warnings, ...warnings] });
+  if (lacking.length > 0 && mode === "dry run" && (await mayOnlyLook(env.cluster))) return warned(findingOf(lacking));
+  try {
+    if (lacking.length > 0) throw new OperatorError(findingOf(lacking));
+    await patiently(env, () => checkThrottles(env, [...moves, ...resyncing], throttleBytesPerSec));
+    await offeringStateFile(patiently(env, () => checkStateTopic(env, new Site(proposal.snapshot, request.planning))));
+  } catch (error) {
+    if (mode === "run" || !(error instanceof OperatorError)) throw error;
+    return { ...proposal, refusals: [...(proposal.refusals ?? []), ...error.findings] };
+  }
+  return mayTrim ? proposal : warned(UNTRIMMED_STATE);
 }
 
 /** Where ACLs stopped even the reading there is no plan, so every topic that the request could move counts. */

@@ -1,5 +1,7 @@
 import type { Finding } from "../model/errors.ts";
+import { OperatorError } from "../model/errors.ts";
 import { isSameOperation } from "../model/operation.ts";
+import { STATE_TOPIC } from "../model/partition.ts";
 import type { PlanSummary } from "../model/plan.ts";
 import { overruledSettings } from "../model/setting-layers.ts";
 import type { Snapshot } from "../model/snapshot.ts";
@@ -12,7 +14,10 @@ import { withTrafficOf } from "../plan/traffic.ts";
 import { runningOperation } from "../state/fold.ts";
 import { isClosedDir } from "../state/marks.ts";
 import type { Environment } from "./environment.ts";
+import { patiently } from "./environment.ts";
 import { asIfCancelled, givesWay } from "./make-way.ts";
+import type { Orphans } from "./orphans.ts";
+import { findOrphans, NO_ORPHANS } from "./orphans.ts";
 import { busiestReplicationRate, paceOf, repace } from "./pace.ts";
 import { preflight } from "./preflight.ts";
 import type { MoveRequest } from "./request.ts";
@@ -24,6 +29,8 @@ export interface Proposal {
   readonly summary: PlanSummary;
   readonly warnings: readonly Finding[];
   readonly leftBehind: readonly Finding[];
+  /** Of a dry run: why the real run would be refused, although there is a plan to show. */
+  readonly refusals?: readonly Finding[];
 }
 
 export interface LiveProposal extends Proposal {
@@ -33,6 +40,7 @@ export interface LiveProposal extends Proposal {
   readonly continues: boolean;
   readonly snapshot: Snapshot;
   readonly store: StateStore;
+  readonly orphans: Orphans;
 }
 
 export type Proposer = (survey: Survey, request: MoveRequest, signal: AbortSignal) => Promise<Proposal>;
@@ -41,7 +49,10 @@ export async function proposeFor(env: Environment, survey: Survey, request: Move
   return env.propose ? env.propose(survey, request, env.signal) : propose(survey, request);
 }
 
-export function propose({ snapshot, warnings, busiestBytesPerSec }: Survey, request: MoveRequest): Proposal {
+export function propose(
+  { snapshot, warnings, busiestBytesPerSec, unprovable = [] }: Survey,
+  request: MoveRequest,
+): Proposal {
   const plan = planMoves(snapshot, request.planning, request.savedPlan);
   const pace = paceOf(
     request.throttle ?? plan.site.options.settings.throttleBytesPerSec,
@@ -53,14 +64,29 @@ export function propose({ snapshot, warnings, busiestBytesPerSec }: Survey, requ
   return {
     summary,
     warnings: [...warnings, ...overruled, ...plan.warnings, ...shortfalls],
-    leftBehind: plan.leftBehind,
+    leftBehind: [...plan.leftBehind, ...unprovable],
   };
 }
 
-/** Plans on the cluster as it is, even while an operation is running. */
+/** The real run's own proposal. Where that would be refused or resumed, the cluster as it is still gives a plan to show. */
 export function proposeDryRun(env: Environment, request: MoveRequest): Promise<Proposal & Survey> {
-  const proposing = surveyReadOnly(env, request).then((survey) => ({ ...survey, ...propose(survey, request) }));
-  return preflight(env, request, "dry run", proposing);
+  const proposing = async (): Promise<Proposal & Survey> => {
+    let refusals: readonly Finding[] = [];
+    try {
+      const proposal = await proposeOnCluster(env, request);
+      if (proposal.kind !== "resume") return proposal;
+    } catch (error) {
+      if (!(error instanceof OperatorError) || !error.findings.every(isAboutState)) throw error;
+      refusals = error.findings.filter(({ code }) => !(request.cancelsFirst && code === "OPERATION_RUNNING"));
+    }
+    const survey = await surveyReadOnly(env, request);
+    return { ...survey, ...propose(survey, request), refusals };
+  };
+  return preflight(env, request, "dry run", proposing());
+}
+
+function isAboutState({ code, message }: Finding): boolean {
+  return code.endsWith("_RUNNING") || message.includes(STATE_TOPIC);
 }
 
 /** Reads the cluster and works out what running the request would do, changing nothing. `sampled` spares a second sample. */
@@ -75,7 +101,7 @@ async function proposeOnCluster(env: Environment, request: MoveRequest, sampled?
   const name = operationNameOf(request.planning);
   refuseRivals(store, (operation) => isSameOperation(operation, name) || givesWay(operation, name));
   const current = runningOperation(state);
-  const running = current?.task ? undefined : current;
+  const running = current && givesWay(current, name) ? undefined : current;
 
   const read = await surveyCluster(
     env,
@@ -83,7 +109,7 @@ async function proposeOnCluster(env: Environment, request: MoveRequest, sampled?
     running || sampled ? { ...request, sampleMs: undefined } : request,
   );
   const withTraffic = sampled ? withTrafficOf(sampled, read.snapshot) : read.snapshot;
-  const survey = { ...read, snapshot: current?.task ? asIfCancelled(withTraffic, current) : withTraffic };
+  const survey = { ...read, snapshot: current && !running ? asIfCancelled(withTraffic, current) : withTraffic };
   const { snapshot, gone, warnings } = survey;
   const removed =
     leaving.length > 0 && leaving.every((id) => gone.includes(id) && state.removals[id]?.phase === "removed");
@@ -98,14 +124,26 @@ async function proposeOnCluster(env: Environment, request: MoveRequest, sampled?
       ...summarizePlan({ site, moves: running?.rounds.at(-1) ?? [], targets: new Map() }, throttleBytesPerSec),
       autoThrottle,
     };
-    return { kind: running ? "resume" : "done", continues: true, summary, warnings, leftBehind: [], snapshot, store };
+    return {
+      kind: running ? "resume" : "done",
+      continues: true,
+      summary,
+      warnings,
+      leftBehind: [],
+      snapshot,
+      store,
+      orphans: NO_ORPHANS,
+    };
   }
   const proposal = await proposeFor(env, survey, request);
+  const orphans = request.planning.maintenance
+    ? NO_ORPHANS
+    : await patiently(env, () => findOrphans(env, state, leaving));
   const isDone =
-    leaving.length + reopens.length + proposal.summary.moves.length === 0 &&
+    leaving.length + reopens.length + orphans.configs.length + proposal.summary.moves.length === 0 &&
     !(emptying ?? reopensDir) &&
     !isMaintenanceDue(snapshot, request.planning.maintenance);
   const kind = isDone ? "done" : "new";
   const continues = leaving.some((id) => state.excluded.includes(id)) || isClosedDir(state, emptying);
-  return { ...proposal, kind, continues, snapshot, store };
+  return { ...proposal, kind, continues, snapshot, store, orphans };
 }

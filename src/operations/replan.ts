@@ -4,6 +4,7 @@ import { isRetriable, OperatorError } from "../model/errors.ts";
 import { byPartitionName, partitionName } from "../model/partition.ts";
 import { asIfMoving, type Move } from "../model/plan.ts";
 import type { Snapshot } from "../model/snapshot.ts";
+import { isOfEarlierTopic } from "../model/topic-ids.ts";
 import { withTrafficOf } from "../plan/traffic.ts";
 import { type Job, operationOf } from "./job.ts";
 import { snapshotOf } from "./live-snapshot.ts";
@@ -26,7 +27,8 @@ export async function currentSnapshot({ env, journal, request, shared, snapshot 
  */
 export async function planAround(job: Job, kept: readonly Move[], spent: readonly Move[]): Promise<readonly Move[]> {
   const snapshot = await currentSnapshot(job, await scanCluster(job.env.cluster));
-  const keptByName = byPartitionName(kept);
+  const now = byPartitionName(snapshot.partitions);
+  const keptByName = byPartitionName(kept.filter((move) => !isOfEarlierTopic(move, now.get(partitionName(move)))));
   const partitions = snapshot.partitions.map((partition) =>
     asIfMoving(partition, keptByName.get(partitionName(partition))),
   );

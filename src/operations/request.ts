@@ -21,6 +21,8 @@ export interface MoveRequest {
   readonly logDirBytesPerSec?: number;
   readonly maxMovesPerBroker?: number;
   readonly deadAfterMs?: number;
+  /** For the dry run of a rollback: the unfinished operation would be cancelled, and so is not in the way. */
+  readonly cancelsFirst?: boolean;
   /** "operator" drains and leaves the stopping to a person; "none" only drains. */
   readonly shutdown: Shutdown | "operator" | "none";
 }

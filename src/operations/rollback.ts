@@ -1,10 +1,11 @@
 import { targetOf } from "../model/cluster.ts";
 import { groupBy, sameMembers, unique } from "../model/collections.ts";
-import { type Finding, OperatorError } from "../model/errors.ts";
+import { type Finding, OperatorError, withDetails } from "../model/errors.ts";
 import type { DirRef } from "../model/log-dirs.ts";
 import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../model/partition.ts";
 import { arrivalsOf, departuresOf, type SavedMove, type SavedPlan } from "../model/plan.ts";
 import { ANY_DIR } from "../model/reassignment.ts";
+import { isOfEarlierTopic } from "../model/topic-ids.ts";
 import { counted, operationCommand, operationPhrase } from "../model/words.ts";
 import { runningOperation, startedMoves } from "../state/fold.ts";
 import { isClosedDir } from "../state/marks.ts";
@@ -23,6 +24,8 @@ export interface Rollback {
   /** Whether the operation was left unfinished, and must be cancelled first. */
   readonly cancelsFirst: boolean;
   readonly warnings: readonly Finding[];
+  /** Partitions that someone has moved elsewhere since, for which the rollback fails once the rest are back. */
+  readonly leftBehind?: Finding;
 }
 
 /** Works out what returns the last operation's partitions to where they were. After a rollback, what remains of that. */
@@ -60,7 +63,7 @@ export async function planRollback(env: Environment, named: readonly BrokerId[])
   const isRunning = runningOperation(state) !== undefined;
   if (isRollback && isRunning) return { subject, reopens, cancelsFirst: false, warnings: [] };
 
-  const { moves, warnings } = await patiently(env, () => movesBack(env, operation));
+  const { moves, warnings, leftBehind } = await patiently(env, () => movesBack(env, operation));
   const reopensDir = isClosedDir(state, operation.logDir) ? operation.logDir : undefined;
   return {
     subject,
@@ -69,13 +72,14 @@ export async function planRollback(env: Environment, named: readonly BrokerId[])
     reopensDir,
     cancelsFirst: isRunning,
     warnings,
+    leftBehind,
   };
 }
 
 async function movesBack(
   { cluster }: Environment,
   operation: Operation,
-): Promise<{ moves: SavedMove[]; warnings: Finding[] }> {
+): Promise<{ moves: SavedMove[]; warnings: Finding[]; leftBehind?: Finding }> {
   const isRollback = operation.variant === "rollback";
   const made = (isRollback ? operation.rounds.flat() : startedMoves(operation)).filter(
     ({ topic }) => !isOwnTopic(topic),
@@ -83,13 +87,14 @@ async function movesBack(
   const moving = byPartitionName(await cluster.listReassignments());
   const partitions = byPartitionName((await cluster.describeTopics(unique(made.map(({ topic }) => topic)))).partitions);
 
-  const [moves, leftAlone]: [SavedMove[], string[]] = [[], []];
-  for (const [name, history] of groupBy(made, partitionName)) {
+  const [moves, deleted, movedOn]: [SavedMove[], string[], string[]] = [[], [], []];
+  for (const [name, all] of groupBy(made, partitionName)) {
+    const history = all.filter((move) => !isOfEarlierTopic(move, partitions.get(name)));
     const [first, reassignment] = [history[0], moving.get(name)];
     const current = reassignment ? targetOf(reassignment) : partitions.get(name)?.replicas;
-    if (!first || !current) leftAlone.push(`${name} was deleted`);
+    if (!first || !current) deleted.push(`${name} was deleted`);
     else if (!history.some(({ from, replicas }) => sameMembers(current, from) || sameMembers(current, replicas)))
-      leftAlone.push(`${name} has since been moved to [${current}]`);
+      movedOn.push(`${name} has since been moved to [${current}]`);
     else {
       const replicas = isRollback ? first.replicas : first.from;
       const places = history.flatMap(isRollback ? arrivalsOf : departuresOf);
@@ -97,6 +102,11 @@ async function movesBack(
       moves.push({ topic: first.topic, partition: first.partition, replicas, ...(places.length > 0 && { logDirs }) });
     }
   }
-  const message = `${counted(leftAlone.length, "partition")} cannot be rolled back:`;
-  return { moves, warnings: leftAlone.length > 0 ? [{ code: "NOT_ROLLED_BACK", message, details: leftAlone }] : [] };
+  const notRolledBack = (details: string[]): Finding[] =>
+    withDetails({
+      code: "NOT_ROLLED_BACK",
+      message: `${counted(details.length, "partition")} cannot be rolled back:`,
+      details,
+    });
+  return { moves, warnings: notRolledBack([...deleted, ...movedOn]), leftBehind: notRolledBack(movedOn)[0] };
 }

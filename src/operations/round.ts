@@ -1,9 +1,9 @@
 import type { Skip } from "../execute/run.ts";
-import { describeSkip } from "../execute/step.ts";
+import { describeSkip, lacksDestination } from "../execute/step.ts";
 import { liveIds } from "../model/cluster.ts";
 import { unique, without } from "../model/collections.ts";
 import { type Finding, OperatorError } from "../model/errors.ts";
-import { byPartitionName, partitionName } from "../model/partition.ts";
+import { byPartitionName, isOwnTopic, partitionName } from "../model/partition.ts";
 import { copiedTo, type Move } from "../model/plan.ts";
 import { formatDuration } from "../model/units.ts";
 import { brokersThat, counted, linesByTopic } from "../model/words.ts";
@@ -25,28 +25,33 @@ export async function runRound(job: Job): Promise<void> {
   const givenUp = new Set<string>();
   const keyOf = (move: Move): string => `${partitionName(move)} ${move.replicas}`;
   let shortfall: Finding | undefined;
+  let hasWaitedForRoom = false;
   for (;;) {
     const moves = operationOf(journal).rounds.at(-1) ?? [];
     journal.confirm();
     await lowerMinIsr(env.cluster, moves);
     const { skipped, inFlight, unstarted } = await runMoves(job, moves);
     if (isHalted(job)) return;
-    const dead = skipped.filter(({ reason }) => reason === "dead").map(({ move }) => move);
-    const isStuck = ({ reason }: Skip): boolean =>
+    const dead = skipped.filter(lacksDestination).map(({ move }) => move);
+    const isStuck = ({ reason, move }: Skip): boolean =>
       reason === "refused" ||
       reason === "cancelled" ||
       (reason === "roomless" && dead.length === 0) ||
-      (reason === "changed" && operation.savedPlan && !isRemoval);
+      (reason === "changed" && operation.savedPlan && !isRemoval && !isOwnTopic(move.topic));
     stuck.push(...skipped.filter(isStuck));
     if (dead.length === 0) break;
 
-    const finding = { code: "DESTINATION_DEAD", message: await deadMessage(job, dead), details: linesByTopic(dead) };
+    const isFull = !skipped.some(({ reason }) => reason === "dead");
+    const finding = isFull
+      ? fullFinding(job, dead)
+      : { code: "DESTINATION_DEAD", message: await deadMessage(job, dead), details: linesByTopic(dead) };
     if (!mayReplan(operation)) {
       const next =
         "A saved plan is never changed, so nothing more was started. Run it again once the broker is back, or make a new plan.";
       throw new OperatorError({ ...finding, next });
     }
-    env.reporter.warn(finding);
+    if (!isFull || !hasWaitedForRoom) env.reporter.warn(finding);
+    hasWaitedForRoom = isFull;
     for (const { move } of skipped) givenUp.add(keyOf(move));
     const kept = [...inFlight, ...unstarted];
     const spent = byPartitionName(
@@ -58,13 +63,22 @@ export async function runRound(job: Job): Promise<void> {
     const added = (await planAround(job, kept, [...spent.values()])).filter(
       (move) => !leftAlone.has(partitionName(move)),
     );
+    if (isFull && added.length === 0) {
+      // No other broker can take them, and room may yet be made.
+      const waiting = skipped
+        .filter(({ reason }) => reason === "full" || reason === "roomless")
+        .map(({ move }) => move);
+      for (const move of waiting) givenUp.delete(keyOf(move));
+      if (waiting.length < skipped.length) await journal.write({ type: "planned", moves: [...kept, ...waiting] });
+      continue;
+    }
     env.reporter.note(
       `Planned again: ${counted(added.length, "new move")}, and ${counted(kept.length, "move")} as before.`,
     );
     // A removal's re-scan will find what is left. Nothing would for a rebalance, which must not pass for finished.
     if (added.length === 0 && !isRemoval)
-      shortfall = { ...finding, next: "No other broker could take them. Run this again once it is back." };
-    await journal.write({ type: "planned", moves: [...kept, ...added] });
+      shortfall = { ...finding, next: "No other broker could take them. Run this again once it can." };
+    await journal.write({ type: "planned", moves: [...byPartitionName([...kept, ...added]).values()] });
     await syncCordons(env, journal);
   }
   if (shortfall) throw new OperatorError(shortfall);
@@ -85,4 +99,13 @@ async function deadMessage(job: Job, dead: readonly Move[]): Promise<string> {
   const down = without(destinations, liveIds(await job.env.cluster.describeBrokers()));
   const who = down.length > 0 ? brokersThat(down, "has been", "have been") : "A destination was";
   return `${who} down for over ${formatDuration(deadAfterMsOf(job))} (--dead-after), ${outcome}`;
+}
+
+function fullFinding(job: Job, moves: readonly Move[]): Finding {
+  const who = brokersThat(unique(moves.flatMap(copiedTo)), "has", "have");
+  return {
+    code: "DESTINATION_FULL",
+    message: `${who} had no room for ${counted(moves.length, "move")} for over ${formatDuration(deadAfterMsOf(job))} (--dead-after).`,
+    details: linesByTopic(moves),
+  };
 }

@@ -4,27 +4,32 @@ import { OperatorError } from "../model/errors.ts";
 import { isSameOperation, type Outcome } from "../model/operation.ts";
 import { isOwnTopic, STATE_TOPIC } from "../model/partition.ts";
 import type { Move } from "../model/plan.ts";
+import { withTopicIds } from "../model/topic-ids.ts";
 import { formatBytes } from "../model/units.ts";
 import { counted, operationCommand, operationPhrase } from "../model/words.ts";
 import { operationNameOf, Site } from "../plan/site.ts";
 import { runningOperation } from "../state/fold.ts";
-import type { Operation } from "../state/records.ts";
+import { StateLost } from "../state/loss.ts";
+import type { Operation, Terms } from "../state/records.ts";
 import type { StateLog } from "../state/state-log.ts";
-import { stopOwnTask } from "./cancel.ts";
+import { preempt } from "./cancel.ts";
 import { drive } from "./drive.ts";
-import { type Environment, patiently } from "./environment.ts";
+import { type Environment, patiently, persistently } from "./environment.ts";
+import type { Job } from "./job.ts";
+import { operationOf } from "./job.ts";
 import { clearLeftovers, warnOfLeftovers } from "./leftovers.ts";
 import { givesWay } from "./make-way.ts";
+import { adoptOrphans, recordConfigsAnew } from "./orphans.ts";
 import { outcomeOf } from "./outcome.ts";
-import { readyStateTopic } from "./own-topics.ts";
 import { requestPace } from "./pace.ts";
 import { type LiveProposal, proposeRun } from "./propose.ts";
 import { type MoveRequest, shutdownModeOf } from "./request.ts";
 import { anotherOperation } from "./rivals.ts";
 import { serviceStatusOf } from "./service-status.ts";
 import { offeringStateFile } from "./state-store.ts";
+import { raiseStateFactor, readyStateTopic } from "./state-topic.ts";
 import { underLease } from "./take-lease.ts";
-import { termsOf } from "./terms.ts";
+import { amendedTerms, optionsUnder, termsOf } from "./terms.ts";
 
 /** For the brokers' metadata to show the replica lists that a cancel has restored. */
 const SETTLE_MS = 1000;
@@ -46,8 +51,12 @@ export async function runOperation(env: Environment, request: MoveRequest, shown
       env,
       log,
       (state) => runningOperation(state)?.id === id,
-      (journal) => drive({ env, journal, request, shared, snapshot: proposal.snapshot }),
+      (journal) => driveOnRecord({ env, journal, request, shared, snapshot: proposal.snapshot }),
     );
+    await raiseStateFactor(env, log.state, request.planning);
+  } catch (error) {
+    if (error instanceof StateLost && !env.openStateFile) await recordConfigsAnew(env, log.state);
+    throw error;
   } finally {
     warnOfLeftovers(env, log.state);
   }
@@ -60,8 +69,28 @@ export async function runOperation(env: Environment, request: MoveRequest, shown
   return runOperation(env, retiring, await proposeRun(env, retiring));
 }
 
+/** Under the limits that the operation was begun with, but for those that this run gives anew. */
+async function driveOnRecord(job: Job): Promise<void> {
+  const { env, journal, request, snapshot } = job;
+  const stored = operationOf(journal).terms;
+  const terms = amendedTerms(stored, termsOf(request, snapshot));
+  const limitsOf = (some: Terms | undefined): string => JSON.stringify(some && amendedTerms(some, some));
+  if (limitsOf(terms) !== limitsOf(stored)) await persistently(env, () => journal.write({ type: "terms", terms }));
+  return drive({ ...job, request: { ...request, planning: optionsUnder(terms, request.planning) } });
+}
+
 /** Submits a proposal for the service to carry out. */
 export async function handOver(env: Environment, request: MoveRequest, shown: LiveProposal): Promise<Outcome> {
+  await checkHandOver(env, request, shown.store.log);
+  const proposal = await clearTheWay(env, request, shown);
+  if (!proposal) return { kind: "unfinished" };
+  if (proposal.kind === "done")
+    return outcomeOf(env, proposal.store.log.state, operationNameOf(request.planning), { already: true });
+  await submit(env, request, proposal);
+  return { kind: "handed-over" };
+}
+
+export async function checkHandOver(env: Environment, request: MoveRequest, log?: StateLog): Promise<void> {
   if (typeof request.shutdown !== "string") {
     throw new OperatorError({
       code: "USAGE",
@@ -70,13 +99,7 @@ export async function handOver(env: Environment, request: MoveRequest, shown: Li
       next: "Leave out one of the two. kafka-balancer takes a --shutdown-command of its own.",
     });
   }
-  if (!env.self.service) await checkServiceRuns(env, shown.store.log);
-  const proposal = await clearTheWay(env, request, shown);
-  if (!proposal) return { kind: "unfinished" };
-  if (proposal.kind === "done")
-    return outcomeOf(env, proposal.store.log.state, operationNameOf(request.planning), { already: true });
-  await submit(env, request, proposal);
-  return { kind: "handed-over" };
+  if (!env.self.service) await checkServiceRuns(env, log);
 }
 
 /** A service never reads a state file. */
@@ -90,7 +113,7 @@ export async function checkServiceRuns(env: Environment, log?: StateLog): Promis
 }
 
 /**
- * Stops a task of the service's own that is in the way, and plans again on what that leaves. Undefined if told to stop
+ * Stops an operation that gives way to this one, and plans again on what that leaves. Undefined if told to stop
  * meanwhile.
  */
 async function clearTheWay(
@@ -99,13 +122,13 @@ async function clearTheWay(
   shown: LiveProposal,
 ): Promise<LiveProposal | undefined> {
   const { log } = shown.store;
-  if (shown.kind !== "new" || !log.state.service) return shown;
+  if (shown.kind !== "new" || !(log.state.service || runningOperation(log.state))) return shown;
   const name = operationNameOf(request.planning);
   const seen = { id: log.state.operation?.id, wasRunning: runningOperation(log.state) !== undefined };
   // It may have begun one while the question was open.
   const { operation } = await patiently(env, () => log.refresh());
   if (!operation || !givesWay(operation, name) || (operation.id === seen.id && !seen.wasRunning)) return shown;
-  await stopOwnTask(env, log, `an operator asked for the ${operationPhrase(name)}`);
+  await preempt(env, log, `an operator asked for the ${operationPhrase(name)}`);
   if (env.signal.aborted) return undefined;
   await env.clock.sleep(SETTLE_MS);
   const proposal = await proposeRun(env, request, shown.snapshot);
@@ -120,7 +143,7 @@ async function clearTheWay(
 async function submit(
   env: Environment,
   request: MoveRequest,
-  { kind, snapshot, summary, store }: LiveProposal,
+  { kind, snapshot, summary, store, orphans }: LiveProposal,
 ): Promise<Operation> {
   const { log } = store;
   const { leaving } = request.planning;
@@ -144,8 +167,9 @@ async function submit(
     shutdown: shutdownModeOf(request),
     savedPlan: request.savedPlan !== undefined,
     terms: termsOf(request, snapshot),
-    moves: summary.moves.filter(isSubmitted),
+    moves: withTopicIds([...orphans.moves, ...summary.moves.filter(isSubmitted)], snapshot),
   } as const;
+  await adoptOrphans(env, log, orphans);
   if (kind === "new") await offeringStateFile(patiently(env, () => log.request({ type: "submit", operation })));
 
   const current = log.state.operation;

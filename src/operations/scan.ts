@@ -1,5 +1,6 @@
 import { type Cluster, type LogDir, liveIds, type Membership, targetOf } from "../model/cluster.ts";
 import { unique } from "../model/collections.ts";
+import { brokerResource, CORDON_KEY, configName } from "../model/configs.ts";
 import { placesOf } from "../model/copies.ts";
 import type { Finding } from "../model/errors.ts";
 import type { Holdings } from "../model/operation.ts";
@@ -17,12 +18,15 @@ export interface Scan extends Membership {
   readonly hiddenTopics: readonly string[];
   /** Brokers that could hold the only copy of a topic that neither source shows this user. */
   readonly unknowable: readonly BrokerId[];
+  /** What they could hold: names and "prefix*" that ACLs hide, whether or not such a topic exists, or "*" for any. */
+  readonly hiddenNames: readonly string[];
 }
 
 /** No ACL but one for every topic is likely to cover this name. */
 const ANY_OTHER_TOPIC = "0-any-other-topic.kafka-ballast";
 const ANY_HIDDEN_TOPIC = "*";
-const GRANT_EVERY_TOPIC = "Grant this user Describe, DescribeConfigs and AlterConfigs on every topic.";
+const GRANT_EVERY_TOPIC = "Grant this user Describe, DescribeConfigs and AlterConfigs on every topic, with no Deny.";
+const TOPIC_NAME = /^(?!\.\.?$)[\w.-]{1,249}$/;
 
 /** `toProveEmpty` are the brokers whose holdings will be asked for, and `states` may have seen them empty before. */
 export async function scanCluster(
@@ -52,9 +56,9 @@ export async function scanCluster(
   for (const { topic } of listing.partitions) unlistedTopics.delete(topic);
   const hiddenTopics = unlistedTopics.size > 0 ? (await cluster.describeTopics([...unlistedTopics])).deniedTopics : [];
   const unproven = toProveEmpty.filter(
-    (id) => !isFullyListed(logDirs.get(id)) && !states.some(({ removals }) => removals[id]?.emptied),
+    (id) => !isFullyListed(logDirs.get(id)) && !states.some((state) => isKeptEmpty(state, id)),
   );
-  const seesAll = unproven.length === 0 || (await cluster.describeTopics([ANY_OTHER_TOPIC])).deniedTopics.length === 0;
+  const hiddenNames = unproven.length > 0 ? await namesHiddenByAcls(cluster) : [];
 
   const places = placesOf(logDirs);
   const partitions = listing.partitions.map((state): Partition => {
@@ -69,7 +73,35 @@ export async function scanCluster(
       ...places.get(partitionName(state)),
     };
   });
-  return { ...membership, partitions, logDirs, hiddenTopics, unknowable: seesAll ? [] : unproven };
+  return {
+    ...membership,
+    partitions,
+    logDirs,
+    hiddenTopics,
+    unknowable: hiddenNames.length > 0 ? unproven : [],
+    hiddenNames,
+  };
+}
+
+/** Seen empty by a removal, and since then cordoned, or stopped by that removal. */
+function isKeptEmpty({ removals, undo }: State, id: BrokerId): boolean {
+  const { emptied = false, phase } = removals[id] ?? {};
+  const isCordoned = configName({ resource: brokerResource(id), key: CORDON_KEY }) in undo;
+  return emptied && phase !== "cancelled" && (isCordoned || phase === "stopping" || phase === "removed");
+}
+
+/** Kafka refuses to describe a hidden name whether or not it exists. Any ACL can hide one: an Allow for others does too. */
+async function namesHiddenByAcls(cluster: Cluster): Promise<string[]> {
+  const patterns = await cluster.describeAclTopics();
+  const probes = new Map(
+    (patterns ?? []).map(({ name, isPrefix }) =>
+      isPrefix ? [`${name}${ANY_OTHER_TOPIC}`.slice(0, 249), `${name}*`] : [name, name],
+    ),
+  );
+  const names = [ANY_OTHER_TOPIC, ...probes.keys()].filter((name) => TOPIC_NAME.test(name));
+  const { deniedTopics } = await cluster.describeTopics(names);
+  if (!patterns || deniedTopics.includes(ANY_OTHER_TOPIC)) return [ANY_HIDDEN_TOPIC];
+  return deniedTopics.map((name) => probes.get(name) ?? name);
 }
 
 function isFullyListed(dirs: readonly LogDir[] | undefined): boolean {
@@ -88,10 +120,10 @@ export function holdingsOf(scan: Scan, brokerId: BrokerId): Holdings {
     unassigned: stored.filter(
       (replica) => !assigned.has(partitionName(replica)) && !scan.hiddenTopics.includes(replica.topic),
     ),
-    hiddenTopics: [
+    hiddenTopics: unique([
       ...scan.hiddenTopics.filter((topic) => !isFullyListed(dirs) || stored.some((replica) => replica.topic === topic)),
-      ...(scan.unknowable.includes(brokerId) ? [ANY_HIDDEN_TOPIC] : []),
-    ],
+      ...(scan.unknowable.includes(brokerId) ? scan.hiddenNames : []),
+    ]),
   };
 }
 
@@ -107,7 +139,7 @@ export function hiddenTopicFindings(holdings: readonly Holdings[]): Finding[] {
         ? `ACLs may hide topics that only ${brokers} can show, and not every log directory there can be read.`
         : `ACLs hide ${counted(topics.length, "topic")} that ${brokers} may hold.`,
       details: topics.filter((topic) => topic !== ANY_HIDDEN_TOPIC),
-      next: GRANT_EVERY_TOPIC,
+      next: `${GRANT_EVERY_TOPIC} A broker that is down shows what it holds once it is started.`,
     },
   ];
 }

@@ -1,10 +1,13 @@
 import type { PartitionState, Reassignment } from "../model/cluster.ts";
 import { sameMembers, sameOrder, unique, without } from "../model/collections.ts";
+import type { OperatorError } from "../model/errors.ts";
 import { byPartitionName, comparePartitions, type PartitionRef, partitionName } from "../model/partition.ts";
 import type { SavedMove } from "../model/plan.ts";
 import { type Placement, placementsOf, replicaName } from "../model/reassignment.ts";
 import { TerseError } from "../model/script-error.ts";
 import { counted, linesByTopic } from "../model/words.ts";
+import type { RiskyDrop } from "./drop-checks.ts";
+import { ACCEPT_DATA_LOSS, dropLines, riskyCancels, riskyCancelsViaController } from "./drop-checks.ts";
 import type { Environment } from "./environment.ts";
 import { Disks } from "./log-dirs.ts";
 import { rejectionLines } from "./script-execute.ts";
@@ -35,26 +38,44 @@ export async function findActive({ env, live }: Session, moves: readonly SavedMo
   };
 }
 
+/** The cancels that would lose data or stop writes, and so are left out. */
+export function unsafeCancels({ env, viaController }: Session, active: readonly Reassignment[]): Promise<RiskyDrop[]> {
+  return (viaController ? riskyCancelsViaController : riskyCancels)(env, active);
+}
+
+export function cancelRefused(
+  lines: readonly string[],
+  cancelled: readonly PartitionRef[],
+  advice = "",
+): OperatorError {
+  return new TerseError(
+    "CANCEL_REJECTED",
+    [`Error cancelling partition reassignment${lines.length === 1 ? "" : "s"} for:`, ...lines],
+    {
+      details: linesByTopic(cancelled).map((line) => `cancelled: ${line}`),
+      next: `The throttles stay as they are.${advice}`,
+    },
+  );
+}
+
+export const UNSAFE_CANCEL_ADVICE = ` Let these moves finish, or cancel once their original replicas are in sync. ${ACCEPT_DATA_LOSS} cancels them anyway.`;
+
 export async function cancelReassignments(
   session: Session,
-  active: readonly Reassignment[],
+  wanted: readonly Reassignment[],
+  unsafe: readonly RiskyDrop[],
   moves: readonly SavedMove[],
 ): Promise<void> {
+  const leftRunning = byPartitionName(unsafe);
+  const active = wanted.filter((move) => !leftRunning.has(partitionName(move)));
   const rejections = await session.env.cluster.reassign(
     active.map(({ topic, partition }) => ({ topic, partition, replicas: null })),
   );
   const refused = byPartitionName(rejections.map(({ item }) => item));
   const cancelled = active.filter((move) => !refused.has(partitionName(move)));
   if (cancelled.length > 0 && !session.viaController) await restoreOrder(session, cancelled, moves);
-  if (rejections.length === 0) return;
-  throw new TerseError(
-    "CANCEL_REJECTED",
-    [
-      `Error cancelling partition reassignment${rejections.length === 1 ? "" : "s"} for:`,
-      ...rejectionLines(rejections),
-    ],
-    { details: linesByTopic(cancelled).map((line) => `cancelled: ${line}`), next: "The throttles stay as they are." },
-  );
+  const lines = [...dropLines(unsafe), ...rejectionLines(rejections)];
+  if (lines.length > 0) throw cancelRefused(lines, cancelled, unsafe.length > 0 ? UNSAFE_CANCEL_ADVICE : "");
 }
 
 /** Kafka keeps the mid-move order. A plan's `from` has the original; without one, a leader not in front gives it away. */

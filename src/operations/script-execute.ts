@@ -1,12 +1,15 @@
 import { type Reassignment, type Rejection, targetOf, throwIfRejected } from "../model/cluster.ts";
-import { sameMembers, unique, without } from "../model/collections.ts";
-import { type ConfigChange, type ConfigResource, changeTo, configName } from "../model/configs.ts";
+import { sameMembers, sum, Tally, unique, without } from "../model/collections.ts";
+import { type ConfigChange, type ConfigResource, changeTo, configName, MIN_ISR_KEY } from "../model/configs.ts";
 import { ClusterError, type Finding, type OperatorError } from "../model/errors.ts";
+import type { BrokerId } from "../model/partition.ts";
 import { byPartitionName, comparePartitions, type PartitionRef, partitionName } from "../model/partition.ts";
 import type { Move, SavedPlan } from "../model/plan.ts";
+import { addedBy } from "../model/plan.ts";
 import { ANY_DIR, type Placement, placementsOf } from "../model/reassignment.ts";
 import { ScriptError, TerseError } from "../model/script-error.ts";
 import { holdersOf, isMoving, type Partition } from "../model/snapshot.ts";
+import { formatBytes } from "../model/units.ts";
 import { replicaBytesIn } from "../model/volumes.ts";
 import { brokersThat, counted, linesByTopic, listed } from "../model/words.ts";
 import { factorChanges, type Preflight } from "../plan/preflight.ts";
@@ -14,6 +17,7 @@ import { checkPlanCluster, remainingTargets } from "../plan/saved-plan.ts";
 import { logDirThrottles, replicationThrottles } from "../plan/script-throttles.ts";
 import { isExcluded } from "../state/marks.ts";
 import { capacitiesOf } from "./capacity.ts";
+import { ACCEPT_DATA_LOSS, dropLines, riskyShrinks } from "./drop-checks.ts";
 import { Disks } from "./log-dirs.ts";
 import { readMinIsrs } from "./min-isrs.ts";
 import { checkTopicsExist, describeVisible, notFound, type Session } from "./script-session.ts";
@@ -110,6 +114,39 @@ export function refuseFactorChanges({ snapshot, moves }: Inspection): void {
     ({ name, before, after }) => `${name}: The replication factor is changed from ${before} to ${after}`,
   );
   if (lines.length > 0) throw rejected(lines, { next: "Nothing has changed." });
+}
+
+export function refuseRiskyShrinks({ snapshot, moves, disks }: Inspection): void {
+  const lines = dropLines(riskyShrinks(snapshot, moves, disks));
+  const next = `Nothing has changed. Keep more replicas that are in sync, or lower ${MIN_ISR_KEY} first. ${ACCEPT_DATA_LOSS} goes ahead anyway.`;
+  if (lines.length > 0) throw rejected(lines, { next });
+}
+
+/** Every copy begins at once, nothing watches them, and Kafka shuts down a broker whose disk is full. */
+export function refuseOverflow({ moves, disks }: Inspection): void {
+  const arriving = new Tally<BrokerId>();
+  for (const move of moves)
+    for (const broker of addedBy(move))
+      arriving.add(broker, move.sizeBytes - (disks.copyOf({ ...move, broker })?.sizeBytes ?? 0));
+  const lines = [...disks.dirsByBroker].flatMap(([id, dirs]) => {
+    const freeBytes = sum(dirs, ({ volume, offline }) => (offline ? 0 : (volume?.usableBytes ?? Infinity)));
+    return arriving.of(id) > freeBytes
+      ? `broker ${id}: ${formatBytes(arriving.of(id))} would not fit in the ${formatBytes(freeBytes)} that are free`
+      : [];
+  });
+  const next =
+    "Nothing has changed. Make room, or use --wait, which moves replicas off a full broker before it moves others on.";
+  if (lines.length > 0) throw rejected(lines, { next });
+}
+
+/** For a dry run. Kafka 4.4 refuses every replica list that names a broker whose directories are all cordoned. */
+export function refuseCordoned({ moves, disks }: Inspection): void {
+  const isCordoned = (id: BrokerId): boolean => disks.dirsByBroker.get(id)?.every(({ cordoned }) => cordoned) ?? false;
+  const lines = moves.flatMap((move) => {
+    const id = move.replicas.find(isCordoned);
+    return id === undefined ? [] : `${partitionName(move)}: broker ${id} is cordoned`;
+  });
+  if (lines.length > 0) throw rejected(lines, { next: "Leave that broker out of the plan, or lift its cordon first." });
 }
 
 /** The configs to write, less those of brokers that are down. */

@@ -109,6 +109,8 @@ export async function judgeThrottles(
 
   return settings.map((setting): Throttle => {
     const { resource, key, value } = setting;
+    // A controller can neither show nor cancel a move between log directories.
+    if (session.viaController && key === LOG_DIR_RATE_KEY) return { ...setting, use: "move", after: value };
     if (state && runningOperation(state) && state.undo[configName(setting)])
       return { ...setting, use: "operation", after: value };
     const before = noteOf(session, setting)?.before ?? null;
@@ -130,8 +132,8 @@ function entriesInUse(list: string, moving: readonly Reassignment[], before: str
 }
 
 /** A leftover is deleted even if it looks unset, since a broker's view may lag. */
-export async function clearThrottles(session: Session, throttles: readonly Throttle[]): Promise<void> {
-  const changes = throttles.flatMap((throttle): ConfigChange[] => {
+export function clearingChanges(throttles: readonly Throttle[]): ConfigChange[] {
+  return throttles.flatMap((throttle): ConfigChange[] => {
     const { resource, key, use, value, after } = throttle;
     if (use === "leftover") return [changeTo(throttle, after)];
     // Subtracting is atomic, so an entry that someone adds meanwhile survives.
@@ -139,7 +141,10 @@ export async function clearThrottles(session: Session, throttles: readonly Throt
     const unused = splitList(value ?? "").filter((entry) => !kept.has(entry));
     return unused.length > 0 ? [{ resource, key, operation: "subtract", value: unused.join() }] : [];
   });
-  const rejections = await session.env.cluster.alterConfigs(changes);
+}
+
+export async function clearThrottles(session: Session, throttles: readonly Throttle[]): Promise<void> {
+  const rejections = await session.env.cluster.alterConfigs(clearingChanges(throttles));
   const failed = new Set(rejections.map(({ item }) => configName(item)));
   const cleared = throttles.filter(
     (throttle) => throttle.use === "leftover" && noteOf(session, throttle) && !failed.has(configName(throttle)),

@@ -5,6 +5,7 @@ import { STATE_TOPIC } from "../model/partition.ts";
 import type { State } from "../state/records.ts";
 import { StateLog } from "../state/state-log.ts";
 import { type Environment, patiently } from "./environment.ts";
+import { stateTopicUpkeep } from "./state-topic.ts";
 
 export interface StateStore {
   readonly log: StateLog;
@@ -15,8 +16,8 @@ export interface StateStore {
 export const USE_STATE_FILE = `To work without ${STATE_TOPIC}, keep the state on this machine with --state-file FILE.`;
 
 /** Not read yet. It is the topic's even where a state file is in use. */
-export function stateTopicLog({ cluster, clock }: Pick<Environment, "cluster" | "clock">): StateLog {
-  return new StateLog(cluster.openLog(STATE_TOPIC), clock);
+export function stateTopicLog(env: Environment): StateLog {
+  return new StateLog(env.cluster.openLog(STATE_TOPIC), env.clock, stateTopicUpkeep(env));
 }
 
 /** Only reads. */

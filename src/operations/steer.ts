@@ -1,7 +1,7 @@
 import { execute } from "../execute/driver.ts";
 import { Resync } from "../execute/resync.ts";
 import { unique } from "../model/collections.ts";
-import { brokerResource, configName, RATE_KEYS } from "../model/configs.ts";
+import { brokerResource, configName, RATE_KEYS, UNTHROTTLED } from "../model/configs.ts";
 import { type Finding, OperatorError, unlessUnavailable } from "../model/errors.ts";
 import type { OperationStatus } from "../model/operation.ts";
 import { type BrokerId, isOwnTopic, partitionName } from "../model/partition.ts";
@@ -9,8 +9,10 @@ import { warningsOnly } from "../model/progress.ts";
 import { runningOperation } from "../state/fold.ts";
 import type { Journal } from "../state/lease.ts";
 import type { StateLog } from "../state/state-log.ts";
+import { checkThrottles } from "./check-throttles.ts";
 import { type Environment, patiently } from "./environment.ts";
 import { NO_AUTO_THROTTLE } from "./maintain.ts";
+import { checkAcls, stateWriteAcls } from "./missing-acls.ts";
 import { measureBusiestRate, type Pace, repace, requestPace } from "./pace.ts";
 import { recordedSteering } from "./recorded-steering.ts";
 import type { ThrottleRequest } from "./request.ts";
@@ -65,6 +67,9 @@ export async function steerOperation(
       : 0;
   const { throttleBytesPerSec, autoThrottle }: Pace = repace(running, throttle, busiestBytesPerSec);
   const statusNow = (): OperationStatus => operationStatusOf(log.state) as OperationStatus;
+  await checkAcls(env, stateWriteAcls(env), dryRun);
+  if (running.throttleBytesPerSec === UNTHROTTLED)
+    await checkThrottles(env, running.rounds.at(-1) ?? [], throttleBytesPerSec);
   if (dryRun) return { ...statusNow(), throttleBytesPerSec, autoThrottle, paused: paused ?? statusNow().paused };
 
   if (throttle !== undefined) await requestPace(env, log, running, { throttleBytesPerSec, autoThrottle });
@@ -84,7 +89,7 @@ export async function steerOperation(
     (journal) => patiently(env, () => applyRate(quiet, journal)),
   );
   if (log.state.operation?.id !== running.id) throw new OperatorError(NOTHING_RUNNING);
-  if (typeof throttle === "number") await warnOfOtherRates(env, log, throttle);
+  if (typeof throttle === "number" && throttle !== UNTHROTTLED) await warnOfOtherRates(env, log, throttle);
   return statusNow();
 }
 
@@ -93,7 +98,9 @@ async function applyRate(env: Environment, journal: Journal): Promise<void> {
   const running = runningOperation(journal.state);
   if (!running) return;
   if (running.variant === "recovery") {
-    await new Resync({ ...env, journal }, running.subjectIds ?? []).step(running.throttleBytesPerSec);
+    await new Resync({ ...env, journal }, running.subjectIds ?? []).step(
+      running.throttleBytesPerSec === UNTHROTTLED ? undefined : running.throttleBytesPerSec,
+    );
     return;
   }
   const { failures } = await execute(running.rounds.at(-1) ?? [], {

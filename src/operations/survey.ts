@@ -26,6 +26,8 @@ export interface Survey {
   readonly warnings: readonly Finding[];
   /** The busiest broker's replication, where it was measured for `--throttle auto` alone. */
   readonly busiestBytesPerSec?: number;
+  /** Why the brokers cannot be called empty, even once all that shows has been moved. */
+  readonly unprovable?: readonly Finding[];
 }
 
 export function surveySnapshot(given: Snapshot, { planning, facts }: MoveRequest): Survey {
@@ -101,10 +103,12 @@ async function readCluster(
   const scan = await scanCluster(env.cluster, drainedIdsOf(request.planning), states);
   const gone = await goneBrokers(env, scan, states, leaving);
   await goneBrokers(env, scan, [], request.planning.maintenance?.brokerIds ?? []);
-  const hidden = hiddenTopicFindings(
-    emptying ? [dirHoldingsOf(scan, emptying)] : leaving.map((id) => holdingsOf(scan, id)),
-  );
-  if (hidden.length > 0) throw new OperatorError(hidden);
+  const holdings = emptying ? [dirHoldingsOf(scan, emptying)] : leaving.map((id) => holdingsOf(scan, id));
+  const hidden = hiddenTopicFindings(holdings);
+  // A name that is hidden, and may be no topic at all, must not keep a dead broker's replicas from being rebuilt.
+  const isKnown = holdings.some(({ hiddenTopics }) => hiddenTopics.some((topic) => scan.hiddenTopics.includes(topic)));
+  if (hidden.length > 0 && (isKnown || holdings.every(({ replicas }) => replicas.length === 0)))
+    throw new OperatorError(hidden);
 
   const stopping = request.shutdown === "none" ? [] : leaving.filter((id) => liveIds(scan).includes(id));
   const unprovable = unprovableOnceStopped(scan, request.shutdown === "operator" ? [] : stopping);
@@ -120,7 +124,7 @@ async function readCluster(
     const message = `ACLs hide ${counted(scan.hiddenTopics.length, "topic")}, whose load is not counted:`;
     warnings.push({ code: "HIDDEN_TOPICS", message, details: scan.hiddenTopics });
   }
-  return { snapshot: withBrokerFacts(snapshot, request.facts), warnings, gone };
+  return { snapshot: withBrokerFacts(snapshot, request.facts), warnings, gone, unprovable: hidden };
 }
 
 /** For the requests whose checks need these of topics that no planning reads the configs of. */

@@ -2,6 +2,7 @@ import { sum, unique } from "../model/collections.ts";
 import { withDiskSize } from "../model/log-dirs.ts";
 import type { BrokerId } from "../model/partition.ts";
 import { bytesCopiedBy, copiedTo, type Move } from "../model/plan.ts";
+import { settingsInForce } from "../model/setting-layers.ts";
 import type { Broker, Snapshot } from "../model/snapshot.ts";
 import { type PlanOptions, Site } from "../plan/site.ts";
 import type { Terms } from "../state/records.ts";
@@ -50,6 +51,42 @@ export function termsOf(request: MoveRequest, snapshot: Snapshot): Terms {
   };
 }
 
+/** What a resume gives anew takes the place of the stored value, and all that it leaves out stays. */
+export function amendedTerms(stored: Terms | undefined, given: Terms): Terms {
+  const [earlier, now] = [stored?.typed, given.typed];
+  const layer = (name: "file" | "override"): Record<string, string> => ({
+    ...earlier?.settings?.[name],
+    ...now?.settings?.[name],
+  });
+  return {
+    ...(stored ?? { ...given, levelling: undefined }),
+    maxMovesPerBroker: given.maxMovesPerBroker ?? stored?.maxMovesPerBroker,
+    deadAfterMs: given.deadAfterMs ?? stored?.deadAfterMs,
+    logDirBytesPerSec: given.logDirBytesPerSec ?? stored?.logDirBytesPerSec,
+    typed: now && {
+      ...(earlier ?? now),
+      settings: { file: layer("file"), override: layer("override") },
+      allowFewerRacks: now.allowFewerRacks || (earlier?.allowFewerRacks ?? false),
+      skipOffline: now.skipOffline || (earlier?.skipOffline ?? false),
+    },
+  };
+}
+
+/** The planning options of whoever drives, with the limits on record. */
+export function optionsUnder({ typed, levelsDirs }: Terms, options: PlanOptions): PlanOptions {
+  if (!typed) return options;
+  const { settings: given = {}, goals, tolerancePercent, allowFewerRacks, skipOffline } = typed;
+  return {
+    ...options,
+    given,
+    settings: settingsInForce(given).settings,
+    goals: levelsDirs ? [...goals, "log-dirs"] : goals,
+    tolerancePercent,
+    allowFewerRacks,
+    skipOffline,
+  };
+}
+
 /** The snapshot with the racks and disk sizes that the operation was given. */
 export function withTerms(snapshot: Snapshot, terms: Terms | undefined): Snapshot {
   const withGiven = (broker: Broker): Broker => {
@@ -87,6 +124,8 @@ export function levellingOptions(
     goals: terms.levelsDirs ? [...goals, "log-dirs"] : goals,
     tolerancePercent,
     isExcluded: (topic) => !movable.has(topic),
+    // An election must not pass for a move that replaces a lost one.
+    keepsLeaders: true,
     fill: fill?.filter((id) => live.includes(id)),
     rebalance: { maxBytes: less(maxBytes, bytesCopiedBy), maxMoves: less(maxMoves, (move) => copiedTo(move).length) },
   };

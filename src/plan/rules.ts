@@ -33,7 +33,7 @@ export function checkedMoves(site: Site, targets: Targets): readonly Move[] {
       message: `The plan breaks the placement rules in ${counted(faults.size, "partition")}.`,
       details: [...faults].map(([name, fault]) => `${name}: ${fault}`),
       next: site.options.reopens
-        ? "Bring those brokers back, or make room on them, and run this again."
+        ? "Bring those brokers back, or make room on them, and run this again. Kafka frees the room of a moved replica a minute later."
         : "Plan again, against the cluster as it is now.",
     });
   }

@@ -1,7 +1,7 @@
-import { sameOrder, sum, Tally } from "../model/collections.ts";
+import { sum, Tally } from "../model/collections.ts";
 import { expectedMs } from "../model/estimate.ts";
 import type { Maintenance } from "../model/marks.ts";
-import { type BrokerId, byPartitionName, partitionName } from "../model/partition.ts";
+import type { BrokerId } from "../model/partition.ts";
 import {
   addedBy,
   type Balance,
@@ -35,7 +35,7 @@ export function summarizePlan(
   }
   const replicasMoved = sum(moves, (move) => addedBy(move).length);
 
-  const leading = actualLeadersOf(site, targets, moves);
+  const leading = actualLeadersOf(site, targets);
 
   const { maintenance } = site.options;
   const { variant } = operationNameOf(site.options);
@@ -88,17 +88,12 @@ export function summarizePlan(
   };
 }
 
-function actualLeadersOf(
-  site: Site,
-  targets: Targets,
-  moves: readonly Move[],
-): Record<"before" | "after", Tally<BrokerId>> {
+function actualLeadersOf(site: Site, targets: Targets): Record<"before" | "after", Tally<BrokerId>> {
   const { maintenance } = site.options;
   const awaited = maintenance && maintenance.variant !== "demotion" ? maintenance.brokerIds : [];
-  const onlyShifted = byPartitionName(moves.filter((move) => move.logDirs && sameOrder(move.from, move.replicas)));
   const leaderAfter = (partition: Partition, leader: BrokerId): BrokerId => {
     const list = targets.get(partition);
-    if (!list || onlyShifted.has(partitionName(partition))) return leader;
+    if (!list) return leader;
     const canLead = (id: BrokerId): boolean => awaited.includes(id) || willBeInSync(partition, id);
     const [preferred = -1] = list;
     if (canLead(preferred) && !site.isDemoted(preferred)) return preferred;

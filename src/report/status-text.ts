@@ -11,7 +11,7 @@ import {
   type Status,
 } from "../model/operation.ts";
 import type { ServiceStatus } from "../model/service.ts";
-import { formatRate } from "../model/units.ts";
+import { formatRate, formatThrottle } from "../model/units.ts";
 import { brokerFlag, counted, dirFlags, listed, operationCommand, operationPhrase } from "../model/words.ts";
 import { marksLines } from "./maintenance-text.ts";
 import { movingNames, progressLine } from "./progress-text.ts";
@@ -104,7 +104,7 @@ export function steeringLines(
 }
 
 export function throttlePhrase({ throttleBytesPerSec, autoThrottle }: OperationStatus): string {
-  return `${formatRate(throttleBytesPerSec)} per broker${autoThrottle ? ` (auto, up to ${formatRate(autoThrottle.mostBytesPerSec)})` : ""}`;
+  return `${formatThrottle(throttleBytesPerSec)}${autoThrottle ? ` (auto, up to ${formatRate(autoThrottle.mostBytesPerSec)})` : ""}`;
 }
 
 function confluentLines({ brokerId, removal }: BrokerStatus): string[] {

@@ -1,3 +1,4 @@
+import type { WriteOptions } from "../model/cluster.ts";
 import { unique, without } from "../model/collections.ts";
 import { type ConfigChange, type ConfigRef, type ConfigResource, configName } from "../model/configs.ts";
 import type { BrokerId } from "../model/partition.ts";
@@ -23,7 +24,7 @@ export class ConfigStore {
   constructor(private readonly timeline: Timeline) {}
 
   /** False if Kafka would refuse the result. */
-  alter({ resource, key, operation, value }: ConfigChange): boolean {
+  alter({ resource, key, operation, value }: ConfigChange, { validateOnly = false }: WriteOptions = {}): boolean {
     const [present, items] = [splitList(this.stored({ resource, key }) ?? ""), splitList(value ?? "")];
     const next = {
       set: value,
@@ -33,6 +34,7 @@ export class ConfigStore {
     }[operation];
     const mixesWildcard = key.endsWith(".throttled.replicas") && next !== "*" && next?.includes("*");
     if (mixesWildcard || (next?.length ?? 0) > LONGEST_VALUE_BYTES) return false;
+    if (validateOnly) return true;
     const keys = this.history[resource.type].get(resource.name) ?? new Map<string, Versions>();
     keys.set(key, [...(keys.get(key) ?? []).slice(-99), { atMs: this.timeline.nowMs(), value: next }]);
     this.history[resource.type].set(resource.name, keys);

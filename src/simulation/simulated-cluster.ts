@@ -1,4 +1,4 @@
-import type { Acl } from "../model/acl.ts";
+import type { Acl, TopicPattern } from "../model/acl.ts";
 import type {
   Cluster,
   Commits,
@@ -13,6 +13,7 @@ import type {
   ResourceConfigs,
   TopicListing,
   Voter,
+  WriteOptions,
 } from "../model/cluster.ts";
 
 import { type ConfigChange, type ConfigResource, changeTo, MIN_ISR_KEY, topicResource } from "../model/configs.ts";
@@ -24,10 +25,11 @@ import type { RecordLog } from "../model/record-log.ts";
 import { refusal, type SimulatedKafka } from "./simulated-kafka.ts";
 
 /** Stands around every call, to fail it, delay it, or lose its reply. */
-export type Interceptor = <T>(call: string, perform: () => T) => Promise<T>;
+export type Interceptor = <T>(call: string, perform: () => T, items: readonly unknown[]) => Promise<T>;
 
 const LATENCY_MS = 2;
 const MOST_RECORDS_PER_REQUEST = 10_000;
+const UNDECODABLE = "{}";
 const LARGEST_RECORD_BYTES = 1024 ** 2;
 
 /** One client's connection to a simulated Kafka. */
@@ -59,7 +61,13 @@ export class SimulatedCluster implements Cluster {
 
   missingAcls(wanted: readonly Acl[]): Promise<Acl[]> {
     return this.call("missingAcls", () =>
-      wanted.filter(({ topic }) => topic !== undefined && this.kafka.hiddenTopics.has(topic)),
+      wanted.filter((acl) => this.kafka.hiddenTopics.has(acl.topic ?? "") || this.kafka.lacks(acl)),
+    );
+  }
+
+  describeAclTopics(): Promise<TopicPattern[]> {
+    return this.call("describeAclTopics", () =>
+      [...this.kafka.hiddenTopics].map((name) => ({ name, isPrefix: false })),
     );
   }
 
@@ -159,14 +167,17 @@ export class SimulatedCluster implements Cluster {
     return this.call("describeGroups", () => []);
   }
 
-  alterConfigs(changes: readonly ConfigChange[]): Promise<Rejection<ConfigChange>[]> {
-    return this.each("alterConfigs", changes, (change) => {
+  alterConfigs(changes: readonly ConfigChange[], options: WriteOptions = {}): Promise<Rejection<ConfigChange>[]> {
+    return this.each(options.validateOnly ? "validateConfigs" : "alterConfigs", changes, (change) => {
       const { type, name } = change.resource;
-      if (type === "broker" && !this.kafka.isLive(Number(name)))
+      if (type === "broker" && !this.kafka.answers(Number(name)))
         return refusal("UNREACHABLE", `broker ${name} is down`, true);
       if (type === "topic" && !this.hasTopic(name))
         return refusal("UNKNOWN_TOPIC_OR_PARTITION", `there is no ${name}`, true);
-      return this.kafka.configs.alter(change)
+      const denial = this.denial({ operation: "AlterConfigs", topic: type === "topic" ? name : undefined });
+      if (denial) return denial;
+      if (this.kafka.policy.config?.(change)) return refusal("POLICY_VIOLATION", `a policy forbids ${change.key}`);
+      return this.kafka.configs.alter(change, options)
         ? undefined
         : refusal("INVALID_CONFIG", `${change.key} cannot have that value`);
     });
@@ -176,7 +187,7 @@ export class SimulatedCluster implements Cluster {
     return this.each("reassign", targets, (target) =>
       targets.length > MOST_RECORDS_PER_REQUEST
         ? refusal("POLICY_VIOLATION", "too many records for one operation")
-        : this.kafka.reassign(target),
+        : (this.denial({ operation: "Alter" }) ?? this.kafka.reassign(target)),
     );
   }
 
@@ -193,7 +204,7 @@ export class SimulatedCluster implements Cluster {
     return this.each(
       "electPreferredLeaders",
       partitions,
-      (partition) => void this.kafka.electPreferredLeader(partition),
+      (partition) => this.denial({ operation: "Alter" }) ?? this.kafka.electPreferredLeader(partition),
     );
   }
 
@@ -204,9 +215,14 @@ export class SimulatedCluster implements Cluster {
     });
   }
 
-  createTopic({ name, replicas, configs }: NewTopic): Promise<void> {
-    return this.call("createTopic", () => {
+  createTopic(topic: NewTopic, { validateOnly = false }: WriteOptions = {}): Promise<void> {
+    const { name, replicas, configs } = topic;
+    return this.call(validateOnly ? "validateTopic" : "createTopic", () => {
       if (this.hasTopic(name)) return;
+      const denial = this.denial({ operation: "Create", topic: name });
+      if (denial) throw denial;
+      if (this.kafka.policy.topic?.(topic)) throw refusal("POLICY_VIOLATION", `a policy forbids topic ${name}`);
+      if (validateOnly) return;
       this.kafka.addPartition({ topic: name, partition: 0 }, replicas, 0);
       this.kafka.logs.set(name, { firstOffset: 0, values: [] });
       for (const [key, value] of Object.entries(configs))
@@ -216,12 +232,15 @@ export class SimulatedCluster implements Cluster {
 
   openLog(topic: string): RecordLog {
     const { kafka } = this;
+    const configOf = (key: string): string | null => kafka.configs.applied({ resource: topicResource(topic), key });
     const open = (writing: boolean): { firstOffset: number; values: string[] } => {
       const [partition, log] = [kafka.partitions.get(`${topic}-0`), kafka.logs.get(topic)];
       if (!partition || !log) throw refusal("UNKNOWN_TOPIC_OR_PARTITION", `there is no ${topic}`, true);
       if (partition.leader === null) throw refusal("STATE_OFFLINE", `${topic} has no leader`, true);
-      const minIsr = Number(kafka.configs.applied({ resource: topicResource(topic), key: MIN_ISR_KEY }));
-      if (writing && partition.isr.length < minIsr)
+      this.reach(partition.leader);
+      const denial = this.denial({ operation: writing ? "Write" : "Read", topic });
+      if (denial) throw denial;
+      if (writing && partition.isr.length < Math.min(partition.replicas.length, Number(configOf(MIN_ISR_KEY))))
         throw refusal("NOT_ENOUGH_REPLICAS", `${topic} has too few replicas in sync`, true);
       return log;
     };
@@ -230,7 +249,9 @@ export class SimulatedCluster implements Cluster {
         this.call("append", () => {
           if (Buffer.byteLength(value) > LARGEST_RECORD_BYTES)
             throw refusal("MESSAGE_TOO_LARGE", "the record is too large");
-          open(true).values.push(value);
+          const { values } = open(true);
+          if (configOf("cleanup.policy") === "compact") throw refusal("INVALID_RECORD", "the record has no key");
+          values.push(configOf("compression.type") === "lz4" ? UNDECODABLE : value);
         }),
       read: (fromOffset) =>
         this.call("read", () => {
@@ -238,7 +259,11 @@ export class SimulatedCluster implements Cluster {
           const { firstOffset, values } = open(false);
           const startOffset = Math.max(firstOffset, fromOffset);
           const records = values.slice(startOffset).map((value, index) => ({ offset: startOffset + index, value }));
-          return { records, startOffset, nextOffset: values.length };
+          return {
+            records: records.filter(({ value }) => value !== UNDECODABLE),
+            startOffset,
+            nextOffset: values.length,
+          };
         }),
       trim: (offset) => this.call("trim", () => void Object.assign(open(true), { firstOffset: offset })),
     };
@@ -248,13 +273,17 @@ export class SimulatedCluster implements Cluster {
     this.closed = true;
   }
 
-  private async call<T>(name: string, perform: () => T): Promise<T> {
+  private async call<T>(name: string, perform: () => T, items: readonly unknown[] = []): Promise<T> {
     await this.kafka.clock.sleep(LATENCY_MS);
     if (this.closed) throw refusal("CLOSED", "the connection is closed", true);
-    return this.intercept(name, () => {
-      this.kafka.catchUp();
-      return perform();
-    });
+    return this.intercept(
+      name,
+      () => {
+        this.kafka.catchUp();
+        return perform();
+      },
+      items,
+    );
   }
 
   private each<T>(
@@ -262,16 +291,27 @@ export class SimulatedCluster implements Cluster {
     items: readonly T[],
     apply: (item: T) => ClusterError | undefined,
   ): Promise<Rejection<T>[]> {
-    return this.call(name, () =>
-      items.flatMap((item) => {
-        const error = apply(item);
-        return error ? { item, error } : [];
-      }),
+    return this.call(
+      name,
+      () =>
+        items.flatMap((item) => {
+          const error = apply(item);
+          return error ? { item, error } : [];
+        }),
+      items,
+    );
+  }
+
+  private denial(acl: Acl): ClusterError | undefined {
+    if (!this.kafka.lacks(acl)) return undefined;
+    return refusal(
+      `${acl.topic === undefined ? "CLUSTER" : "TOPIC"}_AUTHORIZATION_FAILED`,
+      `${acl.operation} is denied`,
     );
   }
 
   private reach(id: BrokerId): BrokerId {
-    if (!this.kafka.isLive(id)) throw refusal("UNREACHABLE", `broker ${id} is down`, true);
+    if (!this.kafka.answers(id)) throw refusal("UNREACHABLE", `broker ${id} is down`, true);
     return id;
   }
 

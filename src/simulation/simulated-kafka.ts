@@ -1,17 +1,23 @@
+import type { Acl } from "../model/acl.ts";
 import type { Clock } from "../model/clock.ts";
-import type { PartitionState, ReassignmentTarget } from "../model/cluster.ts";
-import { addTo, ascending, Tally, without } from "../model/collections.ts";
-import { brokerResource, CORDON_KEY, changeTo, topicResource } from "../model/configs.ts";
+import type { NewTopic, PartitionState, ReassignmentTarget } from "../model/cluster.ts";
+import { addTo, ascending, Tally, unique, without } from "../model/collections.ts";
+import type { ConfigChange } from "../model/configs.ts";
+import { brokerResource, CORDON_KEY, changeTo, topicResource, UNCLEAN_ELECTION_KEY } from "../model/configs.ts";
 import { ClusterError } from "../model/errors.ts";
 import { type BrokerId, type PartitionRef, partitionName } from "../model/partition.ts";
 import { ConfigStore } from "./config-store.ts";
+import type { Credits, Transfer } from "./copying.ts";
 import { copy } from "./copying.ts";
+import { DiskUse } from "./disk-use.ts";
 import { SimulatedDisks } from "./disks.ts";
 
 export interface SimulatedBroker {
   readonly id: BrokerId;
   readonly rack?: string;
   live: boolean;
+  /** Set while it is dead and the controller has yet to notice. */
+  fencedAtMs?: number;
   registered: boolean;
   diskBytes: number;
   offlineLogDir: boolean;
@@ -27,10 +33,13 @@ export interface SimulatedPartition extends PartitionRef {
   isr: readonly BrokerId[];
   adding: readonly BrokerId[];
   removing: readonly BrokerId[];
-  /** Brokers that have lost their copy, and fetch it again. */
+  /** Old replicas that have fallen behind, and must fetch the rest before they are in sync again. */
   resyncing: readonly BrokerId[];
+  /** Those of them that have lost their whole copy. */
+  wiped: readonly BrokerId[];
+  readonly topicId: string;
   sizeBytes: number;
-  readonly writeBytesPerSec: number;
+  writeBytesPerSec: number;
   /** A fetcher takes a moment to start, and to find a new leader. */
   fetchingFromMs: number;
   readonly copiedBytes: Map<BrokerId, number>;
@@ -43,11 +52,14 @@ export interface SimulationOptions {
   readonly major?: 3 | 4;
   /** How far brokers' metadata and configs trail the controller's. */
   readonly lagMs?: number;
+  /** Kafka's `leader.imbalance.check.interval.seconds`. Infinity is `auto.leader.rebalance.enable=false`. */
+  readonly leaderRebalanceMs?: number;
 }
 
 const TICK_MS = 100;
 const FETCHER_START_MS = 500;
 const FETCH_BACKOFF_MS = 1000;
+const SESSION_TIMEOUT_MS = 9000;
 
 /** The controller's and the brokers' behaviour, as far as moving replicas goes. */
 export class SimulatedKafka {
@@ -60,23 +72,35 @@ export class SimulatedKafka {
   readonly configs: ConfigStore;
   readonly disks: SimulatedDisks = new SimulatedDisks(this);
   readonly logs = new Map<string, { firstOffset: number; values: string[] }>();
+  /** Names that a Deny ACL hides, whether or not such a topic exists. */
   readonly hiddenTopics = new Set<string>();
+  /** What the user may not do, besides. */
+  lacks: (acl: Acl) => boolean = () => false;
+  /** The cluster's policies: what they refuse. */
+  readonly policy: { config?: (change: ConfigChange) => boolean; topic?: (topic: NewTopic) => boolean } = {};
+  /** Partitions whose last in-sync copy a cancel has deleted, and brokers that a full disk has shut down. */
+  readonly casualties: string[] = [];
   voters: readonly number[] = [100];
   /** By topic: bytes copied with the sender's or the receiver's throttle missing. */
   readonly unthrottledBytes = new Tally<string>();
   readonly moving = new Set<SimulatedPartition>();
-  /** By broker: its replicas, and as much of the new ones as has arrived. */
-  readonly usedBytes = new Tally<BrokerId>();
+  readonly usedBytes = new DiskUse();
+  /** Those in which an old replica is able to catch up. */
   private readonly resyncs = new Set<SimulatedPartition>();
+  private readonly credits: Credits = new Map();
+  private readonly leaderRebalanceMs: number;
+  private rebalancedAtMs = 0;
+  private topicsCreated = 0;
   private readonly written = new Set<SimulatedPartition>();
   private simulatedToMs = 0;
 
   constructor(
     readonly clock: Clock,
-    { major = 4, lagMs = 0 }: SimulationOptions = {},
+    { major = 4, lagMs = 0, leaderRebalanceMs = 300_000 }: SimulationOptions = {},
   ) {
     this.major = major;
     this.lagMs = lagMs;
+    this.leaderRebalanceMs = leaderRebalanceMs;
     this.configs = new ConfigStore({
       nowMs: () => clock.monotonicMs(),
       appliedUpToMs: (id = -1) => clock.monotonicMs() - lagMs - (this.brokers.get(id)?.extraLagMs ?? 0),
@@ -94,19 +118,30 @@ export class SimulatedKafka {
       lagging: false,
       extraLagMs: 0,
     };
-    this.brokers.set(id, { ...broker, live: true, registered: true });
+    this.brokers.set(id, { ...broker, live: true, fencedAtMs: undefined, registered: true });
     for (const partition of this.partitions.values()) {
       if (partition.leader === null && partition.isr.includes(id)) partition.leader = id;
+      if (!partition.replicas.includes(id)) continue;
+      if (partition.resyncing.includes(id)) partition.fetchingFromMs = this.clock.monotonicMs() + FETCHER_START_MS;
       this.settle(partition);
     }
   }
 
   stopBroker(id: BrokerId): void {
     this.catchUp();
-    const broker = this.brokers.get(id);
-    if (broker) broker.live = false;
-    this.disks.forgetPreferences(id);
-    for (const partition of this.partitions.values()) this.drop(partition, id);
+    this.fence(id);
+  }
+
+  /** As by kill -9: it answers nobody, and yet counts as live and in sync until its session runs out. */
+  crashBroker(id: BrokerId): void {
+    this.catchUp();
+    Object.assign(this.brokers.get(id) ?? {}, { fencedAtMs: this.clock.monotonicMs() + SESSION_TIMEOUT_MS });
+  }
+
+  setWriteRate(partition: SimulatedPartition, bytesPerSec: number): void {
+    this.catchUp();
+    partition.writeBytesPerSec = bytesPerSec;
+    this.written.add(partition);
   }
 
   /** Its replicas fall out of sync, and the broker stays up. */
@@ -122,10 +157,10 @@ export class SimulatedKafka {
     for (const partition of this.partitions.values()) {
       if (!partition.replicas.includes(id) || partition.isr.includes(id)) continue;
       this.count(partition, -1);
-      partition.resyncing = [...partition.resyncing, id];
+      partition.resyncing = unique([...partition.resyncing, id]);
+      partition.wiped = [...partition.wiped, id];
       partition.copiedBytes.delete(id);
       this.count(partition, 1);
-      this.resyncs.add(partition);
     }
   }
 
@@ -146,6 +181,8 @@ export class SimulatedKafka {
       adding: [],
       removing: [],
       resyncing: [],
+      wiped: [],
+      topicId: this.topics.get(ref.topic)?.[0]?.topicId ?? `topic-id-${++this.topicsCreated}`,
       sizeBytes,
       writeBytesPerSec,
       fetchingFromMs: 0,
@@ -169,11 +206,16 @@ export class SimulatedKafka {
       this.written.delete(partition);
     }
     this.topics.delete(topic);
+    this.logs.delete(topic);
     for (const ref of this.configs.refsOf(topicResource(topic))) this.configs.alter(changeTo(ref, null));
   }
 
   isLive(id: BrokerId): boolean {
     return this.brokers.get(id)?.live ?? false;
+  }
+
+  answers(id: BrokerId): boolean {
+    return this.isLive(id) && this.brokers.get(id)?.fencedAtMs === undefined;
   }
 
   bytesOn({ adding, resyncing, copiedBytes, sizeBytes, isr }: SimulatedPartition, id: BrokerId): number {
@@ -191,8 +233,11 @@ export class SimulatedKafka {
     if (!partition) return refusal("UNKNOWN_TOPIC_OR_PARTITION", `there is no ${partitionName(ref)}`, true);
     if (target === null) {
       if (!this.moving.has(partition)) return undefined;
-      if (without(partition.isr, partition.adding).length === 0)
+      const staying = without(partition.isr, partition.adding);
+      if (staying.length === 0 && !this.allowsUncleanElection(partition))
         return refusal("INVALID_REPLICA_ASSIGNMENT", "no original replica is in sync");
+      if (staying.length < partition.isr.length && !staying.some((id) => this.answers(id)))
+        this.casualties.push(`a cancel deleted the last live copy of ${partitionName(ref)}`);
       this.finish(partition, without(partition.replicas, partition.adding));
       return undefined;
     }
@@ -212,13 +257,11 @@ export class SimulatedKafka {
     return undefined;
   }
 
-  electPreferredLeader(ref: PartitionRef): void {
+  electPreferredLeader(ref: PartitionRef): ClusterError | undefined {
     const partition = this.partitions.get(partitionName(ref));
-    const [preferred = -1] = partition?.replicas ?? [];
-    if (!partition?.isr.includes(preferred) || !this.isLive(preferred) || partition.leader === preferred) return;
-    partition.leader = preferred;
-    partition.fetchingFromMs = this.clock.monotonicMs() + FETCH_BACKOFF_MS;
-    this.settle(partition);
+    if (partition) this.elect(partition);
+    if (partition?.leader === partition?.replicas[0]) return undefined;
+    return refusal("PREFERRED_LEADER_NOT_AVAILABLE", "the first replica is down or out of sync", true);
   }
 
   /** Writes and copies up to the present. */
@@ -228,30 +271,69 @@ export class SimulatedKafka {
     const isCopying = (): boolean => this.moving.size + this.resyncs.size > 0;
     for (; isCopying() && this.simulatedToMs + TICK_MS <= nowMs; this.simulatedToMs += TICK_MS) {
       this.write(TICK_MS);
-      const transfers = [...this.moving, ...[...this.resyncs].filter((one) => !this.moving.has(one))].flatMap(
-        (partition) => {
-          const { leader, adding, resyncing, isr, fetchingFromMs } = partition;
-          if (leader === null || this.simulatedToMs < fetchingFromMs) return [];
-          return {
-            partition,
-            leader,
-            fetchers: without([...adding, ...resyncing], isr).filter((id) => this.canFollow(partition, id)),
-          };
-        },
-      );
-      for (const { partition, id, bytes, throttled } of copy(transfers, this.configs, TICK_MS / 1000)) {
-        if (!throttled) this.unthrottledBytes.add(partition.topic, bytes);
-        const beforeBytes = this.bytesOn(partition, id);
-        partition.copiedBytes.set(id, (partition.copiedBytes.get(id) ?? 0) + bytes);
-        const hasCaughtUp = partition.sizeBytes - (partition.copiedBytes.get(id) ?? 0) < 1;
-        if (hasCaughtUp) partition.isr = [...partition.isr, id];
-        this.usedBytes.add(id, this.bytesOn(partition, id) - beforeBytes);
-        if (hasCaughtUp) this.settle(partition);
-      }
+      this.copyForOneTick();
+      this.runTimers(this.simulatedToMs + TICK_MS);
     }
-    if (isCopying()) return;
+    if (isCopying() || nowMs === this.simulatedToMs) return;
     this.write(nowMs - this.simulatedToMs);
     this.simulatedToMs = nowMs;
+    this.runTimers(nowMs);
+  }
+
+  private copyForOneTick(): void {
+    const transfers: Transfer<SimulatedPartition>[] = [];
+    for (const partition of this.resyncs.size > 0 ? new Set([...this.moving, ...this.resyncs]) : this.moving) {
+      const { leader, adding, resyncing, isr, fetchingFromMs } = partition;
+      if (leader === null || !this.answers(leader) || this.simulatedToMs < fetchingFromMs) continue;
+      const fetchers = [...adding, ...resyncing].filter(
+        (id) => !isr.includes(id) && this.answers(id) && this.canFollow(partition, id),
+      );
+      transfers.push({ partition, leader, fetchers });
+    }
+    if (transfers.every(({ fetchers }) => fetchers.length === 0)) return;
+    const tick = { nowMs: this.simulatedToMs, seconds: TICK_MS / 1000 };
+    for (const { partition, id, bytes, throttled } of copy(transfers, this.configs, this.credits, tick)) {
+      if (!partition.replicas.includes(id)) continue;
+      const isWholeCopy = partition.adding.includes(id) || partition.wiped.includes(id);
+      if (!throttled && isWholeCopy) this.unthrottledBytes.add(partition.topic, bytes);
+      const beforeBytes = this.bytesOn(partition, id);
+      partition.copiedBytes.set(id, (partition.copiedBytes.get(id) ?? 0) + bytes);
+      const hasCaughtUp = partition.sizeBytes - (partition.copiedBytes.get(id) ?? 0) < 1;
+      if (hasCaughtUp) partition.isr = [...partition.isr, id];
+      this.usedBytes.add(id, this.bytesOn(partition, id) - beforeBytes);
+      if (hasCaughtUp) this.settle(partition);
+    }
+  }
+
+  /** What Kafka does by itself in time: deleting files, fencing, and electing preferred leaders. */
+  private runTimers(nowMs: number): void {
+    this.usedBytes.advanceTo(nowMs);
+    for (const { id, live, fencedAtMs = Infinity, diskBytes } of this.brokers.values()) {
+      const isFull = live && this.usedBytes.of(id) > diskBytes && !this.disks.dirsOf(id);
+      if (isFull) this.casualties.push(`a full disk shut broker ${id} down`);
+      if (isFull || nowMs >= fencedAtMs) this.fence(id);
+    }
+    if (nowMs - this.rebalancedAtMs < this.leaderRebalanceMs) return;
+    this.rebalancedAtMs = nowMs - (nowMs % this.leaderRebalanceMs);
+    for (const partition of this.partitions.values()) this.elect(partition);
+  }
+
+  private elect(partition: SimulatedPartition): void {
+    const [preferred = -1] = partition.replicas;
+    if (partition.leader === preferred || !partition.isr.includes(preferred) || !this.isLive(preferred)) return;
+    partition.leader = preferred;
+    partition.fetchingFromMs = this.clock.monotonicMs() + FETCH_BACKOFF_MS;
+    this.settle(partition);
+  }
+
+  private fence(id: BrokerId): void {
+    Object.assign(this.brokers.get(id) ?? {}, { live: false, fencedAtMs: undefined });
+    this.disks.forgetPreferences(id);
+    for (const partition of this.partitions.values()) if (partition.replicas.includes(id)) this.drop(partition, id);
+  }
+
+  private allowsUncleanElection({ topic }: PartitionRef): boolean {
+    return this.configs.stored({ resource: topicResource(topic), key: UNCLEAN_ELECTION_KEY }) === "true";
   }
 
   private write(ms: number): void {
@@ -271,21 +353,30 @@ export class SimulatedKafka {
 
   private drop(partition: SimulatedPartition, id: BrokerId): void {
     // The last member stays in the ISR, to be elected when it returns.
-    if (partition.isr.length > 1) partition.isr = without(partition.isr, [id]);
+    if (partition.isr.length > 1) this.leaveIsr(partition, id);
     if (partition.leader === id)
       partition.leader =
         partition.replicas.find((other) => other !== id && partition.isr.includes(other) && this.isLive(other)) ?? null;
     this.settle(partition);
   }
 
+  private leaveIsr(partition: SimulatedPartition, id: BrokerId): void {
+    if (!partition.isr.includes(id)) return;
+    partition.isr = without(partition.isr, [id]);
+    partition.copiedBytes.set(id, partition.sizeBytes);
+    if (!partition.adding.includes(id)) partition.resyncing = unique([...partition.resyncing, id]);
+  }
+
   private canFollow(partition: SimulatedPartition, id: BrokerId): boolean {
     return this.isLive(id) && !this.brokers.get(id)?.lagging && !this.disks.logOf(partition, id)?.dir.offline;
   }
 
-  /** Lets old replicas rejoin, ends the move if it is complete, and publishes the result. */
+  /** Brings the ISR up to date, ends the move if it is complete, and publishes the result. */
   private settle(partition: SimulatedPartition): void {
     this.disks.follow(partition);
     if (partition.leader !== null) {
+      for (const id of partition.isr)
+        if (id !== partition.leader && !this.canFollow(partition, id)) this.leaveIsr(partition, id);
       partition.isr = partition.replicas.filter(
         (id) =>
           id === partition.leader ||
@@ -293,10 +384,12 @@ export class SimulatedKafka {
             (partition.isr.includes(id) || !(partition.adding.includes(id) || partition.resyncing.includes(id)))),
       );
     }
-    if (this.resyncs.has(partition)) {
-      partition.resyncing = without(partition.replicas, partition.isr).filter((id) => partition.resyncing.includes(id));
-      if (partition.resyncing.length === 0) this.resyncs.delete(partition);
-    }
+    partition.resyncing = partition.resyncing.filter(
+      (id) => partition.replicas.includes(id) && !partition.isr.includes(id),
+    );
+    partition.wiped = partition.wiped.filter((id) => partition.resyncing.includes(id));
+    const mayCatchUp = partition.leader !== null && partition.resyncing.some((id) => this.canFollow(partition, id));
+    this.resyncs[mayCatchUp ? "add" : "delete"](partition);
     const target = without(partition.replicas, partition.removing);
     const awaited = this.major === 3 || partition.removing.length > partition.adding.length ? target : partition.adding;
     const isReorder = partition.adding.length + partition.removing.length === 0;
@@ -304,10 +397,10 @@ export class SimulatedKafka {
       this.finish(partition, target);
       return;
     }
-    const { topic, leader, replicas, isr } = partition;
+    const { topic, topicId, leader, replicas, isr } = partition;
     partition.history.push({
       atMs: this.clock.monotonicMs(),
-      state: { topic, partition: partition.partition, leader, replicas, isr },
+      state: { topic, topicId, partition: partition.partition, leader, replicas, isr },
     });
   }
 
@@ -315,10 +408,13 @@ export class SimulatedKafka {
     const isr = replicas.filter((id) => partition.isr.includes(id));
     const leader =
       partition.leader === null || replicas.includes(partition.leader) ? partition.leader : (isr[0] ?? null);
+    for (const id of without(partition.replicas, replicas)) {
+      this.usedBytes.deleteLater(id, this.bytesOn(partition, id));
+    }
     this.count(partition, -1);
+    for (const id of without([...partition.copiedBytes.keys()], replicas)) partition.copiedBytes.delete(id);
     Object.assign(partition, { replicas, isr, leader, adding: [], removing: [] });
     this.count(partition, 1);
-    partition.copiedBytes.clear();
     this.moving.delete(partition);
     this.settle(partition);
   }

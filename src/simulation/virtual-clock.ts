@@ -7,6 +7,7 @@ export class VirtualClock implements Clock {
   private nowMs = 0;
   private readonly sleepers = new Set<{ readonly wakeAtMs: number; wake(): void }>();
   private ticking = false;
+  private readonly holds = new Set<object>();
 
   monotonicMs(): number {
     return this.nowMs;
@@ -31,15 +32,26 @@ export class VirtualClock implements Clock {
     });
   }
 
+  /** Stands still until the returned function is called. */
+  hold(): () => void {
+    const hold = {};
+    this.holds.add(hold);
+    return () => {
+      this.holds.delete(hold);
+      this.tickSoon();
+    };
+  }
+
   private tickSoon(): void {
     if (this.ticking) return;
     this.ticking = true;
     setImmediate(() => {
       this.ticking = false;
-      if (this.sleepers.size === 0) return;
-      const next = [...this.sleepers].reduce((first, sleeper) => (sleeper.wakeAtMs < first.wakeAtMs ? sleeper : first));
-      this.nowMs = Math.max(this.nowMs, next.wakeAtMs);
-      next.wake();
+      if (this.sleepers.size === 0 || this.holds.size > 0) return;
+      let nextMs = Infinity;
+      for (const { wakeAtMs } of this.sleepers) nextMs = Math.min(nextMs, wakeAtMs);
+      this.nowMs = Math.max(this.nowMs, nextMs);
+      for (const sleeper of this.sleepers) if (sleeper.wakeAtMs === nextMs) sleeper.wake();
       this.tickSoon();
     });
   }

@@ -82,6 +82,7 @@ export function startedMoves({ earlier = [], rounds, started }: Operation): Move
 function applyRequest(state: State, request: Request, at: string): void {
   const running = runningOperation(state);
   if (request.type === "note-throttles") applyUndo(state.scriptUndo, request);
+  else if (request.type === "adopt") adopt(state.undo, request.saved);
   else if (request.type === "settings") applySettings(state, request.changes);
   else if (request.type === "exclude" || request.type === "include") applyExclusion(state, request);
   else if (request.type === "borrow") state.leaseWanted = true;
@@ -125,7 +126,8 @@ function submit(state: State, { moves, ...submission }: Submission, at: string):
     state.removals[brokerId] = {
       brokerId,
       phase: "submitted",
-      emptied: false,
+      // Once it is stopped, that earlier look is the only proof that it holds no hidden topic.
+      emptied: moves.length === 0 && state.excluded.includes(brokerId) && (state.removals[brokerId]?.emptied ?? false),
       shutdown,
       replacedBy: submission.terms?.replacements?.[brokerId],
       updatedAt: at,
@@ -145,6 +147,15 @@ function applyUndo(
   for (const name of settled) delete known[name];
 }
 
+/** Of two accounts of one config, the one that knows an earlier value is believed. */
+function adopt(known: State["undo"], saved: readonly Undo[]): void {
+  for (const undo of saved) {
+    const { before = null, ours = [] } = known[configName(undo)] ?? {};
+    const theirs = undo.ours.includes(before ?? "") ? null : before;
+    known[configName(undo)] = { ...undo, before: undo.before ?? theirs, ours: unique([...undo.ours, ...ours]) };
+  }
+}
+
 function applyChange(state: State, change: Change, at: string): void {
   const running = runningOperation(state);
   switch (change.type) {
@@ -155,6 +166,9 @@ function applyChange(state: State, change: Change, at: string): void {
       running?.rounds.push(change.moves);
       if (running?.subjectIds) rememberOrders(state, change.moves);
       if (running && change.task) running.task = change.task;
+      break;
+    case "terms":
+      if (running) running.terms = change.terms;
       break;
     case "tuned":
       // A fixed rate that someone asked for meanwhile wins.

@@ -9,7 +9,7 @@ import type { StateLog } from "./state-log.ts";
 
 const RENEW_EVERY_MS = 3000;
 /** The gap between these two is the time that a request sent at the last moment has to land. */
-const ACT_WITHIN_MS = 8000;
+export const ACT_WITHIN_MS = 8000;
 export const CLAIM_AFTER_SILENCE_MS = 15_000;
 
 /** The right to change the cluster, and the place to write down beforehand what will be changed. */
@@ -109,7 +109,7 @@ export class Lease implements Journal {
   }
 
   confirm(): void {
-    if (this.log.loss) throw this.log.loss;
+    this.log.throwIfMissing();
     if (!this.held) throw new LeaseLost(this.state);
     const now = instant(this.clock);
     // A closed laptop stops the monotonic clock, but not the wall clock.

@@ -27,7 +27,7 @@ export class StateLost extends OperatorError {
       ...line("to put back", configs),
     ];
     const restore =
-      "Put back any cordon with kafka-configs, and any throttle with kafka-reassign-partitions --clear-throttles once nothing moves. Set again what is listed and still wanted. Only then start";
+      "The next operation, or --cancel, takes over the throttles. Lift any cordon that is no longer wanted with kafka-configs, and set again what is listed and still wanted. Only then start";
     super({
       code: "STATE_LOST",
       message: `Topic ${STATE_TOPIC} has been deleted or replaced, so this process changes nothing more.`,

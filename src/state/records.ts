@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { UNTHROTTLED } from "../model/configs.ts";
 import { ENDED_PHASES, RUNNING_PHASES, SHUTDOWN_MODES, TASK_KINDS, VARIANTS } from "../model/operation.ts";
 
 import { GOAL_NAMES } from "../model/plan.ts";
@@ -6,11 +7,11 @@ import { remark, serviceRecord } from "./service-record.ts";
 
 /** The stored format: what is in the log, and what it folds to. A released record must keep parsing. */
 
-export const FORMAT_VERSION = 1;
-
 const brokerId = z.int().nonnegative();
 const brokerIds = z.array(brokerId).readonly();
 const offset = z.int();
+/** JSON writes the rate of an unthrottled run as null. */
+const rate = z.union([z.number().positive(), z.null().transform(() => UNTHROTTLED)]);
 const phase = z.enum([...RUNNING_PHASES, ...ENDED_PHASES]);
 const shutdown = z.enum(SHUTDOWN_MODES);
 const shutdownStage = z.enum(["not-run", "started", "ran"]);
@@ -30,6 +31,7 @@ const moves = z
       replicas: brokerIds,
       source: brokerId,
       sizeBytes: z.number(),
+      topicId: z.string().optional(),
       wave: z.int().optional(),
       handsOver: z.boolean().optional(),
       logDirs: strings.optional(),
@@ -121,7 +123,7 @@ const submission = z.object({
   /** The log directory that is emptied, and the one that a rollback opens again. */
   logDir: logDir.optional(),
   reopensDir: logDir.optional(),
-  throttleBytesPerSec: z.number().positive(),
+  throttleBytesPerSec: rate,
   autoThrottle: autoThrottle.optional(),
   shutdown,
   /** From `--plan`: nothing else may be moved. */
@@ -140,7 +142,7 @@ const request = z.discriminatedUnion("type", [
   z.object({
     type: z.literal("throttle"),
     operationId: z.string(),
-    bytesPerSec: z.number().positive(),
+    bytesPerSec: rate,
     auto: autoThrottle.optional(),
   }),
   z.object({ type: z.literal("exclude"), brokerIds, reason: z.string().optional() }),
@@ -149,6 +151,8 @@ const request = z.discriminatedUnion("type", [
   /** By full key; null deletes. */
   z.object({ type: z.literal("settings"), changes: z.record(z.string(), z.string().nullable()) }),
   z.object({ type: z.literal("note-throttles"), saved: z.array(undo).readonly(), settled: strings }),
+  /** Configs that were changed under a state topic which has since been deleted. */
+  z.object({ type: z.literal("adopt"), saved: z.array(undo).readonly() }),
 ]);
 
 /** Only the lease holder's changes count. */
@@ -161,6 +165,8 @@ const change = z.discriminatedUnion("type", [
     error: z.string().optional(),
   }),
   z.object({ type: z.literal("planned"), moves, task: task.optional() }),
+  /** A resume has given new limits. */
+  z.object({ type: z.literal("terms"), terms }),
   z.object({ type: z.literal("tuned"), bytesPerSec: z.number().positive(), laggards: strings }),
   z.object({ type: z.literal("intent"), started: strings, saved: z.array(undo).readonly(), settled: strings }),
   z.object({ type: z.literal("exclude"), brokerIds }),
@@ -283,7 +289,9 @@ const entry = z.discriminatedUnion("type", [
   z.object({ type: z.literal("commit"), id: z.string(), chunks: z.int().positive() }),
 ]);
 
-const recordSchema = z.object({ version: z.literal(FORMAT_VERSION), at: z.string(), entry });
+const recordSchema = z.object({ version: z.literal([1, 2]), at: z.string(), entry });
+/** What the records of every release have in common. */
+const envelope = z.object({ version: z.int().positive(), at: z.iso.datetime(), entry: z.object({ type: z.string() }) });
 
 export type State = z.infer<typeof stateSchema>;
 export type Operation = NonNullable<State["operation"]>;
@@ -296,6 +304,16 @@ export type Change = z.infer<typeof change>;
 export type Entry = z.infer<typeof entry>;
 export type StateRecord = z.infer<typeof recordSchema>;
 
+/** The lowest that can hold the entry, so that a release which reads only version 1 passes over no more than it must. */
+export function versionOf(entry: Entry): StateRecord["version"] {
+  if (entry.type === "change") return entry.change.type === "terms" ? 2 : 1;
+  if (entry.type === "checkpoint") return entry.state.operation?.throttleBytesPerSec === UNTHROTTLED ? 2 : 1;
+  if (entry.type !== "request") return 1;
+  const { request } = entry;
+  if (request.type === "submit") return request.operation.throttleBytesPerSec === UNTHROTTLED ? 2 : 1;
+  return request.type === "adopt" || (request.type === "throttle" && request.bytesPerSec === UNTHROTTLED) ? 2 : 1;
+}
+
 /** "unknown" may be a newer release's record, and must be kept. "noise" is nobody's: a torn line or a stray message. */
 export function parseRecord(text: string): StateRecord | "unknown" | "noise" {
   let json: unknown;
@@ -306,5 +324,5 @@ export function parseRecord(text: string): StateRecord | "unknown" | "noise" {
   }
   const parsed = recordSchema.safeParse(json);
   if (parsed.success) return parsed.data;
-  return typeof json === "object" && json !== null && "version" in json ? "unknown" : "noise";
+  return envelope.safeParse(json).success ? "unknown" : "noise";
 }

@@ -6,12 +6,19 @@ import type { LogRecord, RecordLog } from "../model/record-log.ts";
 import { ChunkAssembler, chunksOf } from "./chunks.ts";
 import { emptyState, fold } from "./fold.ts";
 import { StateLost } from "./loss.ts";
-import { type Entry, FORMAT_VERSION, parseRecord, type Request, type State, type StateRecord } from "./records.ts";
+import { type Entry, parseRecord, type Request, type State, type StateRecord, versionOf } from "./records.ts";
 
 /** About an hour and a half of renewals. */
 const RECORDS_BETWEEN_CHECKPOINTS = 2000;
 /** A broker that is behind may not know the topic, or its newest records, for a moment. */
 const LOST_AFTER_MS = 15_000;
+
+/** Keeps the place where the records are stored fit to hold them. */
+export interface Upkeep {
+  beforeFirstWrite(log: StateLog): Promise<void>;
+  /** True if it has mended something, so that the write is worth another try. */
+  afterFailedWrite(log: StateLog, error: ClusterError): Promise<boolean>;
+}
 
 /** The state, as the fold of a record log. */
 export class StateLog {
@@ -27,10 +34,14 @@ export class StateLog {
   private checkpointedToOffset = -1;
   private assembler = new ChunkAssembler();
   private lastRefresh: Promise<unknown> = Promise.resolve();
+  private hasWritten = false;
+  /** Appended, and not read back yet. */
+  private readonly unread = new Set<{ readonly value: string }>();
 
   constructor(
     private readonly log: RecordLog,
     private readonly clock: Clock,
+    private readonly upkeep?: Upkeep,
   ) {}
 
   get isEmpty(): boolean {
@@ -44,13 +55,20 @@ export class StateLog {
     return refreshed;
   }
 
+  /** Nothing may be changed on the strength of a state that another may have replaced. */
+  throwIfMissing(): void {
+    if (this.missingSinceMs !== undefined) throw this.loss ?? stateMissing();
+  }
+
   /** Appends and reads back. Whether the entry counted shows in the state that is returned. */
   async append(entry: Entry): Promise<State> {
     if (this.missingSinceMs !== undefined) await this.refresh();
-    const text = this.encode(entry);
-    const chunks = chunksOf(text, randomUUID()).map((chunk) => this.encode(chunk));
-    for (const value of chunks.length > 0 ? chunks : [text]) await this.noticingDeletion(this.log.append(value));
-    return this.refresh();
+    if (!this.hasWritten) await this.upkeep?.beforeFirstWrite(this);
+    this.hasWritten = true;
+    return this.write(entry).catch(async (error: unknown) => {
+      if (!(error instanceof ClusterError && (await this.upkeep?.afterFailedWrite(this, error)))) throw error;
+      return this.write(entry);
+    });
   }
 
   request(request: Request): Promise<State> {
@@ -66,8 +84,24 @@ export class StateLog {
     if (lease?.epoch === epoch && this.checkpointedToOffset === lastOffset) await this.log.trim(lastOffset + 1);
   }
 
+  private async write(entry: Entry): Promise<State> {
+    const text = this.encode(entry);
+    const chunks = chunksOf(text, randomUUID()).map((chunk) => this.encode(chunk));
+    const last = { value: chunks.at(-1) ?? text };
+    this.unread.add(last);
+    try {
+      for (const value of chunks.length > 0 ? chunks : [text]) await this.noticingDeletion(this.log.append(value));
+      await this.refresh();
+      if (!this.unread.has(last)) return this.state;
+      const message = `A record that was written to ${STATE_TOPIC} could not be read back.`;
+      throw new ClusterError({ code: "NOT_RECORDED", message }, { retriable: true });
+    } finally {
+      this.unread.delete(last);
+    }
+  }
+
   private encode(entry: Entry): string {
-    const record: StateRecord = { version: FORMAT_VERSION, at: new Date(this.clock.wallMs()).toISOString(), entry };
+    const record: StateRecord = { version: versionOf(entry), at: new Date(this.clock.wallMs()).toISOString(), entry };
     return JSON.stringify(record);
   }
 
@@ -83,6 +117,9 @@ export class StateLog {
         this.checkpointedToOffset = Math.max(this.checkpointedToOffset, record.entry.lastOffset);
       fold(this.state, record, logRecord.offset);
     }
+    for (const written of this.unread)
+      if (startOffset > this.nextOffset || records.some(({ value }) => value === written.value))
+        this.unread.delete(written);
     this.nextOffset = nextOffset;
     this.newest = records.at(-1) ?? this.newest;
     return this.state;
@@ -108,8 +145,7 @@ export class StateLog {
     const nowMs = this.clock.monotonicMs();
     this.missingSinceMs ??= nowMs;
     if (isCertain || nowMs - this.missingSinceMs >= LOST_AFTER_MS) this.loss ??= new StateLost(this.state);
-    const message = `Kafka no longer shows the records that were read from ${STATE_TOPIC}.`;
-    return this.loss ?? new ClusterError({ code: "STATE_MISSING", message }, { retriable: true });
+    return this.loss ?? stateMissing();
   }
 
   /** The records that came next are gone. Takes up the state from a checkpoint, and returns the offset after it. */
@@ -130,6 +166,11 @@ export class StateLog {
       next: `If a newer release has been used on this cluster, use that. Otherwise stop every kafka-balancer, check that no reassignment, throttle or cordon is left over, and delete topic ${STATE_TOPIC}. Live settings, exclusions and demotions go with it: set them again before a service starts.`,
     });
   }
+}
+
+function stateMissing(): ClusterError {
+  const message = `Kafka no longer shows the records that were read from ${STATE_TOPIC}.`;
+  return new ClusterError({ code: "STATE_MISSING", message }, { retriable: true });
 }
 
 function assemble(assembler: ChunkAssembler, { offset, value }: LogRecord): ReturnType<typeof parseRecord> {

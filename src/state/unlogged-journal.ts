@@ -1,6 +1,6 @@
 import { fold } from "./fold.ts";
 import type { Journal } from "./lease.ts";
-import { FORMAT_VERSION, type State } from "./records.ts";
+import type { State } from "./records.ts";
 
 /** For undoing and repairing while the log cannot be written: changes are kept in memory, and no lease is held. */
 export function unloggedJournal(known: State): Journal {
@@ -10,11 +10,7 @@ export function unloggedJournal(known: State): Journal {
   return {
     state,
     async write(change) {
-      fold(
-        state,
-        { version: FORMAT_VERSION, at: "", entry: { type: "change", epoch: 0, number: ++number, change } },
-        0,
-      );
+      fold(state, { version: 1, at: "", entry: { type: "change", epoch: 0, number: ++number, change } }, 0);
     },
     confirm: () => undefined,
     publish: () => undefined,

@@ -178,7 +178,7 @@ describeOnKafka("kafka-configs beside Apache's script", CURRENT_CLUSTER, (lab) =
       ["--topic orders --delete-config retension.ms", "NOT_SET", "Did you mean retention.ms?"],
       ["--topic compacted --delete-config segment.ms=60000", "NOT_SET", "Did you mean segment.ms?"],
       ["--topic compacted --add-config retention.ms=60000", "NO_EFFECT_UNDER_POLICY", "is compact"],
-      ["--topic compacted --delete-config cleanup.policy", "COMPACTED_TOPIC_DELETES", "retention.ms=604800000"],
+      ["--topic compacted --add-config cleanup.policy=delete", "COMPACTED_TOPIC_DELETES", "retention.ms=604800000"],
       ["--client loader --add-config consumer_byte_rate=1MB", "QUOTA_SHADOWED", "the default user"],
       ["--user ANONYMOUS --delete-config consumer_byte_rate", "STILL_LIMITED", "900000000"],
       ["--user User:etl --add-config producer_byte_rate=1MB", "UNLIKELY_NAME,NO_LOGINS", "ANONYMOUS"],

@@ -248,9 +248,10 @@ describeOnKafka("ACLs", SECURED_CLUSTER, (lab) => {
       configs: { "min.insync.replicas": "2" },
     });
     const acls = documentedAcls("`--delete`");
-    const [whole, narrow] = await usersWith(
+    const [whole, narrow, denied] = await usersWith(
       acls,
       acls.map((acl) => acl.replace("topic *", "topic orders")),
+      [...acls, "Describe topic pay DENY PREFIXED"],
     );
     const expectNotEmpty = async (status: string, refusal: string) => {
       expect(await narrow(`${REMOVE} --broker-id 2 --describe --check`)).toMatchObject({
@@ -281,6 +282,11 @@ describeOnKafka("ACLs", SECURED_CLUSTER, (lab) => {
 
     await lab.kafka.kill(2, "SIGTERM");
     await expectNotEmpty("ACLs hide: *", "ACLs may hide topics that only broker 2 can show");
+    expect(await denied(`${REMOVE} --broker-id 2 --delete`)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("pay*"),
+    });
+    expect(await lab.wire.isRegistered(2)).toBe(true);
     // Down as well, but the removal saw it empty.
     await succeeds(narrow(`${REMOVE} --broker-id 3 --describe --check`));
   });

@@ -340,6 +340,7 @@ describe("an operator's no to a task lasts its hour", () => {
   test("if it is a rollback of one that had finished", async () => {
     const { world, service } = await relieving();
     await service.said("disk relief of broker 1 has ended: finished");
+    await world.clock.sleep(MINUTE);
     const { code, stderr } = await world.rebalancer("--rollback --override disk.max.load=0.99").finished;
     await world.clock.sleep(30 * MINUTE);
     expect([code, tasksOf(service)], stderr).toEqual([0, ["relieve 1"]]);

@@ -238,6 +238,7 @@ describe("disks", () => {
     const before = userLayout(world);
     const service = startService(world);
     await service.said("disk relief of broker 1 has ended: finished");
+    await world.clock.sleep(MINUTE);
     expect(world.kafka.usedBytes.of(1)).toBeLessThan(0.85 * 1300 * MIB);
     const moved = Object.entries(userLayout(world)).filter(
       ([name, replicas]) => String(replicas) !== String(before[name]),
@@ -257,8 +258,10 @@ describe("disks", () => {
     const service = startService(world, `${ON} --uneven-for 1m`);
     await service.said("disk relief of broker 1 has ended: finished");
     if (hasTwoDisks) world.kafka.disks.dirsOf(1)[0].volume.otherBytes = 200 * MIB;
-    else world.kafka.usedBytes.add(1, 200 * MIB);
-    await world.clock.sleep(90_000);
+    await world.clock.sleep(MINUTE);
+    // Kafka has deleted its own files by now.
+    if (!hasTwoDisks) world.kafka.usedBytes.add(1, 200 * MIB);
+    await world.clock.sleep(30_000);
     expect(tasksOf(service)).toEqual(["relieve 1"]);
     await world.clock.sleep(MINUTE);
     expect(tasksOf(service)).toEqual(["relieve 1", "relieve 1"]);

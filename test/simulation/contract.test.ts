@@ -1,5 +1,6 @@
 import { describe, test } from "vitest";
 import { SimulatedCluster } from "../../src/simulation/simulated-cluster.ts";
+import { testBehaviourContract } from "../support/behaviour-contract.ts";
 import { testClusterContract } from "../support/cluster-contract.ts";
 import { checkLogDirsContract } from "../support/log-dirs-contract.ts";
 import { World } from "../support/simulated-world.ts";
@@ -30,4 +31,24 @@ describe.each([3, 4] as const)("the contract of a cluster, on simulated Kafka %i
 
   test("a broker's log directories", () =>
     checkLogDirsContract(subjectOf(new World({ major, lagMs: 100 }).disks(3, 1024 ** 3, 1024 ** 3)), 3));
+});
+
+describe("what simulated Kafka does by itself", () => {
+  testBehaviourContract(() => {
+    const world = new World({ brokers: 3, lagMs: 100, leaderRebalanceMs: 5000 });
+    const { kafka, clock } = world;
+    kafka.policy.config = ({ resource, key }) => resource.name.startsWith("managed") && key.includes("throttled");
+    return {
+      ...subjectOf(world),
+      startBroker: async (id) => kafka.startBroker(id),
+      deleteTopic: async (name) => kafka.deleteTopic(name),
+      async write(name) {
+        kafka.setWriteRate(kafka.topics.get(name)[0], 3 * 1024 ** 2);
+        await clock.sleep(1000);
+        kafka.setWriteRate(kafka.topics.get(name)[0], 0);
+      },
+      sleep: (ms) => clock.sleep(ms),
+      hasOwnDisk: true,
+    };
+  });
 });

@@ -1,3 +1,3 @@
-import { testFaultSchedules } from "../support/fault-schedule.ts";
+import { testFaultSchedules } from "../support/test-schedules.ts";
 
 testFaultSchedules(500, 500);

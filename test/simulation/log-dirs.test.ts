@@ -212,7 +212,7 @@ describe("emptying a log directory", () => {
     world.kafka.failLogDir(3, "/a");
     expect((await world.run(EMPTY)).stderr).toMatch(/no leader to copy from.*Repair \/a on broker 3/s);
     const full = lopsided({}, GIB, 10 * MIB);
-    for (const broker of full.kafka.brokers.values()) broker.diskBytes = 100 * MIB;
+    for (const broker of full.kafka.brokers.values()) broker.diskBytes = full.kafka.usedBytes.of(broker.id) + 10 * MIB;
     expect((await full.run(EMPTY)).stderr).toMatch(/6 replicas of \/a must leave broker 3.*No disk room/s);
   });
 

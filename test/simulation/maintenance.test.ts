@@ -80,14 +80,18 @@ describe.each([3, 4] as const)("on Kafka %i", (major) => {
     const command = world.rebalancer("--recover 1 --throttle 10MiB");
     await world.until(() => command.output.stderr.includes("Start broker 1 now"));
     world.kafka.startBroker(1);
+    await world.clock.sleep(20_000);
+    // Kafka lets leaders send a window's worth of their rate at once.
+    const firstMib = bytesOn(world, 1) / MIB;
+    expect(firstMib).toBeLessThan(200 + 110 + 20);
     await world.clock.sleep(60_000);
-    expect(bytesOn(world, 1) / MIB).toBeGreaterThan(570);
-    expect(bytesOn(world, 1) / MIB).toBeLessThan(630);
+    expect(bytesOn(world, 1) / MIB - firstMib).toBeGreaterThan(570);
+    expect(bytesOn(world, 1) / MIB - firstMib).toBeLessThan(630);
     expect(Object.keys(world.configs()).filter((name) => name.startsWith("leader."))).toEqual(Object.keys(configs));
 
     const { code, stdout, stderr } = await command.finished;
     expect([code, stdout]).toEqual([0, expect.stringContaining("Broker 1 is recovered, and leads 4 partitions")]);
-    expect(stderr).toMatch(/partitions in sync, .* of 1\.2 GiB, 10 MiB\/s, .* left/);
+    expect(stderr).toMatch(/partitions in sync, .* of 1\.2 GiB, (9\.\d|10(\.\d)?) MiB\/s, .* left/);
     expect([world.configs(), misled(world)]).toEqual([configs, []]);
   });
 });

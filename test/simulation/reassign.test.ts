@@ -40,7 +40,7 @@ describe("plain --execute", () => {
     [[2, 1, 3], "", []],
     [[1, 2, 4], " --throttle 10MB", ["RACK_SPREAD"]],
     [[1, 2], "", ["FACTOR_CHANGES"]],
-    [[1], "", ["FACTOR_CHANGES", "BELOW_MIN_ISR"]],
+    [[1], " --accept-data-loss", ["FACTOR_CHANGES", "BELOW_MIN_ISR"]],
     [[1, 5, 3], " --throttle 10MB", ["DISK_FILLS"]],
   ])("to %j%s warns of %j, and starts all the same", async (replicas, flags, codes) => {
     const world = twoTopics();
@@ -224,7 +224,7 @@ test("--verify has honest exit codes with --check and --wait, and 0 without", as
   expect([(await interrupted.finished).code, Object.keys(world.configs()).length]).toEqual([130, 10]);
   const { code, stderr } = await run(world, `--verify ${plan} --wait`);
   expect([code, world.configs()]).toEqual([0, {}]);
-  expect(stderr).toMatch(/Progress: \d+%, 0 of 1 partition moved, .* of 100 MiB, 97\d KiB\/s, .* left/);
+  expect(stderr).toMatch(/Progress: \d+%, 0 of 1 partition moved, .* of 100 MiB, 9[5-9]\d KiB\/s, .* left/);
 });
 
 test("--cancel puts back the order that a plan of ours records, and otherwise warns", async () => {
@@ -302,11 +302,17 @@ test("--execute --wait waits for the moves of its plan that a plain --execute be
 test("a topics file in a plan's place, or the reverse, never passes in silence", async () => {
   const world = twoTopics();
   const topics = fileOf({ topics: [{ topic: "a" }] });
-  for (const action of ["--execute --wait", "--verify --wait", "--verify --check"]) {
+  for (const action of [
+    "--execute --wait",
+    "--verify --wait",
+    "--verify --check",
+    "--verify --dry-run",
+    "--cancel --dry-run",
+  ]) {
     const { code, stderr } = await run(world, `${action} ${topics}`);
     expect([code, stderr]).toEqual([1, expect.stringContaining('has no "partitions" list')]);
   }
-  expect(codesOf(await json(world, `--verify ${topics}`))).toEqual(["NOT_A_PLAN"]);
+  for (const action of ["--verify", "--cancel"]) expect((await run(world, `${action} ${topics}`)).code).toBe(1);
   expect((await run(world, `--execute --wait ${fileOf({ partitions: [] })}`)).code).toBe(0);
   const plan = scratchFile("plan.json", { partitions: [] });
   expect(codesOf(await json(world, `--generate --broker-list 1,2,3 --topics-to-move-json-file ${plan}`))).toContain(

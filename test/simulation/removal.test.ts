@@ -169,6 +169,7 @@ describe("retiring", () => {
     const drained = await world.run("--broker-ids 4,5 --delete");
     expect(drained.stdout).toContain("must not be stopped");
     expect(drained.stdout).not.toContain("safe to stop");
+    expect([drained.code, (await world.run("--broker-ids 4,5 --describe --check")).code]).toEqual([2, 2]);
     expect(await world.run(RETIRE_4)).toMatchObject({ code: 0, stderr: expect.stringContaining("2 of 3 voters") });
   });
 });
@@ -266,7 +267,10 @@ test("--skip-offline repairs the rest, lists what remains and retires nothing", 
 test("an unrelated partition without a leader does not stop a removal", async () => {
   const world = new World({ brokers: 6 }).usualTopics().topic("solo", [[6]]);
   world.kafka.stopBroker(6);
-  expect(await world.run(RETIRE_4)).toMatchObject({ code: 0, stderr: expect.stringContaining("under-replicated") });
+  expect(await world.run(RETIRE_4)).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining("1 partition is offline"),
+  });
 });
 
 test("--describe --check looks at the cluster as it is now", async () => {

@@ -238,7 +238,7 @@ describe("--rollback", () => {
     world.kafka.reassign({ topic: "orders", partition: 0, replicas: [1, 5, 6] });
     world.kafka.deleteTopic("clicks");
     expect(await world.run("--rollback")).toMatchObject({
-      code: 0,
+      code: 1,
       stderr: expect.stringMatching(/clicks-0 was deleted.*orders-0 has since been moved to \[1,5,6\]/s),
     });
     expect([0, 2].map((partition) => world.layout()[`orders-${partition}`])).toEqual([[1, 5, 6], layout["orders-2"]]);

@@ -34,15 +34,15 @@ export function documentedServiceAcls() {
 export async function grant(kafka: LocalKafka, aclsByUser: Record<string, string[]>) {
   const acl = Object.entries(aclsByUser).flatMap(([user, acls]) =>
     acls.map((text) => {
-      const [operation, type, resourceName] = text.split(" ");
+      const [operation, type, resourceName, permission = "ALLOW", pattern = "LITERAL"] = text.split(" ");
       return {
         principal: `User:${user}`,
         host: "*",
         operation: AclOperationTypes[operation.replace("Configs", "_Configs").toUpperCase()],
-        permissionType: AclPermissionTypes.ALLOW,
+        permissionType: AclPermissionTypes[permission],
         resourceType: AclResourceTypes[type.toUpperCase()],
         resourceName,
-        resourcePatternType: ResourcePatternTypes.LITERAL,
+        resourcePatternType: ResourcePatternTypes[pattern],
       };
     }),
   );

@@ -1,8 +1,11 @@
-import { expect, test } from "vitest";
+import { rebalanceCluster } from "../../src/cli/rebalance-cluster.ts";
+import { removeBrokers } from "../../src/cli/remove-brokers.ts";
+import { STATE_TOPIC } from "../../src/model/partition.ts";
 import { refusal } from "../../src/simulation/simulated-kafka.ts";
 import { DISK_LOAD, makeWorld, Promises } from "./promises.ts";
 import { range, seededRandom } from "./random.ts";
-import type { World } from "./simulated-world.ts";
+import { type Ending, KINDS, type Kind, type KindName, planFlag } from "./schedule-kinds.ts";
+import { MIB, type World } from "./simulated-world.ts";
 
 type Process = ReturnType<World["start"]>;
 
@@ -11,7 +14,21 @@ const CONTROLLER_CALLS = [...WRITES.filter((call) => call !== "append"), "listRe
 const TICK_MS = 250;
 const RESUME_WITHIN_MS = 30_000;
 /** After these, the end may differ from an undisturbed run's. */
-const RESHAPING = ["broker death", "slow brokers", "cancel", "outside cancel", "deleted topic", "full disk"];
+export const RESHAPING = [
+  "broker death",
+  "state brokers die",
+  "slow brokers",
+  "cancel",
+  "outside cancel",
+  "deleted topic",
+  "recreated topic",
+  "deleted state",
+  "full disk",
+  "filling disk",
+  "write burst",
+  "policy",
+];
+const KIND_NAMES = [...Object.keys(KINDS), "removal", "removal", "rebalance", "rebalance"] as KindName[];
 
 /**
  * One seeded story: an operation on a random cluster, a minute of faults, and then calm. Throws as soon as a promise
@@ -23,33 +40,51 @@ export class FaultSchedule {
   readonly faults = new Set<string>();
   private readonly random: ReturnType<typeof seededRandom>;
   private readonly world: World;
-  private readonly isRemoval: boolean;
-  private readonly ending: string;
-  private readonly args: string;
-  private readonly promises: Promises;
+  private readonly kindName: KindName;
+  private readonly kind: Kind;
+  private readonly isScript: boolean;
+  private readonly ending: Ending;
+  private readonly mostMoves: number | undefined;
+  private readonly limits: string;
+  private args: string;
+  private promises: Promises;
   private readonly processes = new Set<Process>();
   private lossRate: number;
   private controllerBackAtMs = 0;
   /** The next process to write dies, or falls asleep, that many such writes from now. */
   private trap: { call: string; writes: number; kind: "before" | "after" | "suspend" } | undefined;
   private violation: string | undefined;
+  private mayLeaveUnknown = false;
   private readonly sleepers = new Set<Process>();
+  /** Those under which the state topic was deleted. Their lease is good for a few seconds more. */
+  private readonly orphaned = new Set<Process>();
 
   constructor(private readonly seed: number) {
     this.random = seededRandom(seed);
     const { random } = this;
-    this.isRemoval = random.chance(0.6);
-    this.ending = random.pick(["finish", "finish", "rollback", "cancel"]);
+    this.kindName = KIND_NAMES[seed % KIND_NAMES.length];
+    this.kind = KINDS[this.kindName];
+    this.isScript = this.kindName === "script";
+    this.faults.add(this.kindName);
+    this.ending = random.pick(this.kind.endings);
     this.lossRate = random.pick([0, 0.01, 0.05]);
-    const mostMoves = random.chance(0.25) ? random.int(1, 3) : undefined;
-    const removal = `--broker-id 4 --delete ${this.ending === "finish" ? "--shutdown-command stop" : "--no-shutdown"}`;
-    this.args = `${this.isRemoval ? removal : "--rebalance --goals replicas,leaders"} --dead-after 20s${mostMoves ? ` --max-moves-per-broker ${mostMoves}` : ""}`;
-    this.world = makeWorld(seed, this.isRemoval);
-    this.promises = new Promises(this.world, mostMoves, (promise) => this.fail(promise));
+    this.mostMoves = random.chance(0.25) && !this.isScript ? random.int(1, 3) : undefined;
+    this.limits = this.isScript
+      ? ""
+      : ` --dead-after 20s${this.mostMoves ? ` --max-moves-per-broker ${this.mostMoves}` : ""}`;
+    this.world = this.newWorld();
+  }
+
+  private newWorld() {
+    return makeWorld(this.seed, this.kindName !== "rebalance");
   }
 
   async run() {
-    const { world, random } = this;
+    const { world, random, kind } = this;
+    this.promises = new Promises(world, this.mostMoves, (promise) => this.fail(promise));
+    Object.assign(this.promises, { throttleErased: kind.mayCopyUnthrottled, isScript: this.isScript });
+    await kind.prepare?.(world);
+    this.args = kind.args(this.ending, world) + this.limits;
     // Until every broker has applied what the operator set.
     await world.clock.sleep(2000);
     let watching = true;
@@ -57,6 +92,8 @@ export class FaultSchedule {
       for (; watching && !this.violation; await world.clock.sleep(TICK_MS)) this.promises.check();
     })();
     this.launch();
+    const followed =
+      kind.follow && world.clock.sleep(random.int(0, 6000)).then(() => this.disturbing(() => kind.follow(world)));
     for (let count = random.int(1, 5); count > 0; count--) {
       await world.clock.sleep(random.int(0, random.pick([500, 8000])));
       await this.inject();
@@ -64,6 +101,7 @@ export class FaultSchedule {
     }
 
     await world.clock.sleep(random.int(0, this.trap ? 20_000 : 3000));
+    await followed;
     [this.lossRate, this.trap] = [0, undefined];
 
     this.tell("calm");
@@ -87,13 +125,27 @@ export class FaultSchedule {
     this.violation ??= promise;
   }
 
+  private disturbing(change: () => unknown) {
+    change();
+    this.promises.disturb();
+  }
+
   private start(world: World, args: string, options = {}) {
-    return this.isRemoval ? world.start(args, options) : world.rebalancer(args, options);
+    const steerer = this.kind.command === removeBrokers ? removeBrokers : rebalanceCluster;
+    const command = this.isScript || args.startsWith("--execute") ? this.kind.command : steerer;
+    return world.start(args, { ...options, command, holdsClock: true });
+  }
+
+  private get cancelArgs() {
+    if (this.isScript) return "--cancel --all";
+    if (this.kindName === "log directory") return "--cancel --broker-id 4 --log-dir /a";
+    // A new state knows of no removal, so its broker is named.
+    return this.faults.has("deleted state") && this.kind.retires ? "--cancel --broker-id 4" : "--cancel";
   }
 
   private launch(args = this.args) {
     const { world, random } = this;
-    const intercept = async (call: string, perform: () => unknown) => {
+    const intercept = async (call: string, perform: () => unknown, items: unknown[]) => {
       if (CONTROLLER_CALLS.includes(call) && world.clock.monotonicMs() < this.controllerBackAtMs)
         throw refusal("NOT_CONTROLLER", "no controller", true);
       const trap = call === this.trap?.call && this.trap.writes-- === 0 ? this.trap : undefined;
@@ -101,10 +153,12 @@ export class FaultSchedule {
       const lost = random.chance(this.lossRate);
       if (trap?.kind === "before" || (lost && random.chance(0.5))) throw refusal("REQUEST_TIMED_OUT", "lost", true);
       // While the state cannot be written, a cancel acts without the lease.
-      const actsAlone = args === "--cancel" && (this.faults.has("slow brokers") || this.faults.has("broker death"));
-      const lateWritesAllowed = actsAlone ? Infinity : Number(this.sleepers.has(process));
+      const actsAlone =
+        args.startsWith("--cancel") &&
+        ["slow brokers", "broker death", "state brokers die"].some((name) => this.faults.has(name));
+      const lateWritesAllowed = actsAlone || this.orphaned.has(process) ? Infinity : Number(this.sleepers.has(process));
       const result = WRITES.includes(call)
-        ? this.promises.write(process, call, perform, { lateWritesAllowed })
+        ? this.promises.write(process, call, items, perform, { lateWritesAllowed })
         : perform();
       if (lost) throw refusal("REQUEST_TIMED_OUT", "lost", true);
       return result;
@@ -152,6 +206,10 @@ export class FaultSchedule {
       end();
       this.promises.disturb();
     };
+    const restart = (id: number) => {
+      const isRetired = id === 4 && (world.shutdowns.length > 0 || this.kindName === "dead broker");
+      if (kafka.brokers.get(id).registered && !isRetired) kafka.startBroker(id);
+    };
     const faults = {
       crash: () => {
         this.trap = {
@@ -172,9 +230,59 @@ export class FaultSchedule {
         if (!kafka.isLive(id)) return;
         await during(
           random.pick([2000, 12_000, 35_000]),
-          () => kafka.stopBroker(id),
-          () => kafka.brokers.get(id).registered && kafka.startBroker(id),
+          () => kafka[random.pick(["stopBroker", "crashBroker"])](id),
+          () => restart(id),
         );
+      },
+      "state brokers die": () => {
+        const ids = kafka.partitions.get(`${STATE_TOPIC}-0`)?.isr.slice(1, 3) ?? [];
+        return during(
+          random.pick([5000, 25_000]),
+          () => ids.map((id) => kafka.stopBroker(id)),
+          () => ids.map(restart),
+        );
+      },
+      "deleted state": () => {
+        for (const running of this.processes) this.orphaned.add(running);
+        // Nothing tells our rates and cordons from an operator's but the throttle lists beside them.
+        this.mayLeaveUnknown ||= !world.configs()["follower.replication.throttled.replicas of topic orders"];
+        kafka.deleteTopic(STATE_TOPIC);
+        this.promises.forgetState();
+      },
+      "stray record": () => kafka.logs.get(STATE_TOPIC)?.values.push('{"version":7}'),
+      "write burst": () => {
+        const written = kafka.topics.get("orders").map((partition) => [partition, partition.writeBytesPerSec]);
+        if (this.kindName === "rebalance") return undefined;
+        return during(
+          random.pick([5000, 16_000]),
+          () => written.map(([partition]) => kafka.setWriteRate(partition, 2 * MIB)),
+          () => written.map(([partition, rate]) => kafka.setWriteRate(partition, rate)),
+        );
+      },
+      "filling disk": async () => {
+        const id = random.pick([1, 7]);
+        const rate = Math.max(0, Math.floor((0.9 * kafka.brokers.get(id).diskBytes - kafka.usedBytes.of(id)) / 8));
+        if (this.kindName === "rebalance") return;
+        for (const _ of range(8)) {
+          this.disturbing(() => kafka.usedBytes.add(id, rate));
+          await world.clock.sleep(1000);
+        }
+        this.disturbing(() => kafka.usedBytes.add(id, -8 * rate));
+      },
+      policy: () =>
+        during(
+          random.int(1000, 8000),
+          () => Object.assign(kafka.policy, { config: ({ key }) => key.includes("throttled") }),
+          () => Object.assign(kafka.policy, { config: undefined }),
+        ),
+      "recreated topic": () => {
+        const layout = kafka.topics
+          .get("clicks")
+          ?.map(({ partition }) => this.promises.original[`clicks-${partition}`]);
+        // Kafka places no new topic on a broker that is down or cordoned, or that we have told it to stop.
+        if (!layout?.flat().every((id) => kafka.answers(id)) || world.shutdowns.length > 0) return;
+        kafka.deleteTopic("clicks");
+        this.disturbing(() => world.topic("clicks", layout, 0));
       },
       // First a move is held open by a replica that stays, and then the partition comes to depend on the new one.
       "slow brokers": async () => {
@@ -222,11 +330,17 @@ export class FaultSchedule {
       },
       cancel: () => {
         this.faults.add("cancel");
-        return Promise.race([this.launch("--cancel"), world.clock.sleep(25_000)]);
+        return Promise.race([this.launch(this.cancelArgs), world.clock.sleep(25_000)]);
       },
-      "new rate": () => void this.launch(`--throttle ${random.int(8, 30)}MiB`),
+      "new rate": () => {
+        const rate = `--throttle ${random.int(8, 30)}MiB`;
+        void this.launch(this.isScript ? this.args.replace("--throttle 10MiB", rate) : rate);
+      },
       pause: async () => {
-        await Promise.race([this.launch("--pause"), world.clock.sleep(30_000)]);
+        await Promise.race([
+          this.launch(this.isScript ? `--verify ${planFlag(world)}` : "--pause"),
+          world.clock.sleep(30_000),
+        ]);
         await world.clock.sleep(random.int(0, 10_000));
       },
     };
@@ -239,18 +353,36 @@ export class FaultSchedule {
   /** The operator's part: the same command, again if the process in charge gives up under it; or a cancel. */
   private async finish() {
     await this.world.until(() => ![...this.processes].some(({ args }) => /^--(pause|cancel)/.test(args)));
-    if (this.ending === "cancel") return this.untilDone("--cancel");
+    if (this.isScript) return this.finishScript();
+    if (this.ending === "cancel") return this.untilDone(this.cancelArgs);
     const result = await this.untilDone(this.args);
-    return this.ending === "rollback" && result.code === 0 && this.world.kafka.logs.size > 0
-      ? this.untilDone(`--rollback ${this.args.slice(this.args.indexOf("--dead-after"))}`)
+    const isOnRecord = this.world.kafka.logs.get(STATE_TOPIC)?.values.some((value) => value.includes('"submit"'));
+    return this.ending === "rollback" && result.code === 0 && isOnRecord
+      ? this.untilDone(`--rollback${this.limits}`)
       : result;
+  }
+
+  private async finishScript() {
+    await this.world.until(() => this.processes.size === 0);
+    const plan = planFlag(this.world);
+    const steps = this.ending === "cancel" ? ["--cancel --all"] : [this.args, `--verify --wait ${plan}`];
+    let result: Awaited<ReturnType<FaultSchedule["launch"]>>;
+    for (const args of [...steps, "--clear-throttles"]) {
+      result = await this.launch(args);
+      if (result.code !== 0) break;
+    }
+    return result;
   }
 
   private async untilDone(args: string) {
     const { clock } = this.world;
     let result: Awaited<ReturnType<FaultSchedule["launch"]>>;
-    for (let tries = 0; tries < 3 && (result?.code !== 0 || (args === "--cancel" && tries < 2)); tries++) {
+    for (let tries = 0; tries < 3 && (result?.code !== 0 || (args.startsWith("--cancel") && tries < 2)); tries++) {
       if (this.faults.has("pause")) await this.launch("--resume");
+      // Kafka frees the room of a moved replica a minute later.
+      if (result?.stderr.includes("room")) await clock.sleep(60_000);
+      // Each try is for the partitions that there are by then, unless a run of the earlier file is unfinished.
+      if (tries > 0 && args.startsWith("--execute")) planFlag(this.world);
       const [startedAtMs, running] = [clock.monotonicMs(), this.launch(args)];
       let ended = false;
       void running.then(() => (ended = true));
@@ -263,33 +395,47 @@ export class FaultSchedule {
   }
 
   private async checkEnd(result) {
-    const { world, ending, faults } = this;
+    const { world, ending, faults, kind } = this;
     const { original } = this.promises;
     const expectSame = (what: string, actual: unknown, wanted: unknown) => {
       if (JSON.stringify(actual) !== JSON.stringify(wanted))
         this.fail(`${what}: ${JSON.stringify(actual)}, not ${JSON.stringify(wanted)}`);
     };
-    const undisturbed = makeWorld(this.seed, this.isRemoval);
-    const isDrained = this.isRemoval && ending === "finish";
+    const undisturbed = this.newWorld();
+    const isDrained = kind.retires && ending === "finish";
+    // Apache's actions replace others' throttles. With the state, an earlier rate may be lost, but none of ours is left.
+    const mayLose = (name: string) => this.isScript || (faults.has("deleted state") && name.includes("rate"));
     // Kafka lets nobody change the configs of a broker that is gone.
     const configsOf = (of: World) =>
       Object.entries(of.configs())
-        .filter(([name]) => !(isDrained && name.endsWith("broker 4")))
+        .filter(
+          ([name]) => !(isDrained && name.endsWith("broker 4")) && !(ending === "finish" && kind.keeps?.test(name)),
+        )
+        .filter(([name]) => name.includes("throttled") || !name.includes("clicks"))
+        .filter(([name]) => !(this.mayLeaveUnknown && name.includes("of broker")))
+        .filter(([name, value]) => !(mayLose(name) && undisturbed.configs()[name] === value))
         .sort();
     expectSame("exit code", result?.code, 0);
     expectSame("configs", configsOf(world), configsOf(undisturbed));
     expectSame("moves in flight", world.moving(), []);
     if (isDrained) expectSame("broker 4", [world.heldBy(4), world.kafka.brokers.get(4).registered], [[], false]);
 
-    const partitions = world.partitions().filter(({ topic }) => topic !== "_ballast_state");
+    if (ending === "finish" && kind.unfinished?.(world)) this.fail("it exited 0 with its work undone");
+
+    const partitions = world.partitions().filter(({ topic }) => topic !== STATE_TOPIC);
     const expectLists = (wantedOf: (name: string, replicas: number[]) => number[]) => {
       for (const { topic, partition, replicas } of partitions)
         expectSame(`${topic}-${partition}`, replicas, wantedOf(`${topic}-${partition}`, replicas));
     };
     const isReshaped = RESHAPING.some((fault) => faults.has(fault));
-    if (ending === "rollback" && (this.isRemoval ? !faults.has("cancel") : !isReshaped))
+    if (
+      ending === "rollback" &&
+      (this.kindName === "removal"
+        ? !["cancel", "recreated topic", "deleted state"].some((name) => faults.has(name))
+        : !isReshaped)
+    )
       expectLists((name) => original[name]);
-    if (isReshaped || ending === "rollback") return;
+    if (isReshaped || ending === "rollback" || !kind.isPlanned) return;
 
     const planned = JSON.parse((await this.start(undisturbed, `${this.args} --dry-run --format json`).finished).stdout);
     const moved = Object.fromEntries(
@@ -301,23 +447,4 @@ export class FaultSchedule {
     for (const { topic, partition, leader, replicas } of partitions)
       expectSame(`the leader of ${topic}-${partition}`, leader, replicas[0]);
   }
-}
-
-/** The schedules are spread over two files, which run side by side. */
-export function testFaultSchedules(firstSeed: number, count: number) {
-  const replayed = process.env.SEED === undefined ? undefined : Number(process.env.SEED);
-  test(`${count} fault schedules keep every promise, and complete`, { timeout: 600_000 }, async () => {
-    const faults = new Set<string>();
-    for (const seed of replayed === undefined ? range(count, firstSeed) : [replayed]) {
-      const schedule = new FaultSchedule(seed);
-      await schedule.run();
-      for (const fault of schedule.faults) faults.add(fault);
-    }
-    const crashes = ["append", "alterConfigs", "reassign", "electPreferredLeaders"].flatMap((call) => [
-      `crash before ${call}`,
-      `crash after ${call}`,
-    ]);
-    if (replayed === undefined)
-      expect([...faults]).toEqual(expect.arrayContaining([...crashes, "suspend", "rival", ...RESHAPING]));
-  });
 }

@@ -34,6 +34,8 @@ export interface LocalKafkaOptions {
   listeners?: Record<string, string | null>;
   /** Further flags of every node's JVM. */
   jvm?: string[];
+  /** The command, if any, that a node's JVM is run through. */
+  launcher?: (id: number, dir: string) => string[];
   /** Further server properties of a node. */
   properties?: (id: number, dir: string, kafka: LocalKafka) => Record<string, string | number>;
 }
@@ -137,7 +139,7 @@ export class LocalKafka {
   }
 
   private get jvm() {
-    return ["-Xmx512m", ...quickJvm(this.version), LOGGING, "-cp", this.classPath];
+    return ["-Xmx512m", ...quickJvm(this.version), LOGGING, "-cp", this.classPath, ...(this.options.jvm ?? [])];
   }
 
   /** Controller listeners go under the negated id. Below the ephemeral range, so that a restart finds its port free. */
@@ -158,7 +160,13 @@ export class LocalKafka {
     const [config, log] = [join(this.dirOf(id), "server.properties"), join(this.dirOf(id), "log")];
     if (!existsSync(config)) await this.format(id, config);
     const output = openSync(log, "w");
-    const command = ["java", ...this.jvm, ...(this.options.jvm ?? []), "kafka.Kafka", config];
+    const command = [
+      ...(this.options.launcher?.(id, this.dirOf(id)) ?? []),
+      "java",
+      ...this.jvm,
+      "kafka.Kafka",
+      config,
+    ];
     const node = spawn("sh", ["-c", DIE_WITH_PARENT, "sh", ...command], { stdio: ["pipe", output, output] });
     closeSync(output);
     this.nodes.set(id, node);

@@ -1,4 +1,5 @@
 import { Tally } from "../../src/model/collections.ts";
+import { STATE_TOPIC } from "../../src/model/partition.ts";
 import { emptyState, fold } from "../../src/state/fold.ts";
 import { range, seededRandom } from "./random.ts";
 import { MIB, World } from "./simulated-world.ts";
@@ -13,7 +14,12 @@ const UNSEEN_FOR_MS = 2000;
 /** Seven brokers, broker 4 with replicas to leave or broker 7 with none, and throttles that are someone else's. */
 export function makeWorld(seed: number, isRemoval: boolean) {
   const random = seededRandom(seed + 1e6);
-  const world = new World({ brokers: 7, major: random.pick([3, 4]), lagMs: random.pick([0, 150, 900]) });
+  const world = new World({
+    brokers: 7,
+    major: random.pick([3, 4]),
+    lagMs: random.pick([0, 150, 900]),
+    leaderRebalanceMs: random.pick([7000, 300_000]),
+  });
   for (const broker of world.kafka.brokers.values()) broker.extraLagMs = random.pick([0, 0, 700]);
   const racks = isRemoval
     ? [
@@ -36,6 +42,19 @@ export function makeWorld(seed: number, isRemoval: boolean) {
   );
   world.topic("clicks", layout(random.int(1, 4), 2), random.pick([0, 5]) * MIB);
   world.setConfig("topic", "orders", "min.insync.replicas", String(MIN_ISR.orders));
+  if (random.chance(0.3))
+    for (const topic of ["orders", "clicks"]) world.setConfig("topic", topic, "unclean.leader.election.enable", "true");
+  if (random.chance(0.1)) {
+    world.autoCreate(STATE_TOPIC, [[2]]);
+    world.setConfig(
+      "topic",
+      STATE_TOPIC,
+      ...random.pick([
+        ["cleanup.policy", "compact"],
+        ["compression.type", "lz4"],
+      ]),
+    );
+  }
   world.setConfig(...THEIR_RATE);
   world.setConfig(...THEIR_ENTRY);
   for (const broker of hasFullDisks ? world.kafka.brokers.values() : [])
@@ -49,7 +68,9 @@ export class Promises {
   /** Set once someone has erased a throttle, since copying is then unthrottled until that is seen. */
   throttleErased = false;
   private disturbedAtMs = -Infinity;
-  private readonly log = { state: emptyState(), folded: 0 };
+  /** Apache's actions take no lease, and replace throttle lists. */
+  isScript = false;
+  private log = { state: emptyState(), folded: 0 };
   private readonly holderIds = new Map<object, string>();
   private readonly lateWrites = new Tally<object>();
 
@@ -66,16 +87,36 @@ export class Promises {
     this.disturbedAtMs = this.world.clock.monotonicMs();
   }
 
+  forgetState() {
+    this.log = { state: emptyState(), folded: 0 };
+  }
+
   holdsLease(process: object) {
     const { log } = this;
-    for (; log.folded < this.records.length; log.folded++)
-      fold(log.state, JSON.parse(this.records[log.folded]), log.folded);
+    for (; log.folded < this.records.length; log.folded++) {
+      const record = JSON.parse(this.records[log.folded]);
+      if (record.entry) fold(log.state, record, log.folded);
+    }
     return log.state.lease !== null && this.holderIds.get(process) === log.state.lease.holder.id;
   }
 
   /** Performs one of a command's writes, and checks what that has done. */
-  write<T>(process: object, call: string, perform: () => T, { lateWritesAllowed }: { lateWritesAllowed: number }) {
-    if (call !== "append" && call !== "createTopic" && !this.holdsLease(process)) {
+  write<T>(
+    process: object,
+    call: string,
+    items,
+    perform: () => T,
+    { lateWritesAllowed }: { lateWritesAllowed: number },
+  ) {
+    // While the state topic cannot be written nobody can hold a lease, so anyone may mend it.
+    const isOfState = items.every((item) => (item.topic ?? item.resource?.name) === STATE_TOPIC);
+    if (
+      call !== "append" &&
+      call !== "createTopic" &&
+      !this.isScript &&
+      !(items.length > 0 && isOfState) &&
+      !this.holdsLease(process)
+    ) {
       this.lateWrites.add(process);
       if (this.lateWrites.of(process) > lateWritesAllowed) this.fail("a process without the lease changed the cluster");
     }
@@ -94,9 +135,10 @@ export class Promises {
   check() {
     const { kafka } = this.world;
     const arriving = new Tally<number>();
+    for (const casualty of kafka.casualties) this.fail(casualty);
     for (const { topic, partition, replicas, adding, removing, leader } of this.world.partitions()) {
       const [name, original] = [`${topic}-${partition}`, this.original[`${topic}-${partition}`]];
-      if (!original) continue;
+      if (!original || topic === STATE_TOPIC) continue;
       if (new Set(replicas).size < replicas.length) this.fail(`${name} names a broker twice`);
       if (replicas.length - adding.length !== original.length || adding.length !== removing.length)
         this.fail(`${name} has another replication factor`);
@@ -107,7 +149,7 @@ export class Promises {
     if (!this.throttleErased && kafka.unthrottledBytes.of("orders") + kafka.unthrottledBytes.of("clicks") > 0)
       this.fail("data was copied unthrottled");
     const [type, name, key, entry] = THEIR_ENTRY;
-    if (!kafka.configs.stored({ resource: { type, name }, key })?.includes(entry))
+    if (!this.isScript && !kafka.configs.stored({ resource: { type, name }, key })?.includes(entry))
       this.fail("someone's throttle entry is gone");
   }
 
@@ -115,7 +157,7 @@ export class Promises {
     const { kafka } = this.world;
     if (now.isr.length < Math.min(was.isr.length, MIN_ISR[now.topic] ?? 1))
       this.fail(`${now.topic}-${now.partition} was taken below its minimum of in-sync replicas`);
-    for (const id of now.adding.filter((added) => !was.adding.includes(added))) {
+    for (const id of now.adding.filter((added) => !was.adding.includes(added) && !this.isScript)) {
       const toCome = this.world
         .moving()
         .filter(({ adding }) => adding.includes(id))
@@ -127,6 +169,6 @@ export class Promises {
   }
 
   private get records() {
-    return this.world.kafka.logs.get("_ballast_state")?.values ?? [];
+    return this.world.kafka.logs.get(STATE_TOPIC)?.values ?? [];
   }
 }

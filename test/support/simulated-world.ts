@@ -18,6 +18,8 @@ interface StartOptions {
   answer?: boolean;
   command?: CommandDefinition;
   columns?: number;
+  /** No time passes until it connects, however long its files take to read. */
+  holdsClock?: boolean;
 }
 
 /** A simulated cluster, and the real command run against it. */
@@ -35,6 +37,12 @@ export class World {
     for (const [partition, replicas] of layout.entries())
       this.kafka.addPartition({ topic, partition }, replicas, sizeBytes, writeBytesPerSec);
     return this;
+  }
+
+  /** As a client's request for a missing topic makes it: with no config of its own. */
+  autoCreate(topic: string, layout: number[][]) {
+    this.kafka.logs.set(topic, { firstOffset: 0, values: [] });
+    return this.topic(topic, layout, 0);
   }
 
   /** Gives a broker the log directories /a, /b and so on, each a disk of that size. What it holds is in /a. */
@@ -143,6 +151,7 @@ export class World {
       shutdown,
       answer,
       columns,
+      holdsClock = false,
       command = removeBrokers,
     }: StartOptions = {},
   ) {
@@ -165,16 +174,19 @@ export class World {
         while (clock.monotonicMs() < wakeAtMs && !signal?.aborted);
       },
     };
+    let releaseClock = () => {};
     const context: Context = {
       ...streams,
       confirm: answer === undefined ? undefined : async () => answer,
       clock,
       catchInterrupts: () => interrupts.signal,
-      connect: async () =>
-        new SimulatedCluster(this.kafka, async (call, perform) => {
+      connect: async () => {
+        releaseClock();
+        return new SimulatedCluster(this.kafka, async (call, perform, items) => {
           await awake();
-          return intercept(call, perform).finally(awake);
-        }),
+          return intercept(call, perform, items).finally(awake);
+        });
+      },
       shutdownBy: (_command, timeoutMs) => ({
         timeoutMs,
         stop: async (brokers) => {
@@ -193,7 +205,10 @@ export class World {
         : ["--bootstrap-server", "simulated:9092"];
     const finished = this.clock
       .sleep(this.kafka.lagMs)
-      .then(() => command.run("command", [...connection, ...argv], context))
+      .then(() => {
+        if (holdsClock) releaseClock = this.clock.hold();
+        return command.run("command", [...connection, ...argv], context).finally(releaseClock);
+      })
       .then((code) => ({ code, ...output }));
     return {
       args,

@@ -92,7 +92,7 @@ export function scriptFlag(flags: string, description: string, parse = (text: st
 function valueOnSwitch(name: string): Finding {
   return {
     code: "VALUE_ON_SWITCH",
-    message: `--${name} takes no value, so it is on whatever follows the = sign.`,
+    message: `--${name} takes no value, and would be on whatever follows the = sign.`,
     next: "To have it off, leave it out.",
   };
 }
@@ -100,8 +100,8 @@ function valueOnSwitch(name: string): Finding {
 function strayWords(places: readonly string[]): Finding {
   return {
     code: "STRAY_WORDS",
-    message: `${places.length === 1 ? "A word belongs" : "Some words belong"} to no flag, and will be ignored:`,
+    message: `${places.length === 1 ? "A word belongs" : "Some words belong"} to no flag:`,
     details: places,
-    next: "Write lists without spaces, or put them in quotes.",
+    next: "Write lists without spaces, or put them in quotes. Begin a flag with two plain hyphens.",
   };
 }

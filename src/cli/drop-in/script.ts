@@ -27,6 +27,8 @@ interface ScriptSpecification<Flags extends ScriptFlags> {
   readonly epilogue: string;
   /** Left out, text and JSON. */
   readonly formats?: readonly Format[];
+  /** The flags with which it changes the cluster. */
+  readonly writingActions: readonly string[];
   addFlags(command: Command): Command;
   /** Throws UsageError or ScriptError. It runs before any value is parsed, as Apache's checks do. */
   checkUsage(given: readonly GivenFlag[]): void;
@@ -85,6 +87,9 @@ export function defineScript<Flags extends ScriptFlags>(script: ScriptSpecificat
         script.checkUsage(given);
         const flags = valuesOf(options, given) as Flags;
         const console = new Console(context, flags);
+        // A pasted "–dry-run", with a dash that is no hyphen, must not make the run a real one.
+        if (read.warnings.length > 0 && script.writingActions.some((action) => isGiven(read.given, action)))
+          throw new OperatorError(read.warnings);
         for (const warning of read.warnings) console.warn(warning);
         const failAsApache =
           (flags.format ?? "text") !== "text" || flags.debug || script.isOurOwn?.(given) ? undefined : fail;

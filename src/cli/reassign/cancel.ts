@@ -1,14 +1,22 @@
 import { type PartitionRef, partitionName } from "../../model/partition.ts";
 import { replicaName } from "../../model/reassignment.ts";
+import { dropLines } from "../../operations/drop-checks.ts";
 import { startLogDirMoves } from "../../operations/log-dirs.ts";
-import { cancelReassignments, findActive } from "../../operations/script-cancel.ts";
+import { checkAcls } from "../../operations/missing-acls.ts";
+import {
+  cancelReassignments,
+  cancelRefused,
+  findActive,
+  UNSAFE_CANCEL_ADVICE,
+  unsafeCancels,
+} from "../../operations/script-cancel.ts";
 import { warnOfRunningOperation } from "../../operations/script-session.ts";
 import { placementJson } from "../../report/reassignment-json.ts";
 import { cancelledLine, logDirLine, NO_ACTIVE_MOVES } from "../../report/reassignment-text.ts";
 import { EXIT, type ExitCode } from "../context.ts";
 import { logDirTimeoutMs, print, type Run } from "./run.ts";
 import { readPlanFile, withSession } from "./session.ts";
-import { clearForPlan } from "./throttles.ts";
+import { clearForPlan, rehearseClearing } from "./throttles.ts";
 
 export async function cancel(run: Run): Promise<ExitCode> {
   const { flags, console } = run;
@@ -24,7 +32,23 @@ export async function cancel(run: Run): Promise<ExitCode> {
           "A controller shows no log directories, configs or saved throttle values, so only reassignments are cancelled, and throttles are deleted unseen.",
       });
     }
+    const unsafe = flags.acceptDataLoss ? [] : await unsafeCancels(session, reassignments);
+    const inDirs = placements.map(({ dir, broker, ...partition }) => ({
+      ...partition,
+      replicas: [broker],
+      logDirs: [dir],
+    }));
+    const cleared = [...(plan?.moves ?? inDirs), ...reassignments];
     if (flags.dryRun) {
+      if (unsafe.length > 0) throw cancelRefused(dropLines(unsafe), [], UNSAFE_CANCEL_ADVICE);
+      const mayAlter =
+        session.viaController ||
+        (await checkAcls(
+          session.env,
+          reassignments.length + placements.length > 0 ? [{ operation: "Alter" }] : [],
+          true,
+        ));
+      if (mayAlter && !flags.preserveThrottles) await rehearseClearing(session, cleared, others);
       print(run, { result: "planned", partitions, log_dirs: placements.map(placementJson) }, [
         ...reassignments.map((move) => `Would cancel the reassignment of ${partitionName(move)}`),
         ...placements.map((placement) => `Would keep replica ${replicaName(placement)} in ${placement.dir}`),
@@ -33,19 +57,14 @@ export async function cancel(run: Run): Promise<ExitCode> {
       return EXIT.done;
     }
 
-    await cancelReassignments(session, reassignments, plan?.moves ?? []);
+    await cancelReassignments(session, reassignments, unsafe, plan?.moves ?? []);
     print(run, { result: "cancelled", partitions }, [cancelledLine(reassignments)]);
     await startLogDirMoves(session.env, placements, logDirTimeoutMs(run), (started) =>
       print(run, { log_dirs: started.map(placementJson) }, started.map(logDirLine)),
     );
     if (placements.length === 0) console.result({}, () => NO_ACTIVE_MOVES + (flags.all ? "\n" : ""));
     if (flags.preserveThrottles) return EXIT.done;
-    const inDirs = placements.map(({ dir, broker, ...partition }) => ({
-      ...partition,
-      replicas: [broker],
-      logDirs: [dir],
-    }));
-    await clearForPlan(run, session, [...(plan?.moves ?? inDirs), ...reassignments], others);
+    await clearForPlan(run, session, cleared, others);
     return EXIT.done;
   });
 }

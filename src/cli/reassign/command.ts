@@ -22,6 +22,7 @@ const ACTIONS: Readonly<Record<Action, (run: Run) => Promise<ExitCode>>> = {
 export const reassignPartitions: CommandDefinition = defineScript<Flags>({
   summary: "Move partitions between brokers and log directories, as Apache's script does.",
   formats: FORMATS,
+  writingActions: ["execute", "verify", "cancel", "clear-throttles"],
   addFlags,
   checkUsage,
   act: (run) => ACTIONS[actionOf(run.given)](run),

@@ -63,7 +63,7 @@ function prepare(run: Run, plan: SavedPlan): Promise<SavedMove[]> {
     if (!isNeeded) return underWay(session, plan.moves).catch(() => []);
     const inspection = await inspectPlan(session, plan, true);
     if (disallowReplicationFactorChange) refuseFactorChanges(inspection);
-    await saveRollback(run, inspection);
+    await saveRollback(run, session, inspection);
     return underWay(session, plan.moves);
   });
 }

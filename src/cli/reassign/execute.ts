@@ -13,17 +13,22 @@ import { checkMayExecute } from "../../operations/missing-acls.ts";
 import {
   type Inspection,
   inspectPlan,
+  refuseCordoned,
   refuseFactorChanges,
+  refuseOverflow,
+  refuseRiskyShrinks,
   setThrottles,
   submitMoves,
   throttlesFor,
 } from "../../operations/script-execute.ts";
+import type { Session } from "../../operations/script-session.ts";
 import { warnOfRunningOperation } from "../../operations/script-session.ts";
 import { preflightWarnings } from "../../plan/preflight.ts";
 import { placementJson, settingJson } from "../../report/reassignment-json.ts";
 import { logDirLine, rollbackLines, shortened, startedLine, throttleLines } from "../../report/reassignment-text.ts";
+import { runningOperation } from "../../state/fold.ts";
 import { EXIT, type ExitCode } from "../context.ts";
-import { identityOf, refuseOverwritingInput } from "../overwriting.ts";
+import { identityOf, refuseOverwritingInput, refuseUnwritable } from "../overwriting.ts";
 import { invocationOf, logDirTimeoutMs, print, type Run, rateOf, savePlan } from "./run.ts";
 import { planSourceOf, readPlanFile, withSession } from "./session.ts";
 
@@ -41,11 +46,14 @@ export async function execute(run: Run): Promise<ExitCode> {
     const current = assignmentJson({ moves: snapshot.partitions.map((p) => disks.located(p, holdersOf(p))) });
     print(run, { current }, flags.dryRun ? [] : rollbackLines(current));
     if (flags.disallowReplicationFactorChange) refuseFactorChanges(inspection);
+    if (!flags.acceptDataLoss) refuseRiskyShrinks(inspection);
+    refuseOverflow(inspection);
+    if (flags.dryRun) refuseCordoned(inspection);
     const throttleBytesPerSec = rates.replication === undefined ? undefined : Number(rates.replication);
     for (const finding of [...preflightWarnings({ ...inspection, throttleBytesPerSec }), ...throttles.warnings])
       console.warn(finding);
     warnOfRunningOperation(session, "leaves alone whatever this moves");
-    await saveRollback(run, inspection);
+    await saveRollback(run, session, inspection);
     await savePlan(run, { clusterId: snapshot.clusterId, moves: changed });
 
     const planned = {
@@ -97,15 +105,25 @@ export function readExecutable(run: Run): Promise<SavedPlan> {
   return readPlanFile(run);
 }
 
-/** A second run of one plan, to resume it or change its throttle, keeps what the first one saved. */
-export async function saveRollback({ flags }: Run, { snapshot, moves, disks }: Inspection): Promise<void> {
+/** A second run of one plan, to resume it or change its throttle, keeps what the first one saved of the moves that it began. */
+export async function saveRollback(
+  { flags }: Run,
+  { log }: Session,
+  { snapshot, moves, disks }: Inspection,
+): Promise<void> {
   if (flags.rollbackFile === undefined) return;
   const file = { flag: "--rollback-file", path: flags.rollbackFile };
+  if (flags.dryRun) return refuseUnwritable(file);
+  const [current, isResumed] = [
+    byPartitionName(snapshot.partitions),
+    log && runningOperation(log.state)?.variant === "reassignment",
+  ];
   const saved = existsSync(file.path) ? await readReassignment(file).catch(() => undefined) : undefined;
   const earlier = byPartitionName(saved?.plan.clusterId === snapshot.clusterId ? (saved?.plan.moves ?? []) : []);
   const wayBack = moves.map((move) => {
     const first = earlier.get(partitionName(move));
-    if (first?.from && sameOrder(first.from, move.replicas)) return first;
+    const isBegun = isResumed || sameOrder(current.get(partitionName(move))?.replicas ?? [], move.replicas);
+    if (first?.from && sameOrder(first.from, move.replicas) && isBegun) return first;
     return { ...disks.located(move, move.from), from: move.replicas };
   });
   await writeText(file, `${JSON.stringify(assignmentJson({ clusterId: snapshot.clusterId, moves: wayBack }))}\n`);

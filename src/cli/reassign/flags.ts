@@ -13,7 +13,7 @@ export interface Flags extends ScriptFlags, Omit<CommonFlags, "throttle" | "wait
   readonly replicationFactor?: number;
   readonly reassignmentJsonFile?: string;
   /** Negative is none. */
-  readonly throttle?: bigint | "auto";
+  readonly throttle?: bigint | "auto" | "none";
   readonly replicaAlterLogDirsThrottle?: bigint;
   readonly additional?: boolean;
   readonly disallowReplicationFactorChange?: boolean;
@@ -21,6 +21,7 @@ export interface Flags extends ScriptFlags, Omit<CommonFlags, "throttle" | "wait
   readonly preserveThrottles?: boolean;
   readonly rollbackFile?: string;
   readonly electLeaders?: boolean;
+  readonly acceptDataLoss?: boolean;
   readonly all?: boolean;
   readonly wait?: boolean;
 }
@@ -28,7 +29,13 @@ export interface Flags extends ScriptFlags, Omit<CommonFlags, "throttle" | "wait
 const ANYWHERE = ["bootstrap-server", "command-config", "format", "debug"];
 const PLANNING = ["snapshot", "log-dirs", "racks", "disk-size", "config", "override"];
 const EXECUTOR = ["max-throttle", "max-moves-per-broker", "dead-after", "wait-timeout", "state-file", "yes"];
-const NEED_A_CLUSTER = ["bootstrap-server", "state-file", "rollback-file", "disallow-replication-factor-change"];
+const NEED_A_CLUSTER = [
+  "bootstrap-server",
+  "state-file",
+  "rollback-file",
+  "disallow-replication-factor-change",
+  "accept-data-loss",
+];
 /** Kafka keeps the factor in 16 bits. */
 const MOST_REPLICAS = 2 ** 15 - 1;
 const PLAN_FILE = "reassignment-json-file";
@@ -46,14 +53,17 @@ const ACTIONS = {
     needs: [[PLAN_FILE]],
     takes: [
       ...["throttle", "replica-alter-log-dirs-throttle", "additional", "disallow-replication-factor-change", "timeout"],
-      ...["dry-run", "output", "rollback-file", "wait", ...PLANNING, ...EXECUTOR],
+      ...["dry-run", "output", "rollback-file", "accept-data-loss", "wait", ...PLANNING, ...EXECUTOR],
     ],
   },
   verify: {
     needs: [[PLAN_FILE]],
     takes: ["preserve-throttles", "dry-run", "check", "wait", "wait-timeout", "elect-leaders"],
   },
-  cancel: { needs: [[PLAN_FILE, "all"]], takes: ["bootstrap-controller", "preserve-throttles", "timeout", "dry-run"] },
+  cancel: {
+    needs: [[PLAN_FILE, "all"]],
+    takes: ["bootstrap-controller", "preserve-throttles", "timeout", "dry-run", "accept-data-loss"],
+  },
   list: { needs: [], takes: ["bootstrap-controller"] },
   "list-throttles": { needs: [], takes: ["check"] },
   "clear-throttles": { needs: [], takes: ["dry-run"] },
@@ -86,6 +96,7 @@ export function checkUsage(given: readonly GivenFlag[]): void {
     ...needs.filter(([first]) => first !== "broker-list"),
     ...NEED_A_CLUSTER.map((name) => ["snapshot", name]),
     ["check", "wait"],
+    ["accept-data-loss", "wait"],
   ];
   for (const [first = "", second = ""] of rivals)
     if (isGiven(given, first) && isGiven(given, second))
@@ -148,8 +159,10 @@ export function addFlags(command: Command): Command {
     .optionsGroup("Executing, verifying and cancelling:")
     .addOption(scriptFlag("--reassignment-json-file <file>", "the plan; - is stdin"))
     .addOption(
-      scriptFlag("--throttle <rate>", "bytes a second between brokers, such as 50MB; with --wait also auto", (text) =>
-        isAuto(text) ? "auto" : parseRate(text),
+      scriptFlag(
+        "--throttle <rate>",
+        "bytes a second between brokers, such as 50MB, or none; with --wait also auto",
+        parseThrottleFlag,
       ),
     )
     .addOption(scriptFlag("--replica-alter-log-dirs-throttle <rate>", "the same between log directories", parseRate))
@@ -162,6 +175,7 @@ export function addFlags(command: Command): Command {
     .option("--preserve-throttles", "verify or cancel, and leave the throttles")
     .option("--elect-leaders", "verify, and have finished partitions led by their first replica")
     .option("--all", "cancel every move, with no plan file")
+    .option("--accept-data-loss", "cancel, or drop replicas, even where too few stay in sync")
     .option("--check", "exit 2 if --verify finds moves running, or --list-throttles leftovers")
     .option("--dry-run", "show what would be done, and change nothing")
     .optionsGroup("Waiting:")
@@ -172,6 +186,11 @@ export function addFlags(command: Command): Command {
 
 function isAuto(text: string | undefined): boolean {
   return text?.trim().toLowerCase() === "auto";
+}
+
+function parseThrottleFlag(text: string): Flags["throttle"] {
+  if (text.trim().toLowerCase() === "none") return "none";
+  return isAuto(text) ? "auto" : parseRate(text);
 }
 
 function parseRate(text: string): bigint {

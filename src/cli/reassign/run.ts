@@ -1,4 +1,5 @@
 import { writeText } from "../../formats/text-file.ts";
+import { UNTHROTTLED } from "../../model/configs.ts";
 import type { SavedPlan } from "../../model/plan.ts";
 import type { Json } from "../../report/json.ts";
 import type { Reviewable } from "../../report/review-document.ts";
@@ -10,7 +11,8 @@ export type Run = ScriptInvocation<Flags>;
 
 /** The run as our other commands' code takes it. */
 export function invocationOf({ flags, context, console }: Run): Invocation {
-  const throttle = flags.throttle === "auto" ? "auto" : rateOf(flags.throttle);
+  const word = flags.throttle === "none" ? UNTHROTTLED : "auto";
+  const throttle = typeof flags.throttle === "string" ? word : rateOf(flags.throttle);
   return {
     flags: { ...flags, wait: true, throttle: typeof throttle === "bigint" ? Number(throttle) : throttle },
     context,
@@ -18,7 +20,7 @@ export function invocationOf({ flags, context, console }: Run): Invocation {
   };
 }
 
-export function rateOf(flag: bigint | "auto" | undefined): bigint | undefined {
+export function rateOf(flag: Flags["throttle"]): bigint | undefined {
   return typeof flag === "bigint" && flag >= 0 ? flag : undefined;
 }
 

@@ -4,6 +4,7 @@ import { OperatorError } from "../../model/errors.ts";
 import type { SavedPlan } from "../../model/plan.ts";
 import { openSession, type Session } from "../../operations/script-session.ts";
 import { checkPlanCluster } from "../../plan/saved-plan.ts";
+import { isGiven } from "../drop-in/arguments.ts";
 import { type Connected, withCluster } from "../with-cluster.ts";
 import { invocationOf, type Run } from "./run.ts";
 
@@ -12,11 +13,12 @@ export function planSourceOf({ flags }: Run): Source {
 }
 
 export async function readPlanFile(run: Run): Promise<SavedPlan> {
-  const { flags, console } = run;
+  const { console, given } = run;
   const { plan, warnings } = await readReassignment(planSourceOf(run));
-  // With these flags, exit code 0 says that the plan is carried out.
+  // Taken for an empty plan, it would pass for carried out or cancelled, and have throttles cleared. Apache's --execute
+  // has words of its own for an empty one.
   const wrongFile = warnings.find(({ code }) => code === NOT_A_PLAN);
-  if (wrongFile && (flags.wait || flags.check)) throw new OperatorError(wrongFile);
+  if (wrongFile && (isGiven(given, "wait") || !isGiven(given, "execute"))) throw new OperatorError(wrongFile);
   for (const finding of warnings) console.warn(finding);
   return plan;
 }

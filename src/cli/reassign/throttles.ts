@@ -5,8 +5,15 @@ import type { BrokerId } from "../../model/partition.ts";
 import type { SavedMove } from "../../model/plan.ts";
 import { placementsOf, type Throttle } from "../../model/reassignment.ts";
 import { brokersThat, counted } from "../../model/words.ts";
+import { rehearseConfigs } from "../../operations/missing-acls.ts";
 import type { Session } from "../../operations/script-session.ts";
-import { clearThrottles, foreignThrottles, judgeThrottles } from "../../operations/script-throttles.ts";
+import type { Scope } from "../../operations/script-throttles.ts";
+import {
+  clearingChanges,
+  clearThrottles,
+  foreignThrottles,
+  judgeThrottles,
+} from "../../operations/script-throttles.ts";
 import { throttlesJson } from "../../report/reassignment-json.ts";
 import { clearedLine, clearingLines, shortened, throttleLine } from "../../report/reassignment-text.ts";
 import { EXIT, type ExitCode } from "../context.ts";
@@ -21,12 +28,10 @@ export async function clearForPlan(
   running: readonly Reassignment[],
 ): Promise<void> {
   const { console } = run;
-  const named = unique(moves.flatMap(({ replicas, from = [] }) => [...replicas, ...from]));
-  const brokers = ascending(session.viaController ? named : session.live);
-  const topics = unique(moves.map(({ topic }) => topic)).sort();
-  const throttles = await judgeThrottles(session, { brokers, topics }, running);
+  const { named, ...scope } = scopeOf(session, moves);
+  const throttles = await judgeThrottles(session, scope, running);
   print(run, { throttles: throttlesJson(throttles) }, clearingLines(throttles));
-  warnOfDownBrokers(run, without(named, brokers));
+  warnOfDownBrokers(run, without(named, scope.brokers));
   const withLogDirs = placementsOf(moves).map(({ broker }) => broker);
   const foreign = foreignThrottles(session, throttles, withLogDirs);
   if (foreign.length > 0) {
@@ -45,21 +50,41 @@ export async function clearForPlan(
   if (inUse > 0) console.note(`Kept ${counted(inUse, "throttle")} that other moves need. --list-throttles shows them.`);
 }
 
+/** Throws what `clearForPlan` would, and changes nothing. */
+export async function rehearseClearing(
+  session: Session,
+  moves: readonly SavedMove[],
+  running: readonly Reassignment[],
+): Promise<void> {
+  if (session.viaController) return;
+  await rehearseConfigs(session.env, clearingChanges(await judgeThrottles(session, scopeOf(session, moves), running)));
+}
+
+function scopeOf({ viaController, live }: Session, moves: readonly SavedMove[]): Scope & { named: BrokerId[] } {
+  const named = unique(moves.flatMap(({ replicas, from = [] }) => [...replicas, ...from]));
+  return {
+    named,
+    brokers: ascending(viaController ? named : live),
+    topics: unique(moves.map(({ topic }) => topic)).sort(),
+  };
+}
+
 export function listThrottles(run: Run): Promise<ExitCode> {
   return withSession(run, undefined, async (session) => {
-    const throttles = await everyThrottle(run, session);
+    const { throttles, down } = await everyThrottle(run, session);
     const lines = throttles.length > 0 ? throttles.map(throttleLine) : ["No throttles found."];
     print(run, { result: "listed", throttles: throttlesJson(throttles) }, lines);
-    return run.flags.check && throttles.some(isClearable) ? EXIT.pending : EXIT.done;
+    return run.flags.check && (throttles.some(isClearable) || down.length > 0) ? EXIT.pending : EXIT.done;
   });
 }
 
 export function clearLeftovers(run: Run): Promise<ExitCode> {
   const dryRun = run.flags.dryRun ?? false;
   return withSession(run, undefined, async (session) => {
-    const throttles = await everyThrottle(run, session);
+    const { throttles } = await everyThrottle(run, session);
     const [leftovers, kept] = [throttles.filter(isClearable), throttles.filter((throttle) => !isClearable(throttle))];
-    if (!dryRun) await clearThrottles(session, leftovers);
+    if (dryRun) await rehearseConfigs(session.env, clearingChanges(leftovers));
+    else await clearThrottles(session, leftovers);
     print(run, { result: dryRun ? "planned" : "cleared", throttles: throttlesJson(throttles) }, [
       ...(leftovers.length > 0
         ? leftovers.map((throttle) => clearedLine(throttle, dryRun))
@@ -72,14 +97,15 @@ export function clearLeftovers(run: Run): Promise<ExitCode> {
   });
 }
 
-async function everyThrottle(run: Run, session: Session): Promise<Throttle[]> {
+async function everyThrottle(run: Run, session: Session): Promise<{ throttles: Throttle[]; down: BrokerId[] }> {
   const { cluster } = session.env;
   const { partitions } = await cluster.describeTopics();
   const topics = unique(partitions.map(({ topic }) => topic)).sort();
   const known = [...session.membership.brokers.map(({ id }) => id), ...partitions.flatMap(({ replicas }) => replicas)];
-  warnOfDownBrokers(run, without(unique(known), session.live));
+  const down = without(unique(known), session.live);
+  warnOfDownBrokers(run, down);
   const throttles = await judgeThrottles(session, { brokers: session.live, topics }, await cluster.listReassignments());
-  return throttles.filter(({ value }) => value !== null);
+  return { throttles: throttles.filter(({ value }) => value !== null), down };
 }
 
 function isClearable({ value, after }: Throttle): boolean {

@@ -2,6 +2,7 @@ import { throwIfRejected } from "../../model/cluster.ts";
 import { byPartitionName, partitionName } from "../../model/partition.ts";
 import { type PartitionCheck, verdictOf } from "../../model/reassignment.ts";
 import { counted, linesByTopic, listed } from "../../model/words.ts";
+import { checkAcls } from "../../operations/missing-acls.ts";
 import { refreshed, type Session, warnOfRunningOperation } from "../../operations/script-session.ts";
 import { type Look, lookAt, watch } from "../../operations/script-verify.ts";
 import { verificationJson } from "../../report/reassignment-json.ts";
@@ -9,7 +10,7 @@ import { verificationLines } from "../../report/reassignment-text.ts";
 import { EXIT, type ExitCode } from "../context.ts";
 import { print, type Run } from "./run.ts";
 import { readPlanFile, withSession } from "./session.ts";
-import { clearForPlan } from "./throttles.ts";
+import { clearForPlan, rehearseClearing } from "./throttles.ts";
 
 export async function verify(run: Run): Promise<ExitCode> {
   const { flags, console } = run;
@@ -26,10 +27,11 @@ export async function verify(run: Run): Promise<ExitCode> {
       return connected.stoppedCode();
     }
     const session = flags.wait ? await refreshed(first) : first;
-    await lead(run, session, look.partitions);
-    if (!flags.preserveThrottles && !flags.dryRun && !flags.check) {
+    const isLed = await lead(run, session, look.partitions);
+    if (!flags.preserveThrottles && !flags.check) {
       const obstacle = whyThrottlesStay(look, flags.wait ?? false);
       if (obstacle) console.note(`No throttle is cleared, since ${obstacle}`);
+      else if (flags.dryRun) await rehearseClearing(session, plan.moves, look.running);
       else await clearForPlan(run, session, plan.moves, look.running);
     }
     if (verdict === "mismatch") {
@@ -39,6 +41,7 @@ export async function verify(run: Run): Promise<ExitCode> {
         next: "It was not executed, was cancelled, or another move has followed it.",
       });
     }
+    if (!isLed) return EXIT.failed;
     if (!isStrict || verdict === "completed") return EXIT.done;
     return verdict === "moving" ? EXIT.pending : EXIT.failed;
   });
@@ -54,21 +57,23 @@ function whyThrottlesStay(look: Look, waited: boolean): string | undefined {
   return `other partitions are moving: ${listed(look.running.map(partitionName))}. --clear-throttles removes those that no move needs.`;
 }
 
+/** False if an election that was asked for could not be made. */
 async function lead(
   { flags, console }: Run,
   { env, log }: Session,
   partitions: readonly PartitionCheck[],
-): Promise<void> {
+): Promise<boolean> {
   const demoted = log?.state.demoted ?? [];
   const misled = partitions.filter(
     ({ state, leader, replicas: [first = -1] }) =>
       state === "completed" && leader !== null && leader !== first && !demoted.includes(first),
   );
-  if (misled.length === 0) return;
+  if (misled.length === 0) return true;
   const count = counted(misled.length, "partition");
+  if (flags.electLeaders && flags.dryRun) await checkAcls(env, [{ operation: "Alter" }], true);
   if (!flags.electLeaders || flags.dryRun || flags.check) {
     console.note(`The first replica does not lead ${count} yet. --elect-leaders would hand over now.`);
-    return;
+    return true;
   }
   const rejections = await env.cluster.electPreferredLeaders(misled);
   throwIfRejected(rejections.filter(({ error }) => !error.retriable));
@@ -82,4 +87,5 @@ async function lead(
       details: linesByTopic([...refused.values()]),
     });
   }
+  return refused.size === 0;
 }

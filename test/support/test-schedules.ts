@@ -1,0 +1,25 @@
+import { expect, test } from "vitest";
+import { FaultSchedule, RESHAPING } from "./fault-schedule.ts";
+import { range } from "./random.ts";
+import { KINDS } from "./schedule-kinds.ts";
+
+/** The schedules are spread over two files, which run side by side. */
+export function testFaultSchedules(firstSeed: number, count: number) {
+  const replayed = process.env.SEED === undefined ? undefined : Number(process.env.SEED);
+  test(`${count} fault schedules keep every promise, and complete`, { timeout: 900_000 }, async () => {
+    const faults = new Set<string>();
+    for (const seed of replayed === undefined ? range(count, firstSeed) : [replayed]) {
+      const schedule = new FaultSchedule(seed);
+      await schedule.run();
+      for (const fault of schedule.faults) faults.add(fault);
+    }
+    const crashes = ["append", "alterConfigs", "reassign", "electPreferredLeaders"].flatMap((call) => [
+      `crash before ${call}`,
+      `crash after ${call}`,
+    ]);
+    if (replayed === undefined)
+      expect([...faults]).toEqual(
+        expect.arrayContaining([...crashes, "suspend", "rival", ...RESHAPING, ...Object.keys(KINDS)]),
+      );
+  });
+}
