@@ -1,0 +1,21 @@
+// Runs the fault schedules with seeds FIRST, FIRST + STEP, ... below END. One in 19 is the service's.
+import { FaultSchedule } from "../support/fault-schedule.ts";
+import { ServiceSchedule } from "../support/service-schedule.ts";
+
+const [first, end, step] = process.argv.slice(2).map(Number);
+const isReplay = end - first === 1;
+let [ran, failed] = [0, 0];
+for (let seed = first; seed < end; seed += step) {
+  const schedule = seed % 19 === 18 ? new ServiceSchedule(seed) : new FaultSchedule(seed);
+  try {
+    await schedule.run();
+  } catch (error) {
+    failed++;
+    console.log(
+      `Seed ${seed} (${[...schedule.faults].join(", ")}): ${isReplay ? error.stack : error.message.split("\n")[0]}`,
+    );
+  }
+  if (++ran % 5000 === 0) console.log(`${ran} schedules so far, to seed ${seed}.`);
+}
+console.log(`${ran - failed} passed, ${failed} failed`);
+process.exit(failed > 0 ? 1 : 0);
