@@ -64,7 +64,7 @@ describeOnKafka("execution", CURRENT_CLUSTER, (lab) => {
   });
 
   test("a drain is paused, sped up, resumed and rolled back, past a cluster-default rate and an erased throttle", async () => {
-    await loadOrders(lab, 3 * MIB);
+    await loadOrders(lab, 2 * MIB);
     const expectNothingLost = await lab.underTraffic("orders", ORDERS.length);
     const alterDefaults = (...args: string[]) => lab.kafka.tool("configs", "--alter", "--broker-defaults", ...args);
     await alterDefaults("--add-config", `${RATE}=555000000`);
