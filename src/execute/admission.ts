@@ -5,7 +5,7 @@ import type { Move } from "../model/plan.ts";
 import { lowestWave, workAhead } from "./backlog.ts";
 import { Load } from "./load.ts";
 import type { Observation, Run } from "./run.ts";
-import { outrunsThrottle } from "./starvation.ts";
+import { awaitedPipes, outrunsThrottle, upkeepOf } from "./starvation.ts";
 
 /** A pipe with this much of the busiest one's work left could come to set the end. */
 const CRITICAL_FRACTION = 0.9;
@@ -38,15 +38,12 @@ export function admit(
   const urgencyOf = (move: Move): number =>
     isOwnTopic(move.topic) ? Number.MAX_VALUE : sum(pipesOf(move), (pipe) => work.of(pipe) ** 2);
   // A move that cannot catch up holds its pipes until somebody raises the throttle, so all that can goes first.
-  let awaitedPipes: ReadonlySet<number> | undefined;
+  let awaited: ReadonlySet<number> | undefined;
   const wouldBlock = (move: Move): boolean => {
     if (!outrunsThrottle(move, seen)) return false;
-    awaitedPipes ??= new Set(
-      queue.filter((other) => (other.wave ?? 0) <= wave && !outrunsThrottle(other, seen)).flatMap(pipesOf),
-    );
-    return pipesOf(move).some((pipe) => awaitedPipes?.has(pipe));
+    awaited ??= awaitedPipes(queue, seen);
+    return [...pipesOf(move), ...upkeepOf(move, seen).keys()].some((pipe) => awaited?.has(pipe));
   };
-
   for (const isWanted of seen.maxMovesPerBroker === undefined ? [hasRoom, feedsCritical] : [hasRoom]) {
     if (window.length + admitted.size >= MOST_IN_WINDOW) break;
     const candidates = queue

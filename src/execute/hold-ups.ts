@@ -1,4 +1,5 @@
-import { without } from "../model/collections.ts";
+import { targetOf } from "../model/cluster.ts";
+import { sameMembers, without } from "../model/collections.ts";
 import { riskOfDrop } from "../model/drop-guard.ts";
 import { type BrokerId, partitionName } from "../model/partition.ts";
 import type { Move } from "../model/plan.ts";
@@ -12,7 +13,8 @@ import { pendingShifts } from "./shifts.ts";
 /** Why a move cannot start or finish at present, if one observation shows that. */
 export function holdUpOf({ move, stage }: Tracked, seen: Observation): string | undefined {
   const name = partitionName(move);
-  if (stage !== "moving" && seen.reassignments.has(name)) return `${name} is being moved by someone else`;
+  if (stage !== "moving" && seen.reassignments.has(name) && !mayRedirect(move, seen))
+    return `${name} is being moved by someone else`;
   const down = copiedTo(move).filter((id) => !seen.liveBrokers.has(id));
   if (down.length > 0 && stage !== "arrived" && stage !== "copied") {
     const limit =
@@ -48,4 +50,14 @@ export function mayCancel(move: Move, seen: Observation): boolean {
   const isr = seen.partitions.get(partitionName(move))?.isr ?? [];
   const minIsr = seen.minIsr.get(move.topic) ?? 1;
   return !riskOfDrop({ isr, dropped: addedBy(move), arriving: 0, minIsr, isUp: (id) => seen.logDirs.has(id) });
+}
+
+/**
+ * Some controllers end a move only when every replica of its target is in sync. One that waits for nothing but a dead
+ * broker, which this move drops, would never end, and it may not be safe to cancel. Redirecting it loses nothing.
+ */
+export function mayRedirect(move: Move, { reassignments, partitions, liveBrokers }: Observation): boolean {
+  const [running, isr] = [reassignments.get(partitionName(move)), partitions.get(partitionName(move))?.isr];
+  if (!running || !isr || !sameMembers(targetOf(running), move.from) || addedBy(move).length === 0) return false;
+  return without(running.adding, isr).length === 0 && droppedBy(move).some((id) => !liveBrokers.has(id));
 }

@@ -32,7 +32,8 @@ export async function observe(cluster: Cluster, run: Run, undo: readonly Undo[])
   // In this order a move that finishes in between still reads as moving, and never as not started.
   const reassignments = byPartitionName(await cluster.listReassignments());
   const partitions = byPartitionName(
-    (await cluster.describeTopics(unique(watched.map(({ topic }) => topic)))).partitions,
+    (await cluster.describeTopics(unique([...watched, ...reassignments.values()].map(({ topic }) => topic))))
+      .partitions,
   );
 
   const moving = watched.filter((move) => reassignments.has(partitionName(move)));

@@ -4,7 +4,7 @@ import { THROTTLE_WINDOW_MS } from "../model/configs.ts";
 import { type BrokerId, partitionName } from "../model/partition.ts";
 import { addedBy, type Move, shiftedBy } from "../model/plan.ts";
 import { isOfEarlierTopic } from "../model/topic-ids.ts";
-import { mayCancel } from "./hold-ups.ts";
+import { mayCancel, mayRedirect } from "./hold-ups.ts";
 import type { Aim, Observation, Pace, Skip, Stage, Tracked } from "./run.ts";
 import { isOnlyShift, losesShift, pendingShifts, shiftStageOf, shiftsBack, shiftsLeftOf } from "./shifts.ts";
 
@@ -49,7 +49,8 @@ export function stageOf(move: Move, seen: Observation): Stage {
   const reassignment = seen.reassignments.get(partitionName(move));
   if (isOfEarlierTopic(move, seen.partitions.get(partitionName(move)))) return "gone";
   if (isOnlyShift(move)) return stageOfShift(move, seen);
-  if (reassignment) return isOurList(targetOf(reassignment)) ? "moving" : "busy";
+  if (reassignment && isOurList(targetOf(reassignment))) return "moving";
+  if (reassignment) return mayRedirect(move, seen) ? "unstarted" : "busy";
   const partition = seen.partitions.get(partitionName(move));
   if (!partition) return "gone";
   if (sameOrder(partition.replicas, move.replicas)) return shiftStageOf(move, seen) ?? "arrived";

@@ -4,6 +4,7 @@ import { fetchingPipe, pipesOf, sendingPipe } from "../model/estimate.ts";
 import { partitionName } from "../model/partition.ts";
 import type { Move } from "../model/plan.ts";
 import { addedBy } from "../model/plan.ts";
+import { lowestWave } from "./backlog.ts";
 import { mayCancel } from "./hold-ups.ts";
 import type { Observation, Run, Tracked } from "./run.ts";
 
@@ -34,6 +35,12 @@ export function outrunsThrottle(move: Move, seen: Observation): boolean {
   return [...upkeepOf(move, seen).values()].some((rate) => rate >= STALLED_FRACTION * seen.throttleBytesPerSec);
 }
 
+/** The pipes that queued moves need, of those that can finish. */
+export function awaitedPipes(queue: readonly Move[], seen: Observation): Set<number> {
+  const wave = lowestWave(queue);
+  return new Set(queue.filter((move) => (move.wave ?? 0) <= wave && !outrunsThrottle(move, seen)).flatMap(pipesOf));
+}
+
 /** The pipes that the moves in flight leave too little of for copying. */
 export function starvedPipes(
   earlier: Run["starved"],
@@ -56,8 +63,7 @@ export function starvedPipes(
  * is given as long as it would take to copy again, and one throttle window at least.
  */
 export function starvingOthers(
-  starved: Run["starved"],
-  window: readonly Tracked[],
+  { starved, window, queue }: Pick<Run, "starved" | "window" | "queue">,
   seen: Observation,
   nowMs: number,
 ): Tracked[] {
@@ -70,7 +76,8 @@ export function starvingOthers(
     const sharing = window.filter((tracked) => isInFlight(tracked) && !taken.has(tracked) && uses(tracked));
     let [upkeep, count] = [sum(sharing, rateOf), sharing.length];
     for (const tracked of sharing.filter((one) => rateOf(one) > 0).sort((a, b) => rankOf(a) - rankOf(b))) {
-      if (count === 1 || upkeep <= ADMITTED_UPKEEP_FRACTION * seen.throttleBytesPerSec) break;
+      const isAlone = count === 1 && !(outrunsThrottle(tracked.move, seen) && awaitedPipes(queue, seen).has(pipe));
+      if (isAlone || upkeep <= ADMITTED_UPKEEP_FRACTION * seen.throttleBytesPerSec) break;
       const recopyMs = (1000 * copiedBytesOf(tracked)) / seen.throttleBytesPerSec;
       if (nowMs - sinceMs < Math.max(THROTTLE_WINDOW_MS, recopyMs) || !mayCancel(tracked.move, seen)) continue;
       taken.add(tracked);

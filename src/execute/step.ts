@@ -90,7 +90,11 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
 
   const staged = run.window.map((earlier) => observeMove(earlier, seen, dead, nowMs));
   const starved = starvedPipes(run.starved, staged, seen, nowMs);
-  const { window: observed, warnings: takeBacks } = takeBack(staged, starved, seen, nowMs);
+  const { window: observed, warnings: takeBacks } = takeBack(
+    { window: staged, starved, queue: aim === "finish" ? run.queue : [] },
+    seen,
+    nowMs,
+  );
   const tooLarge = outgrown(observed, seen);
   const judged = observed.map((tracked) => {
     const wanted = judgeMove(tracked, aim, seen, nowMs);

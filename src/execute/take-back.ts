@@ -9,13 +9,13 @@ import { starvingOthers } from "./starvation.ts";
 
 /** Marks the moves in flight that would fill a disk, or that keep others from finishing, and says so. */
 export function takeBack(
-  window: readonly Tracked[],
-  starved: Run["starved"],
+  run: Pick<Run, "starved" | "window" | "queue">,
   seen: Observation,
   nowMs: number,
 ): { window: readonly Tracked[]; warnings: Finding[] } {
+  const { window } = run;
   if (seen.aim !== "finish" && seen.aim !== "pause") return { window, warnings: [] };
-  const [filling, starving] = [overfilling(window, seen), new Set(starvingOthers(starved, window, seen, nowMs))];
+  const [filling, starving] = [overfilling(window, seen), new Set(starvingOthers(run, seen, nowMs))];
   return {
     window: window.map((tracked) =>
       filling.has(tracked) || starving.has(tracked) ? { ...tracked, takenBack: true } : tracked,

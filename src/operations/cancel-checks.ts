@@ -4,6 +4,7 @@ import { CORDON_KEY } from "../model/configs.ts";
 import { OperatorError, unlessRefused } from "../model/errors.ts";
 import type { BrokerId, PartitionRef } from "../model/partition.ts";
 import { partitionName } from "../model/partition.ts";
+import type { Move } from "../model/plan.ts";
 import { brokersPhrase, brokersThat, counted, linesByTopic, operationCommand } from "../model/words.ts";
 import { startedMoves } from "../state/fold.ts";
 import type { Operation, State } from "../state/records.ts";
@@ -30,14 +31,23 @@ export async function checkInTime(
     });
   }
   refuseAfterShutdown(operation);
-  const goingOn = await movesInFlight(env, operation);
-  if (goingOn.length > 0) throw cannotCancel("Cancelled", goingOn);
+  await checkMovesEnded(env, operation.started);
   await checkShiftsEnded(env, operation);
 }
 
+export async function checkMovesEnded(env: Environment, names: readonly string[]): Promise<void> {
+  const goingOn = await movesInFlight(env, names);
+  if (goingOn.length > 0) throw cannotCancel("Cancelled", goingOn);
+}
+
 /** Throws what the real cancel would. */
-export async function rehearseCancel(env: Environment, { undo }: State, running: Operation | undefined): Promise<void> {
-  const moves = running ? await movesInFlight(env, running) : [];
+export async function rehearseCancel(
+  env: Environment,
+  { undo }: State,
+  running: Operation | undefined,
+  orphaned: readonly Move[],
+): Promise<void> {
+  const moves = await movesInFlight(env, running?.started ?? orphaned.map(partitionName));
   const alter: Acl[] = moves.length > 0 ? [{ operation: "Alter" }] : [];
   await checkAcls(env, [...stateWriteAcls(env), ...alter, ...aclsToAlter(Object.values(undo))], true);
   if (running) refuseAfterShutdown(running);
@@ -71,8 +81,9 @@ function refuseAfterShutdown({ shutdownStage, brokerIds }: Operation): void {
   });
 }
 
-async function movesInFlight({ cluster }: Environment, operation: Operation): Promise<Reassignment[]> {
-  const started = new Set(operation.started);
+async function movesInFlight({ cluster }: Environment, names: readonly string[]): Promise<Reassignment[]> {
+  if (names.length === 0) return [];
+  const started = new Set(names);
   return (await cluster.listReassignments()).filter((move) => started.has(partitionName(move)));
 }
 
@@ -81,7 +92,7 @@ function cannotCancel(opening: string, goingOn: readonly PartitionRef[]): Operat
     code: "CANNOT_CANCEL",
     message: `${opening}, but for ${counted(goingOn.length, "move")} that must go on: no original replica is in sync, or too few for min.insync.replicas, or Kafka refused.`,
     details: linesByTopic(goingOn),
-    next: "They stay throttled, and block nothing. One without a leader ends only when its broker is back, or its topic is deleted. To cancel them whatever it costs, use kafka-reassign-partitions --cancel --accept-data-loss.",
+    next: "They stay throttled, and other operations can start. If one waits for a dead broker, start that broker, or remove it with kafka-remove-brokers. One without a leader ends only when its broker is back, or its topic is deleted.",
   });
 }
 

@@ -16,7 +16,7 @@ import { areCordonsDue, isClosedDir } from "../state/marks.ts";
 import type { Operation, State } from "../state/records.ts";
 import type { StateLog } from "../state/state-log.ts";
 import { unloggedJournal } from "../state/unlogged-journal.ts";
-import { checkInTime, rehearseCancel, warnOfCordons } from "./cancel-checks.ts";
+import { checkInTime, checkMovesEnded, rehearseCancel, warnOfCordons } from "./cancel-checks.ts";
 import { syncCordons } from "./cordons.ts";
 import { type Environment, patiently, persistently } from "./environment.ts";
 import { brokersOwed, warnOfLeftovers } from "./leftovers.ts";
@@ -63,7 +63,7 @@ export async function cancelOperation(
     await preempt(env, log, `the ${operationPhrase({ brokerIds: ids, logDir })} is being cancelled`);
   const running = dryRun && givesWay(runningOperation(log.state)) ? undefined : runningOperation(log.state);
   refuseRivals(store, (operation) => isOurs(operation) || (dryRun && givesWay(operation)));
-  const orphans = (await unlessRefused(findOrphans(env, log.state, ids))) ?? NO_ORPHANS;
+  const orphans = (await unlessRefused(findOrphans(env, log.state, logDir ? [logDir.brokerId] : ids))) ?? NO_ORPHANS;
   if (!dryRun && orphans.configs.length > 0) {
     await patiently(env, () => ensureStateTopic(env));
     await adoptOrphans(env, log, orphans);
@@ -89,7 +89,11 @@ export async function cancelOperation(
   const hasWork = running !== undefined || isClosed(log.state) || cleared.length + orphans.configs.length > 0;
   if (dryRun || !hasWork) {
     warnOfLeftovers(env, log.state);
-    if (hasWork) await rehearseCancel(env, log.state, running);
+    if (orphans.moves.length > 0)
+      env.reporter.note(
+        `Would cancel ${counted(orphans.moves.length, "move")} of an operation that is no longer on record.`,
+      );
+    if (hasWork) await rehearseCancel(env, log.state, running, orphans.moves);
     else await warnOfCordons(env, log.state, ids);
     return cancellation;
   }
@@ -122,6 +126,7 @@ export async function cancelOperation(
   warnOfLeftovers(env, log.state);
   if (finished && !logDir) await warnOfCordons(env, log.state, ids);
   if (running && finished) await checkInTime(env, log.state, running.id, ids);
+  if (finished) await checkMovesEnded(env, orphans.moves.map(partitionName));
   return { ...cancellation, finished };
 }
 

@@ -25,7 +25,7 @@ export async function alterLiveSettings(
   const checked = checkLiveChanges("Nothing has changed", changes);
   const state = await patiently(env, () => log.refresh());
   if ([...checked].every(([key, value]) => (state.settings[key] ?? null) === value)) return;
-  if (!env.openStateFile) await patiently(env, () => ensureStateTopic(env, settings));
+  if (!env.openStateFile) await patiently(env, () => ensureStateTopic(env, settings, state));
   await patiently(env, () => log.request({ type: "settings", changes: Object.fromEntries(checked) }));
 }
 

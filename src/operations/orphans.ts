@@ -8,6 +8,7 @@ import {
   FOLLOWER_LIST_KEY,
   LEADER_LIST_KEY,
   LIST_KEYS,
+  LOG_DIR_RATE_KEY,
   ownValue,
   RATE_KEYS,
   topicResource,
@@ -16,16 +17,18 @@ import { unlessRefused } from "../model/errors.ts";
 import type { BrokerId } from "../model/partition.ts";
 import { partitionName } from "../model/partition.ts";
 import type { Move } from "../model/plan.ts";
-import { droppedBy, moveUnderWay } from "../model/plan.ts";
+import { moveUnderWay } from "../model/plan.ts";
 import { splitList } from "../model/settings.ts";
 import { counted } from "../model/words.ts";
 import { runningOperation } from "../state/fold.ts";
+import { historyOf } from "../state/history.ts";
 import { ACT_WITHIN_MS } from "../state/lease.ts";
 import type { State, Undo } from "../state/records.ts";
 import type { StateLog } from "../state/state-log.ts";
 import type { Environment } from "./environment.ts";
 import { patiently } from "./environment.ts";
 import { clearLeftovers } from "./leftovers.ts";
+import { Disks } from "./log-dirs.ts";
 import { stateTopicLog } from "./state-store.ts";
 import { ensureStateTopic } from "./state-topic.ts";
 
@@ -40,15 +43,19 @@ export interface Orphans {
 export const NO_ORPHANS: Orphans = { configs: [], moves: [] };
 
 /**
- * Only a state that knows of no operation can have lost one. Our throttle lists are told from anyone else's by their
+ * Only a state that knows of no move can have lost one. Our throttle lists are told from anyone else's by their
  * shape: the leader list names a partition's new replicas beside its old ones, and the follower list only the new.
  */
 export async function findOrphans(env: Environment, state: State, leaving: readonly BrokerId[]): Promise<Orphans> {
   const { cluster } = env;
-  if (state.operation || env.openStateFile) return NO_ORPHANS;
+  if (env.openStateFile || historyOf(state).some(({ subjectIds }) => !subjectIds)) return NO_ORPHANS;
   const live = liveIds(await cluster.describeBrokers());
   const lists = await ourLists(cluster, live[0] ?? -1);
-  if (lists.length === 0) return NO_ORPHANS;
+  const dirRates = await ourDirRates(
+    cluster,
+    live.filter((id) => leaving.includes(id)),
+  );
+  if (lists.length === 0) return { configs: dirRates, moves: [] };
   const entries = new Set(lists.flatMap(({ resource, ours }) => ours.map((entry) => `${resource.name}-${entry}`)));
   const moves = (await cluster.listReassignments())
     .filter((move) => move.adding.some((id) => entries.has(`${partitionName(move)}:${id}`)))
@@ -62,16 +69,28 @@ export async function findOrphans(env: Environment, state: State, leaving: reado
   const rates = own
     .filter((entry) => entry.key !== CORDON_KEY && listedIds.includes(idOf(entry)))
     .map(({ value }) => value);
-  const drained = [...leaving, ...moves.flatMap(droppedBy)];
   const isOurs = (entry: ConfigEntry): boolean =>
     entry.key === CORDON_KEY
-      ? entry.value === "*" && drained.includes(idOf(entry))
+      ? entry.value === "*" && leaving.includes(idOf(entry))
       : own.filter((other) => idOf(other) === idOf(entry) && other.value === entry.value && rates.includes(other.value))
           .length === RATE_KEYS.length;
   const onBrokers = own
     .filter(isOurs)
     .map(({ resource, key, value }) => ({ resource, key, before: null, ours: [value ?? ""] }));
-  return { configs: [...lists, ...onBrokers], moves };
+  return { configs: [...lists, ...onBrokers, ...dirRates], moves };
+}
+
+/** Emptying a directory lists nothing. It leaves a rate on its broker, beside a cordon or copies between its disks. */
+async function ourDirRates(cluster: Cluster, ids: readonly BrokerId[]): Promise<Undo[]> {
+  const found: Undo[] = [];
+  for (const id of ids) {
+    const resource = brokerResource(id);
+    const entries = (await cluster.describeConfigs(id, [resource], [LOG_DIR_RATE_KEY, CORDON_KEY]))[0]?.entries ?? [];
+    const [rate, cordon] = [ownValue(entries, LOG_DIR_RATE_KEY), ownValue(entries, CORDON_KEY) ?? "*"];
+    if (rate !== null && (cordon !== "*" || (await Disks.read(cluster, [id])).leaving().length > 0))
+      found.push({ resource, key: LOG_DIR_RATE_KEY, before: null, ours: [rate] });
+  }
+  return found;
 }
 
 async function ourLists(cluster: Cluster, witness: BrokerId): Promise<Undo[]> {

@@ -1,5 +1,5 @@
 import type { Finding } from "../model/errors.ts";
-import { OperatorError } from "../model/errors.ts";
+import { OperatorError, unlessRefused } from "../model/errors.ts";
 import { isSameOperation } from "../model/operation.ts";
 import { STATE_TOPIC } from "../model/partition.ts";
 import type { PlanSummary } from "../model/plan.ts";
@@ -21,6 +21,7 @@ import { findOrphans, NO_ORPHANS } from "./orphans.ts";
 import { busiestReplicationRate, paceOf, repace } from "./pace.ts";
 import { preflight } from "./preflight.ts";
 import type { MoveRequest } from "./request.ts";
+import { drainedIdsOf } from "./request.ts";
 import { checkResumedPairing, checkResumedPlan, refuseRivals } from "./rivals.ts";
 import { openState, type StateStore, statesOf } from "./state-store.ts";
 import { type Survey, surveyCluster, surveyReadOnly } from "./survey.ts";
@@ -71,16 +72,21 @@ export function propose(
 /** The real run's own proposal. Where that would be refused or resumed, the cluster as it is still gives a plan to show. */
 export function proposeDryRun(env: Environment, request: MoveRequest): Promise<Proposal & Survey> {
   const proposing = async (): Promise<Proposal & Survey> => {
-    let refusals: readonly Finding[] = [];
     try {
       const proposal = await proposeOnCluster(env, request);
       if (proposal.kind !== "resume") return proposal;
+      // A resume is not planned again, and so cannot be refused for want of a flag that it was begun with.
+      const throttle = request.throttle ?? proposal.summary.throttleBytesPerSec;
+      return (await unlessRefused(planAsItIs({ ...request, throttle }))) ?? proposal;
     } catch (error) {
       if (!(error instanceof OperatorError) || !error.findings.every(isAboutState)) throw error;
-      refusals = error.findings.filter(({ code }) => !(request.cancelsFirst && code === "OPERATION_RUNNING"));
+      const refusals = error.findings.filter(({ code }) => !(request.cancelsFirst && code === "OPERATION_RUNNING"));
+      return { ...(await planAsItIs(request)), refusals };
     }
-    const survey = await surveyReadOnly(env, request);
-    return { ...survey, ...propose(survey, request), refusals };
+  };
+  const planAsItIs = async (asked: MoveRequest): Promise<Proposal & Survey> => {
+    const survey = await surveyReadOnly(env, asked);
+    return { ...survey, ...propose(survey, asked) };
   };
   return preflight(env, request, "dry run", proposing());
 }
@@ -138,7 +144,7 @@ async function proposeOnCluster(env: Environment, request: MoveRequest, sampled?
   const proposal = await proposeFor(env, survey, request);
   const orphans = request.planning.maintenance
     ? NO_ORPHANS
-    : await patiently(env, () => findOrphans(env, state, leaving));
+    : await patiently(env, () => findOrphans(env, state, drainedIdsOf(request.planning)));
   const isDone =
     leaving.length + reopens.length + orphans.configs.length + proposal.summary.moves.length === 0 &&
     !(emptying ?? reopensDir) &&

@@ -82,8 +82,18 @@ export async function checkStateTopic(env: Environment, site: Site): Promise<voi
 }
 
 /** For a command that has read nothing of the cluster. */
-export async function ensureStateTopic(env: Environment, settings: Settings = DEFAULT_SETTINGS): Promise<void> {
-  if (!(await describeState(env))) await readyStateTopic(env, await siteOf(env, [], plainOptions(settings)));
+export async function ensureStateTopic(
+  env: Environment,
+  settings: Settings = DEFAULT_SETTINGS,
+  known?: State,
+): Promise<void> {
+  const partition = await describeState(env);
+  const ready = async (states: readonly State[]): Promise<boolean> =>
+    readyStateTopic(env, await siteOf(env, states, plainOptions(settings)));
+  if (!partition) await ready([]);
+  // Changing a setting takes no ACL on the cluster, without which the replicas stay as they are.
+  else if (partition.replicas.length < settings.ownTopicReplicationFactor)
+    await unlessRefused(ready([known ?? emptyState()]));
 }
 
 /** After an operation, during which brokers may have come back. Its outcome does not depend on this. */

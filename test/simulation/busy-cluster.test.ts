@@ -42,6 +42,15 @@ describe("under heavy writes", () => {
     expect([world.configs(), world.kafka.unthrottledBytes.of("busy")]).toEqual([{}, 0]);
   });
 
+  test("a move that comes to outrun the throttle by itself makes way for those that can finish", async () => {
+    const world = new World().topic("hot", onBroker4(1), GIB).topic("cold", onBroker4(3), 100 * MIB);
+    const command = world.start(`${DRAIN_4} --max-moves-per-broker 1 --wait-timeout 5m`);
+    await world.until(() => userMoves(world).some(({ topic }) => topic === "hot"));
+    world.kafka.setWriteRate(world.kafka.topics.get("hot")[0], 12 * MIB);
+    expect((await command.finished).code).toBe(3);
+    expect(world.heldBy(4).map(({ topic }) => topic)).toEqual(["hot"]);
+  });
+
   test("a partition that outruns the throttle by itself goes last, and says what rate would do", async () => {
     const world = new World().topic("hot", onBroker4(1), GIB, 12 * MIB).topic("cold", onBroker4(3), 100 * MIB);
     const result = await world.run(`${DRAIN_4} --wait-timeout 5m`);

@@ -213,3 +213,38 @@ test("--check never passes on a listing that leaves partitions out", async () =>
   });
   expect((await new World().run(`--snapshot ${snapshot} --broker-id 2 --delete --check`)).code).toBe(2);
 });
+
+test.each([
+  ["below its minimum", [4, 2, 3], [2, 3]],
+  ["with no copy", [4, 2], [2, 4]],
+])(
+  "a move that waits for dead brokers, and that a cancel would leave %s, is redirected by their removal",
+  async (_, replicas, dead) => {
+    const world = new World({ major: 3, brokers: 7, lagMs: 50 }).topic("t", [replicas]);
+    world.setConfig("topic", "t", "min.insync.replicas", String(replicas.length - 1));
+    world.start("--broker-id 4 --delete --replace-with 1");
+    await world.until(() => world.moving().some(({ topic }) => topic === "t"));
+    for (const id of dead) {
+      world.kafka.stopBroker(id);
+      await world.clock.sleep(30_000);
+    }
+    expect(await world.run("--cancel")).toMatchObject({ code: 1, stderr: expect.stringContaining("remove it") });
+    expect((await world.run(`--broker-ids ${dead} --delete`)).code).toBe(0);
+    expect([world.layout()["t-0"].length, world.moving(), world.kafka.casualties]).toEqual([replicas.length, [], []]);
+  },
+);
+
+test("the dry run of a resume needs no more flags than the resume", async () => {
+  const world = new World({ major: 3 }).topic(
+    "t",
+    [
+      [3, 1, 2],
+      [3, 1, 2],
+    ],
+    (900 * 1024 * MIB) / 4,
+  );
+  world.kafka.policy.config = ({ key }) => key.includes("throttled");
+  const drain = "--broker-id 3 --delete --no-shutdown";
+  expect((await world.run(`${drain} --allow-fewer-racks --throttle none --wait-timeout 10s`)).code).toBe(3);
+  expect((await world.run(`${drain} --dry-run`)).code).toBe(0);
+});

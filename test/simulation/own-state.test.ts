@@ -188,6 +188,7 @@ describe.each(["alive", "dead"])("after the state topic is deleted under a drive
 
   test("a rerun leaves no throttle, and a cancel then lifts the cordon", async () => {
     const { world, theirs } = await arrange();
+    if (driver === "dead") expect((await world.rebalancer("--demote 6").finished).code).toBe(0);
     expect((await world.run(DRAIN_4)).code).toBe(0);
     expect(world.configs()).toEqual({ ...theirs, ...CORDON });
     expect((await world.run("--cancel")).code).toBe(0);
@@ -205,6 +206,23 @@ describe.each(["alive", "dead"])("after the state topic is deleted under a drive
     expect((await world.run("--broker-id 4 --cancel")).code).toBe(0);
     expect([world.configs(), world.moving()]).toEqual([theirs, []]);
   });
+});
+
+test("after the state topic is deleted, the rerun of an emptying leaves no rate", async () => {
+  const world = new World().usualTopics().disks(4, 1024 ** 4, 1024 ** 4);
+  const empty = "--broker-id 4 --log-dir /a --delete";
+  await world.run(`${empty} --wait-timeout 15s`);
+  world.kafka.deleteTopic(STATE);
+  expect((await world.run(empty)).code).toBe(0);
+  expect(world.configs()).toEqual({ "cordoned.log.dirs of broker 4": "/a" });
+});
+
+test("an operation that names no broker lifts no cordon that is not on record", async () => {
+  const world = new World({ brokers: 6 }).usualTopics();
+  await world.run(`${DRAIN_4} --wait-timeout 8s`);
+  world.kafka.deleteTopic(STATE);
+  await world.rebalancer("--rebalance").finished;
+  expect(world.configs()).toEqual(CORDON);
 });
 
 test("a cancel says so where a cordon that is not ours stays", async () => {
