@@ -19,7 +19,7 @@ interface Spot extends DirRef {
 }
 
 /** Kafka deletes a cancelled copy a minute later, and a poll or a cancel can be late. */
-const FREED_AFTER_SEC = 90;
+export const FREED_AFTER_MS = 90_000;
 /** How far past `disk.max.load` a copy that has begun may end, as a fraction of the volume. */
 const GRACE_LOAD = 0.02;
 
@@ -48,7 +48,7 @@ function tightestOf(brokerId: BrokerId, key: Spot["key"], dirs: readonly LogDir[
   let tightest = { brokerId, key, path: "", roomBytes: Infinity, graceBytes: Infinity };
   for (const { path, volume, offline } of dirs) {
     if (!volume || offline) continue;
-    const comingBytes = FREED_AFTER_SEC * seen.growth.otherBytesPerSec({ brokerId, path });
+    const comingBytes = (FREED_AFTER_MS / 1000) * seen.growth.otherBytesPerSec({ brokerId, path });
     const roomWith = (load: number, keptBytes: number): number =>
       volume.usableBytes - Math.max(Math.floor((1 - load) * volume.totalBytes), keptBytes);
     const [roomBytes, graceBytes] = [roomWith(maxLoad, 1.25 * comingBytes), roomWith(graceLoad, comingBytes)];

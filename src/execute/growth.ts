@@ -1,11 +1,12 @@
 import type { Clock } from "../model/clock.ts";
-import type { Cluster, StoredReplica } from "../model/cluster.ts";
-import { groupBy, sum } from "../model/collections.ts";
+import type { Cluster } from "../model/cluster.ts";
+import { groupBy, sum, Tally } from "../model/collections.ts";
 import { unlessUnavailable } from "../model/errors.ts";
 import { dirName } from "../model/log-dirs.ts";
 import type { BrokerId } from "../model/partition.ts";
 import { byPartitionName, isOwnTopic, partitionName } from "../model/partition.ts";
 import type { Move } from "../model/plan.ts";
+import { arrivalsOf } from "../model/plan.ts";
 import { guessVolumes } from "../model/volumes.ts";
 import { GrowthMeter } from "./growth-meter.ts";
 import type { ClusterView } from "./observe.ts";
@@ -19,6 +20,10 @@ const SWEEP_EVERY_MS = { least: 10_000, perQueuedMove: 10 };
 export class GrowthWatch {
   private readonly partitions = new GrowthMeter();
   private readonly volumes = new GrowthMeter();
+  /** These two by directory name: the size of each copy of ours at the last reading, and all that has been copied. */
+  private readonly copies = new Map<string, ReadonlyMap<string, number>>();
+  private readonly copiedBytes = new Tally<string>();
+  private readonly missed = new Tally<BrokerId>();
   private sweeps = 0;
   private sweptAtMs = -Infinity;
 
@@ -61,28 +66,46 @@ export class GrowthWatch {
     this.sweptAtMs = clock.monotonicMs();
   }
 
-  /** What is in use, less our own copies. An interval in which one of those comes or goes tells nothing. */
-  private readVolumes({ window }: Run, { logDirs }: ClusterView, nowMs: number): void {
+  /** What is in use, less all that our copies have brought. */
+  private readVolumes({ window, destinations }: Run, { logDirs }: ClusterView, nowMs: number): void {
     const moves = byPartitionName(window.map(({ move }) => move));
+    // The end of a copy may fall in a missed reading, and must not pass for somebody else's writes.
+    for (const id of destinations) if (!logDirs.has(id)) this.missed.add(id);
     for (const [brokerId, dirs] of logDirs) {
-      const isCopy = (replica: StoredReplica): boolean => {
-        const move = moves.get(partitionName(replica));
-        return move !== undefined && (replica.future === true || !move.from.includes(brokerId));
-      };
+      for (const { path, replicas } of dirs) {
+        const name = dirName({ brokerId, path });
+        const earlier = this.copies.get(name);
+        const sizes = new Map<string, number>();
+        for (const replica of replicas) {
+          const move = moves.get(partitionName(replica));
+          if (move && copiesInto(move, brokerId, path)) sizes.set(partitionName(replica), replica.sizeBytes);
+        }
+        this.copiedBytes.add(
+          name,
+          sum(sizes, ([copy, bytes]) => Math.max(0, bytes - (earlier?.get(copy) ?? 0))),
+        );
+        this.copies.set(name, sizes);
+      }
       for (const group of guessVolumes(dirs)) {
-        const copies = group.flatMap(({ replicas }) => replicas.filter(isCopy));
-        const [copiedBytes, source] = [
-          sum(copies, ({ sizeBytes }) => sizeBytes),
-          copies.map(partitionName).sort().join(),
-        ];
+        const copiedBytes = sum(group, ({ path }) => this.copiedBytes.of(dirName({ brokerId, path })));
         for (const { path, volume } of group) {
           if (!volume) continue;
           const bytes = volume.totalBytes - volume.usableBytes - copiedBytes;
-          this.volumes.read(dirName({ brokerId, path }), { bytes, source }, nowMs);
+          this.volumes.read(
+            dirName({ brokerId, path }),
+            { bytes, source: `${group.length} ${this.missed.of(brokerId)}` },
+            nowMs,
+          );
         }
       }
     }
   }
+}
+
+function copiesInto(move: Move, brokerId: BrokerId, path: string): boolean {
+  return (
+    !move.from.includes(brokerId) || arrivalsOf(move).some(({ broker, dir }) => broker === brokerId && dir === path)
+  );
 }
 
 function isThrottledCopy({ topic, from, replicas }: Move): boolean {

@@ -5,7 +5,7 @@ import { type BrokerId, isOwnTopic, partitionName } from "../model/partition.ts"
 import { addedBy, copiedTo, type Move } from "../model/plan.ts";
 import { admit } from "./admission.ts";
 import { changeBacklog, NO_BACKLOG } from "./backlog.ts";
-import { outgrown, withoutRoom } from "./disk-room.ts";
+import { FREED_AFTER_MS, outgrown, withoutRoom } from "./disk-room.ts";
 import { holdUpOf } from "./hold-ups.ts";
 import { throttleRefusals, unrestoredAfter } from "./refusals.ts";
 import type { Effect, Observation, Run, Skip, Tracked } from "./run.ts";
@@ -111,7 +111,8 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
   const isBlocked = aim === "finish" && run.window.length === 0;
   const unfitting = isBlocked ? withoutRoom(run.queue, seen) : [];
   const fullSinceMs = unfitting.length > 0 ? (run.fullSinceMs ?? nowMs) : undefined;
-  const staysFull = seen.replans && nowMs - (fullSinceMs ?? Infinity) >= (seen.deadAfterMs ?? Infinity);
+  const staysFull =
+    seen.replans && nowMs - (fullSinceMs ?? Infinity) >= Math.max(FREED_AFTER_MS, seen.deadAfterMs ?? Infinity);
   const { waiting, hopeless } = splitQueue(
     [...movesWith("requeue"), ...run.queue],
     [...run.skipped, ...judgedSkips],

@@ -1,3 +1,4 @@
+import { FREED_AFTER_MS } from "../execute/disk-room.ts";
 import type { Skip } from "../execute/run.ts";
 import { describeSkip, lacksDestination } from "../execute/step.ts";
 import { liveIds } from "../model/cluster.ts";
@@ -26,8 +27,8 @@ export async function runRound(job: Job): Promise<void> {
   const keyOf = (move: Move): string => `${partitionName(move)} ${move.replicas}`;
   let shortfall: Finding | undefined;
   let hasWaitedForRoom = false;
+  let moves = operation.rounds.at(-1) ?? [];
   for (;;) {
-    const moves = operationOf(journal).rounds.at(-1) ?? [];
     journal.confirm();
     await lowerMinIsr(env.cluster, moves);
     const { skipped, inFlight, unstarted } = await runMoves(job, moves);
@@ -63,22 +64,24 @@ export async function runRound(job: Job): Promise<void> {
     const added = (await planAround(job, kept, [...spent.values()])).filter(
       (move) => !leftAlone.has(partitionName(move)),
     );
-    if (isFull && added.length === 0) {
+    if (isFull && isRemoval && added.length === 0) {
       // No other broker can take them, and room may yet be made.
       const waiting = skipped
         .filter(({ reason }) => reason === "full" || reason === "roomless")
         .map(({ move }) => move);
       for (const move of waiting) givenUp.delete(keyOf(move));
-      if (waiting.length < skipped.length) await journal.write({ type: "planned", moves: [...kept, ...waiting] });
+      moves = [...kept, ...waiting];
       continue;
     }
     env.reporter.note(
       `Planned again: ${counted(added.length, "new move")}, and ${counted(kept.length, "move")} as before.`,
     );
     // A removal's re-scan will find what is left. Nothing would for a rebalance, which must not pass for finished.
+    // They stay on record, so that whoever resumes it tries them again.
+    moves = [...byPartitionName([...kept, ...added]).values()];
     if (added.length === 0 && !isRemoval)
-      shortfall = { ...finding, next: "No other broker could take them. Run this again once it can." };
-    await journal.write({ type: "planned", moves: [...byPartitionName([...kept, ...added]).values()] });
+      shortfall = { ...finding, next: "No other broker could take them. Run this again once that has passed." };
+    else await journal.write({ type: "planned", moves });
     await syncCordons(env, journal);
   }
   if (shortfall) throw new OperatorError(shortfall);
@@ -102,10 +105,9 @@ async function deadMessage(job: Job, dead: readonly Move[]): Promise<string> {
 }
 
 function fullFinding(job: Job, moves: readonly Move[]): Finding {
-  const who = brokersThat(unique(moves.flatMap(copiedTo)), "has", "have");
   return {
     code: "DESTINATION_FULL",
-    message: `${who} had no room for ${counted(moves.length, "move")} for over ${formatDuration(deadAfterMsOf(job))} (--dead-after).`,
+    message: `The destination of ${counted(moves.length, "move")} has had no room for over ${formatDuration(Math.max(FREED_AFTER_MS, deadAfterMsOf(job)))}.`,
     details: linesByTopic(moves),
   };
 }

@@ -15,7 +15,10 @@ for (let seed = first; seed < end; seed += step) {
       `Seed ${seed} (${[...schedule.faults].join(", ")}): ${isReplay ? error.stack : error.message.split("\n")[0]}`,
     );
   }
-  if (++ran % 5000 === 0) console.log(`${ran} schedules so far, to seed ${seed}.`);
+  if (++ran % 1000 === 0)
+    console.log(
+      `${ran} schedules in ${Math.round(process.cpuUsage().user / 1e6)} s of processor time, to seed ${seed}.`,
+    );
 }
 console.log(`${ran - failed} passed, ${failed} failed`);
 process.exit(failed > 0 ? 1 : 0);

@@ -111,7 +111,10 @@ export class FaultSchedule {
     timeLimit.abort("over");
     watching = false;
     await watcher;
-    for (const process of this.processes) process.kill();
+    for (const process of this.processes) {
+      this.tell(`still running\n${process.output.stderr}`);
+      process.kill();
+    }
     if (!this.violation) await this.checkEnd(result);
     if (this.violation) throw new Error(`${this.violation}\nReplay with SEED=${this.seed}\n${this.story.join("\n")}`);
   }
@@ -415,11 +418,15 @@ export class FaultSchedule {
         .filter(([name]) => !(this.mayLeaveUnknown && name.includes("of broker")))
         .filter(([name, value]) => !(mayLose(name) && undisturbed.configs()[name] === value))
         .sort();
-    expectSame("exit code", result?.code, 0);
+    // Only the state knew that the broker had ever been there.
+    const isForgotten = faults.has("deleted state") && result?.stderr.includes("has no broker 4");
+    expectSame("exit code", result?.code, isForgotten ? 1 : 0);
     expectSame("configs", configsOf(world), configsOf(undisturbed));
     expectSame("moves in flight", world.moving(), []);
     if (isDrained) expectSame("broker 4", [world.heldBy(4), world.kafka.brokers.get(4).registered], [[], false]);
 
+    // A plan's moves are skipped with their topic, though another has taken its name.
+    if (faults.has("recreated topic")) world.kafka.deleteTopic("clicks");
     if (ending === "finish" && kind.unfinished?.(world)) this.fail("it exited 0 with its work undone");
 
     const partitions = world.partitions().filter(({ topic }) => topic !== STATE_TOPIC);

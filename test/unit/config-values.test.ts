@@ -273,7 +273,7 @@ describe("kafka-configs refuses, before it connects,", () => {
     ["--alter --broker 1 --add-config ssl.key.password=w0rd[1", "To keep them, use --add-config-file"],
     ["--alter --broker 1 --add-config a=[x[0]y]", "The value of a would lose its [ and ]"],
     ["--alter --user a --add-config SCRAM-SHA-256[password:w0rd]=1", "Invalid character found"],
-    ["--alter --user a --add-config SCRAM-SHA-256=[password=a w0rd]", "Invalid entity config"],
+    ["--alter --user a --add-config SCRAM-SHA-256=[password=a w0rd]", "argument 8, after --add-config"],
     ["--alter --user a --add-config SCRAM-SHA-256=[password=a -w0rd]", "argument 8, after --add-config, is not a"],
     ["--alter --broker 1 --add-config a=1,ssl.keystore.key=a b --w0rd", "argument 9, after --add-config, is not a"],
     ["--alter --user a --add-config SCRAM-SHA-256 --password-env a -w0rd", "after --password-env, is not a"],

@@ -99,7 +99,7 @@ describe("checkpoints", () => {
   };
 
   test("a request that lands while one is written is not lost", async () => {
-    const { log, store, reader } = await grown("noise");
+    const { log, store, reader } = await grown('{"version":2}');
     await reader().request({ type: "cancel", operationId: "first" });
     await log.checkpointIfDue(1);
     expect(store.firstOffset).toBe(2003);
@@ -108,7 +108,7 @@ describe("checkpoints", () => {
   });
 
   test("nothing is trimmed past a record of an unknown version, nor by a deposed holder", async () => {
-    const newer = await grown('{"version":2}');
+    const newer = await grown('{"version":3,"at":"2027-01-01T00:00:00.000Z","entry":{"type":"restart"}}');
     await newer.log.checkpointIfDue(1);
     const deposed = await grown("noise");
     await deposed.reader().append({ type: "claim", holder: holder("b"), afterOffset: 1 });
