@@ -5,13 +5,13 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { processContext } from "../src/cli/main.ts";
-import { removeBrokers } from "../src/cli/remove-brokers.ts";
-import { SimulatedCluster } from "../src/simulation/simulated-cluster.ts";
+import { removeBrokers } from "../src/cli/remove-brokers/command.ts";
 import { createTopic, fill, readKeys, startTraffic } from "../test/support/clients.ts";
 import { binPath } from "../test/support/command.ts";
 import { CURRENT_KAFKA, missingForKafka } from "../test/support/kafka-jars.ts";
 import { LocalKafka } from "../test/support/local-kafka.ts";
 import { MIB, World } from "../test/support/simulated-world.ts";
+import { SimulatedCluster } from "../test/support/simulation/simulated-cluster.ts";
 
 const PARTITIONS = 12;
 

@@ -1,8 +1,8 @@
 import * as z from "zod";
-import { planSchema } from "../src/formats/plan-file.ts";
-import { snapshotSchema } from "../src/formats/snapshot-document.ts";
+import { planSchema } from "../src/formats/plans/file.ts";
+import { snapshotSchema } from "../src/formats/snapshots/document.ts";
 import { groupBy } from "../src/model/collections.ts";
-import { DEFAULT_SETTINGS, SETTING_PARSERS, SETTING_PREFIX, type Settings } from "../src/model/settings.ts";
+import { DEFAULT_SETTINGS, SETTING_PARSERS, SETTING_PREFIX, type Settings } from "../src/model/config/settings.ts";
 
 /** JSON Schemas of the files that we read, made from their readers. The readers also take numbers in quotes. */
 

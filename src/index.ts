@@ -1,18 +1,18 @@
-import { systemClock } from "./cli/system-clock.ts";
-import type { Machine } from "./cli/with-cluster.ts";
+import { systemClock } from "./cli/shared/system-clock.ts";
+import type { Machine } from "./cli/shared/with-cluster.ts";
 import { WireCluster } from "./kafka/wire-cluster.ts";
 import { executeOn, readClusterOn } from "./library/online.ts";
 import type { Connection, ExecuteOptions, Plan, ReadClusterOptions } from "./library/types.ts";
-import type { Outcome } from "./model/operation.ts";
-import type { Snapshot } from "./model/snapshot.ts";
+import type { Snapshot } from "./model/cluster/snapshot.ts";
+import type { Outcome } from "./model/operation/operation.ts";
 
-export { formatSnapshot } from "./formats/snapshot-export.ts";
+export { formatSnapshot } from "./formats/snapshots/export.ts";
 export { formatPlan, plan, readPlan, readSnapshot, validate } from "./library/offline.ts";
 export type * from "./library/types.ts";
+export type { Broker, Partition, Snapshot } from "./model/cluster/snapshot.ts";
 export { type Finding, OperatorError } from "./model/errors.ts";
-export type { Outcome } from "./model/operation.ts";
-export type { Progress } from "./model/progress.ts";
-export type { Broker, Partition, Snapshot } from "./model/snapshot.ts";
+export type { Outcome } from "./model/operation/operation.ts";
+export type { Progress } from "./model/operation/progress.ts";
 
 const machine: Machine = { clock: systemClock, connect: async (settings) => new WireCluster(settings) };
 

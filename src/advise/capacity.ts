@@ -1,8 +1,8 @@
-import { liveIds } from "../model/cluster.ts";
+import { liveIds } from "../model/cluster/cluster.ts";
+import { type BrokerId, isOwnTopic, partitionName } from "../model/cluster/partition.ts";
+import type { Partition } from "../model/cluster/snapshot.ts";
 import { groupBy, sum, Tally, unique } from "../model/collections.ts";
-import { type BrokerId, isOwnTopic, partitionName } from "../model/partition.ts";
-import type { GoalName } from "../model/plan.ts";
-import type { Partition } from "../model/snapshot.ts";
+import type { GoalName } from "../model/operation/plan.ts";
 import { formatBytes, formatGoalLoad } from "../model/units.ts";
 import { counted, formatCount, listed } from "../model/words.ts";
 import { type ClusterFacts, needsCluster } from "./cluster-facts.ts";

@@ -1,9 +1,9 @@
-import type { ConsumerGroup, LogDir } from "../model/cluster.ts";
-import type { BrokerId } from "../model/partition.ts";
-import type { GoalLevels, Leaders } from "../model/plan.ts";
-import type { Quota } from "../model/quotas.ts";
-import type { Throttle } from "../model/reassignment.ts";
-import type { Partition, Snapshot } from "../model/snapshot.ts";
+import type { ConsumerGroup, LogDir } from "../model/cluster/cluster.ts";
+import type { BrokerId } from "../model/cluster/partition.ts";
+import type { Throttle } from "../model/cluster/reassignment.ts";
+import type { Partition, Snapshot } from "../model/cluster/snapshot.ts";
+import type { Quota } from "../model/config/quotas.ts";
+import type { GoalLevels, Leaders } from "../model/operation/plan.ts";
 import type { Repeated } from "./commands.ts";
 
 /** All that the cluster rules know. */

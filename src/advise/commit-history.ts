@@ -1,5 +1,5 @@
+import { type PartitionRef, partitionName } from "../model/cluster/partition.ts";
 import { addTo, groupBy } from "../model/collections.ts";
-import { type PartitionRef, partitionName } from "../model/partition.ts";
 import type { OffsetReading, Sample } from "./cluster-facts.ts";
 
 /** A transaction's marker takes an offset, so a consumer that has read everything can be one behind. */

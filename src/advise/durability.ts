@@ -1,8 +1,8 @@
-import { liveIds } from "../model/cluster.ts";
+import { liveIds } from "../model/cluster/cluster.ts";
+import { type BrokerId, isOwnTopic } from "../model/cluster/partition.ts";
+import { holdersOf, type Partition } from "../model/cluster/snapshot.ts";
 import { addTo, ascending, groupBy, unique } from "../model/collections.ts";
-import { MIN_ISR_KEY } from "../model/configs.ts";
-import { type BrokerId, isOwnTopic } from "../model/partition.ts";
-import { holdersOf, type Partition } from "../model/snapshot.ts";
+import { MIN_ISR_KEY } from "../model/config/keys.ts";
 import { brokersPhrase, counted, linesByTopic, listed } from "../model/words.ts";
 import type { ClusterFacts } from "./cluster-facts.ts";
 import { rebalanceCommand, setConfigCommand } from "./commands.ts";

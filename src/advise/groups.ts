@@ -1,6 +1,6 @@
-import type { ConsumerGroup } from "../model/cluster.ts";
+import type { ConsumerGroup } from "../model/cluster/cluster.ts";
+import { type PartitionRef, partitionName } from "../model/cluster/partition.ts";
 import { sameMembers, unique, without } from "../model/collections.ts";
-import { type PartitionRef, partitionName } from "../model/partition.ts";
 import { formatDuration } from "../model/units.ts";
 import { counted, formatCount, listed } from "../model/words.ts";
 import { type ClusterFacts, needsSample, type Sample } from "./cluster-facts.ts";

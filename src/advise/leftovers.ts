@@ -1,4 +1,6 @@
-import { liveIds } from "../model/cluster.ts";
+import { liveIds } from "../model/cluster/cluster.ts";
+import { type BrokerId, isOwnTopic } from "../model/cluster/partition.ts";
+import { holdersOf, isMoving, type Partition } from "../model/cluster/snapshot.ts";
 import { groupBy, unique } from "../model/collections.ts";
 import {
   configName,
@@ -7,10 +9,8 @@ import {
   FOLLOWER_RATE_KEY,
   LEADER_LIST_KEY,
   LEADER_RATE_KEY,
-} from "../model/configs.ts";
-import { type BrokerId, isOwnTopic } from "../model/partition.ts";
-import { DEFAULT_SETTINGS, splitList } from "../model/settings.ts";
-import { holdersOf, isMoving, type Partition } from "../model/snapshot.ts";
+} from "../model/config/keys.ts";
+import { DEFAULT_SETTINGS, splitList } from "../model/config/settings.ts";
 import { formatRate } from "../model/units.ts";
 import { brokerFlag, brokersThat, counted, linesByTopic, listed } from "../model/words.ts";
 import { type ClusterFacts, type LiveFacts, needsCluster } from "./cluster-facts.ts";

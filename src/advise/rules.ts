@@ -1,12 +1,12 @@
 import { CAPACITY_RULES } from "./capacity.ts";
-import type { ClientFacts } from "./client-facts.ts";
+import { CONSUMER_RULES } from "./client/consumer-settings.ts";
+import type { ClientFacts } from "./client/facts.ts";
+import { INVALID_VALUE } from "./client/invalid-values.ts";
+import { PRODUCER_RULES } from "./client/producer-settings.ts";
 import type { ClusterFacts } from "./cluster-facts.ts";
-import { CONSUMER_RULES } from "./consumer-settings.ts";
 import { DURABILITY_RULES } from "./durability.ts";
 import { GROUP_RULES } from "./groups.ts";
-import { INVALID_VALUE } from "./invalid-values.ts";
 import { LEFTOVER_RULES } from "./leftovers.ts";
-import { PRODUCER_RULES } from "./producer-settings.ts";
 import type { Rule } from "./rule.ts";
 import { SHARING_RULES } from "./sharing.ts";
 import { type SizingFacts, TOO_FEW_PARTITIONS } from "./sizing.ts";

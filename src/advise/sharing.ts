@@ -1,4 +1,4 @@
-import { BYTE_RATE_KEYS, QuotaTable } from "../model/quotas.ts";
+import { BYTE_RATE_KEYS, QuotaTable } from "../model/config/quotas.ts";
 import { brokersPhrase } from "../model/words.ts";
 import { AUTHORIZER_KEY, AUTO_CREATE_KEY, type ClusterFacts, needsCluster } from "./cluster-facts.ts";
 import { commandLine } from "./commands.ts";

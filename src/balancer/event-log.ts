@@ -1,9 +1,9 @@
 import type { Clock } from "../model/clock.ts";
 import type { Finding } from "../model/errors.ts";
-import type { Progress, Reporter } from "../model/progress.ts";
+import type { Progress, Reporter } from "../model/operation/progress.ts";
 import { formatCount } from "../model/words.ts";
-import { progressLine } from "../report/progress-text.ts";
-import { paragraph, printableJson, renderFinding, type Style } from "../report/text.ts";
+import { progressLine } from "../report/text/progress.ts";
+import { paragraph, printableJson, renderFinding, type Style } from "../report/text/style.ts";
 
 export type Level = "info" | "warn" | "error";
 

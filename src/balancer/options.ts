@@ -1,8 +1,8 @@
-import type { BrokerFacts } from "../model/broker-facts.ts";
-import type { SettingValues } from "../model/setting-layers.ts";
-import type { Shutdown } from "../model/shutdown.ts";
-import type { PlanOptions } from "../plan/site.ts";
-import type { Window } from "./window.ts";
+import type { BrokerFacts } from "../model/cluster/broker-facts.ts";
+import type { SettingValues } from "../model/config/setting-layers.ts";
+import type { Shutdown } from "../model/operation/shutdown.ts";
+import type { PlanOptions } from "../plan/context.ts";
+import type { Window } from "./tasks/window.ts";
 
 /** What the service's flags and file say. */
 export interface ServiceOptions {

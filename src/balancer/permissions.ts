@@ -1,10 +1,10 @@
-import type { Acl, AclOperation } from "../model/acl.ts";
+import type { Acl, AclOperation } from "../model/cluster/acl.ts";
+import { isOwnTopic, STATE_TOPIC } from "../model/cluster/partition.ts";
 import { unique } from "../model/collections.ts";
 import type { Finding } from "../model/errors.ts";
-import { isOwnTopic, STATE_TOPIC } from "../model/partition.ts";
+import { missingAclsFinding } from "../operations/checks/acls.ts";
 import type { Environment } from "../operations/environment.ts";
-import { missingAclsFinding } from "../operations/missing-acls.ts";
-import { SAMPLE_TOPICS } from "./sample-topics.ts";
+import { SAMPLE_TOPICS } from "./samples/sample-topics.ts";
 
 const CHECK_EVERY_MS = { whole: 600_000, lacking: 30_000 };
 

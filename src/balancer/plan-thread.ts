@@ -1,9 +1,9 @@
 import { Worker } from "node:worker_threads";
 import { unique } from "../model/collections.ts";
 import { ClusterError, type Finding, OperatorError } from "../model/errors.ts";
-import type { Proposal, Proposer } from "../operations/propose.ts";
-import type { MoveRequest } from "../operations/request.ts";
-import type { Survey } from "../operations/survey.ts";
+import type { Proposal, Proposer } from "../operations/lifecycle/propose.ts";
+import type { MoveRequest } from "../operations/lifecycle/request.ts";
+import type { Survey } from "../operations/read/survey.ts";
 
 /** A survey and a request, less the functions, which cannot be sent to a thread. */
 export interface PlanOrder {

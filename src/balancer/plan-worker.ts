@@ -1,7 +1,7 @@
 // The entry of the thread that plan-thread.ts starts. scripts/build.mjs bundles it by itself.
 import { parentPort, workerData } from "node:worker_threads";
 import { OperatorError } from "../model/errors.ts";
-import { propose } from "../operations/propose.ts";
+import { propose } from "../operations/lifecycle/propose.ts";
 import type { PlanOrder, PlanReply } from "./plan-thread.ts";
 
 function answer({ survey, request, excludedTopics }: PlanOrder): PlanReply {

@@ -1,6 +1,6 @@
 import { COMMANDS } from "./commands.ts";
-import { type CommandDefinition, EXIT } from "./context.ts";
-import { newCommand, parseArguments } from "./flags.ts";
+import { newCommand, parseArguments } from "./flags/parse.ts";
+import { type CommandDefinition, EXIT } from "./shared/context.ts";
 
 export const SUBCOMMANDS: typeof COMMANDS = new Map([
   ...COMMANDS,

@@ -1,11 +1,11 @@
-import type { CommandDefinition } from "./context.ts";
+import type { CommandDefinition } from "./shared/context.ts";
 
 /** Every command, by its name less "kafka-". Each is loaded only to be run. */
 export const COMMANDS: ReadonlyMap<string, () => Promise<CommandDefinition>> = new Map([
-  ["remove-brokers", async () => (await import("./remove-brokers.ts")).removeBrokers],
-  ["rebalance-cluster", async () => (await import("./rebalance-cluster.ts")).rebalanceCluster],
+  ["remove-brokers", async () => (await import("./remove-brokers/command.ts")).removeBrokers],
+  ["rebalance-cluster", async () => (await import("./rebalance-cluster/command.ts")).rebalanceCluster],
   ["reassign-partitions", async () => (await import("./reassign/command.ts")).reassignPartitions],
-  ["configs", async () => (await import("./configs.ts")).configs],
+  ["configs", async () => (await import("./configs/command.ts")).configs],
   ["balancer", async () => (await import("./balancer/command.ts")).balancer],
   ["advisor", async () => (await import("./advisor/command.ts")).advisor],
 ]);

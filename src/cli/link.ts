@@ -1,13 +1,13 @@
 import { lstatSync, mkdirSync, realpathSync, renameSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { fileError } from "../formats/text-file.ts";
+import { fileError } from "../formats/text/text-file.ts";
 import { OperatorError } from "../model/errors.ts";
 import { counted } from "../model/words.ts";
 import { COMMANDS } from "./commands.ts";
-import { Console } from "./console.ts";
-import { type CommandDefinition, EXIT, type ExitCode } from "./context.ts";
-import { newCommand, parseArguments } from "./flags.ts";
+import { newCommand, parseArguments } from "./flags/parse.ts";
+import { Console } from "./shared/console.ts";
+import { type CommandDefinition, EXIT, type ExitCode } from "./shared/context.ts";
 
 /** This file is two levels below the package's root, in src/ and in dist/ alike. */
 const BIN_DIR = fileURLToPath(new URL("../../bin", import.meta.url));

@@ -1,20 +1,20 @@
-import { throwIfRejected } from "../model/cluster.ts";
+import { throwIfRejected } from "../model/cluster/cluster.ts";
 import { without } from "../model/collections.ts";
-import { type Change, isPending } from "../model/config-change.ts";
-import { type Edit, isQuotaEntity } from "../model/entities.ts";
+import { type Change, isPending } from "../model/config/change.ts";
+import { type Edit, isQuotaEntity } from "../model/config/entities.ts";
 import { ClusterError } from "../model/errors.ts";
 import { ScriptError } from "../model/script-error.ts";
 import { partOffSettings, writeSettings } from "./balancer-settings.ts";
 import { nearestKey } from "./broker-keys.ts";
 import { type Current, changesOf, keysOf, readCurrent } from "./changes.ts";
+import type { Workplace } from "./context.ts";
 import { mayLoseData, refuseDataLoss } from "./data-loss.ts";
 import { ifReadableSoon } from "./optional-reads.ts";
-import { Outlook } from "./outlook.ts";
+import { Outlook } from "./projected.ts";
 import { send } from "./send.ts";
 import { untilChangesShow } from "./until-shown.ts";
 import { prepared } from "./values.ts";
 import { nothingToDelete, warningsAbout } from "./warnings.ts";
-import type { Workplace } from "./workplace.ts";
 
 /** `--alter` of configs or quotas. Resolves to the changes, or to undefined where the old values cannot be read. */
 export async function alter(place: Workplace, written: Edit, dryRun: boolean): Promise<Change[] | undefined> {

@@ -1,20 +1,20 @@
-import type { Rejection } from "../model/cluster.ts";
+import type { Rejection } from "../model/cluster/cluster.ts";
 import { groupBy, without } from "../model/collections.ts";
-import type { ConfigAdmin } from "../model/config-admin.ts";
-import { type Change, type Difference, isPending } from "../model/config-change.ts";
-import { compareText, type Edit, entityId, isResource } from "../model/entities.ts";
+import type { ConfigAdmin } from "../model/config/admin.ts";
+import { type Change, type Difference, isPending } from "../model/config/change.ts";
+import { compareText, type Edit, entityId, isResource } from "../model/config/entities.ts";
+import type { Quota } from "../model/config/quotas.ts";
 import { type ClusterError, type Finding, OperatorError } from "../model/errors.ts";
-import type { Quota } from "../model/quotas.ts";
 import { type Parted, partOffSettings, writeSettings } from "./balancer-settings.ts";
 import { readBrokerKeys } from "./broker-keys.ts";
 import { type Current, changesOf, currentOfQuotas, currentOfResources, editsFor } from "./changes.ts";
+import type { Workplace } from "./context.ts";
 import { refuseDataLoss } from "./data-loss.ts";
-import { Outlook } from "./outlook.ts";
+import { Outlook } from "./projected.ts";
 import { send } from "./send.ts";
 import { untilChangesShow } from "./until-shown.ts";
 import { prepared } from "./values.ts";
 import { nothingToDelete, warningsAbout } from "./warnings.ts";
-import type { Workplace } from "./workplace.ts";
 
 export interface ApplyRequest {
   readonly declared: readonly Edit[];

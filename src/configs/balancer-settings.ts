@@ -1,6 +1,5 @@
-import type { Change } from "../model/config-change.ts";
-import { DEFAULT_BROKER, type Edit, entityPhrase, isDefaultBroker } from "../model/entities.ts";
-import { OperatorError } from "../model/errors.ts";
+import type { Change } from "../model/config/change.ts";
+import { DEFAULT_BROKER, type Edit, entityPhrase, isDefaultBroker } from "../model/config/entities.ts";
 import {
   checkLiveChanges,
   idleExclusions,
@@ -9,12 +8,13 @@ import {
   type SettingChanges,
   settingKey,
   THROTTLE_KEY,
-} from "../model/setting-layers.ts";
-import { SETTING_PREFIX } from "../model/settings.ts";
+} from "../model/config/setting-layers.ts";
+import { SETTING_PREFIX } from "../model/config/settings.ts";
+import { OperatorError } from "../model/errors.ts";
 import { keysOf, readCurrent } from "./changes.ts";
+import type { Workplace } from "./context.ts";
 import { ifReadable } from "./optional-reads.ts";
 import { rateAsRead } from "./values.ts";
-import type { Workplace } from "./workplace.ts";
 
 /** `confluent.balancer.*` keys look like defaults for all brokers, and are kept in the state topic instead. */
 

@@ -1,12 +1,12 @@
-import { isByteRate } from "../model/config-change.ts";
-import { CORDON_KEY, LOWEST_ACCURATE_THROTTLE, MIN_ISR_KEY, RATE_KEYS } from "../model/configs.ts";
-import { type EntityName, isDefaultBroker } from "../model/entities.ts";
-import { CLIENT_QUOTA_KEYS, IP_QUOTA_KEYS } from "../model/quotas.ts";
-import { settingKey } from "../model/setting-layers.ts";
+import { isByteRate } from "../model/config/change.ts";
+import { type EntityName, isDefaultBroker } from "../model/config/entities.ts";
+import { CORDON_KEY, LOWEST_ACCURATE_THROTTLE, MIN_ISR_KEY, RATE_KEYS } from "../model/config/keys.ts";
+import { CLIENT_QUOTA_KEYS, IP_QUOTA_KEYS } from "../model/config/quotas.ts";
+import { settingKey } from "../model/config/setting-layers.ts";
 import { formatRate } from "../model/units.ts";
 import { counted } from "../model/words.ts";
 import { definitionOf, didYouMean, suggestBrokerKey, topicKeyOf } from "./broker-keys.ts";
-import type { Check } from "./outlook.ts";
+import type { Check } from "./projected.ts";
 import { MIN_ISR_ADVICE } from "./topic-checks.ts";
 
 const isRate = (key: string): boolean => RATE_KEYS.some((rateKey) => rateKey === key);

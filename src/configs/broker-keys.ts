@@ -1,6 +1,6 @@
 import { closest, distance } from "fastest-levenshtein";
-import { allDescribed, type Config, type ConfigAdmin } from "../model/config-admin.ts";
-import { LOG_DIR_RATE_KEY, RATE_KEYS } from "../model/configs.ts";
+import { allDescribed, type Config, type ConfigAdmin } from "../model/config/admin.ts";
+import { LOG_DIR_RATE_KEY, RATE_KEYS } from "../model/config/keys.ts";
 
 /** The keys that a cluster's brokers know, with one broker's values. They are asked, so no list here can go stale. */
 export type BrokerKeys = ReadonlyMap<string, Config>;

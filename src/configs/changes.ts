@@ -1,8 +1,8 @@
 import { groupBy } from "../model/collections.ts";
-import { allDescribed, type Config, type ConfigAdmin, type Description, isSecretKey } from "../model/config-admin.ts";
-import type { Change } from "../model/config-change.ts";
-import { type Edit, type Entity, entityId, isQuotaEntity, isResource, partsOf } from "../model/entities.ts";
-import type { Quota } from "../model/quotas.ts";
+import { allDescribed, type Config, type ConfigAdmin, type Description, isSecretKey } from "../model/config/admin.ts";
+import type { Change } from "../model/config/change.ts";
+import { type Edit, type Entity, entityId, isQuotaEntity, isResource, partsOf } from "../model/config/entities.ts";
+import type { Quota } from "../model/config/quotas.ts";
 import { type BrokerKeys, definitionOf } from "./broker-keys.ts";
 import { sameValue } from "./values.ts";
 

@@ -1,14 +1,14 @@
-import type { CredentialEdit, ScramMechanism } from "../model/config-admin.ts";
-import type { Change } from "../model/config-change.ts";
+import type { CredentialEdit, ScramMechanism } from "../model/config/admin.ts";
+import type { Change } from "../model/config/change.ts";
+import { splitList } from "../model/config/settings.ts";
 import { ClusterError, type Finding } from "../model/errors.ts";
 import { ScriptError } from "../model/script-error.ts";
-import { splitList } from "../model/settings.ts";
 import { type BrokerKeys, readBrokerKeys } from "./broker-keys.ts";
+import type { Workplace } from "./context.ts";
 import { ifReadable, ifReadableSoon } from "./optional-reads.ts";
 import { unlikelyName } from "./quota-checks.ts";
 import { untilShown } from "./until-shown.ts";
 import { about } from "./warnings.ts";
-import type { Workplace } from "./workplace.ts";
 
 const [LEAST_ITERATIONS, MOST_ITERATIONS] = [4096, 16_384];
 

@@ -1,10 +1,10 @@
-import type { Change } from "../model/config-change.ts";
-import { type Edit, isDefaultBroker } from "../model/entities.ts";
+import { STATE_TOPIC } from "../model/cluster/partition.ts";
+import type { Change } from "../model/config/change.ts";
+import { type Edit, isDefaultBroker } from "../model/config/entities.ts";
+import { splitList } from "../model/config/settings.ts";
 import { type Finding, OperatorError } from "../model/errors.ts";
-import { STATE_TOPIC } from "../model/partition.ts";
-import { splitList } from "../model/settings.ts";
 import { ifReadable } from "./optional-reads.ts";
-import type { Check, Outlook } from "./outlook.ts";
+import type { Check, Outlook } from "./projected.ts";
 import { POLICY_KEY, RETENTION_KEYS, retentionLimits } from "./topic-checks.ts";
 import { about } from "./warnings.ts";
 

@@ -1,5 +1,5 @@
-import type { ConfigAdmin } from "../model/config-admin.ts";
-import { entityId, type QuotaEntity } from "../model/entities.ts";
+import type { ConfigAdmin } from "../model/config/admin.ts";
+import { entityId, type QuotaEntity } from "../model/config/entities.ts";
 import {
   type Caller,
   type EffectiveQuotas,
@@ -8,7 +8,7 @@ import {
   REQUEST_QUOTA_KEY,
   type RequestCeiling,
   typicalCaller,
-} from "../model/quotas.ts";
+} from "../model/config/quotas.ts";
 
 const THREAD_KEYS = ["num.io.threads", "num.network.threads"];
 

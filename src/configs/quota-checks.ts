@@ -1,11 +1,18 @@
-import { isByteRate } from "../model/config-change.ts";
-import { entityId, entityPhrase, isQuotaEntity, partsOf, type QuotaEntity, type QuotaPart } from "../model/entities.ts";
+import { isByteRate } from "../model/config/change.ts";
+import {
+  entityId,
+  entityPhrase,
+  isQuotaEntity,
+  partsOf,
+  type QuotaEntity,
+  type QuotaPart,
+} from "../model/config/entities.ts";
+import { percentOf, REQUEST_QUOTA_KEY, typicalCaller } from "../model/config/quotas.ts";
+import { splitList } from "../model/config/settings.ts";
 import type { Finding } from "../model/errors.ts";
-import { percentOf, REQUEST_QUOTA_KEY, typicalCaller } from "../model/quotas.ts";
-import { splitList } from "../model/settings.ts";
 import { formatRate } from "../model/units.ts";
 import type { BrokerKeys } from "./broker-keys.ts";
-import type { Check } from "./outlook.ts";
+import type { Check } from "./projected.ts";
 
 const LEAST_LIKELY_BYTES_PER_SEC = 1000;
 

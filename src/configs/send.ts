@@ -1,6 +1,6 @@
-import type { Rejection } from "../model/cluster.ts";
-import { type ConfigAdmin, isSecretKey } from "../model/config-admin.ts";
-import { type Edit, entityId, isQuotaEntity } from "../model/entities.ts";
+import type { Rejection } from "../model/cluster/cluster.ts";
+import { type ConfigAdmin, isSecretKey } from "../model/config/admin.ts";
+import { type Edit, entityId, isQuotaEntity } from "../model/config/entities.ts";
 import { ClusterError } from "../model/errors.ts";
 import { didYouMean, nearestKey } from "./broker-keys.ts";
 import type { Current } from "./changes.ts";

@@ -1,9 +1,9 @@
-import { FOLLOWER_LIST_KEY, LEADER_LIST_KEY, MIN_ISR_KEY } from "../model/configs.ts";
-import type { Entity } from "../model/entities.ts";
-import { splitList } from "../model/settings.ts";
+import type { Entity } from "../model/config/entities.ts";
+import { FOLLOWER_LIST_KEY, LEADER_LIST_KEY, MIN_ISR_KEY } from "../model/config/keys.ts";
+import { splitList } from "../model/config/settings.ts";
 import { formatBytes, formatDuration } from "../model/units.ts";
 import { counted } from "../model/words.ts";
-import type { Check, Outlook } from "./outlook.ts";
+import type { Check, Outlook } from "./projected.ts";
 
 export const POLICY_KEY = "cleanup.policy";
 export const RETENTION_KEYS: readonly string[] = ["retention.ms", "retention.bytes"];

@@ -1,8 +1,8 @@
-import { type Change, isPending } from "../model/config-change.ts";
-import { type Edit, entityId } from "../model/entities.ts";
+import { type Change, isPending } from "../model/config/change.ts";
+import { type Edit, entityId } from "../model/config/entities.ts";
 import { changesOf, editsFor, readCurrent } from "./changes.ts";
+import type { Workplace } from "./context.ts";
 import { ifReadable } from "./optional-reads.ts";
-import type { Workplace } from "./workplace.ts";
 
 const SHOWN_WITHIN_MS = 3000;
 const FIRST_PAUSE_MS = 5;

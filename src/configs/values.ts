@@ -1,10 +1,10 @@
-import type { ValueKind } from "../model/config-admin.ts";
-import { isByteRate } from "../model/config-change.ts";
-import { LIST_KEYS } from "../model/configs.ts";
-import { type Edit, type Entity, entityPhrase, isQuotaEntity, isResource, partsOf } from "../model/entities.ts";
-import { parseJavaDouble } from "../model/java-double.ts";
+import type { ValueKind } from "../model/config/admin.ts";
+import { isByteRate } from "../model/config/change.ts";
+import { type Edit, type Entity, entityPhrase, isQuotaEntity, isResource, partsOf } from "../model/config/entities.ts";
+import { parseJavaDouble } from "../model/config/java-double.ts";
+import { LIST_KEYS } from "../model/config/keys.ts";
+import { splitList } from "../model/config/settings.ts";
 import { ScriptError } from "../model/script-error.ts";
-import { splitList } from "../model/settings.ts";
 import { formatBytes, formatRate, InvalidValue, parseBytesPerSec } from "../model/units.ts";
 import { formatCount } from "../model/words.ts";
 

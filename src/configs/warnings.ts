@@ -1,14 +1,14 @@
 import type { Clock } from "../model/clock.ts";
 import { groupBy, unique } from "../model/collections.ts";
-import type { Change } from "../model/config-change.ts";
-import { type Entity, entityPhrase } from "../model/entities.ts";
+import type { Change } from "../model/config/change.ts";
+import { type Entity, entityPhrase } from "../model/config/entities.ts";
 import type { Finding } from "../model/errors.ts";
 import { listed } from "../model/words.ts";
 import { BROKER_CHECKS } from "./broker-checks.ts";
 import { type BrokerKeys, definitionOf, nearestKey, suggestBrokerKey } from "./broker-keys.ts";
 import { type Current, keysOf } from "./changes.ts";
 import { ifReadable, ifReadableSoon } from "./optional-reads.ts";
-import type { Check, Outlook } from "./outlook.ts";
+import type { Check, Outlook } from "./projected.ts";
 import { QUOTA_CHECKS } from "./quota-checks.ts";
 import { TOPIC_CHECKS } from "./topic-checks.ts";
 

@@ -1,14 +1,14 @@
+import { dirName } from "../model/cluster/log-dirs.ts";
+import { partitionName } from "../model/cluster/partition.ts";
 import { without } from "../model/collections.ts";
-import { pipeDuty } from "../model/estimate.ts";
-import { dirName } from "../model/log-dirs.ts";
-import { partitionName } from "../model/partition.ts";
-import { addedBy, type Move } from "../model/plan.ts";
-import { SETTING_PREFIX } from "../model/settings.ts";
+import { SETTING_PREFIX } from "../model/config/settings.ts";
+import { pipeDuty } from "../model/operation/estimate.ts";
+import { addedBy, type Move } from "../model/operation/plan.ts";
 import { formatBytes, formatDuration, formatRate } from "../model/units.ts";
-import { Arrivals } from "./disk-room.ts";
+import { Arrivals } from "./admission/disk-room.ts";
+import { STALLED_FRACTION } from "./admission/starvation.ts";
 import { holdUpOf, outOfSync } from "./hold-ups.ts";
 import type { Observation, Run } from "./run.ts";
-import { STALLED_FRACTION } from "./starvation.ts";
 
 const LAGGARD_AFTER_MS = 8000;
 const STALL_AFTER_MS = 45_000;

@@ -1,13 +1,13 @@
 import type { Clock } from "../model/clock.ts";
-import type { Cluster, ReassignmentTarget, Rejection } from "../model/cluster.ts";
+import type { Cluster, ReassignmentTarget, Rejection } from "../model/cluster/cluster.ts";
+import { byPartitionName, partitionName } from "../model/cluster/partition.ts";
 import { without } from "../model/collections.ts";
-import { CORDON_KEY } from "../model/configs.ts";
+import { CORDON_KEY } from "../model/config/keys.ts";
 import { ClusterError, type Finding, isRetriable, unlessUnavailable, withAdvice } from "../model/errors.ts";
-import { byPartitionName, partitionName } from "../model/partition.ts";
-import type { Move } from "../model/plan.ts";
-import type { Progress, Reporter } from "../model/progress.ts";
+import type { Move } from "../model/operation/plan.ts";
+import type { Progress, Reporter } from "../model/operation/progress.ts";
 import type { Journal } from "../state/lease.ts";
-import { GrowthWatch } from "./growth.ts";
+import { GrowthWatch } from "./admission/growth.ts";
 import { observe } from "./observe.ts";
 import { pauseAfter, RETRY_PAUSE, wait } from "./polling.ts";
 import { ProgressMeter } from "./progress-meter.ts";
@@ -24,7 +24,7 @@ import {
 } from "./run.ts";
 import { place } from "./shifts.ts";
 import { newRun, step } from "./step.ts";
-import { ThrottleTuner } from "./throttle-tuner.ts";
+import { ThrottleTuner } from "./throttle/tuner.ts";
 
 const SLOW_ANSWER_MS = 5000;
 /** Being told to stop must not hang on a broker; what is left over stays in the journal. */

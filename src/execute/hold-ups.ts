@@ -1,10 +1,10 @@
-import { targetOf } from "../model/cluster.ts";
+import { targetOf } from "../model/cluster/cluster.ts";
+import { riskOfDrop } from "../model/cluster/drop-guard.ts";
+import { type BrokerId, partitionName } from "../model/cluster/partition.ts";
+import type { Placement } from "../model/cluster/reassignment.ts";
 import { sameMembers, without } from "../model/collections.ts";
-import { riskOfDrop } from "../model/drop-guard.ts";
-import { type BrokerId, partitionName } from "../model/partition.ts";
-import type { Move } from "../model/plan.ts";
-import { addedBy, copiedTo, droppedBy } from "../model/plan.ts";
-import type { Placement } from "../model/reassignment.ts";
+import type { Move } from "../model/operation/plan.ts";
+import { addedBy, copiedTo, droppedBy } from "../model/operation/plan.ts";
 import { formatDuration } from "../model/units.ts";
 import { brokersPhrase, brokersThat } from "../model/words.ts";
 import type { Observation, Tracked } from "./run.ts";

@@ -1,5 +1,7 @@
-import type { PartitionState } from "../model/cluster.ts";
-import { type Cluster, type LogDir, liveIds } from "../model/cluster.ts";
+import type { PartitionState } from "../model/cluster/cluster.ts";
+import { type Cluster, type LogDir, liveIds } from "../model/cluster/cluster.ts";
+import { Copies } from "../model/cluster/copies.ts";
+import { type BrokerId, byPartitionName, partitionName } from "../model/cluster/partition.ts";
 import { addTo, unique } from "../model/collections.ts";
 import {
   brokerResource,
@@ -10,15 +12,13 @@ import {
   MIN_ISR_KEY,
   ownValue,
   RATE_KEYS,
-} from "../model/configs.ts";
-import { Copies } from "../model/copies.ts";
+} from "../model/config/keys.ts";
 import { unlessUnavailable } from "../model/errors.ts";
-import { type BrokerId, byPartitionName, partitionName } from "../model/partition.ts";
-import { addedBy, arrivalsOf, copiedTo, type Move, shiftedBy } from "../model/plan.ts";
+import { addedBy, arrivalsOf, copiedTo, type Move, shiftedBy } from "../model/operation/plan.ts";
 import type { Undo } from "../state/records.ts";
 import type { Observation, Run, Steering } from "./run.ts";
 import { dirThrottledBrokers } from "./shifts.ts";
-import { needsOf } from "./throttle-needs.ts";
+import { needsOf } from "./throttle/needs.ts";
 
 const BROKER_KEYS = [...RATE_KEYS, LOG_DIR_RATE_KEY];
 

@@ -1,6 +1,6 @@
 import type { Clock } from "../model/clock.ts";
-import type { Cluster } from "../model/cluster.ts";
-import { bytesLeftOf } from "./backlog.ts";
+import type { Cluster } from "../model/cluster/cluster.ts";
+import { bytesLeftOf } from "./admission/backlog.ts";
 import type { Observation, Tracked } from "./run.ts";
 import { isCopying, METADATA_LAG_MS } from "./stages.ts";
 import type { Step } from "./step.ts";

@@ -1,9 +1,8 @@
+import { partitionName } from "../model/cluster/partition.ts";
 import { sum } from "../model/collections.ts";
-
-import { partitionName } from "../model/partition.ts";
-import { copiedTo } from "../model/plan.ts";
-import type { Progress } from "../model/progress.ts";
-import { bytesLeftOf, workAhead } from "./backlog.ts";
+import { copiedTo } from "../model/operation/plan.ts";
+import type { Progress } from "../model/operation/progress.ts";
+import { bytesLeftOf, workAhead } from "./admission/backlog.ts";
 import { Diagnosis } from "./diagnosis.ts";
 
 import type { Observation, Run } from "./run.ts";

@@ -1,4 +1,5 @@
-import { type Cluster, liveIds, type PartitionState } from "../model/cluster.ts";
+import { type Cluster, liveIds, type PartitionState } from "../model/cluster/cluster.ts";
+import { type BrokerId, byPartitionName, partitionName } from "../model/cluster/partition.ts";
 import { sum, unique, without } from "../model/collections.ts";
 import {
   CORDON_KEY,
@@ -8,18 +9,17 @@ import {
   LEADER_LIST_KEY,
   LEADER_RATE_KEY,
   THROTTLE_WINDOW_MS,
-} from "../model/configs.ts";
+} from "../model/config/keys.ts";
 import { OperatorError } from "../model/errors.ts";
-import { type BrokerId, byPartitionName, partitionName } from "../model/partition.ts";
-import { addedBy, type Move } from "../model/plan.ts";
+import { addedBy, type Move } from "../model/operation/plan.ts";
 import type { Undo } from "../state/records.ts";
 import { type Execution, perform } from "./driver.ts";
 import { readSizes, readThrottles } from "./observe.ts";
-import { throttleRefusals } from "./refusals.ts";
 import { type ConfigMemory, type Effect, NO_GROWTH, NO_RESULTS, type Observation } from "./run.ts";
 import { METADATA_LAG_MS } from "./stages.ts";
-import { type Need, needsOf, throttleCheck } from "./throttle-needs.ts";
-import { reconcileThrottles } from "./throttles.ts";
+import { type Need, needsOf, throttleCheck } from "./throttle/needs.ts";
+import { reconcileThrottles } from "./throttle/reconcile.ts";
+import { throttleRefusals } from "./throttle/refusals.ts";
 
 /** How far brokers are from being in sync, at one look. */
 export interface ResyncState {

@@ -1,13 +1,13 @@
-import type { LogDir, PartitionState, Reassignment, ReassignmentTarget, Rejection } from "../model/cluster.ts";
+import type { LogDir, PartitionState, Reassignment, ReassignmentTarget, Rejection } from "../model/cluster/cluster.ts";
+import type { Copies } from "../model/cluster/copies.ts";
+import type { DirRef } from "../model/cluster/log-dirs.ts";
+import type { BrokerId, PartitionRef } from "../model/cluster/partition.ts";
+import type { Placement } from "../model/cluster/reassignment.ts";
 import type { Tally } from "../model/collections.ts";
-import type { ConfigChange } from "../model/configs.ts";
-import type { Copies } from "../model/copies.ts";
+import type { ConfigChange } from "../model/config/keys.ts";
 import type { ClusterError, Finding } from "../model/errors.ts";
-import type { DirRef } from "../model/log-dirs.ts";
-import type { AutoThrottle } from "../model/operation.ts";
-import type { BrokerId, PartitionRef } from "../model/partition.ts";
-import type { Move } from "../model/plan.ts";
-import type { Placement } from "../model/reassignment.ts";
+import type { AutoThrottle } from "../model/operation/operation.ts";
+import type { Move } from "../model/operation/plan.ts";
 import type { Undo } from "../state/records.ts";
 
 /** What the step function takes and gives: all of it plain data. */

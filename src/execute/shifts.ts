@@ -1,10 +1,10 @@
-import type { Cluster, ReassignmentTarget, Rejection } from "../model/cluster.ts";
+import type { Cluster, ReassignmentTarget, Rejection } from "../model/cluster/cluster.ts";
+import { type BrokerId, byPartitionName, partitionName } from "../model/cluster/partition.ts";
+import { ANY_DIR, type Placement } from "../model/cluster/reassignment.ts";
 import { groupBy, sameOrder } from "../model/collections.ts";
-import { LOG_DIR_RATE_KEY } from "../model/configs.ts";
+import { LOG_DIR_RATE_KEY } from "../model/config/keys.ts";
 import { ClusterError } from "../model/errors.ts";
-import { type BrokerId, byPartitionName, partitionName } from "../model/partition.ts";
-import { arrivalsOf, type Move, shiftedBy } from "../model/plan.ts";
-import { ANY_DIR, type Placement } from "../model/reassignment.ts";
+import { arrivalsOf, type Move, shiftedBy } from "../model/operation/plan.ts";
 import type { Undo } from "../state/records.ts";
 import type { Observation } from "./run.ts";
 

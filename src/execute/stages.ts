@@ -1,9 +1,9 @@
-import { targetOf } from "../model/cluster.ts";
+import { targetOf } from "../model/cluster/cluster.ts";
+import { type BrokerId, partitionName } from "../model/cluster/partition.ts";
+import { isOfEarlierTopic } from "../model/cluster/topic-ids.ts";
 import { sameMembers, sameOrder, without } from "../model/collections.ts";
-import { THROTTLE_WINDOW_MS } from "../model/configs.ts";
-import { type BrokerId, partitionName } from "../model/partition.ts";
-import { addedBy, type Move, shiftedBy } from "../model/plan.ts";
-import { isOfEarlierTopic } from "../model/topic-ids.ts";
+import { THROTTLE_WINDOW_MS } from "../model/config/keys.ts";
+import { addedBy, type Move, shiftedBy } from "../model/operation/plan.ts";
 import { mayCancel, mayRedirect } from "./hold-ups.ts";
 import type { Aim, Observation, Pace, Skip, Stage, Tracked } from "./run.ts";
 import { isOnlyShift, losesShift, pendingShifts, shiftStageOf, shiftsBack, shiftsLeftOf } from "./shifts.ts";

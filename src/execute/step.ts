@@ -1,13 +1,14 @@
-import type { ReassignmentTarget } from "../model/cluster.ts";
+import type { ReassignmentTarget } from "../model/cluster/cluster.ts";
+import { type BrokerId, isOwnTopic, partitionName } from "../model/cluster/partition.ts";
 import { sum, unique } from "../model/collections.ts";
 import type { Finding } from "../model/errors.ts";
-import { type BrokerId, isOwnTopic, partitionName } from "../model/partition.ts";
-import { addedBy, copiedTo, type Move } from "../model/plan.ts";
-import { admit } from "./admission.ts";
-import { changeBacklog, NO_BACKLOG } from "./backlog.ts";
-import { FREED_AFTER_MS, outgrown, withoutRoom } from "./disk-room.ts";
+import { addedBy, copiedTo, type Move } from "../model/operation/plan.ts";
+import { admit } from "./admission/admit.ts";
+import { changeBacklog, NO_BACKLOG } from "./admission/backlog.ts";
+import { FREED_AFTER_MS, outgrown, withoutRoom } from "./admission/disk-room.ts";
+import { starvedPipes } from "./admission/starvation.ts";
+import { asQueuedAgain, takeBack } from "./admission/take-back.ts";
 import { holdUpOf } from "./hold-ups.ts";
-import { throttleRefusals, unrestoredAfter } from "./refusals.ts";
 import type { Effect, Observation, Run, Skip, Tracked } from "./run.ts";
 import { landingsOf, losesShift, pendingShifts, shiftsBack, shiftsLeftOf, strayShifts } from "./shifts.ts";
 import {
@@ -19,10 +20,9 @@ import {
   stageOf,
   type Verdict,
 } from "./stages.ts";
-import { starvedPipes } from "./starvation.ts";
-import { asQueuedAgain, takeBack } from "./take-back.ts";
-import { needsOf, strayMoves, throttleCheck, throttleOnRecord, unthrottledNeeds } from "./throttle-needs.ts";
-import { reconcileThrottles } from "./throttles.ts";
+import { needsOf, strayMoves, throttleCheck, throttleOnRecord, unthrottledNeeds } from "./throttle/needs.ts";
+import { reconcileThrottles } from "./throttle/reconcile.ts";
+import { throttleRefusals, unrestoredAfter } from "./throttle/refusals.ts";
 
 export interface Step {
   readonly run: Run;

@@ -7,13 +7,13 @@ import {
   type QuotaEntity,
   RESOURCE_TYPES,
   type ResourceType,
-} from "../model/entities.ts";
-import { quotaKeysOf } from "../model/quotas.ts";
+} from "../model/config/entities.ts";
+import { quotaKeysOf } from "../model/config/quotas.ts";
 import { listed } from "../model/words.ts";
-import { atLineOf, type Path } from "./document-lines.ts";
-import { countLineBreaks, plainText } from "./terminal-text.ts";
-import { badFile, readText, type Source } from "./text-file.ts";
-import { CODE_FENCE, parseYaml } from "./yaml-text.ts";
+import { atLineOf, type Path } from "./text/document-lines.ts";
+import { countLineBreaks, plainText } from "./text/terminal-text.ts";
+import { badFile, readText, type Source } from "./text/text-file.ts";
+import { CODE_FENCE, parseYaml } from "./text/yaml.ts";
 
 /** The file of `--apply`. No message repeats a value, since some are passwords. */
 

@@ -1,8 +1,8 @@
-import { isScramMechanism, isSecretKey } from "../model/config-admin.ts";
+import { isScramMechanism, isSecretKey } from "../model/config/admin.ts";
 import type { Finding } from "../model/errors.ts";
 import { ScriptError } from "../model/script-error.ts";
-import { parseProperties, SETTINGS_LIMIT_BYTES } from "./properties.ts";
-import { badFile, nameOf, readText } from "./text-file.ts";
+import { parseProperties, SETTINGS_LIMIT_BYTES } from "./text/properties.ts";
+import { badFile, nameOf, readText } from "./text/text-file.ts";
 
 /** The keys and values of `--add-config` and `--add-config-file`. No message repeats a value: it may be a password. */
 

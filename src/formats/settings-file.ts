@@ -1,4 +1,3 @@
-import type { Finding } from "../model/errors.ts";
 import {
   checkSetting,
   idleExclusions,
@@ -7,12 +6,13 @@ import {
   settingKey,
   settingsInForce,
   withSuggestion,
-} from "../model/setting-layers.ts";
-import { DEFAULT_SETTINGS, SETTING_PREFIX, type Settings } from "../model/settings.ts";
-import { parseProperties, SETTINGS_LIMIT_BYTES } from "./properties.ts";
-import { plainText } from "./terminal-text.ts";
-import { badFile, readText, type Source } from "./text-file.ts";
-import { isYamlPath, parseYaml } from "./yaml-text.ts";
+} from "../model/config/setting-layers.ts";
+import { DEFAULT_SETTINGS, SETTING_PREFIX, type Settings } from "../model/config/settings.ts";
+import type { Finding } from "../model/errors.ts";
+import { parseProperties, SETTINGS_LIMIT_BYTES } from "./text/properties.ts";
+import { plainText } from "./text/terminal-text.ts";
+import { badFile, readText, type Source } from "./text/text-file.ts";
+import { isYamlPath, parseYaml } from "./text/yaml.ts";
 
 const DEEPEST_NESTING = 12;
 

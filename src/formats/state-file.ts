@@ -1,9 +1,9 @@
 import { createReadStream } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { buffer } from "node:stream/consumers";
-import type { LogRead, LogRecord, RecordLog } from "../model/record-log.ts";
-import { tryJson } from "./json-text.ts";
-import { badFile, fileError, type Source } from "./text-file.ts";
+import type { LogRead, LogRecord, RecordLog } from "../model/cluster/record-log.ts";
+import { tryJson } from "./text/json.ts";
+import { badFile, fileError, type Source } from "./text/text-file.ts";
 
 const MARK = '{"kafka_ballast_state":1,';
 

@@ -1,13 +1,13 @@
+import type { BrokerId } from "../model/cluster/partition.ts";
+import type { LogRead, LogRecord, RecordLog } from "../model/cluster/record-log.ts";
 import { ClusterError, messageOf } from "../model/errors.ts";
-import type { BrokerId } from "../model/partition.ts";
-import type { LogRead, LogRecord, RecordLog } from "../model/record-log.ts";
 import { brokersPhrase } from "../model/words.ts";
-import { type Attempt, CODE, check, protocolError, sole } from "./error-codes.ts";
-import type { Link } from "./link.ts";
-import * as apis from "./record-apis.ts";
-import { decodeBatches, encodeBatch } from "./record-batches.ts";
-import type { Metadata, Router } from "./router.ts";
-import { EARLIEST, LATEST, listOffsets, NOT_A_REPLICA } from "./wire-offsets.ts";
+import { EARLIEST, LATEST, listOffsets, NOT_A_REPLICA } from "./admin/offsets.ts";
+import type { Link } from "./connection/link.ts";
+import type { Metadata, Router } from "./connection/router.ts";
+import { type Attempt, CODE, check, protocolError, sole } from "./protocol/error-codes.ts";
+import * as apis from "./protocol/record-apis.ts";
+import { decodeBatches, encodeBatch } from "./protocol/record-batches.ts";
 
 const FETCH_BYTES = 4 * 1024 ** 2;
 const REPLICATION_TIMEOUT_MS = 5000;

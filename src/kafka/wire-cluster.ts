@@ -1,4 +1,4 @@
-import type { Acl, TopicPattern } from "../model/acl.ts";
+import type { Acl, TopicPattern } from "../model/cluster/acl.ts";
 import type {
   Cluster,
   Commits,
@@ -14,24 +14,24 @@ import type {
   TopicListing,
   Voter,
   WriteOptions,
-} from "../model/cluster.ts";
+} from "../model/cluster/cluster.ts";
+import type { ConnectionSettings } from "../model/cluster/connection.ts";
+import { type BrokerId, byPartitionName, type PartitionRef, partitionName } from "../model/cluster/partition.ts";
+import type { Placement } from "../model/cluster/reassignment.ts";
+import type { RecordLog } from "../model/cluster/record-log.ts";
 import { inBatches } from "../model/collections.ts";
-import type { ConfigChange, ConfigResource } from "../model/configs.ts";
-import type { ConnectionSettings } from "../model/connection.ts";
-import { type BrokerId, byPartitionName, type PartitionRef, partitionName } from "../model/partition.ts";
-import type { Placement } from "../model/reassignment.ts";
-import type { RecordLog } from "../model/record-log.ts";
-import * as apis from "./admin-apis.ts";
-import { byTopic } from "./by-topic.ts";
-import { type Attempt, CODE, check, type Outcome, protocolError, sole } from "./error-codes.ts";
-import type { Link } from "./link.ts";
-import { Router } from "./router.ts";
+import type { ConfigChange, ConfigResource } from "../model/config/keys.ts";
+import { describeAclTopics, missingAcls } from "./admin/acls.ts";
+import { alterConfigs, describeConfigs } from "./admin/configs.ts";
+import { describeCommits, describeGroups } from "./admin/groups.ts";
+import { describeLogDirs, moveToLogDirs } from "./admin/log-dirs.ts";
+import { describeOffsets } from "./admin/offsets.ts";
+import type { Link } from "./connection/link.ts";
+import { Router } from "./connection/router.ts";
+import * as apis from "./protocol/admin-apis.ts";
+import { byTopic } from "./protocol/by-topic.ts";
+import { type Attempt, CODE, check, type Outcome, protocolError, sole } from "./protocol/error-codes.ts";
 import { TopicLog } from "./topic-log.ts";
-import { describeAclTopics, missingAcls } from "./wire-acls.ts";
-import { alterConfigs, describeConfigs } from "./wire-configs.ts";
-import { describeCommits, describeGroups } from "./wire-groups.ts";
-import { describeLogDirs, moveToLogDirs } from "./wire-log-dirs.ts";
-import { describeOffsets } from "./wire-offsets.ts";
 
 /** `metadata.version` 4.3-IV0. Older brokers accept `cordoned.log.dirs` too, and ignore it. */
 const CORDON_FEATURE_LEVEL = 30;

@@ -1,7 +1,8 @@
-import type { Rejection } from "../model/cluster.ts";
+import type { Rejection } from "../model/cluster/cluster.ts";
+import type { ConnectionSettings } from "../model/cluster/connection.ts";
+import type { BrokerId } from "../model/cluster/partition.ts";
 import { ascending, groupBy, inBatches, unique } from "../model/collections.ts";
-import type { ConfigAdmin, CredentialEdit, Description, UserCredentials } from "../model/config-admin.ts";
-import type { ConnectionSettings } from "../model/connection.ts";
+import type { ConfigAdmin, CredentialEdit, Description, UserCredentials } from "../model/config/admin.ts";
 import {
   type Edit,
   type Entity,
@@ -10,18 +11,17 @@ import {
   type QuotaEntity,
   type Resource,
   type ResourceType,
-} from "../model/entities.ts";
+} from "../model/config/entities.ts";
+import type { Quota } from "../model/config/quotas.ts";
 import { ClusterError } from "../model/errors.ts";
-import type { BrokerId } from "../model/partition.ts";
-import type { Quota } from "../model/quotas.ts";
-import { fetchOfKafka39, listConfigResources } from "./config-apis.ts";
-import { CODE, check } from "./error-codes.ts";
-import type { Link } from "./link.ts";
-import { Router } from "./router.ts";
-import { alterCredential, describeCredentials } from "./wire-credentials.ts";
-import { groupsOn } from "./wire-groups.ts";
-import { alterQuotas, describeQuotas, type QuotaFilter } from "./wire-quotas.ts";
-import { alterResources, describeResources, WIRE_TYPE } from "./wire-resources.ts";
+import { alterCredential, describeCredentials } from "./admin/credentials.ts";
+import { groupsOn } from "./admin/groups.ts";
+import { alterQuotas, describeQuotas, type QuotaFilter } from "./admin/quotas.ts";
+import { alterResources, describeResources, WIRE_TYPE } from "./admin/resources.ts";
+import type { Link } from "./connection/link.ts";
+import { Router } from "./connection/router.ts";
+import { fetchOfKafka39, listConfigResources } from "./protocol/config-apis.ts";
+import { CODE, check } from "./protocol/error-codes.ts";
 
 /** About 3 MB of answer. */
 const RESOURCES_PER_DESCRIBE = 1000;

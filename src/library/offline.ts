@@ -1,10 +1,10 @@
-import { formatPlan as formatPlanFile, planOf, readPlan as readPlanFile } from "../formats/plan-file.ts";
-import { readSnapshot as readSnapshotFile } from "../formats/snapshot-file.ts";
+import { formatPlan as formatPlanFile, planOf, readPlan as readPlanFile } from "../formats/plans/file.ts";
+import { readSnapshot as readSnapshotFile } from "../formats/snapshots/file.ts";
+import type { Snapshot } from "../model/cluster/snapshot.ts";
 import { type Finding, OperatorError } from "../model/errors.ts";
-import type { SavedPlan } from "../model/plan.ts";
-import type { Snapshot } from "../model/snapshot.ts";
-import { propose } from "../operations/propose.ts";
-import { surveySnapshot } from "../operations/survey.ts";
+import type { SavedPlan } from "../model/operation/plan.ts";
+import { propose } from "../operations/lifecycle/propose.ts";
+import { surveySnapshot } from "../operations/read/survey.ts";
 import { checked, READ_SNAPSHOT_OPTIONS, reporterFor, requestOf } from "./options.ts";
 import type { EventOptions, Plan, PlanOptions, ProposedPlan, ReadSnapshotOptions } from "./types.ts";
 

@@ -1,14 +1,14 @@
 import * as z from "zod";
 import { toDotPath } from "zod/v4/core";
-import type { CommonFlags } from "../cli/common-flags.ts";
-import { parseTopicPatterns } from "../cli/flag-values.ts";
-import { requestWithoutPlan } from "../cli/request-flags.ts";
-import { parseAddresses } from "../model/connection.ts";
+import type { CommonFlags } from "../cli/flags/common.ts";
+import { requestWithoutPlan } from "../cli/flags/request.ts";
+import { parseTopicPatterns } from "../cli/flags/values.ts";
+import { parseAddresses } from "../model/cluster/connection.ts";
 import { OperatorError } from "../model/errors.ts";
-import { GOAL_NAMES } from "../model/plan.ts";
-import type { Reporter } from "../model/progress.ts";
+import { GOAL_NAMES } from "../model/operation/plan.ts";
+import type { Reporter } from "../model/operation/progress.ts";
 import { InvalidValue } from "../model/units.ts";
-import type { MoveRequest } from "../operations/request.ts";
+import type { MoveRequest } from "../operations/lifecycle/request.ts";
 import type { Connection, EventOptions, PlanOptions } from "./types.ts";
 
 /** A caller's options become the flags that mean the same, so that library and commands cannot drift apart. */

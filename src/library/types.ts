@@ -1,8 +1,8 @@
-import type { Member } from "../model/cluster.ts";
+import type { Member } from "../model/cluster/cluster.ts";
+import type { BrokerId } from "../model/cluster/partition.ts";
 import type { Finding } from "../model/errors.ts";
-import type { BrokerId } from "../model/partition.ts";
-import type { GoalName, PlanSummary, SavedPlan } from "../model/plan.ts";
-import type { Progress } from "../model/progress.ts";
+import type { GoalName, PlanSummary, SavedPlan } from "../model/operation/plan.ts";
+import type { Progress } from "../model/operation/progress.ts";
 
 /** How to reach a cluster. Each field is the flag of that name. */
 export interface Connection {

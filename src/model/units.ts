@@ -1,5 +1,5 @@
 import { sum } from "./collections.ts";
-import type { GoalName } from "./plan.ts";
+import type { GoalName } from "./operation/plan.ts";
 import { formatCount } from "./words.ts";
 
 /** A value that a person typed and that has no single reading. The message continues "<value> is invalid: ". */

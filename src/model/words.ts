@@ -1,8 +1,8 @@
+import { type DirRef, dirName } from "./cluster/log-dirs.ts";
+import type { BrokerId, PartitionRef } from "./cluster/partition.ts";
 import { ascending, groupBy } from "./collections.ts";
-import { type DirRef, dirName } from "./log-dirs.ts";
-import { MAINTENANCE, maintenanceOf } from "./marks.ts";
-import type { OperationName, OwnTask } from "./operation.ts";
-import type { BrokerId, PartitionRef } from "./partition.ts";
+import { MAINTENANCE, maintenanceOf } from "./operation/marks.ts";
+import type { OperationName, OwnTask } from "./operation/operation.ts";
 
 /** Not by `toLocaleString`, whose first call costs more than the rest of a summary. */
 export function formatCount(count: number): string {

@@ -1,17 +1,17 @@
-import { liveIds } from "../model/cluster.ts";
+import { liveIds } from "../model/cluster/cluster.ts";
+import type { BrokerId } from "../model/cluster/partition.ts";
 import { unique, without } from "../model/collections.ts";
-import { brokerResource, CORDON_KEY, changeTo, configName } from "../model/configs.ts";
+import { brokerResource, CORDON_KEY, changeTo, configName } from "../model/config/keys.ts";
+import { splitList } from "../model/config/settings.ts";
 import { ClusterError, OperatorError } from "../model/errors.ts";
-import type { BrokerId } from "../model/partition.ts";
-import { brokersOf } from "../model/plan.ts";
-import { splitList } from "../model/settings.ts";
+import { brokersOf } from "../model/operation/plan.ts";
 import { runningOperation } from "../state/fold.ts";
 import type { Journal } from "../state/lease.ts";
 import { areCordonsDue, closedPathsOf } from "../state/marks.ts";
 import type { State, Undo } from "../state/records.ts";
-import { dirCordonOf } from "./dir-removal.ts";
 import type { Environment } from "./environment.ts";
-import { readCordon } from "./read-cordons.ts";
+import { dirCordonOf } from "./kinds/emptying.ts";
+import { readCordon } from "./read/cordoned.ts";
 
 const EVERY_DIRECTORY = "*";
 const READ_BACK_TRIES = 150;

@@ -1,10 +1,10 @@
 import type { Clock } from "../model/clock.ts";
-import type { Cluster } from "../model/cluster.ts";
+import type { Cluster } from "../model/cluster/cluster.ts";
+import type { RecordLog } from "../model/cluster/record-log.ts";
 import { isRetriable, withAdvice } from "../model/errors.ts";
-import type { LeaseHolder } from "../model/operation.ts";
-import type { Reporter } from "../model/progress.ts";
-import type { RecordLog } from "../model/record-log.ts";
-import type { Proposer } from "./propose.ts";
+import type { LeaseHolder } from "../model/operation/operation.ts";
+import type { Reporter } from "../model/operation/progress.ts";
+import type { Proposer } from "./lifecycle/propose.ts";
 
 /** What every operation is handed. It opens nothing itself. */
 export interface Environment {

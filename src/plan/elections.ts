@@ -1,10 +1,16 @@
+import {
+  type BrokerId,
+  byPartitionName,
+  comparePartitions,
+  isOwnTopic,
+  partitionName,
+} from "../model/cluster/partition.ts";
+import { isMoving, type Partition } from "../model/cluster/snapshot.ts";
 import { sameOrder } from "../model/collections.ts";
-import { type BrokerId, byPartitionName, comparePartitions, isOwnTopic, partitionName } from "../model/partition.ts";
-import { isElection, type Leaders, type SavedPlan } from "../model/plan.ts";
-import { excludesTopic } from "../model/settings.ts";
-import { isMoving, type Partition } from "../model/snapshot.ts";
+import { excludesTopic } from "../model/config/settings.ts";
+import { isElection, type Leaders, type SavedPlan } from "../model/operation/plan.ts";
+import type { Site } from "./context.ts";
 import type { Plan } from "./planner.ts";
-import type { Site } from "./site.ts";
 import { movesOf } from "./targets.ts";
 
 /** Every goal counts preferred leaders. These are the partitions whose actual leader is another broker. */

@@ -1,20 +1,26 @@
+import {
+  type BrokerId,
+  byPartitionName,
+  comparePartitions,
+  isOwnTopic,
+  partitionName,
+} from "../model/cluster/partition.ts";
+import type { Partition, Snapshot } from "../model/cluster/snapshot.ts";
 import { sum, without } from "../model/collections.ts";
 import type { Finding } from "../model/errors.ts";
-import { type BrokerId, byPartitionName, comparePartitions, isOwnTopic, partitionName } from "../model/partition.ts";
-import { addedBy, bytesCopiedBy } from "../model/plan.ts";
-import type { Partition, Snapshot } from "../model/snapshot.ts";
-import { heedingDemotions } from "./demoted.ts";
-import { planWithDirs } from "./dirs/plan-with-dirs.ts";
-import { levelKeptReplicas, someKeptReplicas } from "./drop-replicas.ts";
-import { factorChangeObstacles, factorChangeWarnings } from "./factor-findings.ts";
+import { addedBy, bytesCopiedBy } from "../model/operation/plan.ts";
+import { type PlanOptions, Site } from "./context.ts";
+import { levelKeptReplicas, someKeptReplicas } from "./drain/drop-replicas.ts";
+import { placeReplicas } from "./drain/place-replicas.ts";
+import { factorChangeObstacles, factorChangeWarnings } from "./findings/factor.ts";
+import { keptBrokerObstacles, roomObstacles } from "./findings/obstacles.ts";
+import { planWarnings } from "./findings/warnings.ts";
 import { checkRacks, DISK_WARNINGS, tooFewBrokers, whyNotUsed } from "./generate.ts";
-import { keptBrokerObstacles, roomObstacles } from "./obstacles.ts";
-import { placeReplicas } from "./place-replicas.ts";
+import { planWithDirs } from "./log-dirs/plan-with-dirs.ts";
 import { type Plan, refuse } from "./planner.ts";
-import { checkedMoves } from "./rules.ts";
-import { type PlanOptions, Site } from "./site.ts";
+import { checkedMoves } from "./rules/check-moves.ts";
+import { heedingDemotions } from "./rules/demoted.ts";
 import type { Targets } from "./targets.ts";
-import { planWarnings } from "./warnings.ts";
 
 export interface FactorChange {
   readonly topics: ReadonlySet<string>;

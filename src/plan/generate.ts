@@ -1,16 +1,16 @@
+import type { BrokerId } from "../model/cluster/partition.ts";
+import { type Broker, holdersOf, isMoving, type Partition, type Snapshot } from "../model/cluster/snapshot.ts";
 import { Tally, without } from "../model/collections.ts";
 import type { Finding } from "../model/errors.ts";
-import type { BrokerId } from "../model/partition.ts";
 import { ScriptError } from "../model/script-error.ts";
-import { type Broker, holdersOf, isMoving, type Partition, type Snapshot } from "../model/snapshot.ts";
 import { counted, linesByTopic } from "../model/words.ts";
-import { volumesByBroker } from "./dirs/volumes.ts";
-import { levelsOf } from "./levels.ts";
-import { offlineFinding, whyClosed } from "./obstacles.ts";
+import type { PlanOptions } from "./context.ts";
+import { offlineFinding, whyClosed } from "./findings/obstacles.ts";
+import { shortfallsOf } from "./findings/shortfalls.ts";
+import { levelsOf } from "./goals/levels.ts";
+import { volumesByBroker } from "./log-dirs/volumes.ts";
 import { type Plan, planMoves } from "./planner.ts";
-import { movesLosingRacks } from "./rules.ts";
-import { shortfallsOf } from "./shortfalls.ts";
-import type { PlanOptions } from "./site.ts";
+import { movesLosingRacks } from "./rules/check-moves.ts";
 
 /** The planner's other warnings speak of removing brokers. */
 export const DISK_WARNINGS = ["DISK_SIZE_UNKNOWN", "SHARED_VOLUME", "BROKERS_PASSED_OVER"];

@@ -1,15 +1,15 @@
+import { type BrokerId, isOwnTopic, partitionName } from "../model/cluster/partition.ts";
+import { isMoving, type Partition, type Snapshot } from "../model/cluster/snapshot.ts";
 import { sameMembers, sameOrder, unique } from "../model/collections.ts";
 import { OperatorError } from "../model/errors.ts";
-import type { Maintenance } from "../model/marks.ts";
-import { type BrokerId, isOwnTopic, partitionName } from "../model/partition.ts";
-import type { SavedPlan } from "../model/plan.ts";
-import { isMoving, type Partition, type Snapshot } from "../model/snapshot.ts";
-import { chooseLeaders } from "./choose-leaders.ts";
-import { demotedLast, heirOf, ledBy } from "./demoted.ts";
-import { demotionWarnings, lostFindings, recoveryObstacles, unrestoredFindings } from "./maintenance-findings.ts";
+import type { Maintenance } from "../model/operation/marks.ts";
+import type { SavedPlan } from "../model/operation/plan.ts";
+import { Site } from "./context.ts";
+import { chooseLeaders } from "./drain/choose-leaders.ts";
+import { demotionWarnings, lostFindings, recoveryObstacles, unrestoredFindings } from "./findings/maintenance.ts";
 import type { Plan } from "./planner.ts";
+import { demotedLast, heirOf, ledBy } from "./rules/demoted.ts";
 import { refuseStale, remainingTargets } from "./saved-plan.ts";
-import { Site } from "./site.ts";
 import { movesOf, type Targets } from "./targets.ts";
 
 /**

@@ -1,7 +1,7 @@
-import { type BrokerId, isOwnTopic } from "../model/partition.ts";
-import type { Partition } from "../model/snapshot.ts";
-import { rackLegalBrokers } from "./racks.ts";
-import type { Site } from "./site.ts";
+import { type BrokerId, isOwnTopic } from "../model/cluster/partition.ts";
+import type { Partition } from "../model/cluster/snapshot.ts";
+import type { Site } from "./context.ts";
+import { rackLegalBrokers } from "./rules/racks.ts";
 
 /**
  * Where a partition of one of our own topics belongs: on live brokers that stay, and on fewer if there are not

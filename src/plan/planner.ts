@@ -1,15 +1,21 @@
+import {
+  type BrokerId,
+  byPartitionName,
+  comparePartitions,
+  isOwnTopic,
+  partitionName,
+} from "../model/cluster/partition.ts";
+import { holdersOf, isMoving, type Partition, type Snapshot } from "../model/cluster/snapshot.ts";
 import { type Finding, OperatorError } from "../model/errors.ts";
-import { type BrokerId, byPartitionName, comparePartitions, isOwnTopic, partitionName } from "../model/partition.ts";
-import type { Move, SavedPlan } from "../model/plan.ts";
-import { holdersOf, isMoving, type Partition, type Snapshot } from "../model/snapshot.ts";
+import type { Move, SavedPlan } from "../model/operation/plan.ts";
 import { counted, linesByTopic } from "../model/words.ts";
 import { type Balanced, balance } from "./balance/balance.ts";
-import { chooseLeaders } from "./choose-leaders.ts";
-import { heedingDemotions } from "./demoted.ts";
-import { planWithDirs } from "./dirs/plan-with-dirs.ts";
+import { type PlanOptions, Site } from "./context.ts";
+import { chooseLeaders } from "./drain/choose-leaders.ts";
+import { placeReplicas } from "./drain/place-replicas.ts";
+import { replacementObstacles, replacementTargets, replacementWarnings } from "./drain/replacements.ts";
 import { withElections } from "./elections.ts";
-import { loweringObstacles } from "./factor-findings.ts";
-import { planMaintenance } from "./maintenance.ts";
+import { loweringObstacles } from "./findings/factor.ts";
 import {
   brokerObstacles,
   factorObstacles,
@@ -18,16 +24,16 @@ import {
   keptBrokerObstacles,
   offlineFinding,
   roomObstacles,
-} from "./obstacles.ts";
+} from "./findings/obstacles.ts";
+import { planWarnings } from "./findings/warnings.ts";
+import { planWithDirs } from "./log-dirs/plan-with-dirs.ts";
+import { planMaintenance } from "./maintenance.ts";
 import { ownTopicTargets } from "./own-topics.ts";
-import { placeReplicas } from "./place-replicas.ts";
-import { replacementObstacles, replacementTargets, replacementWarnings } from "./replacements.ts";
-import { checkedMoves } from "./rules.ts";
+import { checkedMoves } from "./rules/check-moves.ts";
+import { heedingDemotions } from "./rules/demoted.ts";
 import { remainingTargets } from "./saved-plan.ts";
 import { spreadSenders } from "./senders.ts";
-import { type PlanOptions, Site } from "./site.ts";
 import type { Targets } from "./targets.ts";
-import { planWarnings } from "./warnings.ts";
 
 export interface Plan {
   readonly site: Site;

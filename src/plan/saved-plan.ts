@@ -1,8 +1,8 @@
+import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../model/cluster/partition.ts";
+import type { Partition, Snapshot } from "../model/cluster/snapshot.ts";
 import { sameMembers, sameOrder } from "../model/collections.ts";
 import { OperatorError } from "../model/errors.ts";
-import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../model/partition.ts";
-import { isElection, type SavedPlan } from "../model/plan.ts";
-import type { Partition, Snapshot } from "../model/snapshot.ts";
+import { isElection, type SavedPlan } from "../model/operation/plan.ts";
 
 const PLAN_AGAIN = "Plan again with a dry run and --output FILE, and review the new plan.";
 

@@ -1,7 +1,7 @@
+import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../model/cluster/partition.ts";
 import { Tally } from "../model/collections.ts";
-import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../model/partition.ts";
-import { addedBy, bytesCopiedBy, type Move } from "../model/plan.ts";
-import type { Site } from "./site.ts";
+import { addedBy, bytesCopiedBy, type Move } from "../model/operation/plan.ts";
+import type { Site } from "./context.ts";
 import type { Targets } from "./targets.ts";
 
 /** Below these, a change of leader costs about as much time as it saves. */

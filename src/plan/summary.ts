@@ -1,7 +1,8 @@
+import type { BrokerId } from "../model/cluster/partition.ts";
+import { type Partition, willBeInSync } from "../model/cluster/snapshot.ts";
 import { sum, Tally } from "../model/collections.ts";
-import { expectedMs } from "../model/estimate.ts";
-import type { Maintenance } from "../model/marks.ts";
-import type { BrokerId } from "../model/partition.ts";
+import { expectedMs } from "../model/operation/estimate.ts";
+import type { Maintenance } from "../model/operation/marks.ts";
 import {
   addedBy,
   type Balance,
@@ -12,13 +13,12 @@ import {
   type MaintenanceSummary,
   type Move,
   type PlanSummary,
-} from "../model/plan.ts";
-import { type Partition, willBeInSync } from "../model/snapshot.ts";
-import { dirChangesOf, dirLevelsOf } from "./dirs/dir-levels.ts";
+} from "../model/operation/plan.ts";
+import { operationNameOf, type Site } from "./context.ts";
 import { leadersOf } from "./elections.ts";
-import { levelsOf } from "./levels.ts";
+import { levelsOf } from "./goals/levels.ts";
+import { dirChangesOf, dirLevelsOf } from "./log-dirs/levels.ts";
 import type { Plan } from "./planner.ts";
-import { operationNameOf, type Site } from "./site.ts";
 import type { Targets } from "./targets.ts";
 
 export function summarizePlan(

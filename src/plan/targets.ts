@@ -1,6 +1,6 @@
-import { type BrokerId, comparePartitions } from "../model/partition.ts";
-import type { Move } from "../model/plan.ts";
-import type { Partition } from "../model/snapshot.ts";
+import { type BrokerId, comparePartitions } from "../model/cluster/partition.ts";
+import type { Partition } from "../model/cluster/snapshot.ts";
+import type { Move } from "../model/operation/plan.ts";
 
 /** The replica lists that differ from the snapshot's. */
 export type Targets = ReadonlyMap<Partition, readonly BrokerId[]>;

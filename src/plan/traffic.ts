@@ -1,6 +1,6 @@
+import { type BrokerId, byPartitionName, partitionName } from "../model/cluster/partition.ts";
+import type { Partition, Snapshot } from "../model/cluster/snapshot.ts";
 import { sum, unique } from "../model/collections.ts";
-import { type BrokerId, byPartitionName, partitionName } from "../model/partition.ts";
-import type { Partition, Snapshot } from "../model/snapshot.ts";
 
 /** One look at a partition, on its leader. */
 export interface TrafficReading {

@@ -1,6 +1,6 @@
 import { type Advice, type Audit, type Gap, SEVERITIES } from "../model/advice.ts";
-import type { Json } from "./json.ts";
-import { firstLines } from "./text.ts";
+import type { Json } from "./json/operations.ts";
+import { firstLines } from "./text/style.ts";
 
 /** What every form of an audit says alike. */
 

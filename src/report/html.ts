@@ -1,4 +1,4 @@
-import { printable } from "./text.ts";
+import { printable } from "./text/style.ts";
 
 /** HTML that is safe to send. Everything else that goes into a template is text, and is escaped. */
 export class Markup {

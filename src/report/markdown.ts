@@ -1,4 +1,4 @@
-import { printable } from "./text.ts";
+import { printable } from "./text/style.ts";
 
 /** Escapes markup, and what GitHub would make a link of. An underscore inside a word is no markup. */
 export function prose(text: string): string {

@@ -1,6 +1,6 @@
-import type { BrokerId } from "../model/partition.ts";
-import type { GoalLevels } from "../model/plan.ts";
-import type { Broker } from "../model/snapshot.ts";
+import type { BrokerId } from "../model/cluster/partition.ts";
+import type { Broker } from "../model/cluster/snapshot.ts";
+import type { GoalLevels } from "../model/operation/plan.ts";
 import { formatGoalLoad } from "../model/units.ts";
 
 export const NO_RACK = "no rack";

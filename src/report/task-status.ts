@@ -1,4 +1,4 @@
-import type { BrokerRemoval, Phase } from "../model/operation.ts";
+import type { BrokerRemoval, Phase } from "../model/operation/operation.ts";
 
 /** A removal in the words of Confluent's Self-Balancing Clusters, which runbooks grep for. */
 export interface TaskStatus {

@@ -1,10 +1,10 @@
+import { dirName } from "../model/cluster/log-dirs.ts";
+import { partitionName } from "../model/cluster/partition.ts";
 import { unique, without } from "../model/collections.ts";
-import { configName } from "../model/configs.ts";
-import { dirName } from "../model/log-dirs.ts";
-import { isRunningPhase, isSameOperation } from "../model/operation.ts";
-import { partitionName } from "../model/partition.ts";
-import type { Move } from "../model/plan.ts";
-import { THROTTLE_KEY } from "../model/setting-layers.ts";
+import { configName } from "../model/config/keys.ts";
+import { THROTTLE_KEY } from "../model/config/setting-layers.ts";
+import { isRunningPhase, isSameOperation } from "../model/operation/operation.ts";
+import type { Move } from "../model/operation/plan.ts";
 import { archiveOperation } from "./history.ts";
 import { applyExclusion, clearMarks, forgetOrders, isClosedDir, openDir, rememberOrders } from "./marks.ts";
 import type { Change, Operation, Request, State, StateRecord, Submission, Undo } from "./records.ts";

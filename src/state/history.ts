@@ -1,6 +1,6 @@
+import { byPartitionName, partitionName } from "../model/cluster/partition.ts";
 import { sum } from "../model/collections.ts";
-import { byPartitionName, partitionName } from "../model/partition.ts";
-import { bytesCopiedBy } from "../model/plan.ts";
+import { bytesCopiedBy } from "../model/operation/plan.ts";
 import type { Operation, PastOperation, State } from "./records.ts";
 
 /** The operations before the latest, and the partitions that they moved. */

@@ -1,7 +1,7 @@
 import type { Clock } from "../model/clock.ts";
 import { ClusterError, OperatorError } from "../model/errors.ts";
-import type { LeaseHolder } from "../model/operation.ts";
-import type { Progress } from "../model/progress.ts";
+import type { LeaseHolder } from "../model/operation/operation.ts";
+import type { Progress } from "../model/operation/progress.ts";
 import { REMARKS_KEPT } from "./fold.ts";
 import type { Change, Entry, State } from "./records.ts";
 import type { Remark } from "./service-record.ts";

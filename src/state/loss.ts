@@ -1,6 +1,6 @@
-import { configName } from "../model/configs.ts";
+import { STATE_TOPIC } from "../model/cluster/partition.ts";
+import { configName } from "../model/config/keys.ts";
 import { OperatorError } from "../model/errors.ts";
-import { STATE_TOPIC } from "../model/partition.ts";
 import { operationPhrase } from "../model/words.ts";
 import { runningOperation } from "./fold.ts";
 import { exclusionsOf } from "./marks.ts";

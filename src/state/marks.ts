@@ -1,9 +1,9 @@
+import { type DirRef, dirName } from "../model/cluster/log-dirs.ts";
+import { type BrokerId, partitionName } from "../model/cluster/partition.ts";
 import { ascending, sameOrder, unique, without } from "../model/collections.ts";
-import { type DirRef, dirName } from "../model/log-dirs.ts";
-import type { Exclusion, Marks } from "../model/marks.ts";
-import { isRunningPhase } from "../model/operation.ts";
-import { type BrokerId, partitionName } from "../model/partition.ts";
-import type { Move } from "../model/plan.ts";
+import type { Exclusion, Marks } from "../model/operation/marks.ts";
+import { isRunningPhase } from "../model/operation/operation.ts";
+import type { Move } from "../model/operation/plan.ts";
 import type { Request, State } from "./records.ts";
 
 /** The marks that last on a broker: excluded from new replicas, and demoted from leading. */

@@ -1,8 +1,8 @@
 import * as z from "zod";
-import { UNTHROTTLED } from "../model/configs.ts";
-import { ENDED_PHASES, RUNNING_PHASES, SHUTDOWN_MODES, TASK_KINDS, VARIANTS } from "../model/operation.ts";
+import { UNTHROTTLED } from "../model/config/keys.ts";
+import { ENDED_PHASES, RUNNING_PHASES, SHUTDOWN_MODES, TASK_KINDS, VARIANTS } from "../model/operation/operation.ts";
 
-import { GOAL_NAMES } from "../model/plan.ts";
+import { GOAL_NAMES } from "../model/operation/plan.ts";
 import { remark, serviceRecord } from "./service-record.ts";
 
 /** The stored format: what is in the log, and what it folds to. A released record must keep parsing. */

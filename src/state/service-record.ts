@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { BALANCER_STATUSES, UNEVEN_LOAD_STATUSES } from "../model/balancer.ts";
-import { BROKER_ROLES } from "../model/service.ts";
+import { BALANCER_STATUSES, UNEVEN_LOAD_STATUSES } from "../model/operation/balancer.ts";
+import { BROKER_ROLES } from "../model/operation/service.ts";
 
 const finding = z.object({
   code: z.string(),

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { Clock } from "../model/clock.ts";
+import { STATE_TOPIC } from "../model/cluster/partition.ts";
+import type { LogRecord, RecordLog } from "../model/cluster/record-log.ts";
 import { ClusterError, OperatorError } from "../model/errors.ts";
-import { STATE_TOPIC } from "../model/partition.ts";
-import type { LogRecord, RecordLog } from "../model/record-log.ts";
 import { ChunkAssembler, chunksOf } from "./chunks.ts";
 import { emptyState, fold } from "./fold.ts";
 import { StateLost } from "./loss.ts";

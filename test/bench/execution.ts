@@ -2,7 +2,7 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { WireCluster } from "../../src/kafka/wire-cluster.ts";
-import { parseAddresses } from "../../src/model/connection.ts";
+import { parseAddresses } from "../../src/model/cluster/connection.ts";
 import { createTopic, eventually, fill, SMALL_BATCH_RECORDS, withAdmin } from "../support/clients.ts";
 import { runCommand } from "../support/command.ts";
 import type { LocalKafka } from "../support/local-kafka.ts";

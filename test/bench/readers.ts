@@ -5,14 +5,14 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { buildSync } from "esbuild";
 import { dump } from "js-yaml";
-import { formatPlan } from "../../src/formats/plan-file.ts";
+import { formatPlan } from "../../src/formats/plans/file.ts";
 import { printDescribe, printKcat, printKcatJson, printLogDirs } from "../support/listings.ts";
 import { range } from "../support/random.ts";
 import { makeSnapshotFile, partitionsOf, SCENARIOS } from "../support/scenarios.ts";
 import { startTable } from "./table.ts";
 
 const RUNS = 3;
-const SNAPSHOT = ["snapshot-file", "(await reader.readSnapshot(path)).partitions.length"];
+const SNAPSHOT = ["snapshots/file", "(await reader.readSnapshot(path)).partitions.length"];
 
 /** How to print a cluster, the module that reads it, and an expression that counts the partitions read. */
 const READERS = {
@@ -21,15 +21,15 @@ const READERS = {
   "kafka-topics --describe": [printDescribe, ...SNAPSHOT],
   "kcat -L": [printKcat, ...SNAPSHOT],
   "kcat -L -J": [printKcatJson, ...SNAPSHOT],
-  "kafka-log-dirs": [printLogDirs, "log-dirs-file", "(await reader.readLogDirs(path)).sizes.size"],
+  "kafka-log-dirs": [printLogDirs, "snapshots/log-dirs-file", "(await reader.readLogDirs(path)).sizes.size"],
   plan: [
     ({ partitions }) => formatPlan({ moves: partitions }),
-    "plan-file",
+    "plans/file",
     "(await reader.readPlan(path)).moves.length",
   ],
   "topics to move": [
     ({ partitions }) => JSON.stringify({ topics: partitions.map((_, n) => ({ topic: `topic-${n}` })) }),
-    "reassignment-file",
+    "plans/reassignment-file",
     "(await reader.readTopicsToMove({ path })).length",
   ],
 };

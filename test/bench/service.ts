@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { WireCluster } from "../../src/kafka/wire-cluster.ts";
-import { parseAddresses } from "../../src/model/connection.ts";
+import { parseAddresses } from "../../src/model/cluster/connection.ts";
 import { createTopic, eventually, fill, withAdmin } from "../support/clients.ts";
 import { startCommand } from "../support/command.ts";
 import { CURRENT_KAFKA, missingForKafka } from "../support/kafka-jars.ts";

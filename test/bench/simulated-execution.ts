@@ -1,8 +1,8 @@
-import { busiestBrokerBytes } from "../../src/model/estimate.ts";
-import { SimulatedCluster } from "../../src/simulation/simulated-cluster.ts";
+import { busiestBrokerBytes } from "../../src/model/operation/estimate.ts";
 import { StateLog } from "../../src/state/state-log.ts";
 import { makeSnapshotFile, SCENARIOS } from "../support/scenarios.ts";
 import { World } from "../support/simulated-world.ts";
+import { SimulatedCluster } from "../support/simulation/simulated-cluster.ts";
 import { startTable } from "./table.ts";
 
 const REMOVE_4 = "--broker-id 4 --delete --no-shutdown";

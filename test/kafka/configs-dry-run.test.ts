@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Link } from "../../src/kafka/link.ts";
+import { Link } from "../../src/kafka/connection/link.ts";
 import { grant } from "../support/acls.ts";
 import { eventually } from "../support/clients.ts";
 import { useConfigsLab } from "../support/configs-lab.ts";

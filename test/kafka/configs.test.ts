@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Link } from "../../src/kafka/link.ts";
+import { Link } from "../../src/kafka/connection/link.ts";
 import { createTopic, eventually, withAdmin } from "../support/clients.ts";
 import { binPath, outcomeOf } from "../support/command.ts";
 import { useConfigsLab } from "../support/configs-lab.ts";

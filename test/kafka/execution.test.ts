@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { changeTo } from "../../src/model/configs.ts";
+import { changeTo } from "../../src/model/config/keys.ts";
 import { createTopic, eventually, fill, startPacedWrites } from "../support/clients.ts";
 import { loadOrders, ORDERS } from "../support/main-path.ts";
 import { range } from "../support/random.ts";

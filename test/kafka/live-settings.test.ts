@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { DEFAULT_BROKER } from "../../src/model/entities.ts";
+import { DEFAULT_BROKER } from "../../src/model/config/entities.ts";
 import { eventually } from "../support/clients.ts";
 import { useConfigsLab } from "../support/configs-lab.ts";
 import { CURRENT_CLUSTER } from "../support/recipes.ts";

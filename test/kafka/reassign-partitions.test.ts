@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { brokerResource, changeTo, topicResource } from "../../src/model/configs.ts";
+import { brokerResource, changeTo, topicResource } from "../../src/model/config/keys.ts";
 import { createTopic, eventually, fill } from "../support/clients.ts";
 import { twins } from "../support/differential.ts";
 import { FILE, planFlag, stateOf, testTakingTurns } from "../support/reassign-twins.ts";

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { ownValue, topicResource } from "../../src/model/configs.ts";
+import { ownValue, topicResource } from "../../src/model/config/keys.ts";
 import {
   clientsOf,
   createTopic,

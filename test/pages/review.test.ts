@@ -1,11 +1,11 @@
 import { marked } from "marked";
 import { expect, test } from "vitest";
-import { reportBalance } from "../../src/operations/balance-report.ts";
-import { Site } from "../../src/plan/site.ts";
+import { reportBalance } from "../../src/operations/read/balance-report.ts";
+import { Site } from "../../src/plan/context.ts";
 import { summarizePlan } from "../../src/plan/summary.ts";
 import { movesOf } from "../../src/plan/targets.ts";
-import { reviewDocument } from "../../src/report/review-document.ts";
-import { printable } from "../../src/report/text.ts";
+import { reviewDocument } from "../../src/report/review/document.ts";
+import { printable } from "../../src/report/text/style.ts";
 import { describeInChromium } from "../support/browser.ts";
 import { range, seededRandom } from "../support/random.ts";
 import { removing, snapshotOf } from "../support/snapshots.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { statusPage } from "../../src/report/status-page.ts";
+import { statusPage } from "../../src/report/status-page/page.ts";
 import { describeInChromium } from "../support/browser.ts";
 import { busyView, serve, TOKEN } from "../support/fake-balancer.ts";
 

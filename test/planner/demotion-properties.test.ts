@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { DEFAULT_GOALS } from "../../src/model/plan.ts";
+import { DEFAULT_GOALS } from "../../src/model/operation/plan.ts";
 import { generatePlan } from "../../src/plan/generate.ts";
-import { levelsOf } from "../../src/plan/levels.ts";
+import { levelsOf } from "../../src/plan/goals/levels.ts";
 import { planMoves } from "../../src/plan/planner.ts";
 import { range } from "../support/random.ts";
 import { afterMoves, countOf, randomCluster } from "../support/random-clusters.ts";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { DEFAULT_SETTINGS } from "../../src/model/settings.ts";
+import { DEFAULT_SETTINGS } from "../../src/model/config/settings.ts";
 import { planFactorChange } from "../../src/plan/factor.ts";
 import { range, seededRandom } from "../support/random.ts";
 import { afterMoves, countOf, obeysRackRule, randomCluster } from "../support/random-clusters.ts";

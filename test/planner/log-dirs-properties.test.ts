@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { sum, Tally } from "../../src/model/collections.ts";
-import { addedBy, arrivalsOf, bytesCopiedBy, departuresOf, shiftedBy } from "../../src/model/plan.ts";
+import { addedBy, arrivalsOf, bytesCopiedBy, departuresOf, shiftedBy } from "../../src/model/operation/plan.ts";
+import { Site } from "../../src/plan/context.ts";
 import { planMoves } from "../../src/plan/planner.ts";
-import { Site } from "../../src/plan/site.ts";
 import { balanceOf } from "../../src/plan/summary.ts";
 import { range, seededRandom } from "../support/random.ts";
 import { refusalsOf, removing, snapshotOf } from "../support/snapshots.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { DEFAULT_GOALS } from "../../src/model/plan.ts";
+import { DEFAULT_GOALS } from "../../src/model/operation/plan.ts";
 import { planMoves } from "../../src/plan/planner.ts";
 import { range } from "../support/random.ts";
 import { afterMoves, obeysRackRule, randomCluster } from "../support/random-clusters.ts";

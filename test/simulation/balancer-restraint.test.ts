@@ -1,5 +1,4 @@
 import { describe, expect, test } from "vitest";
-import { refusal } from "../../src/simulation/simulated-kafka.ts";
 import {
   HOUR,
   levelWorld,
@@ -13,6 +12,7 @@ import {
   userLayout,
 } from "../support/simulated-service.ts";
 import { MIB, World } from "../support/simulated-world.ts";
+import { refusal } from "../support/simulation/simulated-kafka.ts";
 
 const THRESHOLD = `${ON} --override heal.broker.failure.threshold.ms=40000`;
 const DRAIN = "--broker-id 4 --delete --no-shutdown";

@@ -1,7 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { reassignPartitions } from "../../src/cli/reassign/command.ts";
-import { refusal } from "../../src/simulation/simulated-kafka.ts";
 import { scratchFile } from "../support/scratch.ts";
 import {
   HOUR,
@@ -15,6 +14,7 @@ import {
   userLayout,
 } from "../support/simulated-service.ts";
 import { MIB, World } from "../support/simulated-world.ts";
+import { refusal } from "../support/simulation/simulated-kafka.ts";
 
 const OFF = "--override enable=false";
 const RATE = "follower.replication.throttled.rate of broker 7";

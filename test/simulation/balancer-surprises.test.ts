@@ -1,5 +1,4 @@
 import { describe, expect, test } from "vitest";
-import { refusal } from "../../src/simulation/simulated-kafka.ts";
 import {
   HOUR,
   levelLayout,
@@ -12,6 +11,7 @@ import {
   userLayout,
 } from "../support/simulated-service.ts";
 import { MIB, type World } from "../support/simulated-world.ts";
+import { refusal } from "../support/simulation/simulated-kafka.ts";
 
 const STATE = "_ballast_state";
 

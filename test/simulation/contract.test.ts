@@ -1,9 +1,9 @@
 import { describe, test } from "vitest";
-import { SimulatedCluster } from "../../src/simulation/simulated-cluster.ts";
 import { testBehaviourContract } from "../support/behaviour-contract.ts";
 import { testClusterContract } from "../support/cluster-contract.ts";
 import { checkLogDirsContract } from "../support/log-dirs-contract.ts";
 import { World } from "../support/simulated-world.ts";
+import { SimulatedCluster } from "../support/simulation/simulated-cluster.ts";
 
 function subjectOf(world: World) {
   return {

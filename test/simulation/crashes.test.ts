@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { refusal } from "../../src/simulation/simulated-kafka.ts";
 import { range, seededRandom } from "../support/random.ts";
 import { MIB, World } from "../support/simulated-world.ts";
+import { refusal } from "../support/simulation/simulated-kafka.ts";
 
 const COMMAND = "--broker-id 4 --delete --shutdown-command stop";
 const WRITES = ["createTopic", "append", "alterConfigs", "reassign", "electPreferredLeaders", "unregisterBroker"];

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { reassignPartitions } from "../../src/cli/reassign/command.ts";
 import { excludeBrokers, includeBrokers } from "../../src/operations/exclusions.ts";
-import { SimulatedCluster } from "../../src/simulation/simulated-cluster.ts";
 import { scratchFile } from "../support/scratch.ts";
 import { World } from "../support/simulated-world.ts";
+import { SimulatedCluster } from "../support/simulation/simulated-cluster.ts";
 
 const cordon = (id: number) => ({ [`cordoned.log.dirs of broker ${id}`]: "*" });
 

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { plan, readSnapshot } from "../../src/index.ts";
 import { ClusterError } from "../../src/model/errors.ts";
-import { Site } from "../../src/plan/site.ts";
+import { Site } from "../../src/plan/context.ts";
 import { balanceOf } from "../../src/plan/summary.ts";
 import { advise, resultOf } from "../support/advisor.ts";
 import { busyView, serve } from "../support/fake-balancer.ts";

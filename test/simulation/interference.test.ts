@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { refusal } from "../../src/simulation/simulated-kafka.ts";
 import { range } from "../support/random.ts";
 import { MIB, World } from "../support/simulated-world.ts";
+import { refusal } from "../support/simulation/simulated-kafka.ts";
 
 const REMOVE_4 = "--broker-id 4 --delete --shutdown-command stop";
 const RATE = "follower.replication.throttled.rate";

@@ -2,9 +2,9 @@ import { getEventListeners } from "node:events";
 import { expect, test } from "vitest";
 import { formatPlan, plan, readPlan, readSnapshot, validate } from "../../src/index.ts";
 import { executeOn, readClusterOn } from "../../src/library/online.ts";
-import { SimulatedCluster } from "../../src/simulation/simulated-cluster.ts";
 import { scratchFile } from "../support/scratch.ts";
 import { World } from "../support/simulated-world.ts";
+import { SimulatedCluster } from "../support/simulation/simulated-cluster.ts";
 
 const CONNECTION = { bootstrapServer: "simulated:9092" };
 const codesOf = (findings) => findings.map(({ code }) => code);

@@ -1,12 +1,12 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { reassignPartitions } from "../../src/cli/reassign/command.ts";
-import { writeLiveSettings } from "../../src/operations/live-settings.ts";
-import { SimulatedCluster } from "../../src/simulation/simulated-cluster.ts";
-import { refusal } from "../../src/simulation/simulated-kafka.ts";
+import { writeLiveSettings } from "../../src/operations/store/live-settings.ts";
 import { range } from "../support/random.ts";
 import { scratchFile } from "../support/scratch.ts";
 import { MIB, World } from "../support/simulated-world.ts";
+import { SimulatedCluster } from "../support/simulation/simulated-cluster.ts";
+import { refusal } from "../support/simulation/simulated-kafka.ts";
 
 const THROTTLE = "confluent.balancer.throttle.bytes.per.second";
 

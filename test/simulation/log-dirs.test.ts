@@ -2,11 +2,11 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { reassignPartitions } from "../../src/cli/reassign/command.ts";
 import { sum } from "../../src/model/collections.ts";
-import { refusal } from "../../src/simulation/simulated-kafka.ts";
 import { range, seededRandom } from "../support/random.ts";
 import { scratchFile } from "../support/scratch.ts";
 import { levelWorld, MINUTE, ON, startService, UNEVEN, userLayout } from "../support/simulated-service.ts";
 import { MIB, World } from "../support/simulated-world.ts";
+import { refusal } from "../support/simulation/simulated-kafka.ts";
 
 const GIB = 1024 * MIB;
 const DISK = "--broker-id 3 --log-dir /a";

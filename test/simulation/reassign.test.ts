@@ -1,12 +1,12 @@
 import { writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { reassignPartitions } from "../../src/cli/reassign/command.ts";
-import { FOLLOWER_LIST_KEY, LEADER_LIST_KEY, RATE_KEYS } from "../../src/model/configs.ts";
+import { FOLLOWER_LIST_KEY, LEADER_LIST_KEY, RATE_KEYS } from "../../src/model/config/keys.ts";
 import { ClusterError } from "../../src/model/errors.ts";
-import { refusal } from "../../src/simulation/simulated-kafka.ts";
 import { range } from "../support/random.ts";
 import { scratchFile } from "../support/scratch.ts";
 import { MIB, World } from "../support/simulated-world.ts";
+import { refusal } from "../support/simulation/simulated-kafka.ts";
 
 const [RATE] = RATE_KEYS;
 const start = (world: World, args: string, options = {}) =>

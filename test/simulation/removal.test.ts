@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { SimulatedCluster } from "../../src/simulation/simulated-cluster.ts";
-import { refusal } from "../../src/simulation/simulated-kafka.ts";
 import { range } from "../support/random.ts";
 import { scratchFile } from "../support/scratch.ts";
 import { MIB, World } from "../support/simulated-world.ts";
+import { SimulatedCluster } from "../support/simulation/simulated-cluster.ts";
+import { refusal } from "../support/simulation/simulated-kafka.ts";
 
 const REMOVE_4 = "--broker-id 4 --delete";
 const RETIRE_4 = `${REMOVE_4} --shutdown-command stop`;

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { reassignPartitions } from "../../src/cli/reassign/command.ts";
-import { rebalanceCluster } from "../../src/cli/rebalance-cluster.ts";
-import { removeBrokers } from "../../src/cli/remove-brokers.ts";
+import { rebalanceCluster } from "../../src/cli/rebalance-cluster/command.ts";
+import { removeBrokers } from "../../src/cli/remove-brokers/command.ts";
 import { scratchFile } from "../support/scratch.ts";
 import { World } from "../support/simulated-world.ts";
 

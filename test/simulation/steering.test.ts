@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { SimulatedCluster } from "../../src/simulation/simulated-cluster.ts";
 import { range } from "../support/random.ts";
 import { MIB, World } from "../support/simulated-world.ts";
+import { SimulatedCluster } from "../support/simulation/simulated-cluster.ts";
 
 const REMOVE_4 = "--broker-id 4 --delete --shutdown-command stop";
 const DRAIN_4 = "--broker-id 4 --delete --no-shutdown";

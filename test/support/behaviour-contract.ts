@@ -6,7 +6,7 @@ import {
   FOLLOWER_RATE_KEY,
   ownValue,
   topicResource,
-} from "../../src/model/configs.ts";
+} from "../../src/model/config/keys.ts";
 import type { Subject } from "./cluster-contract.ts";
 
 const MIB = 1024 ** 2;

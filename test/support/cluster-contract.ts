@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import type { Cluster } from "../../src/model/cluster.ts";
+import type { Cluster } from "../../src/model/cluster/cluster.ts";
 import {
   brokerResource,
   changeTo,
@@ -8,7 +8,7 @@ import {
   ownValue,
   RATE_KEYS,
   topicResource,
-} from "../../src/model/configs.ts";
+} from "../../src/model/config/keys.ts";
 
 /** Five brokers, of which 1 and 4 share a rack. */
 export interface Subject {

@@ -2,8 +2,8 @@ import { request as httpRequest } from "node:http";
 import { request as httpsRequest } from "node:https";
 import { onTestFinished, vi } from "vitest";
 import { serveHttp } from "../../src/balancer/http/server.ts";
-import type { BalancerView } from "../../src/model/balancer.ts";
-import { settingsInForce } from "../../src/model/setting-layers.ts";
+import { settingsInForce } from "../../src/model/config/setting-layers.ts";
+import type { BalancerView } from "../../src/model/operation/balancer.ts";
 import { range } from "./random.ts";
 
 export const TOKEN = "a-token-for-the-tests";

@@ -1,11 +1,11 @@
-import { rebalanceCluster } from "../../src/cli/rebalance-cluster.ts";
-import { removeBrokers } from "../../src/cli/remove-brokers.ts";
-import { STATE_TOPIC } from "../../src/model/partition.ts";
-import { refusal } from "../../src/simulation/simulated-kafka.ts";
+import { rebalanceCluster } from "../../src/cli/rebalance-cluster/command.ts";
+import { removeBrokers } from "../../src/cli/remove-brokers/command.ts";
+import { STATE_TOPIC } from "../../src/model/cluster/partition.ts";
 import { DISK_LOAD, makeWorld, Promises } from "./promises.ts";
 import { range, seededRandom } from "./random.ts";
 import { type Ending, KINDS, type Kind, type KindName, planFlag } from "./schedule-kinds.ts";
 import { MIB, type World } from "./simulated-world.ts";
+import { refusal } from "./simulation/simulated-kafka.ts";
 
 type Process = ReturnType<World["start"]>;
 

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { brokerResource, CORDON_KEY, changeTo, LOG_DIR_RATE_KEY, ownValue } from "../../src/model/configs.ts";
+import { brokerResource, CORDON_KEY, changeTo, LOG_DIR_RATE_KEY, ownValue } from "../../src/model/config/keys.ts";
 import type { Subject } from "./cluster-contract.ts";
 
 /** What the executor counts on of a broker with two empty log directories, simulated or real. It leaves them in use. */

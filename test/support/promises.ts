@@ -1,5 +1,5 @@
+import { STATE_TOPIC } from "../../src/model/cluster/partition.ts";
 import { Tally } from "../../src/model/collections.ts";
-import { STATE_TOPIC } from "../../src/model/partition.ts";
 import { emptyState, fold } from "../../src/state/fold.ts";
 import { range, seededRandom } from "./random.ts";
 import { MIB, World } from "./simulated-world.ts";

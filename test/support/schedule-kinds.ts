@@ -1,10 +1,10 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { CommandDefinition } from "../../src/cli/context.ts";
 import { reassignPartitions } from "../../src/cli/reassign/command.ts";
-import { rebalanceCluster } from "../../src/cli/rebalance-cluster.ts";
-import { removeBrokers } from "../../src/cli/remove-brokers.ts";
+import { rebalanceCluster } from "../../src/cli/rebalance-cluster/command.ts";
+import { removeBrokers } from "../../src/cli/remove-brokers/command.ts";
+import type { CommandDefinition } from "../../src/cli/shared/context.ts";
 import type { World } from "./simulated-world.ts";
 
 export type Ending = "finish" | "rollback" | "cancel";

@@ -1,4 +1,4 @@
-import { addedBy } from "../../src/model/plan.ts";
+import { addedBy } from "../../src/model/operation/plan.ts";
 import { emptyState, fold, runningOperation } from "../../src/state/fold.ts";
 import type { World } from "./simulated-world.ts";
 

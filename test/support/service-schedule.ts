@@ -1,10 +1,10 @@
 import { balancer } from "../../src/cli/balancer/command.ts";
-import { SimulatedCluster } from "../../src/simulation/simulated-cluster.ts";
-import { refusal } from "../../src/simulation/simulated-kafka.ts";
 import { StateLog } from "../../src/state/state-log.ts";
 import { range, seededRandom } from "./random.ts";
 import { ServicePromises, THRESHOLD_KEY, THRESHOLD_MS } from "./service-promises.ts";
 import { MIB, RACKS, World } from "./simulated-world.ts";
+import { SimulatedCluster } from "./simulation/simulated-cluster.ts";
+import { refusal } from "./simulation/simulated-kafka.ts";
 
 type Process = ReturnType<World["start"]>;
 

@@ -1,10 +1,10 @@
 import { onTestFinished } from "vitest";
 import { balancer } from "../../src/cli/balancer/command.ts";
-import { SimulatedCluster } from "../../src/simulation/simulated-cluster.ts";
 import { StateLog } from "../../src/state/state-log.ts";
 import { range } from "./random.ts";
 import { eventsOf } from "./real-service.ts";
 import { MIB, World } from "./simulated-world.ts";
+import { SimulatedCluster } from "./simulation/simulated-cluster.ts";
 
 export const MINUTE = 60_000;
 export const HOUR = 60 * MINUTE;

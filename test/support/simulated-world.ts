@@ -1,11 +1,11 @@
-import type { CommandDefinition, Context } from "../../src/cli/context.ts";
-import { rebalanceCluster } from "../../src/cli/rebalance-cluster.ts";
-import { removeBrokers } from "../../src/cli/remove-brokers.ts";
-import { changeTo } from "../../src/model/configs.ts";
-import { type Interceptor, SimulatedCluster } from "../../src/simulation/simulated-cluster.ts";
-import { SimulatedKafka, type SimulationOptions } from "../../src/simulation/simulated-kafka.ts";
-import { VirtualClock } from "../../src/simulation/virtual-clock.ts";
+import { rebalanceCluster } from "../../src/cli/rebalance-cluster/command.ts";
+import { removeBrokers } from "../../src/cli/remove-brokers/command.ts";
+import type { CommandDefinition, Context } from "../../src/cli/shared/context.ts";
+import { changeTo } from "../../src/model/config/keys.ts";
 import { captureOutput } from "./captured-output.ts";
+import { type Interceptor, SimulatedCluster } from "./simulation/simulated-cluster.ts";
+import { SimulatedKafka, type SimulationOptions } from "./simulation/simulated-kafka.ts";
+import { VirtualClock } from "./simulation/virtual-clock.ts";
 
 export const MIB = 1024 ** 2;
 export const RACKS = ["zone-a", "zone-b", "zone-c"];

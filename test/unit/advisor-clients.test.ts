@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { ClientFacts } from "../../src/advise/client-facts.ts";
+import { ClientFacts } from "../../src/advise/client/facts.ts";
 import { applyRules } from "../../src/advise/rule.ts";
 import { RULES } from "../../src/advise/rules.ts";
 import { advise, resultOf } from "../support/advisor.ts";

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { shellWord } from "../../src/advise/commands.ts";
 import { RULES } from "../../src/advise/rules.ts";
-import { printable } from "../../src/report/text.ts";
+import { printable } from "../../src/report/text/style.ts";
 import { advise, resultOf } from "../support/advisor.ts";
 import { runCommand } from "../support/command.ts";
 import { range } from "../support/random.ts";

@@ -3,17 +3,16 @@ import { writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { brokerNews } from "../../src/balancer/broker-news.ts";
 import { EventLog } from "../../src/balancer/event-log.ts";
 import { threadProposer } from "../../src/balancer/plan-thread.ts";
-import { conditionOf, decide } from "../../src/balancer/policy.ts";
-import { nextRoster } from "../../src/balancer/roles.ts";
-import { isOpen, parseWindow } from "../../src/balancer/window.ts";
-import { DEFAULT_SETTINGS } from "../../src/model/settings.ts";
+import { conditionOf, decide } from "../../src/balancer/tasks/policy.ts";
+import { isOpen, parseWindow } from "../../src/balancer/tasks/window.ts";
+import { brokerNews } from "../../src/balancer/watch/broker-news.ts";
+import { nextRoster } from "../../src/balancer/watch/roles.ts";
+import { DEFAULT_SETTINGS } from "../../src/model/config/settings.ts";
 import { InvalidValue } from "../../src/model/units.ts";
-import { propose } from "../../src/operations/propose.ts";
-import { plainOptions } from "../../src/plan/site.ts";
-import { VirtualClock } from "../../src/simulation/virtual-clock.ts";
+import { propose } from "../../src/operations/lifecycle/propose.ts";
+import { plainOptions } from "../../src/plan/context.ts";
 import { emptyState } from "../../src/state/fold.ts";
 import { captureOutput } from "../support/captured-output.ts";
 import { eventually } from "../support/clients.ts";
@@ -22,6 +21,7 @@ import { range } from "../support/random.ts";
 import { watchService } from "../support/real-service.ts";
 import { scratchFile } from "../support/scratch.ts";
 import { levelLayout } from "../support/simulated-service.ts";
+import { VirtualClock } from "../support/simulation/virtual-clock.ts";
 
 const snapshotOf = (layout: number[][], marks: Record<number, object> = {}, brokers = 7) => ({
   brokers: range(brokers, 1).map((id) => ({ id, rack: "abc"[(id - 1) % 3], live: true, ...marks[id] })),

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { capacitiesOf } from "../../src/operations/capacity.ts";
+import { capacitiesOf } from "../../src/operations/read/capacity.ts";
 
 const dir = (totalBytes: number, usableBytes: number, sizeBytes: number) => ({
   offline: false,

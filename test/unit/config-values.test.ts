@@ -1,15 +1,15 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { systemClock } from "../../src/cli/system-clock.ts";
+import { systemClock } from "../../src/cli/shared/system-clock.ts";
 import { nearestKey } from "../../src/configs/broker-keys.ts";
 import { parseCredential } from "../../src/configs/credentials.ts";
 import { redacted } from "../../src/configs/send.ts";
 import { prepared, sameValue } from "../../src/configs/values.ts";
 import { warningsAbout } from "../../src/configs/warnings.ts";
 import { parseAddConfig, readConfigFile } from "../../src/formats/config-pairs.ts";
-import { isSecretKey } from "../../src/model/config-admin.ts";
-import { DEFAULT_BROKER } from "../../src/model/entities.ts";
-import { formatJavaDouble, parseJavaDouble } from "../../src/model/java-double.ts";
+import { isSecretKey } from "../../src/model/config/admin.ts";
+import { DEFAULT_BROKER } from "../../src/model/config/entities.ts";
+import { formatJavaDouble, parseJavaDouble } from "../../src/model/config/java-double.ts";
 import { runCommand } from "../support/command.ts";
 import { scratchFile } from "../support/scratch.ts";
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { changesInUse } from "../../src/operations/configs-in-use.ts";
-import { SimulatedCluster } from "../../src/simulation/simulated-cluster.ts";
+import { changesInUse } from "../../src/operations/read/configs-in-use.ts";
 import { World } from "../support/simulated-world.ts";
+import { SimulatedCluster } from "../support/simulation/simulated-cluster.ts";
 
 test("the rate for moves between disks is in use only on a broker that has one under way", async () => {
   const world = new World({ brokers: 2 });

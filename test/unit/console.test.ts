@@ -1,7 +1,7 @@
 import { Chalk } from "chalk";
 import { expect, test } from "vitest";
-import { Console } from "../../src/cli/console.ts";
-import { paragraph } from "../../src/report/text.ts";
+import { Console } from "../../src/cli/shared/console.ts";
+import { paragraph } from "../../src/report/text/style.ts";
 
 test.each([
   ["a terminal", 80, ["\r\u001b[KPlanning ██████████░░░░░░░░░░"]],

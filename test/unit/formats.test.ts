@@ -3,13 +3,13 @@ import { appendFileSync, readFileSync, truncateSync, writeFileSync } from "node:
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { stringify } from "yaml";
-import { formatPlan, readPlan } from "../../src/formats/plan-file.ts";
+import { formatPlan, readPlan } from "../../src/formats/plans/file.ts";
 import { readSettings } from "../../src/formats/settings-file.ts";
-import { formatSnapshot } from "../../src/formats/snapshot-export.ts";
-import { readSnapshot } from "../../src/formats/snapshot-file.ts";
+import { formatSnapshot } from "../../src/formats/snapshots/export.ts";
+import { readSnapshot } from "../../src/formats/snapshots/file.ts";
 import { StateFile } from "../../src/formats/state-file.ts";
+import { comparePartitions } from "../../src/model/cluster/partition.ts";
 import { OperatorError } from "../../src/model/errors.ts";
-import { comparePartitions } from "../../src/model/partition.ts";
 import { range } from "../support/random.ts";
 import { randomCluster } from "../support/random-clusters.ts";
 import { scratchFile } from "../support/scratch.ts";

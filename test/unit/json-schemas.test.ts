@@ -2,10 +2,10 @@ import { readFileSync } from "node:fs";
 import { Ajv } from "ajv";
 import { expect, test } from "vitest";
 import { parse, stringify } from "yaml";
-import { readPlan } from "../../src/formats/plan-file.ts";
+import { readPlan } from "../../src/formats/plans/file.ts";
 import { readSettings } from "../../src/formats/settings-file.ts";
-import { readSnapshot } from "../../src/formats/snapshot-file.ts";
-import { SETTING_PARSERS, SETTING_PREFIX } from "../../src/model/settings.ts";
+import { readSnapshot } from "../../src/formats/snapshots/file.ts";
+import { SETTING_PARSERS, SETTING_PREFIX } from "../../src/model/config/settings.ts";
 import { scratchFile } from "../support/scratch.ts";
 import { World } from "../support/simulated-world.ts";
 

@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { readLogDirs } from "../../src/formats/log-dirs-file.ts";
-import { formatSnapshot } from "../../src/formats/snapshot-export.ts";
-import { readSnapshot } from "../../src/formats/snapshot-file.ts";
-import { partitionName } from "../../src/model/partition.ts";
-import { holdersOf } from "../../src/model/snapshot.ts";
+import { formatSnapshot } from "../../src/formats/snapshots/export.ts";
+import { readSnapshot } from "../../src/formats/snapshots/file.ts";
+import { readLogDirs } from "../../src/formats/snapshots/log-dirs-file.ts";
+import { partitionName } from "../../src/model/cluster/partition.ts";
+import { holdersOf } from "../../src/model/cluster/snapshot.ts";
 import { runCommand } from "../support/command.ts";
 import { fixturePath, fixtureText, samplesOf } from "../support/fixtures.ts";
 import { printDescribe } from "../support/listings.ts";

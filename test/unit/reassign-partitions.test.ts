@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { assignmentJson, readReassignment, readTopicsToMove } from "../../src/formats/reassignment-file.ts";
+import { assignmentJson, readReassignment, readTopicsToMove } from "../../src/formats/plans/reassignment-file.ts";
 import { generatePlan } from "../../src/plan/generate.ts";
 import { runCommand } from "../support/command.ts";
 import { fixturePath, samplesOf } from "../support/fixtures.ts";

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { DEFAULT_SETTINGS } from "../../src/model/settings.ts";
-import { reportBalance } from "../../src/operations/balance-report.ts";
-import { propose } from "../../src/operations/propose.ts";
+import { DEFAULT_SETTINGS } from "../../src/model/config/settings.ts";
+import { propose } from "../../src/operations/lifecycle/propose.ts";
+import { reportBalance } from "../../src/operations/read/balance-report.ts";
 import { range } from "../support/random.ts";
 import { afterMoves, countOf } from "../support/random-clusters.ts";
 import { makeSnapshotFile, partitionsOf } from "../support/scenarios.ts";

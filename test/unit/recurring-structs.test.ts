@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { ByteReader, ByteWriter } from "../../src/kafka/bytes.ts";
-import { array, int8, nullableString, recurringStructs } from "../../src/kafka/schema.ts";
+import { ByteReader, ByteWriter } from "../../src/kafka/protocol/bytes.ts";
+import { array, int8, nullableString, recurringStructs } from "../../src/kafka/protocol/schema.ts";
 
 test("lists that repeat, nearly repeat or differ are all read as they were written", () => {
   const lists = array(recurringStructs({ name: nullableString, source: int8 }));

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { DEFAULT_SETTINGS } from "../../src/model/settings.ts";
-import { fairShares, REPLICAS_GOAL } from "../../src/plan/goals.ts";
+import { DEFAULT_SETTINGS } from "../../src/model/config/settings.ts";
+import { Site } from "../../src/plan/context.ts";
+import { fairShares, REPLICAS_GOAL } from "../../src/plan/goals/goals.ts";
 import { planMoves } from "../../src/plan/planner.ts";
-import { Site } from "../../src/plan/site.ts";
 import { summarizePlan } from "../../src/plan/summary.ts";
 import { range } from "../support/random.ts";
 import { refusalsOf, removing, snapshotOf } from "../support/snapshots.ts";

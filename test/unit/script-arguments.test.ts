@@ -2,8 +2,8 @@ import { Option } from "commander";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readArguments, scriptFlag, valuesOf } from "../../src/cli/drop-in/arguments.ts";
-import { valueFlag } from "../../src/cli/flags.ts";
-import { protocolError } from "../../src/kafka/error-codes.ts";
+import { valueFlag } from "../../src/cli/flags/parse.ts";
+import { protocolError } from "../../src/kafka/protocol/error-codes.ts";
 import { javaMessageOf } from "../../src/model/errors.ts";
 import { parseDurationMs } from "../../src/model/units.ts";
 

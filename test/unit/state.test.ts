@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { VirtualClock } from "../../src/simulation/virtual-clock.ts";
 import { LeaseCandidate, LeaseLost } from "../../src/state/lease.ts";
 import { StateLog } from "../../src/state/state-log.ts";
 import { range } from "../support/random.ts";
+import { VirtualClock } from "../support/simulation/virtual-clock.ts";
 
 const holder = (id: string) => ({ id, host: "host", pid: 1, service: false });
 const submit = (id: string, moves = []) =>

@@ -6,8 +6,8 @@ import {
   parsePercent,
   parseRacks,
   parseTopicPatterns,
-} from "../../src/cli/flag-values.ts";
-import { formatAddress, parseAddresses } from "../../src/model/connection.ts";
+} from "../../src/cli/flags/values.ts";
+import { formatAddress, parseAddresses } from "../../src/model/cluster/connection.ts";
 import {
   formatBytes,
   formatDuration,

@@ -1,9 +1,9 @@
 import type { Express, RequestHandler } from "express";
-import type { Balancer } from "../../model/balancer.ts";
 import { groupBy } from "../../model/collections.ts";
-import type { Reporter } from "../../model/progress.ts";
+import type { Balancer } from "../../model/operation/balancer.ts";
+import type { Reporter } from "../../model/operation/progress.ts";
 import { CONTENT_SECURITY_POLICY } from "../../report/html.ts";
-import { statusPage } from "../../report/status-page.ts";
+import { statusPage } from "../../report/status-page/page.ts";
 import { type Access, guard, isChanging } from "./access.ts";
 import { metricsOf } from "./metrics.ts";
 import { answerFailure, BODY_LIMIT_BYTES, HttpRefusal } from "./refusal.ts";

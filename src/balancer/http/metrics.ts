@@ -1,8 +1,8 @@
 import type * as Prometheus from "prom-client";
-import type { Balancer, BalancerView } from "../../model/balancer.ts";
-import { BALANCER_STATUSES, UNEVEN_LOAD_STATUSES } from "../../model/balancer.ts";
 import { groupBy } from "../../model/collections.ts";
-import type { GoalLevels, Leaders } from "../../model/plan.ts";
+import type { Balancer, BalancerView } from "../../model/operation/balancer.ts";
+import { BALANCER_STATUSES, UNEVEN_LOAD_STATUSES } from "../../model/operation/balancer.ts";
+import type { GoalLevels, Leaders } from "../../model/operation/plan.ts";
 import { type Reading, readingsOf } from "../../report/readings.ts";
 
 type Value = number | boolean | undefined;

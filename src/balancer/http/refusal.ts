@@ -1,8 +1,8 @@
 import type { ErrorRequestHandler } from "express";
 import { type Finding, isRetriable, messageOf, OperatorError } from "../../model/errors.ts";
-import type { Reporter } from "../../model/progress.ts";
+import type { Reporter } from "../../model/operation/progress.ts";
 import { formatBytes } from "../../model/units.ts";
-import { findingsJson } from "../../report/findings-json.ts";
+import { findingsJson } from "../../report/json/findings.ts";
 
 export const BODY_LIMIT_BYTES = 64 * 1024;
 

@@ -1,8 +1,8 @@
 import type { Request, RequestHandler } from "express";
 import * as z from "zod";
-import type { Balancer, BalancerView } from "../../model/balancer.ts";
-import type { BrokerId } from "../../model/partition.ts";
-import type { Json } from "../../report/json.ts";
+import type { BrokerId } from "../../model/cluster/partition.ts";
+import type { Balancer, BalancerView } from "../../model/operation/balancer.ts";
+import type { Json } from "../../report/json/operations.ts";
 import { isChanging } from "./access.ts";
 import { HttpRefusal } from "./refusal.ts";
 

@@ -1,9 +1,9 @@
 import * as z from "zod";
-import type { BalancerView, Task } from "../../model/balancer.ts";
+import type { BrokerId } from "../../model/cluster/partition.ts";
 import { unique } from "../../model/collections.ts";
-import type { BrokerRemoval } from "../../model/operation.ts";
-import type { BrokerId } from "../../model/partition.ts";
-import type { Json } from "../../report/json.ts";
+import type { BalancerView, Task } from "../../model/operation/balancer.ts";
+import type { BrokerRemoval } from "../../model/operation/operation.ts";
+import type { Json } from "../../report/json/operations.ts";
 import { type TaskStatus, taskStatusOf } from "../../report/task-status.ts";
 import { HttpRefusal } from "./refusal.ts";
 import { brokerIdSchema, errorFields, found, type RestCall, type Route, reading } from "./rest-call.ts";

@@ -2,10 +2,10 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import type { AddressInfo } from "node:net";
-import type { Balancer } from "../../model/balancer.ts";
-import { type Address, formatAddress } from "../../model/connection.ts";
+import { type Address, formatAddress } from "../../model/cluster/connection.ts";
 import { messageOf, OperatorError } from "../../model/errors.ts";
-import type { Reporter } from "../../model/progress.ts";
+import type { Balancer } from "../../model/operation/balancer.ts";
+import type { Reporter } from "../../model/operation/progress.ts";
 import type { Access } from "./access.ts";
 import { appOf } from "./app.ts";
 

@@ -1,10 +1,10 @@
 import { closest, distance } from "fastest-levenshtein";
-import { ClientFacts } from "../../advise/client-facts.ts";
-import { CLIENT_KEYS } from "../../advise/client-keys.ts";
+import { ClientFacts } from "../../advise/client/facts.ts";
+import { CLIENT_KEYS } from "../../advise/client/keys.ts";
 import { applyRules } from "../../advise/rule.ts";
 import { RULES } from "../../advise/rules.ts";
-import { readClientFile } from "../../formats/client-file.ts";
-import { badFile, nameOf } from "../../formats/text-file.ts";
+import { readClientFile } from "../../formats/client/advised-file.ts";
+import { badFile, nameOf } from "../../formats/text/text-file.ts";
 import type { Audit, Gap } from "../../model/advice.ts";
 import { listed } from "../../model/words.ts";
 import type { Run } from "./run.ts";

@@ -2,16 +2,16 @@ import { applyRules } from "../../advise/rule.ts";
 import { RULES } from "../../advise/rules.ts";
 import { DEFAULT_PARTITION_BYTES_PER_SEC } from "../../advise/sizing.ts";
 import type { Audit } from "../../model/advice.ts";
-import type { ConnectionSettings } from "../../model/connection.ts";
+import type { ConnectionSettings } from "../../model/cluster/connection.ts";
 import type { Finding } from "../../model/errors.ts";
 import { counted } from "../../model/words.ts";
-import { type Observed, observeCluster, plannerView } from "../../operations/audit.ts";
-import type { MoveRequest } from "../../operations/request.ts";
-import { settingsOf } from "../../plan/site.ts";
-import { connectionOf } from "../connection.ts";
-import { unmatchedTopicWarnings } from "../flag-warnings.ts";
-import { requestOf, surveyFor } from "../move-request.ts";
-import { withCluster } from "../with-cluster.ts";
+import type { MoveRequest } from "../../operations/lifecycle/request.ts";
+import { type Observed, observeCluster, plannerView } from "../../operations/read/audit.ts";
+import { settingsOf } from "../../plan/context.ts";
+import { unmatchedTopicWarnings } from "../flags/warnings.ts";
+import { requestOf, surveyFor } from "../operation/request.ts";
+import { connectionOf } from "../shared/connection.ts";
+import { withCluster } from "../shared/with-cluster.ts";
 import { type Run, repeatedOf } from "./run.ts";
 
 /** A saved report must say itself what it could not see. */

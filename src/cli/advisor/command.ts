@@ -1,13 +1,13 @@
 import { type Audit, failsCheck } from "../../model/advice.ts";
 import { auditJson } from "../../report/audit.ts";
-import { auditHtml } from "../../report/audit-html.ts";
-import { auditMarkdown } from "../../report/audit-markdown.ts";
-import { auditText } from "../../report/audit-text.ts";
-import type { Style } from "../../report/text.ts";
-import type { Format } from "../common-flags.ts";
-import { Console } from "../console.ts";
-import { type CommandDefinition, EXIT } from "../context.ts";
-import { newCommand, parseArguments } from "../flags.ts";
+import { auditHtml } from "../../report/review/audit-html.ts";
+import { auditMarkdown } from "../../report/review/audit-markdown.ts";
+import { auditText } from "../../report/text/audit.ts";
+import type { Style } from "../../report/text/style.ts";
+import type { Format } from "../flags/common.ts";
+import { newCommand, parseArguments } from "../flags/parse.ts";
+import { Console } from "../shared/console.ts";
+import { type CommandDefinition, EXIT } from "../shared/context.ts";
 import { type Action, actionOf, addFlags, type Flags, PLANNING_FLAGS } from "./flags.ts";
 import type { Run } from "./run.ts";
 

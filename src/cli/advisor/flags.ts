@@ -2,11 +2,11 @@ import { Command, Option } from "commander";
 import { closest } from "fastest-levenshtein";
 import { RULE_IDS } from "../../advise/rules.ts";
 import { parseVersion, type Version } from "../../advise/version.ts";
+import { splitList } from "../../model/config/settings.ts";
 import { OperatorError } from "../../model/errors.ts";
-import { splitList } from "../../model/settings.ts";
 import { InvalidValue, parseBytesPerSec, parseDurationMs, parseWholeNumber } from "../../model/units.ts";
-import { addCommonFlags, type CommonFlags, FORMATS, formatFlag } from "../common-flags.ts";
-import { repeatableFlag, valueFlag } from "../flags.ts";
+import { addCommonFlags, type CommonFlags, FORMATS, formatFlag } from "../flags/common.ts";
+import { repeatableFlag, valueFlag } from "../flags/parse.ts";
 
 export interface Flags extends CommonFlags {
   readonly ignore?: readonly string[];

@@ -2,15 +2,15 @@ import { applyRules } from "../../advise/rule.ts";
 import { RULES } from "../../advise/rules.ts";
 import { DEFAULT_PARTITION_BYTES_PER_SEC, type MeasuredTopic, sizeTopic, sizingLines } from "../../advise/sizing.ts";
 import type { Audit } from "../../model/advice.ts";
+import type { ConnectionSettings } from "../../model/cluster/connection.ts";
+import type { Partition } from "../../model/cluster/snapshot.ts";
 import { sum } from "../../model/collections.ts";
-import type { ConnectionSettings } from "../../model/connection.ts";
 import { OperatorError } from "../../model/errors.ts";
-import type { Partition } from "../../model/snapshot.ts";
 import { counted } from "../../model/words.ts";
-import { sampleTraffic } from "../../operations/sample-traffic.ts";
-import { describeVisible } from "../../operations/script-session.ts";
-import { connectionOf } from "../connection.ts";
-import { withCluster } from "../with-cluster.ts";
+import { describeVisible } from "../../operations/apache/session.ts";
+import { sampleTraffic } from "../../operations/read/sample-traffic.ts";
+import { connectionOf } from "../shared/connection.ts";
+import { withCluster } from "../shared/with-cluster.ts";
 import { usage } from "./flags.ts";
 import { type Run, repeatedOf } from "./run.ts";
 
@@ -46,7 +46,7 @@ export async function auditSize(run: Run): Promise<Audit> {
 async function measure(run: Run, name: string): Promise<{ topic?: MeasuredTopic; connection?: ConnectionSettings }> {
   const { flags, console } = run;
   if (flags.snapshot !== undefined) {
-    const { readSnapshot } = await import("../../formats/snapshot-file.ts");
+    const { readSnapshot } = await import("../../formats/snapshots/file.ts");
     const { partitions } = await readSnapshot(flags.snapshot, { disableRackAware: true }, (one) => console.warn(one));
     return { topic: measured(run, name, partitionsOf(name, partitions), "Export the snapshot with --sample 30s.") };
   }

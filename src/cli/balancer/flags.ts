@@ -1,10 +1,10 @@
 import { Command } from "commander";
 import { DEFAULT_UNEVEN_FOR_MS } from "../../balancer/options.ts";
-import { parseWindow, type Window } from "../../balancer/window.ts";
+import { parseWindow, type Window } from "../../balancer/tasks/window.ts";
 import { formatDuration, parseDurationMs } from "../../model/units.ts";
-import { addCommonFlags, type CommonFlags, ZOOKEEPER_REFUSAL } from "../common-flags.ts";
-import { valueFlag } from "../flags.ts";
-import { type ShutdownFlags, shutdownCommandFlag, shutdownTimeoutFlag } from "../shutdown-flags.ts";
+import { addCommonFlags, type CommonFlags, ZOOKEEPER_REFUSAL } from "../flags/common.ts";
+import { valueFlag } from "../flags/parse.ts";
+import { type ShutdownFlags, shutdownCommandFlag, shutdownTimeoutFlag } from "../flags/shutdown.ts";
 import { addHttpFlags, type HttpFlags } from "./http-flags.ts";
 
 export interface BalancerFlags extends CommonFlags, ShutdownFlags, HttpFlags {

@@ -4,14 +4,14 @@ import { BlockList } from "node:net";
 import type { Command } from "commander";
 import { TOKEN_VARIABLE } from "../../balancer/http/access.ts";
 import { type HttpOptions, type HttpServer, serveHttp } from "../../balancer/http/server.ts";
-import { SETTINGS_LIMIT_BYTES } from "../../formats/properties.ts";
-import { badFile, nameOf, readText, type Source } from "../../formats/text-file.ts";
-import type { Balancer } from "../../model/balancer.ts";
-import { type Address, formatAddress } from "../../model/connection.ts";
+import { SETTINGS_LIMIT_BYTES } from "../../formats/text/properties.ts";
+import { badFile, nameOf, readText, type Source } from "../../formats/text/text-file.ts";
+import { type Address, formatAddress } from "../../model/cluster/connection.ts";
 import { OperatorError } from "../../model/errors.ts";
-import type { Reporter } from "../../model/progress.ts";
+import type { Balancer } from "../../model/operation/balancer.ts";
+import type { Reporter } from "../../model/operation/progress.ts";
 import { InvalidValue } from "../../model/units.ts";
-import { valueFlag } from "../flags.ts";
+import { valueFlag } from "../flags/parse.ts";
 
 export interface HttpFlags {
   readonly listen?: Address;

@@ -1,15 +1,15 @@
 import { carryOut, propose } from "../../configs/apply.ts";
-import type { Workplace } from "../../configs/workplace.ts";
+import type { Workplace } from "../../configs/context.ts";
 import { readApplyFile } from "../../formats/apply-file.ts";
-import { type Change, isPending } from "../../model/config-change.ts";
-import { CORDON_KEY, LIST_KEYS, LOG_DIR_RATE_KEY, RATE_KEYS } from "../../model/configs.ts";
+import { type Change, isPending } from "../../model/config/change.ts";
+import { CORDON_KEY, LIST_KEYS, LOG_DIR_RATE_KEY, RATE_KEYS } from "../../model/config/keys.ts";
 import { OperatorError } from "../../model/errors.ts";
 import { counted } from "../../model/words.ts";
-import { differenceJson } from "../../report/configs-json.ts";
-import { differenceLines } from "../../report/configs-text.ts";
-import { connectionOf } from "../connection.ts";
-import { EXIT, type ExitCode } from "../context.ts";
+import { differenceJson } from "../../report/json/configs.ts";
+import { differenceLines } from "../../report/text/configs.ts";
 import { scriptLines } from "../drop-in/script.ts";
+import { connectionOf } from "../shared/connection.ts";
+import { EXIT, type ExitCode } from "../shared/context.ts";
 import type { ConfigsInvocation } from "./flags.ts";
 
 const KEYS_OF_MOVES: readonly string[] = [...RATE_KEYS, LOG_DIR_RATE_KEY, ...LIST_KEYS, CORDON_KEY];
@@ -57,7 +57,7 @@ export async function applyFile(invocation: ConfigsInvocation, place: Workplace,
 /** The reassignments and the state are read, and the code for that loaded, only if a move could be concerned. */
 async function inUse(invocation: ConfigsInvocation, changes: readonly Change[]): Promise<Change[]> {
   if (!changes.some(({ key }) => KEYS_OF_MOVES.includes(key))) return [];
-  const { changesInUse } = await import("../../operations/configs-in-use.ts");
+  const { changesInUse } = await import("../../operations/read/configs-in-use.ts");
   const { context } = invocation;
   const cluster = await context.connect(await connectionOf(invocation));
   return changesInUse(cluster, context.clock, changes).finally(() => cluster.close());

@@ -1,7 +1,7 @@
 import { effectiveQuotas } from "../../configs/effective.ts";
 import { unlikelyName } from "../../configs/quota-checks.ts";
 import { about } from "../../configs/warnings.ts";
-import type { Config, ConfigAdmin, Description } from "../../model/config-admin.ts";
+import type { Config, ConfigAdmin, Description } from "../../model/config/admin.ts";
 import {
   compareText,
   DEFAULT_BROKER,
@@ -9,14 +9,14 @@ import {
   isDefaultBroker,
   type QuotaEntity,
   type Resource,
-} from "../../model/entities.ts";
+} from "../../model/config/entities.ts";
+import { typicalCaller } from "../../model/config/quotas.ts";
+import { straySettings } from "../../model/config/setting-layers.ts";
+import { SETTING_PREFIX } from "../../model/config/settings.ts";
 import type { Finding } from "../../model/errors.ts";
-import type { Reporter } from "../../model/progress.ts";
-import { typicalCaller } from "../../model/quotas.ts";
-import { straySettings } from "../../model/setting-layers.ts";
-import { SETTING_PREFIX } from "../../model/settings.ts";
-import { credentialsJson, effectiveJson, quotaJson, resourceJson } from "../../report/configs-json.ts";
-import { credentialsLine, effectiveLines, missingLine, quotaLine, resourceLines } from "../../report/configs-text.ts";
+import type { Reporter } from "../../model/operation/progress.ts";
+import { credentialsJson, effectiveJson, quotaJson, resourceJson } from "../../report/json/configs.ts";
+import { credentialsLine, effectiveLines, missingLine, quotaLine, resourceLines } from "../../report/text/configs.ts";
 import { scriptLines } from "../drop-in/script.ts";
 import type { ConfigsInvocation } from "./flags.ts";
 import { settingsAsConfigs } from "./settings-store.ts";

@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { scriptFlag } from "../drop-in/arguments.ts";
 import type { ScriptFlags, ScriptInvocation } from "../drop-in/script.ts";
-import { valueFlag } from "../flags.ts";
+import { valueFlag } from "../flags/parse.ts";
 
 /** The entity's flags are read from their order on the line, by `selectionOf`. */
 export interface ConfigsFlags extends ScriptFlags {

@@ -1,19 +1,19 @@
+import type { SettingsStore } from "../../configs/context.ts";
 import { ifReadable, ifReadableSoon } from "../../configs/optional-reads.ts";
-import type { SettingsStore } from "../../configs/workplace.ts";
-import type { Config, ConfigAdmin } from "../../model/config-admin.ts";
-import { STATE_TOPIC } from "../../model/partition.ts";
+import { STATE_TOPIC } from "../../model/cluster/partition.ts";
+import type { Config, ConfigAdmin } from "../../model/config/admin.ts";
 import type { Environment } from "../../operations/environment.ts";
 import type { ConfigsInvocation } from "./flags.ts";
 
-type Operations = typeof import("../../operations/live-settings.ts");
+type Operations = typeof import("../../operations/store/live-settings.ts");
 
 /** The code for the state, and its connections, are loaded only once a setting is asked for. */
 async function onCluster<T>(
   invocation: ConfigsInvocation,
   work: (operations: Operations, env: Environment) => Promise<T>,
 ): Promise<T> {
-  const operations = await import("../../operations/live-settings.ts");
-  return (await import("../with-cluster.ts")).withCluster(
+  const operations = await import("../../operations/store/live-settings.ts");
+  return (await import("../shared/with-cluster.ts")).withCluster(
     { ...invocation, flags: { ...invocation.flags, wait: true } },
     ({ env }) => work(operations, env),
   );

@@ -1,6 +1,6 @@
 import { firstRepeated } from "../../model/collections.ts";
-import { setsSecret } from "../../model/config-admin.ts";
-import { type Entity, type EntityName, type QuotaPart, RESOURCE_TYPES } from "../../model/entities.ts";
+import { setsSecret } from "../../model/config/admin.ts";
+import { type Entity, type EntityName, type QuotaPart, RESOURCE_TYPES } from "../../model/config/entities.ts";
 import { ScriptError, UsageError } from "../../model/script-error.ts";
 import { type GivenFlag, isGiven } from "../drop-in/arguments.ts";
 

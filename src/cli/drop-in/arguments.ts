@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option } from "commander";
-import { setsSecret } from "../../model/config-admin.ts";
+import { setsSecret } from "../../model/config/admin.ts";
 import type { Finding } from "../../model/errors.ts";
 import { ScriptError, UsageError } from "../../model/script-error.ts";
 import { InvalidValue } from "../../model/units.ts";

@@ -1,12 +1,12 @@
 import { type Command, Option } from "commander";
-import { type Address, parseAddresses } from "../../model/connection.ts";
+import { type Address, parseAddresses } from "../../model/cluster/connection.ts";
 import { OperatorError } from "../../model/errors.ts";
 import { ScriptError, UsageError } from "../../model/script-error.ts";
-import { printable } from "../../report/text.ts";
-import { type CommonFlags, type Format, formatFlag } from "../common-flags.ts";
-import { Console } from "../console.ts";
-import { type CommandDefinition, type Context, EXIT, type ExitCode, type Stream } from "../context.ts";
-import { newCommand } from "../flags.ts";
+import { printable } from "../../report/text/style.ts";
+import { type CommonFlags, type Format, formatFlag } from "../flags/common.ts";
+import { newCommand } from "../flags/parse.ts";
+import { Console } from "../shared/console.ts";
+import { type CommandDefinition, type Context, EXIT, type ExitCode, type Stream } from "../shared/context.ts";
 import { type GivenFlag, isGiven, readArguments, scriptFlag, valuesOf } from "./arguments.ts";
 
 /** The flags that every script has. */

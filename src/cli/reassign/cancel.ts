@@ -1,19 +1,19 @@
-import { type PartitionRef, partitionName } from "../../model/partition.ts";
-import { replicaName } from "../../model/reassignment.ts";
-import { dropLines } from "../../operations/drop-checks.ts";
-import { startLogDirMoves } from "../../operations/log-dirs.ts";
-import { checkAcls } from "../../operations/missing-acls.ts";
+import { type PartitionRef, partitionName } from "../../model/cluster/partition.ts";
+import { replicaName } from "../../model/cluster/reassignment.ts";
 import {
   cancelReassignments,
   cancelRefused,
   findActive,
   UNSAFE_CANCEL_ADVICE,
   unsafeCancels,
-} from "../../operations/script-cancel.ts";
-import { warnOfRunningOperation } from "../../operations/script-session.ts";
-import { placementJson } from "../../report/reassignment-json.ts";
-import { cancelledLine, logDirLine, NO_ACTIVE_MOVES } from "../../report/reassignment-text.ts";
-import { EXIT, type ExitCode } from "../context.ts";
+} from "../../operations/apache/cancel.ts";
+import { warnOfRunningOperation } from "../../operations/apache/session.ts";
+import { checkAcls } from "../../operations/checks/acls.ts";
+import { dropLines } from "../../operations/checks/drops.ts";
+import { startLogDirMoves } from "../../operations/read/log-dirs.ts";
+import { placementJson } from "../../report/json/reassignment.ts";
+import { cancelledLine, logDirLine, NO_ACTIVE_MOVES } from "../../report/text/reassignment.ts";
+import { EXIT, type ExitCode } from "../shared/context.ts";
 import { logDirTimeoutMs, print, type Run } from "./run.ts";
 import { readPlanFile, withSession } from "./session.ts";
 import { clearForPlan, rehearseClearing } from "./throttles.ts";

@@ -1,8 +1,8 @@
 import { javaMessageOf } from "../../model/errors.ts";
 import { ScriptError, TerseError } from "../../model/script-error.ts";
-import { FORMATS } from "../common-flags.ts";
-import type { CommandDefinition, ExitCode } from "../context.ts";
 import { defineScript } from "../drop-in/script.ts";
+import { FORMATS } from "../flags/common.ts";
+import type { CommandDefinition, ExitCode } from "../shared/context.ts";
 import { type Action, actionOf, addFlags, checkUsage, type Flags, isOurOwn } from "./flags.ts";
 import type { Run } from "./run.ts";
 

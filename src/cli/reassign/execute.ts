@@ -1,15 +1,18 @@
 import { existsSync } from "node:fs";
-import { assignmentJson, checkExecutable, namingFile, readReassignment } from "../../formats/reassignment-file.ts";
-import { writeText } from "../../formats/text-file.ts";
+import {
+  assignmentJson,
+  checkExecutable,
+  namingFile,
+  readReassignment,
+} from "../../formats/plans/reassignment-file.ts";
+import { writeText } from "../../formats/text/text-file.ts";
+import { byPartitionName, partitionName } from "../../model/cluster/partition.ts";
+import { holdersOf } from "../../model/cluster/snapshot.ts";
 import { sameOrder } from "../../model/collections.ts";
-import { configName } from "../../model/configs.ts";
+import { configName } from "../../model/config/keys.ts";
 import { OperatorError } from "../../model/errors.ts";
-import { byPartitionName, partitionName } from "../../model/partition.ts";
-import type { SavedPlan } from "../../model/plan.ts";
-import { holdersOf } from "../../model/snapshot.ts";
+import type { SavedPlan } from "../../model/operation/plan.ts";
 import { counted } from "../../model/words.ts";
-import { startLogDirMoves } from "../../operations/log-dirs.ts";
-import { checkMayExecute } from "../../operations/missing-acls.ts";
 import {
   type Inspection,
   inspectPlan,
@@ -20,15 +23,17 @@ import {
   setThrottles,
   submitMoves,
   throttlesFor,
-} from "../../operations/script-execute.ts";
-import type { Session } from "../../operations/script-session.ts";
-import { warnOfRunningOperation } from "../../operations/script-session.ts";
-import { preflightWarnings } from "../../plan/preflight.ts";
-import { placementJson, settingJson } from "../../report/reassignment-json.ts";
-import { logDirLine, rollbackLines, shortened, startedLine, throttleLines } from "../../report/reassignment-text.ts";
+} from "../../operations/apache/execute.ts";
+import type { Session } from "../../operations/apache/session.ts";
+import { warnOfRunningOperation } from "../../operations/apache/session.ts";
+import { checkMayExecute } from "../../operations/checks/acls.ts";
+import { startLogDirMoves } from "../../operations/read/log-dirs.ts";
+import { preflightWarnings } from "../../plan/findings/given-plan.ts";
+import { placementJson, settingJson } from "../../report/json/reassignment.ts";
+import { logDirLine, rollbackLines, shortened, startedLine, throttleLines } from "../../report/text/reassignment.ts";
 import { runningOperation } from "../../state/fold.ts";
-import { EXIT, type ExitCode } from "../context.ts";
-import { identityOf, refuseOverwritingInput, refuseUnwritable } from "../overwriting.ts";
+import { identityOf, refuseOverwritingInput, refuseUnwritable } from "../flags/overwriting.ts";
+import { EXIT, type ExitCode } from "../shared/context.ts";
 import { invocationOf, logDirTimeoutMs, print, type Run, rateOf, savePlan } from "./run.ts";
 import { planSourceOf, readPlanFile, withSession } from "./session.ts";
 

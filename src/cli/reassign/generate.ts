@@ -1,23 +1,23 @@
-import { assignmentJson, readTopicsToMove, repeatedIn } from "../../formats/reassignment-file.ts";
+import { assignmentJson, readTopicsToMove, repeatedIn } from "../../formats/plans/reassignment-file.ts";
+import { type BrokerId, byPartitionName, partitionName } from "../../model/cluster/partition.ts";
+import { holdersOf, type Snapshot } from "../../model/cluster/snapshot.ts";
 import { unique } from "../../model/collections.ts";
-import { type BrokerId, byPartitionName, partitionName } from "../../model/partition.ts";
-import type { PlanSummary } from "../../model/plan.ts";
+import type { PlanSummary } from "../../model/operation/plan.ts";
 import { ScriptError } from "../../model/script-error.ts";
-import { holdersOf, type Snapshot } from "../../model/snapshot.ts";
 import { formatBytes } from "../../model/units.ts";
 import { counted } from "../../model/words.ts";
-import { Disks } from "../../operations/log-dirs.ts";
-import { checkTopicsExist } from "../../operations/script-session.ts";
-import { surveyToGenerate } from "../../operations/script-survey.ts";
+import { checkTopicsExist } from "../../operations/apache/session.ts";
+import { surveyToGenerate } from "../../operations/apache/survey.ts";
+import { Disks } from "../../operations/read/log-dirs.ts";
 import { planFactorChange } from "../../plan/factor.ts";
 import { generatePlan } from "../../plan/generate.ts";
 import { summarizePlan } from "../../plan/summary.ts";
-import { planJson } from "../../report/json.ts";
-import { generatedLines } from "../../report/reassignment-text.ts";
-import { EXIT, type ExitCode } from "../context.ts";
-import { unmatchedTopicWarnings } from "../flag-warnings.ts";
-import { refuseOverwritingInput } from "../overwriting.ts";
-import { requestWithoutPlan } from "../request-flags.ts";
+import { planJson } from "../../report/json/operations.ts";
+import { generatedLines } from "../../report/text/reassignment.ts";
+import { refuseOverwritingInput } from "../flags/overwriting.ts";
+import { requestWithoutPlan } from "../flags/request.ts";
+import { unmatchedTopicWarnings } from "../flags/warnings.ts";
+import { EXIT, type ExitCode } from "../shared/context.ts";
 import { reviewOfProposal } from "./review.ts";
 import { invocationOf, print, type Run, savePlan } from "./run.ts";
 import { withSession } from "./session.ts";
@@ -45,7 +45,10 @@ export async function generate(run: Run): Promise<ExitCode> {
   const { snapshot, disks } =
     flags.snapshot === undefined
       ? await withSession(run, undefined, (session) => surveyToGenerate(session, request, inFile ?? []))
-      : { ...(await (await import("../move-request.ts")).surveyFor(invocation, request)), disks: new Disks(new Map()) };
+      : {
+          ...(await (await import("../operation/request.ts")).surveyFor(invocation, request)),
+          disks: new Disks(new Map()),
+        };
   const topics = chooseTopics(run, snapshot, inFile);
   const partitions = snapshot.partitions.filter(({ topic }) => topics.has(topic));
   const generated =

@@ -1,7 +1,7 @@
-import { comparePartitions } from "../../model/partition.ts";
-import { listLines } from "../../report/reassignment-text.ts";
-import { connectionOf } from "../connection.ts";
-import { EXIT, type ExitCode } from "../context.ts";
+import { comparePartitions } from "../../model/cluster/partition.ts";
+import { listLines } from "../../report/text/reassignment.ts";
+import { connectionOf } from "../shared/connection.ts";
+import { EXIT, type ExitCode } from "../shared/context.ts";
 import { print, type Run } from "./run.ts";
 
 export async function list(run: Run): Promise<ExitCode> {

@@ -1,13 +1,13 @@
+import { byPartitionName, partitionName } from "../../model/cluster/partition.ts";
+import type { Snapshot } from "../../model/cluster/snapshot.ts";
 import { sameOrder } from "../../model/collections.ts";
-import { byPartitionName, partitionName } from "../../model/partition.ts";
-import type { Move, PlanSummary } from "../../model/plan.ts";
-import type { Snapshot } from "../../model/snapshot.ts";
-import type { Session } from "../../operations/script-session.ts";
-import { surveyToGenerate } from "../../operations/script-survey.ts";
-import { type PlanOptions, Site } from "../../plan/site.ts";
+import type { Move, PlanSummary } from "../../model/operation/plan.ts";
+import type { Session } from "../../operations/apache/session.ts";
+import { surveyToGenerate } from "../../operations/apache/survey.ts";
+import { type PlanOptions, Site } from "../../plan/context.ts";
 import { summarizePlan } from "../../plan/summary.ts";
-import type { Reviewable } from "../../report/review-document.ts";
-import { requestWithoutPlan } from "../request-flags.ts";
+import type { Reviewable } from "../../report/review/document.ts";
+import { requestWithoutPlan } from "../flags/request.ts";
 import { invocationOf, type Run, rateOf } from "./run.ts";
 
 /** What these moves do to the whole cluster, where the plan itself knew only a part of it. */

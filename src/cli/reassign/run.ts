@@ -1,10 +1,10 @@
-import { writeText } from "../../formats/text-file.ts";
-import { UNTHROTTLED } from "../../model/configs.ts";
-import type { SavedPlan } from "../../model/plan.ts";
-import type { Json } from "../../report/json.ts";
-import type { Reviewable } from "../../report/review-document.ts";
-import type { Invocation } from "../context.ts";
+import { writeText } from "../../formats/text/text-file.ts";
+import { UNTHROTTLED } from "../../model/config/keys.ts";
+import type { SavedPlan } from "../../model/operation/plan.ts";
+import type { Json } from "../../report/json/operations.ts";
+import type { Reviewable } from "../../report/review/document.ts";
 import { type ScriptInvocation, scriptLines } from "../drop-in/script.ts";
+import type { Invocation } from "../shared/context.ts";
 import type { Flags } from "./flags.ts";
 
 export type Run = ScriptInvocation<Flags>;
@@ -34,7 +34,7 @@ export function print({ console }: Run, json: Json, lines: readonly string[], re
 
 export async function savePlan({ flags: { output }, context }: Run, plan: SavedPlan): Promise<void> {
   if (output === undefined) return;
-  const text = (await import("../../formats/plan-file.ts")).formatPlan(plan);
+  const text = (await import("../../formats/plans/file.ts")).formatPlan(plan);
   if (output === "-") context.stdout.write(text);
   else await writeText({ flag: "--output", path: output }, text);
 }

@@ -1,11 +1,11 @@
-import { NOT_A_PLAN, readReassignment } from "../../formats/reassignment-file.ts";
-import type { Source } from "../../formats/text-file.ts";
+import { NOT_A_PLAN, readReassignment } from "../../formats/plans/reassignment-file.ts";
+import type { Source } from "../../formats/text/text-file.ts";
 import { OperatorError } from "../../model/errors.ts";
-import type { SavedPlan } from "../../model/plan.ts";
-import { openSession, type Session } from "../../operations/script-session.ts";
+import type { SavedPlan } from "../../model/operation/plan.ts";
+import { openSession, type Session } from "../../operations/apache/session.ts";
 import { checkPlanCluster } from "../../plan/saved-plan.ts";
 import { isGiven } from "../drop-in/arguments.ts";
-import { type Connected, withCluster } from "../with-cluster.ts";
+import { type Connected, withCluster } from "../shared/with-cluster.ts";
 import { invocationOf, type Run } from "./run.ts";
 
 export function planSourceOf({ flags }: Run): Source {

@@ -1,22 +1,22 @@
-import type { Reassignment } from "../../model/cluster.ts";
+import type { Reassignment } from "../../model/cluster/cluster.ts";
+import type { BrokerId } from "../../model/cluster/partition.ts";
+import { placementsOf, type Throttle } from "../../model/cluster/reassignment.ts";
 import { ascending, unique, without } from "../../model/collections.ts";
-import { configName } from "../../model/configs.ts";
-import type { BrokerId } from "../../model/partition.ts";
-import type { SavedMove } from "../../model/plan.ts";
-import { placementsOf, type Throttle } from "../../model/reassignment.ts";
+import { configName } from "../../model/config/keys.ts";
+import type { SavedMove } from "../../model/operation/plan.ts";
 import { brokersThat, counted } from "../../model/words.ts";
-import { rehearseConfigs } from "../../operations/missing-acls.ts";
-import type { Session } from "../../operations/script-session.ts";
-import type { Scope } from "../../operations/script-throttles.ts";
+import type { Session } from "../../operations/apache/session.ts";
+import type { Scope } from "../../operations/apache/throttles.ts";
 import {
   clearingChanges,
   clearThrottles,
   foreignThrottles,
   judgeThrottles,
-} from "../../operations/script-throttles.ts";
-import { throttlesJson } from "../../report/reassignment-json.ts";
-import { clearedLine, clearingLines, shortened, throttleLine } from "../../report/reassignment-text.ts";
-import { EXIT, type ExitCode } from "../context.ts";
+} from "../../operations/apache/throttles.ts";
+import { rehearseConfigs } from "../../operations/checks/acls.ts";
+import { throttlesJson } from "../../report/json/reassignment.ts";
+import { clearedLine, clearingLines, shortened, throttleLine } from "../../report/text/reassignment.ts";
+import { EXIT, type ExitCode } from "../shared/context.ts";
 import { print, type Run } from "./run.ts";
 import { withSession } from "./session.ts";
 

@@ -1,11 +1,11 @@
+import type { BrokerId } from "../../model/cluster/partition.ts";
+import { type Partition, willBeInSync } from "../../model/cluster/snapshot.ts";
 import { sameOrder, sum } from "../../model/collections.ts";
-import type { BrokerId } from "../../model/partition.ts";
-import { addedBy, bytesCopiedBy } from "../../model/plan.ts";
-import { type Partition, willBeInSync } from "../../model/snapshot.ts";
-import { ledBy } from "../demoted.ts";
-import { Site } from "../site.ts";
+import { addedBy, bytesCopiedBy } from "../../model/operation/plan.ts";
+import { Site } from "../context.ts";
+import { ledBy } from "../rules/demoted.ts";
+import { inWaves } from "../rules/waves.ts";
 import { movesOf, type Targets } from "../targets.ts";
-import { inWaves } from "../waves.ts";
 import { spendBudget } from "./budget.ts";
 import { leastBytes } from "./lower-bound.ts";
 import { arranged, type Lists, Round } from "./round.ts";

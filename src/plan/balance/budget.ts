@@ -1,4 +1,4 @@
-import type { BrokerId } from "../../model/partition.ts";
+import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { ReplicaBoard } from "./replica-board.ts";
 
 export interface Budget {

@@ -1,7 +1,7 @@
-import type { BrokerId } from "../../model/partition.ts";
-import { type Partition, willBeInSync } from "../../model/snapshot.ts";
-import { LEADERS_GOAL } from "../goals.ts";
-import type { Site } from "../site.ts";
+import type { BrokerId } from "../../model/cluster/partition.ts";
+import { type Partition, willBeInSync } from "../../model/cluster/snapshot.ts";
+import type { Site } from "../context.ts";
+import { LEADERS_GOAL } from "../goals/goals.ts";
 import { Board } from "./board.ts";
 import { type Measure, Scales } from "./scales.ts";
 import { Spread } from "./spread.ts";

@@ -1,7 +1,7 @@
+import type { Partition } from "../../model/cluster/snapshot.ts";
 import { sum } from "../../model/collections.ts";
-import type { Partition } from "../../model/snapshot.ts";
-import { bandOf, carriersOf, fairShares, type Goal, heavyPartitions, totalsOf } from "../goals.ts";
-import type { Site } from "../site.ts";
+import type { Site } from "../context.ts";
+import { bandOf, carriersOf, fairShares, type Goal, heavyPartitions, totalsOf } from "../goals/goals.ts";
 import type { Measure } from "./scales.ts";
 
 /** A partition too heavy for any band counts as this much of a share: it sheds part of its broker's load, and two repel. */

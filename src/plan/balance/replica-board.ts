@@ -1,8 +1,8 @@
-import type { BrokerId } from "../../model/partition.ts";
-import type { Partition } from "../../model/snapshot.ts";
-import { REPLICAS_GOAL } from "../goals.ts";
-import { Room } from "../room.ts";
-import type { Site } from "../site.ts";
+import type { BrokerId } from "../../model/cluster/partition.ts";
+import type { Partition } from "../../model/cluster/snapshot.ts";
+import type { Site } from "../context.ts";
+import { REPLICAS_GOAL } from "../goals/goals.ts";
+import { Room } from "../rules/room.ts";
 import { Board } from "./board.ts";
 import { Dice } from "./dice.ts";
 import { type Measure, Scales } from "./scales.ts";

@@ -1,10 +1,10 @@
+import type { BrokerId } from "../../model/cluster/partition.ts";
+import type { Partition } from "../../model/cluster/snapshot.ts";
 import { Tally } from "../../model/collections.ts";
-import type { BrokerId } from "../../model/partition.ts";
-import type { Partition } from "../../model/snapshot.ts";
-import { ledBy, ledByHeir } from "../demoted.ts";
-import { activeGoals, REPLICAS_GOAL, totalsOf } from "../goals.ts";
-import { Room } from "../room.ts";
-import type { Site } from "../site.ts";
+import type { Site } from "../context.ts";
+import { activeGoals, REPLICAS_GOAL, totalsOf } from "../goals/goals.ts";
+import { ledBy, ledByHeir } from "../rules/demoted.ts";
+import { Room } from "../rules/room.ts";
 import type { Targets } from "../targets.ts";
 import type { Board } from "./board.ts";
 import { LeaderBoard } from "./leader-board.ts";

@@ -1,4 +1,4 @@
-import type { GoalName } from "../../model/plan.ts";
+import type { GoalName } from "../../model/operation/plan.ts";
 
 /** One load to bring into its bands. Weights are by item and bands by broker, in units of the mean item's load. */
 export interface Measure {

@@ -1,7 +1,7 @@
+import type { Partition } from "../../model/cluster/snapshot.ts";
 import { groupBy, sum } from "../../model/collections.ts";
-import type { Partition } from "../../model/snapshot.ts";
-import { bandOf, carriersOf, fairShares, type Goal } from "../goals.ts";
-import type { Site } from "../site.ts";
+import type { Site } from "../context.ts";
+import { bandOf, carriersOf, fairShares, type Goal } from "../goals/goals.ts";
 
 /** As a goal, a topic's band outweighs any one move. */
 const BAND_COST = 1e4;

@@ -1,0 +1,258 @@
+import { liveIds } from "../../model/cluster/cluster.ts";
+import { type BrokerId, isOwnTopic, partitionName } from "../../model/cluster/partition.ts";
+import type { Snapshot } from "../../model/cluster/snapshot.ts";
+import { unique } from "../../model/collections.ts";
+import { type Finding, isRetriable, OperatorError } from "../../model/errors.ts";
+import { isRunningPhase, type OwnTask } from "../../model/operation/operation.ts";
+import type { PlanSummary } from "../../model/operation/plan.ts";
+import { levelsUnevenLoad } from "../../model/operation/service.ts";
+import { formatBytes, formatRate } from "../../model/units.ts";
+import { brokersPhrase, counted, operationPhrase, taskPhrase } from "../../model/words.ts";
+import { asIfCancelled } from "../../operations/lifecycle/preemption.ts";
+import { PHASE_WORDS } from "../../report/text/status.ts";
+import { runningOperation } from "../../state/fold.ts";
+import { historyOf, restingPartitions } from "../../state/history.ts";
+import type { Operation, PastOperation } from "../../state/records.ts";
+import type { Post } from "../context.ts";
+import type { Leadership } from "../lease-loop.ts";
+import { SAMPLES_KEPT } from "../samples/traffic-history.ts";
+import { withFilled } from "../watch/roles.ts";
+import type { Sight } from "../watch/watch.ts";
+import { Setbacks } from "./backoff.ts";
+import { type Decision, decide } from "./policy.ts";
+import { isNothingToDo, planTask, type TaskPlan } from "./task-plan.ts";
+
+/** Brokers may show the old replica lists for a moment after an operation. */
+const AFTER_OPERATION_MS = 5000;
+/** Whoever has cancelled an operation is likely to follow it with another. */
+const AFTER_CANCEL_MS = 30_000;
+
+/** Puts the policy's decisions into effect, as requests that the lease holder carries out like anyone's. */
+export class Steward {
+  readonly setbacks: Setbacks;
+  /** Undefined until the first decision. */
+  findings: readonly Finding[] | undefined;
+  private endedId: string | undefined;
+  private stoppedId: string | undefined;
+  private quietUntilMs = 0;
+  private beingRemoved: readonly BrokerId[] = [];
+
+  constructor(
+    private readonly post: Post,
+    private readonly leadership: Leadership,
+  ) {
+    this.setbacks = new Setbacks(post.env.clock);
+  }
+
+  /** Draws the lessons of each operation once. Several may end between two rounds. */
+  noteEndings(): void {
+    const { state, env } = this.post;
+    // The cancel of a removal that has ended is no operation.
+    if (this.beingRemoved.some((id) => state.removals[id]?.phase === "cancelled"))
+      this.quietUntilMs = env.clock.monotonicMs() + AFTER_CANCEL_MS;
+    this.beingRemoved = state.excluded;
+    const newest = runningOperation(state) ? state.history[0] : state.operation;
+    if (!newest || newest.id === this.endedId) return;
+    const ended = historyOf(state).filter(({ phase }) => !isRunningPhase(phase));
+    const noted = ended.findIndex(({ id }) => id === this.endedId);
+    for (const [at, operation] of [...ended.slice(0, noted < 0 ? undefined : noted).entries()].reverse())
+      this.noteEnding(operation, ended[at + 1]);
+  }
+
+  private noteEnding(operation: PastOperation, before: PastOperation | undefined): void {
+    const { env, watch, events } = this.post;
+    this.endedId = operation.id;
+    const { id, task, phase, error, cancelReason, updatedAt } = operation;
+    // Only of one that ended before this service began is the age taken from another machine's clock.
+    const agoMs = watch.sight ? 0 : Math.max(0, env.clock.wallMs() - Date.parse(updatedAt));
+    const quietMs = phase === "cancelled" && id !== this.stoppedId ? AFTER_CANCEL_MS : AFTER_OPERATION_MS;
+    this.quietUntilMs = Math.max(this.quietUntilMs, env.clock.monotonicMs() + quietMs - agoMs);
+    if (watch.sight) {
+      const why = error ?? (phase === "cancelled" && cancelReason ? `The reason: ${cancelReason}.` : "");
+      const message = `The ${operationPhrase(operation)} has ended: ${PHASE_WORDS[phase]}. ${why}`.trim();
+      events.event(phase === "failed" ? "error" : "info", { code: "OPERATION_ENDED", message }, { id, phase });
+    }
+    if (operation.variant === "rollback" && before?.task) this.setbacks.cancel(before.task, agoMs);
+    if (!task) return;
+    if (phase === "failed") this.setbacks.fail(task, "failed", [{ code: "FAILED", message: error ?? "" }], agoMs);
+    else if (phase !== "cancelled") this.setbacks.succeed(task.kind);
+    else if (cancelReason === undefined) this.setbacks.cancel(task, agoMs);
+  }
+
+  /** `rescan` is given where the sight is from an earlier round, and so too old to move anything by. */
+  async act(sight: Sight, rescan: (() => Promise<Sight>) | undefined): Promise<void> {
+    const { post } = this;
+    const { action, findings } = this.decide(sight);
+    this.findings = findings;
+    if (sight.isLevel || !levelsUnevenLoad(post.settings)) this.setbacks.endRest("balance");
+    if (action.kind === "wait" || !(post.leads || post.options.dryRun)) return;
+    const { operation } = post.state;
+    const running = runningOperation(post.state);
+    if (running ? post.options.dryRun : post.env.clock.monotonicMs() < this.quietUntilMs) return;
+    // One that has ended during this round is noted in the next.
+    if (!running && operation?.id !== this.endedId) return;
+    if (action.kind !== "stop" && rescan) return this.act(await rescan(), undefined);
+
+    if (action.kind === "stop") return running && this.stop(running, action.reason);
+    const { task } = action;
+    try {
+      if (!running) await this.start(task, sight);
+      else if (action.kind === "join") await this.join(task, running);
+      else {
+        // Nothing is stopped for a task that could not run.
+        await this.plan(task, sight, new Set(), asIfCancelled(sight.condition.snapshot, running));
+        await this.stop(running, `the ${taskPhrase(task)} comes first`);
+      }
+    } catch (error) {
+      await this.noteNoPlan(task, sight, refusalOf(error));
+    }
+  }
+
+  /**
+   * Needs no look at the cluster, so it works while the rounds are slow or fail. A task that is about to be taken on
+   * may have lost its reason while nobody led, and must start no move then.
+   */
+  async stopIfUnwanted(isTakingOn: boolean): Promise<void> {
+    const { settings, running, watch } = this.post;
+    if (!running?.task || running.cancelRequested) return;
+    if (!settings.enabled) return this.stop(running, "self-balancing was switched off");
+    const action = isTakingOn && watch.sight ? this.decide(watch.sight).action : undefined;
+    if (action?.kind === "stop") await this.stop(running, action.reason);
+  }
+
+  private decide({ condition, imbalances }: Sight): Decision {
+    const { settings, watch, options, env, state } = this.post;
+    return decide({
+      condition,
+      settings,
+      roles: watch.roster.roles,
+      goneForMs: watch.clocks.goneForMs,
+      sinceReturnMs: watch.sinceReturnMs,
+      imbalances,
+      unevenForMs: options.unevenForMs,
+      window: options.window,
+      wallMs: env.clock.wallMs(),
+      running: runningOperation(state),
+      heldBack: this.setbacks.kinds,
+    });
+  }
+
+  private async noteNoPlan(task: OwnTask, sight: Sight, error: OperatorError): Promise<void> {
+    const { watch } = this.post;
+    if (task.kind === "fill" && isNothingToDo(error) && !task.brokerIds.some((id) => isOwedAll(sight, id))) {
+      this.setbacks.succeed(task.kind);
+      watch.roster = withFilled(watch.roster, task.brokerIds);
+      return;
+    }
+    const known = this.setbacks.restOf(task.kind);
+    if (known) return this.setbacks.rest(task, known);
+    const rests = this.restsFor(task);
+    // Only a plan that may move the resting partitions shows whether they are all that is in the way.
+    const unrested = rests.size > 0 ? await this.plan(task, sight, new Set()).catch(refusalOf) : error;
+    if (unrested instanceof OperatorError) return this.setbacks.fail(task, "is not possible now", unrested.findings);
+    const resting = unrested.summary.moves.filter((move) => rests.has(partitionName(move)));
+    if (resting.length === 0) return this.setbacks.fail(task, "is not possible now", error.findings);
+    const untilMs = resting.reduce((latestMs, move) => Math.max(latestMs, rests.get(partitionName(move)) ?? 0), 0);
+    this.setbacks.rest(task, { partitions: resting, untilWallMs: untilMs });
+  }
+
+  /** The partitions that this task leaves alone, each with the wall time at which that ends. */
+  private restsFor({ kind }: OwnTask): Map<string, number> {
+    const { env, state, watch } = this.post;
+    const wallMs = env.clock.wallMs();
+    const rests = kind === "balance" ? [...restingPartitions(state, wallMs), ...watch.rests] : [];
+    return new Map(rests.filter(([, untilMs]) => untilMs > wallMs).sort(([, a], [, b]) => a - b));
+  }
+
+  private async start(task: OwnTask, sight: Sight): Promise<void> {
+    const { post } = this;
+    const [lastId, settings] = [post.state.operation?.id, post.settings];
+    const { summary, submission, warnings } = await this.plan(task, sight, new Set(this.restsFor(task).keys()));
+    this.setbacks.endRest(task.kind);
+    if (post.options.dryRun) {
+      const message = `Dry run: would begin the ${taskPhrase(task)}. ${task.reason}`;
+      return this.setbacks.pretend(task, { code: "WOULD_BEGIN", message, details: [sizePhrase(summary)] });
+    }
+    // Planning takes a while on a large cluster.
+    await post.watch.glance(post.state, settings);
+    await post.log.refresh();
+    const isStillDue = task.kind !== "heal" || task.brokerIds.every((id) => this.isOverdue(id));
+    if (!isStillDue || !post.leads || post.state.operation?.id !== lastId || post.settings !== settings) return;
+    const { operation } = await post.log.request({ type: "submit", operation: submission });
+    if (operation?.id !== submission.id) return;
+    post.events.event(
+      "info",
+      { code: "TASK_BEGUN", message: `Beginning the ${taskPhrase(task)}. ${task.reason} ${sizePhrase(summary)}` },
+      { id: submission.id, task: task.kind, broker_ids: task.brokerIds },
+    );
+    for (const finding of warnings) post.events.warn(finding);
+  }
+
+  private isOverdue(id: BrokerId): boolean {
+    const { watch, settings } = this.post;
+    return (watch.clocks.goneForMs[id] ?? -Infinity) >= settings.brokerFailureThresholdMs;
+  }
+
+  /** What has begun goes on, and the rest is planned again for all of the new brokers. */
+  private join(arrivals: OwnTask, { id }: Operation): Promise<void> {
+    const { post } = this;
+    return this.leadership.amend(async (journal) => {
+      const sight = await post.watch.scan(post.state, post.settings);
+      const running = runningOperation(journal.state);
+      if (running?.id !== id || !running.task) return;
+      const task = { ...arrivals, brokerIds: unique([...running.task.brokerIds, ...arrivals.brokerIds]) };
+      const started = new Set(running.started);
+      const kept = running.rounds.at(-1)?.filter((move) => started.has(partitionName(move))) ?? [];
+      const { summary, submission } = await this.plan(arrivals, sight, started);
+      await journal.write({ type: "planned", moves: [...kept, ...submission.moves], task });
+      post.events.event(
+        "info",
+        {
+          code: "TASK_JOINED",
+          message: `The filling now takes in ${brokersPhrase(task.brokerIds)}. ${sizePhrase(summary)}`,
+        },
+        { id, task: task.kind, broker_ids: task.brokerIds },
+      );
+    });
+  }
+
+  private async stop(running: Operation, reason: string): Promise<void> {
+    this.stoppedId = running.id;
+    await this.post.log.request({ type: "cancel", operationId: running.id, reason });
+    const message = `Stopping the ${operationPhrase(running)}: ${reason}.`;
+    this.post.events.event("info", { code: "TASK_STOPPING", message }, { id: running.id });
+  }
+
+  private plan(
+    task: OwnTask,
+    sight: Sight,
+    pinned: ReadonlySet<string>,
+    snapshot: Snapshot = sight.condition.snapshot,
+  ): Promise<TaskPlan> {
+    const { env, watch, settings, options } = this.post;
+    return planTask(env, {
+      task,
+      sight,
+      snapshot: watch.traffic.onto(snapshot, SAMPLES_KEPT),
+      planning: watch.planningOptions(settings),
+      pinned,
+      options,
+    });
+  }
+}
+
+/** Throws what may pass by itself, and any bug. */
+function refusalOf(error: unknown): OperatorError {
+  if (!(error instanceof OperatorError) || isRetriable(error)) throw error;
+  return error;
+}
+
+/** It holds nothing, our own topics aside, although the cluster has replicas enough to go round. */
+function isOwedAll({ snapshot }: Sight, id: BrokerId): boolean {
+  const holders = snapshot.partitions.flatMap(({ topic, replicas }) => (isOwnTopic(topic) ? [] : replicas));
+  return !holders.includes(id) && holders.length >= liveIds(snapshot).length;
+}
+
+function sizePhrase({ moves, bytesToCopy, throttleBytesPerSec }: PlanSummary): string {
+  return `${counted(moves.length, "partition")} to move, ${formatBytes(bytesToCopy)} to copy at ${formatRate(throttleBytesPerSec)} per broker.`;
+}

@@ -1,0 +1,203 @@
+import { withBrokerFacts } from "../../model/cluster/broker-facts.ts";
+import { liveIds } from "../../model/cluster/cluster.ts";
+import { type BrokerId, byPartitionName, partitionName } from "../../model/cluster/partition.ts";
+import type { Broker, Snapshot } from "../../model/cluster/snapshot.ts";
+import { sameOrder } from "../../model/collections.ts";
+import type { Settings } from "../../model/config/settings.ts";
+import { unlessRefused } from "../../model/errors.ts";
+import type { Balance } from "../../model/operation/plan.ts";
+import type { Environment } from "../../operations/environment.ts";
+import { scanCluster } from "../../operations/read/scan.ts";
+import { snapshotOf } from "../../operations/read/snapshot.ts";
+import { type PlanOptions, Site } from "../../plan/context.ts";
+import { withoutClosedRoom } from "../../plan/log-dirs/volumes.ts";
+import { balanceOf } from "../../plan/summary.ts";
+import { runningOperation } from "../../state/fold.ts";
+import type { State } from "../../state/records.ts";
+import type { Roster } from "../../state/service-record.ts";
+import type { ServiceOptions } from "../options.ts";
+import { SAMPLES_JUDGED, TrafficHistory } from "../samples/traffic-history.ts";
+import { type Condition, conditionOf, type Situation, unsteadiness } from "../tasks/policy.ts";
+import { brokerNews } from "./broker-news.ts";
+import { Departures } from "./departures.ts";
+import { FailureClocks } from "./failure-clocks.ts";
+import { clearImbalances, imbalanceKey } from "./imbalance.ts";
+import { nextRoster } from "./roles.ts";
+
+const OTHERS_MOVES_REST_MS = 86_400_000;
+
+/** One scan of the cluster, and what follows from it. */
+export interface Sight {
+  /** As Kafka and the state have it, without the service's own flags. */
+  readonly snapshot: Snapshot;
+  /** With those flags. */
+  readonly brokers: readonly Broker[];
+  /** Log directories show them, and ACLs hide them. */
+  readonly hiddenTopics: readonly string[];
+  readonly condition: Condition;
+  readonly balance: Balance;
+  readonly imbalances: Situation["imbalances"];
+  /** Undefined while the loads say nothing, or the traffic has yet to be measured. */
+  readonly isLevel?: boolean;
+  readonly atMs: number;
+  readonly at: string;
+}
+
+/** Looks at the cluster, and keeps count of how long things have been so. It changes nothing. */
+export class Watch {
+  readonly traffic = new TrafficHistory();
+  sight: Sight | undefined;
+  clusterId: string | undefined;
+  roster: Roster = { roles: {} };
+  readonly clocks: FailureClocks;
+  unevenForMs: Readonly<Record<string, number>> = {};
+  private adoptedOffset = -1;
+  private returnedAtMs = -Infinity;
+  /** Kafka 3 forgets a broker's rack when it dies. */
+  readonly racks: Record<string, string> = {};
+  private readonly departures = new Departures();
+  private readonly restsUntilMs = new Map<string, number>();
+
+  constructor(
+    private readonly env: Environment,
+    private readonly options: ServiceOptions,
+  ) {
+    this.clocks = new FailureClocks(env.clock);
+  }
+
+  get sinceReturnMs(): number {
+    return this.env.clock.monotonicMs() - this.returnedAtMs;
+  }
+
+  /** The partitions that were seen to move lately, whoever moved them, each with the wall time when its rest ends. */
+  get rests(): [string, number][] {
+    return [...this.restsUntilMs];
+  }
+
+  /** Takes up what another service has put on record, unless that came too late to be from the leader. */
+  catchUp({ service, lease }: State): void {
+    const { id } = this.env.self;
+    if (!service || service.holder.id === id || service.offset <= this.adoptedOffset) return;
+    if (lease?.holder.service && lease.holder.id !== service.holder.id && service.offset > lease.epoch) return;
+    this.adoptedOffset = service.offset;
+    const roster = { roles: service.roles, newInUse: service.newInUse, heeded: service.heeded };
+    if (JSON.stringify(roster) !== JSON.stringify(this.roster)) this.roster = roster;
+  }
+
+  /** One request, and a second for the time while a broker is gone. Gives the brokers that are up. */
+  async glance({ service }: State, settings: Settings): Promise<readonly BrokerId[]> {
+    const membership = await this.env.cluster.describeBrokers();
+    this.clusterId = membership.clusterId;
+    const live = liveIds(membership);
+    // An older release kept only its own time.
+    const saved = service && { ...service, goneAsOfMs: service.goneAsOfMs ?? Date.parse(service.at) };
+    const isTimed = this.clocks.areRunning || Object.keys(saved?.goneForMs ?? {}).length > 0;
+    const back = this.clocks.look(live, isTimed ? await this.clusterMs() : undefined, settings, saved);
+    if (back.length > 0) this.returnedAtMs = this.env.clock.monotonicMs();
+    return live;
+  }
+
+  planningOptions(settings: Settings): PlanOptions {
+    return { ...this.options.planning, settings, given: { file: this.options.file } };
+  }
+
+  async scan(state: State, settings: Settings): Promise<Sight> {
+    const { cluster, clock } = this.env;
+    const planning = this.planningOptions(settings);
+    // Read first, so that the cluster is seen as these operations have left it.
+    const [before, task] = [this.roster, runningOperation(state)?.task];
+    const news = brokerNews(state, before.heeded);
+    const scan = await scanCluster(cluster);
+    const read = await snapshotOf(cluster, scan, [state], { ...planning, rebalance: {} });
+    const unregistered = await this.unregisteredBesides(read.brokers);
+    // Another service's was taken up meanwhile.
+    if (this.roster !== before) return this.scan(state, settings);
+    for (const { id, rack } of read.brokers) if (rack !== undefined) this.racks[id] = rack;
+    const snapshot = { ...read, brokers: read.brokers.map((broker) => ({ ...broker, rack: this.rackOf(broker) })) };
+    const given = this.traffic.onto(withBrokerFacts(snapshot, this.options.facts), SAMPLES_JUDGED);
+
+    const weigh = (): { closed: Snapshot; balance: Balance } => {
+      const isClosed = ({ id, excluded, demoted }: Broker): boolean =>
+        Boolean(excluded || demoted) || this.roster.roles[id] === "drained";
+      const closed = { ...given, brokers: given.brokers.map((broker) => ({ ...broker, excluded: isClosed(broker) })) };
+      return { closed, balance: balanceOf(new Site(withoutClosedRoom(closed, planning), planning), new Map()) };
+    };
+    let { closed, balance } = weigh();
+    this.roster = nextRoster(before, {
+      snapshot,
+      previous: this.sight?.snapshot,
+      news,
+      unregistered,
+      short: [...shortBrokers(balance), ...(task?.kind === "fill" ? task.brokerIds : [])],
+    });
+    if (snapshot.brokers.some(({ id }) => (before.roles[id] === "drained") !== (this.roster.roles[id] === "drained")))
+      ({ closed, balance } = weigh());
+
+    const atMs = clock.monotonicMs();
+    const condition = conditionOf(
+      closed,
+      settings,
+      this.departures.lingeringBytes(this.sight?.snapshot, snapshot, atMs),
+    );
+    this.clocks.runFor(condition.gone);
+    const hasMoved = this.noteMoves(snapshot, clock.wallMs());
+    const isSteady = !hasMoved && !unsteadiness(condition) && this.returnedAtMs < (this.sight?.atMs ?? atMs);
+    const elapsedMs = atMs - (this.sight?.atMs ?? atMs);
+    const imbalances = clearImbalances(balance).map((imbalance) => {
+      const lastedMs = this.unevenForMs[imbalanceKey(imbalance)];
+      return { ...imbalance, lastedMs: isSteady && lastedMs !== undefined ? lastedMs + elapsedMs : 0 };
+    });
+    this.unevenForMs = Object.fromEntries(imbalances.map((imbalance) => [imbalanceKey(imbalance), imbalance.lastedMs]));
+    const isLevel = unsteadiness(condition) || this.traffic.isEmpty ? undefined : imbalances.length === 0;
+    this.sight = {
+      snapshot,
+      brokers: given.brokers,
+      hiddenTopics: scan.hiddenTopics,
+      condition,
+      balance,
+      imbalances,
+      isLevel,
+      atMs,
+      at: new Date(clock.wallMs()).toISOString(),
+    };
+    return this.sight;
+  }
+
+  private async unregisteredBesides(listed: readonly Broker[]): Promise<BrokerId[]> {
+    const unregistered: BrokerId[] = [];
+    for (const [key, role] of Object.entries(this.roster.roles)) {
+      const id = Number(key);
+      if (role === "new" || listed.some((broker) => broker.id === id)) continue;
+      if ((await this.env.cluster.isRegistered(id)) === false) unregistered.push(id);
+    }
+    return unregistered;
+  }
+
+  /** The quorum's leader gives its own time as when it last heard from itself. Without a quorum, ours must do. */
+  private async clusterMs(): Promise<number> {
+    const voters = (await unlessRefused(this.env.cluster.describeVoters())) ?? [];
+    const newestMs = Math.max(...voters.map(({ lastHeardMs }) => lastHeardMs));
+    return newestMs > 0 ? newestMs : this.env.clock.wallMs();
+  }
+
+  private rackOf({ id, rack, live }: Broker): string | undefined {
+    return live ? rack : (rack ?? this.racks[id]);
+  }
+
+  /** True if any partition is elsewhere than at the last scan. */
+  private noteMoves({ partitions }: Snapshot, wallMs: number): boolean {
+    for (const [name, untilMs] of this.restsUntilMs) if (untilMs <= wallMs) this.restsUntilMs.delete(name);
+    const earlier = byPartitionName(this.sight?.snapshot.partitions ?? []);
+    const moved = partitions.filter(
+      (partition) => !sameOrder(partition.replicas, (earlier.get(partitionName(partition)) ?? partition).replicas),
+    );
+    for (const partition of moved) this.restsUntilMs.set(partitionName(partition), wallMs + OTHERS_MOVES_REST_MS);
+    return moved.length > 0;
+  }
+}
+
+function shortBrokers({ levels }: Balance): BrokerId[] {
+  return levels
+    .filter(({ goal }) => goal === "replicas" || goal === "disk")
+    .flatMap(({ brokers }) => brokers.filter(({ low, before }) => before.load < low).map(({ id }) => id));
+}

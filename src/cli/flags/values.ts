@@ -1,0 +1,85 @@
+import type { BrokerId } from "../../model/cluster/partition.ts";
+import { firstRepeated } from "../../model/collections.ts";
+import { UNTHROTTLED } from "../../model/config/keys.ts";
+import { oneOf, splitList } from "../../model/config/settings.ts";
+import { GOAL_NAMES, type GoalName } from "../../model/operation/plan.ts";
+import { InvalidValue, parseBytes, parseBytesPerSec, parseWholeNumber } from "../../model/units.ts";
+
+/** Parsers of flag values. Each throws InvalidValue. */
+
+export function parseBrokerId(text: string): BrokerId {
+  if (text.includes(",")) throw new InvalidValue("several ids go to --broker-ids");
+  return parseWholeNumber(text, 0, 2 ** 31 - 1);
+}
+
+/** An empty item is refused: it is what an unset shell variable leaves. */
+export function parseBrokerIds(text: string): BrokerId[] {
+  if (!/^\s*\d+\s*(,\s*\d+\s*)*$/.test(text))
+    throw new InvalidValue("write broker ids with commas between them, such as 4,5");
+  return withoutRepeats(text.split(",").map(parseBrokerId));
+}
+
+export function parseRacks(text: string): Map<BrokerId, string> {
+  return parseByBroker(text, "1=zone-a,2=zone-b", (rack) => rack);
+}
+
+export function parseDiskSizes(text: string): number | Map<BrokerId, number> {
+  return text.includes("=") ? parseByBroker(text, "1=2TiB,2=4TiB", parseBytes) : parseBytes(text);
+}
+
+export function parseOverride(text: string, earlier: ReadonlyMap<string, string> | undefined): Map<string, string> {
+  const [key, value] = splitPair(text);
+  if (!key || value === undefined) throw new InvalidValue("write KEY=VALUE");
+  return new Map(earlier).set(key, value);
+}
+
+export function parseThrottle(text: string): number | "auto" {
+  const word = text.trim().toLowerCase();
+  if (word === "none") return UNTHROTTLED;
+  return word === "auto" ? "auto" : parseBytesPerSec(text);
+}
+
+export function parseGoals(text: string): GoalName[] {
+  const goals = splitList(text).map((goal) => oneOf(goal, GOAL_NAMES));
+  if (goals.length === 0) throw new InvalidValue(`choose from ${GOAL_NAMES.join(", ")}`);
+  return goals;
+}
+
+export function parsePercent(text: string): number {
+  const percent = Number(/^\s*(\d+(?:\.\d+)?)\s*%?\s*$/.exec(text)?.[1]);
+  if (!(percent <= 100)) throw new InvalidValue("write a percentage from 0 to 100, such as 10");
+  return percent;
+}
+
+/** Names or anchored regular expressions. A comma inside braces belongs to its expression. */
+export function parseTopicPatterns(text: string): RegExp[] {
+  const patterns = text.split(/,(?![^{]*\})/).map((pattern) => pattern.trim());
+  return patterns.filter(Boolean).map((pattern) => {
+    try {
+      return new RegExp(`^(?:${pattern})$`);
+    } catch {
+      throw new InvalidValue(`${pattern} is neither a topic name nor a regular expression; for any text write .*`);
+    }
+  });
+}
+
+function parseByBroker<T>(text: string, example: string, parse: (value: string) => T): Map<BrokerId, T> {
+  const pairs = splitList(text).map((item): [BrokerId, T] => {
+    const [id, value] = splitPair(item);
+    if (!/^\d+$/.test(id) || !value) throw new InvalidValue(`write ID=VALUE pairs, such as ${example}`);
+    return [parseBrokerId(id), parse(value)];
+  });
+  withoutRepeats(pairs.map(([id]) => id));
+  return new Map(pairs);
+}
+
+function splitPair(text: string): [string, string | undefined] {
+  const at = text.indexOf("=");
+  return at < 0 ? [text.trim(), undefined] : [text.slice(0, at).trim(), text.slice(at + 1).trim()];
+}
+
+function withoutRepeats(ids: BrokerId[]): BrokerId[] {
+  const repeated = firstRepeated(ids);
+  if (repeated !== undefined) throw new InvalidValue(`broker ${repeated} is named twice`);
+  return ids;
+}

@@ -1,0 +1,163 @@
+import { existsSync } from "node:fs";
+import { formatPlan } from "../../formats/plans/file.ts";
+import { writeText } from "../../formats/text/text-file.ts";
+import type { Snapshot } from "../../model/cluster/snapshot.ts";
+import { isRetriable, OperatorError } from "../../model/errors.ts";
+import { MAINTENANCE } from "../../model/operation/marks.ts";
+import { copiesData, type Outcome } from "../../model/operation/operation.ts";
+import type { PlanSummary } from "../../model/operation/plan.ts";
+import { formatThrottle } from "../../model/units.ts";
+import { brokersPhrase, operationPhrase } from "../../model/words.ts";
+import type { Environment } from "../../operations/environment.ts";
+import { type Proposal, propose, proposeDryRun, proposeRun } from "../../operations/lifecycle/propose.ts";
+import type { MoveRequest } from "../../operations/lifecycle/request.ts";
+import { drainedIdsOf } from "../../operations/lifecycle/request.ts";
+import { checkHandOver, handOver, runOperation } from "../../operations/lifecycle/run.ts";
+import { checkRestart, type RestartCheck } from "../../operations/read/restart-check.ts";
+import type { Survey } from "../../operations/read/survey.ts";
+import { operationNameOf, type PlanOptions } from "../../plan/context.ts";
+import { isMaintenanceDue } from "../../plan/maintenance.ts";
+import { outcomeJson, planJson } from "../../report/json/operations.ts";
+import { restartVerdict } from "../../report/text/maintenance.ts";
+import { outcomeLines } from "../../report/text/outcome.ts";
+import { renderPlan } from "../../report/text/plan.ts";
+import { printableJson } from "../../report/text/style.ts";
+import { isDryRun, refuseCheckWithoutDryRun } from "../flags/dry-run.ts";
+import { refuseOverwritingInput } from "../flags/overwriting.ts";
+import { bootstrapWarnings, pacingWarnings, unmatchedTopicWarnings } from "../flags/warnings.ts";
+import { EXIT, type ExitCode, type Invocation } from "../shared/context.ts";
+import { type Connected, withCluster } from "../shared/with-cluster.ts";
+import { surveyFor } from "./request.ts";
+
+/** Plans a removal or a rebalance, shows it, and unless this is a dry run, asks and runs it. */
+export async function carryOut(invocation: Invocation, request: MoveRequest): Promise<ExitCode> {
+  const { flags } = invocation;
+  refuseOverwritingInput("--output", flags.output, flags);
+  refuseCheckWithoutDryRun(flags, removes(request.planning) ? "Add --dry-run, or use --describe --check." : undefined);
+  if (isDryRun(flags)) return preview(invocation, request);
+  return withCluster(invocation, (connected) => run(invocation, connected, request));
+}
+
+function removes(planning: PlanOptions): boolean {
+  return drainedIdsOf(planning).length > 0;
+}
+
+async function preview(invocation: Invocation, request: MoveRequest): Promise<ExitCode> {
+  const { flags, console } = invocation;
+  const proposal = await (flags.snapshot === undefined
+    ? withCluster(invocation, async ({ env }) => withRestartCheck(env, request, await dryRunOn(env, request, flags)))
+    : surveyFor(invocation, request).then((survey) =>
+        withRestartCheck(undefined, request, { ...survey, ...propose(survey, request) }),
+      ));
+  const { summary, leftBehind, risks, refusals = [] } = proposal;
+  await savePlan(invocation, summary);
+  present(invocation, proposal, proposal.snapshot);
+  if (refusals.length > 0) throw new OperatorError(refusals);
+
+  const { maintenance } = request.planning;
+  const isPending = summary.moves.length > 0 || isMaintenanceDue(proposal.snapshot, maintenance);
+  const leads = proposal.snapshot.partitions.filter(({ leader }) => maintenance?.brokerIds.includes(leader ?? -1));
+  const asItIs = maintenance
+    ? outcomeLines(
+        { kind: MAINTENANCE[maintenance.variant].done, already: true, leads },
+        operationNameOf(request.planning),
+      )
+    : [];
+  console.resultLines(
+    { result: "planned" },
+    isPending || removes(request.planning) ? [goAhead(flags, request)] : asItIs,
+  );
+  if (leftBehind.length > 0) throw new OperatorError(leftBehind);
+  // A listing that leaves partitions out cannot show that nothing is to be done.
+  if (!maintenance || !risks) return flags.check && (isPending || proposal.snapshot.partial) ? EXIT.pending : EXIT.done;
+
+  // A script asks this before a restart.
+  const reasons = [...(isPending ? ["NOT_DEMOTED"] : leads.length > 0 ? ["STILL_LEADS"] : []), ...risks];
+  console.resultLines({ safe_to_stop: reasons.length === 0, stop_risks: reasons }, [
+    restartVerdict(maintenance, reasons),
+  ]);
+  return flags.check && reasons.length > 0 ? EXIT.pending : EXIT.done;
+}
+
+async function dryRunOn(
+  env: Environment,
+  request: MoveRequest,
+  { wait }: Invocation["flags"],
+): Promise<Proposal & Survey> {
+  if (!wait) await checkHandOver(env, request);
+  return proposeDryRun(env, request);
+}
+
+/** A demotion is for stopping its brokers, so it says what that would cost. */
+async function withRestartCheck<T extends Survey>(
+  env: Environment | undefined,
+  { planning: { maintenance } }: MoveRequest,
+  proposal: T,
+): Promise<T & Partial<Pick<RestartCheck, "risks">>> {
+  if (maintenance?.variant !== "demotion") return proposal;
+  const { warnings, risks } = await checkRestart(env, proposal, maintenance.brokerIds);
+  return { ...proposal, warnings: [...proposal.warnings, ...warnings], risks };
+}
+
+function goAhead({ snapshot, dryRun, output }: Invocation["flags"], { planning }: MoveRequest): string {
+  const isRebalance = !removes(planning) && !planning.asGiven && !planning.maintenance;
+  const previewFlags = [...(snapshot === undefined ? [] : ["--snapshot"]), ...(dryRun ? ["--dry-run"] : [])];
+  const how = isRebalance ? "with --rebalance and no dry run" : `without ${previewFlags.join(" or ")}`;
+  const withPlan =
+    output === undefined || output === "-" || planning.asGiven ? "" : `, with --plan ${output} in place of --output`;
+  return `Nothing has changed. To go ahead, run this ${snapshot === undefined ? "" : "on the cluster, "}${how}${withPlan}.`;
+}
+
+async function run(invocation: Invocation, connected: Connected, request: MoveRequest): Promise<ExitCode> {
+  const { flags, console } = invocation;
+  const { env } = connected;
+  const { leaving } = request.planning;
+  const name = operationNameOf(request.planning);
+  const proposal = await proposeRun(env, request);
+  const { summary, kind, continues } = proposal;
+  // The run that only finishes a removal must not wipe out the record of where the replicas were.
+  if (!(continues && summary.moves.length === 0 && flags.output !== undefined && existsSync(flags.output)))
+    await savePlan(invocation, summary);
+  if (kind === "new" || !continues)
+    present(invocation, await withRestartCheck(env, request, proposal), proposal.snapshot);
+  else console.resultLines(planJson(summary), []);
+  const pace = copiesData(name) ? `, at ${formatThrottle(summary.throttleBytesPerSec)}` : "";
+  if (kind === "resume") console.note(`Resuming the ${operationPhrase(name)}${pace}.`);
+  const { brokers } = await env.cluster.describeBrokers();
+  for (const finding of [...proposal.leftBehind, ...bootstrapWarnings(brokers, leaving, flags)]) console.warn(finding);
+  if (flags.stateFile !== undefined) {
+    console.warn({
+      code: "STATE_FILE",
+      message: `The state is kept in ${flags.stateFile}, so other machines cannot see, steer or resume this run.`,
+    });
+  }
+
+  const verb = typeof request.shutdown === "string" ? "Remove" : "Drain, stop and unregister";
+  const question = leaving.length > 0 ? `${verb} ${brokersPhrase(leaving)}?` : `Start the ${operationPhrase(name)}?`;
+  if (kind === "new" && !flags.yes) await console.confirm(question, (style) => renderPlan(summary, style));
+  connected.guardChanges();
+  const outcome = await (flags.wait ? runOperation : handOver)(env, request, proposal).catch(
+    (error: unknown): Outcome => {
+      if (env.signal.aborted && isRetriable(error)) return { kind: "unfinished" };
+      throw error;
+    },
+  );
+  console.resultLines(outcomeJson(outcome), outcomeLines(outcome, name));
+  if (outcome.kind === "unfinished") return connected.stoppedCode();
+  // A script goes on to stop the brokers after exit code 0.
+  if (outcome.kind === "awaiting-shutdown" && outcome.quorumRisk) return EXIT.pending;
+  return outcome.kind === "cancelled" ? EXIT.failed : EXIT.done;
+}
+
+function present({ flags, console }: Invocation, { summary, warnings }: Proposal, snapshot: Snapshot): void {
+  console.result(flags.format === "json" ? planJson(summary) : {}, (style) => renderPlan(summary, style), {
+    plan: summary,
+  });
+  for (const finding of [...warnings, ...unmatchedTopicWarnings(snapshot, flags), ...pacingWarnings(summary, flags)])
+    console.warn(finding);
+}
+
+async function savePlan({ flags: { output }, context }: Invocation, summary: PlanSummary): Promise<void> {
+  if (output === "-") context.stdout.write(printableJson(formatPlan(summary)));
+  else if (output !== undefined) await writeText({ flag: "--output", path: output }, formatPlan(summary));
+}

@@ -1,0 +1,125 @@
+import { type Command, Option } from "commander";
+import { checkWritable } from "../../formats/text/text-file.ts";
+import type { DirRef } from "../../model/cluster/log-dirs.ts";
+import type { BrokerId } from "../../model/cluster/partition.ts";
+import { OperatorError } from "../../model/errors.ts";
+import { preflight } from "../../operations/checks/preflight.ts";
+import { refuseOtherOperation } from "../../operations/kinds/emptying.ts";
+import type { Rollback } from "../../operations/kinds/rollback.ts";
+import { planRollback } from "../../operations/kinds/rollback.ts";
+import { cancelOperation } from "../../operations/lifecycle/cancel.ts";
+import { propose } from "../../operations/lifecycle/propose.ts";
+import { checkServiceRuns } from "../../operations/lifecycle/run.ts";
+import { steerOperation } from "../../operations/lifecycle/steer.ts";
+import { surveyReadOnly } from "../../operations/read/survey.ts";
+import { operationJson } from "../../report/json/operations.ts";
+import { renderPlan } from "../../report/text/plan.ts";
+import { steeringLines } from "../../report/text/status.ts";
+import type { CommonFlags } from "../flags/common.ts";
+import { refuseCheckWithoutDryRun } from "../flags/dry-run.ts";
+import { refuseOverwritingInput } from "../flags/overwriting.ts";
+import { throttleOf } from "../flags/request.ts";
+import { lowThrottleWarnings } from "../flags/warnings.ts";
+import { EXIT, type ExitCode, type Invocation } from "../shared/context.ts";
+import { withCluster } from "../shared/with-cluster.ts";
+import { carryOut } from "./plan-and-run.ts";
+import { requestOf } from "./request.ts";
+
+/** The actions on an operation that exists already, which both commands offer. */
+export interface SteeringFlags extends CommonFlags {
+  readonly pause?: boolean;
+  readonly resume?: boolean;
+  readonly rollback?: boolean;
+}
+
+export function addSteeringFlags(command: Command, otherActions: readonly string[]): Command {
+  const others = [...otherActions, "snapshot", "plan"];
+  return command
+    .addOption(
+      new Option("--pause", "let the moves in flight finish, and start no more").conflicts([
+        ...others,
+        "resume",
+        "rollback",
+        "output",
+        "check",
+      ]),
+    )
+    .addOption(new Option("--resume", "end a pause").conflicts([...others, "rollback", "output", "check"]))
+    .addOption(new Option("--rollback", "return the last operation's partitions to where they were").conflicts(others));
+}
+
+/** Undefined if the flags ask for none of these. `--throttle` with no action changes the running operation's rate. */
+export function actOnOperation(
+  invocation: Invocation<SteeringFlags>,
+  named: readonly BrokerId[],
+  logDir?: DirRef,
+): Promise<ExitCode> | undefined {
+  const { flags } = invocation;
+  const asksForPlan = [flags.snapshot, flags.plan, flags.output].some((flag) => flag !== undefined);
+  if (!(flags.rollback || flags.pause || flags.resume || (flags.throttle !== undefined && !asksForPlan)))
+    return undefined;
+  refuseCheckWithoutDryRun(flags);
+  const act = (): Promise<ExitCode> => (flags.rollback ? rollBack : steer)(invocation, named);
+  return logDir ? withCluster(invocation, ({ env }) => refuseOtherOperation(env, logDir)).then(act) : act();
+}
+
+function steer(invocation: Invocation<SteeringFlags>, named: readonly BrokerId[]): Promise<ExitCode> {
+  const { flags, console } = invocation;
+  const { dryRun = false } = flags;
+  const change = { throttle: throttleOf(flags), paused: flags.resume ? false : flags.pause };
+  if (flags.maxMovesPerBroker !== undefined || flags.deadAfter !== undefined) {
+    throw new OperatorError({
+      code: "USAGE",
+      message: "--max-moves-per-broker and --dead-after cannot be changed from another process.",
+      next: "Stop the command that drives the operation with Ctrl-C, and run it again with the new value.",
+    });
+  }
+  if (typeof change.throttle === "number")
+    for (const finding of lowThrottleWarnings(change.throttle)) console.warn(finding);
+  return withCluster(invocation, async ({ env }) => {
+    const operation = await steerOperation(env, { ...change, named, dryRun });
+    const lines = steeringLines(
+      operation,
+      { rate: change.throttle !== undefined, pause: change.paused !== undefined },
+      dryRun,
+    );
+    console.resultLines({ result: dryRun ? "planned" : "steered", running: operationJson(operation) }, lines);
+    return EXIT.done;
+  });
+}
+
+async function rollBack(invocation: Invocation, named: readonly BrokerId[]): Promise<ExitCode> {
+  const rollback = await withCluster(invocation, ({ env }) => planRollback(env, named));
+  const exitCode = await carryOutRollback(invocation, rollback);
+  if (exitCode === EXIT.done && rollback.leftBehind) throw new OperatorError(rollback.leftBehind);
+  return exitCode;
+}
+
+async function carryOutRollback(invocation: Invocation, rollback: Rollback): Promise<ExitCode> {
+  const { flags, console } = invocation;
+  const { subject, plan, reopens, reopensDir, cancelsFirst, warnings } = rollback;
+  const request = {
+    ...(await requestOf(invocation, { asGiven: true, reopens, reopensDir })),
+    savedPlan: plan,
+    cancelsFirst: cancelsFirst && flags.dryRun,
+  };
+  for (const finding of warnings) console.warn(finding);
+  if (plan) console.note(`Returning the partitions of the last ${subject} to where they were.`);
+  if (!cancelsFirst || flags.dryRun) return carryOut(invocation, request);
+
+  // Whatever would refuse the rollback must do so before the cancel.
+  refuseOverwritingInput("--output", flags.output, flags);
+  if (!flags.wait) await withCluster(invocation, ({ env }) => checkServiceRuns(env));
+  const { summary } = await withCluster(invocation, ({ env }) => {
+    const proposing = surveyReadOnly(env, request).then((survey) => ({ ...survey, ...propose(survey, request) }));
+    return preflight(env, request, "run", proposing);
+  });
+  const question = `Cancel the unfinished ${subject}, and roll it back?`;
+  if (!flags.yes) await console.confirm(question, (style) => renderPlan(summary, style), { shown: false });
+  if (flags.output !== undefined && flags.output !== "-") await checkWritable({ flag: "--output", path: flags.output });
+  console.note(`Cancelling the unfinished ${subject} first.`);
+  await withCluster(invocation, ({ env }) =>
+    cancelOperation(env, { named: [], orLatestRemoval: false, dryRun: false }),
+  );
+  return carryOut({ ...invocation, flags: { ...flags, yes: true } }, request);
+}

@@ -1,0 +1,177 @@
+import { type Command, Option } from "commander";
+import { formatSnapshot } from "../../formats/snapshots/export.ts";
+import { writeText } from "../../formats/text/text-file.ts";
+import type { BrokerId } from "../../model/cluster/partition.ts";
+import { OperatorError } from "../../model/errors.ts";
+import { parseBytes, parseWholeNumber } from "../../model/units.ts";
+import { counted } from "../../model/words.ts";
+import type { MoveRequest } from "../../operations/lifecycle/request.ts";
+import { reportBalance } from "../../operations/read/balance-report.ts";
+import { surveyToSave } from "../../operations/read/export-snapshot.ts";
+import { reportJson } from "../../report/json/operations.ts";
+import { renderReport } from "../../report/text/balance.ts";
+import { printableJson } from "../../report/text/style.ts";
+import { refuseOverwritingInput } from "../flags/overwriting.ts";
+import { valueFlag } from "../flags/parse.ts";
+import { parseBrokerIds } from "../flags/values.ts";
+import { cancel } from "../operation/cancel.ts";
+import { carryOut } from "../operation/plan-and-run.ts";
+import { requestOf, surveyFor } from "../operation/request.ts";
+import { actOnOperation, addSteeringFlags, type SteeringFlags } from "../operation/steering.ts";
+import { defineCommand } from "../shared/command.ts";
+import { type CommandDefinition, EXIT, type ExitCode, type Invocation } from "../shared/context.ts";
+import { withCluster } from "../shared/with-cluster.ts";
+import { actOnBrokers, addMaintenanceFlags, MAINTENANCE_ACTIONS, type MaintenanceFlags } from "./maintenance.ts";
+import { describe, status } from "./service-status.ts";
+
+interface Flags extends SteeringFlags, MaintenanceFlags {
+  readonly rebalance?: boolean;
+  readonly rebalanceDryRun?: boolean;
+  readonly report?: boolean;
+  readonly describe?: boolean;
+  readonly status?: boolean;
+  readonly cancel?: boolean;
+  readonly fill?: readonly BrokerId[];
+  readonly maxBytes?: number;
+  readonly maxMoves?: number;
+}
+
+const ACTIONS = [
+  "rebalance",
+  "rebalanceDryRun",
+  "report",
+  "exportSnapshot",
+  "describe",
+  "status",
+  "cancel",
+  ...MAINTENANCE_ACTIONS,
+];
+
+export const rebalanceCluster: CommandDefinition = defineCommand<Flags>({
+  summary: "Show how level a cluster is, and level it by copying the least data.",
+  addFlags,
+  act,
+  epilogue: `
+Exit codes:
+  0 done; 1 failed or refused; 2 not level, or not safe to stop (--check);
+  3 --wait-timeout; 130 or 143 interrupted. After 3, 130, 143 or a crash, run
+  it again to resume.
+
+Examples:
+  # Each broker's load against its fair share, traffic included
+  kafka-rebalance-cluster --bootstrap-server localhost:9092 --report \\
+    --sample 30s
+
+  # Fill new brokers, and level the rest
+  kafka-rebalance-cluster --bootstrap-server localhost:9092 --rebalance \\
+    --throttle 50MB
+
+  # Around a restart of broker 3
+  kafka-rebalance-cluster --bootstrap-server localhost:9092 --demote 3
+  kafka-rebalance-cluster --bootstrap-server localhost:9092 --demote 3 \\
+    --dry-run --check
+  kafka-rebalance-cluster --bootstrap-server localhost:9092 --restore 3
+
+  # Before starting broker 3 on an empty disk
+  kafka-rebalance-cluster --bootstrap-server localhost:9092 --recover 3 \\
+    --throttle 50MB
+
+  # Save the cluster, then plan without credentials
+  kafka-rebalance-cluster --bootstrap-server localhost:9092 \\
+    --export-snapshot cluster.json
+  kafka-rebalance-cluster --snapshot cluster.json --rebalance-dry-run \\
+    --output plan.json`,
+});
+
+function addFlags(command: Command): Command {
+  const action = (option: Option, ...alsoConflicts: string[]): Option =>
+    option.conflicts([...ACTIONS.filter((name) => name !== option.attributeName()), ...alsoConflicts]);
+  command
+    .usage("--bootstrap-server HOST:PORT --rebalance [options]")
+    .optionsGroup("Actions:")
+    .addOption(action(new Option("--rebalance", "plan, and carry the plan out")))
+    .addOption(action(new Option("--rebalance-dry-run", "only plan").implies({ dryRun: true })))
+    .addOption(action(new Option("--report", "show each broker's load against its fair share"), "output", "plan"))
+    .addOption(
+      action(
+        valueFlag("--export-snapshot <file>", "save the cluster for --snapshot; - is stdout", (text) => text),
+        "output",
+        "plan",
+        "check",
+      ),
+    )
+    .addOption(
+      action(
+        new Option("--describe", "show the running or the last operation, and the marks"),
+        "snapshot",
+        "output",
+        "check",
+      ),
+    )
+    .addOption(action(new Option("--status", "show how the kafka-balancer service stands"), "snapshot", "output"))
+    .addOption(action(new Option("--cancel", "stop the running operation"), "snapshot", "check"));
+  addSteeringFlags(command, ACTIONS).option(
+    "--check",
+    "exit 2 if a dry run has something to do, demoted brokers are not safe to stop, --report finds anything to mend, or --status is not ENABLED",
+  );
+  return addMaintenanceFlags(command, ACTIONS)
+    .optionsGroup("Limits:")
+    .addOption(valueFlag("--fill <ids>", "move data only onto these brokers", parseBrokerIds))
+    .addOption(
+      valueFlag("--max-bytes <size>", "copy at most this much: the most useful part", parseBytes).conflicts("plan"),
+    )
+    .addOption(
+      valueFlag("--max-moves <count>", "move at most so many replicas, likewise", (text) =>
+        parseWholeNumber(text, 0, 2 ** 31 - 1),
+      ).conflicts("plan"),
+    );
+}
+
+async function act(invocation: Invocation<Flags>): Promise<ExitCode> {
+  const { flags, console } = invocation;
+  const maintained = actOnBrokers(invocation);
+  if (maintained) return maintained;
+  if (flags.describe) return describe(invocation);
+  if (flags.status) return status(invocation);
+  if (flags.cancel) return cancel(invocation, { named: [], orLatestRemoval: false });
+  const steered = ACTIONS.some((action) => action in flags) ? undefined : actOnOperation(invocation, []);
+  if (steered) return steered;
+  const { fill, maxBytes, maxMoves, exportSnapshot } = flags;
+  const request = await requestOf(invocation, {
+    fill,
+    rebalance: { maxBytes, maxMoves, onProgress: console.planningProgress() },
+  });
+  if (flags.rebalance || flags.rebalanceDryRun) return carryOut(invocation, request);
+  if (flags.report) return report(invocation, request);
+  if (exportSnapshot !== undefined) return exportTo(exportSnapshot, invocation, request);
+  throw new OperatorError({
+    code: "USAGE",
+    message: "No action is named.",
+    next: "Add --report, --rebalance-dry-run, --rebalance, --export-snapshot FILE, --describe, --status, --demote IDS, --restore IDS, --pause, --resume, --cancel or --rollback.",
+  });
+}
+
+async function report(invocation: Invocation, request: MoveRequest): Promise<ExitCode> {
+  const { flags, console } = invocation;
+  const { report, warnings, isSound } = reportBalance(await surveyFor(invocation, request), request);
+  console.result(reportJson(report), (style) => renderReport(report, style), { report });
+  for (const finding of warnings) console.warn(finding);
+  return flags.check && !isSound ? EXIT.pending : EXIT.done;
+}
+
+async function exportTo(path: string, invocation: Invocation, request: MoveRequest): Promise<ExitCode> {
+  const { flags, context, console } = invocation;
+  refuseOverwritingInput("--export-snapshot", path, flags);
+  const { snapshot, warnings } = await (flags.snapshot === undefined
+    ? withCluster(invocation, ({ env }) => surveyToSave(env, request))
+    : surveyFor(invocation, request));
+  const text = formatSnapshot(snapshot);
+  if (path === "-") context.stdout.write(printableJson(text));
+  else await writeText({ flag: "--export-snapshot", path }, text);
+  for (const finding of warnings) console.warn(finding);
+  const [brokers, partitions] = [snapshot.brokers.length, snapshot.partitions.length];
+  console.resultLines({ result: "exported", brokers, partitions }, [
+    `Saved ${counted(brokers, "broker")} and ${counted(partitions, "partition")}${path === "-" ? "" : ` to ${path}`}.`,
+  ]);
+  return EXIT.done;
+}

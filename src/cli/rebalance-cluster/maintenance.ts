@@ -1,0 +1,105 @@
+import type { Command, Option } from "commander";
+import type { BrokerId } from "../../model/cluster/partition.ts";
+import { without } from "../../model/collections.ts";
+import { OperatorError } from "../../model/errors.ts";
+import type { ExclusionChange, Maintenance } from "../../model/operation/marks.ts";
+import { excludeBrokers, includeBrokers, refuseExclusion } from "../../operations/exclusions.ts";
+import { NO_AUTO_THROTTLE } from "../../operations/kinds/maintenance.ts";
+import { refuseUnknown } from "../../operations/read/survey.ts";
+import { exclusionJson } from "../../report/json/maintenance.ts";
+import { exclusionLines } from "../../report/text/maintenance.ts";
+import type { CommonFlags } from "../flags/common.ts";
+import { isDryRun, refuseCheckWithoutDryRun } from "../flags/dry-run.ts";
+import { valueFlag } from "../flags/parse.ts";
+import { parseBrokerIds } from "../flags/values.ts";
+import { carryOut } from "../operation/plan-and-run.ts";
+import { requestOf, surveyFor } from "../operation/request.ts";
+import { EXIT, type ExitCode, type Invocation } from "../shared/context.ts";
+import { withCluster } from "../shared/with-cluster.ts";
+
+/** The actions of kafka-rebalance-cluster that mark brokers and move no replica. */
+export interface MaintenanceFlags extends CommonFlags {
+  readonly demote?: readonly BrokerId[];
+  readonly restore?: readonly BrokerId[];
+  readonly recover?: readonly BrokerId[];
+  readonly exclude?: readonly BrokerId[];
+  readonly include?: readonly BrokerId[];
+  readonly reason?: string;
+}
+
+export const MAINTENANCE_ACTIONS = ["demote", "restore", "recover", "exclude", "include"];
+
+/** Each would leave the operator believing in a limit that does not apply. */
+const FOR_MOVING_REPLICAS = ["fill", "maxBytes", "maxMoves", "topics", "excludeTopics", "goals", "maxThrottle"];
+const FOR_PLANS = ["throttle", "output", "plan"];
+
+export function addMaintenanceFlags(command: Command, actions: readonly string[]): Command {
+  const action = (name: string, description: string, ...alsoConflicts: string[]): Option =>
+    valueFlag(`--${name} <ids>`, description, parseBrokerIds).conflicts([
+      ...without(actions, [name]),
+      ...FOR_MOVING_REPLICAS,
+      ...alsoConflicts,
+    ]);
+  return command
+    .optionsGroup("Maintenance:")
+    .addOption(action("demote", "take leadership off these brokers, until --restore", "throttle"))
+    .addOption(action("restore", "wait until they are in sync, and give it back", "throttle"))
+    .addOption(action("recover", "hold the resync of an empty broker to --throttle, then restore it"))
+    .addOption(action("exclude", "keep new replicas off these brokers, until --include", ...FOR_PLANS))
+    .addOption(action("include", "open them to new replicas again", ...FOR_PLANS))
+    .addOption(valueFlag("--reason <text>", "why they are excluded, for --describe", (text) => text.trim()));
+}
+
+/** Undefined if the flags ask for none of these. */
+export function actOnBrokers(invocation: Invocation<MaintenanceFlags>): Promise<ExitCode> | undefined {
+  const { demote, restore, recover, exclude, include, reason } = invocation.flags;
+  if (reason !== undefined && !exclude) {
+    const next = "Add --exclude IDS, or leave it out.";
+    throw new OperatorError({ code: "USAGE", message: "--reason only goes with --exclude.", next });
+  }
+  if (demote) return maintain(invocation, { variant: "demotion", brokerIds: demote });
+  if (restore) return maintain(invocation, { variant: "restoration", brokerIds: restore });
+  if (recover) return maintain(invocation, { variant: "recovery", brokerIds: recover });
+  if (exclude) return changeExclusion(invocation, "exclude", exclude);
+  return include && changeExclusion(invocation, "include", include);
+}
+
+async function maintain(invocation: Invocation, maintenance: Maintenance): Promise<ExitCode> {
+  if (invocation.flags.throttle === "auto") throw new OperatorError(NO_AUTO_THROTTLE);
+  return carryOut(invocation, await requestOf(invocation, { maintenance }));
+}
+
+async function changeExclusion(
+  invocation: Invocation<MaintenanceFlags>,
+  action: ExclusionChange["action"],
+  ids: readonly BrokerId[],
+): Promise<ExitCode> {
+  const { flags, console } = invocation;
+  const dryRun = isDryRun(flags);
+  refuseCheckWithoutDryRun(flags);
+  const request = await requestOf(invocation, {});
+  const show = (change: ExclusionChange): ExitCode => {
+    console.resultLines(exclusionJson(change, dryRun), exclusionLines(change, dryRun));
+    return flags.check && change.changed.length > 0 ? EXIT.pending : EXIT.done;
+  };
+
+  if (flags.snapshot !== undefined) {
+    const { snapshot } = await surveyFor(invocation, request);
+    const known = snapshot.brokers.map(({ id }) => id);
+    refuseUnknown(without(ids, known), known);
+    if (action === "exclude") refuseExclusion(snapshot, ids);
+    const changed = ids.filter((id) =>
+      snapshot.brokers.some((one) => one.id === id && !one.excluded === (action === "exclude")),
+    );
+    return show({ action, brokerIds: ids, changed, down: [], deferred: [], finished: false });
+  }
+  return withCluster(invocation, async (connected) => {
+    connected.guardChanges();
+    const options = { dryRun, settings: request.planning.settings };
+    const change = await (action === "exclude"
+      ? excludeBrokers(connected.env, ids, flags.reason, options)
+      : includeBrokers(connected.env, ids, options));
+    const code = show(change);
+    return change.finished || dryRun ? code : connected.stoppedCode();
+  });
+}

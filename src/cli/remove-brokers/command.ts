@@ -1,0 +1,187 @@
+import { type Command, Option } from "commander";
+import { liveIds } from "../../model/cluster/cluster.ts";
+import type { DirRef } from "../../model/cluster/log-dirs.ts";
+import type { BrokerId, Replacements } from "../../model/cluster/partition.ts";
+import { OperatorError } from "../../model/errors.ts";
+import { isEmpty } from "../../model/operation/operation.ts";
+import { brokersThat, counted } from "../../model/words.ts";
+import { QUORUM_NEEDS_VOTES, quorumFinding } from "../../operations/read/quorum.ts";
+import { describeStatus } from "../../operations/read/status.ts";
+import { statusJson } from "../../report/json/operations.ts";
+import { renderStatus } from "../../report/text/status.ts";
+import { valueFlag } from "../flags/parse.ts";
+import { type ShutdownFlags, shutdownCommandFlag, shutdownOf, shutdownTimeoutFlag } from "../flags/shutdown.ts";
+import { parseBrokerId, parseBrokerIds } from "../flags/values.ts";
+import { cancel } from "../operation/cancel.ts";
+import { carryOut } from "../operation/plan-and-run.ts";
+import { requestOf } from "../operation/request.ts";
+import { actOnOperation, addSteeringFlags, type SteeringFlags } from "../operation/steering.ts";
+import { defineCommand } from "../shared/command.ts";
+import { type CommandDefinition, EXIT, type ExitCode, type Invocation } from "../shared/context.ts";
+import { withCluster } from "../shared/with-cluster.ts";
+import { type LogDirFlags, logDirOf } from "./log-dir.ts";
+
+interface Flags extends SteeringFlags, ShutdownFlags, LogDirFlags {
+  readonly rebalance?: boolean;
+  readonly replaceWith?: readonly BrokerId[];
+  readonly allowFewerRacks?: boolean;
+  readonly skipOffline?: boolean;
+  readonly shutdown: boolean;
+  readonly delete?: boolean;
+  readonly describe?: boolean;
+  readonly cancel?: boolean;
+  readonly brokerId?: BrokerId;
+  readonly brokerIds?: readonly BrokerId[];
+}
+
+const EPILOGUE = `
+Exit codes:
+  0 done; 1 failed or refused; 2 not empty yet (--check), or not safe to stop;
+  3 --wait-timeout; 130 or 143 interrupted. After 3, 130, 143 or a crash, run
+  it again to resume.
+
+Examples:
+  # See what would move, and save the plan
+  kafka-remove-brokers --bootstrap-server localhost:9092 --broker-id 4 \\
+    --delete --dry-run --output plan.json
+
+  # Drain, stop and unregister
+  kafka-remove-brokers --bootstrap-server localhost:9092 --broker-id 4 \\
+    --delete --throttle 50MB \\
+    --shutdown-command 'ssh "$BALLAST_BROKER_HOSTS" sudo systemctl stop kafka'
+
+  # New hardware: all of 1's replicas go to 7, and all of 2's to 8
+  kafka-remove-brokers --bootstrap-server localhost:9092 --broker-ids 1,2 \\
+    --delete --replace-with 7,8
+
+  # Empty one disk of broker 3, which stays in the cluster
+  kafka-remove-brokers --bootstrap-server localhost:9092 --broker-id 3 \\
+    --log-dir /data/b --delete
+
+  # In a scale-down script: go on only if both are empty
+  kafka-remove-brokers --bootstrap-server localhost:9092 --broker-ids 4,5 \\
+    --describe --check`;
+
+export const removeBrokers: CommandDefinition = defineCommand<Flags>({
+  summary: "Drain brokers, then retire them.",
+  epilogue: EPILOGUE,
+  addFlags,
+  act,
+});
+
+function addFlags(command: Command): Command {
+  command
+    .usage("--bootstrap-server HOST:PORT --broker-id ID --delete [options]")
+    .optionsGroup("Actions:")
+    .addOption(
+      new Option("--delete", "move every replica off the brokers, then retire them").conflicts(["describe", "cancel"]),
+    )
+    .addOption(new Option("--describe", "show how removals stand").conflicts(["cancel", "snapshot", "output"]))
+    .addOption(new Option("--cancel", "stop a removal and lift its exclusion").conflicts(["snapshot", "check"]));
+  return addSteeringFlags(command, ["delete", "describe", "cancel"])
+    .option("--check", "exit 2 unless the brokers are empty now (--describe), or the plan is (--dry-run)")
+    .optionsGroup("Brokers:")
+    .addOption(valueFlag("--broker-id <id>", "the broker", parseBrokerId).conflicts("brokerIds"))
+    .addOption(valueFlag("--broker-ids <ids>", "several, such as 4,5", parseBrokerIds))
+    .addOption(valueFlag("--log-dir <path>", "empty only this log directory, and keep the broker", (text) => text))
+    .addOption(
+      valueFlag(
+        "--replace-with <ids>",
+        "in the same order, the brokers that take all their replicas",
+        parseBrokerIds,
+      ).conflicts(["rebalance", "describe", "cancel", "pause", "resume", "rollback"]),
+    )
+    .option("--rebalance", "level the other brokers too, in the same plan")
+    .option("--allow-fewer-racks", "accept partitions ending up on fewer racks")
+    .option("--skip-offline", "move the partitions that have a leader, list the rest, and exit 1")
+    .optionsGroup("Retiring:")
+    .addOption(shutdownCommandFlag())
+    .addOption(shutdownTimeoutFlag())
+    .addOption(new Option("--no-shutdown", "only drain, and keep the exclusion").conflicts("shutdownCommand"));
+}
+
+async function act(invocation: Invocation<Flags>): Promise<ExitCode> {
+  const { flags } = invocation;
+  const ids = flags.brokerIds ?? (flags.brokerId === undefined ? [] : [flags.brokerId]);
+  const logDir = logDirOf(flags, ids);
+  const named = logDir ? [] : ids;
+  if (flags.describe) return describe(invocation, named, logDir);
+  if (flags.cancel) return cancel(invocation, { named, logDir, orLatestRemoval: true });
+  const steered = flags.delete || flags.replaceWith ? undefined : actOnOperation(invocation, named, logDir);
+  if (steered) return steered;
+  if (!flags.delete)
+    throw new OperatorError({
+      code: "USAGE",
+      message: "No action is named.",
+      next: "Add --delete, --describe, --pause, --resume, --cancel or --rollback.",
+    });
+  if (ids.length === 0)
+    throw new OperatorError({
+      code: "USAGE",
+      message: "No broker is named.",
+      next: "Add --broker-id ID, or --broker-ids ID,ID.",
+    });
+  if (!logDir) return remove(invocation, ids);
+  const { allowFewerRacks = false, skipOffline = false } = flags;
+  return carryOut(invocation, await requestOf(invocation, { emptying: logDir, allowFewerRacks, skipOffline }));
+}
+
+async function remove(invocation: Invocation<Flags>, leaving: readonly BrokerId[]): Promise<ExitCode> {
+  const { flags, context, console } = invocation;
+  const { allowFewerRacks = false, skipOffline = false } = flags;
+  const rebalance = flags.rebalance ? { onProgress: console.planningProgress() } : undefined;
+  const shutdown = shutdownOf(context, flags) ?? (flags.shutdown ? "operator" : "none");
+  return carryOut(
+    invocation,
+    await requestOf(
+      invocation,
+      {
+        leaving,
+        replacements: flags.replaceWith && pairUp(leaving, flags.replaceWith),
+        allowFewerRacks,
+        skipOffline,
+        rebalance,
+      },
+      shutdown,
+    ),
+  );
+}
+
+function pairUp(leaving: readonly BrokerId[], heirs: readonly BrokerId[]): Replacements {
+  if (leaving.length !== heirs.length) {
+    throw new OperatorError({
+      code: "USAGE",
+      message: `--replace-with names ${counted(heirs.length, "broker")} for the ${leaving.length} to be removed.`,
+      next: "Name one replacement for each broker, in the same order.",
+    });
+  }
+  const both = heirs.filter((id) => leaving.includes(id));
+  if (both.length > 0) {
+    throw new OperatorError({
+      code: "USAGE",
+      message: `${brokersThat(both, "is", "are")} named both to be removed and in --replace-with.`,
+      next: "Name only brokers that stay in --replace-with.",
+    });
+  }
+  return Object.fromEntries(leaving.map((id, at) => [id, heirs[at] ?? id]));
+}
+
+function describe(invocation: Invocation, ids: readonly BrokerId[], logDir?: DirRef): Promise<ExitCode> {
+  const { check = false } = invocation.flags;
+  return withCluster(invocation, async ({ env }) => {
+    const status = await describeStatus(env, ids, { check, logDir });
+    invocation.console.result(statusJson(status), (style) => renderStatus(status, style));
+    if (!check) return EXIT.done;
+    const checked = [...status.brokers, ...(status.dirs ?? [])];
+    if (checked.some(({ removal }) => removal?.error !== undefined)) return EXIT.failed;
+    if (!checked.every(({ holdings }) => holdings && isEmpty(holdings))) return EXIT.pending;
+    const up = liveIds(await env.cluster.describeBrokers());
+    const quorum = await quorumFinding(
+      env,
+      status.brokers.flatMap(({ brokerId }) => (up.includes(brokerId) ? brokerId : [])),
+    );
+    if (quorum?.code !== QUORUM_NEEDS_VOTES) return EXIT.done;
+    invocation.console.warn(quorum);
+    return EXIT.pending;
+  });
+}

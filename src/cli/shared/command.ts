@@ -1,0 +1,35 @@
+import type { Command } from "commander";
+import { addCommonFlags, type CommonFlags } from "../flags/common.ts";
+import { newCommand, parseArguments } from "../flags/parse.ts";
+import { Console } from "./console.ts";
+import type { CommandDefinition, ExitCode, Invocation } from "./context.ts";
+
+interface CommandSpecification<Flags extends CommonFlags> {
+  readonly summary: string;
+  readonly epilogue: string;
+  addFlags(command: Command): Command;
+  act(invocation: Invocation<Flags>): Promise<ExitCode>;
+}
+
+/** A command with its own flags and the common ones, whose results and failures go through one console. */
+export function defineCommand<Flags extends CommonFlags>({
+  summary,
+  epilogue,
+  addFlags,
+  act,
+}: CommandSpecification<Flags>): CommandDefinition {
+  return {
+    summary,
+    async run(name, args, context) {
+      const command = addCommonFlags(addFlags(newCommand(name, context).description(summary))).addHelpText(
+        "after",
+        epilogue,
+      );
+      const exitCode = parseArguments(command, args);
+      if (exitCode !== undefined) return exitCode;
+      const flags = command.opts() as Flags;
+      const console = new Console(context, flags);
+      return console.run(() => act({ flags, context, console }));
+    },
+  };
+}

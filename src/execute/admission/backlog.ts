@@ -1,0 +1,36 @@
+import { partitionName } from "../../model/cluster/partition.ts";
+import { Tally } from "../../model/collections.ts";
+import { pipesOf } from "../../model/operation/estimate.ts";
+import { bytesCopiedBy, copiedTo, type Move } from "../../model/operation/plan.ts";
+import type { Backlog, Observation, Tracked } from "../run.ts";
+
+export const NO_BACKLOG: Backlog = { bytes: 0, bytesByPipe: new Tally() };
+
+export function changeBacklog(backlog: Backlog, joining: Iterable<Move>, leaving: Iterable<Move> = []): Backlog {
+  const bytesByPipe = backlog.bytesByPipe.copy();
+  let { bytes } = backlog;
+  const count = (move: Move, sign: 1 | -1): void => {
+    bytes += sign * bytesCopiedBy(move);
+    for (const pipe of pipesOf(move)) bytesByPipe.add(pipe, sign * move.sizeBytes);
+  };
+  for (const move of joining) count(move, 1);
+  for (const move of leaving) count(move, -1);
+  return { bytes, bytesByPipe };
+}
+
+/** By pipe: the backlog, and what the moves in the window have yet to copy. */
+export function workAhead({ bytesByPipe }: Backlog, bytesLeft: ReadonlyMap<Move, number>): Tally<number> {
+  const work = bytesByPipe.copy();
+  for (const [move, bytes] of bytesLeft) for (const pipe of pipesOf(move)) work.add(pipe, bytes);
+  return work;
+}
+
+/** For each copy. */
+export function bytesLeftOf({ move, sizeBytes = move.sizeBytes }: Tracked, seen: Observation): number {
+  const copiedBytes = seen.copiedBytes.get(partitionName(move)) ?? 0;
+  return Math.max(0, sizeBytes - copiedBytes / Math.max(1, copiedTo(move).length));
+}
+
+export function lowestWave(moves: readonly Move[]): number {
+  return moves.some(({ wave }) => !wave) ? 0 : moves.reduce((lowest, { wave = 0 }) => Math.min(lowest, wave), Infinity);
+}

@@ -1,0 +1,113 @@
+import type { LogDir } from "../../model/cluster/cluster.ts";
+import { type DirRef, dirName } from "../../model/cluster/log-dirs.ts";
+import { type BrokerId, isOwnTopic } from "../../model/cluster/partition.ts";
+import { guessVolumes } from "../../model/cluster/volumes.ts";
+import { Tally } from "../../model/collections.ts";
+import { arrivalsOf, copiedTo, type Move } from "../../model/operation/plan.ts";
+import { mayCancel } from "../hold-ups.ts";
+import type { Observation, Tracked } from "../run.ts";
+import { isCopying } from "../stages.ts";
+import { bytesLeftOf, lowestWave } from "./backlog.ts";
+
+/** A place that a move copies into. Those with the same key share their room. */
+interface Spot extends DirRef {
+  readonly key: BrokerId | string;
+  /** For moves that have yet to start. */
+  readonly roomBytes: number;
+  /** For moves in flight. It is more, so that a move which is taken back does not start again at once. */
+  readonly graceBytes: number;
+}
+
+/** Kafka deletes a cancelled copy a minute later, and a poll or a cancel can be late. */
+export const FREED_AFTER_MS = 90_000;
+/** How far past `disk.max.load` a copy that has begun may end, as a fraction of the volume. */
+const GRACE_LOAD = 0.02;
+
+/** A plan is made for the disks as they were, and hours of writes can use up what it counted on. */
+function spotsOf(move: Move, seen: Observation): Spot[] {
+  const arrivals = arrivalsOf(move);
+  return copiedTo(move).map((id) => {
+    const dirs = seen.logDirs.get(id) ?? [];
+    const path = arrivals.find(({ broker }) => broker === id)?.dir;
+    // Left to itself, Kafka picks an open directory without regard to space.
+    if (path === undefined)
+      return tightestOf(
+        id,
+        id,
+        dirs.filter(({ cordoned }) => !cordoned),
+        seen,
+      );
+    const volume = guessVolumes(dirs).find((group) => group.some((dir) => dir.path === path)) ?? [];
+    return { ...tightestOf(id, dirName({ brokerId: id, path: volume[0]?.path ?? path }), volume, seen), path };
+  });
+}
+
+function tightestOf(brokerId: BrokerId, key: Spot["key"], dirs: readonly LogDir[], seen: Observation): Spot {
+  const maxLoad = seen.maxDiskLoads?.get(brokerId) ?? 1;
+  const graceLoad = Math.min(maxLoad + GRACE_LOAD, (1 + maxLoad) / 2);
+  let tightest = { brokerId, key, path: "", roomBytes: Infinity, graceBytes: Infinity };
+  for (const { path, volume, offline } of dirs) {
+    if (!volume || offline) continue;
+    const comingBytes = (FREED_AFTER_MS / 1000) * seen.growth.otherBytesPerSec({ brokerId, path });
+    const roomWith = (load: number, keptBytes: number): number =>
+      volume.usableBytes - Math.max(Math.floor((1 - load) * volume.totalBytes), keptBytes);
+    const [roomBytes, graceBytes] = [roomWith(maxLoad, 1.25 * comingBytes), roomWith(graceLoad, comingBytes)];
+    if (roomBytes < tightest.roomBytes) tightest = { brokerId, key, path, roomBytes, graceBytes };
+  }
+  return tightest;
+}
+
+/** The bytes that are on their way to each place. */
+export class Arrivals {
+  private readonly bytes = new Tally<Spot["key"]>();
+
+  constructor(private readonly seen: Observation) {}
+
+  add(move: Move, bytes: number): void {
+    for (const { key } of spotsOf(move, this.seen)) this.bytes.add(key, bytes);
+  }
+
+  /** The first place that has no room for so many bytes of this move besides. */
+  fullSpot(move: Move, bytes: number, room: "roomBytes" | "graceBytes" = "roomBytes"): Spot | undefined {
+    if (bytes === 0 || isOwnTopic(move.topic)) return undefined;
+    return spotsOf(move, this.seen).find((spot) => this.bytes.of(spot.key) + bytes > spot[room]);
+  }
+}
+
+/** The moves about to start that, at their present size, no longer fit beside those in flight. */
+export function outgrown(window: readonly Tracked[], seen: Observation): Set<Tracked> {
+  const arrivals = new Arrivals(seen);
+  const isDue = ({ stage }: Tracked): boolean => stage === "unstarted" || stage === "misplaced";
+  const isCommitted = (tracked: Tracked): boolean =>
+    isCopying(tracked.stage) || (isDue(tracked) && tracked.submittedAtMs !== undefined);
+  const tooLarge = new Set<Tracked>();
+  for (const tracked of [
+    ...window.filter(isCommitted),
+    ...window.filter((other) => isDue(other) && !isCommitted(other)),
+  ]) {
+    const bytes = bytesLeftOf(tracked, seen);
+    if (isCommitted(tracked) || !arrivals.fullSpot(tracked.move, bytes)) arrivals.add(tracked.move, bytes);
+    else tooLarge.add(tracked);
+  }
+  return tooLarge;
+}
+
+/** The moves in flight that other writes have left no room for, each with its place. Those nearest their end stay. */
+export function overfilling(window: readonly Tracked[], seen: Observation): Map<Tracked, DirRef> {
+  const arrivals = new Arrivals(seen);
+  const tooLarge = new Map<Tracked, DirRef>();
+  const copying = window.filter(({ stage, abandoned, takenBack }) => isCopying(stage) && !abandoned && !takenBack);
+  for (const tracked of copying.sort((a, b) => bytesLeftOf(a, seen) - bytesLeftOf(b, seen))) {
+    const bytes = bytesLeftOf(tracked, seen);
+    const spot = arrivals.fullSpot(tracked.move, bytes, "graceBytes");
+    if (spot && (tracked.stage === "shifting" || mayCancel(tracked.move, seen))) tooLarge.set(tracked, spot);
+    else arrivals.add(tracked.move, bytes);
+  }
+  return tooLarge;
+}
+
+/** The queued moves that do not fit even with nothing else on its way. Later waves count on room that is yet to be freed. */
+export function withoutRoom(queue: readonly Move[], seen: Observation): Move[] {
+  const [arrivals, wave] = [new Arrivals(seen), lowestWave(queue)];
+  return queue.filter((move) => (move.wave ?? 0) <= wave && arrivals.fullSpot(move, move.sizeBytes));
+}

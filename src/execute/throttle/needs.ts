@@ -1,0 +1,101 @@
+import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../../model/cluster/partition.ts";
+import {
+  brokerResource,
+  type ConfigRef,
+  configName,
+  EVERY_REPLICA,
+  FOLLOWER_LIST_KEY,
+  LEADER_LIST_KEY,
+  LEADER_RATE_KEY,
+  LOG_DIR_RATE_KEY,
+  RATE_KEYS,
+  topicResource,
+} from "../../model/config/keys.ts";
+import { splitList } from "../../model/config/settings.ts";
+import { addedBy, brokersOf, type Move, moveUnderWay, shiftedBy } from "../../model/operation/plan.ts";
+import type { ConfigMemory, Observation, Steering } from "../run.ts";
+import { dirThrottledBrokers } from "../shifts.ts";
+
+/** One part of a move's throttle: a broker's rate, or with `entry` that broker's place in a topic's list. */
+export interface Need extends ConfigRef {
+  readonly broker: BrokerId;
+  readonly entry?: string;
+}
+
+/** A new replica may become leader while another still copies, so every replica counts as a sender. */
+export function needsOf(move: Move, liveBrokers: ReadonlySet<BrokerId>): Need[] {
+  if (isOwnTopic(move.topic)) return [];
+  const added = addedBy(move);
+  const withinBrokers = shiftedBy(move)
+    .filter((broker) => liveBrokers.has(broker))
+    .map((broker) => ({ resource: brokerResource(broker), key: LOG_DIR_RATE_KEY, broker }));
+  if (added.length === 0) return withinBrokers;
+  const resource = topicResource(move.topic);
+  const listed = (key: string, broker: BrokerId): Need => ({
+    resource,
+    key,
+    broker,
+    entry: `${move.partition}:${broker}`,
+  });
+  return [
+    ...brokersOf(move).map((broker) => listed(LEADER_LIST_KEY, broker)),
+    ...added.map((broker) => listed(FOLLOWER_LIST_KEY, broker)),
+    ...brokersOf(move)
+      .filter((broker) => liveBrokers.has(broker))
+      .flatMap((broker) => RATE_KEYS.map((key) => ({ resource: brokerResource(broker), key, broker }))),
+    ...withinBrokers,
+  ];
+}
+
+/** Without a throttle, only a rate that was given for log directories holds. */
+export function unthrottledNeeds({ logDirBytesPerSec }: Steering): typeof needsOf {
+  return (move, live) => (logDirBytesPerSec ? needsOf(move, live).filter(({ key }) => key === LOG_DIR_RATE_KEY) : []);
+}
+
+export function rateFor({ key }: ConfigRef, steering: Steering): number {
+  const { throttleBytesPerSec, logDirBytesPerSec, leaderBytesPerSec } = steering;
+  if (key === LOG_DIR_RATE_KEY) return logDirBytesPerSec ?? throttleBytesPerSec;
+  if (key === LEADER_RATE_KEY) return leaderBytesPerSec ?? throttleBytesPerSec;
+  return throttleBytesPerSec;
+}
+
+/** Moves that we throttled and have since had to leave running. They keep their throttles until they end. */
+export function strayMoves({ undo, reassignments }: Observation, tracked: readonly Move[]): Move[] {
+  const listed = undo
+    .filter(({ key }) => key === FOLLOWER_LIST_KEY)
+    .flatMap(({ resource, ours }) => ours.map((entry) => ({ topic: resource.name, entry })));
+  const trackedNames = byPartitionName(tracked);
+  return listed.flatMap(({ topic, entry }) => {
+    const [partition = -1, broker = -1] = entry.split(":").map(Number);
+    const reassignment = reassignments.get(partitionName({ topic, partition }));
+    if (!reassignment?.adding.includes(broker) || trackedNames.has(partitionName(reassignment))) return [];
+    return moveUnderWay(reassignment);
+  });
+}
+
+/** Tells whether a driver has begun to throttle a move, and not tidied up after it. */
+export function throttleOnRecord({ undo, started }: Observation): (move: Move) => boolean {
+  const lists = undo.filter(({ key }) => key === FOLLOWER_LIST_KEY);
+  const entries = new Set(lists.flatMap(({ resource, ours }) => ours.map((entry) => `${resource.name}-${entry}`)));
+  const dirThrottled = dirThrottledBrokers(undo);
+  return (move) =>
+    started.has(partitionName(move)) &&
+    (addedBy(move).some((id) => entries.has(`${partitionName(move)}:${id}`)) ||
+      shiftedBy(move).some((id) => dirThrottled.includes(id)));
+}
+
+/** Tells whether every live broker of a move has itself shown us its part of the throttle. */
+export function throttleCheck(seen: Observation, memory: ConfigMemory, needsOfMove = needsOf): (move: Move) => boolean {
+  const lists = new Map<string, ReadonlySet<string>>();
+  const isMet = (need: Need): boolean => {
+    if (!seen.liveBrokers.has(need.broker)) return true;
+    const value = seen.configs.get(configName(need))?.get(need.broker);
+    if (typeof value !== "string") return false;
+    if (need.entry === undefined)
+      return value === String(rateFor(need, seen)) || memory.get(configName(need)) === "theirs";
+    const entries = lists.get(value) ?? new Set(splitList(value));
+    lists.set(value, entries);
+    return entries.has(EVERY_REPLICA) || entries.has(need.entry);
+  };
+  return (move) => needsOfMove(move, seen.liveBrokers).every(isMet);
+}

@@ -1,0 +1,184 @@
+import { comparePartitions, partitionName } from "../../model/cluster/partition.ts";
+import { ANY_DIR } from "../../model/cluster/reassignment.ts";
+import { groupBy } from "../../model/collections.ts";
+import { type Finding, OperatorError } from "../../model/errors.ts";
+import type { SavedMove, SavedPlan } from "../../model/operation/plan.ts";
+import { ScriptError } from "../../model/script-error.ts";
+import { atLineOf } from "../text/document-lines.ts";
+import { findJson, onlyJson } from "../text/json-in-text.ts";
+import { readPaste } from "../text/terminal-text.ts";
+import { nameOf, type Source } from "../text/text-file.ts";
+import { readPlanDocument } from "./document.ts";
+
+/** The files of kafka-reassign-partitions. Whatever Apache's script takes is taken, and a fault has Apache's words. */
+
+export const NOT_A_PLAN = "NOT_A_PLAN";
+
+type Fields = Readonly<Record<string, unknown>>;
+
+export async function readReassignment(source: Source): Promise<{ plan: SavedPlan; warnings: Finding[] }> {
+  const { document, warnings } = await readPlanDocument(source).catch((error: unknown) => {
+    throw reworded(source, error, ({ message }) =>
+      message.endsWith("it is empty.") ? "The input string shouldn't be empty" : undefined,
+    );
+  });
+  return namingFile(source, () => {
+    const file = versionOne(document);
+    const moves = entriesOf(file, "partitions", moveOf);
+    const clusterId = file.cluster_id == null ? undefined : stringOf(file.cluster_id);
+    return { plan: { clusterId, moves }, warnings: "partitions" in file ? warnings : [...warnings, notAPlan(source)] };
+  });
+}
+
+/** Apache's script takes such a file for an empty plan. */
+function notAPlan(source: Source): Finding {
+  return {
+    code: NOT_A_PLAN,
+    message: `${nameOf(source)} has no "partitions" list, so it names nothing to move.`,
+    next: `Give ${source.flag} a plan, such as the proposal of --generate.`,
+  };
+}
+
+/** In the file's order. */
+export async function readTopicsToMove(source: Source): Promise<string[]> {
+  const read = async (): Promise<unknown> => {
+    const found = findJson(source, await readPaste(source), "topic");
+    return onlyJson(source, found, "the list of topics").value;
+  };
+  const document = await read().catch((error: unknown) => {
+    throw reworded(source, error, () => "The input string is not a valid JSON");
+  });
+  return namingFile(source, () => {
+    const topics = entriesOf(versionOne(document), "topics", (entry) => stringOf(field(entry, "topic")));
+    const twice = repeatedIn(topics);
+    if (twice.length === 0) return topics;
+    throw badContent(`List of topics to reassign contains duplicate entries: [${twice.join(", ")}]`);
+  });
+}
+
+/** Apache's words for a fault in a file never say which file, so ours beneath them do. */
+export function namingFile<T>(source: Source, read: () => T): T {
+  try {
+    return read();
+  } catch (error) {
+    if (!(error instanceof ScriptError)) throw error;
+    const [place = "the fault is in this file"] = error.findings[0]?.details ?? [];
+    throw new ScriptError("BAD_FILE", error.lines, {
+      details: [`${nameOf(source)}: ${place}`],
+      next: `Correct the file given to ${source.flag}.`,
+    });
+  }
+}
+
+/** What `--execute` demands of a file, and `--verify` and `--cancel` do not. */
+export function checkExecutable({ moves }: SavedPlan): void {
+  if (moves.length === 0) throw badContent("Partition reassignment list cannot be empty");
+  if (moves.some(({ replicas }) => replicas.length === 0)) throw badContent("Partition replica list cannot be empty");
+  const twice = repeatedIn(moves.map(partitionName));
+  if (twice.length > 0) throw badContent(`Partition reassignment contains duplicate topic partitions: ${twice}`);
+  const faults = moves
+    .filter(({ replicas }) => new Set(replicas).size < replicas.length)
+    .map((move) => `${partitionName(move)} contains multiple entries for ${repeatedIn(move.replicas)}`);
+  if (faults.length > 0)
+    throw badContent(`Partition replica lists may not contain duplicate entries: ${faults.join(". ")}`);
+}
+
+export function repeatedIn<T>(items: readonly T[]): T[] {
+  return [...groupBy(items, (item) => item)].filter(([, same]) => same.length > 1).map(([item]) => item);
+}
+
+/** Apache's JSON, sorted. Our own keys appear only where the plan has them. */
+export function assignmentJson({ clusterId, moves }: SavedPlan): Fields {
+  return {
+    version: 1,
+    cluster_id: clusterId,
+    partitions: moves.toSorted(comparePartitions).map(({ topic, partition, replicas, logDirs, from }) => ({
+      topic,
+      partition,
+      replicas,
+      log_dirs: logDirs ?? replicas.map(() => ANY_DIR),
+      from,
+    })),
+  };
+}
+
+function moveOf(entry: Fields): SavedMove {
+  const move = {
+    topic: stringOf(field(entry, "topic")),
+    partition: integerOf(field(entry, "partition")),
+    replicas: listOf(field(entry, "replicas"), integerOf),
+    from: entry.from == null ? undefined : listOf(entry.from, integerOf),
+  };
+  if (entry.log_dirs == null) return move;
+  const logDirs = listOf(entry.log_dirs, stringOf);
+  if (logDirs.length === move.replicas.length)
+    return logDirs.every((dir) => dir === ANY_DIR) ? move : { ...move, logDirs };
+  throw badContent(
+    `Size of replicas list [${move.replicas.join(", ")}] is different from size of log dirs list [${logDirs.join(", ")}] for partition ${partitionName(move)}`,
+  );
+}
+
+function versionOne(document: unknown): Fields {
+  const file = objectOf(document);
+  const version = integerOf(file.version ?? 1);
+  if (version !== 1) throw badContent(`Not supported version field value ${version}`);
+  return file;
+}
+
+function field(fields: Fields, key: string): unknown {
+  if (fields[key] === undefined) throw badContent(`No such field exists: \`${key}\``);
+  return fields[key];
+}
+
+function objectOf(value: unknown): Fields {
+  if (typeof value !== "object" || value === null || Array.isArray(value)) throw unexpected("JSON object", value);
+  return value as Fields;
+}
+
+/** A missing list is an empty one. Apache's words do not say where a fault is, so ours beneath them do. */
+function entriesOf<T>(file: Fields, key: string, entryOf: (fields: Fields) => T): T[] {
+  const { [key]: entries = [] } = file;
+  if (!Array.isArray(entries)) throw unexpected("JSON array", entries);
+  return entries.map((entry, at) => {
+    try {
+      return entryOf(objectOf(entry));
+    } catch (error) {
+      if (!(error instanceof ScriptError)) throw error;
+      const place = atLineOf(file, [key, at], `the fault is in entry ${at + 1} of "${key}"`);
+      throw new ScriptError("BAD_FILE", error.lines, { details: [place] });
+    }
+  });
+}
+
+function listOf<T>(value: unknown, itemOf: (item: unknown) => T): T[] {
+  if (!Array.isArray(value)) throw unexpected("`JSON array` value", value);
+  return value.map(itemOf);
+}
+
+function stringOf(value: unknown): string {
+  if (typeof value !== "string") throw unexpected("`String` value", value);
+  return value;
+}
+
+/** Scripts and spreadsheets often quote numbers, so those are accepted. */
+function integerOf(value: unknown): number {
+  const number = typeof value === "string" && /^\s*-?\d+\s*$/.test(value) ? Number(value) : value;
+  if (typeof number !== "number" || (number | 0) !== number) throw unexpected("`Integer` value", value);
+  return number;
+}
+
+function unexpected(wanted: string, value: unknown): ScriptError {
+  return badContent(`Expected ${wanted}, received ${JSON.stringify(value).slice(0, 1000)}`);
+}
+
+function badContent(wording: string): ScriptError {
+  return new ScriptError("BAD_FILE", wording);
+}
+
+/** Apache's words where it has any, with our own account beneath them. */
+function reworded(source: Source, error: unknown, wordingOf: (finding: Finding) => string | undefined): unknown {
+  const finding = error instanceof OperatorError ? error.findings[0] : undefined;
+  if (!finding) return error;
+  const wording = finding.code === "FILE_ACCESS" ? `Unable to read file ${source.path}` : wordingOf(finding);
+  return wording ? new ScriptError(finding.code, wording, { details: [finding.message], next: finding.next }) : error;
+}

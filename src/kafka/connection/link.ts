@@ -1,0 +1,103 @@
+import type { Address, ConnectionSettings } from "../../model/cluster/connection.ts";
+import type { ClusterError } from "../../model/errors.ts";
+import { CODE } from "../protocol/error-codes.ts";
+import type { Api } from "../protocol/schema.ts";
+import { saslHandshake } from "../protocol/session-apis.ts";
+import { Channel } from "./channel.ts";
+import { wrongProtocol } from "./failures.ts";
+
+const LOGIN_TIMEOUT_MS = 7000;
+const PROBE_TIMEOUT_MS = 3000;
+/** A broker hangs up on a request that arrives after the session's end. */
+const USABLE_SHARE_OF_SESSION = 0.8;
+
+/** A logged-in connection to one broker. After any failure it is closed for good. */
+export class Link {
+  private channel: Channel;
+  private probe: Channel | undefined;
+  private explanation: Promise<ClusterError | undefined> | undefined;
+  private loginDueAtMs = Number.POSITIVE_INFINITY;
+  private lastRequest: Promise<unknown> = Promise.resolve();
+  readonly ready: Promise<void>;
+
+  constructor(
+    readonly address: Address,
+    private readonly settings: ConnectionSettings,
+  ) {
+    this.channel = new Channel(address, settings);
+    this.ready = this.explained(this.open(this.channel));
+  }
+
+  get closed(): boolean {
+    return this.channel.closed;
+  }
+
+  /** The newest version that both sides speak. Valid once `ready`. */
+  versionOf(api: Api<never, unknown>): number | undefined {
+    return this.channel.versionOf(api);
+  }
+
+  /** One request at a time, since kafkajs does not guard its connection against concurrent callers. */
+  send<Request, Response>(api: Api<Request, Response>, request: NoInfer<Request>): Promise<Response> {
+    const response = this.lastRequest.then(async () => {
+      await this.ready;
+      if (performance.now() > this.loginDueAtMs && !this.closed) await this.logInAgain();
+      return this.explained(this.channel.send(api, request));
+    });
+    this.lastRequest = response.catch(() => undefined);
+    return response;
+  }
+
+  close(): void {
+    this.channel.close();
+    this.probe?.close();
+  }
+
+  private async open(channel: Channel): Promise<void> {
+    await channel.open();
+    const { login } = this.settings;
+    if (!login) return;
+    const { logIn } = await import("../login/login.ts");
+    const startedAtMs = performance.now();
+    const lifetimeMs = await channel.within(LOGIN_TIMEOUT_MS, () => logIn(channel, this.settings, login));
+    this.loginDueAtMs = startedAtMs + USABLE_SHARE_OF_SESSION * (lifetimeMs || Number.POSITIVE_INFINITY);
+  }
+
+  /** On a new connection: on the old one a broker refuses a changed principal, as a renewed AWS role can be. */
+  private async logInAgain(): Promise<void> {
+    const expiring = this.channel;
+    this.channel = new Channel(this.address, this.settings, expiring);
+    expiring.close();
+    await this.open(this.channel);
+  }
+
+  /** A listener that expects another protocol hangs up just as a dying broker does. Asking it tells them apart. */
+  private async explained<T>(call: Promise<T>): Promise<T> {
+    try {
+      return await call;
+    } catch (error) {
+      if (this.channel.hungUpWhen === undefined) throw error;
+      this.explanation ??= this.askWhy()
+        .catch(() => undefined)
+        .finally(() => this.probe?.close());
+      throw (await this.explanation) ?? error;
+    }
+  }
+
+  /** Sends no credentials. */
+  private async askWhy(): Promise<ClusterError | undefined> {
+    const { address, settings } = this;
+    const mayBePlaintext = this.channel.hungUpWhen === "connecting" && settings.tls !== undefined;
+    const mayWantLogin = this.channel.hungUpWhen === "greeted" && settings.login === undefined;
+    if (!mayBePlaintext && !mayWantLogin) return undefined;
+    const probe = new Channel(address, mayBePlaintext ? { ...settings, tls: undefined } : settings);
+    this.probe = probe;
+    const { errorCode, mechanisms } = await probe.within(PROBE_TIMEOUT_MS, async () => {
+      await probe.open();
+      return probe.send(saslHandshake, { mechanism: "" });
+    });
+    const sasl = errorCode === CODE.UNSUPPORTED_SASL_MECHANISM;
+    if (mayBePlaintext) return wrongProtocol(address, settings, { tls: false, sasl });
+    return sasl ? wrongProtocol(address, settings, { sasl, mechanisms }) : undefined;
+  }
+}

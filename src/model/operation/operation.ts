@@ -1,0 +1,198 @@
+import { type DirRef, isSameDir } from "../cluster/log-dirs.ts";
+import type { BrokerId, PartitionRef } from "../cluster/partition.ts";
+import { sameMembers } from "../collections.ts";
+import type { Finding } from "../errors.ts";
+import type { Marks } from "./marks.ts";
+import type { Progress } from "./progress.ts";
+
+export const RUNNING_PHASES = ["submitted", "moving", "stopping"] as const;
+export const ENDED_PHASES = ["awaiting-shutdown", "drained", "removed", "rebalanced", "failed", "cancelled"] as const;
+export type Phase = (typeof RUNNING_PHASES)[number] | (typeof ENDED_PHASES)[number];
+
+/** Who stops the brokers: a shutdown command, the operator, or nobody (`--no-shutdown`). */
+export const SHUTDOWN_MODES = ["command", "operator", "none"] as const;
+export type ShutdownMode = (typeof SHUTDOWN_MODES)[number];
+
+/** Operations that remove no broker and are no rebalance: a plan file as it is, an undoing, and maintenance. */
+export const VARIANTS = ["reassignment", "rollback", "demotion", "restoration", "recovery"] as const;
+export type Variant = (typeof VARIANTS)[number];
+
+export const TASK_KINDS = ["heal", "fill", "relieve", "balance"] as const;
+export type TaskKind = (typeof TASK_KINDS)[number];
+
+/** An operation that the kafka-balancer service has begun by itself. */
+export interface OwnTask {
+  readonly kind: TaskKind;
+  /** Those healed, filled or relieved. */
+  readonly brokerIds: readonly BrokerId[];
+  readonly reason: string;
+}
+
+/** What tells operations apart: a command resumes the running one only if these are the same. */
+export interface OperationName {
+  /** The brokers that leave; none in a rebalance. */
+  readonly brokerIds: readonly BrokerId[];
+  readonly variant?: Variant;
+  /** The brokers that are demoted, restored or recovered. */
+  readonly subjectIds?: readonly BrokerId[];
+  readonly task?: OwnTask;
+  /** The log directory that is emptied. */
+  readonly logDir?: DirRef;
+}
+
+export function isSameOperation(a: OperationName, b: OperationName): boolean {
+  return (
+    a.variant === b.variant &&
+    a.task?.kind === b.task?.kind &&
+    isSameDir(a.logDir, b.logDir) &&
+    sameMembers(a.brokerIds, b.brokerIds) &&
+    sameMembers(a.subjectIds ?? [], b.subjectIds ?? [])
+  );
+}
+
+/** Otherwise it only moves leadership, and its throttle means nothing. */
+export function copiesData({ variant }: OperationName): boolean {
+  return variant !== "demotion" && variant !== "restoration";
+}
+
+/** The range within which `--throttle auto` moves the rate. */
+export interface AutoThrottle {
+  readonly leastBytesPerSec: number;
+  readonly mostBytesPerSec: number;
+}
+
+export function isRunningPhase(phase: Phase): boolean {
+  return RUNNING_PHASES.some((running) => running === phase);
+}
+
+/** The latest removal of one broker. */
+export interface BrokerRemoval {
+  readonly brokerId: BrokerId;
+  readonly phase: Phase;
+  /** Whether the broker was empty when last scanned. */
+  readonly emptied: boolean;
+  readonly shutdown: ShutdownMode;
+  readonly error?: string;
+  readonly updatedAt: string;
+}
+
+/** The latest emptying of one log directory. */
+export interface DirRemoval extends DirRef {
+  readonly phase: Phase;
+  /** Whether it was empty when last scanned. */
+  readonly emptied: boolean;
+  /** Against new replicas, which outlasts the operation. */
+  readonly closed: boolean;
+  readonly error?: string;
+  readonly updatedAt: string;
+}
+
+export interface LeaseHolder {
+  /** Unique to one run of a process. */
+  readonly id: string;
+  readonly host: string;
+  readonly pid: number;
+  readonly service: boolean;
+  /** Left out by a release that does not heed a pause. */
+  readonly pauses?: boolean;
+}
+
+/** What keeps a broker from being empty now. */
+export interface Holdings {
+  readonly brokerId: BrokerId;
+  readonly replicas: readonly PartitionRef[];
+  /** In its log directories, though no replica list that we can see names the broker. */
+  readonly unassigned: readonly PartitionRef[];
+  /** Topics that ACLs hide and that are, or may be, on it. */
+  readonly hiddenTopics: readonly string[];
+}
+
+export function isEmpty({ replicas, unassigned, hiddenTopics }: Holdings): boolean {
+  return replicas.length + unassigned.length + hiddenTopics.length === 0;
+}
+
+export interface BrokerStatus {
+  readonly brokerId: BrokerId;
+  readonly removal?: BrokerRemoval;
+  readonly excluded: boolean;
+  /** Configs of ours that could not be put back, because the broker was down. */
+  readonly owedKeys: readonly string[];
+  /** Only with `--check`. */
+  readonly holdings?: Holdings;
+}
+
+export interface DirStatus extends DirRef {
+  readonly removal?: DirRemoval;
+  readonly holdings?: Holdings;
+}
+
+export interface OperationStatus extends OperationName {
+  readonly phase: Phase;
+  readonly error?: string;
+  readonly updatedAt: string;
+  readonly throttleBytesPerSec: number;
+  readonly autoThrottle?: AutoThrottle;
+  readonly cancelRequested: boolean;
+  readonly paused: boolean;
+  readonly progress?: Progress;
+  /** With the time of its last renewal, by its own clock. */
+  readonly driver?: LeaseHolder & { readonly renewedAt: string };
+}
+
+export interface Status {
+  readonly brokers: readonly BrokerStatus[];
+  readonly dirs?: readonly DirStatus[];
+  /** The running operation, or else the last one. */
+  readonly operation?: OperationStatus;
+  readonly marks?: Marks;
+}
+
+/** The per-broker configs that Kafka keeps for an id, and hands to the next broker that uses it. */
+export interface Inheritance {
+  readonly brokerId: BrokerId;
+  readonly ourKeys: readonly string[];
+  /** Undefined where the broker was already down, so that they could not be read. */
+  readonly otherKeys?: readonly string[];
+}
+
+export type Outcome =
+  | { readonly kind: "removed"; readonly already: boolean; readonly inherited: readonly Inheritance[] }
+  | {
+      readonly kind: "awaiting-shutdown";
+      readonly stillUp: readonly BrokerId[];
+      /** Whether Kafka itself keeps new replicas off them. */
+      readonly cordoned: boolean;
+      readonly quorumRisk?: Finding;
+      readonly inherited: readonly Inheritance[];
+    }
+  | { readonly kind: "drained"; readonly cordoned: boolean }
+  | { readonly kind: "emptied"; readonly cordoned: boolean }
+  | { readonly kind: "rebalanced"; readonly already: boolean }
+  | {
+      readonly kind: "demoted" | "restored" | "recovered";
+      readonly already: boolean;
+      /** What the brokers lead now. */
+      readonly leads: readonly PartitionRef[];
+    }
+  | { readonly kind: "cancelled"; readonly shutdownRan: boolean }
+  | { readonly kind: "handed-over" }
+  | { readonly kind: "unfinished"; readonly progress?: Progress; readonly withService?: boolean };
+
+/** The brokers that the service will fill, now that they are open to replicas again. */
+export interface Refill {
+  readonly brokerIds: readonly BrokerId[];
+  /** If the service has yet to be switched on, or started. */
+  readonly awaits?: "enable" | "start";
+}
+
+export interface Cancellation extends OperationName {
+  readonly wasRunning: boolean;
+  /** Whose exclusion is lifted. */
+  readonly included: readonly BrokerId[];
+  /** Which takes new replicas again. */
+  readonly opened?: DirRef;
+  /** Which have come back with configs of ours, now cleared. */
+  readonly cleared: readonly BrokerId[];
+  /** False in a dry run, and when told to stop first. */
+  readonly finished: boolean;
+}

@@ -1,0 +1,201 @@
+import { type Reassignment, targetOf } from "../cluster/cluster.ts";
+import type { DirChange, DirRef } from "../cluster/log-dirs.ts";
+import type { BrokerId, PartitionRef } from "../cluster/partition.ts";
+import { ANY_DIR, type Placement, placementsOf } from "../cluster/reassignment.ts";
+import type { Broker, Partition } from "../cluster/snapshot.ts";
+import { sameOrder, unique, without } from "../collections.ts";
+import type { Maintenance } from "./marks.ts";
+import type { AutoThrottle, Variant } from "./operation.ts";
+
+/** One partition of a plan file. A file from another tool has no `from`. */
+export interface SavedMove extends PartitionRef {
+  readonly replicas: readonly BrokerId[];
+  readonly from?: readonly BrokerId[];
+  /** A log directory or "any" for each replica. Left out, all are "any". */
+  readonly logDirs?: readonly string[];
+}
+
+export interface SavedPlan {
+  readonly clusterId?: string;
+  readonly moves: readonly SavedMove[];
+}
+
+export interface Move extends SavedMove {
+  readonly from: readonly BrokerId[];
+  /** Added when the move goes on record. */
+  readonly topicId?: string;
+  /** Like `logDirs`, for `from`: the directory of each replica that leaves its own. */
+  readonly fromDirs?: readonly string[];
+  /** The broker that sends the copies: the leader when the plan was made, unless `handsOver`. */
+  readonly source: BrokerId;
+  /** The source is a replica that stays, and is made leader for as long as the copy takes. */
+  readonly handsOver?: boolean;
+  readonly sizeBytes: number;
+  /** It has room only once the moves of all lower waves are done. Left out, it is 0. */
+  readonly wave?: number;
+}
+
+/** As much of a move as Kafka's listing tells: the order that it began in, its source and its size are lost. */
+export function moveUnderWay(reassignment: Reassignment): Move {
+  const { topic, partition, replicas, adding } = reassignment;
+  const from = without(replicas, adding);
+  return { topic, partition, from, replicas: targetOf(reassignment), source: from[0] ?? -1, sizeBytes: 0 };
+}
+
+/** It changes no list and no directory, and only has the preferred replica elected. */
+export function isElection({ from, replicas, logDirs }: SavedMove): boolean {
+  return from !== undefined && logDirs === undefined && sameOrder(from, replicas);
+}
+
+export function addedBy(move: Move): BrokerId[] {
+  return without(move.replicas, move.from);
+}
+
+export function droppedBy(move: Move): BrokerId[] {
+  return without(move.from, move.replicas);
+}
+
+export function brokersOf(move: Move): BrokerId[] {
+  return unique([...move.from, ...move.replicas]);
+}
+
+/** The directories that a move copies into. */
+export function arrivalsOf(move: SavedMove): Placement[] {
+  return move.logDirs ? placementsOf([move]) : [];
+}
+
+/** The directories that a move takes a replica out of. */
+export function departuresOf(move: Move): Placement[] {
+  return arrivalsOf({ ...move, replicas: move.from, logDirs: move.fromDirs });
+}
+
+/** The brokers that move their replica to another of their directories. */
+export function shiftedBy({ logDirs, replicas, from }: Move): BrokerId[] {
+  return logDirs ? replicas.filter((id, at) => from.includes(id) && logDirs[at] !== ANY_DIR) : [];
+}
+
+/** The brokers that write a copy, whether it comes from another broker or from a disk of their own. */
+export function copiedTo(move: Move): BrokerId[] {
+  return move.logDirs ? [...addedBy(move), ...shiftedBy(move)] : addedBy(move);
+}
+
+export function bytesCopiedBy(move: Move): number {
+  return move.sizeBytes * copiedTo(move).length;
+}
+
+/** The partition as it is once its move, if it has one, is under way. */
+export function asIfMoving(partition: Partition, move: Move | undefined): Partition {
+  if (!move) return partition;
+  const moving = { ...partition, replicas: move.replicas, adding: addedBy(move), removing: droppedBy(move) };
+  for (const { broker, dir } of arrivalsOf(move)) {
+    if (!move.from.includes(broker)) moving.dirs = new Map(moving.dirs).set(broker, dir);
+    else if (moving.dirs?.get(broker) !== dir) moving.futureDirs = new Map(moving.futureDirs).set(broker, dir);
+  }
+  return moving;
+}
+
+export const GOAL_NAMES = ["replicas", "leaders", "disk", "network-in", "network-out", "log-dirs", "topics"] as const;
+export type GoalName = (typeof GOAL_NAMES)[number];
+export const DEFAULT_GOALS: readonly GoalName[] = GOAL_NAMES.filter((goal) => goal !== "topics");
+export const DEFAULT_TOLERANCE_PERCENT = 10;
+
+export interface BrokerLoad {
+  readonly replicas: number;
+  readonly leaders: number;
+  readonly bytes: number;
+}
+
+export interface BrokerChange {
+  readonly id: BrokerId;
+  readonly rack?: string;
+  readonly live: boolean;
+  readonly leaving: boolean;
+  readonly replacedBy?: BrokerId;
+  readonly excluded: boolean;
+  /** Once the plan has run. */
+  readonly demoted?: boolean;
+  readonly diskBytes?: number;
+  readonly otherBytes: number;
+  readonly before: BrokerLoad;
+  readonly after: BrokerLoad;
+  /** The partitions that it leads, where a load's `leaders` are those that prefer it. */
+  readonly actualLeaders: { readonly before: number; readonly after: number };
+}
+
+export interface Level {
+  readonly load: number;
+  readonly inBand: boolean;
+}
+
+/** For the goals that count preferred leaders: the load of what a broker leads now. */
+type ActualLoad = number;
+
+/** One goal's load on each broker that can take replicas, against its fair share and the band around that. */
+export interface GoalLevels {
+  readonly goal: GoalName;
+  readonly brokers: readonly {
+    readonly id: BrokerId;
+    readonly share: number;
+    readonly low: number;
+    readonly high: number;
+    readonly before: Level;
+    readonly after: Level;
+    readonly actual?: ActualLoad;
+  }[];
+  /** The brokers that have no share: down, excluded, cordoned or leaving. */
+  readonly unlevelled?: readonly { readonly id: BrokerId; readonly load: number; readonly actual?: ActualLoad }[];
+}
+
+/** How many partitions prefer a broker, how many it leads, and how many a rebalance would give back to it. */
+export interface Leaders {
+  readonly id: BrokerId;
+  readonly preferred: number;
+  readonly actual: number;
+  readonly displaced: number;
+}
+
+export interface Balance {
+  readonly levels: readonly GoalLevels[];
+  /** Of the brokers that have several. Left out if none has. */
+  readonly dirs?: readonly DirChange[];
+  readonly leaders?: readonly Leaders[];
+  readonly offlinePartitions?: number;
+  readonly goalsWithoutData: readonly GoalName[];
+  readonly tolerancePercent: number;
+}
+
+export interface BalanceReport extends Balance {
+  readonly clusterId?: string;
+  readonly brokers: readonly Broker[];
+}
+
+export interface MaintenanceSummary extends Maintenance {
+  /** Partitions that get another leader, whether or not their list changes. */
+  readonly elections: number;
+  /** Replicas of these brokers that are waited for. */
+  readonly replicasBehind: number;
+}
+
+export interface PlanSummary {
+  readonly variant?: Exclude<Variant, Maintenance["variant"]>;
+  readonly maintenance?: MaintenanceSummary;
+  readonly emptying?: DirRef;
+  /** Set where the plan levels the cluster. */
+  readonly balance?: Balance;
+  readonly clusterId?: string;
+  readonly moves: readonly Move[];
+  readonly replicasMoved: number;
+  readonly leadersChanged: number;
+  /** Moves that only have the preferred replica elected. */
+  readonly elections: number;
+  readonly bytesToCopy: number;
+  /** No plan that does as much can copy less. */
+  readonly leastBytes: number;
+  /** Moves whose size is unknown, and which count as empty. */
+  readonly unsizedMoves: number;
+  readonly throttleBytesPerSec: number;
+  readonly autoThrottle?: AutoThrottle;
+  readonly expectedMs: number;
+  readonly brokers: readonly BrokerChange[];
+  readonly dirs?: Balance["dirs"];
+}

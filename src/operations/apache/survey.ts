@@ -1,0 +1,29 @@
+import { checkBrokerFacts, withBrokerFacts } from "../../model/cluster/broker-facts.ts";
+import type { Snapshot } from "../../model/cluster/snapshot.ts";
+import { patiently } from "../environment.ts";
+import type { MoveRequest } from "../lifecycle/request.ts";
+import { Disks } from "../read/log-dirs.ts";
+import { scanCluster } from "../read/scan.ts";
+import { snapshotOf } from "../read/snapshot.ts";
+import { describeVisible, type Session, warnOfRunningOperation } from "./session.ts";
+
+/** The cluster for `--generate`: no broker is being removed, and the directory of each replica matters. */
+export async function surveyToGenerate(
+  session: Session,
+  { planning, facts }: MoveRequest,
+  named: readonly string[],
+): Promise<{ snapshot: Snapshot; disks: Disks }> {
+  const { env, log } = session;
+  const states = log ? [log.state] : [];
+  await describeVisible(env.cluster, named);
+  warnOfRunningOperation(session, "may yet move these topics");
+  return patiently(env, async () => {
+    const scan = await scanCluster(env.cluster, [], states);
+    const snapshot = await snapshotOf(env.cluster, scan, states, planning);
+    checkBrokerFacts(
+      facts,
+      snapshot.brokers.map(({ id }) => id),
+    );
+    return { snapshot: withBrokerFacts(snapshot, facts), disks: new Disks(scan.logDirs) };
+  });
+}

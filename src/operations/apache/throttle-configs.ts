@@ -1,0 +1,59 @@
+import type { Reassignment } from "../../model/cluster/cluster.ts";
+import { type BrokerId, byPartitionName } from "../../model/cluster/partition.ts";
+import type { Placement } from "../../model/cluster/reassignment.ts";
+import { groupBy, unique } from "../../model/collections.ts";
+import {
+  brokerResource,
+  type ConfigChange,
+  changeTo,
+  FOLLOWER_LIST_KEY,
+  LEADER_LIST_KEY,
+  LOG_DIR_RATE_KEY,
+  RATE_KEYS,
+  topicResource,
+} from "../../model/config/keys.ts";
+import { addedBy, brokersOf, type Move, moveUnderWay } from "../../model/operation/plan.ts";
+import { ScriptError } from "../../model/script-error.ts";
+
+const LONGEST_CONFIG_VALUE = 32_767;
+
+/** The throttles of Apache's `--execute --throttle`: for these moves, and for every other that is running. */
+export function replicationThrottles(
+  moves: readonly Move[],
+  running: readonly Reassignment[],
+  bytesPerSec: bigint,
+): ConfigChange[] {
+  const all = [...byPartitionName([...running.map(moveUnderWay), ...moves]).values()];
+  const lists = [...groupBy(all, ({ topic }) => topic)].flatMap(([topic, members]) => {
+    const list = (key: string, brokersIn: (move: Move) => readonly BrokerId[]): ConfigChange => {
+      const entries = members.flatMap((move) => brokersIn(move).map((id) => `${move.partition}:${id}`));
+      const value = entries.sort().join();
+      if (value.length > LONGEST_CONFIG_VALUE) throw listTooLong(topic, members.length);
+      return changeTo({ resource: topicResource(topic), key }, value);
+    };
+    return [list(LEADER_LIST_KEY, ({ from }) => from), list(FOLLOWER_LIST_KEY, addedBy)];
+  });
+  return [...lists, ...rates(all.flatMap(brokersOf), RATE_KEYS, bytesPerSec)];
+}
+
+export function logDirThrottles(placements: readonly Placement[], bytesPerSec: bigint): ConfigChange[] {
+  return rates(
+    placements.map(({ broker }) => broker),
+    [LOG_DIR_RATE_KEY],
+    bytesPerSec,
+  );
+}
+
+function rates(brokers: readonly BrokerId[], keys: readonly string[], bytesPerSec: bigint): ConfigChange[] {
+  return unique(brokers).flatMap((id) =>
+    keys.map((key) => changeTo({ resource: brokerResource(id), key }, String(bytesPerSec))),
+  );
+}
+
+function listTooLong(topic: string, partitions: number): ScriptError {
+  return new ScriptError(
+    "THROTTLE_LIST_TOO_LONG",
+    `The throttle list for ${partitions} partitions of ${topic} is longer than Kafka can store. Nothing has changed.`,
+    { next: "Add --wait, which throttles and moves batch by batch, or split the plan." },
+  );
+}

@@ -1,0 +1,80 @@
+import { byPartitionName, isOwnTopic, partitionName, type Replacements } from "../../model/cluster/partition.ts";
+import { placementsOf, replicaName } from "../../model/cluster/reassignment.ts";
+import type { Snapshot } from "../../model/cluster/snapshot.ts";
+import { sameOrder } from "../../model/collections.ts";
+import { OperatorError } from "../../model/errors.ts";
+import type { SavedPlan } from "../../model/operation/plan.ts";
+import { operationCommand, operationPhrase } from "../../model/words.ts";
+import { checkPlanCluster } from "../../plan/saved-plan.ts";
+import { runningOperation } from "../../state/fold.ts";
+import type { Operation, State } from "../../state/records.ts";
+import type { StateStore } from "../store/open.ts";
+
+/** Refusals of a request that is not for the operation that is running. */
+
+/** One operation runs at a time, and one in a state topic that we only honour is never ours. */
+export function refuseRivals({ log, shared }: StateStore, isOurs: (operation: Operation) => boolean): void {
+  for (const state of shared ? [shared, log.state] : [log.state]) {
+    const running = runningOperation(state);
+    if (running && (state === shared || !isOurs(running))) throw anotherOperation(state, running);
+  }
+}
+
+export function anotherOperation({ lease }: State, operation: Operation): OperatorError {
+  return new OperatorError({
+    code: "OPERATION_RUNNING",
+    message: `The ${operationPhrase(operation)} is not finished, and only one operation runs at a time.`,
+    details: [
+      lease
+        ? `process ${lease.holder.pid} on ${lease.holder.host} holds the lease, last renewed at ${lease.renewedAt}`
+        : "no process is driving it",
+    ],
+    next: `${operation.task ? "Watch it with kafka-rebalance-cluster --describe" : `Follow or resume it with ${operationCommand(operation, "run")}`}, or stop it with ${operationCommand(operation, "cancel")}.`,
+  });
+}
+
+export function checkResumedPairing(running: Operation, given: Replacements | undefined): void {
+  const stored = running.terms?.replacements;
+  if (!given || running.brokerIds.every((id) => given[id] === stored?.[id])) return;
+  throw new OperatorError({
+    code: "OTHER_PAIRING_RUNNING",
+    message: `The ${operationPhrase(running)} is under way ${stored ? "with other replacements:" : "without replacements."}`,
+    details: Object.entries(stored ?? {}).map(([id, heir]) => `broker ${id} is replaced with broker ${heir}`),
+    next: `Resume it by leaving out --replace-with, or stop it first with ${operationCommand(running, "cancel")}.`,
+  });
+}
+
+/** What was reviewed is what runs, so a plan file may only resume the run of that same plan. */
+export function checkResumedPlan(running: Operation, plan: SavedPlan, { clusterId, partitions }: Snapshot): void {
+  checkPlanCluster(plan, clusterId);
+  const reviewed = byPartitionName(plan.moves);
+  const isReviewed = running.rounds
+    .flat()
+    .filter(({ from, replicas }) => !sameOrder(from, replicas))
+    .every(
+      (move) => isOwnTopic(move.topic) || sameOrder(move.replicas, reviewed.get(partitionName(move))?.replicas ?? []),
+    );
+  const [planned, current] = [byPartitionName(running.rounds.flat()), byPartitionName(partitions)];
+  const hasMore = plan.moves.some((move) => {
+    const now = current.get(partitionName(move));
+    return (
+      now &&
+      now.leader !== null &&
+      !isOwnTopic(move.topic) &&
+      !planned.has(partitionName(move)) &&
+      !sameOrder(now.replicas, move.replicas)
+    );
+  });
+  const plannedDirs = new Map(placementsOf(running.rounds.flat()).map((one) => [replicaName(one), one.dir]));
+  const hasOtherDirs = placementsOf(plan.moves).some((placement) => {
+    const dir =
+      plannedDirs.get(replicaName(placement)) ?? current.get(partitionName(placement))?.dirs?.get(placement.broker);
+    return !isOwnTopic(placement.topic) && dir !== undefined && dir !== placement.dir;
+  });
+  if (running.savedPlan && isReviewed && !hasMore && !hasOtherDirs) return;
+  throw new OperatorError({
+    code: "OTHER_PLAN_RUNNING",
+    message: `The ${operationPhrase(running)} is under way with another plan.`,
+    next: `Resume that one ${running.variant && !running.subjectIds ? "with its own file" : "by leaving out --plan"}, or stop it first with ${operationCommand(running, "cancel")}.`,
+  });
+}

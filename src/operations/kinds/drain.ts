@@ -1,0 +1,87 @@
+import { type Finding, isRetriable, OperatorError } from "../../model/errors.ts";
+import { type Holdings, isEmpty } from "../../model/operation/operation.ts";
+import type { Move } from "../../model/operation/plan.ts";
+import { brokersPhrase, counted, linesByTopic } from "../../model/words.ts";
+import { syncCordons } from "../cordons.ts";
+import { isHalted, type Job, operationOf, tidyUp } from "../lifecycle/job.ts";
+import { planRound } from "../lifecycle/planning.ts";
+import { currentSnapshot } from "../lifecycle/replan.ts";
+import { runRound } from "../lifecycle/round.ts";
+import { drainingOptions } from "../lifecycle/terms.ts";
+import { hiddenTopicFindings, holdingsOf, type Scan, scanCluster } from "../read/scan.ts";
+import { dirHoldingsOf } from "./emptying.ts";
+
+/** Short at first: most often a moved replica has only to be deleted from the disk. */
+const RESCAN_PAUSE_MS = { first: 100, longest: 1000 };
+/** A new topic has no leader at first, a broker may be restarting, and a moved replica lingers on disk a moment. */
+const OBSTACLE_PATIENCE_MS = 30_000;
+
+/** Re-scans, and moves what it finds, until a scan shows the brokers or the directory empty. Undefined if halted before that. */
+export async function drain(job: Job): Promise<Scan | undefined> {
+  const { env, journal } = job;
+  let blockedSinceMs: number | undefined;
+  let lastNote: string | undefined;
+  let pauseMs = RESCAN_PAUSE_MS.first;
+  while (!isHalted(job)) {
+    await syncCordons(env, journal);
+    // A move that an earlier run had to leave, or a broker that was down then, may still have throttles of ours.
+    await tidyUp(job);
+    const { brokerIds, logDir } = operationOf(journal);
+    const scan = await scanCluster(env.cluster, logDir ? [logDir.brokerId] : brokerIds, [journal.state]);
+    const holdings = logDir ? [dirHoldingsOf(scan, logDir)] : brokerIds.map((id) => holdingsOf(scan, id));
+    if (holdings.every(isEmpty)) return scan;
+
+    const { moves, obstacles, final } = await planRest(job, scan, holdings);
+    if (moves.length > 0) {
+      env.reporter.note(`A re-scan found ${counted(moves.length, "more partition")} to move.`);
+      await journal.write({ type: "planned", moves });
+      await journal.write({ type: "phase", phase: "moving", emptied: false });
+      await syncCordons(env, journal);
+      await runRound(job);
+      blockedSinceMs = undefined;
+      continue;
+    }
+    blockedSinceMs = obstacles.length > 0 ? (blockedSinceMs ?? env.clock.monotonicMs()) : undefined;
+    if (blockedSinceMs !== undefined && (final || env.clock.monotonicMs() - blockedSinceMs > OBSTACLE_PATIENCE_MS)) {
+      throw new OperatorError(obstacles);
+    }
+    const note = `Waiting: ${obstacles[0]?.message ?? "reassignments that are not ours are still moving replicas away."}`;
+    if (pauseMs === RESCAN_PAUSE_MS.longest && note !== lastNote) {
+      env.reporter.note(note);
+      lastNote = note;
+    }
+    await env.clock.sleep(pauseMs, env.signal);
+    pauseMs = Math.min(RESCAN_PAUSE_MS.longest, 2 * pauseMs);
+  }
+  return undefined;
+}
+
+/** `final` obstacles are not worth waiting out. */
+async function planRest(
+  job: Job,
+  scan: Scan,
+  holdings: readonly Holdings[],
+): Promise<{ moves: readonly Move[]; obstacles: readonly Finding[]; final: boolean }> {
+  const { savedPlan, terms } = operationOf(job.journal);
+  const planning = drainingOptions(job.request.planning, terms);
+  const snapshot = await currentSnapshot(job, scan);
+  try {
+    const { moves, leftBehind } = await planRound(job, snapshot, planning, savedPlan ? { moves: [] } : undefined);
+    const final = [...leftBehind, ...hiddenTopicFindings(holdings)];
+    return { moves, obstacles: [...final, ...unassignedFindings(holdings)], final: final.length > 0 };
+  } catch (error) {
+    if (!(error instanceof OperatorError) || isRetriable(error)) throw error;
+    return { moves: [], obstacles: error.findings, final: false };
+  }
+}
+
+function unassignedFindings(holdings: readonly Holdings[]): Finding[] {
+  return holdings
+    .filter(({ unassigned }) => unassigned.length > 0)
+    .map(({ brokerId, unassigned }) => ({
+      code: "STRAY_REPLICAS",
+      message: `The log directories of ${brokersPhrase([brokerId])} still hold ${counted(unassigned.length, "replica")} that no replica list gives it.`,
+      details: linesByTopic(unassigned),
+      next: "Restart that broker, which sets stray replicas aside, or stop it yourself; then run the same command again.",
+    }));
+}

@@ -1,0 +1,85 @@
+import { withTopicIds } from "../../model/cluster/topic-ids.ts";
+import { type Finding, isRetriable, OperatorError } from "../../model/errors.ts";
+import { MAINTENANCE, type Maintenance } from "../../model/operation/marks.ts";
+import type { Outcome } from "../../model/operation/operation.ts";
+import { counted, linesByTopic } from "../../model/words.ts";
+import { type Plan, planMoves } from "../../plan/planner.ts";
+import { syncCordons } from "../cordons.ts";
+import { type Environment, patiently } from "../environment.ts";
+import { isHalted, type Job, operationOf, tidyUp, waitOutPause } from "../lifecycle/job.ts";
+import { currentSnapshot } from "../lifecycle/replan.ts";
+import { runRound } from "../lifecycle/round.ts";
+import { scanCluster } from "../read/scan.ts";
+import { catchUp } from "./catch-up.ts";
+
+/** Kafka may move a leader, or place a new topic, while a round runs. */
+const MOST_ROUNDS = 4;
+/** The broker that is asked next may not have heard of the last election yet. */
+const METADATA_PAUSE_MS = 500;
+
+export const NO_AUTO_THROTTLE: Finding = {
+  code: "USAGE",
+  message: "--throttle auto tunes only the moving of replicas.",
+  next: "Give a fixed rate, such as --throttle 50MB. You can change it while the broker catches up.",
+};
+
+/**
+ * Demotes, restores or recovers brokers, from the record alone. Reordering is cheap to plan, so every round is planned
+ * afresh, until a plan is empty. True once that is so.
+ */
+export async function maintain(job: Job, maintenance: Maintenance): Promise<boolean> {
+  const { env, journal } = job;
+  const { variant, brokerIds } = maintenance;
+  if (variant === "demotion") await journal.write({ type: "demote", brokerIds });
+  for (let rounds = 0; ; rounds++) {
+    if (variant !== "demotion") await catchUpOrTidy(job, maintenance);
+    await waitOutPause(job);
+    if (isHalted(job)) return false;
+    if (variant !== "demotion" && rounds === 0) await journal.write({ type: "restore", brokerIds });
+
+    const { moves, leftBehind } = await planNow(job, maintenance);
+    if (moves.length === 0 && leftBehind.length > 0) throw new OperatorError(leftBehind);
+    if (moves.length === 0) return true;
+    if (rounds === MOST_ROUNDS) {
+      throw new OperatorError({
+        code: "NOT_ELECTED",
+        message: `Kafka has not kept the planned leader of ${counted(moves.length, "partition")}.`,
+        details: linesByTopic(moves),
+        next: "Check that their replicas stay in sync and that no other tool moves leaders, then run this again.",
+      });
+    }
+    env.reporter.note(`Reordering ${counted(moves.length, rounds > 0 ? "more partition" : "partition")}.`);
+    await journal.write({ type: "planned", moves });
+    await syncCordons(env, journal);
+    await runRound(job);
+    await env.clock.sleep(METADATA_PAUSE_MS, env.signal);
+  }
+}
+
+/** An operation that has failed is not resumed, so it must leave no throttle behind. */
+async function catchUpOrTidy(job: Job, { brokerIds }: Maintenance): Promise<void> {
+  try {
+    await catchUp(job, brokerIds);
+  } catch (error) {
+    if (error instanceof OperatorError && !isRetriable(error)) await tidyUp(job);
+    throw error;
+  }
+}
+
+async function planNow(job: Job, maintenance: Maintenance): Promise<Plan> {
+  const snapshot = await currentSnapshot(job, await scanCluster(job.env.cluster));
+  const { savedPlan, rounds } = operationOf(job.journal);
+  const saved = savedPlan ? { moves: rounds[0] ?? [] } : undefined;
+  const plan = planMoves(snapshot, { ...job.request.planning, leaving: [], rebalance: undefined, maintenance }, saved);
+  return { ...plan, moves: withTopicIds(plan.moves, snapshot) };
+}
+
+export async function maintenanceOutcome(
+  env: Environment,
+  { variant, brokerIds }: Maintenance,
+  already: boolean,
+): Promise<Outcome> {
+  const { partitions } = await patiently(env, () => env.cluster.describeTopics());
+  const leads = partitions.filter(({ leader }) => brokerIds.includes(leader ?? -1));
+  return { kind: MAINTENANCE[variant].done, already, leads };
+}

@@ -1,0 +1,108 @@
+import { deadline } from "../../model/clock.ts";
+import { liveIds, type Member } from "../../model/cluster/cluster.ts";
+import type { BrokerId } from "../../model/cluster/partition.ts";
+import { without } from "../../model/collections.ts";
+import { brokerResource, configName } from "../../model/config/keys.ts";
+import { OperatorError, unlessUnavailable } from "../../model/errors.ts";
+import type { Shutdown } from "../../model/operation/shutdown.ts";
+import { formatDuration } from "../../model/units.ts";
+import { brokersPhrase, brokersThat } from "../../model/words.ts";
+import { persistently } from "../environment.ts";
+import { isHalted, type Job, operationOf } from "../lifecycle/job.ts";
+import { QUORUM_NEEDS_VOTES, quorumFinding } from "../read/quorum.ts";
+import type { Scan } from "../read/scan.ts";
+
+const POLL_MS = 500;
+
+/**
+ * Takes brokers that `scan` shows empty one step towards retirement. Every step but the last is followed by a new
+ * scan, since a broker without a cordon can be given replicas of a new topic, even once it is down.
+ */
+export async function retire(job: Job, scan: Scan): Promise<void> {
+  const { env, journal, request } = job;
+  const { brokerIds, phase } = operationOf(journal);
+  const up = scan.brokers.filter(({ id, live }) => live && brokerIds.includes(id));
+  const upIds = up.map(({ id }) => id);
+  if (phase !== "stopping") await rememberConfigKeys(job, upIds);
+
+  if (request.shutdown === "none") return journal.write({ type: "phase", phase: "drained", emptied: true });
+  if (request.shutdown !== "operator" && up.length > 0) {
+    if (phase === "stopping") return stopBrokers(job, request.shutdown, up);
+    const quorum = await quorumFinding(env, upIds);
+    if (quorum?.code === QUORUM_NEEDS_VOTES) throw new OperatorError(quorum);
+    env.reporter.note(`${brokersThat(brokerIds, "is", "are")} empty.`);
+    return journal.write({ type: "phase", phase: "stopping", emptied: true });
+  }
+
+  if (request.shutdown !== "operator" && operationOf(journal).shutdownStage === "not-run") {
+    env.reporter.note(
+      `Kafka sees ${brokersPhrase(brokerIds)} as down, so the shutdown command is not run. Make sure that no process is left.`,
+    );
+  }
+  for (const brokerId of without(brokerIds, upIds)) {
+    journal.confirm();
+    await env.cluster.unregisterBroker(brokerId);
+    await journal.write({ type: "unregistered", brokerId });
+  }
+  return journal.write({ type: "phase", phase: up.length > 0 ? "awaiting-shutdown" : "removed", emptied: true });
+}
+
+async function stopBrokers(job: Job, shutdown: Shutdown, brokers: readonly Member[]): Promise<void> {
+  const { env, journal } = job;
+  const ids = brokers.map(({ id }) => id);
+  const timeout = deadline(env.clock, shutdown.timeoutMs, env.signal);
+  const tooLong = `${formatDuration(shutdown.timeoutMs)} (--shutdown-timeout)`;
+  try {
+    const { shutdownStage } = operationOf(journal);
+    if (shutdownStage === "ran") env.reporter.note("The shutdown command has run already, and is not run again.");
+    else {
+      const again = shutdownStage === "started" ? " again: an earlier run ended before its outcome was known" : "";
+      env.reporter.note(`Running the shutdown command for ${brokersPhrase(ids)}${again}.`);
+      await journal.write({ type: "shutdown", stage: "started" });
+      const failure = await shutdown.stop(brokers, timeout.signal);
+      if (failure && env.signal.aborted)
+        return env.reporter.note(`The shutdown command was cut off. It may yet stop ${brokersPhrase(ids)}.`);
+      if (failure)
+        throw shutdownFailed(
+          `The shutdown command ${timeout.signal.aborted ? `was ended after ${tooLong}` : failure}.`,
+          ids,
+        );
+      // Losing this record to a passing fault would run the command twice.
+      await persistently(env, () => journal.write({ type: "shutdown", stage: "ran" }));
+    }
+    env.reporter.note(`Waiting for Kafka to fence ${brokersPhrase(ids)}.`);
+    let stillUp = ids;
+    while (!isHalted(job)) {
+      const membership = await unlessUnavailable(env.cluster.describeBrokers());
+      if (membership) stillUp = ids.filter((id) => liveIds(membership).includes(id));
+      if (stillUp.length === 0) return;
+      if (timeout.signal.aborted && !env.signal.aborted)
+        throw shutdownFailed(`${brokersThat(stillUp, "is", "are")} still up after ${tooLong}.`, stillUp);
+      await env.clock.sleep(POLL_MS, timeout.signal);
+    }
+  } finally {
+    timeout.clear();
+  }
+}
+
+function shutdownFailed(message: string, ids: readonly BrokerId[]): OperatorError {
+  return new OperatorError({
+    code: "SHUTDOWN_FAILED",
+    message,
+    details: [`${brokersThat(ids, "is", "are")} empty, still registered, and excluded from new replicas again.`],
+    next: "Correct the shutdown command or stop the broker yourself, then run the same command again.",
+  });
+}
+
+/** Kafka keeps a broker's configs after it is gone, and shows them only while it is up. */
+async function rememberConfigKeys({ env, journal }: Job, upIds: readonly BrokerId[]): Promise<void> {
+  const configKeys: Record<string, string[]> = {};
+  for (const id of upIds) {
+    const [described] = await env.cluster.describeConfigs(id, [brokerResource(id)]);
+    const theirs = described?.entries.filter(
+      (entry) => entry.own && journal.state.undo[configName(entry)]?.before !== null,
+    );
+    configKeys[id] = (theirs ?? []).map(({ key }) => key).sort();
+  }
+  if (upIds.length > 0) await journal.write({ type: "facts", racks: {}, configKeys });
+}

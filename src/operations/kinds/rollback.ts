@@ -1,0 +1,112 @@
+import { targetOf } from "../../model/cluster/cluster.ts";
+import type { DirRef } from "../../model/cluster/log-dirs.ts";
+import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../../model/cluster/partition.ts";
+import { ANY_DIR } from "../../model/cluster/reassignment.ts";
+import { isOfEarlierTopic } from "../../model/cluster/topic-ids.ts";
+import { groupBy, sameMembers, unique } from "../../model/collections.ts";
+import { type Finding, OperatorError, withDetails } from "../../model/errors.ts";
+import { arrivalsOf, departuresOf, type SavedMove, type SavedPlan } from "../../model/operation/plan.ts";
+import { counted, operationCommand, operationPhrase } from "../../model/words.ts";
+import { runningOperation, startedMoves } from "../../state/fold.ts";
+import { isClosedDir } from "../../state/marks.ts";
+import type { Operation } from "../../state/records.ts";
+import { refuseRivals } from "../checks/conflicts.ts";
+import { type Environment, patiently } from "../environment.ts";
+import { openState } from "../store/open.ts";
+
+export interface Rollback {
+  /** What is undone, in words. */
+  readonly subject: string;
+  /** None for a rollback that is under way, and resumes its own plan. */
+  readonly plan?: SavedPlan;
+  readonly reopens: readonly BrokerId[];
+  readonly reopensDir?: DirRef;
+  /** Whether the operation was left unfinished, and must be cancelled first. */
+  readonly cancelsFirst: boolean;
+  readonly warnings: readonly Finding[];
+  /** Partitions that someone has moved elsewhere since, for which the rollback fails once the rest are back. */
+  readonly leftBehind?: Finding;
+}
+
+/** Works out what returns the last operation's partitions to where they were. After a rollback, what remains of that. */
+export async function planRollback(env: Environment, named: readonly BrokerId[]): Promise<Rollback> {
+  const membership = await env.cluster.describeBrokers();
+  const store = await openState(env, membership);
+  const { state } = store.log;
+  const { operation } = state;
+  if (!operation) {
+    throw new OperatorError({
+      code: "NOTHING_TO_ROLL_BACK",
+      message: "No operation is on record, so there is none to roll back.",
+      next: "If it ran with --state-file, give that file. To undo a plain --execute, run the rollback plan that it printed.",
+    });
+  }
+  refuseRivals(store, ({ variant }) => variant === "rollback" || (state.lease?.holder.service ?? true));
+  if (operation.subjectIds) {
+    const variant = operation.variant === "demotion" ? "restoration" : "demotion";
+    throw new OperatorError({
+      code: "NOTHING_TO_ROLL_BACK",
+      message: `The last operation, the ${operationPhrase(operation)}, moved no replica.`,
+      next: `To move the leadership back, run ${operationCommand({ ...operation, variant }, "run")}.`,
+    });
+  }
+  const isRollback = operation.variant === "rollback";
+  if (!isRollback && named.length > 0 && !sameMembers(named, operation.brokerIds)) {
+    throw new OperatorError({
+      code: "NOT_THE_LAST_OPERATION",
+      message: `Only the last operation can be rolled back, and that is the ${operationPhrase(operation)}.`,
+      next: "To roll that back, name no broker.",
+    });
+  }
+  const subject = isRollback ? "operation" : operationPhrase(operation);
+  const reopens = (isRollback ? [] : operation.brokerIds).filter((id) => state.excluded.includes(id));
+  const isRunning = runningOperation(state) !== undefined;
+  if (isRollback && isRunning) return { subject, reopens, cancelsFirst: false, warnings: [] };
+
+  const { moves, warnings, leftBehind } = await patiently(env, () => movesBack(env, operation));
+  const reopensDir = isClosedDir(state, operation.logDir) ? operation.logDir : undefined;
+  return {
+    subject,
+    plan: { clusterId: membership.clusterId, moves },
+    reopens,
+    reopensDir,
+    cancelsFirst: isRunning,
+    warnings,
+    leftBehind,
+  };
+}
+
+async function movesBack(
+  { cluster }: Environment,
+  operation: Operation,
+): Promise<{ moves: SavedMove[]; warnings: Finding[]; leftBehind?: Finding }> {
+  const isRollback = operation.variant === "rollback";
+  const made = (isRollback ? operation.rounds.flat() : startedMoves(operation)).filter(
+    ({ topic }) => !isOwnTopic(topic),
+  );
+  const moving = byPartitionName(await cluster.listReassignments());
+  const partitions = byPartitionName((await cluster.describeTopics(unique(made.map(({ topic }) => topic)))).partitions);
+
+  const [moves, deleted, movedOn]: [SavedMove[], string[], string[]] = [[], [], []];
+  for (const [name, all] of groupBy(made, partitionName)) {
+    const history = all.filter((move) => !isOfEarlierTopic(move, partitions.get(name)));
+    const [first, reassignment] = [history[0], moving.get(name)];
+    const current = reassignment ? targetOf(reassignment) : partitions.get(name)?.replicas;
+    if (!first || !current) deleted.push(`${name} was deleted`);
+    else if (!history.some(({ from, replicas }) => sameMembers(current, from) || sameMembers(current, replicas)))
+      movedOn.push(`${name} has since been moved to [${current}]`);
+    else {
+      const replicas = isRollback ? first.replicas : first.from;
+      const places = history.flatMap(isRollback ? arrivalsOf : departuresOf);
+      const logDirs = replicas.map((id) => places.find(({ broker }) => broker === id)?.dir ?? ANY_DIR);
+      moves.push({ topic: first.topic, partition: first.partition, replicas, ...(places.length > 0 && { logDirs }) });
+    }
+  }
+  const notRolledBack = (details: string[]): Finding[] =>
+    withDetails({
+      code: "NOT_ROLLED_BACK",
+      message: `${counted(details.length, "partition")} cannot be rolled back:`,
+      details,
+    });
+  return { moves, warnings: notRolledBack([...deleted, ...movedOn]), leftBehind: notRolledBack(movedOn)[0] };
+}

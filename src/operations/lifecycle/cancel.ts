@@ -1,0 +1,226 @@
+import { type ExecutionResult, execute } from "../../execute/driver.ts";
+import { findingsOf } from "../../execute/throttle/refusals.ts";
+import { liveIds } from "../../model/cluster/cluster.ts";
+import { type DirRef, isSameDir } from "../../model/cluster/log-dirs.ts";
+import { type BrokerId, partitionName } from "../../model/cluster/partition.ts";
+import { ascending, sameMembers, unique } from "../../model/collections.ts";
+import { CORDON_KEY, LIST_KEYS, RATE_KEYS } from "../../model/config/keys.ts";
+import { type ClusterError, isRetriable, OperatorError, unlessRefused } from "../../model/errors.ts";
+import type { Cancellation, OperationName } from "../../model/operation/operation.ts";
+import { type Move, moveUnderWay } from "../../model/operation/plan.ts";
+import { warningsOnly } from "../../model/operation/progress.ts";
+import { brokersPhrase, counted, operationCommand, operationPhrase } from "../../model/words.ts";
+import { emptyState, runningOperation } from "../../state/fold.ts";
+import type { Journal } from "../../state/lease.ts";
+import { areCordonsDue, isClosedDir } from "../../state/marks.ts";
+import type { Operation, State } from "../../state/records.ts";
+import type { StateLog } from "../../state/state-log.ts";
+import { unloggedJournal } from "../../state/unlogged-journal.ts";
+import { checkInTime, checkMovesEnded, rehearseCancel, warnOfCordons } from "../checks/cancel.ts";
+import { refuseRivals } from "../checks/conflicts.ts";
+import { syncCordons } from "../cordons.ts";
+import { type Environment, patiently, persistently } from "../environment.ts";
+import { openState } from "../store/open.ts";
+import { ensureStateTopic } from "../store/state-topic.ts";
+import { brokersOwed, warnOfLeftovers } from "./leftovers.ts";
+import { adoptOrphans, findOrphans, NO_ORPHANS } from "./orphans.ts";
+import { recordedSteering } from "./recorded-steering.ts";
+import { underLease } from "./take-lease.ts";
+
+export interface CancelRequest {
+  /** The brokers whose removal is meant. None means the running operation, whatever it is. */
+  readonly named: readonly BrokerId[];
+  /** In their place, the log directory whose emptying is meant. */
+  readonly logDir?: DirRef;
+  /** With none named and nothing running: whether to lift the latest removal's exclusion. */
+  readonly orLatestRemoval: boolean;
+  readonly dryRun: boolean;
+}
+
+/** Stops an operation, lifts its exclusion, and clears what earlier ones had to leave on brokers that are up again. */
+export async function cancelOperation(
+  env: Environment,
+  { named, logDir: namedDir, orLatestRemoval, dryRun }: CancelRequest,
+): Promise<Cancellation> {
+  const membership = await env.cluster.describeBrokers();
+  const store = await openState(env, membership).catch((error: unknown) => {
+    if (!isRetriable(error) || named.length === 0 || dryRun) throw error;
+    return cancelBlindly(env, named, error);
+  });
+  const { log } = store;
+  const ids =
+    named.length > 0 || namedDir
+      ? named
+      : (runningOperation(log.state)?.brokerIds ?? (orLatestRemoval ? log.state.latestRemoval : []));
+  const logDir = namedDir ?? (named.length > 0 ? undefined : runningOperation(log.state)?.logDir);
+  const isOurs = (operation: Operation): boolean =>
+    sameMembers(operation.brokerIds, ids) && isSameDir(operation.logDir, logDir);
+  // The service's own task has nothing to do with a removal that has ended, and is begun again afterwards.
+  const isClosed = (state: State): boolean =>
+    ids.some((id) => state.excluded.includes(id)) || isClosedDir(state, logDir);
+  const givesWay = (operation: Operation | undefined): boolean => operation?.task !== undefined && isClosed(log.state);
+  if (!dryRun && givesWay(runningOperation(log.state)))
+    await preempt(env, log, `the ${operationPhrase({ brokerIds: ids, logDir })} is being cancelled`);
+  const running = dryRun && givesWay(runningOperation(log.state)) ? undefined : runningOperation(log.state);
+  refuseRivals(store, (operation) => isOurs(operation) || (dryRun && givesWay(operation)));
+  const orphans = (await unlessRefused(findOrphans(env, log.state, logDir ? [logDir.brokerId] : ids))) ?? NO_ORPHANS;
+  if (!dryRun && orphans.configs.length > 0) {
+    await patiently(env, () => ensureStateTopic(env));
+    await adoptOrphans(env, log, orphans);
+  }
+
+  const included = ids.filter((id) => log.state.excluded.includes(id));
+  const orphaned = orphans.configs.flatMap(({ resource }) => (resource.type === "broker" ? Number(resource.name) : []));
+  const cleared = ascending(unique([...brokersOwed(log.state), ...orphaned])).filter((id) =>
+    liveIds(membership).includes(id),
+  );
+  const cancellation = {
+    brokerIds: ids,
+    variant: running?.variant,
+    subjectIds: running?.subjectIds,
+    task: running?.task,
+    logDir,
+    opened: isClosedDir(log.state, logDir) ? logDir : undefined,
+    wasRunning: running !== undefined,
+    included,
+    cleared,
+    finished: !dryRun,
+  };
+  const hasWork = running !== undefined || isClosed(log.state) || cleared.length + orphans.configs.length > 0;
+  if (dryRun || !hasWork) {
+    warnOfLeftovers(env, log.state);
+    if (orphans.moves.length > 0)
+      env.reporter.note(
+        `Would cancel ${counted(orphans.moves.length, "move")} of an operation that is no longer on record.`,
+      );
+    if (hasWork) await rehearseCancel(env, log.state, running, orphans.moves);
+    else await warnOfCordons(env, log.state, ids);
+    return cancellation;
+  }
+
+  try {
+    // Also proves that the log can be written, where no operation is running to hear it.
+    await patiently(env, () => log.request({ type: "cancel", operationId: running?.id ?? "" }));
+  } catch (error) {
+    if (!isRetriable(error) || env.signal.aborted) throw error;
+    return cancelUnrecorded(env, log.state, { brokerIds: ids, logDir }, error);
+  }
+  let finished = false;
+  const isDoneByService = (state: State): boolean =>
+    state.lease?.holder.service === true &&
+    runningOperation(state)?.id !== (running?.id ?? "") &&
+    !isClosed(state) &&
+    !brokersOwed(state).some((id) => cleared.includes(id));
+  await underLease(
+    env,
+    log,
+    (state) => !isDoneByService(state) && [runningOperation(state) ?? []].flat().every(isOurs),
+    (journal) =>
+      persistently(env, async () => {
+        await revertOperation(env, journal, { brokerIds: ids, logDir }, orphans.moves);
+        finished = !env.signal.aborted;
+      }),
+  );
+  if (isDoneByService(log.state)) finished = true;
+  else refuseRivals(store, isOurs);
+  warnOfLeftovers(env, log.state);
+  if (finished && !logDir) await warnOfCordons(env, log.state, ids);
+  if (running && finished) await checkInTime(env, log.state, running.id, ids);
+  if (finished) await checkMovesEnded(env, orphans.moves.map(partitionName));
+  return { ...cancellation, finished };
+}
+
+/** Cancels the running operation for the sake of another, and waits until its moves are back. */
+export async function preempt(env: Environment, log: StateLog, reason: string): Promise<void> {
+  const running = runningOperation(log.state);
+  if (!running) return;
+  env.reporter.note(
+    `Stopping the ${operationPhrase(running)} first${running.task ? ", which the service had begun" : ""}.`,
+  );
+  await patiently(env, () => log.request({ type: "cancel", operationId: running.id, reason }));
+  await underLease(
+    {
+      ...env,
+      self: { ...env.self, id: `${env.self.id}-cancel`, service: false },
+      reporter: warningsOnly(env.reporter),
+    },
+    log,
+    (state) => runningOperation(state)?.id === running.id,
+    (journal) => persistently(env, () => revertOperation(env, journal, { brokerIds: [] })),
+  );
+}
+
+/** Under the lease. The cordon goes first, since Kafka refuses even to restore a replica order under it. */
+export async function revertOperation(
+  env: Environment,
+  journal: Journal,
+  { brokerIds, logDir }: OperationName,
+  orphaned: readonly Move[] = [],
+): Promise<void> {
+  const running = runningOperation(journal.state);
+  await journal.write({ type: "include", brokerIds, logDir });
+  await syncCordons(env, journal);
+  const { aim, unrestored } = await revertMoves(env, journal, running ? latestMoves(running) : orphaned);
+  if (running && aim === "cancel") await journal.write({ type: "phase", phase: "cancelled" });
+  if (areCordonsDue(journal.state)) await syncCordons(env, journal);
+  if (unrestored.size > 0) throw new OperatorError(findingsOf(unrestored.values()));
+}
+
+/** Each partition's newest move, from the order that it had at first: a cordon may have kept an earlier round from restoring that. */
+function latestMoves({ rounds }: Operation): Move[] {
+  const moves = new Map<string, Move>();
+  for (const move of rounds.flat()) {
+    const { from } = moves.get(partitionName(move)) ?? move;
+    moves.set(partitionName(move), sameMembers(from, move.from) ? { ...move, from } : move);
+  }
+  return [...moves.values()];
+}
+
+async function revertMoves(env: Environment, journal: Journal, moves: readonly Move[]): Promise<ExecutionResult> {
+  const result = await execute(moves, {
+    ...env,
+    journal,
+    steer: () => ({ ...recordedSteering(journal.state), aim: env.signal.aborted ? "stop" : "cancel" }),
+  });
+  if (result.failures.length > 0) throw new OperatorError(result.failures);
+  return result;
+}
+
+async function cancelUnrecorded(
+  env: Environment,
+  state: State,
+  name: OperationName,
+  cause: ClusterError,
+): Promise<never> {
+  await revertOperation(env, unloggedJournal(state), name);
+  const holder = state.lease?.holder;
+  throw new OperatorError({
+    code: "CANCEL_NOT_RECORDED",
+    message: `The moves, throttles and cordon are undone, but that could not be recorded. ${cause.message}`,
+    details: holder
+      ? [
+          `Stop process ${holder.pid} on ${holder.host} if it still runs: it will carry on once the state can be written.`,
+        ]
+      : [],
+    next: `Run ${operationCommand(name, "cancel")} again when the state can be written; until then the operation shows as unfinished.`,
+  });
+}
+
+/** With the state unreadable, the moves are known only by the brokers that they leave, and earlier configs not at all. */
+async function cancelBlindly(env: Environment, ids: readonly BrokerId[], cause: ClusterError): Promise<never> {
+  const moves = (await env.cluster.listReassignments())
+    .filter(({ removing }) => removing.some((id) => ids.includes(id)))
+    .map(moveUnderWay);
+  const { inFlight } = await revertMoves(env, unloggedJournal(emptyState()), moves);
+  throw new OperatorError({
+    code: "CANCEL_NOT_RECORDED",
+    message: `Cancelled ${moves.length - inFlight.length} of ${counted(moves.length, "move")} off ${brokersPhrase(ids)}, but could not restore what only the state knows. ${cause.message}`,
+    details: [
+      "the original order of the replicas",
+      `${RATE_KEYS.join(" and ")} on brokers`,
+      `${LIST_KEYS.join(" and ")} on topics`,
+      `${CORDON_KEY} on ${brokersPhrase(ids)}`,
+    ],
+    next: "Stop any process that is driving the removal. Run --cancel again when the state can be read, which restores all of these.",
+  });
+}

@@ -1,0 +1,122 @@
+import { liveIds } from "../../model/cluster/cluster.ts";
+import { dirName } from "../../model/cluster/log-dirs.ts";
+import { partitionName } from "../../model/cluster/partition.ts";
+import { unique } from "../../model/collections.ts";
+import { OperatorError } from "../../model/errors.ts";
+import { maintenanceOf } from "../../model/operation/marks.ts";
+import { brokersPhrase, counted } from "../../model/words.ts";
+import { runningOperation, startedMoves } from "../../state/fold.ts";
+import { LeaseLost } from "../../state/lease.ts";
+import { keepingCordons, syncCordons } from "../cordons.ts";
+import { patiently, persistently } from "../environment.ts";
+import { drain } from "../kinds/drain.ts";
+import { maintain } from "../kinds/maintenance.ts";
+import { retire } from "../kinds/retire.ts";
+import { areCordoned } from "../read/cordoned.ts";
+import { shiftsUnderWay } from "../read/log-dirs.ts";
+import { revertOperation } from "./cancel.ts";
+import { isHalted, type Job, operationOf, tidyUp, waitOutPause } from "./job.ts";
+import { shutdownModeOf } from "./request.ts";
+import { runRound } from "./round.ts";
+
+/**
+ * The lease holder's work on the running operation. Each pass starts from what is on record and on the cluster, so a
+ * passing fault and a crash resume alike.
+ */
+export function drive(job: Job): Promise<void> {
+  return keepingCordons(job.env, job.journal, () => driveOperation(job));
+}
+
+async function driveOperation(job: Job): Promise<void> {
+  const { env, journal } = job;
+  const { id, kind, brokerIds, logDir } = operationOf(journal);
+  const maintenance = maintenanceOf(operationOf(journal));
+  const isRunning = (): boolean => runningOperation(journal.state)?.id === id;
+  try {
+    await persistently(env, async () => {
+      if (isRunning() && !isHalted(job)) await begin(job);
+      while (isRunning() && !isHalted(job)) {
+        if (maintenance && !(await maintain(job, maintenance))) continue;
+        if (kind === "rebalance" && !logDir) return journal.write({ type: "phase", phase: "rebalanced" });
+        const scan = await drain(job);
+        if (scan && logDir) return journal.write({ type: "phase", phase: "rebalanced", emptied: true });
+        if (scan && !(await waitOutPause(job)) && !isHalted(job)) await retire(job, scan);
+      }
+      if (!isRunning()) return;
+      if (!env.signal.aborted) return revertOperation(env, journal, { brokerIds, logDir });
+      if (operationOf(journal).phase !== "stopping") return;
+      // A broker that we leave running must not stay open to replicas, and the next run may bring a better command.
+      await journal.write({ type: "shutdown", stage: "not-run" });
+      return excludeAgain(job, "moving");
+    });
+  } catch (error) {
+    if (error instanceof OperatorError && !(error instanceof LeaseLost) && isRunning()) await recordFailure(job, error);
+    throw error;
+  }
+}
+
+async function begin(job: Job): Promise<void> {
+  const { env, journal, request, snapshot } = job;
+  const { brokerIds, subjectIds, reopens, logDir, reopensDir, phase, rounds, started } = operationOf(journal);
+  const shutdown = shutdownModeOf(request);
+  // Kafka 3 forgets a broker's rack when it dies.
+  const racks = Object.fromEntries(
+    snapshot.brokers.flatMap(({ id, rack }) => (rack === undefined ? [] : [[id, rack]])),
+  );
+  await journal.write({ type: "facts", racks, configKeys: {} });
+  if (reopens) await journal.write({ type: "include", brokerIds: reopens, logDir: reopensDir });
+  await journal.write({
+    type: "exclude",
+    brokerIds: brokerIds.filter((id) => journal.state.removals[id]?.phase !== "removed"),
+  });
+  await journal.write({
+    type: "phase",
+    phase: phase === "stopping" && shutdown === "command" ? phase : "moving",
+    shutdown,
+  });
+  await syncCordons(env, journal);
+  // Maintenance plans its own rounds, and a recovery's throttles belong to no move.
+  if (subjectIds) return;
+
+  const moves = rounds.at(-1) ?? [];
+  const upIds = brokerIds.filter((id) => liveIds(snapshot).includes(id));
+  if (phase === "submitted" && moves.length > 0) {
+    const cordoned = `Cordoned ${logDir ? dirName(logDir) : brokersPhrase(upIds)} against new replicas.`;
+    if (upIds.length > 0 || logDir)
+      env.reporter.note(
+        (await areCordoned(env, logDir ? [logDir.brokerId] : upIds))
+          ? cordoned
+          : `This Kafka cannot cordon a ${logDir ? "log directory" : "broker"}, so re-scans will catch new replicas.`,
+      );
+    env.reporter.note(`Moving ${counted(moves.length, "partition")}.`);
+  }
+  // Rates still owed to a broker that has come back are cleared first, or they would pass for the operator's.
+  if (started.length === 0 && moves.length > 0) await tidyUp(job);
+  await runRound(job);
+}
+
+/** While moves of ours are copying, the operation stays open, so that a later run still owns them. */
+async function recordFailure(job: Job, failure: OperatorError): Promise<void> {
+  const copying = await isCopying(job).catch(() => operationOf(job.journal).started.length > 0);
+  try {
+    await patiently(job.env, () => excludeAgain(job, copying ? "moving" : "failed", failure.message));
+  } catch (error) {
+    if (!(error instanceof OperatorError)) throw error;
+    if (error.message !== failure.message)
+      job.env.reporter.warn({ code: "NOT_TIDIED_UP", message: `While tidying up: ${error.message}` });
+  }
+}
+
+async function isCopying({ env: { cluster }, journal }: Job): Promise<boolean> {
+  if ((await shiftsUnderWay(cluster, startedMoves(operationOf(journal)))).length > 0) return true;
+  const started = new Set(operationOf(journal).started);
+  const ours = (await cluster.listReassignments()).filter((reassignment) => started.has(partitionName(reassignment)));
+  const names = new Set(ours.map(partitionName));
+  const { partitions } = await cluster.describeTopics(unique(ours.map(({ topic }) => topic)));
+  return partitions.some((partition) => names.has(partitionName(partition)) && partition.leader !== null);
+}
+
+async function excludeAgain({ env, journal }: Job, phase: "moving" | "failed", error?: string): Promise<void> {
+  await journal.write({ type: "phase", phase, error });
+  await syncCordons(env, journal);
+}

@@ -1,0 +1,101 @@
+import { type ExecutionResult, execute } from "../../execute/driver.ts";
+import type { Steering } from "../../execute/run.ts";
+import { needsOf } from "../../execute/throttle/needs.ts";
+import { findingsOf } from "../../execute/throttle/refusals.ts";
+import type { Snapshot } from "../../model/cluster/snapshot.ts";
+import { CORDON_KEY, configName } from "../../model/config/keys.ts";
+import { OperatorError } from "../../model/errors.ts";
+import type { Move } from "../../model/operation/plan.ts";
+import { settingsOf } from "../../plan/context.ts";
+import type { Journal } from "../../state/lease.ts";
+import type { Operation, State } from "../../state/records.ts";
+import type { Environment } from "../environment.ts";
+import { liveSettingsOf } from "../read/snapshot.ts";
+import { recordedSteering } from "./recorded-steering.ts";
+import type { MoveRequest } from "./request.ts";
+import { withTerms } from "./terms.ts";
+
+/** An operation, in the hands of the lease holder. */
+export interface Job {
+  readonly env: Environment;
+  readonly journal: Journal;
+  readonly request: MoveRequest;
+  readonly shared: State | undefined;
+  /** The cluster when this process began. */
+  readonly snapshot: Snapshot;
+}
+
+const DEFAULT_DEAD_AFTER_MS = 120_000;
+const PAUSED_POLL_MS = 500;
+
+export function operationOf({ state }: Journal): Operation {
+  if (!state.operation) throw new Error("the journal holds no operation");
+  return state.operation;
+}
+
+export function deadAfterMsOf({ journal }: Job): number {
+  return operationOf(journal).terms?.deadAfterMs ?? DEFAULT_DEAD_AFTER_MS;
+}
+
+/** A rebalance whose limits are not on record is treated as a saved plan. */
+export function mayReplan({ savedPlan, brokerIds, terms }: Operation): boolean {
+  return !savedPlan && (brokerIds.length > 0 || terms !== undefined);
+}
+
+/** Whether this process was told to stop, or anyone asked to cancel. */
+export function isHalted({ env, journal }: Job): boolean {
+  return env.signal.aborted || operationOf(journal).cancelRequested;
+}
+
+/** Between rounds too, so that no broker is stopped or unregistered during a pause. True if it had to wait. */
+export async function waitOutPause(job: Job): Promise<boolean> {
+  const { env, journal } = job;
+  if (!operationOf(journal).paused) return false;
+  env.reporter.note("Paused until --resume.");
+  while (operationOf(journal).paused && !isHalted(job)) {
+    journal.confirm();
+    await env.clock.sleep(PAUSED_POLL_MS, env.signal);
+  }
+  return true;
+}
+
+/** Moves under the operation's current throttle, until they are done or the job is halted. */
+export async function runMoves(job: Job, moves: readonly Move[]): Promise<ExecutionResult> {
+  const { env, journal, request } = job;
+  const { skipOffline } = request.planning;
+  // `sharesVolume` is set, either way, where the plan went by another size than the one that Kafka reports.
+  const measured = withTerms(job.snapshot, operationOf(journal).terms).brokers.filter(
+    ({ sharesVolume }) => sharesVolume === undefined,
+  );
+  const steer = (): Steering => {
+    const { maxDiskLoad } = settingsOf(request.planning, liveSettingsOf([journal.state, job.shared], request.planning));
+    const { paused, autoThrottle, terms } = operationOf(journal);
+    return {
+      ...recordedSteering(journal.state),
+      aim: isHalted(job) ? "stop" : paused ? "pause" : "finish",
+      logDirBytesPerSec: terms?.logDirBytesPerSec,
+      autoThrottle,
+      skipOffline,
+      maxDiskLoads: new Map(measured.map(({ id }) => [id, maxDiskLoad])),
+      maxMovesPerBroker: terms?.maxMovesPerBroker,
+      deadAfterMs: deadAfterMsOf(job),
+      excluded: Object.keys(journal.state.exclusions).map(Number),
+      replans: mayReplan(operationOf(journal)),
+    };
+  };
+  const result = await execute(moves, { ...env, journal, steer });
+  // What an earlier operation could not put back must not fail this one.
+  const everyBroker = new Set(job.snapshot.brokers.map(({ id }) => id));
+  const own = result.unrestored.size > 0 ? moves.flatMap((move) => needsOf(move, everyBroker)) : [];
+  const failures = [
+    ...result.failures,
+    ...findingsOf(own.flatMap((need) => result.unrestored.get(configName(need)) ?? [])),
+  ];
+  if (result.aim !== "stop" && failures.length > 0) throw new OperatorError(failures);
+  return result;
+}
+
+/** Takes away the throttles on record that no move needs. */
+export async function tidyUp(job: Job): Promise<void> {
+  if (Object.values(job.journal.state.undo).some(({ key }) => key !== CORDON_KEY)) await runMoves(job, []);
+}

@@ -1,0 +1,69 @@
+import { execute } from "../../execute/driver.ts";
+import { liveIds } from "../../model/cluster/cluster.ts";
+import type { BrokerId } from "../../model/cluster/partition.ts";
+import { ascending, unique } from "../../model/collections.ts";
+import { CORDON_KEY } from "../../model/config/keys.ts";
+import { listed, operationCommand } from "../../model/words.ts";
+import { runningOperation } from "../../state/fold.ts";
+import type { Journal } from "../../state/lease.ts";
+import { areCordonsDue, closedPathsOf, isExcluded } from "../../state/marks.ts";
+import type { State } from "../../state/records.ts";
+import type { StateLog } from "../../state/state-log.ts";
+import { syncCordons } from "../cordons.ts";
+import { type Environment, persistently } from "../environment.ts";
+import { recordedSteering } from "./recorded-steering.ts";
+import { underLease } from "./take-lease.ts";
+
+/** Configs of ours that outlive their operation: a broker that is down cannot have them put back. */
+
+export function owedKeysOf(state: State, id: BrokerId): string[] {
+  if (runningOperation(state)) return [];
+  const isCordonWanted = isExcluded(state, id) || closedPathsOf(state, id).length > 0;
+  return Object.values(state.undo)
+    .filter(
+      ({ resource, key }) =>
+        resource.type === "broker" && resource.name === String(id) && !(key === CORDON_KEY && isCordonWanted),
+    )
+    .map(({ key }) => key)
+    .sort();
+}
+
+export function brokersOwed(state: State): BrokerId[] {
+  const ids = Object.values(state.undo).flatMap(({ resource }) =>
+    resource.type === "broker" ? Number(resource.name) : [],
+  );
+  return ascending(unique(ids)).filter((id) => owedKeysOf(state, id).length > 0);
+}
+
+/** A removed broker's are named as what its id would inherit. */
+export function warnOfLeftovers({ reporter }: Environment, state: State): void {
+  const ids = brokersOwed(state).filter((id) => state.removals[id]?.phase !== "removed");
+  if (ids.length === 0) return;
+  reporter.warn({
+    code: "CONFIGS_LEFT",
+    message: "Some configs could not be put back, since a broker is down or a move cannot finish. They still apply:",
+    details: ids.map((id) => `broker ${id}: ${listed(owedKeysOf(state, id))}`),
+    next: `Once that has passed, any operation clears them, as does ${operationCommand({ brokerIds: [] }, "cancel")}.`,
+  });
+}
+
+/** For a command that has nothing else to do. */
+export async function clearLeftovers(env: Environment, log: StateLog): Promise<void> {
+  if (brokersOwed(log.state).length === 0 && !areCordonsDue(log.state)) return;
+  const live = liveIds(await env.cluster.describeBrokers());
+  await underLease(
+    env,
+    log,
+    (state) => areCordonsDue(state) || brokersOwed(state).some((id) => live.includes(id)),
+    (journal) => persistently(env, () => putBackLeftovers(env, journal)),
+  );
+}
+
+export async function putBackLeftovers(env: Environment, journal: Journal): Promise<void> {
+  await syncCordons(env, journal);
+  await execute([], {
+    ...env,
+    journal,
+    steer: () => ({ ...recordedSteering(journal.state), aim: env.signal.aborted ? "stop" : "finish" }),
+  });
+}

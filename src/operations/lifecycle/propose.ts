@@ -1,0 +1,155 @@
+import { STATE_TOPIC } from "../../model/cluster/partition.ts";
+import type { Snapshot } from "../../model/cluster/snapshot.ts";
+import { overruledSettings } from "../../model/config/setting-layers.ts";
+import type { Finding } from "../../model/errors.ts";
+import { OperatorError, unlessRefused } from "../../model/errors.ts";
+import { isSameOperation } from "../../model/operation/operation.ts";
+import type { PlanSummary } from "../../model/operation/plan.ts";
+import { operationNameOf, Site } from "../../plan/context.ts";
+import { shortfallsOf } from "../../plan/findings/shortfalls.ts";
+import { isMaintenanceDue } from "../../plan/maintenance.ts";
+import { planMoves } from "../../plan/planner.ts";
+import { summarizePlan } from "../../plan/summary.ts";
+import { withTrafficOf } from "../../plan/traffic.ts";
+import { runningOperation } from "../../state/fold.ts";
+import { isClosedDir } from "../../state/marks.ts";
+import { checkResumedPairing, checkResumedPlan, refuseRivals } from "../checks/conflicts.ts";
+import { preflight } from "../checks/preflight.ts";
+import type { Environment } from "../environment.ts";
+import { patiently } from "../environment.ts";
+import { type Survey, surveyCluster, surveyReadOnly } from "../read/survey.ts";
+import { openState, type StateStore, statesOf } from "../store/open.ts";
+import type { Orphans } from "./orphans.ts";
+import { findOrphans, NO_ORPHANS } from "./orphans.ts";
+import { asIfCancelled, givesWay } from "./preemption.ts";
+import type { MoveRequest } from "./request.ts";
+import { drainedIdsOf } from "./request.ts";
+import { busiestReplicationRate, paceOf, repace } from "./throttle-setting.ts";
+
+export interface Proposal {
+  readonly summary: PlanSummary;
+  readonly warnings: readonly Finding[];
+  readonly leftBehind: readonly Finding[];
+  /** Of a dry run: why the real run would be refused, although there is a plan to show. */
+  readonly refusals?: readonly Finding[];
+}
+
+export interface LiveProposal extends Proposal {
+  /** "done" is a removal that has been finished before, or a rebalance with nothing to move. */
+  readonly kind: "new" | "resume" | "done";
+  /** Whether it carries on from an earlier run, whose plan is then the one worth keeping. */
+  readonly continues: boolean;
+  readonly snapshot: Snapshot;
+  readonly store: StateStore;
+  readonly orphans: Orphans;
+}
+
+export type Proposer = (survey: Survey, request: MoveRequest, signal: AbortSignal) => Promise<Proposal>;
+
+export async function proposeFor(env: Environment, survey: Survey, request: MoveRequest): Promise<Proposal> {
+  return env.propose ? env.propose(survey, request, env.signal) : propose(survey, request);
+}
+
+export function propose(
+  { snapshot, warnings, busiestBytesPerSec, unprovable = [] }: Survey,
+  request: MoveRequest,
+): Proposal {
+  const plan = planMoves(snapshot, request.planning, request.savedPlan);
+  const pace = paceOf(
+    request.throttle ?? plan.site.options.settings.throttleBytesPerSec,
+    busiestBytesPerSec ?? busiestReplicationRate(snapshot),
+  );
+  const summary = { ...summarizePlan(plan, pace.throttleBytesPerSec, request.maxMovesPerBroker), ...pace };
+  const overruled = overruledSettings({ ...request.planning.given, live: snapshot.liveSettings });
+  const shortfalls = summary.balance && !request.savedPlan ? shortfallsOf(plan, summary.balance.levels) : [];
+  return {
+    summary,
+    warnings: [...warnings, ...overruled, ...plan.warnings, ...shortfalls],
+    leftBehind: [...plan.leftBehind, ...unprovable],
+  };
+}
+
+/** The real run's own proposal. Where that would be refused or resumed, the cluster as it is still gives a plan to show. */
+export function proposeDryRun(env: Environment, request: MoveRequest): Promise<Proposal & Survey> {
+  const proposing = async (): Promise<Proposal & Survey> => {
+    try {
+      const proposal = await proposeOnCluster(env, request);
+      if (proposal.kind !== "resume") return proposal;
+      // A resume is not planned again, and so cannot be refused for want of a flag that it was begun with.
+      const throttle = request.throttle ?? proposal.summary.throttleBytesPerSec;
+      return (await unlessRefused(planAsItIs({ ...request, throttle }))) ?? proposal;
+    } catch (error) {
+      if (!(error instanceof OperatorError) || !error.findings.every(isAboutState)) throw error;
+      const refusals = error.findings.filter(({ code }) => !(request.cancelsFirst && code === "OPERATION_RUNNING"));
+      return { ...(await planAsItIs(request)), refusals };
+    }
+  };
+  const planAsItIs = async (asked: MoveRequest): Promise<Proposal & Survey> => {
+    const survey = await surveyReadOnly(env, asked);
+    return { ...survey, ...propose(survey, asked) };
+  };
+  return preflight(env, request, "dry run", proposing());
+}
+
+function isAboutState({ code, message }: Finding): boolean {
+  return code.endsWith("_RUNNING") || message.includes(STATE_TOPIC);
+}
+
+/** Reads the cluster and works out what running the request would do, changing nothing. `sampled` spares a second sample. */
+export function proposeRun(env: Environment, request: MoveRequest, sampled?: Snapshot): Promise<LiveProposal> {
+  return preflight(env, request, "run", proposeOnCluster(env, request, sampled));
+}
+
+async function proposeOnCluster(env: Environment, request: MoveRequest, sampled?: Snapshot): Promise<LiveProposal> {
+  const { leaving, reopens = [], emptying, reopensDir } = request.planning;
+  const store = await openState(env);
+  const { state } = store.log;
+  const name = operationNameOf(request.planning);
+  refuseRivals(store, (operation) => isSameOperation(operation, name) || givesWay(operation, name));
+  const current = runningOperation(state);
+  const running = current && givesWay(current, name) ? undefined : current;
+
+  const read = await surveyCluster(
+    env,
+    statesOf(store),
+    running || sampled ? { ...request, sampleMs: undefined } : request,
+  );
+  const withTraffic = sampled ? withTrafficOf(sampled, read.snapshot) : read.snapshot;
+  const survey = { ...read, snapshot: current && !running ? asIfCancelled(withTraffic, current) : withTraffic };
+  const { snapshot, gone, warnings } = survey;
+  const removed =
+    leaving.length > 0 && leaving.every((id) => gone.includes(id) && state.removals[id]?.phase === "removed");
+  if (running || removed) {
+    if (running) checkResumedPairing(running, request.planning.replacements);
+    if (running && request.savedPlan) checkResumedPlan(running, request.savedPlan, snapshot);
+    const site = new Site(snapshot, { ...request.planning, rebalance: undefined });
+    const { throttleBytesPerSec, autoThrottle } = running
+      ? repace(running, request.throttle, survey.busiestBytesPerSec)
+      : paceOf(site.options.settings.throttleBytesPerSec, 0);
+    const summary = {
+      ...summarizePlan({ site, moves: running?.rounds.at(-1) ?? [], targets: new Map() }, throttleBytesPerSec),
+      autoThrottle,
+    };
+    return {
+      kind: running ? "resume" : "done",
+      continues: true,
+      summary,
+      warnings,
+      leftBehind: [],
+      snapshot,
+      store,
+      orphans: NO_ORPHANS,
+    };
+  }
+  const proposal = await proposeFor(env, survey, request);
+  const orphans = request.planning.maintenance
+    ? NO_ORPHANS
+    : await patiently(env, () => findOrphans(env, state, drainedIdsOf(request.planning)));
+  const isDone =
+    leaving.length + reopens.length + orphans.configs.length + proposal.summary.moves.length === 0 &&
+    !(emptying ?? reopensDir) &&
+    !isMaintenanceDue(snapshot, request.planning.maintenance);
+  const kind = isDone ? "done" : "new";
+  const continues = leaving.some((id) => state.excluded.includes(id)) || isClosedDir(state, emptying);
+  return { ...proposal, kind, continues, snapshot, store, orphans };
+}

@@ -1,0 +1,187 @@
+import { randomUUID } from "node:crypto";
+import { isOwnTopic, STATE_TOPIC } from "../../model/cluster/partition.ts";
+import { withTopicIds } from "../../model/cluster/topic-ids.ts";
+import { sameOrder } from "../../model/collections.ts";
+import { OperatorError } from "../../model/errors.ts";
+import { isSameOperation, type Outcome } from "../../model/operation/operation.ts";
+import type { Move } from "../../model/operation/plan.ts";
+import { formatBytes } from "../../model/units.ts";
+import { counted, operationCommand, operationPhrase } from "../../model/words.ts";
+import { operationNameOf, Site } from "../../plan/context.ts";
+import { runningOperation } from "../../state/fold.ts";
+import { StateLost } from "../../state/loss.ts";
+import type { Operation, Terms } from "../../state/records.ts";
+import type { StateLog } from "../../state/state-log.ts";
+import { anotherOperation } from "../checks/conflicts.ts";
+import { type Environment, patiently, persistently } from "../environment.ts";
+import { serviceStatusOf } from "../read/service-status.ts";
+import { offeringStateFile } from "../store/open.ts";
+import { raiseStateFactor, readyStateTopic } from "../store/state-topic.ts";
+import { preempt } from "./cancel.ts";
+import { drive } from "./drive.ts";
+import type { Job } from "./job.ts";
+import { operationOf } from "./job.ts";
+import { clearLeftovers, warnOfLeftovers } from "./leftovers.ts";
+import { adoptOrphans, recordConfigsAnew } from "./orphans.ts";
+import { outcomeOf } from "./outcome.ts";
+import { givesWay } from "./preemption.ts";
+import { type LiveProposal, proposeRun } from "./propose.ts";
+import { type MoveRequest, shutdownModeOf } from "./request.ts";
+import { underLease } from "./take-lease.ts";
+import { amendedTerms, optionsUnder, termsOf } from "./terms.ts";
+import { requestPace } from "./throttle-setting.ts";
+
+/** For the brokers' metadata to show the replica lists that a cancel has restored. */
+const SETTLE_MS = 1000;
+
+/** Carries out a proposal: submits it, then drives it or follows whoever does. Throws if the operation fails. */
+export async function runOperation(env: Environment, request: MoveRequest, shown: LiveProposal): Promise<Outcome> {
+  const proposal = await clearTheWay(env, request, shown);
+  if (!proposal) return { kind: "unfinished" };
+  const { log, shared } = proposal.store;
+  const name = operationNameOf(request.planning);
+  let id: string;
+  try {
+    if (proposal.kind === "done") {
+      await clearLeftovers(env, log);
+      return await outcomeOf(env, log.state, name, { already: true });
+    }
+    ({ id } = await submit(env, request, proposal));
+    await underLease(
+      env,
+      log,
+      (state) => runningOperation(state)?.id === id,
+      (journal) => driveOnRecord({ env, journal, request, shared, snapshot: proposal.snapshot }),
+    );
+    await raiseStateFactor(env, log.state, request.planning);
+  } catch (error) {
+    if (error instanceof StateLost && !env.openStateFile) await recordConfigsAnew(env, log.state);
+    throw error;
+  } finally {
+    warnOfLeftovers(env, log.state);
+  }
+  const outcome = await outcomeOf(env, log.state, name, { id });
+  // The process that drove it had no shutdown command, and this one has.
+  const stopsNow =
+    typeof request.shutdown !== "string" && (outcome.kind === "awaiting-shutdown" || outcome.kind === "drained");
+  if (!stopsNow || env.signal.aborted) return outcome;
+  const retiring = { ...request, sampleMs: undefined, planning: { ...request.planning, rebalance: undefined } };
+  return runOperation(env, retiring, await proposeRun(env, retiring));
+}
+
+/** Under the limits that the operation was begun with, but for those that this run gives anew. */
+async function driveOnRecord(job: Job): Promise<void> {
+  const { env, journal, request, snapshot } = job;
+  const stored = operationOf(journal).terms;
+  const terms = amendedTerms(stored, termsOf(request, snapshot));
+  const limitsOf = (some: Terms | undefined): string => JSON.stringify(some && amendedTerms(some, some));
+  if (limitsOf(terms) !== limitsOf(stored)) await persistently(env, () => journal.write({ type: "terms", terms }));
+  return drive({ ...job, request: { ...request, planning: optionsUnder(terms, request.planning) } });
+}
+
+/** Submits a proposal for the service to carry out. */
+export async function handOver(env: Environment, request: MoveRequest, shown: LiveProposal): Promise<Outcome> {
+  await checkHandOver(env, request, shown.store.log);
+  const proposal = await clearTheWay(env, request, shown);
+  if (!proposal) return { kind: "unfinished" };
+  if (proposal.kind === "done")
+    return outcomeOf(env, proposal.store.log.state, operationNameOf(request.planning), { already: true });
+  await submit(env, request, proposal);
+  return { kind: "handed-over" };
+}
+
+export async function checkHandOver(env: Environment, request: MoveRequest, log?: StateLog): Promise<void> {
+  if (typeof request.shutdown !== "string") {
+    throw new OperatorError({
+      code: "USAGE",
+      message:
+        "With --no-wait this command would not be there to run its --shutdown-command, and the service never runs another's.",
+      next: "Leave out one of the two. kafka-balancer takes a --shutdown-command of its own.",
+    });
+  }
+  if (!env.self.service) await checkServiceRuns(env, log);
+}
+
+/** A service never reads a state file. */
+export async function checkServiceRuns(env: Environment, log?: StateLog): Promise<void> {
+  if (!env.openStateFile && (await serviceStatusOf(env, log)).kind === "running") return;
+  throw new OperatorError({
+    code: "NO_SERVICE",
+    message: "--no-wait needs a running kafka-balancer service to carry on, and there is none.",
+    next: "Leave out --no-wait. To limit the wait, use --wait-timeout, and run the command again to resume.",
+  });
+}
+
+/**
+ * Stops an operation that gives way to this one, and plans again on what that leaves. Undefined if told to stop
+ * meanwhile.
+ */
+async function clearTheWay(
+  env: Environment,
+  request: MoveRequest,
+  shown: LiveProposal,
+): Promise<LiveProposal | undefined> {
+  const { log } = shown.store;
+  if (shown.kind !== "new" || !(log.state.service || runningOperation(log.state))) return shown;
+  const name = operationNameOf(request.planning);
+  const seen = { id: log.state.operation?.id, wasRunning: runningOperation(log.state) !== undefined };
+  // It may have begun one while the question was open.
+  const { operation } = await patiently(env, () => log.refresh());
+  if (!operation || !givesWay(operation, name) || (operation.id === seen.id && !seen.wasRunning)) return shown;
+  await preempt(env, log, `an operator asked for the ${operationPhrase(name)}`);
+  if (env.signal.aborted) return undefined;
+  await env.clock.sleep(SETTLE_MS);
+  const proposal = await proposeRun(env, request, shown.snapshot);
+  const { moves, bytesToCopy } = proposal.summary;
+  env.reporter.note(
+    `Planned again: ${counted(moves.length, "partition")} to move, ${formatBytes(bytesToCopy)} to copy.`,
+  );
+  return clearTheWay(env, request, proposal);
+}
+
+/** Appends the request, unless the same operation is running already, and returns the operation. */
+async function submit(
+  env: Environment,
+  request: MoveRequest,
+  { kind, snapshot, summary, store, orphans }: LiveProposal,
+): Promise<Operation> {
+  const { log } = store;
+  const { leaving } = request.planning;
+  const { throttleBytesPerSec, autoThrottle } = summary;
+  const repaired =
+    !env.openStateFile &&
+    (await offeringStateFile(readyStateTopic(env, new Site(snapshot, request.planning), summary.brokers)));
+  // Maintenance is planned by whoever carries it out, once the brokers are ready. Only lists that were reviewed bind it.
+  const isSubmitted = ({ topic, from, replicas }: Move): boolean =>
+    request.planning.maintenance
+      ? request.savedPlan !== undefined && !isOwnTopic(topic) && !sameOrder(from, replicas)
+      : !repaired || topic !== STATE_TOPIC;
+  const operation = {
+    id: randomUUID(),
+    kind: leaving.length > 0 ? "remove-brokers" : "rebalance",
+    ...operationNameOf(request.planning),
+    reopens: request.planning.reopens,
+    reopensDir: request.planning.reopensDir,
+    throttleBytesPerSec,
+    autoThrottle,
+    shutdown: shutdownModeOf(request),
+    savedPlan: request.savedPlan !== undefined,
+    terms: termsOf(request, snapshot),
+    moves: withTopicIds([...orphans.moves, ...summary.moves.filter(isSubmitted)], snapshot),
+  } as const;
+  await adoptOrphans(env, log, orphans);
+  if (kind === "new") await offeringStateFile(patiently(env, () => log.request({ type: "submit", operation })));
+
+  const current = log.state.operation;
+  if (!current) throw new Error("a submitted operation was not read back");
+  // Another run may have got in first. Following it is right only if ours had no plan of its own to keep to.
+  const isRival =
+    kind === "new" &&
+    current.id !== operation.id &&
+    (operation.savedPlan || (leaving.length === 0 && !operation.subjectIds && !operation.logDir));
+  if (isRival || !isSameOperation(current, operation)) throw anotherOperation(log.state, current);
+  if (current.cancelRequested) env.reporter.note("A cancel was asked for earlier, and is finished first.");
+  if (current.paused) env.reporter.note(`It is paused. To go on: ${operationCommand(current, "resume")}.`);
+  if (request.throttle !== undefined) await requestPace(env, log, current, summary);
+  return current;
+}

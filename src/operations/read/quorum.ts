@@ -1,0 +1,71 @@
+import type { BrokerId } from "../../model/cluster/partition.ts";
+import type { Quorum, SavedSnapshot } from "../../model/cluster/quorum.ts";
+import { without } from "../../model/collections.ts";
+import { type Finding, OperatorError } from "../../model/errors.ts";
+import { brokersThat, counted } from "../../model/words.ts";
+import type { Environment } from "../environment.ts";
+
+/** A running voter fetches at least twice a second. */
+const VOTER_WATCH_MS = 1500;
+
+export const QUORUM_NEEDS_VOTES = "QUORUM_NEEDS_VOTES";
+
+const QUORUM_UNKNOWN: Finding = {
+  code: "QUORUM_UNKNOWN",
+  message: "The controller quorum could not be read, so it is unknown whether it needs these brokers' votes.",
+  next: "Look at it with kafka-metadata-quorum describe --status.",
+};
+
+/** Undefined, and at once, unless one of these brokers votes in it. */
+export async function readQuorum(
+  { cluster, clock }: Environment,
+  brokerIds: readonly BrokerId[],
+): Promise<Quorum | undefined> {
+  if (brokerIds.length === 0) return undefined;
+  const voters = await cluster.describeVoters();
+  if (!voters.some(({ id }) => brokerIds.includes(id))) return undefined;
+  // Only a voter heard from anew counts: one that the previous removal stopped a moment ago still looks recent.
+  await clock.sleep(VOTER_WATCH_MS);
+  const running = (await cluster.describeVoters()).filter(({ id, lastHeardMs }) =>
+    voters.some((earlier) => earlier.id === id && earlier.lastHeardMs < lastHeardMs),
+  );
+  return { voters: voters.map(({ id }) => id), running: running.map(({ id }) => id) };
+}
+
+/** For work that goes on where the cluster keeps its quorum to itself. */
+export function readQuorumIfShown(env: Environment, brokerIds: readonly BrokerId[]): Promise<SavedSnapshot["quorum"]> {
+  return readQuorum(env, brokerIds).catch((error: unknown) => {
+    if (error instanceof OperatorError) return "unknown";
+    throw error;
+  });
+}
+
+/** What removing these nodes would do to the controller quorum, if any of them votes in it. */
+export async function quorumFinding(env: Environment, stopping: readonly BrokerId[]): Promise<Finding | undefined> {
+  const quorum = await readQuorum(env, stopping);
+  const next =
+    "Do not stop the process. Drain without --shutdown-command, restart the node with process.roles=controller, and run the removal again; or first replace its vote with kafka-metadata-quorum.";
+  return quorum && findingOf(quorum, stopping, next);
+}
+
+/** For a restart, only the loss of the majority matters. */
+export function restartQuorumFindings(quorum: SavedSnapshot["quorum"], stopping: readonly BrokerId[]): Finding[] {
+  if (quorum === "unknown") return [QUORUM_UNKNOWN];
+  if (!quorum?.running.some((id) => stopping.includes(id))) return [];
+  const next = "First start the controllers that are down, add a voter, or stop fewer brokers at a time.";
+  return [findingOf(quorum, stopping, next)].filter(({ code }) => code === QUORUM_NEEDS_VOTES);
+}
+
+function findingOf({ voters, running }: Quorum, stopping: readonly BrokerId[], next: string): Finding {
+  const combined = stopping.filter((id) => voters.includes(id));
+  const left = without(running, stopping).length;
+  const majority = Math.floor(voters.length / 2) + 1;
+  const situation = `${brokersThat(combined, "is also a controller", "are also controllers")}; stopping would leave ${left} of ${counted(voters.length, "voter")} running`;
+  if (left >= majority)
+    return { code: "QUORUM_LOSES_VOTES", message: `${situation}, and the quorum needs ${majority}.` };
+  return {
+    code: QUORUM_NEEDS_VOTES,
+    message: `${situation}, fewer than the ${majority} that the cluster needs to work.`,
+    next,
+  };
+}

@@ -1,0 +1,152 @@
+import { type Cluster, type LogDir, liveIds, type Membership, targetOf } from "../../model/cluster/cluster.ts";
+import { placesOf } from "../../model/cluster/copies.ts";
+import { type BrokerId, byPartitionName, partitionName } from "../../model/cluster/partition.ts";
+import { holdersOf, type Partition } from "../../model/cluster/snapshot.ts";
+import { unique } from "../../model/collections.ts";
+import { brokerResource, CORDON_KEY, configName } from "../../model/config/keys.ts";
+import type { Finding } from "../../model/errors.ts";
+import type { Holdings } from "../../model/operation/operation.ts";
+import { brokersPhrase, counted } from "../../model/words.ts";
+import type { State } from "../../state/records.ts";
+
+/** Where every replica is, from two independent sources: the replica lists and the log directories. */
+export interface Scan extends Membership {
+  readonly partitions: readonly Partition[];
+  /** Of the live brokers. */
+  readonly logDirs: ReadonlyMap<BrokerId, readonly LogDir[]>;
+  /** Topics that log directories show and ACLs hide. */
+  readonly hiddenTopics: readonly string[];
+  /** Brokers that could hold the only copy of a topic that neither source shows this user. */
+  readonly unknowable: readonly BrokerId[];
+  /** What they could hold: names and "prefix*" that ACLs hide, whether or not such a topic exists, or "*" for any. */
+  readonly hiddenNames: readonly string[];
+}
+
+/** No ACL but one for every topic is likely to cover this name. */
+const ANY_OTHER_TOPIC = "0-any-other-topic.kafka-ballast";
+const ANY_HIDDEN_TOPIC = "*";
+const GRANT_EVERY_TOPIC = "Grant this user Describe, DescribeConfigs and AlterConfigs on every topic, with no Deny.";
+const TOPIC_NAME = /^(?!\.\.?$)[\w.-]{1,249}$/;
+
+/** `toProveEmpty` are the brokers whose holdings will be asked for, and `states` may have seen them empty before. */
+export async function scanCluster(
+  cluster: Cluster,
+  toProveEmpty: readonly BrokerId[] = [],
+  states: readonly State[] = [],
+): Promise<Scan> {
+  const membership = await cluster.describeBrokers();
+  // Listed on both sides of the topics, so that no move which starts or ends meanwhile passes for a wider partition.
+  const movingBefore = await cluster.listReassignments();
+  const listing = await cluster.describeTopics();
+  const moving = byPartitionName([...movingBefore, ...(await cluster.listReassignments())]);
+  const logDirs = new Map(
+    await Promise.all(liveIds(membership).map(async (id) => [id, await cluster.describeLogDirs(id)] as const)),
+  );
+
+  const sizes = new Map<string, Map<BrokerId, number>>();
+  const unlistedTopics = new Set<string>();
+  for (const [id, dirs] of logDirs) {
+    for (const replica of dirs.flatMap(({ replicas }) => replicas)) {
+      const byBroker = sizes.get(partitionName(replica)) ?? new Map<BrokerId, number>();
+      // A replica on its way between two disks is listed twice.
+      sizes.set(partitionName(replica), byBroker.set(id, Math.max(replica.sizeBytes, byBroker.get(id) ?? 0)));
+      unlistedTopics.add(replica.topic);
+    }
+  }
+  for (const { topic } of listing.partitions) unlistedTopics.delete(topic);
+  const hiddenTopics = unlistedTopics.size > 0 ? (await cluster.describeTopics([...unlistedTopics])).deniedTopics : [];
+  const unproven = toProveEmpty.filter(
+    (id) => !isFullyListed(logDirs.get(id)) && !states.some((state) => isKeptEmpty(state, id)),
+  );
+  const hiddenNames = unproven.length > 0 ? await namesHiddenByAcls(cluster) : [];
+
+  const places = placesOf(logDirs);
+  const partitions = listing.partitions.map((state): Partition => {
+    const move = moving.get(partitionName(state));
+    const byBroker = sizes.get(partitionName(state));
+    return {
+      ...state,
+      replicas: move ? targetOf(move) : state.replicas,
+      adding: move?.adding ?? [],
+      removing: move?.removing ?? [],
+      sizeBytes: byBroker && (byBroker.get(state.leader ?? -1) ?? Math.max(...byBroker.values())),
+      ...places.get(partitionName(state)),
+    };
+  });
+  return {
+    ...membership,
+    partitions,
+    logDirs,
+    hiddenTopics,
+    unknowable: hiddenNames.length > 0 ? unproven : [],
+    hiddenNames,
+  };
+}
+
+/** Seen empty by a removal, and since then cordoned, or stopped by that removal. */
+function isKeptEmpty({ removals, undo }: State, id: BrokerId): boolean {
+  const { emptied = false, phase } = removals[id] ?? {};
+  const isCordoned = configName({ resource: brokerResource(id), key: CORDON_KEY }) in undo;
+  return emptied && phase !== "cancelled" && (isCordoned || phase === "stopping" || phase === "removed");
+}
+
+/** Kafka refuses to describe a hidden name whether or not it exists. Any ACL can hide one: an Allow for others does too. */
+async function namesHiddenByAcls(cluster: Cluster): Promise<string[]> {
+  const patterns = await cluster.describeAclTopics();
+  const probes = new Map(
+    (patterns ?? []).map(({ name, isPrefix }) =>
+      isPrefix ? [`${name}${ANY_OTHER_TOPIC}`.slice(0, 249), `${name}*`] : [name, name],
+    ),
+  );
+  const names = [ANY_OTHER_TOPIC, ...probes.keys()].filter((name) => TOPIC_NAME.test(name));
+  const { deniedTopics } = await cluster.describeTopics(names);
+  if (!patterns || deniedTopics.includes(ANY_OTHER_TOPIC)) return [ANY_HIDDEN_TOPIC];
+  return deniedTopics.map((name) => probes.get(name) ?? name);
+}
+
+function isFullyListed(dirs: readonly LogDir[] | undefined): boolean {
+  return dirs?.every(({ offline }) => !offline) ?? false;
+}
+
+/** A broker whose own directories cannot all be read may hold any hidden topic that the survivors show. */
+export function holdingsOf(scan: Scan, brokerId: BrokerId): Holdings {
+  const dirs = scan.logDirs.get(brokerId);
+  const stored = dirs?.flatMap(({ replicas }) => replicas) ?? [];
+  const replicas = scan.partitions.filter((partition) => holdersOf(partition).includes(brokerId));
+  const assigned = byPartitionName(replicas);
+  return {
+    brokerId,
+    replicas,
+    unassigned: stored.filter(
+      (replica) => !assigned.has(partitionName(replica)) && !scan.hiddenTopics.includes(replica.topic),
+    ),
+    hiddenTopics: unique([
+      ...scan.hiddenTopics.filter((topic) => !isFullyListed(dirs) || stored.some((replica) => replica.topic === topic)),
+      ...(scan.unknowable.includes(brokerId) ? scan.hiddenNames : []),
+    ]),
+  };
+}
+
+export function hiddenTopicFindings(holdings: readonly Holdings[]): Finding[] {
+  const affected = holdings.filter(({ hiddenTopics }) => hiddenTopics.length > 0);
+  if (affected.length === 0) return [];
+  const topics = unique(affected.flatMap(({ hiddenTopics }) => hiddenTopics)).sort();
+  const brokers = brokersPhrase(affected.map(({ brokerId }) => brokerId));
+  return [
+    {
+      code: "HIDDEN_TOPICS",
+      message: topics.includes(ANY_HIDDEN_TOPIC)
+        ? `ACLs may hide topics that only ${brokers} can show, and not every log directory there can be read.`
+        : `ACLs hide ${counted(topics.length, "topic")} that ${brokers} may hold.`,
+      details: topics.filter((topic) => topic !== ANY_HIDDEN_TOPIC),
+      next: `${GRANT_EVERY_TOPIC} A broker that is down shows what it holds once it is started.`,
+    },
+  ];
+}
+
+/** Said before a broker is stopped, since only its own directories can clear it of a hidden topic. */
+export function unprovableOnceStopped({ hiddenTopics }: Scan, stopping: readonly BrokerId[]): Finding[] {
+  if (hiddenTopics.length === 0 || stopping.length === 0) return [];
+  const message = `ACLs hide ${counted(hiddenTopics.length, "topic")}, so ${brokersPhrase(stopping)} could not be shown to be empty once stopped.`;
+  return [{ code: "HIDDEN_TOPICS", message, details: hiddenTopics, next: GRANT_EVERY_TOPIC }];
+}

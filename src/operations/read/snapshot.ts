@@ -1,0 +1,136 @@
+import { type Cluster, liveIds } from "../../model/cluster/cluster.ts";
+import { dirName, isSameDir } from "../../model/cluster/log-dirs.ts";
+import { type BrokerId, partitionName } from "../../model/cluster/partition.ts";
+import {
+  type Broker,
+  FACTOR_SETTINGS,
+  type Partition,
+  type Snapshot,
+  unlistedBrokerIds,
+} from "../../model/cluster/snapshot.ts";
+import { unique } from "../../model/collections.ts";
+import { brokerResource, CORDON_KEY, configName, MIN_ISR_KEY, topicResource } from "../../model/config/keys.ts";
+import type { SettingValues } from "../../model/config/setting-layers.ts";
+import { splitList } from "../../model/config/settings.ts";
+import type { PlanOptions } from "../../plan/context.ts";
+import { startedMoves } from "../../state/fold.ts";
+import { isClosedDir, orderBefore } from "../../state/marks.ts";
+import type { State } from "../../state/records.ts";
+import { capacitiesOf, directoriesOf } from "./capacity.ts";
+import type { Scan } from "./scan.ts";
+
+const PLACEMENT_KEY = "confluent.placement.constraints";
+
+/**
+ * Those of the state topic count under a state file too. A running service's own settings stand in for those that the
+ * command's file does not have, so that its throttle and excluded topics hold for what is typed as well.
+ */
+export function liveSettingsOf(
+  states: readonly (State | undefined)[],
+  { given }: Pick<PlanOptions, "given"> = {},
+): SettingValues {
+  const service = states.find((state) => state?.service?.stopped === false)?.service;
+  const inherited = Object.entries(service?.settings ?? {}).filter(([key]) => !(key in (given?.file ?? {})));
+  return Object.assign(Object.fromEntries(inherited), ...states.toReversed().map((state) => state?.settings));
+}
+
+/** A scan, with what the states remember and the configs that this plan will need. */
+export async function snapshotOf(
+  cluster: Cluster,
+  scan: Scan,
+  states: readonly State[],
+  { given, leaving, rebalance, reopens, reopensDir, maintenance, emptying }: PlanOptions,
+): Promise<Snapshot> {
+  const capacities = capacitiesOf(scan);
+  const isLeaving = (id: BrokerId): boolean =>
+    !reopens?.includes(id) && states.some(({ excluded }) => excluded.includes(id));
+  const remembered = (id: BrokerId): Pick<Broker, "rack" | "excluded" | "demoted"> => ({
+    rack: states.map(({ racks }) => racks[id]).find((rack) => rack !== undefined),
+    excluded: isLeaving(id) || states.some(({ exclusions }) => id in exclusions),
+    demoted: states.some(({ demoted }) => demoted.includes(id)),
+  });
+  const listed = scan.brokers.map(({ id, rack, live }): Broker => {
+    const dirs = scan.logDirs.get(id) ?? [];
+    const { excluded, demoted } = remembered(id);
+    // Ours are lifted before anything moves: an exclusion's where it is in the way, and one that a reused id inherited.
+    const undo = states[0]?.undo[configName({ resource: brokerResource(id), key: CORDON_KEY })];
+    const isOurCordon = (path: string): boolean =>
+      undo !== undefined &&
+      !splitList(undo.before ?? "").some((theirs) => theirs === "*" || theirs === path) &&
+      (undo.ours.includes("*") || states[0]?.dirRemovals[dirName({ brokerId: id, path })] !== undefined);
+    const logDirs = directoriesOf(dirs, capacities.get(id)).map((dir) => {
+      const ref = { brokerId: id, path: dir.path };
+      const isClosed = !isSameDir(ref, reopensDir) && states.some((state) => isClosedDir(state, ref));
+      const isLifted = !isLeaving(id) && !isClosed && isOurCordon(dir.path);
+      return { ...dir, cordoned: dir.cordoned && !isLifted, excluded: isClosed };
+    });
+    return {
+      id,
+      rack,
+      live,
+      excluded,
+      demoted,
+      cordoned: logDirs.length > 0 && logDirs.every(({ cordoned }) => cordoned),
+      logDirs: live ? logDirs : undefined,
+      offlineLogDirs: dirs.filter(({ offline }) => offline).map(({ path }) => path),
+      ...capacities.get(id),
+    };
+  });
+  const unlistedIds = unique([
+    ...unlistedBrokerIds(listed, scan.partitions),
+    ...[...leaving, ...(maintenance?.brokerIds ?? [])].filter((id) => !listed.some((broker) => broker.id === id)),
+  ]);
+  const unlisted: Broker[] = [];
+  for (const id of unlistedIds)
+    unlisted.push({ id, live: false, ...remembered(id), unregistered: (await cluster.isRegistered(id)) === false });
+
+  const replacementOf = (id: BrokerId): BrokerId | undefined =>
+    states.find(({ excluded }) => excluded.includes(id))?.removals[id]?.replacedBy;
+  const witness = liveIds(scan).find((id) => !leaving.includes(id));
+  const topics = unique(
+    scan.partitions
+      .filter(({ replicas }) => rebalance || replicas.some((id) => leaving.includes(id) || id === emptying?.brokerId))
+      .map(({ topic }) => topic),
+  );
+  const described =
+    witness === undefined
+      ? []
+      : await cluster.describeConfigs(
+          witness,
+          [brokerResource(witness), ...topics.map(topicResource)],
+          [PLACEMENT_KEY, MIN_ISR_KEY, ...FACTOR_SETTINGS],
+        );
+  const configs = described.flatMap(({ entries }) => entries).filter(({ value }) => value);
+  return {
+    clusterId: scan.clusterId,
+    brokers: [...listed, ...unlisted].map((broker) => ({ ...broker, replacedBy: replacementOf(broker.id) })),
+    partitions: withOrdersBefore(scan.partitions, states),
+    rackBoundTopics: configs.filter(({ key }) => key === PLACEMENT_KEY).map(({ resource }) => resource.name),
+    minIsrs: new Map(
+      configs
+        .filter(({ key, resource }) => key === MIN_ISR_KEY && resource.type === "topic")
+        .map(({ resource, value }) => [resource.name, Number(value)]),
+    ),
+    listsBeforeSwap: listsBeforeSwap(states),
+    liveSettings: liveSettingsOf(states, { given }),
+    factorSettings: Object.fromEntries(
+      configs
+        .filter(({ key }) => key !== PLACEMENT_KEY && key !== MIN_ISR_KEY)
+        .map(({ key, value }) => [key, Number(value)]),
+    ),
+  };
+}
+
+function withOrdersBefore(partitions: readonly Partition[], states: readonly State[]): readonly Partition[] {
+  const state = states.find(({ orders }) => Object.keys(orders).length > 0);
+  if (!state) return partitions;
+  return partitions.map((partition) => ({
+    ...partition,
+    orderBefore: orderBefore(state, partitionName(partition), partition.replicas),
+  }));
+}
+
+function listsBeforeSwap(states: readonly State[]): Map<string, readonly BrokerId[]> {
+  const moves = states.flatMap(({ operation }) => (operation?.terms?.replacements ? startedMoves(operation) : []));
+  return new Map(moves.reverse().map((move) => [partitionName(move), move.from]));
+}

@@ -1,0 +1,92 @@
+import type { DirRef } from "../../model/cluster/log-dirs.ts";
+import type { BrokerId } from "../../model/cluster/partition.ts";
+import { ascending, unique } from "../../model/collections.ts";
+import { OperatorError } from "../../model/errors.ts";
+import type { OperationStatus, Status } from "../../model/operation/operation.ts";
+import { runningOperation } from "../../state/fold.ts";
+import { isExcluded, marksOf } from "../../state/marks.ts";
+import type { State } from "../../state/records.ts";
+import { type Environment, patiently } from "../environment.ts";
+import { dirStatusesOf } from "../kinds/emptying.ts";
+import { brokersOwed, owedKeysOf } from "../lifecycle/leftovers.ts";
+import { openState, statesOf } from "../store/open.ts";
+import { holdingsOf, scanCluster } from "./scan.ts";
+import { goneBrokers } from "./survey.ts";
+
+/**
+ * The operations on record. With `check` it also looks at what the brokers hold now, since a record cannot know of a
+ * topic created after it; brokers that are not named are then those of the latest removal.
+ */
+export async function describeStatus(
+  env: Environment,
+  named: readonly BrokerId[],
+  { check, logDir }: { check: boolean; logDir?: DirRef },
+): Promise<Status> {
+  const states = statesOf(await openState(env));
+  const state = states.find(runningOperation) ?? states.find(({ operation }) => operation);
+  const dirs = check && !logDir ? [] : await dirStatusesOf(env, states, { named, logDir, check });
+  const rest = { dirs, operation: state && operationStatusOf(state), marks: marksOf(states) };
+  if (logDir) return { brokers: [], ...rest };
+
+  const latestIds = states.find(({ latestRemoval }) => latestRemoval.length > 0)?.latestRemoval ?? [];
+  const recordedIds = states.flatMap((state) => [
+    ...Object.values(state.removals).map(({ brokerId }) => brokerId),
+    ...brokersOwed(state),
+  ]);
+  const unnamedIds = check ? latestIds : recordedIds;
+  const ids = ascending(unique(named.length > 0 ? named : unnamedIds));
+  if (check && ids.length === 0) {
+    throw new OperatorError({
+      code: "NOTHING_TO_CHECK",
+      message: "No removal is on record, so there is no broker to check.",
+      next: "Name the brokers with --broker-id or --broker-ids.",
+    });
+  }
+  const scan = check ? await patiently(env, () => scanCluster(env.cluster, ids, states)) : undefined;
+  if (scan) await goneBrokers(env, scan, states, ids);
+
+  const brokers = ids.map((brokerId) => ({
+    brokerId,
+    removal: states.map(({ removals }) => removals[brokerId]).find((removal) => removal),
+    excluded: states.some((state) => isExcluded(state, brokerId)),
+    owedKeys: states.flatMap((state) => owedKeysOf(state, brokerId)),
+    holdings: scan && holdingsOf(scan, brokerId),
+  }));
+  return { brokers, ...rest };
+}
+
+export function operationStatusOf({ operation, lease }: State): OperationStatus | undefined {
+  if (!operation) return undefined;
+  const {
+    brokerIds,
+    variant,
+    task,
+    subjectIds,
+    logDir,
+    phase,
+    error,
+    updatedAt,
+    throttleBytesPerSec,
+    autoThrottle,
+    cancelRequested,
+    paused = false,
+    progress,
+  } = operation;
+  const driver = lease ? { ...lease.holder, renewedAt: lease.renewedAt } : undefined;
+  return {
+    brokerIds,
+    variant,
+    task,
+    subjectIds,
+    logDir,
+    phase,
+    error,
+    updatedAt,
+    throttleBytesPerSec,
+    autoThrottle,
+    cancelRequested,
+    paused,
+    progress,
+    driver,
+  };
+}

@@ -1,0 +1,56 @@
+import type { WriteOptions } from "../../model/cluster/cluster.ts";
+import { type Cluster, throwIfRejected } from "../../model/cluster/cluster.ts";
+import { type BrokerId, isOwnTopic } from "../../model/cluster/partition.ts";
+import { changeTo, MIN_ISR_KEY, topicResource } from "../../model/config/keys.ts";
+import type { Move } from "../../model/operation/plan.ts";
+import type { Site } from "../../plan/context.ts";
+import { ownTopicReplicas } from "../../plan/own-topics.ts";
+import { demotedLast } from "../../plan/rules/demoted.ts";
+import type { Environment } from "../environment.ts";
+
+/** Not compacted: compaction keeps the last claim of a lease, and the first is the one that won. */
+export const STATE_TOPIC_CONFIGS = {
+  "cleanup.policy": "delete",
+  "retention.ms": "-1",
+  "retention.bytes": "-1",
+  "segment.bytes": String(16 * 1024 ** 2),
+  "max.message.bytes": String(1024 ** 2),
+  "message.timestamp.type": "LogAppendTime",
+  "compression.type": "uncompressed",
+  "unclean.leader.election.enable": "false",
+};
+
+export function minIsrFor(factor: number): number {
+  return factor >= 3 ? 2 : 1;
+}
+
+/** With the state topic's configs, but for `changed`. `ranked` gives the brokers by preference. */
+export function createOwnTopic(
+  { cluster }: Environment,
+  site: Site,
+  name: string,
+  changed: Readonly<Record<string, string>>,
+  ranked: (load: "replicas" | "leaders") => BrokerId[] = () => site.destinations.map(({ id }) => id),
+  options?: WriteOptions,
+): Promise<void> {
+  const chosen = ownTopicReplicas(site, [], site.options.settings.ownTopicReplicationFactor, ranked("replicas"));
+  const replicas = demotedLast(
+    site,
+    ranked("leaders").filter((id) => chosen.includes(id)),
+  );
+  const configs = { ...STATE_TOPIC_CONFIGS, ...changed, [MIN_ISR_KEY]: String(minIsrFor(replicas.length)) };
+  return cluster.createTopic({ name, replicas, configs }, options);
+}
+
+/** Before one of our topics shrinks, or it would be left one failure away from refusing writes. */
+export async function lowerMinIsr(cluster: Cluster, moves: readonly Move[]): Promise<void> {
+  const shrinking = moves.filter(lowersMinIsr);
+  const changes = [...new Map(shrinking.map(({ topic, replicas }) => [topic, minIsrFor(replicas.length)]))].map(
+    ([topic, minIsr]) => changeTo({ resource: topicResource(topic), key: MIN_ISR_KEY }, String(minIsr)),
+  );
+  if (changes.length > 0) throwIfRejected(await cluster.alterConfigs(changes));
+}
+
+export function lowersMinIsr({ topic, from, replicas }: Move): boolean {
+  return isOwnTopic(topic) && minIsrFor(replicas.length) < minIsrFor(from.length);
+}

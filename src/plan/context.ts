@@ -1,0 +1,210 @@
+import type { DirRef } from "../model/cluster/log-dirs.ts";
+import { type BrokerId, isOwnTopic, partitionName, type Replacements } from "../model/cluster/partition.ts";
+import { type Broker, isMoving, type Partition, type Snapshot } from "../model/cluster/snapshot.ts";
+import { groupBy } from "../model/collections.ts";
+import { parseValues, type SettingLayers, type SettingValues } from "../model/config/setting-layers.ts";
+import { excludesTopic, type Settings } from "../model/config/settings.ts";
+import type { Maintenance } from "../model/operation/marks.ts";
+import type { OperationName } from "../model/operation/operation.ts";
+import { DEFAULT_GOALS, DEFAULT_TOLERANCE_PERCENT, type GoalName } from "../model/operation/plan.ts";
+
+/** What a broker may be given, where its disks have less room one by one than their sum suggests. */
+export interface Intake {
+  /** For all its replicas. */
+  readonly limitBytes: number;
+  /** For any one that is new. */
+  readonly largestBytes: number;
+}
+
+export interface PlanOptions {
+  readonly leaving: readonly BrokerId[];
+  /** For each of them. Left out, an unfinished removal keeps those that it was begun with. */
+  readonly replacements?: Replacements;
+  /** Set to level the whole cluster, and not only to drain. */
+  readonly rebalance?: {
+    readonly maxBytes?: number;
+    readonly maxMoves?: number;
+    /** Anneals briefly, for an answer that a person is waiting for. */
+    readonly quick?: boolean;
+    /** Called now and then with the fraction of the search that is done. */
+    readonly onProgress?: (fraction: number) => void;
+  };
+  /** Less the cluster's live ones, which `settingsOf` adds. A site's options have them. */
+  readonly settings: Settings;
+  /** Where they came from, if not all are defaults. */
+  readonly given?: Pick<SettingLayers, "file" | "override">;
+  readonly goals: readonly GoalName[];
+  readonly tolerancePercent: number;
+  /** By the flags; the settings may exclude more. */
+  isExcluded(topic: string): boolean;
+  /** Partitions that stay put as an excluded topic's do, by name. */
+  readonly pinned?: ReadonlySet<string>;
+  /** The only brokers that may be given replicas, if not all. */
+  readonly fill?: readonly BrokerId[];
+  /** The only topics whose load is levelled, if not all. */
+  readonly weighs?: ReadonlySet<string>;
+  readonly rackAware: boolean;
+  readonly allowFewerRacks: boolean;
+  readonly skipOffline: boolean;
+  /** A saved plan is its author's to judge: it may change replication factors, crowd racks and move any topic. */
+  readonly asGiven?: boolean;
+  /** Set in a rollback: the brokers whose exclusion is lifted first. */
+  readonly reopens?: readonly BrokerId[];
+  /** Set to move leadership alone, off these brokers or back to them. */
+  readonly maintenance?: Maintenance;
+  /** Set to empty one log directory. */
+  readonly emptying?: DirRef;
+  /** Set in the rollback of that: the directory that is opened first. */
+  readonly reopensDir?: DirRef;
+  /** A levelling plan then names the directories of new replicas, and moves none between directories. */
+  readonly keepsDirs?: boolean;
+  /** A levelling plan then elects no displaced leader. */
+  readonly keepsLeaders?: boolean;
+  /** Brokers whose full disks are relieved although `fill` does not name them. Nothing is then levelled. */
+  readonly relieves?: readonly BrokerId[];
+  readonly intake?: ReadonlyMap<BrokerId, Intake>;
+}
+
+/** With no flag given: nothing leaves, and nothing is levelled. */
+export function plainOptions(settings: Settings): PlanOptions {
+  return {
+    leaving: [],
+    settings,
+    goals: DEFAULT_GOALS,
+    tolerancePercent: DEFAULT_TOLERANCE_PERCENT,
+    isExcluded: () => false,
+    rackAware: true,
+    allowFewerRacks: false,
+    skipOffline: false,
+  };
+}
+
+export function settingsOf({ settings, given }: PlanOptions, live: SettingValues | undefined): Settings {
+  return { ...settings, ...parseValues(live), ...parseValues(given?.override) };
+}
+
+export function operationNameOf({ leaving, asGiven, reopens, maintenance, emptying }: PlanOptions): OperationName {
+  if (emptying) return { brokerIds: [], logDir: emptying };
+  if (maintenance) return { brokerIds: [], variant: maintenance.variant, subjectIds: maintenance.brokerIds };
+  if (reopens) return { brokerIds: [], variant: "rollback" };
+  return asGiven ? { brokerIds: [], variant: "reassignment" } : { brokerIds: leaving };
+}
+
+/** A snapshot's brokers, sorted into the roles that the rules speak of. */
+export class Site {
+  readonly options: PlanOptions;
+  private readonly byId: ReadonlyMap<BrokerId, Broker>;
+  /** Live, and not leaving. */
+  readonly staying: readonly Broker[];
+  /** Staying, and open to new replicas. Sorted by id, which breaks every tie. */
+  readonly destinations: readonly Broker[];
+  readonly destinationsByRack: ReadonlyMap<string | undefined, readonly Broker[]>;
+  /** Destinations first, then the rest; `indexOf` gives a broker's place. */
+  readonly brokers: readonly Broker[];
+  readonly indexOf: ReadonlyMap<BrokerId, number>;
+  readonly hasBystanders: boolean;
+  /** Those that stay, and are to lead only what no other replica can. */
+  readonly demoted: readonly BrokerId[];
+  /** What is levelled. Our own topics are not, so that creating one cannot upset a balanced cluster. */
+  readonly weighed: readonly Partition[];
+  private readonly exclusions = new Map<string, boolean>();
+  readonly replacements: Replacements | undefined;
+  readonly usesRacks: boolean;
+  readonly rackBoundTopics: ReadonlySet<string>;
+
+  constructor(
+    readonly snapshot: Snapshot,
+    options: PlanOptions,
+  ) {
+    this.options = { ...options, settings: settingsOf(options, snapshot.liveSettings) };
+    this.byId = new Map(snapshot.brokers.map((broker) => [broker.id, broker]));
+    this.staying = snapshot.brokers.filter(({ id, live }) => live && !this.isLeaving(id)).sort((a, b) => a.id - b.id);
+    this.destinations = this.staying.filter(isOpen);
+    const others = snapshot.brokers.filter(({ id }) => !this.isDestination(id)).sort((a, b) => a.id - b.id);
+    this.brokers = [...this.destinations, ...others];
+    this.indexOf = new Map(this.brokers.map(({ id }, index) => [id, index]));
+    this.hasBystanders = others.some(({ id }) => !this.isLeaving(id));
+    const { variant, brokerIds = [] } = options.maintenance ?? {};
+    this.demoted = snapshot.brokers
+      .filter(({ id, demoted }) => (brokerIds.includes(id) ? variant === "demotion" : demoted) && !this.isLeaving(id))
+      .map(({ id }) => id);
+    this.weighed = snapshot.partitions.filter(
+      ({ topic }) => !isOwnTopic(topic) && (options.weighs?.has(topic) ?? true),
+    );
+    const pairs = options.leaving.map((id) => [id, this.broker(id).replacedBy]);
+    const carriesOn = !options.rebalance && pairs.length > 0 && pairs.every(([, heir]) => heir !== undefined);
+    this.replacements = options.replacements ?? (carriesOn ? Object.fromEntries(pairs) : undefined);
+    this.usesRacks = options.rackAware && this.staying.some(({ rack }) => rack !== undefined);
+    this.destinationsByRack = groupBy(this.destinations, ({ id }) => this.rackOf(id));
+    this.rackBoundTopics = new Set(snapshot.rackBoundTopics);
+  }
+
+  broker(id: BrokerId): Broker {
+    return this.byId.get(id) ?? { id, live: false };
+  }
+
+  isLeaving(id: BrokerId): boolean {
+    return this.options.leaving.includes(id);
+  }
+
+  isDemoted(id: BrokerId): boolean {
+    return this.demoted.includes(id);
+  }
+
+  /** The list with each replacement in its broker's place. */
+  replaced(replicas: readonly BrokerId[]): BrokerId[] {
+    return replicas.map((id) => this.replacements?.[id] ?? id);
+  }
+
+  isDestination(id: BrokerId): boolean {
+    const broker = this.broker(id);
+    return broker.live && isOpen(broker) && !this.isLeaving(id);
+  }
+
+  /** Down, excluded or cordoned, and not leaving: it keeps what it has, and is not levelled. */
+  isBystander(id: BrokerId): boolean {
+    return !this.isDestination(id) && !this.isLeaving(id);
+  }
+
+  mayReceive(id: BrokerId): boolean {
+    return this.isDestination(id) && (this.options.fill?.includes(id) ?? true);
+  }
+
+  /** Whether replicas may leave their directory on this broker for the sake of its disks. */
+  mayRearrange(id: BrokerId): boolean {
+    return this.mayReceive(id) || (this.isDestination(id) && (this.options.relieves?.includes(id) ?? false));
+  }
+
+  isExcludedTopic(topic: string): boolean {
+    const known = this.exclusions.get(topic);
+    if (known !== undefined) return known;
+    const { isExcluded, settings } = this.options;
+    const excluded = excludesTopic(settings, topic) || isExcluded(topic) || this.rackBoundTopics.has(topic);
+    this.exclusions.set(topic, excluded);
+    return excluded;
+  }
+
+  /** Kafka would refuse or never finish a move of it, or someone else is making one. */
+  isStuck(partition: Partition): boolean {
+    if (partition.leader === null || isMoving(partition)) return true;
+    return (
+      this.hasBystanders &&
+      partition.replicas.some((id) => !this.isLeaving(id) && (!this.broker(id).live || this.broker(id).cordoned))
+    );
+  }
+
+  /** For the sake of balance. To leave a removed broker, any partition with a leader may move. */
+  mayMove(partition: Partition): boolean {
+    if (this.options.pinned?.has(partitionName(partition))) return false;
+    return !this.isExcludedTopic(partition.topic) && !this.isStuck(partition);
+  }
+
+  /** Where racks are not in use, all brokers count as one rack without a name. */
+  rackOf(id: BrokerId): string | undefined {
+    return this.usesRacks ? this.broker(id).rack : undefined;
+  }
+}
+
+function isOpen({ excluded, cordoned }: Broker): boolean {
+  return !excluded && !cordoned;
+}

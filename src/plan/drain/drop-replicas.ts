@@ -1,0 +1,103 @@
+import type { BrokerId } from "../../model/cluster/partition.ts";
+import type { Partition } from "../../model/cluster/snapshot.ts";
+import { sum, without } from "../../model/collections.ts";
+import type { Site } from "../context.ts";
+import { Gauge } from "../goals/gauge.ts";
+import { activeGoals, REPLICAS_GOAL } from "../goals/goals.ts";
+import { TopicSpread } from "../goals/topic-spread.ts";
+import type { Targets } from "../targets.ts";
+import { type Board, level, type Piece } from "./levelling.ts";
+
+/**
+ * Which replicas stay when a partition is to have fewer. Each criterion only breaks the ties of those before it:
+ * in sync, then lagging, then dead; the leader to be; the emptiest rack; the present leader; a broker that is open to
+ * replicas; one that is not demoted. Whatever freedom remains goes into evenness.
+ */
+
+interface Kept extends Piece {
+  /** Of the same partition, this one included. */
+  readonly siblings: Kept[];
+}
+
+/** A choice that is best by the criteria. Since racks are filled emptiest first, taking the best each time finds one. */
+export function someKeptReplicas(site: Site, partition: Partition, factor: number): BrokerId[] {
+  const kept: BrokerId[] = [];
+  while (kept.length < factor) kept.push(...bestToKeep(site, partition, kept).slice(0, 1));
+  return inOrder(site, partition, kept);
+}
+
+/** Makes such choices as even as they can be. `site` has the partitions with their new number of replicas. */
+export function levelKeptReplicas(site: Site, chosen: Targets): Targets {
+  const gauges = activeGoals(site)
+    .filter(({ carrier }) => carrier === "replica")
+    .map((goal) => new Gauge(site, goal));
+  const spread = new TopicSpread(site, REPLICAS_GOAL, [...chosen.keys()]);
+  const board: Board<Kept> = {
+    count: gauges.find(({ goal }) => goal === REPLICAS_GOAL),
+    amounts: gauges.filter(({ goal }) => !goal.counted),
+    optionsOf: ({ partition, broker, siblings }) => bestToKeep(site, partition, without(brokersOf(siblings), [broker])),
+    fits: () => true,
+    costOf: ({ partition }, broker) =>
+      sum(gauges, (gauge) => gauge.costOf(broker, gauge.goal.loadOf(partition))) +
+      spread.costOfOneMore(broker, partition),
+    weigh({ partition, broker }, sign) {
+      for (const gauge of gauges) gauge.add(broker, partition, sign);
+      spread.add(broker, partition, sign);
+    },
+  };
+  for (const partition of site.weighed)
+    for (const broker of partition.replicas) board.weigh({ partition, broker, siblings: [] }, 1);
+
+  const byPartition = [...chosen].map(([partition, replicas]) => {
+    const siblings: Kept[] = [];
+    for (const broker of replicas) siblings.push({ partition, broker, siblings });
+    return { partition, siblings };
+  });
+  const pieces = byPartition
+    .flatMap(({ siblings }) => siblings)
+    .filter(({ partition, broker }) => broker !== leaderToBe(site, partition))
+    .sort((a, b) => (b.partition.sizeBytes ?? 0) - (a.partition.sizeBytes ?? 0));
+  level(board, pieces);
+  return new Map(
+    byPartition.map(({ partition, siblings }) => [partition, inOrder(site, partition, brokersOf(siblings))]),
+  );
+}
+
+function bestToKeep(site: Site, partition: Partition, others: readonly BrokerId[]): BrokerId[] {
+  const leader = leaderToBe(site, partition);
+  const criteria: ((id: BrokerId) => number | boolean)[] = [
+    (id) => (partition.isr.includes(id) ? 0 : site.broker(id).live ? 1 : 2),
+    (id) => id !== leader,
+    (id) => others.filter((other) => site.rackOf(other) === site.rackOf(id)).length,
+    (id) => id !== partition.leader,
+    // Kafka refuses a list that names such a broker.
+    (id) => Boolean(site.broker(id).cordoned || site.broker(id).unregistered),
+    (id) => !site.isDestination(id),
+    (id) => site.isDemoted(id),
+  ];
+  let best = without(partition.replicas, others);
+  for (const demeritOf of criteria) {
+    if (best.length === 1) break;
+    const demerits = best.map((id) => Number(demeritOf(id)));
+    const least = Math.min(...demerits);
+    best = best.filter((_, at) => demerits[at] === least);
+  }
+  return best;
+}
+
+/** The preferred leader, unless it cannot or should not lead. */
+function leaderToBe(site: Site, { replicas, isr, leader }: Partition): BrokerId | null {
+  const able = [...replicas.slice(0, 1), leader ?? -1, ...replicas].filter((id) => isr.includes(id));
+  return able.find((id) => !site.isDemoted(id)) ?? able[0] ?? leader;
+}
+
+/** A preferred leader that stays keeps its place, even while it lags. */
+function inOrder(site: Site, partition: Partition, kept: readonly BrokerId[]): BrokerId[] {
+  const [preferred = -1] = partition.replicas;
+  const first = kept.includes(preferred) ? preferred : leaderToBe(site, partition);
+  return partition.replicas.filter((id) => kept.includes(id)).sort((a, b) => Number(b === first) - Number(a === first));
+}
+
+function brokersOf(pieces: readonly Piece[]): BrokerId[] {
+  return pieces.map(({ broker }) => broker);
+}

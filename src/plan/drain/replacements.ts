@@ -1,0 +1,119 @@
+import { type BrokerId, partitionName } from "../../model/cluster/partition.ts";
+import type { Partition } from "../../model/cluster/snapshot.ts";
+import { sameMembers, sum } from "../../model/collections.ts";
+import { type Finding, withDetails } from "../../model/errors.ts";
+import { formatBytes } from "../../model/units.ts";
+import { brokersPhrase, counted, linesByTopic, listed } from "../../model/words.ts";
+import type { Site } from "../context.ts";
+import { whyClosed } from "../findings/obstacles.ts";
+import { breaksRackRule } from "../rules/racks.ts";
+import { Room } from "../rules/room.ts";
+import type { Targets } from "../targets.ts";
+
+/** `--replace-with`: there is nothing to choose, so all that is left is to find out whether it can work. */
+
+export function replacementTargets(site: Site, toMove: readonly Partition[]): Targets {
+  return new Map(
+    toMove.map((partition) => {
+      const earlier = site.snapshot.listsBeforeSwap?.get(partitionName(partition)) ?? [];
+      return [partition, site.replaced(sameMembers(earlier, partition.replicas) ? earlier : partition.replicas)];
+    }),
+  );
+}
+
+/** A broker that is empty already needs nothing of its replacement. */
+export function replacementObstacles(site: Site, toMove: readonly Partition[]): Finding[] {
+  const faults = Object.entries(site.replacements ?? {}).flatMap(([key, heir]) => {
+    const held = toMove.filter(({ replicas }) => replicas.includes(Number(key)));
+    const opening = `Broker ${heir} cannot replace broker ${key}`;
+    if (held.length === 0) return [];
+    return (
+      closedFault(site, heir, opening) ??
+      sharingFault(held, heir, opening) ??
+      roomFault(site, held, heir, opening) ??
+      []
+    );
+  });
+  if (faults.length > 0 || !site.replacements || site.options.allowFewerRacks) return faults;
+  const losing = toMove.filter((partition) => losesRack(site, partition));
+  return withDetails({
+    code: "FEWER_RACKS",
+    message: `With these replacements, ${counted(losing.length, "partition")} would end up on fewer racks, so that losing one rack would cost more.`,
+    details: losing.length > 0 ? [...rackChanges(site), ...linesByTopic(losing)] : [],
+    next: "Check the order of --replace-with, choose brokers in other racks, or accept this with --allow-fewer-racks.",
+  });
+}
+
+/** With more replicas than racks, or a dead broker whose rack is unknown, the spread can suffer and lose no rack. */
+export function replacementWarnings(site: Site, toMove: readonly Partition[]): Finding[] {
+  const crowded = (site.replacements ? toMove : []).filter(
+    ({ replicas }) => breaksRackRule(site, site.replaced(replicas)) && !breaksRackRule(site, replicas),
+  );
+  return withDetails({
+    code: "RACK_SPREAD",
+    message: `The replacements spread ${counted(crowded.length, "partition")} over the racks less evenly than they could be:`,
+    details: linesByTopic(crowded),
+    next: "Afterwards, kafka-rebalance-cluster --rebalance mends that.",
+  });
+}
+
+function closedFault(site: Site, heir: BrokerId, opening: string): Finding | undefined {
+  if (site.isDestination(heir)) return undefined;
+  const cause = site.indexOf.has(heir) ? whyClosed(site.broker(heir)) : `broker ${heir} is not in the cluster`;
+  const open = site.destinations.map(({ id }) => id);
+  return {
+    code: "CANNOT_REPLACE",
+    message: `${opening}: ${cause}.`,
+    next: `Mend that, or name another broker in --replace-with. Open to replicas: ${brokersPhrase(open)}.`,
+  };
+}
+
+function sharingFault(held: readonly Partition[], heir: BrokerId, opening: string): Finding | undefined {
+  const shared = held.filter(({ replicas }) => replicas.includes(heir));
+  if (shared.length === 0) return undefined;
+  return {
+    code: "REPLACEMENT_HOLDS_PARTITION",
+    message: `${opening}: it already holds ${counted(shared.length, "partition")} of that broker, and cannot hold two replicas of one.`,
+    details: linesByTopic(shared),
+    next: "Move those partitions off either broker with kafka-reassign-partitions, or name another broker in --replace-with.",
+  };
+}
+
+function roomFault(site: Site, held: readonly Partition[], heir: BrokerId, opening: string): Finding | undefined {
+  const room = new Room(site);
+  const [freeBytes, freeSlots] = [Math.max(0, room.freeBytes(heir)), Math.max(0, room.freeSlots(heir))];
+  const neededBytes = sum(held, ({ sizeBytes = 0 }) => sizeBytes);
+  const { offlineLogDirs = [] } = site.broker(heir);
+  const { maxDiskLoad } = site.options.settings;
+  const orAnother = "or name another broker in --replace-with.";
+  if (offlineLogDirs.length > 0) {
+    const message = `${opening}: it has an offline log directory, ${listed(offlineLogDirs)}.`;
+    return { code: "OFFLINE_LOG_DIR", message, next: `Repair that disk, ${orAnother}` };
+  }
+  if (neededBytes > freeBytes) {
+    return {
+      code: "NO_DISK_ROOM",
+      message: `${opening}: it is too small. ${formatBytes(neededBytes)} must move, and it has room for ${formatBytes(freeBytes)} before it is ${Number((100 * maxDiskLoad).toFixed(1))}% full.`,
+      next: `Give it more disk, correct its size with --disk-size, ${orAnother}`,
+    };
+  }
+  if (held.length <= freeSlots) return undefined;
+  return {
+    code: "TOO_MANY_REPLICAS",
+    message: `${opening}: ${counted(held.length, "replica")} must move, and disk.max.replicas leaves room for ${freeSlots}.`,
+    next: `Raise that setting, ${orAnother}`,
+  };
+}
+
+/** Unlike in other removals a dead broker's rack counts, since nothing else would bring the partition back to it. */
+function losesRack(site: Site, { replicas }: Partition): boolean {
+  const rackCount = (ids: readonly BrokerId[]): number => new Set(ids.flatMap((id) => site.rackOf(id) ?? [])).size;
+  return rackCount(site.replaced(replicas)) < rackCount(replicas);
+}
+
+function rackChanges(site: Site): string[] {
+  return Object.entries(site.replacements ?? {}).flatMap(([key, heir]) => {
+    const [from, to] = [site.rackOf(Number(key)), site.rackOf(heir)];
+    return from === to ? [] : `(broker ${key} is in ${from ?? "no known rack"}, and broker ${heir} in ${to})`;
+  });
+}

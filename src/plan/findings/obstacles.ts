@@ -1,0 +1,180 @@
+import { type BrokerId, partitionName } from "../../model/cluster/partition.ts";
+import { type Broker, holdersOf, type Partition } from "../../model/cluster/snapshot.ts";
+import { groupBy, unique } from "../../model/collections.ts";
+import { SETTING_PREFIX } from "../../model/config/settings.ts";
+import type { Finding } from "../../model/errors.ts";
+import { formatBytes } from "../../model/units.ts";
+import { brokerFlag, brokersPhrase, brokersThat, counted, linesByTopic, listed } from "../../model/words.ts";
+import type { Site } from "../context.ts";
+import type { Unplaced } from "../drain/place-replicas.ts";
+
+/** The reasons why a removal cannot work. Each check gives no finding, or one that names the way out. */
+
+export function brokerObstacles(site: Site): Finding[] {
+  if (site.destinations.length === 0) {
+    return [
+      {
+        code: "NO_BROKERS_LEFT",
+        message: "No live broker that can take replicas would be left.",
+        details: closedBrokerLines(site),
+        next: "Add a broker first, or remove fewer.",
+      },
+    ];
+  }
+  const rackless = site.staying.filter(({ rack }) => rack === undefined).map(({ id }) => id);
+  if (!site.usesRacks || rackless.length === 0 || site.options.asGiven) return [];
+  return [
+    {
+      code: "PARTIAL_RACKS",
+      message: `${brokersThat(rackless, "has", "have")} no rack, while other brokers that stay have one.`,
+      next: `Give the racks with --racks ${rackless.map((id) => `${id}=RACK`).join(",")}, or ignore racks with --disable-rack-aware.`,
+    },
+  ];
+}
+
+export function fillObstacles(site: Site): Finding[] {
+  const closed = (site.options.fill ?? []).filter((id) => !site.isDestination(id));
+  if (closed.length === 0) return [];
+  return [
+    {
+      code: "CANNOT_FILL",
+      message: `--fill names ${brokersPhrase(closed)}, which cannot take replicas.`,
+      details: closed.map((id) =>
+        site.indexOf.has(id) ? whyClosed(site.broker(id)) : `broker ${id} is not in the cluster`,
+      ),
+      next: `Name only live brokers that are open to replicas: ${listed(
+        site.destinations.map(({ id }) => id),
+        20,
+      )}.`,
+    },
+  ];
+}
+
+/** Why a broker takes no replicas, with the way to lift that. */
+export function whyClosed({ id, live, excluded }: Broker): string {
+  if (!live) return `broker ${id} is down`;
+  if (excluded)
+    return `broker ${id} is excluded; lift that with kafka-rebalance-cluster --include ${id}, or for a removal with kafka-remove-brokers ${brokerFlag([id])} --cancel`;
+  return `broker ${id} is cordoned; lift that with kafka-configs --alter --entity-type brokers --entity-name ${id} --delete-config cordoned.log.dirs`;
+}
+
+export function offlineFinding(offline: readonly Partition[]): Finding {
+  const needed = unique(
+    offline.flatMap((partition) => (partition.isr.length > 0 ? partition.isr : holdersOf(partition))),
+  );
+  return {
+    code: "OFFLINE_PARTITIONS",
+    message: `${counted(offline.length, "partition")} cannot be moved: there is no leader to copy from.`,
+    details: linesByTopic(offline),
+    next: `Bring back ${brokersPhrase(needed)}, or delete the topics if their data is lost for good.`,
+  };
+}
+
+export function factorObstacles(site: Site, toMove: readonly Partition[]): Finding[] {
+  const tooWide = toMove.filter(({ replicas }) => {
+    const keptElsewhere = replicas.filter((id) => !site.isLeaving(id) && !site.isDestination(id));
+    return replicas.length - keptElsewhere.length > site.destinations.length;
+  });
+  if (tooWide.length === 0) return [];
+  const topics = [...groupBy(tooWide, ({ topic }) => topic)].map(
+    ([topic, partitions]) =>
+      `${topic}: replication factor ${Math.max(...unique(partitions.map(({ replicas }) => replicas.length)))}`,
+  );
+  return [
+    {
+      code: "REPLICATION_FACTOR",
+      message: `Only ${counted(site.destinations.length, "broker")} would be left to take replicas, too few for ${counted(topics.length, "topic")}.`,
+      details: [...closedBrokerLines(site), ...topics],
+      next: "Add a broker, or first lower the replication factor of these topics with kafka-reassign-partitions.",
+    },
+  ];
+}
+
+/** Kafka refuses a replica list that names a cordoned or unregistered broker, even one that holds the replica already. */
+export function keptBrokerObstacles(site: Site, toMove: readonly Partition[]): Finding[] {
+  return (["cordoned", "unregistered"] as const).flatMap((mark) => {
+    const isMarked = (id: BrokerId): boolean => !site.isLeaving(id) && site.broker(id)[mark] === true;
+    const blocked = toMove.filter(({ replicas }) => replicas.some(isMarked));
+    if (blocked.length === 0) return [];
+    const ids = unique(blocked.flatMap(({ replicas }) => replicas.filter(isMarked)));
+    const together = `${site.options.leaving.length > 0 ? "Remove them together" : "Remove those first"}, with kafka-remove-brokers ${brokerFlag([...site.options.leaving, ...ids])}`;
+    return {
+      code: `${mark.toUpperCase()}_REPLICA`,
+      message: `${brokersThat(ids, "is", "are")} ${mark}, and Kafka refuses to move a partition that keeps a replica there.`,
+      details: linesByTopic(blocked),
+      next: mark === "cordoned" ? `${together}, or lift the cordon first.` : `${together}.`,
+    };
+  });
+}
+
+/** We wait for other people's moves and never redirect them, so one that cannot finish would hold us for ever. */
+export function hungMoveObstacles(site: Site): Finding[] {
+  const isDown = (id: BrokerId): boolean => !site.broker(id).live;
+  const hung = site.snapshot.partitions.filter(
+    (partition) => partition.adding.some(isDown) && holdersOf(partition).some((id) => site.isLeaving(id)),
+  );
+  if (hung.length === 0) return [];
+  const down = unique(hung.flatMap(({ adding }) => adding.filter(isDown)));
+  return [
+    {
+      code: "HUNG_REASSIGNMENT",
+      message: `Reassignments already under way cannot finish: ${brokersPhrase(down)}, where they lead, cannot be reached.`,
+      details: linesByTopic(hung),
+      next: "Cancel them with kafka-reassign-partitions --cancel, or bring that broker back.",
+    },
+  ];
+}
+
+export function roomObstacles(site: Site, unplaced: readonly Unplaced[]): Finding[] {
+  const causeOf = ({ blockers }: Unplaced): keyof typeof ROOM_FINDINGS =>
+    (["offline-log-dir", "disk", "replicas"] as const).find((cause) =>
+      blockers.some(({ shortage }) => shortage === cause),
+    ) ?? "rack";
+  return [...groupBy(unplaced, causeOf)].map(([cause, group]) => {
+    const ids = unique(
+      group.flatMap(({ blockers }) => blockers.filter(({ shortage }) => shortage === cause).map(({ id }) => id)),
+    );
+    const finding = ROOM_FINDINGS[cause](site, counted(group.length, "replica"), ids);
+    const example = cause === "disk" ? group.slice(0, 1).map(diskExample) : [];
+    return {
+      ...finding,
+      details: [...example, ...(finding.details ?? []), ...linesByTopic(group.map(({ partition }) => partition))],
+    };
+  });
+}
+
+const ROOM_FINDINGS = {
+  "offline-log-dir": (site: Site, replicas: string, ids: readonly BrokerId[]): Finding => ({
+    code: "OFFLINE_LOG_DIR",
+    message: `${replicas} can only go to a broker that has an offline log directory.`,
+    details: ids.map((id) => `broker ${id}: ${listed(site.broker(id).offlineLogDirs ?? [])}`),
+    next: "Repair that disk, or take it out of log.dirs, and restart the broker; or add a broker to its rack.",
+  }),
+  disk: ({ options }: Site, replicas: string, ids: readonly BrokerId[]): Finding => ({
+    code: "NO_DISK_ROOM",
+    message: `No disk room for ${replicas}: ${brokersPhrase(ids)} would be more than ${Number((100 * options.settings.maxDiskLoad).toFixed(1))}% full.`,
+    next: `Add a broker or disk, or shorten retention. To allow fuller disks: --override ${SETTING_PREFIX}disk.max.load=FRACTION. If the disk sizes are wrong: --disk-size.`,
+  }),
+  replicas: ({ options }: Site, replicas: string, ids: readonly BrokerId[]): Finding => ({
+    code: "TOO_MANY_REPLICAS",
+    message: `No room for ${replicas}: ${brokersPhrase(ids)} would hold more than ${counted(options.settings.maxReplicasPerBroker, "replica")}.`,
+    next: `Add a broker, or raise ${SETTING_PREFIX}disk.max.replicas (10,000 at most).`,
+  }),
+  rack: (_site: Site, replicas: string): Finding => ({
+    code: "PLACEMENT_CONSTRAINTS",
+    message: `${replicas} must stay in the same rack (confluent.placement.constraints), where no broker is free.`,
+    next: "Add a broker to that rack, or change the constraints. Give a dead broker's rack with --racks.",
+  }),
+};
+
+function diskExample({ partition, blockers }: Unplaced): string {
+  const mostFreeBytes = Math.max(
+    0,
+    ...blockers.filter(({ shortage }) => shortage === "disk").map(({ freeBytes }) => freeBytes),
+  );
+  return `${partitionName(partition)} needs ${formatBytes(partition.sizeBytes ?? 0)}; at most ${formatBytes(mostFreeBytes)} is left where it may go`;
+}
+
+function closedBrokerLines(site: Site): string[] {
+  return site.brokers.filter(({ id }) => site.isBystander(id)).map((broker) => `(${whyClosed(broker)})`);
+}

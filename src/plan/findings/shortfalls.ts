@@ -1,0 +1,165 @@
+import { type BrokerId, partitionName } from "../../model/cluster/partition.ts";
+import { holdersOf, type Partition } from "../../model/cluster/snapshot.ts";
+import { sum, unique } from "../../model/collections.ts";
+import type { Finding } from "../../model/errors.ts";
+import type { GoalLevels } from "../../model/operation/plan.ts";
+import { formatGoalLoad } from "../../model/units.ts";
+import { brokersPhrase, brokersThat, counted, linesByTopic, listed } from "../../model/words.ts";
+import { Spread } from "../balance/spread.ts";
+import type { Site } from "../context.ts";
+import { activeGoals, type Goal, heavyPartitions, REPLICAS_GOAL } from "../goals/goals.ts";
+import { dirChangesOf, fullDirFindings, sharedVolumeFindings, unevenDirFindings } from "../log-dirs/levels.ts";
+import type { Plan } from "../planner.ts";
+import { breaksRackRule } from "../rules/racks.ts";
+import type { Targets } from "../targets.ts";
+
+/** What will still be wrong after a plan that levels the cluster, and why. */
+export function shortfallsOf({ site, targets, moves, cutShort }: Plan, levels: readonly GoalLevels[]): Finding[] {
+  const unreached = activeGoals(site).flatMap((goal) =>
+    outOfReach(
+      site,
+      goal,
+      levels.find((level) => level.goal === goal.name),
+    ),
+  );
+  const dirs = site.options.keepsDirs ? undefined : dirChangesOf(site, moves);
+  const faults = [...faultsOf(site, targets), ...fullDirFindings(site, dirs)].map((fault) => ({
+    ...fault,
+    message: `Not mended by this plan. ${fault.message}`,
+  }));
+  const uneven = cutShort ? [CUT_SHORT[cutShort]] : [...unreached, ...unevenDirFindings(site, levels)];
+  return [...uneven, ...faults, ...sharedVolumeFindings(site, dirs), ...leftAlone(site)];
+}
+
+/** What is wrong once `targets` are reached, besides loads outside their bands. */
+export function faultsOf(site: Site, targets: Targets): Finding[] {
+  const replicasOf = (partition: Partition): readonly BrokerId[] => targets.get(partition) ?? partition.replicas;
+  return [...unrepairedRacks(site, replicasOf), ...fullBrokers(site, replicasOf), ...unevenTopics(site, replicasOf)];
+}
+
+const CUT_SHORT: Readonly<Record<NonNullable<Plan["cutShort"]>, Finding>> = {
+  room: {
+    code: "TOO_FULL_FOR_ONE_PLAN",
+    message:
+      "Some disks are too full to exchange replicas in one go, so this plan uses only the room that there is now.",
+    next: "Run it again afterwards, or add a broker or disk.",
+  },
+  budget: {
+    code: "BUDGET_SPENT",
+    message: "This is the most useful part of a larger plan: the rest is over the budget.",
+    next: "Run it again afterwards for the next part.",
+  },
+};
+
+function outOfReach(site: Site, goal: Goal, levels: GoalLevels | undefined): Finding[] {
+  const outside = levels?.brokers.filter(({ after }) => !after.inBand).map(({ id }) => id) ?? [];
+  if (!levels || outside.length === 0) return [];
+  const heavy = heavyPartitions(site, goal).sort((a, b) => goal.loadOf(b) - goal.loadOf(a));
+  const share = formatGoalLoad(goal.name, Math.max(...levels.brokers.map((broker) => broker.share)));
+  const causes = heavy.map(
+    (partition) =>
+      `${partitionName(partition)} alone is ${formatGoalLoad(goal.name, goal.loadOf(partition))}, more than a broker's whole share of ${share}`,
+  );
+  return [
+    {
+      code: "BAND_OUT_OF_REACH",
+      message: `The ${goal.name} band is out of reach for ${brokersPhrase(outside)}.`,
+      details: heavy.length > 0 ? causes : otherCauses(site, goal),
+      next: heavy.length > 0 ? "Give that topic more partitions, or spread its keys better." : undefined,
+    },
+  ];
+}
+
+function otherCauses(site: Site, goal: Goal): string[] {
+  const { fill, goals, settings } = site.options;
+  const fixed = site.weighed.filter((partition) => goal.loadOf(partition) > 0 && !site.mayMove(partition));
+  const fixedPercent = Math.floor((100 * sum(fixed, goal.loadOf)) / sum(site.weighed, goal.loadOf));
+  const offline = site.destinations.filter(({ offlineLogDirs }) => offlineLogDirs?.length).map(({ id }) => id);
+  const copies = goals.some((name) => name === "replicas" || name === "disk" || name === "network-in");
+  const limits = `disk.max.load (${settings.maxDiskLoad}) and disk.max.replicas (${settings.maxReplicasPerBroker})`;
+  const causes = [
+    ...(fixed.length > 0
+      ? [`${fixedPercent}% of this load may not move: ${listed(unique(fixed.map(({ topic }) => topic)), 5)}`]
+      : []),
+    ...(fill ? [`--fill lets data move only onto ${brokersPhrase(fill)}`] : []),
+    ...(offline.length > 0 ? [`${brokersThat(offline, "has", "have")} an offline log directory`] : []),
+    ...(copies ? [] : ["a broker can lead only what it holds, and these goals copy nothing"]),
+  ];
+  if (causes.length > 0) return causes;
+  if (goal.carrier === "leader")
+    return ["a broker can lead only the partitions that it holds in sync, and those do not divide more evenly"];
+  return [
+    goal.counted
+      ? `the racks, ${limits} allow nothing more even`
+      : `the partitions are too few or too unequal to come nearer at a fair cost, within the racks, the other goals, ${limits}`,
+  ];
+}
+
+function unrepairedRacks(site: Site, replicasOf: (partition: Partition) => readonly BrokerId[]): Finding[] {
+  const broken = site.usesRacks ? site.weighed.filter((partition) => breaksRackRule(site, replicasOf(partition))) : [];
+  if (broken.length === 0) return [];
+  return [
+    {
+      code: "RACKS_UNREPAIRED",
+      message: `Uneven over the racks: ${counted(broken.length, "partition")}.`,
+      details: linesByTopic(broken),
+      next: "A repair needs a goal that copies data, a topic that may move, and a broker with room in the emptier rack.",
+    },
+  ];
+}
+
+function fullBrokers(site: Site, replicasOf: (partition: Partition) => readonly BrokerId[]): Finding[] {
+  const { maxDiskLoad, maxReplicasPerBroker } = site.options.settings;
+  const usage = new Map(site.destinations.map(({ id, otherBytes = 0 }) => [id, { bytes: otherBytes, replicas: 0 }]));
+  for (const partition of site.weighed) {
+    for (const id of replicasOf(partition)) {
+      const used = usage.get(id);
+      if (!used) continue;
+      used.bytes += partition.sizeBytes ?? 0;
+      used.replicas++;
+    }
+  }
+  const past = (
+    limit: string,
+    isPast: (used: { bytes: number; replicas: number }, diskBytes: number) => boolean,
+  ): Finding[] => {
+    const ids = [...usage]
+      .filter(([id, used]) => isPast(used, site.broker(id).diskBytes ?? Infinity))
+      .map(([id]) => id);
+    return ids.length === 0 ? [] : [{ code: "BROKERS_FULL", message: `Past ${limit}: ${brokersPhrase(ids)}.` }];
+  };
+  return [
+    ...past(`disk.max.load (${maxDiskLoad})`, ({ bytes }, diskBytes) => bytes > maxDiskLoad * diskBytes),
+    ...past(`disk.max.replicas (${maxReplicasPerBroker})`, ({ replicas }) => replicas > maxReplicasPerBroker),
+  ];
+}
+
+function unevenTopics(site: Site, replicasOf: (partition: Partition) => readonly BrokerId[]): Finding[] {
+  if (!site.options.goals.includes("topics")) return [];
+  const spread = new Spread(site, REPLICAS_GOAL, site.weighed, site.brokers.length);
+  for (const [item, partition] of site.weighed.entries())
+    for (const id of replicasOf(partition)) spread.add(item, site.indexOf.get(id) ?? 0, 1);
+  const { above, below } = spread.tally();
+  const misplaced = Math.max(above, below);
+  return misplaced === 0
+    ? []
+    : [{ code: "TOPICS_UNEVEN", message: `Topics are uneven over the brokers, by ${counted(misplaced, "replica")}.` }];
+}
+
+function leftAlone(site: Site): Finding[] {
+  const stuck = site.weighed.filter(
+    (partition) => site.isStuck(partition) && !holdersOf(partition).some((id) => site.isLeaving(id)),
+  );
+  if (stuck.length === 0) return [];
+  const down = site.brokers
+    .filter(({ id, live }) => !live && stuck.some(({ replicas }) => replicas.includes(id)))
+    .map(({ id }) => id);
+  return [
+    {
+      code: "PARTITIONS_LEFT_ALONE",
+      message: `Left alone: ${counted(stuck.length, "partition")} in mid-move, without a leader, or with a replica on a dead or cordoned broker.`,
+      details: linesByTopic(stuck),
+      next: down.length > 0 ? `Bring back ${brokersPhrase(down)}, or use kafka-remove-brokers.` : undefined,
+    },
+  ];
+}

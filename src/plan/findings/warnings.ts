@@ -1,0 +1,155 @@
+import { byPartitionName, partitionName } from "../../model/cluster/partition.ts";
+import { FACTOR_SETTINGS, holdersOf, isMoving } from "../../model/cluster/snapshot.ts";
+import { unique, without } from "../../model/collections.ts";
+import type { Finding } from "../../model/errors.ts";
+import type { Move } from "../../model/operation/plan.ts";
+import {
+  brokerFlag,
+  brokersPhrase,
+  brokersThat,
+  counted,
+  linesByTopic,
+  listed,
+  operationCommand,
+} from "../../model/words.ts";
+import type { Site } from "../context.ts";
+import { movesLosingRacks } from "../rules/check-moves.ts";
+import { layoutWarnings } from "./given-plan.ts";
+import { offlineFinding, whyClosed } from "./obstacles.ts";
+
+type Check = (site: Site, moves: readonly Move[]) => Finding | undefined;
+
+/** A removal names those of its own brokers itself, as what it must leave behind. */
+const offline: Check = (site) => {
+  const leaderless = site.snapshot.partitions.filter(
+    (partition) => partition.leader === null && !holdersOf(partition).some((id) => site.isLeaving(id)),
+  );
+  if (leaderless.length === 0) return undefined;
+  const are = leaderless.length === 1 ? "is" : "are";
+  const message = `${counted(leaderless.length, "partition")} ${are} offline: without a leader, nobody can read or write there.`;
+  return { ...offlineFinding(leaderless), message };
+};
+
+const underReplicated: Check = (site, moves) => {
+  const lagging = site.snapshot.partitions.filter(
+    (partition) =>
+      partition.leader !== null &&
+      holdersOf(partition).some((id) => !partition.isr.includes(id) && !partition.adding.includes(id)),
+  );
+  if (lagging.length === 0) return undefined;
+  const planned = byPartitionName(moves);
+  const keptLagging = unique(
+    lagging.flatMap((partition) =>
+      without(planned.get(partitionName(partition))?.replicas ?? [], [...partition.isr, ...partition.adding]).filter(
+        (id) => partition.replicas.includes(id),
+      ),
+    ),
+  );
+  const keptDown = keptLagging.filter((id) => !site.broker(id).live);
+  const waits = `On Kafka 3.8 to 4.2 and with ZooKeeper, their moves finish only once the replicas on ${brokersPhrase(keptLagging)} are in sync.`;
+  const removeToo =
+    keptDown.length > 0
+      ? ` To replace those too, --cancel if this has begun, and use kafka-remove-brokers ${brokerFlag([...site.options.leaving, ...keptDown])}.`
+      : "";
+  return {
+    code: "UNDER_REPLICATED",
+    message: `${counted(lagging.length, "partition")} ${lagging.length === 1 ? "is" : "are"} under-replicated.`,
+    details: linesByTopic(lagging),
+    next: keptLagging.length > 0 ? waits + removeToo : undefined,
+  };
+};
+
+const unmeetableFactors: Check = ({ snapshot, destinations, options }) => {
+  const unmet = FACTOR_SETTINGS.filter((key) => (snapshot.factorSettings[key] ?? 0) > destinations.length);
+  if (unmet.length === 0 || options.leaving.length === 0) return undefined;
+  return {
+    code: "FACTOR_SETTINGS",
+    message: `With ${counted(destinations.length, "broker")} left, Kafka cannot create topics that use these settings:`,
+    details: unmet.map((key) => `${key}=${snapshot.factorSettings[key]}`),
+    next: `Lower them to ${destinations.length} in server.properties.`,
+  };
+};
+
+const fewerRacks: Check = (site, moves) => {
+  const losing = site.options.allowFewerRacks ? movesLosingRacks(site, moves) : [];
+  if (losing.length === 0) return undefined;
+  const message = `${counted(losing.length, "partition")} will be on fewer racks, as --allow-fewer-racks permits.`;
+  return { code: "FEWER_RACKS", message, details: linesByTopic(losing) };
+};
+
+const movesUnderWay: Check = (site) => {
+  const moving = site.snapshot.partitions.filter(
+    (partition) => isMoving(partition) && holdersOf(partition).some((id) => site.isLeaving(id)),
+  );
+  if (moving.length === 0) return undefined;
+  const message = `The removal will wait for ${counted(moving.length, "reassignment")} already under way.`;
+  return { code: "MOVES_UNDER_WAY", message, details: linesByTopic(moving) };
+};
+
+const closedBrokers: Check = ({ staying }) => {
+  const details = staying.flatMap((broker) => {
+    const { id, excluded, cordoned, offlineLogDirs = [] } = broker;
+    if (excluded || cordoned) return whyClosed(broker);
+    return offlineLogDirs.length > 0 ? `broker ${id} has an offline log directory: ${listed(offlineLogDirs)}` : [];
+  });
+  return details.length > 0
+    ? { code: "BROKERS_PASSED_OVER", message: "Some brokers get no new replicas:", details }
+    : undefined;
+};
+
+const demotedBrokers: Check = ({ demoted }) => {
+  if (demoted.length === 0) return undefined;
+  return {
+    code: "BROKERS_DEMOTED",
+    message: `${brokersThat(demoted, "is", "are")} demoted, so the others share the leadership.`,
+    next: `When the maintenance is over, run ${operationCommand({ brokerIds: [], variant: "restoration", subjectIds: demoted }, "run")}.`,
+  };
+};
+
+const uncertainDisks: Check = ({ destinations }, moves) => {
+  if (!moves.some(({ sizeBytes }) => sizeBytes > 0)) return undefined;
+  const unknown = destinations.filter(({ diskBytes }) => diskBytes === undefined).map(({ id }) => id);
+  const sharing = destinations.filter(({ sharesVolume }) => sharesVolume).map(({ id }) => id);
+  const next = "Give the sizes with --disk-size.";
+  if (unknown.length > 0) {
+    return {
+      code: "DISK_SIZE_UNKNOWN",
+      message: `${brokersThat(unknown, "has", "have")} no known disk size, so room there is not checked.`,
+      next,
+    };
+  }
+  if (sharing.length === 0) return undefined;
+  return {
+    code: "SHARED_VOLUME",
+    message: `${brokersThat(sharing, "seems", "seem")} to share a volume; each is given an equal part.`,
+    next,
+  };
+};
+
+const excludedTopics: Check = (site, moves) => {
+  const excluded = moves.filter(({ topic }) => site.isExcludedTopic(topic));
+  if (excluded.length === 0 || site.options.asGiven) return undefined;
+  return {
+    code: "EXCLUDED_TOPICS_MOVE",
+    message: "Excluded topics move too, since their broker is leaving:",
+    details: linesByTopic(excluded),
+  };
+};
+
+const CHECKS: readonly Check[] = [
+  offline,
+  underReplicated,
+  unmeetableFactors,
+  fewerRacks,
+  movesUnderWay,
+  closedBrokers,
+  demotedBrokers,
+  uncertainDisks,
+  excludedTopics,
+];
+
+export function planWarnings(site: Site, moves: readonly Move[]): Finding[] {
+  const { snapshot, options } = site;
+  const layout = options.asGiven && !options.reopens ? layoutWarnings({ snapshot, moves }) : [];
+  return [...layout, ...CHECKS.flatMap((check) => check(site, moves) ?? [])];
+}

@@ -1,0 +1,59 @@
+import type { BrokerId } from "../../model/cluster/partition.ts";
+import type { Partition } from "../../model/cluster/snapshot.ts";
+import { sum } from "../../model/collections.ts";
+import type { Site } from "../context.ts";
+import { bandOf, fairShares, type Goal } from "./goals.ts";
+
+/** Leaving a band costs so much more than unevenness inside one that no goal is given up to polish another. */
+export const BAND_WEIGHT = 1000;
+
+interface Reading {
+  load: number;
+  readonly share: number;
+  readonly low: number;
+  readonly high: number;
+}
+
+/** One goal's load on each destination, and how much its unevenness costs. Other brokers are not measured. */
+export class Gauge {
+  private readonly readings = new Map<BrokerId, Reading>();
+  private readonly meanShare: number;
+  private readonly tolerance: number;
+
+  constructor(
+    site: Site,
+    readonly goal: Goal,
+  ) {
+    const shares = fairShares(site, goal, site.weighed);
+    this.tolerance = site.options.tolerancePercent / 100;
+    this.meanShare = sum(shares.values(), (share) => share) / shares.size;
+    for (const [id, share] of shares) {
+      if (goal.carrier === "leader" && site.isDemoted(id)) continue;
+      this.readings.set(id, { load: 0, share, ...bandOf(site, goal, share) });
+    }
+  }
+
+  add(id: BrokerId, partition: Partition, sign: 1 | -1 = 1): void {
+    const reading = this.readings.get(id);
+    if (reading) reading.load += sign * this.goal.loadOf(partition);
+  }
+
+  /** The rise in cost if the broker's load changed by `amount`. Convex, so the cheapest choices are the most even. */
+  costOf(id: BrokerId, amount: number): number {
+    const reading = this.readings.get(id);
+    return reading ? this.costAt(reading, reading.load + amount) - this.costAt(reading, reading.load) : 0;
+  }
+
+  /** Whether one broker is more loaded than another by over the width of the band. */
+  isFarAbove(id: BrokerId, otherId: BrokerId): boolean {
+    const [one, other] = [this.readings.get(id), this.readings.get(otherId)];
+    return (
+      one !== undefined && other !== undefined && one.load / one.share - other.load / other.share > 2 * this.tolerance
+    );
+  }
+
+  private costAt({ share, low, high }: Reading, load: number): number {
+    const outside = Math.max(0, low - load, load - high);
+    return ((load - share) ** 2 / share + BAND_WEIGHT * (outside + outside ** 2 / share)) / this.meanShare;
+  }
+}

@@ -1,0 +1,190 @@
+import { type BrokerId, comparePartitions } from "../../model/cluster/partition.ts";
+import type { Broker, Partition } from "../../model/cluster/snapshot.ts";
+import { sum, Tally } from "../../model/collections.ts";
+import type { GoalName } from "../../model/operation/plan.ts";
+import type { Site } from "../context.ts";
+
+export interface Goal {
+  readonly name: GoalName;
+  /** Whether every replica carries the load, or the preferred leader alone. */
+  readonly carrier: "replica" | "leader";
+  /** A count is level within one, anything else within the tolerance. */
+  readonly counted: boolean;
+  loadOf(partition: Partition): number;
+}
+
+export interface Band {
+  readonly low: number;
+  readonly high: number;
+}
+
+export const REPLICAS_GOAL: Goal = { name: "replicas", carrier: "replica", counted: true, loadOf: () => 1 };
+export const LEADERS_GOAL: Goal = { name: "leaders", carrier: "leader", counted: true, loadOf: () => 1 };
+
+const GOALS: readonly Goal[] = [
+  REPLICAS_GOAL,
+  LEADERS_GOAL,
+  { name: "disk", carrier: "replica", counted: false, loadOf: ({ sizeBytes = 0 }) => sizeBytes },
+  { name: "network-in", carrier: "replica", counted: false, loadOf: ({ bytesInPerSec = 0 }) => bytesInPerSec },
+  {
+    name: "network-out",
+    carrier: "leader",
+    counted: false,
+    loadOf: ({ bytesInPerSec = 0, bytesOutPerSec = 0, replicas }) =>
+      bytesOutPerSec + bytesInPerSec * (replicas.length - 1),
+  },
+];
+
+const ROUNDING_SLACK = 1e-9;
+
+/** The goals that were asked for and have data. */
+export function activeGoals({ weighed, options }: Site): Goal[] {
+  return GOALS.filter(
+    (goal) => options.goals.includes(goal.name) && weighed.some((partition) => goal.loadOf(partition) > 0),
+  );
+}
+
+export function bandOf({ options }: Site, { counted }: Goal, share: number): Band {
+  if (counted) return { low: Math.floor(share + ROUNDING_SLACK), high: Math.ceil(share - ROUNDING_SLACK) };
+  return { low: share * (1 - options.tolerancePercent / 100), high: share * (1 + options.tolerancePercent / 100) };
+}
+
+/** How many of a partition's replicas carry this goal's load and are ours to share out. */
+export function carriersOf(site: Site, { carrier }: Goal, { replicas }: Partition): number {
+  if (carrier === "replica")
+    return site.hasBystanders ? replicas.filter((id) => !site.isBystander(id)).length : replicas.length;
+  if (!site.hasBystanders && site.demoted.length === 0) return 1;
+  const leader = replicas.find((id) => !site.isDemoted(id));
+  return leader === undefined || site.isBystander(leader) ? 0 : 1;
+}
+
+interface Totals {
+  /** By the number of carriers. */
+  readonly loadByFactor: number[];
+  readonly carriers: number;
+  readonly heaviest: number;
+}
+
+/** Planning asks for the whole cluster's totals again and again, and each is a pass over every partition. */
+const clusterTotals = new WeakMap<Site, Map<Goal, Totals>>();
+
+export function totalsOf(site: Site, goal: Goal, partitions: readonly Partition[]): Totals {
+  const known = partitions === site.weighed ? (clusterTotals.get(site) ?? new Map<Goal, Totals>()) : undefined;
+  const earlier = known?.get(goal);
+  if (earlier) return earlier;
+  const totals = { loadByFactor: [0], carriers: 0, heaviest: 0 };
+  for (const partition of partitions) {
+    const factor = carriersOf(site, goal, partition);
+    const load = goal.loadOf(partition);
+    while (totals.loadByFactor.length <= factor) totals.loadByFactor.push(0);
+    totals.loadByFactor[factor] = (totals.loadByFactor[factor] ?? 0) + load;
+    totals.carriers += factor;
+    totals.heaviest = Math.max(totals.heaviest, load);
+  }
+  if (known) clusterTotals.set(site, known.set(goal, totals));
+  return totals;
+}
+
+/**
+ * Each destination's load in the most even layout that the rack rule allows.
+ *
+ * Hand the racks, largest first, the most that the rule lets each further rack hold. Where that loads a rack's
+ * brokers more than those of the smaller rack after it, the two can even out, so pool them. What remains unpooled is
+ * a rack too large to be filled, followed by smaller ones whose brokers must carry more.
+ */
+export function fairShares(site: Site, goal: Goal, partitions: readonly Partition[]): Map<BrokerId, number> {
+  const bySize = goal.name === "disk" && site.destinations.every(({ diskBytes }) => diskBytes !== undefined);
+  const weightOf = (broker: Broker): number => (bySize ? (broker.diskBytes ?? 1) : 1);
+  const racks = (
+    goal.carrier === "leader"
+      ? [site.destinations.filter(({ id }) => !site.isDemoted(id))]
+      : [...site.destinationsByRack.values()]
+  ).sort((a, b) => sum(b, weightOf) - sum(a, weightOf));
+  const isPinned = ({ replicas }: Partition): boolean => replicas.some((id) => site.isBystander(id));
+  const pinned = site.hasBystanders && site.usesRacks && goal.carrier === "replica" ? partitions.filter(isPinned) : [];
+  const free = pinned.length > 0 ? partitions.filter((partition) => !isPinned(partition)) : partitions;
+  const dealt = totalsOf(site, goal, free).loadByFactor.map((load, factor) => ({
+    load,
+    replicas: dealOut(factor, racks),
+  }));
+
+  const pools: { brokers: readonly Broker[]; load: number; weight: number }[] = [];
+  for (const [rank, brokers] of racks.entries()) {
+    let pool = {
+      brokers,
+      load: sum(dealt, ({ load, replicas }) => load * replicas.of(rank)),
+      weight: sum(brokers, weightOf),
+    };
+    for (let last = pools.at(-1); last && last.load / last.weight >= pool.load / pool.weight; last = pools.at(-1)) {
+      pools.pop();
+      pool = {
+        brokers: [...last.brokers, ...pool.brokers],
+        load: last.load + pool.load,
+        weight: last.weight + pool.weight,
+      };
+    }
+    pools.push(pool);
+  }
+  const shares = new Map(
+    pools.flatMap(({ brokers, load, weight }) =>
+      brokers.map((broker) => [broker.id, (load * weightOf(broker)) / weight]),
+    ),
+  );
+  if (goal.carrier === "leader") {
+    // A demoted broker's share is what it must lead, since no other replica can.
+    for (const id of site.demoted.filter((id) => site.isDestination(id))) {
+      const kept = partitions.filter(
+        ({ replicas }) => replicas[0] === id && replicas.every((one) => site.isDemoted(one)),
+      );
+      shares.set(id, sum(kept, goal.loadOf));
+    }
+  }
+
+  // A replica on a bystander fills its rack's place, so these partitions' other replicas belong in the other racks.
+  const rackWeights = racks.map((brokers) => sum(brokers, weightOf));
+  const rackLoads = racks.map((brokers) => sum(brokers, ({ id }) => shares.get(id) ?? 0));
+  const levelOf = (rank: number): number => (rackLoads[rank] ?? 0) / (rackWeights[rank] ?? 1);
+  for (const partition of pinned.sort(comparePartitions)) {
+    const held = racks.map(
+      ([first]) => partition.replicas.filter((id) => site.isBystander(id) && site.rackOf(id) === first?.rack).length,
+    );
+    const taken = new Tally<number>();
+    const fill = (rank: number): number => (held[rank] ?? 0) + taken.of(rank);
+    for (let left = carriersOf(site, goal, partition); left > 0; left--) {
+      const open = [...racks.keys()].filter((rank) => taken.of(rank) < (racks[rank]?.length ?? 0));
+      const [rank] = open.sort((a, b) => fill(a) - fill(b) || levelOf(a) - levelOf(b));
+      if (rank === undefined) break;
+      taken.add(rank);
+      rackLoads[rank] = (rackLoads[rank] ?? 0) + goal.loadOf(partition);
+    }
+  }
+  if (pinned.length === 0) return shares;
+  return new Map(
+    racks.flatMap((brokers, rank) => brokers.map((broker) => [broker.id, levelOf(rank) * weightOf(broker)])),
+  );
+}
+
+/** The partitions that alone weigh more than any broker's band allows. */
+export function heavyPartitions(site: Site, goal: Goal): Partition[] {
+  if (goal.counted) return [];
+  const highest = bandOf(site, goal, Math.max(...fairShares(site, goal, site.weighed).values())).high;
+  return totalsOf(site, goal, site.weighed).heaviest > highest
+    ? site.weighed.filter((partition) => goal.loadOf(partition) > highest)
+    : [];
+}
+
+/** Deals replicas round the racks in order, passing over those that have no broker left. */
+function dealOut(replicas: number, racks: readonly (readonly Broker[])[]): Tally<number> {
+  const dealt = new Tally<number>();
+  let left = Math.min(
+    replicas,
+    sum(racks, ({ length }) => length),
+  );
+  for (let turn = 0; left > 0; turn++) {
+    const rank = turn % racks.length;
+    if (dealt.of(rank) === racks[rank]?.length) continue;
+    dealt.add(rank);
+    left--;
+  }
+  return dealt;
+}

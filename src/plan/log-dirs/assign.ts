@@ -1,0 +1,108 @@
+import { takesDir } from "../../model/cluster/log-dirs.ts";
+import { type BrokerId, byPartitionName, comparePartitions, partitionName } from "../../model/cluster/partition.ts";
+import { ANY_DIR } from "../../model/cluster/reassignment.ts";
+import type { Partition } from "../../model/cluster/snapshot.ts";
+import { addTo, sum } from "../../model/collections.ts";
+import { addedBy, bytesCopiedBy, droppedBy, type Move } from "../../model/operation/plan.ts";
+import type { Site } from "../context.ts";
+import { type Blocked, inWaves } from "../rules/waves.ts";
+import { movesOf } from "../targets.ts";
+import { type Arrangement, arrange, type Errand } from "./arrange.ts";
+import type { GivenDirs } from "./given-dirs.ts";
+import { DirRoom } from "./room.ts";
+import type { BrokerVolumes } from "./volumes.ts";
+
+export interface DirWork {
+  readonly site: Site;
+  readonly disks: ReadonlyMap<BrokerId, BrokerVolumes>;
+  readonly given: GivenDirs;
+  /** Whether the plan may move replicas between directories of its own accord. */
+  readonly mayShift: boolean;
+}
+
+export interface Assignment {
+  /** Those between brokers with their directories, and those within brokers; sorted, and in waves. */
+  readonly moves: readonly Move[];
+  readonly arrangements: ReadonlyMap<BrokerId, Arrangement>;
+  readonly blocked: readonly Blocked[];
+  readonly cutShort?: "budget" | "room";
+}
+
+/**
+ * Gives a plan between brokers its directories. `ousted` must leave theirs for another of the same broker. A broker
+ * whose moves would each wait for another to make room is arranged again, for the room that it has now.
+ */
+export function assignDirs(work: DirWork, moves: readonly Move[], ousted: readonly Partition[] = []): Assignment {
+  const cautious = new Set<BrokerId>();
+  for (;;) {
+    const assignment = assignOnce(work, moves, ousted, cautious);
+    const stuck = assignment.blocked.filter(({ broker }) => work.disks.has(broker) && !cautious.has(broker));
+    if (stuck.length === 0) return assignment;
+    for (const { broker } of stuck) cautious.add(broker);
+  }
+}
+
+function assignOnce(
+  work: DirWork,
+  between: readonly Move[],
+  ousted: readonly Partition[],
+  cautious: ReadonlySet<BrokerId>,
+): Assignment {
+  const { site, disks, given } = work;
+  const partitions = byPartitionName(site.snapshot.partitions);
+  const moveOf = new Map(between.map((move) => [partitions.get(partitionName(move)) as Partition, move]));
+  const [homeless, departing] = [new Map<BrokerId, Partition[]>(), new Map<BrokerId, Partition[]>()];
+  for (const partition of ousted) addTo(homeless, site.options.emptying?.brokerId ?? -1, partition);
+  for (const [partition, move] of moveOf) {
+    for (const id of addedBy(move)) addTo(homeless, id, partition);
+    for (const id of droppedBy(move)) addTo(departing, id, partition);
+  }
+  const { maxBytes = Infinity, maxMoves = Infinity } = site.options.rebalance ?? {};
+  const budget: Errand["budget"] = {
+    bytes: maxBytes - sum(between, bytesCopiedBy),
+    moves: maxMoves - sum(between, (move) => addedBy(move).length),
+  };
+
+  const arrangements = new Map<BrokerId, Arrangement>();
+  const isFull = ({ volumes }: BrokerVolumes): number => Number(volumes.some((v) => v.bytes > v.limitBytes));
+  // A budget goes to full disks first.
+  for (const volumes of [...disks.values()].sort((a, b) => isFull(b) - isFull(a))) {
+    const { id } = volumes.broker;
+    const named = given.get(id) ?? new Map<Partition, string>();
+    const errand = {
+      homeless: (homeless.get(id) ?? []).filter((partition) => !named.has(partition)),
+      departing: new Set(departing.get(id)),
+      given: named,
+      shifts: shiftsOn(work, id),
+      cautious: cautious.has(id),
+      budget,
+    };
+    const arrangement = arrange(site, volumes, errand);
+    arrangements.set(id, arrangement);
+    for (const partition of arrangement.chosen.keys())
+      for (const move of moveOf.has(partition) ? [] : movesOf(new Map([[partition, partition.replicas]])))
+        moveOf.set(partition, move);
+  }
+  const placed = [...moveOf].map(([partition, move]) => withDirs(move, partition, arrangements));
+  const waves = inWaves(site, placed.sort(comparePartitions), new DirRoom(disks));
+  const room = work.mayShift && cautious.size > 0 ? "room" : undefined;
+  return { ...waves, arrangements, cutShort: budget.ranOut ? "budget" : room };
+}
+
+/** Kafka starts no move between the directories of a broker that has an offline one. */
+function shiftsOn({ site, mayShift }: DirWork, id: BrokerId): Errand["shifts"] {
+  if (!mayShift || !site.mayRearrange(id) || site.broker(id).offlineLogDirs?.length) return "none";
+  if (site.options.goals.includes("log-dirs")) return "level";
+  return site.options.goals.includes("disk") || site.options.relieves?.includes(id) ? "relieve" : "none";
+}
+
+function withDirs(move: Move, partition: Partition, arrangements: ReadonlyMap<BrokerId, Arrangement>): Move {
+  const chosenOn = (id: BrokerId): string | undefined =>
+    takesDir(move) ? arrangements.get(id)?.chosen.get(partition) : undefined;
+  const logDirs = move.replicas.map((id) => chosenOn(id) ?? ANY_DIR);
+  const fromDirs = move.from.map((id) =>
+    chosenOn(id) !== undefined || !move.replicas.includes(id) ? (partition.dirs?.get(id) ?? ANY_DIR) : ANY_DIR,
+  );
+  const names = (dirs: readonly string[]): boolean => dirs.some((dir) => dir !== ANY_DIR);
+  return { ...move, ...(names(logDirs) && { logDirs }), ...(names(fromDirs) && { fromDirs }) };
+}

@@ -1,0 +1,77 @@
+import { type BrokerId, byPartitionName, partitionName } from "../../model/cluster/partition.ts";
+import type { Partition, Snapshot } from "../../model/cluster/snapshot.ts";
+import { groupBy, sum, without } from "../../model/collections.ts";
+import { asIfMoving, type Move } from "../../model/operation/plan.ts";
+import { type PlanOptions, Site } from "../context.ts";
+import { placeReplicas } from "../drain/place-replicas.ts";
+import { breaksRackRule, rackLegalBrokers } from "../rules/racks.ts";
+import { Room } from "../rules/room.ts";
+import { movesOf } from "../targets.ts";
+import { weightOf } from "./arrange.ts";
+import type { Assignment } from "./assign.ts";
+
+/** Replicas that leave a broker because their disk is past its limit, and its others have no room for them. */
+export type Evictees = ReadonlyMap<Partition, BrokerId>;
+
+/** Adds, for each volume that a plan leaves overfull, few bytes that end the excess and that another broker can take. */
+export function withMoreEvictees(site: Site, { arrangements }: Assignment, earlier: Evictees): Evictees {
+  const evictees = new Map(earlier);
+  const { maxBytes = Infinity, maxMoves = Infinity } = site.options.rebalance ?? {};
+  const overfull = [...arrangements].flatMap(([id, { overfull }]) => overfull.map((volume) => ({ id, ...volume })));
+  if (overfull.length === 0) return evictees;
+  const room = new Room(site);
+  let spareBytes = maxBytes - sum(evictees.keys(), weightOf);
+  for (let { id, excessBytes, movable } of overfull) {
+    const takerOf = (partition: Partition): BrokerId | undefined =>
+      rackLegalBrokers(site, without(partition.replicas, [id])).find(
+        (other) => other !== id && site.mayReceive(other) && !room.shortage(other, weightOf(partition)),
+      );
+    let candidates = movable.filter((p) => site.mayMove(p) && !p.replicas.some((other) => site.isLeaving(other)));
+    while (excessBytes > 0 && evictees.size < maxMoves) {
+      candidates = candidates.filter((p) => !evictees.has(p) && weightOf(p) <= spareBytes);
+      // Largest first, so this is the largest that is not too much, unless none is.
+      const partition = candidates.find((p) => weightOf(p) <= excessBytes) ?? candidates.at(-1);
+      if (!partition) break;
+      const taker = takerOf(partition);
+      candidates = without(candidates, [partition]);
+      if (taker === undefined) continue;
+      room.take(taker, weightOf(partition));
+      evictees.set(partition, id);
+      excessBytes -= weightOf(partition);
+      spareBytes -= weightOf(partition);
+    }
+  }
+  return evictees;
+}
+
+/** The moves of those that find a place, and the cluster with these under way, for the rest to be planned around. */
+export function evict(
+  cluster: Snapshot,
+  options: PlanOptions,
+  evictees: Evictees,
+): { snapshot: Snapshot; moves: Move[] } {
+  if (evictees.size === 0) return { snapshot: cluster, moves: [] };
+  const site = new Site(cluster, options);
+  let snapshot = cluster;
+  const moves: Move[] = [];
+  for (const [id, group] of groupBy(evictees, ([, id]) => id)) {
+    // Placing knows nothing of `fill`, so the brokers that it does not name are closed.
+    const brokers = snapshot.brokers.map((broker) =>
+      options.fill?.includes(broker.id) === false ? { ...broker, excluded: true } : broker,
+    );
+    const away = new Site({ ...snapshot, brokers }, { ...options, leaving: [...options.leaving, id] });
+    const { targets } = placeReplicas(
+      away,
+      group.map(([partition]) => partition),
+      { level: false },
+    );
+    const found = movesOf(targets).filter(({ replicas }) => !replicas.includes(id));
+    const placed = byPartitionName(found.filter((move) => !breaksRackRule(site, move.replicas)));
+    moves.push(...placed.values());
+    const partitions = snapshot.partitions.map((partition) =>
+      asIfMoving(partition, placed.get(partitionName(partition))),
+    );
+    snapshot = { ...snapshot, partitions };
+  }
+  return { snapshot, moves };
+}

@@ -1,0 +1,167 @@
+import { type DirChange, type DirLoad, dirName, isOpenDir, settledDirOf } from "../../model/cluster/log-dirs.ts";
+import { type BrokerId, byPartitionName, partitionName } from "../../model/cluster/partition.ts";
+import type { Broker, Partition } from "../../model/cluster/snapshot.ts";
+import { groupBy, sum, unique } from "../../model/collections.ts";
+import type { Finding } from "../../model/errors.ts";
+import { arrivalsOf, type GoalLevels, type Level, type Move } from "../../model/operation/plan.ts";
+import { brokersPhrase, brokersThat } from "../../model/words.ts";
+import type { Site } from "../context.ts";
+import { weightOf } from "./arrange.ts";
+import { type BrokerVolumes, bandAround, sharesOf, type Volume, volumesByBroker } from "./volumes.ts";
+
+const SLACK_BYTES = 0.5;
+const NO_LOAD: DirLoad = { replicas: 0, bytes: 0, usedBytes: 0, inBand: true, pastLimit: false };
+
+interface Content {
+  replicas: number;
+  bytes: number;
+  weighedBytes: number;
+}
+
+/** What the working directories of some brokers hold. */
+class Contents {
+  private readonly byBroker: ReadonlyMap<BrokerId, ReadonlyMap<string | undefined, Content>>;
+
+  constructor(brokers: readonly BrokerVolumes[]) {
+    const emptyDirs = ({ logDirs = [] }: Broker): Map<string, Content> =>
+      new Map(logDirs.map(({ path }) => [path, { replicas: 0, bytes: 0, weighedBytes: 0 }]));
+    this.byBroker = new Map(brokers.map(({ broker }) => [broker.id, emptyDirs(broker)]));
+  }
+
+  add(id: BrokerId, path: string | undefined, partition: Partition): void {
+    const content = this.byBroker.get(id)?.get(path);
+    if (!content) return;
+    content.replicas++;
+    content.bytes += partition.sizeBytes ?? 0;
+    content.weighedBytes += weightOf(partition);
+  }
+
+  of(id: BrokerId, path: string, field: keyof Content): number {
+    return this.byBroker.get(id)?.get(path)?.[field] ?? 0;
+  }
+}
+
+/** Each directory of the brokers that have several, now and after these moves. Undefined if no broker has. */
+export function dirChangesOf(site: Site, moves: readonly Move[]): DirChange[] | undefined {
+  const brokers = [...volumesByBroker(site.snapshot, site.options).values()];
+  if (brokers.length === 0) return undefined;
+  const planned = byPartitionName(moves);
+  const [before, after] = [new Contents(brokers), new Contents(brokers)];
+  for (const partition of site.snapshot.partitions) {
+    const move = planned.get(partitionName(partition));
+    const arrivals = move ? arrivalsOf(move) : [];
+    for (const id of partition.replicas) before.add(id, settledDirOf(partition, id), partition);
+    for (const id of (move ?? partition).replicas)
+      after.add(id, arrivals.find(({ broker }) => broker === id)?.dir ?? settledDirOf(partition, id), partition);
+  }
+  return brokers.flatMap((disks) => {
+    const { id: brokerId, offlineLogDirs = [] } = disks.broker;
+    const [loadBefore, loadAfter] = [loadsOf(site, disks, before), loadsOf(site, disks, after)];
+    const working = disks.volumes.flatMap((volume) =>
+      volume.dirs.map(
+        (dir): DirChange => ({
+          brokerId,
+          path: dir.path,
+          state: isOpenDir(dir) ? "open" : "closed",
+          volume: volume.dirs.length > 1 ? dir.volume : undefined,
+          diskBytes: volume.diskBytes,
+          before: loadBefore(volume, dir.path),
+          after: loadAfter(volume, dir.path),
+        }),
+      ),
+    );
+    const offline = offlineLogDirs.map(
+      (path): DirChange => ({ brokerId, path, state: "offline", before: NO_LOAD, after: NO_LOAD }),
+    );
+    return [...working, ...offline];
+  });
+}
+
+function loadsOf(
+  site: Site,
+  { broker, volumes }: BrokerVolumes,
+  contents: Contents,
+): (volume: Volume, path: string) => DirLoad {
+  const bytesOn = ({ dirs }: Volume, field: keyof Content = "weighedBytes"): number =>
+    sum(dirs, ({ path }) => contents.of(broker.id, path, field));
+  const open = volumes.filter((volume) => volume.open);
+  const shares = sharesOf(site.isDestination(broker.id) && open.length > 1 ? open : [], sum(open, bytesOn));
+  return (volume, path) => {
+    const [share, bytes] = [shares.get(volume), bytesOn(volume)];
+    const [low, high] = share === undefined ? [0, Infinity] : bandAround(share, volume, site.options);
+    return {
+      replicas: contents.of(broker.id, path, "replicas"),
+      bytes: contents.of(broker.id, path, "bytes"),
+      usedBytes: volume.otherBytes + bytesOn(volume, "bytes"),
+      shareFraction: share ? bytes / share : undefined,
+      inBand: bytes >= low - SLACK_BYTES && bytes <= high + SLACK_BYTES,
+      pastLimit: bytes > volume.limitBytes,
+    };
+  };
+}
+
+/** The goal `log-dirs`, where it has data. A broker's load is that of its most uneven disk, in percent of its share. */
+export function dirLevelsOf({ options }: Site, changes: readonly DirChange[]): GoalLevels[] {
+  const levelOf = (loads: readonly DirLoad[]): Level => ({
+    load:
+      100 *
+      (loads.map(({ shareFraction = 1 }) => shareFraction).sort((a, b) => Math.abs(b - 1) - Math.abs(a - 1))[0] ?? 1),
+    inBand: loads.every(({ inBand }) => inBand),
+  });
+  const brokers = [...groupBy(changes, ({ brokerId }) => brokerId)]
+    .filter(([, dirs]) => dirs.some(({ before, after }) => (before.shareFraction ?? after.shareFraction) !== undefined))
+    .map(([id, dirs]) => ({
+      id,
+      share: 100,
+      low: 100 - options.tolerancePercent,
+      high: 100 + options.tolerancePercent,
+      before: levelOf(dirs.map(({ before }) => before)),
+      after: levelOf(dirs.map(({ after }) => after)),
+    }));
+  return options.goals.includes("log-dirs") && brokers.length > 0 ? [{ goal: "log-dirs", brokers }] : [];
+}
+
+/** The disks that stay past their limit on brokers that stay. */
+export function fullDirFindings(site: Site, changes: readonly DirChange[] = []): Finding[] {
+  const full = changes.filter(({ brokerId, after }) => after.pastLimit && !site.isLeaving(brokerId));
+  if (full.length === 0) return [];
+  return [
+    {
+      code: "LOG_DIRS_FULL",
+      message: `Log directories past disk.max.load (${site.options.settings.maxDiskLoad}):`,
+      details: full.map(
+        (dir) => `${dirName(dir)}: ${Math.round((100 * dir.after.usedBytes) / (dir.diskBytes ?? 1))}% full`,
+      ),
+    },
+  ];
+}
+
+export function unevenDirFindings(site: Site, levels: readonly GoalLevels[]): Finding[] {
+  const brokers = levels.find(({ goal }) => goal === "log-dirs")?.brokers ?? [];
+  const ids = brokers.filter(({ after }) => !after.inBand).map(({ id }) => id);
+  if (ids.length === 0) return [];
+  const offline = ids.filter((id) => site.broker(id).offlineLogDirs?.length);
+  const unnamed = ids.filter((id) => !site.mayReceive(id));
+  const details = [
+    ...(offline.length > 0 ? [`${brokersThat(offline, "has", "have")} an offline log directory`] : []),
+    ...(unnamed.length > 0 ? [`--fill does not name ${brokersPhrase(unnamed)}`] : []),
+    ...(new Set([...offline, ...unnamed]).size < ids.length
+      ? ["the replicas that may move are too few or too unequal to come nearer at a fair cost"]
+      : []),
+  ];
+  return [
+    { code: "BAND_OUT_OF_REACH", message: `The log-dirs band is out of reach for ${brokersPhrase(ids)}.`, details },
+  ];
+}
+
+export function sharedVolumeFindings({ options }: Site, changes: readonly DirChange[] = []): Finding[] {
+  const ids = unique(changes.filter(({ volume }) => volume !== undefined).map(({ brokerId }) => brokerId));
+  if (ids.length === 0 || !options.goals.includes("log-dirs")) return [];
+  return [
+    {
+      code: "LOG_DIRS_SHARE_VOLUME",
+      message: `Log directories on ${brokersPhrase(ids)} seem to share a volume, so they count once and are not levelled against each other.`,
+      next: "If they are separate disks, give each broker's total with --disk-size.",
+    },
+  ];
+}

@@ -1,0 +1,186 @@
+import { hasSeveralDirs } from "../../model/cluster/log-dirs.ts";
+import { type BrokerId, byPartitionName, comparePartitions, partitionName } from "../../model/cluster/partition.ts";
+import type { Partition, Snapshot } from "../../model/cluster/snapshot.ts";
+import { sum } from "../../model/collections.ts";
+import { SETTING_PREFIX } from "../../model/config/settings.ts";
+import { OperatorError } from "../../model/errors.ts";
+import { addedBy, bytesCopiedBy, type Move, type SavedPlan } from "../../model/operation/plan.ts";
+import { formatBytes } from "../../model/units.ts";
+import { counted } from "../../model/words.ts";
+import { type Intake, type PlanOptions, Site } from "../context.ts";
+import type { Plan } from "../planner.ts";
+import { weightOf } from "./arrange.ts";
+import { type Assignment, assignDirs, type DirWork } from "./assign.ts";
+import { planEmptying, withEmptying } from "./emptying.ts";
+import { type Evictees, evict, withMoreEvictees } from "./evictions.ts";
+import { givenDirs } from "./given-dirs.ts";
+import { type BrokerVolumes, volumesByBroker, withoutClosedRoom } from "./volumes.ts";
+
+type BrokerPlanner = (snapshot: Snapshot, options: PlanOptions, saved?: SavedPlan) => Plan;
+
+const MOST_EVICTION_ROUNDS = 3;
+/** From then on a broker that is given too much takes only much smaller replicas, and at last only empty ones. */
+const GENTLE_TRIES = 3;
+const FIRM_TRIES = 6;
+const MOST_TRIES = 30;
+
+function involvesDirs({ brokers }: Snapshot, { emptying, maintenance }: PlanOptions, saved?: SavedPlan): boolean {
+  const placed = saved?.moves.find(({ logDirs }) => logDirs);
+  if (maintenance && placed) {
+    throw new OperatorError({
+      code: "LOG_DIR_REFUSED",
+      message: `The plan names a log directory for ${partitionName(placed)}, and a ${maintenance.variant} moves no data.`,
+      next: 'Write "any" in log_dirs, or leave it out.',
+    });
+  }
+  if (maintenance) return false;
+  return emptying !== undefined || brokers.some(hasSeveralDirs) || placed !== undefined;
+}
+
+/**
+ * Plans between brokers, and then within each. Room that is spread over several disks may not hold what the first
+ * stage counted on, and a full disk may have none beside it; then that stage is told so, and runs again.
+ */
+export function planWithDirs(
+  cluster: Snapshot,
+  options: PlanOptions,
+  saved: SavedPlan | undefined,
+  planBrokers: BrokerPlanner,
+): Plan {
+  if (!involvesDirs(cluster, options, saved)) return planBrokers(cluster, options, saved);
+  const { emptying } = options;
+  const sorted = { ...cluster, partitions: cluster.partitions.toSorted(comparePartitions) };
+  const marked = emptying ? withEmptying(sorted, emptying) : sorted;
+  const snapshot = withoutClosedRoom(marked, options);
+  const site = new Site(snapshot, options);
+  const { given, warnings } = givenDirs(site, saved);
+  const mayShift = options.rebalance !== undefined && !saved && !options.keepsDirs;
+  const work = { site, disks: volumesByBroker(snapshot, options), given, mayShift };
+
+  const intake = new Map<BrokerId, Intake>();
+  let evictees: Evictees = new Map();
+  let misfits = new Map<BrokerVolumes, Misfit[]>();
+  for (let tries = 0, evictionRounds = 0; ; ) {
+    const limited = { ...options, intake };
+    const evicted = evict(snapshot, limited, evictees);
+    let between: Plan & { ousted?: readonly Partition[] };
+    try {
+      between = emptying
+        ? planEmptying(work, { ...limited, emptying }, saved)
+        : planBrokers(evicted.snapshot, lessBudget(limited, evicted.moves), saved);
+    } catch (error) {
+      // Its own words would quote the limits that were made up for it.
+      throw error instanceof OperatorError && misfits.size > 0 ? noRoom(work, misfits, false) : error;
+    }
+    const assignment = assignDirs(work, [...evicted.moves, ...between.moves], between.ousted);
+
+    misfits = misfitsOf(work, assignment);
+    if (misfits.size > 0) {
+      if (saved || ++tries > MOST_TRIES) throw noRoom(work, misfits, saved !== undefined);
+      for (const [disks, left] of misfits)
+        intake.set(disks.broker.id, tightened(disks, left, assignment.moves, intake.get(disks.broker.id), tries));
+      continue;
+    }
+    const more = evictionRounds++ < MOST_EVICTION_ROUNDS ? withMoreEvictees(site, assignment, evictees) : evictees;
+    if (more.size > evictees.size) {
+      evictees = more;
+      continue;
+    }
+    const partitions = byPartitionName(snapshot.partitions);
+    const { moves } = assignment;
+    return {
+      // Only fair shares need the sizes without the closed disks.
+      site: options.rebalance ? site : new Site(marked, options),
+      leftBehind: between.leftBehind,
+      moves,
+      targets: new Map(moves.map((move) => [partitions.get(partitionName(move)) as Partition, move.replicas])),
+      leastBytes: emptying
+        ? sum(moves, bytesCopiedBy)
+        : leastBytesOf(work, assignment, evictees.size > 0 ? 0 : between.leastBytes),
+      cutShort: between.cutShort ?? assignment.cutShort,
+      warnings: [...between.warnings, ...warnings],
+    };
+  }
+}
+
+function lessBudget(options: PlanOptions, spent: readonly Move[]): PlanOptions {
+  const { rebalance } = options;
+  if (!rebalance || spent.length === 0) return options;
+  const { maxBytes = Infinity, maxMoves = Infinity } = rebalance;
+  const left = { maxBytes: maxBytes - sum(spent, bytesCopiedBy), maxMoves: maxMoves - spent.length };
+  return { ...options, rebalance: { ...rebalance, ...left } };
+}
+
+/** Moves between brokers could be chosen to spare some within them, so the two stages' bounds do not add up. */
+function leastBytesOf({ disks, mayShift }: DirWork, { moves, arrangements }: Assignment, between = 0): number {
+  if (!mayShift) return between;
+  if (moves.every((move) => addedBy(move).length === 0))
+    return sum(arrangements.values(), ({ leastBytes }) => leastBytes);
+  const excessBytes = sum(disks, ([id, { volumes, held }]) =>
+    held.some(({ removing, futureDirs }) => removing.includes(id) || futureDirs)
+      ? 0
+      : sum(volumes, ({ bytes, limitBytes }) => Math.max(0, bytes - limitBytes)) -
+        sum(arrangements.get(id)?.overfull ?? [], (volume) => volume.excessBytes),
+  );
+  return Math.max(between, Math.floor(excessBytes));
+}
+
+type Misfit = Pick<Partition, "topic" | "partition" | "sizeBytes">;
+
+/** By broker, the replicas that none of its directories has room for, at the end or on the way. */
+function misfitsOf({ disks, site }: DirWork, { arrangements, blocked }: Assignment): Map<BrokerVolumes, Misfit[]> {
+  const misfits = new Map<BrokerVolumes, Misfit[]>();
+  for (const { id } of site.brokers) {
+    const left = [
+      ...(arrangements.get(id)?.unplaced ?? []),
+      ...blocked.flatMap(({ move, broker }) => (broker === id ? move : [])),
+    ];
+    const single = { broker: site.broker(id), volumes: [], held: [], volumeOf: () => undefined };
+    if (left.length > 0) misfits.set(disks.get(id) ?? single, left);
+  }
+  return misfits;
+}
+
+function mostRoomBytes({ volumes }: BrokerVolumes): number {
+  return Math.max(0, ...volumes.map(({ open, limitBytes, bytes }) => (open ? Math.floor(limitBytes - bytes) : 0)));
+}
+
+function tightened(
+  disks: BrokerVolumes,
+  left: readonly Misfit[],
+  moves: readonly Move[],
+  earlier: Intake = { limitBytes: Infinity, largestBytes: Infinity },
+  tries: number,
+): Intake {
+  const { id } = disks.broker;
+  const [roomBytes, smallestBytes] = [mostRoomBytes(disks), Math.min(...left.map(weightOf))];
+  if (tries > FIRM_TRIES) return { ...earlier, largestBytes: 0 };
+  if (roomBytes < earlier.largestBytes && left.some((misfit) => weightOf(misfit) > roomBytes))
+    return { ...earlier, largestBytes: roomBytes };
+  if (tries > GENTLE_TRIES) return { ...earlier, largestBytes: Math.min(earlier.largestBytes, smallestBytes) / 2 };
+  const gainedBytes = sum(
+    moves,
+    (move) => move.sizeBytes * (Number(move.replicas.includes(id)) - Number(move.from.includes(id))),
+  );
+  const limitBytes = sum(disks.held, ({ sizeBytes = 0 }) => sizeBytes) + Math.max(0, gainedBytes - smallestBytes);
+  return { ...earlier, limitBytes: Math.min(earlier.limitBytes, limitBytes) };
+}
+
+function noRoom(
+  { site }: DirWork,
+  misfits: ReadonlyMap<BrokerVolumes, readonly Misfit[]>,
+  isSaved: boolean,
+): OperatorError {
+  const details = [...misfits].flatMap(([disks, left]) =>
+    left.map(
+      (misfit) =>
+        `${partitionName(misfit)} needs ${formatBytes(weightOf(misfit))} on broker ${disks.broker.id}, whose emptiest disk has room for ${formatBytes(mostRoomBytes(disks))}`,
+    ),
+  );
+  return new OperatorError({
+    code: "NO_LOG_DIR_ROOM",
+    message: `${counted(details.length, "replica")} would fill a log directory past disk.max.load (${site.options.settings.maxDiskLoad}).`,
+    details,
+    next: `${isSaved ? "Plan again, against the cluster as it is now" : "Add a broker or disk, or shorten retention"}. To allow fuller disks: --override ${SETTING_PREFIX}disk.max.load=FRACTION.`,
+  });
+}

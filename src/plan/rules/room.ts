@@ -1,0 +1,58 @@
+import type { BrokerId } from "../../model/cluster/partition.ts";
+import { holdersOf } from "../../model/cluster/snapshot.ts";
+import { Tally } from "../../model/collections.ts";
+import type { Site } from "../context.ts";
+
+export type Shortage = "offline-log-dir" | "disk" | "replicas";
+
+/** What each broker can still take. A replica that is on its way out counts until it is released. */
+export class Room {
+  private readonly bytes = new Tally<BrokerId>();
+  private readonly replicas = new Tally<BrokerId>();
+
+  constructor(private readonly site: Site) {
+    for (const partition of site.snapshot.partitions) {
+      for (const id of holdersOf(partition)) this.take(id, partition.sizeBytes ?? 0);
+    }
+  }
+
+  take(id: BrokerId, sizeBytes: number): void {
+    this.bytes.add(id, sizeBytes);
+    this.replicas.add(id);
+  }
+
+  release(id: BrokerId, sizeBytes: number): void {
+    this.bytes.add(id, -sizeBytes);
+    this.replicas.add(id, -1);
+  }
+
+  /** The most that a broker's replicas may take up. */
+  static limitBytes(site: Site, id: BrokerId): number {
+    const { diskBytes = Number.POSITIVE_INFINITY, otherBytes = 0 } = site.broker(id);
+    const { settings, intake } = site.options;
+    return Math.min(diskBytes * settings.maxDiskLoad - otherBytes, intake?.get(id)?.limitBytes ?? Infinity);
+  }
+
+  /** The most that one new replica may take up. */
+  largestBytes(id: BrokerId): number {
+    return this.site.options.intake?.get(id)?.largestBytes ?? Infinity;
+  }
+
+  freeBytes(id: BrokerId): number {
+    return Room.limitBytes(this.site, id) - this.bytes.of(id);
+  }
+
+  /** None on a broker with an offline log directory. */
+  freeSlots(id: BrokerId): number {
+    return this.site.broker(id).offlineLogDirs?.length
+      ? -(2 ** 30)
+      : this.site.options.settings.maxReplicasPerBroker - this.replicas.of(id);
+  }
+
+  /** Why the broker cannot take one more replica of this size, if it cannot. */
+  shortage(id: BrokerId, sizeBytes: number): Shortage | undefined {
+    if (this.site.broker(id).offlineLogDirs?.length) return "offline-log-dir";
+    if (sizeBytes > this.freeBytes(id) || sizeBytes > this.largestBytes(id)) return "disk";
+    return this.freeSlots(id) <= 0 ? "replicas" : undefined;
+  }
+}

@@ -1,0 +1,16 @@
+import { without } from "../../model/collections.ts";
+import type { ExclusionChange, Marks } from "../../model/operation/marks.ts";
+import type { Json } from "./operations.ts";
+
+export function marksJson({ demoted, exclusions }: Marks): Json {
+  return { demoted, excluded: exclusions.map(({ brokerId, reason }) => ({ broker_id: brokerId, reason })) };
+}
+
+export function exclusionJson(
+  { action, brokerIds, changed, canCordon, down, deferred, finished }: ExclusionChange,
+  dryRun: boolean,
+): Json {
+  const result = finished ? `${action}d` : "unfinished";
+  const cordoned = action === "exclude" && canCordon && finished ? without(brokerIds, [...down, ...deferred]) : [];
+  return { result: dryRun ? "planned" : result, broker_ids: brokerIds, changed, cordoned };
+}

@@ -1,0 +1,233 @@
+import { partitionName } from "../../model/cluster/partition.ts";
+import {
+  type Cancellation,
+  isEmpty,
+  isRunningPhase,
+  type OperationStatus,
+  type Outcome,
+  type Status,
+} from "../../model/operation/operation.ts";
+import type { Balance, BalanceReport, BrokerLoad, PlanSummary } from "../../model/operation/plan.ts";
+import type { Progress } from "../../model/operation/progress.ts";
+import { taskStatusOf } from "../task-status.ts";
+import { displacedCount, outsideCount } from "../text/balance.ts";
+import { replicasShifted } from "../text/log-dirs.ts";
+import { dirChangesJson, dirRefJson, dirStatusesJson } from "./log-dirs.ts";
+import { marksJson } from "./maintenance.ts";
+
+/** What `--format json` prints. Scripts read these names: add fields, and never rename or drop one. */
+
+export type Json = Record<string, unknown>;
+
+export function planJson(summary: PlanSummary): Json {
+  const load = ({ replicas, leaders, bytes }: BrokerLoad): Json => ({ replicas, leaders, bytes });
+  return {
+    cluster_id: summary.clusterId ?? null,
+    moves: summary.replicasMoved,
+    leader_changes: summary.leadersChanged,
+    elections: summary.elections,
+    bytes: summary.bytesToCopy,
+    lower_bound_bytes: summary.leastBytes,
+    partitions_of_unknown_size: summary.unsizedMoves,
+    throttle_bytes_per_sec: summary.throttleBytesPerSec,
+    max_throttle_bytes_per_sec: summary.autoThrottle?.mostBytesPerSec ?? null,
+    expected_seconds: Math.ceil(summary.expectedMs / 1000),
+    ...(summary.balance && balanceJson(summary.balance)),
+    brokers: summary.brokers.map(
+      ({
+        id,
+        rack,
+        live,
+        leaving,
+        replacedBy,
+        excluded,
+        demoted = false,
+        diskBytes,
+        before,
+        after,
+        actualLeaders,
+      }) => ({
+        id,
+        rack: rack ?? null,
+        state: live ? "live" : "dead",
+        leaving,
+        replaced_by: replacedBy ?? null,
+        excluded,
+        demoted,
+        disk_bytes: diskBytes ?? null,
+        before: load(before),
+        after: load(after),
+        actual_leaders: actualLeaders,
+      }),
+    ),
+    ...(summary.dirs && { log_dir_moves: replicasShifted(summary), ...dirChangesJson(summary.dirs) }),
+    partitions: summary.moves.map(({ topic, partition, replicas, logDirs, from, sizeBytes }) => ({
+      topic,
+      partition,
+      replicas,
+      ...(logDirs && { log_dirs: logDirs }),
+      from,
+      size_bytes: sizeBytes,
+    })),
+  };
+}
+
+export function outcomeJson(outcome: Outcome): Json {
+  return {
+    result: outcome.kind,
+    ...("stillUp" in outcome && { still_up: outcome.stillUp, safe_to_stop: outcome.quorumRisk === undefined }),
+    ...("leads" in outcome && { partitions_led: outcome.leads.length }),
+    ...(outcome.kind === "demoted" && { still_led: outcome.leads.map(partitionName) }),
+    ...("cordoned" in outcome && { cordoned: outcome.cordoned }),
+    ...("progress" in outcome && { progress: progressJson(outcome.progress) }),
+    ...("inherited" in outcome && {
+      inherited_configs: outcome.inherited.map(({ brokerId, ourKeys, otherKeys }) => ({
+        broker_id: brokerId,
+        ours: ourKeys,
+        others: otherKeys ?? null,
+      })),
+    }),
+  };
+}
+
+export function cancellationJson(
+  { brokerIds, wasRunning, included, opened, cleared, finished }: Cancellation,
+  dryRun: boolean,
+): Json {
+  const result = finished ? "cancelled" : "unfinished";
+  return {
+    result: dryRun ? "planned" : result,
+    broker_ids: brokerIds,
+    was_running: wasRunning,
+    included,
+    cleared,
+    ...(opened && { opened: dirRefJson(opened) }),
+  };
+}
+
+export function statusJson({ brokers, dirs, operation }: Status): Json {
+  return {
+    brokers: brokers.map(({ brokerId, removal, excluded, owedKeys, holdings }) => {
+      const status = removal && taskStatusOf(removal);
+      return {
+        broker_id: brokerId,
+        phase: removal?.phase ?? null,
+        task_status: status?.task ?? null,
+        broker_replica_exclusion_status: status?.exclusion ?? null,
+        partition_reassignment_status: status?.reassignment ?? null,
+        broker_shutdown_status: status?.shutdown ?? null,
+        shutdown_scheduled: status?.shutdownScheduled ?? null,
+        error: removal?.error ?? null,
+        updated_at: removal?.updatedAt ?? null,
+        excluded,
+        configs_still_set: owedKeys,
+        ...(holdings && {
+          empty: isEmpty(holdings),
+          replicas: holdings.replicas.length + holdings.unassigned.length,
+          hidden_topics: holdings.hiddenTopics,
+        }),
+      };
+    }),
+    ...dirStatusesJson(dirs),
+    running: operation && isRunningPhase(operation.phase) ? operationJson(operation) : null,
+  };
+}
+
+export function balancerStatusJson({ marks, operation }: Status): Json {
+  const isRunning = operation !== undefined && isRunningPhase(operation.phase);
+  return {
+    running: isRunning ? operationJson(operation) : null,
+    last: operation && !isRunning ? operationJson(operation) : null,
+    ...(marks && marksJson(marks)),
+  };
+}
+
+export function reportJson(report: BalanceReport): Json {
+  const leaders = new Map(report.leaders?.map((row) => [row.id, row]));
+  const brokers = report.brokers
+    .toSorted((a, b) => a.id - b.id)
+    .map(({ id, rack, live, excluded, cordoned, demoted = false }) => ({
+      id,
+      rack: rack ?? null,
+      state: live ? "live" : "dead",
+      excluded: Boolean(excluded || cordoned),
+      demoted,
+      preferred_leaders: leaders.get(id)?.preferred ?? 0,
+      actual_leaders: leaders.get(id)?.actual ?? 0,
+      displaced_leaders: leaders.get(id)?.displaced ?? 0,
+    }));
+  return { cluster_id: report.clusterId ?? null, brokers, ...balanceJson(report), ...dirChangesJson(report.dirs) };
+}
+
+function balanceJson(balance: Balance): Json {
+  const { levels, goalsWithoutData, tolerancePercent, offlinePartitions = 0 } = balance;
+  return {
+    displaced_leaders: displacedCount(balance),
+    offline_partitions: offlinePartitions,
+    tolerance_percent: tolerancePercent,
+    goals: levels.map(({ goal, brokers, unlevelled = [] }) => ({
+      goal,
+      outside_before: outsideCount(brokers, "before"),
+      outside_after: outsideCount(brokers, "after"),
+      brokers: brokers.map(({ id, share, low, high, before, after, actual }) => ({
+        id,
+        share,
+        low,
+        high,
+        before: before.load,
+        after: after.load,
+        actual,
+      })),
+      unlevelled_brokers: unlevelled.map(({ id, load, actual }) => ({ id, load, actual })),
+    })),
+    goals_without_data: goalsWithoutData,
+  };
+}
+
+export function operationJson({
+  task,
+  brokerIds,
+  variant,
+  subjectIds,
+  logDir,
+  autoThrottle,
+  paused,
+  phase,
+  error,
+  updatedAt,
+  throttleBytesPerSec,
+  cancelRequested,
+  progress,
+  driver,
+}: OperationStatus): Json {
+  return {
+    kind: brokerIds.length > 0 ? "remove-brokers" : logDir ? "empty-log-dir" : (variant ?? "rebalance"),
+    broker_ids: subjectIds ?? brokerIds,
+    ...(logDir && { log_dir: dirRefJson(logDir) }),
+    task: task ? { kind: task.kind, broker_ids: task.brokerIds, reason: task.reason } : null,
+    phase,
+    error: error ?? null,
+    updated_at: updatedAt,
+    throttle_bytes_per_sec: throttleBytesPerSec,
+    max_throttle_bytes_per_sec: autoThrottle?.mostBytesPerSec ?? null,
+    cancel_requested: cancelRequested,
+    paused,
+    progress: progressJson(progress),
+    driver: driver ? { host: driver.host, pid: driver.pid, renewed_at: driver.renewedAt } : null,
+  };
+}
+
+function progressJson(progress: Progress | undefined): Json | null {
+  if (!progress) return null;
+  return {
+    partitions_done: progress.partitionsDone,
+    partitions_moving: progress.partitionsMoving,
+    partitions_total: progress.partitionsTotal,
+    bytes_copied: progress.bytesCopied,
+    bytes_total: progress.bytesTotal,
+    bytes_per_sec: progress.bytesPerSec ?? null,
+    remaining_seconds: progress.remainingMs === undefined ? null : Math.ceil(progress.remainingMs / 1000),
+    waiting_for: progress.waitingFor ?? null,
+    moving: progress.movingNames ?? [],
+  };
+}

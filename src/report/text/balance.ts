@@ -1,0 +1,146 @@
+import { sum } from "../../model/collections.ts";
+import type { Balance, BalanceReport, GoalLevels, Level } from "../../model/operation/plan.ts";
+import { formatGoalLoad } from "../../model/units.ts";
+import { brokersPhrase, counted, listed } from "../../model/words.ts";
+import { isLedOtherwise, readingsOf, showsActual } from "../readings.ts";
+import type { Fact } from "../review/review.ts";
+import { renderDirs } from "./log-dirs.ts";
+import { bar, paragraph, printable, type Style } from "./style.ts";
+import { renderTable } from "./table.ts";
+
+const BAR_WIDTH = 24;
+/** Leaves room for one more column. */
+const NARROW_BAR_WIDTH = 18;
+
+/** `--report`: for each goal, every broker's load as a bar, with its fair share marked. */
+export function renderReport(report: BalanceReport, style: Style): string {
+  const { paint } = style;
+  const hasRacks = report.brokers.some(({ rack }) => rack !== undefined);
+  const sections = brokerLevels(report).map((levels) => {
+    const { goal } = levels;
+    const readings = readingsOf(levels, report.brokers);
+    const hasActual = showsActual(levels);
+    const width = hasActual ? NARROW_BAR_WIDTH : BAR_WIDTH;
+    const most = Math.max(...readings.flatMap(({ load, share = 0 }) => [load, share])) || 1;
+    const rows = readings.map(({ id, rack, load, actual = 0, share, remark, flagged }) => {
+      const cells = [...bar(load / most, width)];
+      if (share !== undefined) cells.splice(Math.round((width * share) / most), 0, "|");
+      const row = [
+        String(id),
+        ...(hasRacks ? [printable(rack ?? "-")] : []),
+        cells.join(""),
+        ...(hasActual ? [formatGoalLoad(goal, actual)] : []),
+        formatGoalLoad(goal, load),
+        ...(share === undefined ? ["-", "-"] : [formatGoalLoad(goal, share), deviationOf(load, share)]),
+        remark,
+      ];
+      return flagged ? row.map((cell) => paint.yellow(cell)) : row;
+    });
+    const loads = hasActual ? [">actual", ">preferred"] : [">load"];
+    const titles = ["broker", ...(hasRacks ? ["rack"] : []), "| is the fair share", ...loads, ">share", ">off by", ""];
+    return `${paint.bold(goal)}: ${goalVerdict(levels, report)}\n${renderTable(titles, rows, style)}`;
+  });
+  const title = paint.bold(printable(reportTitle(report)));
+  return [
+    `${title}\n${troubleFacts(report)
+      .map(([label, text]) => paragraph(`  ${label}: ${text}`, style, "    "))
+      .join("")}`,
+    ...sections,
+    dirsSection(report, style),
+    missingDataLine(report, style),
+  ]
+    .filter(Boolean)
+    .join("\n");
+}
+
+/** The goals that set brokers against each other. */
+export function brokerLevels({ levels }: Balance): GoalLevels[] {
+  return levels.filter(({ goal }) => goal !== "log-dirs");
+}
+
+function dirsSection(report: BalanceReport, style: Style): string {
+  if (!report.dirs) return "";
+  const levels = report.levels.find(({ goal }) => goal === "log-dirs");
+  return `${style.paint.bold("log-dirs")}${levels ? `: ${goalVerdict(levels, report)}` : ""}\n${renderDirs(report.dirs, style)}`;
+}
+
+export function reportTitle({ clusterId }: BalanceReport): string {
+  return clusterId ? `Balance of cluster ${clusterId}` : "Balance";
+}
+
+export function displacedCount({ leaders = [] }: Balance): number {
+  return sum(leaders, ({ displaced }) => displaced);
+}
+
+/** What the loads do not show, since they count replica lists. */
+export function troubleFacts(report: Omit<BalanceReport, "clusterId">): Fact[] {
+  const down = report.brokers.filter(({ live }) => !live).map(({ id }) => id);
+  const [offline, displaced] = [report.offlinePartitions ?? 0, displacedCount(report)];
+  const facts: Fact[] = [];
+  if (down.length > 0) facts.push(["Down", brokersPhrase(down)]);
+  if (offline > 0) facts.push(["Offline", `${counted(offline, "partition")} without a leader`]);
+  if (displaced > 0) facts.push(["Displaced", `${counted(displaced, "partition")} not led by the preferred replica`]);
+  return facts;
+}
+
+export function goalVerdict({ goal, brokers, unlevelled = [] }: GoalLevels, { tolerancePercent }: Balance): string {
+  const outside = outsideCount(brokers, "before");
+  const band = `within ${goal === "replicas" || goal === "leaders" ? "one" : `${tolerancePercent}%`} of their share`;
+  if (goal === "log-dirs")
+    return outside === 0
+      ? `all disks are ${band}`
+      : `${outside} of ${counted(brokers.length, "broker")} with disks not ${band}`;
+  const all = unlevelled.length > 0 ? "all levelled brokers" : "all brokers";
+  const verdict =
+    outside === 0 ? `${all} are ${band}` : `${outside} of ${counted(brokers.length, "broker")} not ${band}`;
+  return isLedOtherwise({ goal, brokers, unlevelled }) ? `as preferred, ${verdict}` : verdict;
+}
+
+/** For a plan: how each goal stands before and after. */
+export function renderGoals(balance: Balance, style: Style): string {
+  const rows = goalRows(balance);
+  return (
+    (rows.length > 0
+      ? renderTable(["goal", ">brokers outside the band", ">furthest from fair share"], rows, style)
+      : "") + missingDataLine(balance, style)
+  );
+}
+
+export function goalRows({ levels }: Balance): string[][] {
+  return levels.map(({ goal, brokers }) => [
+    goal,
+    `${outsideCount(brokers, "before")} → ${outsideCount(brokers, "after")}`,
+    `${formatPercent(worstDeviation(brokers, "before"))} → ${formatPercent(worstDeviation(brokers, "after"))}`,
+  ]);
+}
+
+export function outsideCount(brokers: GoalLevels["brokers"], when: "before" | "after"): number {
+  return brokers.filter((broker) => !broker[when].inBand).length;
+}
+
+function worstDeviation(brokers: GoalLevels["brokers"], when: "before" | "after"): number {
+  const deviation = ({ load }: Level, share: number): number => (share > 0 ? Math.abs(load / share - 1) : 0);
+  return Math.max(...brokers.map((broker) => deviation(broker[when], broker.share)));
+}
+
+function missingDataLine(balance: Balance, style: Style): string {
+  const missing = missingData(balance);
+  return missing === undefined ? "" : paragraph(missing, style);
+}
+
+export function missingData({ goalsWithoutData }: Balance): string | undefined {
+  if (goalsWithoutData.length === 0) return undefined;
+  const hint = goalsWithoutData.some((goal) => goal.startsWith("network"))
+    ? " On a cluster with traffic, --sample 30s measures it."
+    : "";
+  return `Left out, for lack of data: ${listed(goalsWithoutData)}.${hint}`;
+}
+
+export function deviationOf(load: number, share: number): string {
+  const text = formatPercent(share > 0 ? Math.abs(load / share - 1) : 0);
+  return text === "0%" ? text : `${load > share ? "+" : "-"}${text}`;
+}
+
+function formatPercent(fraction: number): string {
+  return `${Number((100 * fraction).toFixed(fraction < 0.2 ? 1 : 0))}%`;
+}

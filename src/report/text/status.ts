@@ -1,0 +1,185 @@
+import { dirName, isSameDir } from "../../model/cluster/log-dirs.ts";
+import {
+  type BrokerStatus,
+  copiesData,
+  type DirStatus,
+  type Holdings,
+  isEmpty,
+  isRunningPhase,
+  type OperationStatus,
+  type Phase,
+  type Status,
+} from "../../model/operation/operation.ts";
+import type { ServiceStatus } from "../../model/operation/service.ts";
+import { formatRate, formatThrottle } from "../../model/units.ts";
+import { brokerFlag, counted, dirFlags, listed, operationCommand, operationPhrase } from "../../model/words.ts";
+import { taskStatusOf } from "../task-status.ts";
+import { marksLines } from "./maintenance.ts";
+import { movingNames, progressLine } from "./progress.ts";
+import { renderUnevenLoad } from "./service.ts";
+import { paragraph, type Style } from "./style.ts";
+
+/** Confluent's five lines for each broker, then our own. */
+export function renderStatus({ brokers, dirs = [], operation }: Status, style: Style): string {
+  const running = operation && isRunningPhase(operation.phase) ? operation : undefined;
+  if (brokers.length + dirs.length === 0) return "No broker removal is on record.\n";
+  const ofDirs = dirs.map((dir) =>
+    dirLines(dir, running)
+      .map((line, at) => paragraph(at === 0 ? line : `  ${line}`, style, "    "))
+      .join(""),
+  );
+  return brokers
+    .map((broker) => {
+      const ours = [
+        ...(running?.brokerIds.includes(broker.brokerId) ? runningLines(running) : []),
+        ...brokerLines(broker),
+      ];
+      return [
+        ...confluentLines(broker).map((line) => `${line}\n`),
+        ...ours.map((line) => paragraph(`  ${line}`, style, "    ")),
+      ].join("");
+    })
+    .concat(ofDirs)
+    .join("\n");
+}
+
+export const PHASE_WORDS: Readonly<Record<Phase, string>> = {
+  submitted: "starting",
+  moving: "moving replicas",
+  stopping: "stopping the brokers",
+  "awaiting-shutdown": "waiting for the brokers to be stopped",
+  drained: "drained",
+  removed: "finished",
+  rebalanced: "finished",
+  failed: "failed",
+  cancelled: "cancelled",
+};
+
+/** Maintenance has the phases of any operation, but moves no replica. */
+export function phasePhrase({ phase, subjectIds }: Pick<OperationStatus, "phase" | "subjectIds">): string {
+  return subjectIds && isRunningPhase(phase) ? "under way" : PHASE_WORDS[phase];
+}
+
+/** Confluent's lines, which speak of balancing that starts by itself, and then the operation that someone started. */
+export function renderBalancerStatus({ operation, marks }: Status, service: ServiceStatus, style: Style): string {
+  const confluent = renderUnevenLoad(service, style);
+  const marked = (marks ? marksLines(marks) : []).map((line) => paragraph(line, style, "    ")).join("");
+  if (!operation) return `${confluent}No operation is running.\n${marked}`;
+  const { phase, updatedAt, error } = operation;
+  const isRunning = isRunningPhase(phase);
+  const heading = `${isRunning ? "Running" : "No operation is running. Last"}: ${operationPhrase(operation)}, ${phasePhrase(operation)} (${isRunning ? "since" : "at"} ${updatedAt})`;
+  const details = [...(isRunning ? runningLines(operation) : []), ...(error === undefined ? [] : [`Error: ${error}`])];
+  return (
+    confluent +
+    [heading, ...details.map((line) => `  ${line}`)].map((line) => paragraph(line, style, "    ")).join("") +
+    marked
+  );
+}
+
+/** What `--throttle`, `--pause` or `--resume` has changed. */
+export function steeringLines(
+  operation: OperationStatus,
+  changed: { rate: boolean; pause: boolean },
+  dryRun: boolean,
+): string[] {
+  const { paused, phase, driver } = operation;
+  const subject = `The ${operationPhrase(operation)}`;
+  if (!isRunningPhase(phase)) return [`${subject} ended meanwhile: ${PHASE_WORDS[phase]}.`];
+  const is = dryRun ? "would be" : "is";
+  const effect = operation.subjectIds
+    ? "Kafka goes on copying, but no more leaders change"
+    : "moves in flight finish, and no more start";
+  const pauseLine = paused
+    ? `${subject} ${is} paused: ${effect} until ${operationCommand(operation, "resume")}.`
+    : `${subject} ${is} no longer paused.`;
+  return [
+    ...(changed.rate ? [`${subject} ${is} throttled to ${throttlePhrase(operation)}.`] : []),
+    ...(changed.pause ? [pauseLine] : []),
+    ...(driver
+      ? []
+      : [
+          `No process is driving it, so the throttles of its last moves stay. To carry on, run ${operationCommand(operation, "run")} as before.`,
+        ]),
+  ];
+}
+
+export function throttlePhrase({ throttleBytesPerSec, autoThrottle }: OperationStatus): string {
+  return `${formatThrottle(throttleBytesPerSec)}${autoThrottle ? ` (auto, up to ${formatRate(autoThrottle.mostBytesPerSec)})` : ""}`;
+}
+
+function confluentLines({ brokerId, removal }: BrokerStatus): string[] {
+  if (!removal) return [`Broker ${brokerId} has no removal on record.`];
+  const status = taskStatusOf(removal);
+  return [
+    `Broker ${brokerId} removal status - ${status.task}. Sub-task statuses:`,
+    `  Broker Replica Exclusion: ${status.exclusion}`,
+    `  Partition Reassignment: ${status.reassignment}`,
+    `  Broker Shutdown: ${status.shutdown}`,
+    `  Shutdown Scheduled: ${status.shutdownScheduled}`,
+  ];
+}
+
+function runningLines(operation: OperationStatus): string[] {
+  const { progress, driver, cancelRequested, paused } = operation;
+  const resume = operationCommand(operation, cancelRequested ? "cancel" : "run");
+  return [
+    ...(progress
+      ? [
+          `Progress: ${progressLine(driver ? progress : { ...progress, bytesPerSec: undefined, remainingMs: undefined })}`,
+        ]
+      : []),
+    ...(copiesData(operation) ? [`Throttle: ${throttlePhrase(operation)}`] : []),
+    ...(progress?.movingNames?.length ? [`In flight${driver ? "" : " when last driven"}${movingNames(progress)}`] : []),
+    ...(paused ? [`Paused: no new move starts until ${operationCommand(operation, "resume")}`] : []),
+    ...(cancelRequested ? ["A cancel has been asked for."] : []),
+    driver
+      ? `Driven by: process ${driver.pid} on ${driver.host}, last heard at ${driver.renewedAt} (if that is long ago, resume with ${resume})`
+      : `Driven by: nobody; resume with ${resume}`,
+  ];
+}
+
+function brokerLines({ brokerId, removal, owedKeys, holdings }: BrokerStatus): string[] {
+  const flag = brokerFlag([brokerId]);
+  const next =
+    holdings && !isEmpty(holdings)
+      ? `do not stop it; drain it again with ${flag} --delete`
+      : `stop the broker, then finish with ${flag} --delete`;
+  return [
+    ...(removal?.error === undefined ? [] : [`Error: ${removal.error}`]),
+    ...(removal?.phase === "awaiting-shutdown" ? [`Next: ${next}`] : []),
+    ...(owedKeys.length > 0
+      ? [`Still set by us: ${listed(owedKeys)} (once the id is up, clear with ${flag} --cancel)`]
+      : []),
+    ...(holdings ? [`Now: ${holdingsPhrase(holdings)}`] : []),
+  ];
+}
+
+function dirLines(dir: DirStatus, running: OperationStatus | undefined): string[] {
+  const { removal, holdings } = dir;
+  const isEmptied = removal?.phase === "rebalanced" && removal.emptied;
+  const stands = removal
+    ? `${isEmptied ? "emptied" : PHASE_WORDS[removal.phase]} (${removal.updatedAt})`
+    : "no emptying on record";
+  const next =
+    holdings && !isEmpty(holdings)
+      ? `do not take the disk away; run ${dirFlags(dir)} --delete again`
+      : `it takes no new replicas until ${dirFlags(dir)} --cancel`;
+  return [
+    `Log directory ${dirName(dir)}: ${stands}`,
+    ...(running && isSameDir(running.logDir, dir) ? runningLines(running) : []),
+    ...(removal?.error === undefined ? [] : [`Error: ${removal.error}`]),
+    ...(holdings ? [`Now: ${holdingsPhrase(holdings)}`] : []),
+    ...(removal?.closed && !isRunningPhase(removal.phase) ? [`Next: ${next}`] : []),
+  ];
+}
+
+function holdingsPhrase(holdings: Holdings): string {
+  if (isEmpty(holdings)) return "empty";
+  const { replicas, unassigned, hiddenTopics } = holdings;
+  const parts = [
+    ...(replicas.length > 0 ? [`holds ${counted(replicas.length, "replica")}`] : []),
+    ...(unassigned.length > 0 ? [`has ${counted(unassigned.length, "unassigned replica")} on disk`] : []),
+    ...(hiddenTopics.length > 0 ? [`may hold topics that ACLs hide: ${listed(hiddenTopics)}`] : []),
+  ];
+  return `not empty; it ${parts.join(", and ")}`;
+}
