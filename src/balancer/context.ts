@@ -10,7 +10,7 @@ import type { ServiceOptions } from "./options.ts";
 import { Watch } from "./watch/watch.ts";
 
 /** What the parts of one service share. */
-export class Post {
+export class ServiceContext {
   readonly log: StateLog;
   readonly watch: Watch;
   private merged: { live: State["settings"]; settings: Settings } | undefined;

@@ -16,8 +16,8 @@ import { runningOperation } from "../state/fold.ts";
 import { CLAIM_AFTER_SILENCE_MS, type Journal, type Lease, LeaseCandidate } from "../state/lease.ts";
 import { areCordonsDue } from "../state/marks.ts";
 import type { Operation } from "../state/records.ts";
-import type { Post } from "./context.ts";
-import type { Sight } from "./watch/watch.ts";
+import type { ServiceContext } from "./context.ts";
+import type { ClusterObservation } from "./watch/watch.ts";
 
 /** A command that has asked for the lease looks twice a second. */
 const STAND_BACK_MS = 3000;
@@ -33,7 +33,7 @@ interface Work {
 }
 
 /** Holds the lease when it can, and then carries out whatever operation is running, whoever submitted it. */
-export class Leadership {
+export class LeaseLoop {
   private readonly candidate: LeaseCandidate;
   private lease: Lease | undefined;
   private work: Work | undefined;
@@ -44,32 +44,35 @@ export class Leadership {
   private wantedSinceMs: number | undefined;
   private followedId: string | undefined;
 
-  constructor(private readonly post: Post) {
-    this.candidate = new LeaseCandidate(post.log, post.env.clock, post.env.self);
+  constructor(private readonly service: ServiceContext) {
+    this.candidate = new LeaseCandidate(service.log, service.env.clock, service.env.self);
   }
 
   /** Judges by the state as last read. `beforeWork` may cancel the running operation before any more of it is begun. */
-  async turn(sight: Sight, beforeWork: (isTakingOn: boolean) => Promise<void>): Promise<void> {
+  async turn(observation: ClusterObservation, beforeWork: (isTakingOn: boolean) => Promise<void>): Promise<void> {
     if (this.bug) throw this.bug.error;
-    const { post } = this;
-    if (this.lease && !post.leads) {
+    const { service } = this;
+    if (this.lease && !service.leads) {
       await this.resign();
-      post.events.warn({ code: "LEASE_LOST", message: "This service was silent for too long, and no longer leads." });
+      service.events.warn({
+        code: "LEASE_LOST",
+        message: "This service was silent for too long, and no longer leads.",
+      });
     }
     if (!this.lease) await this.claim();
-    if (!post.standsBy) await this.passOnThrottle();
+    if (!service.standsBy) await this.passOnThrottle();
     if (!this.lease || this.interrupted) return;
     this.lease.confirm();
     await beforeWork(this.work?.id === undefined);
 
-    const running = runningOperation(post.state);
-    if (this.work?.id !== undefined || (this.work && !running && !post.state.leaseWanted)) return;
+    const running = runningOperation(service.state);
+    if (this.work?.id !== undefined || (this.work && !running && !service.state.leaseWanted)) return;
     await this.stopWork();
-    if (post.state.leaseWanted) {
-      post.events.event("info", { code: "LEASE_LENT", message: "A command needs the lease for a moment." });
+    if (service.state.leaseWanted) {
+      service.events.event("info", { code: "LEASE_LENT", message: "A command needs the lease for a moment." });
       await this.resign();
-    } else if (running) this.driveOn(this.lease, running, sight);
-    else this.tidyUp(this.lease, sight);
+    } else if (running) this.driveOn(this.lease, running, observation);
+    else this.tidyUp(this.lease, observation);
   }
 
   /** Holds the running operation still, its moves in flight going on, while `change` amends it. */
@@ -93,12 +96,12 @@ export class Leadership {
   }
 
   private async claim(): Promise<void> {
-    const { state, env, events } = this.post;
+    const { state, env, events } = this.service;
     const nowMs = env.clock.monotonicMs();
     this.wantedSinceMs = state.leaseWanted && !state.lease ? (this.wantedSinceMs ?? nowMs) : undefined;
     if (nowMs - (this.wantedSinceMs ?? -Infinity) < STAND_BACK_MS) return;
     this.lease = await this.candidate.tryClaim();
-    const holder = this.post.state.lease?.holder;
+    const holder = this.service.state.lease?.holder;
     if (this.lease) events.event("info", { code: "LEADING", message: "This service leads." });
     else if (holder && holder.id !== this.followedId) {
       events.event("info", {
@@ -111,7 +114,7 @@ export class Leadership {
 
   /** The later word wins: a rate that was typed after the setting changed stays. */
   private async passOnThrottle(): Promise<void> {
-    const { state, settings, log, events } = this.post;
+    const { state, settings, log, events } = this.service;
     const running = runningOperation(state);
     if (!running || running.liveThrottle === state.settings[THROTTLE_KEY]) return;
     await log.request({ type: "throttle", operationId: running.id, bytesPerSec: settings.throttleBytesPerSec });
@@ -121,8 +124,8 @@ export class Leadership {
     });
   }
 
-  private driveOn(journal: Lease, operation: Operation, sight: Sight): void {
-    const { options, events, watch, settings } = this.post;
+  private driveOn(journal: Lease, operation: Operation, observation: ClusterObservation): void {
+    const { options, events, watch, settings } = this.service;
     const { id, task, terms, phase } = operation;
     // A cancel is heard at once, however often the operation itself has failed.
     this.begin(id, `${id} ${operation.cancelRequested}`, (env) => {
@@ -131,7 +134,7 @@ export class Leadership {
         events.event("info", { code: "OPERATION_TAKEN_ON", message: `${verb} the ${operationPhrase(operation)}.` });
       }
       const request = requestOnRecord(operation, options.shutdown);
-      const snapshot = withTerms(sight.snapshot, terms);
+      const snapshot = withTerms(observation.snapshot, terms);
       const reporter = task ? env.reporter : relaying(env.reporter, journal);
       const brokerIds = operation.reopens?.filter((brokerId) => watch.roster.roles[brokerId] === "new") ?? [];
       if (brokerIds.length > 0 && phase === "submitted")
@@ -141,8 +144,8 @@ export class Leadership {
   }
 
   /** Cordons, and the configs that a broker could not be given back while it was down. */
-  private tidyUp(journal: Lease, { snapshot }: Sight): void {
-    const { state, env, watch } = this.post;
+  private tidyUp(journal: Lease, { snapshot }: ClusterObservation): void {
+    const { state, env, watch } = this.service;
     const nowMs = env.clock.monotonicMs();
     const key = `${state.lease?.epoch} ${state.operation?.id} ${liveIds(snapshot)}`;
     const owes = Object.values(state.undo).some(({ key }) => key !== CORDON_KEY);
@@ -159,7 +162,7 @@ export class Leadership {
 
   /** Work that has failed under this `key` waits twice as long each time. */
   private begin(id: string | undefined, key: string, perform: (env: Environment) => Promise<void>): void {
-    const { env, events } = this.post;
+    const { env, events } = this.service;
     const failed = this.failed?.key === key ? this.failed : undefined;
     if (env.signal.aborted || env.clock.monotonicMs() < (failed?.retryAtMs ?? 0)) return;
     const stop = new AbortController();

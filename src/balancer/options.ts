@@ -1,7 +1,7 @@
 import type { BrokerFacts } from "../model/cluster/broker-facts.ts";
 import type { SettingValues } from "../model/config/setting-layers.ts";
 import type { Shutdown } from "../model/operation/shutdown.ts";
-import type { PlanOptions } from "../plan/context.ts";
+import type { PlanningOptions } from "../plan/context.ts";
 import type { Window } from "./tasks/window.ts";
 
 /** What the service's flags and file say. */
@@ -9,7 +9,7 @@ export interface ServiceOptions {
   /** Live settings win over all of these, so that a service can always be switched off. */
   readonly file: SettingValues;
   /** For its own tasks. An operation that was typed brings its own. */
-  readonly planning: PlanOptions;
+  readonly planning: PlanningOptions;
   readonly facts: BrokerFacts;
   readonly maxMovesPerBroker?: number;
   readonly deadAfterMs?: number;

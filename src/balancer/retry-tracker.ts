@@ -7,7 +7,7 @@ const RETRY_MS = { first: 500, longest: 8000 };
 const PASSING_MS = 15_000;
 
 /** The failures in a row of something that the service does again and again. */
-export class Trouble {
+export class RetryTracker {
   private current: { sinceMs: number; count: number; error: OperatorError } | undefined;
 
   constructor(

@@ -4,7 +4,7 @@ import { type SettingChanges, settingsInForce } from "../model/config/setting-la
 import { type Finding, OperatorError } from "../model/errors.ts";
 import type { Balancer, BalancerView, Task } from "../model/operation/balancer.ts";
 import { operationPhrase } from "../model/words.ts";
-import { type Environment, patiently } from "../operations/environment.ts";
+import { type Environment, retryBriefly } from "../operations/environment.ts";
 import { excludeBrokers, includeBrokers } from "../operations/exclusions.ts";
 import { proposeRun } from "../operations/lifecycle/propose.ts";
 import type { MoveRequest } from "../operations/lifecycle/request.ts";
@@ -14,16 +14,16 @@ import { alterLiveSettings } from "../operations/store/live-settings.ts";
 import { historyOf } from "../state/history.ts";
 import { exclusionsOf } from "../state/marks.ts";
 import type { PastOperation } from "../state/records.ts";
-import { Post } from "./context.ts";
+import { ServiceContext } from "./context.ts";
 import type { EventLog } from "./event-log.ts";
-import { Leadership } from "./lease-loop.ts";
+import { LeaseLoop } from "./lease-loop.ts";
 import type { ServiceOptions } from "./options.ts";
 import { Permissions } from "./permissions.ts";
-import { Trouble } from "./retry-tracker.ts";
+import { RetryTracker } from "./retry-tracker.ts";
 import { Sampler } from "./samples/sampler.ts";
-import { Bulletin } from "./status-publisher.ts";
-import { Steward } from "./tasks/scheduler.ts";
-import { LOOK_EVERY_MS, Rounds } from "./watch-loop.ts";
+import { StatusPublisher } from "./status-publisher.ts";
+import { TaskScheduler } from "./tasks/scheduler.ts";
+import { LOOK_EVERY_MS, WatchLoop } from "./watch-loop.ts";
 
 const TURN_EVERY_MS = 1000;
 const ROUND_EVERY_MS = 2000;
@@ -33,50 +33,54 @@ const FIRST_LINE_WITHIN_MS = 3000;
 const STUCK_AFTER_MS = 900_000;
 
 /**
- * The self-balancing service: two loops that meet in the state log. Rounds watch the cluster and submit tasks. Turns
+ * The self-balancing service: two loops that meet in the state log. One watches the cluster and submits tasks. Turns
  * hold the lease and carry out what is submitted, so a slow scan or plan delays no command.
  */
 export class Service implements Balancer {
-  private readonly post: Post;
-  private readonly leadership: Leadership;
-  private readonly steward: Steward;
-  private readonly rounds: Rounds;
-  private readonly bulletin: Bulletin;
-  private readonly watching: Trouble;
-  private readonly leading: Trouble;
+  private readonly service: ServiceContext;
+  private readonly leaseLoop: LeaseLoop;
+  private readonly scheduler: TaskScheduler;
+  private readonly rounds: WatchLoop;
+  private readonly publisher: StatusPublisher;
+  private readonly watching: RetryTracker;
+  private readonly leading: RetryTracker;
   private readonly ended = new AbortController();
   /** Aborted to end both loops' rest, and then replaced. */
   private rest = new AbortController();
   private standing = "";
-  private readonly lastPassAtMs = new Map<Trouble, number>();
+  private readonly lastPassAtMs = new Map<RetryTracker, number>();
 
   constructor(env: Environment, events: EventLog, options: ServiceOptions) {
-    this.post = new Post({ ...env, signal: AbortSignal.any([env.signal, this.ended.signal]) }, events, options);
-    this.leadership = new Leadership(this.post);
-    const [sampler, steward] = [new Sampler(this.post), new Steward(this.post, this.leadership)];
-    this.steward = steward;
-    const permissions = new Permissions(this.post.env);
-    this.rounds = new Rounds(this.post, sampler, steward, permissions);
-    this.bulletin = new Bulletin(this.post, steward, [sampler, permissions]);
-    this.watching = new Trouble(env.clock, events, "Watching the cluster");
-    this.leading = new Trouble(env.clock, events, "The state topic");
+    this.service = new ServiceContext(
+      { ...env, signal: AbortSignal.any([env.signal, this.ended.signal]) },
+      events,
+      options,
+    );
+    this.leaseLoop = new LeaseLoop(this.service);
+    const [sampler, scheduler] = [new Sampler(this.service), new TaskScheduler(this.service, this.leaseLoop)];
+    this.scheduler = scheduler;
+    const permissions = new Permissions(this.service.env);
+    this.rounds = new WatchLoop(this.service, sampler, scheduler, permissions);
+    this.publisher = new StatusPublisher(this.service, scheduler, [sampler, permissions]);
+    this.watching = new RetryTracker(env.clock, events, "Watching the cluster");
+    this.leading = new RetryTracker(env.clock, events, "The state topic");
   }
 
   /** Writes the first line. Whatever goes wrong here goes wrong again in the first round, which reports it. */
   async announce(): Promise<void> {
-    const { clock, signal } = this.post.env;
+    const { clock, signal } = this.service.env;
     const timeout = deadline(clock, FIRST_LINE_WITHIN_MS, signal);
     await Promise.race([
       this.rounds.readState().catch(() => undefined),
       clock.sleep(FIRST_LINE_WITHIN_MS, timeout.signal),
     ]);
     timeout.clear();
-    this.bulletin.announce();
+    this.publisher.announce();
   }
 
   /** Until told to stop. Only a bug ends it otherwise. */
   async run(): Promise<void> {
-    this.post.env.signal.addEventListener("abort", () => this.rest.abort());
+    this.service.env.signal.addEventListener("abort", () => this.rest.abort());
     const loops = [
       this.repeat(this.watching, ROUND_EVERY_MS, () => this.rounds.round()),
       this.repeat(this.leading, TURN_EVERY_MS, () => this.turn()).finally(() => this.resign()),
@@ -86,18 +90,18 @@ export class Service implements Balancer {
   }
 
   view(): BalancerView {
-    const { state, watch, options, leads, running, env } = this.post;
+    const { state, watch, options, leads, running, env } = this.service;
     const isStuck = [...this.lastPassAtMs.values()].some((atMs) => env.clock.monotonicMs() - atMs > STUCK_AFTER_MS);
     return {
-      ...this.bulletin.report,
+      ...this.publisher.report,
       clusterId: watch.clusterId,
       leads,
       dryRun: options.dryRun,
       alive: !env.signal.aborted && !isStuck,
-      checkedAt: watch.sight?.at,
+      checkedAt: watch.observation?.at,
       checkMs: this.rounds.checkMs,
-      brokers: watch.sight?.brokers ?? [],
-      balance: watch.sight?.balance,
+      brokers: watch.observation?.brokers ?? [],
+      balance: watch.observation?.balance,
       running: running && operationStatusOf(state),
       tasks: historyOf(state).map(taskOf),
       removals: Object.values(state.removals),
@@ -107,7 +111,7 @@ export class Service implements Balancer {
   }
 
   removeBrokers(leaving: readonly BrokerId[], { shutDown }: { shutDown: boolean }): Promise<void> {
-    const { env, watch, settings, options } = this.post;
+    const { env, watch, settings, options } = this.service;
     const { facts, maxMovesPerBroker, deadAfterMs } = options;
     const request: MoveRequest = {
       planning: { ...watch.planningOptions(settings), leaving },
@@ -120,20 +124,20 @@ export class Service implements Balancer {
   }
 
   exclude(ids: readonly BrokerId[], reason: string): Promise<void> {
-    return this.change(() => excludeBrokers(this.post.env, ids, reason, { settings: this.post.settings }));
+    return this.change(() => excludeBrokers(this.service.env, ids, reason, { settings: this.service.settings }));
   }
 
   include(ids: readonly BrokerId[]): Promise<void> {
-    return this.change(() => includeBrokers(this.post.env, ids));
+    return this.change(() => includeBrokers(this.service.env, ids));
   }
 
   alterSettings(changes: SettingChanges): Promise<void> {
-    const { env, log, settings } = this.post;
+    const { env, log, settings } = this.service;
     return this.change(() => alterLiveSettings(env, log, changes, settings));
   }
 
   private async change(request: () => Promise<unknown>): Promise<void> {
-    if (this.post.options.dryRun) {
+    if (this.service.options.dryRun) {
       throw new OperatorError({
         code: "DRY_RUN",
         message: "This service runs with --dry-run, and changes nothing.",
@@ -141,40 +145,40 @@ export class Service implements Balancer {
       });
     }
     // Nobody would carry out what is asked in a state topic that has replaced ours.
-    await patiently(this.post.env, () => this.post.log.refresh());
+    await retryBriefly(this.service.env, () => this.service.log.refresh());
     await request();
-    await this.post.log.refresh();
-    this.bulletin.update(this.error);
+    await this.service.log.refresh();
+    this.publisher.update(this.error);
   }
 
   private get error(): Finding | undefined {
-    return this.post.log.loss?.findings[0] ?? this.watching.finding ?? this.leading.finding;
+    return this.service.log.loss?.findings[0] ?? this.watching.finding ?? this.leading.finding;
   }
 
   private async turn(): Promise<void> {
-    const { log, watch, options } = this.post;
-    if (!watch.sight) return;
+    const { log, watch, options } = this.service;
+    if (!watch.observation) return;
     await log.refresh().catch(async (error: unknown) => {
-      if (log.loss) await this.leadership.resign();
+      if (log.loss) await this.leaseLoop.resign();
       throw error;
     });
     if (options.dryRun || !this.rounds.isReady) return;
-    await this.leadership.turn(watch.sight, (isTakingOn) => this.steward.stopIfUnwanted(isTakingOn));
-    await this.bulletin.publish({ stopped: false });
+    await this.leaseLoop.turn(watch.observation, (isTakingOn) => this.scheduler.stopIfUnwanted(isTakingOn));
+    await this.publisher.publish({ stopped: false });
   }
 
   private async resign(): Promise<void> {
-    const { options, events } = this.post;
+    const { options, events } = this.service;
     const lastWords = (): Promise<unknown> =>
-      this.leading.attempt(() => this.bulletin.publish({ stopped: true }), this.ended.signal);
-    await this.leadership.resign(this.rounds.isReady && !options.dryRun ? lastWords : undefined);
-    const running = options.dryRun || this.post.standsBy ? undefined : this.post.running;
+      this.leading.attempt(() => this.publisher.publish({ stopped: true }), this.ended.signal);
+    await this.leaseLoop.resign(this.rounds.isReady && !options.dryRun ? lastWords : undefined);
+    const running = options.dryRun || this.service.standsBy ? undefined : this.service.running;
     const rest = running ? ` The next service to lead carries on with the ${operationPhrase(running)}.` : "";
     events.event("info", { code: "STOPPED", message: `Stopped.${rest}` });
   }
 
   private async keepClocks(): Promise<void> {
-    const { clock, signal } = this.post.env;
+    const { clock, signal } = this.service.env;
     try {
       for (; !signal.aborted; await clock.sleep(LOOK_EVERY_MS, signal)) await this.rounds.keepClocks();
     } finally {
@@ -184,21 +188,21 @@ export class Service implements Balancer {
 
   /** Each loop waits for the other's steps: the state topic, the lease, a task. */
   private wakeOnChange(): void {
-    const standing = `${this.rounds.isReady} ${this.post.leads} ${this.post.running?.id}`;
+    const standing = `${this.rounds.isReady} ${this.service.leads} ${this.service.running?.id}`;
     if (standing === this.standing) return;
     this.standing = standing;
     this.rest.abort();
     this.rest = new AbortController();
   }
 
-  private async repeat(trouble: Trouble, everyMs: number, pass: () => Promise<void>): Promise<void> {
-    const { clock, signal } = this.post.env;
+  private async repeat(retries: RetryTracker, everyMs: number, pass: () => Promise<void>): Promise<void> {
+    const { clock, signal } = this.service.env;
     try {
       while (!signal.aborted) {
-        this.lastPassAtMs.set(trouble, clock.monotonicMs());
+        this.lastPassAtMs.set(retries, clock.monotonicMs());
         const { rest } = this;
-        const retryMs = await trouble.attempt(pass, signal);
-        this.bulletin.update(this.error);
+        const retryMs = await retries.attempt(pass, signal);
+        this.publisher.update(this.error);
         this.wakeOnChange();
         await clock.sleep(retryMs ?? everyMs, retryMs === undefined ? rest.signal : signal);
       }

@@ -3,8 +3,8 @@ import { SETTING_PREFIX, type Settings } from "../model/config/settings.ts";
 import type { Finding } from "../model/errors.ts";
 import { type ServiceReport, STARTING_REPORT } from "../model/operation/service.ts";
 import type { ServiceRecord } from "../state/service-record.ts";
-import type { Post } from "./context.ts";
-import type { Steward } from "./tasks/scheduler.ts";
+import type { ServiceContext } from "./context.ts";
+import type { TaskScheduler } from "./tasks/scheduler.ts";
 import { nextUnevenLoads, type UnevenLoads } from "./tasks/uneven-load.ts";
 import { longestGapMs } from "./watch/failure-clocks.ts";
 
@@ -16,7 +16,7 @@ const CLOCKS_EVERY_FRACTION = 0.2;
 const MERE_NEWS = new Set(["UNEVEN_LOAD", "TASK_WAITS", "WOULD_BEGIN"]);
 
 /** How the service stands: logged when it changes, and put on record for commands and for the next leader. */
-export class Bulletin {
+export class StatusPublisher {
   report: ServiceReport = STARTING_REPORT;
   private loads: UnevenLoads | undefined;
   private logged = new Set<string>();
@@ -24,14 +24,14 @@ export class Bulletin {
   private written: { text: string; atMs: number } | undefined;
 
   constructor(
-    private readonly post: Post,
-    private readonly steward: Steward,
+    private readonly service: ServiceContext,
+    private readonly scheduler: TaskScheduler,
     private readonly others: readonly { readonly findings: readonly Finding[] }[],
   ) {}
 
   /** The service's first line, and again whenever a live setting changes. */
   announce(): void {
-    const { settings, events, options, state } = this.post;
+    const { settings, events, options, state } = this.service;
     if (settings === this.settings) return;
     const last = this.settings;
     this.settings = settings;
@@ -57,9 +57,9 @@ export class Bulletin {
 
   /** From memory. */
   update(error: Finding | undefined): void {
-    const { settings, state, watch, env, standsBy } = this.post;
+    const { settings, state, watch, env, standsBy } = this.service;
     const own = this.others.flatMap(({ findings }) => findings);
-    const { setbacks, findings: decided } = this.steward;
+    const { backoff, findings: decided } = this.scheduler;
     this.announce();
     if (standsBy && state.service) {
       const { unevenLoad, previousUnevenLoad } = state.service.report;
@@ -75,13 +75,13 @@ export class Bulletin {
         {
           settings,
           operation: state.operation,
-          isLevel: watch.sight?.isLevel,
-          setback: setbacks.findingOf("balance"),
+          isLevel: watch.observation?.isLevel,
+          setback: backoff.findingOf("balance"),
           at: new Date(env.clock.wallMs()).toISOString(),
         },
       );
     }
-    const held = settings.enabled ? setbacks.findings : [];
+    const held = settings.enabled ? backoff.findings : [];
     const findings = [...(decided ?? []), ...held, ...own];
     const status = error ? "ERROR" : !decided ? "STARTING" : settings.enabled ? "ENABLED" : "DISABLED";
     this.report = { status, error, unevenLoad: this.report.unevenLoad, ...this.loads, findings };
@@ -89,7 +89,7 @@ export class Bulletin {
   }
 
   private logNew(findings: readonly Finding[]): void {
-    const { events } = this.post;
+    const { events } = this.service;
     for (const finding of findings)
       if (!this.logged.has(finding.message)) events.event(MERE_NEWS.has(finding.code) ? "info" : "warn", finding);
     this.logged = new Set(findings.map(({ message }) => message));
@@ -97,7 +97,7 @@ export class Bulletin {
 
   /** Unless another service leads. */
   async publish({ stopped }: Pick<ServiceRecord, "stopped">): Promise<void> {
-    const { log, env, watch, options, settings, state, leads, standsBy } = this.post;
+    const { log, env, watch, options, settings, state, leads, standsBy } = this.service;
     if (standsBy) return;
     watch.catchUp(state);
     const lasting = { report: this.report, stopped, settings: options.file, ...watch.roster };

@@ -4,15 +4,15 @@ import { isMoving } from "../model/cluster/snapshot.ts";
 import type { Settings } from "../model/config/settings.ts";
 import { OperatorError, unlessRefused } from "../model/errors.ts";
 import { readyStateTopic } from "../operations/store/state-topic.ts";
-import { Site } from "../plan/context.ts";
+import { PlanningContext } from "../plan/context.ts";
 import { runningOperation } from "../state/fold.ts";
-import type { Post } from "./context.ts";
+import type { ServiceContext } from "./context.ts";
 import type { Permissions } from "./permissions.ts";
 import type { Sampler } from "./samples/sampler.ts";
 import { SAMPLES_KEPT } from "./samples/traffic-history.ts";
-import type { Steward } from "./tasks/scheduler.ts";
+import type { TaskScheduler } from "./tasks/scheduler.ts";
 import { longestGapMs } from "./watch/failure-clocks.ts";
-import type { Sight } from "./watch/watch.ts";
+import type { ClusterObservation } from "./watch/watch.ts";
 
 export const LOOK_EVERY_MS = 1000;
 const SCAN_EVERY_MS = { least: 1000, most: 60_000 };
@@ -21,7 +21,7 @@ const SCAN_EVERY_MS = { least: 1000, most: 60_000 };
  * Keeps the service's picture of the cluster fresh. Most rounds cost one small request: the partitions are read only
  * when a sample is due, when something has changed, or before a task begins.
  */
-export class Rounds {
+export class WatchLoop {
   /** Whether the state topic exists, so that a lease can be claimed. */
   isReady = false;
   /** How long the last sample and scan took. */
@@ -33,20 +33,20 @@ export class Rounds {
   private keptAsLeader = false;
 
   constructor(
-    private readonly post: Post,
+    private readonly service: ServiceContext,
     private readonly sampler: Sampler,
-    private readonly steward: Steward,
+    private readonly scheduler: TaskScheduler,
     private readonly permissions: Permissions,
   ) {}
 
   async readState(): Promise<void> {
-    await this.post.log.refresh();
+    await this.service.log.refresh();
     this.hasRead = true;
   }
 
   /** For between the rounds, since a slow scan or plan must leave no gap that would start the failure clocks over. */
   async keepClocks(): Promise<void> {
-    const { watch, state, settings } = this.post;
+    const { watch, state, settings } = this.service;
     const { areRunning, sinceLookMs } = watch.clocks;
     // The next round meets the same failure, and reports it.
     if (areRunning && sinceLookMs >= LOOK_EVERY_MS && sinceLookMs <= longestGapMs(settings))
@@ -59,23 +59,23 @@ export class Rounds {
       await this.watchAndAct();
     } catch (error) {
       if (error instanceof OperatorError && error.findings.some(({ code }) => code.endsWith("_AUTHORIZATION_FAILED")))
-        await this.permissions.check(this.post.watch.sight?.hiddenTopics);
+        await this.permissions.check(this.service.watch.observation?.hiddenTopics);
       throw error;
     }
   }
 
   private async watchAndAct(): Promise<void> {
-    const { post, sampler, steward } = this;
+    const { service, sampler, scheduler } = this;
     if (!this.hasRead) await this.readState();
-    const brokers = String(await post.watch.glance(post.state, post.settings));
-    const { state, settings, env, options } = post;
-    post.watch.catchUp(state);
-    steward.noteEndings();
+    const brokers = String(await service.watch.glance(service.state, service.settings));
+    const { state, settings, env, options } = service;
+    service.watch.catchUp(state);
+    scheduler.noteEndings();
 
     const marks = `${state.excluded} ${state.cordonsAsked} ${state.demoted} ${state.operation?.id} ${runningOperation(state)?.id}`;
     const last = this.scanned;
-    if (last && last.brokers !== brokers) steward.setbacks.retryAfterChangeOf("brokers");
-    if (last && last.settings !== settings) steward.setbacks.retryAfterChangeOf("settings");
+    if (last && last.brokers !== brokers) scheduler.backoff.retryAfterChangeOf("brokers");
+    if (last && last.settings !== settings) scheduler.backoff.retryAfterChangeOf("settings");
     const nowMs = env.clock.monotonicMs();
     const isSampleDue = nowMs >= this.sampleDueAtMs;
     const hasChanged = last?.brokers !== brokers || last.marks !== marks || last.settings !== settings;
@@ -84,30 +84,30 @@ export class Rounds {
     const sample = isSampleDue && last ? await sampler.sample() : undefined;
     if (isSampleDue && last) this.sampleDueAtMs = nowMs + everyMs;
 
-    let sight = post.watch.sight;
-    const isFresh = !sight || hasChanged || isSampleDue;
-    if (!sight || isFresh) {
+    let observation = service.watch.observation;
+    const isFresh = !observation || hasChanged || isSampleDue;
+    if (!observation || isFresh) {
       this.scanned = undefined;
-      sight = await this.scan();
-      if (await sampler.restore(sight)) sight = await this.scan();
-      if (!options.dryRun) await this.readyStateTopic(sight);
+      observation = await this.scan();
+      if (await sampler.restore(observation)) observation = await this.scan();
+      if (!options.dryRun) await this.readyStateTopic(observation);
       this.scanned = { brokers, marks, settings };
       this.checkMs = env.clock.monotonicMs() - nowMs;
-      await this.permissions.check(sight.hiddenTopics);
+      await this.permissions.check(observation.hiddenTopics);
     }
-    await steward.act(sight, isFresh ? undefined : () => this.scan());
-    const keeps = post.leads && settings.enabled;
-    if (keeps && (sample || !this.keptAsLeader)) await sampler.keep(sample, sight);
+    await scheduler.act(observation, isFresh ? undefined : () => this.scan());
+    const keeps = service.leads && settings.enabled;
+    if (keeps && (sample || !this.keptAsLeader)) await sampler.keep(sample, observation);
     this.keptAsLeader = keeps;
   }
 
-  private scan(): Promise<Sight> {
-    return this.post.watch.scan(this.post.state, this.post.settings);
+  private scan(): Promise<ClusterObservation> {
+    return this.service.watch.scan(this.service.state, this.service.settings);
   }
 
   /** Whenever its replicas or the brokers have changed. Those that it has lost are first given time to restart. */
-  private async readyStateTopic({ condition }: Sight): Promise<void> {
-    const { env, log, watch, settings, options } = this.post;
+  private async readyStateTopic({ condition }: ClusterObservation): Promise<void> {
+    const { env, log, watch, settings, options } = this.service;
     const { snapshot, gone } = condition;
     const partition = snapshot.partitions.find(({ topic, partition }) => topic === STATE_TOPIC && partition === 0);
     const lost = gone.filter((id) => partition?.replicas.includes(id));
@@ -115,8 +115,8 @@ export class Rounds {
     const layout = `${partition?.replicas} ${partition?.isr.length} ${liveIds(snapshot)} ${partition && isMoving(partition)}`;
     const isDue = lost.length > 0 ? isLost : layout !== this.readiedLayout;
     // A topic that has been deleted is not made again: it would pass for one with no exclusions or live settings.
-    if (partition ? isDue && partition.leader !== null && !this.post.standsBy && !log.loss : log.isEmpty) {
-      await readyStateTopic(env, new Site(snapshot, watch.planningOptions(settings)));
+    if (partition ? isDue && partition.leader !== null && !this.service.standsBy && !log.loss : log.isEmpty) {
+      await readyStateTopic(env, new PlanningContext(snapshot, watch.planningOptions(settings)));
       this.readiedLayout = layout;
     }
     this.isReady = true;

@@ -7,17 +7,17 @@ import { ScriptError } from "../model/script-error.ts";
 import { partOffSettings, writeSettings } from "./balancer-settings.ts";
 import { nearestKey } from "./broker-keys.ts";
 import { type Current, changesOf, keysOf, readCurrent } from "./changes.ts";
-import type { Workplace } from "./context.ts";
+import type { ConfigsContext } from "./context.ts";
 import { mayLoseData, refuseDataLoss } from "./data-loss.ts";
 import { ifReadableSoon } from "./optional-reads.ts";
-import { Outlook } from "./projected.ts";
+import { ProjectedConfigs } from "./projected.ts";
 import { send } from "./send.ts";
 import { untilChangesShow } from "./until-shown.ts";
 import { prepared } from "./values.ts";
 import { nothingToDelete, warningsAbout } from "./warnings.ts";
 
 /** `--alter` of configs or quotas. Resolves to the changes, or to undefined where the old values cannot be read. */
-export async function alter(place: Workplace, written: Edit, dryRun: boolean): Promise<Change[] | undefined> {
+export async function alter(place: ConfigsContext, written: Edit, dryRun: boolean): Promise<Change[] | undefined> {
   const parted = await partOffSettings(place, [written]);
   const { edits, settings } = parted;
   if (settings.some(isPending)) await place.settings.checkMayWrite();
@@ -28,7 +28,7 @@ export async function alter(place: Workplace, written: Edit, dryRun: boolean): P
   return changes && [...changes, ...settings];
 }
 
-async function alterInKafka(place: Workplace, written: Edit, dryRun: boolean): Promise<Change[] | undefined> {
+async function alterInKafka(place: ConfigsContext, written: Edit, dryRun: boolean): Promise<Change[] | undefined> {
   const { admin, clock, reporter } = place;
   const edit = prepared(written, (message) => reporter.note(message));
   const { entity } = edit;
@@ -37,7 +37,7 @@ async function alterInKafka(place: Workplace, written: Edit, dryRun: boolean): P
   const readable = await (mustRead ? reading : unlessRefused(reading));
   const current: Current = readable ?? new Map();
   checkKeysExist(edit, current);
-  const outlook = new Outlook(admin, [edit], current);
+  const outlook = new ProjectedConfigs(admin, [edit], current);
   await refuseDataLoss(changesOf([edit], current), outlook);
   throwIfRejected(await send(admin, [edit], dryRun ? "validate" : "write", current));
 

@@ -8,9 +8,9 @@ import { type ClusterError, type Finding, OperatorError } from "../model/errors.
 import { type Parted, partOffSettings, writeSettings } from "./balancer-settings.ts";
 import { readBrokerKeys } from "./broker-keys.ts";
 import { type Current, changesOf, currentOfQuotas, currentOfResources, editsFor } from "./changes.ts";
-import type { Workplace } from "./context.ts";
+import type { ConfigsContext } from "./context.ts";
 import { refuseDataLoss } from "./data-loss.ts";
-import { Outlook } from "./projected.ts";
+import { ProjectedConfigs } from "./projected.ts";
 import { send } from "./send.ts";
 import { untilChangesShow } from "./until-shown.ts";
 import { prepared } from "./values.ts";
@@ -31,7 +31,7 @@ export interface Proposal extends Parted {
 }
 
 /** Only reads. */
-export async function propose(place: Workplace, request: ApplyRequest): Promise<Proposal> {
+export async function propose(place: ConfigsContext, request: ApplyRequest): Promise<Proposal> {
   const { admin, clock, reporter } = place;
   const parted = await partOffSettings(place, request.declared);
   const settings = parted.settings.filter(isPending);
@@ -51,7 +51,7 @@ export async function propose(place: Workplace, request: ApplyRequest): Promise<
   const changes = differing.filter((change) => !leftAlone.has(change));
   const edits = editsFor(changes, wanted);
 
-  const outlook = new Outlook(admin, edits, current);
+  const outlook = new ProjectedConfigs(admin, edits, current);
   await refuseDataLoss(changes, outlook);
   const refusals = await send(admin, edits, "validate", current);
   const invalid = refusals.filter(({ error }) => !request.checkOnly || !error.code.endsWith("AUTHORIZATION_FAILED"));
@@ -73,7 +73,7 @@ export async function propose(place: Workplace, request: ApplyRequest): Promise<
   };
 }
 
-export async function carryOut(place: Workplace, proposal: Proposal): Promise<void> {
+export async function planAndRun(place: ConfigsContext, proposal: Proposal): Promise<void> {
   const { difference, edits, settings } = proposal;
   const rejections = await send(place.admin, edits, "write");
   const rest = rejections.length < edits.length ? "The other changes were made. " : "";

@@ -12,7 +12,7 @@ import {
 import { SETTING_PREFIX } from "../model/config/settings.ts";
 import { OperatorError } from "../model/errors.ts";
 import { keysOf, readCurrent } from "./changes.ts";
-import type { Workplace } from "./context.ts";
+import type { ConfigsContext } from "./context.ts";
 import { ifReadable } from "./optional-reads.ts";
 import { rateAsRead } from "./values.ts";
 
@@ -28,7 +28,7 @@ export interface Parted {
 const ON_DEFAULT_BROKER = "--entity-type brokers --entity-default";
 
 /** Checks the balancer's settings among the edits, and compares them with those on record. Only reads. */
-export async function partOffSettings(place: Workplace, written: readonly Edit[]): Promise<Parted> {
+export async function partOffSettings(place: ConfigsContext, written: readonly Edit[]): Promise<Parted> {
   for (const edit of written) refuseOnOneBroker(edit);
   const onDefault = written.find(({ entity }) => isDefaultBroker(entity));
   const named = [...(onDefault?.values ?? [])].filter(([key]) => isMeantAsSetting(key));
@@ -63,7 +63,7 @@ export async function partOffSettings(place: Workplace, written: readonly Edit[]
 }
 
 /** Last, since Kafka may yet refuse its part, while these have been checked. */
-export async function writeSettings({ settings: store }: Workplace, { edits, settings }: Parted): Promise<void> {
+export async function writeSettings({ settings: store }: ConfigsContext, { edits, settings }: Parted): Promise<void> {
   const pending = settings.filter(({ action }) => action !== "none");
   if (pending.length === 0) return;
   await store.write(new Map(pending.map(({ key, after }) => [key, after]))).catch((error: unknown) => {
@@ -88,7 +88,7 @@ function refuseOnOneBroker({ entity, values }: Edit): void {
   });
 }
 
-function advise({ reporter }: Workplace, given: SettingChanges, wanted: SettingChanges): void {
+function advise({ reporter }: ConfigsContext, given: SettingChanges, wanted: SettingChanges): void {
   const set = Object.fromEntries([...wanted].flatMap(([key, value]) => (value === null ? [] : [[key, value]])));
   const settings = parseValues(set);
   const rate = settings.throttleBytesPerSec;

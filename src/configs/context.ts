@@ -13,7 +13,7 @@ export interface SettingsStore {
 }
 
 /** What the jobs of this layer are handed. */
-export interface Workplace {
+export interface ConfigsContext {
   readonly admin: ConfigAdmin;
   readonly settings: SettingsStore;
   readonly clock: Clock;

@@ -4,7 +4,7 @@ import { splitList } from "../model/config/settings.ts";
 import { ClusterError, type Finding } from "../model/errors.ts";
 import { ScriptError } from "../model/script-error.ts";
 import { type BrokerKeys, readBrokerKeys } from "./broker-keys.ts";
-import type { Workplace } from "./context.ts";
+import type { ConfigsContext } from "./context.ts";
 import { ifReadable, ifReadableSoon } from "./optional-reads.ts";
 import { unlikelyName } from "./quota-checks.ts";
 import { untilShown } from "./until-shown.ts";
@@ -39,7 +39,7 @@ export function parseCredential(
 }
 
 /** Kafka cannot validate a credential without storing it, so a dry run only reads, and asks for the ACL. */
-export async function alterCredential(place: Workplace, edit: CredentialEdit, dryRun: boolean): Promise<Change> {
+export async function alterCredential(place: ConfigsContext, edit: CredentialEdit, dryRun: boolean): Promise<Change> {
   const { admin, clock, reporter } = place;
   const { user, mechanism, credential } = edit;
   const entity = { type: "quotas", user } as const;

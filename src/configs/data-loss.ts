@@ -4,7 +4,7 @@ import { type Edit, isDefaultBroker } from "../model/config/entities.ts";
 import { splitList } from "../model/config/settings.ts";
 import { type Finding, OperatorError } from "../model/errors.ts";
 import { ifReadable } from "./optional-reads.ts";
-import type { Check, Outlook } from "./projected.ts";
+import type { Check, ProjectedConfigs } from "./projected.ts";
 import { POLICY_KEY, RETENTION_KEYS, retentionLimits } from "./topic-checks.ts";
 import { about } from "./warnings.ts";
 
@@ -63,7 +63,7 @@ export function mayLoseData({ entity, values }: Edit): boolean {
   return entity.type === "topics" && (entity.name === STATE_TOPIC || values.get(POLICY_KEY) === null);
 }
 
-export async function refuseDataLoss(changes: readonly Change[], outlook: Outlook): Promise<void> {
+export async function refuseDataLoss(changes: readonly Change[], outlook: ProjectedConfigs): Promise<void> {
   const findings: Finding[] = [];
   for (const change of changes) {
     for (const check of CHECKS) {

@@ -16,10 +16,10 @@ import { type Current, changesOf } from "./changes.ts";
 import { readCeilings } from "./effective.ts";
 
 /** Says why a change will not do what its author expects, if so. The message leaves the entity's name out. */
-export type Check = (change: Change, outlook: Outlook) => Finding | undefined | Promise<Finding | undefined>;
+export type Check = (change: Change, outlook: ProjectedConfigs) => Finding | undefined | Promise<Finding | undefined>;
 
 /** The cluster as it will be after some edits. Each fact is read once, and only if a check asks for it. */
-export class Outlook {
+export class ProjectedConfigs {
   private readonly facts = new Map<string, Promise<unknown>>();
   private readonly editOf: ReadonlyMap<string, Edit>;
 

@@ -3,7 +3,7 @@ import { FOLLOWER_LIST_KEY, LEADER_LIST_KEY, MIN_ISR_KEY } from "../model/config
 import { splitList } from "../model/config/settings.ts";
 import { formatBytes, formatDuration } from "../model/units.ts";
 import { counted } from "../model/words.ts";
-import type { Check, Outlook } from "./projected.ts";
+import type { Check, ProjectedConfigs } from "./projected.ts";
 
 export const POLICY_KEY = "cleanup.policy";
 export const RETENTION_KEYS: readonly string[] = ["retention.ms", "retention.bytes"];
@@ -32,7 +32,7 @@ const wrongPolicy: Check = ({ entity, key, after }, outlook) => {
 };
 
 /** Those that will be in force for a topic, as key=value. */
-export function retentionLimits(topic: Entity, outlook: Outlook): string[] {
+export function retentionLimits(topic: Entity, outlook: ProjectedConfigs): string[] {
   return RETENTION_KEYS.flatMap((key) => {
     const value = outlook.valueOf(topic, key);
     return value === "-1" ? [] : value ? `${key}=${value}` : key;

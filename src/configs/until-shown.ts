@@ -1,14 +1,14 @@
 import { type Change, isPending } from "../model/config/change.ts";
 import { type Edit, entityId } from "../model/config/entities.ts";
 import { changesOf, editsFor, readCurrent } from "./changes.ts";
-import type { Workplace } from "./context.ts";
+import type { ConfigsContext } from "./context.ts";
 import { ifReadable } from "./optional-reads.ts";
 
 const SHOWN_WITHIN_MS = 3000;
 const FIRST_PAUSE_MS = 5;
 
 /** Brokers learn of a change a moment after the controller. The next line of a script must not read the old value. */
-export async function untilShown({ clock, reporter }: Workplace, isShown: () => Promise<boolean>): Promise<void> {
+export async function untilShown({ clock, reporter }: ConfigsContext, isShown: () => Promise<boolean>): Promise<void> {
   const giveUpAtMs = clock.monotonicMs() + SHOWN_WITHIN_MS;
   for (let pauseMs = FIRST_PAUSE_MS; (await ifReadable(isShown())) === false; pauseMs *= 1.5) {
     if (clock.monotonicMs() > giveUpAtMs) {
@@ -24,7 +24,11 @@ export async function untilShown({ clock, reporter }: Workplace, isShown: () => 
 }
 
 /** A value that is neither the old one nor ours counts too: Kafka has respelt it, or someone else was quicker. */
-export function untilChangesShow(place: Workplace, changes: readonly Change[], edits: readonly Edit[]): Promise<void> {
+export function untilChangesShow(
+  place: ConfigsContext,
+  changes: readonly Change[],
+  edits: readonly Edit[],
+): Promise<void> {
   const nameOf = ({ entity, key }: Change): string => entityId(entity) + key;
   const valueInForce = ({ before, inherited }: Change): string | null | undefined => before ?? inherited?.value;
   // A log level is changed before the broker answers.

@@ -8,7 +8,7 @@ import { BROKER_CHECKS } from "./broker-checks.ts";
 import { type BrokerKeys, definitionOf, nearestKey, suggestBrokerKey } from "./broker-keys.ts";
 import { type Current, keysOf } from "./changes.ts";
 import { ifReadable, ifReadableSoon } from "./optional-reads.ts";
-import type { Check, Outlook } from "./projected.ts";
+import type { Check, ProjectedConfigs } from "./projected.ts";
 import { QUOTA_CHECKS } from "./quota-checks.ts";
 import { TOPIC_CHECKS } from "./topic-checks.ts";
 
@@ -19,7 +19,11 @@ const CHECKS: Partial<Record<Entity["type"], readonly Check[]>> = {
 };
 
 /** Why changes will not do what their author expects. A check that cannot read its facts in time is passed over. */
-export async function warningsAbout(changes: readonly Change[], outlook: Outlook, clock: Clock): Promise<Finding[]> {
+export async function warningsAbout(
+  changes: readonly Change[],
+  outlook: ProjectedConfigs,
+  clock: Clock,
+): Promise<Finding[]> {
   const checks = changes.flatMap((change) =>
     (CHECKS[change.entity.type] ?? []).map((check) => ({ change, check, finding: undefined as Finding | undefined })),
   );

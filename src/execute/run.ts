@@ -28,13 +28,13 @@ export interface Tracked {
   readonly abandoned?: boolean;
   /** Reverted for the sake of other moves or of a disk, and then queued again. */
   readonly takenBack?: boolean;
-  readonly pace?: Pace;
+  readonly copyRate?: CopyRate;
   /** As last seen on the leader, which hours after the plan was made can be far from its figure. */
   readonly sizeBytes?: number;
 }
 
 /** The last reading of a moving partition, and how much of a throttle each of its copies used up to then. */
-export interface Pace {
+export interface CopyRate {
   readonly atMs: number;
   readonly copiedBytes: number;
   readonly leaderBytes: number;

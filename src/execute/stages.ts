@@ -5,7 +5,7 @@ import { sameMembers, sameOrder, without } from "../model/collections.ts";
 import { THROTTLE_WINDOW_MS } from "../model/config/keys.ts";
 import { addedBy, type Move, shiftedBy } from "../model/operation/plan.ts";
 import { mayCancel, mayRedirect } from "./hold-ups.ts";
-import type { Aim, Observation, Pace, Skip, Stage, Tracked } from "./run.ts";
+import type { Aim, CopyRate, Observation, Skip, Stage, Tracked } from "./run.ts";
 import { isOnlyShift, losesShift, pendingShifts, shiftStageOf, shiftsBack, shiftsLeftOf } from "./shifts.ts";
 
 /** Reassignments come from the controller and replica lists from a broker's cache; so long they may disagree. */
@@ -94,25 +94,25 @@ export function observeMove(tracked: Tracked, seen: Observation, dead: readonly 
     seenShifting: tracked.seenShifting || shiftsBack(move, seen).length > 0,
     leaderlessSinceMs: isLeaderless ? (tracked.leaderlessSinceMs ?? nowMs) : undefined,
     abandoned: tracked.abandoned || isStranded,
-    pace: stage === "moving" ? paceOf(tracked, seen, nowMs) : tracked.pace,
+    copyRate: stage === "moving" ? copyRateOf(tracked, seen, nowMs) : tracked.copyRate,
     sizeBytes: seen.leaderBytes.get(partitionName(move)) ?? tracked.sizeBytes,
   };
 }
 
-function paceOf({ move, pace }: Tracked, seen: Observation, nowMs: number): Pace | undefined {
-  if (pace && nowMs - pace.atMs < THROTTLE_WINDOW_MS) return pace;
+function copyRateOf({ move, copyRate }: Tracked, seen: Observation, nowMs: number): CopyRate | undefined {
+  if (copyRate && nowMs - copyRate.atMs < THROTTLE_WINDOW_MS) return copyRate;
   const name = partitionName(move);
   const [copiedBytes, leaderBytes] = [seen.copiedBytes.get(name), seen.leaderBytes.get(name)];
   if (copiedBytes === undefined || leaderBytes === undefined) return undefined;
   const reading = { atMs: nowMs, copiedBytes, leaderBytes };
-  if (!pace) return reading;
+  if (!copyRate) return reading;
   const copies = Math.max(1, addedBy(move).length);
-  const rateOf = (bytes: number): number => (1000 * Math.max(0, bytes)) / (nowMs - pace.atMs) / copies;
+  const rateOf = (bytes: number): number => (1000 * Math.max(0, bytes)) / (nowMs - copyRate.atMs) / copies;
   // What the in-sync followers fetch is charged to the throttle too.
-  const [writes, followers] = [rateOf(leaderBytes - pace.leaderBytes), move.from.length - 1];
+  const [writes, followers] = [rateOf(leaderBytes - copyRate.leaderBytes), move.from.length - 1];
   return {
     ...reading,
-    bytesPerSec: rateOf(copiedBytes - pace.copiedBytes) + writes * followers,
+    bytesPerSec: rateOf(copiedBytes - copyRate.copiedBytes) + writes * followers,
   };
 }
 

@@ -14,3 +14,25 @@ export function deadline(clock: Clock, ms: number, parent: AbortSignal): { signa
   void clock.sleep(ms, signal).then(() => expiry.abort());
   return { signal, clear: () => expiry.abort() };
 }
+
+export interface Polling {
+  readonly everyMs: number;
+  /** Left out, it is for as long as it takes. */
+  readonly withinMs?: number;
+  readonly signal?: AbortSignal;
+}
+
+/** Reads until `isDone`, the time is up or the signal aborts. It returns the last reading, whichever it was. */
+export async function pollUntil<T>(
+  clock: Clock,
+  { everyMs, withinMs = Infinity, signal }: Polling,
+  read: () => T | Promise<T>,
+  isDone: (reading: T) => boolean = Boolean,
+): Promise<T> {
+  const giveUpAtMs = clock.monotonicMs() + withinMs;
+  for (;;) {
+    const reading = await read();
+    if (isDone(reading) || signal?.aborted || clock.monotonicMs() >= giveUpAtMs) return reading;
+    await clock.sleep(everyMs, signal);
+  }
+}

@@ -25,7 +25,7 @@ const PATIENCE_MS = 12_000;
 const PAUSE_MS = 500;
 
 /** Repeats a call for as long as Kafka may need to notice that a broker has died. */
-export async function patiently<T>({ clock, signal }: Environment, call: () => Promise<T>): Promise<T> {
+export async function retryBriefly<T>({ clock, signal }: Environment, call: () => Promise<T>): Promise<T> {
   const giveUpAtMs = clock.monotonicMs() + PATIENCE_MS;
   for (;;) {
     const startedAtMs = clock.monotonicMs();
@@ -40,7 +40,7 @@ export async function patiently<T>({ clock, signal }: Environment, call: () => P
 }
 
 /** Repeats a call until it succeeds, saying why it waits. Resolves to undefined if told to stop first. */
-export async function persistently<T>(
+export async function retryUntilStopped<T>(
   { clock, signal, reporter }: Environment,
   call: () => Promise<T>,
 ): Promise<T | undefined> {

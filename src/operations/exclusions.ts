@@ -8,14 +8,14 @@ import { OperatorError } from "../model/errors.ts";
 import type { ExclusionChange } from "../model/operation/marks.ts";
 import { warningsOnly } from "../model/operation/progress.ts";
 import { brokersThat, operationCommand } from "../model/words.ts";
-import { plainOptions, Site } from "../plan/context.ts";
+import { PlanningContext, plainOptions } from "../plan/context.ts";
 import { runningOperation } from "../state/fold.ts";
 import { areCordonsDue } from "../state/marks.ts";
 import type { Request, State } from "../state/records.ts";
 import type { StateLog } from "../state/state-log.ts";
 import { checkAcls, stateWriteAcls } from "./checks/acls.ts";
 import { syncCordons, wantedCordons } from "./cordons.ts";
-import { type Environment, patiently, persistently } from "./environment.ts";
+import { type Environment, retryBriefly, retryUntilStopped } from "./environment.ts";
 import { underLease } from "./lifecycle/take-lease.ts";
 import { scanCluster } from "./read/scan.ts";
 import { snapshotOf } from "./read/snapshot.ts";
@@ -40,14 +40,14 @@ export async function excludeBrokers(
   { dryRun = false, settings = DEFAULT_SETTINGS }: ExclusionOptions = {},
 ): Promise<ExclusionChange> {
   const store = await openState(env);
-  const snapshot = await patiently(env, () => readBrokers(env, store, ids, settings));
+  const snapshot = await retryBriefly(env, () => readBrokers(env, store, ids, settings));
   refuseExclusion(snapshot, ids);
   const changed = ids.filter((id) => !(id in store.log.state.exclusions));
   const mayChange = await checkAcls(env, await markingAcls(env), dryRun);
   const others = snapshot.brokers.map((broker) => (ids.includes(broker.id) ? { ...broker, excluded: true } : broker));
-  const site = new Site({ ...snapshot, brokers: others }, plainOptions(settings));
-  if (dryRun && mayChange) await offeringStateFile(checkStateTopic(env, site));
-  if (!dryRun && !env.openStateFile) await offeringStateFile(patiently(env, () => readyStateTopic(env, site)));
+  const context = new PlanningContext({ ...snapshot, brokers: others }, plainOptions(settings));
+  if (dryRun && mayChange) await offeringStateFile(checkStateTopic(env, context));
+  if (!dryRun && !env.openStateFile) await offeringStateFile(retryBriefly(env, () => readyStateTopic(env, context)));
   if (!dryRun) await record(env, store.log, { type: "exclude", brokerIds: ids, reason });
   return changeOf(env, store.log.state, "exclude", ids, changed, dryRun);
 }
@@ -61,7 +61,7 @@ export async function includeBrokers(
   const store = await openState(env);
   const { log, shared } = store;
   const changed = ids.filter((id) => id in log.state.exclusions);
-  const scan = await patiently(env, () => scanCluster(env.cluster));
+  const scan = await retryBriefly(env, () => scanCluster(env.cluster));
   await goneBrokers(env, scan, statesOf(store), without(ids, changed));
   for (const state of statesOf(store)) refuseLeaving(state, ids);
   const elsewhere = ids.filter((id) => shared && id in shared.exclusions);
@@ -117,7 +117,7 @@ function refuseLeaving(state: State, ids: readonly BrokerId[]): void {
 }
 
 async function record(env: Environment, log: StateLog, request: Request): Promise<void> {
-  const { cordonsAsked } = await offeringStateFile(patiently(env, () => log.request(request)));
+  const { cordonsAsked } = await offeringStateFile(retryBriefly(env, () => log.request(request)));
   const quiet: Environment = {
     ...env,
     // Were this the holder's own id, the claim would take the lease from under it.
@@ -128,7 +128,7 @@ async function record(env: Environment, log: StateLog, request: Request): Promis
     quiet,
     log,
     ({ cordonsSynced }) => cordonsSynced < cordonsAsked,
-    (journal) => persistently(env, () => syncCordons(env, journal)),
+    (journal) => retryUntilStopped(env, () => syncCordons(env, journal)),
   );
 }
 

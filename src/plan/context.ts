@@ -5,7 +5,6 @@ import { groupBy } from "../model/collections.ts";
 import { parseValues, type SettingLayers, type SettingValues } from "../model/config/setting-layers.ts";
 import { excludesTopic, type Settings } from "../model/config/settings.ts";
 import type { Maintenance } from "../model/operation/marks.ts";
-import type { OperationName } from "../model/operation/operation.ts";
 import { DEFAULT_GOALS, DEFAULT_TOLERANCE_PERCENT, type GoalName } from "../model/operation/plan.ts";
 
 /** What a broker may be given, where its disks have less room one by one than their sum suggests. */
@@ -16,7 +15,7 @@ export interface Intake {
   readonly largestBytes: number;
 }
 
-export interface PlanOptions {
+export interface PlanningOptions {
   readonly leaving: readonly BrokerId[];
   /** For each of them. Left out, an unfinished removal keeps those that it was begun with. */
   readonly replacements?: Replacements;
@@ -29,7 +28,7 @@ export interface PlanOptions {
     /** Called now and then with the fraction of the search that is done. */
     readonly onProgress?: (fraction: number) => void;
   };
-  /** Less the cluster's live ones, which `settingsOf` adds. A site's options have them. */
+  /** Less the cluster's live ones, which `settingsOf` adds. A context's options have them. */
   readonly settings: Settings;
   /** Where they came from, if not all are defaults. */
   readonly given?: Pick<SettingLayers, "file" | "override">;
@@ -66,7 +65,7 @@ export interface PlanOptions {
 }
 
 /** With no flag given: nothing leaves, and nothing is levelled. */
-export function plainOptions(settings: Settings): PlanOptions {
+export function plainOptions(settings: Settings): PlanningOptions {
   return {
     leaving: [],
     settings,
@@ -79,20 +78,13 @@ export function plainOptions(settings: Settings): PlanOptions {
   };
 }
 
-export function settingsOf({ settings, given }: PlanOptions, live: SettingValues | undefined): Settings {
+export function settingsOf({ settings, given }: PlanningOptions, live: SettingValues | undefined): Settings {
   return { ...settings, ...parseValues(live), ...parseValues(given?.override) };
 }
 
-export function operationNameOf({ leaving, asGiven, reopens, maintenance, emptying }: PlanOptions): OperationName {
-  if (emptying) return { brokerIds: [], logDir: emptying };
-  if (maintenance) return { brokerIds: [], variant: maintenance.variant, subjectIds: maintenance.brokerIds };
-  if (reopens) return { brokerIds: [], variant: "rollback" };
-  return asGiven ? { brokerIds: [], variant: "reassignment" } : { brokerIds: leaving };
-}
-
 /** A snapshot's brokers, sorted into the roles that the rules speak of. */
-export class Site {
-  readonly options: PlanOptions;
+export class PlanningContext {
+  readonly options: PlanningOptions;
   private readonly byId: ReadonlyMap<BrokerId, Broker>;
   /** Live, and not leaving. */
   readonly staying: readonly Broker[];
@@ -114,7 +106,7 @@ export class Site {
 
   constructor(
     readonly snapshot: Snapshot,
-    options: PlanOptions,
+    options: PlanningOptions,
   ) {
     this.options = { ...options, settings: settingsOf(options, snapshot.liveSettings) };
     this.byId = new Map(snapshot.brokers.map((broker) => [broker.id, broker]));

@@ -9,7 +9,7 @@ import type { Partition, Snapshot } from "../model/cluster/snapshot.ts";
 import { sum, without } from "../model/collections.ts";
 import type { Finding } from "../model/errors.ts";
 import { addedBy, bytesCopiedBy } from "../model/operation/plan.ts";
-import { type PlanOptions, Site } from "./context.ts";
+import { PlanningContext, type PlanningOptions } from "./context.ts";
 import { levelKeptReplicas, someKeptReplicas } from "./drain/drop-replicas.ts";
 import { placeReplicas } from "./drain/place-replicas.ts";
 import { factorChangeObstacles, factorChangeWarnings } from "./findings/factor.ts";
@@ -36,61 +36,61 @@ export interface FactorChange {
 export function planFactorChange(
   cluster: Snapshot,
   change: FactorChange,
-  given: PlanOptions,
+  given: PlanningOptions,
 ): { plan: Plan; warnings: Finding[] } {
   const options = { ...given, rebalance: undefined, weighs: change.topics };
   const plan = planWithDirs(cluster, options, undefined, (snapshot, limited) => planFactor(snapshot, change, limited));
   return { plan, warnings: [...plan.warnings] };
 }
 
-function planFactor(cluster: Snapshot, change: FactorChange, options: PlanOptions): Plan {
+function planFactor(cluster: Snapshot, change: FactorChange, options: PlanningOptions): Plan {
   const { topics, factor, listed } = change;
   const snapshot = { ...cluster, partitions: cluster.partitions.toSorted(comparePartitions) };
-  const site = new Site(snapshot, options);
+  const context = new PlanningContext(snapshot, options);
   const brokers = snapshot.brokers.map((broker) =>
     (listed?.includes(broker.id) ?? true) ? broker : { ...broker, excluded: true },
   );
-  const narrowed = new Site({ ...snapshot, brokers }, options);
+  const narrowed = new PlanningContext({ ...snapshot, brokers }, options);
   checkRacks(narrowed.destinations, options);
 
   const differing = snapshot.partitions.filter(
     ({ topic, replicas }) => topics.has(topic) && replicas.length !== factor,
   );
-  const exempt = differing.filter(({ topic }) => isOwnTopic(topic) || site.isExcludedTopic(topic));
+  const exempt = differing.filter(({ topic }) => isOwnTopic(topic) || context.isExcludedTopic(topic));
   const offline = without(differing, exempt).filter(({ leader }) => leader === null);
   const changing = without(differing, [...exempt, ...offline]);
   const open = narrowed.destinations.map(({ id }) => id);
-  const unused = whyNotUsed(snapshot, without(listed ?? site.brokers.map(({ id }) => id), open));
+  const unused = whyNotUsed(snapshot, without(listed ?? context.brokers.map(({ id }) => id), open));
   if (changing.some(({ replicas }) => replicas.length + without(open, replicas).length < factor))
     throw tooFewBrokers(factor, open.length, unused, listed ? undefined : "Add brokers, or choose a lower factor.");
-  refuse(factorChangeObstacles(site, changing, factor));
+  refuse(factorChangeObstacles(context, changing, factor));
 
-  const targets = heedingDemotions(site, chooseReplicas(narrowed, changing, factor));
-  refuse(keptBrokerObstacles(site, withReplicas(changing, targets)));
-  const moves = checkedMoves(new Site(snapshot, { ...options, asGiven: true }), targets);
+  const targets = heedingDemotions(context, chooseReplicas(narrowed, changing, factor));
+  refuse(keptBrokerObstacles(context, withReplicas(changing, targets)));
+  const moves = checkedMoves(new PlanningContext(snapshot, { ...options, asGiven: true }), targets);
   const copies = moves.some((move) => addedBy(move).length > 0);
   const warnings = [
-    ...factorChangeWarnings(site, { ...change, targets, exempt, offline, unused: listed ? unused : [] }),
-    ...(copies ? planWarnings(site, moves).filter(({ code }) => DISK_WARNINGS.includes(code)) : []),
+    ...factorChangeWarnings(context, { ...change, targets, exempt, offline, unused: listed ? unused : [] }),
+    ...(copies ? planWarnings(context, moves).filter(({ code }) => DISK_WARNINGS.includes(code)) : []),
   ];
-  return { site, targets, moves, leastBytes: sum(moves, bytesCopiedBy), warnings, leftBehind: [] };
+  return { context, targets, moves, leastBytes: sum(moves, bytesCopiedBy), warnings, leftBehind: [] };
 }
 
 /** A replica that is lacking is put on a made-up broker, which then leaves as any other would. */
-function chooseReplicas(site: Site, changing: readonly Partition[], factor: number): Targets {
+function chooseReplicas(context: PlanningContext, changing: readonly Partition[], factor: number): Targets {
   if (changing.length === 0) return new Map();
   const madeUp = Array.from({ length: factor }, (_, position) => -1 - position);
-  const siteWith = (targets: Targets): Site =>
-    new Site(
-      { ...site.snapshot, partitions: withReplicas(site.snapshot.partitions, targets) },
-      { ...site.options, leaving: madeUp },
+  const siteWith = (targets: Targets): PlanningContext =>
+    new PlanningContext(
+      { ...context.snapshot, partitions: withReplicas(context.snapshot.partitions, targets) },
+      { ...context.options, leaving: madeUp },
     );
   const padded = changing
     .filter(({ replicas }) => replicas.length < factor)
     .map((partition) => [partition, [...partition.replicas, ...madeUp.slice(partition.replicas.length)]] as const);
   const trimmed = changing
     .filter(({ replicas }) => replicas.length > factor)
-    .map((partition) => [partition, someKeptReplicas(site, partition, factor)] as const);
+    .map((partition) => [partition, someKeptReplicas(context, partition, factor)] as const);
   const lowered = levelKeptReplicas(siteWith(new Map([...padded, ...trimmed])), new Map(trimmed));
 
   const filling = siteWith(new Map([...padded, ...lowered]));

@@ -4,7 +4,7 @@ import { Tally, without } from "../model/collections.ts";
 import type { Finding } from "../model/errors.ts";
 import { ScriptError } from "../model/script-error.ts";
 import { counted, linesByTopic } from "../model/words.ts";
-import type { PlanOptions } from "./context.ts";
+import type { PlanningOptions } from "./context.ts";
 import { offlineFinding, whyClosed } from "./findings/obstacles.ts";
 import { shortfallsOf } from "./findings/shortfalls.ts";
 import { levelsOf } from "./goals/levels.ts";
@@ -24,7 +24,7 @@ export function generatePlan(
   cluster: Snapshot,
   topics: ReadonlySet<string>,
   listed: readonly BrokerId[],
-  options: PlanOptions,
+  options: PlanningOptions,
 ): { plan: Plan; warnings: Finding[] } {
   const usable = cluster.brokers.filter(
     ({ id, live, excluded, cordoned }) => listed.includes(id) && live && !excluded && !cordoned,
@@ -78,7 +78,7 @@ export function whyNotUsed({ brokers }: Snapshot, ids: readonly BrokerId[]): str
   });
 }
 
-export function checkRacks(usable: readonly Broker[], { rackAware }: PlanOptions): void {
+export function checkRacks(usable: readonly Broker[], { rackAware }: PlanningOptions): void {
   const rackless = usable.filter(({ rack }) => rack === undefined);
   if (rackAware && rackless.length > 0 && rackless.length < usable.length) {
     throw new ScriptError(
@@ -129,9 +129,9 @@ function movingWarnings(partitions: readonly Partition[]): Finding[] {
 }
 
 function planWarnings(plan: Plan): Finding[] {
-  const { site, moves, targets } = plan;
-  const offline = site.snapshot.partitions.filter(({ leader }) => leader === null);
-  const losing = movesLosingRacks(site, moves);
+  const { context, moves, targets } = plan;
+  const offline = context.snapshot.partitions.filter(({ leader }) => leader === null);
+  const losing = movesLosingRacks(context, moves);
   const fewerRacks = {
     code: "FEWER_RACKS",
     message: `${counted(losing.length, "partition")} will be on fewer racks, since the listed brokers have no more:`,
@@ -141,6 +141,6 @@ function planWarnings(plan: Plan): Finding[] {
     ...(offline.length > 0 ? [offlineFinding(offline)] : []),
     ...(losing.length > 0 ? [fewerRacks] : []),
     ...plan.warnings.filter(({ code }) => DISK_WARNINGS.includes(code)),
-    ...shortfallsOf(plan, levelsOf(site, targets)).filter(({ code }) => code !== "PARTITIONS_LEFT_ALONE"),
+    ...shortfallsOf(plan, levelsOf(context, targets)).filter(({ code }) => code !== "PARTITIONS_LEFT_ALONE"),
   ];
 }

@@ -4,7 +4,7 @@ import { sameMembers, sameOrder, unique } from "../model/collections.ts";
 import { OperatorError } from "../model/errors.ts";
 import type { Maintenance } from "../model/operation/marks.ts";
 import type { SavedPlan } from "../model/operation/plan.ts";
-import { Site } from "./context.ts";
+import { PlanningContext } from "./context.ts";
 import { chooseLeaders } from "./drain/choose-leaders.ts";
 import { demotionWarnings, lostFindings, recoveryObstacles, unrestoredFindings } from "./findings/maintenance.ts";
 import type { Plan } from "./planner.ts";
@@ -16,15 +16,15 @@ import { movesOf, type Targets } from "./targets.ts";
  * Takes leadership off brokers, or gives it back, by reordering replica lists, so that Kafka's own rebalancing of
  * leaders agrees. A move whose list stays as it is stands for an election. Excluded topics take part: no replica moves.
  */
-export function planMaintenance(site: Site, maintenance: Maintenance, saved?: SavedPlan): Plan {
+export function planMaintenance(context: PlanningContext, maintenance: Maintenance, saved?: SavedPlan): Plan {
   const { variant, brokerIds } = maintenance;
-  const obstacles = variant === "recovery" ? recoveryObstacles(site, brokerIds) : [];
+  const obstacles = variant === "recovery" ? recoveryObstacles(context, brokerIds) : [];
   if (obstacles.length > 0) throw new OperatorError(obstacles);
   const { warnings, leftBehind, ...needed } =
-    variant === "demotion" ? planDemotion(site, brokerIds) : planRestoration(site, brokerIds);
-  const targets = saved ? asReviewed(site, maintenance, needed.targets, saved) : needed.targets;
-  const lost = variant === "recovery" ? lostFindings(site, brokerIds) : [];
-  return { site, targets, moves: movesOf(targets), warnings: [...warnings, ...lost], leftBehind };
+    variant === "demotion" ? planDemotion(context, brokerIds) : planRestoration(context, brokerIds);
+  const targets = saved ? asReviewed(context, maintenance, needed.targets, saved) : needed.targets;
+  const lost = variant === "recovery" ? lostFindings(context, brokerIds) : [];
+  return { context, targets, moves: movesOf(targets), warnings: [...warnings, ...lost], leftBehind };
 }
 
 /** Whether there is work besides the plan's moves: a mark to set or lift, an order to put back, or a broker to wait for. */
@@ -39,64 +39,66 @@ export function isMaintenanceDue({ brokers, partitions }: Snapshot, maintenance:
 
 type Reordering = Pick<Plan, "targets" | "warnings" | "leftBehind">;
 
-function planDemotion(site: Site, ids: readonly BrokerId[]): Reordering {
-  if (site.staying.every(({ id }) => site.isDemoted(id))) {
+function planDemotion(context: PlanningContext, ids: readonly BrokerId[]): Reordering {
+  if (context.staying.every(({ id }) => context.isDemoted(id))) {
     throw new OperatorError({
       code: "NO_LEADER_LEFT",
       message: "That would leave no live broker to lead.",
       next: "Demote fewer brokers, or first give others their leadership back with --restore.",
     });
   }
-  const held = site.snapshot.partitions.filter(({ replicas, leader }) =>
-    [...replicas, leader ?? -1].some((id) => site.isDemoted(id)),
+  const held = context.snapshot.partitions.filter(({ replicas, leader }) =>
+    [...replicas, leader ?? -1].some((id) => context.isDemoted(id)),
   );
   const targets = new Map<Partition, readonly BrokerId[]>();
   const orphans = new Map<Partition, readonly BrokerId[]>();
   for (const partition of held.filter((one) => one.leader !== null && !isMoving(one))) {
     const { replicas, leader } = partition;
     const [preferred = -1] = replicas;
-    const isLed = site.isDemoted(leader ?? -1);
-    const heir = isLed || site.isDemoted(preferred) ? heirOf(site, partition, replicas) : undefined;
-    const list = isFrozen(site, partition) ? replicas : demotedLast(site, ledBy(replicas, heir ?? preferred));
+    const isLed = context.isDemoted(leader ?? -1);
+    const heir = isLed || context.isDemoted(preferred) ? heirOf(context, partition, replicas) : undefined;
+    const list = isFrozen(context, partition) ? replicas : demotedLast(context, ledBy(replicas, heir ?? preferred));
     if (!sameOrder(list, replicas) || (isLed && heir === preferred)) targets.set(partition, list);
     if (list[0] === heir && heir !== preferred && !isOwnTopic(partition.topic)) orphans.set(partition, list);
   }
-  for (const [partition, list] of spreadLeaders(site, orphans)) targets.set(partition, list);
+  for (const [partition, list] of spreadLeaders(context, orphans)) targets.set(partition, list);
 
   const staysLed = (partition: Partition): boolean =>
     ids.includes(partition.leader ?? -1) &&
-    targets.get(partition)?.[0] !== (heirOf(site, partition, targets.get(partition) ?? []) ?? -1);
-  return { targets, warnings: demotionWarnings(site, ids, held.filter(staysLed)), leftBehind: [] };
+    targets.get(partition)?.[0] !== (heirOf(context, partition, targets.get(partition) ?? []) ?? -1);
+  return { targets, warnings: demotionWarnings(context, ids, held.filter(staysLed)), leftBehind: [] };
 }
 
 /** A broker that is closed to new replicas may still lead. */
-function spreadLeaders({ snapshot, options }: Site, orphans: Targets): Targets {
+function spreadLeaders({ snapshot, options }: PlanningContext, orphans: Targets): Targets {
   const brokers = snapshot.brokers.map((broker) => ({ ...broker, excluded: false }));
-  const site = new Site({ ...snapshot, brokers }, { ...options, goals: ["leaders", "network-out"] });
-  return orphans.size > 0 ? chooseLeaders(site, orphans) : orphans;
+  const context = new PlanningContext({ ...snapshot, brokers }, { ...options, goals: ["leaders", "network-out"] });
+  return orphans.size > 0 ? chooseLeaders(context, orphans) : orphans;
 }
 
 /** Kafka refuses a list that names a cordoned or unregistered broker, and a new list would redirect a move. */
-function isFrozen(site: Site, partition: Partition, returning: readonly BrokerId[] = []): boolean {
+function isFrozen(context: PlanningContext, partition: Partition, returning: readonly BrokerId[] = []): boolean {
   const isRefused = (id: BrokerId): boolean =>
-    Boolean(site.broker(id).cordoned || (site.broker(id).unregistered && !returning.includes(id)));
+    Boolean(context.broker(id).cordoned || (context.broker(id).unregistered && !returning.includes(id)));
   return isMoving(partition) || partition.replicas.some(isRefused);
 }
 
 /** Planned as if the brokers had caught up, which the operation waits for. */
-function planRestoration(site: Site, ids: readonly BrokerId[]): Reordering {
+function planRestoration(context: PlanningContext, ids: readonly BrokerId[]): Reordering {
   const targets = new Map<Partition, readonly BrokerId[]>();
   const frozen: Partition[] = [];
-  for (const partition of site.snapshot.partitions) {
+  for (const partition of context.snapshot.partitions) {
     const { replicas, leader, orderBefore = replicas } = partition;
     if (leader === null || !replicas.some((id) => ids.includes(id))) continue;
     const [rightful = -1] = orderBefore;
     // The stand-in for a broker that stays demoted was chosen for evenness, and stays too.
     const standIn =
-      ids.includes(rightful) || !site.isDemoted(rightful) || site.isDemoted(replicas[0] ?? -1) ? rightful : replicas[0];
-    const list = demotedLast(site, ledBy(orderBefore, standIn ?? rightful));
+      ids.includes(rightful) || !context.isDemoted(rightful) || context.isDemoted(replicas[0] ?? -1)
+        ? rightful
+        : replicas[0];
+    const list = demotedLast(context, ledBy(orderBefore, standIn ?? rightful));
     const isUnchanged = sameOrder(list, replicas);
-    if (!isUnchanged && isFrozen(site, partition, ids)) frozen.push(partition);
+    if (!isUnchanged && isFrozen(context, partition, ids)) frozen.push(partition);
     else if (!isUnchanged || (ids.includes(list[0] ?? -1) && leader !== list[0] && !isMoving(partition)))
       targets.set(partition, list);
   }
@@ -107,15 +109,15 @@ function planRestoration(site: Site, ids: readonly BrokerId[]): Reordering {
  * The lists of a saved plan, which must reorder just what needs it now. Among replicas that can take over from a
  * demoted broker, its choice stands. Elections and our own topics are no part of what was reviewed.
  */
-function asReviewed(site: Site, { variant }: Maintenance, needed: Targets, saved: SavedPlan): Targets {
-  const reviewed = remainingTargets(site.snapshot, saved);
+function asReviewed(context: PlanningContext, { variant }: Maintenance, needed: Targets, saved: SavedPlan): Targets {
+  const reviewed = remainingTargets(context.snapshot, saved);
   const serves = (partition: Partition, list: readonly BrokerId[], ours: readonly BrokerId[]): boolean =>
     sameOrder(list, ours) ||
     (variant === "demotion" &&
       !sameOrder(ours, partition.replicas) &&
       sameMembers(list, ours) &&
-      demotedLast(site, list) === list &&
-      heirOf(site, partition, list) === list[0]);
+      demotedLast(context, list) === list &&
+      heirOf(context, partition, list) === list[0]);
   const differences = unique([...needed.keys(), ...reviewed.keys()]).flatMap((partition) => {
     const [ours = partition.replicas, list = partition.replicas] = [needed.get(partition), reviewed.get(partition)];
     if (isOwnTopic(partition.topic) || serves(partition, list, ours)) return [];

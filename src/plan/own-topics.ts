@@ -1,6 +1,6 @@
 import { type BrokerId, isOwnTopic } from "../model/cluster/partition.ts";
 import type { Partition } from "../model/cluster/snapshot.ts";
-import type { Site } from "./context.ts";
+import type { PlanningContext } from "./context.ts";
 import { rackLegalBrokers } from "./rules/racks.ts";
 
 /**
@@ -9,17 +9,19 @@ import { rackLegalBrokers } from "./rules/racks.ts";
  * is passed over.
  */
 export function ownTopicReplicas(
-  site: Site,
+  context: PlanningContext,
   current: readonly BrokerId[],
   factor: number,
-  byPreference = site.destinations.map(({ id }) => id),
+  byPreference = context.destinations.map(({ id }) => id),
 ): BrokerId[] {
-  const candidates = byPreference.filter((id) => site.isDestination(id) && !site.broker(id).offlineLogDirs?.length);
+  const candidates = byPreference.filter(
+    (id) => context.isDestination(id) && !context.broker(id).offlineLogDirs?.length,
+  );
   const heirOf = (id: BrokerId): BrokerId =>
-    site.replaced([id]).find((heir) => candidates.includes(heir) && !current.includes(heir)) ?? id;
-  const replicas = current.map(heirOf).filter((id) => site.isDestination(id));
+    context.replaced([id]).find((heir) => candidates.includes(heir) && !current.includes(heir)) ?? id;
+  const replicas = current.map(heirOf).filter((id) => context.isDestination(id));
   while (replicas.length < factor) {
-    const [legal, free] = [rackLegalBrokers(site, replicas), candidates.filter((id) => !replicas.includes(id))];
+    const [legal, free] = [rackLegalBrokers(context, replicas), candidates.filter((id) => !replicas.includes(id))];
     const next = free.find((id) => legal.includes(id)) ?? free[0];
     if (next === undefined) break;
     replicas.push(next);
@@ -28,11 +30,12 @@ export function ownTopicReplicas(
 }
 
 /** Our own partitions that are on a leaving broker and can be moved, with their new replicas. */
-export function ownTopicTargets(site: Site): Map<Partition, BrokerId[]> {
-  const stranded = site.snapshot.partitions.filter(
-    ({ topic, leader, replicas }) => isOwnTopic(topic) && leader !== null && replicas.some((id) => site.isLeaving(id)),
+export function ownTopicTargets(context: PlanningContext): Map<Partition, BrokerId[]> {
+  const stranded = context.snapshot.partitions.filter(
+    ({ topic, leader, replicas }) =>
+      isOwnTopic(topic) && leader !== null && replicas.some((id) => context.isLeaving(id)),
   );
   return new Map(
-    stranded.map((partition) => [partition, ownTopicReplicas(site, partition.replicas, partition.replicas.length)]),
+    stranded.map((partition) => [partition, ownTopicReplicas(context, partition.replicas, partition.replicas.length)]),
   );
 }

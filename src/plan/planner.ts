@@ -10,7 +10,7 @@ import { type Finding, OperatorError } from "../model/errors.ts";
 import type { Move, SavedPlan } from "../model/operation/plan.ts";
 import { counted, linesByTopic } from "../model/words.ts";
 import { type Balanced, balance } from "./balance/balance.ts";
-import { type PlanOptions, Site } from "./context.ts";
+import { PlanningContext, type PlanningOptions } from "./context.ts";
 import { chooseLeaders } from "./drain/choose-leaders.ts";
 import { placeReplicas } from "./drain/place-replicas.ts";
 import { replacementObstacles, replacementTargets, replacementWarnings } from "./drain/replacements.ts";
@@ -36,7 +36,7 @@ import { spreadSenders } from "./senders.ts";
 import type { Targets } from "./targets.ts";
 
 export interface Plan {
-  readonly site: Site;
+  readonly context: PlanningContext;
   readonly targets: Targets;
   /** Sorted by topic and partition. */
   readonly moves: readonly Move[];
@@ -55,19 +55,19 @@ export interface Plan {
  * A plain removal moves the leaving brokers' replicas and nothing else. The bytes that it copies are therefore fixed,
  * and the freedom that remains goes into evenness.
  */
-export function planMoves(cluster: Snapshot, options: PlanOptions, saved?: SavedPlan): Plan {
+export function planMoves(cluster: Snapshot, options: PlanningOptions, saved?: SavedPlan): Plan {
   options.rebalance?.onProgress?.(0);
   return withElections(planWithDirs(cluster, options, saved, planBetweenBrokers), saved);
 }
 
-function planBetweenBrokers(cluster: Snapshot, options: PlanOptions, saved?: SavedPlan): Plan {
+function planBetweenBrokers(cluster: Snapshot, options: PlanningOptions, saved?: SavedPlan): Plan {
   const snapshot = { ...cluster, partitions: cluster.partitions.toSorted(comparePartitions) };
-  const site = new Site(snapshot, options);
-  if (options.maintenance) return planMaintenance(site, options.maintenance, saved);
-  refuse([...brokerObstacles(site), ...fillObstacles(site)]);
+  const context = new PlanningContext(snapshot, options);
+  if (options.maintenance) return planMaintenance(context, options.maintenance, saved);
+  refuse([...brokerObstacles(context), ...fillObstacles(context)]);
 
   const savedTargets = saved && remainingTargets(snapshot, saved, options.asGiven);
-  const isOnLeaver = (brokers: readonly BrokerId[]): boolean => brokers.some((id) => site.isLeaving(id));
+  const isOnLeaver = (brokers: readonly BrokerId[]): boolean => brokers.some((id) => context.isLeaving(id));
   const held =
     options.leaving.length === 0 ? [] : snapshot.partitions.filter((partition) => isOnLeaver(holdersOf(partition)));
   const stranded = held.filter(({ replicas }) => isOnLeaver(replicas));
@@ -79,42 +79,49 @@ function planBetweenBrokers(cluster: Snapshot, options: PlanOptions, saved?: Sav
   });
   const toMove = [...(savedTargets?.keys() ?? stranded)].filter(isMovable);
   refuse([
-    ...offlineObstacles(site, offline),
-    ...replacementObstacles(site, toMove),
-    ...(options.asGiven || site.replacements ? [] : factorObstacles(site, toMove)),
-    ...keptBrokerObstacles(site, options.asGiven ? toMove.map(keptPart) : toMove),
-    ...hungMoveObstacles(site),
-    ...loweringObstacles(site, toMove, (partition) => (savedTargets?.get(partition) ?? partition.replicas).length),
+    ...offlineObstacles(context, offline),
+    ...replacementObstacles(context, toMove),
+    ...(options.asGiven || context.replacements ? [] : factorObstacles(context, toMove)),
+    ...keptBrokerObstacles(context, options.asGiven ? toMove.map(keptPart) : toMove),
+    ...hungMoveObstacles(context),
+    ...loweringObstacles(context, toMove, (partition) => (savedTargets?.get(partition) ?? partition.replicas).length),
   ]);
 
-  const chosen = savedTargets ? { targets: savedTargets } : chooseTargets(site, toMove);
+  const chosen = savedTargets ? { targets: savedTargets } : chooseTargets(context, toMove);
   // A plan that someone has reviewed is refused, and never changed, where it would undo a demotion.
   const isReviewed = savedTargets !== undefined && !options.reopens;
   const targets = new Map([
-    ...(isReviewed ? chosen.targets : heedingDemotions(site, chosen.targets)),
-    ...heedingDemotions(site, ownTopicTargets(site)),
+    ...(isReviewed ? chosen.targets : heedingDemotions(context, chosen.targets)),
+    ...heedingDemotions(context, ownTopicTargets(context)),
   ]);
-  const moves = spreadSenders(site, checkedMoves(site, targets), targets);
+  const moves = spreadSenders(context, checkedMoves(context, targets), targets);
   const unplanned = stranded.filter((partition) => isMovable(partition) && !targets.has(partition));
   const leftBehind = [...(offline.length > 0 ? [offlineFinding(offline)] : []), ...unplannedFindings(unplanned)];
   return {
     ...chosen,
-    site,
+    context,
     targets,
     moves,
-    warnings: [...planWarnings(site, moves), ...replacementWarnings(site, toMove), ...begunElsewhere(site, saved)],
+    warnings: [
+      ...planWarnings(context, moves),
+      ...replacementWarnings(context, toMove),
+      ...begunElsewhere(context, saved),
+    ],
     leftBehind,
   };
 }
 
-function chooseTargets(site: Site, toMove: readonly Partition[]): Pick<Plan, "targets" | "leastBytes" | "cutShort"> {
-  if (site.replacements) return { targets: replacementTargets(site, toMove) };
-  const { targets, unplaced } = placeReplicas(site, toMove, { level: !site.options.rebalance });
-  refuse(roomObstacles(site, unplaced));
-  return site.options.rebalance ? balance(site, targets) : { targets: chooseLeaders(site, targets) };
+function chooseTargets(
+  context: PlanningContext,
+  toMove: readonly Partition[],
+): Pick<Plan, "targets" | "leastBytes" | "cutShort"> {
+  if (context.replacements) return { targets: replacementTargets(context, toMove) };
+  const { targets, unplaced } = placeReplicas(context, toMove, { level: !context.options.rebalance });
+  refuse(roomObstacles(context, unplaced));
+  return context.options.rebalance ? balance(context, targets) : { targets: chooseLeaders(context, targets) };
 }
 
-function offlineObstacles({ options }: Site, offline: readonly Partition[]): Finding[] {
+function offlineObstacles({ options }: PlanningContext, offline: readonly Partition[]): Finding[] {
   const blocking = options.skipOffline ? [] : offline.filter(({ topic }) => !isOwnTopic(topic));
   if (blocking.length === 0) return [];
   const finding = offlineFinding(blocking);
@@ -123,7 +130,7 @@ function offlineObstacles({ options }: Site, offline: readonly Partition[]): Fin
 }
 
 /** A removal waits for such moves, and so does a plan that is taken as given. */
-function begunElsewhere({ snapshot, options }: Site, saved: SavedPlan | undefined): Finding[] {
+function begunElsewhere({ snapshot, options }: PlanningContext, saved: SavedPlan | undefined): Finding[] {
   if (!saved || options.asGiven || options.leaving.length > 0) return [];
   const planned = byPartitionName(saved.moves);
   const begun = snapshot.partitions.filter((partition) => isMoving(partition) && planned.has(partitionName(partition)));

@@ -1,7 +1,7 @@
 import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../model/cluster/partition.ts";
 import { Tally } from "../model/collections.ts";
 import { addedBy, bytesCopiedBy, type Move } from "../model/operation/plan.ts";
-import type { Site } from "./context.ts";
+import type { PlanningContext } from "./context.ts";
 import type { Targets } from "./targets.ts";
 
 /** Below these, a change of leader costs about as much time as it saves. */
@@ -13,15 +13,15 @@ const LEAST_MOVE_BYTES = 1024 ** 2;
  * Only a leader sends, so a broker that leads much of what moves would set the pace alone. Such a broker hands copies
  * to in-sync replicas that stay, until it sends no more than the busiest receiver takes in.
  */
-export function spreadSenders(site: Site, moves: readonly Move[], targets: Targets): readonly Move[] {
+export function spreadSenders(context: PlanningContext, moves: readonly Move[], targets: Targets): readonly Move[] {
   const [sent, received] = [new Tally<BrokerId>(), new Tally<BrokerId>()];
   for (const move of moves) {
     sent.add(move.source, bytesCopiedBy(move));
     for (const id of addedBy(move)) received.add(id, move.sizeBytes);
   }
-  const limitBytes = Math.max(0, ...site.brokers.map(({ id }) => received.of(id)));
+  const limitBytes = Math.max(0, ...context.brokers.map(({ id }) => received.of(id)));
   const worthBytes = limitBytes + Math.max(LEAST_GAIN_BYTES, LEAST_GAIN_FRACTION * limitBytes);
-  const overloaded = new Set(site.brokers.map(({ id }) => id).filter((id) => sent.of(id) > worthBytes));
+  const overloaded = new Set(context.brokers.map(({ id }) => id).filter((id) => sent.of(id) > worthBytes));
   if (overloaded.size === 0) return moves;
 
   const partitions = byPartitionName([...targets.keys()]);
@@ -29,8 +29,8 @@ export function spreadSenders(site: Site, moves: readonly Move[], targets: Targe
     move.replicas.filter(
       (id) =>
         id !== move.source &&
-        site.isDestination(id) &&
-        !site.isDemoted(id) &&
+        context.isDestination(id) &&
+        !context.isDemoted(id) &&
         partitions.get(partitionName(move))?.isr.includes(id),
     );
   const candidates = moves

@@ -14,7 +14,7 @@ import {
   type Move,
   type PlanSummary,
 } from "../model/operation/plan.ts";
-import { operationNameOf, type Site } from "./context.ts";
+import { operationNameOf, type PlanningContext } from "./context.ts";
 import { leadersOf } from "./elections.ts";
 import { levelsOf } from "./goals/levels.ts";
 import { dirChangesOf, dirLevelsOf } from "./log-dirs/levels.ts";
@@ -22,12 +22,12 @@ import type { Plan } from "./planner.ts";
 import type { Targets } from "./targets.ts";
 
 export function summarizePlan(
-  { site, moves, targets, leastBytes }: Pick<Plan, "site" | "moves" | "targets" | "leastBytes">,
+  { context, moves, targets, leastBytes }: Pick<Plan, "context" | "moves" | "targets" | "leastBytes">,
   throttleBytesPerSec: number,
   maxMovesPerBroker?: number,
 ): PlanSummary {
-  const before = new Map(site.brokers.map(({ id }) => [id, { replicas: 0, leaders: 0, bytes: 0 }]));
-  for (const { replicas, sizeBytes = 0 } of site.snapshot.partitions) addLoad(before, replicas, sizeBytes, 1);
+  const before = new Map(context.brokers.map(({ id }) => [id, { replicas: 0, leaders: 0, bytes: 0 }]));
+  for (const { replicas, sizeBytes = 0 } of context.snapshot.partitions) addLoad(before, replicas, sizeBytes, 1);
   const after = structuredClone(before);
   for (const [{ replicas, sizeBytes = 0 }, target] of targets) {
     addLoad(after, replicas, sizeBytes, -1);
@@ -35,26 +35,26 @@ export function summarizePlan(
   }
   const replicasMoved = sum(moves, (move) => addedBy(move).length);
 
-  const leading = actualLeadersOf(site, targets);
+  const leading = actualLeadersOf(context, targets);
 
-  const { maintenance } = site.options;
-  const { variant } = operationNameOf(site.options);
+  const { maintenance } = context.options;
+  const { variant } = operationNameOf(context.options);
   // At most: what a broker has of a replica that is out of sync is not known here.
   const resyncBytes =
     maintenance?.variant === "recovery"
-      ? maintenance.brokerIds.map((id) => sum(behindOn(site, id), ({ sizeBytes = 0 }) => sizeBytes))
+      ? maintenance.brokerIds.map((id) => sum(behindOn(context, id), ({ sizeBytes = 0 }) => sizeBytes))
       : [];
 
   const forcedCopies = ({ from, replicas }: Move): number =>
-    Math.max(0, replicas.length - from.filter((id) => !site.isLeaving(id)).length);
-  const balance = site.options.rebalance && balanceOf(site, targets, moves);
+    Math.max(0, replicas.length - from.filter((id) => !context.isLeaving(id)).length);
+  const balance = context.options.rebalance && balanceOf(context, targets, moves);
   return {
-    clusterId: site.snapshot.clusterId,
+    clusterId: context.snapshot.clusterId,
     variant: variant === "reassignment" || variant === "rollback" ? variant : undefined,
-    maintenance: maintenance && summarizeMaintenance(site, maintenance, targets),
-    emptying: site.options.emptying,
+    maintenance: maintenance && summarizeMaintenance(context, maintenance, targets),
+    emptying: context.options.emptying,
     balance,
-    dirs: balance ? balance.dirs : dirChangesOf(site, moves),
+    dirs: balance ? balance.dirs : dirChangesOf(context, moves),
     moves,
     replicasMoved,
     leadersChanged: moves.filter(({ from, replicas }) => from[0] !== replicas[0]).length,
@@ -62,23 +62,23 @@ export function summarizePlan(
     bytesToCopy: sum(moves, bytesCopiedBy) + sum(resyncBytes, (bytes) => bytes),
     leastBytes: Math.max(
       leastBytes ?? 0,
-      site.options.leaving.length > 0 ? sum(moves, (move) => move.sizeBytes * forcedCopies(move)) : 0,
+      context.options.leaving.length > 0 ? sum(moves, (move) => move.sizeBytes * forcedCopies(move)) : 0,
     ),
     unsizedMoves: [...targets.keys()].filter(({ sizeBytes }) => sizeBytes === undefined).length,
     throttleBytesPerSec,
     expectedMs:
       expectedMs(moves, throttleBytesPerSec, maxMovesPerBroker) +
       (1000 * Math.max(0, ...resyncBytes)) / throttleBytesPerSec,
-    brokers: site.brokers
+    brokers: context.brokers
       .toSorted((a, b) => a.id - b.id)
       .map(({ id, rack, live, excluded, cordoned, diskBytes, otherBytes = 0 }) => ({
         id,
         rack,
         live,
-        leaving: site.isLeaving(id),
-        replacedBy: site.replacements?.[id],
+        leaving: context.isLeaving(id),
+        replacedBy: context.replacements?.[id],
         excluded: Boolean(excluded || cordoned),
-        demoted: site.isDemoted(id),
+        demoted: context.isDemoted(id),
         diskBytes,
         otherBytes,
         before: before.get(id) as BrokerLoad,
@@ -88,19 +88,19 @@ export function summarizePlan(
   };
 }
 
-function actualLeadersOf(site: Site, targets: Targets): Record<"before" | "after", Tally<BrokerId>> {
-  const { maintenance } = site.options;
+function actualLeadersOf(context: PlanningContext, targets: Targets): Record<"before" | "after", Tally<BrokerId>> {
+  const { maintenance } = context.options;
   const awaited = maintenance && maintenance.variant !== "demotion" ? maintenance.brokerIds : [];
   const leaderAfter = (partition: Partition, leader: BrokerId): BrokerId => {
     const list = targets.get(partition);
     if (!list) return leader;
     const canLead = (id: BrokerId): boolean => awaited.includes(id) || willBeInSync(partition, id);
     const [preferred = -1] = list;
-    if (canLead(preferred) && !site.isDemoted(preferred)) return preferred;
+    if (canLead(preferred) && !context.isDemoted(preferred)) return preferred;
     return list.includes(leader) ? leader : (list.find(canLead) ?? leader);
   };
   const [before, after] = [new Tally<BrokerId>(), new Tally<BrokerId>()];
-  for (const partition of site.snapshot.partitions) {
+  for (const partition of context.snapshot.partitions) {
     if (partition.leader === null) continue;
     before.add(partition.leader);
     after.add(leaderAfter(partition, partition.leader));
@@ -108,29 +108,37 @@ function actualLeadersOf(site: Site, targets: Targets): Record<"before" | "after
   return { before, after };
 }
 
-function summarizeMaintenance(site: Site, maintenance: Maintenance, targets: Targets): MaintenanceSummary {
+function summarizeMaintenance(
+  context: PlanningContext,
+  maintenance: Maintenance,
+  targets: Targets,
+): MaintenanceSummary {
   const awaited = maintenance.variant === "demotion" ? [] : maintenance.brokerIds;
   const elected = [...targets].filter(
     ([{ leader, isr }, [first = -1]]) => first !== leader && [...isr, ...awaited].includes(first),
   );
-  return { ...maintenance, elections: elected.length, replicasBehind: sum(awaited, (id) => behindOn(site, id).length) };
+  return {
+    ...maintenance,
+    elections: elected.length,
+    replicasBehind: sum(awaited, (id) => behindOn(context, id).length),
+  };
 }
 
-function behindOn({ snapshot }: Site, id: BrokerId): Partition[] {
+function behindOn({ snapshot }: PlanningContext, id: BrokerId): Partition[] {
   return snapshot.partitions.filter(
     ({ replicas, isr, leader }) => leader !== null && replicas.includes(id) && !isr.includes(id),
   );
 }
 
-export function balanceOf(site: Site, targets: Targets, moves: readonly Move[] = []): Balance {
-  const { goals, tolerancePercent } = site.options;
-  const dirs = dirChangesOf(site, moves);
-  const levels = [...levelsOf(site, targets), ...dirLevelsOf(site, dirs ?? [])];
+export function balanceOf(context: PlanningContext, targets: Targets, moves: readonly Move[] = []): Balance {
+  const { goals, tolerancePercent } = context.options;
+  const dirs = dirChangesOf(context, moves);
+  const levels = [...levelsOf(context, targets), ...dirLevelsOf(context, dirs ?? [])];
   // Most clusters have one disk a broker, and need not hear of that unless nothing else was asked for.
   const isMissed = (goal: GoalName): boolean => goal !== "topics" && (goal !== "log-dirs" || goals.length === 1);
   const goalsWithoutData = goals.filter((goal) => isMissed(goal) && !levels.some((level) => level.goal === goal));
-  const offlinePartitions = site.snapshot.partitions.filter(({ leader }) => leader === null).length;
-  return { levels, dirs, leaders: leadersOf(site), offlinePartitions, goalsWithoutData, tolerancePercent };
+  const offlinePartitions = context.snapshot.partitions.filter(({ leader }) => leader === null).length;
+  return { levels, dirs, leaders: leadersOf(context), offlinePartitions, goalsWithoutData, tolerancePercent };
 }
 
 function addLoad(

@@ -1,7 +1,7 @@
 import { marked } from "marked";
 import { expect, test } from "vitest";
 import { reportBalance } from "../../src/operations/read/balance-report.ts";
-import { Site } from "../../src/plan/context.ts";
+import { PlanningContext } from "../../src/plan/context.ts";
 import { summarizePlan } from "../../src/plan/summary.ts";
 import { movesOf } from "../../src/plan/targets.ts";
 import { reviewDocument } from "../../src/report/review/document.ts";
@@ -36,7 +36,10 @@ function clusterOf({
     { clusterId },
   );
   const targets = new Map(snapshot.partitions.map((partition) => [partition, [brokers, partition.replicas[1]]]));
-  const plan = summarizePlan({ site: new Site(snapshot, removing([1])), moves: movesOf(targets), targets }, GIB);
+  const plan = summarizePlan(
+    { context: new PlanningContext(snapshot, removing([1])), moves: movesOf(targets), targets },
+    GIB,
+  );
   const { report } = reportBalance({ snapshot, warnings: [] }, { planning: removing([]) });
   return { plan: { plan }, report: { report } };
 }

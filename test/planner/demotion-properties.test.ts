@@ -71,9 +71,9 @@ test("a rebalance leaves a demoted broker in its band of leaders, and a second o
     const { snapshot, demoted, replay } = randomCase(seed, false);
     const options = removing([], { rebalance: {} });
     const after = afterMoves(snapshot, planMoves(snapshot, options).moves);
-    const { site, moves } = planMoves(after, options);
+    const { context, moves } = planMoves(after, options);
     expect(moves, replay).toEqual([]);
-    const { brokers } = levelsOf(site, new Map()).find(({ goal }) => goal === "leaders");
+    const { brokers } = levelsOf(context, new Map()).find(({ goal }) => goal === "leaders");
     expect(
       brokers.filter(({ id, before }) => demoted.includes(id) && !before.inBand),
       replay,

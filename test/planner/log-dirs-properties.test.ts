@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { sum, Tally } from "../../src/model/collections.ts";
 import { addedBy, arrivalsOf, bytesCopiedBy, departuresOf, shiftedBy } from "../../src/model/operation/plan.ts";
-import { Site } from "../../src/plan/context.ts";
+import { PlanningContext } from "../../src/plan/context.ts";
 import { planMoves } from "../../src/plan/planner.ts";
 import { balanceOf } from "../../src/plan/summary.ts";
 import { range, seededRandom } from "../support/random.ts";
@@ -201,7 +201,11 @@ describe("the goal log-dirs", () => {
   });
 
   function expectLevel(cluster, moves, seed: number) {
-    const [{ brokers }] = balanceOf(new Site(cluster, rebalancing({ goals: ["log-dirs"] })), new Map(), moves).levels;
+    const [{ brokers }] = balanceOf(
+      new PlanningContext(cluster, rebalancing({ goals: ["log-dirs"] })),
+      new Map(),
+      moves,
+    ).levels;
     expect(brokers[0].after.inBand, `seed ${seed}`).toBe(true);
   }
 

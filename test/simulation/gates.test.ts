@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { plan, readSnapshot } from "../../src/index.ts";
 import { ClusterError } from "../../src/model/errors.ts";
-import { Site } from "../../src/plan/context.ts";
+import { PlanningContext } from "../../src/plan/context.ts";
 import { balanceOf } from "../../src/plan/summary.ts";
 import { advise, resultOf } from "../support/advisor.ts";
 import { busyView, serve } from "../support/fake-balancer.ts";
@@ -158,7 +158,7 @@ describe("displaced leaders", () => {
 
   test("the metrics and the status page show them, and a dead broker's load", async () => {
     const snapshot = await readSnapshot(file([...RESTARTED, { replicas: [4] }], { 4: { state: "dead" } }));
-    const balance = balanceOf(new Site(snapshot, removing([])), new Map());
+    const balance = balanceOf(new PlanningContext(snapshot, removing([])), new Map());
     const { call } = await serve(busyView(4, { brokers: snapshot.brokers, balance }));
     expect((await call("/metrics")).text.replaceAll("kafka_balancer_", "").split("\n")).toEqual(
       expect.arrayContaining([

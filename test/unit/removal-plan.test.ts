@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { DEFAULT_SETTINGS } from "../../src/model/config/settings.ts";
-import { Site } from "../../src/plan/context.ts";
+import { PlanningContext } from "../../src/plan/context.ts";
 import { fairShares, REPLICAS_GOAL } from "../../src/plan/goals/goals.ts";
 import { planMoves } from "../../src/plan/planner.ts";
 import { summarizePlan } from "../../src/plan/summary.ts";
@@ -58,7 +58,7 @@ describe("racks", () => {
       "1:a 2:a 3:a 4:b 5:b 6:c",
       range(6).map(() => ({ replicas: [1, 4, 6] })),
     );
-    const shares = fairShares(new Site(snapshot, removing([])), REPLICAS_GOAL, snapshot.partitions);
+    const shares = fairShares(new PlanningContext(snapshot, removing([])), REPLICAS_GOAL, snapshot.partitions);
     expect(Object.fromEntries(shares)).toEqual({ 1: 2, 2: 2, 3: 2, 4: 3, 5: 3, 6: 6 });
   });
 });

@@ -7,7 +7,7 @@ import { type ConfigEntry, changeTo, MIN_ISR_KEY, ownValue, topicResource } from
 import type { Balance } from "../../model/operation/plan.ts";
 import type { Environment } from "../../operations/environment.ts";
 import { createOwnTopic } from "../../operations/store/own-topics.ts";
-import type { Site } from "../../plan/context.ts";
+import type { PlanningContext } from "../../plan/context.ts";
 import { ownTopicReplicas } from "../../plan/own-topics.ts";
 import { type Rates, SAMPLES_KEPT, type TrafficSample } from "./traffic-history.ts";
 
@@ -46,16 +46,16 @@ export class SampleTopics {
     this.logs = Object.fromEntries(SAMPLE_TOPICS.map((topic) => [topic, env.cluster.openLog(topic)]));
   }
 
-  async create(site: Site): Promise<void> {
+  async create(context: PlanningContext): Promise<void> {
     for (const topic of SAMPLE_TOPICS)
-      if (!site.snapshot.partitions.some((partition) => partition.topic === topic))
-        await createOwnTopic(this.env, site, topic, RETENTION);
+      if (!context.snapshot.partitions.some((partition) => partition.topic === topic))
+        await createOwnTopic(this.env, context, topic, RETENTION);
   }
 
   /** One that a client had Kafka create has the brokers' defaults: it may refuse our records, or keep them for ever. */
-  async mend(site: Site): Promise<void> {
+  async mend(context: PlanningContext): Promise<void> {
     const { cluster } = this.env;
-    const partitions = site.snapshot.partitions.filter(
+    const partitions = context.snapshot.partitions.filter(
       ({ topic, leader }) => SAMPLE_TOPICS.includes(topic) && leader !== null,
     );
     for (const { topic, partition, leader, replicas } of partitions) {
@@ -72,7 +72,7 @@ export class SampleTopics {
       .map(({ topic, partition, replicas }) => ({
         topic,
         partition,
-        replicas: ownTopicReplicas(site, replicas, site.options.settings.ownTopicReplicationFactor),
+        replicas: ownTopicReplicas(context, replicas, context.options.settings.ownTopicReplicationFactor),
       }))
       .filter(({ replicas }) => replicas.length > 1);
     if (targets.length > 0) throwIfRejected(await cluster.reassign(targets));

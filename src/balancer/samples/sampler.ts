@@ -1,9 +1,9 @@
 import { type Finding, isRetriable, OperatorError } from "../../model/errors.ts";
 import { counted } from "../../model/words.ts";
 import { hiddenGroupsFinding, readTraffic } from "../../operations/read/sample-traffic.ts";
-import { Site } from "../../plan/context.ts";
-import type { Post } from "../context.ts";
-import type { Sight } from "../watch/watch.ts";
+import { PlanningContext } from "../../plan/context.ts";
+import type { ServiceContext } from "../context.ts";
+import type { ClusterObservation } from "../watch/watch.ts";
 import { SampleTopics } from "./sample-topics.ts";
 import type { TrafficSample } from "./traffic-history.ts";
 
@@ -14,26 +14,26 @@ export class Sampler {
   private hasRestored = false;
   private hasMended = false;
 
-  constructor(private readonly post: Post) {
-    this.topics = new SampleTopics(post.env);
+  constructor(private readonly service: ServiceContext) {
+    this.topics = new SampleTopics(service.env);
   }
 
   get findings(): Finding[] {
     return [...this.faults.values()];
   }
 
-  /** True if there was history to take up, which the sight does not show yet. */
-  async restore({ snapshot }: Sight): Promise<boolean> {
+  /** True if there was history to take up, which the observation does not show yet. */
+  async restore({ snapshot }: ClusterObservation): Promise<boolean> {
     if (this.hasRestored) return false;
     this.hasRestored = true;
-    const { watch, options } = this.post;
+    const { watch, options } = this.service;
     const history = await this.trying("SAMPLES_UNREADABLE", "The earlier traffic samples cannot be read.", () =>
       this.topics.read(snapshot, 2 * options.unevenForMs),
     );
     if (!history?.samples.length) return false;
     watch.traffic.restore(history.samples);
     watch.unevenForMs = history.unevenForMs;
-    this.post.events.event("info", {
+    this.service.events.event("info", {
       code: "HISTORY_RESTORED",
       message: `Took up ${counted(history.samples.length, "traffic sample")} from before the start.`,
     });
@@ -41,7 +41,7 @@ export class Sampler {
   }
 
   async sample(): Promise<TrafficSample | undefined> {
-    const { env, watch, settings } = this.post;
+    const { env, watch, settings } = this.service;
     if (!settings.enabled) {
       watch.traffic.clear();
       this.faults.clear();
@@ -57,19 +57,19 @@ export class Sampler {
   }
 
   /** For the leader. */
-  async keep(sample: TrafficSample | undefined, { condition, balance }: Sight): Promise<void> {
-    const { watch, settings, running } = this.post;
-    const site = new Site(condition.snapshot, watch.planningOptions(settings));
+  async keep(sample: TrafficSample | undefined, { condition, balance }: ClusterObservation): Promise<void> {
+    const { watch, settings, running } = this.service;
+    const context = new PlanningContext(condition.snapshot, watch.planningOptions(settings));
     if (!this.hasMended && !running) {
       await this.trying("SAMPLES_NOT_MENDED", "The sample topics cannot be given their configs.", async () => {
-        await this.topics.mend(site);
+        await this.topics.mend(context);
         this.hasMended = true;
         // Its cause was most likely among those configs, and it has been logged.
         this.faults.delete("SAMPLES_UNREADABLE");
       });
     }
     await this.trying("SAMPLES_NOT_KEPT", "Traffic samples are not kept, so a restart will lose them.", async () => {
-      await this.topics.create(site);
+      await this.topics.create(context);
       if (sample) await this.topics.write(sample, balance, watch.unevenForMs);
     });
   }

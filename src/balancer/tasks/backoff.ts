@@ -25,7 +25,7 @@ interface Setback {
 }
 
 /** The kinds of task that went wrong or were cancelled lately, and how long each waits before it is tried again. */
-export class Setbacks {
+export class TaskBackoff {
   private readonly byKind = new Map<TaskKind, Setback>();
 
   constructor(private readonly clock: Clock) {}

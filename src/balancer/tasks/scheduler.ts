@@ -13,12 +13,12 @@ import { PHASE_WORDS } from "../../report/text/status.ts";
 import { runningOperation } from "../../state/fold.ts";
 import { historyOf, restingPartitions } from "../../state/history.ts";
 import type { Operation, PastOperation } from "../../state/records.ts";
-import type { Post } from "../context.ts";
-import type { Leadership } from "../lease-loop.ts";
+import type { ServiceContext } from "../context.ts";
+import type { LeaseLoop } from "../lease-loop.ts";
 import { SAMPLES_KEPT } from "../samples/traffic-history.ts";
 import { withFilled } from "../watch/roles.ts";
-import type { Sight } from "../watch/watch.ts";
-import { Setbacks } from "./backoff.ts";
+import type { ClusterObservation } from "../watch/watch.ts";
+import { TaskBackoff } from "./backoff.ts";
 import { type Decision, decide } from "./policy.ts";
 import { isNothingToDo, planTask, type TaskPlan } from "./task-plan.ts";
 
@@ -28,8 +28,8 @@ const AFTER_OPERATION_MS = 5000;
 const AFTER_CANCEL_MS = 30_000;
 
 /** Puts the policy's decisions into effect, as requests that the lease holder carries out like anyone's. */
-export class Steward {
-  readonly setbacks: Setbacks;
+export class TaskScheduler {
+  readonly backoff: TaskBackoff;
   /** Undefined until the first decision. */
   findings: readonly Finding[] | undefined;
   private endedId: string | undefined;
@@ -38,15 +38,15 @@ export class Steward {
   private beingRemoved: readonly BrokerId[] = [];
 
   constructor(
-    private readonly post: Post,
-    private readonly leadership: Leadership,
+    private readonly service: ServiceContext,
+    private readonly leaseLoop: LeaseLoop,
   ) {
-    this.setbacks = new Setbacks(post.env.clock);
+    this.backoff = new TaskBackoff(service.env.clock);
   }
 
   /** Draws the lessons of each operation once. Several may end between two rounds. */
   noteEndings(): void {
-    const { state, env } = this.post;
+    const { state, env } = this.service;
     // The cancel of a removal that has ended is no operation.
     if (this.beingRemoved.some((id) => state.removals[id]?.phase === "cancelled"))
       this.quietUntilMs = env.clock.monotonicMs() + AFTER_CANCEL_MS;
@@ -60,35 +60,35 @@ export class Steward {
   }
 
   private noteEnding(operation: PastOperation, before: PastOperation | undefined): void {
-    const { env, watch, events } = this.post;
+    const { env, watch, events } = this.service;
     this.endedId = operation.id;
     const { id, task, phase, error, cancelReason, updatedAt } = operation;
     // Only of one that ended before this service began is the age taken from another machine's clock.
-    const agoMs = watch.sight ? 0 : Math.max(0, env.clock.wallMs() - Date.parse(updatedAt));
+    const agoMs = watch.observation ? 0 : Math.max(0, env.clock.wallMs() - Date.parse(updatedAt));
     const quietMs = phase === "cancelled" && id !== this.stoppedId ? AFTER_CANCEL_MS : AFTER_OPERATION_MS;
     this.quietUntilMs = Math.max(this.quietUntilMs, env.clock.monotonicMs() + quietMs - agoMs);
-    if (watch.sight) {
+    if (watch.observation) {
       const why = error ?? (phase === "cancelled" && cancelReason ? `The reason: ${cancelReason}.` : "");
       const message = `The ${operationPhrase(operation)} has ended: ${PHASE_WORDS[phase]}. ${why}`.trim();
       events.event(phase === "failed" ? "error" : "info", { code: "OPERATION_ENDED", message }, { id, phase });
     }
-    if (operation.variant === "rollback" && before?.task) this.setbacks.cancel(before.task, agoMs);
+    if (operation.variant === "rollback" && before?.task) this.backoff.cancel(before.task, agoMs);
     if (!task) return;
-    if (phase === "failed") this.setbacks.fail(task, "failed", [{ code: "FAILED", message: error ?? "" }], agoMs);
-    else if (phase !== "cancelled") this.setbacks.succeed(task.kind);
-    else if (cancelReason === undefined) this.setbacks.cancel(task, agoMs);
+    if (phase === "failed") this.backoff.fail(task, "failed", [{ code: "FAILED", message: error ?? "" }], agoMs);
+    else if (phase !== "cancelled") this.backoff.succeed(task.kind);
+    else if (cancelReason === undefined) this.backoff.cancel(task, agoMs);
   }
 
-  /** `rescan` is given where the sight is from an earlier round, and so too old to move anything by. */
-  async act(sight: Sight, rescan: (() => Promise<Sight>) | undefined): Promise<void> {
-    const { post } = this;
-    const { action, findings } = this.decide(sight);
+  /** `rescan` is given where the observation is from an earlier round, and so too old to move anything by. */
+  async act(observation: ClusterObservation, rescan: (() => Promise<ClusterObservation>) | undefined): Promise<void> {
+    const { service } = this;
+    const { action, findings } = this.decide(observation);
     this.findings = findings;
-    if (sight.isLevel || !levelsUnevenLoad(post.settings)) this.setbacks.endRest("balance");
-    if (action.kind === "wait" || !(post.leads || post.options.dryRun)) return;
-    const { operation } = post.state;
-    const running = runningOperation(post.state);
-    if (running ? post.options.dryRun : post.env.clock.monotonicMs() < this.quietUntilMs) return;
+    if (observation.isLevel || !levelsUnevenLoad(service.settings)) this.backoff.endRest("balance");
+    if (action.kind === "wait" || !(service.leads || service.options.dryRun)) return;
+    const { operation } = service.state;
+    const running = runningOperation(service.state);
+    if (running ? service.options.dryRun : service.env.clock.monotonicMs() < this.quietUntilMs) return;
     // One that has ended during this round is noted in the next.
     if (!running && operation?.id !== this.endedId) return;
     if (action.kind !== "stop" && rescan) return this.act(await rescan(), undefined);
@@ -96,15 +96,15 @@ export class Steward {
     if (action.kind === "stop") return running && this.stop(running, action.reason);
     const { task } = action;
     try {
-      if (!running) await this.start(task, sight);
+      if (!running) await this.start(task, observation);
       else if (action.kind === "join") await this.join(task, running);
       else {
         // Nothing is stopped for a task that could not run.
-        await this.plan(task, sight, new Set(), asIfCancelled(sight.condition.snapshot, running));
+        await this.plan(task, observation, new Set(), asIfCancelled(observation.condition.snapshot, running));
         await this.stop(running, `the ${taskPhrase(task)} comes first`);
       }
     } catch (error) {
-      await this.noteNoPlan(task, sight, refusalOf(error));
+      await this.noteNoPlan(task, observation, refusalOf(error));
     }
   }
 
@@ -113,15 +113,15 @@ export class Steward {
    * may have lost its reason while nobody led, and must start no move then.
    */
   async stopIfUnwanted(isTakingOn: boolean): Promise<void> {
-    const { settings, running, watch } = this.post;
+    const { settings, running, watch } = this.service;
     if (!running?.task || running.cancelRequested) return;
     if (!settings.enabled) return this.stop(running, "self-balancing was switched off");
-    const action = isTakingOn && watch.sight ? this.decide(watch.sight).action : undefined;
+    const action = isTakingOn && watch.observation ? this.decide(watch.observation).action : undefined;
     if (action?.kind === "stop") await this.stop(running, action.reason);
   }
 
-  private decide({ condition, imbalances }: Sight): Decision {
-    const { settings, watch, options, env, state } = this.post;
+  private decide({ condition, imbalances }: ClusterObservation): Decision {
+    const { settings, watch, options, env, state } = this.service;
     return decide({
       condition,
       settings,
@@ -133,79 +133,80 @@ export class Steward {
       window: options.window,
       wallMs: env.clock.wallMs(),
       running: runningOperation(state),
-      heldBack: this.setbacks.kinds,
+      heldBack: this.backoff.kinds,
     });
   }
 
-  private async noteNoPlan(task: OwnTask, sight: Sight, error: OperatorError): Promise<void> {
-    const { watch } = this.post;
-    if (task.kind === "fill" && isNothingToDo(error) && !task.brokerIds.some((id) => isOwedAll(sight, id))) {
-      this.setbacks.succeed(task.kind);
+  private async noteNoPlan(task: OwnTask, observation: ClusterObservation, error: OperatorError): Promise<void> {
+    const { watch } = this.service;
+    if (task.kind === "fill" && isNothingToDo(error) && !task.brokerIds.some((id) => isOwedAll(observation, id))) {
+      this.backoff.succeed(task.kind);
       watch.roster = withFilled(watch.roster, task.brokerIds);
       return;
     }
-    const known = this.setbacks.restOf(task.kind);
-    if (known) return this.setbacks.rest(task, known);
+    const known = this.backoff.restOf(task.kind);
+    if (known) return this.backoff.rest(task, known);
     const rests = this.restsFor(task);
     // Only a plan that may move the resting partitions shows whether they are all that is in the way.
-    const unrested = rests.size > 0 ? await this.plan(task, sight, new Set()).catch(refusalOf) : error;
-    if (unrested instanceof OperatorError) return this.setbacks.fail(task, "is not possible now", unrested.findings);
+    const unrested = rests.size > 0 ? await this.plan(task, observation, new Set()).catch(refusalOf) : error;
+    if (unrested instanceof OperatorError) return this.backoff.fail(task, "is not possible now", unrested.findings);
     const resting = unrested.summary.moves.filter((move) => rests.has(partitionName(move)));
-    if (resting.length === 0) return this.setbacks.fail(task, "is not possible now", error.findings);
+    if (resting.length === 0) return this.backoff.fail(task, "is not possible now", error.findings);
     const untilMs = resting.reduce((latestMs, move) => Math.max(latestMs, rests.get(partitionName(move)) ?? 0), 0);
-    this.setbacks.rest(task, { partitions: resting, untilWallMs: untilMs });
+    this.backoff.rest(task, { partitions: resting, untilWallMs: untilMs });
   }
 
   /** The partitions that this task leaves alone, each with the wall time at which that ends. */
   private restsFor({ kind }: OwnTask): Map<string, number> {
-    const { env, state, watch } = this.post;
+    const { env, state, watch } = this.service;
     const wallMs = env.clock.wallMs();
     const rests = kind === "balance" ? [...restingPartitions(state, wallMs), ...watch.rests] : [];
     return new Map(rests.filter(([, untilMs]) => untilMs > wallMs).sort(([, a], [, b]) => a - b));
   }
 
-  private async start(task: OwnTask, sight: Sight): Promise<void> {
-    const { post } = this;
-    const [lastId, settings] = [post.state.operation?.id, post.settings];
-    const { summary, submission, warnings } = await this.plan(task, sight, new Set(this.restsFor(task).keys()));
-    this.setbacks.endRest(task.kind);
-    if (post.options.dryRun) {
+  private async start(task: OwnTask, observation: ClusterObservation): Promise<void> {
+    const { service } = this;
+    const [lastId, settings] = [service.state.operation?.id, service.settings];
+    const { summary, submission, warnings } = await this.plan(task, observation, new Set(this.restsFor(task).keys()));
+    this.backoff.endRest(task.kind);
+    if (service.options.dryRun) {
       const message = `Dry run: would begin the ${taskPhrase(task)}. ${task.reason}`;
-      return this.setbacks.pretend(task, { code: "WOULD_BEGIN", message, details: [sizePhrase(summary)] });
+      return this.backoff.pretend(task, { code: "WOULD_BEGIN", message, details: [sizePhrase(summary)] });
     }
     // Planning takes a while on a large cluster.
-    await post.watch.glance(post.state, settings);
-    await post.log.refresh();
+    await service.watch.glance(service.state, settings);
+    await service.log.refresh();
     const isStillDue = task.kind !== "heal" || task.brokerIds.every((id) => this.isOverdue(id));
-    if (!isStillDue || !post.leads || post.state.operation?.id !== lastId || post.settings !== settings) return;
-    const { operation } = await post.log.request({ type: "submit", operation: submission });
+    if (!isStillDue || !service.leads || service.state.operation?.id !== lastId || service.settings !== settings)
+      return;
+    const { operation } = await service.log.request({ type: "submit", operation: submission });
     if (operation?.id !== submission.id) return;
-    post.events.event(
+    service.events.event(
       "info",
       { code: "TASK_BEGUN", message: `Beginning the ${taskPhrase(task)}. ${task.reason} ${sizePhrase(summary)}` },
       { id: submission.id, task: task.kind, broker_ids: task.brokerIds },
     );
-    for (const finding of warnings) post.events.warn(finding);
+    for (const finding of warnings) service.events.warn(finding);
   }
 
   private isOverdue(id: BrokerId): boolean {
-    const { watch, settings } = this.post;
+    const { watch, settings } = this.service;
     return (watch.clocks.goneForMs[id] ?? -Infinity) >= settings.brokerFailureThresholdMs;
   }
 
   /** What has begun goes on, and the rest is planned again for all of the new brokers. */
   private join(arrivals: OwnTask, { id }: Operation): Promise<void> {
-    const { post } = this;
-    return this.leadership.amend(async (journal) => {
-      const sight = await post.watch.scan(post.state, post.settings);
+    const { service } = this;
+    return this.leaseLoop.amend(async (journal) => {
+      const observation = await service.watch.scan(service.state, service.settings);
       const running = runningOperation(journal.state);
       if (running?.id !== id || !running.task) return;
       const task = { ...arrivals, brokerIds: unique([...running.task.brokerIds, ...arrivals.brokerIds]) };
       const started = new Set(running.started);
       const kept = running.rounds.at(-1)?.filter((move) => started.has(partitionName(move))) ?? [];
-      const { summary, submission } = await this.plan(arrivals, sight, started);
+      const { summary, submission } = await this.plan(arrivals, observation, started);
       await journal.write({ type: "planned", moves: [...kept, ...submission.moves], task });
-      post.events.event(
+      service.events.event(
         "info",
         {
           code: "TASK_JOINED",
@@ -218,21 +219,21 @@ export class Steward {
 
   private async stop(running: Operation, reason: string): Promise<void> {
     this.stoppedId = running.id;
-    await this.post.log.request({ type: "cancel", operationId: running.id, reason });
+    await this.service.log.request({ type: "cancel", operationId: running.id, reason });
     const message = `Stopping the ${operationPhrase(running)}: ${reason}.`;
-    this.post.events.event("info", { code: "TASK_STOPPING", message }, { id: running.id });
+    this.service.events.event("info", { code: "TASK_STOPPING", message }, { id: running.id });
   }
 
   private plan(
     task: OwnTask,
-    sight: Sight,
+    observation: ClusterObservation,
     pinned: ReadonlySet<string>,
-    snapshot: Snapshot = sight.condition.snapshot,
+    snapshot: Snapshot = observation.condition.snapshot,
   ): Promise<TaskPlan> {
-    const { env, watch, settings, options } = this.post;
+    const { env, watch, settings, options } = this.service;
     return planTask(env, {
       task,
-      sight,
+      observation,
       snapshot: watch.traffic.onto(snapshot, SAMPLES_KEPT),
       planning: watch.planningOptions(settings),
       pinned,
@@ -248,7 +249,7 @@ function refusalOf(error: unknown): OperatorError {
 }
 
 /** It holds nothing, our own topics aside, although the cluster has replicas enough to go round. */
-function isOwedAll({ snapshot }: Sight, id: BrokerId): boolean {
+function isOwedAll({ snapshot }: ClusterObservation, id: BrokerId): boolean {
   const holders = snapshot.partitions.flatMap(({ topic, replicas }) => (isOwnTopic(topic) ? [] : replicas));
   return !holders.includes(id) && holders.length >= liveIds(snapshot).length;
 }

@@ -11,24 +11,24 @@ import type { Environment } from "../../operations/environment.ts";
 import { proposeFor } from "../../operations/lifecycle/propose.ts";
 import type { MoveRequest } from "../../operations/lifecycle/request.ts";
 import { termsOf } from "../../operations/lifecycle/terms.ts";
-import { type PlanOptions, Site } from "../../plan/context.ts";
+import { PlanningContext, type PlanningOptions } from "../../plan/context.ts";
 import { factorObstacles } from "../../plan/findings/obstacles.ts";
 import type { Submission } from "../../state/records.ts";
 import type { ServiceOptions } from "../options.ts";
 import { imbalancePhrase, isWorthwhile, negligibleGoals } from "../watch/imbalance.ts";
-import type { Sight } from "../watch/watch.ts";
+import type { ClusterObservation } from "../watch/watch.ts";
 
 /** A relieved disk ends this far below the limit, and so do those that take its data, or they would soon pass it back. */
 const RELIEF_HEADROOM = 0.03;
 /** So wide a band that no broker is below it, and any may take up to twice its share. */
 const RELIEF_TOLERANCE_PERCENT = 100;
 
-export interface Brief {
+export interface TaskPlanInput {
   readonly task: OwnTask;
-  readonly sight: Sight;
-  /** The sight's, with the traffic to plan by. */
+  readonly observation: ClusterObservation;
+  /** The observation's, with the traffic to plan by. */
   readonly snapshot: Snapshot;
-  readonly planning: PlanOptions;
+  readonly planning: PlanningOptions;
   /** The partitions that stay where they are, by name. */
   readonly pinned: ReadonlySet<string>;
   readonly options: ServiceOptions;
@@ -46,26 +46,26 @@ const NOTHING_HELPS: Finding = { code: "NO_USEFUL_MOVE", message: "No move that 
  * Plans one of the service's own tasks. It is submitted as a saved plan that removes nobody, so no broker is excluded
  * or cordoned for it, and whatever it leaves undone is the next decision's. Throws where no plan helps.
  */
-export async function planTask(env: Environment, brief: Brief): Promise<TaskPlan> {
-  const { task, sight, options } = brief;
-  const planning = { ...brief.planning, ...aimOf(brief) };
+export async function planTask(env: Environment, input: TaskPlanInput): Promise<TaskPlan> {
+  const { task, observation, options } = input;
+  const planning = { ...input.planning, ...aimOf(input) };
   const { snapshot, warnings } =
-    task.kind === "heal" ? onlyHealable(brief.snapshot, planning) : { ...brief, warnings: [] };
+    task.kind === "heal" ? onlyHealable(input.snapshot, planning) : { ...input, warnings: [] };
   const { facts, maxMovesPerBroker, deadAfterMs } = options;
   const request: MoveRequest = { planning, facts, maxMovesPerBroker, deadAfterMs, shutdown: "none" };
-  // The brief's settings are those in force, and a relief lowers one of them.
+  // The input's settings are those in force, and a relief lowers one of them.
   const survey = { snapshot: { ...snapshot, liveSettings: undefined }, warnings };
   const proposal = await proposeFor(env, survey, request);
   const { summary } = proposal;
 
   const helps =
     summary.moves.length > 0 &&
-    (task.kind !== "balance" || (summary.balance && isWorthwhile(summary.balance, sight.imbalances)));
+    (task.kind !== "balance" || (summary.balance && isWorthwhile(summary.balance, observation.imbalances)));
   if (!helps) {
     const causes = proposal.warnings.filter(({ code }) =>
       ["BAND_OUT_OF_REACH", "BROKERS_FULL", "LOG_DIRS_FULL"].includes(code),
     );
-    const details = causes.length > 0 ? causes.flatMap(linesOf) : plainCause(brief, summary);
+    const details = causes.length > 0 ? causes.flatMap(linesOf) : plainCause(input, summary);
     throw new OperatorError([...warnings, { ...NOTHING_HELPS, details }]);
   }
   const submission: Submission = {
@@ -87,11 +87,11 @@ export function isNothingToDo({ findings }: OperatorError): boolean {
 }
 
 /** For where the planner names none. */
-function plainCause({ task, sight, planning }: Brief, { moves }: PlanSummary): string[] {
+function plainCause({ task, observation, planning }: TaskPlanInput, { moves }: PlanSummary): string[] {
   const { excludedTopicNames, excludedTopicPrefixes } = planning.settings;
   const excluded = [...excludedTopicNames, ...excludedTopicPrefixes.map((prefix) => `${prefix}*`)];
   return [
-    ...(task.kind === "balance" ? sight.imbalances.map(imbalancePhrase) : [task.reason]),
+    ...(task.kind === "balance" ? observation.imbalances.map(imbalancePhrase) : [task.reason]),
     moves.length > 0
       ? `The best plan moves ${counted(moves.length, "partition")}, and takes away less than a quarter of the excess.`
       : "No replica that may move has a better place within the rack rule and the limits of the disks.",
@@ -103,18 +103,18 @@ function linesOf({ message, details = [] }: Finding): string[] {
   return [message, ...details];
 }
 
-function aimOf({ task, sight, snapshot, planning, pinned }: Brief): Partial<PlanOptions> {
+function aimOf({ task, observation, snapshot, planning, pinned }: TaskPlanInput): Partial<PlanningOptions> {
   const { kind, brokerIds } = task;
-  const goals = without(planning.goals, negligibleGoals(sight.balance));
+  const goals = without(planning.goals, negligibleGoals(observation.balance));
   if (kind === "heal") return { goals, leaving: brokerIds, skipOffline: true };
   if (kind !== "relieve") return { goals, pinned, rebalance: {}, fill: kind === "fill" ? brokerIds : undefined };
 
   const { settings } = planning;
   const elsewhere = snapshot.partitions.filter(({ replicas }) => !replicas.some((id) => brokerIds.includes(id)));
-  const others = new Site(snapshot, planning).destinations.map(({ id }) => id);
+  const others = new PlanningContext(snapshot, planning).destinations.map(({ id }) => id);
   return {
     // Where only single disks are full, no broker is to be levelled against another.
-    goals: sight.condition.full.length > 0 ? ["disk"] : [],
+    goals: observation.condition.full.length > 0 ? ["disk"] : [],
     tolerancePercent: RELIEF_TOLERANCE_PERCENT,
     settings: { ...settings, maxDiskLoad: Number((settings.maxDiskLoad * (1 - RELIEF_HEADROOM)).toFixed(3)) },
     pinned: new Set(elsewhere.map(partitionName)),
@@ -128,12 +128,12 @@ function aimOf({ task, sight, snapshot, planning, pinned }: Brief): Partial<Plan
  * A topic with a replica on every broker has nowhere to go, and a move under way may itself be waiting for the lost
  * broker. Neither must keep the other partitions from being healed.
  */
-function onlyHealable(snapshot: Snapshot, planning: PlanOptions): { snapshot: Snapshot; warnings: Finding[] } {
-  const site = new Site(snapshot, planning);
+function onlyHealable(snapshot: Snapshot, planning: PlanningOptions): { snapshot: Snapshot; warnings: Finding[] } {
+  const context = new PlanningContext(snapshot, planning);
   const { leaving } = planning;
   const stranded = snapshot.partitions.filter(({ replicas }) => replicas.some((id) => leaving.includes(id)));
   const moving = stranded.filter(isMoving);
-  const tooWide = stranded.filter((one) => !isOwnTopic(one.topic) && factorObstacles(site, [one]).length > 0);
+  const tooWide = stranded.filter((one) => !isOwnTopic(one.topic) && factorObstacles(context, [one]).length > 0);
   const left = new Set([...moving, ...tooWide]);
   const partitions = snapshot.partitions.map((partition) =>
     left.has(partition) ? { ...partition, replicas: without(partition.replicas, leaving) } : partition,

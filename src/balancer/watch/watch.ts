@@ -9,7 +9,7 @@ import type { Balance } from "../../model/operation/plan.ts";
 import type { Environment } from "../../operations/environment.ts";
 import { scanCluster } from "../../operations/read/scan.ts";
 import { snapshotOf } from "../../operations/read/snapshot.ts";
-import { type PlanOptions, Site } from "../../plan/context.ts";
+import { PlanningContext, type PlanningOptions } from "../../plan/context.ts";
 import { withoutClosedRoom } from "../../plan/log-dirs/volumes.ts";
 import { balanceOf } from "../../plan/summary.ts";
 import { runningOperation } from "../../state/fold.ts";
@@ -27,7 +27,7 @@ import { nextRoster } from "./roles.ts";
 const OTHERS_MOVES_REST_MS = 86_400_000;
 
 /** One scan of the cluster, and what follows from it. */
-export interface Sight {
+export interface ClusterObservation {
   /** As Kafka and the state have it, without the service's own flags. */
   readonly snapshot: Snapshot;
   /** With those flags. */
@@ -46,7 +46,7 @@ export interface Sight {
 /** Looks at the cluster, and keeps count of how long things have been so. It changes nothing. */
 export class Watch {
   readonly traffic = new TrafficHistory();
-  sight: Sight | undefined;
+  observation: ClusterObservation | undefined;
   clusterId: string | undefined;
   roster: Roster = { roles: {} };
   readonly clocks: FailureClocks;
@@ -97,11 +97,11 @@ export class Watch {
     return live;
   }
 
-  planningOptions(settings: Settings): PlanOptions {
+  planningOptions(settings: Settings): PlanningOptions {
     return { ...this.options.planning, settings, given: { file: this.options.file } };
   }
 
-  async scan(state: State, settings: Settings): Promise<Sight> {
+  async scan(state: State, settings: Settings): Promise<ClusterObservation> {
     const { cluster, clock } = this.env;
     const planning = this.planningOptions(settings);
     // Read first, so that the cluster is seen as these operations have left it.
@@ -120,12 +120,15 @@ export class Watch {
       const isClosed = ({ id, excluded, demoted }: Broker): boolean =>
         Boolean(excluded || demoted) || this.roster.roles[id] === "drained";
       const closed = { ...given, brokers: given.brokers.map((broker) => ({ ...broker, excluded: isClosed(broker) })) };
-      return { closed, balance: balanceOf(new Site(withoutClosedRoom(closed, planning), planning), new Map()) };
+      return {
+        closed,
+        balance: balanceOf(new PlanningContext(withoutClosedRoom(closed, planning), planning), new Map()),
+      };
     };
     let { closed, balance } = weigh();
     this.roster = nextRoster(before, {
       snapshot,
-      previous: this.sight?.snapshot,
+      previous: this.observation?.snapshot,
       news,
       unregistered,
       short: [...shortBrokers(balance), ...(task?.kind === "fill" ? task.brokerIds : [])],
@@ -137,19 +140,19 @@ export class Watch {
     const condition = conditionOf(
       closed,
       settings,
-      this.departures.lingeringBytes(this.sight?.snapshot, snapshot, atMs),
+      this.departures.lingeringBytes(this.observation?.snapshot, snapshot, atMs),
     );
     this.clocks.runFor(condition.gone);
     const hasMoved = this.noteMoves(snapshot, clock.wallMs());
-    const isSteady = !hasMoved && !unsteadiness(condition) && this.returnedAtMs < (this.sight?.atMs ?? atMs);
-    const elapsedMs = atMs - (this.sight?.atMs ?? atMs);
+    const isSteady = !hasMoved && !unsteadiness(condition) && this.returnedAtMs < (this.observation?.atMs ?? atMs);
+    const elapsedMs = atMs - (this.observation?.atMs ?? atMs);
     const imbalances = clearImbalances(balance).map((imbalance) => {
       const lastedMs = this.unevenForMs[imbalanceKey(imbalance)];
       return { ...imbalance, lastedMs: isSteady && lastedMs !== undefined ? lastedMs + elapsedMs : 0 };
     });
     this.unevenForMs = Object.fromEntries(imbalances.map((imbalance) => [imbalanceKey(imbalance), imbalance.lastedMs]));
     const isLevel = unsteadiness(condition) || this.traffic.isEmpty ? undefined : imbalances.length === 0;
-    this.sight = {
+    this.observation = {
       snapshot,
       brokers: given.brokers,
       hiddenTopics: scan.hiddenTopics,
@@ -160,7 +163,7 @@ export class Watch {
       atMs,
       at: new Date(clock.wallMs()).toISOString(),
     };
-    return this.sight;
+    return this.observation;
   }
 
   private async unregisteredBesides(listed: readonly Broker[]): Promise<BrokerId[]> {
@@ -187,7 +190,7 @@ export class Watch {
   /** True if any partition is elsewhere than at the last scan. */
   private noteMoves({ partitions }: Snapshot, wallMs: number): boolean {
     for (const [name, untilMs] of this.restsUntilMs) if (untilMs <= wallMs) this.restsUntilMs.delete(name);
-    const earlier = byPartitionName(this.sight?.snapshot.partitions ?? []);
+    const earlier = byPartitionName(this.observation?.snapshot.partitions ?? []);
     const moved = partitions.filter(
       (partition) => !sameOrder(partition.replicas, (earlier.get(partitionName(partition)) ?? partition).replicas),
     );

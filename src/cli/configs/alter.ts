@@ -1,6 +1,6 @@
 import { alter } from "../../configs/alter.ts";
 import { nearestKey } from "../../configs/broker-keys.ts";
-import type { Workplace } from "../../configs/context.ts";
+import type { ConfigsContext } from "../../configs/context.ts";
 import { alterCredential, parseCredential } from "../../configs/credentials.ts";
 import { type ConfigPairs, parseAddConfig, readConfigFile } from "../../formats/config-pairs.ts";
 import { SETTINGS_LIMIT_BYTES } from "../../formats/text/properties.ts";
@@ -19,7 +19,7 @@ import type { Selection } from "./usage.ts";
 
 export async function alterEntity(
   { flags, console }: ConfigsInvocation,
-  place: Workplace,
+  place: ConfigsContext,
   { types: [type = ""], names: [name = null] }: Selection,
   entity: Entity,
 ): Promise<void> {
@@ -47,7 +47,7 @@ async function readPairs({ addConfig, addConfigFile }: ConfigsFlags): Promise<Co
   return addConfig === undefined ? { pairs: new Map(), warnings: [] } : parseAddConfig(addConfig);
 }
 
-async function makeChanges(place: Workplace, edit: Edit, flags: ConfigsFlags): Promise<Change[] | undefined> {
+async function makeChanges(place: ConfigsContext, edit: Edit, flags: ConfigsFlags): Promise<Change[] | undefined> {
   const { entity, values } = edit;
   const [mechanism, second] = [...values.keys()].filter(isScramMechanism);
   const user = isQuotaEntity(entity) ? entity.user : undefined;

@@ -1,5 +1,5 @@
-import { carryOut, propose } from "../../configs/apply.ts";
-import type { Workplace } from "../../configs/context.ts";
+import { planAndRun, propose } from "../../configs/apply.ts";
+import type { ConfigsContext } from "../../configs/context.ts";
 import { readApplyFile } from "../../formats/apply-file.ts";
 import { type Change, isPending } from "../../model/config/change.ts";
 import { CORDON_KEY, LIST_KEYS, LOG_DIR_RATE_KEY, RATE_KEYS } from "../../model/config/keys.ts";
@@ -14,7 +14,7 @@ import type { ConfigsInvocation } from "./flags.ts";
 
 const KEYS_OF_MOVES: readonly string[] = [...RATE_KEYS, LOG_DIR_RATE_KEY, ...LIST_KEYS, CORDON_KEY];
 
-export async function applyFile(invocation: ConfigsInvocation, place: Workplace, path: string): Promise<ExitCode> {
+export async function applyFile(invocation: ConfigsInvocation, place: ConfigsContext, path: string): Promise<ExitCode> {
   const { flags, console } = invocation;
   const { edits: declared, declaresQuotas } = await readApplyFile(path);
   if (flags.prune && !declaresQuotas)
@@ -50,7 +50,7 @@ export async function applyFile(invocation: ConfigsInvocation, place: Workplace,
       flags.check ? EXIT.pending : EXIT.done,
     );
   if (!flags.yes) await console.confirm(`Make ${counted(changes.length, "change")}?`, () => shown);
-  await carryOut(place, proposal);
+  await planAndRun(place, proposal);
   return end("done", `Made ${counted(changes.length, "change")}.`);
 }
 

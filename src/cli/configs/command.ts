@@ -1,5 +1,5 @@
 import { isIP } from "node:net";
-import type { Workplace } from "../../configs/context.ts";
+import type { ConfigsContext } from "../../configs/context.ts";
 import { checkNames } from "../../configs/values.ts";
 import type { ConfigAdmin } from "../../model/config/admin.ts";
 import { type Entity, isQuotaEntity, isResource } from "../../model/config/entities.ts";
@@ -46,7 +46,7 @@ export const configs: CommandDefinition = defineScript<ConfigsFlags>({
 
 async function act(invocation: ConfigsInvocation, admin: ConfigAdmin): Promise<ExitCode> {
   const { flags, given, context, console } = invocation;
-  const place: Workplace = {
+  const place: ConfigsContext = {
     admin,
     settings: settingsStore(invocation),
     clock: context.clock,

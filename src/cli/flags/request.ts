@@ -3,13 +3,13 @@ import { OperatorError } from "../../model/errors.ts";
 import { DEFAULT_GOALS, DEFAULT_TOLERANCE_PERCENT } from "../../model/operation/plan.ts";
 import type { Reporter } from "../../model/operation/progress.ts";
 import type { MoveRequest, ThrottleRequest } from "../../operations/lifecycle/request.ts";
-import { type PlanOptions, plainOptions } from "../../plan/context.ts";
+import { type PlanningOptions, plainOptions } from "../../plan/context.ts";
 import type { CommonFlags } from "./common.ts";
 
 /** All of `requestOf` but `--plan`, whose reader loads the schema library. */
 export async function requestWithoutPlan(
   { flags, console }: { readonly flags: CommonFlags; readonly console: Pick<Reporter, "warn"> },
-  own: Partial<PlanOptions>,
+  own: Partial<PlanningOptions>,
   shutdown: MoveRequest["shutdown"] = "none",
 ): Promise<MoveRequest> {
   if (flags.logDirs !== undefined && flags.snapshot === undefined) {

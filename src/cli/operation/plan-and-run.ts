@@ -11,11 +11,11 @@ import { brokersPhrase, operationPhrase } from "../../model/words.ts";
 import type { Environment } from "../../operations/environment.ts";
 import { type Proposal, propose, proposeDryRun, proposeRun } from "../../operations/lifecycle/propose.ts";
 import type { MoveRequest } from "../../operations/lifecycle/request.ts";
-import { drainedIdsOf } from "../../operations/lifecycle/request.ts";
+import { drainedIdsOf, operationNameOf } from "../../operations/lifecycle/request.ts";
 import { checkHandOver, handOver, runOperation } from "../../operations/lifecycle/run.ts";
 import { checkRestart, type RestartCheck } from "../../operations/read/restart-check.ts";
 import type { Survey } from "../../operations/read/survey.ts";
-import { operationNameOf, type PlanOptions } from "../../plan/context.ts";
+import type { PlanningOptions } from "../../plan/context.ts";
 import { isMaintenanceDue } from "../../plan/maintenance.ts";
 import { outcomeJson, planJson } from "../../report/json/operations.ts";
 import { restartVerdict } from "../../report/text/maintenance.ts";
@@ -30,7 +30,7 @@ import { type Connected, withCluster } from "../shared/with-cluster.ts";
 import { surveyFor } from "./request.ts";
 
 /** Plans a removal or a rebalance, shows it, and unless this is a dry run, asks and runs it. */
-export async function carryOut(invocation: Invocation, request: MoveRequest): Promise<ExitCode> {
+export async function planAndRun(invocation: Invocation, request: MoveRequest): Promise<ExitCode> {
   const { flags } = invocation;
   refuseOverwritingInput("--output", flags.output, flags);
   refuseCheckWithoutDryRun(flags, removes(request.planning) ? "Add --dry-run, or use --describe --check." : undefined);
@@ -38,7 +38,7 @@ export async function carryOut(invocation: Invocation, request: MoveRequest): Pr
   return withCluster(invocation, (connected) => run(invocation, connected, request));
 }
 
-function removes(planning: PlanOptions): boolean {
+function removes(planning: PlanningOptions): boolean {
   return drainedIdsOf(planning).length > 0;
 }
 

@@ -2,7 +2,7 @@ import { readPlan } from "../../formats/plans/file.ts";
 import { readSnapshot } from "../../formats/snapshots/file.ts";
 import type { MoveRequest } from "../../operations/lifecycle/request.ts";
 import { type Survey, surveyReadOnly, surveySnapshot } from "../../operations/read/survey.ts";
-import type { PlanOptions } from "../../plan/context.ts";
+import type { PlanningOptions } from "../../plan/context.ts";
 import { requestWithoutPlan } from "../flags/request.ts";
 import type { Invocation } from "../shared/context.ts";
 import { withCluster } from "../shared/with-cluster.ts";
@@ -10,7 +10,7 @@ import { withCluster } from "../shared/with-cluster.ts";
 /** The common flags and their files as a request, to which a command adds what is its own. */
 export async function requestOf(
   invocation: Invocation,
-  own: Partial<PlanOptions>,
+  own: Partial<PlanningOptions>,
   shutdown: MoveRequest["shutdown"] = "none",
 ): Promise<MoveRequest> {
   const { flags, console } = invocation;

@@ -22,7 +22,7 @@ import { throttleOf } from "../flags/request.ts";
 import { lowThrottleWarnings } from "../flags/warnings.ts";
 import { EXIT, type ExitCode, type Invocation } from "../shared/context.ts";
 import { withCluster } from "../shared/with-cluster.ts";
-import { carryOut } from "./plan-and-run.ts";
+import { planAndRun } from "./plan-and-run.ts";
 import { requestOf } from "./request.ts";
 
 /** The actions on an operation that exists already, which both commands offer. */
@@ -90,12 +90,12 @@ function steer(invocation: Invocation<SteeringFlags>, named: readonly BrokerId[]
 
 async function rollBack(invocation: Invocation, named: readonly BrokerId[]): Promise<ExitCode> {
   const rollback = await withCluster(invocation, ({ env }) => planRollback(env, named));
-  const exitCode = await carryOutRollback(invocation, rollback);
+  const exitCode = await runRollback(invocation, rollback);
   if (exitCode === EXIT.done && rollback.leftBehind) throw new OperatorError(rollback.leftBehind);
   return exitCode;
 }
 
-async function carryOutRollback(invocation: Invocation, rollback: Rollback): Promise<ExitCode> {
+async function runRollback(invocation: Invocation, rollback: Rollback): Promise<ExitCode> {
   const { flags, console } = invocation;
   const { subject, plan, reopens, reopensDir, cancelsFirst, warnings } = rollback;
   const request = {
@@ -105,7 +105,7 @@ async function carryOutRollback(invocation: Invocation, rollback: Rollback): Pro
   };
   for (const finding of warnings) console.warn(finding);
   if (plan) console.note(`Returning the partitions of the last ${subject} to where they were.`);
-  if (!cancelsFirst || flags.dryRun) return carryOut(invocation, request);
+  if (!cancelsFirst || flags.dryRun) return planAndRun(invocation, request);
 
   // Whatever would refuse the rollback must do so before the cancel.
   refuseOverwritingInput("--output", flags.output, flags);
@@ -121,5 +121,5 @@ async function carryOutRollback(invocation: Invocation, rollback: Rollback): Pro
   await withCluster(invocation, ({ env }) =>
     cancelOperation(env, { named: [], orLatestRemoval: false, dryRun: false }),
   );
-  return carryOut({ ...invocation, flags: { ...flags, yes: true } }, request);
+  return planAndRun({ ...invocation, flags: { ...flags, yes: true } }, request);
 }

@@ -9,7 +9,7 @@ import type { Session } from "../../operations/apache/session.ts";
 import { watch } from "../../operations/apache/verify.ts";
 import { verificationJson } from "../../report/json/reassignment.ts";
 import { placementLine, verificationLines } from "../../report/text/reassignment.ts";
-import { carryOut } from "../operation/plan-and-run.ts";
+import { planAndRun } from "../operation/plan-and-run.ts";
 import { requestOf } from "../operation/request.ts";
 import { EXIT, type ExitCode } from "../shared/context.ts";
 import { readExecutable, saveRollback } from "./execute.ts";
@@ -45,7 +45,7 @@ export async function executeAndWait(run: Run): Promise<ExitCode> {
     return { ...run, flags: { ...flags, waitTimeout } };
   };
   const begun = flags.snapshot === undefined && plan.moves.length > 0 ? await prepare(run, plan) : [];
-  let exitCode = await carryOut(invocation, request);
+  let exitCode = await planAndRun(invocation, request);
   if (exitCode === EXIT.done && begun.length > 0) exitCode = await awaitBegun(withTimeLeft(), begun);
   const hasRun = exitCode === EXIT.done && !flags.dryRun && flags.snapshot === undefined;
   return hasRun && placements.length > 0 ? verifyLogDirs(withTimeLeft(), plan) : exitCode;

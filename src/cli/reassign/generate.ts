@@ -55,7 +55,7 @@ export async function generate(run: Run): Promise<ExitCode> {
     factor === undefined
       ? generatePlan(snapshot, topics, listed ?? [], request.planning)
       : planFactorChange(snapshot, { topics, factor, listed }, request.planning);
-  const summary = summarizePlan(generated.plan, generated.plan.site.options.settings.throttleBytesPerSec);
+  const summary = summarizePlan(generated.plan, generated.plan.context.options.settings.throttleBytesPerSec);
   await savePlan(run, summary);
 
   const moves = byPartitionName(summary.moves);

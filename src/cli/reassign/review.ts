@@ -4,7 +4,7 @@ import { sameOrder } from "../../model/collections.ts";
 import type { Move, PlanSummary } from "../../model/operation/plan.ts";
 import type { Session } from "../../operations/apache/session.ts";
 import { surveyToGenerate } from "../../operations/apache/survey.ts";
-import { type PlanOptions, Site } from "../../plan/context.ts";
+import { PlanningContext, type PlanningOptions } from "../../plan/context.ts";
 import { summarizePlan } from "../../plan/summary.ts";
 import type { Reviewable } from "../../report/review/document.ts";
 import { requestWithoutPlan } from "../flags/request.ts";
@@ -13,7 +13,7 @@ import { invocationOf, type Run, rateOf } from "./run.ts";
 /** What these moves do to the whole cluster, where the plan itself knew only a part of it. */
 function summaryOnCluster(
   snapshot: Snapshot,
-  options: PlanOptions,
+  options: PlanningOptions,
   moves: readonly Move[],
   throttleBytesPerSec: number,
 ): PlanSummary {
@@ -24,13 +24,13 @@ function summaryOnCluster(
       return sameOrder(replicas, partition.replicas) ? [] : [[partition, replicas] as const];
     }),
   );
-  const site = new Site(snapshot, { ...options, rebalance: undefined, asGiven: true });
-  return summarizePlan({ site, moves, targets }, throttleBytesPerSec);
+  const context = new PlanningContext(snapshot, { ...options, rebalance: undefined, asGiven: true });
+  return summarizePlan({ context, moves, targets }, throttleBytesPerSec);
 }
 
 export function reviewOfProposal(
   snapshot: Snapshot,
-  options: PlanOptions,
+  options: PlanningOptions,
   { moves, throttleBytesPerSec, leastBytes }: PlanSummary,
   factor?: number,
 ): Reviewable {

@@ -15,7 +15,7 @@ import { refuseOverwritingInput } from "../flags/overwriting.ts";
 import { valueFlag } from "../flags/parse.ts";
 import { parseBrokerIds } from "../flags/values.ts";
 import { cancel } from "../operation/cancel.ts";
-import { carryOut } from "../operation/plan-and-run.ts";
+import { planAndRun } from "../operation/plan-and-run.ts";
 import { requestOf, surveyFor } from "../operation/request.ts";
 import { actOnOperation, addSteeringFlags, type SteeringFlags } from "../operation/steering.ts";
 import { defineCommand } from "../shared/command.ts";
@@ -141,7 +141,7 @@ async function act(invocation: Invocation<Flags>): Promise<ExitCode> {
     fill,
     rebalance: { maxBytes, maxMoves, onProgress: console.planningProgress() },
   });
-  if (flags.rebalance || flags.rebalanceDryRun) return carryOut(invocation, request);
+  if (flags.rebalance || flags.rebalanceDryRun) return planAndRun(invocation, request);
   if (flags.report) return report(invocation, request);
   if (exportSnapshot !== undefined) return exportTo(exportSnapshot, invocation, request);
   throw new OperatorError({

@@ -12,7 +12,7 @@ import type { CommonFlags } from "../flags/common.ts";
 import { isDryRun, refuseCheckWithoutDryRun } from "../flags/dry-run.ts";
 import { valueFlag } from "../flags/parse.ts";
 import { parseBrokerIds } from "../flags/values.ts";
-import { carryOut } from "../operation/plan-and-run.ts";
+import { planAndRun } from "../operation/plan-and-run.ts";
 import { requestOf, surveyFor } from "../operation/request.ts";
 import { EXIT, type ExitCode, type Invocation } from "../shared/context.ts";
 import { withCluster } from "../shared/with-cluster.ts";
@@ -66,7 +66,7 @@ export function actOnBrokers(invocation: Invocation<MaintenanceFlags>): Promise<
 
 async function maintain(invocation: Invocation, maintenance: Maintenance): Promise<ExitCode> {
   if (invocation.flags.throttle === "auto") throw new OperatorError(NO_AUTO_THROTTLE);
-  return carryOut(invocation, await requestOf(invocation, { maintenance }));
+  return planAndRun(invocation, await requestOf(invocation, { maintenance }));
 }
 
 async function changeExclusion(

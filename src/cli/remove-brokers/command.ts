@@ -13,7 +13,7 @@ import { valueFlag } from "../flags/parse.ts";
 import { type ShutdownFlags, shutdownCommandFlag, shutdownOf, shutdownTimeoutFlag } from "../flags/shutdown.ts";
 import { parseBrokerId, parseBrokerIds } from "../flags/values.ts";
 import { cancel } from "../operation/cancel.ts";
-import { carryOut } from "../operation/plan-and-run.ts";
+import { planAndRun } from "../operation/plan-and-run.ts";
 import { requestOf } from "../operation/request.ts";
 import { actOnOperation, addSteeringFlags, type SteeringFlags } from "../operation/steering.ts";
 import { defineCommand } from "../shared/command.ts";
@@ -123,7 +123,7 @@ async function act(invocation: Invocation<Flags>): Promise<ExitCode> {
     });
   if (!logDir) return remove(invocation, ids);
   const { allowFewerRacks = false, skipOffline = false } = flags;
-  return carryOut(invocation, await requestOf(invocation, { emptying: logDir, allowFewerRacks, skipOffline }));
+  return planAndRun(invocation, await requestOf(invocation, { emptying: logDir, allowFewerRacks, skipOffline }));
 }
 
 async function remove(invocation: Invocation<Flags>, leaving: readonly BrokerId[]): Promise<ExitCode> {
@@ -131,7 +131,7 @@ async function remove(invocation: Invocation<Flags>, leaving: readonly BrokerId[
   const { allowFewerRacks = false, skipOffline = false } = flags;
   const rebalance = flags.rebalance ? { onProgress: console.planningProgress() } : undefined;
   const shutdown = shutdownOf(context, flags) ?? (flags.shutdown ? "operator" : "none");
-  return carryOut(
+  return planAndRun(
     invocation,
     await requestOf(
       invocation,
@@ -174,7 +174,7 @@ function describe(invocation: Invocation, ids: readonly BrokerId[], logDir?: Dir
     if (!check) return EXIT.done;
     const checked = [...status.brokers, ...(status.dirs ?? [])];
     if (checked.some(({ removal }) => removal?.error !== undefined)) return EXIT.failed;
-    if (!checked.every(({ holdings }) => holdings && isEmpty(holdings))) return EXIT.pending;
+    if (!checked.every(({ remaining }) => remaining && isEmpty(remaining))) return EXIT.pending;
     const up = liveIds(await env.cluster.describeBrokers());
     const quorum = await quorumFinding(
       env,

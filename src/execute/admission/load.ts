@@ -25,7 +25,7 @@ export class Load {
   private readonly arrivals: Arrivals;
   /** By pipe: its copies, each with the pipe at the other end. */
   private readonly copies = new Map<number, { partner: number; bytesLeft: number }[]>();
-  private readonly paces = new Map<number, number[]>();
+  private readonly copyRates = new Map<number, number[]>();
   private readonly starved = new Map<number, boolean>();
 
   constructor(private readonly seen: Observation) {
@@ -34,7 +34,7 @@ export class Load {
 
   /** Returns the bytes that each new replica still needs. */
   add(tracked: Tracked): number {
-    const { move, stage, pace } = tracked;
+    const { move, stage, copyRate } = tracked;
     this.listBytes.add(move.topic, listBytesOf(move));
     if (stage === "arrived" || stage === "copied") return 0;
     const bytes = hasArrived(tracked) ? 0 : bytesLeftOf(tracked, this.seen);
@@ -49,7 +49,7 @@ export class Load {
       // Pipes come in pairs: the sender's, then the receiver's.
       const partner = pipes[index ^ 1] ?? pipe;
       addTo(this.copies, pipe, { partner, bytesLeft: bytes });
-      if (pace?.bytesPerSec !== undefined) addTo(this.paces, pipe, pace.bytesPerSec);
+      if (copyRate?.bytesPerSec !== undefined) addTo(this.copyRates, pipe, copyRate.bytesPerSec);
     }
     this.starved.clear();
     return bytes;
@@ -113,9 +113,12 @@ export class Load {
 
   /** Copies not measured yet count as fast as the others. */
   private isSlow(pipe: number): boolean {
-    const [paces = [], copies] = [this.paces.get(pipe), this.copiesOn(pipe)];
-    if (paces.length === 0 || copies >= MOST_TO_FILL_A_PIPE) return false;
-    return (copies * sum(paces, (pace) => pace)) / paces.length < FULL_FRACTION * this.seen.throttleBytesPerSec;
+    const [copyRates = [], copies] = [this.copyRates.get(pipe), this.copiesOn(pipe)];
+    if (copyRates.length === 0 || copies >= MOST_TO_FILL_A_PIPE) return false;
+    return (
+      (copies * sum(copyRates, (copyRate) => copyRate)) / copyRates.length <
+      FULL_FRACTION * this.seen.throttleBytesPerSec
+    );
   }
 
   private isFull(pipe: number): boolean {

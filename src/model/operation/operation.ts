@@ -98,7 +98,7 @@ export interface LeaseHolder {
 }
 
 /** What keeps a broker from being empty now. */
-export interface Holdings {
+export interface RemainingReplicas {
   readonly brokerId: BrokerId;
   readonly replicas: readonly PartitionRef[];
   /** In its log directories, though no replica list that we can see names the broker. */
@@ -107,7 +107,7 @@ export interface Holdings {
   readonly hiddenTopics: readonly string[];
 }
 
-export function isEmpty({ replicas, unassigned, hiddenTopics }: Holdings): boolean {
+export function isEmpty({ replicas, unassigned, hiddenTopics }: RemainingReplicas): boolean {
   return replicas.length + unassigned.length + hiddenTopics.length === 0;
 }
 
@@ -118,12 +118,12 @@ export interface BrokerStatus {
   /** Configs of ours that could not be put back, because the broker was down. */
   readonly owedKeys: readonly string[];
   /** Only with `--check`. */
-  readonly holdings?: Holdings;
+  readonly remaining?: RemainingReplicas;
 }
 
 export interface DirStatus extends DirRef {
   readonly removal?: DirRemoval;
-  readonly holdings?: Holdings;
+  readonly remaining?: RemainingReplicas;
 }
 
 export interface OperationStatus extends OperationName {
@@ -148,7 +148,7 @@ export interface Status {
 }
 
 /** The per-broker configs that Kafka keeps for an id, and hands to the next broker that uses it. */
-export interface Inheritance {
+export interface LeftoverBrokerConfigs {
   readonly brokerId: BrokerId;
   readonly ourKeys: readonly string[];
   /** Undefined where the broker was already down, so that they could not be read. */
@@ -156,14 +156,14 @@ export interface Inheritance {
 }
 
 export type Outcome =
-  | { readonly kind: "removed"; readonly already: boolean; readonly inherited: readonly Inheritance[] }
+  | { readonly kind: "removed"; readonly already: boolean; readonly inherited: readonly LeftoverBrokerConfigs[] }
   | {
       readonly kind: "awaiting-shutdown";
       readonly stillUp: readonly BrokerId[];
       /** Whether Kafka itself keeps new replicas off them. */
       readonly cordoned: boolean;
       readonly quorumRisk?: Finding;
-      readonly inherited: readonly Inheritance[];
+      readonly inherited: readonly LeftoverBrokerConfigs[];
     }
   | { readonly kind: "drained"; readonly cordoned: boolean }
   | { readonly kind: "emptied"; readonly cordoned: boolean }

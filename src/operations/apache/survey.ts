@@ -1,6 +1,6 @@
 import { checkBrokerFacts, withBrokerFacts } from "../../model/cluster/broker-facts.ts";
 import type { Snapshot } from "../../model/cluster/snapshot.ts";
-import { patiently } from "../environment.ts";
+import { retryBriefly } from "../environment.ts";
 import type { MoveRequest } from "../lifecycle/request.ts";
 import { Disks } from "../read/log-dirs.ts";
 import { scanCluster } from "../read/scan.ts";
@@ -17,7 +17,7 @@ export async function surveyToGenerate(
   const states = log ? [log.state] : [];
   await describeVisible(env.cluster, named);
   warnOfRunningOperation(session, "may yet move these topics");
-  return patiently(env, async () => {
+  return retryBriefly(env, async () => {
     const scan = await scanCluster(env.cluster, [], states);
     const snapshot = await snapshotOf(env.cluster, scan, states, planning);
     checkBrokerFacts(

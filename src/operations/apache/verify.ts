@@ -15,7 +15,7 @@ import type { Progress } from "../../model/operation/progress.ts";
 import { formatDuration } from "../../model/units.ts";
 import { brokersPhrase } from "../../model/words.ts";
 import { runningOperation } from "../../state/fold.ts";
-import { persistently } from "../environment.ts";
+import { retryUntilStopped } from "../environment.ts";
 import { Disks } from "../read/log-dirs.ts";
 import { describeVisible, type Session } from "./session.ts";
 
@@ -97,7 +97,7 @@ export async function watch(first: Session, moves: readonly SavedMove[], wait: b
     const holds = verdict === "completed" || (verdict === "moving" ? !wait : nowMs - movedAtMs >= STALE_FOR_MS);
     if (holds || signal.aborted) return look;
     await clock.sleep(POLL_MS, signal);
-    await persistently(first.env, async () => {
+    await retryUntilStopped(first.env, async () => {
       await session.log?.refresh();
       session = { ...session, live: liveIds(await first.env.cluster.describeBrokers()) };
       look = await lookAt(session, moves, wait);

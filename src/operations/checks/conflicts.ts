@@ -13,7 +13,7 @@ import type { StateStore } from "../store/open.ts";
 /** Refusals of a request that is not for the operation that is running. */
 
 /** One operation runs at a time, and one in a state topic that we only honour is never ours. */
-export function refuseRivals({ log, shared }: StateStore, isOurs: (operation: Operation) => boolean): void {
+export function refuseConflicts({ log, shared }: StateStore, isOurs: (operation: Operation) => boolean): void {
   for (const state of shared ? [shared, log.state] : [log.state]) {
     const running = runningOperation(state);
     if (running && (state === shared || !isOurs(running))) throw anotherOperation(state, running);

@@ -7,8 +7,8 @@ import { UNTHROTTLED } from "../../model/config/keys.ts";
 import { type Finding, isRetriable, OperatorError } from "../../model/errors.ts";
 import type { Move } from "../../model/operation/plan.ts";
 import { addedBy, type PlanSummary, shiftedBy } from "../../model/operation/plan.ts";
-import { Site } from "../../plan/context.ts";
-import { type Environment, patiently } from "../environment.ts";
+import { PlanningContext } from "../../plan/context.ts";
+import { type Environment, retryBriefly } from "../environment.ts";
 import type { MoveRequest } from "../lifecycle/request.ts";
 import { drainedIdsOf } from "../lifecycle/request.ts";
 import { offeringStateFile, USE_STATE_FILE } from "../store/open.ts";
@@ -80,15 +80,17 @@ export async function preflight<T extends Proposed>(
     changesBrokers:
       throttled.length > 0 ||
       moves.some((move) => shiftedBy(move).length > 0) ||
-      (isRemoval && (await patiently(env, () => env.cluster.canCordon()))),
+      (isRemoval && (await retryBriefly(env, () => env.cluster.canCordon()))),
     stateTopicExists: proposal.snapshot.partitions.some(({ topic }) => topic === STATE_TOPIC),
   });
   const warned = (...warnings: Finding[]): T => ({ ...proposal, warnings: [...proposal.warnings, ...warnings] });
   if (lacking.length > 0 && mode === "dry run" && (await mayOnlyLook(env.cluster))) return warned(findingOf(lacking));
   try {
     if (lacking.length > 0) throw new OperatorError(findingOf(lacking));
-    await patiently(env, () => checkThrottles(env, [...moves, ...resyncing], throttleBytesPerSec));
-    await offeringStateFile(patiently(env, () => checkStateTopic(env, new Site(proposal.snapshot, request.planning))));
+    await retryBriefly(env, () => checkThrottles(env, [...moves, ...resyncing], throttleBytesPerSec));
+    await offeringStateFile(
+      retryBriefly(env, () => checkStateTopic(env, new PlanningContext(proposal.snapshot, request.planning))),
+    );
   } catch (error) {
     if (mode === "run" || !(error instanceof OperatorError)) throw error;
     return { ...proposal, refusals: [...(proposal.refusals ?? []), ...error.findings] };
@@ -139,7 +141,7 @@ async function ask(env: Environment, reach: Reach): Promise<{ lacking: Acl[]; ma
     ...reach.changed.toSorted().flatMap((topic) => on(topic, "AlterConfigs")),
   ];
 
-  const lacking = await patiently(env, () => lackingAcls(env.cluster, wanted));
+  const lacking = await retryBriefly(env, () => lackingAcls(env.cluster, wanted));
   return { lacking: without(lacking, [TRIMMING]), mayTrim: !lacking.includes(TRIMMING) };
 }
 

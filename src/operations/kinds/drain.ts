@@ -1,15 +1,15 @@
 import { type Finding, isRetriable, OperatorError } from "../../model/errors.ts";
-import { type Holdings, isEmpty } from "../../model/operation/operation.ts";
+import { isEmpty, type RemainingReplicas } from "../../model/operation/operation.ts";
 import type { Move } from "../../model/operation/plan.ts";
 import { brokersPhrase, counted, linesByTopic } from "../../model/words.ts";
 import { syncCordons } from "../cordons.ts";
 import { isHalted, type Job, operationOf, tidyUp } from "../lifecycle/job.ts";
 import { planRound } from "../lifecycle/planning.ts";
 import { currentSnapshot } from "../lifecycle/replan.ts";
-import { runRound } from "../lifecycle/round.ts";
+import { moveWithReplanning } from "../lifecycle/round.ts";
 import { drainingOptions } from "../lifecycle/terms.ts";
-import { hiddenTopicFindings, holdingsOf, type Scan, scanCluster } from "../read/scan.ts";
-import { dirHoldingsOf } from "./emptying.ts";
+import { hiddenTopicFindings, remainingReplicasOf, type Scan, scanCluster } from "../read/scan.ts";
+import { remainingInDir } from "./emptying.ts";
 
 /** Short at first: most often a moved replica has only to be deleted from the disk. */
 const RESCAN_PAUSE_MS = { first: 100, longest: 1000 };
@@ -28,16 +28,16 @@ export async function drain(job: Job): Promise<Scan | undefined> {
     await tidyUp(job);
     const { brokerIds, logDir } = operationOf(journal);
     const scan = await scanCluster(env.cluster, logDir ? [logDir.brokerId] : brokerIds, [journal.state]);
-    const holdings = logDir ? [dirHoldingsOf(scan, logDir)] : brokerIds.map((id) => holdingsOf(scan, id));
-    if (holdings.every(isEmpty)) return scan;
+    const remaining = logDir ? [remainingInDir(scan, logDir)] : brokerIds.map((id) => remainingReplicasOf(scan, id));
+    if (remaining.every(isEmpty)) return scan;
 
-    const { moves, obstacles, final } = await planRest(job, scan, holdings);
+    const { moves, obstacles, final } = await planRest(job, scan, remaining);
     if (moves.length > 0) {
       env.reporter.note(`A re-scan found ${counted(moves.length, "more partition")} to move.`);
       await journal.write({ type: "planned", moves });
       await journal.write({ type: "phase", phase: "moving", emptied: false });
       await syncCordons(env, journal);
-      await runRound(job);
+      await moveWithReplanning(job);
       blockedSinceMs = undefined;
       continue;
     }
@@ -60,23 +60,23 @@ export async function drain(job: Job): Promise<Scan | undefined> {
 async function planRest(
   job: Job,
   scan: Scan,
-  holdings: readonly Holdings[],
+  remaining: readonly RemainingReplicas[],
 ): Promise<{ moves: readonly Move[]; obstacles: readonly Finding[]; final: boolean }> {
   const { savedPlan, terms } = operationOf(job.journal);
   const planning = drainingOptions(job.request.planning, terms);
   const snapshot = await currentSnapshot(job, scan);
   try {
     const { moves, leftBehind } = await planRound(job, snapshot, planning, savedPlan ? { moves: [] } : undefined);
-    const final = [...leftBehind, ...hiddenTopicFindings(holdings)];
-    return { moves, obstacles: [...final, ...unassignedFindings(holdings)], final: final.length > 0 };
+    const final = [...leftBehind, ...hiddenTopicFindings(remaining)];
+    return { moves, obstacles: [...final, ...unassignedFindings(remaining)], final: final.length > 0 };
   } catch (error) {
     if (!(error instanceof OperatorError) || isRetriable(error)) throw error;
     return { moves: [], obstacles: error.findings, final: false };
   }
 }
 
-function unassignedFindings(holdings: readonly Holdings[]): Finding[] {
-  return holdings
+function unassignedFindings(remaining: readonly RemainingReplicas[]): Finding[] {
+  return remaining
     .filter(({ unassigned }) => unassigned.length > 0)
     .map(({ brokerId, unassigned }) => ({
       code: "STRAY_REPLICAS",

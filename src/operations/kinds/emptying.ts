@@ -5,14 +5,14 @@ import type { Broker } from "../../model/cluster/snapshot.ts";
 import { unique } from "../../model/collections.ts";
 import { splitList } from "../../model/config/settings.ts";
 import { OperatorError, unlessUnavailable } from "../../model/errors.ts";
-import { type DirStatus, type Holdings, isEmpty, type Outcome } from "../../model/operation/operation.ts";
+import { type DirStatus, isEmpty, type Outcome, type RemainingReplicas } from "../../model/operation/operation.ts";
 import { operationCommand, operationPhrase } from "../../model/words.ts";
 import { heldIn } from "../../plan/log-dirs/emptying.ts";
 import { closedPathsOf } from "../../state/marks.ts";
 import type { State } from "../../state/records.ts";
-import { type Environment, patiently } from "../environment.ts";
+import { type Environment, retryBriefly } from "../environment.ts";
 import { areCordoned } from "../read/cordoned.ts";
-import { holdingsOf, type Scan, scanCluster } from "../read/scan.ts";
+import { remainingReplicasOf, type Scan, scanCluster } from "../read/scan.ts";
 import { openState } from "../store/open.ts";
 
 /** What is particular to emptying one log directory. The moves are a drain's like any other. */
@@ -39,9 +39,9 @@ export function dirCordonOf(
 }
 
 /** What keeps a directory from being empty, by the broker's own listing of it. Throws if it does not exist. */
-export function dirHoldingsOf(scan: Scan, ref: DirRef): Holdings {
+export function remainingInDir(scan: Scan, ref: DirRef): RemainingReplicas {
   // Only its own listing tells the directories apart, so all that a broker holds counts while it is down.
-  const whole = holdingsOf(scan, ref.brokerId);
+  const whole = remainingReplicasOf(scan, ref.brokerId);
   if (!scan.logDirs.has(ref.brokerId) && !isEmpty(whole)) return whole;
   const brokers = scan.brokers.map(({ id, live }): Broker => {
     const dirs = scan.logDirs.get(id) ?? [];
@@ -80,8 +80,8 @@ export async function dirStatusesOf(
   const removal = removals.find((other) => isSameDir(other, logDir));
   // Without a record, a look at the broker tells a typo from a directory that nobody has touched.
   if (removal && !check) return [{ ...logDir, removal }];
-  const scan = await patiently(env, () => scanCluster(env.cluster, [logDir.brokerId]));
-  return [{ ...logDir, removal, holdings: dirHoldingsOf(scan, logDir) }];
+  const scan = await retryBriefly(env, () => scanCluster(env.cluster, [logDir.brokerId]));
+  return [{ ...logDir, removal, remaining: remainingInDir(scan, logDir) }];
 }
 
 /** Steering acts on the operation on record, so that must be the one that the command line names. */

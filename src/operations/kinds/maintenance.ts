@@ -5,10 +5,10 @@ import type { Outcome } from "../../model/operation/operation.ts";
 import { counted, linesByTopic } from "../../model/words.ts";
 import { type Plan, planMoves } from "../../plan/planner.ts";
 import { syncCordons } from "../cordons.ts";
-import { type Environment, patiently } from "../environment.ts";
+import { type Environment, retryBriefly } from "../environment.ts";
 import { isHalted, type Job, operationOf, tidyUp, waitOutPause } from "../lifecycle/job.ts";
 import { currentSnapshot } from "../lifecycle/replan.ts";
-import { runRound } from "../lifecycle/round.ts";
+import { moveWithReplanning } from "../lifecycle/round.ts";
 import { scanCluster } from "../read/scan.ts";
 import { catchUp } from "./catch-up.ts";
 
@@ -51,7 +51,7 @@ export async function maintain(job: Job, maintenance: Maintenance): Promise<bool
     env.reporter.note(`Reordering ${counted(moves.length, rounds > 0 ? "more partition" : "partition")}.`);
     await journal.write({ type: "planned", moves });
     await syncCordons(env, journal);
-    await runRound(job);
+    await moveWithReplanning(job);
     await env.clock.sleep(METADATA_PAUSE_MS, env.signal);
   }
 }
@@ -79,7 +79,7 @@ export async function maintenanceOutcome(
   { variant, brokerIds }: Maintenance,
   already: boolean,
 ): Promise<Outcome> {
-  const { partitions } = await patiently(env, () => env.cluster.describeTopics());
+  const { partitions } = await retryBriefly(env, () => env.cluster.describeTopics());
   const leads = partitions.filter(({ leader }) => brokerIds.includes(leader ?? -1));
   return { kind: MAINTENANCE[variant].done, already, leads };
 }

@@ -7,7 +7,7 @@ import { OperatorError, unlessUnavailable } from "../../model/errors.ts";
 import type { Shutdown } from "../../model/operation/shutdown.ts";
 import { formatDuration } from "../../model/units.ts";
 import { brokersPhrase, brokersThat } from "../../model/words.ts";
-import { persistently } from "../environment.ts";
+import { retryUntilStopped } from "../environment.ts";
 import { isHalted, type Job, operationOf } from "../lifecycle/job.ts";
 import { QUORUM_NEEDS_VOTES, quorumFinding } from "../read/quorum.ts";
 import type { Scan } from "../read/scan.ts";
@@ -68,7 +68,7 @@ async function stopBrokers(job: Job, shutdown: Shutdown, brokers: readonly Membe
           ids,
         );
       // Losing this record to a passing fault would run the command twice.
-      await persistently(env, () => journal.write({ type: "shutdown", stage: "ran" }));
+      await retryUntilStopped(env, () => journal.write({ type: "shutdown", stage: "ran" }));
     }
     env.reporter.note(`Waiting for Kafka to fence ${brokersPhrase(ids)}.`);
     let stillUp = ids;

@@ -10,8 +10,8 @@ import { counted, operationCommand, operationPhrase } from "../../model/words.ts
 import { runningOperation, startedMoves } from "../../state/fold.ts";
 import { isClosedDir } from "../../state/marks.ts";
 import type { Operation } from "../../state/records.ts";
-import { refuseRivals } from "../checks/conflicts.ts";
-import { type Environment, patiently } from "../environment.ts";
+import { refuseConflicts } from "../checks/conflicts.ts";
+import { type Environment, retryBriefly } from "../environment.ts";
 import { openState } from "../store/open.ts";
 
 export interface Rollback {
@@ -41,7 +41,7 @@ export async function planRollback(env: Environment, named: readonly BrokerId[])
       next: "If it ran with --state-file, give that file. To undo a plain --execute, run the rollback plan that it printed.",
     });
   }
-  refuseRivals(store, ({ variant }) => variant === "rollback" || (state.lease?.holder.service ?? true));
+  refuseConflicts(store, ({ variant }) => variant === "rollback" || (state.lease?.holder.service ?? true));
   if (operation.subjectIds) {
     const variant = operation.variant === "demotion" ? "restoration" : "demotion";
     throw new OperatorError({
@@ -63,7 +63,7 @@ export async function planRollback(env: Environment, named: readonly BrokerId[])
   const isRunning = runningOperation(state) !== undefined;
   if (isRollback && isRunning) return { subject, reopens, cancelsFirst: false, warnings: [] };
 
-  const { moves, warnings, leftBehind } = await patiently(env, () => movesBack(env, operation));
+  const { moves, warnings, leftBehind } = await retryBriefly(env, () => movesBack(env, operation));
   const reopensDir = isClosedDir(state, operation.logDir) ? operation.logDir : undefined;
   return {
     subject,

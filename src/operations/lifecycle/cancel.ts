@@ -17,9 +17,9 @@ import type { Operation, State } from "../../state/records.ts";
 import type { StateLog } from "../../state/state-log.ts";
 import { unloggedJournal } from "../../state/unlogged-journal.ts";
 import { checkInTime, checkMovesEnded, rehearseCancel, warnOfCordons } from "../checks/cancel.ts";
-import { refuseRivals } from "../checks/conflicts.ts";
+import { refuseConflicts } from "../checks/conflicts.ts";
 import { syncCordons } from "../cordons.ts";
-import { type Environment, patiently, persistently } from "../environment.ts";
+import { type Environment, retryBriefly, retryUntilStopped } from "../environment.ts";
 import { openState } from "../store/open.ts";
 import { ensureStateTopic } from "../store/state-topic.ts";
 import { brokersOwed, warnOfLeftovers } from "./leftovers.ts";
@@ -62,10 +62,10 @@ export async function cancelOperation(
   if (!dryRun && givesWay(runningOperation(log.state)))
     await preempt(env, log, `the ${operationPhrase({ brokerIds: ids, logDir })} is being cancelled`);
   const running = dryRun && givesWay(runningOperation(log.state)) ? undefined : runningOperation(log.state);
-  refuseRivals(store, (operation) => isOurs(operation) || (dryRun && givesWay(operation)));
+  refuseConflicts(store, (operation) => isOurs(operation) || (dryRun && givesWay(operation)));
   const orphans = (await unlessRefused(findOrphans(env, log.state, logDir ? [logDir.brokerId] : ids))) ?? NO_ORPHANS;
   if (!dryRun && orphans.configs.length > 0) {
-    await patiently(env, () => ensureStateTopic(env));
+    await retryBriefly(env, () => ensureStateTopic(env));
     await adoptOrphans(env, log, orphans);
   }
 
@@ -100,7 +100,7 @@ export async function cancelOperation(
 
   try {
     // Also proves that the log can be written, where no operation is running to hear it.
-    await patiently(env, () => log.request({ type: "cancel", operationId: running?.id ?? "" }));
+    await retryBriefly(env, () => log.request({ type: "cancel", operationId: running?.id ?? "" }));
   } catch (error) {
     if (!isRetriable(error) || env.signal.aborted) throw error;
     return cancelUnrecorded(env, log.state, { brokerIds: ids, logDir }, error);
@@ -116,13 +116,13 @@ export async function cancelOperation(
     log,
     (state) => !isDoneByService(state) && [runningOperation(state) ?? []].flat().every(isOurs),
     (journal) =>
-      persistently(env, async () => {
+      retryUntilStopped(env, async () => {
         await revertOperation(env, journal, { brokerIds: ids, logDir }, orphans.moves);
         finished = !env.signal.aborted;
       }),
   );
   if (isDoneByService(log.state)) finished = true;
-  else refuseRivals(store, isOurs);
+  else refuseConflicts(store, isOurs);
   warnOfLeftovers(env, log.state);
   if (finished && !logDir) await warnOfCordons(env, log.state, ids);
   if (running && finished) await checkInTime(env, log.state, running.id, ids);
@@ -137,7 +137,7 @@ export async function preempt(env: Environment, log: StateLog, reason: string): 
   env.reporter.note(
     `Stopping the ${operationPhrase(running)} first${running.task ? ", which the service had begun" : ""}.`,
   );
-  await patiently(env, () => log.request({ type: "cancel", operationId: running.id, reason }));
+  await retryBriefly(env, () => log.request({ type: "cancel", operationId: running.id, reason }));
   await underLease(
     {
       ...env,
@@ -146,7 +146,7 @@ export async function preempt(env: Environment, log: StateLog, reason: string): 
     },
     log,
     (state) => runningOperation(state)?.id === running.id,
-    (journal) => persistently(env, () => revertOperation(env, journal, { brokerIds: [] })),
+    (journal) => retryUntilStopped(env, () => revertOperation(env, journal, { brokerIds: [] })),
   );
 }
 

@@ -8,7 +8,7 @@ import { brokersPhrase, counted } from "../../model/words.ts";
 import { runningOperation, startedMoves } from "../../state/fold.ts";
 import { LeaseLost } from "../../state/lease.ts";
 import { keepingCordons, syncCordons } from "../cordons.ts";
-import { patiently, persistently } from "../environment.ts";
+import { retryBriefly, retryUntilStopped } from "../environment.ts";
 import { drain } from "../kinds/drain.ts";
 import { maintain } from "../kinds/maintenance.ts";
 import { retire } from "../kinds/retire.ts";
@@ -17,7 +17,7 @@ import { shiftsUnderWay } from "../read/log-dirs.ts";
 import { revertOperation } from "./cancel.ts";
 import { isHalted, type Job, operationOf, tidyUp, waitOutPause } from "./job.ts";
 import { shutdownModeOf } from "./request.ts";
-import { runRound } from "./round.ts";
+import { moveWithReplanning } from "./round.ts";
 
 /**
  * The lease holder's work on the running operation. Each pass starts from what is on record and on the cluster, so a
@@ -33,7 +33,7 @@ async function driveOperation(job: Job): Promise<void> {
   const maintenance = maintenanceOf(operationOf(journal));
   const isRunning = (): boolean => runningOperation(journal.state)?.id === id;
   try {
-    await persistently(env, async () => {
+    await retryUntilStopped(env, async () => {
       if (isRunning() && !isHalted(job)) await begin(job);
       while (isRunning() && !isHalted(job)) {
         if (maintenance && !(await maintain(job, maintenance))) continue;
@@ -92,14 +92,14 @@ async function begin(job: Job): Promise<void> {
   }
   // Rates still owed to a broker that has come back are cleared first, or they would pass for the operator's.
   if (started.length === 0 && moves.length > 0) await tidyUp(job);
-  await runRound(job);
+  await moveWithReplanning(job);
 }
 
 /** While moves of ours are copying, the operation stays open, so that a later run still owns them. */
 async function recordFailure(job: Job, failure: OperatorError): Promise<void> {
   const copying = await isCopying(job).catch(() => operationOf(job.journal).started.length > 0);
   try {
-    await patiently(job.env, () => excludeAgain(job, copying ? "moving" : "failed", failure.message));
+    await retryBriefly(job.env, () => excludeAgain(job, copying ? "moving" : "failed", failure.message));
   } catch (error) {
     if (!(error instanceof OperatorError)) throw error;
     if (error.message !== failure.message)

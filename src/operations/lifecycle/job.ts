@@ -60,7 +60,7 @@ export async function waitOutPause(job: Job): Promise<boolean> {
 }
 
 /** Moves under the operation's current throttle, until they are done or the job is halted. */
-export async function runMoves(job: Job, moves: readonly Move[]): Promise<ExecutionResult> {
+export async function executeMoves(job: Job, moves: readonly Move[]): Promise<ExecutionResult> {
   const { env, journal, request } = job;
   const { skipOffline } = request.planning;
   // `sharesVolume` is set, either way, where the plan went by another size than the one that Kafka reports.
@@ -97,5 +97,5 @@ export async function runMoves(job: Job, moves: readonly Move[]): Promise<Execut
 
 /** Takes away the throttles on record that no move needs. */
 export async function tidyUp(job: Job): Promise<void> {
-  if (Object.values(job.journal.state.undo).some(({ key }) => key !== CORDON_KEY)) await runMoves(job, []);
+  if (Object.values(job.journal.state.undo).some(({ key }) => key !== CORDON_KEY)) await executeMoves(job, []);
 }

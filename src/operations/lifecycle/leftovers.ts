@@ -10,7 +10,7 @@ import { areCordonsDue, closedPathsOf, isExcluded } from "../../state/marks.ts";
 import type { State } from "../../state/records.ts";
 import type { StateLog } from "../../state/state-log.ts";
 import { syncCordons } from "../cordons.ts";
-import { type Environment, persistently } from "../environment.ts";
+import { type Environment, retryUntilStopped } from "../environment.ts";
 import { recordedSteering } from "./recorded-steering.ts";
 import { underLease } from "./take-lease.ts";
 
@@ -55,7 +55,7 @@ export async function clearLeftovers(env: Environment, log: StateLog): Promise<v
     env,
     log,
     (state) => areCordonsDue(state) || brokersOwed(state).some((id) => live.includes(id)),
-    (journal) => persistently(env, () => putBackLeftovers(env, journal)),
+    (journal) => retryUntilStopped(env, () => putBackLeftovers(env, journal)),
   );
 }
 

@@ -26,7 +26,7 @@ import { ACT_WITHIN_MS } from "../../state/lease.ts";
 import type { State, Undo } from "../../state/records.ts";
 import type { StateLog } from "../../state/state-log.ts";
 import type { Environment } from "../environment.ts";
-import { patiently } from "../environment.ts";
+import { retryBriefly } from "../environment.ts";
 import { Disks } from "../read/log-dirs.ts";
 import { stateTopicLog } from "../store/open.ts";
 import { ensureStateTopic } from "../store/state-topic.ts";
@@ -120,7 +120,7 @@ async function ourLists(cluster: Cluster, witness: BrokerId): Promise<Undo[]> {
 
 export async function adoptOrphans(env: Environment, log: StateLog, { configs, moves }: Orphans): Promise<void> {
   if (configs.length === 0) return;
-  await patiently(env, () => log.request({ type: "adopt", saved: configs }));
+  await retryBriefly(env, () => log.request({ type: "adopt", saved: configs }));
   env.reporter.note(
     `Taking over the throttles, and ${counted(moves.length, "move")}, of an operation that is no longer on record.`,
   );
@@ -144,5 +144,5 @@ export async function recordConfigsAnew(env: Environment, state: State): Promise
     // The command has been run again meanwhile, and has ended.
     if (next.operation && !runningOperation(next)) await clearLeftovers(env, log);
   };
-  await unlessRefused(patiently(env, record));
+  await unlessRefused(retryBriefly(env, record));
 }

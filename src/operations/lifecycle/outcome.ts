@@ -2,8 +2,8 @@ import type { BrokerId } from "../../model/cluster/partition.ts";
 import { OperatorError, unlessUnavailable } from "../../model/errors.ts";
 import { maintenanceOf } from "../../model/operation/marks.ts";
 import {
-  type Inheritance,
   isRunningPhase,
+  type LeftoverBrokerConfigs,
   type OperationName,
   type Outcome,
   type Phase,
@@ -51,7 +51,7 @@ export async function outcomeOf(
 
   const idsIn = (wanted: Phase): BrokerId[] =>
     removals.filter(({ phase }) => phase === wanted).map(({ brokerId }) => brokerId);
-  const [inherited, stillUp] = [idsIn("removed").map((id) => inheritanceOf(state, id)), idsIn("awaiting-shutdown")];
+  const [inherited, stillUp] = [idsIn("removed").map((id) => leftoverConfigsOf(state, id)), idsIn("awaiting-shutdown")];
   if (stillUp.length === 0 && !isIn("drained")) return { kind: "removed", already, inherited };
   const cordoned = (await unlessUnavailable(areCordoned(env, ids))) ?? false;
   if (isIn("drained")) return { kind: "drained", cordoned };
@@ -65,6 +65,6 @@ export async function outcomeOf(
   };
 }
 
-function inheritanceOf(state: State, brokerId: BrokerId): Inheritance {
+function leftoverConfigsOf(state: State, brokerId: BrokerId): LeftoverBrokerConfigs {
   return { brokerId, ourKeys: owedKeysOf(state, brokerId), otherKeys: state.configKeys[brokerId] };
 }

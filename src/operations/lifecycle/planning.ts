@@ -2,7 +2,7 @@ import type { Snapshot } from "../../model/cluster/snapshot.ts";
 import { withTopicIds } from "../../model/cluster/topic-ids.ts";
 import type { Finding } from "../../model/errors.ts";
 import type { Move, SavedPlan } from "../../model/operation/plan.ts";
-import type { PlanOptions } from "../../plan/context.ts";
+import type { PlanningOptions } from "../../plan/context.ts";
 import { planMoves } from "../../plan/planner.ts";
 import type { Job } from "./job.ts";
 
@@ -10,7 +10,7 @@ import type { Job } from "./job.ts";
 export async function planRound(
   { env, request }: Job,
   snapshot: Snapshot,
-  planning: PlanOptions,
+  planning: PlanningOptions,
   savedPlan?: SavedPlan,
 ): Promise<{ moves: readonly Move[]; leftBehind: readonly Finding[] }> {
   const survey = { snapshot, warnings: [] };

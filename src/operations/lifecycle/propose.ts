@@ -5,7 +5,7 @@ import type { Finding } from "../../model/errors.ts";
 import { OperatorError, unlessRefused } from "../../model/errors.ts";
 import { isSameOperation } from "../../model/operation/operation.ts";
 import type { PlanSummary } from "../../model/operation/plan.ts";
-import { operationNameOf, Site } from "../../plan/context.ts";
+import { PlanningContext } from "../../plan/context.ts";
 import { shortfallsOf } from "../../plan/findings/shortfalls.ts";
 import { isMaintenanceDue } from "../../plan/maintenance.ts";
 import { planMoves } from "../../plan/planner.ts";
@@ -13,18 +13,18 @@ import { summarizePlan } from "../../plan/summary.ts";
 import { withTrafficOf } from "../../plan/traffic.ts";
 import { runningOperation } from "../../state/fold.ts";
 import { isClosedDir } from "../../state/marks.ts";
-import { checkResumedPairing, checkResumedPlan, refuseRivals } from "../checks/conflicts.ts";
+import { checkResumedPairing, checkResumedPlan, refuseConflicts } from "../checks/conflicts.ts";
 import { preflight } from "../checks/preflight.ts";
 import type { Environment } from "../environment.ts";
-import { patiently } from "../environment.ts";
+import { retryBriefly } from "../environment.ts";
 import { type Survey, surveyCluster, surveyReadOnly } from "../read/survey.ts";
 import { openState, type StateStore, statesOf } from "../store/open.ts";
 import type { Orphans } from "./orphans.ts";
 import { findOrphans, NO_ORPHANS } from "./orphans.ts";
 import { asIfCancelled, givesWay } from "./preemption.ts";
 import type { MoveRequest } from "./request.ts";
-import { drainedIdsOf } from "./request.ts";
-import { busiestReplicationRate, paceOf, repace } from "./throttle-setting.ts";
+import { drainedIdsOf, operationNameOf } from "./request.ts";
+import { busiestReplicationRate, changedThrottle, throttleSettingOf } from "./throttle-setting.ts";
 
 export interface Proposal {
   readonly summary: PlanSummary;
@@ -55,11 +55,11 @@ export function propose(
   request: MoveRequest,
 ): Proposal {
   const plan = planMoves(snapshot, request.planning, request.savedPlan);
-  const pace = paceOf(
-    request.throttle ?? plan.site.options.settings.throttleBytesPerSec,
+  const setting = throttleSettingOf(
+    request.throttle ?? plan.context.options.settings.throttleBytesPerSec,
     busiestBytesPerSec ?? busiestReplicationRate(snapshot),
   );
-  const summary = { ...summarizePlan(plan, pace.throttleBytesPerSec, request.maxMovesPerBroker), ...pace };
+  const summary = { ...summarizePlan(plan, setting.throttleBytesPerSec, request.maxMovesPerBroker), ...setting };
   const overruled = overruledSettings({ ...request.planning.given, live: snapshot.liveSettings });
   const shortfalls = summary.balance && !request.savedPlan ? shortfallsOf(plan, summary.balance.levels) : [];
   return {
@@ -105,7 +105,7 @@ async function proposeOnCluster(env: Environment, request: MoveRequest, sampled?
   const store = await openState(env);
   const { state } = store.log;
   const name = operationNameOf(request.planning);
-  refuseRivals(store, (operation) => isSameOperation(operation, name) || givesWay(operation, name));
+  refuseConflicts(store, (operation) => isSameOperation(operation, name) || givesWay(operation, name));
   const current = runningOperation(state);
   const running = current && givesWay(current, name) ? undefined : current;
 
@@ -122,12 +122,12 @@ async function proposeOnCluster(env: Environment, request: MoveRequest, sampled?
   if (running || removed) {
     if (running) checkResumedPairing(running, request.planning.replacements);
     if (running && request.savedPlan) checkResumedPlan(running, request.savedPlan, snapshot);
-    const site = new Site(snapshot, { ...request.planning, rebalance: undefined });
+    const context = new PlanningContext(snapshot, { ...request.planning, rebalance: undefined });
     const { throttleBytesPerSec, autoThrottle } = running
-      ? repace(running, request.throttle, survey.busiestBytesPerSec)
-      : paceOf(site.options.settings.throttleBytesPerSec, 0);
+      ? changedThrottle(running, request.throttle, survey.busiestBytesPerSec)
+      : throttleSettingOf(context.options.settings.throttleBytesPerSec, 0);
     const summary = {
-      ...summarizePlan({ site, moves: running?.rounds.at(-1) ?? [], targets: new Map() }, throttleBytesPerSec),
+      ...summarizePlan({ context, moves: running?.rounds.at(-1) ?? [], targets: new Map() }, throttleBytesPerSec),
       autoThrottle,
     };
     return {
@@ -144,7 +144,7 @@ async function proposeOnCluster(env: Environment, request: MoveRequest, sampled?
   const proposal = await proposeFor(env, survey, request);
   const orphans = request.planning.maintenance
     ? NO_ORPHANS
-    : await patiently(env, () => findOrphans(env, state, drainedIdsOf(request.planning)));
+    : await retryBriefly(env, () => findOrphans(env, state, drainedIdsOf(request.planning)));
   const isDone =
     leaving.length + reopens.length + orphans.configs.length + proposal.summary.moves.length === 0 &&
     !(emptying ?? reopensDir) &&

@@ -1,7 +1,7 @@
 import { settingsInForce } from "../../model/config/setting-layers.ts";
 import { maintenanceOf } from "../../model/operation/marks.ts";
 import type { Shutdown } from "../../model/operation/shutdown.ts";
-import { type PlanOptions, plainOptions } from "../../plan/context.ts";
+import { type PlanningOptions, plainOptions } from "../../plan/context.ts";
 import type { Operation } from "../../state/records.ts";
 import type { MoveRequest } from "./request.ts";
 
@@ -12,7 +12,7 @@ import type { MoveRequest } from "./request.ts";
 export function requestOnRecord(operation: Operation, ownShutdown: Shutdown | undefined): MoveRequest {
   const { brokerIds, variant, reopens, logDir, reopensDir, shutdown, terms } = operation;
   const { settings: given, shutdown: typedShutdown = shutdown, ...typed } = terms?.typed ?? {};
-  const planning: PlanOptions = {
+  const planning: PlanningOptions = {
     ...plainOptions(settingsInForce(given ?? {}).settings),
     ...typed,
     given,

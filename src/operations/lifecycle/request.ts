@@ -1,16 +1,16 @@
 import type { BrokerFacts } from "../../model/cluster/broker-facts.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
-import type { ShutdownMode } from "../../model/operation/operation.ts";
+import type { OperationName, ShutdownMode } from "../../model/operation/operation.ts";
 import type { SavedPlan } from "../../model/operation/plan.ts";
 import type { Shutdown } from "../../model/operation/shutdown.ts";
-import type { PlanOptions } from "../../plan/context.ts";
+import type { PlanningOptions } from "../../plan/context.ts";
 
 /** Bytes a second, or `--throttle auto` with its ceiling, if one was given. */
 export type ThrottleRequest = number | { readonly mostBytesPerSec?: number };
 
 /** A removal; or with no broker leaving a rebalance, a reassignment or a rollback. */
 export interface MoveRequest {
-  readonly planning: PlanOptions;
+  readonly planning: PlanningOptions;
   readonly facts: BrokerFacts;
   /** How long to watch the traffic for, if at all. */
   readonly sampleMs?: number;
@@ -32,6 +32,13 @@ export function shutdownModeOf({ shutdown }: MoveRequest): ShutdownMode {
 }
 
 /** The brokers that replicas must leave: those removed, or the one whose log directory is emptied. */
-export function drainedIdsOf({ leaving, emptying }: PlanOptions): readonly BrokerId[] {
+export function drainedIdsOf({ leaving, emptying }: PlanningOptions): readonly BrokerId[] {
   return emptying ? [emptying.brokerId] : leaving;
+}
+
+export function operationNameOf({ leaving, asGiven, reopens, maintenance, emptying }: PlanningOptions): OperationName {
+  if (emptying) return { brokerIds: [], logDir: emptying };
+  if (maintenance) return { brokerIds: [], variant: maintenance.variant, subjectIds: maintenance.brokerIds };
+  if (reopens) return { brokerIds: [], variant: "rollback" };
+  return asGiven ? { brokerIds: [], variant: "reassignment" } : { brokerIds: leaving };
 }

@@ -10,14 +10,14 @@ import { formatDuration } from "../../model/units.ts";
 import { brokersThat, counted, linesByTopic } from "../../model/words.ts";
 import { syncCordons } from "../cordons.ts";
 import { lowerMinIsr } from "../store/own-topics.ts";
-import { deadAfterMsOf, isHalted, type Job, mayReplan, operationOf, runMoves } from "./job.ts";
+import { deadAfterMsOf, executeMoves, isHalted, type Job, mayReplan, operationOf } from "./job.ts";
 import { planAround } from "./replan.ts";
 
 /**
  * Runs the newest round of moves, and plans around destinations that stay dead. Throws if a move was refused, or
  * stopped by somebody.
  */
-export async function runRound(job: Job): Promise<void> {
+export async function moveWithReplanning(job: Job): Promise<void> {
   const { env, journal } = job;
   const operation = operationOf(journal);
   const isRemoval = operation.brokerIds.length > 0 || operation.logDir !== undefined;
@@ -31,7 +31,7 @@ export async function runRound(job: Job): Promise<void> {
   for (;;) {
     journal.confirm();
     await lowerMinIsr(env.cluster, moves);
-    const { skipped, inFlight, unstarted } = await runMoves(job, moves);
+    const { skipped, inFlight, unstarted } = await executeMoves(job, moves);
     if (isHalted(job)) return;
     const dead = skipped.filter(lacksDestination).map(({ move }) => move);
     const isStuck = ({ reason, move }: Skip): boolean =>

@@ -7,13 +7,13 @@ import { isSameOperation, type Outcome } from "../../model/operation/operation.t
 import type { Move } from "../../model/operation/plan.ts";
 import { formatBytes } from "../../model/units.ts";
 import { counted, operationCommand, operationPhrase } from "../../model/words.ts";
-import { operationNameOf, Site } from "../../plan/context.ts";
+import { PlanningContext } from "../../plan/context.ts";
 import { runningOperation } from "../../state/fold.ts";
 import { StateLost } from "../../state/loss.ts";
 import type { Operation, Terms } from "../../state/records.ts";
 import type { StateLog } from "../../state/state-log.ts";
 import { anotherOperation } from "../checks/conflicts.ts";
-import { type Environment, patiently, persistently } from "../environment.ts";
+import { type Environment, retryBriefly, retryUntilStopped } from "../environment.ts";
 import { serviceStatusOf } from "../read/service-status.ts";
 import { offeringStateFile } from "../store/open.ts";
 import { raiseStateFactor, readyStateTopic } from "../store/state-topic.ts";
@@ -26,10 +26,10 @@ import { adoptOrphans, recordConfigsAnew } from "./orphans.ts";
 import { outcomeOf } from "./outcome.ts";
 import { givesWay } from "./preemption.ts";
 import { type LiveProposal, proposeRun } from "./propose.ts";
-import { type MoveRequest, shutdownModeOf } from "./request.ts";
+import { type MoveRequest, operationNameOf, shutdownModeOf } from "./request.ts";
 import { underLease } from "./take-lease.ts";
 import { amendedTerms, optionsUnder, termsOf } from "./terms.ts";
-import { requestPace } from "./throttle-setting.ts";
+import { requestThrottle } from "./throttle-setting.ts";
 
 /** For the brokers' metadata to show the replica lists that a cancel has restored. */
 const SETTLE_MS = 1000;
@@ -75,7 +75,7 @@ async function driveOnRecord(job: Job): Promise<void> {
   const stored = operationOf(journal).terms;
   const terms = amendedTerms(stored, termsOf(request, snapshot));
   const limitsOf = (some: Terms | undefined): string => JSON.stringify(some && amendedTerms(some, some));
-  if (limitsOf(terms) !== limitsOf(stored)) await persistently(env, () => journal.write({ type: "terms", terms }));
+  if (limitsOf(terms) !== limitsOf(stored)) await retryUntilStopped(env, () => journal.write({ type: "terms", terms }));
   return drive({ ...job, request: { ...request, planning: optionsUnder(terms, request.planning) } });
 }
 
@@ -126,7 +126,7 @@ async function clearTheWay(
   const name = operationNameOf(request.planning);
   const seen = { id: log.state.operation?.id, wasRunning: runningOperation(log.state) !== undefined };
   // It may have begun one while the question was open.
-  const { operation } = await patiently(env, () => log.refresh());
+  const { operation } = await retryBriefly(env, () => log.refresh());
   if (!operation || !givesWay(operation, name) || (operation.id === seen.id && !seen.wasRunning)) return shown;
   await preempt(env, log, `an operator asked for the ${operationPhrase(name)}`);
   if (env.signal.aborted) return undefined;
@@ -150,7 +150,7 @@ async function submit(
   const { throttleBytesPerSec, autoThrottle } = summary;
   const repaired =
     !env.openStateFile &&
-    (await offeringStateFile(readyStateTopic(env, new Site(snapshot, request.planning), summary.brokers)));
+    (await offeringStateFile(readyStateTopic(env, new PlanningContext(snapshot, request.planning), summary.brokers)));
   // Maintenance is planned by whoever carries it out, once the brokers are ready. Only lists that were reviewed bind it.
   const isSubmitted = ({ topic, from, replicas }: Move): boolean =>
     request.planning.maintenance
@@ -170,18 +170,18 @@ async function submit(
     moves: withTopicIds([...orphans.moves, ...summary.moves.filter(isSubmitted)], snapshot),
   } as const;
   await adoptOrphans(env, log, orphans);
-  if (kind === "new") await offeringStateFile(patiently(env, () => log.request({ type: "submit", operation })));
+  if (kind === "new") await offeringStateFile(retryBriefly(env, () => log.request({ type: "submit", operation })));
 
   const current = log.state.operation;
   if (!current) throw new Error("a submitted operation was not read back");
   // Another run may have got in first. Following it is right only if ours had no plan of its own to keep to.
-  const isRival =
+  const isAnother =
     kind === "new" &&
     current.id !== operation.id &&
     (operation.savedPlan || (leaving.length === 0 && !operation.subjectIds && !operation.logDir));
-  if (isRival || !isSameOperation(current, operation)) throw anotherOperation(log.state, current);
+  if (isAnother || !isSameOperation(current, operation)) throw anotherOperation(log.state, current);
   if (current.cancelRequested) env.reporter.note("A cancel was asked for earlier, and is finished first.");
   if (current.paused) env.reporter.note(`It is paused. To go on: ${operationCommand(current, "resume")}.`);
-  if (request.throttle !== undefined) await requestPace(env, log, current, summary);
+  if (request.throttle !== undefined) await requestThrottle(env, log, current, summary);
   return current;
 }

@@ -10,9 +10,9 @@ import { runningOperation } from "../../state/fold.ts";
 import type { Journal } from "../../state/lease.ts";
 import type { StateLog } from "../../state/state-log.ts";
 import { checkAcls, stateWriteAcls } from "../checks/acls.ts";
-import { refuseRivals } from "../checks/conflicts.ts";
+import { refuseConflicts } from "../checks/conflicts.ts";
 import { checkThrottles } from "../checks/throttles.ts";
-import { type Environment, patiently } from "../environment.ts";
+import { type Environment, retryBriefly } from "../environment.ts";
 import { NO_AUTO_THROTTLE } from "../kinds/maintenance.ts";
 import { scanCluster } from "../read/scan.ts";
 import { operationStatusOf } from "../read/status.ts";
@@ -20,7 +20,7 @@ import { openState } from "../store/open.ts";
 import { recordedSteering } from "./recorded-steering.ts";
 import type { ThrottleRequest } from "./request.ts";
 import { underLease } from "./take-lease.ts";
-import { measureBusiestRate, type Pace, repace, requestPace } from "./throttle-setting.ts";
+import { changedThrottle, measureBusiestRate, requestThrottle, type ThrottleSetting } from "./throttle-setting.ts";
 
 export interface SteerRequest {
   /** Brokers that the operation must be removing. None means the running operation, whatever it is. */
@@ -46,7 +46,7 @@ export async function steerOperation(
 ): Promise<OperationStatus> {
   const store = await openState(env);
   const { log } = store;
-  refuseRivals(store, ({ brokerIds }) => named.every((id) => brokerIds.includes(id)));
+  refuseConflicts(store, ({ brokerIds }) => named.every((id) => brokerIds.includes(id)));
   const running = runningOperation(log.state);
   if (!running) throw new OperatorError(NOTHING_RUNNING);
 
@@ -63,17 +63,18 @@ export async function steerOperation(
 
   const busiestBytesPerSec =
     typeof throttle === "object"
-      ? await measureBusiestRate(env, await patiently(env, () => scanCluster(env.cluster)))
+      ? await measureBusiestRate(env, await retryBriefly(env, () => scanCluster(env.cluster)))
       : 0;
-  const { throttleBytesPerSec, autoThrottle }: Pace = repace(running, throttle, busiestBytesPerSec);
+  const { throttleBytesPerSec, autoThrottle }: ThrottleSetting = changedThrottle(running, throttle, busiestBytesPerSec);
   const statusNow = (): OperationStatus => operationStatusOf(log.state) as OperationStatus;
   await checkAcls(env, stateWriteAcls(env), dryRun);
   if (running.throttleBytesPerSec === UNTHROTTLED)
     await checkThrottles(env, running.rounds.at(-1) ?? [], throttleBytesPerSec);
   if (dryRun) return { ...statusNow(), throttleBytesPerSec, autoThrottle, paused: paused ?? statusNow().paused };
 
-  if (throttle !== undefined) await requestPace(env, log, running, { throttleBytesPerSec, autoThrottle });
-  if (paused !== undefined) await patiently(env, () => log.request({ type: "pause", operationId: running.id, paused }));
+  if (throttle !== undefined) await requestThrottle(env, log, running, { throttleBytesPerSec, autoThrottle });
+  if (paused !== undefined)
+    await retryBriefly(env, () => log.request({ type: "pause", operationId: running.id, paused }));
   // The holder reads the log after each record that it writes, so its next record shows that it is hearing of this.
   const heardAfterOffset = log.state.lastHolderOffset;
   const quiet: Environment = {
@@ -86,7 +87,7 @@ export async function steerOperation(
     (state) =>
       runningOperation(state)?.id === running.id &&
       (state.lastHolderOffset === heardAfterOffset || [undefined, env.self.id].includes(state.lease?.holder.id)),
-    (journal) => patiently(env, () => applyRate(quiet, journal)),
+    (journal) => retryBriefly(env, () => applyRate(quiet, journal)),
   );
   if (log.state.operation?.id !== running.id) throw new OperatorError(NOTHING_RUNNING);
   if (typeof throttle === "number" && throttle !== UNTHROTTLED) await warnOfOtherRates(env, log, throttle);

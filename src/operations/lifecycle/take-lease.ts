@@ -3,7 +3,7 @@ import { runningOperation } from "../../state/fold.ts";
 import { CLAIM_AFTER_SILENCE_MS, type Lease, LeaseCandidate } from "../../state/lease.ts";
 import type { State } from "../../state/records.ts";
 import type { StateLog } from "../../state/state-log.ts";
-import { type Environment, persistently } from "../environment.ts";
+import { type Environment, retryUntilStopped } from "../environment.ts";
 
 const POLL_MS = 500;
 /** A service looks once a second, and most often does what is needed itself. */
@@ -45,7 +45,7 @@ function awaitLease(env: Environment, log: StateLog, isNeeded: (state: State) =>
     heardToOffset = lastHolderOffset;
     return log.state;
   };
-  return persistently(env, async () => {
+  return retryUntilStopped(env, async () => {
     while (!env.signal.aborted && isNeeded(await refresh())) {
       const won = await candidate.tryClaim();
       if (won) return won;

@@ -4,7 +4,7 @@ import type { Broker, Snapshot } from "../../model/cluster/snapshot.ts";
 import { sum, unique } from "../../model/collections.ts";
 import { settingsInForce } from "../../model/config/setting-layers.ts";
 import { bytesCopiedBy, copiedTo, type Move } from "../../model/operation/plan.ts";
-import { type PlanOptions, Site } from "../../plan/context.ts";
+import { PlanningContext, type PlanningOptions } from "../../plan/context.ts";
 import type { Terms } from "../../state/records.ts";
 import { type MoveRequest, shutdownModeOf } from "./request.ts";
 
@@ -14,7 +14,7 @@ export function termsOf(request: MoveRequest, snapshot: Snapshot): Terms {
   const { planning, facts, maxMovesPerBroker, deadAfterMs, logDirBytesPerSec } = request;
   const goals = planning.goals.filter((goal) => goal !== "log-dirs");
   const { rackAware, rebalance, fill, tolerancePercent, allowFewerRacks, skipOffline, given } = planning;
-  const site = new Site(snapshot, planning);
+  const context = new PlanningContext(snapshot, planning);
   const byBroker = <T>(given: unknown, pick: (broker: Broker) => T | undefined): Record<string, T> =>
     Object.fromEntries(
       (given === undefined ? [] : snapshot.brokers).flatMap((broker) =>
@@ -27,7 +27,7 @@ export function termsOf(request: MoveRequest, snapshot: Snapshot): Terms {
     logDirBytesPerSec,
     levelsDirs: planning.goals.includes("log-dirs"),
     rackAware,
-    replacements: site.replacements,
+    replacements: context.replacements,
     racks: byBroker(facts.racks, ({ rack }) => rack),
     diskBytes: byBroker(facts.diskBytes, ({ diskBytes, sharesVolume }) =>
       sharesVolume === false ? diskBytes : undefined,
@@ -46,7 +46,7 @@ export function termsOf(request: MoveRequest, snapshot: Snapshot): Terms {
       fill,
       maxBytes: rebalance.maxBytes,
       maxMoves: rebalance.maxMoves,
-      topics: unique(snapshot.partitions.map(({ topic }) => topic)).filter((topic) => !site.isExcludedTopic(topic)),
+      topics: unique(snapshot.partitions.map(({ topic }) => topic)).filter((topic) => !context.isExcludedTopic(topic)),
     },
   };
 }
@@ -73,7 +73,7 @@ export function amendedTerms(stored: Terms | undefined, given: Terms): Terms {
 }
 
 /** The planning options of whoever drives, with the limits on record. */
-export function optionsUnder({ typed, levelsDirs }: Terms, options: PlanOptions): PlanOptions {
+export function optionsUnder({ typed, levelsDirs }: Terms, options: PlanningOptions): PlanningOptions {
   if (!typed) return options;
   const { settings: given = {}, goals, tolerancePercent, allowFewerRacks, skipOffline } = typed;
   return {
@@ -97,7 +97,7 @@ export function withTerms(snapshot: Snapshot, terms: Terms | undefined): Snapsho
 }
 
 /** For a further round that only drains. */
-export function drainingOptions(options: PlanOptions, terms: Terms | undefined): PlanOptions {
+export function drainingOptions(options: PlanningOptions, terms: Terms | undefined): PlanningOptions {
   return {
     ...options,
     rebalance: undefined,
@@ -108,11 +108,11 @@ export function drainingOptions(options: PlanOptions, terms: Terms | undefined):
 
 /** For a further round that levels too, if the operation did, within what `spent` has left of its budgets. */
 export function levellingOptions(
-  options: PlanOptions,
+  options: PlanningOptions,
   terms: Terms | undefined,
   spent: readonly Move[],
   live: readonly BrokerId[],
-): PlanOptions {
+): PlanningOptions {
   const draining = drainingOptions(options, terms);
   if (!terms?.levelling) return draining;
   const { goals, tolerancePercent, fill, maxBytes, maxMoves, topics } = terms.levelling;

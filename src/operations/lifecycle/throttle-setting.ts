@@ -3,7 +3,7 @@ import { Tally } from "../../model/collections.ts";
 import type { AutoThrottle } from "../../model/operation/operation.ts";
 import type { Operation } from "../../state/records.ts";
 import type { StateLog } from "../../state/state-log.ts";
-import { type Environment, patiently } from "../environment.ts";
+import { type Environment, retryBriefly } from "../environment.ts";
 import { sampleTraffic } from "../read/sample-traffic.ts";
 import type { ThrottleRequest } from "./request.ts";
 
@@ -15,12 +15,12 @@ const AUTO_START_FACTOR = 3;
 const SAMPLE_MS = 5000;
 
 /** An operation's throttle, and with `--throttle auto` the range in which it moves. */
-export interface Pace {
+export interface ThrottleSetting {
   readonly throttleBytesPerSec: number;
   readonly autoThrottle?: AutoThrottle;
 }
 
-export function paceOf(throttle: ThrottleRequest, busiestBytesPerSec: number): Pace {
+export function throttleSettingOf(throttle: ThrottleRequest, busiestBytesPerSec: number): ThrottleSetting {
   if (typeof throttle === "number") return { throttleBytesPerSec: throttle };
   const wanted = Math.max(LEAST_AUTO_START_BYTES_PER_SEC, Math.ceil(AUTO_START_FACTOR * busiestBytesPerSec));
   const mostBytesPerSec = throttle.mostBytesPerSec ?? Math.max(wanted, DEFAULT_MOST_BYTES_PER_SEC);
@@ -32,22 +32,34 @@ export function paceOf(throttle: ThrottleRequest, busiestBytesPerSec: number): P
   };
 }
 
-/** The pace of a running operation after a request. An automatic rate keeps what it has learnt. */
-export function repace(running: Pace, throttle: ThrottleRequest | undefined, busiestBytesPerSec = 0): Pace {
+/** The setting of a running operation after a request. An automatic rate keeps what it has learnt. */
+export function changedThrottle(
+  running: ThrottleSetting,
+  throttle: ThrottleRequest | undefined,
+  busiestBytesPerSec = 0,
+): ThrottleSetting {
   if (throttle === undefined) return running;
-  const pace = paceOf(throttle, busiestBytesPerSec);
-  if (!running.autoThrottle || !pace.autoThrottle) return pace;
-  return { ...pace, throttleBytesPerSec: Math.min(running.throttleBytesPerSec, pace.autoThrottle.mostBytesPerSec) };
+  const setting = throttleSettingOf(throttle, busiestBytesPerSec);
+  if (!running.autoThrottle || !setting.autoThrottle) return setting;
+  return {
+    ...setting,
+    throttleBytesPerSec: Math.min(running.throttleBytesPerSec, setting.autoThrottle.mostBytesPerSec),
+  };
 }
 
-export async function requestPace(env: Environment, log: StateLog, operation: Operation, pace: Pace): Promise<void> {
-  const { throttleBytesPerSec: bytesPerSec, autoThrottle: auto } = pace;
+export async function requestThrottle(
+  env: Environment,
+  log: StateLog,
+  operation: Operation,
+  setting: ThrottleSetting,
+): Promise<void> {
+  const { throttleBytesPerSec: bytesPerSec, autoThrottle: auto } = setting;
   if (
     bytesPerSec === operation.throttleBytesPerSec &&
     auto?.mostBytesPerSec === operation.autoThrottle?.mostBytesPerSec
   )
     return;
-  await patiently(env, () => log.request({ type: "throttle", operationId: operation.id, bytesPerSec, auto }));
+  await retryBriefly(env, () => log.request({ type: "throttle", operationId: operation.id, bytesPerSec, auto }));
 }
 
 /** The most that one broker sends to its followers, or fetches from its leaders. */

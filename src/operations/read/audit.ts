@@ -13,13 +13,13 @@ import type { ConfigAdmin } from "../../model/config/admin.ts";
 import { DEFAULT_BROKER } from "../../model/config/entities.ts";
 import { brokerResource, MIN_ISR_KEY, RATE_KEYS, topicResource } from "../../model/config/keys.ts";
 import { ClusterError, type Finding, unlessUnavailable } from "../../model/errors.ts";
-import { type PlanOptions, Site } from "../../plan/context.ts";
+import { PlanningContext, type PlanningOptions } from "../../plan/context.ts";
 import { leadersOf } from "../../plan/elections.ts";
 import { levelsOf } from "../../plan/goals/levels.ts";
 import { breaksRackRule } from "../../plan/rules/racks.ts";
 import { openSession } from "../apache/session.ts";
 import { judgeThrottles } from "../apache/throttles.ts";
-import { type Environment, patiently } from "../environment.ts";
+import { type Environment, retryBriefly } from "../environment.ts";
 import type { MoveRequest } from "../lifecycle/request.ts";
 import { sampleTraffic } from "./sample-traffic.ts";
 import { type Survey, surveyReadOnly } from "./survey.ts";
@@ -33,14 +33,14 @@ export type Observed = Pick<ClusterFacts, "snapshot" | "minIsrOf" | "live" | "sa
 const GROUP_READINGS = 30;
 const SHORTEST_GROUP_GAP_MS = 500;
 
-export function plannerView(snapshot: Snapshot, planning: PlanOptions): ClusterFacts["planner"] {
-  const site = new Site(snapshot, planning);
+export function plannerView(snapshot: Snapshot, planning: PlanningOptions): ClusterFacts["planner"] {
+  const context = new PlanningContext(snapshot, planning);
   return {
-    usesRacks: site.usesRacks,
-    breaksRackRule: ({ topic, replicas }) => !site.rackBoundTopics.has(topic) && breaksRackRule(site, replicas),
-    isExcluded: (topic) => site.isExcludedTopic(topic),
-    levels: () => levelsOf(site, new Map()),
-    leaders: () => leadersOf(site),
+    usesRacks: context.usesRacks,
+    breaksRackRule: ({ topic, replicas }) => !context.rackBoundTopics.has(topic) && breaksRackRule(context, replicas),
+    isExcluded: (topic) => context.isExcludedTopic(topic),
+    levels: () => levelsOf(context, new Map()),
+    leaders: () => leadersOf(context),
   };
 }
 
@@ -50,7 +50,7 @@ export async function observeCluster(env: Environment, admin: ConfigAdmin, reque
   const before = await survey();
   const { snapshot, warnings, sample } =
     sampleMs === undefined ? { ...before, sample: undefined } : await watch(env, sampleMs, before, survey);
-  return { snapshot, warnings, sample, ...(await patiently(env, () => readConfigs(env, admin, snapshot))) };
+  return { snapshot, warnings, sample, ...(await retryBriefly(env, () => readConfigs(env, admin, snapshot))) };
 }
 
 async function watch(

@@ -2,7 +2,7 @@ import { holdersOf } from "../../model/cluster/snapshot.ts";
 import { type Finding, OperatorError, withDetails } from "../../model/errors.ts";
 import type { BalanceReport } from "../../model/operation/plan.ts";
 import { brokersThat, counted, linesByTopic } from "../../model/words.ts";
-import { Site } from "../../plan/context.ts";
+import { PlanningContext } from "../../plan/context.ts";
 import { displacedLeaders } from "../../plan/elections.ts";
 import { brokerObstacles } from "../../plan/findings/obstacles.ts";
 import { faultsOf } from "../../plan/findings/shortfalls.ts";
@@ -18,11 +18,15 @@ export function reportBalance(
   { snapshot, warnings }: Survey,
   { planning }: MoveRequest,
 ): { report: BalanceReport; warnings: Finding[]; isSound: boolean } {
-  const site = new Site(withoutClosedRoom(snapshot, planning), planning);
-  const obstacles = brokerObstacles(site);
+  const context = new PlanningContext(withoutClosedRoom(snapshot, planning), planning);
+  const obstacles = brokerObstacles(context);
   if (obstacles.length > 0) throw new OperatorError(obstacles);
-  const report = { ...balanceOf(site, new Map()), clusterId: snapshot.clusterId, brokers: site.brokers };
-  const faults = [...displacedFindings(site), ...faultsOf(site, new Map()), ...fullDirFindings(site, report.dirs)];
+  const report = { ...balanceOf(context, new Map()), clusterId: snapshot.clusterId, brokers: context.brokers };
+  const faults = [
+    ...displacedFindings(context),
+    ...faultsOf(context, new Map()),
+    ...fullDirFindings(context, report.dirs),
+  ];
   const isSound =
     faults.length === 0 &&
     !report.offlinePartitions &&
@@ -32,16 +36,16 @@ export function reportBalance(
     isSound,
     warnings: [
       ...warnings,
-      ...downFindings(site),
-      ...planWarnings(site, []),
+      ...downFindings(context),
+      ...planWarnings(context, []),
       ...faults,
-      ...sharedVolumeFindings(site, report.dirs),
+      ...sharedVolumeFindings(context, report.dirs),
     ],
   };
 }
 
-function displacedFindings(site: Site): Finding[] {
-  const displaced = displacedLeaders(site);
+function displacedFindings(context: PlanningContext): Finding[] {
+  const displaced = displacedLeaders(context);
   return withDetails({
     code: "LEADERS_DISPLACED",
     message: `The preferred replica of ${counted(displaced.length, "partition")} is in sync, and another broker leads:`,
@@ -50,7 +54,7 @@ function displacedFindings(site: Site): Finding[] {
   });
 }
 
-function downFindings({ brokers, snapshot }: Site): Finding[] {
+function downFindings({ brokers, snapshot }: PlanningContext): Finding[] {
   const down = brokers.filter(({ live }) => !live).map(({ id }) => id);
   const heldBy = (id: number): number => snapshot.partitions.filter((one) => holdersOf(one).includes(id)).length;
   return withDetails({

@@ -6,7 +6,7 @@ import { type Finding, unlessUnavailable } from "../../model/errors.ts";
 import { formatDuration } from "../../model/units.ts";
 import { counted } from "../../model/words.ts";
 import { estimateTraffic, type TrafficReading } from "../../plan/traffic.ts";
-import { type Environment, patiently } from "../environment.ts";
+import { type Environment, retryBriefly } from "../environment.ts";
 
 /** Commits come in steps, every 5 s by default, so the slope through several readings is far steadier than two. */
 const INTERVALS = 10;
@@ -31,7 +31,7 @@ export async function sampleTraffic(
   const startMs = clock.monotonicMs();
   for (let interval = 0; interval <= INTERVALS; interval++) {
     await clock.sleep(Math.max(0, startMs + (interval * sampleMs) / INTERVALS - clock.monotonicMs()), env.signal);
-    for (const [name, reading] of await patiently(env, () => readTraffic(env, deniedGroups))) {
+    for (const [name, reading] of await retryBriefly(env, () => readTraffic(env, deniedGroups))) {
       series.set(name, [...(series.get(name) ?? []), reading]);
     }
     // On a cluster too large to read so often, fewer readings keep the sample to its length.

@@ -5,7 +5,7 @@ import { holdersOf, type Partition } from "../../model/cluster/snapshot.ts";
 import { unique } from "../../model/collections.ts";
 import { brokerResource, CORDON_KEY, configName } from "../../model/config/keys.ts";
 import type { Finding } from "../../model/errors.ts";
-import type { Holdings } from "../../model/operation/operation.ts";
+import type { RemainingReplicas } from "../../model/operation/operation.ts";
 import { brokersPhrase, counted } from "../../model/words.ts";
 import type { State } from "../../state/records.ts";
 
@@ -28,7 +28,7 @@ const ANY_HIDDEN_TOPIC = "*";
 const GRANT_EVERY_TOPIC = "Grant this user Describe, DescribeConfigs and AlterConfigs on every topic, with no Deny.";
 const TOPIC_NAME = /^(?!\.\.?$)[\w.-]{1,249}$/;
 
-/** `toProveEmpty` are the brokers whose holdings will be asked for, and `states` may have seen them empty before. */
+/** `toProveEmpty` are the brokers whose remaining replicas will be asked for, and `states` may have seen them empty before. */
 export async function scanCluster(
   cluster: Cluster,
   toProveEmpty: readonly BrokerId[] = [],
@@ -109,7 +109,7 @@ function isFullyListed(dirs: readonly LogDir[] | undefined): boolean {
 }
 
 /** A broker whose own directories cannot all be read may hold any hidden topic that the survivors show. */
-export function holdingsOf(scan: Scan, brokerId: BrokerId): Holdings {
+export function remainingReplicasOf(scan: Scan, brokerId: BrokerId): RemainingReplicas {
   const dirs = scan.logDirs.get(brokerId);
   const stored = dirs?.flatMap(({ replicas }) => replicas) ?? [];
   const replicas = scan.partitions.filter((partition) => holdersOf(partition).includes(brokerId));
@@ -127,8 +127,8 @@ export function holdingsOf(scan: Scan, brokerId: BrokerId): Holdings {
   };
 }
 
-export function hiddenTopicFindings(holdings: readonly Holdings[]): Finding[] {
-  const affected = holdings.filter(({ hiddenTopics }) => hiddenTopics.length > 0);
+export function hiddenTopicFindings(remaining: readonly RemainingReplicas[]): Finding[] {
+  const affected = remaining.filter(({ hiddenTopics }) => hiddenTopics.length > 0);
   if (affected.length === 0) return [];
   const topics = unique(affected.flatMap(({ hiddenTopics }) => hiddenTopics)).sort();
   const brokers = brokersPhrase(affected.map(({ brokerId }) => brokerId));

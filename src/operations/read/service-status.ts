@@ -12,7 +12,7 @@ import {
 } from "../../model/operation/service.ts";
 import type { State } from "../../state/records.ts";
 import type { StateLog } from "../../state/state-log.ts";
-import { type Environment, patiently } from "../environment.ts";
+import { type Environment, retryBriefly } from "../environment.ts";
 import { offeringStateFile, stateTopicLog } from "../store/open.ts";
 
 /** A service writes every 3 s, and may not act after 8 s without that. */
@@ -23,14 +23,14 @@ const CLUSTER_DEFAULTS = { type: "broker", name: "" } as const;
 /** Whether a service runs. One that has not said goodbye is watched for its next record, which needs no clock of its. */
 export async function serviceStatusOf(env: Environment, known?: StateLog): Promise<ServiceStatus> {
   const log = known ?? stateTopicLog(env);
-  if (!known) await offeringStateFile(patiently(env, () => log.refresh()));
+  if (!known) await offeringStateFile(retryBriefly(env, () => log.refresh()));
   const signOf = ({ lease, lastHolderOffset, service }: State): number =>
     Math.max(lease?.holder.service ? lastHolderOffset : -1, service?.offset ?? -1);
   const mayRun = ({ lease, service }: State): boolean => lease?.holder.service === true || service?.stopped === false;
   const [firstSign, giveUpAtMs] = [signOf(log.state), env.clock.monotonicMs() + HEARD_WITHIN_MS];
   while (mayRun(log.state) && signOf(log.state) <= firstSign && env.clock.monotonicMs() < giveUpAtMs) {
     await env.clock.sleep(POLL_MS);
-    await patiently(env, () => log.refresh());
+    await retryBriefly(env, () => log.refresh());
   }
 
   const { lease, service } = log.state;

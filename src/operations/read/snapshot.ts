@@ -12,7 +12,7 @@ import { unique } from "../../model/collections.ts";
 import { brokerResource, CORDON_KEY, configName, MIN_ISR_KEY, topicResource } from "../../model/config/keys.ts";
 import type { SettingValues } from "../../model/config/setting-layers.ts";
 import { splitList } from "../../model/config/settings.ts";
-import type { PlanOptions } from "../../plan/context.ts";
+import type { PlanningOptions } from "../../plan/context.ts";
 import { startedMoves } from "../../state/fold.ts";
 import { isClosedDir, orderBefore } from "../../state/marks.ts";
 import type { State } from "../../state/records.ts";
@@ -27,7 +27,7 @@ const PLACEMENT_KEY = "confluent.placement.constraints";
  */
 export function liveSettingsOf(
   states: readonly (State | undefined)[],
-  { given }: Pick<PlanOptions, "given"> = {},
+  { given }: Pick<PlanningOptions, "given"> = {},
 ): SettingValues {
   const service = states.find((state) => state?.service?.stopped === false)?.service;
   const inherited = Object.entries(service?.settings ?? {}).filter(([key]) => !(key in (given?.file ?? {})));
@@ -39,7 +39,7 @@ export async function snapshotOf(
   cluster: Cluster,
   scan: Scan,
   states: readonly State[],
-  { given, leaving, rebalance, reopens, reopensDir, maintenance, emptying }: PlanOptions,
+  { given, leaving, rebalance, reopens, reopensDir, maintenance, emptying }: PlanningOptions,
 ): Promise<Snapshot> {
   const capacities = capacitiesOf(scan);
   const isLeaving = (id: BrokerId): boolean =>

@@ -6,11 +6,11 @@ import type { OperationStatus, Status } from "../../model/operation/operation.ts
 import { runningOperation } from "../../state/fold.ts";
 import { isExcluded, marksOf } from "../../state/marks.ts";
 import type { State } from "../../state/records.ts";
-import { type Environment, patiently } from "../environment.ts";
+import { type Environment, retryBriefly } from "../environment.ts";
 import { dirStatusesOf } from "../kinds/emptying.ts";
 import { brokersOwed, owedKeysOf } from "../lifecycle/leftovers.ts";
 import { openState, statesOf } from "../store/open.ts";
-import { holdingsOf, scanCluster } from "./scan.ts";
+import { remainingReplicasOf, scanCluster } from "./scan.ts";
 import { goneBrokers } from "./survey.ts";
 
 /**
@@ -42,7 +42,7 @@ export async function describeStatus(
       next: "Name the brokers with --broker-id or --broker-ids.",
     });
   }
-  const scan = check ? await patiently(env, () => scanCluster(env.cluster, ids, states)) : undefined;
+  const scan = check ? await retryBriefly(env, () => scanCluster(env.cluster, ids, states)) : undefined;
   if (scan) await goneBrokers(env, scan, states, ids);
 
   const brokers = ids.map((brokerId) => ({
@@ -50,7 +50,7 @@ export async function describeStatus(
     removal: states.map(({ removals }) => removals[brokerId]).find((removal) => removal),
     excluded: states.some((state) => isExcluded(state, brokerId)),
     owedKeys: states.flatMap((state) => owedKeysOf(state, brokerId)),
-    holdings: scan && holdingsOf(scan, brokerId),
+    remaining: scan && remainingReplicasOf(scan, brokerId),
   }));
   return { brokers, ...rest };
 }

@@ -8,8 +8,8 @@ import { type Finding, OperatorError } from "../../model/errors.ts";
 import { brokersPhrase, counted, operationPhrase } from "../../model/words.ts";
 import { emptyState, runningOperation } from "../../state/fold.ts";
 import type { State } from "../../state/records.ts";
-import { type Environment, patiently } from "../environment.ts";
-import { dirHoldingsOf } from "../kinds/emptying.ts";
+import { type Environment, retryBriefly } from "../environment.ts";
+import { remainingInDir } from "../kinds/emptying.ts";
 import type { MoveRequest } from "../lifecycle/request.ts";
 import { drainedIdsOf } from "../lifecycle/request.ts";
 import { measureBusiestRate } from "../lifecycle/throttle-setting.ts";
@@ -17,7 +17,7 @@ import { openState, statesOf } from "../store/open.ts";
 import { readMinIsrs } from "./min-isrs.ts";
 import { QUORUM_NEEDS_VOTES, quorumFinding } from "./quorum.ts";
 import { sampleTraffic } from "./sample-traffic.ts";
-import { hiddenTopicFindings, holdingsOf, type Scan, scanCluster, unprovableOnceStopped } from "./scan.ts";
+import { hiddenTopicFindings, remainingReplicasOf, type Scan, scanCluster, unprovableOnceStopped } from "./scan.ts";
 import { snapshotOf } from "./snapshot.ts";
 
 /** A cluster as a request sees it: read, checked against the request, and ready to plan on. */
@@ -63,7 +63,7 @@ export async function surveyCluster(
   states: readonly State[],
   request: MoveRequest,
 ): Promise<Survey & { gone: BrokerId[] }> {
-  const read = (): ReturnType<typeof readCluster> => patiently(env, () => readCluster(env, states, request));
+  const read = (): ReturnType<typeof readCluster> => retryBriefly(env, () => readCluster(env, states, request));
   // Refusals come first, so that nobody waits out a sample to learn of a typo.
   const unsampled = await read();
   if (request.sampleMs === undefined) {
@@ -85,7 +85,7 @@ export async function goneBrokers(
   const known = scan.brokers.map(({ id }) => id);
   const gone: BrokerId[] = [];
   for (const id of without(ids, known)) {
-    if (holdingsOf(scan, id).replicas.length === 0 && !(await env.cluster.isRegistered(id))) gone.push(id);
+    if (remainingReplicasOf(scan, id).replicas.length === 0 && !(await env.cluster.isRegistered(id))) gone.push(id);
   }
   refuseUnknown(
     gone.filter((id) => !states.some(({ removals }) => removals[id])),
@@ -103,11 +103,11 @@ async function readCluster(
   const scan = await scanCluster(env.cluster, drainedIdsOf(request.planning), states);
   const gone = await goneBrokers(env, scan, states, leaving);
   await goneBrokers(env, scan, [], request.planning.maintenance?.brokerIds ?? []);
-  const holdings = emptying ? [dirHoldingsOf(scan, emptying)] : leaving.map((id) => holdingsOf(scan, id));
-  const hidden = hiddenTopicFindings(holdings);
+  const remaining = emptying ? [remainingInDir(scan, emptying)] : leaving.map((id) => remainingReplicasOf(scan, id));
+  const hidden = hiddenTopicFindings(remaining);
   // A name that is hidden, and may be no topic at all, must not keep a dead broker's replicas from being rebuilt.
-  const isKnown = holdings.some(({ hiddenTopics }) => hiddenTopics.some((topic) => scan.hiddenTopics.includes(topic)));
-  if (hidden.length > 0 && (isKnown || holdings.every(({ replicas }) => replicas.length === 0)))
+  const isKnown = remaining.some(({ hiddenTopics }) => hiddenTopics.some((topic) => scan.hiddenTopics.includes(topic)));
+  if (hidden.length > 0 && (isKnown || remaining.every(({ replicas }) => replicas.length === 0)))
     throw new OperatorError(hidden);
 
   const stopping = request.shutdown === "none" ? [] : leaving.filter((id) => liveIds(scan).includes(id));

@@ -6,7 +6,7 @@ import { OperatorError } from "../../model/errors.ts";
 import { listed } from "../../model/words.ts";
 import type { StateLog } from "../../state/state-log.ts";
 import { lackingAcls, missingAclsFinding, STATE_TOPIC_CREATION } from "../checks/acls.ts";
-import { type Environment, patiently } from "../environment.ts";
+import { type Environment, retryBriefly } from "../environment.ts";
 import { stateTopicLog } from "./open.ts";
 import { ensureStateTopic } from "./state-topic.ts";
 
@@ -23,10 +23,10 @@ export async function alterLiveSettings(
   settings: Settings = DEFAULT_SETTINGS,
 ): Promise<void> {
   const checked = checkLiveChanges("Nothing has changed", changes);
-  const state = await patiently(env, () => log.refresh());
+  const state = await retryBriefly(env, () => log.refresh());
   if ([...checked].every(([key, value]) => (state.settings[key] ?? null) === value)) return;
-  if (!env.openStateFile) await patiently(env, () => ensureStateTopic(env, settings, state));
-  await patiently(env, () => log.request({ type: "settings", changes: Object.fromEntries(checked) }));
+  if (!env.openStateFile) await retryBriefly(env, () => ensureStateTopic(env, settings, state));
+  await retryBriefly(env, () => log.request({ type: "settings", changes: Object.fromEntries(checked) }));
 }
 
 /** The three steps of `kafka-configs`, which has no `--state-file` to offer. */

@@ -4,7 +4,7 @@ import { STATE_TOPIC } from "../../model/cluster/partition.ts";
 import { ClusterError, unlessRefused } from "../../model/errors.ts";
 import type { State } from "../../state/records.ts";
 import { StateLog } from "../../state/state-log.ts";
-import { type Environment, patiently } from "../environment.ts";
+import { type Environment, retryBriefly } from "../environment.ts";
 import { stateTopicUpkeep } from "./state-topic.ts";
 
 export interface StateStore {
@@ -25,7 +25,7 @@ export async function openState(env: Environment, known?: Membership): Promise<S
   const { clusterId } = known ?? (await env.cluster.describeBrokers());
   const topicLog = stateTopicLog(env);
   if (!env.openStateFile) {
-    await offeringStateFile(patiently(env, () => topicLog.refresh()));
+    await offeringStateFile(retryBriefly(env, () => topicLog.refresh()));
     return warnOfNewerRelease(env, { log: topicLog });
   }
   const log = new StateLog(env.openStateFile(clusterId), env.clock);

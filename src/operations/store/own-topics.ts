@@ -3,7 +3,7 @@ import { type Cluster, throwIfRejected } from "../../model/cluster/cluster.ts";
 import { type BrokerId, isOwnTopic } from "../../model/cluster/partition.ts";
 import { changeTo, MIN_ISR_KEY, topicResource } from "../../model/config/keys.ts";
 import type { Move } from "../../model/operation/plan.ts";
-import type { Site } from "../../plan/context.ts";
+import type { PlanningContext } from "../../plan/context.ts";
 import { ownTopicReplicas } from "../../plan/own-topics.ts";
 import { demotedLast } from "../../plan/rules/demoted.ts";
 import type { Environment } from "../environment.ts";
@@ -27,15 +27,15 @@ export function minIsrFor(factor: number): number {
 /** With the state topic's configs, but for `changed`. `ranked` gives the brokers by preference. */
 export function createOwnTopic(
   { cluster }: Environment,
-  site: Site,
+  context: PlanningContext,
   name: string,
   changed: Readonly<Record<string, string>>,
-  ranked: (load: "replicas" | "leaders") => BrokerId[] = () => site.destinations.map(({ id }) => id),
+  ranked: (load: "replicas" | "leaders") => BrokerId[] = () => context.destinations.map(({ id }) => id),
   options?: WriteOptions,
 ): Promise<void> {
-  const chosen = ownTopicReplicas(site, [], site.options.settings.ownTopicReplicationFactor, ranked("replicas"));
+  const chosen = ownTopicReplicas(context, [], context.options.settings.ownTopicReplicationFactor, ranked("replicas"));
   const replicas = demotedLast(
-    site,
+    context,
     ranked("leaders").filter((id) => chosen.includes(id)),
   );
   const configs = { ...STATE_TOPIC_CONFIGS, ...changed, [MIN_ISR_KEY]: String(minIsrFor(replicas.length)) };

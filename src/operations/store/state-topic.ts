@@ -15,8 +15,8 @@ import { ClusterError, OperatorError, unlessRefused } from "../../model/errors.t
 import type { BrokerChange, Move } from "../../model/operation/plan.ts";
 import { warningsOnly } from "../../model/operation/progress.ts";
 import { brokersPhrase, counted, listed } from "../../model/words.ts";
-import type { PlanOptions } from "../../plan/context.ts";
-import { plainOptions, Site } from "../../plan/context.ts";
+import type { PlanningOptions } from "../../plan/context.ts";
+import { PlanningContext, plainOptions } from "../../plan/context.ts";
 import { ownTopicReplicas } from "../../plan/own-topics.ts";
 import { demotedLast } from "../../plan/rules/demoted.ts";
 import { summarizePlan } from "../../plan/summary.ts";
@@ -62,23 +62,24 @@ const readied = new WeakSet<Cluster>();
  */
 export async function readyStateTopic(
   env: Environment,
-  site: Site,
+  context: PlanningContext,
   planned?: readonly BrokerChange[],
 ): Promise<boolean> {
-  const partition = statePartitionOf(site.snapshot);
+  const partition = statePartitionOf(context.snapshot);
   if (partition) await mendConfigs(env, partition);
-  else await create(env, site, planned);
+  else await create(env, context, planned);
   readied.add(env.cluster);
   return (
-    partition !== undefined && (await mendReplicas(env, site, site.options.settings.ownTopicReplicationFactor)).moved
+    partition !== undefined &&
+    (await mendReplicas(env, context, context.options.settings.ownTopicReplicationFactor)).moved
   );
 }
 
 /** Throws what `readyStateTopic` would, and changes nothing. */
-export async function checkStateTopic(env: Environment, site: Site): Promise<void> {
+export async function checkStateTopic(env: Environment, context: PlanningContext): Promise<void> {
   if (env.openStateFile) return;
-  const [partition, options] = [statePartitionOf(site.snapshot), { validateOnly: true }];
-  await (partition ? mendConfigs(env, partition, options) : create(env, site, undefined, options));
+  const [partition, options] = [statePartitionOf(context.snapshot), { validateOnly: true }];
+  await (partition ? mendConfigs(env, partition, options) : create(env, context, undefined, options));
 }
 
 /** For a command that has read nothing of the cluster. */
@@ -89,7 +90,7 @@ export async function ensureStateTopic(
 ): Promise<void> {
   const partition = await describeState(env);
   const ready = async (states: readonly State[]): Promise<boolean> =>
-    readyStateTopic(env, await siteOf(env, states, plainOptions(settings)));
+    readyStateTopic(env, await contextOf(env, states, plainOptions(settings)));
   if (!partition) await ready([]);
   // Changing a setting takes no ACL on the cluster, without which the replicas stay as they are.
   else if (partition.replicas.length < settings.ownTopicReplicationFactor)
@@ -97,14 +98,18 @@ export async function ensureStateTopic(
 }
 
 /** After an operation, during which brokers may have come back. Its outcome does not depend on this. */
-export async function raiseStateFactor(env: Environment, state: State, { settings }: PlanOptions): Promise<void> {
+export async function raiseStateFactor(env: Environment, state: State, { settings }: PlanningOptions): Promise<void> {
   if (env.openStateFile || env.signal.aborted) return;
   const raise = async (): Promise<void> => {
     const partition = await describeState(env);
     if (!partition) return;
     const isShort = partition.replicas.length < settings.ownTopicReplicationFactor;
     if (isShort)
-      await mendReplicas(env, await siteOf(env, [state], plainOptions(settings)), settings.ownTopicReplicationFactor);
+      await mendReplicas(
+        env,
+        await contextOf(env, [state], plainOptions(settings)),
+        settings.ownTopicReplicationFactor,
+      );
     else await mendMinIsr(env);
   };
   await unlessRefused(raise());
@@ -120,10 +125,10 @@ export function stateTopicUpkeep(env: Environment): Upkeep {
     async afterFailedWrite({ state }, { code }) {
       if (!MENDABLE_CODES.includes(code) || env.signal.aborted) return false;
       const mend = async (): Promise<boolean> => {
-        const site = await siteOf(env, [state], plainOptions(DEFAULT_SETTINGS));
-        const partition = statePartitionOf(site.snapshot);
+        const context = await contextOf(env, [state], plainOptions(DEFAULT_SETTINGS));
+        const partition = statePartitionOf(context.snapshot);
         const hadWrongConfigs = partition !== undefined && (await mendConfigs(env, partition));
-        return (await mendReplicas(env, site, 0)).changed || hadWrongConfigs;
+        return (await mendReplicas(env, context, 0)).changed || hadWrongConfigs;
       };
       return (await unlessRefused(mend())) ?? false;
     },
@@ -132,17 +137,17 @@ export function stateTopicUpkeep(env: Environment): Upkeep {
 
 function create(
   env: Environment,
-  site: Site,
+  context: PlanningContext,
   planned?: readonly BrokerChange[],
   options?: WriteOptions,
 ): Promise<void> {
   const loads =
     planned ??
-    summarizePlan({ site, moves: [], targets: new Map() }, site.options.settings.throttleBytesPerSec).brokers;
+    summarizePlan({ context, moves: [], targets: new Map() }, context.options.settings.throttleBytesPerSec).brokers;
   // Where the plan leaves least, so that the cluster is level with the topic counted, too.
   const least = (field: "replicas" | "leaders"): BrokerId[] =>
     loads.toSorted((a, b) => a.after[field] - b.after[field]).map(({ id }) => id);
-  return createOwnTopic(env, site, STATE_TOPIC, {}, least, options);
+  return createOwnTopic(env, context, STATE_TOPIC, {}, least, options);
 }
 
 /** True if any was wrong, as they are when a client has auto-created the topic. */
@@ -183,13 +188,13 @@ async function unlessInUse({ cluster, clock }: Environment, error: unknown): Pro
 /** Moves it where it can be written, or has up to `factor` replicas. */
 async function mendReplicas(
   env: Environment,
-  site: Site,
+  context: PlanningContext,
   factor: number,
 ): Promise<{ moved: boolean; changed: boolean }> {
-  const partition = statePartitionOf(site.snapshot);
+  const partition = statePartitionOf(context.snapshot);
   if (!partition || partition.leader === null) return { moved: false, changed: false };
   const { length } = partition.replicas;
-  const replicas = demotedLast(site, ownTopicReplicas(site, partition.replicas, Math.max(length, factor)));
+  const replicas = demotedLast(context, ownTopicReplicas(context, partition.replicas, Math.max(length, factor)));
   const isUnwritable = partition.isr.length < minIsrFor(length);
   const gains = isUnwritable ? without(replicas, partition.replicas).length > 0 : replicas.length > length;
   const moved = gains && !isMoving(partition);
@@ -273,6 +278,10 @@ function statePartitionOf<T extends PartitionRef>({
   return partitions.find(({ topic, partition }) => topic === STATE_TOPIC && partition === 0);
 }
 
-async function siteOf({ cluster }: Environment, states: readonly State[], options: PlanOptions): Promise<Site> {
-  return new Site(await snapshotOf(cluster, await scanCluster(cluster), states, options), options);
+async function contextOf(
+  { cluster }: Environment,
+  states: readonly State[],
+  options: PlanningOptions,
+): Promise<PlanningContext> {
+  return new PlanningContext(await snapshotOf(cluster, await scanCluster(cluster), states, options), options);
 }

@@ -2,7 +2,7 @@ import type { BrokerId } from "../../model/cluster/partition.ts";
 import { type Partition, willBeInSync } from "../../model/cluster/snapshot.ts";
 import { sameOrder, sum } from "../../model/collections.ts";
 import { addedBy, bytesCopiedBy } from "../../model/operation/plan.ts";
-import { Site } from "../context.ts";
+import { PlanningContext } from "../context.ts";
 import { ledBy } from "../rules/demoted.ts";
 import { inWaves } from "../rules/waves.ts";
 import { movesOf, type Targets } from "../targets.ts";
@@ -26,15 +26,19 @@ export interface Balanced {
  * Where a band is out of reach, the result is planned again until nothing more is worth doing, so that a second
  * plan is empty.
  */
-export function balance(site: Site, drained: Targets): Balanced {
-  const { maxBytes = Infinity, maxMoves = Infinity, onProgress = () => undefined } = site.options.rebalance ?? {};
-  const items = largestFirst(site.weighed);
-  let first = new Round(site, items, drained);
+export function balance(context: PlanningContext, drained: Targets): Balanced {
+  const { maxBytes = Infinity, maxMoves = Infinity, onProgress = () => undefined } = context.options.rebalance ?? {};
+  const items = largestFirst(context.weighed);
+  let first = new Round(context, items, drained);
   first.placeReplicas(onProgress);
   let lists = first.chooseLeaders();
   for (let round = first, count = 1; !round.level && count < MOST_ROUNDS && targetsOf(items, lists).size > 0; count++) {
     const moved = items.map((partition, item) => afterMove(partition, lists[item]!));
-    round = new Round(new Site({ ...site.snapshot, partitions: moved }, site.options), moved, new Map());
+    round = new Round(
+      new PlanningContext({ ...context.snapshot, partitions: moved }, context.options),
+      moved,
+      new Map(),
+    );
     round.placeReplicas(onProgress);
     const next = round.chooseLeaders();
     if (next.every((list, item) => list === moved[item]!.replicas)) break;
@@ -46,10 +50,10 @@ export function balance(site: Site, drained: Targets): Balanced {
   let targets = targetsOf(items, lists);
   let moves = movesOf(targets);
   let cutShort: Balanced["cutShort"];
-  if (inWaves(site, moves).blocked.length > 0) {
+  if (inWaves(context, moves).blocked.length > 0) {
     cutShort = "room";
     // Nearly full brokers would each wait for another to make room. Plan only for the room that there is now.
-    first = new Round(site, items, drained, false);
+    first = new Round(context, items, drained, false);
     first.placeReplicas(onProgress);
     targets = targetsOf(items, first.chooseLeaders());
     moves = movesOf(targets);
@@ -57,7 +61,7 @@ export function balance(site: Site, drained: Targets): Balanced {
   if (sum(moves, bytesCopiedBy) > maxBytes || sum(moves, (move) => addedBy(move).length) > maxMoves) {
     cutShort = "budget";
     const { prices } = first;
-    first = Object.assign(new Round(site, items, drained, false), { prices });
+    first = Object.assign(new Round(context, items, drained, false), { prices });
     spendBudget(
       first.board,
       items.map((partition) => targets.get(partition)),

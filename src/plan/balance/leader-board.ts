@@ -1,6 +1,6 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { type Partition, willBeInSync } from "../../model/cluster/snapshot.ts";
-import type { Site } from "../context.ts";
+import type { PlanningContext } from "../context.ts";
 import { LEADERS_GOAL } from "../goals/goals.ts";
 import { Board } from "./board.ts";
 import { type Measure, Scales } from "./scales.ts";
@@ -15,12 +15,12 @@ export class LeaderBoard extends Board {
 
   /** `lists` are the items' replicas once they have been placed. */
   constructor(
-    site: Site,
+    context: PlanningContext,
     items: readonly Partition[],
     lists: readonly (readonly BrokerId[])[],
     measures: readonly Measure[],
   ) {
-    const { brokers, indexOf } = site;
+    const { brokers, indexOf } = context;
     const [at, home] = [new Int32Array(items.length), new Int32Array(items.length)];
     const [firstCandidate, candidates, movable] = [new Int32Array(items.length + 1), [] as number[], [] as number[]];
     for (let item = 0; item < items.length; item++) {
@@ -28,24 +28,25 @@ export class LeaderBoard extends Board {
       const replicas = lists[item]!;
       at[item] = indexOf.get(replicas[0]!)!;
       home[item] = indexOf.get(partition.replicas[0]!)!;
-      if (at[item]! < site.destinations.length && (replicas !== partition.replicas || site.mayMove(partition))) {
+      if (at[item]! < context.destinations.length && (replicas !== partition.replicas || context.mayMove(partition))) {
         for (const id of replicas) {
           const broker = indexOf.get(id)!;
           const canLead =
-            id === replicas[0] || (willBeInSync(partition, id) && !site.isDemoted(id) && !site.isDemoted(replicas[0]!));
-          if (canLead && broker < site.destinations.length) candidates.push(broker);
+            id === replicas[0] ||
+            (willBeInSync(partition, id) && !context.isDemoted(id) && !context.isDemoted(replicas[0]!));
+          if (canLead && broker < context.destinations.length) candidates.push(broker);
         }
       }
       firstCandidate[item + 1] = candidates.length;
       if (candidates.length - firstCandidate[item]! > 1) movable.push(item);
     }
-    const spread = new Spread(site, LEADERS_GOAL, items, brokers.length);
+    const spread = new Spread(context, LEADERS_GOAL, items, brokers.length);
     super(
       new Scales(measures, items.length, brokers.length),
       spread,
       at.map((_, item) => item),
       at,
-      site.destinations.length,
+      context.destinations.length,
     );
 
     this.home = home;

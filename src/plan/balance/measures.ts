@@ -1,6 +1,6 @@
 import type { Partition } from "../../model/cluster/snapshot.ts";
 import { sum } from "../../model/collections.ts";
-import type { Site } from "../context.ts";
+import type { PlanningContext } from "../context.ts";
 import { bandOf, carriersOf, fairShares, type Goal, heavyPartitions, totalsOf } from "../goals/goals.ts";
 import type { Measure } from "./scales.ts";
 
@@ -14,24 +14,24 @@ export interface Reach {
 }
 
 /** A goal's weights and bands. Prices would thrash on a band that is out of reach, so such a band is eased first. */
-export function measureOf(site: Site, goal: Goal, items: readonly Partition[], reach: Reach): Measure {
-  const heavy = new Set(heavyPartitions(site, goal));
-  const weighed = heavy.size === 0 ? goal : withLighter(site, goal, items, heavy);
-  const shares = fairShares(site, weighed, site.weighed);
-  const { loadByFactor, carriers } = totalsOf(site, weighed, site.weighed);
+export function measureOf(context: PlanningContext, goal: Goal, items: readonly Partition[], reach: Reach): Measure {
+  const heavy = new Set(heavyPartitions(context, goal));
+  const weighed = heavy.size === 0 ? goal : withLighter(context, goal, items, heavy);
+  const shares = fairShares(context, weighed, context.weighed);
+  const { loadByFactor, carriers } = totalsOf(context, weighed, context.weighed);
   const unit = loadByFactor.reduce((total, load, factor) => total + load * factor, 0) / carriers || 1;
   const weights = new Float64Array(items.length).fill(1);
   for (let item = 0; item < items.length && !goal.counted; item++) weights[item] = weighed.loadOf(items[item]!) / unit;
 
-  const trueShares = fairShares(site, goal, site.weighed);
+  const trueShares = fairShares(context, goal, context.weighed);
   const holders = new Set(
     [...heavy].flatMap(({ replicas }) => (goal.carrier === "leader" ? replicas.slice(0, 1) : replicas)),
   );
-  const bands = site.destinations.map(({ id }) => {
-    const band = bandOf(site, goal, shares.get(id) ?? 0);
+  const bands = context.destinations.map(({ id }) => {
+    const band = bandOf(context, goal, shares.get(id) ?? 0);
     if (holders.has(id)) return { ...band, low: 0 };
     // The other brokers keep the true band's floor wherever the load that is left can fill it.
-    const { low } = bandOf(site, goal, trueShares.get(id) ?? 0);
+    const { low } = bandOf(context, goal, trueShares.get(id) ?? 0);
     return low < FILLABLE * (shares.get(id) ?? 0) ? { ...band, low: Math.max(low, band.low) } : band;
   });
   reach.eased ||= heavy.size > 0;
@@ -57,11 +57,16 @@ export function soleReplicaMeasure(measure: Measure, items: readonly Partition[]
   return [{ ...measure, isCount: false, weights, low: measure.low.map((low) => Math.max(0, low - otherLoad)) }];
 }
 
-function withLighter(site: Site, goal: Goal, items: readonly Partition[], heavy: ReadonlySet<Partition>): Goal {
+function withLighter(
+  context: PlanningContext,
+  goal: Goal,
+  items: readonly Partition[],
+  heavy: ReadonlySet<Partition>,
+): Goal {
   const restLoad = sum(items, (partition) =>
-    heavy.has(partition) ? 0 : goal.loadOf(partition) * carriersOf(site, goal, partition),
+    heavy.has(partition) ? 0 : goal.loadOf(partition) * carriersOf(context, goal, partition),
   );
-  const heavyCarriers = sum(heavy, (partition) => carriersOf(site, goal, partition));
-  const share = restLoad / Math.max(1, site.destinations.length - HEAVY_SHARE * heavyCarriers) || 1;
+  const heavyCarriers = sum(heavy, (partition) => carriersOf(context, goal, partition));
+  const share = restLoad / Math.max(1, context.destinations.length - HEAVY_SHARE * heavyCarriers) || 1;
   return { ...goal, loadOf: (partition) => (heavy.has(partition) ? HEAVY_SHARE * share : goal.loadOf(partition)) };
 }

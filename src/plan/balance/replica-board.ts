@@ -1,6 +1,6 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { Partition } from "../../model/cluster/snapshot.ts";
-import type { Site } from "../context.ts";
+import type { PlanningContext } from "../context.ts";
 import { REPLICAS_GOAL } from "../goals/goals.ts";
 import { Room } from "../rules/room.ts";
 import { Board } from "./board.ts";
@@ -10,7 +10,7 @@ import { Spread } from "./spread.ts";
 
 /** What a board of replicas is made from. */
 export interface ReplicaProblem {
-  readonly site: Site;
+  readonly context: PlanningContext;
   /** Largest first. */
   readonly items: readonly Partition[];
   /** Where replicas of leaving brokers go to begin with. */
@@ -46,7 +46,7 @@ export class ReplicaBoard extends Board {
   /** A move costs `perMove + perByte * size`. */
   fare = { perMove: 1, perByte: 0 };
 
-  private readonly site: Site;
+  private readonly context: PlanningContext;
   private readonly isDemoted: Uint8Array;
   private readonly freeBytes: Float64Array;
   private readonly largestBytes: Float64Array;
@@ -61,8 +61,8 @@ export class ReplicaBoard extends Board {
   private fewestHeld = 0;
   private readonly dice = new Dice();
 
-  constructor({ site, items, drained, measures, creditsDepartures }: ReplicaProblem) {
-    const { brokers, indexOf } = site;
+  constructor({ context, items, drained, measures, creditsDepartures }: ReplicaProblem) {
+    const { brokers, indexOf } = context;
     const firstPiece = new Int32Array(items.length + 1);
     for (let item = 0; item < items.length; item++)
       firstPiece[item + 1] = firstPiece[item]! + items[item]!.replicas.length;
@@ -73,21 +73,27 @@ export class ReplicaBoard extends Board {
     for (let item = 0, piece = 0; item < items.length; item++) {
       const partition = items[item]!;
       sizeBytes[item] = partition.sizeBytes ?? 0;
-      const mayMove = site.mayMove(partition);
+      const mayMove = context.mayMove(partition);
       for (const id of partition.replicas) {
         const broker = indexOf.get(id)!;
         itemOf[piece] = item;
         home[piece] = broker;
-        const leaves = broker >= site.destinations.length && site.isLeaving(id) && drained.has(partition);
-        if (leaves ? !site.rackBoundTopics.has(partition.topic) : mayMove && broker < site.destinations.length) {
+        const leaves = broker >= context.destinations.length && context.isLeaving(id) && drained.has(partition);
+        if (leaves ? !context.rackBoundTopics.has(partition.topic) : mayMove && broker < context.destinations.length) {
           isMovable[piece] = 1;
           movable[movableCount++] = piece;
         }
         piece++;
       }
     }
-    const spread = new Spread(site, REPLICAS_GOAL, items, brokers.length);
-    super(new Scales(measures, items.length, brokers.length), spread, itemOf, home.slice(), site.destinations.length);
+    const spread = new Spread(context, REPLICAS_GOAL, items, brokers.length);
+    super(
+      new Scales(measures, items.length, brokers.length),
+      spread,
+      itemOf,
+      home.slice(),
+      context.destinations.length,
+    );
 
     this.movable = movable.subarray(0, movableCount);
     this.isMovable = isMovable;
@@ -95,21 +101,21 @@ export class ReplicaBoard extends Board {
     this.home = home;
     this.creditsDepartures = creditsDepartures;
     this.sizeBytes = sizeBytes;
-    this.site = site;
-    const rackNames = [...site.destinationsByRack.keys()];
-    this.racks = [...site.destinationsByRack.values()].map((rack) =>
+    this.context = context;
+    const rackNames = [...context.destinationsByRack.keys()];
+    this.racks = [...context.destinationsByRack.values()].map((rack) =>
       Int32Array.from(rack, ({ id }) => indexOf.get(id)!),
     );
-    this.rackOf = Int32Array.from(brokers, ({ id }) => rackNames.indexOf(site.rackOf(id)));
+    this.rackOf = Int32Array.from(brokers, ({ id }) => rackNames.indexOf(context.rackOf(id)));
     this.rackWeight = Int32Array.from(brokers, ({ live }) => (live ? LIVE_WEIGHT + 1 : 1));
-    this.receives = Uint8Array.from(brokers, ({ id }) => Number(site.mayReceive(id)));
-    this.isDemoted = Uint8Array.from(brokers, ({ id }) => Number(site.isDemoted(id)));
+    this.receives = Uint8Array.from(brokers, ({ id }) => Number(context.mayReceive(id)));
+    this.isDemoted = Uint8Array.from(brokers, ({ id }) => Number(context.isDemoted(id)));
     this.held = new Int32Array(this.racks.length);
     this.taken = new Int32Array(this.racks.length);
     this.favourites = Int32Array.from(
       this.racks.flatMap((rack) => Array.from({ length: FAVOURITES }, (_, at) => rack[at % rack.length]!)),
     );
-    const room = new Room(site);
+    const room = new Room(context);
     this.freeBytes = Float64Array.from(brokers, ({ id }) => room.freeBytes(id));
     this.largestBytes = Float64Array.from(brokers, ({ id }) => room.largestBytes(id));
     this.freeSlots = Int32Array.from(brokers, ({ id }) => room.freeSlots(id));
@@ -124,7 +130,7 @@ export class ReplicaBoard extends Board {
 
   /** The moves that put an item on the given brokers, leaving alone the pieces that are on one of them already. */
   stepsTo(item: number, replicas: readonly BrokerId[]): { piece: number; from: number; to: number }[] {
-    const wanted = replicas.map((id) => this.site.indexOf.get(id)!);
+    const wanted = replicas.map((id) => this.context.indexOf.get(id)!);
     const arriving = wanted.filter((broker) => !this.holds(item, broker));
     const leaving = this.piecesOf(item).filter((piece) => !wanted.includes(this.at[piece]!));
     return leaving.map((piece, rank) => ({ piece, from: this.at[piece]!, to: arriving[rank]! }));
@@ -138,7 +144,7 @@ export class ReplicaBoard extends Board {
   brokersOf(item: number): BrokerId[] | undefined {
     return this.awayFrom[item] === 0
       ? undefined
-      : this.piecesOf(item).map((piece) => this.site.brokers[this.at[piece]!]!.id);
+      : this.piecesOf(item).map((piece) => this.context.brokers[this.at[piece]!]!.id);
   }
 
   optionsOf(piece: number, sample: boolean): number {

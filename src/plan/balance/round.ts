@@ -1,7 +1,7 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { Partition } from "../../model/cluster/snapshot.ts";
 import { Tally } from "../../model/collections.ts";
-import type { Site } from "../context.ts";
+import type { PlanningContext } from "../context.ts";
 import { activeGoals, REPLICAS_GOAL, totalsOf } from "../goals/goals.ts";
 import { ledBy, ledByHeir } from "../rules/demoted.ts";
 import { Room } from "../rules/room.ts";
@@ -38,27 +38,27 @@ export class Round {
   private readonly leaderMeasures: readonly Measure[];
   private readonly copies: boolean;
 
-  /** `items` are the site's partitions, largest first. */
+  /** `items` are the context's partitions, largest first. */
   constructor(
-    private readonly site: Site,
+    private readonly context: PlanningContext,
     private readonly items: readonly Partition[],
     private readonly drained: Targets,
     private readonly creditsDepartures = true,
   ) {
     const reach: Reach = { eased: false };
-    const goals = activeGoals(site);
+    const goals = activeGoals(context);
     const measuresOf = (carrier: string): Measure[] =>
-      goals.filter((goal) => goal.carrier === carrier).map((goal) => measureOf(site, goal, items, reach));
-    const own = measuresOf("replica").map((measure) => withinLimits(site, forRelief(site, measure)));
+      goals.filter((goal) => goal.carrier === carrier).map((goal) => measureOf(context, goal, items, reach));
+    const own = measuresOf("replica").map((measure) => withinLimits(context, forRelief(context, measure)));
     this.leaderMeasures = measuresOf("leader");
-    this.copies = own.length > 0 || site.options.goals.includes("topics");
-    const [, soleCount = 0] = totalsOf(site, REPLICAS_GOAL, site.weighed).loadByFactor;
+    this.copies = own.length > 0 || context.options.goals.includes("topics");
+    const [, soleCount = 0] = totalsOf(context, REPLICAS_GOAL, context.weighed).loadByFactor;
     const countsAreLeaders = own.some(({ isCount }) => isCount) && soleCount === items.length;
     const sole = this.leaderMeasures
       .filter(({ isCount }) => soleCount > 0 && !(isCount && countsAreLeaders))
       .flatMap((measure) => soleReplicaMeasure(measure, items));
     this.board = new ReplicaBoard({
-      site,
+      context,
       items,
       drained,
       measures: this.copies ? [...own, ...sole] : [],
@@ -80,7 +80,7 @@ export class Round {
     board.fare = { perMove: movesFirst ? 1 : FARE_PER_MOVE, perByte };
     board.spread.surcharge = meanBytes > 0 ? SURCHARGE * perByte * meanBytes : 10 * TIE_BREAK;
     board.smallestFirst = movesFirst;
-    board.quick = this.site.options.rebalance?.quick ?? false;
+    board.quick = this.context.options.rebalance?.quick ?? false;
     const start = board.at.slice();
     const mostClumped = Math.max(board.clumpedAtFirst, MOST_CLUMPED * board.at.length);
     const level = settle(board, onlyCounts, onProgress);
@@ -110,16 +110,16 @@ export class Round {
 
   /** The items' replica lists as the board has them, with the leaders chosen. A list that has not changed is the item's own. */
   chooseLeaders(): Lists {
-    const { site, items } = this;
+    const { context, items } = this;
     const lists = items.map((partition, item) => {
       const { replicas } = partition;
       const brokers = this.board.brokersOf(item);
-      if (brokers) return ledByHeir(site, partition, arranged(replicas, brokers));
-      const mayReorder = site.demoted.length > 0 && this.leaderMeasures.length > 0 && site.mayMove(partition);
-      return mayReorder ? ledByHeir(site, partition, replicas) : replicas;
+      if (brokers) return ledByHeir(context, partition, arranged(replicas, brokers));
+      const mayReorder = context.demoted.length > 0 && this.leaderMeasures.length > 0 && context.mayMove(partition);
+      return mayReorder ? ledByHeir(context, partition, replicas) : replicas;
     });
     if (this.leaderMeasures.length === 0) return lists;
-    const board = new LeaderBoard(site, items, lists, this.leaderMeasures);
+    const board = new LeaderBoard(context, items, lists, this.leaderMeasures);
     board.spread.surcharge = TIE_BREAK;
     this.level =
       settle(
@@ -127,13 +127,13 @@ export class Round {
         this.leaderMeasures.every(({ isCount }) => isCount),
         () => undefined,
       ) && this.level;
-    return lists.map((list, item) => ledBy(list, site.brokers[board.at[item]!]!.id));
+    return lists.map((list, item) => ledBy(list, context.brokers[board.at[item]!]!.id));
   }
 
   private fewestMoves(): number {
-    const { site, items, drained, creditsDepartures } = this;
-    const measures = [measureOf(site, REPLICAS_GOAL, items, { eased: false })];
-    const board = new ReplicaBoard({ site, items, drained, measures, creditsDepartures });
+    const { context, items, drained, creditsDepartures } = this;
+    const measures = [measureOf(context, REPLICAS_GOAL, items, { eased: false })];
+    const board = new ReplicaBoard({ context, items, drained, measures, creditsDepartures });
     settle(board, true, () => undefined);
     return movesOn(board);
   }
@@ -150,22 +150,22 @@ function movesOn(board: Board): number {
 }
 
 /** In a relief only the limit makes a broker shed. The bands just keep the others from taking too much. */
-function forRelief(site: Site, measure: Measure): Measure {
-  if (!site.options.relieves || measure.name !== "disk") return measure;
+function forRelief(context: PlanningContext, measure: Measure): Measure {
+  if (!context.options.relieves || measure.name !== "disk") return measure;
   const held = new Tally<BrokerId>();
-  for (const { replicas, sizeBytes = 0 } of site.weighed) for (const id of replicas) held.add(id, sizeBytes);
+  for (const { replicas, sizeBytes = 0 } of context.weighed) for (const id of replicas) held.add(id, sizeBytes);
   const high = measure.high.map((bound, broker) =>
-    Math.max(bound, (held.of(site.destinations[broker]!.id) + 1) / measure.unit),
+    Math.max(bound, (held.of(context.destinations[broker]!.id) + 1) / measure.unit),
   );
   return { ...measure, high };
 }
 
 /** A band ends where the broker's limit does, which is also what relieves a broker that is past it. */
-function withinLimits(site: Site, measure: Measure): Measure {
-  const { maxReplicasPerBroker } = site.options.settings;
+function withinLimits(context: PlanningContext, measure: Measure): Measure {
+  const { maxReplicasPerBroker } = context.options.settings;
   const limitOf = (broker: number): number =>
     measure.name === "disk"
-      ? Math.max(0, Room.limitBytes(site, site.destinations[broker]!.id)) / measure.unit
+      ? Math.max(0, Room.limitBytes(context, context.destinations[broker]!.id)) / measure.unit
       : maxReplicasPerBroker;
   if (measure.name !== "disk" && measure.name !== "replicas") return measure;
   const high = measure.high.map((bound, broker) => Math.min(bound, limitOf(broker)));

@@ -1,6 +1,6 @@
 import type { Partition } from "../../model/cluster/snapshot.ts";
 import { groupBy, sum } from "../../model/collections.ts";
-import type { Site } from "../context.ts";
+import type { PlanningContext } from "../context.ts";
 import { bandOf, carriersOf, fairShares, type Goal } from "../goals/goals.ts";
 
 /** As a goal, a topic's band outweighs any one move. */
@@ -21,12 +21,12 @@ export class Spread {
   private readonly high: Int32Array;
 
   constructor(
-    site: Site,
+    context: PlanningContext,
     countGoal: Goal,
     items: readonly Partition[],
     private readonly brokers: number,
   ) {
-    this.isGoal = site.options.goals.includes("topics");
+    this.isGoal = context.options.goals.includes("topics");
     this.mostForLoad = this.isGoal ? BAND_COST / 2 : Number.POSITIVE_INFINITY;
     const topics = groupBy(items.keys(), (item) => items[item]!.topic);
     this.counts = new Int32Array(topics.size * brokers);
@@ -36,13 +36,13 @@ export class Spread {
     const [low, high]: [number[], number[]] = [[], []];
     for (const [row, members] of [...topics.values()].entries()) {
       const partitions = members.map((item) => items[item]!);
-      const shape = `${members.length} ${sum(partitions, (partition) => carriersOf(site, countGoal, partition))}`;
+      const shape = `${members.length} ${sum(partitions, (partition) => carriersOf(context, countGoal, partition))}`;
       if (!rowOfShape.has(shape)) {
         rowOfShape.set(shape, low.length);
-        const shares = fairShares(site, countGoal, partitions);
+        const shares = fairShares(context, countGoal, partitions);
         for (let broker = 0; broker < brokers; broker++) {
-          const share = shares.get(site.destinations[broker]?.id ?? -1);
-          const band = share === undefined ? { low: 0, high: members.length } : bandOf(site, countGoal, share);
+          const share = shares.get(context.destinations[broker]?.id ?? -1);
+          const band = share === undefined ? { low: 0, high: members.length } : bandOf(context, countGoal, share);
           low.push(band.low);
           high.push(band.high);
         }

@@ -1,7 +1,7 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { Partition } from "../../model/cluster/snapshot.ts";
 import { sum, without } from "../../model/collections.ts";
-import type { Site } from "../context.ts";
+import type { PlanningContext } from "../context.ts";
 import { Gauge } from "../goals/gauge.ts";
 import { activeGoals, REPLICAS_GOAL } from "../goals/goals.ts";
 import { TopicSpread } from "../goals/topic-spread.ts";
@@ -20,22 +20,23 @@ interface Kept extends Piece {
 }
 
 /** A choice that is best by the criteria. Since racks are filled emptiest first, taking the best each time finds one. */
-export function someKeptReplicas(site: Site, partition: Partition, factor: number): BrokerId[] {
+export function someKeptReplicas(context: PlanningContext, partition: Partition, factor: number): BrokerId[] {
   const kept: BrokerId[] = [];
-  while (kept.length < factor) kept.push(...bestToKeep(site, partition, kept).slice(0, 1));
-  return inOrder(site, partition, kept);
+  while (kept.length < factor) kept.push(...bestToKeep(context, partition, kept).slice(0, 1));
+  return inOrder(context, partition, kept);
 }
 
-/** Makes such choices as even as they can be. `site` has the partitions with their new number of replicas. */
-export function levelKeptReplicas(site: Site, chosen: Targets): Targets {
-  const gauges = activeGoals(site)
+/** Makes such choices as even as they can be. `context` has the partitions with their new number of replicas. */
+export function levelKeptReplicas(context: PlanningContext, chosen: Targets): Targets {
+  const gauges = activeGoals(context)
     .filter(({ carrier }) => carrier === "replica")
-    .map((goal) => new Gauge(site, goal));
-  const spread = new TopicSpread(site, REPLICAS_GOAL, [...chosen.keys()]);
+    .map((goal) => new Gauge(context, goal));
+  const spread = new TopicSpread(context, REPLICAS_GOAL, [...chosen.keys()]);
   const board: Board<Kept> = {
     count: gauges.find(({ goal }) => goal === REPLICAS_GOAL),
     amounts: gauges.filter(({ goal }) => !goal.counted),
-    optionsOf: ({ partition, broker, siblings }) => bestToKeep(site, partition, without(brokersOf(siblings), [broker])),
+    optionsOf: ({ partition, broker, siblings }) =>
+      bestToKeep(context, partition, without(brokersOf(siblings), [broker])),
     fits: () => true,
     costOf: ({ partition }, broker) =>
       sum(gauges, (gauge) => gauge.costOf(broker, gauge.goal.loadOf(partition))) +
@@ -45,7 +46,7 @@ export function levelKeptReplicas(site: Site, chosen: Targets): Targets {
       spread.add(broker, partition, sign);
     },
   };
-  for (const partition of site.weighed)
+  for (const partition of context.weighed)
     for (const broker of partition.replicas) board.weigh({ partition, broker, siblings: [] }, 1);
 
   const byPartition = [...chosen].map(([partition, replicas]) => {
@@ -55,25 +56,25 @@ export function levelKeptReplicas(site: Site, chosen: Targets): Targets {
   });
   const pieces = byPartition
     .flatMap(({ siblings }) => siblings)
-    .filter(({ partition, broker }) => broker !== leaderToBe(site, partition))
+    .filter(({ partition, broker }) => broker !== leaderToBe(context, partition))
     .sort((a, b) => (b.partition.sizeBytes ?? 0) - (a.partition.sizeBytes ?? 0));
   level(board, pieces);
   return new Map(
-    byPartition.map(({ partition, siblings }) => [partition, inOrder(site, partition, brokersOf(siblings))]),
+    byPartition.map(({ partition, siblings }) => [partition, inOrder(context, partition, brokersOf(siblings))]),
   );
 }
 
-function bestToKeep(site: Site, partition: Partition, others: readonly BrokerId[]): BrokerId[] {
-  const leader = leaderToBe(site, partition);
+function bestToKeep(context: PlanningContext, partition: Partition, others: readonly BrokerId[]): BrokerId[] {
+  const leader = leaderToBe(context, partition);
   const criteria: ((id: BrokerId) => number | boolean)[] = [
-    (id) => (partition.isr.includes(id) ? 0 : site.broker(id).live ? 1 : 2),
+    (id) => (partition.isr.includes(id) ? 0 : context.broker(id).live ? 1 : 2),
     (id) => id !== leader,
-    (id) => others.filter((other) => site.rackOf(other) === site.rackOf(id)).length,
+    (id) => others.filter((other) => context.rackOf(other) === context.rackOf(id)).length,
     (id) => id !== partition.leader,
     // Kafka refuses a list that names such a broker.
-    (id) => Boolean(site.broker(id).cordoned || site.broker(id).unregistered),
-    (id) => !site.isDestination(id),
-    (id) => site.isDemoted(id),
+    (id) => Boolean(context.broker(id).cordoned || context.broker(id).unregistered),
+    (id) => !context.isDestination(id),
+    (id) => context.isDemoted(id),
   ];
   let best = without(partition.replicas, others);
   for (const demeritOf of criteria) {
@@ -86,15 +87,15 @@ function bestToKeep(site: Site, partition: Partition, others: readonly BrokerId[
 }
 
 /** The preferred leader, unless it cannot or should not lead. */
-function leaderToBe(site: Site, { replicas, isr, leader }: Partition): BrokerId | null {
+function leaderToBe(context: PlanningContext, { replicas, isr, leader }: Partition): BrokerId | null {
   const able = [...replicas.slice(0, 1), leader ?? -1, ...replicas].filter((id) => isr.includes(id));
-  return able.find((id) => !site.isDemoted(id)) ?? able[0] ?? leader;
+  return able.find((id) => !context.isDemoted(id)) ?? able[0] ?? leader;
 }
 
 /** A preferred leader that stays keeps its place, even while it lags. */
-function inOrder(site: Site, partition: Partition, kept: readonly BrokerId[]): BrokerId[] {
+function inOrder(context: PlanningContext, partition: Partition, kept: readonly BrokerId[]): BrokerId[] {
   const [preferred = -1] = partition.replicas;
-  const first = kept.includes(preferred) ? preferred : leaderToBe(site, partition);
+  const first = kept.includes(preferred) ? preferred : leaderToBe(context, partition);
   return partition.replicas.filter((id) => kept.includes(id)).sort((a, b) => Number(b === first) - Number(a === first));
 }
 

@@ -1,7 +1,7 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { Partition } from "../../model/cluster/snapshot.ts";
 import { sum, without } from "../../model/collections.ts";
-import type { Site } from "../context.ts";
+import type { PlanningContext } from "../context.ts";
 import { Gauge } from "../goals/gauge.ts";
 import { activeGoals, REPLICAS_GOAL } from "../goals/goals.ts";
 import { TopicSpread } from "../goals/topic-spread.ts";
@@ -33,16 +33,16 @@ const MOST_EVICTION_ROUNDS = 20;
  * ones can fill the gaps that it leaves. If the most even choices run out of room, the tightest ones are tried.
  */
 export function placeReplicas(
-  site: Site,
+  context: PlanningContext,
   leaving: readonly Partition[],
   options: { level: boolean },
 ): { targets: Targets; unplaced: Unplaced[] } {
   if (leaving.length === 0) return { targets: new Map(), unplaced: [] };
   const partitions = leaving.toSorted((a, b) => (b.sizeBytes ?? 0) - (a.sizeBytes ?? 0));
-  let board = new SlotBoard(site, partitions);
+  let board = new SlotBoard(context, partitions);
   let unplaced = board.fill((slot) => cheapestBroker(board, slot));
   if (unplaced.length > 0) {
-    board = new SlotBoard(site, partitions);
+    board = new SlotBoard(context, partitions);
     unplaced = board.fill((slot) => board.tightestBroker(slot));
   }
   if (unplaced.length === 0 && options.level) level(board, board.slots);
@@ -59,16 +59,16 @@ class SlotBoard implements Board<Slot> {
   private readonly room: Room;
 
   constructor(
-    private readonly site: Site,
+    private readonly context: PlanningContext,
     partitions: readonly Partition[],
   ) {
-    this.gauges = activeGoals(site).map((goal) => new Gauge(site, goal));
+    this.gauges = activeGoals(context).map((goal) => new Gauge(context, goal));
     this.replicaGauges = this.gauges.filter(({ goal }) => goal.carrier === "replica");
     this.count = this.gauges.find(({ goal }) => goal === REPLICAS_GOAL);
     this.amounts = this.replicaGauges.filter(({ goal }) => !goal.counted);
-    this.spread = new TopicSpread(site, REPLICAS_GOAL, partitions);
-    this.room = new Room(site);
-    for (const partition of site.weighed) {
+    this.spread = new TopicSpread(context, REPLICAS_GOAL, partitions);
+    this.room = new Room(context);
+    for (const partition of context.weighed) {
       for (const [position, id] of partition.replicas.entries()) {
         for (const gauge of position === 0 ? this.gauges : this.replicaGauges) gauge.add(id, partition);
         this.spread.add(id, partition);
@@ -77,7 +77,7 @@ class SlotBoard implements Board<Slot> {
     this.slots = partitions.flatMap((partition) => {
       const siblings: Slot[] = [];
       for (const id of partition.replicas)
-        if (site.isLeaving(id)) siblings.push({ partition, leaver: id, broker: id, siblings });
+        if (context.isLeaving(id)) siblings.push({ partition, leaver: id, broker: id, siblings });
       return siblings;
     });
   }
@@ -99,13 +99,13 @@ class SlotBoard implements Board<Slot> {
 
   optionsOf(slot: Slot): readonly BrokerId[] {
     if (slot.options) return slot.options;
-    const others = replicasOf(slot).filter((id) => id !== slot.broker && !this.site.isLeaving(id));
-    const legal = this.site.rackBoundTopics.has(slot.partition.topic)
-      ? sameRackBrokers(this.site, slot.leaver, others)
-      : rackLegalBrokers(this.site, others);
+    const others = replicasOf(slot).filter((id) => id !== slot.broker && !this.context.isLeaving(id));
+    const legal = this.context.rackBoundTopics.has(slot.partition.topic)
+      ? sameRackBrokers(this.context, slot.leaver, others)
+      : rackLegalBrokers(this.context, others);
     // With only demoted brokers beside it, or none, the new replica is the one that leads.
-    const mustLead = this.site.demoted.length > 0 && others.every((id) => this.site.isDemoted(id));
-    const leaders = mustLead ? without(legal, this.site.demoted) : [];
+    const mustLead = this.context.demoted.length > 0 && others.every((id) => this.context.isDemoted(id));
+    const leaders = mustLead ? without(legal, this.context.demoted) : [];
     const options = leaders.length > 0 ? leaders : legal;
     if (slot.siblings.length === 1) slot.options = options;
     return options;

@@ -4,7 +4,7 @@ import { sameMembers, sum } from "../../model/collections.ts";
 import { type Finding, withDetails } from "../../model/errors.ts";
 import { formatBytes } from "../../model/units.ts";
 import { brokersPhrase, counted, linesByTopic, listed } from "../../model/words.ts";
-import type { Site } from "../context.ts";
+import type { PlanningContext } from "../context.ts";
 import { whyClosed } from "../findings/obstacles.ts";
 import { breaksRackRule } from "../rules/racks.ts";
 import { Room } from "../rules/room.ts";
@@ -12,42 +12,42 @@ import type { Targets } from "../targets.ts";
 
 /** `--replace-with`: there is nothing to choose, so all that is left is to find out whether it can work. */
 
-export function replacementTargets(site: Site, toMove: readonly Partition[]): Targets {
+export function replacementTargets(context: PlanningContext, toMove: readonly Partition[]): Targets {
   return new Map(
     toMove.map((partition) => {
-      const earlier = site.snapshot.listsBeforeSwap?.get(partitionName(partition)) ?? [];
-      return [partition, site.replaced(sameMembers(earlier, partition.replicas) ? earlier : partition.replicas)];
+      const earlier = context.snapshot.listsBeforeSwap?.get(partitionName(partition)) ?? [];
+      return [partition, context.replaced(sameMembers(earlier, partition.replicas) ? earlier : partition.replicas)];
     }),
   );
 }
 
 /** A broker that is empty already needs nothing of its replacement. */
-export function replacementObstacles(site: Site, toMove: readonly Partition[]): Finding[] {
-  const faults = Object.entries(site.replacements ?? {}).flatMap(([key, heir]) => {
+export function replacementObstacles(context: PlanningContext, toMove: readonly Partition[]): Finding[] {
+  const faults = Object.entries(context.replacements ?? {}).flatMap(([key, heir]) => {
     const held = toMove.filter(({ replicas }) => replicas.includes(Number(key)));
     const opening = `Broker ${heir} cannot replace broker ${key}`;
     if (held.length === 0) return [];
     return (
-      closedFault(site, heir, opening) ??
+      closedFault(context, heir, opening) ??
       sharingFault(held, heir, opening) ??
-      roomFault(site, held, heir, opening) ??
+      roomFault(context, held, heir, opening) ??
       []
     );
   });
-  if (faults.length > 0 || !site.replacements || site.options.allowFewerRacks) return faults;
-  const losing = toMove.filter((partition) => losesRack(site, partition));
+  if (faults.length > 0 || !context.replacements || context.options.allowFewerRacks) return faults;
+  const losing = toMove.filter((partition) => losesRack(context, partition));
   return withDetails({
     code: "FEWER_RACKS",
     message: `With these replacements, ${counted(losing.length, "partition")} would end up on fewer racks, so that losing one rack would cost more.`,
-    details: losing.length > 0 ? [...rackChanges(site), ...linesByTopic(losing)] : [],
+    details: losing.length > 0 ? [...rackChanges(context), ...linesByTopic(losing)] : [],
     next: "Check the order of --replace-with, choose brokers in other racks, or accept this with --allow-fewer-racks.",
   });
 }
 
 /** With more replicas than racks, or a dead broker whose rack is unknown, the spread can suffer and lose no rack. */
-export function replacementWarnings(site: Site, toMove: readonly Partition[]): Finding[] {
-  const crowded = (site.replacements ? toMove : []).filter(
-    ({ replicas }) => breaksRackRule(site, site.replaced(replicas)) && !breaksRackRule(site, replicas),
+export function replacementWarnings(context: PlanningContext, toMove: readonly Partition[]): Finding[] {
+  const crowded = (context.replacements ? toMove : []).filter(
+    ({ replicas }) => breaksRackRule(context, context.replaced(replicas)) && !breaksRackRule(context, replicas),
   );
   return withDetails({
     code: "RACK_SPREAD",
@@ -57,10 +57,10 @@ export function replacementWarnings(site: Site, toMove: readonly Partition[]): F
   });
 }
 
-function closedFault(site: Site, heir: BrokerId, opening: string): Finding | undefined {
-  if (site.isDestination(heir)) return undefined;
-  const cause = site.indexOf.has(heir) ? whyClosed(site.broker(heir)) : `broker ${heir} is not in the cluster`;
-  const open = site.destinations.map(({ id }) => id);
+function closedFault(context: PlanningContext, heir: BrokerId, opening: string): Finding | undefined {
+  if (context.isDestination(heir)) return undefined;
+  const cause = context.indexOf.has(heir) ? whyClosed(context.broker(heir)) : `broker ${heir} is not in the cluster`;
+  const open = context.destinations.map(({ id }) => id);
   return {
     code: "CANNOT_REPLACE",
     message: `${opening}: ${cause}.`,
@@ -79,12 +79,17 @@ function sharingFault(held: readonly Partition[], heir: BrokerId, opening: strin
   };
 }
 
-function roomFault(site: Site, held: readonly Partition[], heir: BrokerId, opening: string): Finding | undefined {
-  const room = new Room(site);
+function roomFault(
+  context: PlanningContext,
+  held: readonly Partition[],
+  heir: BrokerId,
+  opening: string,
+): Finding | undefined {
+  const room = new Room(context);
   const [freeBytes, freeSlots] = [Math.max(0, room.freeBytes(heir)), Math.max(0, room.freeSlots(heir))];
   const neededBytes = sum(held, ({ sizeBytes = 0 }) => sizeBytes);
-  const { offlineLogDirs = [] } = site.broker(heir);
-  const { maxDiskLoad } = site.options.settings;
+  const { offlineLogDirs = [] } = context.broker(heir);
+  const { maxDiskLoad } = context.options.settings;
   const orAnother = "or name another broker in --replace-with.";
   if (offlineLogDirs.length > 0) {
     const message = `${opening}: it has an offline log directory, ${listed(offlineLogDirs)}.`;
@@ -106,14 +111,14 @@ function roomFault(site: Site, held: readonly Partition[], heir: BrokerId, openi
 }
 
 /** Unlike in other removals a dead broker's rack counts, since nothing else would bring the partition back to it. */
-function losesRack(site: Site, { replicas }: Partition): boolean {
-  const rackCount = (ids: readonly BrokerId[]): number => new Set(ids.flatMap((id) => site.rackOf(id) ?? [])).size;
-  return rackCount(site.replaced(replicas)) < rackCount(replicas);
+function losesRack(context: PlanningContext, { replicas }: Partition): boolean {
+  const rackCount = (ids: readonly BrokerId[]): number => new Set(ids.flatMap((id) => context.rackOf(id) ?? [])).size;
+  return rackCount(context.replaced(replicas)) < rackCount(replicas);
 }
 
-function rackChanges(site: Site): string[] {
-  return Object.entries(site.replacements ?? {}).flatMap(([key, heir]) => {
-    const [from, to] = [site.rackOf(Number(key)), site.rackOf(heir)];
+function rackChanges(context: PlanningContext): string[] {
+  return Object.entries(context.replacements ?? {}).flatMap(([key, heir]) => {
+    const [from, to] = [context.rackOf(Number(key)), context.rackOf(heir)];
     return from === to ? [] : `(broker ${key} is in ${from ?? "no known rack"}, and broker ${heir} in ${to})`;
   });
 }

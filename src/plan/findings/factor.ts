@@ -4,17 +4,21 @@ import { groupBy, unique, without } from "../../model/collections.ts";
 import { MIN_ISR_KEY } from "../../model/config/keys.ts";
 import { type Finding, withDetails } from "../../model/errors.ts";
 import { brokersPhrase, counted, linesByTopic } from "../../model/words.ts";
-import type { Site } from "../context.ts";
+import type { PlanningContext } from "../context.ts";
 import { breaksRackRule } from "../rules/racks.ts";
 import type { Targets } from "../targets.ts";
 import { offlineFinding } from "./obstacles.ts";
 
 /** What stands in the way of a new replication factor, and what its author should know. */
 
-export function factorChangeObstacles(site: Site, changing: readonly Partition[], factor: number): Finding[] {
+export function factorChangeObstacles(
+  context: PlanningContext,
+  changing: readonly Partition[],
+  factor: number,
+): Finding[] {
   const moving = changing.filter(isMoving);
   return [
-    ...loweringObstacles(site, changing, () => factor),
+    ...loweringObstacles(context, changing, () => factor),
     ...withDetails({
       code: "MOVES_UNDER_WAY",
       message: `Kafka is moving ${counted(moving.length, "partition")} of these topics, so their replicas are not settled:`,
@@ -26,13 +30,13 @@ export function factorChangeObstacles(site: Site, changing: readonly Partition[]
 
 /** Also for a saved plan or a rollback, since `min.insync.replicas` may have been raised meanwhile. */
 export function loweringObstacles(
-  site: Site,
+  context: PlanningContext,
   changing: readonly Partition[],
   factorOf: (partition: Partition) => number,
 ): Finding[] {
   const lowered = changing.filter((partition) => partition.replicas.length > factorOf(partition));
   return [...groupBy(lowered, factorOf)].flatMap(([factor, partitions]) => {
-    const below = minIsrLines(site, topicsOf(partitions), (minIsr) => minIsr > factor);
+    const below = minIsrLines(context, topicsOf(partitions), (minIsr) => minIsr > factor);
     return withDetails({
       code: "BELOW_MIN_ISR",
       message: `A replication factor of ${factor} is below the ${MIN_ISR_KEY} of ${counted(below.length, "topic")}:`,
@@ -54,18 +58,18 @@ interface Outcome {
 }
 
 export function factorChangeWarnings(
-  site: Site,
+  context: PlanningContext,
   { factor, listed, targets, exempt, offline, unused }: Outcome,
 ): Finding[] {
   const where = (test: (replicas: readonly BrokerId[], partition: Partition) => boolean): Partition[] =>
     [...targets].filter(([partition, replicas]) => test(replicas, partition)).map(([partition]) => partition);
   const lowered = topicsOf(where((_, { replicas }) => replicas.length > factor));
-  const unchecked = lowered.filter((topic) => !site.snapshot.minIsrs?.has(topic));
-  const isDown = (id: BrokerId): boolean => !site.broker(id).live;
+  const unchecked = lowered.filter((topic) => !context.snapshot.minIsrs?.has(topic));
+  const isDown = (id: BrokerId): boolean => !context.broker(id).live;
   const down = unique([...targets.values()].flatMap((replicas) => replicas.filter(isDown)));
   const whyExempt = (topic: string): string => {
     if (isOwnTopic(topic)) return "it is one of ours, which follow the cluster's size";
-    return site.rackBoundTopics.has(topic) ? "it has placement constraints" : "the balancer's settings exclude it";
+    return context.rackBoundTopics.has(topic) ? "it has placement constraints" : "the balancer's settings exclude it";
   };
   return withDetails(
     ...(offline.length > 0 ? [offlineFinding(offline)] : []),
@@ -83,7 +87,7 @@ export function factorChangeWarnings(
     {
       code: "NO_SPARE_REPLICA",
       message: `With ${counted(factor, "replica")}, these topics have none to spare, so writes with acks=all fail while one is down:`,
-      details: minIsrLines(site, topicsOf([...targets.keys()]), (minIsr) => minIsr >= factor),
+      details: minIsrLines(context, topicsOf([...targets.keys()]), (minIsr) => minIsr >= factor),
     },
     {
       code: "KEEPS_DEAD_REPLICAS",
@@ -94,7 +98,7 @@ export function factorChangeWarnings(
     {
       code: "RACK_SPREAD",
       message: "Some partitions are spread over the racks less evenly than they could be:",
-      details: linesByTopic(where((replicas) => breaksRackRule(site, replicas))),
+      details: linesByTopic(where((replicas) => breaksRackRule(context, replicas))),
       next: "Afterwards, kafka-rebalance-cluster --rebalance mends that.",
     },
     { code: "BROKERS_DROPPED", message: "Some brokers of --broker-list get no new replicas:", details: unused },
@@ -107,7 +111,11 @@ export function factorChangeWarnings(
   );
 }
 
-function minIsrLines({ snapshot }: Site, topics: readonly string[], isOfNote: (minIsr: number) => boolean): string[] {
+function minIsrLines(
+  { snapshot }: PlanningContext,
+  topics: readonly string[],
+  isOfNote: (minIsr: number) => boolean,
+): string[] {
   return topics.flatMap((topic) => {
     const minIsr = snapshot.minIsrs?.get(topic);
     return minIsr !== undefined && isOfNote(minIsr) ? `${topic}: ${MIN_ISR_KEY}=${minIsr}` : [];

@@ -8,7 +8,7 @@ import type { Finding } from "../../model/errors.ts";
 import { addedBy, bytesCopiedBy, type Move } from "../../model/operation/plan.ts";
 import { formatBytes, formatRate } from "../../model/units.ts";
 import { counted, linesByTopic } from "../../model/words.ts";
-import { Site } from "../context.ts";
+import { PlanningContext } from "../context.ts";
 import { breaksRackRule } from "../rules/racks.ts";
 
 /** What plain `--execute` is about to do. Apache's script would do it all, so these are warnings and never refusals. */
@@ -69,7 +69,7 @@ const belowMinIsr: Check<Layout> = ({ snapshot: { minIsrs }, moves }) => {
 
 const racks: Check<Layout> = ({ snapshot, moves }) => {
   if (snapshot.brokers.some(({ live, rack }) => live && rack === undefined)) return undefined;
-  const site = new Site(snapshot, {
+  const context = new PlanningContext(snapshot, {
     leaving: [],
     settings: DEFAULT_SETTINGS,
     goals: [],
@@ -79,12 +79,16 @@ const racks: Check<Layout> = ({ snapshot, moves }) => {
     allowFewerRacks: true,
     skipOffline: true,
   });
-  const crowded = moves.filter(({ from, replicas }) => !sameMembers(from, replicas) && breaksRackRule(site, replicas));
+  const crowded = moves.filter(
+    ({ from, replicas }) => !sameMembers(from, replicas) && breaksRackRule(context, replicas),
+  );
   if (crowded.length === 0) return undefined;
   return {
     code: "RACK_SPREAD",
     message: `The plan spreads ${counted(crowded.length, "partition")} over the racks less evenly than it could:`,
-    details: crowded.map((move) => `${partitionName(move)}: ${move.replicas.map((id) => site.rackOf(id)).join(", ")}`),
+    details: crowded.map(
+      (move) => `${partitionName(move)}: ${move.replicas.map((id) => context.rackOf(id)).join(", ")}`,
+    ),
     next: "Losing one rack would cost more than it need. --generate makes rack-aware plans.",
   };
 };

@@ -4,7 +4,7 @@ import { unique, without } from "../../model/collections.ts";
 import { MIN_ISR_KEY } from "../../model/config/keys.ts";
 import { type Finding, withDetails } from "../../model/errors.ts";
 import { brokersPhrase, counted, linesByTopic } from "../../model/words.ts";
-import type { Site } from "../context.ts";
+import type { PlanningContext } from "../context.ts";
 import { heirOf } from "../rules/demoted.ts";
 
 /** What a demotion, a restoration or a recovery cannot do, and what a restart would then cost. */
@@ -23,20 +23,24 @@ export const STOP_RISKS = [
 ];
 
 /** `unmoved` are the partitions that the brokers go on leading. */
-export function demotionWarnings(site: Site, ids: readonly BrokerId[], unmoved: readonly Partition[]): Finding[] {
+export function demotionWarnings(
+  context: PlanningContext,
+  ids: readonly BrokerId[],
+  unmoved: readonly Partition[],
+): Finding[] {
   const causeOf = (partition: Partition): string => {
     if (partition.replicas.length === 1 && !isMoving(partition)) return "sole";
     if (partition.isr.length <= 1) return "lagging";
-    return heirOf(site, partition, partition.isr) === undefined ? "demoted" : "frozen";
+    return heirOf(context, partition, partition.isr) === undefined ? "demoted" : "frozen";
   };
   const withCause = (cause: string): Partition[] => unmoved.filter((partition) => causeOf(partition) === cause);
-  const { partitions, minIsrs } = site.snapshot;
-  const isStopping = (id: BrokerId): boolean => ids.includes(id) && site.broker(id).live;
+  const { partitions, minIsrs } = context.snapshot;
+  const isStopping = (id: BrokerId): boolean => ids.includes(id) && context.broker(id).live;
   // One that is still catching up counts too: writes that fail now would go on failing for longer.
   const isShortWithoutThem = (partition: Partition): boolean => {
     const { topic, leader, isr } = partition;
     if (leader === null || !holdersOf(partition).some(isStopping)) return false;
-    const others = isr.filter((id) => !ids.includes(id) && site.broker(id).live).length;
+    const others = isr.filter((id) => !ids.includes(id) && context.broker(id).live).length;
     // With no other replica in sync, the partition is named for its leader.
     if (others === 0) return !ids.includes(leader);
     return others < Math.min(minIsrs?.get(topic) ?? 1, holdersOf(partition).length);
@@ -122,10 +126,10 @@ export function unrestoredFindings(frozen: readonly Partition[]): Finding[] {
  * Kafka elects the last replica that was in sync even if it comes back empty, and the others then drop their data.
  * With eligible leader replicas the ISR is empty, and does not show which one that is.
  */
-export function recoveryObstacles(site: Site, ids: readonly BrokerId[]): Finding[] {
-  const down = ids.filter((id) => !site.broker(id).live);
+export function recoveryObstacles(context: PlanningContext, ids: readonly BrokerId[]): Finding[] {
+  const down = ids.filter((id) => !context.broker(id).live);
   const othersOf = (partition: Partition): BrokerId[] => without(holdersOf(partition), ids);
-  const exposed = site.snapshot.partitions.filter(
+  const exposed = context.snapshot.partitions.filter(
     (partition) =>
       partition.leader === null &&
       othersOf(partition).length > 0 &&
@@ -140,7 +144,7 @@ export function recoveryObstacles(site: Site, ids: readonly BrokerId[]): Finding
   );
 }
 
-export function lostFindings({ snapshot }: Site, ids: readonly BrokerId[]): Finding[] {
+export function lostFindings({ snapshot }: PlanningContext, ids: readonly BrokerId[]): Finding[] {
   const lost = snapshot.partitions.filter(
     ({ replicas, leader }) =>
       replicas.every((id) => ids.includes(id)) || (leader === null && replicas.some((id) => ids.includes(id))),

@@ -5,24 +5,24 @@ import { SETTING_PREFIX } from "../../model/config/settings.ts";
 import type { Finding } from "../../model/errors.ts";
 import { formatBytes } from "../../model/units.ts";
 import { brokerFlag, brokersPhrase, brokersThat, counted, linesByTopic, listed } from "../../model/words.ts";
-import type { Site } from "../context.ts";
+import type { PlanningContext } from "../context.ts";
 import type { Unplaced } from "../drain/place-replicas.ts";
 
 /** The reasons why a removal cannot work. Each check gives no finding, or one that names the way out. */
 
-export function brokerObstacles(site: Site): Finding[] {
-  if (site.destinations.length === 0) {
+export function brokerObstacles(context: PlanningContext): Finding[] {
+  if (context.destinations.length === 0) {
     return [
       {
         code: "NO_BROKERS_LEFT",
         message: "No live broker that can take replicas would be left.",
-        details: closedBrokerLines(site),
+        details: closedBrokerLines(context),
         next: "Add a broker first, or remove fewer.",
       },
     ];
   }
-  const rackless = site.staying.filter(({ rack }) => rack === undefined).map(({ id }) => id);
-  if (!site.usesRacks || rackless.length === 0 || site.options.asGiven) return [];
+  const rackless = context.staying.filter(({ rack }) => rack === undefined).map(({ id }) => id);
+  if (!context.usesRacks || rackless.length === 0 || context.options.asGiven) return [];
   return [
     {
       code: "PARTIAL_RACKS",
@@ -32,18 +32,18 @@ export function brokerObstacles(site: Site): Finding[] {
   ];
 }
 
-export function fillObstacles(site: Site): Finding[] {
-  const closed = (site.options.fill ?? []).filter((id) => !site.isDestination(id));
+export function fillObstacles(context: PlanningContext): Finding[] {
+  const closed = (context.options.fill ?? []).filter((id) => !context.isDestination(id));
   if (closed.length === 0) return [];
   return [
     {
       code: "CANNOT_FILL",
       message: `--fill names ${brokersPhrase(closed)}, which cannot take replicas.`,
       details: closed.map((id) =>
-        site.indexOf.has(id) ? whyClosed(site.broker(id)) : `broker ${id} is not in the cluster`,
+        context.indexOf.has(id) ? whyClosed(context.broker(id)) : `broker ${id} is not in the cluster`,
       ),
       next: `Name only live brokers that are open to replicas: ${listed(
-        site.destinations.map(({ id }) => id),
+        context.destinations.map(({ id }) => id),
         20,
       )}.`,
     },
@@ -70,10 +70,10 @@ export function offlineFinding(offline: readonly Partition[]): Finding {
   };
 }
 
-export function factorObstacles(site: Site, toMove: readonly Partition[]): Finding[] {
+export function factorObstacles(context: PlanningContext, toMove: readonly Partition[]): Finding[] {
   const tooWide = toMove.filter(({ replicas }) => {
-    const keptElsewhere = replicas.filter((id) => !site.isLeaving(id) && !site.isDestination(id));
-    return replicas.length - keptElsewhere.length > site.destinations.length;
+    const keptElsewhere = replicas.filter((id) => !context.isLeaving(id) && !context.isDestination(id));
+    return replicas.length - keptElsewhere.length > context.destinations.length;
   });
   if (tooWide.length === 0) return [];
   const topics = [...groupBy(tooWide, ({ topic }) => topic)].map(
@@ -83,21 +83,21 @@ export function factorObstacles(site: Site, toMove: readonly Partition[]): Findi
   return [
     {
       code: "REPLICATION_FACTOR",
-      message: `Only ${counted(site.destinations.length, "broker")} would be left to take replicas, too few for ${counted(topics.length, "topic")}.`,
-      details: [...closedBrokerLines(site), ...topics],
+      message: `Only ${counted(context.destinations.length, "broker")} would be left to take replicas, too few for ${counted(topics.length, "topic")}.`,
+      details: [...closedBrokerLines(context), ...topics],
       next: "Add a broker, or first lower the replication factor of these topics with kafka-reassign-partitions.",
     },
   ];
 }
 
 /** Kafka refuses a replica list that names a cordoned or unregistered broker, even one that holds the replica already. */
-export function keptBrokerObstacles(site: Site, toMove: readonly Partition[]): Finding[] {
+export function keptBrokerObstacles(context: PlanningContext, toMove: readonly Partition[]): Finding[] {
   return (["cordoned", "unregistered"] as const).flatMap((mark) => {
-    const isMarked = (id: BrokerId): boolean => !site.isLeaving(id) && site.broker(id)[mark] === true;
+    const isMarked = (id: BrokerId): boolean => !context.isLeaving(id) && context.broker(id)[mark] === true;
     const blocked = toMove.filter(({ replicas }) => replicas.some(isMarked));
     if (blocked.length === 0) return [];
     const ids = unique(blocked.flatMap(({ replicas }) => replicas.filter(isMarked)));
-    const together = `${site.options.leaving.length > 0 ? "Remove them together" : "Remove those first"}, with kafka-remove-brokers ${brokerFlag([...site.options.leaving, ...ids])}`;
+    const together = `${context.options.leaving.length > 0 ? "Remove them together" : "Remove those first"}, with kafka-remove-brokers ${brokerFlag([...context.options.leaving, ...ids])}`;
     return {
       code: `${mark.toUpperCase()}_REPLICA`,
       message: `${brokersThat(ids, "is", "are")} ${mark}, and Kafka refuses to move a partition that keeps a replica there.`,
@@ -108,10 +108,10 @@ export function keptBrokerObstacles(site: Site, toMove: readonly Partition[]): F
 }
 
 /** We wait for other people's moves and never redirect them, so one that cannot finish would hold us for ever. */
-export function hungMoveObstacles(site: Site): Finding[] {
-  const isDown = (id: BrokerId): boolean => !site.broker(id).live;
-  const hung = site.snapshot.partitions.filter(
-    (partition) => partition.adding.some(isDown) && holdersOf(partition).some((id) => site.isLeaving(id)),
+export function hungMoveObstacles(context: PlanningContext): Finding[] {
+  const isDown = (id: BrokerId): boolean => !context.broker(id).live;
+  const hung = context.snapshot.partitions.filter(
+    (partition) => partition.adding.some(isDown) && holdersOf(partition).some((id) => context.isLeaving(id)),
   );
   if (hung.length === 0) return [];
   const down = unique(hung.flatMap(({ adding }) => adding.filter(isDown)));
@@ -125,7 +125,7 @@ export function hungMoveObstacles(site: Site): Finding[] {
   ];
 }
 
-export function roomObstacles(site: Site, unplaced: readonly Unplaced[]): Finding[] {
+export function roomObstacles(context: PlanningContext, unplaced: readonly Unplaced[]): Finding[] {
   const causeOf = ({ blockers }: Unplaced): keyof typeof ROOM_FINDINGS =>
     (["offline-log-dir", "disk", "replicas"] as const).find((cause) =>
       blockers.some(({ shortage }) => shortage === cause),
@@ -134,7 +134,7 @@ export function roomObstacles(site: Site, unplaced: readonly Unplaced[]): Findin
     const ids = unique(
       group.flatMap(({ blockers }) => blockers.filter(({ shortage }) => shortage === cause).map(({ id }) => id)),
     );
-    const finding = ROOM_FINDINGS[cause](site, counted(group.length, "replica"), ids);
+    const finding = ROOM_FINDINGS[cause](context, counted(group.length, "replica"), ids);
     const example = cause === "disk" ? group.slice(0, 1).map(diskExample) : [];
     return {
       ...finding,
@@ -144,23 +144,23 @@ export function roomObstacles(site: Site, unplaced: readonly Unplaced[]): Findin
 }
 
 const ROOM_FINDINGS = {
-  "offline-log-dir": (site: Site, replicas: string, ids: readonly BrokerId[]): Finding => ({
+  "offline-log-dir": (context: PlanningContext, replicas: string, ids: readonly BrokerId[]): Finding => ({
     code: "OFFLINE_LOG_DIR",
     message: `${replicas} can only go to a broker that has an offline log directory.`,
-    details: ids.map((id) => `broker ${id}: ${listed(site.broker(id).offlineLogDirs ?? [])}`),
+    details: ids.map((id) => `broker ${id}: ${listed(context.broker(id).offlineLogDirs ?? [])}`),
     next: "Repair that disk, or take it out of log.dirs, and restart the broker; or add a broker to its rack.",
   }),
-  disk: ({ options }: Site, replicas: string, ids: readonly BrokerId[]): Finding => ({
+  disk: ({ options }: PlanningContext, replicas: string, ids: readonly BrokerId[]): Finding => ({
     code: "NO_DISK_ROOM",
     message: `No disk room for ${replicas}: ${brokersPhrase(ids)} would be more than ${Number((100 * options.settings.maxDiskLoad).toFixed(1))}% full.`,
     next: `Add a broker or disk, or shorten retention. To allow fuller disks: --override ${SETTING_PREFIX}disk.max.load=FRACTION. If the disk sizes are wrong: --disk-size.`,
   }),
-  replicas: ({ options }: Site, replicas: string, ids: readonly BrokerId[]): Finding => ({
+  replicas: ({ options }: PlanningContext, replicas: string, ids: readonly BrokerId[]): Finding => ({
     code: "TOO_MANY_REPLICAS",
     message: `No room for ${replicas}: ${brokersPhrase(ids)} would hold more than ${counted(options.settings.maxReplicasPerBroker, "replica")}.`,
     next: `Add a broker, or raise ${SETTING_PREFIX}disk.max.replicas (10,000 at most).`,
   }),
-  rack: (_site: Site, replicas: string): Finding => ({
+  rack: (_site: PlanningContext, replicas: string): Finding => ({
     code: "PLACEMENT_CONSTRAINTS",
     message: `${replicas} must stay in the same rack (confluent.placement.constraints), where no broker is free.`,
     next: "Add a broker to that rack, or change the constraints. Give a dead broker's rack with --racks.",
@@ -175,6 +175,6 @@ function diskExample({ partition, blockers }: Unplaced): string {
   return `${partitionName(partition)} needs ${formatBytes(partition.sizeBytes ?? 0)}; at most ${formatBytes(mostFreeBytes)} is left where it may go`;
 }
 
-function closedBrokerLines(site: Site): string[] {
-  return site.brokers.filter(({ id }) => site.isBystander(id)).map((broker) => `(${whyClosed(broker)})`);
+function closedBrokerLines(context: PlanningContext): string[] {
+  return context.brokers.filter(({ id }) => context.isBystander(id)).map((broker) => `(${whyClosed(broker)})`);
 }

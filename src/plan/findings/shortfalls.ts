@@ -6,7 +6,7 @@ import type { GoalLevels } from "../../model/operation/plan.ts";
 import { formatGoalLoad } from "../../model/units.ts";
 import { brokersPhrase, brokersThat, counted, linesByTopic, listed } from "../../model/words.ts";
 import { Spread } from "../balance/spread.ts";
-import type { Site } from "../context.ts";
+import type { PlanningContext } from "../context.ts";
 import { activeGoals, type Goal, heavyPartitions, REPLICAS_GOAL } from "../goals/goals.ts";
 import { dirChangesOf, fullDirFindings, sharedVolumeFindings, unevenDirFindings } from "../log-dirs/levels.ts";
 import type { Plan } from "../planner.ts";
@@ -14,27 +14,31 @@ import { breaksRackRule } from "../rules/racks.ts";
 import type { Targets } from "../targets.ts";
 
 /** What will still be wrong after a plan that levels the cluster, and why. */
-export function shortfallsOf({ site, targets, moves, cutShort }: Plan, levels: readonly GoalLevels[]): Finding[] {
-  const unreached = activeGoals(site).flatMap((goal) =>
+export function shortfallsOf({ context, targets, moves, cutShort }: Plan, levels: readonly GoalLevels[]): Finding[] {
+  const unreached = activeGoals(context).flatMap((goal) =>
     outOfReach(
-      site,
+      context,
       goal,
       levels.find((level) => level.goal === goal.name),
     ),
   );
-  const dirs = site.options.keepsDirs ? undefined : dirChangesOf(site, moves);
-  const faults = [...faultsOf(site, targets), ...fullDirFindings(site, dirs)].map((fault) => ({
+  const dirs = context.options.keepsDirs ? undefined : dirChangesOf(context, moves);
+  const faults = [...faultsOf(context, targets), ...fullDirFindings(context, dirs)].map((fault) => ({
     ...fault,
     message: `Not mended by this plan. ${fault.message}`,
   }));
-  const uneven = cutShort ? [CUT_SHORT[cutShort]] : [...unreached, ...unevenDirFindings(site, levels)];
-  return [...uneven, ...faults, ...sharedVolumeFindings(site, dirs), ...leftAlone(site)];
+  const uneven = cutShort ? [CUT_SHORT[cutShort]] : [...unreached, ...unevenDirFindings(context, levels)];
+  return [...uneven, ...faults, ...sharedVolumeFindings(context, dirs), ...leftAlone(context)];
 }
 
 /** What is wrong once `targets` are reached, besides loads outside their bands. */
-export function faultsOf(site: Site, targets: Targets): Finding[] {
+export function faultsOf(context: PlanningContext, targets: Targets): Finding[] {
   const replicasOf = (partition: Partition): readonly BrokerId[] => targets.get(partition) ?? partition.replicas;
-  return [...unrepairedRacks(site, replicasOf), ...fullBrokers(site, replicasOf), ...unevenTopics(site, replicasOf)];
+  return [
+    ...unrepairedRacks(context, replicasOf),
+    ...fullBrokers(context, replicasOf),
+    ...unevenTopics(context, replicasOf),
+  ];
 }
 
 const CUT_SHORT: Readonly<Record<NonNullable<Plan["cutShort"]>, Finding>> = {
@@ -51,10 +55,10 @@ const CUT_SHORT: Readonly<Record<NonNullable<Plan["cutShort"]>, Finding>> = {
   },
 };
 
-function outOfReach(site: Site, goal: Goal, levels: GoalLevels | undefined): Finding[] {
+function outOfReach(context: PlanningContext, goal: Goal, levels: GoalLevels | undefined): Finding[] {
   const outside = levels?.brokers.filter(({ after }) => !after.inBand).map(({ id }) => id) ?? [];
   if (!levels || outside.length === 0) return [];
-  const heavy = heavyPartitions(site, goal).sort((a, b) => goal.loadOf(b) - goal.loadOf(a));
+  const heavy = heavyPartitions(context, goal).sort((a, b) => goal.loadOf(b) - goal.loadOf(a));
   const share = formatGoalLoad(goal.name, Math.max(...levels.brokers.map((broker) => broker.share)));
   const causes = heavy.map(
     (partition) =>
@@ -64,17 +68,17 @@ function outOfReach(site: Site, goal: Goal, levels: GoalLevels | undefined): Fin
     {
       code: "BAND_OUT_OF_REACH",
       message: `The ${goal.name} band is out of reach for ${brokersPhrase(outside)}.`,
-      details: heavy.length > 0 ? causes : otherCauses(site, goal),
+      details: heavy.length > 0 ? causes : otherCauses(context, goal),
       next: heavy.length > 0 ? "Give that topic more partitions, or spread its keys better." : undefined,
     },
   ];
 }
 
-function otherCauses(site: Site, goal: Goal): string[] {
-  const { fill, goals, settings } = site.options;
-  const fixed = site.weighed.filter((partition) => goal.loadOf(partition) > 0 && !site.mayMove(partition));
-  const fixedPercent = Math.floor((100 * sum(fixed, goal.loadOf)) / sum(site.weighed, goal.loadOf));
-  const offline = site.destinations.filter(({ offlineLogDirs }) => offlineLogDirs?.length).map(({ id }) => id);
+function otherCauses(context: PlanningContext, goal: Goal): string[] {
+  const { fill, goals, settings } = context.options;
+  const fixed = context.weighed.filter((partition) => goal.loadOf(partition) > 0 && !context.mayMove(partition));
+  const fixedPercent = Math.floor((100 * sum(fixed, goal.loadOf)) / sum(context.weighed, goal.loadOf));
+  const offline = context.destinations.filter(({ offlineLogDirs }) => offlineLogDirs?.length).map(({ id }) => id);
   const copies = goals.some((name) => name === "replicas" || name === "disk" || name === "network-in");
   const limits = `disk.max.load (${settings.maxDiskLoad}) and disk.max.replicas (${settings.maxReplicasPerBroker})`;
   const causes = [
@@ -95,8 +99,13 @@ function otherCauses(site: Site, goal: Goal): string[] {
   ];
 }
 
-function unrepairedRacks(site: Site, replicasOf: (partition: Partition) => readonly BrokerId[]): Finding[] {
-  const broken = site.usesRacks ? site.weighed.filter((partition) => breaksRackRule(site, replicasOf(partition))) : [];
+function unrepairedRacks(
+  context: PlanningContext,
+  replicasOf: (partition: Partition) => readonly BrokerId[],
+): Finding[] {
+  const broken = context.usesRacks
+    ? context.weighed.filter((partition) => breaksRackRule(context, replicasOf(partition)))
+    : [];
   if (broken.length === 0) return [];
   return [
     {
@@ -108,10 +117,10 @@ function unrepairedRacks(site: Site, replicasOf: (partition: Partition) => reado
   ];
 }
 
-function fullBrokers(site: Site, replicasOf: (partition: Partition) => readonly BrokerId[]): Finding[] {
-  const { maxDiskLoad, maxReplicasPerBroker } = site.options.settings;
-  const usage = new Map(site.destinations.map(({ id, otherBytes = 0 }) => [id, { bytes: otherBytes, replicas: 0 }]));
-  for (const partition of site.weighed) {
+function fullBrokers(context: PlanningContext, replicasOf: (partition: Partition) => readonly BrokerId[]): Finding[] {
+  const { maxDiskLoad, maxReplicasPerBroker } = context.options.settings;
+  const usage = new Map(context.destinations.map(({ id, otherBytes = 0 }) => [id, { bytes: otherBytes, replicas: 0 }]));
+  for (const partition of context.weighed) {
     for (const id of replicasOf(partition)) {
       const used = usage.get(id);
       if (!used) continue;
@@ -124,7 +133,7 @@ function fullBrokers(site: Site, replicasOf: (partition: Partition) => readonly 
     isPast: (used: { bytes: number; replicas: number }, diskBytes: number) => boolean,
   ): Finding[] => {
     const ids = [...usage]
-      .filter(([id, used]) => isPast(used, site.broker(id).diskBytes ?? Infinity))
+      .filter(([id, used]) => isPast(used, context.broker(id).diskBytes ?? Infinity))
       .map(([id]) => id);
     return ids.length === 0 ? [] : [{ code: "BROKERS_FULL", message: `Past ${limit}: ${brokersPhrase(ids)}.` }];
   };
@@ -134,11 +143,11 @@ function fullBrokers(site: Site, replicasOf: (partition: Partition) => readonly 
   ];
 }
 
-function unevenTopics(site: Site, replicasOf: (partition: Partition) => readonly BrokerId[]): Finding[] {
-  if (!site.options.goals.includes("topics")) return [];
-  const spread = new Spread(site, REPLICAS_GOAL, site.weighed, site.brokers.length);
-  for (const [item, partition] of site.weighed.entries())
-    for (const id of replicasOf(partition)) spread.add(item, site.indexOf.get(id) ?? 0, 1);
+function unevenTopics(context: PlanningContext, replicasOf: (partition: Partition) => readonly BrokerId[]): Finding[] {
+  if (!context.options.goals.includes("topics")) return [];
+  const spread = new Spread(context, REPLICAS_GOAL, context.weighed, context.brokers.length);
+  for (const [item, partition] of context.weighed.entries())
+    for (const id of replicasOf(partition)) spread.add(item, context.indexOf.get(id) ?? 0, 1);
   const { above, below } = spread.tally();
   const misplaced = Math.max(above, below);
   return misplaced === 0
@@ -146,12 +155,12 @@ function unevenTopics(site: Site, replicasOf: (partition: Partition) => readonly
     : [{ code: "TOPICS_UNEVEN", message: `Topics are uneven over the brokers, by ${counted(misplaced, "replica")}.` }];
 }
 
-function leftAlone(site: Site): Finding[] {
-  const stuck = site.weighed.filter(
-    (partition) => site.isStuck(partition) && !holdersOf(partition).some((id) => site.isLeaving(id)),
+function leftAlone(context: PlanningContext): Finding[] {
+  const stuck = context.weighed.filter(
+    (partition) => context.isStuck(partition) && !holdersOf(partition).some((id) => context.isLeaving(id)),
   );
   if (stuck.length === 0) return [];
-  const down = site.brokers
+  const down = context.brokers
     .filter(({ id, live }) => !live && stuck.some(({ replicas }) => replicas.includes(id)))
     .map(({ id }) => id);
   return [

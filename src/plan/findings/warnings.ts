@@ -12,17 +12,17 @@ import {
   listed,
   operationCommand,
 } from "../../model/words.ts";
-import type { Site } from "../context.ts";
+import type { PlanningContext } from "../context.ts";
 import { movesLosingRacks } from "../rules/check-moves.ts";
 import { layoutWarnings } from "./given-plan.ts";
 import { offlineFinding, whyClosed } from "./obstacles.ts";
 
-type Check = (site: Site, moves: readonly Move[]) => Finding | undefined;
+type Check = (context: PlanningContext, moves: readonly Move[]) => Finding | undefined;
 
 /** A removal names those of its own brokers itself, as what it must leave behind. */
-const offline: Check = (site) => {
-  const leaderless = site.snapshot.partitions.filter(
-    (partition) => partition.leader === null && !holdersOf(partition).some((id) => site.isLeaving(id)),
+const offline: Check = (context) => {
+  const leaderless = context.snapshot.partitions.filter(
+    (partition) => partition.leader === null && !holdersOf(partition).some((id) => context.isLeaving(id)),
   );
   if (leaderless.length === 0) return undefined;
   const are = leaderless.length === 1 ? "is" : "are";
@@ -30,8 +30,8 @@ const offline: Check = (site) => {
   return { ...offlineFinding(leaderless), message };
 };
 
-const underReplicated: Check = (site, moves) => {
-  const lagging = site.snapshot.partitions.filter(
+const underReplicated: Check = (context, moves) => {
+  const lagging = context.snapshot.partitions.filter(
     (partition) =>
       partition.leader !== null &&
       holdersOf(partition).some((id) => !partition.isr.includes(id) && !partition.adding.includes(id)),
@@ -45,11 +45,11 @@ const underReplicated: Check = (site, moves) => {
       ),
     ),
   );
-  const keptDown = keptLagging.filter((id) => !site.broker(id).live);
+  const keptDown = keptLagging.filter((id) => !context.broker(id).live);
   const waits = `On Kafka 3.8 to 4.2 and with ZooKeeper, their moves finish only once the replicas on ${brokersPhrase(keptLagging)} are in sync.`;
   const removeToo =
     keptDown.length > 0
-      ? ` To replace those too, --cancel if this has begun, and use kafka-remove-brokers ${brokerFlag([...site.options.leaving, ...keptDown])}.`
+      ? ` To replace those too, --cancel if this has begun, and use kafka-remove-brokers ${brokerFlag([...context.options.leaving, ...keptDown])}.`
       : "";
   return {
     code: "UNDER_REPLICATED",
@@ -70,16 +70,16 @@ const unmeetableFactors: Check = ({ snapshot, destinations, options }) => {
   };
 };
 
-const fewerRacks: Check = (site, moves) => {
-  const losing = site.options.allowFewerRacks ? movesLosingRacks(site, moves) : [];
+const fewerRacks: Check = (context, moves) => {
+  const losing = context.options.allowFewerRacks ? movesLosingRacks(context, moves) : [];
   if (losing.length === 0) return undefined;
   const message = `${counted(losing.length, "partition")} will be on fewer racks, as --allow-fewer-racks permits.`;
   return { code: "FEWER_RACKS", message, details: linesByTopic(losing) };
 };
 
-const movesUnderWay: Check = (site) => {
-  const moving = site.snapshot.partitions.filter(
-    (partition) => isMoving(partition) && holdersOf(partition).some((id) => site.isLeaving(id)),
+const movesUnderWay: Check = (context) => {
+  const moving = context.snapshot.partitions.filter(
+    (partition) => isMoving(partition) && holdersOf(partition).some((id) => context.isLeaving(id)),
   );
   if (moving.length === 0) return undefined;
   const message = `The removal will wait for ${counted(moving.length, "reassignment")} already under way.`;
@@ -126,9 +126,9 @@ const uncertainDisks: Check = ({ destinations }, moves) => {
   };
 };
 
-const excludedTopics: Check = (site, moves) => {
-  const excluded = moves.filter(({ topic }) => site.isExcludedTopic(topic));
-  if (excluded.length === 0 || site.options.asGiven) return undefined;
+const excludedTopics: Check = (context, moves) => {
+  const excluded = moves.filter(({ topic }) => context.isExcludedTopic(topic));
+  if (excluded.length === 0 || context.options.asGiven) return undefined;
   return {
     code: "EXCLUDED_TOPICS_MOVE",
     message: "Excluded topics move too, since their broker is leaving:",
@@ -148,8 +148,8 @@ const CHECKS: readonly Check[] = [
   excludedTopics,
 ];
 
-export function planWarnings(site: Site, moves: readonly Move[]): Finding[] {
-  const { snapshot, options } = site;
+export function planWarnings(context: PlanningContext, moves: readonly Move[]): Finding[] {
+  const { snapshot, options } = context;
   const layout = options.asGiven && !options.reopens ? layoutWarnings({ snapshot, moves }) : [];
-  return [...layout, ...CHECKS.flatMap((check) => check(site, moves) ?? [])];
+  return [...layout, ...CHECKS.flatMap((check) => check(context, moves) ?? [])];
 }

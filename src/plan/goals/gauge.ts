@@ -1,7 +1,7 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { Partition } from "../../model/cluster/snapshot.ts";
 import { sum } from "../../model/collections.ts";
-import type { Site } from "../context.ts";
+import type { PlanningContext } from "../context.ts";
 import { bandOf, fairShares, type Goal } from "./goals.ts";
 
 /** Leaving a band costs so much more than unevenness inside one that no goal is given up to polish another. */
@@ -21,15 +21,15 @@ export class Gauge {
   private readonly tolerance: number;
 
   constructor(
-    site: Site,
+    context: PlanningContext,
     readonly goal: Goal,
   ) {
-    const shares = fairShares(site, goal, site.weighed);
-    this.tolerance = site.options.tolerancePercent / 100;
+    const shares = fairShares(context, goal, context.weighed);
+    this.tolerance = context.options.tolerancePercent / 100;
     this.meanShare = sum(shares.values(), (share) => share) / shares.size;
     for (const [id, share] of shares) {
-      if (goal.carrier === "leader" && site.isDemoted(id)) continue;
-      this.readings.set(id, { load: 0, share, ...bandOf(site, goal, share) });
+      if (goal.carrier === "leader" && context.isDemoted(id)) continue;
+      this.readings.set(id, { load: 0, share, ...bandOf(context, goal, share) });
     }
   }
 

@@ -2,7 +2,7 @@ import { type BrokerId, comparePartitions } from "../../model/cluster/partition.
 import type { Broker, Partition } from "../../model/cluster/snapshot.ts";
 import { sum, Tally } from "../../model/collections.ts";
 import type { GoalName } from "../../model/operation/plan.ts";
-import type { Site } from "../context.ts";
+import type { PlanningContext } from "../context.ts";
 
 export interface Goal {
   readonly name: GoalName;
@@ -38,24 +38,24 @@ const GOALS: readonly Goal[] = [
 const ROUNDING_SLACK = 1e-9;
 
 /** The goals that were asked for and have data. */
-export function activeGoals({ weighed, options }: Site): Goal[] {
+export function activeGoals({ weighed, options }: PlanningContext): Goal[] {
   return GOALS.filter(
     (goal) => options.goals.includes(goal.name) && weighed.some((partition) => goal.loadOf(partition) > 0),
   );
 }
 
-export function bandOf({ options }: Site, { counted }: Goal, share: number): Band {
+export function bandOf({ options }: PlanningContext, { counted }: Goal, share: number): Band {
   if (counted) return { low: Math.floor(share + ROUNDING_SLACK), high: Math.ceil(share - ROUNDING_SLACK) };
   return { low: share * (1 - options.tolerancePercent / 100), high: share * (1 + options.tolerancePercent / 100) };
 }
 
 /** How many of a partition's replicas carry this goal's load and are ours to share out. */
-export function carriersOf(site: Site, { carrier }: Goal, { replicas }: Partition): number {
+export function carriersOf(context: PlanningContext, { carrier }: Goal, { replicas }: Partition): number {
   if (carrier === "replica")
-    return site.hasBystanders ? replicas.filter((id) => !site.isBystander(id)).length : replicas.length;
-  if (!site.hasBystanders && site.demoted.length === 0) return 1;
-  const leader = replicas.find((id) => !site.isDemoted(id));
-  return leader === undefined || site.isBystander(leader) ? 0 : 1;
+    return context.hasBystanders ? replicas.filter((id) => !context.isBystander(id)).length : replicas.length;
+  if (!context.hasBystanders && context.demoted.length === 0) return 1;
+  const leader = replicas.find((id) => !context.isDemoted(id));
+  return leader === undefined || context.isBystander(leader) ? 0 : 1;
 }
 
 interface Totals {
@@ -66,22 +66,22 @@ interface Totals {
 }
 
 /** Planning asks for the whole cluster's totals again and again, and each is a pass over every partition. */
-const clusterTotals = new WeakMap<Site, Map<Goal, Totals>>();
+const clusterTotals = new WeakMap<PlanningContext, Map<Goal, Totals>>();
 
-export function totalsOf(site: Site, goal: Goal, partitions: readonly Partition[]): Totals {
-  const known = partitions === site.weighed ? (clusterTotals.get(site) ?? new Map<Goal, Totals>()) : undefined;
+export function totalsOf(context: PlanningContext, goal: Goal, partitions: readonly Partition[]): Totals {
+  const known = partitions === context.weighed ? (clusterTotals.get(context) ?? new Map<Goal, Totals>()) : undefined;
   const earlier = known?.get(goal);
   if (earlier) return earlier;
   const totals = { loadByFactor: [0], carriers: 0, heaviest: 0 };
   for (const partition of partitions) {
-    const factor = carriersOf(site, goal, partition);
+    const factor = carriersOf(context, goal, partition);
     const load = goal.loadOf(partition);
     while (totals.loadByFactor.length <= factor) totals.loadByFactor.push(0);
     totals.loadByFactor[factor] = (totals.loadByFactor[factor] ?? 0) + load;
     totals.carriers += factor;
     totals.heaviest = Math.max(totals.heaviest, load);
   }
-  if (known) clusterTotals.set(site, known.set(goal, totals));
+  if (known) clusterTotals.set(context, known.set(goal, totals));
   return totals;
 }
 
@@ -92,18 +92,23 @@ export function totalsOf(site: Site, goal: Goal, partitions: readonly Partition[
  * brokers more than those of the smaller rack after it, the two can even out, so pool them. What remains unpooled is
  * a rack too large to be filled, followed by smaller ones whose brokers must carry more.
  */
-export function fairShares(site: Site, goal: Goal, partitions: readonly Partition[]): Map<BrokerId, number> {
-  const bySize = goal.name === "disk" && site.destinations.every(({ diskBytes }) => diskBytes !== undefined);
+export function fairShares(
+  context: PlanningContext,
+  goal: Goal,
+  partitions: readonly Partition[],
+): Map<BrokerId, number> {
+  const bySize = goal.name === "disk" && context.destinations.every(({ diskBytes }) => diskBytes !== undefined);
   const weightOf = (broker: Broker): number => (bySize ? (broker.diskBytes ?? 1) : 1);
   const racks = (
     goal.carrier === "leader"
-      ? [site.destinations.filter(({ id }) => !site.isDemoted(id))]
-      : [...site.destinationsByRack.values()]
+      ? [context.destinations.filter(({ id }) => !context.isDemoted(id))]
+      : [...context.destinationsByRack.values()]
   ).sort((a, b) => sum(b, weightOf) - sum(a, weightOf));
-  const isPinned = ({ replicas }: Partition): boolean => replicas.some((id) => site.isBystander(id));
-  const pinned = site.hasBystanders && site.usesRacks && goal.carrier === "replica" ? partitions.filter(isPinned) : [];
+  const isPinned = ({ replicas }: Partition): boolean => replicas.some((id) => context.isBystander(id));
+  const pinned =
+    context.hasBystanders && context.usesRacks && goal.carrier === "replica" ? partitions.filter(isPinned) : [];
   const free = pinned.length > 0 ? partitions.filter((partition) => !isPinned(partition)) : partitions;
-  const dealt = totalsOf(site, goal, free).loadByFactor.map((load, factor) => ({
+  const dealt = totalsOf(context, goal, free).loadByFactor.map((load, factor) => ({
     load,
     replicas: dealOut(factor, racks),
   }));
@@ -132,9 +137,9 @@ export function fairShares(site: Site, goal: Goal, partitions: readonly Partitio
   );
   if (goal.carrier === "leader") {
     // A demoted broker's share is what it must lead, since no other replica can.
-    for (const id of site.demoted.filter((id) => site.isDestination(id))) {
+    for (const id of context.demoted.filter((id) => context.isDestination(id))) {
       const kept = partitions.filter(
-        ({ replicas }) => replicas[0] === id && replicas.every((one) => site.isDemoted(one)),
+        ({ replicas }) => replicas[0] === id && replicas.every((one) => context.isDemoted(one)),
       );
       shares.set(id, sum(kept, goal.loadOf));
     }
@@ -146,11 +151,12 @@ export function fairShares(site: Site, goal: Goal, partitions: readonly Partitio
   const levelOf = (rank: number): number => (rackLoads[rank] ?? 0) / (rackWeights[rank] ?? 1);
   for (const partition of pinned.sort(comparePartitions)) {
     const held = racks.map(
-      ([first]) => partition.replicas.filter((id) => site.isBystander(id) && site.rackOf(id) === first?.rack).length,
+      ([first]) =>
+        partition.replicas.filter((id) => context.isBystander(id) && context.rackOf(id) === first?.rack).length,
     );
     const taken = new Tally<number>();
     const fill = (rank: number): number => (held[rank] ?? 0) + taken.of(rank);
-    for (let left = carriersOf(site, goal, partition); left > 0; left--) {
+    for (let left = carriersOf(context, goal, partition); left > 0; left--) {
       const open = [...racks.keys()].filter((rank) => taken.of(rank) < (racks[rank]?.length ?? 0));
       const [rank] = open.sort((a, b) => fill(a) - fill(b) || levelOf(a) - levelOf(b));
       if (rank === undefined) break;
@@ -165,11 +171,11 @@ export function fairShares(site: Site, goal: Goal, partitions: readonly Partitio
 }
 
 /** The partitions that alone weigh more than any broker's band allows. */
-export function heavyPartitions(site: Site, goal: Goal): Partition[] {
+export function heavyPartitions(context: PlanningContext, goal: Goal): Partition[] {
   if (goal.counted) return [];
-  const highest = bandOf(site, goal, Math.max(...fairShares(site, goal, site.weighed).values())).high;
-  return totalsOf(site, goal, site.weighed).heaviest > highest
-    ? site.weighed.filter((partition) => goal.loadOf(partition) > highest)
+  const highest = bandOf(context, goal, Math.max(...fairShares(context, goal, context.weighed).values())).high;
+  return totalsOf(context, goal, context.weighed).heaviest > highest
+    ? context.weighed.filter((partition) => goal.loadOf(partition) > highest)
     : [];
 }
 

@@ -1,15 +1,15 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { GoalLevels } from "../../model/operation/plan.ts";
-import type { Site } from "../context.ts";
+import type { PlanningContext } from "../context.ts";
 import type { Targets } from "../targets.ts";
 import { activeGoals, bandOf, fairShares } from "./goals.ts";
 
 const ROUNDING_SLACK = 1e-9;
 
 /** Each destination's load against its fair share, for every goal with data: now, and once `targets` are reached. */
-export function levelsOf(site: Site, targets: Targets): GoalLevels[] {
-  const { indexOf, destinations, weighed } = site;
-  const goals = activeGoals(site);
+export function levelsOf(context: PlanningContext, targets: Targets): GoalLevels[] {
+  const { indexOf, destinations, weighed } = context;
+  const goals = activeGoals(context);
   const [before, change] = [
     new Float64Array(indexOf.size * goals.length),
     new Float64Array(indexOf.size * goals.length),
@@ -35,12 +35,12 @@ export function levelsOf(site: Site, targets: Targets): GoalLevels[] {
   }
 
   return goals.map((goal, at) => {
-    const shares = fairShares(site, goal, weighed);
+    const shares = fairShares(context, goal, weighed);
     const actualAt = (row: number): { actual?: number } =>
       goal.carrier === "leader" ? { actual: actual[row * goals.length + at] ?? 0 } : {};
     const brokers = destinations.map(({ id }, row) => {
       const share = shares.get(id) ?? 0;
-      const { low, high } = bandOf(site, goal, share);
+      const { low, high } = bandOf(context, goal, share);
       const levelAt = (load: number) => ({
         load,
         inBand: load >= low * (1 - ROUNDING_SLACK) && load <= high * (1 + ROUNDING_SLACK),
@@ -56,7 +56,7 @@ export function levelsOf(site: Site, targets: Targets): GoalLevels[] {
         ...actualAt(row),
       };
     });
-    const unlevelled = site.brokers
+    const unlevelled = context.brokers
       .map(({ id }, row) => ({ id, load: before[row * goals.length + at] ?? 0, ...actualAt(row) }))
       .slice(destinations.length);
     return { goal: goal.name, brokers, unlevelled };

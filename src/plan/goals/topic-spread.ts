@@ -1,7 +1,7 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { Partition } from "../../model/cluster/snapshot.ts";
 import { groupBy, Tally } from "../../model/collections.ts";
-import type { Site } from "../context.ts";
+import type { PlanningContext } from "../context.ts";
 import { fairShares, type Goal } from "./goals.ts";
 
 /** As a preference, spread yields to a few tenths of a percent of evenness; as a goal, only to another goal's band. */
@@ -14,11 +14,11 @@ export class TopicSpread {
   private readonly weight: number;
 
   /** Watches only the topics of `moving`. */
-  constructor(site: Site, countGoal: Goal, moving: readonly Partition[]) {
-    this.weight = site.options.goals.includes("topics") ? GOAL_WEIGHT : PREFERENCE_WEIGHT;
-    const partitionsByTopic = groupBy(site.weighed, ({ topic }) => topic);
+  constructor(context: PlanningContext, countGoal: Goal, moving: readonly Partition[]) {
+    this.weight = context.options.goals.includes("topics") ? GOAL_WEIGHT : PREFERENCE_WEIGHT;
+    const partitionsByTopic = groupBy(context.weighed, ({ topic }) => topic);
     for (const topic of new Set(moving.map((partition) => partition.topic))) {
-      const shares = fairShares(site, countGoal, partitionsByTopic.get(topic) ?? []);
+      const shares = fairShares(context, countGoal, partitionsByTopic.get(topic) ?? []);
       this.topics.set(topic, { shares, counts: new Tally() });
     }
   }

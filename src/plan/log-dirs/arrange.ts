@@ -2,7 +2,7 @@ import { isOpenDir, settledDirOf, takesDir } from "../../model/cluster/log-dirs.
 import { comparePartitions, isOwnTopic, partitionName } from "../../model/cluster/partition.ts";
 import { isMoving, type Partition } from "../../model/cluster/snapshot.ts";
 import { sum, Tally } from "../../model/collections.ts";
-import type { Site } from "../context.ts";
+import type { PlanningContext } from "../context.ts";
 import { trimToLeast } from "./least-bytes.ts";
 import { type Budget, type Item, type Shelf, Shelves } from "./shelves.ts";
 import { type BrokerVolumes, bandAround, sharesOf, type Volume } from "./volumes.ts";
@@ -36,9 +36,9 @@ interface Replica extends Item {
 }
 
 /** Chooses a directory for each homeless replica of one broker, and the fewest bytes of the others that must shift. */
-export function arrange(site: Site, disks: BrokerVolumes, errand: Errand): Arrangement {
+export function arrange(context: PlanningContext, disks: BrokerVolumes, errand: Errand): Arrangement {
   const { id } = disks.broker;
-  const shelfOf = new Map(disks.volumes.map((volume) => [volume, emptyShelf(site, volume, errand)]));
+  const shelfOf = new Map(disks.volumes.map((volume) => [volume, emptyShelf(context, volume, errand)]));
   const shelfAt = (path: string | undefined): Shelf | undefined => shelfOf.get(disks.volumeOf(path) as Volume);
   const homeless = new Set(errand.homeless);
   const staying = disks.held.filter(
@@ -53,7 +53,7 @@ export function arrange(site: Site, disks: BrokerVolumes, errand: Errand): Arran
     const [home, sizeBytes] = [shelfAt(settledDirOf(partition, id)), weightOf(partition)];
     if (!home) continue;
     home.bytes += sizeBytes;
-    if (errand.shifts !== "none" && sizeBytes > 0 && mayShift(site, partition))
+    if (errand.shifts !== "none" && sizeBytes > 0 && mayShift(context, partition))
       replicas.push({ partition, sizeBytes, home, at: home });
   }
   for (const [partition, path] of errand.given) {
@@ -72,7 +72,7 @@ export function arrange(site: Site, disks: BrokerVolumes, errand: Errand): Arran
     for (const [volume, shelf] of shelfOf) {
       shelf.share = shares.get(volume) ?? 0;
       [shelf.low, shelf.high] =
-        levels && volume.open ? bandAround(shelf.share, volume, site.options) : [0, volume.limitBytes];
+        levels && volume.open ? bandAround(shelf.share, volume, context.options) : [0, volume.limitBytes];
     }
   };
   setBands(false);
@@ -106,12 +106,12 @@ export function weightOf({ topic, sizeBytes = 0 }: Pick<Partition, "topic" | "si
 }
 
 /** No replica list changes, so a dead or cordoned broker among the others is no obstacle. */
-function mayShift(site: Site, partition: Partition): boolean {
-  if (site.isExcludedTopic(partition.topic) || site.options.pinned?.has(partitionName(partition))) return false;
+function mayShift(context: PlanningContext, partition: Partition): boolean {
+  if (context.isExcludedTopic(partition.topic) || context.options.pinned?.has(partitionName(partition))) return false;
   return partition.leader !== null && !isMoving(partition) && !partition.futureDirs && takesDir(partition);
 }
 
-function emptyShelf({ options }: Site, { limitBytes, bytes, open }: Volume, { cautious }: Errand): Shelf {
+function emptyShelf({ options }: PlanningContext, { limitBytes, bytes, open }: Volume, { cautious }: Errand): Shelf {
   return {
     bytes: 0,
     intakeBytes: cautious ? limitBytes - bytes : Infinity,

@@ -4,7 +4,7 @@ import { ANY_DIR } from "../../model/cluster/reassignment.ts";
 import type { Partition } from "../../model/cluster/snapshot.ts";
 import { addTo, sum } from "../../model/collections.ts";
 import { addedBy, bytesCopiedBy, droppedBy, type Move } from "../../model/operation/plan.ts";
-import type { Site } from "../context.ts";
+import type { PlanningContext } from "../context.ts";
 import { type Blocked, inWaves } from "../rules/waves.ts";
 import { movesOf } from "../targets.ts";
 import { type Arrangement, arrange, type Errand } from "./arrange.ts";
@@ -13,7 +13,7 @@ import { DirRoom } from "./room.ts";
 import type { BrokerVolumes } from "./volumes.ts";
 
 export interface DirWork {
-  readonly site: Site;
+  readonly context: PlanningContext;
   readonly disks: ReadonlyMap<BrokerId, BrokerVolumes>;
   readonly given: GivenDirs;
   /** Whether the plan may move replicas between directories of its own accord. */
@@ -48,16 +48,16 @@ function assignOnce(
   ousted: readonly Partition[],
   cautious: ReadonlySet<BrokerId>,
 ): Assignment {
-  const { site, disks, given } = work;
-  const partitions = byPartitionName(site.snapshot.partitions);
+  const { context, disks, given } = work;
+  const partitions = byPartitionName(context.snapshot.partitions);
   const moveOf = new Map(between.map((move) => [partitions.get(partitionName(move)) as Partition, move]));
   const [homeless, departing] = [new Map<BrokerId, Partition[]>(), new Map<BrokerId, Partition[]>()];
-  for (const partition of ousted) addTo(homeless, site.options.emptying?.brokerId ?? -1, partition);
+  for (const partition of ousted) addTo(homeless, context.options.emptying?.brokerId ?? -1, partition);
   for (const [partition, move] of moveOf) {
     for (const id of addedBy(move)) addTo(homeless, id, partition);
     for (const id of droppedBy(move)) addTo(departing, id, partition);
   }
-  const { maxBytes = Infinity, maxMoves = Infinity } = site.options.rebalance ?? {};
+  const { maxBytes = Infinity, maxMoves = Infinity } = context.options.rebalance ?? {};
   const budget: Errand["budget"] = {
     bytes: maxBytes - sum(between, bytesCopiedBy),
     moves: maxMoves - sum(between, (move) => addedBy(move).length),
@@ -77,23 +77,23 @@ function assignOnce(
       cautious: cautious.has(id),
       budget,
     };
-    const arrangement = arrange(site, volumes, errand);
+    const arrangement = arrange(context, volumes, errand);
     arrangements.set(id, arrangement);
     for (const partition of arrangement.chosen.keys())
       for (const move of moveOf.has(partition) ? [] : movesOf(new Map([[partition, partition.replicas]])))
         moveOf.set(partition, move);
   }
   const placed = [...moveOf].map(([partition, move]) => withDirs(move, partition, arrangements));
-  const waves = inWaves(site, placed.sort(comparePartitions), new DirRoom(disks));
+  const waves = inWaves(context, placed.sort(comparePartitions), new DirRoom(disks));
   const room = work.mayShift && cautious.size > 0 ? "room" : undefined;
   return { ...waves, arrangements, cutShort: budget.ranOut ? "budget" : room };
 }
 
 /** Kafka starts no move between the directories of a broker that has an offline one. */
-function shiftsOn({ site, mayShift }: DirWork, id: BrokerId): Errand["shifts"] {
-  if (!mayShift || !site.mayRearrange(id) || site.broker(id).offlineLogDirs?.length) return "none";
-  if (site.options.goals.includes("log-dirs")) return "level";
-  return site.options.goals.includes("disk") || site.options.relieves?.includes(id) ? "relieve" : "none";
+function shiftsOn({ context, mayShift }: DirWork, id: BrokerId): Errand["shifts"] {
+  if (!mayShift || !context.mayRearrange(id) || context.broker(id).offlineLogDirs?.length) return "none";
+  if (context.options.goals.includes("log-dirs")) return "level";
+  return context.options.goals.includes("disk") || context.options.relieves?.includes(id) ? "relieve" : "none";
 }
 
 function withDirs(move: Move, partition: Partition, arrangements: ReadonlyMap<BrokerId, Arrangement>): Move {

@@ -5,7 +5,7 @@ import { without } from "../../model/collections.ts";
 import { type Finding, OperatorError } from "../../model/errors.ts";
 import type { SavedPlan } from "../../model/operation/plan.ts";
 import { brokerFlag, brokersPhrase, counted, linesByTopic } from "../../model/words.ts";
-import { type PlanOptions, Site } from "../context.ts";
+import { PlanningContext, type PlanningOptions } from "../context.ts";
 import { chooseLeaders } from "../drain/choose-leaders.ts";
 import { placeReplicas } from "../drain/place-replicas.ts";
 import {
@@ -94,28 +94,28 @@ export function heldIn(snapshot: Pick<Snapshot, "brokers" | "partitions">, ref: 
  * for the rest. The bytes are the same either way, but a copy within the broker loads no network and moves no leader.
  */
 export function planEmptying(
-  { site, disks, given }: DirWork,
-  options: PlanOptions & { readonly emptying: DirRef },
+  { context, disks, given }: DirWork,
+  options: PlanningOptions & { readonly emptying: DirRef },
   saved: SavedPlan | undefined,
 ): Plan & { ousted: readonly Partition[] } {
   const { emptying, skipOffline } = options;
   const { brokerId } = emptying;
-  const held = heldIn(site.snapshot, emptying);
+  const held = heldIn(context.snapshot, emptying);
   const offline = held.filter(({ leader }) => leader === null);
   if (offline.length > 0 && !skipOffline) {
     const finding = offlineFinding(offline);
     const next = `Repair ${dirName(emptying)} or bring back another replica, or delete the topics if their data is lost for good. To move the other partitions meanwhile, add --skip-offline.`;
-    throw new OperatorError(site.broker(brokerId).offlineLogDirs?.length ? { ...finding, next } : finding);
+    throw new OperatorError(context.broker(brokerId).offlineLogDirs?.length ? { ...finding, next } : finding);
   }
   // Other people's moves are waited for, and a re-scan finds what they leave.
   const movable = held.filter((p) => p.leader !== null && !isMoving(p) && !p.futureDirs?.get(brokerId));
   const wanted = saved ? movable.filter(({ topic }) => isOwnTopic(topic)) : movable;
-  const evicted = withoutRoomAtHome(site, disks.get(brokerId) as BrokerVolumes, wanted);
+  const evicted = withoutRoomAtHome(context, disks.get(brokerId) as BrokerVolumes, wanted);
 
-  const away = new Site(site.snapshot, { ...options, leaving: [brokerId] });
+  const away = new PlanningContext(context.snapshot, { ...options, leaving: [brokerId] });
   const own = evicted.filter(({ topic }) => isOwnTopic(topic));
   const targets = new Map([
-    ...(saved ? remainingTargets(site.snapshot, saved) : targetsAway(away, without(evicted, own), emptying)),
+    ...(saved ? remainingTargets(context.snapshot, saved) : targetsAway(away, without(evicted, own), emptying)),
     ...own.map(
       (partition) => [partition, ownTopicReplicas(away, partition.replicas, partition.replicas.length)] as const,
     ),
@@ -123,16 +123,20 @@ export function planEmptying(
   const moves = spreadSenders(away, checkedMoves(away, targets), targets);
   const unplanned = without(movable, wanted).filter((p) => !targets.has(p) && !given.get(brokerId)?.has(p));
   return {
-    site,
+    context,
     targets,
     moves,
     ousted: without(wanted, evicted),
-    warnings: planWarnings(site, moves).filter(({ code }) => code !== "EXCLUDED_TOPICS_MOVE"),
+    warnings: planWarnings(context, moves).filter(({ code }) => code !== "EXCLUDED_TOPICS_MOVE"),
     leftBehind: [...(offline.length > 0 ? [offlineFinding(offline)] : []), ...unplannedFindings(unplanned, emptying)],
   };
 }
 
-function withoutRoomAtHome(site: Site, disks: BrokerVolumes, homeless: readonly Partition[]): readonly Partition[] {
+function withoutRoomAtHome(
+  context: PlanningContext,
+  disks: BrokerVolumes,
+  homeless: readonly Partition[],
+): readonly Partition[] {
   // Kafka starts no move between the directories of a broker that has an offline one.
   if (disks.broker.offlineLogDirs?.length) return homeless;
   const budget = { bytes: Infinity, moves: Infinity };
@@ -140,11 +144,11 @@ function withoutRoomAtHome(site: Site, disks: BrokerVolumes, homeless: readonly 
   const errand = { departing: new Set(tooLong), given: new Map(), cautious: false, budget };
   return [
     ...tooLong,
-    ...arrange(site, disks, { ...errand, homeless: without(homeless, tooLong), shifts: "none" }).unplaced,
+    ...arrange(context, disks, { ...errand, homeless: without(homeless, tooLong), shifts: "none" }).unplaced,
   ];
 }
 
-function targetsAway(away: Site, evicted: readonly Partition[], { brokerId, path }: DirRef): Targets {
+function targetsAway(away: PlanningContext, evicted: readonly Partition[], { brokerId, path }: DirRef): Targets {
   if (evicted.length === 0) return new Map();
   const refuse = (findings: readonly Finding[]): void => {
     if (findings.length === 0) return;

@@ -2,7 +2,7 @@ import { type BrokerId, byPartitionName, partitionName } from "../../model/clust
 import type { Partition, Snapshot } from "../../model/cluster/snapshot.ts";
 import { groupBy, sum, without } from "../../model/collections.ts";
 import { asIfMoving, type Move } from "../../model/operation/plan.ts";
-import { type PlanOptions, Site } from "../context.ts";
+import { PlanningContext, type PlanningOptions } from "../context.ts";
 import { placeReplicas } from "../drain/place-replicas.ts";
 import { breaksRackRule, rackLegalBrokers } from "../rules/racks.ts";
 import { Room } from "../rules/room.ts";
@@ -14,19 +14,19 @@ import type { Assignment } from "./assign.ts";
 export type Evictees = ReadonlyMap<Partition, BrokerId>;
 
 /** Adds, for each volume that a plan leaves overfull, few bytes that end the excess and that another broker can take. */
-export function withMoreEvictees(site: Site, { arrangements }: Assignment, earlier: Evictees): Evictees {
+export function withMoreEvictees(context: PlanningContext, { arrangements }: Assignment, earlier: Evictees): Evictees {
   const evictees = new Map(earlier);
-  const { maxBytes = Infinity, maxMoves = Infinity } = site.options.rebalance ?? {};
+  const { maxBytes = Infinity, maxMoves = Infinity } = context.options.rebalance ?? {};
   const overfull = [...arrangements].flatMap(([id, { overfull }]) => overfull.map((volume) => ({ id, ...volume })));
   if (overfull.length === 0) return evictees;
-  const room = new Room(site);
+  const room = new Room(context);
   let spareBytes = maxBytes - sum(evictees.keys(), weightOf);
   for (let { id, excessBytes, movable } of overfull) {
     const takerOf = (partition: Partition): BrokerId | undefined =>
-      rackLegalBrokers(site, without(partition.replicas, [id])).find(
-        (other) => other !== id && site.mayReceive(other) && !room.shortage(other, weightOf(partition)),
+      rackLegalBrokers(context, without(partition.replicas, [id])).find(
+        (other) => other !== id && context.mayReceive(other) && !room.shortage(other, weightOf(partition)),
       );
-    let candidates = movable.filter((p) => site.mayMove(p) && !p.replicas.some((other) => site.isLeaving(other)));
+    let candidates = movable.filter((p) => context.mayMove(p) && !p.replicas.some((other) => context.isLeaving(other)));
     while (excessBytes > 0 && evictees.size < maxMoves) {
       candidates = candidates.filter((p) => !evictees.has(p) && weightOf(p) <= spareBytes);
       // Largest first, so this is the largest that is not too much, unless none is.
@@ -47,11 +47,11 @@ export function withMoreEvictees(site: Site, { arrangements }: Assignment, earli
 /** The moves of those that find a place, and the cluster with these under way, for the rest to be planned around. */
 export function evict(
   cluster: Snapshot,
-  options: PlanOptions,
+  options: PlanningOptions,
   evictees: Evictees,
 ): { snapshot: Snapshot; moves: Move[] } {
   if (evictees.size === 0) return { snapshot: cluster, moves: [] };
-  const site = new Site(cluster, options);
+  const context = new PlanningContext(cluster, options);
   let snapshot = cluster;
   const moves: Move[] = [];
   for (const [id, group] of groupBy(evictees, ([, id]) => id)) {
@@ -59,14 +59,14 @@ export function evict(
     const brokers = snapshot.brokers.map((broker) =>
       options.fill?.includes(broker.id) === false ? { ...broker, excluded: true } : broker,
     );
-    const away = new Site({ ...snapshot, brokers }, { ...options, leaving: [...options.leaving, id] });
+    const away = new PlanningContext({ ...snapshot, brokers }, { ...options, leaving: [...options.leaving, id] });
     const { targets } = placeReplicas(
       away,
       group.map(([partition]) => partition),
       { level: false },
     );
     const found = movesOf(targets).filter(({ replicas }) => !replicas.includes(id));
-    const placed = byPartitionName(found.filter((move) => !breaksRackRule(site, move.replicas)));
+    const placed = byPartitionName(found.filter((move) => !breaksRackRule(context, move.replicas)));
     moves.push(...placed.values());
     const partitions = snapshot.partitions.map((partition) =>
       asIfMoving(partition, placed.get(partitionName(partition))),

@@ -5,7 +5,7 @@ import type { Broker, Partition } from "../../model/cluster/snapshot.ts";
 import { type Finding, OperatorError } from "../../model/errors.ts";
 import type { SavedPlan } from "../../model/operation/plan.ts";
 import { brokersPhrase, counted, listed } from "../../model/words.ts";
-import type { Site } from "../context.ts";
+import type { PlanningContext } from "../context.ts";
 
 export type GivenDirs = ReadonlyMap<BrokerId, ReadonlyMap<Partition, string>>;
 
@@ -13,13 +13,18 @@ export type GivenDirs = ReadonlyMap<BrokerId, ReadonlyMap<Partition, string>>;
  * The directories that a saved plan names and that its replicas are not in yet. Refuses those that cannot take them;
  * a rollback goes ahead, and chooses others.
  */
-export function givenDirs(site: Site, saved: SavedPlan | undefined): { given: GivenDirs; warnings: Finding[] } {
-  const placements = placementsOf(saved?.moves.filter(({ topic }) => site.options.asGiven || !isOwnTopic(topic)) ?? []);
-  const partitions = byPartitionName(placements.length > 0 ? site.snapshot.partitions : []);
+export function givenDirs(
+  context: PlanningContext,
+  saved: SavedPlan | undefined,
+): { given: GivenDirs; warnings: Finding[] } {
+  const placements = placementsOf(
+    saved?.moves.filter(({ topic }) => context.options.asGiven || !isOwnTopic(topic)) ?? [],
+  );
+  const partitions = byPartitionName(placements.length > 0 ? context.snapshot.partitions : []);
   const given = new Map<BrokerId, Map<Partition, string>>();
   const [faults, unknown]: [string[], Placement[]] = [[], []];
   for (const placement of placements) {
-    const [partition, broker] = [partitions.get(partitionName(placement)), site.broker(placement.broker)];
+    const [partition, broker] = [partitions.get(partitionName(placement)), context.broker(placement.broker)];
     const { id } = broker;
     if (!partition || (partition.dirs?.get(id) === placement.dir && !partition.futureDirs?.get(id))) continue;
     const holds = partition.replicas.includes(id);
@@ -33,7 +38,8 @@ export function givenDirs(site: Site, saved: SavedPlan | undefined): { given: Gi
   if (faults.length === 0) return { given, warnings };
   const message = `${counted(faults.length, "replica")} cannot go to the log directory that the plan names.`;
   const finding = { code: "LOG_DIR_REFUSED", message, details: faults };
-  if (site.options.reopens) return { given, warnings: [...warnings, { ...finding, next: "The rest is rolled back." }] };
+  if (context.options.reopens)
+    return { given, warnings: [...warnings, { ...finding, next: "The rest is rolled back." }] };
   throw new OperatorError({ ...finding, next: 'Plan again, or write "any" or another directory in log_dirs.' });
 }
 

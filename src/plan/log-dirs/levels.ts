@@ -5,7 +5,7 @@ import { groupBy, sum, unique } from "../../model/collections.ts";
 import type { Finding } from "../../model/errors.ts";
 import { arrivalsOf, type GoalLevels, type Level, type Move } from "../../model/operation/plan.ts";
 import { brokersPhrase, brokersThat } from "../../model/words.ts";
-import type { Site } from "../context.ts";
+import type { PlanningContext } from "../context.ts";
 import { weightOf } from "./arrange.ts";
 import { type BrokerVolumes, bandAround, sharesOf, type Volume, volumesByBroker } from "./volumes.ts";
 
@@ -42,12 +42,12 @@ class Contents {
 }
 
 /** Each directory of the brokers that have several, now and after these moves. Undefined if no broker has. */
-export function dirChangesOf(site: Site, moves: readonly Move[]): DirChange[] | undefined {
-  const brokers = [...volumesByBroker(site.snapshot, site.options).values()];
+export function dirChangesOf(context: PlanningContext, moves: readonly Move[]): DirChange[] | undefined {
+  const brokers = [...volumesByBroker(context.snapshot, context.options).values()];
   if (brokers.length === 0) return undefined;
   const planned = byPartitionName(moves);
   const [before, after] = [new Contents(brokers), new Contents(brokers)];
-  for (const partition of site.snapshot.partitions) {
+  for (const partition of context.snapshot.partitions) {
     const move = planned.get(partitionName(partition));
     const arrivals = move ? arrivalsOf(move) : [];
     for (const id of partition.replicas) before.add(id, settledDirOf(partition, id), partition);
@@ -56,7 +56,7 @@ export function dirChangesOf(site: Site, moves: readonly Move[]): DirChange[] | 
   }
   return brokers.flatMap((disks) => {
     const { id: brokerId, offlineLogDirs = [] } = disks.broker;
-    const [loadBefore, loadAfter] = [loadsOf(site, disks, before), loadsOf(site, disks, after)];
+    const [loadBefore, loadAfter] = [loadsOf(context, disks, before), loadsOf(context, disks, after)];
     const working = disks.volumes.flatMap((volume) =>
       volume.dirs.map(
         (dir): DirChange => ({
@@ -78,17 +78,17 @@ export function dirChangesOf(site: Site, moves: readonly Move[]): DirChange[] | 
 }
 
 function loadsOf(
-  site: Site,
+  context: PlanningContext,
   { broker, volumes }: BrokerVolumes,
   contents: Contents,
 ): (volume: Volume, path: string) => DirLoad {
   const bytesOn = ({ dirs }: Volume, field: keyof Content = "weighedBytes"): number =>
     sum(dirs, ({ path }) => contents.of(broker.id, path, field));
   const open = volumes.filter((volume) => volume.open);
-  const shares = sharesOf(site.isDestination(broker.id) && open.length > 1 ? open : [], sum(open, bytesOn));
+  const shares = sharesOf(context.isDestination(broker.id) && open.length > 1 ? open : [], sum(open, bytesOn));
   return (volume, path) => {
     const [share, bytes] = [shares.get(volume), bytesOn(volume)];
-    const [low, high] = share === undefined ? [0, Infinity] : bandAround(share, volume, site.options);
+    const [low, high] = share === undefined ? [0, Infinity] : bandAround(share, volume, context.options);
     return {
       replicas: contents.of(broker.id, path, "replicas"),
       bytes: contents.of(broker.id, path, "bytes"),
@@ -101,7 +101,7 @@ function loadsOf(
 }
 
 /** The goal `log-dirs`, where it has data. A broker's load is that of its most uneven disk, in percent of its share. */
-export function dirLevelsOf({ options }: Site, changes: readonly DirChange[]): GoalLevels[] {
+export function dirLevelsOf({ options }: PlanningContext, changes: readonly DirChange[]): GoalLevels[] {
   const levelOf = (loads: readonly DirLoad[]): Level => ({
     load:
       100 *
@@ -122,13 +122,13 @@ export function dirLevelsOf({ options }: Site, changes: readonly DirChange[]): G
 }
 
 /** The disks that stay past their limit on brokers that stay. */
-export function fullDirFindings(site: Site, changes: readonly DirChange[] = []): Finding[] {
-  const full = changes.filter(({ brokerId, after }) => after.pastLimit && !site.isLeaving(brokerId));
+export function fullDirFindings(context: PlanningContext, changes: readonly DirChange[] = []): Finding[] {
+  const full = changes.filter(({ brokerId, after }) => after.pastLimit && !context.isLeaving(brokerId));
   if (full.length === 0) return [];
   return [
     {
       code: "LOG_DIRS_FULL",
-      message: `Log directories past disk.max.load (${site.options.settings.maxDiskLoad}):`,
+      message: `Log directories past disk.max.load (${context.options.settings.maxDiskLoad}):`,
       details: full.map(
         (dir) => `${dirName(dir)}: ${Math.round((100 * dir.after.usedBytes) / (dir.diskBytes ?? 1))}% full`,
       ),
@@ -136,12 +136,12 @@ export function fullDirFindings(site: Site, changes: readonly DirChange[] = []):
   ];
 }
 
-export function unevenDirFindings(site: Site, levels: readonly GoalLevels[]): Finding[] {
+export function unevenDirFindings(context: PlanningContext, levels: readonly GoalLevels[]): Finding[] {
   const brokers = levels.find(({ goal }) => goal === "log-dirs")?.brokers ?? [];
   const ids = brokers.filter(({ after }) => !after.inBand).map(({ id }) => id);
   if (ids.length === 0) return [];
-  const offline = ids.filter((id) => site.broker(id).offlineLogDirs?.length);
-  const unnamed = ids.filter((id) => !site.mayReceive(id));
+  const offline = ids.filter((id) => context.broker(id).offlineLogDirs?.length);
+  const unnamed = ids.filter((id) => !context.mayReceive(id));
   const details = [
     ...(offline.length > 0 ? [`${brokersThat(offline, "has", "have")} an offline log directory`] : []),
     ...(unnamed.length > 0 ? [`--fill does not name ${brokersPhrase(unnamed)}`] : []),
@@ -154,7 +154,7 @@ export function unevenDirFindings(site: Site, levels: readonly GoalLevels[]): Fi
   ];
 }
 
-export function sharedVolumeFindings({ options }: Site, changes: readonly DirChange[] = []): Finding[] {
+export function sharedVolumeFindings({ options }: PlanningContext, changes: readonly DirChange[] = []): Finding[] {
   const ids = unique(changes.filter(({ volume }) => volume !== undefined).map(({ brokerId }) => brokerId));
   if (ids.length === 0 || !options.goals.includes("log-dirs")) return [];
   return [

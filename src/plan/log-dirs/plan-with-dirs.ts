@@ -7,7 +7,7 @@ import { OperatorError } from "../../model/errors.ts";
 import { addedBy, bytesCopiedBy, type Move, type SavedPlan } from "../../model/operation/plan.ts";
 import { formatBytes } from "../../model/units.ts";
 import { counted } from "../../model/words.ts";
-import { type Intake, type PlanOptions, Site } from "../context.ts";
+import { type Intake, PlanningContext, type PlanningOptions } from "../context.ts";
 import type { Plan } from "../planner.ts";
 import { weightOf } from "./arrange.ts";
 import { type Assignment, assignDirs, type DirWork } from "./assign.ts";
@@ -16,7 +16,7 @@ import { type Evictees, evict, withMoreEvictees } from "./evictions.ts";
 import { givenDirs } from "./given-dirs.ts";
 import { type BrokerVolumes, volumesByBroker, withoutClosedRoom } from "./volumes.ts";
 
-type BrokerPlanner = (snapshot: Snapshot, options: PlanOptions, saved?: SavedPlan) => Plan;
+type BrokerPlanner = (snapshot: Snapshot, options: PlanningOptions, saved?: SavedPlan) => Plan;
 
 const MOST_EVICTION_ROUNDS = 3;
 /** From then on a broker that is given too much takes only much smaller replicas, and at last only empty ones. */
@@ -24,7 +24,7 @@ const GENTLE_TRIES = 3;
 const FIRM_TRIES = 6;
 const MOST_TRIES = 30;
 
-function involvesDirs({ brokers }: Snapshot, { emptying, maintenance }: PlanOptions, saved?: SavedPlan): boolean {
+function involvesDirs({ brokers }: Snapshot, { emptying, maintenance }: PlanningOptions, saved?: SavedPlan): boolean {
   const placed = saved?.moves.find(({ logDirs }) => logDirs);
   if (maintenance && placed) {
     throw new OperatorError({
@@ -43,7 +43,7 @@ function involvesDirs({ brokers }: Snapshot, { emptying, maintenance }: PlanOpti
  */
 export function planWithDirs(
   cluster: Snapshot,
-  options: PlanOptions,
+  options: PlanningOptions,
   saved: SavedPlan | undefined,
   planBrokers: BrokerPlanner,
 ): Plan {
@@ -52,10 +52,10 @@ export function planWithDirs(
   const sorted = { ...cluster, partitions: cluster.partitions.toSorted(comparePartitions) };
   const marked = emptying ? withEmptying(sorted, emptying) : sorted;
   const snapshot = withoutClosedRoom(marked, options);
-  const site = new Site(snapshot, options);
-  const { given, warnings } = givenDirs(site, saved);
+  const context = new PlanningContext(snapshot, options);
+  const { given, warnings } = givenDirs(context, saved);
   const mayShift = options.rebalance !== undefined && !saved && !options.keepsDirs;
-  const work = { site, disks: volumesByBroker(snapshot, options), given, mayShift };
+  const work = { context, disks: volumesByBroker(snapshot, options), given, mayShift };
 
   const intake = new Map<BrokerId, Intake>();
   let evictees: Evictees = new Map();
@@ -81,7 +81,7 @@ export function planWithDirs(
         intake.set(disks.broker.id, tightened(disks, left, assignment.moves, intake.get(disks.broker.id), tries));
       continue;
     }
-    const more = evictionRounds++ < MOST_EVICTION_ROUNDS ? withMoreEvictees(site, assignment, evictees) : evictees;
+    const more = evictionRounds++ < MOST_EVICTION_ROUNDS ? withMoreEvictees(context, assignment, evictees) : evictees;
     if (more.size > evictees.size) {
       evictees = more;
       continue;
@@ -90,7 +90,7 @@ export function planWithDirs(
     const { moves } = assignment;
     return {
       // Only fair shares need the sizes without the closed disks.
-      site: options.rebalance ? site : new Site(marked, options),
+      context: options.rebalance ? context : new PlanningContext(marked, options),
       leftBehind: between.leftBehind,
       moves,
       targets: new Map(moves.map((move) => [partitions.get(partitionName(move)) as Partition, move.replicas])),
@@ -103,7 +103,7 @@ export function planWithDirs(
   }
 }
 
-function lessBudget(options: PlanOptions, spent: readonly Move[]): PlanOptions {
+function lessBudget(options: PlanningOptions, spent: readonly Move[]): PlanningOptions {
   const { rebalance } = options;
   if (!rebalance || spent.length === 0) return options;
   const { maxBytes = Infinity, maxMoves = Infinity } = rebalance;
@@ -128,14 +128,14 @@ function leastBytesOf({ disks, mayShift }: DirWork, { moves, arrangements }: Ass
 type Misfit = Pick<Partition, "topic" | "partition" | "sizeBytes">;
 
 /** By broker, the replicas that none of its directories has room for, at the end or on the way. */
-function misfitsOf({ disks, site }: DirWork, { arrangements, blocked }: Assignment): Map<BrokerVolumes, Misfit[]> {
+function misfitsOf({ disks, context }: DirWork, { arrangements, blocked }: Assignment): Map<BrokerVolumes, Misfit[]> {
   const misfits = new Map<BrokerVolumes, Misfit[]>();
-  for (const { id } of site.brokers) {
+  for (const { id } of context.brokers) {
     const left = [
       ...(arrangements.get(id)?.unplaced ?? []),
       ...blocked.flatMap(({ move, broker }) => (broker === id ? move : [])),
     ];
-    const single = { broker: site.broker(id), volumes: [], held: [], volumeOf: () => undefined };
+    const single = { broker: context.broker(id), volumes: [], held: [], volumeOf: () => undefined };
     if (left.length > 0) misfits.set(disks.get(id) ?? single, left);
   }
   return misfits;
@@ -167,7 +167,7 @@ function tightened(
 }
 
 function noRoom(
-  { site }: DirWork,
+  { context }: DirWork,
   misfits: ReadonlyMap<BrokerVolumes, readonly Misfit[]>,
   isSaved: boolean,
 ): OperatorError {
@@ -179,7 +179,7 @@ function noRoom(
   );
   return new OperatorError({
     code: "NO_LOG_DIR_ROOM",
-    message: `${counted(details.length, "replica")} would fill a log directory past disk.max.load (${site.options.settings.maxDiskLoad}).`,
+    message: `${counted(details.length, "replica")} would fill a log directory past disk.max.load (${context.options.settings.maxDiskLoad}).`,
     details,
     next: `${isSaved ? "Plan again, against the cluster as it is now" : "Add a broker or disk, or shorten retention"}. To allow fuller disks: --override ${SETTING_PREFIX}disk.max.load=FRACTION.`,
   });

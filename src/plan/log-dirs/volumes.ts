@@ -2,7 +2,7 @@ import { byVolume, type Directory, hasSeveralDirs, isOpenDir, settledDirOf } fro
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { type Broker, holdersOf, type Partition, type Snapshot } from "../../model/cluster/snapshot.ts";
 import { addTo, sum } from "../../model/collections.ts";
-import { type PlanOptions, settingsOf } from "../context.ts";
+import { type PlanningOptions, settingsOf } from "../context.ts";
 
 export interface Volume {
   readonly dirs: readonly Directory[];
@@ -25,7 +25,7 @@ export interface BrokerVolumes {
 }
 
 /** In order of id, and each one's directories in order of path, which breaks every tie. */
-export function volumesByBroker(snapshot: Snapshot, options: PlanOptions): Map<BrokerId, BrokerVolumes> {
+export function volumesByBroker(snapshot: Snapshot, options: PlanningOptions): Map<BrokerId, BrokerVolumes> {
   const { maxDiskLoad } = settingsOf(options, snapshot.liveSettings);
   const brokers = snapshot.brokers.filter((broker) => broker.live && hasSeveralDirs(broker));
   const held = new Map<BrokerId, Partition[]>();
@@ -84,12 +84,12 @@ export function sharesOf(volumes: readonly Volume[], totalBytes: number): Map<Vo
   return shares;
 }
 
-export function bandAround(share: number, volume: Volume, { tolerancePercent }: PlanOptions): [number, number] {
+export function bandAround(share: number, volume: Volume, { tolerancePercent }: PlanningOptions): [number, number] {
   return [share * (1 - tolerancePercent / 100), Math.min(volume.limitBytes, share * (1 + tolerancePercent / 100))];
 }
 
 /** To the plan between brokers, a disk that takes nothing more is only as large as what it holds. */
-export function withoutClosedRoom(snapshot: Snapshot, options: PlanOptions): Snapshot {
+export function withoutClosedRoom(snapshot: Snapshot, options: PlanningOptions): Snapshot {
   if (snapshot.brokers.every(({ logDirs = [] }) => logDirs.every(isOpenDir))) return snapshot;
   const known = volumesByBroker(snapshot, options);
   const { maxDiskLoad } = settingsOf(options, snapshot.liveSettings);

@@ -1,7 +1,7 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { holdersOf } from "../../model/cluster/snapshot.ts";
 import { Tally } from "../../model/collections.ts";
-import type { Site } from "../context.ts";
+import type { PlanningContext } from "../context.ts";
 
 export type Shortage = "offline-log-dir" | "disk" | "replicas";
 
@@ -10,8 +10,8 @@ export class Room {
   private readonly bytes = new Tally<BrokerId>();
   private readonly replicas = new Tally<BrokerId>();
 
-  constructor(private readonly site: Site) {
-    for (const partition of site.snapshot.partitions) {
+  constructor(private readonly context: PlanningContext) {
+    for (const partition of context.snapshot.partitions) {
       for (const id of holdersOf(partition)) this.take(id, partition.sizeBytes ?? 0);
     }
   }
@@ -27,31 +27,31 @@ export class Room {
   }
 
   /** The most that a broker's replicas may take up. */
-  static limitBytes(site: Site, id: BrokerId): number {
-    const { diskBytes = Number.POSITIVE_INFINITY, otherBytes = 0 } = site.broker(id);
-    const { settings, intake } = site.options;
+  static limitBytes(context: PlanningContext, id: BrokerId): number {
+    const { diskBytes = Number.POSITIVE_INFINITY, otherBytes = 0 } = context.broker(id);
+    const { settings, intake } = context.options;
     return Math.min(diskBytes * settings.maxDiskLoad - otherBytes, intake?.get(id)?.limitBytes ?? Infinity);
   }
 
   /** The most that one new replica may take up. */
   largestBytes(id: BrokerId): number {
-    return this.site.options.intake?.get(id)?.largestBytes ?? Infinity;
+    return this.context.options.intake?.get(id)?.largestBytes ?? Infinity;
   }
 
   freeBytes(id: BrokerId): number {
-    return Room.limitBytes(this.site, id) - this.bytes.of(id);
+    return Room.limitBytes(this.context, id) - this.bytes.of(id);
   }
 
   /** None on a broker with an offline log directory. */
   freeSlots(id: BrokerId): number {
-    return this.site.broker(id).offlineLogDirs?.length
+    return this.context.broker(id).offlineLogDirs?.length
       ? -(2 ** 30)
-      : this.site.options.settings.maxReplicasPerBroker - this.replicas.of(id);
+      : this.context.options.settings.maxReplicasPerBroker - this.replicas.of(id);
   }
 
   /** Why the broker cannot take one more replica of this size, if it cannot. */
   shortage(id: BrokerId, sizeBytes: number): Shortage | undefined {
-    if (this.site.broker(id).offlineLogDirs?.length) return "offline-log-dir";
+    if (this.context.broker(id).offlineLogDirs?.length) return "offline-log-dir";
     if (sizeBytes > this.freeBytes(id) || sizeBytes > this.largestBytes(id)) return "disk";
     return this.freeSlots(id) <= 0 ? "replicas" : undefined;
   }

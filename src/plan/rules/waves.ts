@@ -1,7 +1,7 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { isOwnTopic } from "../../model/cluster/partition.ts";
 import { addedBy, droppedBy, type Move } from "../../model/operation/plan.ts";
-import type { Site } from "../context.ts";
+import type { PlanningContext } from "../context.ts";
 import { Room, type Shortage } from "./room.ts";
 
 export interface Blocked {
@@ -22,11 +22,11 @@ export interface FurtherRoom {
  * the room that it frees serves the next. Nearly every plan is a single wave, and is returned as it is.
  */
 export function inWaves(
-  site: Site,
+  context: PlanningContext,
   moves: readonly Move[],
   further?: FurtherRoom,
 ): { moves: readonly Move[]; blocked: Blocked[] } {
-  const room = new Room(site);
+  const room = new Room(context);
   const waveOf = new Map<Move, number>();
   let waiting = moves.filter(({ topic }) => !isOwnTopic(topic));
   for (let wave = 0; ; wave++) {

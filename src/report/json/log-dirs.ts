@@ -28,14 +28,14 @@ export function dirChangesJson(dirs: readonly DirChange[] = []): Json {
 }
 
 export function dirStatusesJson(dirs: readonly DirStatus[] = []): Json {
-  const described = dirs.map(({ brokerId, path, removal, holdings }) => ({
+  const described = dirs.map(({ brokerId, path, removal, remaining }) => ({
     broker_id: brokerId,
     path,
     phase: removal?.phase === "rebalanced" ? "emptied" : (removal?.phase ?? null),
     closed: removal?.closed ?? false,
     error: removal?.error ?? null,
     updated_at: removal?.updatedAt ?? null,
-    ...(holdings && { empty: isEmpty(holdings), replicas: holdings.replicas.length + holdings.unassigned.length }),
+    ...(remaining && { empty: isEmpty(remaining), replicas: remaining.replicas.length + remaining.unassigned.length }),
   }));
   return dirs.length > 0 ? { directories: described } : {};
 }

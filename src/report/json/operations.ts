@@ -107,7 +107,7 @@ export function cancellationJson(
 
 export function statusJson({ brokers, dirs, operation }: Status): Json {
   return {
-    brokers: brokers.map(({ brokerId, removal, excluded, owedKeys, holdings }) => {
+    brokers: brokers.map(({ brokerId, removal, excluded, owedKeys, remaining }) => {
       const status = removal && taskStatusOf(removal);
       return {
         broker_id: brokerId,
@@ -121,10 +121,10 @@ export function statusJson({ brokers, dirs, operation }: Status): Json {
         updated_at: removal?.updatedAt ?? null,
         excluded,
         configs_still_set: owedKeys,
-        ...(holdings && {
-          empty: isEmpty(holdings),
-          replicas: holdings.replicas.length + holdings.unassigned.length,
-          hidden_topics: holdings.hiddenTopics,
+        ...(remaining && {
+          empty: isEmpty(remaining),
+          replicas: remaining.replicas.length + remaining.unassigned.length,
+          hidden_topics: remaining.hiddenTopics,
         }),
       };
     }),

@@ -1,7 +1,13 @@
 import { dirName } from "../../model/cluster/log-dirs.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { maintenanceOf } from "../../model/operation/marks.ts";
-import type { Cancellation, Inheritance, OperationName, Outcome, Refill } from "../../model/operation/operation.ts";
+import type {
+  Cancellation,
+  LeftoverBrokerConfigs,
+  OperationName,
+  Outcome,
+  Refill,
+} from "../../model/operation/operation.ts";
 import {
   brokerFlag,
   brokersPhrase,
@@ -140,7 +146,7 @@ function removedLine(ids: readonly BrokerId[]): string {
   return `${brokersThat(ids, "is", "are")} removed: empty, down and unregistered.`;
 }
 
-function inheritanceLines({ brokerId, ourKeys, otherKeys }: Inheritance): string[] {
+function inheritanceLines({ brokerId, ourKeys, otherKeys }: LeftoverBrokerConfigs): string[] {
   const keys = [...new Set([...ourKeys, ...(otherKeys ?? [])])];
   const reuse = `A new broker with id ${brokerId} would inherit`;
   return [

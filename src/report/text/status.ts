@@ -3,11 +3,11 @@ import {
   type BrokerStatus,
   copiesData,
   type DirStatus,
-  type Holdings,
   isEmpty,
   isRunningPhase,
   type OperationStatus,
   type Phase,
+  type RemainingReplicas,
   type Status,
 } from "../../model/operation/operation.ts";
 import type { ServiceStatus } from "../../model/operation/service.ts";
@@ -138,10 +138,10 @@ function runningLines(operation: OperationStatus): string[] {
   ];
 }
 
-function brokerLines({ brokerId, removal, owedKeys, holdings }: BrokerStatus): string[] {
+function brokerLines({ brokerId, removal, owedKeys, remaining }: BrokerStatus): string[] {
   const flag = brokerFlag([brokerId]);
   const next =
-    holdings && !isEmpty(holdings)
+    remaining && !isEmpty(remaining)
       ? `do not stop it; drain it again with ${flag} --delete`
       : `stop the broker, then finish with ${flag} --delete`;
   return [
@@ -150,32 +150,32 @@ function brokerLines({ brokerId, removal, owedKeys, holdings }: BrokerStatus): s
     ...(owedKeys.length > 0
       ? [`Still set by us: ${listed(owedKeys)} (once the id is up, clear with ${flag} --cancel)`]
       : []),
-    ...(holdings ? [`Now: ${holdingsPhrase(holdings)}`] : []),
+    ...(remaining ? [`Now: ${remainingPhrase(remaining)}`] : []),
   ];
 }
 
 function dirLines(dir: DirStatus, running: OperationStatus | undefined): string[] {
-  const { removal, holdings } = dir;
+  const { removal, remaining } = dir;
   const isEmptied = removal?.phase === "rebalanced" && removal.emptied;
   const stands = removal
     ? `${isEmptied ? "emptied" : PHASE_WORDS[removal.phase]} (${removal.updatedAt})`
     : "no emptying on record";
   const next =
-    holdings && !isEmpty(holdings)
+    remaining && !isEmpty(remaining)
       ? `do not take the disk away; run ${dirFlags(dir)} --delete again`
       : `it takes no new replicas until ${dirFlags(dir)} --cancel`;
   return [
     `Log directory ${dirName(dir)}: ${stands}`,
     ...(running && isSameDir(running.logDir, dir) ? runningLines(running) : []),
     ...(removal?.error === undefined ? [] : [`Error: ${removal.error}`]),
-    ...(holdings ? [`Now: ${holdingsPhrase(holdings)}`] : []),
+    ...(remaining ? [`Now: ${remainingPhrase(remaining)}`] : []),
     ...(removal?.closed && !isRunningPhase(removal.phase) ? [`Next: ${next}`] : []),
   ];
 }
 
-function holdingsPhrase(holdings: Holdings): string {
-  if (isEmpty(holdings)) return "empty";
-  const { replicas, unassigned, hiddenTopics } = holdings;
+function remainingPhrase(remaining: RemainingReplicas): string {
+  if (isEmpty(remaining)) return "empty";
+  const { replicas, unassigned, hiddenTopics } = remaining;
   const parts = [
     ...(replicas.length > 0 ? [`holds ${counted(replicas.length, "replica")}`] : []),
     ...(unassigned.length > 0 ? [`has ${counted(unassigned.length, "unassigned replica")} on disk`] : []),
