@@ -1,11 +1,13 @@
+import { shellWord } from "../model/shell.ts";
+
+export { shellWord };
+
 /** The flags of this run that a printed command repeats, as words. */
 export interface Repeated {
   readonly connection: readonly string[];
   /** Those that shape a plan, such as `--exclude-topics`. */
   readonly planning: readonly string[];
 }
-
-const UNPRINTABLE = /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/u;
 
 export function commandLine({ connection }: Repeated, tool: string, ...words: readonly (string | number)[]): string {
   return [tool, ...connection, ...words].map((word) => shellWord(String(word))).join(" ");
@@ -22,15 +24,4 @@ export function addPartitionsCommand(repeated: Repeated, topic: string, partitio
 export function setConfigCommand(repeated: Repeated, type: string, name: string | number, pair: string): string {
   const entity = ["--entity-type", type, "--entity-name", name];
   return commandLine(repeated, "kafka-configs", "--alter", ...entity, "--add-config", pair);
-}
-
-/** What a terminal must not be sent is spelt out in bytes, as bash and zsh read it, so that it survives printing. */
-export function shellWord(word: string): string {
-  if (/^[\w./:@+-][\w./:@+,=-]*$/.test(word)) return word;
-  if (!UNPRINTABLE.test(word)) return `'${word.replaceAll("'", "'\\''")}'`;
-  const spelt = [...new TextEncoder().encode(word)].map((byte) => {
-    const character = String.fromCharCode(byte);
-    return /[\w .-]/.test(character) ? character : `\\x${byte.toString(16).padStart(2, "0")}`;
-  });
-  return `$'${spelt.join("")}'`;
 }

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { shellWord } from "../../src/advise/commands.ts";
 import { RULES } from "../../src/advise/rules.ts";
+import { shellWord } from "../../src/model/shell.ts";
 import { printable } from "../../src/report/text/style.ts";
 import { advise, resultOf } from "../support/advisor.ts";
 import { runCommand } from "../support/command.ts";
