@@ -14,7 +14,7 @@ import {
   type Move,
   type PlanSummary,
 } from "../model/operation/plan.ts";
-import { operationNameOf, type PlanningContext } from "./context.ts";
+import type { PlanningContext } from "./context.ts";
 import { leadersOf } from "./elections.ts";
 import { levelsOf } from "./goals/levels.ts";
 import { dirChangesOf, dirLevelsOf } from "./log-dirs/levels.ts";
@@ -37,8 +37,7 @@ export function summarizePlan(
 
   const leading = actualLeadersOf(context, targets);
 
-  const { maintenance } = context.options;
-  const { variant } = operationNameOf(context.options);
+  const { maintenance, reopens, asGiven } = context.options;
   // At most: what a broker has of a replica that is out of sync is not known here.
   const resyncBytes =
     maintenance?.variant === "recovery"
@@ -50,7 +49,7 @@ export function summarizePlan(
   const balance = context.options.rebalance && balanceOf(context, targets, moves);
   return {
     clusterId: context.snapshot.clusterId,
-    variant: variant === "reassignment" || variant === "rollback" ? variant : undefined,
+    variant: reopens ? "rollback" : asGiven ? "reassignment" : undefined,
     maintenance: maintenance && summarizeMaintenance(context, maintenance, targets),
     emptying: context.options.emptying,
     balance,
