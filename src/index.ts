@@ -1,10 +1,10 @@
-import { systemClock } from "./cli/shared/system-clock.ts";
-import type { Machine } from "./cli/shared/with-cluster.ts";
 import { WireCluster } from "./kafka/wire-cluster.ts";
 import { executeOn, readClusterOn } from "./library/online.ts";
 import type { Connection, ExecuteOptions, Plan, ReadClusterOptions } from "./library/types.ts";
 import type { Snapshot } from "./model/cluster/snapshot.ts";
 import type { Outcome } from "./model/operation/operation.ts";
+import type { Machine } from "./session/open.ts";
+import { systemClock } from "./session/system-clock.ts";
 
 export { formatSnapshot } from "./formats/snapshots/export.ts";
 export { formatPlan, plan, readPlan, readSnapshot, validate } from "./library/offline.ts";

@@ -2,15 +2,14 @@ import { liveIds } from "../model/cluster/cluster.ts";
 import { CORDON_KEY } from "../model/config/keys.ts";
 import { THROTTLE_KEY } from "../model/config/setting-layers.ts";
 import { OperatorError } from "../model/errors.ts";
+import { operationPhrase } from "../model/operation/kinds.ts";
 import type { Reporter } from "../model/operation/progress.ts";
+import { taskOf } from "../model/operation/spec.ts";
 import { formatDuration, formatRate } from "../model/units.ts";
-import { operationPhrase } from "../model/words.ts";
 import { syncCordons } from "../operations/cordons.ts";
 import type { Environment } from "../operations/environment.ts";
-import { drive } from "../operations/lifecycle/drive.ts";
+import { driveOperation } from "../operations/lifecycle/drive.ts";
 import { putBackLeftovers } from "../operations/lifecycle/leftovers.ts";
-import { requestOnRecord } from "../operations/lifecycle/request-on-record.ts";
-import { withTerms } from "../operations/lifecycle/terms.ts";
 import { refillLine } from "../report/text/outcome.ts";
 import { runningOperation } from "../state/fold.ts";
 import { CLAIM_AFTER_SILENCE_MS, type Journal, type Lease, LeaseCandidate } from "../state/lease.ts";
@@ -120,26 +119,38 @@ export class LeaseLoop {
     await log.request({ type: "throttle", operationId: running.id, bytesPerSec: settings.throttleBytesPerSec });
     events.event("info", {
       code: "THROTTLE_CHANGED",
-      message: `The ${operationPhrase(running)} is now throttled to ${formatRate(settings.throttleBytesPerSec)} per broker.`,
+      message: `The ${operationPhrase(running.spec)} is now throttled to ${formatRate(settings.throttleBytesPerSec)} per broker.`,
     });
   }
 
   private driveOn(journal: Lease, operation: Operation, observation: ClusterObservation): void {
     const { options, events, watch, settings } = this.service;
-    const { id, task, terms, phase } = operation;
+    const { id, spec, phase } = operation;
+    const task = taskOf(spec);
     // A cancel is heard at once, however often the operation itself has failed.
     this.begin(id, `${id} ${operation.cancelRequested}`, (env) => {
       if (!task || phase !== "submitted") {
         const verb = phase === "submitted" ? "Carrying out" : "Carrying on with";
-        events.event("info", { code: "OPERATION_TAKEN_ON", message: `${verb} the ${operationPhrase(operation)}.` });
+        events.event("info", {
+          code: "OPERATION_TAKEN_ON",
+          message: `${verb} the ${operationPhrase(operation.spec)}.`,
+        });
       }
-      const request = requestOnRecord(operation, options.shutdown);
-      const snapshot = withTerms(observation.snapshot, terms);
+      // Whoever typed a shutdown command runs it, and the service then runs none.
+      const stops = spec.limits.shutdown === "operator" ? (options.shutdown ?? "operator") : "operator";
+      const shutdown = operation.shutdown === "none" ? "none" : stops;
       const reporter = task ? env.reporter : relaying(env.reporter, journal);
-      const brokerIds = operation.reopens?.filter((brokerId) => watch.roster.roles[brokerId] === "new") ?? [];
+      const reopened = spec.kind === "rollback" ? spec.reopens : [];
+      const brokerIds = reopened.filter((brokerId) => watch.roster.roles[brokerId] === "new");
       if (brokerIds.length > 0 && phase === "submitted")
         reporter.note(refillLine({ brokerIds, awaits: settings.enabled ? undefined : "enable" }, false));
-      return drive({ env: { ...env, reporter }, journal, request, shared: undefined, snapshot });
+      return driveOperation({
+        env: { ...env, reporter },
+        journal,
+        shutdown,
+        shared: undefined,
+        snapshot: observation.snapshot,
+      });
     });
   }
 

@@ -1,7 +1,6 @@
-import type { BrokerFacts } from "../model/cluster/broker-facts.ts";
 import type { SettingValues } from "../model/config/setting-layers.ts";
 import type { Shutdown } from "../model/operation/shutdown.ts";
-import type { PlanningOptions } from "../plan/context.ts";
+import type { Limits } from "../model/operation/spec.ts";
 import type { Window } from "./tasks/window.ts";
 
 /** What the service's flags and file say. */
@@ -9,10 +8,7 @@ export interface ServiceOptions {
   /** Live settings win over all of these, so that a service can always be switched off. */
   readonly file: SettingValues;
   /** For its own tasks. An operation that was typed brings its own. */
-  readonly planning: PlanningOptions;
-  readonly facts: BrokerFacts;
-  readonly maxMovesPerBroker?: number;
-  readonly deadAfterMs?: number;
+  readonly limits: Limits;
   readonly shutdown?: Shutdown;
   readonly window?: Window;
   readonly unevenForMs: number;

@@ -1,14 +1,13 @@
+import type { Proposal } from "../operations/lifecycle/request.ts";
 import { Worker } from "node:worker_threads";
 import { unique } from "../model/collections.ts";
 import { ClusterError, type Finding, OperatorError } from "../model/errors.ts";
-import type { Proposal, Proposer } from "../operations/lifecycle/propose.ts";
-import type { MoveRequest } from "../operations/lifecycle/request.ts";
-import type { Survey } from "../operations/read/survey.ts";
+import type { PlanRequest, Proposer, Survey } from "../operations/lifecycle/request.ts";
 
 /** A survey and a request, less the functions, which cannot be sent to a thread. */
 export interface PlanOrder {
   readonly survey: Survey;
-  readonly request: Omit<MoveRequest, "planning"> & { readonly planning: Omit<MoveRequest["planning"], "isExcluded"> };
+  readonly request: Omit<PlanRequest, "planning"> & { readonly planning: Omit<PlanRequest["planning"], "isExcluded"> };
   readonly excludedTopics: ReadonlySet<string>;
 }
 
@@ -22,8 +21,9 @@ export function threadProposer(script: URL): Proposer {
       const workerData: PlanOrder = {
         survey,
         request: {
-          ...request,
-          shutdown: "none",
+          savedPlan: request.savedPlan,
+          throttle: request.throttle,
+          maxMovesPerBroker: request.maxMovesPerBroker,
           planning: { ...planning, rebalance: rebalance && { ...rebalance, onProgress: undefined } },
         },
         excludedTopics: new Set(unique(survey.snapshot.partitions.map(({ topic }) => topic)).filter(isExcluded)),

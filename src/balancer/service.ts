@@ -3,11 +3,13 @@ import type { BrokerId } from "../model/cluster/partition.ts";
 import { type SettingChanges, settingsInForce } from "../model/config/setting-layers.ts";
 import { type Finding, OperatorError } from "../model/errors.ts";
 import type { Balancer, BalancerView, Task } from "../model/operation/balancer.ts";
-import { operationPhrase } from "../model/words.ts";
+import { operationPhrase } from "../model/operation/kinds.ts";
+import type { Limits } from "../model/operation/spec.ts";
+import { leavingOf, taskOf } from "../model/operation/spec.ts";
 import { type Environment, retryBriefly } from "../operations/environment.ts";
 import { excludeBrokers, includeBrokers } from "../operations/exclusions.ts";
+import { requestFor } from "../operations/kinds/table.ts";
 import { proposeRun } from "../operations/lifecycle/propose.ts";
-import type { MoveRequest } from "../operations/lifecycle/request.ts";
 import { handOver } from "../operations/lifecycle/run.ts";
 import { operationStatusOf } from "../operations/read/status.ts";
 import { alterLiveSettings } from "../operations/store/live-settings.ts";
@@ -103,7 +105,7 @@ export class Service implements Balancer {
       brokers: watch.observation?.brokers ?? [],
       balance: watch.observation?.balance,
       running: running && operationStatusOf(state),
-      tasks: historyOf(state).map(taskOf),
+      tasks: historyOf(state).map(listedTask),
       removals: Object.values(state.removals),
       exclusions: exclusionsOf(state),
       settings: settingsInForce({ file: options.file, live: state.settings }).inForce,
@@ -111,15 +113,9 @@ export class Service implements Balancer {
   }
 
   removeBrokers(leaving: readonly BrokerId[], { shutDown }: { shutDown: boolean }): Promise<void> {
-    const { env, watch, settings, options } = this.service;
-    const { facts, maxMovesPerBroker, deadAfterMs } = options;
-    const request: MoveRequest = {
-      planning: { ...watch.planningOptions(settings), leaving },
-      facts,
-      maxMovesPerBroker,
-      deadAfterMs,
-      shutdown: shutDown ? "operator" : "none",
-    };
+    const { env, options } = this.service;
+    const limits: Limits = { ...options.limits, shutdown: shutDown ? "operator" : "none" };
+    const request = requestFor({ kind: "removal", brokerIds: leaving, limits });
     return this.change(async () => handOver(env, request, await proposeRun(env, request)));
   }
 
@@ -173,7 +169,7 @@ export class Service implements Balancer {
       this.leading.attempt(() => this.publisher.publish({ stopped: true }), this.ended.signal);
     await this.leaseLoop.resign(this.rounds.isReady && !options.dryRun ? lastWords : undefined);
     const running = options.dryRun || this.service.standsBy ? undefined : this.service.running;
-    const rest = running ? ` The next service to lead carries on with the ${operationPhrase(running)}.` : "";
+    const rest = running ? ` The next service to lead carries on with the ${operationPhrase(running.spec)}.` : "";
     events.event("info", { code: "STOPPED", message: `Stopped.${rest}` });
   }
 
@@ -212,8 +208,11 @@ export class Service implements Balancer {
   }
 }
 
-function taskOf(operation: PastOperation): Task {
-  const { brokerIds, task, ...rest } = operation;
-  const reason = "An operator asked for it.";
-  return { ...rest, ...(task ?? { kind: brokerIds.length > 0 ? "remove" : "other", brokerIds, reason }) };
+function listedTask(operation: PastOperation): Task {
+  const { spec } = operation;
+  const kind = spec.kind === "removal" ? "remove" : "other";
+  return {
+    ...operation,
+    ...(taskOf(spec) ?? { kind, brokerIds: leavingOf(spec), reason: "An operator asked for it." }),
+  };
 }

@@ -6,8 +6,7 @@ import type { Placement } from "../model/cluster/reassignment.ts";
 import type { Tally } from "../model/collections.ts";
 import type { ConfigChange } from "../model/config/keys.ts";
 import type { ClusterError, Finding } from "../model/errors.ts";
-import type { AutoThrottle } from "../model/operation/operation.ts";
-import type { Move } from "../model/operation/plan.ts";
+import type { AutoThrottle, Move } from "../model/operation/plan.ts";
 import type { Undo } from "../state/records.ts";
 
 /** What the step function takes and gives: all of it plain data. */

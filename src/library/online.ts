@@ -1,5 +1,3 @@
-import { EXIT } from "../cli/shared/context.ts";
-import { type Machine, withCluster } from "../cli/shared/with-cluster.ts";
 import type { Snapshot } from "../model/cluster/snapshot.ts";
 import { isRetriable, messageOf } from "../model/errors.ts";
 import type { Outcome } from "../model/operation/operation.ts";
@@ -8,8 +6,9 @@ import type { Environment } from "../operations/environment.ts";
 import { proposeRun } from "../operations/lifecycle/propose.ts";
 import { runOperation } from "../operations/lifecycle/run.ts";
 import { surveyReadOnly } from "../operations/read/survey.ts";
+import { inSession, type Machine } from "../session/open.ts";
 import { savedPlanOf } from "./offline.ts";
-import { checked, EXECUTE_OPTIONS, flagsOf, READ_CLUSTER_OPTIONS, reporterFor, requestOf } from "./options.ts";
+import { checked, EXECUTE_OPTIONS, READ_CLUSTER_OPTIONS, reporterFor, requestOf, sessionOptionsOf } from "./options.ts";
 import type { Connection, ExecuteOptions, Plan, ReadClusterOptions } from "./types.ts";
 
 /** The part of the library that talks to a cluster. Each call closes its connections before it returns. */
@@ -40,8 +39,9 @@ export async function executeOn(
   const savedPlan = savedPlanOf(plan);
   if (options.signal?.aborted) return { kind: "unfinished" };
   return connected(machine, connection, options, async (env) => {
-    const shutdown = options.stopBrokers ? shutdownBy(options.stopBrokers) : "operator";
-    const request = { ...(await requestOf(plan.options, env.reporter, shutdown)), savedPlan };
+    const stopBrokers = options.stopBrokers && shutdownBy(options.stopBrokers);
+    const shutdown = stopBrokers ? "command" : "operator";
+    const request = await requestOf(plan.options, env.reporter, { savedPlan, shutdown, stopBrokers });
     try {
       const proposal = await proposeRun(env, request);
       for (const finding of [...proposal.warnings, ...proposal.leftBehind]) env.reporter.warn(finding);
@@ -55,30 +55,31 @@ export async function executeOn(
 
 /** The caller's signal, and a listener that throws, stop the work as Ctrl-C stops a command's. */
 async function connected<T>(
-  { clock, connect }: Machine,
+  machine: Machine,
   connection: Connection,
   { signal, onEvent }: ExecuteOptions,
   work: (env: Environment) => Promise<T>,
 ): Promise<T> {
-  const interrupts = new AbortController();
-  const interrupt = (): void => interrupts.abort(EXIT.SIGINT);
+  const listenerFailed = new AbortController();
   const thrown: unknown[] = [];
-  const console = reporterFor((event) => {
+  const reporter = reporterFor((event) => {
     try {
       onEvent?.(event);
     } catch (error) {
       thrown.push(error);
-      interrupt();
+      listenerFailed.abort();
     }
   });
-  const context = { clock, connect, catchInterrupts: () => interrupts.signal };
-  return withCluster({ flags: flagsOf(connection), context, console }, ({ env, guardChanges }) => {
-    guardChanges();
-    signal?.addEventListener("abort", interrupt);
+  return inSession(machine, { ...(await sessionOptionsOf(connection)), reporter }, ({ env, stop, ended }) => {
+    const interrupt = (): void => {
+      if (env.signal.aborted) return;
+      stop();
+      reporter.note("Interrupted: starting nothing new, and tidying up.");
+    };
+    for (const cause of [listenerFailed.signal, signal]) cause?.addEventListener("abort", interrupt, { signal: ended });
     if (signal?.aborted) interrupt();
     return work(env);
   }).finally(() => {
-    signal?.removeEventListener("abort", interrupt);
     if (thrown.length > 0) throw thrown[0];
   });
 }

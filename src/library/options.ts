@@ -1,19 +1,21 @@
+import { readSettings } from "../formats/settings-file.ts";
 import * as z from "zod";
 import { toDotPath } from "zod/v4/core";
-import type { CommonFlags } from "../cli/flags/common.ts";
-import { requestWithoutPlan } from "../cli/flags/request.ts";
-import { parseTopicPatterns } from "../cli/flags/values.ts";
+import { readConnection } from "../formats/client/connection.ts";
 import { parseAddresses } from "../model/cluster/connection.ts";
 import { OperatorError } from "../model/errors.ts";
 import { GOAL_NAMES } from "../model/operation/plan.ts";
 import type { Reporter } from "../model/operation/progress.ts";
+import type { Limits, ShutdownMode } from "../model/operation/spec.ts";
+import { DEFAULT_LIMITS } from "../model/operation/spec.ts";
+import { parseTopicPatterns } from "../model/topic-patterns.ts";
 import { InvalidValue } from "../model/units.ts";
-import type { MoveRequest } from "../operations/lifecycle/request.ts";
+import { requestFor } from "../operations/kinds/table.ts";
+import type { MoveRequest, RunOptions } from "../operations/lifecycle/request.ts";
+import type { SessionOptions } from "../session/open.ts";
 import type { Connection, EventOptions, PlanOptions } from "./types.ts";
 
-/** A caller's options become the flags that mean the same, so that library and commands cannot drift apart. */
-
-/** Text that one of the flags' own parsers reads. */
+/** Text that a parser which the flags use too reads. */
 function parsedBy<T>(parse: (text: string) => T): z.ZodType<T> {
   return z
     .string()
@@ -77,30 +79,36 @@ export function checked<T>(name: string, schema: z.ZodType<T>, value: unknown): 
   );
 }
 
-export function flagsOf(connection: Connection): CommonFlags {
-  return { ...checked("connection", CONNECTION, connection), wait: true };
+export async function sessionOptionsOf(
+  connection: Connection,
+): Promise<Pick<SessionOptions, "connection" | "stateFile">> {
+  const { bootstrapServer, commandConfig, stateFile } = checked("connection", CONNECTION, connection);
+  return { connection: await readConnection(bootstrapServer, commandConfig), stateFile };
 }
 
-export function requestOf(
+export async function requestOf(
   options: PlanOptions,
   reporter: Reporter,
-  shutdown?: MoveRequest["shutdown"],
+  run: RunOptions & { shutdown?: ShutdownMode } = {},
 ): Promise<MoveRequest> {
   const given = checked("options", PLAN_OPTIONS, options);
-  const { removeBrokers = [], rebalance, allowFewerRacks = false, settings = {} } = given;
-  const flags: CommonFlags = {
-    goals: given.goals,
-    tolerance: given.tolerancePercent,
-    topics: given.topics,
-    excludeTopics: given.excludeTopics,
-    racks: given.racks,
-    diskSize: given.diskBytes,
-    throttle: given.throttleBytesPerSec,
-    override: new Map(Object.entries(settings).map(([key, value]) => [key, String(value)])),
-    wait: true,
+  const { removeBrokers = [], rebalance, racks, diskBytes, throttleBytesPerSec, settings = {}, ...same } = given;
+  const overrides = new Map(Object.entries(settings).map(([key, value]) => [key, String(value)]));
+  const { layers, warnings } = await readSettings(undefined, overrides);
+  for (const finding of warnings) reporter.warn(finding);
+  const limits: Limits = {
+    ...DEFAULT_LIMITS,
+    ...Object.fromEntries(Object.entries(same).filter(([, value]) => value !== undefined)),
+    settings: layers,
+    levelling: rebalance ? {} : undefined,
+    facts: { racks, diskBytes },
   };
-  const own = { leaving: removeBrokers, allowFewerRacks, rebalance: rebalance ? {} : undefined };
-  return requestWithoutPlan({ flags, console: reporter }, own, removeBrokers.length > 0 ? shutdown : undefined);
+  const { shutdown = "none", stopBrokers, ...rest } = { ...run, throttle: throttleBytesPerSec };
+  if (removeBrokers.length === 0) return requestFor({ kind: "rebalance", limits }, rest);
+  return requestFor(
+    { kind: "removal", brokerIds: removeBrokers, limits: { ...limits, shutdown } },
+    { ...rest, stopBrokers },
+  );
 }
 
 export function reporterFor(onEvent: EventOptions["onEvent"]): Reporter {

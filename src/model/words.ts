@@ -1,8 +1,6 @@
-import { type DirRef, dirName } from "./cluster/log-dirs.ts";
+import type { DirRef } from "./cluster/log-dirs.ts";
 import type { BrokerId, PartitionRef } from "./cluster/partition.ts";
 import { ascending, groupBy } from "./collections.ts";
-import { MAINTENANCE, maintenanceOf } from "./operation/marks.ts";
-import type { OperationName, OwnTask } from "./operation/operation.ts";
 
 /** Not by `toLocaleString`, whose first call costs more than the rest of a summary. */
 export function formatCount(count: number): string {
@@ -39,39 +37,6 @@ export function brokerFlag(ids: readonly BrokerId[]): string {
 export function dirFlags({ brokerId, path }: DirRef): string {
   const word = /^[\w./:@%+=-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`;
   return `${brokerFlag([brokerId])} --log-dir ${word}`;
-}
-
-const TASK_NOUNS = { heal: "healing", fill: "filling", relieve: "disk relief", balance: "self-balancing" };
-
-export function taskPhrase({ kind, brokerIds }: OwnTask): string {
-  return brokerIds.length > 0 ? `${TASK_NOUNS[kind]} of ${brokersPhrase(brokerIds)}` : TASK_NOUNS[kind];
-}
-
-export function operationPhrase({ brokerIds, variant, subjectIds, task, logDir }: OperationName): string {
-  if (logDir) return `emptying of ${dirName(logDir)}`;
-  if (subjectIds) return `${variant} of ${brokersPhrase(subjectIds)}`;
-  if (task) return taskPhrase(task);
-  return brokerIds.length > 0 ? `removal of ${brokersPhrase(brokerIds)}` : (variant ?? "rebalance");
-}
-
-const RUN_COMMANDS = {
-  rebalance: "kafka-rebalance-cluster --rebalance",
-  rollback: "kafka-rebalance-cluster --rollback",
-  reassignment: "kafka-reassign-partitions --execute --wait and its plan file",
-};
-
-export function operationCommand(
-  { brokerIds, variant, subjectIds, task, logDir }: OperationName,
-  action: "run" | "cancel" | "resume",
-): string {
-  if (task && action === "run") return "kafka-balancer";
-  if (brokerIds.length > 0 || logDir)
-    return `kafka-remove-brokers ${logDir ? dirFlags(logDir) : brokerFlag(brokerIds)} --${action === "run" ? "delete" : action}`;
-  if (action !== "run") return `kafka-rebalance-cluster --${action}`;
-  const maintenance = maintenanceOf({ variant, subjectIds });
-  if (maintenance)
-    return `kafka-rebalance-cluster ${MAINTENANCE[maintenance.variant].flag} ${ascending(maintenance.brokerIds).join(",")}`;
-  return RUN_COMMANDS[variant === "rollback" || variant === "reassignment" ? variant : "rebalance"];
 }
 
 /** A line for each topic: "orders: partitions 0, 3 and 7". */

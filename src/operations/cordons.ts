@@ -1,21 +1,23 @@
+import { pollUntil } from "../model/clock.ts";
+import type { LogDir } from "../model/cluster/cluster.ts";
 import { liveIds } from "../model/cluster/cluster.ts";
+import { dirName } from "../model/cluster/log-dirs.ts";
 import type { BrokerId } from "../model/cluster/partition.ts";
 import { unique, without } from "../model/collections.ts";
 import { brokerResource, CORDON_KEY, changeTo, configName } from "../model/config/keys.ts";
 import { splitList } from "../model/config/settings.ts";
 import { ClusterError, OperatorError } from "../model/errors.ts";
 import { brokersOf } from "../model/operation/plan.ts";
+import { leavingOf } from "../model/operation/spec.ts";
 import { runningOperation } from "../state/fold.ts";
 import type { Journal } from "../state/lease.ts";
 import { areCordonsDue, closedPathsOf } from "../state/marks.ts";
 import type { State, Undo } from "../state/records.ts";
 import type { Environment } from "./environment.ts";
-import { dirCordonOf } from "./kinds/emptying.ts";
 import { readCordon } from "./read/cordoned.ts";
 
 const EVERY_DIRECTORY = "*";
-const READ_BACK_TRIES = 150;
-const READ_BACK_PAUSE_MS = 30;
+const READ_BACK = { everyMs: 30, withinMs: 5000 };
 const WATCH_MS = 1000;
 
 const lastSync = new WeakMap<Journal, Promise<unknown>>();
@@ -25,11 +27,11 @@ const refusedByPolicy = new WeakMap<Journal, readonly BrokerId[]>();
 export function wantedCordons(state: State): BrokerId[] {
   const operation = runningOperation(state);
   // A broker that is down cannot be uncordoned, so that is done just before it is stopped.
-  const stopping = operation?.phase === "stopping" ? operation.brokerIds : [];
-  const byOperator = Object.keys(state.exclusions).map(Number);
+  const stopping = operation?.phase === "stopping" ? leavingOf(operation.spec) : [];
+  const byOperator = Object.keys(state.excludedByOperator).map(Number);
   // Kafka refuses every replica list that names a cordoned broker, so an exclusion would even block a repair.
   const inTheWay = byOperator.length > 0 ? unique(operation?.rounds.at(-1)?.flatMap(brokersOf) ?? []) : [];
-  return without(unique([...state.excluded, ...without(byOperator, inTheWay)]), stopping);
+  return without(unique([...state.excludedByRemoval, ...without(byOperator, inTheWay)]), stopping);
 }
 
 /** Runs a lease holder's work, and meanwhile follows the exclusions that others ask for. */
@@ -144,12 +146,30 @@ async function writeCordon(
   ]);
   if (rejection?.error.retriable) throw rejection.error;
   if (rejection) return rejection.error;
-  for (let tries = 0; tries < READ_BACK_TRIES; tries++) {
-    if ((await readCordon(env, id)) === value) return undefined;
-    await env.clock.sleep(READ_BACK_PAUSE_MS);
-  }
+  if (await pollUntil(env.clock, READ_BACK, async () => (await readCordon(env, id)) === value)) return undefined;
   throw new ClusterError(
     { code: "CONFIG_NOT_APPLIED", message: `Broker ${id} has not applied ${CORDON_KEY} yet.` },
     { retriable: true },
   );
+}
+
+/**
+ * The value of `cordoned.log.dirs` that closes ours, or none if we have none. What someone else has cordoned stays so,
+ * also in server.properties, which a dynamic value would hide.
+ */
+function dirCordonOf(
+  state: State,
+  brokerId: BrokerId,
+  dirs: readonly LogDir[],
+  theirs: string | null,
+  current: string | null,
+): string | undefined {
+  const ours = closedPathsOf(state, brokerId).filter((closed) => dirs.some(({ path }) => path === closed));
+  if (ours.length === 0 || theirs === "*") return undefined;
+  const others = dirs.filter(
+    ({ path, cordoned }) => cordoned && current !== "*" && !state.dirRemovals[dirName({ brokerId, path })],
+  );
+  return unique([...splitList(theirs ?? ""), ...others.map(({ path }) => path), ...ours])
+    .sort()
+    .join();
 }

@@ -4,7 +4,7 @@ import type { RecordLog } from "../model/cluster/record-log.ts";
 import { isRetriable, withAdvice } from "../model/errors.ts";
 import type { LeaseHolder } from "../model/operation/operation.ts";
 import type { Reporter } from "../model/operation/progress.ts";
-import type { Proposer } from "./lifecycle/propose.ts";
+import type { Proposer } from "./lifecycle/request.ts";
 
 /** What every operation is handed. It opens nothing itself. */
 export interface Environment {

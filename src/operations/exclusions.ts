@@ -5,9 +5,11 @@ import type { Snapshot } from "../model/cluster/snapshot.ts";
 import { without } from "../model/collections.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../model/config/settings.ts";
 import { OperatorError } from "../model/errors.ts";
+import { operationCommand } from "../model/operation/kinds.ts";
 import type { ExclusionChange } from "../model/operation/marks.ts";
 import { warningsOnly } from "../model/operation/progress.ts";
-import { brokersThat, operationCommand } from "../model/words.ts";
+import { leavingOf } from "../model/operation/spec.ts";
+import { brokersThat } from "../model/words.ts";
 import { PlanningContext, plainOptions } from "../plan/context.ts";
 import { runningOperation } from "../state/fold.ts";
 import { areCordonsDue } from "../state/marks.ts";
@@ -42,7 +44,7 @@ export async function excludeBrokers(
   const store = await openState(env);
   const snapshot = await retryBriefly(env, () => readBrokers(env, store, ids, settings));
   refuseExclusion(snapshot, ids);
-  const changed = ids.filter((id) => !(id in store.log.state.exclusions));
+  const changed = ids.filter((id) => !(id in store.log.state.excludedByOperator));
   const mayChange = await checkAcls(env, await markingAcls(env), dryRun);
   const others = snapshot.brokers.map((broker) => (ids.includes(broker.id) ? { ...broker, excluded: true } : broker));
   const context = new PlanningContext({ ...snapshot, brokers: others }, plainOptions(settings));
@@ -60,11 +62,11 @@ export async function includeBrokers(
 ): Promise<ExclusionChange> {
   const store = await openState(env);
   const { log, shared } = store;
-  const changed = ids.filter((id) => id in log.state.exclusions);
+  const changed = ids.filter((id) => id in log.state.excludedByOperator);
   const scan = await retryBriefly(env, () => scanCluster(env.cluster));
   await goneBrokers(env, scan, statesOf(store), without(ids, changed));
   for (const state of statesOf(store)) refuseLeaving(state, ids);
-  const elsewhere = ids.filter((id) => shared && id in shared.exclusions);
+  const elsewhere = ids.filter((id) => shared && id in shared.excludedByOperator);
   if (elsewhere.length > 0) {
     throw new OperatorError({
       code: "EXCLUDED_IN_STATE_TOPIC",
@@ -105,14 +107,14 @@ export function refuseExclusion({ brokers }: Snapshot, ids: readonly BrokerId[])
 }
 
 function refuseLeaving(state: State, ids: readonly BrokerId[]): void {
-  const running = runningOperation(state)?.brokerIds ?? [];
-  const leaving = ids.filter((id) => state.excluded.includes(id) || running.includes(id));
+  const running = leavingOf(runningOperation(state)?.spec);
+  const leaving = ids.filter((id) => state.excludedByRemoval.includes(id) || running.includes(id));
   if (leaving.length === 0) return;
   const brokerIds = leaving.some((id) => running.includes(id)) ? running : leaving;
   throw new OperatorError({
     code: "BEING_REMOVED",
     message: `${brokersThat(leaving, "is", "are")} being removed, and must stay closed to new replicas.`,
-    next: `To give up the removal, run ${operationCommand({ brokerIds }, "cancel")}.`,
+    next: `To give up the removal, run ${operationCommand({ kind: "removal", brokerIds }, "cancel")}.`,
   });
 }
 

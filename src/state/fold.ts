@@ -3,8 +3,9 @@ import { partitionName } from "../model/cluster/partition.ts";
 import { unique, without } from "../model/collections.ts";
 import { configName } from "../model/config/keys.ts";
 import { THROTTLE_KEY } from "../model/config/setting-layers.ts";
-import { isRunningPhase, isSameOperation } from "../model/operation/operation.ts";
+import { isRunningPhase } from "../model/operation/operation.ts";
 import type { Move } from "../model/operation/plan.ts";
+import { isSameOperation, leavingOf, logDirOf, maintenanceOf } from "../model/operation/spec.ts";
 import { archiveOperation } from "./history.ts";
 import { applyExclusion, clearMarks, forgetOrders, isClosedDir, openDir, rememberOrders } from "./marks.ts";
 import type { Change, Operation, Request, State, StateRecord, Submission, Undo } from "./records.ts";
@@ -25,8 +26,8 @@ export function emptyState(): State {
     removals: {},
     latestRemoval: [],
     dirRemovals: {},
-    excluded: [],
-    exclusions: {},
+    excludedByRemoval: [],
+    excludedByOperator: {},
     cordonsAsked: 0,
     cordonsSynced: 0,
     demoted: [],
@@ -99,17 +100,21 @@ function applyRequest(state: State, request: Request, at: string): void {
 }
 
 function submit(state: State, { moves, ...submission }: Submission, at: string): void {
-  const { brokerIds, kind, shutdown, logDir } = submission;
+  const { spec } = submission;
+  const [brokerIds, logDir, { shutdown }] = [leavingOf(spec), logDirOf(spec), spec.limits];
   const last = state.operation;
   const isUnfinished =
-    last?.phase === "failed" || brokerIds.some((id) => state.excluded.includes(id)) || isClosedDir(state, logDir);
-  const carriesOn = last && isUnfinished && isSameOperation(last, submission) && !submission.task;
+    last?.phase === "failed" ||
+    brokerIds.some((id) => state.excludedByRemoval.includes(id)) ||
+    isClosedDir(state, logDir);
+  const carriesOn = last && isUnfinished && isSameOperation(last.spec, spec) && spec.kind !== "task";
   archiveOperation(state, at);
   // All that is left is to run the shutdown command, which only the submitter has.
   if (shutdown === "command" && moves.length === 0) state.leaseWanted = true;
   state.operation = {
     ...submission,
     ...(carriesOn && { earlier: startedMoves(last) }),
+    shutdown,
     phase: "submitted",
     rounds: [moves],
     started: [],
@@ -121,15 +126,19 @@ function submit(state: State, { moves, ...submission }: Submission, at: string):
   };
   if (logDir)
     state.dirRemovals[dirName(logDir)] = { ...logDir, phase: "submitted", emptied: false, closed: true, updatedAt: at };
-  if (kind === "remove-brokers") state.latestRemoval = brokerIds;
+  if (spec.kind !== "removal") return;
+  state.latestRemoval = brokerIds;
   for (const brokerId of brokerIds)
     state.removals[brokerId] = {
       brokerId,
       phase: "submitted",
       // Once it is stopped, that earlier look is the only proof that it holds no hidden topic.
-      emptied: moves.length === 0 && state.excluded.includes(brokerId) && (state.removals[brokerId]?.emptied ?? false),
+      emptied:
+        moves.length === 0 &&
+        state.excludedByRemoval.includes(brokerId) &&
+        (state.removals[brokerId]?.emptied ?? false),
       shutdown,
-      replacedBy: submission.terms?.replacements?.[brokerId],
+      replacedBy: spec.replacements?.[brokerId],
       updatedAt: at,
     };
 }
@@ -164,11 +173,11 @@ function applyChange(state: State, change: Change, at: string): void {
       break;
     case "planned":
       running?.rounds.push(change.moves);
-      if (running?.subjectIds) rememberOrders(state, change.moves);
-      if (running && change.task) running.task = change.task;
+      if (maintenanceOf(running?.spec)) rememberOrders(state, change.moves);
+      if (running && change.task) running.spec = { kind: "task", task: change.task, limits: running.spec.limits };
       break;
-    case "terms":
-      if (running) running.terms = change.terms;
+    case "limits":
+      if (running) running.spec = { ...running.spec, limits: change.limits };
       break;
     case "tuned":
       // A fixed rate that someone asked for meanwhile wins.
@@ -183,10 +192,10 @@ function applyChange(state: State, change: Change, at: string): void {
       applyUndo(state.undo, change);
       break;
     case "exclude":
-      state.excluded = unique([...state.excluded, ...change.brokerIds]);
+      state.excludedByRemoval = unique([...state.excludedByRemoval, ...change.brokerIds]);
       break;
     case "include":
-      for (const id of change.brokerIds.filter((id) => state.excluded.includes(id)))
+      for (const id of change.brokerIds.filter((id) => state.excludedByRemoval.includes(id)))
         endExclusion(state, id, "cancelled", at);
       if (change.logDir) openDir(state, change.logDir, at);
       break;
@@ -215,13 +224,14 @@ function enterPhase(state: State, operation: Operation, change: Extract<Change, 
   operation.error = change.error;
   operation.updatedAt = at;
   operation.shutdown = change.shutdown ?? operation.shutdown;
-  if (change.phase === "rebalanced" && operation.subjectIds) forgetOrders(state, operation.subjectIds);
-  const dir = operation.logDir && state.dirRemovals[dirName(operation.logDir)];
+  const [maintenance, logDir] = [maintenanceOf(operation.spec), logDirOf(operation.spec)];
+  if (change.phase === "rebalanced" && maintenance) forgetOrders(state, maintenance.brokerIds);
+  const dir = logDir && state.dirRemovals[dirName(logDir)];
   if (dir)
     Object.assign(dir, { phase: change.phase, emptied: change.emptied ?? false, error: change.error, updatedAt: at });
   // The cordons that stood in the way of its moves are due back.
-  if (!isRunningPhase(change.phase) && Object.keys(state.exclusions).length > 0) state.cordonsAsked++;
-  for (const brokerId of operation.brokerIds) {
+  if (!isRunningPhase(change.phase) && Object.keys(state.excludedByOperator).length > 0) state.cordonsAsked++;
+  for (const brokerId of leavingOf(operation.spec)) {
     const earlier = state.removals[brokerId];
     // Of several brokers, one that was down may have been unregistered already.
     if (earlier?.phase === "removed") continue;
@@ -239,7 +249,7 @@ function enterPhase(state: State, operation: Operation, change: Extract<Change, 
 }
 
 function endExclusion(state: State, brokerId: number, phase: "cancelled" | "removed", at: string): void {
-  state.excluded = without(state.excluded, [brokerId]);
+  state.excludedByRemoval = without(state.excludedByRemoval, [brokerId]);
   const removal = state.removals[brokerId];
   // A running removal lifts its exclusion first, and is cancelled only once its moves are reverted too.
   if (!removal || (phase === "cancelled" && isRunningPhase(removal.phase))) return;

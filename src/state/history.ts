@@ -1,6 +1,7 @@
 import { byPartitionName, partitionName } from "../model/cluster/partition.ts";
 import { sum } from "../model/collections.ts";
 import { bytesCopiedBy } from "../model/operation/plan.ts";
+import { maintenanceOf, taskOf } from "../model/operation/spec.ts";
 import type { Operation, PastOperation, State } from "./records.ts";
 
 /** The operations before the latest, and the partitions that they moved. */
@@ -10,7 +11,7 @@ const DAY_MS = 86_400_000;
 
 /** Newest first, the running one included. */
 export function historyOf({ operation, history }: State): PastOperation[] {
-  return operation ? [inBrief(operation), ...history] : history;
+  return operation ? [summaryOf(operation), ...history] : history;
 }
 
 /** Before a new operation takes the place of the last. */
@@ -33,24 +34,20 @@ export function restingPartitions(state: State, wallMs: number): [string, number
 
 /** Load that follows the day or the week would otherwise send a partition back and forth. */
 function restsOf({ operation, rests }: State): State["rests"] {
-  if (!operation?.started.length || operation.subjectIds) return rests;
-  const days = operation.task?.kind === "balance" ? 7 : 1;
+  if (!operation?.started.length || maintenanceOf(operation.spec)) return rests;
+  const days = taskOf(operation.spec)?.kind === "balance" ? 7 : 1;
   return [...rests, { names: operation.started, untilMs: Date.parse(operation.updatedAt) + days * DAY_MS }];
 }
 
-function inBrief(operation: Operation): PastOperation {
-  const { id, brokerIds, variant, subjectIds, task, logDir, phase, error, cancelReason, rounds, updatedAt } = operation;
+function summaryOf(operation: Operation): PastOperation {
+  const { id, spec, phase, error, cancelReason, rounds, updatedAt } = operation;
   // Of a round that another has replaced, only what was begun counts.
   const started = new Set(rounds.length > 1 ? operation.started : []);
   const begun = rounds.slice(0, -1).flatMap((round) => round.filter((move) => started.has(partitionName(move))));
   const moves = [...byPartitionName([...begun, ...(rounds.at(-1) ?? [])]).values()];
   return {
     id,
-    brokerIds,
-    variant,
-    subjectIds,
-    task,
-    logDir,
+    spec,
     phase,
     error,
     cancelReason,

@@ -1,7 +1,7 @@
 import { STATE_TOPIC } from "../model/cluster/partition.ts";
 import { configName } from "../model/config/keys.ts";
 import { OperatorError } from "../model/errors.ts";
-import { operationPhrase } from "../model/words.ts";
+import { operationPhrase } from "../model/operation/kinds.ts";
 import { runningOperation } from "./fold.ts";
 import { exclusionsOf } from "./marks.ts";
 import type { State } from "./records.ts";
@@ -23,7 +23,7 @@ export class StateLost extends OperatorError {
       ...line("live settings", settings),
       ...line("excluded", exclusions),
       ...line("demoted", demoted),
-      ...line("unfinished", running ? [`the ${operationPhrase(running)}`] : []),
+      ...line("unfinished", running ? [`the ${operationPhrase(running.spec)}`] : []),
       ...line("to put back", configs),
     ];
     const restore =

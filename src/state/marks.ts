@@ -12,7 +12,7 @@ const NO_REASON = "no reason given";
 const REMOVAL_REASON = "being removed";
 
 export function isExcluded(state: State, id: BrokerId): boolean {
-  return state.excluded.includes(id) || id in state.exclusions;
+  return state.excludedByRemoval.includes(id) || id in state.excludedByOperator;
 }
 
 /** Whether a log directory is being emptied, or is being kept so. */
@@ -34,10 +34,12 @@ export function openDir({ dirRemovals }: State, logDir: DirRef, at: string): voi
 
 /** By an operator or by a removal. The operator's reason wins, since that exclusion outlasts a cancelled removal. */
 export function exclusionsOf(state: State): Exclusion[] {
-  return ascending(unique([...state.excluded, ...Object.keys(state.exclusions).map(Number)])).map((brokerId) => ({
-    brokerId,
-    reason: state.exclusions[brokerId]?.reason ?? REMOVAL_REASON,
-  }));
+  return ascending(unique([...state.excludedByRemoval, ...Object.keys(state.excludedByOperator).map(Number)])).map(
+    (brokerId) => ({
+      brokerId,
+      reason: state.excludedByOperator[brokerId]?.reason ?? REMOVAL_REASON,
+    }),
+  );
 }
 
 export function marksOf(states: readonly State[]): Marks {
@@ -56,8 +58,8 @@ export function areCordonsDue({ cordonsAsked, cordonsSynced }: State): boolean {
 /** A removal's own exclusion is kept apart, so neither kind ever lifts the other. */
 export function applyExclusion(state: State, request: Extract<Request, { type: "exclude" | "include" }>): void {
   for (const id of request.brokerIds) {
-    if (request.type === "include") delete state.exclusions[id];
-    else state.exclusions[id] = { reason: request.reason ?? state.exclusions[id]?.reason ?? NO_REASON };
+    if (request.type === "include") delete state.excludedByOperator[id];
+    else state.excludedByOperator[id] = { reason: request.reason ?? state.excludedByOperator[id]?.reason ?? NO_REASON };
   }
   state.cordonsAsked++;
 }
@@ -66,7 +68,7 @@ export function applyExclusion(state: State, request: Extract<Request, { type: "
 export function clearMarks(state: State, id: BrokerId): void {
   for (const [name, { brokerId }] of Object.entries(state.dirRemovals))
     if (brokerId === id) delete state.dirRemovals[name];
-  delete state.exclusions[id];
+  delete state.excludedByOperator[id];
   state.demoted = without(state.demoted, [id]);
   forgetOrders(state, [id]);
 }

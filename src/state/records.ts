@@ -1,328 +1,41 @@
-import * as z from "zod";
-import { UNTHROTTLED } from "../model/config/keys.ts";
-import { ENDED_PHASES, RUNNING_PHASES, SHUTDOWN_MODES, TASK_KINDS, VARIANTS } from "../model/operation/operation.ts";
+import type { Intent, Limits, OperationSpec } from "../model/operation/spec.ts";
+import type { StoredChange, StoredRecord, StoredRequest, StoredState, StoredSubmission } from "./stored.ts";
 
-import { GOAL_NAMES } from "../model/operation/plan.ts";
-import { remark, serviceRecord } from "./service-record.ts";
+/** The state and its records, as they are in memory. They differ from the stored ones in how they describe an operation. */
 
-/** The stored format: what is in the log, and what it folds to. A released record must keep parsing. */
+type Without<Union extends { type: string }, Type> = Exclude<Union, { type: Type }>;
+type StoredEntry = StoredRecord["entry"];
+type StoredOperation = NonNullable<StoredState["operation"]>;
+/** The stored fields that a spec stands for. */
+export type IntentFields = "brokerIds" | "variant" | "subjectIds" | "task" | "logDir" | "reopens" | "reopensDir";
+export type SpecFields = IntentFields | "kind" | "terms";
 
-const brokerId = z.int().nonnegative();
-const brokerIds = z.array(brokerId).readonly();
-const offset = z.int();
-/** JSON writes the rate of an unthrottled run as null. */
-const rate = z.union([z.number().positive(), z.null().transform(() => UNTHROTTLED)]);
-const phase = z.enum([...RUNNING_PHASES, ...ENDED_PHASES]);
-const shutdown = z.enum(SHUTDOWN_MODES);
-const shutdownStage = z.enum(["not-run", "started", "ran"]);
-const strings = z.array(z.string()).readonly();
-const byBroker = <T extends z.ZodType>(value: T): z.ZodRecord<z.ZodString, T> => z.record(z.string(), value);
+export type Undo = StoredState["undo"][string];
+export type Submission = Omit<StoredSubmission, SpecFields | "shutdown"> & { readonly spec: OperationSpec };
+/** Its `shutdown` is that of the latest driver, and the spec's that of the submitter. */
+export type Operation = Omit<StoredOperation, SpecFields> & { spec: OperationSpec };
+export type PastOperation = Omit<StoredState["history"][number], IntentFields> & { readonly spec: Intent };
 
-const logDir = z.object({ brokerId, path: z.string() });
-/** A release that does not know a goal would not read the record, so `log-dirs` is stored as `levelsDirs`. */
-const goals = z.array(z.enum(GOAL_NAMES).exclude(["log-dirs"])).readonly();
-
-const moves = z
-  .array(
-    z.object({
-      topic: z.string(),
-      partition: z.int(),
-      from: brokerIds,
-      replicas: brokerIds,
-      source: brokerId,
-      sizeBytes: z.number(),
-      topicId: z.string().optional(),
-      wave: z.int().optional(),
-      handsOver: z.boolean().optional(),
-      logDirs: strings.optional(),
-      fromDirs: strings.optional(),
-    }),
-  )
-  .readonly();
-
-const holder = z.object({
-  id: z.string(),
-  host: z.string(),
-  pid: z.int(),
-  service: z.boolean(),
-  pauses: z.boolean().optional(),
-});
-
-const progress = z.object({
-  partitionsDone: z.number(),
-  partitionsMoving: z.number(),
-  partitionsTotal: z.number(),
-  bytesCopied: z.number(),
-  bytesTotal: z.number(),
-  bytesPerSec: z.number().optional(),
-  remainingMs: z.number().optional(),
-  waitingFor: z.string().optional(),
-  movingNames: strings.optional(),
-  catchingUp: z.boolean().optional(),
-});
-
-/** A config that we changed. `ours` is every value that we wrote, or for a throttle list the entries that we added. */
-const undo = z.object({
-  resource: z.object({ type: z.enum(["topic", "broker"]), name: z.string() }),
-  key: z.string(),
-  before: z.string().nullable(),
-  ours: strings,
-});
-
-const autoThrottle = z.object({ leastBytesPerSec: z.number().positive(), mostBytesPerSec: z.number().positive() });
-
-const settingValues = z.record(z.string(), z.string());
-
-/** What the service has decided on by itself. To an older release it is a rebalance with a saved plan. */
-const task = z.object({ kind: z.enum(TASK_KINDS), brokerIds, reason: z.string() });
-
-const terms = z.object({
-  maxMovesPerBroker: z.int().positive().optional(),
-  deadAfterMs: z.number().optional(),
-  logDirBytesPerSec: z.number().positive().optional(),
-  levelsDirs: z.boolean().optional(),
-  rackAware: z.boolean(),
-  replacements: byBroker(brokerId).readonly().optional(),
-  racks: byBroker(z.string()),
-  diskBytes: byBroker(z.number()),
-  /** The rest of what was typed, for a service that drives the operation. */
-  typed: z
-    .object({
-      settings: z.object({ file: settingValues.optional(), override: settingValues.optional() }).optional(),
-      goals,
-      tolerancePercent: z.number(),
-      allowFewerRacks: z.boolean(),
-      skipOffline: z.boolean(),
-      shutdown,
-    })
-    .optional(),
-  levelling: z
-    .object({
-      goals,
-      tolerancePercent: z.number(),
-      fill: brokerIds.optional(),
-      maxBytes: z.number().optional(),
-      maxMoves: z.number().optional(),
-      /** The only ones that may move. */
-      topics: strings,
-    })
-    .optional(),
-});
-
-const submission = z.object({
-  id: z.string(),
-  kind: z.enum(["remove-brokers", "rebalance"]),
-  /** Not a `kind`, so that a release which does not know it still sees a rebalance with a saved plan. */
-  variant: z.enum(VARIANTS).optional(),
-  brokerIds,
-  task: task.optional(),
-  /** The brokers that are demoted, restored or recovered. */
-  subjectIds: brokerIds.optional(),
-  /** The brokers whose exclusion a rollback lifts. */
-  reopens: brokerIds.optional(),
-  /** The log directory that is emptied, and the one that a rollback opens again. */
-  logDir: logDir.optional(),
-  reopensDir: logDir.optional(),
-  throttleBytesPerSec: rate,
-  autoThrottle: autoThrottle.optional(),
-  shutdown,
-  /** From `--plan`: nothing else may be moved. */
-  savedPlan: z.boolean(),
-  terms: terms.optional(),
-  moves,
-});
-
-/** Anyone may append a request. */
-const request = z.discriminatedUnion("type", [
-  z.object({ type: z.literal("submit"), operation: submission }),
-  /** A person's has no reason. */
-  z.object({ type: z.literal("cancel"), operationId: z.string(), reason: z.string().optional() }),
-  /** Asks the service to let go of the lease for a moment. */
-  z.object({ type: z.literal("borrow") }),
-  z.object({
-    type: z.literal("throttle"),
-    operationId: z.string(),
-    bytesPerSec: rate,
-    auto: autoThrottle.optional(),
-  }),
-  z.object({ type: z.literal("exclude"), brokerIds, reason: z.string().optional() }),
-  z.object({ type: z.literal("include"), brokerIds }),
-  z.object({ type: z.literal("pause"), operationId: z.string(), paused: z.boolean() }),
-  /** By full key; null deletes. */
-  z.object({ type: z.literal("settings"), changes: z.record(z.string(), z.string().nullable()) }),
-  z.object({ type: z.literal("note-throttles"), saved: z.array(undo).readonly(), settled: strings }),
-  /** Configs that were changed under a state topic which has since been deleted. */
-  z.object({ type: z.literal("adopt"), saved: z.array(undo).readonly() }),
-]);
-
-/** Only the lease holder's changes count. */
-const change = z.discriminatedUnion("type", [
-  z.object({
-    type: z.literal("phase"),
-    phase,
-    emptied: z.boolean().optional(),
-    shutdown: shutdown.optional(),
-    error: z.string().optional(),
-  }),
-  z.object({ type: z.literal("planned"), moves, task: task.optional() }),
-  /** A resume has given new limits. */
-  z.object({ type: z.literal("terms"), terms }),
-  z.object({ type: z.literal("tuned"), bytesPerSec: z.number().positive(), laggards: strings }),
-  z.object({ type: z.literal("intent"), started: strings, saved: z.array(undo).readonly(), settled: strings }),
-  z.object({ type: z.literal("exclude"), brokerIds }),
-  z.object({ type: z.literal("include"), brokerIds, logDir: logDir.optional() }),
-  z.object({ type: z.literal("cordons-synced"), asked: z.int() }),
-  z.object({ type: z.literal("demote"), brokerIds }),
-  z.object({ type: z.literal("restore"), brokerIds }),
-  z.object({ type: z.literal("shutdown"), stage: shutdownStage }),
-  z.object({ type: z.literal("unregistered"), brokerId }),
-  z.object({ type: z.literal("facts"), racks: byBroker(z.string()), configKeys: byBroker(strings) }),
-]);
-
-const pastOperation = submission
-  .pick({ id: true, brokerIds: true, variant: true, subjectIds: true, task: true, logDir: true })
-  .extend({
-    phase,
-    error: z.string().optional(),
-    cancelReason: z.string().optional(),
-    partitions: z.number(),
-    bytes: z.number(),
-    createdAt: z.string(),
-    updatedAt: z.string(),
-  });
-
-export const stateSchema = z.object({
-  /** The epoch is the offset of the claim that won. */
-  lease: z.object({ epoch: offset, holder, renewedAt: z.string(), lastChange: z.int() }).nullable(),
-  lastHolderOffset: offset,
-  /** A command waits for the lease, so services stand back. The next claim ends that. */
-  leaseWanted: z.boolean().default(false),
-  service: serviceRecord.extend({ holder, offset, at: z.string() }).optional(),
-  history: z.array(pastOperation).default([]),
-  rests: z.array(z.object({ names: strings, untilMs: z.number() })).default([]),
-  requestIds: z.array(z.string()),
+export type State = Omit<StoredState, "operation" | "history" | "excluded" | "exclusions"> & {
   /** The running operation, or else the last one. */
-  operation: submission
-    .omit({ moves: true })
-    .extend({
-      phase,
-      /** The first plan, then one for each re-scan that found more to move. */
-      rounds: z.array(moves),
-      started: z.array(z.string()),
-      /** What earlier runs of the same job started, for a rollback. */
-      earlier: moves.optional(),
-      cancelRequested: z.boolean(),
-      cancelReason: z.string().optional(),
-      /** The live throttle setting when its rate was last chosen. The service passes on any other. */
-      liveThrottle: z.string().optional(),
-      createdAt: z.string().optional(),
-      paused: z.boolean().optional(),
-      /** The replicas for whose sake `--throttle auto` last backed off. */
-      laggards: strings.optional(),
-      shutdownStage,
-      error: z.string().optional(),
-      updatedAt: z.string(),
-      progress: progress.optional(),
-      /** The latest, each with the offset of its record. */
-      remarks: z.array(z.object({ offset, remark })).optional(),
-    })
-    .nullable(),
-  removals: byBroker(
-    z.object({
-      brokerId,
-      phase,
-      emptied: z.boolean(),
-      shutdown,
-      replacedBy: brokerId.optional(),
-      error: z.string().optional(),
-      updatedAt: z.string(),
-    }),
-  ),
-  latestRemoval: brokerIds,
-  /** By directory name. */
-  dirRemovals: z
-    .record(
-      z.string(),
-      logDir.extend({
-        phase,
-        emptied: z.boolean(),
-        closed: z.boolean(),
-        error: z.string().optional(),
-        updatedAt: z.string(),
-      }),
-    )
-    .default(() => ({})),
-  /** By a removal. */
-  excluded: z.array(brokerId),
-  /** By an operator. */
-  exclusions: byBroker(z.object({ reason: z.string() })).default(() => ({})),
-  /** How often the cordons have needed another look, and how many of those times a lease holder has dealt with. */
-  cordonsAsked: z.int().default(0),
-  cordonsSynced: z.int().default(0),
-  demoted: brokerIds.default([]),
-  /** By partition name: its order before any demotion, then every order that maintenance has given it. */
-  orders: z.record(z.string(), z.array(brokerIds)).default(() => ({})),
-  /** By config name. An entry stays until the config is seen to be back, however long its broker is down. */
-  undo: z.record(z.string(), undo),
-  /** The same for a plain `--execute`, which holds no lease. Only `--verify` and its like put these back. */
-  scriptUndo: z.record(z.string(), undo).default({}),
-  racks: byBroker(z.string()),
-  /** The names, never the values, of a leaving broker's own configs, read while it was up. */
-  configKeys: byBroker(strings),
-  /** The live `confluent.balancer.*` settings, by full key. */
-  settings: z.record(z.string(), z.string()).default({}),
-});
+  operation: Operation | null;
+  history: PastOperation[];
+  excludedByRemoval: StoredState["excluded"];
+  excludedByOperator: StoredState["exclusions"];
+};
 
-const remarks = z.array(remark).optional();
+/** Anyone may append one. */
+export type Request = Without<StoredRequest, "submit"> | { readonly type: "submit"; readonly operation: Submission };
+/** Only the lease holder's count. */
+export type Change = Without<StoredChange, "terms"> | { readonly type: "limits"; readonly limits: Limits };
 
-const entry = z.discriminatedUnion("type", [
-  z.object({ type: z.literal("request"), id: z.string(), request }),
-  z.object({ type: z.literal("claim"), holder, afterOffset: offset }),
-  z.object({ type: z.literal("renew"), epoch: offset, service: z.boolean(), progress: progress.optional(), remarks }),
-  z.object({ type: z.literal("release"), epoch: offset }),
-  /** From the service that leads, or that waits while a command holds the lease. */
-  z.object({ type: z.literal("service"), holder, service: serviceRecord }),
-  /** Numbered within the epoch, so that a copy which a retry delivers late cannot undo a newer change. */
-  z.object({ type: z.literal("change"), epoch: offset, number: z.int(), change, remarks }),
-  z.object({ type: z.literal("checkpoint"), epoch: offset, lastOffset: offset, state: stateSchema }),
-  z.object({ type: z.literal("chunk"), id: z.string(), index: z.int().nonnegative(), text: z.string() }),
-  z.object({ type: z.literal("commit"), id: z.string(), chunks: z.int().positive() }),
-]);
+export type Entry =
+  | Without<StoredEntry, "request" | "change" | "checkpoint">
+  | { readonly type: "request"; readonly id: string; readonly request: Request }
+  | (Omit<Extract<StoredEntry, { type: "change" }>, "change"> & { readonly change: Change })
+  | (Omit<Extract<StoredEntry, { type: "checkpoint" }>, "state"> & { readonly state: State });
 
-const recordSchema = z.object({ version: z.literal([1, 2]), at: z.string(), entry });
-/** What the records of every release have in common. */
-const envelope = z.object({ version: z.int().positive(), at: z.iso.datetime(), entry: z.object({ type: z.string() }) });
-
-export type State = z.infer<typeof stateSchema>;
-export type Operation = NonNullable<State["operation"]>;
-export type PastOperation = z.infer<typeof pastOperation>;
-export type Submission = z.infer<typeof submission>;
-export type Terms = z.infer<typeof terms>;
-export type Undo = z.infer<typeof undo>;
-export type Request = z.infer<typeof request>;
-export type Change = z.infer<typeof change>;
-export type Entry = z.infer<typeof entry>;
-export type StateRecord = z.infer<typeof recordSchema>;
-
-/** The lowest that can hold the entry, so that a release which reads only version 1 passes over no more than it must. */
-export function versionOf(entry: Entry): StateRecord["version"] {
-  if (entry.type === "change") return entry.change.type === "terms" ? 2 : 1;
-  if (entry.type === "checkpoint") return entry.state.operation?.throttleBytesPerSec === UNTHROTTLED ? 2 : 1;
-  if (entry.type !== "request") return 1;
-  const { request } = entry;
-  if (request.type === "submit") return request.operation.throttleBytesPerSec === UNTHROTTLED ? 2 : 1;
-  return request.type === "adopt" || (request.type === "throttle" && request.bytesPerSec === UNTHROTTLED) ? 2 : 1;
-}
-
-/** "unknown" may be a newer release's record, and must be kept. "noise" is nobody's: a torn line or a stray message. */
-export function parseRecord(text: string): StateRecord | "unknown" | "noise" {
-  let json: unknown;
-  try {
-    json = JSON.parse(text);
-  } catch {
-    return "noise";
-  }
-  const parsed = recordSchema.safeParse(json);
-  if (parsed.success) return parsed.data;
-  return envelope.safeParse(json).success ? "unknown" : "noise";
+export interface StateRecord {
+  readonly at: string;
+  readonly entry: Entry;
 }

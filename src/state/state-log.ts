@@ -4,9 +4,10 @@ import { STATE_TOPIC } from "../model/cluster/partition.ts";
 import type { LogRecord, RecordLog } from "../model/cluster/record-log.ts";
 import { ClusterError, OperatorError } from "../model/errors.ts";
 import { ChunkAssembler, chunksOf } from "./chunks.ts";
+import { decodeRecord, encodeRecord } from "./codec.ts";
 import { emptyState, fold } from "./fold.ts";
 import { StateLost } from "./loss.ts";
-import { type Entry, parseRecord, type Request, type State, type StateRecord, versionOf } from "./records.ts";
+import type { Entry, Request, State } from "./records.ts";
 
 /** About an hour and a half of renewals. */
 const RECORDS_BETWEEN_CHECKPOINTS = 2000;
@@ -101,8 +102,7 @@ export class StateLog {
   }
 
   private encode(entry: Entry): string {
-    const record: StateRecord = { version: versionOf(entry), at: new Date(this.clock.wallMs()).toISOString(), entry };
-    return JSON.stringify(record);
+    return encodeRecord({ at: new Date(this.clock.wallMs()).toISOString(), entry });
   }
 
   private async readOn(): Promise<State> {
@@ -173,12 +173,12 @@ function stateMissing(): ClusterError {
   return new ClusterError({ code: "STATE_MISSING", message }, { retriable: true });
 }
 
-function assemble(assembler: ChunkAssembler, { offset, value }: LogRecord): ReturnType<typeof parseRecord> {
+function assemble(assembler: ChunkAssembler, { offset, value }: LogRecord): ReturnType<typeof decodeRecord> {
   assembler.forgetAbandoned(offset);
-  const record = parseRecord(value);
+  const record = decodeRecord(value);
   if (typeof record === "string") return record;
   if (record.entry.type === "chunk") assembler.add(record.entry, offset);
   if (record.entry.type !== "commit") return record;
   const text = assembler.commit(record.entry);
-  return text === undefined ? "noise" : parseRecord(text);
+  return text === undefined ? "noise" : decodeRecord(text);
 }

@@ -10,7 +10,7 @@ export function unloggedJournal(known: State): Journal {
   return {
     state,
     async write(change) {
-      fold(state, { version: 1, at: "", entry: { type: "change", epoch: 0, number: ++number, change } }, 0);
+      fold(state, { at: "", entry: { type: "change", epoch: 0, number: ++number, change } }, 0);
     },
     confirm: () => undefined,
     publish: () => undefined,

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { systemClock } from "../../src/cli/shared/system-clock.ts";
+import { systemClock } from "../../src/session/system-clock.ts";
 import { StateLog } from "../../src/state/state-log.ts";
 import { createTopic, eventually, produce } from "../support/clients.ts";
 import { loadOrders, ORDERS, testMainPath } from "../support/main-path.ts";

@@ -1,6 +1,5 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { systemClock } from "../../src/cli/shared/system-clock.ts";
 import { nearestKey } from "../../src/configs/broker-keys.ts";
 import { parseCredential } from "../../src/configs/credentials.ts";
 import { redacted } from "../../src/configs/send.ts";
@@ -10,6 +9,7 @@ import { parseAddConfig, readConfigFile } from "../../src/formats/config-pairs.t
 import { isSecretKey } from "../../src/model/config/admin.ts";
 import { DEFAULT_BROKER } from "../../src/model/config/entities.ts";
 import { formatJavaDouble, parseJavaDouble } from "../../src/model/config/java-double.ts";
+import { systemClock } from "../../src/session/system-clock.ts";
 import { runCommand } from "../support/command.ts";
 import { scratchFile } from "../support/scratch.ts";
 

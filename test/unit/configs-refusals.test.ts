@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { configs } from "../../src/cli/configs/command.ts";
-import { systemClock } from "../../src/cli/shared/system-clock.ts";
 import { ClusterError } from "../../src/model/errors.ts";
+import { systemClock } from "../../src/session/system-clock.ts";
 import { captureOutput } from "../support/captured-output.ts";
 import { scratchFile } from "../support/scratch.ts";
 

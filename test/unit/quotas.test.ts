@@ -1,13 +1,13 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { systemClock } from "../../src/cli/shared/system-clock.ts";
-import { carryOut, propose } from "../../src/configs/apply.ts";
+import { propose } from "../../src/configs/apply.ts";
 import { exceptionsOf } from "../../src/configs/effective.ts";
 import { unlikelyName } from "../../src/configs/quota-checks.ts";
 import { untilChangesShow } from "../../src/configs/until-shown.ts";
 import { readApplyFile } from "../../src/formats/apply-file.ts";
 import { entityId } from "../../src/model/config/entities.ts";
 import { CLIENT_QUOTA_KEYS, QuotaTable, sharedBy, typicalCaller } from "../../src/model/config/quotas.ts";
+import { systemClock } from "../../src/session/system-clock.ts";
 import { runCommand } from "../support/command.ts";
 import { scratchFile } from "../support/scratch.ts";
 

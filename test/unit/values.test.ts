@@ -1,13 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import {
-  parseBrokerIds,
-  parseDiskSizes,
-  parsePercent,
-  parseRacks,
-  parseTopicPatterns,
-} from "../../src/cli/flags/values.ts";
+import { parseBrokerIds, parseDiskSizes, parsePercent, parseRacks } from "../../src/cli/flags/values.ts";
 import { formatAddress, parseAddresses } from "../../src/model/cluster/connection.ts";
+import { parseTopicPatterns } from "../../src/model/topic-patterns.ts";
 import {
   formatBytes,
   formatDuration,

@@ -1,9 +1,10 @@
 import type { Clock } from "../../model/clock.ts";
 import type { PartitionRef } from "../../model/cluster/partition.ts";
 import type { Finding } from "../../model/errors.ts";
-import type { OwnTask, TaskKind } from "../../model/operation/operation.ts";
+import { taskPhrase } from "../../model/operation/kinds.ts";
+import type { OwnTask, TaskKind } from "../../model/operation/spec.ts";
 import { formatDuration } from "../../model/units.ts";
-import { linesByTopic, taskPhrase } from "../../model/words.ts";
+import { linesByTopic } from "../../model/words.ts";
 
 const FIRST_WAIT_MS = 30_000;
 const LONGEST_WAIT_MS = 3_600_000;

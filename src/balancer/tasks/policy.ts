@@ -4,10 +4,12 @@ import { type Broker, holdersOf, isMoving, type Partition, type Snapshot } from 
 import { groupBy, Tally, unique, without } from "../../model/collections.ts";
 import { excludesTopic, SETTING_PREFIX, type Settings } from "../../model/config/settings.ts";
 import type { Finding } from "../../model/errors.ts";
-import type { OwnTask, TaskKind } from "../../model/operation/operation.ts";
+import { operationPhrase, taskPhrase } from "../../model/operation/kinds.ts";
 import { addedBy } from "../../model/operation/plan.ts";
+import type { OwnTask, TaskKind } from "../../model/operation/spec.ts";
+import { taskOf } from "../../model/operation/spec.ts";
 import { formatDuration } from "../../model/units.ts";
-import { brokersPhrase, brokersThat, linesByTopic, listed, operationPhrase, taskPhrase } from "../../model/words.ts";
+import { brokersPhrase, brokersThat, linesByTopic, listed } from "../../model/words.ts";
 import { plainOptions } from "../../plan/context.ts";
 import { offlineFinding } from "../../plan/findings/obstacles.ts";
 import { volumesByBroker } from "../../plan/log-dirs/volumes.ts";
@@ -137,31 +139,32 @@ export function decide(situation: Situation): Decision {
   const [task] = tasks;
   if (!running) return { action: task ? { kind: "start", task } : WAIT, findings };
   if (task?.kind === "heal" && waitsInVain(situation, running)) return { action: { kind: "displace", task }, findings };
-  if (!running.task || running.paused) {
+  const runningTask = taskOf(running.spec);
+  if (!runningTask || running.paused) {
     // No other operation of a person's is stopped, and a pause is a wish that nothing moves.
-    const message = task && `The ${taskPhrase(task)} waits for the ${operationPhrase(running)} to end.`;
-    findings.push(...(message && task.kind !== running.task?.kind ? [{ code: "TASK_WAITS", message }] : []));
+    const message = task && `The ${taskPhrase(task)} waits for the ${operationPhrase(running.spec)} to end.`;
+    findings.push(...(message && task.kind !== runningTask?.kind ? [{ code: "TASK_WAITS", message }] : []));
   }
-  if (!running.task || running.cancelRequested) return { action: WAIT, findings };
+  if (!runningTask || running.cancelRequested) return { action: WAIT, findings };
 
-  const reason = reasonToStop(situation, running, running.task);
+  const reason = reasonToStop(situation, running, runningTask);
   if (reason) return { action: { kind: "stop", reason }, findings };
   if (running.paused) return { action: WAIT, findings };
-  if (task && RANKS[task.kind] > RANKS[running.task.kind]) return { action: { kind: "displace", task }, findings };
-  const fill = running.task.kind === "fill" ? tasks.find(({ kind }) => kind === "fill") : undefined;
-  const joins = fill && without(fill.brokerIds, running.task.brokerIds).length > 0;
+  if (task && RANKS[task.kind] > RANKS[runningTask.kind]) return { action: { kind: "displace", task }, findings };
+  const fill = runningTask.kind === "fill" ? tasks.find(({ kind }) => kind === "fill") : undefined;
+  const joins = fill && without(fill.brokerIds, runningTask.brokerIds).length > 0;
   return { action: joins ? { kind: "join", task: fill } : WAIT, findings };
 }
 
 /** A restoration or recovery whose broker stays down would hold healing back for good. */
 function waitsInVain({ condition, settings, goneForMs }: Situation, running: Operation): boolean {
-  const { variant, subjectIds = [], paused, cancelRequested } = running;
-  if ((variant !== "restoration" && variant !== "recovery") || paused || cancelRequested) return false;
+  const { spec, paused, cancelRequested } = running;
+  if ((spec.kind !== "restoration" && spec.kind !== "recovery") || paused || cancelRequested) return false;
   // A broker that holds nothing has no failure clock.
   const isLost = (id: BrokerId): boolean =>
     !condition.snapshot.brokers.some((broker) => broker.id === id && broker.live) &&
     (goneForMs[id] ?? Infinity) >= settings.brokerFailureThresholdMs;
-  return subjectIds.some(isLost);
+  return spec.brokerIds.some(isLost);
 }
 
 function reasonToStop(

@@ -3,11 +3,13 @@ import { type BrokerId, isOwnTopic, partitionName } from "../../model/cluster/pa
 import type { Snapshot } from "../../model/cluster/snapshot.ts";
 import { unique } from "../../model/collections.ts";
 import { type Finding, isRetriable, OperatorError } from "../../model/errors.ts";
-import { isRunningPhase, type OwnTask } from "../../model/operation/operation.ts";
+import { operationPhrase, taskPhrase } from "../../model/operation/kinds.ts";
+import { isRunningPhase } from "../../model/operation/operation.ts";
 import type { PlanSummary } from "../../model/operation/plan.ts";
 import { levelsUnevenLoad } from "../../model/operation/service.ts";
+import { type OwnTask, taskOf } from "../../model/operation/spec.ts";
 import { formatBytes, formatRate } from "../../model/units.ts";
-import { brokersPhrase, counted, operationPhrase, taskPhrase } from "../../model/words.ts";
+import { brokersPhrase, counted } from "../../model/words.ts";
 import { asIfCancelled } from "../../operations/lifecycle/preemption.ts";
 import { PHASE_WORDS } from "../../report/text/status.ts";
 import { runningOperation } from "../../state/fold.ts";
@@ -50,7 +52,7 @@ export class TaskScheduler {
     // The cancel of a removal that has ended is no operation.
     if (this.beingRemoved.some((id) => state.removals[id]?.phase === "cancelled"))
       this.quietUntilMs = env.clock.monotonicMs() + AFTER_CANCEL_MS;
-    this.beingRemoved = state.excluded;
+    this.beingRemoved = state.excludedByRemoval;
     const newest = runningOperation(state) ? state.history[0] : state.operation;
     if (!newest || newest.id === this.endedId) return;
     const ended = historyOf(state).filter(({ phase }) => !isRunningPhase(phase));
@@ -62,17 +64,18 @@ export class TaskScheduler {
   private noteEnding(operation: PastOperation, before: PastOperation | undefined): void {
     const { env, watch, events } = this.service;
     this.endedId = operation.id;
-    const { id, task, phase, error, cancelReason, updatedAt } = operation;
+    const { id, spec, phase, error, cancelReason, updatedAt } = operation;
+    const [task, undone] = [taskOf(spec), taskOf(before?.spec)];
     // Only of one that ended before this service began is the age taken from another machine's clock.
     const agoMs = watch.observation ? 0 : Math.max(0, env.clock.wallMs() - Date.parse(updatedAt));
     const quietMs = phase === "cancelled" && id !== this.stoppedId ? AFTER_CANCEL_MS : AFTER_OPERATION_MS;
     this.quietUntilMs = Math.max(this.quietUntilMs, env.clock.monotonicMs() + quietMs - agoMs);
     if (watch.observation) {
       const why = error ?? (phase === "cancelled" && cancelReason ? `The reason: ${cancelReason}.` : "");
-      const message = `The ${operationPhrase(operation)} has ended: ${PHASE_WORDS[phase]}. ${why}`.trim();
+      const message = `The ${operationPhrase(operation.spec)} has ended: ${PHASE_WORDS[phase]}. ${why}`.trim();
       events.event(phase === "failed" ? "error" : "info", { code: "OPERATION_ENDED", message }, { id, phase });
     }
-    if (operation.variant === "rollback" && before?.task) this.backoff.cancel(before.task, agoMs);
+    if (spec.kind === "rollback" && undone) this.backoff.cancel(undone, agoMs);
     if (!task) return;
     if (phase === "failed") this.backoff.fail(task, "failed", [{ code: "FAILED", message: error ?? "" }], agoMs);
     else if (phase !== "cancelled") this.backoff.succeed(task.kind);
@@ -114,7 +117,7 @@ export class TaskScheduler {
    */
   async stopIfUnwanted(isTakingOn: boolean): Promise<void> {
     const { settings, running, watch } = this.service;
-    if (!running?.task || running.cancelRequested) return;
+    if (running?.spec.kind !== "task" || running.cancelRequested) return;
     if (!settings.enabled) return this.stop(running, "self-balancing was switched off");
     const action = isTakingOn && watch.observation ? this.decide(watch.observation).action : undefined;
     if (action?.kind === "stop") await this.stop(running, action.reason);
@@ -200,8 +203,8 @@ export class TaskScheduler {
     return this.leaseLoop.amend(async (journal) => {
       const observation = await service.watch.scan(service.state, service.settings);
       const running = runningOperation(journal.state);
-      if (running?.id !== id || !running.task) return;
-      const task = { ...arrivals, brokerIds: unique([...running.task.brokerIds, ...arrivals.brokerIds]) };
+      if (running?.id !== id || running.spec.kind !== "task") return;
+      const task = { ...arrivals, brokerIds: unique([...running.spec.task.brokerIds, ...arrivals.brokerIds]) };
       const started = new Set(running.started);
       const kept = running.rounds.at(-1)?.filter((move) => started.has(partitionName(move))) ?? [];
       const { summary, submission } = await this.plan(arrivals, observation, started);
@@ -220,7 +223,7 @@ export class TaskScheduler {
   private async stop(running: Operation, reason: string): Promise<void> {
     this.stoppedId = running.id;
     await this.service.log.request({ type: "cancel", operationId: running.id, reason });
-    const message = `Stopping the ${operationPhrase(running)}: ${reason}.`;
+    const message = `Stopping the ${operationPhrase(running.spec)}: ${reason}.`;
     this.service.events.event("info", { code: "TASK_STOPPING", message }, { id: running.id });
   }
 

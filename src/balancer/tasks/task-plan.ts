@@ -4,13 +4,12 @@ import { isMoving, type Snapshot } from "../../model/cluster/snapshot.ts";
 import { withTopicIds } from "../../model/cluster/topic-ids.ts";
 import { without } from "../../model/collections.ts";
 import { type Finding, OperatorError } from "../../model/errors.ts";
-import type { OwnTask } from "../../model/operation/operation.ts";
 import type { PlanSummary } from "../../model/operation/plan.ts";
+import type { OwnTask } from "../../model/operation/spec.ts";
 import { counted, linesByTopic, listed } from "../../model/words.ts";
 import type { Environment } from "../../operations/environment.ts";
 import { proposeFor } from "../../operations/lifecycle/propose.ts";
-import type { MoveRequest } from "../../operations/lifecycle/request.ts";
-import { termsOf } from "../../operations/lifecycle/terms.ts";
+import { specToRecord } from "../../operations/lifecycle/request.ts";
 import { PlanningContext, type PlanningOptions } from "../../plan/context.ts";
 import { factorObstacles } from "../../plan/findings/obstacles.ts";
 import type { Submission } from "../../state/records.ts";
@@ -51,8 +50,8 @@ export async function planTask(env: Environment, input: TaskPlanInput): Promise<
   const planning = { ...input.planning, ...aimOf(input) };
   const { snapshot, warnings } =
     task.kind === "heal" ? onlyHealable(input.snapshot, planning) : { ...input, warnings: [] };
-  const { facts, maxMovesPerBroker, deadAfterMs } = options;
-  const request: MoveRequest = { planning, facts, maxMovesPerBroker, deadAfterMs, shutdown: "none" };
+  const { limits } = options;
+  const request = { planning, maxMovesPerBroker: limits.maxMovesPerBroker };
   // The input's settings are those in force, and a relief lowers one of them.
   const survey = { snapshot: { ...snapshot, liveSettings: undefined }, warnings };
   const proposal = await proposeFor(env, survey, request);
@@ -70,13 +69,9 @@ export async function planTask(env: Environment, input: TaskPlanInput): Promise<
   }
   const submission: Submission = {
     id: randomUUID(),
-    kind: "rebalance",
-    task,
-    brokerIds: [],
+    spec: specToRecord({ spec: { kind: "task", task, limits }, planning }, snapshot),
     throttleBytesPerSec: summary.throttleBytesPerSec,
-    shutdown: "none",
     savedPlan: true,
-    terms: { ...termsOf(request, snapshot), levelling: undefined },
     moves: withTopicIds(summary.moves, snapshot),
   };
   return { summary, submission, warnings };

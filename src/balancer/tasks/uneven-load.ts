@@ -3,6 +3,7 @@ import type { Finding } from "../../model/errors.ts";
 import type { UnevenLoad, UnevenLoadStatus } from "../../model/operation/balancer.ts";
 import { isRunningPhase } from "../../model/operation/operation.ts";
 import { levelsUnevenLoad, type ServiceReport } from "../../model/operation/service.ts";
+import { taskOf } from "../../model/operation/spec.ts";
 import type { Operation } from "../../state/records.ts";
 
 /** The status that `kafka-rebalance-cluster --describe` shows, and the one before it. Pure. */
@@ -35,7 +36,7 @@ export function nextUnevenLoads(loads: UnevenLoads, evidence: Evidence): UnevenL
 
 function statusOf(last: UnevenLoad, { settings, operation, isLevel, setback }: Evidence): UnevenLoadStatus {
   if (!levelsUnevenLoad(settings)) return "DISABLED";
-  const balancing = operation?.task?.kind === "balance" ? operation.phase : undefined;
+  const balancing = taskOf(operation?.spec)?.kind === "balance" ? operation?.phase : undefined;
   if (balancing && isRunningPhase(balancing)) return "BALANCING";
   if (isLevel) return "BALANCED";
   if (setback?.code === "TASK_FAILED") return "BALANCING_FAILED";

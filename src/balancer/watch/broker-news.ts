@@ -1,6 +1,7 @@
 import { type BrokerId, isOwnTopic } from "../../model/cluster/partition.ts";
 import { isRunningPhase } from "../../model/operation/operation.ts";
 import { addedBy } from "../../model/operation/plan.ts";
+import { leavingOf } from "../../model/operation/spec.ts";
 import { runningOperation, startedMoves } from "../../state/fold.ts";
 import { historyOf } from "../../state/history.ts";
 import type { State } from "../../state/records.ts";
@@ -33,9 +34,9 @@ export function brokerNews(state: State, heeded: Roster["heeded"]): BrokerNews {
   const wasInUse = (operationId: string, id: BrokerId): boolean =>
     state.operation?.id !== operationId ||
     state.operation.rounds.flat().some(({ topic, from }) => !isOwnTopic(topic) && from.includes(id));
-  const filled = fresh.flatMap(({ id, task, phase }) =>
-    task?.kind === "fill" && phase === "rebalanced"
-      ? task.brokerIds.map((brokerId) => [brokerId, hasReceived(id, brokerId)] as const)
+  const filled = fresh.flatMap(({ id, spec, phase }) =>
+    spec.kind === "task" && spec.task.kind === "fill" && phase === "rebalanced"
+      ? spec.task.brokerIds.map((brokerId) => [brokerId, hasReceived(id, brokerId)] as const)
       : [],
   );
 
@@ -43,18 +44,24 @@ export function brokerNews(state: State, heeded: Roster["heeded"]): BrokerNews {
   const changed = over.filter(({ brokerId, updatedAt }) => heeded && heeded.removals[brokerId] !== updatedAt);
   // A rollback returns the broker to what it was, so there is nothing to fill.
   const isRolledBack = (id: BrokerId): boolean =>
-    history[history.findIndex(({ brokerIds }) => brokerIds.includes(id)) - 1]?.variant === "rollback";
+    history[history.findIndex(({ spec }) => leavingOf(spec).includes(id)) - 1]?.spec.kind === "rollback";
   return {
     filled: new Map(filled),
-    healed: [...fresh, ...(running ? [running] : [])].flatMap(({ id, task }) =>
-      task?.kind === "heal" ? task.brokerIds.filter((brokerId) => wasInUse(id, brokerId)) : [],
+    healed: [...fresh, ...(running ? [running] : [])].flatMap(({ id, spec }) =>
+      spec.kind === "task" && spec.task.kind === "heal"
+        ? spec.task.brokerIds.filter((brokerId) => wasInUse(id, brokerId))
+        : [],
     ),
     isOperating: running !== undefined,
     removed: changed.flatMap(({ brokerId, phase }) => (phase === "removed" ? brokerId : [])),
     givenBack: changed.flatMap(({ brokerId, phase, emptied }) =>
       phase === "cancelled" && emptied && !isRolledBack(brokerId) ? brokerId : [],
     ),
-    leaving: [...state.excluded, ...(running?.brokerIds ?? []), ...(running?.reopens ?? [])],
+    leaving: [
+      ...state.excludedByRemoval,
+      ...leavingOf(running?.spec),
+      ...(running?.spec.kind === "rollback" ? running.spec.reopens : []),
+    ],
     heeded: {
       operationId: ended[0]?.id,
       removals: Object.fromEntries(over.map(({ brokerId, updatedAt }) => [brokerId, updatedAt])),

@@ -6,7 +6,9 @@ import { sameOrder } from "../../model/collections.ts";
 import type { Settings } from "../../model/config/settings.ts";
 import { unlessRefused } from "../../model/errors.ts";
 import type { Balance } from "../../model/operation/plan.ts";
+import { taskOf } from "../../model/operation/spec.ts";
 import type { Environment } from "../../operations/environment.ts";
+import { planningUnder } from "../../operations/lifecycle/request.ts";
 import { scanCluster } from "../../operations/read/scan.ts";
 import { snapshotOf } from "../../operations/read/snapshot.ts";
 import { PlanningContext, type PlanningOptions } from "../../plan/context.ts";
@@ -98,14 +100,14 @@ export class Watch {
   }
 
   planningOptions(settings: Settings): PlanningOptions {
-    return { ...this.options.planning, settings, given: { file: this.options.file } };
+    return { ...planningUnder(this.options.limits), settings };
   }
 
   async scan(state: State, settings: Settings): Promise<ClusterObservation> {
     const { cluster, clock } = this.env;
     const planning = this.planningOptions(settings);
     // Read first, so that the cluster is seen as these operations have left it.
-    const [before, task] = [this.roster, runningOperation(state)?.task];
+    const [before, task] = [this.roster, taskOf(runningOperation(state)?.spec)];
     const news = brokerNews(state, before.heeded);
     const scan = await scanCluster(cluster);
     const read = await snapshotOf(cluster, scan, [state], { ...planning, rebalance: {} });
@@ -114,7 +116,7 @@ export class Watch {
     if (this.roster !== before) return this.scan(state, settings);
     for (const { id, rack } of read.brokers) if (rack !== undefined) this.racks[id] = rack;
     const snapshot = { ...read, brokers: read.brokers.map((broker) => ({ ...broker, rack: this.rackOf(broker) })) };
-    const given = this.traffic.onto(withBrokerFacts(snapshot, this.options.facts), SAMPLES_JUDGED);
+    const given = this.traffic.onto(withBrokerFacts(snapshot, this.options.limits.facts), SAMPLES_JUDGED);
 
     const weigh = (): { closed: Snapshot; balance: Balance } => {
       const isClosed = ({ id, excluded, demoted }: Broker): boolean =>

@@ -23,7 +23,7 @@ const BLIND_SPOTS: Readonly<Record<string, string>> = {
 export async function auditCluster(run: Run): Promise<Audit> {
   const { flags, console } = run;
   // As for a rebalance, so that every topic's placement constraints are read.
-  const request = await requestOf(run, { rebalance: {} });
+  const request = await requestOf(run, { kind: "rebalance" }, { levelling: {} });
   const { warnings, connection, ...observed } = await observe(run, request);
   const { snapshot } = observed;
   for (const finding of [...warnings, ...unmatchedTopicWarnings(snapshot, flags)]) console.warn(finding);

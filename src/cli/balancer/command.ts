@@ -3,13 +3,13 @@ import type { HttpServer } from "../../balancer/http/server.ts";
 import { DEFAULT_UNEVEN_FOR_MS, type ServiceOptions } from "../../balancer/options.ts";
 import { Service } from "../../balancer/service.ts";
 import { messageOf, OperatorError } from "../../model/errors.ts";
+import { inSession } from "../../session/open.ts";
 import { newCommand, parseArguments } from "../flags/parse.ts";
-import { requestWithoutPlan } from "../flags/request.ts";
+import { limitsOf } from "../flags/request.ts";
 import { shutdownOf } from "../flags/shutdown.ts";
 import { connectionOf } from "../shared/connection.ts";
 import { Console } from "../shared/console.ts";
 import { type CommandDefinition, type Context, EXIT, type ExitCode } from "../shared/context.ts";
-import { STOP_WITHIN_MS, thisProcess } from "../shared/with-cluster.ts";
 import { addFlags, type BalancerFlags, EPILOGUE } from "./flags.ts";
 
 const summary = "Keep a cluster level, fill new brokers and heal lost ones, as a service.";
@@ -27,19 +27,22 @@ export const balancer: CommandDefinition = {
 };
 
 async function serve(flags: BalancerFlags, context: Context): Promise<ExitCode> {
-  const { clock } = context;
-  const events = new EventLog(context.stdout, clock);
+  const events = new EventLog(context.stdout, context.clock);
   const options = await optionsOf(flags, context, events);
-  const cluster = await context.connect(await connectionOf({ flags, console: events }));
-  const signal = context.catchInterrupts();
-  const ended = new AbortController();
-  signal.addEventListener("abort", () => void clock.sleep(STOP_WITHIN_MS, ended.signal).then(() => cluster.close()));
-  const self = { ...thisProcess(), service: true };
-  const service = new Service(
-    { cluster, clock, reporter: events, signal, self, propose: await context.planAside?.() },
-    events,
-    options,
-  );
+  const connection = await connectionOf({ flags, console: events });
+  const propose = await context.planAside?.();
+  return inSession(context, { connection, reporter: events, propose, isService: true }, ({ env, stop }) => {
+    context.catchInterrupts().addEventListener("abort", () => stop());
+    return runService(new Service(env, events, options), flags, context, events);
+  });
+}
+
+async function runService(
+  service: Service,
+  flags: BalancerFlags,
+  context: Context,
+  events: EventLog,
+): Promise<ExitCode> {
   let http: HttpServer | undefined;
   try {
     http = await context.listen?.(service, flags, events);
@@ -61,20 +64,16 @@ async function serve(flags: BalancerFlags, context: Context): Promise<ExitCode> 
     });
     return EXIT.failed;
   } finally {
-    ended.abort();
-    cluster.close();
     await http?.close();
   }
 }
 
 async function optionsOf(flags: BalancerFlags, context: Context, console: EventLog): Promise<ServiceOptions> {
-  const { planning, facts, maxMovesPerBroker, deadAfterMs } = await requestWithoutPlan({ flags, console }, {});
+  const limits = await limitsOf({ flags, console });
+  const file = { ...limits.settings.file, ...limits.settings.override };
   return {
-    file: { ...planning.given?.file, ...planning.given?.override },
-    planning,
-    facts,
-    maxMovesPerBroker,
-    deadAfterMs,
+    file,
+    limits: { ...limits, settings: { file } },
     shutdown: shutdownOf(context, flags),
     window: flags.window,
     unevenForMs: flags.unevenFor ?? DEFAULT_UNEVEN_FOR_MS,

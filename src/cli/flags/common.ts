@@ -3,17 +3,10 @@ import { type Address, parseAddresses } from "../../model/cluster/connection.ts"
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { oneOf } from "../../model/config/settings.ts";
 import { DEFAULT_TOLERANCE_PERCENT, GOAL_NAMES, type GoalName } from "../../model/operation/plan.ts";
+import { parseTopicPatterns } from "../../model/topic-patterns.ts";
 import { parseBytesPerSec, parseDurationMs, parseWholeNumber } from "../../model/units.ts";
 import { repeatableFlag, valueFlag } from "./parse.ts";
-import {
-  parseDiskSizes,
-  parseGoals,
-  parseOverride,
-  parsePercent,
-  parseRacks,
-  parseThrottle,
-  parseTopicPatterns,
-} from "./values.ts";
+import { parseDiskSizes, parseGoals, parseOverride, parsePercent, parseRacks, parseThrottle } from "./values.ts";
 
 export const FORMATS = ["text", "json", "markdown", "html"] as const;
 export type Format = (typeof FORMATS)[number];

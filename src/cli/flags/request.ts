@@ -1,43 +1,45 @@
 import { readSettings } from "../../formats/settings-file.ts";
 import { OperatorError } from "../../model/errors.ts";
-import { DEFAULT_GOALS, DEFAULT_TOLERANCE_PERCENT } from "../../model/operation/plan.ts";
 import type { Reporter } from "../../model/operation/progress.ts";
+import type { Limits } from "../../model/operation/spec.ts";
+import { DEFAULT_LIMITS } from "../../model/operation/spec.ts";
 import type { MoveRequest, ThrottleRequest } from "../../operations/lifecycle/request.ts";
-import { type PlanningOptions, plainOptions } from "../../plan/context.ts";
+import { requestWith } from "../../operations/lifecycle/request.ts";
+import type { PlanningOptions } from "../../plan/context.ts";
+import type { Invocation } from "../shared/context.ts";
 import type { CommonFlags } from "./common.ts";
 
-/** All of `requestOf` but `--plan`, whose reader loads the schema library. */
-export async function requestWithoutPlan(
-  { flags, console }: { readonly flags: CommonFlags; readonly console: Pick<Reporter, "warn"> },
-  own: Partial<PlanningOptions>,
-  shutdown: MoveRequest["shutdown"] = "none",
-): Promise<MoveRequest> {
+/** What the common flags and their files say. */
+export async function limitsOf({
+  flags,
+  console,
+}: {
+  readonly flags: CommonFlags;
+  readonly console: Pick<Reporter, "warn">;
+}): Promise<Limits> {
   if (flags.logDirs !== undefined && flags.snapshot === undefined) {
     const next = "Add --snapshot FILE, or leave it out: a live cluster gives its own sizes.";
     throw new OperatorError({ code: "USAGE", message: "--log-dirs only goes with --snapshot.", next });
   }
-  const { settings, layers, warnings } = await readSettings(flags.config, flags.override ?? new Map());
+  const { layers, warnings } = await readSettings(flags.config, flags.override ?? new Map());
   for (const finding of warnings) console.warn(finding);
-  const matches = (topic: string, patterns: readonly RegExp[]): boolean =>
-    patterns.some((pattern) => pattern.test(topic));
   return {
-    planning: {
-      ...plainOptions(settings),
-      given: layers,
-      goals: flags.goals ?? DEFAULT_GOALS,
-      tolerancePercent: flags.tolerance ?? DEFAULT_TOLERANCE_PERCENT,
-      isExcluded: (topic) =>
-        (flags.topics !== undefined && !matches(topic, flags.topics)) || matches(topic, flags.excludeTopics ?? []),
-      rackAware: !flags.disableRackAware,
-      ...own,
-    },
+    ...DEFAULT_LIMITS,
+    settings: layers,
+    goals: flags.goals ?? DEFAULT_LIMITS.goals,
+    tolerancePercent: flags.tolerance ?? DEFAULT_LIMITS.tolerancePercent,
+    topics: flags.topics,
+    excludeTopics: flags.excludeTopics,
     facts: { racks: flags.racks, diskBytes: flags.diskSize },
-    sampleMs: flags.sample,
-    throttle: throttleOf(flags),
+    rackAware: !flags.disableRackAware,
     maxMovesPerBroker: flags.maxMovesPerBroker,
     deadAfterMs: flags.deadAfter,
-    shutdown,
   };
+}
+
+/** For Apache's actions, which only plan or review. It spares them loading the state's schemas. */
+export async function scriptRequestOf(invocation: Invocation, own: Partial<PlanningOptions>): Promise<MoveRequest> {
+  return requestWith({ kind: "rebalance", limits: await limitsOf(invocation) }, own);
 }
 
 export function throttleOf({ throttle, maxThrottle }: CommonFlags): ThrottleRequest | undefined {

@@ -51,18 +51,6 @@ export function parsePercent(text: string): number {
   return percent;
 }
 
-/** Names or anchored regular expressions. A comma inside braces belongs to its expression. */
-export function parseTopicPatterns(text: string): RegExp[] {
-  const patterns = text.split(/,(?![^{]*\})/).map((pattern) => pattern.trim());
-  return patterns.filter(Boolean).map((pattern) => {
-    try {
-      return new RegExp(`^(?:${pattern})$`);
-    } catch {
-      throw new InvalidValue(`${pattern} is neither a topic name nor a regular expression; for any text write .*`);
-    }
-  });
-}
-
 function parseByBroker<T>(text: string, example: string, parse: (value: string) => T): Map<BrokerId, T> {
   const pairs = splitList(text).map((item): [BrokerId, T] => {
     const [id, value] = splitPair(item);

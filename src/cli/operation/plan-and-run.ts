@@ -1,21 +1,22 @@
+import type { Proposal } from "../../operations/lifecycle/request.ts";
 import { existsSync } from "node:fs";
 import { formatPlan } from "../../formats/plans/file.ts";
 import { writeText } from "../../formats/text/text-file.ts";
 import type { Snapshot } from "../../model/cluster/snapshot.ts";
 import { isRetriable, OperatorError } from "../../model/errors.ts";
-import { MAINTENANCE } from "../../model/operation/marks.ts";
-import { copiesData, type Outcome } from "../../model/operation/operation.ts";
+import { descriptionOf, operationPhrase } from "../../model/operation/kinds.ts";
+import { MAINTENANCE_RESULTS } from "../../model/operation/marks.ts";
+import type { Outcome } from "../../model/operation/operation.ts";
 import type { PlanSummary } from "../../model/operation/plan.ts";
+import type { Intent } from "../../model/operation/spec.ts";
+import { drainedIdsOf } from "../../model/operation/spec.ts";
 import { formatThrottle } from "../../model/units.ts";
-import { brokersPhrase, operationPhrase } from "../../model/words.ts";
+import { brokersPhrase } from "../../model/words.ts";
 import type { Environment } from "../../operations/environment.ts";
-import { type Proposal, propose, proposeDryRun, proposeRun } from "../../operations/lifecycle/propose.ts";
-import type { MoveRequest } from "../../operations/lifecycle/request.ts";
-import { drainedIdsOf, operationNameOf } from "../../operations/lifecycle/request.ts";
+import { propose, proposeDryRun, proposeRun } from "../../operations/lifecycle/propose.ts";
+import type { MoveRequest, Survey } from "../../operations/lifecycle/request.ts";
 import { checkHandOver, handOver, runOperation } from "../../operations/lifecycle/run.ts";
 import { checkRestart, type RestartCheck } from "../../operations/read/restart-check.ts";
-import type { Survey } from "../../operations/read/survey.ts";
-import type { PlanningOptions } from "../../plan/context.ts";
 import { isMaintenanceDue } from "../../plan/maintenance.ts";
 import { outcomeJson, planJson } from "../../report/json/operations.ts";
 import { restartVerdict } from "../../report/text/maintenance.ts";
@@ -33,13 +34,13 @@ import { surveyFor } from "./request.ts";
 export async function planAndRun(invocation: Invocation, request: MoveRequest): Promise<ExitCode> {
   const { flags } = invocation;
   refuseOverwritingInput("--output", flags.output, flags);
-  refuseCheckWithoutDryRun(flags, removes(request.planning) ? "Add --dry-run, or use --describe --check." : undefined);
+  refuseCheckWithoutDryRun(flags, removes(request.spec) ? "Add --dry-run, or use --describe --check." : undefined);
   if (isDryRun(flags)) return preview(invocation, request);
   return withCluster(invocation, (connected) => run(invocation, connected, request));
 }
 
-function removes(planning: PlanningOptions): boolean {
-  return drainedIdsOf(planning).length > 0;
+function removes(intent: Intent): boolean {
+  return drainedIdsOf(intent).length > 0;
 }
 
 async function preview(invocation: Invocation, request: MoveRequest): Promise<ExitCode> {
@@ -58,15 +59,9 @@ async function preview(invocation: Invocation, request: MoveRequest): Promise<Ex
   const isPending = summary.moves.length > 0 || isMaintenanceDue(proposal.snapshot, maintenance);
   const leads = proposal.snapshot.partitions.filter(({ leader }) => maintenance?.brokerIds.includes(leader ?? -1));
   const asItIs = maintenance
-    ? outcomeLines(
-        { kind: MAINTENANCE[maintenance.variant].done, already: true, leads },
-        operationNameOf(request.planning),
-      )
+    ? outcomeLines({ kind: MAINTENANCE_RESULTS[maintenance.variant], already: true, leads }, request.spec)
     : [];
-  console.resultLines(
-    { result: "planned" },
-    isPending || removes(request.planning) ? [goAhead(flags, request)] : asItIs,
-  );
+  console.resultLines({ result: "planned" }, isPending || removes(request.spec) ? [goAhead(flags, request)] : asItIs);
   if (leftBehind.length > 0) throw new OperatorError(leftBehind);
   // A listing that leaves partitions out cannot show that nothing is to be done.
   if (!maintenance || !risks) return flags.check && (isPending || proposal.snapshot.partial) ? EXIT.pending : EXIT.done;
@@ -99,8 +94,8 @@ async function withRestartCheck<T extends Survey>(
   return { ...proposal, warnings: [...proposal.warnings, ...warnings], risks };
 }
 
-function goAhead({ snapshot, dryRun, output }: Invocation["flags"], { planning }: MoveRequest): string {
-  const isRebalance = !removes(planning) && !planning.asGiven && !planning.maintenance;
+function goAhead({ snapshot, dryRun, output }: Invocation["flags"], { spec, planning }: MoveRequest): string {
+  const isRebalance = spec.kind === "rebalance";
   const previewFlags = [...(snapshot === undefined ? [] : ["--snapshot"]), ...(dryRun ? ["--dry-run"] : [])];
   const how = isRebalance ? "with --rebalance and no dry run" : `without ${previewFlags.join(" or ")}`;
   const withPlan =
@@ -112,7 +107,7 @@ async function run(invocation: Invocation, connected: Connected, request: MoveRe
   const { flags, console } = invocation;
   const { env } = connected;
   const { leaving } = request.planning;
-  const name = operationNameOf(request.planning);
+  const name = request.spec;
   const proposal = await proposeRun(env, request);
   const { summary, kind, continues } = proposal;
   // The run that only finishes a removal must not wipe out the record of where the replicas were.
@@ -121,7 +116,7 @@ async function run(invocation: Invocation, connected: Connected, request: MoveRe
   if (kind === "new" || !continues)
     present(invocation, await withRestartCheck(env, request, proposal), proposal.snapshot);
   else console.resultLines(planJson(summary), []);
-  const pace = copiesData(name) ? `, at ${formatThrottle(summary.throttleBytesPerSec)}` : "";
+  const pace = descriptionOf(name).copiesData ? `, at ${formatThrottle(summary.throttleBytesPerSec)}` : "";
   if (kind === "resume") console.note(`Resuming the ${operationPhrase(name)}${pace}.`);
   const { brokers } = await env.cluster.describeBrokers();
   for (const finding of [...proposal.leftBehind, ...bootstrapWarnings(brokers, leaving, flags)]) console.warn(finding);
@@ -132,7 +127,7 @@ async function run(invocation: Invocation, connected: Connected, request: MoveRe
     });
   }
 
-  const verb = typeof request.shutdown === "string" ? "Remove" : "Drain, stop and unregister";
+  const verb = request.stopBrokers ? "Drain, stop and unregister" : "Remove";
   const question = leaving.length > 0 ? `${verb} ${brokersPhrase(leaving)}?` : `Start the ${operationPhrase(name)}?`;
   if (kind === "new" && !flags.yes) await console.confirm(question, (style) => renderPlan(summary, style));
   connected.guardChanges();

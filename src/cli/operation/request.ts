@@ -1,23 +1,26 @@
 import { readPlan } from "../../formats/plans/file.ts";
 import { readSnapshot } from "../../formats/snapshots/file.ts";
-import type { MoveRequest } from "../../operations/lifecycle/request.ts";
-import { type Survey, surveyReadOnly, surveySnapshot } from "../../operations/read/survey.ts";
-import type { PlanningOptions } from "../../plan/context.ts";
-import { requestWithoutPlan } from "../flags/request.ts";
+import type { Intent, Limits } from "../../model/operation/spec.ts";
+import { requestFor } from "../../operations/kinds/table.ts";
+import type { MoveRequest, RunOptions, Survey } from "../../operations/lifecycle/request.ts";
+import { surveyReadOnly, surveySnapshot } from "../../operations/read/survey.ts";
+import { limitsOf, throttleOf } from "../flags/request.ts";
 import type { Invocation } from "../shared/context.ts";
 import { withCluster } from "../shared/with-cluster.ts";
 
 /** The common flags and their files as a request, to which a command adds what is its own. */
 export async function requestOf(
   invocation: Invocation,
-  own: Partial<PlanningOptions>,
-  shutdown: MoveRequest["shutdown"] = "none",
+  intent: Intent,
+  own: Partial<Limits> = {},
+  options: RunOptions = {},
 ): Promise<MoveRequest> {
   const { flags, console } = invocation;
-  return {
-    ...(await requestWithoutPlan(invocation, own, shutdown)),
-    savedPlan: flags.plan === undefined ? undefined : await readPlan(flags.plan, (finding) => console.warn(finding)),
-  };
+  const spec = { ...intent, limits: { ...(await limitsOf(invocation)), ...own } };
+  const throttle = throttleOf(flags);
+  const savedPlan =
+    flags.plan === undefined ? undefined : await readPlan(flags.plan, (finding) => console.warn(finding));
+  return requestFor(spec, { sampleMs: flags.sample, throttle, savedPlan, ...options });
 }
 
 /** The file of `--snapshot`, or else the cluster, changing nothing. */

@@ -4,13 +4,12 @@ import type { DirRef } from "../../model/cluster/log-dirs.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { OperatorError } from "../../model/errors.ts";
 import { preflight } from "../../operations/checks/preflight.ts";
-import { refuseOtherOperation } from "../../operations/kinds/emptying.ts";
 import type { Rollback } from "../../operations/kinds/rollback.ts";
 import { planRollback } from "../../operations/kinds/rollback.ts";
 import { cancelOperation } from "../../operations/lifecycle/cancel.ts";
 import { propose } from "../../operations/lifecycle/propose.ts";
 import { checkServiceRuns } from "../../operations/lifecycle/run.ts";
-import { steerOperation } from "../../operations/lifecycle/steer.ts";
+import { refuseOtherOperation, steerOperation } from "../../operations/lifecycle/steer.ts";
 import { surveyReadOnly } from "../../operations/read/survey.ts";
 import { operationJson } from "../../report/json/operations.ts";
 import { renderPlan } from "../../report/text/plan.ts";
@@ -97,12 +96,13 @@ async function rollBack(invocation: Invocation, named: readonly BrokerId[]): Pro
 
 async function runRollback(invocation: Invocation, rollback: Rollback): Promise<ExitCode> {
   const { flags, console } = invocation;
-  const { subject, plan, reopens, reopensDir, cancelsFirst, warnings } = rollback;
-  const request = {
-    ...(await requestOf(invocation, { asGiven: true, reopens, reopensDir })),
-    savedPlan: plan,
-    cancelsFirst: cancelsFirst && flags.dryRun,
-  };
+  const { subject, plan, intent, cancelsFirst, warnings } = rollback;
+  const request = await requestOf(
+    invocation,
+    intent,
+    {},
+    { savedPlan: plan, cancelsFirst: cancelsFirst && flags.dryRun },
+  );
   for (const finding of warnings) console.warn(finding);
   if (plan) console.note(`Returning the partitions of the last ${subject} to where they were.`);
   if (!cancelsFirst || flags.dryRun) return planAndRun(invocation, request);

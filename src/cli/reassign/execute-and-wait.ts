@@ -32,11 +32,8 @@ export async function executeAndWait(run: Run): Promise<ExitCode> {
     });
   const invocation = invocationOf(run);
   const logDirRate = rateOf(flags.replicaAlterLogDirsThrottle);
-  const request = {
-    ...(await requestOf(invocation, { asGiven: true })),
-    savedPlan: plan,
-    logDirBytesPerSec: logDirRate === undefined ? undefined : Number(logDirRate),
-  };
+  const logDirBytesPerSec = logDirRate === undefined ? undefined : Number(logDirRate);
+  const request = await requestOf(invocation, { kind: "reassignment" }, { logDirBytesPerSec }, { savedPlan: plan });
   const placements = placementsOf(plan.moves);
   const startedAtMs = context.clock.monotonicMs();
   const withTimeLeft = (): Run => {

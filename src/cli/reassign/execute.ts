@@ -121,7 +121,7 @@ export async function saveRollback(
   if (flags.dryRun) return refuseUnwritable(file);
   const [current, isResumed] = [
     byPartitionName(snapshot.partitions),
-    log && runningOperation(log.state)?.variant === "reassignment",
+    log && runningOperation(log.state)?.spec.kind === "reassignment",
   ];
   const saved = existsSync(file.path) ? await readReassignment(file).catch(() => undefined) : undefined;
   const earlier = byPartitionName(saved?.plan.clusterId === snapshot.clusterId ? (saved?.plan.moves ?? []) : []);

@@ -1,11 +1,11 @@
 import { Command, Option } from "commander";
 import { UsageError } from "../../model/script-error.ts";
+import { parseTopicPatterns } from "../../model/topic-patterns.ts";
 import { InvalidValue, parseBytesPerSec, parseWholeNumber } from "../../model/units.ts";
 import { type GivenFlag, isGiven, scriptFlag } from "../drop-in/arguments.ts";
 import type { ScriptFlags } from "../drop-in/script.ts";
 import { addCommonFlags, type CommonFlags } from "../flags/common.ts";
 import { valueFlag } from "../flags/parse.ts";
-import { parseTopicPatterns } from "../flags/values.ts";
 
 export interface Flags extends ScriptFlags, Omit<CommonFlags, "throttle" | "wait"> {
   readonly topicsToMoveJsonFile?: string;

@@ -4,6 +4,7 @@ import { holdersOf, type Snapshot } from "../../model/cluster/snapshot.ts";
 import { unique } from "../../model/collections.ts";
 import type { PlanSummary } from "../../model/operation/plan.ts";
 import { ScriptError } from "../../model/script-error.ts";
+import { matchesAny } from "../../model/topic-patterns.ts";
 import { formatBytes } from "../../model/units.ts";
 import { counted } from "../../model/words.ts";
 import { checkTopicsExist } from "../../operations/apache/session.ts";
@@ -15,7 +16,7 @@ import { summarizePlan } from "../../plan/summary.ts";
 import { planJson } from "../../report/json/operations.ts";
 import { generatedLines } from "../../report/text/reassignment.ts";
 import { refuseOverwritingInput } from "../flags/overwriting.ts";
-import { requestWithoutPlan } from "../flags/request.ts";
+import { scriptRequestOf } from "../flags/request.ts";
 import { unmatchedTopicWarnings } from "../flags/warnings.ts";
 import { EXIT, type ExitCode } from "../shared/context.ts";
 import { reviewOfProposal } from "./review.ts";
@@ -38,7 +39,7 @@ export async function generate(run: Run): Promise<ExitCode> {
     });
   }
 
-  const request = await requestWithoutPlan(invocation, {
+  const request = await scriptRequestOf(invocation, {
     rebalance: { quick: true, onProgress: console.planningProgress() },
     isExcluded: () => false,
   });
@@ -92,15 +93,14 @@ function parseBrokerList(text: string): BrokerId[] {
 }
 
 function chooseTopics({ flags }: Run, { partitions }: Snapshot, inFile: readonly string[] | undefined): Set<string> {
-  const matches = (topic: string, patterns: readonly RegExp[] = []): boolean =>
-    patterns.some((pattern) => pattern.test(topic));
-  const named = inFile ?? unique(partitions.map(({ topic }) => topic)).filter((topic) => matches(topic, flags.topics));
+  const named =
+    inFile ?? unique(partitions.map(({ topic }) => topic)).filter((topic) => matchesAny(topic, flags.topics));
   checkTopicsExist(named, partitions);
   if (!inFile && named.length === 0)
     throw new ScriptError("NO_SUCH_TOPIC", "--topics matches no topic.", {
       next: "Check the names. For any text write .*",
     });
-  return new Set(named.filter((topic) => !matches(topic, flags.excludeTopics)));
+  return new Set(named.filter((topic) => !matchesAny(topic, flags.excludeTopics)));
 }
 
 function costOf({ moves, replicasMoved, leadersChanged, bytesToCopy, leastBytes, unsizedMoves }: PlanSummary): string {

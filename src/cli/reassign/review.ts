@@ -7,7 +7,7 @@ import { surveyToGenerate } from "../../operations/apache/survey.ts";
 import { PlanningContext, type PlanningOptions } from "../../plan/context.ts";
 import { summarizePlan } from "../../plan/summary.ts";
 import type { Reviewable } from "../../report/review/document.ts";
-import { requestWithoutPlan } from "../flags/request.ts";
+import { scriptRequestOf } from "../flags/request.ts";
 import { invocationOf, type Run, rateOf } from "./run.ts";
 
 /** What these moves do to the whole cluster, where the plan itself knew only a part of it. */
@@ -40,7 +40,7 @@ export function reviewOfProposal(
 
 /** Plain `--execute` reads only the partitions of its file. It has read the state, and warned of it, already. */
 export async function reviewOfExecute(run: Run, session: Session, moves: readonly Move[]): Promise<Reviewable> {
-  const request = await requestWithoutPlan(invocationOf(run), {});
+  const request = await scriptRequestOf(invocationOf(run), {});
   const env = { ...session.env, reporter: { note() {}, warn() {}, progress() {} } };
   const { snapshot } = await surveyToGenerate({ ...session, env }, request, []);
   return { plan: summaryOnCluster(snapshot, request.planning, moves, Number(rateOf(run.flags.throttle) ?? Infinity)) };

@@ -137,10 +137,12 @@ async function act(invocation: Invocation<Flags>): Promise<ExitCode> {
   const steered = ACTIONS.some((action) => action in flags) ? undefined : actOnOperation(invocation, []);
   if (steered) return steered;
   const { fill, maxBytes, maxMoves, exportSnapshot } = flags;
-  const request = await requestOf(invocation, {
-    fill,
-    rebalance: { maxBytes, maxMoves, onProgress: console.planningProgress() },
-  });
+  const request = await requestOf(
+    invocation,
+    { kind: "rebalance" },
+    { levelling: { fill, maxBytes, maxMoves } },
+    { onPlanningProgress: console.planningProgress() },
+  );
   if (flags.rebalance || flags.rebalanceDryRun) return planAndRun(invocation, request);
   if (flags.report) return report(invocation, request);
   if (exportSnapshot !== undefined) return exportTo(exportSnapshot, invocation, request);

@@ -2,7 +2,8 @@ import type { Command, Option } from "commander";
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { without } from "../../model/collections.ts";
 import { OperatorError } from "../../model/errors.ts";
-import type { ExclusionChange, Maintenance } from "../../model/operation/marks.ts";
+import type { ExclusionChange } from "../../model/operation/marks.ts";
+import type { Intent } from "../../model/operation/spec.ts";
 import { excludeBrokers, includeBrokers, refuseExclusion } from "../../operations/exclusions.ts";
 import { NO_AUTO_THROTTLE } from "../../operations/kinds/maintenance.ts";
 import { refuseUnknown } from "../../operations/read/survey.ts";
@@ -57,16 +58,16 @@ export function actOnBrokers(invocation: Invocation<MaintenanceFlags>): Promise<
     const next = "Add --exclude IDS, or leave it out.";
     throw new OperatorError({ code: "USAGE", message: "--reason only goes with --exclude.", next });
   }
-  if (demote) return maintain(invocation, { variant: "demotion", brokerIds: demote });
-  if (restore) return maintain(invocation, { variant: "restoration", brokerIds: restore });
-  if (recover) return maintain(invocation, { variant: "recovery", brokerIds: recover });
+  if (demote) return maintain(invocation, { kind: "demotion", brokerIds: demote });
+  if (restore) return maintain(invocation, { kind: "restoration", brokerIds: restore });
+  if (recover) return maintain(invocation, { kind: "recovery", brokerIds: recover });
   if (exclude) return changeExclusion(invocation, "exclude", exclude);
   return include && changeExclusion(invocation, "include", include);
 }
 
-async function maintain(invocation: Invocation, maintenance: Maintenance): Promise<ExitCode> {
+async function maintain(invocation: Invocation, intent: Intent): Promise<ExitCode> {
   if (invocation.flags.throttle === "auto") throw new OperatorError(NO_AUTO_THROTTLE);
-  return planAndRun(invocation, await requestOf(invocation, { maintenance }));
+  return planAndRun(invocation, await requestOf(invocation, intent));
 }
 
 async function changeExclusion(
@@ -77,7 +78,7 @@ async function changeExclusion(
   const { flags, console } = invocation;
   const dryRun = isDryRun(flags);
   refuseCheckWithoutDryRun(flags);
-  const request = await requestOf(invocation, {});
+  const request = await requestOf(invocation, { kind: "rebalance" });
   const show = (change: ExclusionChange): ExitCode => {
     console.resultLines(exclusionJson(change, dryRun), exclusionLines(change, dryRun));
     return flags.check && change.changed.length > 0 ? EXIT.pending : EXIT.done;

@@ -19,7 +19,7 @@ import { actOnOperation, addSteeringFlags, type SteeringFlags } from "../operati
 import { defineCommand } from "../shared/command.ts";
 import { type CommandDefinition, EXIT, type ExitCode, type Invocation } from "../shared/context.ts";
 import { withCluster } from "../shared/with-cluster.ts";
-import { type LogDirFlags, logDirOf } from "./log-dir.ts";
+import { type LogDirFlags, namedLogDir } from "./log-dir.ts";
 
 interface Flags extends SteeringFlags, ShutdownFlags, LogDirFlags {
   readonly rebalance?: boolean;
@@ -103,7 +103,7 @@ function addFlags(command: Command): Command {
 async function act(invocation: Invocation<Flags>): Promise<ExitCode> {
   const { flags } = invocation;
   const ids = flags.brokerIds ?? (flags.brokerId === undefined ? [] : [flags.brokerId]);
-  const logDir = logDirOf(flags, ids);
+  const logDir = namedLogDir(flags, ids);
   const named = logDir ? [] : ids;
   if (flags.describe) return describe(invocation, named, logDir);
   if (flags.cancel) return cancel(invocation, { named, logDir, orLatestRemoval: true });
@@ -123,28 +123,28 @@ async function act(invocation: Invocation<Flags>): Promise<ExitCode> {
     });
   if (!logDir) return remove(invocation, ids);
   const { allowFewerRacks = false, skipOffline = false } = flags;
-  return planAndRun(invocation, await requestOf(invocation, { emptying: logDir, allowFewerRacks, skipOffline }));
+  return planAndRun(
+    invocation,
+    await requestOf(invocation, { kind: "emptying", logDir }, { allowFewerRacks, skipOffline }),
+  );
 }
 
 async function remove(invocation: Invocation<Flags>, leaving: readonly BrokerId[]): Promise<ExitCode> {
   const { flags, context, console } = invocation;
   const { allowFewerRacks = false, skipOffline = false } = flags;
-  const rebalance = flags.rebalance ? { onProgress: console.planningProgress() } : undefined;
-  const shutdown = shutdownOf(context, flags) ?? (flags.shutdown ? "operator" : "none");
-  return planAndRun(
+  const stopBrokers = shutdownOf(context, flags);
+  const request = await requestOf(
     invocation,
-    await requestOf(
-      invocation,
-      {
-        leaving,
-        replacements: flags.replaceWith && pairUp(leaving, flags.replaceWith),
-        allowFewerRacks,
-        skipOffline,
-        rebalance,
-      },
-      shutdown,
-    ),
+    { kind: "removal", brokerIds: leaving, replacements: flags.replaceWith && pairUp(leaving, flags.replaceWith) },
+    {
+      allowFewerRacks,
+      skipOffline,
+      levelling: flags.rebalance ? {} : undefined,
+      shutdown: stopBrokers ? "command" : flags.shutdown ? "operator" : "none",
+    },
+    { stopBrokers, onPlanningProgress: flags.rebalance ? console.planningProgress() : undefined },
   );
+  return planAndRun(invocation, request);
 }
 
 function pairUp(leaving: readonly BrokerId[], heirs: readonly BrokerId[]): Replacements {

@@ -17,7 +17,7 @@ const NOT_FOR_A_DISK = {
 };
 
 /** The directory that `--log-dir` names, if any. One letter tells it from `--log-dirs`, so both mix-ups are refused. */
-export function logDirOf(flags: LogDirFlags, ids: readonly BrokerId[]): DirRef | undefined {
+export function namedLogDir(flags: LogDirFlags, ids: readonly BrokerId[]): DirRef | undefined {
   const { logDir, logDirs } = flags;
   if (logDirs !== undefined && logDir === undefined && isAbsolute(logDirs) && !isFile(logDirs)) {
     throw usage(

@@ -6,7 +6,7 @@ import type { ConfigAdmin } from "../../model/config/admin.ts";
 import type { Balancer } from "../../model/operation/balancer.ts";
 import type { Reporter } from "../../model/operation/progress.ts";
 import type { Shutdown } from "../../model/operation/shutdown.ts";
-import type { Proposer } from "../../operations/lifecycle/propose.ts";
+import type { Proposer } from "../../operations/lifecycle/request.ts";
 import type { Style } from "../../report/text/style.ts";
 import type { HttpFlags } from "../balancer/http-flags.ts";
 import type { CommonFlags } from "../flags/common.ts";

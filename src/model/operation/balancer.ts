@@ -1,8 +1,9 @@
 import type { BrokerId } from "../cluster/partition.ts";
 import type { Broker } from "../cluster/snapshot.ts";
 import type { Finding } from "../errors.ts";
-import type { BrokerRemoval, OperationName, OperationStatus, Phase, TaskKind } from "./operation.ts";
+import type { BrokerRemoval, OperationStatus, Phase } from "./operation.ts";
 import type { Balance } from "./plan.ts";
+import type { Intent, TaskKind } from "./spec.ts";
 
 /** What the self-balancing service shows of itself, and what it can be asked. HTTP needs nothing else of it. */
 
@@ -26,8 +27,9 @@ export interface UnevenLoad {
 }
 
 /** An operation that has begun, whoever asked for it. */
-export interface Task extends Pick<OperationName, "variant" | "subjectIds" | "logDir"> {
+export interface Task {
   readonly id: string;
+  readonly spec: Intent;
   readonly kind: TaskKind | "remove" | "other";
   /** Those removed, healed, filled or relieved. */
   readonly brokerIds: readonly BrokerId[];

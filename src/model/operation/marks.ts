@@ -1,26 +1,11 @@
 import type { BrokerId } from "../cluster/partition.ts";
 
-/** The operations that move leadership and no replica, with the flag that starts each and the word for its result. */
-export const MAINTENANCE = {
-  demotion: { flag: "--demote", done: "demoted" },
-  restoration: { flag: "--restore", done: "restored" },
-  recovery: { flag: "--recover", done: "recovered" },
-} as const;
+/** The operations that move leadership and no replica, each with the word for its result. */
+export const MAINTENANCE_RESULTS = { demotion: "demoted", restoration: "restored", recovery: "recovered" } as const;
 
 export interface Maintenance {
-  readonly variant: keyof typeof MAINTENANCE;
+  readonly variant: keyof typeof MAINTENANCE_RESULTS;
   readonly brokerIds: readonly BrokerId[];
-}
-
-export function maintenanceOf({
-  variant,
-  subjectIds = [],
-}: {
-  readonly variant?: string;
-  readonly subjectIds?: readonly BrokerId[];
-}): Maintenance | undefined {
-  const isMaintenance = variant === "demotion" || variant === "restoration" || variant === "recovery";
-  return isMaintenance ? { variant, brokerIds: subjectIds } : undefined;
 }
 
 export interface Exclusion {

@@ -1,65 +1,14 @@
-import { type DirRef, isSameDir } from "../cluster/log-dirs.ts";
+import type { DirRef } from "../cluster/log-dirs.ts";
 import type { BrokerId, PartitionRef } from "../cluster/partition.ts";
-import { sameMembers } from "../collections.ts";
 import type { Finding } from "../errors.ts";
 import type { Marks } from "./marks.ts";
+import type { AutoThrottle } from "./plan.ts";
 import type { Progress } from "./progress.ts";
+import type { Intent, ShutdownMode } from "./spec.ts";
 
 export const RUNNING_PHASES = ["submitted", "moving", "stopping"] as const;
 export const ENDED_PHASES = ["awaiting-shutdown", "drained", "removed", "rebalanced", "failed", "cancelled"] as const;
 export type Phase = (typeof RUNNING_PHASES)[number] | (typeof ENDED_PHASES)[number];
-
-/** Who stops the brokers: a shutdown command, the operator, or nobody (`--no-shutdown`). */
-export const SHUTDOWN_MODES = ["command", "operator", "none"] as const;
-export type ShutdownMode = (typeof SHUTDOWN_MODES)[number];
-
-/** Operations that remove no broker and are no rebalance: a plan file as it is, an undoing, and maintenance. */
-export const VARIANTS = ["reassignment", "rollback", "demotion", "restoration", "recovery"] as const;
-export type Variant = (typeof VARIANTS)[number];
-
-export const TASK_KINDS = ["heal", "fill", "relieve", "balance"] as const;
-export type TaskKind = (typeof TASK_KINDS)[number];
-
-/** An operation that the kafka-balancer service has begun by itself. */
-export interface OwnTask {
-  readonly kind: TaskKind;
-  /** Those healed, filled or relieved. */
-  readonly brokerIds: readonly BrokerId[];
-  readonly reason: string;
-}
-
-/** What tells operations apart: a command resumes the running one only if these are the same. */
-export interface OperationName {
-  /** The brokers that leave; none in a rebalance. */
-  readonly brokerIds: readonly BrokerId[];
-  readonly variant?: Variant;
-  /** The brokers that are demoted, restored or recovered. */
-  readonly subjectIds?: readonly BrokerId[];
-  readonly task?: OwnTask;
-  /** The log directory that is emptied. */
-  readonly logDir?: DirRef;
-}
-
-export function isSameOperation(a: OperationName, b: OperationName): boolean {
-  return (
-    a.variant === b.variant &&
-    a.task?.kind === b.task?.kind &&
-    isSameDir(a.logDir, b.logDir) &&
-    sameMembers(a.brokerIds, b.brokerIds) &&
-    sameMembers(a.subjectIds ?? [], b.subjectIds ?? [])
-  );
-}
-
-/** Otherwise it only moves leadership, and its throttle means nothing. */
-export function copiesData({ variant }: OperationName): boolean {
-  return variant !== "demotion" && variant !== "restoration";
-}
-
-/** The range within which `--throttle auto` moves the rate. */
-export interface AutoThrottle {
-  readonly leastBytesPerSec: number;
-  readonly mostBytesPerSec: number;
-}
 
 export function isRunningPhase(phase: Phase): boolean {
   return RUNNING_PHASES.some((running) => running === phase);
@@ -93,8 +42,6 @@ export interface LeaseHolder {
   readonly host: string;
   readonly pid: number;
   readonly service: boolean;
-  /** Left out by a release that does not heed a pause. */
-  readonly pauses?: boolean;
 }
 
 /** What keeps a broker from being empty now. */
@@ -126,7 +73,8 @@ export interface DirStatus extends DirRef {
   readonly remaining?: RemainingReplicas;
 }
 
-export interface OperationStatus extends OperationName {
+export interface OperationStatus {
+  readonly spec: Intent;
   readonly phase: Phase;
   readonly error?: string;
   readonly updatedAt: string;
@@ -185,7 +133,9 @@ export interface Refill {
   readonly awaits?: "enable" | "start";
 }
 
-export interface Cancellation extends OperationName {
+export interface Cancellation {
+  /** The running operation, or else the removal or emptying that was meant. */
+  readonly intent: Intent;
   readonly wasRunning: boolean;
   /** Whose exclusion is lifted. */
   readonly included: readonly BrokerId[];

@@ -5,7 +5,6 @@ import { ANY_DIR, type Placement, placementsOf } from "../cluster/reassignment.t
 import type { Broker, Partition } from "../cluster/snapshot.ts";
 import { sameOrder, unique, without } from "../collections.ts";
 import type { Maintenance } from "./marks.ts";
-import type { AutoThrottle, Variant } from "./operation.ts";
 
 /** One partition of a plan file. A file from another tool has no `from`. */
 export interface SavedMove extends PartitionRef {
@@ -176,8 +175,14 @@ export interface MaintenanceSummary extends Maintenance {
   readonly replicasBehind: number;
 }
 
+/** The range within which `--throttle auto` moves the rate. */
+export interface AutoThrottle {
+  readonly leastBytesPerSec: number;
+  readonly mostBytesPerSec: number;
+}
+
 export interface PlanSummary {
-  readonly variant?: Exclude<Variant, Maintenance["variant"]>;
+  readonly variant?: "reassignment" | "rollback";
   readonly maintenance?: MaintenanceSummary;
   readonly emptying?: DirRef;
   /** Set where the plan levels the cluster. */

@@ -1,8 +1,8 @@
 import { type Cluster, liveIds, type Membership, type PartitionState } from "../../model/cluster/cluster.ts";
 import { type BrokerId, STATE_TOPIC } from "../../model/cluster/partition.ts";
 import { OperatorError } from "../../model/errors.ts";
+import { operationCommand, operationPhrase } from "../../model/operation/kinds.ts";
 import { ScriptError } from "../../model/script-error.ts";
-import { operationCommand, operationPhrase } from "../../model/words.ts";
 import { runningOperation } from "../../state/fold.ts";
 import type { StateLog } from "../../state/state-log.ts";
 import type { Environment } from "../environment.ts";
@@ -52,8 +52,8 @@ export function warnOfRunningOperation({ env, log }: Session, consequence: strin
   if (!running) return;
   env.reporter.warn({
     code: "OPERATION_RUNNING",
-    message: `The ${operationPhrase(running)} is under way, and ${consequence}.`,
-    next: `To stop it, use ${operationCommand(running, "cancel")}.`,
+    message: `The ${operationPhrase(running.spec)} is under way, and ${consequence}.`,
+    next: `To stop it, use ${operationCommand(running.spec, "cancel")}.`,
   });
 }
 

@@ -4,8 +4,10 @@ import type { BrokerId, PartitionRef } from "../../model/cluster/partition.ts";
 import { partitionName } from "../../model/cluster/partition.ts";
 import { CORDON_KEY } from "../../model/config/keys.ts";
 import { OperatorError, unlessRefused } from "../../model/errors.ts";
+import { operationCommand } from "../../model/operation/kinds.ts";
 import type { Move } from "../../model/operation/plan.ts";
-import { brokersPhrase, brokersThat, counted, linesByTopic, operationCommand } from "../../model/words.ts";
+import { leavingOf } from "../../model/operation/spec.ts";
+import { brokersPhrase, brokersThat, counted, linesByTopic } from "../../model/words.ts";
 import { startedMoves } from "../../state/fold.ts";
 import type { Operation, State } from "../../state/records.ts";
 import type { Environment } from "../environment.ts";
@@ -56,12 +58,12 @@ export async function rehearseCancel(
 }
 
 /** One that is not on record as ours is never lifted, so a cancel must not seem to have opened the broker. */
-export async function warnOfCordons(env: Environment, { exclusions }: State, ids: readonly BrokerId[]): Promise<void> {
+export async function warnOfCordons(env: Environment, { excludedByOperator }: State, ids: readonly BrokerId[]): Promise<void> {
   const cordoned =
     (await unlessRefused(
       cordonedOf(
         env,
-        ids.filter((id) => !(id in exclusions)),
+        ids.filter((id) => !(id in excludedByOperator)),
       ),
     )) ?? [];
   if (cordoned.length === 0) return;
@@ -72,12 +74,12 @@ export async function warnOfCordons(env: Environment, { exclusions }: State, ids
   });
 }
 
-function refuseAfterShutdown({ shutdownStage, brokerIds }: Operation): void {
+function refuseAfterShutdown({ shutdownStage, spec }: Operation): void {
   if (shutdownStage === "not-run") return;
   throw new OperatorError({
     code: "TOO_LATE",
-    message: `The removal is cancelled, but its shutdown command had already run: ${brokersPhrase(brokerIds)} may be down.`,
-    next: `Start what is down, or finish the removal with ${operationCommand({ brokerIds }, "run")}.`,
+    message: `The removal is cancelled, but its shutdown command had already run: ${brokersPhrase(leavingOf(spec))} may be down.`,
+    next: `Start what is down, or finish the removal with ${operationCommand(spec, "run")}.`,
   });
 }
 

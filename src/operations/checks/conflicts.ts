@@ -3,8 +3,8 @@ import { placementsOf, replicaName } from "../../model/cluster/reassignment.ts";
 import type { Snapshot } from "../../model/cluster/snapshot.ts";
 import { sameOrder } from "../../model/collections.ts";
 import { OperatorError } from "../../model/errors.ts";
+import { operationCommand, operationPhrase } from "../../model/operation/kinds.ts";
 import type { SavedPlan } from "../../model/operation/plan.ts";
-import { operationCommand, operationPhrase } from "../../model/words.ts";
 import { checkPlanCluster } from "../../plan/saved-plan.ts";
 import { runningOperation } from "../../state/fold.ts";
 import type { Operation, State } from "../../state/records.ts";
@@ -23,24 +23,25 @@ export function refuseConflicts({ log, shared }: StateStore, isOurs: (operation:
 export function anotherOperation({ lease }: State, operation: Operation): OperatorError {
   return new OperatorError({
     code: "OPERATION_RUNNING",
-    message: `The ${operationPhrase(operation)} is not finished, and only one operation runs at a time.`,
+    message: `The ${operationPhrase(operation.spec)} is not finished, and only one operation runs at a time.`,
     details: [
       lease
         ? `process ${lease.holder.pid} on ${lease.holder.host} holds the lease, last renewed at ${lease.renewedAt}`
         : "no process is driving it",
     ],
-    next: `${operation.task ? "Watch it with kafka-rebalance-cluster --describe" : `Follow or resume it with ${operationCommand(operation, "run")}`}, or stop it with ${operationCommand(operation, "cancel")}.`,
+    next: `${operation.spec.kind === "task" ? "Watch it with kafka-rebalance-cluster --describe" : `Follow or resume it with ${operationCommand(operation.spec, "run")}`}, or stop it with ${operationCommand(operation.spec, "cancel")}.`,
   });
 }
 
 export function checkResumedPairing(running: Operation, given: Replacements | undefined): void {
-  const stored = running.terms?.replacements;
-  if (!given || running.brokerIds.every((id) => given[id] === stored?.[id])) return;
+  if (running.spec.kind !== "removal") return;
+  const stored = running.spec.replacements;
+  if (!given || running.spec.brokerIds.every((id) => given[id] === stored?.[id])) return;
   throw new OperatorError({
     code: "OTHER_PAIRING_RUNNING",
-    message: `The ${operationPhrase(running)} is under way ${stored ? "with other replacements:" : "without replacements."}`,
+    message: `The ${operationPhrase(running.spec)} is under way ${stored ? "with other replacements:" : "without replacements."}`,
     details: Object.entries(stored ?? {}).map(([id, heir]) => `broker ${id} is replaced with broker ${heir}`),
-    next: `Resume it by leaving out --replace-with, or stop it first with ${operationCommand(running, "cancel")}.`,
+    next: `Resume it by leaving out --replace-with, or stop it first with ${operationCommand(running.spec, "cancel")}.`,
   });
 }
 
@@ -74,7 +75,7 @@ export function checkResumedPlan(running: Operation, plan: SavedPlan, { clusterI
   if (running.savedPlan && isReviewed && !hasMore && !hasOtherDirs) return;
   throw new OperatorError({
     code: "OTHER_PLAN_RUNNING",
-    message: `The ${operationPhrase(running)} is under way with another plan.`,
-    next: `Resume that one ${running.variant && !running.subjectIds ? "with its own file" : "by leaving out --plan"}, or stop it first with ${operationCommand(running, "cancel")}.`,
+    message: `The ${operationPhrase(running.spec)} is under way with another plan.`,
+    next: `Resume that one ${running.spec.kind === "reassignment" || running.spec.kind === "rollback" ? "with its own file" : "by leaving out --plan"}, or stop it first with ${operationCommand(running.spec, "cancel")}.`,
   });
 }

@@ -7,10 +7,10 @@ import { UNTHROTTLED } from "../../model/config/keys.ts";
 import { type Finding, isRetriable, OperatorError } from "../../model/errors.ts";
 import type { Move } from "../../model/operation/plan.ts";
 import { addedBy, type PlanSummary, shiftedBy } from "../../model/operation/plan.ts";
+import { drainedIdsOf } from "../../model/operation/spec.ts";
 import { PlanningContext } from "../../plan/context.ts";
 import { type Environment, retryBriefly } from "../environment.ts";
 import type { MoveRequest } from "../lifecycle/request.ts";
-import { drainedIdsOf } from "../lifecycle/request.ts";
 import { offeringStateFile, USE_STATE_FILE } from "../store/open.ts";
 import { lowersMinIsr } from "../store/own-topics.ts";
 import { checkStateTopic } from "../store/state-topic.ts";
@@ -57,7 +57,7 @@ export async function preflight<T extends Proposed>(
     throw await withAllThatIsMissing(env, request, error);
   });
   const { moves } = proposal.summary;
-  const isRemoval = drainedIdsOf(request.planning).length > 0;
+  const isRemoval = drainedIdsOf(request.spec).length > 0;
   if (proposal.kind === "done") return proposal;
   const { throttleBytesPerSec } = proposal.summary;
 
@@ -102,7 +102,7 @@ export async function preflight<T extends Proposed>(
 async function withAllThatIsMissing(env: Environment, request: MoveRequest, error: unknown): Promise<unknown> {
   if (!(error instanceof OperatorError) || isConnectionFailure(error) || isRetriable(error)) return error;
   const { leaving, rebalance, isExcluded } = request.planning;
-  const drained = drainedIdsOf(request.planning);
+  const drained = drainedIdsOf(request.spec);
   const isRefusal = ({ code }: Finding): boolean => code.endsWith("_AUTHORIZATION_FAILED");
   const planned = unique(request.savedPlan?.moves.map(({ topic }) => topic) ?? []);
   try {

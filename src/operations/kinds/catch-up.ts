@@ -1,3 +1,4 @@
+import { RateWindow } from "../../execute/rate-window.ts";
 import { Resync, type ResyncState } from "../../execute/resync.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { THROTTLE_WINDOW_MS, UNTHROTTLED } from "../../model/config/keys.ts";
@@ -10,12 +11,7 @@ import { isHalted, type Job, operationOf } from "../lifecycle/job.ts";
 const POLL_MS = { afterChange: 200, least: 1000, most: 15_000 };
 /** A look lists every topic, so it takes a tenth of the time at most. */
 const IDLE_PER_LOOKING = 10;
-const RATE_WINDOW_MS = { least: THROTTLE_WINDOW_MS, most: 2 * THROTTLE_WINDOW_MS };
 const STALLED_AFTER_MS = 60_000;
-
-interface Sample extends Pick<ResyncState, "bytesCopied" | "bytesTotal"> {
-  readonly atMs: number;
-}
 
 /**
  * Waits until the brokers are up and in sync, in a recovery under the operation's throttle, and takes that away again.
@@ -29,8 +25,8 @@ export async function catchUp(job: Job, ids: readonly BrokerId[]): Promise<void>
   let lastNote: string | undefined;
   let downSinceMs: number | undefined;
   while (!isHalted(job)) {
-    const { variant, throttleBytesPerSec, terms } = operationOf(journal);
-    const rate = variant === "recovery" && throttleBytesPerSec !== UNTHROTTLED ? throttleBytesPerSec : undefined;
+    const { spec, throttleBytesPerSec } = operationOf(journal);
+    const rate = spec.kind === "recovery" && throttleBytesPerSec !== UNTHROTTLED ? throttleBytesPerSec : undefined;
     const askedAtMs = clock.monotonicMs();
     const seen = await resync.step(rate);
     const nowMs = clock.monotonicMs();
@@ -45,7 +41,7 @@ export async function catchUp(job: Job, ids: readonly BrokerId[]): Promise<void>
     reporter.progress(progress);
 
     downSinceMs = seen.down.length > 0 ? (downSinceMs ?? nowMs) : undefined;
-    const patienceMs = terms?.deadAfterMs ?? Infinity;
+    const patienceMs = spec.limits.deadAfterMs ?? Infinity;
     if (nowMs - (downSinceMs ?? nowMs) > patienceMs) {
       throw new OperatorError({
         code: "STILL_DOWN",
@@ -68,7 +64,8 @@ function noteOf({ down, isThrottled }: ResyncState, ids: readonly BrokerId[], ra
 }
 
 class CatchUpMeter {
-  private samples: Sample[] = [];
+  private readonly copied = new RateWindow(THROTTLE_WINDOW_MS);
+  private readonly left = new RateWindow(THROTTLE_WINDOW_MS);
   private nearest: { bytesLeft: number; atMs: number } | undefined;
 
   constructor(private readonly brokerCount: number) {}
@@ -76,13 +73,13 @@ class CatchUpMeter {
   measure(seen: ResyncState, rate: number | undefined, atMs: number): Progress {
     const { down, partitions, lagging, bytesCopied, bytesTotal } = seen;
     const bytesLeft = bytesTotal - bytesCopied;
-    if (down.length > 0) [this.samples, this.nearest] = [[], undefined];
+    if (down.length > 0) {
+      this.copied.clear();
+      this.left.clear();
+      this.nearest = undefined;
+    }
     if (!this.nearest || bytesLeft < this.nearest.bytesLeft) this.nearest = { bytesLeft, atMs };
-    const now = { atMs, bytesCopied, bytesTotal };
-    this.samples = [...this.samples.filter((sample) => atMs - sample.atMs <= RATE_WINDOW_MS.most), now];
-    const [first = now] = this.samples;
-    const seconds = atMs - first.atMs >= RATE_WINDOW_MS.least ? (atMs - first.atMs) / 1000 : undefined;
-    const gainPerSec = seconds ? (first.bytesTotal - first.bytesCopied - bytesLeft) / seconds : 0;
+    const [copiedPerSec, gainPerSec] = [this.copied.add(bytesCopied, atMs), -(this.left.add(bytesLeft, atMs) ?? 0)];
     // A burst would promise an end that the throttle does not allow.
     const lastingGainPerSec = Math.min(gainPerSec, rate === undefined ? Infinity : rate * this.brokerCount);
     const isStalled = atMs - this.nearest.atMs > STALLED_AFTER_MS && gainPerSec <= 0;
@@ -94,7 +91,7 @@ class CatchUpMeter {
       partitionsTotal: partitions,
       bytesCopied,
       bytesTotal,
-      bytesPerSec: seconds && Math.max(0, Math.round((bytesCopied - first.bytesCopied) / seconds)),
+      bytesPerSec: copiedPerSec && Math.max(0, Math.round(copiedPerSec)),
       remainingMs: gainPerSec > 0 ? Math.round((1000 * bytesLeft) / lastingGainPerSec) : undefined,
       waitingFor: down.length > 0 ? `${brokersThat(down, "is", "are")} down` : isStalled ? stall : undefined,
     };

@@ -1,15 +1,13 @@
 import { type Finding, isRetriable, OperatorError } from "../../model/errors.ts";
 import { isEmpty, type RemainingReplicas } from "../../model/operation/operation.ts";
 import type { Move } from "../../model/operation/plan.ts";
+import { drainedIdsOf } from "../../model/operation/spec.ts";
 import { brokersPhrase, counted, linesByTopic } from "../../model/words.ts";
 import { syncCordons } from "../cordons.ts";
 import { isHalted, type Job, operationOf, tidyUp } from "../lifecycle/job.ts";
-import { planRound } from "../lifecycle/planning.ts";
-import { currentSnapshot } from "../lifecycle/replan.ts";
+import { currentSnapshot, planRound } from "../lifecycle/replan.ts";
 import { moveWithReplanning } from "../lifecycle/round.ts";
-import { drainingOptions } from "../lifecycle/terms.ts";
-import { hiddenTopicFindings, remainingReplicasOf, type Scan, scanCluster } from "../read/scan.ts";
-import { remainingInDir } from "./emptying.ts";
+import { hiddenTopicFindings, type Scan, scanCluster } from "../read/scan.ts";
 
 /** Short at first: most often a moved replica has only to be deleted from the disk. */
 const RESCAN_PAUSE_MS = { first: 100, longest: 1000 };
@@ -17,7 +15,7 @@ const RESCAN_PAUSE_MS = { first: 100, longest: 1000 };
 const OBSTACLE_PATIENCE_MS = 30_000;
 
 /** Re-scans, and moves what it finds, until a scan shows the brokers or the directory empty. Undefined if halted before that. */
-export async function drain(job: Job): Promise<Scan | undefined> {
+export async function drain(job: Job, remainingIn: (scan: Scan) => RemainingReplicas[]): Promise<Scan | undefined> {
   const { env, journal } = job;
   let blockedSinceMs: number | undefined;
   let lastNote: string | undefined;
@@ -26,9 +24,8 @@ export async function drain(job: Job): Promise<Scan | undefined> {
     await syncCordons(env, journal);
     // A move that an earlier run had to leave, or a broker that was down then, may still have throttles of ours.
     await tidyUp(job);
-    const { brokerIds, logDir } = operationOf(journal);
-    const scan = await scanCluster(env.cluster, logDir ? [logDir.brokerId] : brokerIds, [journal.state]);
-    const remaining = logDir ? [remainingInDir(scan, logDir)] : brokerIds.map((id) => remainingReplicasOf(scan, id));
+    const scan = await scanCluster(env.cluster, drainedIdsOf(operationOf(journal).spec), [journal.state]);
+    const remaining = remainingIn(scan);
     if (remaining.every(isEmpty)) return scan;
 
     const { moves, obstacles, final } = await planRest(job, scan, remaining);
@@ -62,8 +59,8 @@ async function planRest(
   scan: Scan,
   remaining: readonly RemainingReplicas[],
 ): Promise<{ moves: readonly Move[]; obstacles: readonly Finding[]; final: boolean }> {
-  const { savedPlan, terms } = operationOf(job.journal);
-  const planning = drainingOptions(job.request.planning, terms);
+  const { savedPlan } = operationOf(job.journal);
+  const planning = { ...job.planning, rebalance: undefined, fill: undefined };
   const snapshot = await currentSnapshot(job, scan);
   try {
     const { moves, leftBehind } = await planRound(job, snapshot, planning, savedPlan ? { moves: [] } : undefined);

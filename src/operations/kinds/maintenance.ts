@@ -1,6 +1,6 @@
 import { withTopicIds } from "../../model/cluster/topic-ids.ts";
 import { type Finding, isRetriable, OperatorError } from "../../model/errors.ts";
-import { MAINTENANCE, type Maintenance } from "../../model/operation/marks.ts";
+import { MAINTENANCE_RESULTS, type Maintenance } from "../../model/operation/marks.ts";
 import type { Outcome } from "../../model/operation/operation.ts";
 import { counted, linesByTopic } from "../../model/words.ts";
 import { type Plan, planMoves } from "../../plan/planner.ts";
@@ -25,21 +25,21 @@ export const NO_AUTO_THROTTLE: Finding = {
 
 /**
  * Demotes, restores or recovers brokers, from the record alone. Reordering is cheap to plan, so every round is planned
- * afresh, until a plan is empty. True once that is so.
+ * afresh, until a plan is empty.
  */
-export async function maintain(job: Job, maintenance: Maintenance): Promise<boolean> {
+export async function driveMaintenance(job: Job, maintenance: Maintenance): Promise<void> {
   const { env, journal } = job;
   const { variant, brokerIds } = maintenance;
   if (variant === "demotion") await journal.write({ type: "demote", brokerIds });
   for (let rounds = 0; ; rounds++) {
     if (variant !== "demotion") await catchUpOrTidy(job, maintenance);
     await waitOutPause(job);
-    if (isHalted(job)) return false;
+    if (isHalted(job)) return;
     if (variant !== "demotion" && rounds === 0) await journal.write({ type: "restore", brokerIds });
 
-    const { moves, leftBehind } = await planNow(job, maintenance);
+    const { moves, leftBehind } = await planNow(job);
     if (moves.length === 0 && leftBehind.length > 0) throw new OperatorError(leftBehind);
-    if (moves.length === 0) return true;
+    if (moves.length === 0) return journal.write({ type: "phase", phase: "rebalanced" });
     if (rounds === MOST_ROUNDS) {
       throw new OperatorError({
         code: "NOT_ELECTED",
@@ -66,11 +66,11 @@ async function catchUpOrTidy(job: Job, { brokerIds }: Maintenance): Promise<void
   }
 }
 
-async function planNow(job: Job, maintenance: Maintenance): Promise<Plan> {
+async function planNow(job: Job): Promise<Plan> {
   const snapshot = await currentSnapshot(job, await scanCluster(job.env.cluster));
   const { savedPlan, rounds } = operationOf(job.journal);
   const saved = savedPlan ? { moves: rounds[0] ?? [] } : undefined;
-  const plan = planMoves(snapshot, { ...job.request.planning, leaving: [], rebalance: undefined, maintenance }, saved);
+  const plan = planMoves(snapshot, job.planning, saved);
   return { ...plan, moves: withTopicIds(plan.moves, snapshot) };
 }
 
@@ -81,5 +81,5 @@ export async function maintenanceOutcome(
 ): Promise<Outcome> {
   const { partitions } = await retryBriefly(env, () => env.cluster.describeTopics());
   const leads = partitions.filter(({ leader }) => brokerIds.includes(leader ?? -1));
-  return { kind: MAINTENANCE[variant].done, already, leads };
+  return { kind: MAINTENANCE_RESULTS[variant], already, leads };
 }

@@ -1,12 +1,14 @@
 import { targetOf } from "../../model/cluster/cluster.ts";
-import type { DirRef } from "../../model/cluster/log-dirs.ts";
 import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../../model/cluster/partition.ts";
 import { ANY_DIR } from "../../model/cluster/reassignment.ts";
 import { isOfEarlierTopic } from "../../model/cluster/topic-ids.ts";
 import { groupBy, sameMembers, unique } from "../../model/collections.ts";
 import { type Finding, OperatorError, withDetails } from "../../model/errors.ts";
+import { operationCommand, operationPhrase } from "../../model/operation/kinds.ts";
 import { arrivalsOf, departuresOf, type SavedMove, type SavedPlan } from "../../model/operation/plan.ts";
-import { counted, operationCommand, operationPhrase } from "../../model/words.ts";
+import type { IntentOf } from "../../model/operation/spec.ts";
+import { brokersNamedBy, leavingOf, logDirOf, maintenanceOf } from "../../model/operation/spec.ts";
+import { counted } from "../../model/words.ts";
 import { runningOperation, startedMoves } from "../../state/fold.ts";
 import { isClosedDir } from "../../state/marks.ts";
 import type { Operation } from "../../state/records.ts";
@@ -19,8 +21,7 @@ export interface Rollback {
   readonly subject: string;
   /** None for a rollback that is under way, and resumes its own plan. */
   readonly plan?: SavedPlan;
-  readonly reopens: readonly BrokerId[];
-  readonly reopensDir?: DirRef;
+  readonly intent: IntentOf<"rollback">;
   /** Whether the operation was left unfinished, and must be cancelled first. */
   readonly cancelsFirst: boolean;
   readonly warnings: readonly Finding[];
@@ -41,35 +42,36 @@ export async function planRollback(env: Environment, named: readonly BrokerId[])
       next: "If it ran with --state-file, give that file. To undo a plain --execute, run the rollback plan that it printed.",
     });
   }
-  refuseConflicts(store, ({ variant }) => variant === "rollback" || (state.lease?.holder.service ?? true));
-  if (operation.subjectIds) {
-    const variant = operation.variant === "demotion" ? "restoration" : "demotion";
+  refuseConflicts(store, ({ spec }) => spec.kind === "rollback" || (state.lease?.holder.service ?? true));
+  const { spec } = operation;
+  if (maintenanceOf(spec)) {
+    const kind = spec.kind === "demotion" ? "restoration" : "demotion";
     throw new OperatorError({
       code: "NOTHING_TO_ROLL_BACK",
-      message: `The last operation, the ${operationPhrase(operation)}, moved no replica.`,
-      next: `To move the leadership back, run ${operationCommand({ ...operation, variant }, "run")}.`,
+      message: `The last operation, the ${operationPhrase(operation.spec)}, moved no replica.`,
+      next: `To move the leadership back, run ${operationCommand({ kind, brokerIds: brokersNamedBy(spec) }, "run")}.`,
     });
   }
-  const isRollback = operation.variant === "rollback";
-  if (!isRollback && named.length > 0 && !sameMembers(named, operation.brokerIds)) {
+  const isRollback = spec.kind === "rollback";
+  if (!isRollback && named.length > 0 && !sameMembers(named, leavingOf(spec))) {
     throw new OperatorError({
       code: "NOT_THE_LAST_OPERATION",
-      message: `Only the last operation can be rolled back, and that is the ${operationPhrase(operation)}.`,
+      message: `Only the last operation can be rolled back, and that is the ${operationPhrase(operation.spec)}.`,
       next: "To roll that back, name no broker.",
     });
   }
-  const subject = isRollback ? "operation" : operationPhrase(operation);
-  const reopens = (isRollback ? [] : operation.brokerIds).filter((id) => state.excluded.includes(id));
+  const subject = isRollback ? "operation" : operationPhrase(operation.spec);
+  const reopens = leavingOf(spec).filter((id) => state.excludedByRemoval.includes(id));
   const isRunning = runningOperation(state) !== undefined;
-  if (isRollback && isRunning) return { subject, reopens, cancelsFirst: false, warnings: [] };
+  if (isRollback && isRunning)
+    return { subject, intent: { kind: "rollback", reopens }, cancelsFirst: false, warnings: [] };
 
   const { moves, warnings, leftBehind } = await retryBriefly(env, () => movesBack(env, operation));
-  const reopensDir = isClosedDir(state, operation.logDir) ? operation.logDir : undefined;
+  const reopensDir = isClosedDir(state, logDirOf(spec)) ? logDirOf(spec) : undefined;
   return {
     subject,
     plan: { clusterId: membership.clusterId, moves },
-    reopens,
-    reopensDir,
+    intent: { kind: "rollback", reopens, reopensDir },
     cancelsFirst: isRunning,
     warnings,
     leftBehind,
@@ -80,7 +82,7 @@ async function movesBack(
   { cluster }: Environment,
   operation: Operation,
 ): Promise<{ moves: SavedMove[]; warnings: Finding[]; leftBehind?: Finding }> {
-  const isRollback = operation.variant === "rollback";
+  const isRollback = operation.spec.kind === "rollback";
   const made = (isRollback ? operation.rounds.flat() : startedMoves(operation)).filter(
     ({ topic }) => !isOwnTopic(topic),
   );

@@ -6,10 +6,13 @@ import { type BrokerId, partitionName } from "../../model/cluster/partition.ts";
 import { ascending, sameMembers, unique } from "../../model/collections.ts";
 import { CORDON_KEY, LIST_KEYS, RATE_KEYS } from "../../model/config/keys.ts";
 import { type ClusterError, isRetriable, OperatorError, unlessRefused } from "../../model/errors.ts";
-import type { Cancellation, OperationName } from "../../model/operation/operation.ts";
+import { operationCommand, operationPhrase } from "../../model/operation/kinds.ts";
+import type { Cancellation } from "../../model/operation/operation.ts";
 import { type Move, moveUnderWay } from "../../model/operation/plan.ts";
 import { warningsOnly } from "../../model/operation/progress.ts";
-import { brokersPhrase, counted, operationCommand, operationPhrase } from "../../model/words.ts";
+import type { Intent } from "../../model/operation/spec.ts";
+import { drainedIdsOf, leavingOf, logDirOf } from "../../model/operation/spec.ts";
+import { brokersPhrase, counted } from "../../model/words.ts";
 import { emptyState, runningOperation } from "../../state/fold.ts";
 import type { Journal } from "../../state/lease.ts";
 import { areCordonsDue, isClosedDir } from "../../state/marks.ts";
@@ -22,9 +25,9 @@ import { syncCordons } from "../cordons.ts";
 import { type Environment, retryBriefly, retryUntilStopped } from "../environment.ts";
 import { openState } from "../store/open.ts";
 import { ensureStateTopic } from "../store/state-topic.ts";
+import { recordedSteering } from "./job.ts";
 import { brokersOwed, warnOfLeftovers } from "./leftovers.ts";
 import { adoptOrphans, findOrphans, NO_ORPHANS } from "./orphans.ts";
-import { recordedSteering } from "./recorded-steering.ts";
 import { underLease } from "./take-lease.ts";
 
 export interface CancelRequest {
@@ -48,38 +51,45 @@ export async function cancelOperation(
     return cancelBlindly(env, named, error);
   });
   const { log } = store;
+  const current = runningOperation(log.state)?.spec;
   const ids =
     named.length > 0 || namedDir
       ? named
-      : (runningOperation(log.state)?.brokerIds ?? (orLatestRemoval ? log.state.latestRemoval : []));
-  const logDir = namedDir ?? (named.length > 0 ? undefined : runningOperation(log.state)?.logDir);
-  const isOurs = (operation: Operation): boolean =>
-    sameMembers(operation.brokerIds, ids) && isSameDir(operation.logDir, logDir);
+      : current
+        ? leavingOf(current)
+        : orLatestRemoval
+          ? log.state.latestRemoval
+          : [];
+  const logDir = namedDir ?? (named.length > 0 ? undefined : logDirOf(current));
+  const meant: Intent = logDir
+    ? { kind: "emptying", logDir }
+    : ids.length > 0
+      ? { kind: "removal", brokerIds: ids }
+      : { kind: "rebalance" };
+  const isOurs = ({ spec }: Operation): boolean =>
+    sameMembers(leavingOf(spec), ids) && isSameDir(logDirOf(spec), logDir);
   // The service's own task has nothing to do with a removal that has ended, and is begun again afterwards.
   const isClosed = (state: State): boolean =>
-    ids.some((id) => state.excluded.includes(id)) || isClosedDir(state, logDir);
-  const givesWay = (operation: Operation | undefined): boolean => operation?.task !== undefined && isClosed(log.state);
+    ids.some((id) => state.excludedByRemoval.includes(id)) || isClosedDir(state, logDir);
+  const givesWay = (operation: Operation | undefined): boolean =>
+    operation?.spec.kind === "task" && isClosed(log.state);
   if (!dryRun && givesWay(runningOperation(log.state)))
-    await preempt(env, log, `the ${operationPhrase({ brokerIds: ids, logDir })} is being cancelled`);
+    await preempt(env, log, `the ${operationPhrase(meant)} is being cancelled`);
   const running = dryRun && givesWay(runningOperation(log.state)) ? undefined : runningOperation(log.state);
   refuseConflicts(store, (operation) => isOurs(operation) || (dryRun && givesWay(operation)));
-  const orphans = (await unlessRefused(findOrphans(env, log.state, logDir ? [logDir.brokerId] : ids))) ?? NO_ORPHANS;
+  const orphans = (await unlessRefused(findOrphans(env, log.state, drainedIdsOf(meant)))) ?? NO_ORPHANS;
   if (!dryRun && orphans.configs.length > 0) {
     await retryBriefly(env, () => ensureStateTopic(env));
     await adoptOrphans(env, log, orphans);
   }
 
-  const included = ids.filter((id) => log.state.excluded.includes(id));
+  const included = ids.filter((id) => log.state.excludedByRemoval.includes(id));
   const orphaned = orphans.configs.flatMap(({ resource }) => (resource.type === "broker" ? Number(resource.name) : []));
   const cleared = ascending(unique([...brokersOwed(log.state), ...orphaned])).filter((id) =>
     liveIds(membership).includes(id),
   );
   const cancellation = {
-    brokerIds: ids,
-    variant: running?.variant,
-    subjectIds: running?.subjectIds,
-    task: running?.task,
-    logDir,
+    intent: running?.spec ?? meant,
     opened: isClosedDir(log.state, logDir) ? logDir : undefined,
     wasRunning: running !== undefined,
     included,
@@ -103,7 +113,7 @@ export async function cancelOperation(
     await retryBriefly(env, () => log.request({ type: "cancel", operationId: running?.id ?? "" }));
   } catch (error) {
     if (!isRetriable(error) || env.signal.aborted) throw error;
-    return cancelUnrecorded(env, log.state, { brokerIds: ids, logDir }, error);
+    return cancelUnrecorded(env, log.state, meant, error);
   }
   let finished = false;
   const isDoneByService = (state: State): boolean =>
@@ -117,7 +127,7 @@ export async function cancelOperation(
     (state) => !isDoneByService(state) && [runningOperation(state) ?? []].flat().every(isOurs),
     (journal) =>
       retryUntilStopped(env, async () => {
-        await revertOperation(env, journal, { brokerIds: ids, logDir }, orphans.moves);
+        await revertOperation(env, journal, meant, orphans.moves);
         finished = !env.signal.aborted;
       }),
   );
@@ -135,7 +145,7 @@ export async function preempt(env: Environment, log: StateLog, reason: string): 
   const running = runningOperation(log.state);
   if (!running) return;
   env.reporter.note(
-    `Stopping the ${operationPhrase(running)} first${running.task ? ", which the service had begun" : ""}.`,
+    `Stopping the ${operationPhrase(running.spec)} first${running.spec.kind === "task" ? ", which the service had begun" : ""}.`,
   );
   await retryBriefly(env, () => log.request({ type: "cancel", operationId: running.id, reason }));
   await underLease(
@@ -146,7 +156,7 @@ export async function preempt(env: Environment, log: StateLog, reason: string): 
     },
     log,
     (state) => runningOperation(state)?.id === running.id,
-    (journal) => retryUntilStopped(env, () => revertOperation(env, journal, { brokerIds: [] })),
+    (journal) => retryUntilStopped(env, () => revertOperation(env, journal, running.spec)),
   );
 }
 
@@ -154,11 +164,11 @@ export async function preempt(env: Environment, log: StateLog, reason: string): 
 export async function revertOperation(
   env: Environment,
   journal: Journal,
-  { brokerIds, logDir }: OperationName,
+  intent: Intent,
   orphaned: readonly Move[] = [],
 ): Promise<void> {
   const running = runningOperation(journal.state);
-  await journal.write({ type: "include", brokerIds, logDir });
+  await journal.write({ type: "include", brokerIds: leavingOf(intent), logDir: logDirOf(intent) });
   await syncCordons(env, journal);
   const { aim, unrestored } = await revertMoves(env, journal, running ? latestMoves(running) : orphaned);
   if (running && aim === "cancel") await journal.write({ type: "phase", phase: "cancelled" });
@@ -186,12 +196,7 @@ async function revertMoves(env: Environment, journal: Journal, moves: readonly M
   return result;
 }
 
-async function cancelUnrecorded(
-  env: Environment,
-  state: State,
-  name: OperationName,
-  cause: ClusterError,
-): Promise<never> {
+async function cancelUnrecorded(env: Environment, state: State, name: Intent, cause: ClusterError): Promise<never> {
   await revertOperation(env, unloggedJournal(state), name);
   const holder = state.lease?.holder;
   throw new OperatorError({

@@ -3,47 +3,41 @@ import { dirName } from "../../model/cluster/log-dirs.ts";
 import { partitionName } from "../../model/cluster/partition.ts";
 import { unique } from "../../model/collections.ts";
 import { OperatorError } from "../../model/errors.ts";
-import { maintenanceOf } from "../../model/operation/marks.ts";
+import { drainedIdsOf, leavingOf, logDirOf, maintenanceOf } from "../../model/operation/spec.ts";
 import { brokersPhrase, counted } from "../../model/words.ts";
 import { runningOperation, startedMoves } from "../../state/fold.ts";
 import { LeaseLost } from "../../state/lease.ts";
 import { keepingCordons, syncCordons } from "../cordons.ts";
 import { retryBriefly, retryUntilStopped } from "../environment.ts";
-import { drain } from "../kinds/drain.ts";
-import { maintain } from "../kinds/maintenance.ts";
-import { retire } from "../kinds/retire.ts";
+import { behaviourOf, requestFor } from "../kinds/table.ts";
 import { areCordoned } from "../read/cordoned.ts";
 import { shiftsUnderWay } from "../read/log-dirs.ts";
 import { revertOperation } from "./cancel.ts";
-import { isHalted, type Job, operationOf, tidyUp, waitOutPause } from "./job.ts";
-import { shutdownModeOf } from "./request.ts";
-import { moveWithReplanning } from "./round.ts";
+import { isHalted, type Job, operationOf, withRecordedFacts } from "./job.ts";
 
 /**
  * The lease holder's work on the running operation. Each pass starts from what is on record and on the cluster, so a
  * passing fault and a crash resume alike.
  */
-export function drive(job: Job): Promise<void> {
-  return keepingCordons(job.env, job.journal, () => driveOperation(job));
+export function driveOperation(driver: Omit<Job, "planning">): Promise<void> {
+  const { spec } = operationOf(driver.journal);
+  const snapshot = withRecordedFacts(driver.snapshot, spec.limits.facts);
+  const job = { ...driver, snapshot, planning: requestFor(spec).planning };
+  return keepingCordons(job.env, job.journal, () => driveUntilEnded(job));
 }
 
-async function driveOperation(job: Job): Promise<void> {
+async function driveUntilEnded(job: Job): Promise<void> {
   const { env, journal } = job;
-  const { id, kind, brokerIds, logDir } = operationOf(journal);
-  const maintenance = maintenanceOf(operationOf(journal));
+  const { id, spec } = operationOf(journal);
   const isRunning = (): boolean => runningOperation(journal.state)?.id === id;
   try {
     await retryUntilStopped(env, async () => {
-      if (isRunning() && !isHalted(job)) await begin(job);
-      while (isRunning() && !isHalted(job)) {
-        if (maintenance && !(await maintain(job, maintenance))) continue;
-        if (kind === "rebalance" && !logDir) return journal.write({ type: "phase", phase: "rebalanced" });
-        const scan = await drain(job);
-        if (scan && logDir) return journal.write({ type: "phase", phase: "rebalanced", emptied: true });
-        if (scan && !(await waitOutPause(job)) && !isHalted(job)) await retire(job, scan);
+      if (isRunning() && !isHalted(job)) {
+        await begin(job);
+        await behaviourOf(spec).drive(job, spec);
       }
       if (!isRunning()) return;
-      if (!env.signal.aborted) return revertOperation(env, journal, { brokerIds, logDir });
+      if (!env.signal.aborted) return revertOperation(env, journal, spec);
       if (operationOf(journal).phase !== "stopping") return;
       // A broker that we leave running must not stay open to replicas, and the next run may bring a better command.
       await journal.write({ type: "shutdown", stage: "not-run" });
@@ -56,43 +50,35 @@ async function driveOperation(job: Job): Promise<void> {
 }
 
 async function begin(job: Job): Promise<void> {
-  const { env, journal, request, snapshot } = job;
-  const { brokerIds, subjectIds, reopens, logDir, reopensDir, phase, rounds, started } = operationOf(journal);
-  const shutdown = shutdownModeOf(request);
+  const { env, journal, snapshot } = job;
+  const { spec, phase, rounds } = operationOf(journal);
+  const shutdown = typeof job.shutdown === "string" ? job.shutdown : "command";
   // Kafka 3 forgets a broker's rack when it dies.
   const racks = Object.fromEntries(
     snapshot.brokers.flatMap(({ id, rack }) => (rack === undefined ? [] : [[id, rack]])),
   );
   await journal.write({ type: "facts", racks, configKeys: {} });
-  if (reopens) await journal.write({ type: "include", brokerIds: reopens, logDir: reopensDir });
-  await journal.write({
-    type: "exclude",
-    brokerIds: brokerIds.filter((id) => journal.state.removals[id]?.phase !== "removed"),
-  });
+  if (spec.kind === "rollback")
+    await journal.write({ type: "include", brokerIds: spec.reopens, logDir: spec.reopensDir });
+  const brokerIds = leavingOf(spec).filter((id) => journal.state.removals[id]?.phase !== "removed");
+  await journal.write({ type: "exclude", brokerIds });
   await journal.write({
     type: "phase",
     phase: phase === "stopping" && shutdown === "command" ? phase : "moving",
     shutdown,
   });
   await syncCordons(env, journal);
-  // Maintenance plans its own rounds, and a recovery's throttles belong to no move.
-  if (subjectIds) return;
+  const count = rounds.at(-1)?.length ?? 0;
+  if (phase !== "submitted" || count === 0 || maintenanceOf(spec)) return;
 
-  const moves = rounds.at(-1) ?? [];
-  const upIds = brokerIds.filter((id) => liveIds(snapshot).includes(id));
-  if (phase === "submitted" && moves.length > 0) {
-    const cordoned = `Cordoned ${logDir ? dirName(logDir) : brokersPhrase(upIds)} against new replicas.`;
-    if (upIds.length > 0 || logDir)
-      env.reporter.note(
-        (await areCordoned(env, logDir ? [logDir.brokerId] : upIds))
-          ? cordoned
-          : `This Kafka cannot cordon a ${logDir ? "log directory" : "broker"}, so re-scans will catch new replicas.`,
-      );
-    env.reporter.note(`Moving ${counted(moves.length, "partition")}.`);
-  }
-  // Rates still owed to a broker that has come back are cleared first, or they would pass for the operator's.
-  if (started.length === 0 && moves.length > 0) await tidyUp(job);
-  await moveWithReplanning(job);
+  const [logDir, upIds] = [logDirOf(spec), drainedIdsOf(spec).filter((id) => liveIds(snapshot).includes(id))];
+  if (upIds.length > 0 || logDir)
+    env.reporter.note(
+      (await areCordoned(env, upIds))
+        ? `Cordoned ${logDir ? dirName(logDir) : brokersPhrase(upIds)} against new replicas.`
+        : `This Kafka cannot cordon a ${logDir ? "log directory" : "broker"}, so re-scans will catch new replicas.`,
+    );
+  env.reporter.note(`Moving ${counted(count, "partition")}.`);
 }
 
 /** While moves of ours are copying, the operation stays open, so that a later run still owns them. */

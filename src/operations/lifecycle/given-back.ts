@@ -10,9 +10,9 @@ export async function refillAfter(env: Environment, { included }: Cancellation):
   if (included.length === 0 || env.openStateFile) return undefined;
   const state = await unlessRefused(stateTopicLog(env).refresh());
   if (!state?.service) return undefined;
-  const { service, removals, exclusions, demoted } = state;
+  const { service, removals, excludedByOperator, demoted } = state;
   const brokerIds = included.filter(
-    (id) => (removals[id]?.emptied || service.roles[id] === "new") && !(id in exclusions) && !demoted.includes(id),
+    (id) => (removals[id]?.emptied || service.roles[id] === "new") && !(id in excludedByOperator) && !demoted.includes(id),
   );
   if (brokerIds.length === 0) return undefined;
   const { enabled } = settingsInForce({ file: service.settings, live: state.settings }).settings;

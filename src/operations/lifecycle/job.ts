@@ -2,24 +2,29 @@ import { type ExecutionResult, execute } from "../../execute/driver.ts";
 import type { Steering } from "../../execute/run.ts";
 import { needsOf } from "../../execute/throttle/needs.ts";
 import { findingsOf } from "../../execute/throttle/refusals.ts";
+import type { BrokerFacts } from "../../model/cluster/broker-facts.ts";
+import { withBrokerFacts } from "../../model/cluster/broker-facts.ts";
 import type { Snapshot } from "../../model/cluster/snapshot.ts";
-import { CORDON_KEY, configName } from "../../model/config/keys.ts";
+import { CORDON_KEY, configName, UNTHROTTLED } from "../../model/config/keys.ts";
+import { DEFAULT_SETTINGS } from "../../model/config/settings.ts";
 import { OperatorError } from "../../model/errors.ts";
 import type { Move } from "../../model/operation/plan.ts";
+import type { Shutdown } from "../../model/operation/shutdown.ts";
+import type { PlanningOptions } from "../../plan/context.ts";
 import { settingsOf } from "../../plan/context.ts";
 import type { Journal } from "../../state/lease.ts";
 import type { Operation, State } from "../../state/records.ts";
 import type { Environment } from "../environment.ts";
 import { liveSettingsOf } from "../read/snapshot.ts";
-import { recordedSteering } from "./recorded-steering.ts";
-import type { MoveRequest } from "./request.ts";
-import { withTerms } from "./terms.ts";
 
 /** An operation, in the hands of the lease holder. */
 export interface Job {
   readonly env: Environment;
   readonly journal: Journal;
-  readonly request: MoveRequest;
+  /** From the spec on record. */
+  readonly planning: PlanningOptions;
+  /** Who stops removed brokers under this driver. */
+  readonly shutdown: Shutdown | "operator" | "none";
   readonly shared: State | undefined;
   /** The cluster when this process began. */
   readonly snapshot: Snapshot;
@@ -34,12 +39,27 @@ export function operationOf({ state }: Journal): Operation {
 }
 
 export function deadAfterMsOf({ journal }: Job): number {
-  return operationOf(journal).terms?.deadAfterMs ?? DEFAULT_DEAD_AFTER_MS;
+  return operationOf(journal).spec.limits.deadAfterMs ?? DEFAULT_DEAD_AFTER_MS;
 }
 
-/** A rebalance whose limits are not on record is treated as a saved plan. */
-export function mayReplan({ savedPlan, brokerIds, terms }: Operation): boolean {
-  return !savedPlan && (brokerIds.length > 0 || terms !== undefined);
+const ASSUMED_FULL_SPEED_BYTES_PER_SEC = 100 * 1024 ** 2;
+
+/** What every run of the executor keeps to, even one that only cancels, tidies up or sets a rate. */
+export function recordedSteering({ operation, demoted }: State): Omit<Steering, "aim"> {
+  const { throttleBytesPerSec } = operation ?? DEFAULT_SETTINGS;
+  const unthrottled = throttleBytesPerSec === UNTHROTTLED;
+  return {
+    throttleBytesPerSec: unthrottled ? ASSUMED_FULL_SPEED_BYTES_PER_SEC : throttleBytesPerSec,
+    unthrottled,
+    logDirBytesPerSec: operation?.spec.limits.logDirBytesPerSec,
+    demoted,
+  };
+}
+
+/** With the racks and disk sizes on record. A rack that the cluster has come to report since wins. */
+export function withRecordedFacts(snapshot: Snapshot, { racks, diskBytes }: BrokerFacts): Snapshot {
+  const brokers = snapshot.brokers.map((broker) => ({ ...broker, rack: broker.rack ?? racks?.get(broker.id) }));
+  return withBrokerFacts({ ...snapshot, brokers }, { diskBytes });
 }
 
 /** Whether this process was told to stop, or anyone asked to cancel. */
@@ -61,26 +81,22 @@ export async function waitOutPause(job: Job): Promise<boolean> {
 
 /** Moves under the operation's current throttle, until they are done or the job is halted. */
 export async function executeMoves(job: Job, moves: readonly Move[]): Promise<ExecutionResult> {
-  const { env, journal, request } = job;
-  const { skipOffline } = request.planning;
+  const { env, journal, planning } = job;
   // `sharesVolume` is set, either way, where the plan went by another size than the one that Kafka reports.
-  const measured = withTerms(job.snapshot, operationOf(journal).terms).brokers.filter(
-    ({ sharesVolume }) => sharesVolume === undefined,
-  );
+  const measured = job.snapshot.brokers.filter(({ sharesVolume }) => sharesVolume === undefined);
   const steer = (): Steering => {
-    const { maxDiskLoad } = settingsOf(request.planning, liveSettingsOf([journal.state, job.shared], request.planning));
-    const { paused, autoThrottle, terms } = operationOf(journal);
+    const { maxDiskLoad } = settingsOf(planning, liveSettingsOf([journal.state, job.shared], planning));
+    const { paused, autoThrottle, savedPlan, spec } = operationOf(journal);
     return {
       ...recordedSteering(journal.state),
       aim: isHalted(job) ? "stop" : paused ? "pause" : "finish",
-      logDirBytesPerSec: terms?.logDirBytesPerSec,
       autoThrottle,
-      skipOffline,
+      skipOffline: spec.limits.skipOffline,
       maxDiskLoads: new Map(measured.map(({ id }) => [id, maxDiskLoad])),
-      maxMovesPerBroker: terms?.maxMovesPerBroker,
+      maxMovesPerBroker: spec.limits.maxMovesPerBroker,
       deadAfterMs: deadAfterMsOf(job),
-      excluded: Object.keys(journal.state.exclusions).map(Number),
-      replans: mayReplan(operationOf(journal)),
+      excluded: Object.keys(journal.state.excludedByOperator).map(Number),
+      replans: !savedPlan,
     };
   };
   const result = await execute(moves, { ...env, journal, steer });

@@ -3,7 +3,8 @@ import { liveIds } from "../../model/cluster/cluster.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { ascending, unique } from "../../model/collections.ts";
 import { CORDON_KEY } from "../../model/config/keys.ts";
-import { listed, operationCommand } from "../../model/words.ts";
+import { operationCommand } from "../../model/operation/kinds.ts";
+import { listed } from "../../model/words.ts";
 import { runningOperation } from "../../state/fold.ts";
 import type { Journal } from "../../state/lease.ts";
 import { areCordonsDue, closedPathsOf, isExcluded } from "../../state/marks.ts";
@@ -11,7 +12,7 @@ import type { State } from "../../state/records.ts";
 import type { StateLog } from "../../state/state-log.ts";
 import { syncCordons } from "../cordons.ts";
 import { type Environment, retryUntilStopped } from "../environment.ts";
-import { recordedSteering } from "./recorded-steering.ts";
+import { recordedSteering } from "./job.ts";
 import { underLease } from "./take-lease.ts";
 
 /** Configs of ours that outlive their operation: a broker that is down cannot have them put back. */
@@ -43,7 +44,7 @@ export function warnOfLeftovers({ reporter }: Environment, state: State): void {
     code: "CONFIGS_LEFT",
     message: "Some configs could not be put back, since a broker is down or a move cannot finish. They still apply:",
     details: ids.map((id) => `broker ${id}: ${listed(owedKeysOf(state, id))}`),
-    next: `Once that has passed, any operation clears them, as does ${operationCommand({ brokerIds: [] }, "cancel")}.`,
+    next: `Once that has passed, any operation clears them, as does ${operationCommand({ kind: "rebalance" }, "cancel")}.`,
   });
 }
 

@@ -19,6 +19,7 @@ import { splitList } from "../../model/config/settings.ts";
 import { unlessRefused } from "../../model/errors.ts";
 import type { Move } from "../../model/operation/plan.ts";
 import { moveUnderWay } from "../../model/operation/plan.ts";
+import { drainedIdsOf, maintenanceOf } from "../../model/operation/spec.ts";
 import { counted } from "../../model/words.ts";
 import { runningOperation } from "../../state/fold.ts";
 import { historyOf } from "../../state/history.ts";
@@ -48,7 +49,7 @@ export const NO_ORPHANS: Orphans = { configs: [], moves: [] };
  */
 export async function findOrphans(env: Environment, state: State, leaving: readonly BrokerId[]): Promise<Orphans> {
   const { cluster } = env;
-  if (env.openStateFile || historyOf(state).some(({ subjectIds }) => !subjectIds)) return NO_ORPHANS;
+  if (env.openStateFile || historyOf(state).some(({ spec }) => !maintenanceOf(spec))) return NO_ORPHANS;
   const live = liveIds(await cluster.describeBrokers());
   const lists = await ourLists(cluster, live[0] ?? -1);
   const dirRates = await ourDirRates(
@@ -130,8 +131,7 @@ export async function adoptOrphans(env: Environment, log: StateLog, { configs, m
 
 /** This process alone knows what the configs were before, so it starts a new state topic with that. */
 export async function recordConfigsAnew(env: Environment, state: State): Promise<void> {
-  const { brokerIds = [], logDir } = runningOperation(state) ?? {};
-  const leaving = logDir ? [logDir.brokerId] : brokerIds;
+  const leaving = drainedIdsOf(runningOperation(state)?.spec);
   // Any other cordon is all that is left of an exclusion, and must stay.
   const saved = Object.values(state.undo).filter(
     ({ key, resource }) => key !== CORDON_KEY || leaving.includes(Number(resource.name)),

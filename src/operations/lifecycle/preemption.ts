@@ -1,15 +1,16 @@
 import { byPartitionName, partitionName } from "../../model/cluster/partition.ts";
 import { isMoving, type Partition, type Snapshot } from "../../model/cluster/snapshot.ts";
 import { without } from "../../model/collections.ts";
-import type { OperationName } from "../../model/operation/operation.ts";
+import type { Intent } from "../../model/operation/spec.ts";
+import { leavingOf, maintenanceOf } from "../../model/operation/spec.ts";
 import type { Operation } from "../../state/records.ts";
 
 /** Which running operations give way to what an operator types. */
 
 /** Only a removal comes before healing. Maintenance may be waiting for the very broker that is now to be removed. */
-export function givesWay({ task, subjectIds = [] }: Operation, typed: OperationName): boolean {
-  if (task) return task.kind !== "heal" || typed.brokerIds.length > 0;
-  return subjectIds.some((id) => typed.brokerIds.includes(id));
+export function givesWay(running: Intent, typed: Intent): boolean {
+  if (running.kind === "task") return running.task.kind !== "heal" || typed.kind === "removal";
+  return maintenanceOf(running)?.brokerIds.some((id) => leavingOf(typed).includes(id)) ?? false;
 }
 
 /** The cluster as it will be once the operation's moves in flight have gone back. */

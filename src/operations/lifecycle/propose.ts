@@ -3,8 +3,7 @@ import type { Snapshot } from "../../model/cluster/snapshot.ts";
 import { overruledSettings } from "../../model/config/setting-layers.ts";
 import type { Finding } from "../../model/errors.ts";
 import { OperatorError, unlessRefused } from "../../model/errors.ts";
-import { isSameOperation } from "../../model/operation/operation.ts";
-import type { PlanSummary } from "../../model/operation/plan.ts";
+import { drainedIdsOf, isSameOperation } from "../../model/operation/spec.ts";
 import { PlanningContext } from "../../plan/context.ts";
 import { shortfallsOf } from "../../plan/findings/shortfalls.ts";
 import { isMaintenanceDue } from "../../plan/maintenance.ts";
@@ -17,22 +16,13 @@ import { checkResumedPairing, checkResumedPlan, refuseConflicts } from "../check
 import { preflight } from "../checks/preflight.ts";
 import type { Environment } from "../environment.ts";
 import { retryBriefly } from "../environment.ts";
-import { type Survey, surveyCluster, surveyReadOnly } from "../read/survey.ts";
+import { surveyCluster, surveyReadOnly } from "../read/survey.ts";
 import { openState, type StateStore, statesOf } from "../store/open.ts";
 import type { Orphans } from "./orphans.ts";
 import { findOrphans, NO_ORPHANS } from "./orphans.ts";
 import { asIfCancelled, givesWay } from "./preemption.ts";
-import type { MoveRequest } from "./request.ts";
-import { drainedIdsOf, operationNameOf } from "./request.ts";
+import type { MoveRequest, PlanRequest, Proposal, Survey } from "./request.ts";
 import { busiestReplicationRate, changedThrottle, throttleSettingOf } from "./throttle-setting.ts";
-
-export interface Proposal {
-  readonly summary: PlanSummary;
-  readonly warnings: readonly Finding[];
-  readonly leftBehind: readonly Finding[];
-  /** Of a dry run: why the real run would be refused, although there is a plan to show. */
-  readonly refusals?: readonly Finding[];
-}
 
 export interface LiveProposal extends Proposal {
   /** "done" is a removal that has been finished before, or a rebalance with nothing to move. */
@@ -44,15 +34,13 @@ export interface LiveProposal extends Proposal {
   readonly orphans: Orphans;
 }
 
-export type Proposer = (survey: Survey, request: MoveRequest, signal: AbortSignal) => Promise<Proposal>;
-
-export async function proposeFor(env: Environment, survey: Survey, request: MoveRequest): Promise<Proposal> {
+export async function proposeFor(env: Environment, survey: Survey, request: PlanRequest): Promise<Proposal> {
   return env.propose ? env.propose(survey, request, env.signal) : propose(survey, request);
 }
 
 export function propose(
   { snapshot, warnings, busiestBytesPerSec, unprovable = [] }: Survey,
-  request: MoveRequest,
+  request: PlanRequest,
 ): Proposal {
   const plan = planMoves(snapshot, request.planning, request.savedPlan);
   const setting = throttleSettingOf(
@@ -104,10 +92,10 @@ async function proposeOnCluster(env: Environment, request: MoveRequest, sampled?
   const { leaving, reopens = [], emptying, reopensDir } = request.planning;
   const store = await openState(env);
   const { state } = store.log;
-  const name = operationNameOf(request.planning);
-  refuseConflicts(store, (operation) => isSameOperation(operation, name) || givesWay(operation, name));
+  const { spec } = request;
+  refuseConflicts(store, (operation) => isSameOperation(operation.spec, spec) || givesWay(operation.spec, spec));
   const current = runningOperation(state);
-  const running = current && givesWay(current, name) ? undefined : current;
+  const running = current && givesWay(current.spec, spec) ? undefined : current;
 
   const read = await surveyCluster(
     env,
@@ -144,12 +132,12 @@ async function proposeOnCluster(env: Environment, request: MoveRequest, sampled?
   const proposal = await proposeFor(env, survey, request);
   const orphans = request.planning.maintenance
     ? NO_ORPHANS
-    : await retryBriefly(env, () => findOrphans(env, state, drainedIdsOf(request.planning)));
+    : await retryBriefly(env, () => findOrphans(env, state, drainedIdsOf(spec)));
   const isDone =
     leaving.length + reopens.length + orphans.configs.length + proposal.summary.moves.length === 0 &&
     !(emptying ?? reopensDir) &&
     !isMaintenanceDue(snapshot, request.planning.maintenance);
   const kind = isDone ? "done" : "new";
-  const continues = leaving.some((id) => state.excluded.includes(id)) || isClosedDir(state, emptying);
+  const continues = leaving.some((id) => state.excludedByRemoval.includes(id)) || isClosedDir(state, emptying);
   return { ...proposal, kind, continues, snapshot, store, orphans };
 }

@@ -6,12 +6,20 @@ import { byPartitionName, isOwnTopic, partitionName } from "../../model/cluster/
 import { unique, without } from "../../model/collections.ts";
 import { type Finding, OperatorError } from "../../model/errors.ts";
 import { copiedTo, type Move } from "../../model/operation/plan.ts";
+import { drainedIdsOf } from "../../model/operation/spec.ts";
 import { formatDuration } from "../../model/units.ts";
 import { brokersThat, counted, linesByTopic } from "../../model/words.ts";
 import { syncCordons } from "../cordons.ts";
 import { lowerMinIsr } from "../store/own-topics.ts";
-import { deadAfterMsOf, executeMoves, isHalted, type Job, mayReplan, operationOf } from "./job.ts";
+import { deadAfterMsOf, executeMoves, isHalted, type Job, operationOf, tidyUp } from "./job.ts";
 import { planAround } from "./replan.ts";
+
+export async function makePlannedMoves(job: Job): Promise<void> {
+  const { started, rounds } = operationOf(job.journal);
+  // Rates still owed to a broker that has come back are cleared first, or they would pass for the operator's.
+  if (started.length === 0 && rounds.at(-1)?.length) await tidyUp(job);
+  await moveWithReplanning(job);
+}
 
 /**
  * Runs the newest round of moves, and plans around destinations that stay dead. Throws if a move was refused, or
@@ -20,7 +28,7 @@ import { planAround } from "./replan.ts";
 export async function moveWithReplanning(job: Job): Promise<void> {
   const { env, journal } = job;
   const operation = operationOf(journal);
-  const isRemoval = operation.brokerIds.length > 0 || operation.logDir !== undefined;
+  const isRemoval = drainedIdsOf(operation.spec).length > 0;
   // Planning these again would only be refused again, or fight the person who cancelled them.
   const stuck: Skip[] = [];
   const givenUp = new Set<string>();
@@ -46,7 +54,7 @@ export async function moveWithReplanning(job: Job): Promise<void> {
     const finding = isFull
       ? fullFinding(job, dead)
       : { code: "DESTINATION_DEAD", message: await deadMessage(job, dead), details: linesByTopic(dead) };
-    if (!mayReplan(operation)) {
+    if (operation.savedPlan) {
       const next =
         "A saved plan is never changed, so nothing more was started. Run it again once the broker is back, or make a new plan.";
       throw new OperatorError({ ...finding, next });
@@ -97,7 +105,7 @@ export async function moveWithReplanning(job: Job): Promise<void> {
 async function deadMessage(job: Job, dead: readonly Move[]): Promise<string> {
   const destinations = unique(dead.flatMap(copiedTo));
   const outcome = `so ${counted(dead.length, "move")} there ${dead.length === 1 ? "was" : "were"} cancelled.`;
-  const excluded = destinations.filter((id) => id in job.journal.state.exclusions);
+  const excluded = destinations.filter((id) => id in job.journal.state.excludedByOperator);
   if (excluded.length > 0) return `${brokersThat(excluded, "has", "have")} been excluded from new replicas, ${outcome}`;
   const down = without(destinations, liveIds(await job.env.cluster.describeBrokers()));
   const who = down.length > 0 ? brokersThat(down, "has been", "have been") : "A destination was";

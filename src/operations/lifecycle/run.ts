@@ -3,32 +3,36 @@ import { isOwnTopic, STATE_TOPIC } from "../../model/cluster/partition.ts";
 import { withTopicIds } from "../../model/cluster/topic-ids.ts";
 import { sameOrder } from "../../model/collections.ts";
 import { OperatorError } from "../../model/errors.ts";
-import { isSameOperation, type Outcome } from "../../model/operation/operation.ts";
+import { operationCommand, operationPhrase } from "../../model/operation/kinds.ts";
+import { isRunningPhase, type Outcome } from "../../model/operation/operation.ts";
 import type { Move } from "../../model/operation/plan.ts";
+import type { Intent } from "../../model/operation/spec.ts";
+import { amendedLimits, isSameOperation, maintenanceOf } from "../../model/operation/spec.ts";
 import { formatBytes } from "../../model/units.ts";
-import { counted, operationCommand, operationPhrase } from "../../model/words.ts";
+import { counted } from "../../model/words.ts";
 import { PlanningContext } from "../../plan/context.ts";
+import { areSameLimits } from "../../state/codec.ts";
 import { runningOperation } from "../../state/fold.ts";
+import { historyOf } from "../../state/history.ts";
+import type { Journal } from "../../state/lease.ts";
 import { StateLost } from "../../state/loss.ts";
-import type { Operation, Terms } from "../../state/records.ts";
+import type { Operation, State } from "../../state/records.ts";
 import type { StateLog } from "../../state/state-log.ts";
 import { anotherOperation } from "../checks/conflicts.ts";
 import { type Environment, retryBriefly, retryUntilStopped } from "../environment.ts";
+import { behaviourOf, requestFor } from "../kinds/table.ts";
 import { serviceStatusOf } from "../read/service-status.ts";
 import { offeringStateFile } from "../store/open.ts";
 import { raiseStateFactor, readyStateTopic } from "../store/state-topic.ts";
 import { preempt } from "./cancel.ts";
-import { drive } from "./drive.ts";
-import type { Job } from "./job.ts";
+import { driveOperation } from "./drive.ts";
 import { operationOf } from "./job.ts";
 import { clearLeftovers, warnOfLeftovers } from "./leftovers.ts";
 import { adoptOrphans, recordConfigsAnew } from "./orphans.ts";
-import { outcomeOf } from "./outcome.ts";
 import { givesWay } from "./preemption.ts";
 import { type LiveProposal, proposeRun } from "./propose.ts";
-import { type MoveRequest, operationNameOf, shutdownModeOf } from "./request.ts";
+import { type MoveRequest, specToRecord } from "./request.ts";
 import { underLease } from "./take-lease.ts";
-import { amendedTerms, optionsUnder, termsOf } from "./terms.ts";
 import { requestThrottle } from "./throttle-setting.ts";
 
 /** For the brokers' metadata to show the replica lists that a cancel has restored. */
@@ -38,20 +42,20 @@ const SETTLE_MS = 1000;
 export async function runOperation(env: Environment, request: MoveRequest, shown: LiveProposal): Promise<Outcome> {
   const proposal = await clearTheWay(env, request, shown);
   if (!proposal) return { kind: "unfinished" };
-  const { log, shared } = proposal.store;
-  const name = operationNameOf(request.planning);
+  const { log } = proposal.store;
+  const { spec, stopBrokers } = request;
   let id: string;
   try {
     if (proposal.kind === "done") {
       await clearLeftovers(env, log);
-      return await outcomeOf(env, log.state, name, { already: true });
+      return await behaviourOf(spec).outcome(env, log.state, spec, true);
     }
     ({ id } = await submit(env, request, proposal));
     await underLease(
       env,
       log,
       (state) => runningOperation(state)?.id === id,
-      (journal) => driveOnRecord({ env, journal, request, shared, snapshot: proposal.snapshot }),
+      (journal) => amendAndDrive(env, journal, request, proposal),
     );
     await raiseStateFactor(env, log.state, request.planning);
   } catch (error) {
@@ -60,23 +64,51 @@ export async function runOperation(env: Environment, request: MoveRequest, shown
   } finally {
     warnOfLeftovers(env, log.state);
   }
-  const outcome = await outcomeOf(env, log.state, name, { id });
+  const outcome = await outcomeOf(env, log.state, spec, id);
   // The process that drove it had no shutdown command, and this one has.
-  const stopsNow =
-    typeof request.shutdown !== "string" && (outcome.kind === "awaiting-shutdown" || outcome.kind === "drained");
+  const stopsNow = stopBrokers !== undefined && (outcome.kind === "awaiting-shutdown" || outcome.kind === "drained");
   if (!stopsNow || env.signal.aborted) return outcome;
-  const retiring = { ...request, sampleMs: undefined, planning: { ...request.planning, rebalance: undefined } };
+  const retiring = requestFor(
+    { ...spec, limits: { ...spec.limits, levelling: undefined } },
+    { ...request, sampleMs: undefined },
+  );
   return runOperation(env, retiring, await proposeRun(env, retiring));
 }
 
 /** Under the limits that the operation was begun with, but for those that this run gives anew. */
-async function driveOnRecord(job: Job): Promise<void> {
-  const { env, journal, request, snapshot } = job;
-  const stored = operationOf(journal).terms;
-  const terms = amendedTerms(stored, termsOf(request, snapshot));
-  const limitsOf = (some: Terms | undefined): string => JSON.stringify(some && amendedTerms(some, some));
-  if (limitsOf(terms) !== limitsOf(stored)) await retryUntilStopped(env, () => journal.write({ type: "terms", terms }));
-  return drive({ ...job, request: { ...request, planning: optionsUnder(terms, request.planning) } });
+async function amendAndDrive(
+  env: Environment,
+  journal: Journal,
+  request: MoveRequest,
+  { snapshot, store }: LiveProposal,
+): Promise<void> {
+  const stored = operationOf(journal).spec.limits;
+  const limits = amendedLimits(stored, specToRecord(request, snapshot).limits);
+  if (!areSameLimits(limits, stored)) await retryUntilStopped(env, () => journal.write({ type: "limits", limits }));
+  const shutdown = request.stopBrokers ?? (request.spec.limits.shutdown === "none" ? "none" : "operator");
+  return driveOperation({ env, journal, shutdown, snapshot, shared: store.shared });
+}
+
+/** How the operation `id` stands on record, whoever drove it. */
+async function outcomeOf(env: Environment, state: State, intent: Intent, id: string): Promise<Outcome> {
+  // A removal may have taken several operations, and the service may have begun another since.
+  const records =
+    intent.kind === "removal"
+      ? intent.brokerIds.flatMap((brokerId) => state.removals[brokerId] ?? [])
+      : historyOf(state).filter((operation) => operation.id === id);
+  if (records.some(({ phase }) => isRunningPhase(phase)))
+    return { kind: "unfinished", progress: state.operation?.progress, withService: state.lease?.holder.service };
+  const failed = records.find(({ phase }) => phase === "failed");
+  if (failed) {
+    throw new OperatorError({
+      code: "OPERATION_FAILED",
+      message: `The ${operationPhrase(intent)} failed: ${failed.error}`,
+      next: "Once the cause is gone, run the same command again.",
+    });
+  }
+  if (records.some(({ phase }) => phase === "cancelled"))
+    return { kind: "cancelled", shutdownRan: state.operation?.shutdownStage !== "not-run" };
+  return behaviourOf(intent).outcome(env, state, intent, false);
 }
 
 /** Submits a proposal for the service to carry out. */
@@ -85,13 +117,13 @@ export async function handOver(env: Environment, request: MoveRequest, shown: Li
   const proposal = await clearTheWay(env, request, shown);
   if (!proposal) return { kind: "unfinished" };
   if (proposal.kind === "done")
-    return outcomeOf(env, proposal.store.log.state, operationNameOf(request.planning), { already: true });
+    return behaviourOf(request.spec).outcome(env, proposal.store.log.state, request.spec, true);
   await submit(env, request, proposal);
   return { kind: "handed-over" };
 }
 
 export async function checkHandOver(env: Environment, request: MoveRequest, log?: StateLog): Promise<void> {
-  if (typeof request.shutdown !== "string") {
+  if (request.stopBrokers) {
     throw new OperatorError({
       code: "USAGE",
       message:
@@ -123,12 +155,12 @@ async function clearTheWay(
 ): Promise<LiveProposal | undefined> {
   const { log } = shown.store;
   if (shown.kind !== "new" || !(log.state.service || runningOperation(log.state))) return shown;
-  const name = operationNameOf(request.planning);
   const seen = { id: log.state.operation?.id, wasRunning: runningOperation(log.state) !== undefined };
   // It may have begun one while the question was open.
   const { operation } = await retryBriefly(env, () => log.refresh());
-  if (!operation || !givesWay(operation, name) || (operation.id === seen.id && !seen.wasRunning)) return shown;
-  await preempt(env, log, `an operator asked for the ${operationPhrase(name)}`);
+  if (!operation || !givesWay(operation.spec, request.spec) || (operation.id === seen.id && !seen.wasRunning))
+    return shown;
+  await preempt(env, log, `an operator asked for the ${operationPhrase(request.spec)}`);
   if (env.signal.aborted) return undefined;
   await env.clock.sleep(SETTLE_MS);
   const proposal = await proposeRun(env, request, shown.snapshot);
@@ -146,27 +178,22 @@ async function submit(
   { kind, snapshot, summary, store, orphans }: LiveProposal,
 ): Promise<Operation> {
   const { log } = store;
-  const { leaving } = request.planning;
+  const { spec } = request;
   const { throttleBytesPerSec, autoThrottle } = summary;
   const repaired =
     !env.openStateFile &&
     (await offeringStateFile(readyStateTopic(env, new PlanningContext(snapshot, request.planning), summary.brokers)));
   // Maintenance is planned by whoever carries it out, once the brokers are ready. Only lists that were reviewed bind it.
   const isSubmitted = ({ topic, from, replicas }: Move): boolean =>
-    request.planning.maintenance
+    maintenanceOf(spec)
       ? request.savedPlan !== undefined && !isOwnTopic(topic) && !sameOrder(from, replicas)
       : !repaired || topic !== STATE_TOPIC;
   const operation = {
     id: randomUUID(),
-    kind: leaving.length > 0 ? "remove-brokers" : "rebalance",
-    ...operationNameOf(request.planning),
-    reopens: request.planning.reopens,
-    reopensDir: request.planning.reopensDir,
+    spec: specToRecord(request, snapshot),
     throttleBytesPerSec,
     autoThrottle,
-    shutdown: shutdownModeOf(request),
     savedPlan: request.savedPlan !== undefined,
-    terms: termsOf(request, snapshot),
     moves: withTopicIds([...orphans.moves, ...summary.moves.filter(isSubmitted)], snapshot),
   } as const;
   await adoptOrphans(env, log, orphans);
@@ -178,10 +205,10 @@ async function submit(
   const isAnother =
     kind === "new" &&
     current.id !== operation.id &&
-    (operation.savedPlan || (leaving.length === 0 && !operation.subjectIds && !operation.logDir));
-  if (isAnother || !isSameOperation(current, operation)) throw anotherOperation(log.state, current);
+    (operation.savedPlan || spec.kind === "rebalance" || spec.kind === "rollback");
+  if (isAnother || !isSameOperation(current.spec, spec)) throw anotherOperation(log.state, current);
   if (current.cancelRequested) env.reporter.note("A cancel was asked for earlier, and is finished first.");
-  if (current.paused) env.reporter.note(`It is paused. To go on: ${operationCommand(current, "resume")}.`);
+  if (current.paused) env.reporter.note(`It is paused. To go on: ${operationCommand(current.spec, "resume")}.`);
   if (request.throttle !== undefined) await requestThrottle(env, log, current, summary);
   return current;
 }

@@ -1,11 +1,16 @@
 import { execute } from "../../execute/driver.ts";
 import { Resync } from "../../execute/resync.ts";
+import { pollUntil } from "../../model/clock.ts";
+import type { DirRef } from "../../model/cluster/log-dirs.ts";
+import { isSameDir } from "../../model/cluster/log-dirs.ts";
 import { type BrokerId, isOwnTopic, partitionName } from "../../model/cluster/partition.ts";
 import { unique } from "../../model/collections.ts";
 import { brokerResource, configName, RATE_KEYS, UNTHROTTLED } from "../../model/config/keys.ts";
 import { type Finding, OperatorError, unlessUnavailable } from "../../model/errors.ts";
+import { operationCommand, operationPhrase } from "../../model/operation/kinds.ts";
 import type { OperationStatus } from "../../model/operation/operation.ts";
 import { warningsOnly } from "../../model/operation/progress.ts";
+import { leavingOf, logDirOf, maintenanceOf } from "../../model/operation/spec.ts";
 import { runningOperation } from "../../state/fold.ts";
 import type { Journal } from "../../state/lease.ts";
 import type { StateLog } from "../../state/state-log.ts";
@@ -17,7 +22,7 @@ import { NO_AUTO_THROTTLE } from "../kinds/maintenance.ts";
 import { scanCluster } from "../read/scan.ts";
 import { operationStatusOf } from "../read/status.ts";
 import { openState } from "../store/open.ts";
-import { recordedSteering } from "./recorded-steering.ts";
+import { recordedSteering } from "./job.ts";
 import type { ThrottleRequest } from "./request.ts";
 import { underLease } from "./take-lease.ts";
 import { changedThrottle, measureBusiestRate, requestThrottle, type ThrottleSetting } from "./throttle-setting.ts";
@@ -46,20 +51,11 @@ export async function steerOperation(
 ): Promise<OperationStatus> {
   const store = await openState(env);
   const { log } = store;
-  refuseConflicts(store, ({ brokerIds }) => named.every((id) => brokerIds.includes(id)));
+  refuseConflicts(store, ({ spec }) => named.every((id) => leavingOf(spec).includes(id)));
   const running = runningOperation(log.state);
   if (!running) throw new OperatorError(NOTHING_RUNNING);
 
-  if (running.subjectIds && typeof throttle === "object") throw new OperatorError(NO_AUTO_THROTTLE);
-
-  const holder = log.state.lease?.holder;
-  if (holder && !holder.pauses && (paused || typeof throttle === "object")) {
-    throw new OperatorError({
-      code: "OLDER_DRIVER",
-      message: `Process ${holder.pid} on ${holder.host} is an older release, which would ignore this.`,
-      next: "Stop it with Ctrl-C, run its command again with this release, and then repeat this.",
-    });
-  }
+  if (maintenanceOf(running.spec) && typeof throttle === "object") throw new OperatorError(NO_AUTO_THROTTLE);
 
   const busiestBytesPerSec =
     typeof throttle === "object"
@@ -98,8 +94,8 @@ export async function steerOperation(
 async function applyRate(env: Environment, journal: Journal): Promise<void> {
   const running = runningOperation(journal.state);
   if (!running) return;
-  if (running.variant === "recovery") {
-    await new Resync({ ...env, journal }, running.subjectIds ?? []).step(
+  if (running.spec.kind === "recovery") {
+    await new Resync({ ...env, journal }, running.spec.brokerIds).step(
       running.throttleBytesPerSec === UNTHROTTLED ? undefined : running.throttleBytesPerSec,
     );
     return;
@@ -132,15 +128,33 @@ async function warnOfOtherRates(
       .filter(({ value }) => value !== String(bytesPerSec))
       .map((entry) => `${configName(entry)} is ${entry.value}`);
   };
-  const giveUpAtMs = clock.monotonicMs() + APPLIED_WITHIN_MS;
-  let details = await unlessUnavailable(differing());
-  for (; details?.length && clock.monotonicMs() < giveUpAtMs; details = await unlessUnavailable(differing()))
-    await clock.sleep(POLL_MS);
+  const polling = { everyMs: POLL_MS, withinMs: APPLIED_WITHIN_MS };
+  const details = await pollUntil(
+    clock,
+    polling,
+    () => unlessUnavailable(differing()),
+    (found) => !found?.length,
+  );
   if (!details?.length) return;
   reporter.warn({
     code: "RATE_NOT_IN_FORCE",
     message: "Some brokers do not have that rate, probably because someone else has set theirs:",
     details,
     next: "Give a slightly different rate to override those, or change them with kafka-configs.",
+  });
+}
+
+/** Steering acts on the operation on record, so that must be the one that the command line names. */
+export async function refuseOtherOperation(env: Environment, logDir: DirRef): Promise<void> {
+  const { operation } = (await openState(env)).log.state;
+  if (
+    !operation ||
+    isSameDir(operation.spec.kind === "rollback" ? operation.spec.reopensDir : logDirOf(operation.spec), logDir)
+  )
+    return;
+  throw new OperatorError({
+    code: "NOT_THE_LAST_OPERATION",
+    message: `The latest operation is the ${operationPhrase(operation.spec)}, and not the ${operationPhrase({ kind: "emptying", logDir })}.`,
+    next: `To act on that one, name no broker and no directory. To empty this directory: ${operationCommand({ kind: "emptying", logDir }, "run")}.`,
   });
 }

@@ -1,6 +1,6 @@
 import type { Snapshot } from "../../model/cluster/snapshot.ts";
 import { Tally } from "../../model/collections.ts";
-import type { AutoThrottle } from "../../model/operation/operation.ts";
+import type { AutoThrottle } from "../../model/operation/plan.ts";
 import type { Operation } from "../../state/records.ts";
 import type { StateLog } from "../../state/state-log.ts";
 import { type Environment, retryBriefly } from "../environment.ts";

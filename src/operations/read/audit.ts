@@ -20,9 +20,9 @@ import { breaksRackRule } from "../../plan/rules/racks.ts";
 import { openSession } from "../apache/session.ts";
 import { judgeThrottles } from "../apache/throttles.ts";
 import { type Environment, retryBriefly } from "../environment.ts";
-import type { MoveRequest } from "../lifecycle/request.ts";
+import type { MoveRequest, Survey } from "../lifecycle/request.ts";
 import { sampleTraffic } from "./sample-traffic.ts";
-import { type Survey, surveyReadOnly } from "./survey.ts";
+import { surveyReadOnly } from "./survey.ts";
 
 /** Gathers the facts for the advisor's rules, and changes nothing. */
 

@@ -10,8 +10,7 @@ import { planWarnings } from "../../plan/findings/warnings.ts";
 import { fullDirFindings, sharedVolumeFindings } from "../../plan/log-dirs/levels.ts";
 import { withoutClosedRoom } from "../../plan/log-dirs/volumes.ts";
 import { balanceOf } from "../../plan/summary.ts";
-import type { MoveRequest } from "../lifecycle/request.ts";
-import type { Survey } from "./survey.ts";
+import type { MoveRequest, Survey } from "../lifecycle/request.ts";
 
 /** How level the cluster is now. */
 export function reportBalance(

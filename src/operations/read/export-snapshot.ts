@@ -2,10 +2,10 @@ import { liveIds } from "../../model/cluster/cluster.ts";
 import type { SavedSnapshot } from "../../model/cluster/quorum.ts";
 import { unique } from "../../model/collections.ts";
 import type { Environment } from "../environment.ts";
-import type { MoveRequest } from "../lifecycle/request.ts";
+import type { MoveRequest, Survey } from "../lifecycle/request.ts";
 import { readMinIsrs } from "./min-isrs.ts";
 import { readQuorumIfShown } from "./quorum.ts";
-import { type Survey, surveyReadOnly } from "./survey.ts";
+import { surveyReadOnly } from "./survey.ts";
 
 /** The cluster, with all that a command which is given the file would otherwise ask it. */
 export async function surveyToSave(env: Environment, request: MoveRequest): Promise<Survey> {

@@ -5,8 +5,8 @@ import { type Finding, unlessRefused, withDetails } from "../../model/errors.ts"
 import { brokersPhrase } from "../../model/words.ts";
 import { STOP_RISKS, unknownStopRisks } from "../../plan/findings/maintenance.ts";
 import type { Environment } from "../environment.ts";
+import type { Survey } from "../lifecycle/request.ts";
 import { readQuorumIfShown, restartQuorumFindings } from "./quorum.ts";
-import type { Survey } from "./survey.ts";
 
 /** Whether brokers can be stopped now. What cannot be seen counts against it. */
 export interface RestartCheck {

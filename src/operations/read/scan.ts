@@ -1,12 +1,16 @@
 import { type Cluster, type LogDir, liveIds, type Membership, targetOf } from "../../model/cluster/cluster.ts";
 import { placesOf } from "../../model/cluster/copies.ts";
+import type { DirRef } from "../../model/cluster/log-dirs.ts";
 import { type BrokerId, byPartitionName, partitionName } from "../../model/cluster/partition.ts";
+import type { Broker } from "../../model/cluster/snapshot.ts";
 import { holdersOf, type Partition } from "../../model/cluster/snapshot.ts";
 import { unique } from "../../model/collections.ts";
 import { brokerResource, CORDON_KEY, configName } from "../../model/config/keys.ts";
 import type { Finding } from "../../model/errors.ts";
 import type { RemainingReplicas } from "../../model/operation/operation.ts";
+import { isEmpty } from "../../model/operation/operation.ts";
 import { brokersPhrase, counted } from "../../model/words.ts";
+import { heldIn } from "../../plan/log-dirs/emptying.ts";
 import type { State } from "../../state/records.ts";
 
 /** Where every replica is, from two independent sources: the replica lists and the log directories. */
@@ -149,4 +153,26 @@ export function unprovableOnceStopped({ hiddenTopics }: Scan, stopping: readonly
   if (hiddenTopics.length === 0 || stopping.length === 0) return [];
   const message = `ACLs hide ${counted(hiddenTopics.length, "topic")}, so ${brokersPhrase(stopping)} could not be shown to be empty once stopped.`;
   return [{ code: "HIDDEN_TOPICS", message, details: hiddenTopics, next: GRANT_EVERY_TOPIC }];
+}
+
+/** What keeps a directory from being empty, by the broker's own listing of it. Throws if it does not exist. */
+export function remainingInDir(scan: Scan, ref: DirRef): RemainingReplicas {
+  // Only its own listing tells the directories apart, so all that a broker holds counts while it is down.
+  const whole = remainingReplicasOf(scan, ref.brokerId);
+  if (!scan.logDirs.has(ref.brokerId) && !isEmpty(whole)) return whole;
+  const brokers = scan.brokers.map(({ id, live }): Broker => {
+    const dirs = scan.logDirs.get(id) ?? [];
+    const offlineLogDirs = dirs.filter(({ offline }) => offline).map(({ path }) => path);
+    return { id, live, offlineLogDirs, logDirs: dirs.flatMap(({ path, offline }) => (offline ? [] : { path })) };
+  });
+  const replicas = heldIn({ brokers, partitions: scan.partitions }, ref);
+  const dir = scan.logDirs.get(ref.brokerId)?.find(({ path }) => path === ref.path);
+  const stored = byPartitionName(dir?.replicas ?? []);
+  const { unassigned, hiddenTopics } = whole;
+  return {
+    brokerId: ref.brokerId,
+    replicas,
+    unassigned: unassigned.filter((replica) => stored.has(partitionName(replica))),
+    hiddenTopics: hiddenTopics.filter((hidden) => dir?.offline || dir?.replicas.some(({ topic }) => topic === hidden)),
+  };
 }

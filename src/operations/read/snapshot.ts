@@ -43,10 +43,10 @@ export async function snapshotOf(
 ): Promise<Snapshot> {
   const capacities = capacitiesOf(scan);
   const isLeaving = (id: BrokerId): boolean =>
-    !reopens?.includes(id) && states.some(({ excluded }) => excluded.includes(id));
+    !reopens?.includes(id) && states.some(({ excludedByRemoval }) => excludedByRemoval.includes(id));
   const remembered = (id: BrokerId): Pick<Broker, "rack" | "excluded" | "demoted"> => ({
     rack: states.map(({ racks }) => racks[id]).find((rack) => rack !== undefined),
-    excluded: isLeaving(id) || states.some(({ exclusions }) => id in exclusions),
+    excluded: isLeaving(id) || states.some(({ excludedByOperator }) => id in excludedByOperator),
     demoted: states.some(({ demoted }) => demoted.includes(id)),
   });
   const listed = scan.brokers.map(({ id, rack, live }): Broker => {
@@ -85,7 +85,7 @@ export async function snapshotOf(
     unlisted.push({ id, live: false, ...remembered(id), unregistered: (await cluster.isRegistered(id)) === false });
 
   const replacementOf = (id: BrokerId): BrokerId | undefined =>
-    states.find(({ excluded }) => excluded.includes(id))?.removals[id]?.replacedBy;
+    states.find(({ excludedByRemoval }) => excludedByRemoval.includes(id))?.removals[id]?.replacedBy;
   const witness = liveIds(scan).find((id) => !leaving.includes(id));
   const topics = unique(
     scan.partitions
@@ -131,6 +131,8 @@ function withOrdersBefore(partitions: readonly Partition[], states: readonly Sta
 }
 
 function listsBeforeSwap(states: readonly State[]): Map<string, readonly BrokerId[]> {
-  const moves = states.flatMap(({ operation }) => (operation?.terms?.replacements ? startedMoves(operation) : []));
+  const moves = states.flatMap(({ operation }) =>
+    operation?.spec.kind === "removal" && operation.spec.replacements ? startedMoves(operation) : [],
+  );
   return new Map(moves.reverse().map((move) => [partitionName(move), move.from]));
 }

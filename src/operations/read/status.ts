@@ -1,16 +1,16 @@
 import type { DirRef } from "../../model/cluster/log-dirs.ts";
+import { isSameDir } from "../../model/cluster/log-dirs.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { ascending, unique } from "../../model/collections.ts";
 import { OperatorError } from "../../model/errors.ts";
-import type { OperationStatus, Status } from "../../model/operation/operation.ts";
+import type { DirStatus, OperationStatus, Status } from "../../model/operation/operation.ts";
 import { runningOperation } from "../../state/fold.ts";
 import { isExcluded, marksOf } from "../../state/marks.ts";
 import type { State } from "../../state/records.ts";
 import { type Environment, retryBriefly } from "../environment.ts";
-import { dirStatusesOf } from "../kinds/emptying.ts";
 import { brokersOwed, owedKeysOf } from "../lifecycle/leftovers.ts";
 import { openState, statesOf } from "../store/open.ts";
-import { remainingReplicasOf, scanCluster } from "./scan.ts";
+import { remainingInDir, remainingReplicasOf, scanCluster } from "./scan.ts";
 import { goneBrokers } from "./survey.ts";
 
 /**
@@ -57,28 +57,13 @@ export async function describeStatus(
 
 export function operationStatusOf({ operation, lease }: State): OperationStatus | undefined {
   if (!operation) return undefined;
-  const {
-    brokerIds,
-    variant,
-    task,
-    subjectIds,
-    logDir,
-    phase,
-    error,
-    updatedAt,
-    throttleBytesPerSec,
-    autoThrottle,
-    cancelRequested,
-    paused = false,
-    progress,
-  } = operation;
-  const driver = lease ? { ...lease.holder, renewedAt: lease.renewedAt } : undefined;
+  const { spec, phase, error, updatedAt, throttleBytesPerSec, autoThrottle, cancelRequested, progress } = operation;
+  const [paused, driver] = [
+    operation.paused ?? false,
+    lease ? { ...lease.holder, renewedAt: lease.renewedAt } : undefined,
+  ];
   return {
-    brokerIds,
-    variant,
-    task,
-    subjectIds,
-    logDir,
+    spec,
     phase,
     error,
     updatedAt,
@@ -89,4 +74,22 @@ export function operationStatusOf({ operation, lease }: State): OperationStatus 
     progress,
     driver,
   };
+}
+
+/** The removals of directories on record: that of `logDir`, or else of these brokers, or else all. */
+async function dirStatusesOf(
+  env: Environment,
+  states: readonly State[],
+  { named, logDir, check }: { named: readonly BrokerId[]; logDir?: DirRef; check: boolean },
+): Promise<DirStatus[]> {
+  const removals = states.flatMap(({ dirRemovals }) => Object.values(dirRemovals));
+  if (!logDir)
+    return removals
+      .filter(({ brokerId }) => named.length === 0 || named.includes(brokerId))
+      .map((removal) => ({ brokerId: removal.brokerId, path: removal.path, removal }));
+  const removal = removals.find((other) => isSameDir(other, logDir));
+  // Without a record, a look at the broker tells a typo from a directory that nobody has touched.
+  if (removal && !check) return [{ ...logDir, removal }];
+  const scan = await retryBriefly(env, () => scanCluster(env.cluster, [logDir.brokerId]));
+  return [{ ...logDir, removal, remaining: remainingInDir(scan, logDir) }];
 }

@@ -4,31 +4,28 @@ import { isConnectionFailure } from "../../model/cluster/connection.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { Snapshot } from "../../model/cluster/snapshot.ts";
 import { unique, without } from "../../model/collections.ts";
-import { type Finding, OperatorError } from "../../model/errors.ts";
-import { brokersPhrase, counted, operationPhrase } from "../../model/words.ts";
+import { OperatorError } from "../../model/errors.ts";
+import { operationPhrase } from "../../model/operation/kinds.ts";
+import { drainedIdsOf } from "../../model/operation/spec.ts";
+import { brokersPhrase, counted } from "../../model/words.ts";
 import { emptyState, runningOperation } from "../../state/fold.ts";
 import type { State } from "../../state/records.ts";
 import { type Environment, retryBriefly } from "../environment.ts";
-import { remainingInDir } from "../kinds/emptying.ts";
-import type { MoveRequest } from "../lifecycle/request.ts";
-import { drainedIdsOf } from "../lifecycle/request.ts";
+import type { MoveRequest, Survey } from "../lifecycle/request.ts";
 import { measureBusiestRate } from "../lifecycle/throttle-setting.ts";
 import { openState, statesOf } from "../store/open.ts";
 import { readMinIsrs } from "./min-isrs.ts";
 import { QUORUM_NEEDS_VOTES, quorumFinding } from "./quorum.ts";
 import { sampleTraffic } from "./sample-traffic.ts";
-import { hiddenTopicFindings, remainingReplicasOf, type Scan, scanCluster, unprovableOnceStopped } from "./scan.ts";
+import {
+  hiddenTopicFindings,
+  remainingInDir,
+  remainingReplicasOf,
+  type Scan,
+  scanCluster,
+  unprovableOnceStopped,
+} from "./scan.ts";
 import { snapshotOf } from "./snapshot.ts";
-
-/** A cluster as a request sees it: read, checked against the request, and ready to plan on. */
-export interface Survey {
-  readonly snapshot: Snapshot;
-  readonly warnings: readonly Finding[];
-  /** The busiest broker's replication, where it was measured for `--throttle auto` alone. */
-  readonly busiestBytesPerSec?: number;
-  /** Why the brokers cannot be called empty, even once all that shows has been moved. */
-  readonly unprovable?: readonly Finding[];
-}
 
 export function surveySnapshot(given: Snapshot, { planning, facts }: MoveRequest): Survey {
   const ids = given.brokers.map(({ id }) => id);
@@ -52,7 +49,7 @@ export async function surveyReadOnly(env: Environment, request: MoveRequest): Pr
     .flatMap((state) => runningOperation(state) ?? [])
     .map((operation) => ({
       code: "OPERATION_RUNNING",
-      message: `The ${operationPhrase(operation)} is under way. Moves in flight count as made.`,
+      message: `The ${operationPhrase(operation.spec)} is under way. Moves in flight count as made.`,
     }));
   const survey = await surveyCluster(env, states, request);
   return { ...survey, warnings: [...busy, ...survey.warnings] };
@@ -100,7 +97,8 @@ async function readCluster(
   request: MoveRequest,
 ): Promise<Survey & { gone: BrokerId[] }> {
   const { leaving, emptying } = request.planning;
-  const scan = await scanCluster(env.cluster, drainedIdsOf(request.planning), states);
+  const { shutdown } = request.spec.limits;
+  const scan = await scanCluster(env.cluster, drainedIdsOf(request.spec), states);
   const gone = await goneBrokers(env, scan, states, leaving);
   await goneBrokers(env, scan, [], request.planning.maintenance?.brokerIds ?? []);
   const remaining = emptying ? [remainingInDir(scan, emptying)] : leaving.map((id) => remainingReplicasOf(scan, id));
@@ -110,11 +108,11 @@ async function readCluster(
   if (hidden.length > 0 && (isKnown || remaining.every(({ replicas }) => replicas.length === 0)))
     throw new OperatorError(hidden);
 
-  const stopping = request.shutdown === "none" ? [] : leaving.filter((id) => liveIds(scan).includes(id));
-  const unprovable = unprovableOnceStopped(scan, request.shutdown === "operator" ? [] : stopping);
+  const stopping = shutdown === "none" ? [] : leaving.filter((id) => liveIds(scan).includes(id));
+  const unprovable = unprovableOnceStopped(scan, shutdown === "operator" ? [] : stopping);
   if (unprovable.length > 0) throw new OperatorError(unprovable);
   const quorum = await quorumFinding(env, stopping);
-  if (quorum?.code === QUORUM_NEEDS_VOTES && request.shutdown !== "operator") throw new OperatorError(quorum);
+  if (quorum?.code === QUORUM_NEEDS_VOTES && shutdown !== "operator") throw new OperatorError(quorum);
 
   const snapshot = await withMinIsrs(env, await snapshotOf(env.cluster, scan, states, request.planning), request);
   const onRecord = states.flatMap(({ removals }) => Object.values(removals).map(({ brokerId }) => brokerId));

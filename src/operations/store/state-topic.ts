@@ -1,5 +1,5 @@
 import { execute } from "../../execute/driver.ts";
-import { deadline } from "../../model/clock.ts";
+import { deadline, pollUntil } from "../../model/clock.ts";
 import type { Cluster, PartitionState, WriteOptions } from "../../model/cluster/cluster.ts";
 import { throwIfRejected } from "../../model/cluster/cluster.ts";
 import type { BrokerId, PartitionRef } from "../../model/cluster/partition.ts";
@@ -50,7 +50,7 @@ const MENDABLE_CODES = [
   "NOT_RECORDED",
 ];
 const MOVE_WITHIN_MS = 20_000;
-const READ_BACK = { tries: 100, pauseMs: 50 };
+const READ_BACK = { everyMs: 50, withinMs: 5000 };
 const RESOURCE = topicResource(STATE_TOPIC);
 
 /** Those on which this process has created or checked the topic. */
@@ -243,16 +243,16 @@ async function mendMinIsr(env: Environment, knownInSync?: number): Promise<boole
 }
 
 async function untilApplied(env: Environment, leader: BrokerId, changes: readonly ConfigChange[]): Promise<void> {
-  for (let tries = 0; tries < READ_BACK.tries; tries++) {
+  const isApplied = async (): Promise<boolean> => {
     const entries =
       (await readConfigs(
         env,
         leader,
         changes.map(({ key }) => key),
       )) ?? [];
-    if (changes.every(({ key, value }) => ownValue(entries, key) === value)) return;
-    await env.clock.sleep(READ_BACK.pauseMs);
-  }
+    return changes.every(({ key, value }) => ownValue(entries, key) === value);
+  };
+  if (await pollUntil(env.clock, READ_BACK, isApplied)) return;
   const message = `Broker ${leader} has not applied the configs of ${STATE_TOPIC} yet.`;
   throw new ClusterError({ code: "CONFIG_NOT_APPLIED", message }, { retriable: true });
 }

@@ -2,16 +2,9 @@ import { byPartitionName, partitionName } from "../../model/cluster/partition.ts
 import { FACTOR_SETTINGS, holdersOf, isMoving } from "../../model/cluster/snapshot.ts";
 import { unique, without } from "../../model/collections.ts";
 import type { Finding } from "../../model/errors.ts";
+import { operationCommand } from "../../model/operation/kinds.ts";
 import type { Move } from "../../model/operation/plan.ts";
-import {
-  brokerFlag,
-  brokersPhrase,
-  brokersThat,
-  counted,
-  linesByTopic,
-  listed,
-  operationCommand,
-} from "../../model/words.ts";
+import { brokerFlag, brokersPhrase, brokersThat, counted, linesByTopic, listed } from "../../model/words.ts";
 import type { PlanningContext } from "../context.ts";
 import { movesLosingRacks } from "../rules/check-moves.ts";
 import { layoutWarnings } from "./given-plan.ts";
@@ -102,7 +95,7 @@ const demotedBrokers: Check = ({ demoted }) => {
   return {
     code: "BROKERS_DEMOTED",
     message: `${brokersThat(demoted, "is", "are")} demoted, so the others share the leadership.`,
-    next: `When the maintenance is over, run ${operationCommand({ brokerIds: [], variant: "restoration", subjectIds: demoted }, "run")}.`,
+    next: `When the maintenance is over, run ${operationCommand({ kind: "restoration", brokerIds: demoted }, "run")}.`,
   };
 };
 

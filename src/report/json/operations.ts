@@ -1,4 +1,5 @@
 import { partitionName } from "../../model/cluster/partition.ts";
+import { descriptionOf } from "../../model/operation/kinds.ts";
 import {
   type Cancellation,
   isEmpty,
@@ -9,6 +10,7 @@ import {
 } from "../../model/operation/operation.ts";
 import type { Balance, BalanceReport, BrokerLoad, PlanSummary } from "../../model/operation/plan.ts";
 import type { Progress } from "../../model/operation/progress.ts";
+import { brokersNamedBy, leavingOf, logDirOf, taskOf } from "../../model/operation/spec.ts";
 import { taskStatusOf } from "../task-status.ts";
 import { displacedCount, outsideCount } from "../text/balance.ts";
 import { replicasShifted } from "../text/log-dirs.ts";
@@ -91,13 +93,13 @@ export function outcomeJson(outcome: Outcome): Json {
 }
 
 export function cancellationJson(
-  { brokerIds, wasRunning, included, opened, cleared, finished }: Cancellation,
+  { intent, wasRunning, included, opened, cleared, finished }: Cancellation,
   dryRun: boolean,
 ): Json {
   const result = finished ? "cancelled" : "unfinished";
   return {
     result: dryRun ? "planned" : result,
-    broker_ids: brokerIds,
+    broker_ids: leavingOf(intent),
     was_running: wasRunning,
     included,
     cleared,
@@ -185,11 +187,7 @@ function balanceJson(balance: Balance): Json {
 }
 
 export function operationJson({
-  task,
-  brokerIds,
-  variant,
-  subjectIds,
-  logDir,
+  spec,
   autoThrottle,
   paused,
   phase,
@@ -200,9 +198,10 @@ export function operationJson({
   progress,
   driver,
 }: OperationStatus): Json {
+  const [logDir, task] = [logDirOf(spec), taskOf(spec)];
   return {
-    kind: brokerIds.length > 0 ? "remove-brokers" : logDir ? "empty-log-dir" : (variant ?? "rebalance"),
-    broker_ids: subjectIds ?? brokerIds,
+    kind: descriptionOf(spec).jsonKind,
+    broker_ids: brokersNamedBy(spec),
     ...(logDir && { log_dir: dirRefJson(logDir) }),
     task: task ? { kind: task.kind, broker_ids: task.brokerIds, reason: task.reason } : null,
     phase,

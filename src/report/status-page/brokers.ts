@@ -1,6 +1,7 @@
 import type { Broker } from "../../model/cluster/snapshot.ts";
 import { sum } from "../../model/collections.ts";
 import type { BalancerView } from "../../model/operation/balancer.ts";
+import { leavingOf } from "../../model/operation/spec.ts";
 import { formatGoalLoad } from "../../model/units.ts";
 import { counted, formatCount, listed } from "../../model/words.ts";
 import { bullets, type Content, html, type Markup } from "../html.ts";
@@ -84,7 +85,7 @@ ${balance && balance.goalsWithoutData.length > 0 && `No load has been measured f
 
 function marksOf({ id, live, excluded, cordoned, demoted, offlineLogDirs = [] }: Broker, view: BalancerView): string[] {
   const reason = view.exclusions.find(({ brokerId }) => brokerId === id)?.reason;
-  const isLeaving = view.running?.brokerIds.includes(id);
+  const isLeaving = leavingOf(view.running?.spec).includes(id);
   return [
     !live && "down",
     isLeaving && "leaving",

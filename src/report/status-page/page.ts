@@ -1,9 +1,10 @@
 import { THROTTLE_KEY } from "../../model/config/setting-layers.ts";
 import { SETTING_PREFIX } from "../../model/config/settings.ts";
 import type { BalancerView, SettingInForce, Task, UnevenLoadStatus } from "../../model/operation/balancer.ts";
-import { copiesData, isRunningPhase, type OperationStatus } from "../../model/operation/operation.ts";
+import { operationPhrase, taskPhrase } from "../../model/operation/kinds.ts";
+import { isRunningPhase, type OperationStatus } from "../../model/operation/operation.ts";
 import { formatBytes, formatDuration, formatRate } from "../../model/units.ts";
-import { counted, formatCount, operationPhrase, taskPhrase } from "../../model/words.ts";
+import { counted, formatCount } from "../../model/words.ts";
 import { type Content, html, lines, type Markup, page } from "../html.ts";
 import { REVIEW_STYLE } from "../review/style.ts";
 import { findingHtml, tableHtml } from "../review/to-html.ts";
@@ -104,14 +105,14 @@ function runningHtml(operation: OperationStatus, latest: Task | undefined): Cont
   const task = latest && isRunningPhase(latest.phase) ? latest : undefined;
   const state = cancelRequested ? "being cancelled" : paused ? "paused" : phasePhrase(operation);
   return [
-    html`<p><strong>${capitalized(operationPhrase(operation))}</strong>: ${state}</p>`,
+    html`<p><strong>${capitalized(operationPhrase(operation.spec))}</strong>: ${state}</p>`,
     progress && html`<progress max="100" value="${percentOf(progress)}" aria-label="Progress"></progress>`,
     facts([
       ["Progress", progress && progressLine(progress)],
       ["In flight", progress && movingNames(progress).replace(/^: /, "")],
       ["Why", task?.reason],
       ["Began", task && timeOf(task.createdAt)],
-      ["Throttle", copiesData(operation) && throttlePhrase(operation)],
+      ["Throttle", descriptionOf(operation.spec).copiesData && throttlePhrase(operation)],
       ["Driven by", driver ? `process ${driver.pid} on ${driver.host}` : "nobody"],
     ]),
   ];
@@ -138,7 +139,7 @@ function historyHtml(tasks: readonly Task[], showAll: Markup | undefined): Conte
 
 function nameOf(task: Task): string {
   const { kind } = task;
-  return kind === "remove" || kind === "other" ? operationPhrase(task) : taskPhrase({ ...task, kind });
+  return kind === "remove" || kind === "other" ? operationPhrase(task.spec) : taskPhrase({ ...task, kind });
 }
 
 function settingsHtml(settings: readonly SettingInForce[]): Content {

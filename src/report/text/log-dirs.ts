@@ -1,8 +1,9 @@
 import { type DirChange, type DirLoad, type DirRef, dirName } from "../../model/cluster/log-dirs.ts";
 import { groupBy, sum } from "../../model/collections.ts";
+import { operationCommand } from "../../model/operation/kinds.ts";
 import { type PlanSummary, shiftedBy } from "../../model/operation/plan.ts";
 import { formatBytes } from "../../model/units.ts";
-import { dirFlags, operationCommand } from "../../model/words.ts";
+import { dirFlags } from "../../model/words.ts";
 import { bar, printable, type Style } from "./style.ts";
 import { renderTable } from "./table.ts";
 
@@ -71,7 +72,7 @@ export function dirRemark({ state, volume }: DirChange, { pastLimit, inBand, sha
 
 export function emptiedLines(logDir: DirRef, cordoned: boolean): string[] {
   const { brokerId } = logDir;
-  const cancel = operationCommand({ brokerIds: [], logDir }, "cancel");
+  const cancel = operationCommand({ kind: "emptying", logDir }, "cancel");
   const empty = `The log directory ${dirName(logDir)} is empty. The broker stays up and registered.`;
   if (!cordoned) {
     return [

@@ -1,10 +1,13 @@
 import { partitionName } from "../../model/cluster/partition.ts";
 import { sameOrder, without } from "../../model/collections.ts";
+import { operationCommand } from "../../model/operation/kinds.ts";
 import type { ExclusionChange, Maintenance, Marks } from "../../model/operation/marks.ts";
-import type { OperationName, Outcome } from "../../model/operation/operation.ts";
+import type { Outcome } from "../../model/operation/operation.ts";
 import type { MaintenanceSummary, PlanSummary } from "../../model/operation/plan.ts";
+import type { Intent } from "../../model/operation/spec.ts";
+import { brokersNamedBy } from "../../model/operation/spec.ts";
 import { formatBytes, formatDuration, formatRate } from "../../model/units.ts";
-import { brokersPhrase, brokersThat, counted, formatCount, listed, operationCommand } from "../../model/words.ts";
+import { brokersPhrase, brokersThat, counted, formatCount, listed } from "../../model/words.ts";
 import type { Fact } from "../review/review.ts";
 
 /** The wording of demotions, recoveries and exclusions. */
@@ -37,9 +40,9 @@ export function maintenanceFacts(summary: PlanSummary, maintenance: MaintenanceS
 
 export function maintainedLines(
   { kind, already, leads }: Extract<Outcome, { leads: unknown }>,
-  name: OperationName,
+  name: Intent,
 ): string[] {
-  const ids = name.subjectIds ?? [];
+  const ids = brokersNamedBy(name);
   const lead = `${ids.length === 1 ? "leads" : "lead"} ${leads.length === 0 ? "nothing" : counted(leads.length, "partition")}`;
   if (kind !== "demoted") {
     const is = `${brokersThat(ids, "is", "are")} ${already ? "up, in sync and not demoted" : kind}, and ${lead}.`;
@@ -53,7 +56,7 @@ export function maintainedLines(
   const still = leads.length > 0 ? `still ${lead}: ${listed(leads.map(partitionName), 5)}` : lead;
   return [
     `${brokersThat(ids, "is", "are")} demoted${already ? " already" : ""}, and ${still}.`,
-    `Afterwards, give the leadership back with ${operationCommand({ ...name, variant: "restoration" }, "run")}.`,
+    `Afterwards, give the leadership back with ${operationCommand({ kind: "restoration", brokerIds: ids }, "run")}.`,
   ];
 }
 

@@ -1,30 +1,18 @@
 import { dirName } from "../../model/cluster/log-dirs.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
-import { maintenanceOf } from "../../model/operation/marks.ts";
-import type {
-  Cancellation,
-  LeftoverBrokerConfigs,
-  OperationName,
-  Outcome,
-  Refill,
-} from "../../model/operation/operation.ts";
-import {
-  brokerFlag,
-  brokersPhrase,
-  brokersThat,
-  counted,
-  listed,
-  operationCommand,
-  operationPhrase,
-} from "../../model/words.ts";
+import { operationCommand, operationPhrase } from "../../model/operation/kinds.ts";
+import type { Cancellation, LeftoverBrokerConfigs, Outcome, Refill } from "../../model/operation/operation.ts";
+import type { Intent } from "../../model/operation/spec.ts";
+import { leavingOf, logDirOf, maintenanceOf } from "../../model/operation/spec.ts";
+import { brokerFlag, brokersPhrase, brokersThat, counted, listed } from "../../model/words.ts";
 import { emptiedLines } from "./log-dirs.ts";
 import { afterCancelLine, maintainedLines } from "./maintenance.ts";
 import { movingNames, progressLine } from "./progress.ts";
 
 /** The closing sentences of a command, a paragraph each. */
 
-export function outcomeLines(outcome: Outcome, name: OperationName): string[] {
-  const ids = name.brokerIds;
+export function outcomeLines(outcome: Outcome, name: Intent): string[] {
+  const [ids, logDir] = [leavingOf(name), logDirOf(name)];
   const maintenance = maintenanceOf(name);
   switch (outcome.kind) {
     case "removed":
@@ -58,7 +46,7 @@ export function outcomeLines(outcome: Outcome, name: OperationName): string[] {
         `To finish the removal, run this again without --no-shutdown. To lift the exclusion, use ${brokerFlag(ids)} --cancel.`,
       ];
     case "emptied":
-      return name.logDir ? emptiedLines(name.logDir, outcome.cordoned) : [];
+      return logDir ? emptiedLines(logDir, outcome.cordoned) : [];
     case "rebalanced":
       return outcome.already ? [] : [`The ${operationPhrase(name)} is finished.`];
     case "demoted":
@@ -68,7 +56,7 @@ export function outcomeLines(outcome: Outcome, name: OperationName): string[] {
     case "cancelled":
       if (maintenance) return [`The ${operationPhrase(name)} was cancelled. ${afterCancelLine(maintenance)}`];
       return [
-        `The ${operationPhrase(name)} was cancelled. Finished moves stay${ids.length > 0 ? ", and the exclusion is lifted" : name.logDir ? ", and the directory is open again" : ""}.`,
+        `The ${operationPhrase(name)} was cancelled. Finished moves stay${ids.length > 0 ? ", and the exclusion is lifted" : logDir ? ", and the directory is open again" : ""}.`,
         ...(outcome.shutdownRan ? [`The shutdown command had already run, so ${brokersPhrase(ids)} may be down.`] : []),
       ];
     case "handed-over":
@@ -78,10 +66,7 @@ export function outcomeLines(outcome: Outcome, name: OperationName): string[] {
   }
 }
 
-function unfinishedLines(
-  { progress, withService }: Extract<Outcome, { kind: "unfinished" }>,
-  name: OperationName,
-): string[] {
+function unfinishedLines({ progress, withService }: Extract<Outcome, { kind: "unfinished" }>, name: Intent): string[] {
   const state = progress && progressLine({ ...progress, bytesPerSec: undefined, remainingMs: undefined });
   const notFinished = `The ${operationPhrase(name)} is not finished${state ? `: ${state}` : ""}.`;
   const cancel = operationCommand(name, "cancel");
@@ -90,7 +75,7 @@ function unfinishedLines(
     return [notFinished, `The kafka-balancer service carries on with it. ${next}`];
   }
   if (maintenanceOf(name)) {
-    const goesOn = name.variant === "recovery" ? " Kafka carries on with the resync, still throttled." : "";
+    const goesOn = name.kind === "recovery" ? " Kafka carries on with the resync, still throttled." : "";
     return [notFinished + goesOn, `To resume, run the same command again. To give it up, use ${cancel}.`];
   }
   return [
@@ -105,13 +90,13 @@ function unfinishedLines(
 }
 
 export function cancellationLines(cancellation: Cancellation, dryRun: boolean): string[] {
-  const { brokerIds, logDir, wasRunning, included, opened, cleared, finished } = cancellation;
-  const maintenance = maintenanceOf(cancellation);
+  const { intent, wasRunning, included, opened, cleared, finished } = cancellation;
+  const [brokerIds, logDir, maintenance] = [leavingOf(intent), logDirOf(intent), maintenanceOf(intent)];
   const effect = maintenance
     ? `. ${afterCancelLine(maintenance)}`
     : ": moves in flight go back, and finished ones stay.";
   const steps = [
-    ...(wasRunning ? [["Cancelled", "cancel", `the ${operationPhrase(cancellation)}${effect}`]] : []),
+    ...(wasRunning ? [["Cancelled", "cancel", `the ${operationPhrase(intent)}${effect}`]] : []),
     ...(included.length > 0
       ? [["Lifted", "lift", `the exclusion of ${brokersPhrase(included)} from new replicas.`]]
       : []),

@@ -1,7 +1,7 @@
 import { dirName, isSameDir } from "../../model/cluster/log-dirs.ts";
+import { descriptionOf, operationCommand, operationPhrase } from "../../model/operation/kinds.ts";
 import {
   type BrokerStatus,
-  copiesData,
   type DirStatus,
   isEmpty,
   isRunningPhase,
@@ -11,8 +11,9 @@ import {
   type Status,
 } from "../../model/operation/operation.ts";
 import type { ServiceStatus } from "../../model/operation/service.ts";
+import { leavingOf, logDirOf, maintenanceOf } from "../../model/operation/spec.ts";
 import { formatRate, formatThrottle } from "../../model/units.ts";
-import { brokerFlag, counted, dirFlags, listed, operationCommand, operationPhrase } from "../../model/words.ts";
+import { brokerFlag, counted, dirFlags, listed } from "../../model/words.ts";
 import { taskStatusOf } from "../task-status.ts";
 import { marksLines } from "./maintenance.ts";
 import { movingNames, progressLine } from "./progress.ts";
@@ -31,7 +32,7 @@ export function renderStatus({ brokers, dirs = [], operation }: Status, style: S
   return brokers
     .map((broker) => {
       const ours = [
-        ...(running?.brokerIds.includes(broker.brokerId) ? runningLines(running) : []),
+        ...(running && leavingOf(running.spec).includes(broker.brokerId) ? runningLines(running) : []),
         ...brokerLines(broker),
       ];
       return [
@@ -56,8 +57,8 @@ export const PHASE_WORDS: Readonly<Record<Phase, string>> = {
 };
 
 /** Maintenance has the phases of any operation, but moves no replica. */
-export function phasePhrase({ phase, subjectIds }: Pick<OperationStatus, "phase" | "subjectIds">): string {
-  return subjectIds && isRunningPhase(phase) ? "under way" : PHASE_WORDS[phase];
+export function phasePhrase({ phase, spec }: Pick<OperationStatus, "phase" | "spec">): string {
+  return maintenanceOf(spec) && isRunningPhase(phase) ? "under way" : PHASE_WORDS[phase];
 }
 
 /** Confluent's lines, which speak of balancing that starts by itself, and then the operation that someone started. */
@@ -67,7 +68,7 @@ export function renderBalancerStatus({ operation, marks }: Status, service: Serv
   if (!operation) return `${confluent}No operation is running.\n${marked}`;
   const { phase, updatedAt, error } = operation;
   const isRunning = isRunningPhase(phase);
-  const heading = `${isRunning ? "Running" : "No operation is running. Last"}: ${operationPhrase(operation)}, ${phasePhrase(operation)} (${isRunning ? "since" : "at"} ${updatedAt})`;
+  const heading = `${isRunning ? "Running" : "No operation is running. Last"}: ${operationPhrase(operation.spec)}, ${phasePhrase(operation)} (${isRunning ? "since" : "at"} ${updatedAt})`;
   const details = [...(isRunning ? runningLines(operation) : []), ...(error === undefined ? [] : [`Error: ${error}`])];
   return (
     confluent +
@@ -83,14 +84,14 @@ export function steeringLines(
   dryRun: boolean,
 ): string[] {
   const { paused, phase, driver } = operation;
-  const subject = `The ${operationPhrase(operation)}`;
+  const subject = `The ${operationPhrase(operation.spec)}`;
   if (!isRunningPhase(phase)) return [`${subject} ended meanwhile: ${PHASE_WORDS[phase]}.`];
   const is = dryRun ? "would be" : "is";
-  const effect = operation.subjectIds
+  const effect = maintenanceOf(operation.spec)
     ? "Kafka goes on copying, but no more leaders change"
     : "moves in flight finish, and no more start";
   const pauseLine = paused
-    ? `${subject} ${is} paused: ${effect} until ${operationCommand(operation, "resume")}.`
+    ? `${subject} ${is} paused: ${effect} until ${operationCommand(operation.spec, "resume")}.`
     : `${subject} ${is} no longer paused.`;
   return [
     ...(changed.rate ? [`${subject} ${is} throttled to ${throttlePhrase(operation)}.`] : []),
@@ -98,7 +99,7 @@ export function steeringLines(
     ...(driver
       ? []
       : [
-          `No process is driving it, so the throttles of its last moves stay. To carry on, run ${operationCommand(operation, "run")} as before.`,
+          `No process is driving it, so the throttles of its last moves stay. To carry on, run ${operationCommand(operation.spec, "run")} as before.`,
         ]),
   ];
 }
@@ -121,16 +122,16 @@ function confluentLines({ brokerId, removal }: BrokerStatus): string[] {
 
 function runningLines(operation: OperationStatus): string[] {
   const { progress, driver, cancelRequested, paused } = operation;
-  const resume = operationCommand(operation, cancelRequested ? "cancel" : "run");
+  const resume = operationCommand(operation.spec, cancelRequested ? "cancel" : "run");
   return [
     ...(progress
       ? [
           `Progress: ${progressLine(driver ? progress : { ...progress, bytesPerSec: undefined, remainingMs: undefined })}`,
         ]
       : []),
-    ...(copiesData(operation) ? [`Throttle: ${throttlePhrase(operation)}`] : []),
+    ...(descriptionOf(operation.spec).copiesData ? [`Throttle: ${throttlePhrase(operation)}`] : []),
     ...(progress?.movingNames?.length ? [`In flight${driver ? "" : " when last driven"}${movingNames(progress)}`] : []),
-    ...(paused ? [`Paused: no new move starts until ${operationCommand(operation, "resume")}`] : []),
+    ...(paused ? [`Paused: no new move starts until ${operationCommand(operation.spec, "resume")}`] : []),
     ...(cancelRequested ? ["A cancel has been asked for."] : []),
     driver
       ? `Driven by: process ${driver.pid} on ${driver.host}, last heard at ${driver.renewedAt} (if that is long ago, resume with ${resume})`
@@ -166,7 +167,7 @@ function dirLines(dir: DirStatus, running: OperationStatus | undefined): string[
       : `it takes no new replicas until ${dirFlags(dir)} --cancel`;
   return [
     `Log directory ${dirName(dir)}: ${stands}`,
-    ...(running && isSameDir(running.logDir, dir) ? runningLines(running) : []),
+    ...(running && isSameDir(logDirOf(running.spec), dir) ? runningLines(running) : []),
     ...(removal?.error === undefined ? [] : [`Error: ${removal.error}`]),
     ...(remaining ? [`Now: ${remainingPhrase(remaining)}`] : []),
     ...(removal?.closed && !isRunningPhase(removal.phase) ? [`Next: ${next}`] : []),

@@ -4,37 +4,77 @@ import type { BrokerId } from "../../model/cluster/partition.ts";
 import { without } from "../../model/collections.ts";
 import { brokerResource, configName } from "../../model/config/keys.ts";
 import { OperatorError, unlessUnavailable } from "../../model/errors.ts";
+import type { Outcome, Phase } from "../../model/operation/operation.ts";
 import type { Shutdown } from "../../model/operation/shutdown.ts";
+import type { IntentOf } from "../../model/operation/spec.ts";
 import { formatDuration } from "../../model/units.ts";
 import { brokersPhrase, brokersThat } from "../../model/words.ts";
+import { runningOperation } from "../../state/fold.ts";
+import type { State } from "../../state/records.ts";
+import type { Environment } from "../environment.ts";
 import { retryUntilStopped } from "../environment.ts";
-import { isHalted, type Job, operationOf } from "../lifecycle/job.ts";
+import { isHalted, type Job, operationOf, waitOutPause } from "../lifecycle/job.ts";
+import { owedKeysOf } from "../lifecycle/leftovers.ts";
+import { makePlannedMoves } from "../lifecycle/round.ts";
+import { areCordoned } from "../read/cordoned.ts";
 import { QUORUM_NEEDS_VOTES, quorumFinding } from "../read/quorum.ts";
 import type { Scan } from "../read/scan.ts";
+import { remainingReplicasOf } from "../read/scan.ts";
+import { drain } from "./drain.ts";
 
 const POLL_MS = 500;
+
+export async function driveRemoval(job: Job, { brokerIds }: IntentOf<"removal">): Promise<void> {
+  const { id } = operationOf(job.journal);
+  await makePlannedMoves(job);
+  while (runningOperation(job.journal.state)?.id === id && !isHalted(job)) {
+    const scan = await drain(job, (seen) => brokerIds.map((brokerId) => remainingReplicasOf(seen, brokerId)));
+    if (scan && !(await waitOutPause(job)) && !isHalted(job)) await retire(job, brokerIds, scan);
+  }
+}
+
+export async function removalOutcome(
+  env: Environment,
+  state: State,
+  { brokerIds }: IntentOf<"removal">,
+  already: boolean,
+): Promise<Outcome> {
+  const idsIn = (phase: Phase): BrokerId[] => brokerIds.filter((id) => state.removals[id]?.phase === phase);
+  const [stillUp, isDrained] = [idsIn("awaiting-shutdown"), idsIn("drained").length > 0];
+  const inherited = idsIn("removed").map((brokerId) => ({
+    brokerId,
+    ourKeys: owedKeysOf(state, brokerId),
+    otherKeys: state.configKeys[brokerId],
+  }));
+  if (stillUp.length === 0 && !isDrained) return { kind: "removed", already, inherited };
+  const cordoned = (await unlessUnavailable(areCordoned(env, brokerIds))) ?? false;
+  if (isDrained) return { kind: "drained", cordoned };
+  const quorum = await unlessUnavailable(quorumFinding(env, stillUp));
+  const quorumRisk = quorum?.code === QUORUM_NEEDS_VOTES ? quorum : undefined;
+  return { kind: "awaiting-shutdown", stillUp, cordoned, inherited, quorumRisk };
+}
 
 /**
  * Takes brokers that `scan` shows empty one step towards retirement. Every step but the last is followed by a new
  * scan, since a broker without a cordon can be given replicas of a new topic, even once it is down.
  */
-export async function retire(job: Job, scan: Scan): Promise<void> {
-  const { env, journal, request } = job;
-  const { brokerIds, phase } = operationOf(journal);
+async function retire(job: Job, brokerIds: readonly BrokerId[], scan: Scan): Promise<void> {
+  const { env, journal, shutdown } = job;
+  const { phase } = operationOf(journal);
   const up = scan.brokers.filter(({ id, live }) => live && brokerIds.includes(id));
   const upIds = up.map(({ id }) => id);
   if (phase !== "stopping") await rememberConfigKeys(job, upIds);
 
-  if (request.shutdown === "none") return journal.write({ type: "phase", phase: "drained", emptied: true });
-  if (request.shutdown !== "operator" && up.length > 0) {
-    if (phase === "stopping") return stopBrokers(job, request.shutdown, up);
+  if (shutdown === "none") return journal.write({ type: "phase", phase: "drained", emptied: true });
+  if (shutdown !== "operator" && up.length > 0) {
+    if (phase === "stopping") return stopBrokers(job, shutdown, up);
     const quorum = await quorumFinding(env, upIds);
     if (quorum?.code === QUORUM_NEEDS_VOTES) throw new OperatorError(quorum);
     env.reporter.note(`${brokersThat(brokerIds, "is", "are")} empty.`);
     return journal.write({ type: "phase", phase: "stopping", emptied: true });
   }
 
-  if (request.shutdown !== "operator" && operationOf(journal).shutdownStage === "not-run") {
+  if (shutdown !== "operator" && operationOf(journal).shutdownStage === "not-run") {
     env.reporter.note(
       `Kafka sees ${brokersPhrase(brokerIds)} as down, so the shutdown command is not run. Make sure that no process is left.`,
     );

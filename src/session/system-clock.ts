@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Clock } from "../../model/clock.ts";
+import type { Clock } from "../model/clock.ts";
 
 export const systemClock: Clock = {
   monotonicMs: () => performance.now(),
