@@ -1,5 +1,5 @@
 import { type Advice, type Audit, type Gap, SEVERITIES } from "../model/advice.ts";
-import type { Json } from "./json/operations.ts";
+import type { Json } from "./json/findings.ts";
 import { firstLines } from "./text/style.ts";
 
 /** What every form of an audit says alike. */

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { DEFAULT_LIMITS } from "../../src/model/operation/spec.ts";
 import { systemClock } from "../../src/session/system-clock.ts";
 import { StateLog } from "../../src/state/state-log.ts";
 import { createTopic, eventually, produce } from "../support/clients.ts";
@@ -108,10 +109,8 @@ describeOnKafka("removing brokers", CURRENT_CLUSTER, (lab) => {
     }));
     const operation = {
       id: "large",
-      kind: "remove-brokers",
-      brokerIds: [4],
+      spec: { kind: "removal", brokerIds: [4], limits: DEFAULT_LIMITS },
       throttleBytesPerSec: 1,
-      shutdown: "none",
       savedPlan: false,
       moves,
     } as const;

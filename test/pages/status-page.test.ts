@@ -5,7 +5,7 @@ import { busyView, serve, TOKEN } from "../support/fake-balancer.ts";
 
 test("a demotion is not shown as moving replicas under a throttle", () => {
   const view = busyView();
-  const demotion = { brokerIds: [], variant: "demotion", subjectIds: [3] };
+  const demotion = { spec: { kind: "demotion", brokerIds: [3] } };
   const tasks = [{ ...view.tasks[0], ...demotion, kind: "other" }];
   const page = statusPage({ ...view, running: { ...view.running, ...demotion }, tasks }, { all: true, still: true });
   expect(page).toContain("Demotion of broker 3</strong>: under way");

@@ -365,7 +365,7 @@ test.for(["--restore", "--recover"])(
     const command = world.rebalancer(`${flag} 4`);
     await world.clock.sleep(35_000);
     expect((await stateOf(world)).operation).toMatchObject({
-      subjectIds: [4],
+      spec: { brokerIds: [4] },
       cancelRequested: false,
       phase: "moving",
     });

@@ -33,7 +33,7 @@ describe("a state topic that someone else has made", () => {
       "2",
       3,
     ]);
-    expect(Object.keys((await stateOf(world)).exclusions)).toEqual(["5"]);
+    expect(Object.keys((await stateOf(world)).excludedByOperator)).toEqual(["5"]);
   });
 
   test("is refused, in a dry run too, where it cannot be mended", async () => {

@@ -81,14 +81,6 @@ describe("--pause", () => {
     expect([world.configs(), world.kafka.unthrottledBytes.of("orders")]).toEqual([{}, 0]);
   });
 
-  test("is refused where the driver is of a release that would ignore it", async () => {
-    const { world, command } = await midMove();
-    const { values } = world.kafka.logs.get("_ballast_state");
-    for (const [index, value] of values.entries()) values[index] = value.replace(',"pauses":true', "");
-    expect(await world.run("--pause")).toMatchObject({ code: 1, stderr: expect.stringContaining("older release") });
-    command.kill();
-  });
-
   test("outlasts its driver, and holds back the shutdown command", async () => {
     const { world, command } = await midMove(REMOVE_4, new World().topic("orders", [[4, 2, 3]]));
     await world.run("--pause");

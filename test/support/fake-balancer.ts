@@ -17,6 +17,8 @@ export function busyView(count = 4, changes: Partial<BalancerView> = {}): Balanc
   const ids = range(count, 1);
   const levels = Object.entries({ replicas: 120, leaders: 40, disk: 600 * GIB, "network-in": 9e6, "network-out": 3e7 });
   const task = { partitions: 120, bytes: 600 * GIB, createdAt: at("09:00"), updatedAt: at("09:01") };
+  const removal = { kind: "removal", brokerIds: [count] } as const;
+  const filling = (brokerIds: number[]) => ({ kind: "task", task: { kind: "fill", brokerIds, reason: "" } }) as const;
   return {
     clusterId: "prod-eu",
     status: "ENABLED",
@@ -41,7 +43,7 @@ export function busyView(count = 4, changes: Partial<BalancerView> = {}): Balanc
     },
     findings: [],
     running: {
-      brokerIds: [count],
+      spec: removal,
       phase: "moving",
       updatedAt: at("09:01"),
       throttleBytesPerSec: 50 * 1024 ** 2,
@@ -54,11 +56,28 @@ export function busyView(count = 4, changes: Partial<BalancerView> = {}): Balanc
       },
     },
     tasks: [
-      { ...task, id: "c", kind: "remove", brokerIds: [count], reason: "Asked for by an operator.", phase: "moving" },
-      { ...task, id: "b", kind: "fill", brokerIds: [2, 3], reason: "They joined empty.", phase: "rebalanced" },
+      {
+        ...task,
+        id: "c",
+        spec: removal,
+        kind: "remove",
+        brokerIds: [count],
+        reason: "Asked for by an operator.",
+        phase: "moving",
+      },
+      {
+        ...task,
+        id: "b",
+        spec: filling([2, 3]),
+        kind: "fill",
+        brokerIds: [2, 3],
+        reason: "They joined empty.",
+        phase: "rebalanced",
+      },
       {
         ...task,
         id: "a",
+        spec: filling([1, 2]),
         kind: "fill",
         brokerIds: [1, 2],
         reason: "They joined empty.",

@@ -1,5 +1,6 @@
 import { STATE_TOPIC } from "../../src/model/cluster/partition.ts";
 import { Tally } from "../../src/model/collections.ts";
+import { decodeRecord } from "../../src/state/codec.ts";
 import { emptyState, fold } from "../../src/state/fold.ts";
 import { range, seededRandom } from "./random.ts";
 import { MIB, World } from "./simulated-world.ts";
@@ -94,8 +95,8 @@ export class Promises {
   holdsLease(process: object) {
     const { log } = this;
     for (; log.folded < this.records.length; log.folded++) {
-      const record = JSON.parse(this.records[log.folded]);
-      if (record.entry) fold(log.state, record, log.folded);
+      const record = decodeRecord(this.records[log.folded]);
+      if (typeof record !== "string") fold(log.state, record, log.folded);
     }
     return log.state.lease !== null && this.holderIds.get(process) === log.state.lease.holder.id;
   }

@@ -1,4 +1,6 @@
 import { addedBy } from "../../src/model/operation/plan.ts";
+import { taskOf } from "../../src/model/operation/spec.ts";
+import { decodeRecord } from "../../src/state/codec.ts";
 import { emptyState, fold, runningOperation } from "../../src/state/fold.ts";
 import type { World } from "./simulated-world.ts";
 
@@ -58,13 +60,13 @@ export class ServicePromises {
   check() {
     const { kafka } = this.world;
     const records = kafka.logs.get("_ballast_state")?.values ?? [];
-    for (; this.folded < records.length; this.folded++) this.checkRecord(JSON.parse(records[this.folded]));
+    for (; this.folded < records.length; this.folded++) this.checkRecord(decodeRecord(records[this.folded]));
     kafka.catchUp();
     const unthrottled = Object.keys(this.minIsrs).reduce((sum, topic) => sum + kafka.unthrottledBytes.of(topic), 0);
     if (this.othersCopy) this.excusedBytes = unthrottled;
     else if (unthrottled > this.excusedBytes) this.fail("data was copied unthrottled");
     // What a person types may put replicas anywhere.
-    if (this.running && !this.running.task)
+    if (this.running && this.running.spec.kind !== "task")
       for (const id of this.running.rounds.flat().flatMap(addedBy)) this.emptiedAtMs.delete(id);
   }
 
@@ -80,7 +82,8 @@ export class ServicePromises {
     fold(this.state, record, this.folded);
     const thresholdMs = Number(this.state.settings[THRESHOLD_KEY] ?? THRESHOLD_MS);
     if (thresholdMs !== this.thresholds.at(-1).ms) this.thresholds.push({ fromMs: this.nowMs, ms: thresholdMs });
-    const { id, task, rounds } = this.state.operation ?? {};
+    const { id, spec, rounds } = this.state.operation ?? {};
+    const task = taskOf(spec);
     if (!task || (id === lastId && rounds.length === lastRounds)) return;
 
     // A service that is suspended as it sends a record cannot take that back.

@@ -224,7 +224,7 @@ export class ServiceSchedule {
     const { world, promises } = this;
     this.check();
     const { state, running } = promises;
-    const isOpen = (other: number) => !state.excluded.includes(other) && !promises.emptiedAtMs.has(other);
+    const isOpen = (other: number) => !state.excludedByRemoval.includes(other) && !promises.emptiedAtMs.has(other);
     const heir = this.brokerIds(true).find((other) => other !== id && (other - id) % 3 === 0 && isOpen(other));
     const held = this.replicasOn(id);
     // What the record says may be older than a healing or a removal, either of which makes the broker new.
@@ -343,7 +343,7 @@ export class ServiceSchedule {
     [this.lossRate, this.trap] = [0, undefined];
     this.tell("calm");
     // Healing needs an open broker in the rack.
-    const isOpen = (id: number) => !promises.emptiedAtMs.has(id) && !promises.state.excluded.includes(id);
+    const isOpen = (id: number) => !promises.emptiedAtMs.has(id) && !promises.state.excludedByRemoval.includes(id);
     const canHeal = this.commands.size === 0 && [...world.kafka.brokers.keys()].every(isOpen);
     const mayStayDown = canHeal && Object.keys(promises.state.removals).length === 0 && !this.faults.has("by hand");
     for (const id of this.brokerIds(false).slice(mayStayDown && random.chance(0.6) ? 1 : 0)) this.startBroker(id);
@@ -373,7 +373,7 @@ export class ServiceSchedule {
 
   /** Kafka lets nobody change the configs of a broker that is down. */
   private leftOver() {
-    const { excluded } = this.promises.state;
+    const excluded = this.promises.state.excludedByRemoval;
     const isDue = (name: string) =>
       name === "min.insync.replicas of topic orders" ||
       this.brokerIds(false).some((id) => name.endsWith(`broker ${id}`)) ||

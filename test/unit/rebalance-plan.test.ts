@@ -18,7 +18,7 @@ function cluster(shape = {}) {
 function rebalance(snapshot, options = {}, leaving = []) {
   const { summary, warnings } = propose(
     { snapshot, warnings: [] },
-    { planning: removing(leaving, { rebalance: {}, ...options }), facts: {}, shutdown: "none" },
+    { planning: removing(leaving, { rebalance: {}, ...options }) },
   );
   const outside = Object.fromEntries(
     summary.balance.levels.map(({ goal, brokers }) => [goal, countOf(brokers, ({ after }) => !after.inBand)]),

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { DEFAULT_LIMITS } from "../../src/model/operation/spec.ts";
 import { LeaseCandidate, LeaseLost } from "../../src/state/lease.ts";
 import { StateLog } from "../../src/state/state-log.ts";
 import { range } from "../support/random.ts";
@@ -10,10 +11,8 @@ const submit = (id: string, moves = []) =>
     type: "submit",
     operation: {
       id,
-      kind: "remove-brokers",
-      brokerIds: [4],
+      spec: { kind: "removal", brokerIds: [4], limits: DEFAULT_LIMITS },
       throttleBytesPerSec: 1,
-      shutdown: "none",
       savedPlan: false,
       moves,
     },
@@ -48,7 +47,7 @@ describe("the fold", () => {
 
     await log.append({ type: "change", epoch: 0, number: 1, change: { type: "exclude", brokerIds: [4] } });
     await log.append({ type: "release", epoch: 0 });
-    expect(log.state).toMatchObject({ excluded: [], lease: { epoch: 4 } });
+    expect(log.state).toMatchObject({ excludedByRemoval: [], lease: { epoch: 4 } });
   });
 
   test("a record that a retry delivers again, late, changes nothing", async () => {
@@ -59,7 +58,7 @@ describe("the fold", () => {
     await log.append({ type: "change", epoch: 1, number: 2, change: { type: "include", brokerIds: [4] } });
     await log.append({ type: "change", epoch: 1, number: 3, change: { type: "phase", phase: "cancelled" } });
     store.values.push(...store.values);
-    expect(await log.refresh()).toMatchObject({ excluded: [], operation: { phase: "cancelled" } });
+    expect(await log.refresh()).toMatchObject({ excludedByRemoval: [], operation: { phase: "cancelled" } });
   });
 
   test("a second submission, and a cancel meant for another operation, are ignored", async () => {
@@ -177,7 +176,7 @@ describe("the lease", () => {
       lease.write({ type: "exclude", brokerIds: [4] }),
       lease.write({ type: "demote", brokerIds: [5] }),
     ]);
-    expect(lease.state).toMatchObject({ excluded: [4], demoted: [5] });
+    expect(lease.state).toMatchObject({ excludedByRemoval: [4], demoted: [5] });
     await expect(lease.write({ type: "restore", brokerIds: [5] })).rejects.toMatchObject({ retriable: true });
     await lease.release();
   });
@@ -190,7 +189,7 @@ describe("the lease", () => {
     expect(await candidate.tryClaim()).toBeUndefined();
     const lease = await candidate.tryClaim();
     await lease.write({ type: "exclude", brokerIds: [4] });
-    expect(lease.state.excluded).toEqual([4]);
+    expect(lease.state.excludedByRemoval).toEqual([4]);
     await lease.release();
   });
 
@@ -222,7 +221,7 @@ describe("a log that is replaced", () => {
     await expect(log.request(exclude(3))).rejects.toMatchObject({
       findings: [{ code: "STATE_LOST", details: ["excluded: broker 1 (old disks); broker 2 (old disks)"] }],
     });
-    expect([Object.keys(log.state.exclusions), store.values.length]).toEqual([["1", "2"], length]);
+    expect([Object.keys(log.state.excludedByOperator), store.values.length]).toEqual([["1", "2"], length]);
   });
 
   test("only in the view of a broker that is behind is read on afterwards", async () => {
@@ -233,7 +232,7 @@ describe("a log that is replaced", () => {
     await clock.sleep(15_000);
     await expect(log.refresh()).rejects.toThrow("deleted or replaced");
     store.values.push(newest);
-    expect(Object.keys((await log.request(exclude(3))).exclusions)).toEqual(["1", "2", "3"]);
+    expect(Object.keys((await log.request(exclude(3))).excludedByOperator)).toEqual(["1", "2", "3"]);
     expect(log.loss).toBeUndefined();
   });
 });

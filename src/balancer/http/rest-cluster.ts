@@ -1,5 +1,5 @@
 import type { Broker } from "../../model/cluster/snapshot.ts";
-import type { Json } from "../../report/json/operations.ts";
+import type { Json } from "../../report/json/findings.ts";
 import { findingSentence } from "./refusal.ts";
 import { errorFields, found, type RestCall, type Route, reading } from "./rest-call.ts";
 

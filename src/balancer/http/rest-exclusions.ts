@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { groupBy } from "../../model/collections.ts";
-import type { Json } from "../../report/json/operations.ts";
+import type { Json } from "../../report/json/findings.ts";
 import { HttpRefusal } from "./refusal.ts";
 import { brokerIdSchema, found, type RestCall, type Route, reading } from "./rest-call.ts";
 

@@ -5,7 +5,8 @@ import { formatDuration, parseDurationMs } from "../../model/units.ts";
 import { addCommonFlags, type CommonFlags, ZOOKEEPER_REFUSAL } from "../flags/common.ts";
 import { valueFlag } from "../flags/parse.ts";
 import { type ShutdownFlags, shutdownCommandFlag, shutdownTimeoutFlag } from "../flags/shutdown.ts";
-import { addHttpFlags, type HttpFlags } from "./http-flags.ts";
+import type { HttpFlags } from "../shared/context.ts";
+import { addHttpFlags } from "./http-flags.ts";
 
 export interface BalancerFlags extends CommonFlags, ShutdownFlags, HttpFlags {
   readonly window?: Window;

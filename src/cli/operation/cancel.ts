@@ -2,7 +2,8 @@ import { type CancelRequest, cancelOperation } from "../../operations/lifecycle/
 import { refillAfter } from "../../operations/lifecycle/given-back.ts";
 import { cancellationJson } from "../../report/json/operations.ts";
 import { cancellationLines, refillLine } from "../../report/text/outcome.ts";
-import { EXIT, type ExitCode, type Invocation } from "../shared/context.ts";
+import type { Invocation } from "../shared/console.ts";
+import { EXIT, type ExitCode } from "../shared/context.ts";
 import { withCluster } from "../shared/with-cluster.ts";
 
 /** `--cancel`, in any command. */

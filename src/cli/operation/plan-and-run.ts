@@ -1,4 +1,3 @@
-import type { Proposal } from "../../operations/lifecycle/request.ts";
 import { existsSync } from "node:fs";
 import { formatPlan } from "../../formats/plans/file.ts";
 import { writeText } from "../../formats/text/text-file.ts";
@@ -14,7 +13,7 @@ import { formatThrottle } from "../../model/units.ts";
 import { brokersPhrase } from "../../model/words.ts";
 import type { Environment } from "../../operations/environment.ts";
 import { propose, proposeDryRun, proposeRun } from "../../operations/lifecycle/propose.ts";
-import type { MoveRequest, Survey } from "../../operations/lifecycle/request.ts";
+import type { MoveRequest, Proposal, Survey } from "../../operations/lifecycle/request.ts";
 import { checkHandOver, handOver, runOperation } from "../../operations/lifecycle/run.ts";
 import { checkRestart, type RestartCheck } from "../../operations/read/restart-check.ts";
 import { isMaintenanceDue } from "../../plan/maintenance.ts";
@@ -26,7 +25,8 @@ import { printableJson } from "../../report/text/style.ts";
 import { isDryRun, refuseCheckWithoutDryRun } from "../flags/dry-run.ts";
 import { refuseOverwritingInput } from "../flags/overwriting.ts";
 import { bootstrapWarnings, pacingWarnings, unmatchedTopicWarnings } from "../flags/warnings.ts";
-import { EXIT, type ExitCode, type Invocation } from "../shared/context.ts";
+import type { Invocation } from "../shared/console.ts";
+import { EXIT, type ExitCode } from "../shared/context.ts";
 import { type Connected, withCluster } from "../shared/with-cluster.ts";
 import { surveyFor } from "./request.ts";
 

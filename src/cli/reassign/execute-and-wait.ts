@@ -1,8 +1,9 @@
 import { checkExecutable, namingFile } from "../../formats/plans/reassignment-file.ts";
 import { byPartitionName, partitionName } from "../../model/cluster/partition.ts";
+import type { SavedMove } from "../../model/cluster/reassignment.ts";
 import { placementsOf, verdictOf } from "../../model/cluster/reassignment.ts";
 import { OperatorError } from "../../model/errors.ts";
-import type { SavedMove, SavedPlan } from "../../model/operation/plan.ts";
+import type { SavedPlan } from "../../model/operation/plan.ts";
 import { counted } from "../../model/words.ts";
 import { inspectPlan, refuseFactorChanges } from "../../operations/apache/execute.ts";
 import type { Session } from "../../operations/apache/session.ts";

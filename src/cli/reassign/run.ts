@@ -1,10 +1,10 @@
 import { writeText } from "../../formats/text/text-file.ts";
 import { UNTHROTTLED } from "../../model/config/keys.ts";
 import type { SavedPlan } from "../../model/operation/plan.ts";
-import type { Json } from "../../report/json/operations.ts";
+import type { Json } from "../../report/json/findings.ts";
 import type { Reviewable } from "../../report/review/document.ts";
 import { type ScriptInvocation, scriptLines } from "../drop-in/script.ts";
-import type { Invocation } from "../shared/context.ts";
+import type { Invocation } from "../shared/console.ts";
 import type { Flags } from "./flags.ts";
 
 export type Run = ScriptInvocation<Flags>;

@@ -1,9 +1,9 @@
 import type { Reassignment } from "../../model/cluster/cluster.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
+import type { SavedMove } from "../../model/cluster/reassignment.ts";
 import { placementsOf, type Throttle } from "../../model/cluster/reassignment.ts";
 import { ascending, unique, without } from "../../model/collections.ts";
 import { configName } from "../../model/config/keys.ts";
-import type { SavedMove } from "../../model/operation/plan.ts";
 import { brokersThat, counted } from "../../model/words.ts";
 import type { Session } from "../../operations/apache/session.ts";
 import type { Scope } from "../../operations/apache/throttles.ts";

@@ -15,7 +15,8 @@ import { valueFlag } from "../flags/parse.ts";
 import { parseBrokerIds } from "../flags/values.ts";
 import { planAndRun } from "../operation/plan-and-run.ts";
 import { requestOf, surveyFor } from "../operation/request.ts";
-import { EXIT, type ExitCode, type Invocation } from "../shared/context.ts";
+import type { Invocation } from "../shared/console.ts";
+import { EXIT, type ExitCode } from "../shared/context.ts";
 import { withCluster } from "../shared/with-cluster.ts";
 
 /** The actions of kafka-rebalance-cluster that mark brokers and move no replica. */

@@ -17,7 +17,8 @@ import { planAndRun } from "../operation/plan-and-run.ts";
 import { requestOf } from "../operation/request.ts";
 import { actOnOperation, addSteeringFlags, type SteeringFlags } from "../operation/steering.ts";
 import { defineCommand } from "../shared/command.ts";
-import { type CommandDefinition, EXIT, type ExitCode, type Invocation } from "../shared/context.ts";
+import type { Invocation } from "../shared/console.ts";
+import { type CommandDefinition, EXIT, type ExitCode } from "../shared/context.ts";
 import { withCluster } from "../shared/with-cluster.ts";
 import { type LogDirFlags, namedLogDir } from "./log-dir.ts";
 

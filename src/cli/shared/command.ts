@@ -1,8 +1,9 @@
 import type { Command } from "commander";
 import { addCommonFlags, type CommonFlags } from "../flags/common.ts";
 import { newCommand, parseArguments } from "../flags/parse.ts";
+import type { Invocation } from "./console.ts";
 import { Console } from "./console.ts";
-import type { CommandDefinition, ExitCode, Invocation } from "./context.ts";
+import type { CommandDefinition, ExitCode } from "./context.ts";
 
 interface CommandSpecification<Flags extends CommonFlags> {
   readonly summary: string;

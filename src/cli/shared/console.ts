@@ -1,8 +1,8 @@
 import { inspect, stripVTControlCharacters } from "node:util";
 import { type Finding, messageOf, OperatorError } from "../../model/errors.ts";
 import type { Progress, Reporter } from "../../model/operation/progress.ts";
+import type { Json } from "../../report/json/findings.ts";
 import { findingsJson } from "../../report/json/findings.ts";
-import type { Json } from "../../report/json/operations.ts";
 import type { Reviewable } from "../../report/review/document.ts";
 import type { Remark } from "../../report/review/review.ts";
 import { progressBar, progressLine } from "../../report/text/progress.ts";
@@ -153,4 +153,11 @@ export class Console implements Reporter {
     if (this.barShown) this.context.stderr.write(CLEAR_LINE);
     this.barShown = false;
   }
+}
+
+/** One run of a command. */
+export interface Invocation<Flags extends CommonFlags = CommonFlags> {
+  readonly flags: Flags;
+  readonly context: Context;
+  readonly console: Console;
 }

@@ -1,16 +1,13 @@
 import type { HttpServer } from "../../balancer/http/server.ts";
 import type { Clock } from "../../model/clock.ts";
 import type { Cluster } from "../../model/cluster/cluster.ts";
-import type { ConnectionSettings } from "../../model/cluster/connection.ts";
+import type { Address, ConnectionSettings } from "../../model/cluster/connection.ts";
 import type { ConfigAdmin } from "../../model/config/admin.ts";
 import type { Balancer } from "../../model/operation/balancer.ts";
 import type { Reporter } from "../../model/operation/progress.ts";
 import type { Shutdown } from "../../model/operation/shutdown.ts";
 import type { Proposer } from "../../operations/lifecycle/request.ts";
 import type { Style } from "../../report/text/style.ts";
-import type { HttpFlags } from "../balancer/http-flags.ts";
-import type { CommonFlags } from "../flags/common.ts";
-import type { Console } from "./console.ts";
 
 export const EXIT = { done: 0, failed: 1, pending: 2, unfinished: 3, SIGHUP: 129, SIGINT: 130, SIGTERM: 143 } as const;
 export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
@@ -37,14 +34,14 @@ export interface Context {
   shutdownBy(command: string, timeoutMs: number): Shutdown;
 }
 
-/** One run of a command. */
-export interface Invocation<Flags extends CommonFlags = CommonFlags> {
-  readonly flags: Flags;
-  readonly context: Context;
-  readonly console: Console;
-}
-
 export interface CommandDefinition {
   readonly summary: string;
   run(name: string, args: readonly string[], context: Context): Promise<ExitCode>;
+}
+
+export interface HttpFlags {
+  readonly listen?: Address;
+  readonly tlsCert?: string;
+  readonly tlsKey?: string;
+  readonly tokenFile?: string;
 }

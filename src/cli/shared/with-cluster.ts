@@ -1,7 +1,8 @@
 import type { Environment } from "../../operations/environment.ts";
 import { inSession } from "../../session/open.ts";
 import { connectionOf } from "./connection.ts";
-import type { ExitCode, Invocation } from "./context.ts";
+import type { Invocation } from "./console.ts";
+import type { ExitCode } from "./context.ts";
 import { EXIT } from "./context.ts";
 
 /** A command's connection to the cluster, and the means to stop its work. */

@@ -1,7 +1,8 @@
 import * as z from "zod";
 import { partitionName } from "../../model/cluster/partition.ts";
+import type { SavedMove } from "../../model/cluster/reassignment.ts";
 import type { Finding } from "../../model/errors.ts";
-import type { SavedMove, SavedPlan } from "../../model/operation/plan.ts";
+import type { SavedPlan } from "../../model/operation/plan.ts";
 import { counted } from "../../model/words.ts";
 import { atLineOf } from "../text/document-lines.ts";
 import { checkShape, index, list, refuseRepeats, replicaList, text, topicName, version } from "../text/documents.ts";

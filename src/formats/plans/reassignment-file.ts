@@ -1,8 +1,9 @@
 import { comparePartitions, partitionName } from "../../model/cluster/partition.ts";
+import type { SavedMove } from "../../model/cluster/reassignment.ts";
 import { ANY_DIR } from "../../model/cluster/reassignment.ts";
 import { groupBy } from "../../model/collections.ts";
 import { type Finding, OperatorError } from "../../model/errors.ts";
-import type { SavedMove, SavedPlan } from "../../model/operation/plan.ts";
+import type { SavedPlan } from "../../model/operation/plan.ts";
 import { ScriptError } from "../../model/script-error.ts";
 import { atLineOf } from "../text/document-lines.ts";
 import { findJson, onlyJson } from "../text/json-in-text.ts";

@@ -1,9 +1,15 @@
 import * as z from "zod";
-import { type DirsByBroker, withSizesFilledIn } from "../../model/cluster/log-dirs.ts";
+import { withSizesFilledIn } from "../../model/cluster/log-dirs.ts";
 import { type BrokerId, partitionName } from "../../model/cluster/partition.ts";
 import type { SavedSnapshot } from "../../model/cluster/quorum.ts";
 import { ANY_DIR } from "../../model/cluster/reassignment.ts";
-import { type Broker, FACTOR_SETTINGS, type Partition, unlistedBrokerIds } from "../../model/cluster/snapshot.ts";
+import {
+  type Broker,
+  type DirsByBroker,
+  FACTOR_SETTINGS,
+  type Partition,
+  unlistedBrokerIds,
+} from "../../model/cluster/snapshot.ts";
 import { firstRepeated, sameMembers } from "../../model/collections.ts";
 import { checkSetting, resemblesSetting, type SettingValues } from "../../model/config/setting-layers.ts";
 import { counted } from "../../model/words.ts";

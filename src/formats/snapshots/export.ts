@@ -1,8 +1,8 @@
-import { type Directory, type DirsByBroker, hasSeveralDirs } from "../../model/cluster/log-dirs.ts";
+import { hasSeveralDirs } from "../../model/cluster/log-dirs.ts";
 import { comparePartitions } from "../../model/cluster/partition.ts";
 import type { SavedSnapshot } from "../../model/cluster/quorum.ts";
 import { ANY_DIR } from "../../model/cluster/reassignment.ts";
-import { isMoving, type Partition } from "../../model/cluster/snapshot.ts";
+import { type Directory, type DirsByBroker, isMoving, type Partition } from "../../model/cluster/snapshot.ts";
 
 /** JSON that `readSnapshot` reads back whole: sorted, a broker or partition to a line, so that it diffs well. */
 export function formatSnapshot(snapshot: SavedSnapshot): string {

@@ -1,28 +1,11 @@
 import { groupBy, sum } from "../collections.ts";
 import { type BrokerId, type PartitionRef, partitionName } from "./partition.ts";
-import type { Broker, Partition } from "./snapshot.ts";
+import type { Broker, Directory, Partition } from "./snapshot.ts";
 
 export interface DirRef {
   readonly brokerId: BrokerId;
   readonly path: string;
 }
-
-/** A working log directory. */
-export interface Directory {
-  readonly path: string;
-  /** A name that the broker's directories on one volume have in common. Left out, it has a volume to itself. */
-  readonly volume?: string;
-  /** These two are of the whole volume. */
-  readonly diskBytes?: number;
-  readonly otherBytes?: number;
-  /** In Kafka itself. */
-  readonly cordoned?: boolean;
-  /** Marked in our state as being emptied. */
-  readonly excluded?: boolean;
-}
-
-/** By broker, the directory that holds its replica of one partition. An object would take a slot for every lower id. */
-export type DirsByBroker = ReadonlyMap<BrokerId, string>;
 
 export interface DirLoad {
   readonly replicas: number;

@@ -1,5 +1,4 @@
 import type { ConfigRef } from "../config/keys.ts";
-import type { SavedMove } from "../operation/plan.ts";
 import { type BrokerId, comparePartitions, type PartitionRef, partitionName } from "./partition.ts";
 
 /** What kafka-reassign-partitions knows of a plan file's partitions, replicas and throttles. */
@@ -65,4 +64,12 @@ export function verdictOf({ partitions, placements }: Verification): "completed"
   const states = [...partitions, ...placements].map(({ state }) => state);
   if (states.some((state) => state.startsWith("moving"))) return "moving";
   return states.every((state) => state === "completed") ? "completed" : "mismatch";
+}
+
+/** One partition of a plan file. A file from another tool has no `from`. */
+export interface SavedMove extends PartitionRef {
+  readonly replicas: readonly BrokerId[];
+  readonly from?: readonly BrokerId[];
+  /** A log directory or "any" for each replica. Left out, all are "any". */
+  readonly logDirs?: readonly string[];
 }

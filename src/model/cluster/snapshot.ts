@@ -1,4 +1,3 @@
-import type { Directory, DirsByBroker } from "./log-dirs.ts";
 import type { BrokerId, PartitionRef } from "./partition.ts";
 
 export interface Broker {
@@ -91,3 +90,20 @@ export function unlistedBrokerIds(listed: readonly { id: BrokerId }[], partition
   for (const { id } of listed) ids.delete(id);
   return [...ids];
 }
+
+/** A working log directory. */
+export interface Directory {
+  readonly path: string;
+  /** A name that the broker's directories on one volume have in common. Left out, it has a volume to itself. */
+  readonly volume?: string;
+  /** These two are of the whole volume. */
+  readonly diskBytes?: number;
+  readonly otherBytes?: number;
+  /** In Kafka itself. */
+  readonly cordoned?: boolean;
+  /** Marked in our state as being emptied. */
+  readonly excluded?: boolean;
+}
+
+/** By broker, the directory that holds its replica of one partition. An object would take a slot for every lower id. */
+export type DirsByBroker = ReadonlyMap<BrokerId, string>;

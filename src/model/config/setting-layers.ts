@@ -1,6 +1,5 @@
 import { closest, distance } from "fastest-levenshtein";
 import { type Finding, OperatorError } from "../errors.ts";
-import type { SettingInForce } from "../operation/balancer.ts";
 import { InvalidValue } from "../units.ts";
 import { DEFAULT_SETTINGS, SETTING_PARSERS, SETTING_PREFIX, type Settings } from "./settings.ts";
 
@@ -176,4 +175,11 @@ function shortKey(key: string): string {
 function nearestKey(key: string): string {
   const hasPrefix = distance(key.slice(0, SETTING_PREFIX.length), SETTING_PREFIX) <= 2 * MOST_TYPOS;
   return closest(hasPrefix || key.startsWith("confluent") ? key : SETTING_PREFIX + key, FULL_KEYS);
+}
+
+export interface SettingInForce {
+  /** With its prefix. */
+  readonly key: string;
+  readonly value: string;
+  readonly source: "default" | "file" | "live" | "override";
 }

@@ -1,5 +1,6 @@
 import type { BrokerId } from "../cluster/partition.ts";
 import type { Broker } from "../cluster/snapshot.ts";
+import type { SettingInForce } from "../config/setting-layers.ts";
 import type { Finding } from "../errors.ts";
 import type { BrokerRemoval, OperationStatus, Phase } from "./operation.ts";
 import type { Balance } from "./plan.ts";
@@ -43,13 +44,6 @@ export interface Task {
   readonly bytes: number;
   readonly createdAt: string;
   readonly updatedAt: string;
-}
-
-export interface SettingInForce {
-  /** With its prefix. */
-  readonly key: string;
-  readonly value: string;
-  readonly source: "default" | "file" | "live" | "override";
 }
 
 export interface BalancerView {

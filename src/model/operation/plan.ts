@@ -1,18 +1,11 @@
 import { type Reassignment, targetOf } from "../cluster/cluster.ts";
 import type { DirChange, DirRef } from "../cluster/log-dirs.ts";
-import type { BrokerId, PartitionRef } from "../cluster/partition.ts";
+import type { BrokerId } from "../cluster/partition.ts";
+import type { SavedMove } from "../cluster/reassignment.ts";
 import { ANY_DIR, type Placement, placementsOf } from "../cluster/reassignment.ts";
 import type { Broker, Partition } from "../cluster/snapshot.ts";
 import { sameOrder, unique, without } from "../collections.ts";
 import type { Maintenance } from "./marks.ts";
-
-/** One partition of a plan file. A file from another tool has no `from`. */
-export interface SavedMove extends PartitionRef {
-  readonly replicas: readonly BrokerId[];
-  readonly from?: readonly BrokerId[];
-  /** A log directory or "any" for each replica. Left out, all are "any". */
-  readonly logDirs?: readonly string[];
-}
 
 export interface SavedPlan {
   readonly clusterId?: string;

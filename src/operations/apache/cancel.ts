@@ -1,9 +1,9 @@
 import type { PartitionState, Reassignment } from "../../model/cluster/cluster.ts";
 import { byPartitionName, comparePartitions, type PartitionRef, partitionName } from "../../model/cluster/partition.ts";
+import type { SavedMove } from "../../model/cluster/reassignment.ts";
 import { type Placement, placementsOf, replicaName } from "../../model/cluster/reassignment.ts";
 import { sameMembers, sameOrder, unique, without } from "../../model/collections.ts";
 import type { OperatorError } from "../../model/errors.ts";
-import type { SavedMove } from "../../model/operation/plan.ts";
 import { TerseError } from "../../model/script-error.ts";
 import { counted, linesByTopic } from "../../model/words.ts";
 import type { RiskyDrop } from "../checks/drops.ts";

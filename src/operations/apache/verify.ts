@@ -1,5 +1,6 @@
 import { liveIds, type PartitionState, type Reassignment } from "../../model/cluster/cluster.ts";
 import { type BrokerId, byPartitionName, comparePartitions, partitionName } from "../../model/cluster/partition.ts";
+import type { SavedMove } from "../../model/cluster/reassignment.ts";
 import {
   type PartitionCheck,
   type Placement,
@@ -10,7 +11,6 @@ import {
   verdictOf,
 } from "../../model/cluster/reassignment.ts";
 import { sameOrder, sum, unique } from "../../model/collections.ts";
-import type { SavedMove } from "../../model/operation/plan.ts";
 import type { Progress } from "../../model/operation/progress.ts";
 import { formatDuration } from "../../model/units.ts";
 import { brokersPhrase } from "../../model/words.ts";

@@ -1,11 +1,11 @@
 import { targetOf } from "../../model/cluster/cluster.ts";
 import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../../model/cluster/partition.ts";
-import { ANY_DIR } from "../../model/cluster/reassignment.ts";
+import { ANY_DIR, type SavedMove } from "../../model/cluster/reassignment.ts";
 import { isOfEarlierTopic } from "../../model/cluster/topic-ids.ts";
 import { groupBy, sameMembers, unique } from "../../model/collections.ts";
 import { type Finding, OperatorError, withDetails } from "../../model/errors.ts";
 import { operationCommand, operationPhrase } from "../../model/operation/kinds.ts";
-import { arrivalsOf, departuresOf, type SavedMove, type SavedPlan } from "../../model/operation/plan.ts";
+import { arrivalsOf, departuresOf, type SavedPlan } from "../../model/operation/plan.ts";
 import type { IntentOf } from "../../model/operation/spec.ts";
 import { brokersNamedBy, leavingOf, logDirOf, maintenanceOf } from "../../model/operation/spec.ts";
 import { counted } from "../../model/words.ts";

@@ -1,7 +1,6 @@
 import type { LogDir } from "../../model/cluster/cluster.ts";
-import type { Directory } from "../../model/cluster/log-dirs.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
-import type { Broker } from "../../model/cluster/snapshot.ts";
+import type { Broker, Directory } from "../../model/cluster/snapshot.ts";
 import { guessVolumes, looksSame, replicaBytesIn } from "../../model/cluster/volumes.ts";
 import { groupBy, sum } from "../../model/collections.ts";
 import type { Scan } from "./scan.ts";

@@ -1,6 +1,7 @@
 import type { Cluster } from "../../model/cluster/cluster.ts";
 import { Copies } from "../../model/cluster/copies.ts";
 import { type BrokerId, byPartitionName, type PartitionRef } from "../../model/cluster/partition.ts";
+import type { SavedMove } from "../../model/cluster/reassignment.ts";
 import {
   ANY_DIR,
   compareReplicas,
@@ -11,7 +12,6 @@ import {
 } from "../../model/cluster/reassignment.ts";
 import { groupBy, unique } from "../../model/collections.ts";
 import { unlessUnavailable } from "../../model/errors.ts";
-import type { SavedMove } from "../../model/operation/plan.ts";
 import { ScriptError, TerseError } from "../../model/script-error.ts";
 import { listed } from "../../model/words.ts";
 import type { Environment } from "../environment.ts";

@@ -1,6 +1,6 @@
-import { byVolume, type Directory, hasSeveralDirs, isOpenDir, settledDirOf } from "../../model/cluster/log-dirs.ts";
+import { byVolume, hasSeveralDirs, isOpenDir, settledDirOf } from "../../model/cluster/log-dirs.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
-import { type Broker, holdersOf, type Partition, type Snapshot } from "../../model/cluster/snapshot.ts";
+import { type Broker, type Directory, holdersOf, type Partition, type Snapshot } from "../../model/cluster/snapshot.ts";
 import { addTo, sum } from "../../model/collections.ts";
 import { type PlanningOptions, settingsOf } from "../context.ts";
 

@@ -9,7 +9,7 @@ import {
   type Quota,
   sharedBy,
 } from "../../model/config/quotas.ts";
-import type { Json } from "./operations.ts";
+import type { Json } from "./findings.ts";
 
 /** What `kafka-configs --format json` prints. Scripts read these names: add fields, and never rename or drop one. */
 

@@ -1,6 +1,6 @@
 import type { DirChange, DirLoad, DirRef } from "../../model/cluster/log-dirs.ts";
 import { type DirStatus, isEmpty } from "../../model/operation/operation.ts";
-import type { Json } from "./operations.ts";
+import type { Json } from "./findings.ts";
 
 export function dirRefJson({ brokerId, path }: DirRef): Json {
   return { broker_id: brokerId, path };

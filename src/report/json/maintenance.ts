@@ -1,6 +1,6 @@
 import { without } from "../../model/collections.ts";
 import type { ExclusionChange, Marks } from "../../model/operation/marks.ts";
-import type { Json } from "./operations.ts";
+import type { Json } from "./findings.ts";
 
 export function marksJson({ demoted, exclusions }: Marks): Json {
   return { demoted, excluded: exclusions.map(({ brokerId, reason }) => ({ broker_id: brokerId, reason })) };

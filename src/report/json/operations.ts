@@ -14,12 +14,11 @@ import { brokersNamedBy, leavingOf, logDirOf, taskOf } from "../../model/operati
 import { taskStatusOf } from "../task-status.ts";
 import { displacedCount, outsideCount } from "../text/balance.ts";
 import { replicasShifted } from "../text/log-dirs.ts";
+import type { Json } from "./findings.ts";
 import { dirChangesJson, dirRefJson, dirStatusesJson } from "./log-dirs.ts";
 import { marksJson } from "./maintenance.ts";
 
 /** What `--format json` prints. Scripts read these names: add fields, and never rename or drop one. */
-
-export type Json = Record<string, unknown>;
 
 export function planJson(summary: PlanSummary): Json {
   const load = ({ replicas, leaders, bytes }: BrokerLoad): Json => ({ replicas, leaders, bytes });

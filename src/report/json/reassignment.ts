@@ -1,6 +1,6 @@
 import { type Placement, type Throttle, type Verification, verdictOf } from "../../model/cluster/reassignment.ts";
 import type { ConfigRef } from "../../model/config/keys.ts";
-import type { Json } from "./operations.ts";
+import type { Json } from "./findings.ts";
 
 /** What kafka-reassign-partitions prints with `--format json`. Add fields, and never rename or drop one. */
 

@@ -1,7 +1,7 @@
 import type { ServiceStatus } from "../../model/operation/service.ts";
 import { NOT_RUNNING } from "../text/service.ts";
+import type { Json } from "./findings.ts";
 import { findingsJson } from "./findings.ts";
-import type { Json } from "./operations.ts";
 
 export function serviceJson(service: ServiceStatus): Json {
   const report = service.kind === "running" ? service.report : undefined;

@@ -1,7 +1,8 @@
+import type { SettingInForce } from "../../model/config/setting-layers.ts";
 import { THROTTLE_KEY } from "../../model/config/setting-layers.ts";
 import { SETTING_PREFIX } from "../../model/config/settings.ts";
-import type { BalancerView, SettingInForce, Task, UnevenLoadStatus } from "../../model/operation/balancer.ts";
-import { operationPhrase, taskPhrase } from "../../model/operation/kinds.ts";
+import type { BalancerView, Task, UnevenLoadStatus } from "../../model/operation/balancer.ts";
+import { descriptionOf, operationPhrase, taskPhrase } from "../../model/operation/kinds.ts";
 import { isRunningPhase, type OperationStatus } from "../../model/operation/operation.ts";
 import { formatBytes, formatDuration, formatRate } from "../../model/units.ts";
 import { counted, formatCount } from "../../model/words.ts";

@@ -9,7 +9,17 @@ import type { Placement } from "../../../src/model/cluster/reassignment.ts";
 import { sum, Tally } from "../../../src/model/collections.ts";
 import { brokerResource, CORDON_KEY, LOG_DIR_RATE_KEY } from "../../../src/model/config/keys.ts";
 import { splitList } from "../../../src/model/config/settings.ts";
-import type { SimulatedKafka, SimulatedPartition } from "./simulated-kafka.ts";
+import type { SimulatedPartition } from "./partition.ts";
+
+/** What the disks need of the cluster that has them. */
+interface Owner {
+  readonly major: number;
+  readonly partitions: ReadonlyMap<string, SimulatedPartition>;
+  readonly configs;
+  readonly unthrottledBytes;
+  isLive(id: BrokerId): boolean;
+  bytesOn(partition: SimulatedPartition, id: BrokerId): number;
+}
 
 export interface SimulatedDir {
   readonly path: string;
@@ -40,7 +50,7 @@ export class SimulatedDisks {
   readonly shiftedBytes = new Tally<string>();
   private simulatedToMs = 0;
 
-  constructor(private readonly kafka: SimulatedKafka) {}
+  constructor(private readonly kafka: Owner) {}
 
   /** The replicas that the broker has already go to the first. */
   mount(id: BrokerId, dirs: readonly SimulatedDir[]): void {

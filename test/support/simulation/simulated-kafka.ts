@@ -1,6 +1,6 @@
 import type { Clock } from "../../../src/model/clock.ts";
 import type { Acl } from "../../../src/model/cluster/acl.ts";
-import type { NewTopic, PartitionState, ReassignmentTarget } from "../../../src/model/cluster/cluster.ts";
+import type { NewTopic, ReassignmentTarget } from "../../../src/model/cluster/cluster.ts";
 import { type BrokerId, type PartitionRef, partitionName } from "../../../src/model/cluster/partition.ts";
 import { addTo, ascending, Tally, unique, without } from "../../../src/model/collections.ts";
 import type { ConfigChange } from "../../../src/model/config/keys.ts";
@@ -17,6 +17,7 @@ import type { Credits, Transfer } from "./copying.ts";
 import { copy } from "./copying.ts";
 import { DiskUse } from "./disk-use.ts";
 import { SimulatedDisks } from "./disks.ts";
+import type { SimulatedPartition } from "./partition.ts";
 
 export interface SimulatedBroker {
   readonly id: BrokerId;
@@ -31,26 +32,6 @@ export interface SimulatedBroker {
   lagging: boolean;
   /** How much further than the other brokers it trails the controller's configs. */
   extraLagMs: number;
-}
-
-export interface SimulatedPartition extends PartitionRef {
-  replicas: readonly BrokerId[];
-  leader: BrokerId | null;
-  isr: readonly BrokerId[];
-  adding: readonly BrokerId[];
-  removing: readonly BrokerId[];
-  /** Old replicas that have fallen behind, and must fetch the rest before they are in sync again. */
-  resyncing: readonly BrokerId[];
-  /** Those of them that have lost their whole copy. */
-  wiped: readonly BrokerId[];
-  readonly topicId: string;
-  sizeBytes: number;
-  writeBytesPerSec: number;
-  /** A fetcher takes a moment to start, and to find a new leader. */
-  fetchingFromMs: number;
-  readonly copiedBytes: Map<BrokerId, number>;
-  /** What Metadata has said of it over time. */
-  readonly history: { atMs: number; state: PartitionState }[];
 }
 
 export interface SimulationOptions {
