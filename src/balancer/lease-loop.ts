@@ -23,7 +23,7 @@ const STAND_BACK_MS = 3000;
 const RETRY_MS = { first: 5000, longest: 300_000 };
 const LEFTOVERS_EVERY_MS = 60_000;
 
-/** Work under the lease, which runs beside the turns. */
+/** Work under the lease, which runs beside the cycles. */
 interface Work {
   /** Of the operation. Tidying up has none. */
   readonly id?: string;
@@ -39,7 +39,7 @@ export class LeaseLoop {
   private bug: { error: unknown } | undefined;
   private interrupted = false;
   private failed: { key: string; count: number; retryAtMs: number } | undefined;
-  private tidied: { key: string; atMs: number } | undefined;
+  private cleanedUp: { key: string; atMs: number } | undefined;
   private wantedSinceMs: number | undefined;
   private followedId: string | undefined;
 
@@ -48,7 +48,7 @@ export class LeaseLoop {
   }
 
   /** Judges by the state as last read. `beforeWork` may cancel the running operation before any more of it is begun. */
-  async turn(observation: ClusterObservation, beforeWork: (isTakingOn: boolean) => Promise<void>): Promise<void> {
+  async cycle(observation: ClusterObservation, beforeWork: (isTakingOn: boolean) => Promise<void>): Promise<void> {
     if (this.bug) throw this.bug.error;
     const { service } = this;
     if (this.lease && !service.leads) {
@@ -71,7 +71,7 @@ export class LeaseLoop {
       service.events.event("info", { code: "LEASE_LENT", message: "A command needs the lease for a moment." });
       await this.resign();
     } else if (running) this.driveOn(this.lease, running, observation);
-    else this.tidyUp(this.lease, observation);
+    else this.cleanUp(this.lease, observation);
   }
 
   /** Holds the running operation still, its moves in flight going on, while `change` amends it. */
@@ -86,11 +86,11 @@ export class LeaseLoop {
   }
 
   /** Moves in flight keep their throttles, and the next holder carries on with them. */
-  async resign(lastWords?: () => Promise<unknown>): Promise<void> {
+  async resign(beforeRelease?: () => Promise<unknown>): Promise<void> {
     const { lease } = this;
     this.lease = undefined;
     await this.stopWork();
-    await lastWords?.();
+    await beforeRelease?.();
     await lease?.release();
   }
 
@@ -141,7 +141,7 @@ export class LeaseLoop {
       const shutdown = operation.shutdown === "none" ? "none" : stops;
       const reporter = task ? env.reporter : relaying(env.reporter, journal);
       const reopened = spec.kind === "rollback" ? spec.reopens : [];
-      const brokerIds = reopened.filter((brokerId) => watch.roster.roles[brokerId] === "new");
+      const brokerIds = reopened.filter((brokerId) => watch.knownBrokers.roles[brokerId] === "new");
       if (brokerIds.length > 0 && phase === "submitted")
         reporter.note(refillLine({ brokerIds, awaits: settings.enabled ? undefined : "enable" }, false));
       return driveOperation({
@@ -155,19 +155,21 @@ export class LeaseLoop {
   }
 
   /** Cordons, and the configs that a broker could not be given back while it was down. */
-  private tidyUp(journal: Lease, { snapshot }: ClusterObservation): void {
+  private cleanUp(journal: Lease, { snapshot }: ClusterObservation): void {
     const { state, env, watch } = this.service;
     const nowMs = env.clock.monotonicMs();
     const key = `${state.lease?.epoch} ${state.operation?.id} ${liveIds(snapshot)}`;
     const owes = Object.values(state.undo).some(({ key }) => key !== CORDON_KEY);
     const isDue =
-      areCordonsDue(state) || key !== this.tidied?.key || (owes && nowMs - this.tidied.atMs >= LEFTOVERS_EVERY_MS);
+      areCordonsDue(state) ||
+      key !== this.cleanedUp?.key ||
+      (owes && nowMs - this.cleanedUp.atMs >= LEFTOVERS_EVERY_MS);
     if (!isDue) return;
     this.begin(undefined, "tidying", async (env) => {
       const racks = Object.fromEntries(Object.entries(watch.racks).filter(([id, rack]) => state.racks[id] !== rack));
       if (Object.keys(racks).length > 0) await journal.write({ type: "facts", racks, configKeys: {} });
       await (owes ? putBackLeftovers : syncCordons)(env, journal);
-      if (!env.signal.aborted) this.tidied = { key, atMs: nowMs };
+      if (!env.signal.aborted) this.cleanedUp = { key, atMs: nowMs };
     });
   }
 

@@ -27,29 +27,29 @@ import { StatusPublisher } from "./status-publisher.ts";
 import { TaskScheduler } from "./tasks/scheduler.ts";
 import { LOOK_EVERY_MS, WatchLoop } from "./watch-loop.ts";
 
-const TURN_EVERY_MS = 1000;
-const ROUND_EVERY_MS = 2000;
+const LEASE_CYCLE_MS = 1000;
+const WATCH_CYCLE_MS = 2000;
 /** The live settings decide what the first line says, but a silent cluster must not keep it back for long. */
 const FIRST_LINE_WITHIN_MS = 3000;
 /** Far longer than the largest plan and the slowest broker take. */
 const STUCK_AFTER_MS = 900_000;
 
 /**
- * The self-balancing service: two loops that meet in the state log. One watches the cluster and submits tasks. Turns
- * hold the lease and carry out what is submitted, so a slow scan or plan delays no command.
+ * The self-balancing service: two loops that meet in the state log. One watches the cluster and submits tasks. The
+ * other holds the lease and carries out what is submitted, so a slow scan or plan delays no command.
  */
 export class Service implements Balancer {
   private readonly service: ServiceContext;
   private readonly leaseLoop: LeaseLoop;
   private readonly scheduler: TaskScheduler;
-  private readonly rounds: WatchLoop;
+  private readonly watchLoop: WatchLoop;
   private readonly publisher: StatusPublisher;
   private readonly watching: RetryTracker;
   private readonly leading: RetryTracker;
   private readonly ended = new AbortController();
-  /** Aborted to end both loops' rest, and then replaced. */
-  private rest = new AbortController();
-  private standing = "";
+  /** Aborted to wake both loops, and then replaced. */
+  private wakeUp = new AbortController();
+  private lastSeen = "";
   private readonly lastPassAtMs = new Map<RetryTracker, number>();
 
   constructor(env: Environment, events: EventLog, options: ServiceOptions) {
@@ -62,18 +62,18 @@ export class Service implements Balancer {
     const [sampler, scheduler] = [new Sampler(this.service), new TaskScheduler(this.service, this.leaseLoop)];
     this.scheduler = scheduler;
     const permissions = new Permissions(this.service.env);
-    this.rounds = new WatchLoop(this.service, sampler, scheduler, permissions);
+    this.watchLoop = new WatchLoop(this.service, sampler, scheduler, permissions);
     this.publisher = new StatusPublisher(this.service, scheduler, [sampler, permissions]);
     this.watching = new RetryTracker(env.clock, events, "Watching the cluster");
     this.leading = new RetryTracker(env.clock, events, "The state topic");
   }
 
-  /** Writes the first line. Whatever goes wrong here goes wrong again in the first round, which reports it. */
+  /** Writes the first line. Whatever goes wrong here goes wrong again in the first cycle, which reports it. */
   async announce(): Promise<void> {
     const { clock, signal } = this.service.env;
     const timeout = deadline(clock, FIRST_LINE_WITHIN_MS, signal);
     await Promise.race([
-      this.rounds.readState().catch(() => undefined),
+      this.watchLoop.readState().catch(() => undefined),
       clock.sleep(FIRST_LINE_WITHIN_MS, timeout.signal),
     ]);
     timeout.clear();
@@ -82,10 +82,10 @@ export class Service implements Balancer {
 
   /** Until told to stop. Only a bug ends it otherwise. */
   async run(): Promise<void> {
-    this.service.env.signal.addEventListener("abort", () => this.rest.abort());
+    this.service.env.signal.addEventListener("abort", () => this.wakeUp.abort());
     const loops = [
-      this.repeat(this.watching, ROUND_EVERY_MS, () => this.rounds.round()),
-      this.repeat(this.leading, TURN_EVERY_MS, () => this.turn()).finally(() => this.resign()),
+      this.repeat(this.watching, WATCH_CYCLE_MS, () => this.watchLoop.cycle()),
+      this.repeat(this.leading, LEASE_CYCLE_MS, () => this.leaseCycle()).finally(() => this.resign()),
       this.keepClocks(),
     ];
     for (const outcome of await Promise.allSettled(loops)) if (outcome.status === "rejected") throw outcome.reason;
@@ -101,7 +101,7 @@ export class Service implements Balancer {
       dryRun: options.dryRun,
       alive: !env.signal.aborted && !isStuck,
       checkedAt: watch.observation?.at,
-      checkMs: this.rounds.checkMs,
+      checkMs: this.watchLoop.checkMs,
       brokers: watch.observation?.brokers ?? [],
       balance: watch.observation?.balance,
       running: running && operationStatusOf(state),
@@ -151,23 +151,23 @@ export class Service implements Balancer {
     return this.service.log.loss?.findings[0] ?? this.watching.finding ?? this.leading.finding;
   }
 
-  private async turn(): Promise<void> {
+  private async leaseCycle(): Promise<void> {
     const { log, watch, options } = this.service;
     if (!watch.observation) return;
     await log.refresh().catch(async (error: unknown) => {
       if (log.loss) await this.leaseLoop.resign();
       throw error;
     });
-    if (options.dryRun || !this.rounds.isReady) return;
-    await this.leaseLoop.turn(watch.observation, (isTakingOn) => this.scheduler.stopIfUnwanted(isTakingOn));
+    if (options.dryRun || !this.watchLoop.isReady) return;
+    await this.leaseLoop.cycle(watch.observation, (isTakingOn) => this.scheduler.stopIfUnwanted(isTakingOn));
     await this.publisher.publish({ stopped: false });
   }
 
   private async resign(): Promise<void> {
     const { options, events } = this.service;
-    const lastWords = (): Promise<unknown> =>
+    const beforeRelease = (): Promise<unknown> =>
       this.leading.attempt(() => this.publisher.publish({ stopped: true }), this.ended.signal);
-    await this.leaseLoop.resign(this.rounds.isReady && !options.dryRun ? lastWords : undefined);
+    await this.leaseLoop.resign(this.watchLoop.isReady && !options.dryRun ? beforeRelease : undefined);
     const running = options.dryRun || this.service.standsBy ? undefined : this.service.running;
     const rest = running ? ` The next service to lead carries on with the ${operationPhrase(running.spec)}.` : "";
     events.event("info", { code: "STOPPED", message: `Stopped.${rest}` });
@@ -176,7 +176,7 @@ export class Service implements Balancer {
   private async keepClocks(): Promise<void> {
     const { clock, signal } = this.service.env;
     try {
-      for (; !signal.aborted; await clock.sleep(LOOK_EVERY_MS, signal)) await this.rounds.keepClocks();
+      for (; !signal.aborted; await clock.sleep(LOOK_EVERY_MS, signal)) await this.watchLoop.keepClocks();
     } finally {
       this.ended.abort();
     }
@@ -184,11 +184,11 @@ export class Service implements Balancer {
 
   /** Each loop waits for the other's steps: the state topic, the lease, a task. */
   private wakeOnChange(): void {
-    const standing = `${this.rounds.isReady} ${this.service.leads} ${this.service.running?.id}`;
-    if (standing === this.standing) return;
-    this.standing = standing;
-    this.rest.abort();
-    this.rest = new AbortController();
+    const seen = `${this.watchLoop.isReady} ${this.service.leads} ${this.service.running?.id}`;
+    if (seen === this.lastSeen) return;
+    this.lastSeen = seen;
+    this.wakeUp.abort();
+    this.wakeUp = new AbortController();
   }
 
   private async repeat(retries: RetryTracker, everyMs: number, pass: () => Promise<void>): Promise<void> {
@@ -196,11 +196,11 @@ export class Service implements Balancer {
     try {
       while (!signal.aborted) {
         this.lastPassAtMs.set(retries, clock.monotonicMs());
-        const { rest } = this;
+        const { wakeUp } = this;
         const retryMs = await retries.attempt(pass, signal);
         this.publisher.update(this.error);
         this.wakeOnChange();
-        await clock.sleep(retryMs ?? everyMs, retryMs === undefined ? rest.signal : signal);
+        await clock.sleep(retryMs ?? everyMs, retryMs === undefined ? wakeUp.signal : signal);
       }
     } finally {
       this.ended.abort();

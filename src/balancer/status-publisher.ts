@@ -13,7 +13,7 @@ const HEARTBEAT_MS = 3000;
 /** Of the longest gap. The rest is left for a service that crashes to be started again. */
 const CLOCKS_EVERY_FRACTION = 0.2;
 /** Things that will pass, or that ask nothing of anyone. */
-const MERE_NEWS = new Set(["UNEVEN_LOAD", "TASK_WAITS", "WOULD_BEGIN"]);
+const INFORMATIVE = new Set(["UNEVEN_LOAD", "TASK_WAITS", "WOULD_BEGIN"]);
 
 /** How the service stands: logged when it changes, and put on record for commands and for the next leader. */
 export class StatusPublisher {
@@ -76,7 +76,7 @@ export class StatusPublisher {
           settings,
           operation: state.operation,
           isLevel: watch.observation?.isLevel,
-          setback: backoff.findingOf("balance"),
+          failure: backoff.findingOf("balance"),
           at: new Date(env.clock.wallMs()).toISOString(),
         },
       );
@@ -91,7 +91,7 @@ export class StatusPublisher {
   private logNew(findings: readonly Finding[]): void {
     const { events } = this.service;
     for (const finding of findings)
-      if (!this.logged.has(finding.message)) events.event(MERE_NEWS.has(finding.code) ? "info" : "warn", finding);
+      if (!this.logged.has(finding.message)) events.event(INFORMATIVE.has(finding.code) ? "info" : "warn", finding);
     this.logged = new Set(findings.map(({ message }) => message));
   }
 
@@ -100,7 +100,7 @@ export class StatusPublisher {
     const { log, env, watch, options, settings, state, leads, standsBy } = this.service;
     if (standsBy) return;
     watch.catchUp(state);
-    const lasting = { report: this.report, stopped, settings: options.file, ...watch.roster };
+    const lasting = { report: this.report, stopped, settings: options.file, ...watch.knownBrokers };
     const { saved, areRunning } = watch.clocks;
     const text = JSON.stringify([lasting, Object.keys(saved.goneForMs)]);
     const clocksEveryMs =

@@ -18,7 +18,7 @@ export const LOOK_EVERY_MS = 1000;
 const SCAN_EVERY_MS = { least: 1000, most: 60_000 };
 
 /**
- * Keeps the service's picture of the cluster fresh. Most rounds cost one small request: the partitions are read only
+ * Keeps the service's picture of the cluster fresh. Most cycles cost one small request: the partitions are read only
  * when a sample is due, when something has changed, or before a task begins.
  */
 export class WatchLoop {
@@ -44,17 +44,17 @@ export class WatchLoop {
     this.hasRead = true;
   }
 
-  /** For between the rounds, since a slow scan or plan must leave no gap that would start the failure clocks over. */
+  /** For between the cycles, since a slow scan or plan must leave no gap that would start the failure clocks over. */
   async keepClocks(): Promise<void> {
     const { watch, state, settings } = this.service;
     const { areRunning, sinceLookMs } = watch.clocks;
-    // The next round meets the same failure, and reports it.
+    // The next cycle meets the same failure, and reports it.
     if (areRunning && sinceLookMs >= LOOK_EVERY_MS && sinceLookMs <= longestGapMs(settings))
-      await unlessRefused(watch.glance(state, settings));
+      await unlessRefused(watch.checkBrokers(state, settings));
   }
 
   /** Kafka refuses one thing at a time, so a refusal is followed by the whole list. */
-  async round(): Promise<void> {
+  async cycle(): Promise<void> {
     try {
       await this.watchAndAct();
     } catch (error) {
@@ -67,7 +67,7 @@ export class WatchLoop {
   private async watchAndAct(): Promise<void> {
     const { service, sampler, scheduler } = this;
     if (!this.hasRead) await this.readState();
-    const brokers = String(await service.watch.glance(service.state, service.settings));
+    const brokers = String(await service.watch.checkBrokers(service.state, service.settings));
     const { state, settings, env, options } = service;
     service.watch.catchUp(state);
     scheduler.noteEndings();
@@ -80,7 +80,7 @@ export class WatchLoop {
     const isSampleDue = nowMs >= this.sampleDueAtMs;
     const hasChanged = last?.brokers !== brokers || last.marks !== marks || last.settings !== settings;
     const everyMs = Math.min(SCAN_EVERY_MS.most, Math.max(SCAN_EVERY_MS.least, options.unevenForMs / SAMPLES_KEPT));
-    // The first reading waits for the next round, so that nothing delays the first decision.
+    // The first reading waits for the next cycle, so that nothing delays the first decision.
     const sample = isSampleDue && last ? await sampler.sample() : undefined;
     if (isSampleDue && last) this.sampleDueAtMs = nowMs + everyMs;
 
@@ -106,9 +106,9 @@ export class WatchLoop {
   }
 
   /** Whenever its replicas or the brokers have changed. Those that it has lost are first given time to restart. */
-  private async readyStateTopic({ condition }: ClusterObservation): Promise<void> {
+  private async readyStateTopic({ health }: ClusterObservation): Promise<void> {
     const { env, log, watch, settings, options } = this.service;
-    const { snapshot, gone } = condition;
+    const { snapshot, gone } = health;
     const partition = snapshot.partitions.find(({ topic, partition }) => topic === STATE_TOPIC && partition === 0);
     const lost = gone.filter((id) => partition?.replicas.includes(id));
     const isLost = lost.length > 0 && lost.every((id) => (watch.clocks.goneForMs[id] ?? 0) >= options.unevenForMs / 5);

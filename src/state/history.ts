@@ -17,23 +17,23 @@ export function historyOf({ operation, history }: State): PastOperation[] {
 /** Before a new operation takes the place of the last. */
 export function archiveOperation(state: State, at: string): void {
   if (!state.operation) return;
-  const rests = restsOf(state);
+  const rests = cooldownsOf(state);
   state.history = historyOf(state).slice(0, OPERATIONS_KEPT);
   state.rests = rests.filter(({ untilMs }) => untilMs > Date.parse(at));
 }
 
 /**
- * The partitions that balancing leaves alone because they were moved lately, each with the end of its rest.
- * Machines' clocks are compared here, which does no harm to a rest of days.
+ * The partitions that balancing leaves alone because they were moved lately, each with the end of its cooldown.
+ * Machines' clocks are compared here, which does no harm to a cooldown of days.
  */
-export function restingPartitions(state: State, wallMs: number): [string, number][] {
-  return restsOf(state)
+export function partitionsInCooldown(state: State, wallMs: number): [string, number][] {
+  return cooldownsOf(state)
     .filter(({ untilMs }) => untilMs > wallMs)
     .flatMap(({ names, untilMs }) => names.map((name): [string, number] => [name, untilMs]));
 }
 
 /** Load that follows the day or the week would otherwise send a partition back and forth. */
-function restsOf({ operation, rests }: State): State["rests"] {
+function cooldownsOf({ operation, rests }: State): State["rests"] {
   if (!operation?.started.length || maintenanceOf(operation.spec)) return rests;
   const days = taskOf(operation.spec)?.kind === "balance" ? 7 : 1;
   return [...rests, { names: operation.started, untilMs: Date.parse(operation.updatedAt) + days * DAY_MS }];

@@ -71,7 +71,7 @@ function instant(clock: Clock): Instant {
 }
 
 /** What goes out with the next record. A service's lease outlasts an operation, so it says whose it is. */
-interface News {
+interface Outbox {
   readonly operationId?: string;
   progress?: Progress;
   remarks?: Remark[];
@@ -83,7 +83,7 @@ export class Lease implements Journal {
   private readonly renewing: Promise<void>;
   private changesWritten = 0;
   private lastWrite: Promise<unknown> = Promise.resolve();
-  private unsent: News = {};
+  private unsent: Outbox = {};
   private renewalError: unknown;
 
   constructor(
@@ -123,12 +123,12 @@ export class Lease implements Journal {
   }
 
   publish(progress: Progress): void {
-    this.news.progress = progress;
+    this.outbox.progress = progress;
   }
 
   /** Shares a step or a warning with other machines. It is not sent again if its record fails. */
   relay(remark: Remark): void {
-    this.news.remarks = [...(this.news.remarks ?? []), remark].slice(-REMARKS_KEPT);
+    this.outbox.remarks = [...(this.outbox.remarks ?? []), remark].slice(-REMARKS_KEPT);
   }
 
   /** Never fails: a lease that cannot be released runs out by itself. */
@@ -137,7 +137,7 @@ export class Lease implements Journal {
     await this.renewing;
     if (!this.held) return;
     try {
-      if (this.news.progress) await this.renew();
+      if (this.outbox.progress) await this.renew();
       await this.log.append({ type: "release", epoch: this.epoch });
     } catch (error) {
       if (!(error instanceof OperatorError)) throw error;
@@ -148,15 +148,15 @@ export class Lease implements Journal {
     return this.state.lease?.epoch === this.epoch;
   }
 
-  private get news(): News {
+  private get outbox(): Outbox {
     const operationId = this.state.operation?.id;
     if (this.unsent.operationId !== operationId) this.unsent = { operationId };
     return this.unsent;
   }
 
-  private take<Key extends "progress" | "remarks">(key: Key): News[Key] {
-    const value = this.news[key];
-    this.news[key] = undefined;
+  private take<Key extends "progress" | "remarks">(key: Key): Outbox[Key] {
+    const value = this.outbox[key];
+    this.outbox[key] = undefined;
     return value;
   }
 

@@ -20,14 +20,14 @@ const unevenLoad = z.object({
 });
 
 /** What the service knows of each broker's past. */
-const roster = z.object({
+const knownBrokers = z.object({
   roles: z.record(z.string(), z.enum(BROKER_ROLES)),
   /** The new brokers that have been seen to hold replicas. Not a role, which an older release could not read. */
   newInUse: z.array(z.int()).optional(),
   /** What the roles take account of: the newest operation that has ended, and by broker when its removal ended. */
   heeded: z.object({ operationId: z.string().optional(), removals: z.record(z.string(), z.string()) }).optional(),
 });
-export type Roster = z.infer<typeof roster>;
+export type KnownBrokers = z.infer<typeof knownBrokers>;
 
 /** What a service shows to commands, and what it leaves to the service that comes after it. */
 export const serviceRecord = z.object({
@@ -42,7 +42,7 @@ export const serviceRecord = z.object({
   stopped: z.boolean(),
   /** Those of its own file and flags. */
   settings: z.record(z.string(), z.string()),
-  ...roster.shape,
+  ...knownBrokers.shape,
   /** By broker, how long it has been seen to be gone. */
   goneForMs: z.record(z.string(), z.number()),
   /** When that was, by the controller's clock, so that no two services' clocks need agree. */

@@ -408,6 +408,8 @@ export class FaultSchedule {
     const isDrained = kind.retires && ending === "finish";
     // Apache's actions replace others' throttles. With the state, an earlier rate may be lost, but none of ours is left.
     const mayLose = (name: string) => this.isScript || (faults.has("deleted state") && name.includes("rate"));
+    // Without the state, our entries in the leader list are known only by those in the follower list.
+    const isUnpaired = faults.has("deleted state") && faults.has("erased throttle");
     // Kafka lets nobody change the configs of a broker that is gone.
     const configsOf = (of: World) =>
       Object.entries(of.configs())
@@ -416,6 +418,7 @@ export class FaultSchedule {
         )
         .filter(([name]) => name.includes("throttled") || !name.includes("clicks"))
         .filter(([name]) => !(this.mayLeaveUnknown && name.includes("of broker")))
+        .filter(([name]) => !(isUnpaired && name.startsWith("leader.replication.throttled.replicas")))
         .filter(([name, value]) => !(mayLose(name) && undisturbed.configs()[name] === value))
         .sort();
     // Only the state knew that the broker had ever been there.

@@ -5,10 +5,10 @@ import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { EventLog } from "../../src/balancer/event-log.ts";
 import { threadProposer } from "../../src/balancer/plan-thread.ts";
-import { conditionOf, decide } from "../../src/balancer/tasks/policy.ts";
+import { decide, healthOf } from "../../src/balancer/tasks/policy.ts";
 import { isOpen, parseWindow } from "../../src/balancer/tasks/window.ts";
-import { brokerNews } from "../../src/balancer/watch/broker-news.ts";
-import { nextRoster } from "../../src/balancer/watch/roles.ts";
+import { brokerChanges } from "../../src/balancer/watch/broker-changes.ts";
+import { nextKnownBrokers } from "../../src/balancer/watch/roles.ts";
 import { DEFAULT_SETTINGS } from "../../src/model/config/settings.ts";
 import { InvalidValue } from "../../src/model/units.ts";
 import { propose } from "../../src/operations/lifecycle/propose.ts";
@@ -81,7 +81,7 @@ test("the policy heals only what is overdue and no outage, and fills only what i
         byId(({ live, excluded }) => ({ live, excluded })),
       );
       const { action } = decide({
-        condition: conditionOf(snapshot, settings),
+        health: healthOf(snapshot, settings),
         settings,
         roles: byId(({ role }) => role),
         goneForMs: byId(({ goneForMs }) => goneForMs),
@@ -112,9 +112,9 @@ test("the policy heals only what is overdue and no outage, and fills only what i
 
 test("a broker is drained if its partitions went elsewhere, and not if their topics were deleted", () => {
   const previous = snapshotOf([[1], [2], [3]]);
-  const sighting = { previous, news: brokerNews(emptyState(), undefined), unregistered: [], short: [] };
+  const sighting = { previous, changes: brokerChanges(emptyState(), undefined), unregistered: [], short: [] };
   const roleOf3 = (layout: number[][]) =>
-    nextRoster({ roles: { 3: "used" } }, { ...sighting, snapshot: snapshotOf(layout) }).roles[3];
+    nextKnownBrokers({ roles: { 3: "used" } }, { ...sighting, snapshot: snapshotOf(layout) }).roles[3];
   expect([roleOf3([[1], [2], [1]]), roleOf3([[1], [2]])]).toEqual(["drained", "unused"]);
 });
 

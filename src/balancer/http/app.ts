@@ -7,11 +7,11 @@ import { statusPage } from "../../report/status-page/page.ts";
 import { type Access, guard, isChanging } from "./access.ts";
 import { metricsOf } from "./metrics.ts";
 import { answerFailure, BODY_LIMIT_BYTES, HttpRefusal } from "./refusal.ts";
-import { handlerOf } from "./rest-call.ts";
-import { CLUSTER_LIST, CLUSTER_ROUTES } from "./rest-cluster.ts";
-import { CONFIG_ROUTES } from "./rest-configs.ts";
-import { EXCLUSION_ROUTES } from "./rest-exclusions.ts";
-import { TASK_ROUTES } from "./rest-tasks.ts";
+import { handlerOf } from "./rest/call.ts";
+import { CLUSTER_LIST, CLUSTER_ROUTES } from "./rest/cluster.ts";
+import { CONFIG_ROUTES } from "./rest/configs.ts";
+import { EXCLUSION_ROUTES } from "./rest/exclusions.ts";
+import { TASK_ROUTES } from "./rest/tasks.ts";
 
 /** As inside Confluent's brokers, and as on its standalone proxy. */
 const REST_ROOTS = ["/kafka/v3/clusters", "/v3/clusters"];

@@ -57,9 +57,9 @@ export class Sampler {
   }
 
   /** For the leader. */
-  async keep(sample: TrafficSample | undefined, { condition, balance }: ClusterObservation): Promise<void> {
+  async keep(sample: TrafficSample | undefined, { health, balance }: ClusterObservation): Promise<void> {
     const { watch, settings, running } = this.service;
-    const context = new PlanningContext(condition.snapshot, watch.planningOptions(settings));
+    const context = new PlanningContext(health.snapshot, watch.planningOptions(settings));
     if (!this.hasMended && !running) {
       await this.trying("SAMPLES_NOT_MENDED", "The sample topics cannot be given their configs.", async () => {
         await this.topics.mend(context);

@@ -12,22 +12,22 @@ const DRY_RUN_WAIT_MS = 600_000;
 const MINUTE_MS = 60_000;
 
 /** The partitions that a task needs to move, and when the last of them may. */
-interface Rest {
+interface Cooldown {
   readonly partitions: readonly PartitionRef[];
   readonly untilWallMs: number;
 }
 
-interface Setback {
+interface TaskFailure {
   readonly failures: number;
   readonly untilMs: number;
   readonly byPerson: boolean;
   readonly finding: Finding;
-  readonly rest?: Rest;
+  readonly cooldown?: Cooldown;
 }
 
 /** The kinds of task that went wrong or were cancelled lately, and how long each waits before it is tried again. */
 export class TaskBackoff {
-  private readonly byKind = new Map<TaskKind, Setback>();
+  private readonly byKind = new Map<TaskKind, TaskFailure>();
 
   constructor(private readonly clock: Clock) {}
 
@@ -40,14 +40,14 @@ export class TaskBackoff {
     return [...this.byKind.keys()].flatMap((kind) => this.findingOf(kind) ?? []);
   }
 
-  /** While that kind is held back, or waits for partitions to rest. */
+  /** While that kind is held back, or waits for the cooldown of partitions. */
   findingOf(kind: TaskKind): Finding | undefined {
-    return this.kinds.includes(kind) || this.restOf(kind) ? this.byKind.get(kind)?.finding : undefined;
+    return this.kinds.includes(kind) || this.cooldownOf(kind) ? this.byKind.get(kind)?.finding : undefined;
   }
 
-  restOf(kind: TaskKind): Rest | undefined {
-    const rest = this.byKind.get(kind)?.rest;
-    return rest && this.clock.wallMs() < rest.untilWallMs ? rest : undefined;
+  cooldownOf(kind: TaskKind): Cooldown | undefined {
+    const cooldown = this.byKind.get(kind)?.cooldown;
+    return cooldown && this.clock.wallMs() < cooldown.untilWallMs ? cooldown : undefined;
   }
 
   /** The wait doubles with each failure in a row. */
@@ -64,8 +64,8 @@ export class TaskBackoff {
   }
 
   /** It is tried before `untilWallMs` too, since the load may shift to partitions that are free to move. */
-  rest(task: OwnTask, rest: Rest): void {
-    const { partitions, untilWallMs } = rest;
+  awaitCooldown(task: OwnTask, cooldown: Cooldown): void {
+    const { partitions, untilWallMs } = cooldown;
     const failures = (this.byKind.get(task.kind)?.failures ?? 0) + 1;
     const until = new Date(Math.ceil(untilWallMs / MINUTE_MS) * MINUTE_MS).toISOString().slice(0, 16).replace("T", " ");
     const finding = {
@@ -75,11 +75,11 @@ export class TaskBackoff {
       next: "To level the load sooner, run kafka-rebalance-cluster --rebalance.",
     };
     const waitMs = Math.min(waitAfter(failures), untilWallMs - this.clock.wallMs());
-    this.byKind.set(task.kind, { failures, untilMs: this.until(waitMs), byPerson: false, finding, rest });
+    this.byKind.set(task.kind, { failures, untilMs: this.until(waitMs), byPerson: false, finding, cooldown });
   }
 
-  endRest(kind: TaskKind): void {
-    if (this.byKind.get(kind)?.rest) this.byKind.delete(kind);
+  endCooldown(kind: TaskKind): void {
+    if (this.byKind.get(kind)?.cooldown) this.byKind.delete(kind);
   }
 
   /** Whoever cancelled it does not want it back at once. */
@@ -92,8 +92,8 @@ export class TaskBackoff {
     this.byKind.set(task.kind, { failures: 0, untilMs: this.until(LONGEST_WAIT_MS - agoMs), byPerson: true, finding });
   }
 
-  /** A dry run changes nothing, so the same plan would be due again in every round. */
-  pretend(task: OwnTask, finding: Finding): void {
+  /** A dry run changes nothing, so the same plan would be due again in every cycle. */
+  noteDryRun(task: OwnTask, finding: Finding): void {
     this.byKind.set(task.kind, { failures: 0, untilMs: this.until(DRY_RUN_WAIT_MS), byPerson: false, finding });
   }
 
@@ -103,8 +103,8 @@ export class TaskBackoff {
 
   /** Other brokers or settings may be the cure. Only a setting is also an operator's word. */
   retryAfterChangeOf(what: "brokers" | "settings"): void {
-    for (const [kind, setback] of this.byKind)
-      if (what === "settings" || !setback.byPerson) this.byKind.set(kind, { ...setback, untilMs: 0 });
+    for (const [kind, failure] of this.byKind)
+      if (what === "settings" || !failure.byPerson) this.byKind.set(kind, { ...failure, untilMs: 0 });
   }
 
   private until(waitMs: number): number {

@@ -21,7 +21,7 @@ import { isOpen, type Window } from "./window.ts";
 /** What the service does next. Pure: all that it has watched, and the time, arrive as arguments. */
 
 /** What the last scan shows, worked out once, since the policy is asked far more often. */
-export interface Condition {
+export interface ClusterHealth {
   /** Drained and demoted brokers count as excluded here. */
   readonly snapshot: Snapshot;
   /** Down, and named in a replica list. */
@@ -36,8 +36,8 @@ export interface Condition {
   readonly underReplicated: boolean;
 }
 
-export interface Situation {
-  readonly condition: Condition;
+export interface PolicyInput {
+  readonly health: ClusterHealth;
   readonly settings: Settings;
   readonly roles: Roles;
   readonly goneForMs: Readonly<Record<string, number>>;
@@ -65,7 +65,7 @@ export interface Decision {
   readonly findings: readonly Finding[];
 }
 
-interface Need {
+interface Demand {
   readonly task?: OwnTask;
   readonly findings: readonly Finding[];
 }
@@ -74,11 +74,11 @@ const RANKS: Readonly<Record<TaskKind, number>> = { heal: 2, fill: 1, relieve: 1
 /** Of `unevenForMs`: the wait after a broker's return, in case the next one is about to restart. */
 const AFTER_RETURN_FRACTION = 0.2;
 const MINUTE_MS = 60_000;
-const NO_NEED: Need = { findings: [] };
+const NO_NEED: Demand = { findings: [] };
 const WAIT: Action = { kind: "wait" };
 
 /** `lingering` are the bytes that each broker may be about to delete. */
-export function conditionOf(snapshot: Snapshot, settings: Settings, lingering = new Tally<BrokerId>()): Condition {
+export function healthOf(snapshot: Snapshot, settings: Settings, lingering = new Tally<BrokerId>()): ClusterHealth {
   const { maxDiskLoad } = settings;
   const down = snapshot.brokers.filter(({ live }) => !live).map(({ id }) => id);
   const [bytes, gone, healable] = [new Tally<BrokerId>(), new Set<BrokerId>(), new Set<BrokerId>()];
@@ -123,22 +123,22 @@ function isChanging(partition: Partition): boolean {
 }
 
 /** Why loads say nothing about balance just now, if they do not. */
-export function unsteadiness({ gone, moving, underReplicated }: Condition): string | undefined {
+export function whyUnstable({ gone, moving, underReplicated }: ClusterHealth): string | undefined {
   if (gone.length > 0) return "a broker is down";
   if (moving) return "partitions are being moved";
   return underReplicated ? "some replicas are out of sync" : undefined;
 }
 
-export function decide(situation: Situation): Decision {
-  const { settings, running, heldBack } = situation;
+export function decide(input: PolicyInput): Decision {
+  const { settings, running, heldBack } = input;
   if (!settings.enabled) return { action: WAIT, findings: [] };
 
-  const needs = [healing(situation), filling(situation), relief(situation), balancing(situation)];
+  const needs = [healing(input), filling(input), relief(input), balancing(input)];
   const findings = needs.flatMap(({ findings }) => findings);
   const tasks = needs.flatMap(({ task }) => (task && !heldBack.includes(task.kind) ? task : []));
   const [task] = tasks;
   if (!running) return { action: task ? { kind: "start", task } : WAIT, findings };
-  if (task?.kind === "heal" && waitsInVain(situation, running)) return { action: { kind: "displace", task }, findings };
+  if (task?.kind === "heal" && waitsInVain(input, running)) return { action: { kind: "displace", task }, findings };
   const runningTask = taskOf(running.spec);
   if (!runningTask || running.paused) {
     // No other operation of a person's is stopped, and a pause is a wish that nothing moves.
@@ -147,7 +147,7 @@ export function decide(situation: Situation): Decision {
   }
   if (!runningTask || running.cancelRequested) return { action: WAIT, findings };
 
-  const reason = reasonToStop(situation, running, runningTask);
+  const reason = reasonToStop(input, running, runningTask);
   if (reason) return { action: { kind: "stop", reason }, findings };
   if (running.paused) return { action: WAIT, findings };
   if (task && RANKS[task.kind] > RANKS[runningTask.kind]) return { action: { kind: "displace", task }, findings };
@@ -157,23 +157,23 @@ export function decide(situation: Situation): Decision {
 }
 
 /** A restoration or recovery whose broker stays down would hold healing back for good. */
-function waitsInVain({ condition, settings, goneForMs }: Situation, running: Operation): boolean {
+function waitsInVain({ health, settings, goneForMs }: PolicyInput, running: Operation): boolean {
   const { spec, paused, cancelRequested } = running;
   if ((spec.kind !== "restoration" && spec.kind !== "recovery") || paused || cancelRequested) return false;
   // A broker that holds nothing has no failure clock.
   const isLost = (id: BrokerId): boolean =>
-    !condition.snapshot.brokers.some((broker) => broker.id === id && broker.live) &&
+    !health.snapshot.brokers.some((broker) => broker.id === id && broker.live) &&
     (goneForMs[id] ?? Infinity) >= settings.brokerFailureThresholdMs;
   return spec.brokerIds.some(isLost);
 }
 
 function reasonToStop(
-  { condition, settings, window, wallMs }: Situation,
+  { health, settings, window, wallMs }: PolicyInput,
   { rounds }: Operation,
   { kind, brokerIds }: OwnTask,
 ): string | undefined {
   const idsOf = (isSo: (broker: Broker) => unknown): BrokerId[] =>
-    condition.snapshot.brokers.filter(isSo).map(({ id }) => id);
+    health.snapshot.brokers.filter(isSo).map(({ id }) => id);
   const closed = idsOf(({ id, excluded }) => excluded && rounds.at(-1)?.some((move) => addedBy(move).includes(id)));
   if (closed.length > 0) return `${brokersPhrase(closed)} may no longer be given replicas`;
   if (kind === "heal") {
@@ -186,12 +186,12 @@ function reasonToStop(
   if (stayPut.length > 0) return `${listed(stayPut)} may no longer be moved`;
   if (kind !== "balance") return undefined;
   if (settings.unevenLoadTrigger !== "ANY_UNEVEN_LOAD") return "the trigger is no longer ANY_UNEVEN_LOAD";
-  if (condition.gone.length > 0) return `${brokersPhrase(condition.gone)} went down`;
+  if (health.gone.length > 0) return `${brokersPhrase(health.gone)} went down`;
   return window && !isOpen(window, wallMs) ? `the window ${window.text} has closed` : undefined;
 }
 
-function healing({ condition, settings, goneForMs }: Situation): Need {
-  const { gone, healable, offline, snapshot } = condition;
+function healing({ health, settings, goneForMs }: PolicyInput): Demand {
+  const { gone, healable, offline, snapshot } = health;
   const thresholdMs = settings.brokerFailureThresholdMs;
   if (gone.length === 0) return NO_NEED;
   const findings = offline ? [offline] : [];
@@ -234,9 +234,9 @@ function outageOf(brokers: readonly Broker[], gone: readonly BrokerId[]): Findin
   return { code: "MANY_DOWN", message: `${down}, more than a third of ${counted.length}, so nothing is healed.`, next };
 }
 
-function filling(situation: Situation): Need {
-  const { condition, roles } = situation;
-  const open = condition.snapshot.brokers.filter(({ live, cordoned }) => live && !cordoned);
+function filling(input: PolicyInput): Demand {
+  const { health, roles } = input;
+  const open = health.snapshot.brokers.filter(({ live, cordoned }) => live && !cordoned);
   const drained = open.filter(({ id }) => roles[id] === "drained").map(({ id }) => id);
   const findings = (drained.length > 0 ? [drained] : []).map((ids) => ({
     code: "BROKER_DRAINED",
@@ -246,13 +246,13 @@ function filling(situation: Situation): Need {
   const brokerIds = open.filter(({ id, excluded }) => roles[id] === "new" && !excluded).map(({ id }) => id);
   if (brokerIds.length === 0) return { findings };
   const reason = `${brokersThat(brokerIds, "has", "have")} joined with less than a fair share.`;
-  const need = onceCalm(situation, { kind: "fill", brokerIds, reason });
+  const need = onceStable(input, { kind: "fill", brokerIds, reason });
   return { ...need, findings: [...findings, ...need.findings] };
 }
 
-function relief(situation: Situation): Need {
-  const { condition, settings } = situation;
-  const { full, fullDirs } = condition;
+function relief(input: PolicyInput): Demand {
+  const { health, settings } = input;
+  const { full, fullDirs } = health;
   if (full.length + fullDirs.length === 0) return NO_NEED;
   const past = `past disk.max.load (${settings.maxDiskLoad}).`;
   const dirsAre =
@@ -264,32 +264,31 @@ function relief(situation: Situation): Need {
     ...(fullDirs.length > 0 ? [`The log ${dirsAre} ${past}`] : []),
   ].join(" ");
   const brokerIds = unique([...full, ...fullDirs.map(({ brokerId }) => brokerId)]);
-  return onceCalm(situation, { kind: "relieve", brokerIds, reason });
+  return onceStable(input, { kind: "relieve", brokerIds, reason });
 }
 
 /** A broker that stays down must not hold these up for good, so only a recent loss or return does. */
-function onceCalm({ condition, goneForMs, sinceReturnMs, unevenForMs, running }: Situation, task: OwnTask): Need {
-  const waits = (why: string, details?: readonly string[]): Need => ({
+function onceStable({ health, goneForMs, sinceReturnMs, unevenForMs, running }: PolicyInput, task: OwnTask): Demand {
+  const waits = (why: string, details?: readonly string[]): Demand => ({
     findings: running ? [] : [{ code: "TASK_WAITS", message: `The ${taskPhrase(task)} waits: ${why}.`, details }],
   });
   const isRestarting =
-    condition.gone.some((id) => (goneForMs[id] ?? 0) < unevenForMs) ||
-    sinceReturnMs < AFTER_RETURN_FRACTION * unevenForMs;
+    health.gone.some((id) => (goneForMs[id] ?? 0) < unevenForMs) || sinceReturnMs < AFTER_RETURN_FRACTION * unevenForMs;
   if (isRestarting) return waits("brokers seem to be restarting");
-  if (outageOf(condition.snapshot.brokers, condition.gone)) return waits("too many brokers are down");
-  if (condition.moving && !running)
-    return waits("something else is moving partitions", linesByTopic(condition.snapshot.partitions.filter(isChanging)));
+  if (outageOf(health.snapshot.brokers, health.gone)) return waits("too many brokers are down");
+  if (health.moving && !running)
+    return waits("something else is moving partitions", linesByTopic(health.snapshot.partitions.filter(isChanging)));
   return { task, findings: [] };
 }
 
-function balancing({ condition, settings, imbalances, unevenForMs, window, wallMs, running }: Situation): Need {
+function balancing({ health, settings, imbalances, unevenForMs, window, wallMs, running }: PolicyInput): Demand {
   if (settings.unevenLoadTrigger !== "ANY_UNEVEN_LOAD" || imbalances.length === 0 || running) return NO_NEED;
-  const waits = (until: string): Need => ({
+  const waits = (until: string): Demand => ({
     findings: [
       { code: "UNEVEN_LOAD", message: `The load is uneven. ${until}`, details: imbalances.map(imbalancePhrase) },
     ],
   });
-  const why = unsteadiness(condition);
+  const why = whyUnstable(health);
   if (why) return waits(`It is not levelled while ${why}.`);
   const lasting = imbalances.find(({ lastedMs }) => lastedMs >= unevenForMs);
   if (!lasting) return waits(`It is levelled once that has lasted ${formatDuration(unevenForMs)} (--uneven-for).`);

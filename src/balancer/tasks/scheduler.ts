@@ -13,7 +13,7 @@ import { brokersPhrase, counted } from "../../model/words.ts";
 import { asIfCancelled } from "../../operations/lifecycle/preemption.ts";
 import { PHASE_WORDS } from "../../report/text/status.ts";
 import { runningOperation } from "../../state/fold.ts";
-import { historyOf, restingPartitions } from "../../state/history.ts";
+import { historyOf, partitionsInCooldown } from "../../state/history.ts";
 import type { Operation, PastOperation } from "../../state/records.ts";
 import type { ServiceContext } from "../context.ts";
 import type { LeaseLoop } from "../lease-loop.ts";
@@ -46,7 +46,7 @@ export class TaskScheduler {
     this.backoff = new TaskBackoff(service.env.clock);
   }
 
-  /** Draws the lessons of each operation once. Several may end between two rounds. */
+  /** Takes note of how each operation has ended, once. Several may end between two cycles. */
   noteEndings(): void {
     const { state, env } = this.service;
     // The cancel of a removal that has ended is no operation.
@@ -82,17 +82,17 @@ export class TaskScheduler {
     else if (cancelReason === undefined) this.backoff.cancel(task, agoMs);
   }
 
-  /** `rescan` is given where the observation is from an earlier round, and so too old to move anything by. */
+  /** `rescan` is given where the observation is from an earlier cycle, and so too old to move anything by. */
   async act(observation: ClusterObservation, rescan: (() => Promise<ClusterObservation>) | undefined): Promise<void> {
     const { service } = this;
     const { action, findings } = this.decide(observation);
     this.findings = findings;
-    if (observation.isLevel || !levelsUnevenLoad(service.settings)) this.backoff.endRest("balance");
+    if (observation.isLevel || !levelsUnevenLoad(service.settings)) this.backoff.endCooldown("balance");
     if (action.kind === "wait" || !(service.leads || service.options.dryRun)) return;
     const { operation } = service.state;
     const running = runningOperation(service.state);
     if (running ? service.options.dryRun : service.env.clock.monotonicMs() < this.quietUntilMs) return;
-    // One that has ended during this round is noted in the next.
+    // One that has ended during this cycle is noted in the next.
     if (!running && operation?.id !== this.endedId) return;
     if (action.kind !== "stop" && rescan) return this.act(await rescan(), undefined);
 
@@ -103,7 +103,7 @@ export class TaskScheduler {
       else if (action.kind === "join") await this.join(task, running);
       else {
         // Nothing is stopped for a task that could not run.
-        await this.plan(task, observation, new Set(), asIfCancelled(observation.condition.snapshot, running));
+        await this.plan(task, observation, new Set(), asIfCancelled(observation.health.snapshot, running));
         await this.stop(running, `the ${taskPhrase(task)} comes first`);
       }
     } catch (error) {
@@ -112,7 +112,7 @@ export class TaskScheduler {
   }
 
   /**
-   * Needs no look at the cluster, so it works while the rounds are slow or fail. A task that is about to be taken on
+   * Needs no look at the cluster, so it works while the cycles are slow or fail. A task that is about to be taken on
    * may have lost its reason while nobody led, and must start no move then.
    */
   async stopIfUnwanted(isTakingOn: boolean): Promise<void> {
@@ -123,12 +123,12 @@ export class TaskScheduler {
     if (action?.kind === "stop") await this.stop(running, action.reason);
   }
 
-  private decide({ condition, imbalances }: ClusterObservation): Decision {
+  private decide({ health, imbalances }: ClusterObservation): Decision {
     const { settings, watch, options, env, state } = this.service;
     return decide({
-      condition,
+      health,
       settings,
-      roles: watch.roster.roles,
+      roles: watch.knownBrokers.roles,
       goneForMs: watch.clocks.goneForMs,
       sinceReturnMs: watch.sinceReturnMs,
       imbalances,
@@ -142,42 +142,49 @@ export class TaskScheduler {
 
   private async noteNoPlan(task: OwnTask, observation: ClusterObservation, error: OperatorError): Promise<void> {
     const { watch } = this.service;
-    if (task.kind === "fill" && isNothingToDo(error) && !task.brokerIds.some((id) => isOwedAll(observation, id))) {
+    if (task.kind === "fill" && isNothingToDo(error) && !task.brokerIds.some((id) => isLeftEmpty(observation, id))) {
       this.backoff.succeed(task.kind);
-      watch.roster = withFilled(watch.roster, task.brokerIds);
+      watch.knownBrokers = withFilled(watch.knownBrokers, task.brokerIds);
       return;
     }
-    const known = this.backoff.restOf(task.kind);
-    if (known) return this.backoff.rest(task, known);
-    const rests = this.restsFor(task);
-    // Only a plan that may move the resting partitions shows whether they are all that is in the way.
-    const unrested = rests.size > 0 ? await this.plan(task, observation, new Set()).catch(refusalOf) : error;
-    if (unrested instanceof OperatorError) return this.backoff.fail(task, "is not possible now", unrested.findings);
-    const resting = unrested.summary.moves.filter((move) => rests.has(partitionName(move)));
-    if (resting.length === 0) return this.backoff.fail(task, "is not possible now", error.findings);
-    const untilMs = resting.reduce((latestMs, move) => Math.max(latestMs, rests.get(partitionName(move)) ?? 0), 0);
-    this.backoff.rest(task, { partitions: resting, untilWallMs: untilMs });
+    const known = this.backoff.cooldownOf(task.kind);
+    if (known) return this.backoff.awaitCooldown(task, known);
+    const cooldowns = this.cooldownFor(task);
+    // Only a plan that may move the partitions in cooldown shows whether they are all that is in the way.
+    const unhindered = cooldowns.size > 0 ? await this.plan(task, observation, new Set()).catch(refusalOf) : error;
+    if (unhindered instanceof OperatorError) return this.backoff.fail(task, "is not possible now", unhindered.findings);
+    const inCooldown = unhindered.summary.moves.filter((move) => cooldowns.has(partitionName(move)));
+    if (inCooldown.length === 0) return this.backoff.fail(task, "is not possible now", error.findings);
+    const untilMs = inCooldown.reduce(
+      (latestMs, move) => Math.max(latestMs, cooldowns.get(partitionName(move)) ?? 0),
+      0,
+    );
+    this.backoff.awaitCooldown(task, { partitions: inCooldown, untilWallMs: untilMs });
   }
 
   /** The partitions that this task leaves alone, each with the wall time at which that ends. */
-  private restsFor({ kind }: OwnTask): Map<string, number> {
+  private cooldownFor({ kind }: OwnTask): Map<string, number> {
     const { env, state, watch } = this.service;
     const wallMs = env.clock.wallMs();
-    const rests = kind === "balance" ? [...restingPartitions(state, wallMs), ...watch.rests] : [];
-    return new Map(rests.filter(([, untilMs]) => untilMs > wallMs).sort(([, a], [, b]) => a - b));
+    const cooldowns = kind === "balance" ? [...partitionsInCooldown(state, wallMs), ...watch.cooldowns] : [];
+    return new Map(cooldowns.filter(([, untilMs]) => untilMs > wallMs).sort(([, a], [, b]) => a - b));
   }
 
   private async start(task: OwnTask, observation: ClusterObservation): Promise<void> {
     const { service } = this;
     const [lastId, settings] = [service.state.operation?.id, service.settings];
-    const { summary, submission, warnings } = await this.plan(task, observation, new Set(this.restsFor(task).keys()));
-    this.backoff.endRest(task.kind);
+    const { summary, submission, warnings } = await this.plan(
+      task,
+      observation,
+      new Set(this.cooldownFor(task).keys()),
+    );
+    this.backoff.endCooldown(task.kind);
     if (service.options.dryRun) {
       const message = `Dry run: would begin the ${taskPhrase(task)}. ${task.reason}`;
-      return this.backoff.pretend(task, { code: "WOULD_BEGIN", message, details: [sizePhrase(summary)] });
+      return this.backoff.noteDryRun(task, { code: "WOULD_BEGIN", message, details: [sizePhrase(summary)] });
     }
     // Planning takes a while on a large cluster.
-    await service.watch.glance(service.state, settings);
+    await service.watch.checkBrokers(service.state, settings);
     await service.log.refresh();
     const isStillDue = task.kind !== "heal" || task.brokerIds.every((id) => this.isOverdue(id));
     if (!isStillDue || !service.leads || service.state.operation?.id !== lastId || service.settings !== settings)
@@ -231,7 +238,7 @@ export class TaskScheduler {
     task: OwnTask,
     observation: ClusterObservation,
     pinned: ReadonlySet<string>,
-    snapshot: Snapshot = observation.condition.snapshot,
+    snapshot: Snapshot = observation.health.snapshot,
   ): Promise<TaskPlan> {
     const { env, watch, settings, options } = this.service;
     return planTask(env, {
@@ -252,7 +259,7 @@ function refusalOf(error: unknown): OperatorError {
 }
 
 /** It holds nothing, our own topics aside, although the cluster has replicas enough to go round. */
-function isOwedAll({ snapshot }: ClusterObservation, id: BrokerId): boolean {
+function isLeftEmpty({ snapshot }: ClusterObservation, id: BrokerId): boolean {
   const holders = snapshot.partitions.flatMap(({ topic, replicas }) => (isOwnTopic(topic) ? [] : replicas));
   return !holders.includes(id) && holders.length >= liveIds(snapshot).length;
 }

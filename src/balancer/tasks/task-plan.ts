@@ -47,7 +47,7 @@ const NOTHING_HELPS: Finding = { code: "NO_USEFUL_MOVE", message: "No move that 
  */
 export async function planTask(env: Environment, input: TaskPlanInput): Promise<TaskPlan> {
   const { task, observation, options } = input;
-  const planning = { ...input.planning, ...aimOf(input) };
+  const planning = { ...input.planning, ...optionsOf(input) };
   const { snapshot, warnings } =
     task.kind === "heal" ? onlyHealable(input.snapshot, planning) : { ...input, warnings: [] };
   const { limits } = options;
@@ -98,7 +98,7 @@ function linesOf({ message, details = [] }: Finding): string[] {
   return [message, ...details];
 }
 
-function aimOf({ task, observation, snapshot, planning, pinned }: TaskPlanInput): Partial<PlanningOptions> {
+function optionsOf({ task, observation, snapshot, planning, pinned }: TaskPlanInput): Partial<PlanningOptions> {
   const { kind, brokerIds } = task;
   const goals = without(planning.goals, negligibleGoals(observation.balance));
   if (kind === "heal") return { goals, leaving: brokerIds, skipOffline: true };
@@ -109,7 +109,7 @@ function aimOf({ task, observation, snapshot, planning, pinned }: TaskPlanInput)
   const others = new PlanningContext(snapshot, planning).destinations.map(({ id }) => id);
   return {
     // Where only single disks are full, no broker is to be levelled against another.
-    goals: observation.condition.full.length > 0 ? ["disk"] : [],
+    goals: observation.health.full.length > 0 ? ["disk"] : [],
     tolerancePercent: RELIEF_TOLERANCE_PERCENT,
     settings: { ...settings, maxDiskLoad: Number((settings.maxDiskLoad * (1 - RELIEF_HEADROOM)).toFixed(3)) },
     pinned: new Set(elsewhere.map(partitionName)),

@@ -17,14 +17,14 @@ export interface Evidence {
   /** Undefined until the first check. */
   readonly isLevel?: boolean;
   /** Why balancing is held back, if it is. */
-  readonly setback?: Finding;
+  readonly failure?: Finding;
   readonly at: string;
 }
 
 export function nextUnevenLoads(loads: UnevenLoads, evidence: Evidence): UnevenLoads {
   const { unevenLoad } = loads;
   const status = statusOf(unevenLoad, evidence);
-  const error = status === "BALANCING_FAILED" ? (evidence.setback?.message ?? unevenLoad.error) : undefined;
+  const error = status === "BALANCING_FAILED" ? (evidence.failure?.message ?? unevenLoad.error) : undefined;
   if (status === unevenLoad.status)
     return error === unevenLoad.error ? loads : { ...loads, unevenLoad: { ...unevenLoad, error } };
   if (status === "DISABLED" || status === "STARTING") return { unevenLoad: { status } };
@@ -34,17 +34,17 @@ export function nextUnevenLoads(loads: UnevenLoads, evidence: Evidence): UnevenL
   };
 }
 
-function statusOf(last: UnevenLoad, { settings, operation, isLevel, setback }: Evidence): UnevenLoadStatus {
+function statusOf(last: UnevenLoad, { settings, operation, isLevel, failure }: Evidence): UnevenLoadStatus {
   if (!levelsUnevenLoad(settings)) return "DISABLED";
   const balancing = taskOf(operation?.spec)?.kind === "balance" ? operation?.phase : undefined;
   if (balancing && isRunningPhase(balancing)) return "BALANCING";
   if (isLevel) return "BALANCED";
-  if (setback?.code === "TASK_FAILED") return "BALANCING_FAILED";
+  if (failure?.code === "TASK_FAILED") return "BALANCING_FAILED";
   if (last.status === "BALANCING") {
     if (balancing === "failed") return "BALANCING_FAILED";
     return balancing === "rebalanced" ? "BALANCED" : "ABORTED";
   }
-  if (setback?.code === "TASK_WAITS" && last.status === "BALANCING_FAILED") return "STARTING";
+  if (failure?.code === "TASK_WAITS" && last.status === "BALANCING_FAILED") return "STARTING";
   // An imbalance that has not lasted yet is no verdict.
   return last.status === "DISABLED" ? "STARTING" : last.status;
 }

@@ -13,7 +13,7 @@ export class Departures {
   private recent: { brokerId: BrokerId; bytes: number; seenAtMs: number }[] = [];
 
   /** Compares two scans, and gives the bytes that each broker may have yet to delete. */
-  lingeringBytes(previous: Snapshot | undefined, { partitions }: Snapshot, nowMs: number): Tally<BrokerId> {
+  undeletedBytes(previous: Snapshot | undefined, { partitions }: Snapshot, nowMs: number): Tally<BrokerId> {
     this.recent = this.recent.filter(({ seenAtMs }) => nowMs - seenAtMs < LINGER_MS);
     const current = byPartitionName(partitions);
     for (const before of previous?.partitions ?? []) {

@@ -2,17 +2,17 @@ import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../..
 import { type Broker, holdersOf, isMoving, type Partition, type Snapshot } from "../../model/cluster/snapshot.ts";
 import { sum, Tally } from "../../model/collections.ts";
 import type { BrokerRole } from "../../model/operation/service.ts";
-import type { Roster } from "../../state/service-record.ts";
-import type { BrokerNews } from "./broker-news.ts";
+import type { KnownBrokers } from "../../state/service-record.ts";
+import type { BrokerChanges } from "./broker-changes.ts";
 
 /** Tells a broker that is empty because it is new from one that somebody has emptied. Pure. */
 
-export type Roles = Roster["roles"];
+export type Roles = KnownBrokers["roles"];
 
-export interface Sighting {
+export interface BrokerObservation {
   readonly snapshot: Snapshot;
   readonly previous?: Snapshot;
-  readonly news: BrokerNews;
+  readonly changes: BrokerChanges;
   /** Of those that the snapshot lacks, the ones that Kafka confirms it does not know. */
   readonly unregistered: readonly BrokerId[];
   /** Those that hold less than their band of replicas or of data. */
@@ -26,16 +26,19 @@ const NEARLY_EMPTY_FRACTION = 0.5;
  * A broker that was seen in use becomes new only by being healed, unregistered or given back. Being down or unlisted
  * proves none of these: Kafka 3 does not list an empty broker while it restarts.
  */
-export function nextRoster(roster: Roster, { snapshot, previous, news, unregistered, short }: Sighting): Roster {
+export function nextKnownBrokers(
+  knownBrokers: KnownBrokers,
+  { snapshot, previous, changes, unregistered, short }: BrokerObservation,
+): KnownBrokers {
   const [now, before] = [new Occupancy(snapshot), previous && new Occupancy(previous)];
-  const isFirstSight = Object.keys(roster.roles).length === 0;
-  const roles = { ...roster.roles };
-  const newInUse = new Set(roster.newInUse);
-  for (const [id, hasReceived] of news.filled) if (roles[id] === "new") roles[id] = hasReceived ? "used" : "unused";
+  const isFirstScan = Object.keys(knownBrokers.roles).length === 0;
+  const roles = { ...knownBrokers.roles };
+  const newInUse = new Set(knownBrokers.newInUse);
+  for (const [id, hasReceived] of changes.filled) if (roles[id] === "new") roles[id] = hasReceived ? "used" : "unused";
   const renewed = [
-    ...news.healed.filter((id) => roles[id] !== "drained"),
-    ...news.givenBack,
-    ...news.removed,
+    ...changes.healed.filter((id) => roles[id] !== "drained"),
+    ...changes.givenBack,
+    ...changes.removed,
     ...unregistered,
   ];
   for (const id of renewed) roles[id] = "new";
@@ -56,10 +59,10 @@ export function nextRoster(roster: Roster, { snapshot, previous, news, unregiste
     if (role === "drained") return now.isNearlyEmpty(id) ? role : "used";
     if (now.hasNoTopics) return "unused";
     // How the removal ends says what the broker is.
-    if (news.leaving.includes(id)) return role ?? "used";
+    if (changes.leaving.includes(id)) return role ?? "used";
     // Whoever lifts an exclusion wants the broker used again.
     if (isEmpty && excluded && !now.isLosing(id)) return "new";
-    if (role === undefined) return isEmpty || (now.isNearlyEmpty(id) && !isFirstSight && live) ? "new" : "used";
+    if (role === undefined) return isEmpty || (now.isNearlyEmpty(id) && !isFirstScan && live) ? "new" : "used";
     if (role === "new") {
       if (isEmpty && newInUse.has(id) && !excluded && !lostOnlyDeletedTopics(id)) return "drained";
       if (!live || excluded || cordoned || demoted || short.includes(id) || !now.isSettled) return role;
@@ -76,17 +79,17 @@ export function nextRoster(roster: Roster, { snapshot, previous, news, unregiste
   const brokers = [...snapshot.brokers, ...unlisted];
   const next = Object.fromEntries(brokers.map((broker) => [broker.id, roleOf(broker)]));
   // For a moment after a move is taken back, metadata still shows its replica, and nothing marks that as arriving.
-  const serves = (id: BrokerId): boolean => now.serves(id) && (!news.isOperating || (before?.serves(id) ?? false));
+  const serves = (id: BrokerId): boolean => now.serves(id) && (!changes.isOperating || (before?.serves(id) ?? false));
   const isNewInUse = (id: BrokerId): boolean =>
     next[id] === "new" && !renewed.includes(id) && !now.isEmpty(id) && (newInUse.has(id) || serves(id));
-  return { roles: next, newInUse: brokers.map(({ id }) => id).filter(isNewInUse), heeded: news.heeded };
+  return { roles: next, newInUse: brokers.map(({ id }) => id).filter(isNewInUse), heeded: changes.heeded };
 }
 
 /** Of new brokers to which no plan can give anything. */
-export function withFilled(roster: Roster, ids: readonly BrokerId[]): Roster {
-  const { roles, newInUse = [] } = roster;
+export function withFilled(knownBrokers: KnownBrokers, ids: readonly BrokerId[]): KnownBrokers {
+  const { roles, newInUse = [] } = knownBrokers;
   const filled = ids.filter((id) => roles[id] === "new").map((id) => [id, newInUse.includes(id) ? "used" : "unused"]);
-  return { ...roster, roles: { ...roles, ...Object.fromEntries(filled) } };
+  return { ...knownBrokers, roles: { ...roles, ...Object.fromEntries(filled) } };
 }
 
 /** What brokers hold once the moves in flight have ended, our own topics aside. */

@@ -16,17 +16,17 @@ import { withoutClosedRoom } from "../../plan/log-dirs/volumes.ts";
 import { balanceOf } from "../../plan/summary.ts";
 import { runningOperation } from "../../state/fold.ts";
 import type { State } from "../../state/records.ts";
-import type { Roster } from "../../state/service-record.ts";
+import type { KnownBrokers } from "../../state/service-record.ts";
 import type { ServiceOptions } from "../options.ts";
 import { SAMPLES_JUDGED, TrafficHistory } from "../samples/traffic-history.ts";
-import { type Condition, conditionOf, type Situation, unsteadiness } from "../tasks/policy.ts";
-import { brokerNews } from "./broker-news.ts";
+import { type ClusterHealth, healthOf, type PolicyInput, whyUnstable } from "../tasks/policy.ts";
+import { brokerChanges } from "./broker-changes.ts";
 import { Departures } from "./departures.ts";
 import { FailureClocks } from "./failure-clocks.ts";
 import { clearImbalances, imbalanceKey } from "./imbalance.ts";
-import { nextRoster } from "./roles.ts";
+import { nextKnownBrokers } from "./roles.ts";
 
-const OTHERS_MOVES_REST_MS = 86_400_000;
+const WAIT_AFTER_OTHERS_MOVES_MS = 86_400_000;
 
 /** One scan of the cluster, and what follows from it. */
 export interface ClusterObservation {
@@ -36,9 +36,9 @@ export interface ClusterObservation {
   readonly brokers: readonly Broker[];
   /** Log directories show them, and ACLs hide them. */
   readonly hiddenTopics: readonly string[];
-  readonly condition: Condition;
+  readonly health: ClusterHealth;
   readonly balance: Balance;
-  readonly imbalances: Situation["imbalances"];
+  readonly imbalances: PolicyInput["imbalances"];
   /** Undefined while the loads say nothing, or the traffic has yet to be measured. */
   readonly isLevel?: boolean;
   readonly atMs: number;
@@ -50,7 +50,7 @@ export class Watch {
   readonly traffic = new TrafficHistory();
   observation: ClusterObservation | undefined;
   clusterId: string | undefined;
-  roster: Roster = { roles: {} };
+  knownBrokers: KnownBrokers = { roles: {} };
   readonly clocks: FailureClocks;
   unevenForMs: Readonly<Record<string, number>> = {};
   private adoptedOffset = -1;
@@ -58,7 +58,7 @@ export class Watch {
   /** Kafka 3 forgets a broker's rack when it dies. */
   readonly racks: Record<string, string> = {};
   private readonly departures = new Departures();
-  private readonly restsUntilMs = new Map<string, number>();
+  private readonly waitsUntilMs = new Map<string, number>();
 
   constructor(
     private readonly env: Environment,
@@ -71,9 +71,9 @@ export class Watch {
     return this.env.clock.monotonicMs() - this.returnedAtMs;
   }
 
-  /** The partitions that were seen to move lately, whoever moved them, each with the wall time when its rest ends. */
-  get rests(): [string, number][] {
-    return [...this.restsUntilMs];
+  /** The partitions that were seen to move lately, whoever moved them, each with the wall time when its cooldown ends. */
+  get cooldowns(): [string, number][] {
+    return [...this.waitsUntilMs];
   }
 
   /** Takes up what another service has put on record, unless that came too late to be from the leader. */
@@ -82,12 +82,12 @@ export class Watch {
     if (!service || service.holder.id === id || service.offset <= this.adoptedOffset) return;
     if (lease?.holder.service && lease.holder.id !== service.holder.id && service.offset > lease.epoch) return;
     this.adoptedOffset = service.offset;
-    const roster = { roles: service.roles, newInUse: service.newInUse, heeded: service.heeded };
-    if (JSON.stringify(roster) !== JSON.stringify(this.roster)) this.roster = roster;
+    const knownBrokers = { roles: service.roles, newInUse: service.newInUse, heeded: service.heeded };
+    if (JSON.stringify(knownBrokers) !== JSON.stringify(this.knownBrokers)) this.knownBrokers = knownBrokers;
   }
 
   /** One request, and a second for the time while a broker is gone. Gives the brokers that are up. */
-  async glance({ service }: State, settings: Settings): Promise<readonly BrokerId[]> {
+  async checkBrokers({ service }: State, settings: Settings): Promise<readonly BrokerId[]> {
     const membership = await this.env.cluster.describeBrokers();
     this.clusterId = membership.clusterId;
     const live = liveIds(membership);
@@ -107,20 +107,20 @@ export class Watch {
     const { cluster, clock } = this.env;
     const planning = this.planningOptions(settings);
     // Read first, so that the cluster is seen as these operations have left it.
-    const [before, task] = [this.roster, taskOf(runningOperation(state)?.spec)];
-    const news = brokerNews(state, before.heeded);
+    const [before, task] = [this.knownBrokers, taskOf(runningOperation(state)?.spec)];
+    const changes = brokerChanges(state, before.heeded);
     const scan = await scanCluster(cluster);
     const read = await snapshotOf(cluster, scan, [state], { ...planning, rebalance: {} });
     const unregistered = await this.unregisteredBesides(read.brokers);
     // Another service's was taken up meanwhile.
-    if (this.roster !== before) return this.scan(state, settings);
+    if (this.knownBrokers !== before) return this.scan(state, settings);
     for (const { id, rack } of read.brokers) if (rack !== undefined) this.racks[id] = rack;
     const snapshot = { ...read, brokers: read.brokers.map((broker) => ({ ...broker, rack: this.rackOf(broker) })) };
     const given = this.traffic.onto(withBrokerFacts(snapshot, this.options.limits.facts), SAMPLES_JUDGED);
 
     const weigh = (): { closed: Snapshot; balance: Balance } => {
       const isClosed = ({ id, excluded, demoted }: Broker): boolean =>
-        Boolean(excluded || demoted) || this.roster.roles[id] === "drained";
+        Boolean(excluded || demoted) || this.knownBrokers.roles[id] === "drained";
       const closed = { ...given, brokers: given.brokers.map((broker) => ({ ...broker, excluded: isClosed(broker) })) };
       return {
         closed,
@@ -128,37 +128,41 @@ export class Watch {
       };
     };
     let { closed, balance } = weigh();
-    this.roster = nextRoster(before, {
+    this.knownBrokers = nextKnownBrokers(before, {
       snapshot,
       previous: this.observation?.snapshot,
-      news,
+      changes,
       unregistered,
       short: [...shortBrokers(balance), ...(task?.kind === "fill" ? task.brokerIds : [])],
     });
-    if (snapshot.brokers.some(({ id }) => (before.roles[id] === "drained") !== (this.roster.roles[id] === "drained")))
+    if (
+      snapshot.brokers.some(
+        ({ id }) => (before.roles[id] === "drained") !== (this.knownBrokers.roles[id] === "drained"),
+      )
+    )
       ({ closed, balance } = weigh());
 
     const atMs = clock.monotonicMs();
-    const condition = conditionOf(
+    const health = healthOf(
       closed,
       settings,
-      this.departures.lingeringBytes(this.observation?.snapshot, snapshot, atMs),
+      this.departures.undeletedBytes(this.observation?.snapshot, snapshot, atMs),
     );
-    this.clocks.runFor(condition.gone);
+    this.clocks.runFor(health.gone);
     const hasMoved = this.noteMoves(snapshot, clock.wallMs());
-    const isSteady = !hasMoved && !unsteadiness(condition) && this.returnedAtMs < (this.observation?.atMs ?? atMs);
+    const isSteady = !hasMoved && !whyUnstable(health) && this.returnedAtMs < (this.observation?.atMs ?? atMs);
     const elapsedMs = atMs - (this.observation?.atMs ?? atMs);
     const imbalances = clearImbalances(balance).map((imbalance) => {
       const lastedMs = this.unevenForMs[imbalanceKey(imbalance)];
       return { ...imbalance, lastedMs: isSteady && lastedMs !== undefined ? lastedMs + elapsedMs : 0 };
     });
     this.unevenForMs = Object.fromEntries(imbalances.map((imbalance) => [imbalanceKey(imbalance), imbalance.lastedMs]));
-    const isLevel = unsteadiness(condition) || this.traffic.isEmpty ? undefined : imbalances.length === 0;
+    const isLevel = whyUnstable(health) || this.traffic.isEmpty ? undefined : imbalances.length === 0;
     this.observation = {
       snapshot,
       brokers: given.brokers,
       hiddenTopics: scan.hiddenTopics,
-      condition,
+      health,
       balance,
       imbalances,
       isLevel,
@@ -170,7 +174,7 @@ export class Watch {
 
   private async unregisteredBesides(listed: readonly Broker[]): Promise<BrokerId[]> {
     const unregistered: BrokerId[] = [];
-    for (const [key, role] of Object.entries(this.roster.roles)) {
+    for (const [key, role] of Object.entries(this.knownBrokers.roles)) {
       const id = Number(key);
       if (role === "new" || listed.some((broker) => broker.id === id)) continue;
       if ((await this.env.cluster.isRegistered(id)) === false) unregistered.push(id);
@@ -191,12 +195,12 @@ export class Watch {
 
   /** True if any partition is elsewhere than at the last scan. */
   private noteMoves({ partitions }: Snapshot, wallMs: number): boolean {
-    for (const [name, untilMs] of this.restsUntilMs) if (untilMs <= wallMs) this.restsUntilMs.delete(name);
+    for (const [name, untilMs] of this.waitsUntilMs) if (untilMs <= wallMs) this.waitsUntilMs.delete(name);
     const earlier = byPartitionName(this.observation?.snapshot.partitions ?? []);
     const moved = partitions.filter(
       (partition) => !sameOrder(partition.replicas, (earlier.get(partitionName(partition)) ?? partition).replicas),
     );
-    for (const partition of moved) this.restsUntilMs.set(partitionName(partition), wallMs + OTHERS_MOVES_REST_MS);
+    for (const partition of moved) this.waitsUntilMs.set(partitionName(partition), wallMs + WAIT_AFTER_OTHERS_MOVES_MS);
     return moved.length > 0;
   }
 }

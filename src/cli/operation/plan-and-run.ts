@@ -61,7 +61,7 @@ async function preview(invocation: Invocation, request: MoveRequest): Promise<Ex
   const asItIs = maintenance
     ? outcomeLines({ kind: MAINTENANCE_RESULTS[maintenance.variant], already: true, leads }, request.spec)
     : [];
-  console.resultLines({ result: "planned" }, isPending || removes(request.spec) ? [goAhead(flags, request)] : asItIs);
+  console.resultLines({ result: "planned" }, isPending || removes(request.spec) ? [howToRun(flags, request)] : asItIs);
   if (leftBehind.length > 0) throw new OperatorError(leftBehind);
   // A listing that leaves partitions out cannot show that nothing is to be done.
   if (!maintenance || !risks) return flags.check && (isPending || proposal.snapshot.partial) ? EXIT.pending : EXIT.done;
@@ -94,7 +94,7 @@ async function withRestartCheck<T extends Survey>(
   return { ...proposal, warnings: [...proposal.warnings, ...warnings], risks };
 }
 
-function goAhead({ snapshot, dryRun, output }: Invocation["flags"], { spec, planning }: MoveRequest): string {
+function howToRun({ snapshot, dryRun, output }: Invocation["flags"], { spec, planning }: MoveRequest): string {
   const isRebalance = spec.kind === "rebalance";
   const previewFlags = [...(snapshot === undefined ? [] : ["--snapshot"]), ...(dryRun ? ["--dry-run"] : [])];
   const how = isRebalance ? "with --rebalance and no dry run" : `without ${previewFlags.join(" or ")}`;

@@ -16,7 +16,7 @@ import { cancelledLine, logDirLine, NO_ACTIVE_MOVES } from "../../report/text/re
 import { EXIT, type ExitCode } from "../shared/context.ts";
 import { logDirTimeoutMs, print, type Run } from "./run.ts";
 import { readPlanFile, withSession } from "./session.ts";
-import { clearForPlan, rehearseClearing } from "./throttles.ts";
+import { clearForPlan, validateClearing } from "./throttles.ts";
 
 export async function cancel(run: Run): Promise<ExitCode> {
   const { flags, console } = run;
@@ -48,7 +48,7 @@ export async function cancel(run: Run): Promise<ExitCode> {
           reassignments.length + placements.length > 0 ? [{ operation: "Alter" }] : [],
           true,
         ));
-      if (mayAlter && !flags.preserveThrottles) await rehearseClearing(session, cleared, others);
+      if (mayAlter && !flags.preserveThrottles) await validateClearing(session, cleared, others);
       print(run, { result: "planned", partitions, log_dirs: placements.map(placementJson) }, [
         ...reassignments.map((move) => `Would cancel the reassignment of ${partitionName(move)}`),
         ...placements.map((placement) => `Would keep replica ${replicaName(placement)} in ${placement.dir}`),

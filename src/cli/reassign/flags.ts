@@ -92,13 +92,13 @@ export function checkUsage(given: readonly GivenFlag[]): void {
   const stray = given.find(({ name }) => !permitted.includes(name));
   if (stray) throw new UsageError(`Option "[${stray.name}]" can't be used with action "[${action}]"`);
 
-  const rivals = [
+  const conflicting = [
     ...needs.filter(([first]) => first !== "broker-list"),
     ...NEED_A_CLUSTER.map((name) => ["snapshot", name]),
     ["check", "wait"],
     ["accept-data-loss", "wait"],
   ];
-  for (const [first = "", second = ""] of rivals)
+  for (const [first = "", second = ""] of conflicting)
     if (isGiven(given, first) && isGiven(given, second))
       throw new UsageError(`Option "[${first}]" can't be used with option "[${second}]"`);
   const waiting = action === "execute" && !isGiven(given, "snapshot") ? [...EXECUTOR, ...PLANNING] : ["wait-timeout"];

@@ -13,7 +13,7 @@ import {
   foreignThrottles,
   judgeThrottles,
 } from "../../operations/apache/throttles.ts";
-import { rehearseConfigs } from "../../operations/checks/acls.ts";
+import { validateConfigs } from "../../operations/checks/acls.ts";
 import { throttlesJson } from "../../report/json/reassignment.ts";
 import { clearedLine, clearingLines, shortened, throttleLine } from "../../report/text/reassignment.ts";
 import { EXIT, type ExitCode } from "../shared/context.ts";
@@ -51,13 +51,13 @@ export async function clearForPlan(
 }
 
 /** Throws what `clearForPlan` would, and changes nothing. */
-export async function rehearseClearing(
+export async function validateClearing(
   session: Session,
   moves: readonly SavedMove[],
   running: readonly Reassignment[],
 ): Promise<void> {
   if (session.viaController) return;
-  await rehearseConfigs(session.env, clearingChanges(await judgeThrottles(session, scopeOf(session, moves), running)));
+  await validateConfigs(session.env, clearingChanges(await judgeThrottles(session, scopeOf(session, moves), running)));
 }
 
 function scopeOf({ viaController, live }: Session, moves: readonly SavedMove[]): Scope & { named: BrokerId[] } {
@@ -83,7 +83,7 @@ export function clearLeftovers(run: Run): Promise<ExitCode> {
   return withSession(run, undefined, async (session) => {
     const { throttles } = await everyThrottle(run, session);
     const [leftovers, kept] = [throttles.filter(isClearable), throttles.filter((throttle) => !isClearable(throttle))];
-    if (dryRun) await rehearseConfigs(session.env, clearingChanges(leftovers));
+    if (dryRun) await validateConfigs(session.env, clearingChanges(leftovers));
     else await clearThrottles(session, leftovers);
     print(run, { result: dryRun ? "planned" : "cleared", throttles: throttlesJson(throttles) }, [
       ...(leftovers.length > 0

@@ -10,7 +10,7 @@ import { verificationLines } from "../../report/text/reassignment.ts";
 import { EXIT, type ExitCode } from "../shared/context.ts";
 import { print, type Run } from "./run.ts";
 import { readPlanFile, withSession } from "./session.ts";
-import { clearForPlan, rehearseClearing } from "./throttles.ts";
+import { clearForPlan, validateClearing } from "./throttles.ts";
 
 export async function verify(run: Run): Promise<ExitCode> {
   const { flags, console } = run;
@@ -31,7 +31,7 @@ export async function verify(run: Run): Promise<ExitCode> {
     if (!flags.preserveThrottles && !flags.check) {
       const obstacle = whyThrottlesStay(look, flags.wait ?? false);
       if (obstacle) console.note(`No throttle is cleared, since ${obstacle}`);
-      else if (flags.dryRun) await rehearseClearing(session, plan.moves, look.running);
+      else if (flags.dryRun) await validateClearing(session, plan.moves, look.running);
       else await clearForPlan(run, session, plan.moves, look.running);
     }
     if (verdict === "mismatch") {

@@ -48,8 +48,8 @@ export function admit(
     if (window.length + admitted.size >= MOST_IN_WINDOW) break;
     const candidates = queue
       .filter((move) => (move.wave ?? 0) <= wave && load.topicHasRoom(move) && isWanted(move) && !admitted.has(move))
-      .map((move) => ({ move, urgency: urgencyOf(move), rivals: isWanted === hasRoom ? 0 : rivalsOf(move) }))
-      .sort((a, b) => a.rivals - b.rivals || b.urgency - a.urgency);
+      .map((move) => ({ move, urgency: urgencyOf(move), conflicting: isWanted === hasRoom ? 0 : rivalsOf(move) }))
+      .sort((a, b) => a.conflicting - b.conflicting || b.urgency - a.urgency);
     for (const { move } of candidates) {
       if (window.length + admitted.size >= MOST_IN_WINDOW) break;
       if (!isWanted(move) || !load.allows(move) || wouldBlock(move)) continue;

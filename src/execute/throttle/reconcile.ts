@@ -185,10 +185,13 @@ function reconcileList(
   const present = splitList(current ?? "");
   const missing = unique(without(wanted, present));
   const stale = without(ours, wanted);
-  const looksGone = work.memory.get(name) === "restored" && without(stale, present).length === stale.length;
+  const before = undo ? undo.before : current;
+  // Subtracting from a list that someone has just deleted leaves an empty one.
+  const isLeftEmpty = current === "" && before === null && wanted.length === 0;
+  const looksGone =
+    work.memory.get(name) === "restored" && without(stale, present).length === stale.length && !isLeftEmpty;
   const staleGone = looksGone && work.trustsViews;
   const seenSet = work.memory.get(name) === "confirmed";
-  const before = undo ? undo.before : current;
   const nowOurs = unique([...(staleGone ? without(ours, stale) : ours), ...missing]);
   work.memory.delete(name);
 

@@ -54,7 +54,7 @@ export interface BalancerView {
   /** A standby shows the leader's work. */
   readonly leads: boolean;
   readonly dryRun: boolean;
-  /** False once the service has stopped making its rounds. */
+  /** False once the service has stopped, or one of its loops is stuck. */
   readonly alive: boolean;
   readonly checkedAt?: string;
   readonly checkMs?: number;

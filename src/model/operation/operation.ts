@@ -63,7 +63,7 @@ export interface BrokerStatus {
   readonly removal?: BrokerRemoval;
   readonly excluded: boolean;
   /** Configs of ours that could not be put back, because the broker was down. */
-  readonly owedKeys: readonly string[];
+  readonly unrestoredKeys: readonly string[];
   /** Only with `--check`. */
   readonly remaining?: RemainingReplicas;
 }

@@ -58,7 +58,7 @@ export function aclsToAlter(changes: readonly ConfigRef[]): Acl[] {
 }
 
 /** Throws what Kafka would answer to these changes, and makes none. */
-export async function rehearseConfigs(
+export async function validateConfigs(
   env: Environment,
   changes: readonly ConfigChange[],
   ...alsoNeeded: Acl[]
@@ -73,6 +73,6 @@ export async function checkMayExecute(
   throttles: readonly ConfigChange[],
   dryRun: boolean,
 ): Promise<void> {
-  if (dryRun) await rehearseConfigs(env, throttles, { operation: "Alter" });
+  if (dryRun) await validateConfigs(env, throttles, { operation: "Alter" });
   else if (throttles.length > 0) await checkAcls(env, [{ operation: "Alter" }, ...aclsToAlter(throttles)], false);
 }

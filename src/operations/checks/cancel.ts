@@ -43,7 +43,7 @@ export async function checkMovesEnded(env: Environment, names: readonly string[]
 }
 
 /** Throws what the real cancel would. */
-export async function rehearseCancel(
+export async function validateCancel(
   env: Environment,
   { undo }: State,
   running: Operation | undefined,
@@ -58,7 +58,11 @@ export async function rehearseCancel(
 }
 
 /** One that is not on record as ours is never lifted, so a cancel must not seem to have opened the broker. */
-export async function warnOfCordons(env: Environment, { excludedByOperator }: State, ids: readonly BrokerId[]): Promise<void> {
+export async function warnOfCordons(
+  env: Environment,
+  { excludedByOperator }: State,
+  ids: readonly BrokerId[],
+): Promise<void> {
   const cordoned =
     (await unlessRefused(
       cordonedOf(

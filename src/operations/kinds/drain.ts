@@ -4,7 +4,7 @@ import type { Move } from "../../model/operation/plan.ts";
 import { drainedIdsOf } from "../../model/operation/spec.ts";
 import { brokersPhrase, counted, linesByTopic } from "../../model/words.ts";
 import { syncCordons } from "../cordons.ts";
-import { isHalted, type Job, operationOf, tidyUp } from "../lifecycle/job.ts";
+import { cleanUp, isHalted, type Job, operationOf } from "../lifecycle/job.ts";
 import { currentSnapshot, planRound } from "../lifecycle/replan.ts";
 import { moveWithReplanning } from "../lifecycle/round.ts";
 import { hiddenTopicFindings, type Scan, scanCluster } from "../read/scan.ts";
@@ -23,7 +23,7 @@ export async function drain(job: Job, remainingIn: (scan: Scan) => RemainingRepl
   while (!isHalted(job)) {
     await syncCordons(env, journal);
     // A move that an earlier run had to leave, or a broker that was down then, may still have throttles of ours.
-    await tidyUp(job);
+    await cleanUp(job);
     const scan = await scanCluster(env.cluster, drainedIdsOf(operationOf(journal).spec), [journal.state]);
     const remaining = remainingIn(scan);
     if (remaining.every(isEmpty)) return scan;

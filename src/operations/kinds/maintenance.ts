@@ -6,7 +6,7 @@ import { counted, linesByTopic } from "../../model/words.ts";
 import { type Plan, planMoves } from "../../plan/planner.ts";
 import { syncCordons } from "../cordons.ts";
 import { type Environment, retryBriefly } from "../environment.ts";
-import { isHalted, type Job, operationOf, tidyUp, waitOutPause } from "../lifecycle/job.ts";
+import { cleanUp, isHalted, type Job, operationOf, waitOutPause } from "../lifecycle/job.ts";
 import { currentSnapshot } from "../lifecycle/replan.ts";
 import { moveWithReplanning } from "../lifecycle/round.ts";
 import { scanCluster } from "../read/scan.ts";
@@ -32,7 +32,7 @@ export async function driveMaintenance(job: Job, maintenance: Maintenance): Prom
   const { variant, brokerIds } = maintenance;
   if (variant === "demotion") await journal.write({ type: "demote", brokerIds });
   for (let rounds = 0; ; rounds++) {
-    if (variant !== "demotion") await catchUpOrTidy(job, maintenance);
+    if (variant !== "demotion") await catchUpOrCleanUp(job, maintenance);
     await waitOutPause(job);
     if (isHalted(job)) return;
     if (variant !== "demotion" && rounds === 0) await journal.write({ type: "restore", brokerIds });
@@ -57,11 +57,11 @@ export async function driveMaintenance(job: Job, maintenance: Maintenance): Prom
 }
 
 /** An operation that has failed is not resumed, so it must leave no throttle behind. */
-async function catchUpOrTidy(job: Job, { brokerIds }: Maintenance): Promise<void> {
+async function catchUpOrCleanUp(job: Job, { brokerIds }: Maintenance): Promise<void> {
   try {
     await catchUp(job, brokerIds);
   } catch (error) {
-    if (error instanceof OperatorError && !isRetriable(error)) await tidyUp(job);
+    if (error instanceof OperatorError && !isRetriable(error)) await cleanUp(job);
     throw error;
   }
 }

@@ -14,7 +14,7 @@ import type { State } from "../../state/records.ts";
 import type { Environment } from "../environment.ts";
 import { retryUntilStopped } from "../environment.ts";
 import { isHalted, type Job, operationOf, waitOutPause } from "../lifecycle/job.ts";
-import { owedKeysOf } from "../lifecycle/leftovers.ts";
+import { unrestoredKeysOf } from "../lifecycle/leftovers.ts";
 import { makePlannedMoves } from "../lifecycle/round.ts";
 import { areCordoned } from "../read/cordoned.ts";
 import { QUORUM_NEEDS_VOTES, quorumFinding } from "../read/quorum.ts";
@@ -43,7 +43,7 @@ export async function removalOutcome(
   const [stillUp, isDrained] = [idsIn("awaiting-shutdown"), idsIn("drained").length > 0];
   const inherited = idsIn("removed").map((brokerId) => ({
     brokerId,
-    ourKeys: owedKeysOf(state, brokerId),
+    ourKeys: unrestoredKeysOf(state, brokerId),
     otherKeys: state.configKeys[brokerId],
   }));
   if (stillUp.length === 0 && !isDrained) return { kind: "removed", already, inherited };

@@ -19,14 +19,14 @@ import { areCordonsDue, isClosedDir } from "../../state/marks.ts";
 import type { Operation, State } from "../../state/records.ts";
 import type { StateLog } from "../../state/state-log.ts";
 import { unloggedJournal } from "../../state/unlogged-journal.ts";
-import { checkInTime, checkMovesEnded, rehearseCancel, warnOfCordons } from "../checks/cancel.ts";
+import { checkInTime, checkMovesEnded, validateCancel, warnOfCordons } from "../checks/cancel.ts";
 import { refuseConflicts } from "../checks/conflicts.ts";
 import { syncCordons } from "../cordons.ts";
 import { type Environment, retryBriefly, retryUntilStopped } from "../environment.ts";
 import { openState } from "../store/open.ts";
 import { ensureStateTopic } from "../store/state-topic.ts";
 import { recordedSteering } from "./job.ts";
-import { brokersOwed, warnOfLeftovers } from "./leftovers.ts";
+import { brokersToRestore, warnOfLeftovers } from "./leftovers.ts";
 import { adoptOrphans, findOrphans, NO_ORPHANS } from "./orphans.ts";
 import { underLease } from "./take-lease.ts";
 
@@ -48,7 +48,7 @@ export async function cancelOperation(
   const membership = await env.cluster.describeBrokers();
   const store = await openState(env, membership).catch((error: unknown) => {
     if (!isRetriable(error) || named.length === 0 || dryRun) throw error;
-    return cancelBlindly(env, named, error);
+    return cancelWithoutState(env, named, error);
   });
   const { log } = store;
   const current = runningOperation(log.state)?.spec;
@@ -85,7 +85,7 @@ export async function cancelOperation(
 
   const included = ids.filter((id) => log.state.excludedByRemoval.includes(id));
   const orphaned = orphans.configs.flatMap(({ resource }) => (resource.type === "broker" ? Number(resource.name) : []));
-  const cleared = ascending(unique([...brokersOwed(log.state), ...orphaned])).filter((id) =>
+  const cleared = ascending(unique([...brokersToRestore(log.state), ...orphaned])).filter((id) =>
     liveIds(membership).includes(id),
   );
   const cancellation = {
@@ -103,7 +103,7 @@ export async function cancelOperation(
       env.reporter.note(
         `Would cancel ${counted(orphans.moves.length, "move")} of an operation that is no longer on record.`,
       );
-    if (hasWork) await rehearseCancel(env, log.state, running, orphans.moves);
+    if (hasWork) await validateCancel(env, log.state, running, orphans.moves);
     else await warnOfCordons(env, log.state, ids);
     return cancellation;
   }
@@ -120,7 +120,7 @@ export async function cancelOperation(
     state.lease?.holder.service === true &&
     runningOperation(state)?.id !== (running?.id ?? "") &&
     !isClosed(state) &&
-    !brokersOwed(state).some((id) => cleared.includes(id));
+    !brokersToRestore(state).some((id) => cleared.includes(id));
   await underLease(
     env,
     log,
@@ -212,7 +212,7 @@ async function cancelUnrecorded(env: Environment, state: State, name: Intent, ca
 }
 
 /** With the state unreadable, the moves are known only by the brokers that they leave, and earlier configs not at all. */
-async function cancelBlindly(env: Environment, ids: readonly BrokerId[], cause: ClusterError): Promise<never> {
+async function cancelWithoutState(env: Environment, ids: readonly BrokerId[], cause: ClusterError): Promise<never> {
   const moves = (await env.cluster.listReassignments())
     .filter(({ removing }) => removing.some((id) => ids.includes(id)))
     .map(moveUnderWay);

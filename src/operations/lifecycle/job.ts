@@ -112,6 +112,6 @@ export async function executeMoves(job: Job, moves: readonly Move[]): Promise<Ex
 }
 
 /** Takes away the throttles on record that no move needs. */
-export async function tidyUp(job: Job): Promise<void> {
+export async function cleanUp(job: Job): Promise<void> {
   if (Object.values(job.journal.state.undo).some(({ key }) => key !== CORDON_KEY)) await executeMoves(job, []);
 }

@@ -17,7 +17,7 @@ import { underLease } from "./take-lease.ts";
 
 /** Configs of ours that outlive their operation: a broker that is down cannot have them put back. */
 
-export function owedKeysOf(state: State, id: BrokerId): string[] {
+export function unrestoredKeysOf(state: State, id: BrokerId): string[] {
   if (runningOperation(state)) return [];
   const isCordonWanted = isExcluded(state, id) || closedPathsOf(state, id).length > 0;
   return Object.values(state.undo)
@@ -29,33 +29,33 @@ export function owedKeysOf(state: State, id: BrokerId): string[] {
     .sort();
 }
 
-export function brokersOwed(state: State): BrokerId[] {
+export function brokersToRestore(state: State): BrokerId[] {
   const ids = Object.values(state.undo).flatMap(({ resource }) =>
     resource.type === "broker" ? Number(resource.name) : [],
   );
-  return ascending(unique(ids)).filter((id) => owedKeysOf(state, id).length > 0);
+  return ascending(unique(ids)).filter((id) => unrestoredKeysOf(state, id).length > 0);
 }
 
 /** A removed broker's are named as what its id would inherit. */
 export function warnOfLeftovers({ reporter }: Environment, state: State): void {
-  const ids = brokersOwed(state).filter((id) => state.removals[id]?.phase !== "removed");
+  const ids = brokersToRestore(state).filter((id) => state.removals[id]?.phase !== "removed");
   if (ids.length === 0) return;
   reporter.warn({
     code: "CONFIGS_LEFT",
     message: "Some configs could not be put back, since a broker is down or a move cannot finish. They still apply:",
-    details: ids.map((id) => `broker ${id}: ${listed(owedKeysOf(state, id))}`),
+    details: ids.map((id) => `broker ${id}: ${listed(unrestoredKeysOf(state, id))}`),
     next: `Once that has passed, any operation clears them, as does ${operationCommand({ kind: "rebalance" }, "cancel")}.`,
   });
 }
 
 /** For a command that has nothing else to do. */
 export async function clearLeftovers(env: Environment, log: StateLog): Promise<void> {
-  if (brokersOwed(log.state).length === 0 && !areCordonsDue(log.state)) return;
+  if (brokersToRestore(log.state).length === 0 && !areCordonsDue(log.state)) return;
   const live = liveIds(await env.cluster.describeBrokers());
   await underLease(
     env,
     log,
-    (state) => areCordonsDue(state) || brokersOwed(state).some((id) => live.includes(id)),
+    (state) => areCordonsDue(state) || brokersToRestore(state).some((id) => live.includes(id)),
     (journal) => retryUntilStopped(env, () => putBackLeftovers(env, journal)),
   );
 }

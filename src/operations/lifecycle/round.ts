@@ -11,13 +11,13 @@ import { formatDuration } from "../../model/units.ts";
 import { brokersThat, counted, linesByTopic } from "../../model/words.ts";
 import { syncCordons } from "../cordons.ts";
 import { lowerMinIsr } from "../store/own-topics.ts";
-import { deadAfterMsOf, executeMoves, isHalted, type Job, operationOf, tidyUp } from "./job.ts";
+import { cleanUp, deadAfterMsOf, executeMoves, isHalted, type Job, operationOf } from "./job.ts";
 import { planAround } from "./replan.ts";
 
 export async function makePlannedMoves(job: Job): Promise<void> {
   const { started, rounds } = operationOf(job.journal);
   // Rates still owed to a broker that has come back are cleared first, or they would pass for the operator's.
-  if (started.length === 0 && rounds.at(-1)?.length) await tidyUp(job);
+  if (started.length === 0 && rounds.at(-1)?.length) await cleanUp(job);
   await moveWithReplanning(job);
 }
 

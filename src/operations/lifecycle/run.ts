@@ -40,7 +40,7 @@ const SETTLE_MS = 1000;
 
 /** Carries out a proposal: submits it, then drives it or follows whoever does. Throws if the operation fails. */
 export async function runOperation(env: Environment, request: MoveRequest, shown: LiveProposal): Promise<Outcome> {
-  const proposal = await clearTheWay(env, request, shown);
+  const proposal = await preemptOrRefuse(env, request, shown);
   if (!proposal) return { kind: "unfinished" };
   const { log } = proposal.store;
   const { spec, stopBrokers } = request;
@@ -114,7 +114,7 @@ async function outcomeOf(env: Environment, state: State, intent: Intent, id: str
 /** Submits a proposal for the service to carry out. */
 export async function handOver(env: Environment, request: MoveRequest, shown: LiveProposal): Promise<Outcome> {
   await checkHandOver(env, request, shown.store.log);
-  const proposal = await clearTheWay(env, request, shown);
+  const proposal = await preemptOrRefuse(env, request, shown);
   if (!proposal) return { kind: "unfinished" };
   if (proposal.kind === "done")
     return behaviourOf(request.spec).outcome(env, proposal.store.log.state, request.spec, true);
@@ -148,7 +148,7 @@ export async function checkServiceRuns(env: Environment, log?: StateLog): Promis
  * Stops an operation that gives way to this one, and plans again on what that leaves. Undefined if told to stop
  * meanwhile.
  */
-async function clearTheWay(
+async function preemptOrRefuse(
   env: Environment,
   request: MoveRequest,
   shown: LiveProposal,
@@ -168,7 +168,7 @@ async function clearTheWay(
   env.reporter.note(
     `Planned again: ${counted(moves.length, "partition")} to move, ${formatBytes(bytesToCopy)} to copy.`,
   );
-  return clearTheWay(env, request, proposal);
+  return preemptOrRefuse(env, request, proposal);
 }
 
 /** Appends the request, unless the same operation is running already, and returns the operation. */

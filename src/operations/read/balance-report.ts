@@ -10,12 +10,12 @@ import { planWarnings } from "../../plan/findings/warnings.ts";
 import { fullDirFindings, sharedVolumeFindings } from "../../plan/log-dirs/levels.ts";
 import { withoutClosedRoom } from "../../plan/log-dirs/volumes.ts";
 import { balanceOf } from "../../plan/summary.ts";
-import type { MoveRequest, Survey } from "../lifecycle/request.ts";
+import type { PlanRequest, Survey } from "../lifecycle/request.ts";
 
 /** How level the cluster is now. */
 export function reportBalance(
   { snapshot, warnings }: Survey,
-  { planning }: MoveRequest,
+  { planning }: PlanRequest,
 ): { report: BalanceReport; warnings: Finding[]; isSound: boolean } {
   const context = new PlanningContext(withoutClosedRoom(snapshot, planning), planning);
   const obstacles = brokerObstacles(context);

@@ -27,7 +27,7 @@ export async function checkRestart(
   const quorum = env ? await readQuorumIfShown(env, ids) : snapshot.quorum;
   const warnings = [
     ...unknownStopRisks(snapshot, up),
-    ...(env ? await hiddenHoldings(env, proposed, up) : []),
+    ...(env ? await hiddenReplicaFindings(env, proposed, up) : []),
     ...restartQuorumFindings(quorum, ids),
   ];
   // A running operation may yet give these brokers replicas or leaders.
@@ -35,7 +35,11 @@ export async function checkRestart(
   return { warnings, risks: [...known, ...warnings].map(({ code }) => code) };
 }
 
-async function hiddenHoldings(env: Environment, { warnings }: Survey, up: readonly BrokerId[]): Promise<Finding[]> {
+async function hiddenReplicaFindings(
+  env: Environment,
+  { warnings }: Survey,
+  up: readonly BrokerId[],
+): Promise<Finding[]> {
   const hidden = warnings.find(({ code }) => code === "HIDDEN_TOPICS")?.details ?? [];
   if (hidden.length === 0) return [];
   const dirs = await unlessRefused(Promise.all(up.map((id) => env.cluster.describeLogDirs(id))));

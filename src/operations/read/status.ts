@@ -8,7 +8,7 @@ import { runningOperation } from "../../state/fold.ts";
 import { isExcluded, marksOf } from "../../state/marks.ts";
 import type { State } from "../../state/records.ts";
 import { type Environment, retryBriefly } from "../environment.ts";
-import { brokersOwed, owedKeysOf } from "../lifecycle/leftovers.ts";
+import { brokersToRestore, unrestoredKeysOf } from "../lifecycle/leftovers.ts";
 import { openState, statesOf } from "../store/open.ts";
 import { remainingInDir, remainingReplicasOf, scanCluster } from "./scan.ts";
 import { goneBrokers } from "./survey.ts";
@@ -31,7 +31,7 @@ export async function describeStatus(
   const latestIds = states.find(({ latestRemoval }) => latestRemoval.length > 0)?.latestRemoval ?? [];
   const recordedIds = states.flatMap((state) => [
     ...Object.values(state.removals).map(({ brokerId }) => brokerId),
-    ...brokersOwed(state),
+    ...brokersToRestore(state),
   ]);
   const unnamedIds = check ? latestIds : recordedIds;
   const ids = ascending(unique(named.length > 0 ? named : unnamedIds));
@@ -49,7 +49,7 @@ export async function describeStatus(
     brokerId,
     removal: states.map(({ removals }) => removals[brokerId]).find((removal) => removal),
     excluded: states.some((state) => isExcluded(state, brokerId)),
-    owedKeys: states.flatMap((state) => owedKeysOf(state, brokerId)),
+    unrestoredKeys: states.flatMap((state) => unrestoredKeysOf(state, brokerId)),
     remaining: scan && remainingReplicasOf(scan, brokerId),
   }));
   return { brokers, ...rest };

@@ -108,7 +108,7 @@ export function cancellationJson(
 
 export function statusJson({ brokers, dirs, operation }: Status): Json {
   return {
-    brokers: brokers.map(({ brokerId, removal, excluded, owedKeys, remaining }) => {
+    brokers: brokers.map(({ brokerId, removal, excluded, unrestoredKeys, remaining }) => {
       const status = removal && taskStatusOf(removal);
       return {
         broker_id: brokerId,
@@ -121,7 +121,7 @@ export function statusJson({ brokers, dirs, operation }: Status): Json {
         error: removal?.error ?? null,
         updated_at: removal?.updatedAt ?? null,
         excluded,
-        configs_still_set: owedKeys,
+        configs_still_set: unrestoredKeys,
         ...(remaining && {
           empty: isEmpty(remaining),
           replicas: remaining.replicas.length + remaining.unassigned.length,

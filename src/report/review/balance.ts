@@ -4,7 +4,7 @@ import type { BalanceReport, GoalLevels, GoalName } from "../../model/operation/
 import { formatGoalLoad } from "../../model/units.ts";
 import { formatCount } from "../../model/words.ts";
 import { NO_RACK, type Reading, readingsOf, showsActual } from "../readings.ts";
-import { brokerLevels, deviationOf, goalVerdict, missingData, reportTitle, troubleFacts } from "../text/balance.ts";
+import { brokerLevels, deviationOf, goalVerdict, healthFacts, missingData, reportTitle } from "../text/balance.ts";
 import { rackCell } from "./loads.ts";
 import { dirSections } from "./log-dirs.ts";
 import type { Bar, Chart, Fact, Section, Subject } from "./review.ts";
@@ -22,7 +22,7 @@ export function reportSubject(report: BalanceReport): Subject {
   return {
     title: reportTitle(report),
     facts: [
-      ...troubleFacts(report),
+      ...healthFacts(report),
       ...report.levels.map((levels): Fact => [levels.goal, goalVerdict(levels, report)]),
       ...(missing === undefined ? [] : [["Other goals", missing] as const]),
     ],

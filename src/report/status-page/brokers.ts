@@ -10,7 +10,7 @@ import { scaled } from "../review/balance.ts";
 import { rackCell } from "../review/loads.ts";
 import { MOST_UNFOLDED_ROWS } from "../review/review.ts";
 import { cellHtml, chartHtml, tableHtml } from "../review/to-html.ts";
-import { deviationOf, goalVerdict, troubleFacts } from "../text/balance.ts";
+import { deviationOf, goalVerdict, healthFacts } from "../text/balance.ts";
 
 /** With more brokers than a table shows at a glance, charts show them all, and the table those that matter. */
 export function brokersHtml(view: BalancerView, showAll: Markup | undefined): Content {
@@ -63,13 +63,11 @@ export function brokersHtml(view: BalancerView, showAll: Markup | undefined): Co
   const down = brokers.filter(({ live }) => !live).length;
   const uneven = goals.filter(({ levels }) => levels.brokers.some(({ before }) => !before.inBand));
   const verdicts = balance ? uneven.map(({ levels }) => `${levels.goal}: ${goalVerdict(levels, balance)}.`) : [];
-  const troubles = balance
-    ? troubleFacts({ ...balance, brokers: [] }).map(([label, text]) => `${label}: ${text}.`)
-    : [];
+  const problems = balance ? healthFacts({ ...balance, brokers: [] }).map(([label, text]) => `${label}: ${text}.`) : [];
   return [
     html`<p>${formatCount(brokers.length - down)} up${down > 0 && html`, <strong>${formatCount(down)} down</strong>`}.
-${goals.length > 0 && uneven.length + troubles.length === 0 && "Every load is within its band."}</p>`,
-    troubles.length + verdicts.length > 0 && bullets([...troubles, ...verdicts]),
+${goals.length > 0 && uneven.length + problems.length === 0 && "Every load is within its band."}</p>`,
+    problems.length + verdicts.length > 0 && bullets([...problems, ...verdicts]),
     rows.length > MOST_UNFOLDED_ROWS && html`<div class="panels">${goals.map(({ chart }) => chartHtml(chart))}</div>`,
     tableHtml(
       ["Broker", ...(hasRacks ? ["Rack"] : []), ...goals.map(({ levels }) => levels.goal), ""],

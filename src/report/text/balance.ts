@@ -42,7 +42,7 @@ export function renderReport(report: BalanceReport, style: Style): string {
   });
   const title = paint.bold(printable(reportTitle(report)));
   return [
-    `${title}\n${troubleFacts(report)
+    `${title}\n${healthFacts(report)
       .map(([label, text]) => paragraph(`  ${label}: ${text}`, style, "    "))
       .join("")}`,
     ...sections,
@@ -73,7 +73,7 @@ export function displacedCount({ leaders = [] }: Balance): number {
 }
 
 /** What the loads do not show, since they count replica lists. */
-export function troubleFacts(report: Omit<BalanceReport, "clusterId">): Fact[] {
+export function healthFacts(report: Omit<BalanceReport, "clusterId">): Fact[] {
   const down = report.brokers.filter(({ live }) => !live).map(({ id }) => id);
   const [offline, displaced] = [report.offlinePartitions ?? 0, displacedCount(report)];
   const facts: Fact[] = [];

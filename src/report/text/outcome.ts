@@ -18,7 +18,7 @@ export function outcomeLines(outcome: Outcome, name: Intent): string[] {
     case "removed":
       return [
         outcome.already ? `${brokersThat(ids, "was", "were")} removed already. Nothing to do.` : removedLine(ids),
-        ...outcome.inherited.flatMap(inheritanceLines),
+        ...outcome.inherited.flatMap(leftoverConfigLines),
       ];
     case "awaiting-shutdown": {
       const { stillUp, quorumRisk, inherited, cordoned } = outcome;
@@ -35,7 +35,7 @@ export function outcomeLines(outcome: Outcome, name: Intent): string[] {
           ];
       return [
         ...(inherited.length > 0 ? [removedLine(inherited.map(({ brokerId }) => brokerId))] : []),
-        ...inherited.flatMap(inheritanceLines),
+        ...inherited.flatMap(leftoverConfigLines),
         ...advice,
       ];
     }
@@ -131,7 +131,7 @@ function removedLine(ids: readonly BrokerId[]): string {
   return `${brokersThat(ids, "is", "are")} removed: empty, down and unregistered.`;
 }
 
-function inheritanceLines({ brokerId, ourKeys, otherKeys }: LeftoverBrokerConfigs): string[] {
+function leftoverConfigLines({ brokerId, ourKeys, otherKeys }: LeftoverBrokerConfigs): string[] {
   const keys = [...new Set([...ourKeys, ...(otherKeys ?? [])])];
   const reuse = `A new broker with id ${brokerId} would inherit`;
   return [

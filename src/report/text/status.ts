@@ -139,7 +139,7 @@ function runningLines(operation: OperationStatus): string[] {
   ];
 }
 
-function brokerLines({ brokerId, removal, owedKeys, remaining }: BrokerStatus): string[] {
+function brokerLines({ brokerId, removal, unrestoredKeys, remaining }: BrokerStatus): string[] {
   const flag = brokerFlag([brokerId]);
   const next =
     remaining && !isEmpty(remaining)
@@ -148,8 +148,8 @@ function brokerLines({ brokerId, removal, owedKeys, remaining }: BrokerStatus): 
   return [
     ...(removal?.error === undefined ? [] : [`Error: ${removal.error}`]),
     ...(removal?.phase === "awaiting-shutdown" ? [`Next: ${next}`] : []),
-    ...(owedKeys.length > 0
-      ? [`Still set by us: ${listed(owedKeys)} (once the id is up, clear with ${flag} --cancel)`]
+    ...(unrestoredKeys.length > 0
+      ? [`Still set by us: ${listed(unrestoredKeys)} (once the id is up, clear with ${flag} --cancel)`]
       : []),
     ...(remaining ? [`Now: ${remainingPhrase(remaining)}`] : []),
   ];

@@ -1,3 +1,4 @@
+import type { PartitionState } from "../../../src/model/cluster/cluster.ts";
 import type { BrokerId, PartitionRef } from "../../../src/model/cluster/partition.ts";
 
 export interface SimulatedPartition extends PartitionRef {

@@ -5,10 +5,10 @@ import { leavingOf } from "../../model/operation/spec.ts";
 import { runningOperation, startedMoves } from "../../state/fold.ts";
 import { historyOf } from "../../state/history.ts";
 import type { State } from "../../state/records.ts";
-import type { Roster } from "../../state/service-record.ts";
+import type { KnownBrokers } from "../../state/service-record.ts";
 
-/** What operations have done to brokers since the roster last took note, whether or not a service was running. Pure. */
-export interface BrokerNews {
+/** What operations have done to brokers since the knownBrokers last took note, whether or not a service was running. Pure. */
+export interface BrokerChanges {
   /** Those that a fill has finished with, and whether it gave them anything. */
   readonly filled: ReadonlyMap<BrokerId, boolean>;
   /** Those whose replicas are being rebuilt elsewhere, or have been. */
@@ -19,11 +19,11 @@ export interface BrokerNews {
   /** Those that are being removed, or whose removal is being rolled back. */
   readonly leaving: readonly BrokerId[];
   readonly isOperating: boolean;
-  readonly heeded: Roster["heeded"];
+  readonly heeded: KnownBrokers["heeded"];
 }
 
 /** Without `heeded`, what has ended is taken to be known. */
-export function brokerNews(state: State, heeded: Roster["heeded"]): BrokerNews {
+export function brokerChanges(state: State, heeded: KnownBrokers["heeded"]): BrokerChanges {
   const [history, running] = [historyOf(state), runningOperation(state)];
   const ended = history.filter(({ phase }) => !isRunningPhase(phase));
   const knownAt = heeded ? ended.findIndex(({ id }) => id === heeded.operationId) : 0;

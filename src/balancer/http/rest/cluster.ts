@@ -1,7 +1,7 @@
-import type { Broker } from "../../model/cluster/snapshot.ts";
-import type { Json } from "../../report/json/findings.ts";
-import { findingSentence } from "./refusal.ts";
-import { errorFields, found, type RestCall, type Route, reading } from "./rest-call.ts";
+import type { Broker } from "../../../model/cluster/snapshot.ts";
+import type { Json } from "../../../report/json/findings.ts";
+import { findingSentence } from "../refusal.ts";
+import { errorFields, found, type RestCall, type Route, reading } from "./call.ts";
 
 /** The cluster, its brokers and the balancer's status. */
 

@@ -1,10 +1,10 @@
 import type { Request, RequestHandler } from "express";
 import * as z from "zod";
-import type { BrokerId } from "../../model/cluster/partition.ts";
-import type { Balancer, BalancerView } from "../../model/operation/balancer.ts";
-import type { Json } from "../../report/json/findings.ts";
-import { isChanging } from "./access.ts";
-import { HttpRefusal } from "./refusal.ts";
+import type { BrokerId } from "../../../model/cluster/partition.ts";
+import type { Balancer, BalancerView } from "../../../model/operation/balancer.ts";
+import type { Json } from "../../../report/json/findings.ts";
+import { isChanging } from "../access.ts";
+import { HttpRefusal } from "../refusal.ts";
 
 export interface Reply {
   readonly status: number;

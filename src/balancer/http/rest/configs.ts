@@ -1,12 +1,12 @@
 import * as z from "zod";
-import { firstRepeated } from "../../model/collections.ts";
-import type { ConfigSource } from "../../model/config/admin.ts";
-import type { SettingInForce } from "../../model/config/setting-layers.ts";
-import { checkLiveChanges, FILE_ONLY_KEY, settingKey, settingsInForce } from "../../model/config/setting-layers.ts";
-import { SETTING_PREFIX } from "../../model/config/settings.ts";
-import type { Json } from "../../report/json/findings.ts";
-import { HttpRefusal } from "./refusal.ts";
-import { found, type Reply, type RestCall, type Route, reading } from "./rest-call.ts";
+import { firstRepeated } from "../../../model/collections.ts";
+import type { ConfigSource } from "../../../model/config/admin.ts";
+import type { SettingInForce } from "../../../model/config/setting-layers.ts";
+import { checkLiveChanges, FILE_ONLY_KEY, settingKey, settingsInForce } from "../../../model/config/setting-layers.ts";
+import { SETTING_PREFIX } from "../../../model/config/settings.ts";
+import type { Json } from "../../../report/json/findings.ts";
+import { HttpRefusal } from "../refusal.ts";
+import { found, type Reply, type RestCall, type Route, reading } from "./call.ts";
 
 /** The balancer's settings, as defaults for all brokers. The brokers' own configs are not served. */
 

@@ -1,12 +1,12 @@
 import * as z from "zod";
-import type { BrokerId } from "../../model/cluster/partition.ts";
-import { unique } from "../../model/collections.ts";
-import type { BalancerView, Task } from "../../model/operation/balancer.ts";
-import type { BrokerRemoval } from "../../model/operation/operation.ts";
-import type { Json } from "../../report/json/findings.ts";
-import { type TaskStatus, taskStatusOf } from "../../report/task-status.ts";
-import { HttpRefusal } from "./refusal.ts";
-import { brokerIdSchema, errorFields, found, type RestCall, type Route, reading } from "./rest-call.ts";
+import type { BrokerId } from "../../../model/cluster/partition.ts";
+import { unique } from "../../../model/collections.ts";
+import type { BalancerView, Task } from "../../../model/operation/balancer.ts";
+import type { BrokerRemoval } from "../../../model/operation/operation.ts";
+import type { Json } from "../../../report/json/findings.ts";
+import { type TaskStatus, taskStatusOf } from "../../../report/task-status.ts";
+import { HttpRefusal } from "../refusal.ts";
+import { brokerIdSchema, errorFields, found, type RestCall, type Route, reading } from "./call.ts";
 
 /** Removing brokers, and following their removal or filling. */
 

@@ -1,9 +1,9 @@
 import * as z from "zod";
-import type { BrokerId } from "../../model/cluster/partition.ts";
-import { groupBy } from "../../model/collections.ts";
-import type { Json } from "../../report/json/findings.ts";
-import { HttpRefusal } from "./refusal.ts";
-import { brokerIdSchema, found, type RestCall, type Route, reading } from "./rest-call.ts";
+import type { BrokerId } from "../../../model/cluster/partition.ts";
+import { groupBy } from "../../../model/collections.ts";
+import type { Json } from "../../../report/json/findings.ts";
+import { HttpRefusal } from "../refusal.ts";
+import { brokerIdSchema, found, type RestCall, type Route, reading } from "./call.ts";
 
 /** Keeping new replicas off brokers. */
 
