@@ -1,6 +1,7 @@
 import type { DirRef } from "./cluster/log-dirs.ts";
 import type { BrokerId, PartitionRef } from "./cluster/partition.ts";
 import { ascending, groupBy } from "./collections.ts";
+import { shellWord } from "./shell.ts";
 
 /** Not by `toLocaleString`, whose first call costs more than the rest of a summary. */
 export function formatCount(count: number): string {
@@ -35,8 +36,7 @@ export function brokerFlag(ids: readonly BrokerId[]): string {
 
 /** The flags that name this log directory, with the path as a shell takes it. */
 export function dirFlags({ brokerId, path }: DirRef): string {
-  const word = /^[\w./:@%+=-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`;
-  return `${brokerFlag([brokerId])} --log-dir ${word}`;
+  return `${brokerFlag([brokerId])} --log-dir ${shellWord(path)}`;
 }
 
 /** A line for each topic: "orders: partitions 0, 3 and 7". */

@@ -168,7 +168,10 @@ export class Lab {
   async reset() {
     const { kafka, wire, brokerIds } = this;
     await kafka.start(...brokerIds);
-    for (const id of kafka.brokerIds.filter((id) => !brokerIds.includes(id))) {
+    const added = kafka.brokerIds.filter((id) => !brokerIds.includes(id));
+    // kafkajs deletes nothing while a partition has no leader, as one would that only an added broker holds.
+    if (added.length > 0) await this.deleteTopics();
+    for (const id of added) {
       await kafka.discard(id);
       await eventually(async () => {
         if (await wire.isRegistered(id)) await wire.unregisterBroker(id);

@@ -1,4 +1,4 @@
-import { deadline } from "../../model/clock.ts";
+import { deadline, pollUntil } from "../../model/clock.ts";
 import { liveIds, type Member } from "../../model/cluster/cluster.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { without } from "../../model/collections.ts";
@@ -112,14 +112,13 @@ async function stopBrokers(job: Job, shutdown: Shutdown, brokers: readonly Membe
     }
     env.reporter.note(`Waiting for Kafka to fence ${brokersPhrase(ids)}.`);
     let stillUp = ids;
-    while (!isHalted(job)) {
+    await pollUntil(env.clock, { everyMs: POLL_MS, signal: timeout.signal }, async () => {
       const membership = await unlessUnavailable(env.cluster.describeBrokers());
       if (membership) stillUp = ids.filter((id) => liveIds(membership).includes(id));
-      if (stillUp.length === 0) return;
-      if (timeout.signal.aborted && !env.signal.aborted)
-        throw shutdownFailed(`${brokersThat(stillUp, "is", "are")} still up after ${tooLong}.`, stillUp);
-      await env.clock.sleep(POLL_MS, timeout.signal);
-    }
+      return stillUp.length === 0 || isHalted(job);
+    });
+    if (stillUp.length > 0 && !isHalted(job))
+      throw shutdownFailed(`${brokersThat(stillUp, "is", "are")} still up after ${tooLong}.`, stillUp);
   } finally {
     timeout.clear();
   }

@@ -1,3 +1,4 @@
+import { pollUntil } from "../../model/clock.ts";
 import { liveIds } from "../../model/cluster/cluster.ts";
 import { unique } from "../../model/collections.ts";
 import { brokerResource } from "../../model/config/keys.ts";
@@ -27,11 +28,10 @@ export async function serviceStatusOf(env: Environment, known?: StateLog): Promi
   const signOf = ({ lease, lastHolderOffset, service }: State): number =>
     Math.max(lease?.holder.service ? lastHolderOffset : -1, service?.offset ?? -1);
   const mayRun = ({ lease, service }: State): boolean => lease?.holder.service === true || service?.stopped === false;
-  const [firstSign, giveUpAtMs] = [signOf(log.state), env.clock.monotonicMs() + HEARD_WITHIN_MS];
-  while (mayRun(log.state) && signOf(log.state) <= firstSign && env.clock.monotonicMs() < giveUpAtMs) {
-    await env.clock.sleep(POLL_MS);
-    await retryBriefly(env, () => log.refresh());
-  }
+  const firstSign = signOf(log.state);
+  const isKnown = (state: State): boolean => !mayRun(state) || signOf(state) > firstSign;
+  const refresh = (): Promise<State> => retryBriefly(env, () => log.refresh());
+  if (mayRun(log.state)) await pollUntil(env.clock, { everyMs: POLL_MS, withinMs: HEARD_WITHIN_MS }, refresh, isKnown);
 
   const { lease, service } = log.state;
   const leader = lease?.holder.service ? lease : undefined;
