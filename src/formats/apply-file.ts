@@ -11,9 +11,9 @@ import {
 import { quotaKeysOf } from "../model/config/quotas.ts";
 import { listed } from "../model/words.ts";
 import { atLineOf, type Path } from "./text/document-lines.ts";
-import { countLineBreaks, plainText } from "./text/terminal-text.ts";
+import { plainText } from "./text/terminal-text.ts";
 import { badFile, readText, type Source } from "./text/text-file.ts";
-import { CODE_FENCE, parseYaml } from "./text/yaml.ts";
+import { parseYaml } from "./text/yaml.ts";
 
 /** The file of `--apply`. No message repeats a value, since some are passwords. */
 
@@ -45,8 +45,8 @@ function placeIn(source: Source, document: unknown, path: Path = []): Place {
 export async function readApplyFile(path: string): Promise<DeclaredState> {
   const source = { flag: "--apply", path };
   const text = plainText(await readText(source, LIMIT_BYTES));
-  const document = await parseYaml(source, text);
-  await refuseMissingValues(source, text.replace(CODE_FENCE, ""));
+  // YAML reads a missing value as null, but a template's unset variable must not delete anything.
+  const document = await parseYaml(source, text, { needsValues: true });
   if (document === null) throw badFile(source, "it is empty", SEE_DOCS);
   const top = placeIn(source, document);
   const sections = mapAt(top, "the file", document);
@@ -64,23 +64,6 @@ export async function readApplyFile(path: string): Promise<DeclaredState> {
     throw place.bad(`${section} is not a section`, `The sections are ${listed(["quotas", ...SECTIONS])}.`);
   });
   return { edits, declaresQuotas: sections.has("quotas") };
-}
-
-/** YAML reads a missing value as null, but a template's unset variable must not delete anything. */
-async function refuseMissingValues(source: Source, text: string): Promise<void> {
-  const { parseEvents, EVENT_ID } = await import("js-yaml");
-  let offset = 0;
-  const events = parseEvents(text, {});
-  for (const [at, event] of events.entries()) {
-    if (event.type !== EVENT_ID.SCALAR || events[at - 1]?.type === EVENT_ID.DOCUMENT) continue;
-    if (event.valueStart < 0)
-      throw badFile(
-        source,
-        `line ${1 + countLineBreaks(text.slice(0, offset))}: a value is missing`,
-        'Write null to delete a key, "" for empty text, and [] or {} for an empty section.',
-      );
-    offset = event.valueEnd;
-  }
 }
 
 function quotasOf(section: Place, content: unknown): Edit[] {

@@ -251,6 +251,21 @@ describe("the file of --apply", () => {
       ]);
   });
 
+  test("takes several merges in one map, and a topic named null", async () => {
+    const text = "x-a: &a {p: 1}\nx-b: &b {p: 2, q: 2}\ntopics:\n  null: {<<: *a, <<: *b}";
+    expect(await read(text)).toEqual([
+      [
+        { type: "topics", name: "null" },
+        { p: "1", q: "2" },
+      ],
+    ]);
+  });
+
+  test("is refused before merges multiply it", async () => {
+    const keys = (value: string) => Array.from({ length: 1000 }, (_, n) => `k${n}: ${value}`).join(", ");
+    await expect(read(`x-a: &a {${keys("1")}}\ntopics: {${keys("{<<: *a}")}}`)).rejects.toThrow("10 times its size");
+  });
+
   test.each([
     ["# nothing", "it is empty"],
     ["topics:\n  a:\n    retention.ms:\n", "line 3: a value is missing"],
@@ -272,6 +287,14 @@ describe("the file of --apply", () => {
     ["brokers:\n  1:\n    ssl.key.password: !w0rd", "line 3"],
     ["brokers:\n  1:\n    ssl.key.password: &w0rd", "line 3"],
     ["brokers: {1: {ssl.key.password: a,w0rd}}", "a value is missing"],
+    ["brokers:\n  1:\n    ssl.key.password: |w0rd", "line 3"],
+    ["brokers:\n  1:\n    ssl.key.password: !w0rd!", "unknown tag at line 3"],
+    ["brokers:\n  1:\n    ssl.key.password: {{ w0rd }}", "a key must be text at line 3"],
+    ["topics:\n  a: {}\n  'a': {}", "duplicated mapping key at line 3"],
+    ["topics: {}\n---\ntopics: {}", "it holds 2 YAML documents"],
+    ["topics: {a: {<<: w0rd}}", "can merge only maps"],
+    ["x-a: &a [*a]", "the limit is 64 levels"],
+    ["[".repeat(70), "the limit of 64 levels"],
   ])("refuses %j", async (text, words) => {
     const error = await read(text).catch((error) => error);
     expect(error.message).toContain(words);

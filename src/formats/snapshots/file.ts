@@ -5,13 +5,14 @@ import { brokersThat } from "../../model/words.ts";
 import { findJson, onlyJson } from "../text/json-in-text.ts";
 import { readPaste } from "../text/terminal-text.ts";
 import { badFile, nameOf, type Source } from "../text/text-file.ts";
-import { isYamlPath, parseYaml } from "../text/yaml.ts";
+import { isYamlPath } from "../text/yaml.ts";
 import { snapshotOfDocument } from "./document.ts";
 import { readKcatJson, readKcatText } from "./kcat-list.ts";
 import { Listing } from "./listing.ts";
 import { snapshotOfListing } from "./listing-snapshot.ts";
 import { readLogDirs, withLogDirs } from "./log-dirs-file.ts";
 import { readDescribe } from "./topics-describe.ts";
+import { parseSnapshotYaml } from "./yaml.ts";
 
 export interface SnapshotOptions {
   /** The path of saved `kafka-log-dirs` output. */
@@ -58,7 +59,7 @@ export async function readSnapshot(
 /** By content, since a paste is saved under any name. */
 async function readContent(source: Source): Promise<Snapshot | Listing> {
   const text = await readPaste(source);
-  const fromYaml = async (): Promise<Snapshot> => snapshotOfDocument(source, await parseYaml(source, text));
+  const fromYaml = async (): Promise<Snapshot> => snapshotOfDocument(source, await parseSnapshotYaml(source, text));
   if (OUR_YAML.test(text)) return fromYaml();
   const [isDescribe, isKcat] = [text.includes("Topic:") && DESCRIBE.test(text), KCAT.test(text)];
   if (isDescribe && isKcat)

@@ -1,70 +1,170 @@
-import type { Event } from "js-yaml";
-import { messageOf } from "../../model/errors.ts";
-import { formatBytes } from "../../model/units.ts";
+import type { CST, Document, DocumentOptions, LineCounter, ParseOptions, Scalar, SchemaOptions, YAMLError } from "yaml";
 import { formatCount } from "../../model/words.ts";
-import { encloses, type Path, withLocator } from "./document-lines.ts";
+import { type Path, withLocator } from "./document-lines.ts";
 import { DEEPEST_NESTING } from "./json.ts";
-import { countLineBreaks } from "./terminal-text.ts";
 import { badFile, type Source } from "./text-file.ts";
 
-type Library = typeof import("js-yaml");
+/** The YAML that people write: settings and `--apply` files. Snapshots have a faster reader, and share the limits. */
 
-/** The parser keeps about 100 bytes for each key and value, so YAML has lower limits than JSON. */
-const YAML_LIMIT_BYTES = 64 * 1024 ** 2;
-const MOST_VALUES = 5_000_000;
-const MOST_LINES = 5_000_000;
-const MOST_MERGED_KEYS = 2_000_000;
+type Library = typeof import("yaml");
+type Refuse = (problem: string, offset: number) => Error;
+
+export const MOST_VALUES = 5_000_000;
+/** Counting the empty ones, which are ignored. */
+export const MOST_DOCUMENTS = 9;
+const MOST_USES_OF_AN_ANCHOR = 100_000;
 const MOST_GROWTH_BY_ALIASES = 10;
 const FREE_GROWTH_BYTES = 100_000;
-export const CODE_FENCE = /^```\w*$/gm;
-const KEEP_ONE = "Keep only the one that you mean.";
+
+const OPTIONS: ParseOptions & DocumentOptions & SchemaOptions = {
+  // Scalars stay text, so that a topic named 007 or 1e3 keeps its name.
+  schema: "failsafe",
+  customTags: ["null"],
+  resolveKnownTags: false,
+  // The library's own check takes quadratic time.
+  uniqueKeys: false,
+};
 
 export function isYamlPath(path: string): boolean {
   return /\.ya?ml$/i.test(path);
 }
 
-/** Scalars stay text, so that a topic named 007 or 1e3 keeps its name. The schemas read numbers from text. */
-export async function parseYaml(source: Source, saved: string): Promise<unknown> {
-  const limit = limitPassed(saved);
-  if (limit) throw badFile(source, `it is larger than the limit for YAML, ${limit}`, "Save it as JSON.");
-  const text = saved.replace(CODE_FENCE, "");
-  if (text.trim() === "") throw badFile(source, "it is empty");
-  // Each costs the parser far more than its size.
-  if (hasMoreThan(9, /^(?:---|\.\.\.)/gm, text)) throw badFile(source, "it holds several YAML documents", KEEP_ONE);
-  const yaml = await import("js-yaml");
-  const mostBytes = MOST_GROWTH_BY_ALIASES * text.length + FREE_GROWTH_BYTES;
-  let documents: unknown[];
-  try {
-    const schema = yaml.FAILSAFE_SCHEMA.withTags(yaml.nullCoreTag, yaml.mergeTag);
-    const maxTotalMergeKeys = Math.min(mostBytes, MOST_MERGED_KEYS);
-    documents = yaml.loadAll(text, { schema, maxDepth: DEEPEST_NESTING, maxAliases: -1, maxTotalMergeKeys });
-  } catch (error) {
-    // The whole message quotes the file, which may hold secrets.
-    const { reason, mark } = error instanceof yaml.YAMLException ? error : { reason: messageOf(error), mark: null };
-    const where = mark ? ` at line ${mark.line + 1}, column ${mark.column + 1}` : "";
-    // So does the name of an alias or tag, when that is an unquoted password which begins with * or !.
-    const told = /alias|tag/.test(reason) ? reason.replace(/( ["!]|: ).*/s, "") : reason;
-    throw badFile(source, `it is not valid YAML: ${told}${where}`);
+/** With `needsValues`, a key with nothing after it is refused, and not read as null. */
+export async function parseYaml(source: Source, saved: string, { needsValues = false } = {}): Promise<unknown> {
+  const text = withoutCodeFence(source, saved);
+  const yaml = await import("yaml");
+  const lines = new yaml.LineCounter();
+  const invalid: Refuse = (problem, offset) => {
+    const { line, col } = lines.linePos(offset);
+    return badFile(source, `it is not valid YAML: ${problem} at line ${line}, column ${col}`);
+  };
+  const missing = (offset: number): Error =>
+    badFile(
+      source,
+      `line ${lines.linePos(offset).line}: a value is missing`,
+      'Write null to delete a key, "" for empty text, and [] or {} for an empty section.',
+    );
+
+  const documents: Document[] = [];
+  for (const document of new yaml.Composer(OPTIONS).compose(tokensOf(yaml, text, lines, invalid))) {
+    // An unknown tag is only a warning, but it may be an unquoted password that begins with "!".
+    const fault = document.errors[0] ?? document.warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED");
+    if (fault) throw invalid(withoutQuotedText(fault), fault.pos[0]);
+    if (documents.push(document) > MOST_DOCUMENTS) throw severalDocuments(source, "several");
   }
-  const [document = null, ...others] = documents.filter((content) => content !== null);
-  if (others.length > 0) throw badFile(source, `it holds ${others.length + 1} YAML documents`, KEEP_ONE);
-  checkGrowth(source, document, mostBytes);
-  return withLocator(document, (path) => 1 + countLineBreaks(text.slice(0, offsetOf(yaml, text, path))));
+  const [document, ...others] = documents.filter(({ contents }) => !yaml.isScalar(contents) || contents.value !== null);
+  if (!document) return null;
+  if (others.length > 0) throw severalDocuments(source, others.length + 1);
+  const mergeKeys = checkNodes(yaml, document, invalid, needsValues ? missing : undefined);
+  const content = contentOf(source, document, mergeKeys, mostExpandedBytes(text));
+  return withLocator(content, (path) => lines.linePos(offsetOf(yaml, document, path)).line);
 }
 
-function limitPassed(text: string): string | undefined {
-  if (text.length > YAML_LIMIT_BYTES) return formatBytes(YAML_LIMIT_BYTES);
-  if (countLineBreaks(text) > MOST_LINES) return `${formatCount(MOST_LINES)} lines`;
-  return hasMoreThan(MOST_VALUES, /[,:[{]|[-?]\s/g, text) ? `${formatCount(MOST_VALUES)} values` : undefined;
+/** The parser has no limit on nesting, and would take a minute over megabytes of brackets. */
+function* tokensOf(yaml: Library, text: string, lines: LineCounter, invalid: Refuse): Generator<CST.Token> {
+  const parser = new yaml.Parser(lines.addNewLine);
+  lines.addNewLine(0);
+  for (const lexeme of new yaml.Lexer().lex(text)) {
+    yield* parser.next(lexeme);
+    // The stack also holds the document and the present scalar.
+    if (parser.stack.length > DEEPEST_NESTING + 2)
+      throw invalid(`it nests past the limit of ${DEEPEST_NESTING} levels`, parser.offset);
+  }
+  yield* parser.end();
 }
 
-function hasMoreThan(most: number, pattern: RegExp, text: string): boolean {
-  for (let count = 0; pattern.test(text); ) if (++count > most) return true;
-  return false;
+/** Some of the library's messages end in text from the file, which may be a secret. */
+function withoutQuotedText({ code, message }: YAMLError): string {
+  if (code === "TAG_RESOLVE_FAILED") return "unknown tag";
+  if (code === "BAD_SCALAR_START") return "a value that starts with this character needs quotes";
+  return code === "BAD_DQ_ESCAPE" ? "unknown escape sequence" : message.replace(/\b: .*/s, "");
+}
+
+/** Refuses what the library lets pass, or reports with no line. Returns the `<<` keys. */
+function checkNodes(yaml: Library, document: Document, invalid: Refuse, missing?: (offset: number) => Error): Scalar[] {
+  const mergeKeys: Scalar[] = [];
+  const anchors = new Map<string, unknown>();
+  const names = new Map<unknown, Set<string>>();
+  yaml.visit(document, {
+    Node(_, node) {
+      const offset = startOf(yaml, node);
+      if (yaml.isAlias(node) && !anchors.has(node.source)) throw invalid("unidentified alias", offset);
+      if (missing && yaml.isScalar(node) && node.type === "PLAIN" && node.source === "") throw missing(offset);
+      if (node.anchor) anchors.set(node.anchor, node);
+    },
+    Pair(_, { key, value }, ancestors) {
+      const [map, offset] = [ancestors.at(-1), startOf(yaml, key)];
+      const scalar = yaml.isAlias(key) ? anchors.get(key.source) : key;
+      if (!yaml.isScalar(scalar)) throw invalid("a key must be text", offset);
+      // A topic may be named null.
+      const name = String(scalar.value);
+      if (scalar === key) scalar.value = name;
+      const earlier = names.get(map) ?? new Set();
+      if (name === "<<" && scalar.type === "PLAIN") mergeKeys.push(scalar);
+      else if (earlier.has(name)) throw invalid("duplicated mapping key", offset);
+      names.set(map, earlier.add(name));
+      if (missing && value === null) throw missing(offset);
+    },
+  });
+  return mergeKeys;
+}
+
+function contentOf(source: Source, document: Document, mergeKeys: readonly Scalar[], mostBytes: number): unknown {
+  const read = (): unknown => {
+    try {
+      return document.toJS({ maxAliasCount: MOST_USES_OF_AN_ANCHOR });
+    } catch (error) {
+      if (!(error instanceof ReferenceError)) throw badFile(source, "it is not valid YAML: << can merge only maps");
+      throw badFile(
+        source,
+        `its aliases repeat an anchor past the limit of ${formatCount(MOST_USES_OF_AN_ANCHOR)} times`,
+      );
+    }
+  };
+  // A merge copies keys, so the size is checked first, with each `<<` as an ordinary key of its own.
+  for (const [index, key] of mergeKeys.entries()) key.value = `<<${index}`;
+  const unmerged = read();
+  checkAliasGrowth(source, unmerged, mostBytes);
+  if (mergeKeys.length === 0) return unmerged;
+  for (const key of mergeKeys) key.value = "<<";
+  document.setSchema("1.2", { ...OPTIONS, merge: true });
+  return read();
+}
+
+/** Where the key or item at `path` starts, or the nearest one that encloses it. */
+function offsetOf(yaml: Library, { contents }: Document, path: Path): number {
+  let node: unknown = contents;
+  for (const [depth, step] of path.entries()) {
+    const pair = yaml.isMap(node) && node.items.find(({ key }) => yaml.isScalar(key) && key.value === step);
+    if (pair && depth === path.length - 1) return startOf(yaml, pair.key);
+    const child = pair ? pair.value : yaml.isSeq(node) && node.items[Number(step)];
+    if (!child) break;
+    node = child;
+  }
+  return startOf(yaml, node);
+}
+
+function startOf(yaml: Library, node: unknown): number {
+  return (yaml.isNode(node) && node.range?.[0]) || 0;
+}
+
+/** A file that was pasted from a chat or a wiki may still have its fence. */
+export function withoutCodeFence(source: Source, saved: string): string {
+  const text = saved.replace(/^```\w*$/gm, "");
+  if (text.trim() === "") throw badFile(source, "it is empty");
+  return text;
+}
+
+export function severalDocuments(source: Source, count: number | "several"): Error {
+  return badFile(source, `it holds ${count} YAML documents`, "Keep only the one that you mean.");
+}
+
+export function mostExpandedBytes(text: string): number {
+  return MOST_GROWTH_BY_ALIASES * text.length + FREE_GROWTH_BYTES;
 }
 
 /** An alias costs the parser nothing, but whoever reads the document walks all that it stands for. */
-function checkGrowth(source: Source, document: unknown, mostBytes: number): void {
+export function checkAliasGrowth(source: Source, document: unknown, mostBytes: number): void {
   let [bytes, values] = [0, 0];
   const walk = (node: unknown, depth: number): void => {
     bytes += typeof node === "string" ? node.length : 1;
@@ -81,27 +181,4 @@ function checkGrowth(source: Source, document: unknown, mostBytes: number): void
     }
   };
   walk(document, 0);
-}
-
-function offsetOf({ parseEvents, getScalarValue, EVENT_ID }: Library, text: string, path: Path): number {
-  const events = parseEvents(text, {});
-  let [next, offset] = [1, 0];
-  const walk = (here: Path): void => {
-    const event = events[next++] as Event;
-    const start = "start" in event ? event.start : "valueStart" in event ? event.valueStart : -1;
-    if (start >= 0 && encloses(here, path)) offset = start;
-    if (event.type !== EVENT_ID.SEQUENCE && event.type !== EVENT_ID.MAPPING) return;
-    for (let index = 0; events[next]?.type !== EVENT_ID.POP; index++) {
-      const key = events[next] as Event;
-      if (event.type === EVENT_ID.MAPPING) walk([-1]);
-      const isNamed = event.type === EVENT_ID.MAPPING && key.type === EVENT_ID.SCALAR;
-      const child = [...here, isNamed ? getScalarValue(text, key) : index];
-      walk(child);
-      // A map or list starts on the line below its key.
-      if (isNamed && child.length === path.length && encloses(child, path)) offset = key.valueStart;
-    }
-    next++;
-  };
-  walk([]);
-  return offset;
 }
