@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { systemClock } from "../../src/cli/shared/system-clock.ts";
-import { carryOut, propose } from "../../src/configs/apply.ts";
+import { propose } from "../../src/configs/apply.ts";
 import { exceptionsOf } from "../../src/configs/effective.ts";
 import { unlikelyName } from "../../src/configs/quota-checks.ts";
 import { untilChangesShow } from "../../src/configs/until-shown.ts";
@@ -261,6 +261,16 @@ describe("the file of --apply", () => {
     ]);
   });
 
+  test("takes merge keys as yq writes them, and a key of any length", async () => {
+    const key = "k".repeat(2000);
+    expect(await read(`x-a: &a {p: 1}\ntopics:\n  t:\n    !!merge <<: *a\n    ${key}: 2`)).toEqual([
+      [
+        { type: "topics", name: "t" },
+        { p: "1", [key]: "2" },
+      ],
+    ]);
+  });
+
   test("is refused before merges multiply it", async () => {
     const keys = (value: string) => Array.from({ length: 1000 }, (_, n) => `k${n}: ${value}`).join(", ");
     await expect(read(`x-a: &a {${keys("1")}}\ntopics: {${keys("{<<: *a}")}}`)).rejects.toThrow("10 times its size");
@@ -292,7 +302,8 @@ describe("the file of --apply", () => {
     ["brokers:\n  1:\n    ssl.key.password: {{ w0rd }}", "a key must be text at line 3"],
     ["topics:\n  a: {}\n  'a': {}", "duplicated mapping key at line 3"],
     ["topics: {}\n---\ntopics: {}", "it holds 2 YAML documents"],
-    ["topics: {a: {<<: w0rd}}", "can merge only maps"],
+    ["topics: {a: {<<: w0rd}}", "can merge only maps at line 1"],
+    ["topics:\n  a: {k: w0rd\u0001}", "non-printable characters at line 2"],
     ["x-a: &a [*a]", "the limit is 64 levels"],
     ["[".repeat(70), "the limit of 64 levels"],
   ])("refuses %j", async (text, words) => {

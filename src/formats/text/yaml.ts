@@ -15,11 +15,14 @@ export const MOST_DOCUMENTS = 9;
 const MOST_USES_OF_AN_ANCHOR = 100_000;
 const MOST_GROWTH_BY_ALIASES = 10;
 const FREE_GROWTH_BYTES = 100_000;
+/** YAML forbids these and the library takes them, so UTF-16 without a byte-order mark would read as unknown keys. */
+const CONTROL_CHARACTER = /[^\P{Cc}\t\n\r\x7f-\x9f]/u;
 
 const OPTIONS: ParseOptions & DocumentOptions & SchemaOptions = {
   // Scalars stay text, so that a topic named 007 or 1e3 keeps its name.
   schema: "failsafe",
-  customTags: ["null"],
+  // yq writes each merge key with its tag.
+  customTags: ["null", { tag: "tag:yaml.org,2002:merge", resolve: (text) => text }],
   resolveKnownTags: false,
   // The library's own check takes quadratic time.
   uniqueKeys: false,
@@ -45,10 +48,15 @@ export async function parseYaml(source: Source, saved: string, { needsValues = f
       'Write null to delete a key, "" for empty text, and [] or {} for an empty section.',
     );
 
+  const controlAt = text.search(CONTROL_CHARACTER);
   const documents: Document[] = [];
   for (const document of new yaml.Composer(OPTIONS).compose(tokensOf(yaml, text, lines, invalid))) {
+    if (controlAt >= 0 && controlAt < (document.range?.[2] ?? 0))
+      throw invalid("the stream contains non-printable characters", controlAt);
     // An unknown tag is only a warning, but it may be an unquoted password that begins with "!".
-    const fault = document.errors[0] ?? document.warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED");
+    const fault =
+      document.errors.find(({ code }) => code !== "KEY_OVER_1024_CHARS") ??
+      document.warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED");
     if (fault) throw invalid(withoutQuotedText(fault), fault.pos[0]);
     if (documents.push(document) > MOST_DOCUMENTS) throw severalDocuments(source, "several");
   }
@@ -85,6 +93,9 @@ function checkNodes(yaml: Library, document: Document, invalid: Refuse, missing?
   const mergeKeys: Scalar[] = [];
   const anchors = new Map<string, unknown>();
   const names = new Map<unknown, Set<string>>();
+  const resolved = (node: unknown): unknown => (yaml.isAlias(node) ? anchors.get(node.source) : node);
+  const isMergeable = (node: unknown): boolean =>
+    (yaml.isSeq(node) ? node.items.map(resolved) : [node]).every((item) => item === undefined || yaml.isMap(item));
   yaml.visit(document, {
     Node(_, node) {
       const offset = startOf(yaml, node);
@@ -94,13 +105,15 @@ function checkNodes(yaml: Library, document: Document, invalid: Refuse, missing?
     },
     Pair(_, { key, value }, ancestors) {
       const [map, offset] = [ancestors.at(-1), startOf(yaml, key)];
-      const scalar = yaml.isAlias(key) ? anchors.get(key.source) : key;
+      const scalar = resolved(key);
       if (!yaml.isScalar(scalar)) throw invalid("a key must be text", offset);
       // A topic may be named null.
       const name = String(scalar.value);
       if (scalar === key) scalar.value = name;
       const earlier = names.get(map) ?? new Set();
-      if (name === "<<" && scalar.type === "PLAIN") mergeKeys.push(scalar);
+      const isMerge = name === "<<" && scalar.type === "PLAIN";
+      if (isMerge && !isMergeable(resolved(value))) throw invalid("<< can merge only maps", offset);
+      if (isMerge) mergeKeys.push(scalar);
       else if (earlier.has(name)) throw invalid("duplicated mapping key", offset);
       names.set(map, earlier.add(name));
       if (missing && value === null) throw missing(offset);
