@@ -73,7 +73,7 @@ export async function propose(place: ConfigsContext, request: ApplyRequest): Pro
   };
 }
 
-export async function planAndRun(place: ConfigsContext, proposal: Proposal): Promise<void> {
+export async function applyProposal(place: ConfigsContext, proposal: Proposal): Promise<void> {
   const { difference, edits, settings } = proposal;
   const rejections = await send(place.admin, edits, "write");
   const rest = rejections.length < edits.length ? "The other changes were made. " : "";

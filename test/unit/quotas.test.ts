@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { systemClock } from "../../src/cli/shared/system-clock.ts";
-import { propose } from "../../src/configs/apply.ts";
+import { applyProposal, propose } from "../../src/configs/apply.ts";
 import { exceptionsOf } from "../../src/configs/effective.ts";
 import { unlikelyName } from "../../src/configs/quota-checks.ts";
 import { untilChangesShow } from "../../src/configs/until-shown.ts";
@@ -187,7 +187,7 @@ describe("the difference of --apply", () => {
             prune ? [] : [...before.keys()].filter((id) => !wanted.has(id)).sort(),
           );
 
-          await carryOut(place, proposal);
+          await applyProposal(place, proposal);
           expect(flat(await place.admin.describeQuotas())).toEqual(expected);
           expect((await propose(place, request)).edits).toEqual([]);
         },

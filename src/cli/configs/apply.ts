@@ -1,4 +1,4 @@
-import { planAndRun, propose } from "../../configs/apply.ts";
+import { applyProposal, propose } from "../../configs/apply.ts";
 import type { ConfigsContext } from "../../configs/context.ts";
 import { readApplyFile } from "../../formats/apply-file.ts";
 import { type Change, isPending } from "../../model/config/change.ts";
@@ -50,7 +50,7 @@ export async function applyFile(invocation: ConfigsInvocation, place: ConfigsCon
       flags.check ? EXIT.pending : EXIT.done,
     );
   if (!flags.yes) await console.confirm(`Make ${counted(changes.length, "change")}?`, () => shown);
-  await planAndRun(place, proposal);
+  await applyProposal(place, proposal);
   return end("done", `Made ${counted(changes.length, "change")}.`);
 }
 

@@ -22,7 +22,7 @@ const OPTIONS: ParseOptions & DocumentOptions & SchemaOptions = {
   // Scalars stay text, so that a topic named 007 or 1e3 keeps its name.
   schema: "failsafe",
   // yq writes each merge key with its tag.
-  customTags: ["null", { tag: "tag:yaml.org,2002:merge", resolve: (text) => text }],
+  customTags: ["null", { tag: "tag:yaml.org,2002:merge", resolve: String }],
   resolveKnownTags: false,
   // The library's own check takes quadratic time.
   uniqueKeys: false,
@@ -48,11 +48,8 @@ export async function parseYaml(source: Source, saved: string, { needsValues = f
       'Write null to delete a key, "" for empty text, and [] or {} for an empty section.',
     );
 
-  const controlAt = text.search(CONTROL_CHARACTER);
   const documents: Document[] = [];
   for (const document of new yaml.Composer(OPTIONS).compose(tokensOf(yaml, text, lines, invalid))) {
-    if (controlAt >= 0 && controlAt < (document.range?.[2] ?? 0))
-      throw invalid("the stream contains non-printable characters", controlAt);
     // An unknown tag is only a warning, but it may be an unquoted password that begins with "!".
     const fault =
       document.errors.find(({ code }) => code !== "KEY_OVER_1024_CHARS") ??
@@ -101,6 +98,8 @@ function checkNodes(yaml: Library, document: Document, invalid: Refuse, missing?
       const offset = startOf(yaml, node);
       if (yaml.isAlias(node) && !anchors.has(node.source)) throw invalid("unidentified alias", offset);
       if (missing && yaml.isScalar(node) && node.type === "PLAIN" && node.source === "") throw missing(offset);
+      if (yaml.isScalar(node) && node.type !== "QUOTE_DOUBLE" && CONTROL_CHARACTER.test(node.source ?? ""))
+        throw invalid("the stream contains non-printable characters", offset);
       if (node.anchor) anchors.set(node.anchor, node);
     },
     Pair(_, { key, value }, ancestors) {
