@@ -1,7 +1,5 @@
 import { shellWord } from "../model/shell.ts";
 
-export { shellWord };
-
 /** The flags of this run that a printed command repeats, as words. */
 export interface Repeated {
   readonly connection: readonly string[];

@@ -1,26 +1,20 @@
+import { pollUntil } from "../model/clock.ts";
 import { type Change, isPending } from "../model/config/change.ts";
 import { type Edit, entityId } from "../model/config/entities.ts";
 import { changesOf, editsFor, readCurrent } from "./changes.ts";
 import type { ConfigsContext } from "./context.ts";
 import { ifReadable } from "./optional-reads.ts";
 
-const SHOWN_WITHIN_MS = 3000;
-const FIRST_PAUSE_MS = 5;
+const READ_BACK_POLLING = { everyMs: 10, withinMs: 3000 };
 
 /** Brokers learn of a change a moment after the controller. The next line of a script must not read the old value. */
 export async function untilShown({ clock, reporter }: ConfigsContext, isShown: () => Promise<boolean>): Promise<void> {
-  const giveUpAtMs = clock.monotonicMs() + SHOWN_WITHIN_MS;
-  for (let pauseMs = FIRST_PAUSE_MS; (await ifReadable(isShown())) === false; pauseMs *= 1.5) {
-    if (clock.monotonicMs() > giveUpAtMs) {
-      reporter.warn({
-        code: "NOT_SHOWN_YET",
-        message: "Kafka has accepted the change, but a broker does not show it yet.",
-        next: "Check with --describe. If it stays so, that broker's log says why.",
-      });
-      return;
-    }
-    await clock.sleep(pauseMs);
-  }
+  if (await pollUntil(clock, READ_BACK_POLLING, async () => (await ifReadable(isShown())) ?? true)) return;
+  reporter.warn({
+    code: "NOT_SHOWN_YET",
+    message: "Kafka has accepted the change, but a broker does not show it yet.",
+    next: "Check with --describe. If it stays so, that broker's log says why.",
+  });
 }
 
 /** A value that is neither the old one nor ours counts too: Kafka has respelt it, or someone else was quicker. */

@@ -1,5 +1,4 @@
-import type { PartitionState } from "../model/cluster/cluster.ts";
-import { type Cluster, type LogDir, liveIds } from "../model/cluster/cluster.ts";
+import { type Cluster, type LogDir, liveIds, type PartitionState } from "../model/cluster/cluster.ts";
 import { Copies } from "../model/cluster/copies.ts";
 import { type BrokerId, byPartitionName, partitionName } from "../model/cluster/partition.ts";
 import { addTo, unique } from "../model/collections.ts";
@@ -11,16 +10,13 @@ import {
   LOG_DIR_RATE_KEY,
   MIN_ISR_KEY,
   ownValue,
-  RATE_KEYS,
 } from "../model/config/keys.ts";
 import { unlessUnavailable } from "../model/errors.ts";
 import { addedBy, arrivalsOf, copiedTo, type Move, shiftedBy } from "../model/operation/plan.ts";
 import type { Undo } from "../state/records.ts";
 import type { Observation, Run, Steering } from "./run.ts";
 import { dirThrottledBrokers } from "./shifts.ts";
-import { needsOf } from "./throttle/needs.ts";
-
-const BROKER_KEYS = [...RATE_KEYS, LOG_DIR_RATE_KEY];
+import { BROKER_THROTTLE_KEYS, needsOf } from "./throttle/needs.ts";
 
 export type ClusterView = Omit<Observation, keyof Steering | "growth" | "started" | "undo" | "results">;
 
@@ -82,14 +78,14 @@ export async function readThrottles(
   const answers = [...questions].map(async ([id, resources]) => {
     if (resources.size === 0) return;
     const described = await unlessUnavailable(
-      cluster.describeConfigs(id, [...resources.values()], [...BROKER_KEYS, ...LIST_KEYS, MIN_ISR_KEY]),
+      cluster.describeConfigs(id, [...resources.values()], [...BROKER_THROTTLE_KEYS, ...LIST_KEYS, MIN_ISR_KEY]),
     );
     if (!described) return;
     for (const { type, name } of resources.values()) if (type === "topic") askedTopics.add(name);
     for (const { resource, entries } of described) {
       if (resource.type === "topic")
         minIsr.set(resource.name, Number(entries.find(({ key }) => key === MIN_ISR_KEY)?.value ?? 1));
-      for (const key of resource.type === "topic" ? LIST_KEYS : BROKER_KEYS) {
+      for (const key of resource.type === "topic" ? LIST_KEYS : BROKER_THROTTLE_KEYS) {
         const name = configName({ resource, key });
         configs.set(name, (configs.get(name) ?? new Map()).set(id, ownValue(entries, key)));
       }

@@ -1,4 +1,5 @@
 import type { Clock } from "../model/clock.ts";
+import { pollUntil } from "../model/clock.ts";
 import type { Cluster } from "../model/cluster/cluster.ts";
 import { bytesLeftOf } from "./admission/backlog.ts";
 import type { Observation, Tracked } from "./run.ts";
@@ -43,6 +44,8 @@ export async function wait(
 ): Promise<void> {
   if (signal.aborted || whileListed === undefined) return clock.sleep(ms, signal.aborted ? undefined : signal);
   const untilMs = clock.monotonicMs() + ms;
-  do await clock.sleep(GLANCE_MS, signal);
-  while (clock.monotonicMs() < untilMs && !signal.aborted && (await cluster.listReassignments()).length >= whileListed);
+  const isOver = async (): Promise<boolean> =>
+    clock.monotonicMs() >= untilMs || signal.aborted || (await cluster.listReassignments()).length < whileListed;
+  await clock.sleep(GLANCE_MS, signal);
+  await pollUntil(clock, { everyMs: GLANCE_MS, signal }, isOver);
 }

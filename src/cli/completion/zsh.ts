@@ -1,4 +1,4 @@
-import { shellWord } from "../../advise/commands.ts";
+import { shellWord } from "../../model/shell.ts";
 import { executablesOf, type Flag, type Grammar, type Offer } from "./grammar.ts";
 
 /** It works both when evaluated and as a file `_kafka-ballast` in `$fpath`. */

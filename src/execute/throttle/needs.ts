@@ -22,29 +22,28 @@ export interface Need extends ConfigRef {
   readonly entry?: string;
 }
 
+export const BROKER_THROTTLE_KEYS = [...RATE_KEYS, LOG_DIR_RATE_KEY];
+
+/** A move's entries in its topic's two lists: `senders` in the leader's, and its new replicas in the follower's. */
+export function listEntries(move: Move, senders: readonly BrokerId[]): Need[] {
+  const resource = topicResource(move.topic);
+  const entries = (key: string, brokers: readonly BrokerId[]): Need[] =>
+    brokers.map((broker) => ({ resource, key, broker, entry: `${move.partition}:${broker}` }));
+  return [...entries(LEADER_LIST_KEY, senders), ...entries(FOLLOWER_LIST_KEY, addedBy(move))];
+}
+
+export function brokerRates(brokers: readonly BrokerId[], keys: readonly string[]): Need[] {
+  return brokers.flatMap((broker) => keys.map((key) => ({ resource: brokerResource(broker), key, broker })));
+}
+
 /** A new replica may become leader while another still copies, so every replica counts as a sender. */
 export function needsOf(move: Move, liveBrokers: ReadonlySet<BrokerId>): Need[] {
   if (isOwnTopic(move.topic)) return [];
-  const added = addedBy(move);
-  const withinBrokers = shiftedBy(move)
-    .filter((broker) => liveBrokers.has(broker))
-    .map((broker) => ({ resource: brokerResource(broker), key: LOG_DIR_RATE_KEY, broker }));
-  if (added.length === 0) return withinBrokers;
-  const resource = topicResource(move.topic);
-  const listed = (key: string, broker: BrokerId): Need => ({
-    resource,
-    key,
-    broker,
-    entry: `${move.partition}:${broker}`,
-  });
-  return [
-    ...brokersOf(move).map((broker) => listed(LEADER_LIST_KEY, broker)),
-    ...added.map((broker) => listed(FOLLOWER_LIST_KEY, broker)),
-    ...brokersOf(move)
-      .filter((broker) => liveBrokers.has(broker))
-      .flatMap((broker) => RATE_KEYS.map((key) => ({ resource: brokerResource(broker), key, broker }))),
-    ...withinBrokers,
-  ];
+  const isLive = (broker: BrokerId): boolean => liveBrokers.has(broker);
+  const withinBrokers = brokerRates(shiftedBy(move).filter(isLive), [LOG_DIR_RATE_KEY]);
+  if (addedBy(move).length === 0) return withinBrokers;
+  const brokers = brokersOf(move);
+  return [...listEntries(move, brokers), ...brokerRates(brokers.filter(isLive), RATE_KEYS), ...withinBrokers];
 }
 
 /** Without a throttle, only a rate that was given for log directories holds. */

@@ -1,3 +1,4 @@
+import { pollUntil } from "../../model/clock.ts";
 import type { PartitionState, Reassignment } from "../../model/cluster/cluster.ts";
 import { byPartitionName, comparePartitions, type PartitionRef, partitionName } from "../../model/cluster/partition.ts";
 import { type Placement, placementsOf, replicaName } from "../../model/cluster/reassignment.ts";
@@ -13,7 +14,7 @@ import { Disks } from "../read/log-dirs.ts";
 import { rejectionLines } from "./execute.ts";
 import type { Session } from "./session.ts";
 
-const [STALE_FOR_MS, STALE_PAUSE_MS] = [3000, 10];
+const STALE_METADATA_POLLING = { everyMs: 10, withinMs: 3000 };
 
 /** What `--cancel` finds to stop, among a plan's moves, or without a plan, in the whole cluster. */
 export interface Active {
@@ -111,18 +112,14 @@ async function restoreOrder(
 }
 
 /** A broker's metadata shows the mid-move lists for a moment longer. */
-async function statesOnceCancelled(
+function statesOnceCancelled(
   { cluster, clock }: Environment,
   cancelled: readonly Reassignment[],
 ): Promise<readonly PartitionState[]> {
   const widened = byPartitionName(cancelled.filter(({ adding }) => adding.length > 0));
-  const giveUpAtMs = clock.monotonicMs() + STALE_FOR_MS;
-  for (;;) {
-    const { partitions } = await cluster.describeTopics(unique(cancelled.map(({ topic }) => topic)));
-    const isStale = partitions.some((state) =>
-      sameOrder(state.replicas, widened.get(partitionName(state))?.replicas ?? []),
-    );
-    if (!isStale || clock.monotonicMs() > giveUpAtMs) return partitions;
-    await clock.sleep(STALE_PAUSE_MS);
-  }
+  const topics = unique(cancelled.map(({ topic }) => topic));
+  const isStale = (state: PartitionState): boolean =>
+    sameOrder(state.replicas, widened.get(partitionName(state))?.replicas ?? []);
+  const read = async (): Promise<readonly PartitionState[]> => (await cluster.describeTopics(topics)).partitions;
+  return pollUntil(clock, STALE_METADATA_POLLING, read, (states) => !states.some(isStale));
 }

@@ -1,18 +1,17 @@
+import { brokerRates, listEntries } from "../../execute/throttle/needs.ts";
 import type { Reassignment } from "../../model/cluster/cluster.ts";
 import { type BrokerId, byPartitionName } from "../../model/cluster/partition.ts";
 import type { Placement } from "../../model/cluster/reassignment.ts";
 import { groupBy, unique } from "../../model/collections.ts";
 import {
-  brokerResource,
   type ConfigChange,
   changeTo,
-  FOLLOWER_LIST_KEY,
-  LEADER_LIST_KEY,
+  LIST_KEYS,
   LOG_DIR_RATE_KEY,
   RATE_KEYS,
   topicResource,
 } from "../../model/config/keys.ts";
-import { addedBy, brokersOf, type Move, moveUnderWay } from "../../model/operation/plan.ts";
+import { brokersOf, type Move, moveUnderWay } from "../../model/operation/plan.ts";
 import { ScriptError } from "../../model/script-error.ts";
 
 const LONGEST_CONFIG_VALUE = 32_767;
@@ -25,29 +24,24 @@ export function replicationThrottles(
 ): ConfigChange[] {
   const all = [...byPartitionName([...running.map(moveUnderWay), ...moves]).values()];
   const lists = [...groupBy(all, ({ topic }) => topic)].flatMap(([topic, members]) => {
-    const list = (key: string, brokersIn: (move: Move) => readonly BrokerId[]): ConfigChange => {
-      const entries = members.flatMap((move) => brokersIn(move).map((id) => `${move.partition}:${id}`));
-      const value = entries.sort().join();
-      if (value.length > LONGEST_CONFIG_VALUE) throw listTooLong(topic, members.length);
-      return changeTo({ resource: topicResource(topic), key }, value);
-    };
-    return [list(LEADER_LIST_KEY, ({ from }) => from), list(FOLLOWER_LIST_KEY, addedBy)];
+    // Apache lists only the original replicas as senders.
+    const entries = members.flatMap((move) => listEntries(move, move.from));
+    return LIST_KEYS.map((key) => {
+      const list = entries.flatMap((entry) => (entry.key === key ? entry.entry : [])).sort();
+      if (list.join().length > LONGEST_CONFIG_VALUE) throw listTooLong(topic, members.length);
+      return changeTo({ resource: topicResource(topic), key }, list.join());
+    });
   });
   return [...lists, ...rates(all.flatMap(brokersOf), RATE_KEYS, bytesPerSec)];
 }
 
 export function logDirThrottles(placements: readonly Placement[], bytesPerSec: bigint): ConfigChange[] {
-  return rates(
-    placements.map(({ broker }) => broker),
-    [LOG_DIR_RATE_KEY],
-    bytesPerSec,
-  );
+  const brokers = placements.map(({ broker }) => broker);
+  return rates(brokers, [LOG_DIR_RATE_KEY], bytesPerSec);
 }
 
 function rates(brokers: readonly BrokerId[], keys: readonly string[], bytesPerSec: bigint): ConfigChange[] {
-  return unique(brokers).flatMap((id) =>
-    keys.map((key) => changeTo({ resource: brokerResource(id), key }, String(bytesPerSec))),
-  );
+  return brokerRates(unique(brokers), keys).map((rate) => changeTo(rate, String(bytesPerSec)));
 }
 
 function listTooLong(topic: string, partitions: number): ScriptError {

@@ -1,3 +1,4 @@
+import { BROKER_THROTTLE_KEYS } from "../../execute/throttle/needs.ts";
 import { type Reassignment, throwIfRejected } from "../../model/cluster/cluster.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { Throttle } from "../../model/cluster/reassignment.ts";
@@ -11,7 +12,6 @@ import {
   EVERY_REPLICA,
   LIST_KEYS,
   LOG_DIR_RATE_KEY,
-  RATE_KEYS,
   topicResource,
 } from "../../model/config/keys.ts";
 import { splitList } from "../../model/config/settings.ts";
@@ -27,8 +27,6 @@ import type { Session } from "./session.ts";
  * a second `--verify` does not delete what the first put back.
  */
 
-const BROKER_KEYS = [...RATE_KEYS, LOG_DIR_RATE_KEY];
-
 export interface Scope {
   readonly brokers: readonly BrokerId[];
   readonly topics: readonly string[];
@@ -41,13 +39,13 @@ export interface Setting extends ConfigRef {
 /** Every throttle config of these brokers and topics, set or not. */
 export async function readSettings({ env, live, viaController }: Session, scope: Scope): Promise<Setting[]> {
   const refs = [
-    ...scope.brokers.flatMap((id) => BROKER_KEYS.map((key) => ({ resource: brokerResource(id), key }))),
+    ...scope.brokers.flatMap((id) => BROKER_THROTTLE_KEYS.map((key) => ({ resource: brokerResource(id), key }))),
     ...scope.topics.flatMap((topic) => LIST_KEYS.map((key) => ({ resource: topicResource(topic), key }))),
   ];
   const described = viaController
     ? []
     : await Promise.all([
-        ...scope.brokers.map((id) => env.cluster.describeConfigs(id, [brokerResource(id)], BROKER_KEYS)),
+        ...scope.brokers.map((id) => env.cluster.describeConfigs(id, [brokerResource(id)], BROKER_THROTTLE_KEYS)),
         ...live.slice(0, 1).map((id) => env.cluster.describeConfigs(id, scope.topics.map(topicResource), LIST_KEYS)),
       ]);
   const own = described.flat().flatMap(({ entries }) => entries.filter(({ own }) => own));

@@ -1,3 +1,5 @@
+import { RateWindow } from "../../execute/rate-window.ts";
+import { pollUntil } from "../../model/clock.ts";
 import { liveIds, type PartitionState, type Reassignment } from "../../model/cluster/cluster.ts";
 import { type BrokerId, byPartitionName, comparePartitions, partitionName } from "../../model/cluster/partition.ts";
 import {
@@ -22,8 +24,6 @@ import { describeVisible, type Session } from "./session.ts";
 const POLL_MS = 500;
 /** The controller ends a move, and a broker's metadata shows that a moment later. */
 const STALE_FOR_MS = 3000;
-const RATE_WINDOW_MS = 22_000;
-const LEAST_RATE_WINDOW_MS = 3000;
 const STALL_AFTER_MS = 45_000;
 
 export interface Look extends Verification {
@@ -88,31 +88,32 @@ function checkPlacement(placement: Placement, disks: Disks): PlacementCheck {
 export async function watch(first: Session, moves: readonly SavedMove[], wait: boolean): Promise<Look> {
   const { clock, signal, reporter } = first.env;
   const meter = new CopyMeter();
-  let [session, look] = [first, await lookAt(first, moves, wait)];
+  let [session, look, looks] = [first, await lookAt(first, moves, wait), 0];
   let movedAtMs = clock.monotonicMs();
-  for (;;) {
+  const lookAgain = async (): Promise<void> => {
+    await session.log?.refresh();
+    session = { ...session, live: liveIds(await first.env.cluster.describeBrokers()) };
+    look = await lookAt(session, moves, wait);
+  };
+  await pollUntil(clock, { everyMs: POLL_MS, signal }, async () => {
+    if (looks++ > 0) await retryUntilStopped(first.env, lookAgain);
     const [verdict, nowMs] = [verdictOf(look), clock.monotonicMs()];
     if (wait && (verdict === "moving" || meter.started)) reporter.progress(meter.measure(look, session.live, nowMs));
     if (verdict === "moving") movedAtMs = nowMs;
-    const holds = verdict === "completed" || (verdict === "moving" ? !wait : nowMs - movedAtMs >= STALE_FOR_MS);
-    if (holds || signal.aborted) return look;
-    await clock.sleep(POLL_MS, signal);
-    await retryUntilStopped(first.env, async () => {
-      await session.log?.refresh();
-      session = { ...session, live: liveIds(await first.env.cluster.describeBrokers()) };
-      look = await lookAt(session, moves, wait);
-    });
-  }
+    return verdict === "completed" || (verdict === "moving" ? !wait : nowMs - movedAtMs >= STALE_FOR_MS);
+  });
+  return look;
 }
 
 /** Progress in bytes, of the copies that were running at some look. */
 class CopyMeter {
   private readonly sizes = new Map<string, number>();
-  private samples: { atMs: number; bytesCopied: number }[] = [];
+  private readonly rate = new RateWindow();
+  private bytesCopied: number | undefined;
   private advancedAtMs = 0;
 
   get started(): boolean {
-    return this.samples.length > 0;
+    return this.bytesCopied !== undefined;
   }
 
   measure(look: Look, live: readonly BrokerId[], nowMs: number): Progress {
@@ -120,15 +121,11 @@ class CopyMeter {
     for (const { name, sizeBytes } of copies) this.sizes.set(name, sizeBytes);
     const bytesTotal = sum(this.sizes.values(), (bytes) => bytes);
     const bytesLeft = sum(copies, ({ sizeBytes, copiedBytes }) => Math.max(0, sizeBytes - copiedBytes));
-    const now = { atMs: nowMs, bytesCopied: bytesTotal - bytesLeft };
-    const last = this.samples.at(-1);
-    if (!last || now.bytesCopied > last.bytesCopied) this.advancedAtMs = nowMs;
-    this.samples = [...this.samples.filter(({ atMs }) => nowMs - atMs <= RATE_WINDOW_MS), now];
-    const [oldest = now] = this.samples;
-    const bytesPerSec =
-      nowMs - oldest.atMs < LEAST_RATE_WINDOW_MS
-        ? undefined
-        : Math.max(0, Math.round((1000 * (now.bytesCopied - oldest.bytesCopied)) / (nowMs - oldest.atMs)));
+    const bytesCopied = bytesTotal - bytesLeft;
+    if (bytesCopied > (this.bytesCopied ?? -Infinity)) this.advancedAtMs = nowMs;
+    this.bytesCopied = bytesCopied;
+    const rate = this.rate.add(bytesCopied, nowMs);
+    const bytesPerSec = rate && Math.max(0, Math.round(rate));
     const moving = byPartitionName(
       [...look.partitions, ...look.placements].filter(({ state }) => state.startsWith("moving")),
     );
@@ -139,7 +136,7 @@ class CopyMeter {
       ).length,
       partitionsMoving: moving.size,
       partitionsTotal: look.partitions.length,
-      bytesCopied: now.bytesCopied,
+      bytesCopied,
       bytesTotal,
       bytesPerSec,
       remainingMs: bytesPerSec && bytesLeft > 0 ? Math.round((1000 * bytesLeft) / bytesPerSec) : undefined,
@@ -148,12 +145,8 @@ class CopyMeter {
   }
 }
 
-function copiesOf({
-  partitions,
-  placements,
-  running,
-  disks,
-}: Look): { name: string; sizeBytes: number; copiedBytes: number }[] {
+function copiesOf(look: Look): { name: string; sizeBytes: number; copiedBytes: number }[] {
+  const { partitions, placements, running, disks } = look;
   const moving = byPartitionName(running);
   const betweenBrokers = partitions.flatMap((check) =>
     (moving.get(partitionName(check))?.adding ?? []).map((broker) => ({
