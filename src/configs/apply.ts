@@ -11,8 +11,7 @@ import { type Current, changesOf, currentOfQuotas, currentOfResources, editsFor 
 import type { ConfigsContext } from "./context.ts";
 import { refuseDataLoss } from "./data-loss.ts";
 import { ProjectedConfigs } from "./projected.ts";
-import { send } from "./send.ts";
-import { untilChangesShow } from "./until-shown.ts";
+import { send, untilChangesShow } from "./send.ts";
 import { prepared } from "./values.ts";
 import { nothingToDelete, warningsAbout } from "./warnings.ts";
 

@@ -7,7 +7,7 @@ import { type BrokerKeys, readBrokerKeys } from "./broker-keys.ts";
 import type { ConfigsContext } from "./context.ts";
 import { ifReadable, ifReadableSoon } from "./optional-reads.ts";
 import { unlikelyName } from "./quota-checks.ts";
-import { untilShown } from "./until-shown.ts";
+import { untilShown } from "./send.ts";
 import { about } from "./warnings.ts";
 
 const [LEAST_ITERATIONS, MOST_ITERATIONS] = [4096, 16_384];

@@ -1,9 +1,15 @@
+import { dirName } from "../model/cluster/log-dirs.ts";
 import { partitionName } from "../model/cluster/partition.ts";
-import { sum } from "../model/collections.ts";
-import { copiedTo } from "../model/operation/plan.ts";
+import { sum, without } from "../model/collections.ts";
+import { SETTING_PREFIX } from "../model/config/settings.ts";
+import { pipeDuty } from "../model/operation/estimate.ts";
+import { addedBy, copiedTo, type Move } from "../model/operation/plan.ts";
 import type { Progress } from "../model/operation/progress.ts";
+import { formatBytes, formatDuration, formatRate } from "../model/units.ts";
 import { bytesLeftOf, workAhead } from "./admission/backlog.ts";
-import { Diagnosis } from "./diagnosis.ts";
+import { Arrivals } from "./admission/disk-room.ts";
+import { STALLED_FRACTION } from "./admission/starvation.ts";
+import { holdUpOf, outOfSync } from "./hold-ups.ts";
 import { RateWindow } from "./rate-window.ts";
 import type { Observation, Run } from "./run.ts";
 import { hasArrived, isCopying } from "./stages.ts";
@@ -55,4 +61,90 @@ export class ProgressMeter {
       waitingFor: this.diagnosis.explain(run, seen, bytesCopied, nowMs),
     };
   }
+}
+
+const LAGGARD_AFTER_MS = 8000;
+const STALL_AFTER_MS = 45_000;
+/** A burst of writes passes. */
+const STARVED_AFTER_MS = 8000;
+const MIB = 1024 ** 2;
+
+/** Says why a run is not getting on. A cause keeps its wording while it lasts, so that it is printed once. */
+class Diagnosis {
+  private lastAdvance = { mark: "", atMs: 0 };
+  private caughtUpSinceMs = new Map<Move, number>();
+  private starvation: { throttleBytesPerSec: number; usedBytesPerSec: number; words: string } | undefined;
+
+  explain(run: Run, seen: Observation, bytesCopied: number, nowMs: number): string | undefined {
+    const mark = `${run.doneCount} ${run.skipped.length} ${bytesCopied} ${seen.throttleBytesPerSec}`;
+    if (mark !== this.lastAdvance.mark || seen.aim === "pause") this.lastAdvance = { mark, atMs: nowMs };
+    const stalledMs = nowMs - this.lastAdvance.atMs;
+    const moving = run.window.filter(({ stage }) => stage === "moving").map(({ move }) => move);
+    const [starved, laggard] = [this.starved(run, seen, nowMs), this.laggard(moving, seen, stalledMs, nowMs)];
+    const cause = firstOf(run.window, (tracked) => holdUpOf(tracked, seen)) ?? starved ?? laggard;
+    if (seen.aim === "pause") return ["paused until --resume", ...(cause ? [cause] : [])].join("; ");
+    const queued =
+      cause ??
+      (run.window.length === 0
+        ? firstOf(run.queue, (move) => holdUpOf({ move }, seen) ?? fullDisk(move, seen))
+        : undefined);
+    if (queued || stalledMs < STALL_AFTER_MS) return queued;
+    const [rejection] = [
+      ...seen.results.rejectedThrottles,
+      ...seen.results.rejectedRestores,
+      ...seen.results.rejectedTargets,
+    ];
+    return (
+      rejection?.error.message ??
+      `nothing has been copied for over ${formatDuration(STALL_AFTER_MS)}; see the logs of the receiving brokers`
+    );
+  }
+
+  /** A replica that stays, and that Kafka waits for although the new ones have caught up. */
+  private laggard(moving: readonly Move[], seen: Observation, stalledMs: number, nowMs: number): string | undefined {
+    const isrOf = (move: Move): readonly number[] => seen.partitions.get(partitionName(move))?.isr ?? [];
+    this.caughtUpSinceMs = new Map(
+      moving
+        .filter((move) => without(addedBy(move), isrOf(move)).length === 0)
+        .map((move) => [move, this.caughtUpSinceMs.get(move) ?? nowMs]),
+    );
+    return firstOf(moving, (move) => {
+      const waitedMs = Math.max(stalledMs, nowMs - (this.caughtUpSinceMs.get(move) ?? nowMs));
+      const lagging = without(move.replicas, [...isrOf(move), ...addedBy(move)]);
+      return waitedMs >= LAGGARD_AFTER_MS && lagging.length > 0
+        ? outOfSync(partitionName(move), lagging, seen)
+        : undefined;
+    });
+  }
+
+  private starved({ starved }: Run, seen: Observation, nowMs: number): string | undefined {
+    const [worst] = [...starved]
+      .filter(([, { sinceMs }]) => nowMs - sinceMs >= STARVED_AFTER_MS)
+      .sort(([, a], [, b]) => b.upkeepBytesPerSec - a.upkeepBytesPerSec);
+    const { throttleBytesPerSec } = seen;
+    const [pipe, usedBytesPerSec] = [pipeDuty(worst?.[0] ?? 0), worst?.[1].upkeepBytesPerSec ?? 0];
+    if (usedBytesPerSec < STALLED_FRACTION * throttleBytesPerSec) this.starvation = undefined;
+    else if (
+      this.starvation?.throttleBytesPerSec !== throttleBytesPerSec ||
+      usedBytesPerSec > 1.5 * this.starvation.usedBytesPerSec
+    ) {
+      const words = `the throttle of ${formatRate(throttleBytesPerSec)} is below the write rate: ${pipe} ${formatRate(usedBytesPerSec)} just to keep up with the partitions in flight; --throttle ${Math.ceil((2 * usedBytesPerSec) / MIB)}MiB would do`;
+      this.starvation = { throttleBytesPerSec, usedBytesPerSec, words };
+    }
+    return this.starvation?.words;
+  }
+}
+
+function fullDisk(move: Move, seen: Observation): string | undefined {
+  const spot = new Arrivals(seen).fullSpot(move, move.sizeBytes);
+  if (!spot) return undefined;
+  return `${dirName(spot)} has no room for ${partitionName(move)} (${formatBytes(move.sizeBytes)}); free some, or run again with a higher ${SETTING_PREFIX}disk.max.load`;
+}
+
+function firstOf<T>(items: readonly T[], explain: (item: T) => string | undefined): string | undefined {
+  for (const item of items) {
+    const words = explain(item);
+    if (words !== undefined) return words;
+  }
+  return undefined;
 }

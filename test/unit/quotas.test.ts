@@ -4,7 +4,7 @@ import { systemClock } from "../../src/cli/shared/system-clock.ts";
 import { applyProposal, propose } from "../../src/configs/apply.ts";
 import { exceptionsOf } from "../../src/configs/effective.ts";
 import { unlikelyName } from "../../src/configs/quota-checks.ts";
-import { untilChangesShow } from "../../src/configs/until-shown.ts";
+import { untilChangesShow } from "../../src/configs/send.ts";
 import { readApplyFile } from "../../src/formats/apply-file.ts";
 import { entityId } from "../../src/model/config/entities.ts";
 import { CLIENT_QUOTA_KEYS, QuotaTable, sharedBy, typicalCaller } from "../../src/model/config/quotas.ts";

@@ -9,8 +9,8 @@ import { kafkajs } from "../../src/kafka/kafkajs-private.ts";
 import * as apis from "../../src/kafka/protocol/admin-apis.ts";
 import * as groupApis from "../../src/kafka/protocol/group-apis.ts";
 import * as recordApis from "../../src/kafka/protocol/record-apis.ts";
-import { decodeBatches, encodeBatch } from "../../src/kafka/protocol/record-batches.ts";
 import * as sessionApis from "../../src/kafka/protocol/session-apis.ts";
+import { decodeBatches, encodeBatch } from "../../src/kafka/topic-log.ts";
 import { answerTo, bytes, listen, VERSIONS } from "../support/mock-broker.ts";
 
 const require = createRequire(import.meta.url);

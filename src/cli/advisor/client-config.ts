@@ -3,7 +3,7 @@ import { ClientFacts } from "../../advise/client/facts.ts";
 import { CLIENT_KEYS } from "../../advise/client/keys.ts";
 import { applyRules } from "../../advise/rule.ts";
 import { RULES } from "../../advise/rules.ts";
-import { readClientFile } from "../../formats/client/advised-file.ts";
+import { readClientFile } from "../../formats/text/properties.ts";
 import { badFile, nameOf } from "../../formats/text/text-file.ts";
 import type { Audit, Gap } from "../../model/advice.ts";
 import { listed } from "../../model/words.ts";

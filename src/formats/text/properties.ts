@@ -1,4 +1,6 @@
 import { type Pair, parseLines } from "dot-properties";
+import { plainText } from "./terminal-text.ts";
+import { readText, type Source } from "./text-file.ts";
 
 export const SETTINGS_LIMIT_BYTES = 1024 ** 2;
 
@@ -28,4 +30,10 @@ export function locateProperties(anyLineEnds: string): Map<string, Property> {
 
 export function parseProperties(text: string): Map<string, string> {
   return new Map([...locateProperties(text)].map(([key, { value }]) => [key, value]));
+}
+
+/** A producer's or consumer's properties, perhaps pasted from a guide. No placeholder is filled in. */
+export async function readClientFile(source: Source): Promise<Map<string, Property>> {
+  const text = plainText(await readText(source, SETTINGS_LIMIT_BYTES));
+  return locateProperties(text.replace(/^[ \t]*\/\//gm, "#"));
 }

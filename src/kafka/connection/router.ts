@@ -2,8 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type Address, type ConnectionSettings, formatAddress } from "../../model/cluster/connection.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { ClusterError, isRetriable, messageOf } from "../../model/errors.ts";
-import { metadata } from "../protocol/admin-apis.ts";
-import { controllerMetadata } from "./controllers.ts";
+import { describeControllers, metadata } from "../protocol/admin-apis.ts";
+import { CODE, check } from "../protocol/error-codes.ts";
 import { Link } from "./link.ts";
 
 export type Metadata = ReturnType<typeof metadata.decode>;
@@ -151,4 +151,31 @@ export class Router {
 
 function isUnreachable(error: unknown): error is ClusterError {
   return error instanceof ClusterError && error.code === "UNREACHABLE";
+}
+
+const CONTROLLER_ENDPOINTS = 2;
+
+/** What stands for Metadata under `--bootstrap-controller`: the controllers in the brokers' place, and no topics. */
+async function controllerMetadata(
+  link: Link,
+  topics: readonly string[] | null,
+): Promise<ReturnType<typeof metadata.decode>> {
+  if (topics?.length !== 0) throw needsBrokers("A controller cannot describe topics.");
+  if (link.versionOf(describeControllers) === undefined)
+    throw needsBrokers("--bootstrap-controller needs Kafka 3.7 or newer.");
+  const response = await link.send(describeControllers, {
+    includeClusterOperations: false,
+    endpointType: CONTROLLER_ENDPOINTS,
+  });
+  if (response.errorCode === CODE.MISMATCHED_ENDPOINT_TYPE)
+    throw needsBrokers("--bootstrap-controller names a broker's listener.");
+  check(response, { action: "list the controllers", acl: "Alter on the cluster" });
+  return { ...response, topics: [] };
+}
+
+function needsBrokers(message: string): ClusterError {
+  return new ClusterError(
+    { code: "NEEDS_BROKERS", message, next: "Connect to a broker with --bootstrap-server." },
+    { retriable: false },
+  );
 }

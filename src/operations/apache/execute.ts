@@ -20,8 +20,7 @@ import { capacitiesOf } from "../read/capacity.ts";
 import { Disks } from "../read/log-dirs.ts";
 import { readMinIsrs } from "../read/min-isrs.ts";
 import { checkTopicsExist, describeVisible, notFound, type Session } from "./session.ts";
-import { logDirThrottles, replicationThrottles } from "./throttle-configs.ts";
-import { readSettings, type Setting, saveEarlierValues } from "./throttles.ts";
+import { logDirThrottles, readSettings, replicationThrottles, type Setting, saveEarlierValues } from "./throttles.ts";
 
 /** Apache's `--execute`: everything is submitted at once, and nothing is waited for. */
 
