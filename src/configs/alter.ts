@@ -33,7 +33,7 @@ async function alterInKafka(place: ConfigsContext, written: Edit, dryRun: boolea
   const { entity } = edit;
   const reading = readCurrent(admin, [entity]);
   const mustRead = isQuotaEntity(entity) || entity.type === "broker-loggers" || mayLoseData(edit);
-  const readable = await (mustRead ? reading : unlessRefused(reading));
+  const readable = await (mustRead ? reading : unlessUnreadable(reading));
   const current: Current = readable ?? new Map();
   checkKeysExist(edit, current);
   const outlook = new ProjectedConfigs(admin, [edit], current);
@@ -69,7 +69,7 @@ function checkKeysExist({ entity, values }: Edit, current: Current): void {
 }
 
 /** Kafka may take what it will not show: a controller changes the configs of a stopped broker. */
-function unlessRefused<T>(read: Promise<T>): Promise<T | undefined> {
+function unlessUnreadable<T>(read: Promise<T>): Promise<T | undefined> {
   return read.catch((error: unknown) => {
     if (error instanceof ClusterError && (error.exception || error.code === "BROKER_ABSENT")) return undefined;
     throw error;

@@ -1,4 +1,5 @@
 import type { Clock } from "../model/clock.ts";
+import { pollUntil } from "../model/clock.ts";
 import type { Cluster, ReassignmentTarget, Rejection } from "../model/cluster/cluster.ts";
 import { byPartitionName, partitionName } from "../model/cluster/partition.ts";
 import { without } from "../model/collections.ts";
@@ -7,11 +8,11 @@ import { ClusterError, type Finding, isRetriable, unlessUnavailable, withAdvice 
 import type { Move } from "../model/operation/plan.ts";
 import type { Progress, Reporter } from "../model/operation/progress.ts";
 import type { Journal } from "../state/lease.ts";
+import { bytesLeftOf } from "./admission/backlog.ts";
 import { GrowthWatch } from "./admission/growth.ts";
 import { observe } from "./observe.ts";
-import { pauseAfter, RETRY_PAUSE, wait } from "./polling.ts";
 import { ProgressMeter } from "./progress-meter.ts";
-import type { Run } from "./run.ts";
+import type { Run, Tracked } from "./run.ts";
 import {
   type Aim,
   type Effect,
@@ -23,6 +24,8 @@ import {
   type Steering,
 } from "./run.ts";
 import { place } from "./shifts.ts";
+import { isCopying, METADATA_LAG_MS } from "./stages.ts";
+import type { Step } from "./step.ts";
 import { newRun, step } from "./step.ts";
 import { ThrottleTuner } from "./throttle/tuner.ts";
 
@@ -127,6 +130,50 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
     }
     await unlessUnavailable(inTime(wait(pause, execution)));
   }
+}
+
+/** About the time in which brokers apply a change. */
+const AFTER_EFFECT_MS = 60;
+const IDLE_MS = { least: 500, most: 2000 };
+/** An observation costs every broker some work, so while nothing happens it takes a tenth of the time at most. */
+const IDLE_PER_OBSERVING = 10;
+const GLANCE_MS = 100;
+/** Until the second reading of the sizes, which gives the first write rates. */
+const MEASURING_MS = 1000;
+
+/** How long to wait before the next observation. */
+interface Pause {
+  readonly ms: number;
+  /** Set where moves are about to end: the wait is over once fewer reassignments than these are listed. */
+  readonly whileListed?: number;
+}
+
+const RETRY_PAUSE: Pause = { ms: 1000 };
+
+function pauseAfter({ run, effects }: Step, seen: Observation, nowMs: number, observedForMs: number): Pause {
+  // Only for a while, so that a move which is stuck is not polled ten times a second for hours.
+  const fresh = run.window.filter(({ stageSinceMs = nowMs }) => nowMs - stageSinceMs < METADATA_LAG_MS);
+  if (effects.length > 0) return { ms: AFTER_EFFECT_MS };
+  if (fresh.some(({ stage }) => stage === undefined)) return { ms: 0 };
+  if (fresh.some(({ stage }) => !isCopying(stage))) return { ms: GLANCE_MS };
+  if (run.queue.some((move) => run.window.length === 0 && seen.growth.writeBytesPerSec(move) === undefined))
+    return { ms: MEASURING_MS };
+  const ms = Math.min(IDLE_MS.most, Math.max(IDLE_MS.least, IDLE_PER_OBSERVING * observedForMs));
+  const endsSoon = (tracked: Tracked): boolean => bytesLeftOf(tracked, seen) < (seen.throttleBytesPerSec * ms) / 1000;
+  return { ms, whileListed: fresh.some(endsSoon) ? seen.reassignments.size : undefined };
+}
+
+/** A signal that comes meanwhile ends the wait. */
+export async function wait(
+  { ms, whileListed }: Pause,
+  { cluster, clock, signal }: { cluster: Cluster; clock: Clock; signal: AbortSignal },
+): Promise<void> {
+  if (signal.aborted || whileListed === undefined) return clock.sleep(ms, signal.aborted ? undefined : signal);
+  const untilMs = clock.monotonicMs() + ms;
+  const isOver = async (): Promise<boolean> =>
+    clock.monotonicMs() >= untilMs || signal.aborted || (await cluster.listReassignments()).length < whileListed;
+  await clock.sleep(GLANCE_MS, signal);
+  await pollUntil(clock, { everyMs: GLANCE_MS, signal }, isOver);
 }
 
 /** A frozen broker holds a call for its whole time-out, and the lease must be released before then. */

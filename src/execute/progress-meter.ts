@@ -9,10 +9,9 @@ import { formatBytes, formatDuration, formatRate } from "../model/units.ts";
 import { bytesLeftOf, workAhead } from "./admission/backlog.ts";
 import { Arrivals } from "./admission/disk-room.ts";
 import { STALLED_FRACTION } from "./admission/starvation.ts";
-import { holdUpOf, outOfSync } from "./hold-ups.ts";
 import { RateWindow } from "./rate-window.ts";
 import type { Observation, Run } from "./run.ts";
-import { hasArrived, isCopying } from "./stages.ts";
+import { hasArrived, holdUpOf, isCopying, outOfSync } from "./stages.ts";
 
 const NAMES_SHOWN = 5;
 

@@ -15,11 +15,10 @@ import { addedBy, type Move } from "../model/operation/plan.ts";
 import type { Undo } from "../state/records.ts";
 import { type Execution, perform } from "./driver.ts";
 import { readSizes, readThrottles } from "./observe.ts";
-import { type ConfigMemory, type Effect, NO_GROWTH, NO_RESULTS, type Observation } from "./run.ts";
+import { type ConfigMemory, NO_GROWTH, NO_RESULTS, type Observation } from "./run.ts";
 import { METADATA_LAG_MS } from "./stages.ts";
 import { type Need, needsOf, throttleCheck } from "./throttle/needs.ts";
-import { reconcileThrottles } from "./throttle/reconcile.ts";
-import { throttleRefusals } from "./throttle/refusals.ts";
+import { reconcileThrottles, throttleEffects, throttleRefusals } from "./throttle/reconcile.ts";
 
 /** How far brokers are from being in sync, at one look. */
 export interface ResyncState {
@@ -96,12 +95,7 @@ export class Resync {
     const work = reconcileThrottles(throttled, [], aimed, this.memory, trustsViews, needs);
     [this.memory, this.results] = [work.memory, NO_RESULTS];
     for (const warning of work.warnings) reporter.warn(warning);
-    const { saved, settled } = work;
-    const effects: Effect[] = [];
-    if (saved.length + settled.length > 0) effects.push({ kind: "journal", started: [], saved, settled });
-    if (work.unthrottle.length > 0) effects.push({ kind: "unthrottle", changes: work.unthrottle });
-    if (work.throttle.length > 0) effects.push({ kind: "throttle", changes: work.throttle });
-    for (const effect of effects) this.results = await perform(effect, this.results, this.execution);
+    for (const effect of throttleEffects(work, [])) this.results = await perform(effect, this.results, this.execution);
     for (const change of work.throttle) this.written.add(configName(change));
     const unrestored = this.results.rejectedRestores.filter(({ item }) => this.written.has(configName(item)));
     const refusals = throttleRefusals([...this.results.rejectedThrottles, ...unrestored]);

@@ -8,11 +8,11 @@ import { changeBacklog, NO_BACKLOG } from "./admission/backlog.ts";
 import { FREED_AFTER_MS, outgrown, withoutRoom } from "./admission/disk-room.ts";
 import { starvedPipes } from "./admission/starvation.ts";
 import { asQueuedAgain, takeBack } from "./admission/take-back.ts";
-import { holdUpOf } from "./hold-ups.ts";
 import type { Effect, Observation, Run, Skip, Tracked } from "./run.ts";
 import { landingsOf, losesShift, pendingShifts, shiftsBack, shiftsLeftOf, strayShifts } from "./shifts.ts";
 import {
   type Course,
+  holdUpOf,
   judgeMove,
   listWhileCopying,
   METADATA_LAG_MS,
@@ -21,8 +21,7 @@ import {
   type Verdict,
 } from "./stages.ts";
 import { needsOf, strayMoves, throttleCheck, throttleOnRecord, unthrottledNeeds } from "./throttle/needs.ts";
-import { reconcileThrottles } from "./throttle/reconcile.ts";
-import { throttleRefusals, unrestoredAfter } from "./throttle/refusals.ts";
+import { reconcileThrottles, throttleEffects, throttleRefusals, unrestoredAfter } from "./throttle/reconcile.ts";
 
 export interface Step {
   readonly run: Run;
@@ -158,7 +157,6 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
   const started = movesWith("start")
     .map(partitionName)
     .filter((name) => !seen.started.has(name));
-  const { saved, settled } = throttles;
   const betweenBrokers = (some: Iterable<Tracked>): Move[] =>
     [...some].flatMap((tracked) => (isWithinBrokers(tracked) ? [] : tracked.move));
   const placements = [
@@ -177,10 +175,7 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
     ...movesWith("hand-over", "elect"),
   ];
 
-  const effects: Effect[] = [];
-  if (started.length + saved.length + settled.length > 0) effects.push({ kind: "journal", started, saved, settled });
-  if (throttles.unthrottle.length > 0) effects.push({ kind: "unthrottle", changes: throttles.unthrottle });
-  if (throttles.throttle.length > 0) effects.push({ kind: "throttle", changes: throttles.throttle });
+  const effects = throttleEffects(throttles, started);
   if (placements.length + targets.length > 0) effects.push({ kind: "reassign", placements, targets });
   if (electing.length > 0) effects.push({ kind: "elect", partitions: electing });
 
@@ -205,7 +200,7 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
     configs: throttles.memory,
     doubtsThrottlesUntilMs: mayNeedAgain ? nowMs + METADATA_LAG_MS : run.doubtsThrottlesUntilMs,
     failures,
-    unrestored: unrestoredAfter(run.unrestored, seen, settled),
+    unrestored: unrestoredAfter(run.unrestored, seen, throttles.settled),
   };
   const isTidy = !throttles.cleaning && (!throttles.unproven || aim === "stop" || aim === "hand-back");
   const nothingToStart = (aim !== "finish" && aim !== "pause") || waiting.length === 0;

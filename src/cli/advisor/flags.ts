@@ -1,7 +1,7 @@
 import { Command, Option } from "commander";
 import { closest } from "fastest-levenshtein";
+import { parseVersion, type Version } from "../../advise/client/facts.ts";
 import { RULE_IDS } from "../../advise/rules.ts";
-import { parseVersion, type Version } from "../../advise/version.ts";
 import { splitList } from "../../model/config/settings.ts";
 import { OperatorError } from "../../model/errors.ts";
 import { InvalidValue, parseBytesPerSec, parseDurationMs, parseWholeNumber } from "../../model/units.ts";

@@ -2,7 +2,7 @@ import { throwIfRejected } from "../../model/cluster/cluster.ts";
 import { byPartitionName, partitionName } from "../../model/cluster/partition.ts";
 import { type PartitionCheck, verdictOf } from "../../model/cluster/reassignment.ts";
 import { counted, linesByTopic, listed } from "../../model/words.ts";
-import { refreshed, type Session, warnOfRunningOperation } from "../../operations/apache/session.ts";
+import { openSession, type Session, warnOfRunningOperation } from "../../operations/apache/session.ts";
 import { type Look, lookAt, watch } from "../../operations/apache/verify.ts";
 import { checkAcls } from "../../operations/checks/acls.ts";
 import { verificationJson } from "../../report/json/reassignment.ts";
@@ -26,7 +26,8 @@ export async function verify(run: Run): Promise<ExitCode> {
       console.note("Kafka carries on with the moves, and the throttles stay. To go on waiting, run this again.");
       return connected.stoppedCode();
     }
-    const session = flags.wait ? await refreshed(first) : first;
+    // After a wait, other brokers may be up, and the state may have moved on.
+    const session = flags.wait ? await openSession(first.env, first.viaController) : first;
     const isLed = await lead(run, session, look.partitions);
     if (!flags.preserveThrottles && !flags.check) {
       const obstacle = whyThrottlesStay(look, flags.wait ?? false);

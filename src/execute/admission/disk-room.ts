@@ -4,9 +4,8 @@ import { type BrokerId, isOwnTopic } from "../../model/cluster/partition.ts";
 import { guessVolumes } from "../../model/cluster/volumes.ts";
 import { Tally } from "../../model/collections.ts";
 import { arrivalsOf, copiedTo, type Move } from "../../model/operation/plan.ts";
-import { mayCancel } from "../hold-ups.ts";
 import type { Observation, Tracked } from "../run.ts";
-import { isCopying } from "../stages.ts";
+import { isCopying, mayCancel } from "../stages.ts";
 import { bytesLeftOf, lowestWave } from "./backlog.ts";
 
 /** A place that a move copies into. Those with the same key share their room. */

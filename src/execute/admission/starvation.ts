@@ -4,8 +4,8 @@ import { THROTTLE_WINDOW_MS } from "../../model/config/keys.ts";
 import { fetchingPipe, pipesOf, sendingPipe } from "../../model/operation/estimate.ts";
 import type { Move } from "../../model/operation/plan.ts";
 import { addedBy } from "../../model/operation/plan.ts";
-import { mayCancel } from "../hold-ups.ts";
 import type { Observation, Run, Tracked } from "../run.ts";
+import { mayCancel } from "../stages.ts";
 import { lowestWave } from "./backlog.ts";
 
 /** Kafka charges a throttle for all replication of a listed partition, so writes alone can use it up. */

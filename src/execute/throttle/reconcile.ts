@@ -1,11 +1,12 @@
+import type { Rejection } from "../../model/cluster/cluster.ts";
 import { byPartitionName } from "../../model/cluster/partition.ts";
 import { sameMembers, unique, without } from "../../model/collections.ts";
 import { type ConfigChange, type ConfigRef, changeTo, configName, EVERY_REPLICA } from "../../model/config/keys.ts";
 import { splitList } from "../../model/config/settings.ts";
-import type { Finding } from "../../model/errors.ts";
+import type { ClusterError, Finding } from "../../model/errors.ts";
 import type { Move } from "../../model/operation/plan.ts";
 import type { Undo } from "../../state/records.ts";
-import type { ConfigMemory, Observation } from "../run.ts";
+import type { ConfigMemory, Effect, Observation, Run } from "../run.ts";
 import { type Need, needsOf, rateFor } from "./needs.ts";
 
 /** What brings the throttles to where the moves need them. `saved` must be journalled before any change is made. */
@@ -94,6 +95,15 @@ export function reconcileThrottles(
     }
   }
   return work;
+}
+
+/** The journal comes first, so that no config changes without a record of how to put it back. */
+export function throttleEffects({ saved, settled, unthrottle, throttle }: ThrottleWork, started: string[]): Effect[] {
+  const effects: Effect[] = [];
+  if (started.length + saved.length + settled.length > 0) effects.push({ kind: "journal", started, saved, settled });
+  if (unthrottle.length > 0) effects.push({ kind: "unthrottle", changes: unthrottle });
+  if (throttle.length > 0) effects.push({ kind: "throttle", changes: throttle });
+  return effects;
 }
 
 /** A policy that refused our value may refuse putting back the old one too, which is then still in place. */
@@ -220,4 +230,30 @@ function keepTheirs(work: ThrottleWork, name: string, message: string): void {
 
 function changedMessage(name: string, value: string): string {
   return `Someone changed ${name} to ${value}; keeping their value.`;
+}
+
+/** What comes of Kafka refusing to set a throttle, or to put one back. */
+
+const UNTHROTTLED_RUN = "If this cluster allows no throttles, --throttle none copies at full speed.";
+
+export function throttleRefusals(rejections: readonly Rejection<ConfigChange>[]): Finding[] {
+  const errors = unique(rejections.map(({ error }) => error)).filter(({ retriable }) => !retriable);
+  return errors.flatMap(({ findings }) =>
+    findings.map((finding) => ({ ...finding, next: finding.next ?? UNTHROTTLED_RUN })),
+  );
+}
+
+/** A refusal no longer counts once the config is seen to be as it was. */
+export function unrestoredAfter(
+  earlier: Run["unrestored"],
+  { results }: Observation,
+  settled: readonly string[],
+): Run["unrestored"] {
+  const refused = results.rejectedRestores.filter(({ error }) => !error.retriable);
+  const all = [...earlier, ...refused.map(({ item, error }) => [configName(item), error] as const)];
+  return new Map(all.filter(([name]) => !settled.includes(name)));
+}
+
+export function findingsOf(errors: Iterable<ClusterError>): Finding[] {
+  return unique(errors).flatMap(({ findings }) => findings);
 }

@@ -5,7 +5,14 @@ import { ANY_DIR, type Placement, placementsOf } from "../../model/cluster/reass
 import { holdersOf, isMoving, type Partition } from "../../model/cluster/snapshot.ts";
 import { replicaBytesIn } from "../../model/cluster/volumes.ts";
 import { sameMembers, sum, Tally, unique, without } from "../../model/collections.ts";
-import { type ConfigChange, type ConfigResource, changeTo, configName, MIN_ISR_KEY } from "../../model/config/keys.ts";
+import {
+  type ConfigChange,
+  type ConfigResource,
+  changeTo,
+  configName,
+  LOG_DIR_RATE_KEY,
+  MIN_ISR_KEY,
+} from "../../model/config/keys.ts";
 import { ClusterError, type Finding, type OperatorError } from "../../model/errors.ts";
 import type { Move, SavedPlan } from "../../model/operation/plan.ts";
 import { addedBy } from "../../model/operation/plan.ts";
@@ -20,7 +27,7 @@ import { capacitiesOf } from "../read/capacity.ts";
 import { Disks } from "../read/log-dirs.ts";
 import { readMinIsrs } from "../read/min-isrs.ts";
 import { checkTopicsExist, describeVisible, notFound, type Session } from "./session.ts";
-import { logDirThrottles, readSettings, replicationThrottles, type Setting, saveEarlierValues } from "./throttles.ts";
+import { rateThrottles, readSettings, replicationThrottles, type Setting, saveEarlierValues } from "./throttles.ts";
 
 /** Apache's `--execute`: everything is submitted at once, and nothing is waited for. */
 
@@ -154,9 +161,10 @@ export function throttlesFor(
   { moves, running, placements }: Pick<Inspection, "moves" | "running" | "placements">,
   { replication, logDirs }: Rates,
 ): { changes: ConfigChange[]; warnings: Finding[] } {
+  const changingDirs = placements.map(({ broker }) => broker);
   const all = [
     ...(replication === undefined ? [] : replicationThrottles(moves, running, replication)),
-    ...(logDirs === undefined ? [] : logDirThrottles(placements, logDirs)),
+    ...(logDirs === undefined ? [] : rateThrottles(changingDirs, [LOG_DIR_RATE_KEY], logDirs)),
   ];
   const down = without(namesIn(all, "broker").map(Number), live);
   const otherTopics = without(namesIn(all, "topic"), unique(moves.map(({ topic }) => topic)));

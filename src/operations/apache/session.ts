@@ -25,11 +25,6 @@ export async function openSession(env: Environment, viaController: boolean): Pro
   return { env, membership, live: liveIds(membership), viaController, log: await existingState(env) };
 }
 
-/** After a wait, other brokers may be up, and the state may have moved on. */
-export async function refreshed({ env, viaController }: Session): Promise<Session> {
-  return openSession(env, viaController);
-}
-
 async function existingState({ cluster, clock, reporter }: Environment): Promise<StateLog | undefined> {
   if ((await cluster.describeTopics([STATE_TOPIC])).partitions.length === 0) return undefined;
   const { StateLog } = await import("../../state/state-log.ts");

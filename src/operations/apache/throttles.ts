@@ -2,7 +2,7 @@ import { BROKER_THROTTLE_KEYS, brokerRates, listEntries } from "../../execute/th
 import { type Reassignment, throwIfRejected } from "../../model/cluster/cluster.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { byPartitionName } from "../../model/cluster/partition.ts";
-import type { Placement, Throttle } from "../../model/cluster/reassignment.ts";
+import type { Throttle } from "../../model/cluster/reassignment.ts";
 import { groupBy, unique } from "../../model/collections.ts";
 import {
   brokerResource,
@@ -58,16 +58,11 @@ export function replicationThrottles(
       return changeTo({ resource: topicResource(topic), key }, list.join());
     });
   });
-  return [...lists, ...rates(all.flatMap(brokersOf), RATE_KEYS, bytesPerSec)];
+  return [...lists, ...rateThrottles(all.flatMap(brokersOf), RATE_KEYS, bytesPerSec)];
 }
 
-export function logDirThrottles(placements: readonly Placement[], bytesPerSec: bigint): ConfigChange[] {
-  const brokers = placements.map(({ broker }) => broker);
-  return rates(brokers, [LOG_DIR_RATE_KEY], bytesPerSec);
-}
-
-function rates(brokers: readonly BrokerId[], keys: readonly string[], bytesPerSec: bigint): ConfigChange[] {
-  return brokerRates(unique(brokers), keys).map((rate) => changeTo(rate, String(bytesPerSec)));
+export function rateThrottles(brokers: readonly BrokerId[], keys: readonly string[], rate: bigint): ConfigChange[] {
+  return brokerRates(unique(brokers), keys).map((config) => changeTo(config, String(rate)));
 }
 
 function listTooLong(topic: string, partitions: number): ScriptError {

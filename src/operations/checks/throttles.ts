@@ -1,5 +1,5 @@
 import { needsOf } from "../../execute/throttle/needs.ts";
-import { throttleRefusals } from "../../execute/throttle/refusals.ts";
+import { throttleRefusals } from "../../execute/throttle/reconcile.ts";
 import { liveIds } from "../../model/cluster/cluster.ts";
 import { unique } from "../../model/collections.ts";
 import { changeTo, configName, UNTHROTTLED } from "../../model/config/keys.ts";

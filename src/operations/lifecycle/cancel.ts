@@ -1,5 +1,5 @@
 import { type ExecutionResult, execute } from "../../execute/driver.ts";
-import { findingsOf } from "../../execute/throttle/refusals.ts";
+import { findingsOf } from "../../execute/throttle/reconcile.ts";
 import { liveIds } from "../../model/cluster/cluster.ts";
 import { type DirRef, isSameDir } from "../../model/cluster/log-dirs.ts";
 import { type BrokerId, partitionName } from "../../model/cluster/partition.ts";

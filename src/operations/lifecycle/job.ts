@@ -1,7 +1,7 @@
 import { type ExecutionResult, execute } from "../../execute/driver.ts";
 import type { Steering } from "../../execute/run.ts";
 import { needsOf } from "../../execute/throttle/needs.ts";
-import { findingsOf } from "../../execute/throttle/refusals.ts";
+import { findingsOf } from "../../execute/throttle/reconcile.ts";
 import type { Snapshot } from "../../model/cluster/snapshot.ts";
 import { CORDON_KEY, configName } from "../../model/config/keys.ts";
 import { OperatorError } from "../../model/errors.ts";
