@@ -3,8 +3,7 @@ import { type PartitionRef, partitionName } from "../model/cluster/partition.ts"
 import { addTo, groupBy, sameMembers, unique, without } from "../model/collections.ts";
 import { formatDuration } from "../model/units.ts";
 import { counted, formatCount, listed } from "../model/words.ts";
-import type { OffsetReading } from "./cluster-facts.ts";
-import { type ClusterFacts, needsSample, type Sample } from "./cluster-facts.ts";
+import { type ClusterFacts, needsSample, type OffsetReading, type Sample } from "./cluster-facts.ts";
 import { commandLine } from "./commands.ts";
 import { faultIf, type Rule } from "./rule.ts";
 
@@ -19,7 +18,7 @@ const SLOWEST_COMMIT_MS = 90_000;
 /** A transaction's marker takes an offset, so a consumer that has read everything can be one behind. */
 const MARKER_LAG = 1;
 /** One commit may have been on its way before the records came. A second shows a consumer that has gone on since. */
-const WITNESS_COMMITS = 2;
+const LEAST_COMMITS = 2;
 
 interface Position {
   readonly atMs: number;
@@ -28,26 +27,26 @@ interface Position {
 }
 
 /** One group on one partition, over a sample. */
-interface Track extends PartitionRef {
+interface CommitHistory extends PartitionRef {
   readonly group: string;
   readonly positions: readonly Position[];
 }
 
 /** A commit that never moved, from when records were first seen waiting behind it. */
-interface Standstill extends Track {
+interface StalledCommit extends CommitHistory {
   readonly from: Position;
   readonly to: Position;
 }
 
 /** By group. */
-function tracksOf(partitions: readonly PartitionRef[], { offsets }: Sample): Map<string, Track[]> {
-  const tracks = new Map<string, Track[]>();
+function historiesOf(partitions: readonly PartitionRef[], { offsets }: Sample): Map<string, CommitHistory[]> {
+  const histories = new Map<string, CommitHistory[]>();
   for (const { topic, partition } of partitions) {
     const readings = offsets.get(partitionName({ topic, partition })) ?? [];
     for (const [group, positions] of positionsOf(readings))
-      addTo(tracks, group, { group, topic, partition, positions });
+      addTo(histories, group, { group, topic, partition, positions });
   }
-  return tracks;
+  return histories;
 }
 
 function positionsOf(readings: readonly OffsetReading[]): Map<string, Position[]> {
@@ -57,30 +56,30 @@ function positionsOf(readings: readonly OffsetReading[]): Map<string, Position[]
   return byGroup;
 }
 
-export function hasMoved({ positions }: Track): boolean {
+export function hasMoved({ positions }: CommitHistory): boolean {
   return positions.some(({ offset }) => offset !== positions[0]?.offset);
 }
 
 /** Undefined unless the lag grew. */
-function standstillOf(track: Track): Standstill | undefined {
-  const from = track.positions.find(({ offset, endOffset }) => endOffset - offset > MARKER_LAG);
-  const to = track.positions.at(-1);
-  return from && to && to.endOffset > from.endOffset && !hasMoved(track) ? { ...track, from, to } : undefined;
+function stalledCommitOf(history: CommitHistory): StalledCommit | undefined {
+  const from = history.positions.find(({ offset, endOffset }) => endOffset - offset > MARKER_LAG);
+  const to = history.positions.at(-1);
+  return from && to && to.endOffset > from.endOffset && !hasMoved(history) ? { ...history, from, to } : undefined;
 }
 
 /**
- * Of one group's tracks, those that stand still while others of the topic advance. A consumer with a backlog works
+ * Of one group's partitions, those that stand still while others of the topic advance. A consumer with a backlog works
  * through one partition at a time, so the others count only if one keeps up with its writes, or they are the majority.
  */
-function stuckAmong(tracks: readonly Track[]): Standstill[] {
-  return [...groupBy(tracks, ({ topic }) => topic).values()].flatMap((neighbours) => {
-    const standing = neighbours.flatMap((track) => standstillOf(track) ?? []);
+function stuckAmong(histories: readonly CommitHistory[]): StalledCommit[] {
+  return [...groupBy(histories, ({ topic }) => topic).values()].flatMap((neighbours) => {
+    const standing = neighbours.flatMap((history) => stalledCommitOf(history) ?? []);
     const moving = neighbours.filter(hasMoved);
     return [...groupBy(standing, ({ from }) => from.atMs)].flatMap(([sinceMs, alike]) => {
-      const witnesses = moving
+      const advancing = moving
         .map(({ positions }) => positions.filter(({ atMs }) => atMs >= sinceMs))
-        .filter((positions) => advances(positions) >= WITNESS_COMMITS);
-      return witnesses.length > standing.length || witnesses.some(keepsUp) ? alike : [];
+        .filter((positions) => advances(positions) >= LEAST_COMMITS);
+      return advancing.length > standing.length || advancing.some(keepsUp) ? alike : [];
     });
   });
 }
@@ -93,13 +92,13 @@ function keepsUp(positions: readonly Position[]): boolean {
   return (positions.at(-1)?.offset ?? 0) > (positions[0]?.endOffset ?? Infinity);
 }
 
-const trackCache = new WeakMap<Sample, Map<string, Track[]>>();
+const historyCache = new WeakMap<Sample, Map<string, CommitHistory[]>>();
 
-function tracksByGroup({ snapshot, sample }: ClusterFacts): ReadonlyMap<string, readonly Track[]> {
+function historiesByGroup({ snapshot, sample }: ClusterFacts): ReadonlyMap<string, readonly CommitHistory[]> {
   if (!sample) return new Map();
-  const tracks = trackCache.get(sample) ?? tracksOf(snapshot.partitions, sample);
-  trackCache.set(sample, tracks);
-  return tracks;
+  const histories = historyCache.get(sample) ?? historiesOf(snapshot.partitions, sample);
+  historyCache.set(sample, histories);
+  return histories;
 }
 
 /** Members that only come, or only go, are a group being scaled, and count as no rebalance. */
@@ -125,17 +124,19 @@ function silentGroups(facts: ClusterFacts): { name: string; evidence?: string }[
     return (readings[readings.length >> 1]?.endOffset ?? 0) > (readings[0]?.endOffset ?? 0);
   };
   return [...sample.groups].flatMap(([name, readings]) => {
-    const tracks = tracksByGroup(facts).get(name) ?? [];
-    const committed = new Set(tracks.map(partitionName));
+    const histories = historiesByGroup(facts).get(name) ?? [];
+    const committed = new Set(histories.map(partitionName));
     const written = readings.at(-1)?.assigned.filter(isWritten) ?? [];
-    if (written.length === 0 || tracks.some(hasMoved) || readings.some(({ assigned }) => assigned.length === 0))
+    if (written.length === 0 || histories.some(hasMoved) || readings.some(({ assigned }) => assigned.length === 0))
       return [];
     if (!written.some((partition) => committed.has(partitionName(partition)))) {
       const evidence = `group ${name}: no offset at all for ${listed(written.map(partitionName), 3)}`;
       return { name, evidence: sample.lengthMs >= FIRST_COMMIT_MS ? evidence : undefined };
     }
     const held = new Set(written.map(partitionName));
-    const waiting = tracks.filter((track) => held.has(partitionName(track))).flatMap((one) => standstillOf(one) ?? []);
+    const waiting = histories
+      .filter((history) => held.has(partitionName(history)))
+      .flatMap((one) => stalledCommitOf(one) ?? []);
     const longest = waiting.find(({ from, to }) => to.atMs - from.atMs >= SLOWEST_COMMIT_MS);
     if (!longest) return waiting.length > 0 ? { name } : [];
     return { name, evidence: `group ${name}: no commit for ${formatDuration(longest.to.atMs - longest.from.atMs)}` };
@@ -148,15 +149,15 @@ export const GROUP_RULES: readonly Rule<ClusterFacts>[] = [
     severity: "critical",
     gap: needsSample,
     check(facts) {
-      const stuck = [...tracksByGroup(facts)].flatMap(([group, tracks]) => {
+      const stuck = [...historiesByGroup(facts)].flatMap(([group, histories]) => {
         // Without members, consumers assign partitions to themselves, and Kafka cannot say which.
         const held = new Set(facts.sample?.groups.get(group)?.flatMap(({ assigned }) => assigned.map(partitionName)));
-        return stuckAmong(tracks).filter((track) => held.size === 0 || held.has(partitionName(track)));
+        return stuckAmong(histories).filter((history) => held.size === 0 || held.has(partitionName(history)));
       });
       return faultIf(
-        stuck.map(({ from, to, ...track }) => {
+        stuck.map(({ from, to, ...history }) => {
           const lags = [from, to].map(({ endOffset, offset }) => formatCount(endOffset - offset));
-          return `group ${track.group} on ${partitionName(track)}: offset ${to.offset} for ${formatDuration(to.atMs - from.atMs)}, lag ${lags.join(" to ")}`;
+          return `group ${history.group} on ${partitionName(history)}: offset ${to.offset} for ${formatDuration(to.atMs - from.atMs)}, lag ${lags.join(" to ")}`;
         }),
         {
           message: `Consumers stand still on ${counted(stuck.length, "partition")} while the lag grows and the topic's other partitions advance.`,

@@ -7,8 +7,8 @@ import type { ClusterFacts } from "./cluster-facts.ts";
 import { DURABILITY_RULES } from "./durability.ts";
 import { GROUP_RULES } from "./groups.ts";
 import { LEFTOVER_RULES } from "./leftovers.ts";
+import { MULTI_TENANCY_RULES } from "./multi-tenancy.ts";
 import type { Rule } from "./rule.ts";
-import { SHARING_RULES } from "./sharing.ts";
 import { type SizingFacts, TOO_FEW_PARTITIONS } from "./sizing.ts";
 
 interface RuleTable {
@@ -19,7 +19,7 @@ interface RuleTable {
 
 /** Every rule, in the order of docs/advisor.md. */
 export const RULES: RuleTable = {
-  cluster: [...DURABILITY_RULES, ...CAPACITY_RULES, ...LEFTOVER_RULES, ...SHARING_RULES, ...GROUP_RULES],
+  cluster: [...DURABILITY_RULES, ...CAPACITY_RULES, ...LEFTOVER_RULES, ...MULTI_TENANCY_RULES, ...GROUP_RULES],
   sizing: [TOO_FEW_PARTITIONS],
   client: [
     INVALID_VALUE,

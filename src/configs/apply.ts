@@ -5,9 +5,9 @@ import { type Change, type Difference, isPending } from "../model/config/change.
 import { compareText, type Edit, entityId, isResource } from "../model/config/entities.ts";
 import type { Quota } from "../model/config/quotas.ts";
 import { type ClusterError, type Finding, OperatorError } from "../model/errors.ts";
-import { type Parted, partOffSettings, writeSettings } from "./balancer-settings.ts";
+import { type SplitEdits, splitOffSettings, writeSettings } from "./balancer-settings.ts";
 import { readBrokerKeys } from "./broker-keys.ts";
-import { type Current, changesOf, currentOfQuotas, currentOfResources, editsFor } from "./changes.ts";
+import { type CurrentConfigs, changesOf, currentOfQuotas, currentOfResources, editsFor } from "./changes.ts";
 import type { ConfigsContext } from "./context.ts";
 import { refuseDataLoss } from "./data-loss.ts";
 import { ProjectedConfigs } from "./projected.ts";
@@ -25,23 +25,23 @@ export interface ApplyRequest {
 }
 
 /** A difference, and the edits that remove it. These hold the secrets, so only the difference may be shown. */
-export interface Proposal extends Parted {
+export interface Proposal extends SplitEdits {
   readonly difference: Difference;
 }
 
 /** Only reads. */
-export async function propose(place: ConfigsContext, request: ApplyRequest): Promise<Proposal> {
-  const { admin, clock, reporter } = place;
-  const parted = await partOffSettings(place, request.declared);
-  const settings = parted.settings.filter(isPending);
-  if (settings.length > 0 && !request.checkOnly) await place.settings.checkMayWrite();
-  const declared = parted.edits.map((edit) => prepared(edit, () => undefined));
+export async function propose(context: ConfigsContext, request: ApplyRequest): Promise<Proposal> {
+  const { admin, clock, reporter } = context;
+  const split = await splitOffSettings(context, request.declared);
+  const settings = split.settings.filter(isPending);
+  if (settings.length > 0 && !request.checkOnly) await context.settings.checkMayWrite();
+  const declared = split.edits.map((edit) => prepared(edit, () => undefined));
   const [quotas, configs, brokerKeys] = await Promise.all([
     admin.describeQuotas(),
     readDeclaredResources(admin, declared),
     declared.some(({ entity }) => entity.type === "brokers") ? readBrokerKeys(admin) : undefined,
   ]);
-  const current: Current = new Map([...configs, ...currentOfQuotas(quotas)]);
+  const current: CurrentConfigs = new Map([...configs, ...currentOfQuotas(quotas)]);
   const unnamed = unnamedQuotas(quotas, declared);
   const wanted = request.prune ? merged([...declared, ...unnamed]) : declared;
   const compared = changesOf(wanted, current, brokerKeys);
@@ -50,8 +50,8 @@ export async function propose(place: ConfigsContext, request: ApplyRequest): Pro
   const changes = differing.filter((change) => !leftAlone.has(change));
   const edits = editsFor(changes, wanted);
 
-  const outlook = new ProjectedConfigs(admin, edits, current);
-  await refuseDataLoss(changes, outlook);
+  const projected = new ProjectedConfigs(admin, edits, current);
+  await refuseDataLoss(changes, projected);
   const refusals = await send(admin, edits, "validate", current);
   const invalid = refusals.filter(({ error }) => !request.checkOnly || !error.code.endsWith("AUTHORIZATION_FAILED"));
   refuseIfAny(invalid, "Nothing has changed.");
@@ -59,7 +59,7 @@ export async function propose(place: ConfigsContext, request: ApplyRequest): Pro
     .filter(({ entity, action, before }) => isResource(entity) && action === "none" && before === null)
     .map((change) => nothingToDelete(change, current, brokerKeys))
     .filter(({ next }) => next);
-  const warnings = await warningsAbout(changes, outlook, clock);
+  const warnings = await warningsAbout(changes, projected, clock);
   for (const warning of [...misspelt, ...warnings]) reporter.warn(warning);
   return {
     difference: {
@@ -72,13 +72,13 @@ export async function propose(place: ConfigsContext, request: ApplyRequest): Pro
   };
 }
 
-export async function applyProposal(place: ConfigsContext, proposal: Proposal): Promise<void> {
+export async function applyProposal(context: ConfigsContext, proposal: Proposal): Promise<void> {
   const { difference, edits, settings } = proposal;
-  const rejections = await send(place.admin, edits, "write");
+  const rejections = await send(context.admin, edits, "write");
   const rest = rejections.length < edits.length ? "The other changes were made. " : "";
   refuseIfAny(rejections, `${rest}Run the command again to see what is left.`);
-  await writeSettings(place, proposal);
-  await untilChangesShow(place, without(difference.changes, settings), edits);
+  await writeSettings(context, proposal);
+  await untilChangesShow(context, without(difference.changes, settings), edits);
 }
 
 /** Each quota key that is set in the cluster and that the edits do not name, as an edit that deletes it. */
@@ -100,7 +100,7 @@ function merged(edits: readonly Edit[]): Edit[] {
   );
 }
 
-async function readDeclaredResources(admin: ConfigAdmin, declared: readonly Edit[]): Promise<Current> {
+async function readDeclaredResources(admin: ConfigAdmin, declared: readonly Edit[]): Promise<CurrentConfigs> {
   const descriptions = await admin.describe(declared.map(({ entity }) => entity).filter(isResource));
   const isMissing = (error?: ClusterError): boolean => error?.code === "UNKNOWN_TOPIC_OR_PARTITION";
   const missing = descriptions.filter(({ error }) => isMissing(error));

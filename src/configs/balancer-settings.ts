@@ -18,7 +18,7 @@ import { rateAsRead } from "./values.ts";
 
 /** `confluent.balancer.*` keys look like defaults for all brokers, and are kept in the state topic instead. */
 
-export interface Parted {
+export interface SplitEdits {
   /** For Kafka. */
   readonly edits: readonly Edit[];
   /** One for each setting that was named. */
@@ -28,7 +28,7 @@ export interface Parted {
 const ON_DEFAULT_BROKER = "--entity-type brokers --entity-default";
 
 /** Checks the balancer's settings among the edits, and compares them with those on record. Only reads. */
-export async function partOffSettings(place: ConfigsContext, written: readonly Edit[]): Promise<Parted> {
+export async function splitOffSettings(context: ConfigsContext, written: readonly Edit[]): Promise<SplitEdits> {
   for (const edit of written) refuseOnOneBroker(edit);
   const onDefault = written.find(({ entity }) => isDefaultBroker(entity));
   const named = [...(onDefault?.values ?? [])].filter(([key]) => isMeantAsSetting(key));
@@ -36,24 +36,24 @@ export async function partOffSettings(place: ConfigsContext, written: readonly E
 
   // What another tool has put on the brokers has no effect, and a deletion takes that away too.
   const current = named.some(([, value]) => value === null)
-    ? await ifReadable(readCurrent(place.admin, [DEFAULT_BROKER]))
+    ? await ifReadable(readCurrent(context.admin, [DEFAULT_BROKER]))
     : undefined;
   const isStray = ([key, value]: readonly [string, string | null]): boolean =>
     value === null && keysOf(DEFAULT_BROKER, current ?? new Map()).includes(key);
   const values = new Map([...onDefault.values].filter((pair) => !isMeantAsSetting(pair[0]) || isStray(pair)));
   const edits = written.flatMap((edit) => (edit !== onDefault ? edit : values.size > 0 ? { ...edit, values } : []));
-  const ours = named.filter((pair) => !isStray(pair) || (place.admin.reachesBrokers && settingKey(pair[0])));
+  const ours = named.filter((pair) => !isStray(pair) || (context.admin.reachesBrokers && settingKey(pair[0])));
   if (ours.length === 0) return { edits, settings: [] };
 
   const wanted = checkLiveChanges("Nothing has changed", new Map(ours));
-  if (!place.admin.reachesBrokers)
+  if (!context.admin.reachesBrokers)
     throw new OperatorError({
       code: "NEEDS_BROKERS",
       message: "The balancer's settings are kept in a topic, which a controller cannot reach.",
       next: "Connect to a broker with --bootstrap-server.",
     });
-  advise(place, new Map(ours), wanted);
-  const live = await place.settings.read();
+  advise(context, new Map(ours), wanted);
+  const live = await context.settings.read();
   const settings = [...wanted].map(([key, after]): Change => {
     const before = live[key] ?? null;
     const action = before === after ? "none" : after === null ? "delete" : before === null ? "add" : "change";
@@ -63,7 +63,10 @@ export async function partOffSettings(place: ConfigsContext, written: readonly E
 }
 
 /** Last, since Kafka may yet refuse its part, while these have been checked. */
-export async function writeSettings({ settings: store }: ConfigsContext, { edits, settings }: Parted): Promise<void> {
+export async function writeSettings(
+  { settings: store }: ConfigsContext,
+  { edits, settings }: SplitEdits,
+): Promise<void> {
   const pending = settings.filter(({ action }) => action !== "none");
   if (pending.length === 0) return;
   await store.write(new Map(pending.map(({ key, after }) => [key, after]))).catch((error: unknown) => {

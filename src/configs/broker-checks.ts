@@ -11,9 +11,9 @@ import { MIN_ISR_ADVICE } from "./topic-checks.ts";
 
 const isRate = (key: string): boolean => RATE_KEYS.some((rateKey) => rateKey === key);
 
-const unknownKey: Check = async ({ key, action }, outlook) => {
+const unknownKey: Check = async ({ key, action }, projected) => {
   if (action !== "add" && action !== "overwrite") return undefined;
-  const keys = await outlook.brokerKeys();
+  const keys = await projected.brokerKeys();
   if (definitionOf(keys, key)) return undefined;
   const meant = suggestBrokerKey(keys, key);
   let next = meant && didYouMean(key, meant);
@@ -28,9 +28,9 @@ const unknownKey: Check = async ({ key, action }, outlook) => {
   };
 };
 
-const defaultOverridden: Check = async ({ entity, key, after }, outlook) => {
+const defaultOverridden: Check = async ({ entity, key, after }, projected) => {
   if (!isDefaultBroker(entity) || after === null) return undefined;
-  const details = differing("broker", await outlook.ownValues("brokers", key), after);
+  const details = differing("broker", await projected.ownValues("brokers", key), after);
   if (details.length === 0) return undefined;
   return {
     code: "DEFAULT_OVERRIDDEN",
@@ -40,12 +40,12 @@ const defaultOverridden: Check = async ({ entity, key, after }, outlook) => {
   };
 };
 
-const topicsOverride: Check = async ({ key, after }, outlook) => {
+const topicsOverride: Check = async ({ key, after }, projected) => {
   const mayBeTopicDefault = /^log\.|^(message\.max|min\.insync|unclean\.leader|compression)\./.test(key);
   if (!mayBeTopicDefault || after === null) return undefined;
   const topicKey = topicKeyOf(key);
   // Kafka's own topics are meant to differ.
-  const own = [...(await outlook.ownValues("topics", topicKey))].filter(([name]) => !name?.startsWith("_"));
+  const own = [...(await projected.ownValues("topics", topicKey))].filter(([name]) => !name?.startsWith("_"));
   const details = differing("topic", own, after);
   if (details.length === 0) return undefined;
   return {
@@ -55,9 +55,9 @@ const topicsOverride: Check = async ({ key, after }, outlook) => {
   };
 };
 
-const minIsrTooHigh: Check = async ({ key, after }, outlook) => {
+const minIsrTooHigh: Check = async ({ key, after }, projected) => {
   if (key !== MIN_ISR_KEY || !(Number(after) > 1)) return undefined;
-  const [factors, own] = await Promise.all([outlook.replicationFactors("all"), outlook.ownValues("topics", key)]);
+  const [factors, own] = await Promise.all([projected.replicationFactors("all"), projected.ownValues("topics", key)]);
   const tight = [...factors].filter(([topic, factor]) => factor <= Number(after) && !own.has(topic));
   if (tight.length === 0) return undefined;
   return {
@@ -68,15 +68,15 @@ const minIsrTooHigh: Check = async ({ key, after }, outlook) => {
   };
 };
 
-const rateWithoutList: Check = async ({ key, after }, outlook) => {
+const rateWithoutList: Check = async ({ key, after }, projected) => {
   if (!isRate(key) || after === null) return undefined;
   const listKey = key.replace(/rate$/, "replicas");
-  if ([...(await outlook.ownValues("topics", listKey)).values()].some((list) => list !== "")) return undefined;
+  if ([...(await projected.ownValues("topics", listKey)).values()].some((list) => list !== "")) return undefined;
   return { code: "HALF_A_THROTTLE", message: `${key} throttles nothing until a topic has ${listKey}, and none has.` };
 };
 
-const defaultRateIgnored: Check = async ({ entity, key, after }, outlook) => {
-  if (!isDefaultBroker(entity) || !isByteRate(key) || after === null || (await outlook.honoursDefaultRates()))
+const defaultRateIgnored: Check = async ({ entity, key, after }, projected) => {
+  if (!isDefaultBroker(entity) || !isByteRate(key) || after === null || (await projected.honoursDefaultRates()))
     return undefined;
   return {
     code: "DEFAULT_RATE_IGNORED",

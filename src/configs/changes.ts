@@ -7,9 +7,9 @@ import { type BrokerKeys, definitionOf } from "./broker-keys.ts";
 import { sameValue } from "./values.ts";
 
 /** The configs that entities have now, by entity id and key. Quotas take the same form. */
-export type Current = ReadonlyMap<string, ReadonlyMap<string, Config>>;
+export type CurrentConfigs = ReadonlyMap<string, ReadonlyMap<string, Config>>;
 
-export async function readCurrent(admin: ConfigAdmin, entities: readonly Entity[]): Promise<Current> {
+export async function readCurrent(admin: ConfigAdmin, entities: readonly Entity[]): Promise<CurrentConfigs> {
   const [first, ...others] = entities.filter(isQuotaEntity);
   const filter =
     first && others.length === 0 ? { parts: partsOf(first).map(([part]) => part), names: first } : undefined;
@@ -20,11 +20,11 @@ export async function readCurrent(admin: ConfigAdmin, entities: readonly Entity[
   return new Map([...currentOfResources(descriptions), ...currentOfQuotas(quotas)]);
 }
 
-export function currentOfResources(descriptions: Description[]): Current {
+export function currentOfResources(descriptions: Description[]): CurrentConfigs {
   return new Map(allDescribed(descriptions).map(({ resource, configs }) => [entityId(resource), byKey(configs)]));
 }
 
-export function currentOfQuotas(quotas: readonly Quota[]): Current {
+export function currentOfQuotas(quotas: readonly Quota[]): CurrentConfigs {
   const common = { source: "UNKNOWN", kind: "fraction", sensitive: false, own: true, synonyms: [] } as const;
   return new Map(
     quotas.map(({ entity, values }) => [
@@ -34,12 +34,12 @@ export function currentOfQuotas(quotas: readonly Quota[]): Current {
   );
 }
 
-export function keysOf(entity: Entity, current: Current): string[] {
+export function keysOf(entity: Entity, current: CurrentConfigs): string[] {
   return [...(current.get(entityId(entity))?.keys() ?? [])];
 }
 
 /** One change for each key of each edit. `brokerKeys` tells which of the default broker's values are no secrets. */
-export function changesOf(edits: readonly Edit[], current: Current, brokerKeys?: BrokerKeys): Change[] {
+export function changesOf(edits: readonly Edit[], current: CurrentConfigs, brokerKeys?: BrokerKeys): Change[] {
   return edits.flatMap(({ entity, values }) => {
     const configs = current.get(entityId(entity));
     return [...values].map(([key, after]): Change => {

@@ -39,8 +39,8 @@ export function parseCredential(
 }
 
 /** Kafka cannot validate a credential without storing it, so a dry run only reads, and asks for the ACL. */
-export async function alterCredential(place: ConfigsContext, edit: CredentialEdit, dryRun: boolean): Promise<Change> {
-  const { admin, clock, reporter } = place;
+export async function alterCredential(context: ConfigsContext, edit: CredentialEdit, dryRun: boolean): Promise<Change> {
+  const { admin, clock, reporter } = context;
   const { user, mechanism, credential } = edit;
   const entity = { type: "quotas", user } as const;
   const read = async (): Promise<string | null> => {
@@ -50,7 +50,7 @@ export async function alterCredential(place: ConfigsContext, edit: CredentialEdi
     return stored ? `iterations=${stored.iterations}` : null;
   };
   // A controller lets no user find it who lacks this ACL.
-  if (dryRun && admin.reachesBrokers) await place.checkAcls([{ operation: "Alter" }]);
+  if (dryRun && admin.reachesBrokers) await context.checkAcls([{ operation: "Alter" }]);
   const unlessOnlyHidden = (error: unknown): null => {
     // Whether a deletion is taken depends on what is stored.
     if (!credential || !(error instanceof ClusterError)) throw error;
@@ -61,7 +61,7 @@ export async function alterCredential(place: ConfigsContext, edit: CredentialEdi
   const after = credential && `iterations=${credential.iterations}`;
   if (!dryRun) {
     await admin.alterCredential(edit);
-    await untilShown(place, async () => (await read()) === after);
+    await untilShown(context, async () => (await read()) === after);
   } else if (before === null && after === null) {
     throw new ScriptError("NOT_SET", "Attempt to delete a user credential that does not exist");
   }

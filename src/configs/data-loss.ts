@@ -14,18 +14,18 @@ const BROKER_POLICY_KEY = `log.${POLICY_KEY}`;
 
 const deletes = (policy: string): boolean => splitList(policy).includes("delete");
 
-const topicFallsBackToDeleting: Check = ({ entity, key, action, before, inherited }, outlook) => {
+const topicFallsBackToDeleting: Check = ({ entity, key, action, before, inherited }, projected) => {
   if (entity.type !== "topics" || key !== POLICY_KEY || action !== "delete") return undefined;
-  const [policy, limits] = [inherited?.value ?? "delete", retentionLimits(entity, outlook)];
+  const [policy, limits] = [inherited?.value ?? "delete", retentionLimits(entity, projected)];
   if (deletes(before ?? "") || !deletes(policy) || limits.length === 0) return undefined;
   return fallsBack(key, policy, `records past ${limits.join(" or ")}`);
 };
 
-const brokerFallsBackToDeleting: Check = async ({ entity, key, action, before, inherited }, outlook) => {
+const brokerFallsBackToDeleting: Check = async ({ entity, key, action, before, inherited }, projected) => {
   if (entity.type !== "brokers" || key !== BROKER_POLICY_KEY || action !== "delete") return undefined;
   // The default broker does not show what lies beneath its value, and any one broker does.
   const beneath = isDefaultBroker(entity)
-    ? (await ifReadable(outlook.brokerKeys()))?.get(key)?.synonyms.find(({ source }) => !source.startsWith("DYNAMIC"))
+    ? (await ifReadable(projected.brokerKeys()))?.get(key)?.synonyms.find(({ source }) => !source.startsWith("DYNAMIC"))
     : inherited;
   const policy = beneath?.value ?? "delete";
   if (deletes(before ?? "") || !deletes(policy)) return undefined;
@@ -41,10 +41,10 @@ function fallsBack(key: string, policy: string, records: string): Finding {
 }
 
 /** A loop over every topic reaches ours too. */
-const stateTopicLosesRecords: Check = ({ entity, key, action }, outlook) => {
+const stateTopicLosesRecords: Check = ({ entity, key, action }, projected) => {
   if (entity.type !== "topics" || entity.name !== STATE_TOPIC || action === "none") return undefined;
   // Kafka does not show what retention.ms would inherit from log.retention.hours.
-  const value = outlook.valueOf(entity, key);
+  const value = projected.valueOf(entity, key);
   const loses = RETENTION_KEYS.includes(key)
     ? !(Number(value) < 0)
     : key === POLICY_KEY && splitList(value ?? "").includes("compact");
@@ -63,11 +63,11 @@ export function mayLoseData({ entity, values }: Edit): boolean {
   return entity.type === "topics" && (entity.name === STATE_TOPIC || values.get(POLICY_KEY) === null);
 }
 
-export async function refuseDataLoss(changes: readonly Change[], outlook: ProjectedConfigs): Promise<void> {
+export async function refuseDataLoss(changes: readonly Change[], projected: ProjectedConfigs): Promise<void> {
   const findings: Finding[] = [];
   for (const change of changes) {
     for (const check of CHECKS) {
-      const finding = await check(change, outlook);
+      const finding = await check(change, projected);
       if (finding) findings.push(about([change.entity], finding));
     }
   }

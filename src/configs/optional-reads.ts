@@ -1,7 +1,7 @@
 import type { Clock } from "../model/clock.ts";
 import { ClusterError } from "../model/errors.ts";
 
-const PATIENCE_MS = 3000;
+const TIMEOUT_MS = 3000;
 
 /** For what is only advice: neither a missing ACL nor a broker that is down may stop a change. */
 export function ifReadable<T>(read: Promise<T>): Promise<T | undefined> {
@@ -15,7 +15,7 @@ export function ifReadable<T>(read: Promise<T>): Promise<T | undefined> {
 export async function ifReadableSoon<T>(clock: Clock, read: Promise<T>): Promise<T | undefined> {
   const done = new AbortController();
   try {
-    return await Promise.race([ifReadable(read), clock.sleep(PATIENCE_MS, done.signal).then(() => undefined)]);
+    return await Promise.race([ifReadable(read), clock.sleep(TIMEOUT_MS, done.signal).then(() => undefined)]);
   } finally {
     done.abort();
   }

@@ -12,11 +12,11 @@ import {
 import { type Quota, QuotaTable, type RequestCeiling } from "../model/config/quotas.ts";
 import type { Finding } from "../model/errors.ts";
 import { type BrokerKeys, readBrokerKeys } from "./broker-keys.ts";
-import { type Current, changesOf } from "./changes.ts";
+import { type CurrentConfigs, changesOf } from "./changes.ts";
 import { readCeilings } from "./effective.ts";
 
 /** Says why a change will not do what its author expects, if so. The message leaves the entity's name out. */
-export type Check = (change: Change, outlook: ProjectedConfigs) => Finding | undefined | Promise<Finding | undefined>;
+export type Check = (change: Change, projected: ProjectedConfigs) => Finding | undefined | Promise<Finding | undefined>;
 
 /** The cluster as it will be after some edits. Each fact is read once, and only if a check asks for it. */
 export class ProjectedConfigs {
@@ -26,7 +26,7 @@ export class ProjectedConfigs {
   constructor(
     private readonly admin: ConfigAdmin,
     private readonly edits: readonly Edit[],
-    private readonly current: Current,
+    private readonly current: CurrentConfigs,
   ) {
     this.editOf = new Map(edits.map((edit) => [entityId(edit.entity), edit]));
   }

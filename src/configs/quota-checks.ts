@@ -41,9 +41,9 @@ const wrongName: Check = ({ entity, after }) =>
   isQuotaEntity(entity) && after !== null ? unlikelyName(entity) : undefined;
 
 /** If another level wins even for the caller that the fewest quotas name, it wins for all. */
-const otherLevelApplies: Check = async ({ entity, key, action }, outlook) => {
+const otherLevelApplies: Check = async ({ entity, key, action }, projected) => {
   if (!isQuotaEntity(entity)) return undefined;
-  const [winner] = (await outlook.quotas()).matches(typicalCaller(entity), key);
+  const [winner] = (await projected.quotas()).matches(typicalCaller(entity), key);
   if (!winner || entityId(winner.entity) === entityId(entity)) return undefined;
   const other = `${key}=${winner.value} of ${entityPhrase(winner.entity)}`;
   return action === "delete"
@@ -55,9 +55,9 @@ const otherLevelApplies: Check = async ({ entity, key, action }, outlook) => {
       };
 };
 
-const nobodyLogsIn: Check = async ({ entity, after }, outlook) => {
+const nobodyLogsIn: Check = async ({ entity, after }, projected) => {
   if (!isQuotaEntity(entity) || !entity.user || entity.user === "ANONYMOUS" || after === null) return undefined;
-  if (!isAnonymous(await outlook.brokerKeys())) return undefined;
+  if (!isAnonymous(await projected.brokerKeys())) return undefined;
   return {
     code: "NO_LOGINS",
     message: "every listener is PLAINTEXT, so every client is the user ANONYMOUS and this quota matches none.",
@@ -65,12 +65,12 @@ const nobodyLogsIn: Check = async ({ entity, after }, outlook) => {
   };
 };
 
-const requestQuotaOutOfRange: Check = async ({ key, after }, outlook) => {
+const requestQuotaOutOfRange: Check = async ({ key, after }, projected) => {
   if (key !== REQUEST_QUOTA_KEY || after === null) return undefined;
   if (Number(after) < 1)
     return { code: "RATE_TOO_LOW", message: `${key}=${after} is ${after}% of one thread's time; half a thread is 50.` };
   if (Number(after) < 200) return undefined;
-  const ceilings = (await outlook.ceilings()).map(percentOf);
+  const ceilings = (await projected.ceilings()).map(percentOf);
   if (ceilings.length === 0 || Number(after) < Math.max(...ceilings)) return undefined;
   return {
     code: "QUOTA_ABOVE_CEILING",

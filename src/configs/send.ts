@@ -5,8 +5,7 @@ import { type Change, isPending } from "../model/config/change.ts";
 import { type Edit, entityId, isQuotaEntity } from "../model/config/entities.ts";
 import { ClusterError } from "../model/errors.ts";
 import { didYouMean, nearestKey } from "./broker-keys.ts";
-import type { Current } from "./changes.ts";
-import { changesOf, editsFor, readCurrent } from "./changes.ts";
+import { type CurrentConfigs, changesOf, editsFor, readCurrent } from "./changes.ts";
 import type { ConfigsContext } from "./context.ts";
 import { ifReadable } from "./optional-reads.ts";
 
@@ -15,13 +14,13 @@ export async function send(
   admin: ConfigAdmin,
   edits: readonly Edit[],
   mode: "validate" | "write",
-  current?: Current,
+  current?: CurrentConfigs,
 ): Promise<Rejection<Edit>[]> {
   const rejections = await admin.alter(edits, mode);
   return rejections.map(({ item, error }) => ({ item, error: explained(error, item, current) }));
 }
 
-function explained(error: ClusterError, edit: Edit, current: Current | undefined): ClusterError {
+function explained(error: ClusterError, edit: Edit, current: CurrentConfigs | undefined): ClusterError {
   const { entity, values } = edit;
   const configs = current?.get(entityId(entity));
   const secrets = [...values].flatMap(([key, value]) =>
@@ -81,7 +80,7 @@ export async function untilShown({ clock, reporter }: ConfigsContext, isShown: (
 
 /** A value that is neither the old one nor ours counts too: Kafka has respelt it, or someone else was quicker. */
 export function untilChangesShow(
-  place: ConfigsContext,
+  context: ConfigsContext,
   changes: readonly Change[],
   edits: readonly Edit[],
 ): Promise<void> {
@@ -90,10 +89,10 @@ export function untilChangesShow(
   // A log level is changed before the broker answers.
   let awaited = changes.filter((change) => isPending(change) && change.entity.type !== "broker-loggers");
   const oldValues = new Map(awaited.map((change) => [nameOf(change), valueInForce(change)]));
-  return untilShown(place, async () => {
+  return untilShown(context, async () => {
     const rest = editsFor(awaited, edits);
     const current = await readCurrent(
-      place.admin,
+      context.admin,
       rest.map(({ entity }) => entity),
     );
     // For a moment, a broker calls a key its own and still shows the inherited value.

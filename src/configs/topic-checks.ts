@@ -20,8 +20,8 @@ const SEGMENT_AGE_FACTOR = 10;
 
 export const MIN_ISR_ADVICE = `Keep ${MIN_ISR_KEY} below the replication factor.`;
 
-const wrongPolicy: Check = ({ entity, key, after }, outlook) => {
-  const [needed, policy] = [POLICY_NEEDED.get(key), outlook.valueOf(entity, POLICY_KEY)];
+const wrongPolicy: Check = ({ entity, key, after }, projected) => {
+  const [needed, policy] = [POLICY_NEEDED.get(key), projected.valueOf(entity, POLICY_KEY)];
   if (!needed || after === null || after === "-1" || policy === undefined || splitList(policy).includes(needed))
     return undefined;
   return {
@@ -32,17 +32,17 @@ const wrongPolicy: Check = ({ entity, key, after }, outlook) => {
 };
 
 /** Those that will be in force for a topic, as key=value. */
-export function retentionLimits(topic: Entity, outlook: ProjectedConfigs): string[] {
+export function retentionLimits(topic: Entity, projected: ProjectedConfigs): string[] {
   return RETENTION_KEYS.flatMap((key) => {
-    const value = outlook.valueOf(topic, key);
+    const value = projected.valueOf(topic, key);
     return value === "-1" ? [] : value ? `${key}=${value}` : key;
   });
 }
 
-const startsDeleting: Check = ({ entity, key, before, inherited }, outlook) => {
+const startsDeleting: Check = ({ entity, key, before, inherited }, projected) => {
   if (key !== POLICY_KEY || (before ?? inherited?.value) !== "compact") return undefined;
-  if (!splitList(outlook.valueOf(entity, key) ?? "").includes("delete")) return undefined;
-  const inForce = retentionLimits(entity, outlook);
+  if (!splitList(projected.valueOf(entity, key) ?? "").includes("delete")) return undefined;
+  const inForce = retentionLimits(entity, projected);
   if (inForce.length === 0) return undefined;
   return {
     code: "COMPACTED_TOPIC_DELETES",
@@ -50,12 +50,12 @@ const startsDeleting: Check = ({ entity, key, before, inherited }, outlook) => {
   };
 };
 
-const retentionWithinSegment: Check = ({ entity, key, after }, outlook) => {
+const retentionWithinSegment: Check = ({ entity, key, after }, projected) => {
   if (!RETENTION_KEYS.includes(key) || !(Number(after) > 0)) return undefined;
-  if (!outlook.valueOf(entity, POLICY_KEY)?.includes("delete")) return undefined;
+  if (!projected.valueOf(entity, POLICY_KEY)?.includes("delete")) return undefined;
   const [segmentKey, factor, format] =
     key === "retention.ms" ? ["segment.ms", SEGMENT_AGE_FACTOR, formatDuration] : ["segment.bytes", 1, formatBytes];
-  const segment = Number(outlook.valueOf(entity, segmentKey));
+  const segment = Number(projected.valueOf(entity, segmentKey));
   if (!(segment > factor * Number(after))) return undefined;
   return {
     code: "RETENTION_WITHIN_SEGMENT",
@@ -64,9 +64,9 @@ const retentionWithinSegment: Check = ({ entity, key, after }, outlook) => {
   };
 };
 
-const localRetentionUntiered: Check = ({ entity, key, after }, outlook) => {
+const localRetentionUntiered: Check = ({ entity, key, after }, projected) => {
   if (!key.startsWith("local.retention.") || after === null || Number(after) < 0) return undefined;
-  if (outlook.valueOf(entity, "remote.storage.enable")?.toLowerCase() !== "false") return undefined;
+  if (projected.valueOf(entity, "remote.storage.enable")?.toLowerCase() !== "false") return undefined;
   return {
     code: "NOT_TIERED",
     message: `${key} has no effect, since remote.storage.enable is false.`,
@@ -74,10 +74,10 @@ const localRetentionUntiered: Check = ({ entity, key, after }, outlook) => {
   };
 };
 
-const minIsrTooHigh: Check = async ({ entity, key, action }, outlook) => {
-  const minIsr = Number(outlook.valueOf(entity, key));
+const minIsrTooHigh: Check = async ({ entity, key, action }, projected) => {
+  const minIsr = Number(projected.valueOf(entity, key));
   if (key !== MIN_ISR_KEY || action === "none" || !(minIsr > 1) || entity.type !== "topics") return undefined;
-  const factor = (await outlook.replicationFactors("edited")).get(entity.name ?? "");
+  const factor = (await projected.replicationFactors("edited")).get(entity.name ?? "");
   if (factor === undefined || factor > minIsr) return undefined;
   const excess = factor < minIsr ? `No write can reach ${minIsr} replicas, and writes` : "Writes";
   return {
@@ -87,10 +87,10 @@ const minIsrTooHigh: Check = async ({ entity, key, action }, outlook) => {
   };
 };
 
-const listWithoutRate: Check = async ({ key, after }, outlook) => {
+const listWithoutRate: Check = async ({ key, after }, projected) => {
   if ((key !== LEADER_LIST_KEY && key !== FOLLOWER_LIST_KEY) || !after) return undefined;
   const rateKey = key.replace(/replicas$/, "rate");
-  if (!outlook.reachesBrokers || (await outlook.ownValues("brokers", rateKey)).size > 0) return undefined;
+  if (!projected.reachesBrokers || (await projected.ownValues("brokers", rateKey)).size > 0) return undefined;
   return { code: "HALF_A_THROTTLE", message: `${key} throttles nothing until brokers have ${rateKey}, and none has.` };
 };
 

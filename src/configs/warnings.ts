@@ -6,7 +6,7 @@ import type { Finding } from "../model/errors.ts";
 import { listed } from "../model/words.ts";
 import { BROKER_CHECKS } from "./broker-checks.ts";
 import { type BrokerKeys, definitionOf, nearestKey, suggestBrokerKey } from "./broker-keys.ts";
-import { type Current, keysOf } from "./changes.ts";
+import { type CurrentConfigs, keysOf } from "./changes.ts";
 import { ifReadable, ifReadableSoon } from "./optional-reads.ts";
 import type { Check, ProjectedConfigs } from "./projected.ts";
 import { QUOTA_CHECKS } from "./quota-checks.ts";
@@ -21,7 +21,7 @@ const CHECKS: Partial<Record<Entity["type"], readonly Check[]>> = {
 /** Why changes will not do what their author expects. A check that cannot read its facts in time is passed over. */
 export async function warningsAbout(
   changes: readonly Change[],
-  outlook: ProjectedConfigs,
+  projected: ProjectedConfigs,
   clock: Clock,
 ): Promise<Finding[]> {
   const checks = changes.flatMap((change) =>
@@ -31,7 +31,7 @@ export async function warningsAbout(
     clock,
     Promise.all(
       checks.map(async (run) => {
-        run.finding = await ifReadable((async () => run.check(run.change, outlook))());
+        run.finding = await ifReadable((async () => run.check(run.change, projected))());
       }),
     ),
   );
@@ -47,7 +47,7 @@ export async function warningsAbout(
 }
 
 /** For a deletion that changes nothing. It has a `next` only if the key seems misspelt. */
-export function nothingToDelete({ entity, key }: Change, current: Current, brokerKeys?: BrokerKeys): Finding {
+export function nothingToDelete({ entity, key }: Change, current: CurrentConfigs, brokerKeys?: BrokerKeys): Finding {
   const [bareKey = key] = key.split("=");
   const meant =
     brokerKeys && entity.type === "brokers"

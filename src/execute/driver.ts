@@ -1,5 +1,4 @@
-import type { Clock } from "../model/clock.ts";
-import { pollUntil } from "../model/clock.ts";
+import { type Clock, pollUntil } from "../model/clock.ts";
 import type { Cluster, ReassignmentTarget, Rejection } from "../model/cluster/cluster.ts";
 import { byPartitionName, partitionName } from "../model/cluster/partition.ts";
 import { without } from "../model/collections.ts";
@@ -9,10 +8,10 @@ import type { Move } from "../model/operation/plan.ts";
 import type { Progress, Reporter } from "../model/operation/progress.ts";
 import type { Journal } from "../state/lease.ts";
 import { bytesLeftOf } from "./admission/backlog.ts";
-import { GrowthWatch } from "./admission/growth.ts";
+import { GrowthMonitor } from "./admission/growth.ts";
+import { assignLogDirs } from "./log-dir-moves.ts";
 import { observe } from "./observe.ts";
 import { ProgressMeter } from "./progress-meter.ts";
-import type { Run, Tracked } from "./run.ts";
 import {
   type Aim,
   type Effect,
@@ -20,25 +19,25 @@ import {
   NO_GROWTH,
   NO_RESULTS,
   type Observation,
+  type Run,
   type Skip,
   type Steering,
+  type Tracked,
 } from "./run.ts";
-import { place } from "./shifts.ts";
 import { isCopying, METADATA_LAG_MS } from "./stages.ts";
-import type { Step } from "./step.ts";
-import { newRun, step } from "./step.ts";
+import { newRun, type Step, step } from "./step.ts";
 import { ThrottleTuner } from "./throttle/tuner.ts";
 
 const SLOW_ANSWER_MS = 5000;
 /** Being told to stop must not hang on a broker; what is left over stays in the journal. */
-const TIDY_UP_WITHIN_MS = 4000;
+const CLEAN_UP_WITHIN_MS = 4000;
 
 export interface Execution {
   readonly cluster: Cluster;
   readonly journal: Journal;
   readonly clock: Clock;
   readonly reporter: Reporter;
-  /** Once it aborts, no call is waited for beyond the time for tidying up. */
+  /** Once it aborts, no call is waited for beyond the time for cleaning up. */
   readonly signal: AbortSignal;
   /** Asked before every step. */
   steer(): Steering;
@@ -61,25 +60,25 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
   const { cluster, journal, clock, reporter } = execution;
   const meter = new ProgressMeter();
   const tuner = new ThrottleTuner(execution);
-  const growthWatch = new GrowthWatch(execution);
+  const growthMonitor = new GrowthMonitor(execution);
   let run = newRun(moves);
   let results = NO_RESULTS;
   let progress: Progress | undefined;
   let stopByMs: number | undefined;
   const inTime = <T>(call: Promise<T>): Promise<T> =>
-    unlessTooLate(call, execution, () => (stopByMs ??= clock.monotonicMs() + TIDY_UP_WITHIN_MS));
+    unlessTooLate(call, execution, () => (stopByMs ??= clock.monotonicMs() + CLEAN_UP_WITHIN_MS));
   const started = new Set<string>();
   let namesRead = 0;
 
   for (;;) {
     const steering = execution.steer();
-    if (steering.aim === "stop") stopByMs ??= clock.monotonicMs() + TIDY_UP_WITHIN_MS;
+    if (steering.aim === "stop") stopByMs ??= clock.monotonicMs() + CLEAN_UP_WITHIN_MS;
     let finished = false;
     let pause = RETRY_PAUSE;
     const answered = new AbortController();
     void clock.sleep(SLOW_ANSWER_MS, answered.signal).then(() => {
       if (progress && moves.length > 0 && !answered.signal.aborted)
-        reporter.progress(heldUp(progress, "the cluster is slow to answer; a controller or broker may be down"));
+        reporter.progress(blocked(progress, "the cluster is slow to answer; a controller or broker may be down"));
     });
     try {
       journal.confirm();
@@ -90,7 +89,7 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
       const view = await inTime(observe(cluster, run, undo));
       const growth =
         steering.aim === "finish" || steering.aim === "pause"
-          ? await inTime(growthWatch.measure(run, view))
+          ? await inTime(growthMonitor.measure(run, view))
           : NO_GROWTH;
       const seen: Observation = { ...steering, ...view, growth, undo, started, results };
       const observedForMs = clock.monotonicMs() - askedAtMs;
@@ -110,7 +109,7 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
         pause = pauseAfter(next, seen, clock.monotonicMs(), observedForMs);
     } catch (error) {
       if (!isRetriable(error) || (!progress && stopByMs === undefined)) throw error;
-      if (stopByMs === undefined) progress &&= heldUp(progress, withAdvice(error));
+      if (stopByMs === undefined) progress &&= blocked(progress, withAdvice(error));
     } finally {
       answered.abort("answered");
     }
@@ -137,7 +136,7 @@ const AFTER_EFFECT_MS = 60;
 const IDLE_MS = { least: 500, most: 2000 };
 /** An observation costs every broker some work, so while nothing happens it takes a tenth of the time at most. */
 const IDLE_PER_OBSERVING = 10;
-const GLANCE_MS = 100;
+const QUICK_POLL_MS = 100;
 /** Until the second reading of the sizes, which gives the first write rates. */
 const MEASURING_MS = 1000;
 
@@ -155,7 +154,7 @@ function pauseAfter({ run, effects }: Step, seen: Observation, nowMs: number, ob
   const fresh = run.window.filter(({ stageSinceMs = nowMs }) => nowMs - stageSinceMs < METADATA_LAG_MS);
   if (effects.length > 0) return { ms: AFTER_EFFECT_MS };
   if (fresh.some(({ stage }) => stage === undefined)) return { ms: 0 };
-  if (fresh.some(({ stage }) => !isCopying(stage))) return { ms: GLANCE_MS };
+  if (fresh.some(({ stage }) => !isCopying(stage))) return { ms: QUICK_POLL_MS };
   if (run.queue.some((move) => run.window.length === 0 && seen.growth.writeBytesPerSec(move) === undefined))
     return { ms: MEASURING_MS };
   const ms = Math.min(IDLE_MS.most, Math.max(IDLE_MS.least, IDLE_PER_OBSERVING * observedForMs));
@@ -172,8 +171,8 @@ export async function wait(
   const untilMs = clock.monotonicMs() + ms;
   const isOver = async (): Promise<boolean> =>
     clock.monotonicMs() >= untilMs || signal.aborted || (await cluster.listReassignments()).length < whileListed;
-  await clock.sleep(GLANCE_MS, signal);
-  await pollUntil(clock, { everyMs: GLANCE_MS, signal }, isOver);
+  await clock.sleep(QUICK_POLL_MS, signal);
+  await pollUntil(clock, { everyMs: QUICK_POLL_MS, signal }, isOver);
 }
 
 /** A frozen broker holds a call for its whole time-out, and the lease must be released before then. */
@@ -197,7 +196,7 @@ function unlessTooLate<T>(call: Promise<T>, { clock, signal }: Execution, stopBy
   });
 }
 
-function heldUp(progress: Progress, waitingFor: string): Progress {
+function blocked(progress: Progress, waitingFor: string): Progress {
   return { ...progress, bytesPerSec: undefined, remainingMs: undefined, waitingFor };
 }
 
@@ -223,7 +222,7 @@ export async function perform(
       return { ...results, unthrottled, rejectedRestores };
     }
     case "reassign": {
-      const unplaced = await place(cluster, effect.placements);
+      const unplaced = await assignLogDirs(cluster, effect.placements);
       const held = byPartitionName(unplaced.map(({ item }) => item));
       const targets = effect.targets.filter((target) => !held.has(partitionName(target)));
       if (effect.placements.length > 0) journal.confirm();

@@ -14,16 +14,16 @@ import {
 import { unlessUnavailable } from "../model/errors.ts";
 import { addedBy, arrivalsOf, copiedTo, type Move, shiftedBy } from "../model/operation/plan.ts";
 import type { Undo } from "../state/records.ts";
+import { dirThrottledBrokers } from "./log-dir-moves.ts";
 import type { Observation, Run, Steering } from "./run.ts";
-import { dirThrottledBrokers } from "./shifts.ts";
-import { BROKER_THROTTLE_KEYS, needsOf } from "./throttle/needs.ts";
+import { BROKER_THROTTLE_KEYS, throttlesOf } from "./throttle/required.ts";
 
 export type ClusterView = Omit<Observation, keyof Steering | "growth" | "started" | "undo" | "results">;
 
 /** Reads what the next step needs. A broker that does not answer leaves a gap, and holds up only its own moves. */
 export async function observe(cluster: Cluster, run: Run, undo: readonly Undo[]): Promise<ClusterView> {
   const windowMoves = run.window.map(({ move }) => move);
-  const watched = run.surveyed ? windowMoves : run.queue;
+  const watched = run.initialized ? windowMoves : run.queue;
   const liveBrokers = new Set(liveIds(await cluster.describeBrokers()));
   // In this order a move that finishes in between still reads as moving, and never as not started.
   const reassignments = byPartitionName(await cluster.listReassignments());
@@ -33,11 +33,11 @@ export async function observe(cluster: Cluster, run: Run, undo: readonly Undo[])
   );
 
   const moving = watched.filter((move) => reassignments.has(partitionName(move)));
-  const sized = run.surveyed
+  const sized = run.initialized
     ? windowMoves
     : watched.filter((move) => move.logDirs || reassignments.has(partitionName(move)));
   const [throttles, sizes] = await Promise.all([
-    readThrottles(cluster, run.surveyed ? windowMoves : moving, undo, liveBrokers),
+    readThrottles(cluster, run.initialized ? windowMoves : moving, undo, liveBrokers),
     readSizes(
       cluster,
       sized,
@@ -66,7 +66,7 @@ export async function readThrottles(
   const questions = new Map([...liveBrokers].map((id) => [id, new Map<string, ConfigResource>()]));
   const ask = (id: BrokerId, resource: ConfigResource): unknown =>
     questions.get(id)?.set(`${resource.type} ${resource.name}`, resource);
-  for (const { broker, resource } of moves.flatMap((move) => needsOf(move, liveBrokers))) ask(broker, resource);
+  for (const { broker, resource } of moves.flatMap((move) => throttlesOf(move, liveBrokers))) ask(broker, resource);
   for (const { resource } of undo) {
     // Two brokers, so that one that has just died does not hide a topic's lists.
     for (const id of resource.type === "broker" ? [Number(resource.name)] : [...liveBrokers].slice(0, 2))
@@ -132,8 +132,8 @@ export async function readSizes(
   const copies = new Copies(placing.length + askedForAll.length > 0 ? logDirs : new Map());
   for (const move of placing) {
     const name = partitionName(move);
-    for (const shift of arrivalsOf(move).filter(({ broker }) => move.from.includes(broker))) {
-      const copy = [copies.copyOf(shift), copies.futureOf(shift)].find((one) => one?.dir === shift.dir);
+    for (const target of arrivalsOf(move).filter(({ broker }) => move.from.includes(broker))) {
+      const copy = [copies.copyOf(target), copies.futureOf(target)].find((one) => one?.dir === target.dir);
       copiedBytes.set(name, (copiedBytes.get(name) ?? 0) + (copy?.sizeBytes ?? 0));
     }
   }

@@ -7,11 +7,11 @@ import { addedBy, copiedTo, type Move } from "../model/operation/plan.ts";
 import type { Progress } from "../model/operation/progress.ts";
 import { formatBytes, formatDuration, formatRate } from "../model/units.ts";
 import { bytesLeftOf, workAhead } from "./admission/backlog.ts";
-import { Arrivals } from "./admission/disk-room.ts";
+import { IncomingBytes } from "./admission/disk-room.ts";
 import { STALLED_FRACTION } from "./admission/starvation.ts";
 import { RateWindow } from "./rate-window.ts";
 import type { Observation, Run } from "./run.ts";
-import { hasArrived, holdUpOf, isCopying, outOfSync } from "./stages.ts";
+import { blockerOf, hasArrived, isCopying, outOfSync } from "./stages.ts";
 
 const NAMES_SHOWN = 5;
 
@@ -21,7 +21,7 @@ export class ProgressMeter {
   private readonly busiestRate = new RateWindow();
   private mostBytesCopied = 0;
   private skips = 0;
-  private readonly diagnosis = new Diagnosis();
+  private readonly diagnosis = new StallDiagnosis();
 
   measure(run: Run, seen: Observation, nowMs: number): Progress {
     const inWindow = new Map(
@@ -69,7 +69,7 @@ const STARVED_AFTER_MS = 8000;
 const MIB = 1024 ** 2;
 
 /** Says why a run is not getting on. A cause keeps its wording while it lasts, so that it is printed once. */
-class Diagnosis {
+class StallDiagnosis {
   private lastAdvance = { mark: "", atMs: 0 };
   private caughtUpSinceMs = new Map<Move, number>();
   private starvation: { throttleBytesPerSec: number; usedBytesPerSec: number; words: string } | undefined;
@@ -80,12 +80,12 @@ class Diagnosis {
     const stalledMs = nowMs - this.lastAdvance.atMs;
     const moving = run.window.filter(({ stage }) => stage === "moving").map(({ move }) => move);
     const [starved, laggard] = [this.starved(run, seen, nowMs), this.laggard(moving, seen, stalledMs, nowMs)];
-    const cause = firstOf(run.window, (tracked) => holdUpOf(tracked, seen)) ?? starved ?? laggard;
+    const cause = firstOf(run.window, (tracked) => blockerOf(tracked, seen)) ?? starved ?? laggard;
     if (seen.aim === "pause") return ["paused until --resume", ...(cause ? [cause] : [])].join("; ");
     const queued =
       cause ??
       (run.window.length === 0
-        ? firstOf(run.queue, (move) => holdUpOf({ move }, seen) ?? fullDisk(move, seen))
+        ? firstOf(run.queue, (move) => blockerOf({ move }, seen) ?? fullDisk(move, seen))
         : undefined);
     if (queued || stalledMs < STALL_AFTER_MS) return queued;
     const [rejection] = [
@@ -119,9 +119,9 @@ class Diagnosis {
   private starved({ starved }: Run, seen: Observation, nowMs: number): string | undefined {
     const [worst] = [...starved]
       .filter(([, { sinceMs }]) => nowMs - sinceMs >= STARVED_AFTER_MS)
-      .sort(([, a], [, b]) => b.upkeepBytesPerSec - a.upkeepBytesPerSec);
+      .sort(([, a], [, b]) => b.keepUpBytesPerSec - a.keepUpBytesPerSec);
     const { throttleBytesPerSec } = seen;
-    const [pipe, usedBytesPerSec] = [pipeDuty(worst?.[0] ?? 0), worst?.[1].upkeepBytesPerSec ?? 0];
+    const [pipe, usedBytesPerSec] = [pipeDuty(worst?.[0] ?? 0), worst?.[1].keepUpBytesPerSec ?? 0];
     if (usedBytesPerSec < STALLED_FRACTION * throttleBytesPerSec) this.starvation = undefined;
     else if (
       this.starvation?.throttleBytesPerSec !== throttleBytesPerSec ||
@@ -135,9 +135,9 @@ class Diagnosis {
 }
 
 function fullDisk(move: Move, seen: Observation): string | undefined {
-  const spot = new Arrivals(seen).fullSpot(move, move.sizeBytes);
-  if (!spot) return undefined;
-  return `${dirName(spot)} has no room for ${partitionName(move)} (${formatBytes(move.sizeBytes)}); free some, or run again with a higher ${SETTING_PREFIX}disk.max.load`;
+  const disk = new IncomingBytes(seen).fullDiskFor(move, move.sizeBytes);
+  if (!disk) return undefined;
+  return `${dirName(disk)} has no room for ${partitionName(move)} (${formatBytes(move.sizeBytes)}); free some, or run again with a higher ${SETTING_PREFIX}disk.max.load`;
 }
 
 function firstOf<T>(items: readonly T[], explain: (item: T) => string | undefined): string | undefined {

@@ -17,10 +17,10 @@ import { type Execution, perform } from "./driver.ts";
 import { readSizes, readThrottles } from "./observe.ts";
 import { type ConfigMemory, NO_GROWTH, NO_RESULTS, type Observation } from "./run.ts";
 import { METADATA_LAG_MS } from "./stages.ts";
-import { type Need, needsOf, throttleCheck } from "./throttle/needs.ts";
 import { reconcileThrottles, throttleEffects, throttleRefusals } from "./throttle/reconcile.ts";
+import { type ThrottleConfig, throttleCheck, throttlesOf } from "./throttle/required.ts";
 
-/** How far brokers are from being in sync, at one look. */
+/** How far brokers are from being in sync, at one observation. */
 export interface ResyncState {
   readonly down: readonly BrokerId[];
   /** Of the partitions that have a leader to follow. */
@@ -47,17 +47,17 @@ export class Resync {
   private results = NO_RESULTS;
   /** By name. A refusal to put back what an earlier operation left is not this one's failure. */
   private readonly written = new Set<string>();
-  private doubtsUntilMs: number;
+  private configsStaleUntilMs: number;
   private lastDownAtMs = -Infinity;
 
   constructor(
     private readonly execution: Omit<Execution, "steer">,
     private readonly brokerIds: readonly BrokerId[],
   ) {
-    this.doubtsUntilMs = this.undo().length > 0 ? execution.clock.monotonicMs() + METADATA_LAG_MS : -Infinity;
+    this.configsStaleUntilMs = this.undo().length > 0 ? execution.clock.monotonicMs() + METADATA_LAG_MS : -Infinity;
   }
 
-  /** Looks once, and brings the throttles in line. Without a rate it sets none. */
+  /** Observes once, and brings the throttles in line. Without a rate it sets none. */
   async step(bytesPerSec: number | undefined): Promise<ResyncState> {
     const { cluster, clock, journal, reporter } = this.execution;
     journal.confirm();
@@ -91,8 +91,8 @@ export class Resync {
     const needs = this.needsFor(throttled, seen);
     const senders = unique(throttled.map(({ source }) => source)).length;
     const aimed = { ...seen, leaderBytesPerSec: Math.ceil(seen.throttleBytesPerSec / Math.max(1, senders)) };
-    const trustsViews = clock.monotonicMs() >= this.doubtsUntilMs;
-    const work = reconcileThrottles(throttled, [], aimed, this.memory, trustsViews, needs);
+    const viewsAreFresh = clock.monotonicMs() >= this.configsStaleUntilMs;
+    const work = reconcileThrottles(throttled, [], aimed, this.memory, viewsAreFresh, needs);
     [this.memory, this.results] = [work.memory, NO_RESULTS];
     for (const warning of work.warnings) reporter.warn(warning);
     for (const effect of throttleEffects(work, [])) this.results = await perform(effect, this.results, this.execution);
@@ -106,7 +106,7 @@ export class Resync {
       partitions: held.length,
       lagging: lagging.map(partitionName),
       ...this.bytesOf(held, seen),
-      isThrottled: trustsViews && throttled.every(throttleCheck(aimed, work.memory, needs)),
+      isThrottled: viewsAreFresh && throttled.every(throttleCheck(aimed, work.memory, needs)),
       isSettled: work.unthrottle.length + work.throttle.length === 0 && !work.cleaning && !work.unproven,
     };
   }
@@ -121,16 +121,16 @@ export class Resync {
     return { topic, partition, replicas, from: without(replicas, copying), source: leader ?? -1, sizeBytes: 0 };
   }
 
-  private needsFor(lagging: readonly Move[], seen: Observation): typeof needsOf {
+  private needsFor(lagging: readonly Move[], seen: Observation): typeof throttlesOf {
     const side =
-      (keys: readonly string[], isOnSide: (move: Move, id: BrokerId) => boolean): typeof needsOf =>
-      (move, live): Need[] =>
-        needsOf(move, live).filter(({ key, broker }) => keys.includes(key) && isOnSide(move, broker));
+      (keys: readonly string[], isOnSide: (move: Move, id: BrokerId) => boolean): typeof throttlesOf =>
+      (move, live): ThrottleConfig[] =>
+        throttlesOf(move, live).filter(({ key, broker }) => keys.includes(key) && isOnSide(move, broker));
     const fetching = side([FOLLOWER_LIST_KEY, FOLLOWER_RATE_KEY], (move, id) => !move.from.includes(id));
     const sending = side([LEADER_LIST_KEY, LEADER_RATE_KEY], (move, id) => move.from.includes(id));
-    const wasArmed = seen.undo.some(({ key }) => key === LEADER_RATE_KEY);
+    const hasLeaderRate = seen.undo.some(({ key }) => key === LEADER_RATE_KEY);
     const isPaidFor = this.execution.clock.monotonicMs() - this.lastDownAtMs > THROTTLE_WINDOW_MS;
-    if (isPaidFor && (!wasArmed || lagging.every(throttleCheck(seen, this.memory, fetching)))) return fetching;
+    if (isPaidFor && (!hasLeaderRate || lagging.every(throttleCheck(seen, this.memory, fetching)))) return fetching;
     return (move, live) => [...fetching(move, live), ...sending(move, live)];
   }
 

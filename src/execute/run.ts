@@ -20,14 +20,14 @@ export interface Tracked {
   readonly move: Move;
   readonly submittedAtMs?: number;
   readonly seenMoving?: boolean;
-  readonly seenShifting?: boolean;
+  readonly seenChangingDir?: boolean;
   readonly stage?: Stage;
   readonly stageSinceMs?: number;
   readonly leaderlessSinceMs?: number;
   /** Given up for a dead destination, and reverted even if that comes back meanwhile. */
   readonly abandoned?: boolean;
   /** Reverted for the sake of other moves or of a disk, and then queued again. */
-  readonly takenBack?: boolean;
+  readonly preempted?: boolean;
   readonly copyRate?: CopyRate;
   /** As last seen on the leader, which hours after the plan was made can be far from its figure. */
   readonly sizeBytes?: number;
@@ -49,7 +49,7 @@ export type Stage =
   | "copied"
   /** On its target replicas, but one of them has yet to start for its log directory, or to get there. */
   | "misplaced"
-  | "shifting"
+  | "changing-dir"
   /** On its target replicas, in their order and their directories. */
   | "arrived"
   /** Being moved somewhere else, by someone else. */
@@ -75,7 +75,7 @@ export interface Backlog {
 
 export interface Run {
   /** Whether every partition of the plan has been observed once. */
-  readonly surveyed: boolean;
+  readonly initialized: boolean;
   readonly queue: readonly Move[];
   readonly backlog: Backlog;
   readonly window: readonly Tracked[];
@@ -83,7 +83,7 @@ export interface Run {
   readonly destinations: readonly BrokerId[];
   readonly downSinceMs: ReadonlyMap<BrokerId, number>;
   /** By pipe, those that writes leave too little of for copying. */
-  readonly starved: ReadonlyMap<number, { readonly sinceMs: number; readonly upkeepBytesPerSec: number }>;
+  readonly starved: ReadonlyMap<number, { readonly sinceMs: number; readonly keepUpBytesPerSec: number }>;
   /** Since when nothing has been in flight, and a disk has had no room for a queued move. */
   readonly fullSinceMs?: number;
   readonly doneCount: number;
@@ -91,7 +91,7 @@ export interface Run {
   readonly skipped: readonly Skip[];
   readonly configs: ConfigMemory;
   /** Until then a broker may still show a throttle that has been taken away, so seeing one proves nothing. */
-  readonly doubtsThrottlesUntilMs: number;
+  readonly configsStaleUntilMs: number;
   /** Once there is one, moves in flight finish and no more start. */
   readonly failures: readonly Finding[];
   /** By config name, Kafka's refusals to put one back. They stop no move. */

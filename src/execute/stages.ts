@@ -8,21 +8,21 @@ import { THROTTLE_WINDOW_MS } from "../model/config/keys.ts";
 import { addedBy, copiedTo, droppedBy, type Move, shiftedBy } from "../model/operation/plan.ts";
 import { formatDuration } from "../model/units.ts";
 import { brokersPhrase, brokersThat } from "../model/words.ts";
+import { dirCancels, dirMoveLeft, dirStageOf, isDirMoveOnly, losesDirMove, pendingDirMoves } from "./log-dir-moves.ts";
 import type { Aim, CopyRate, Observation, Skip, Stage, Tracked } from "./run.ts";
-import { isOnlyShift, losesShift, pendingShifts, shiftStageOf, shiftsBack, shiftsLeftOf } from "./shifts.ts";
 
 /** Reassignments come from the controller and replica lists from a broker's cache; so long they may disagree. */
 export const METADATA_LAG_MS = 5000;
-const ELECTION_PATIENCE_MS = 10_000;
-const LEADER_PATIENCE_MS = 15_000;
+const ELECTION_TIMEOUT_MS = 10_000;
+const LEADERLESS_TIMEOUT_MS = 15_000;
 
 /**
- * The aim, or what a run has come to by itself. In a "wind-down" the moves in flight finish and none starts; a
- * "hand-back" leaves them running for the next round.
+ * The aim, or what a run has come to by itself. Under "finish-in-flight" no further move starts; "replan" leaves
+ * those in flight running, and returns for a new plan.
  */
-export type Course = Aim | "wind-down" | "hand-back";
+export type Mode = Aim | "finish-in-flight" | "replan";
 
-export type Verdict =
+export type Decision =
   /** Submit it, once its throttle has been read back. */
   | "start"
   | "wait"
@@ -51,28 +51,28 @@ export function stageOf(move: Move, seen: Observation): Stage {
     sameOrder(list, move.replicas) || sameOrder(list, listWhileCopying(move));
   const reassignment = seen.reassignments.get(partitionName(move));
   if (isOfEarlierTopic(move, seen.partitions.get(partitionName(move)))) return "gone";
-  if (isOnlyShift(move)) return stageOfShift(move, seen);
+  if (isDirMoveOnly(move)) return stageOfDirMove(move, seen);
   if (reassignment && isOurList(targetOf(reassignment))) return "moving";
   if (reassignment) return mayRedirect(move, seen) ? "unstarted" : "busy";
   const partition = seen.partitions.get(partitionName(move));
   if (!partition) return "gone";
-  if (sameOrder(partition.replicas, move.replicas)) return shiftStageOf(move, seen) ?? "arrived";
+  if (sameOrder(partition.replicas, move.replicas)) return dirStageOf(move, seen) ?? "arrived";
   if (isOurList(partition.replicas)) return "copied";
   return sameMembers(partition.replicas, move.from) ? "unstarted" : "elsewhere";
 }
 
 /** It changes no replica list, so their order is not its business, and any reassignment is someone else's. */
-function stageOfShift(move: Move, seen: Observation): Stage {
+function stageOfDirMove(move: Move, seen: Observation): Stage {
   const partition = seen.partitions.get(partitionName(move));
-  const stage = shiftStageOf(move, seen);
-  if (stage === "shifting" && partition) return stage;
+  const stage = dirStageOf(move, seen);
+  if (stage === "changing-dir" && partition) return stage;
   if (seen.reassignments.has(partitionName(move))) return "busy";
   if (!partition) return "gone";
   return without(shiftedBy(move), partition.replicas).length === 0 ? (stage ?? "arrived") : "elsewhere";
 }
 
 export function isCopying(stage: Stage | undefined): boolean {
-  return stage === "moving" || stage === "shifting";
+  return stage === "moving" || stage === "changing-dir";
 }
 
 /** A move that has just ended looks moved elsewhere, until the metadata follows. */
@@ -85,8 +85,8 @@ export function observeMove(tracked: Tracked, seen: Observation, dead: readonly 
   const stage = stageOf(move, seen);
   const isLeaderless = seen.partitions.get(partitionName(move))?.leader === null;
   const isStranded =
-    stage === "misplaced" || stage === "shifting"
-      ? losesShift(shiftsLeftOf(move, seen), dead, seen)
+    stage === "misplaced" || stage === "changing-dir"
+      ? losesDirMove(dirMoveLeft(move, seen), dead, seen)
       : addedBy(move).some((id) => dead.includes(id)) &&
         (stage === "unstarted" || (stage === "moving" && mayCancel(move, seen)));
   return {
@@ -94,7 +94,7 @@ export function observeMove(tracked: Tracked, seen: Observation, dead: readonly 
     stage,
     stageSinceMs: stage === tracked.stage ? tracked.stageSinceMs : nowMs,
     seenMoving: tracked.seenMoving || stage === "moving",
-    seenShifting: tracked.seenShifting || shiftsBack(move, seen).length > 0,
+    seenChangingDir: tracked.seenChangingDir || dirCancels(move, seen).length > 0,
     leaderlessSinceMs: isLeaderless ? (tracked.leaderlessSinceMs ?? nowMs) : undefined,
     abandoned: tracked.abandoned || isStranded,
     copyRate: stage === "moving" ? copyRateOf(tracked, seen, nowMs) : tracked.copyRate,
@@ -119,82 +119,83 @@ function copyRateOf({ move, copyRate }: Tracked, seen: Observation, nowMs: numbe
   };
 }
 
-export function judgeMove(tracked: Tracked, course: Course, seen: Observation, nowMs: number): Verdict {
-  const { move, stage, seenMoving, abandoned, takenBack, stageSinceMs = nowMs } = tracked;
+export function decideMove(tracked: Tracked, mode: Mode, seen: Observation, nowMs: number): Decision {
+  const { move, stage, seenMoving, abandoned, preempted, stageSinceMs = nowMs } = tracked;
   const name = partitionName(move);
   const partition = seen.partitions.get(name);
   const refusal = seen.results.rejectedTargets.find(
     ({ item, error }) => !error.retriable && partitionName(item) === name,
   )?.error.message;
-  const isLeaving = course === "stop" || course === "hand-back";
-  const isReverting = course === "cancel" || abandoned || takenBack;
-  const inDoubt = nowMs - stageSinceMs < METADATA_LAG_MS;
-  const isPatient = nowMs - stageSinceMs < ELECTION_PATIENCE_MS;
-  const afterDoubt = (reason: Skip["reason"]): Verdict => {
-    if (course === "stop") return "requeue";
-    return inDoubt ? "wait" : { reason };
+  const isLeaving = mode === "stop" || mode === "replan";
+  const isReverting = mode === "cancel" || abandoned || preempted;
+  const mayBeStale = nowMs - stageSinceMs < METADATA_LAG_MS;
+  const hasTimeLeft = nowMs - stageSinceMs < ELECTION_TIMEOUT_MS;
+  const skipUnlessStale = (reason: Skip["reason"]): Decision => {
+    if (mode === "stop") return "requeue";
+    return mayBeStale ? "wait" : { reason };
   };
   const needsElection = ([preferred = -1]: readonly BrokerId[]): boolean =>
-    course !== "stop" &&
-    isPatient &&
+    mode !== "stop" &&
+    hasTimeLeft &&
     !seen.demoted?.includes(preferred) &&
     partition?.leader !== preferred &&
     (partition?.isr.includes(preferred) ?? false);
 
-  const staysLeaderless = nowMs - (tracked.leaderlessSinceMs ?? nowMs) >= LEADER_PATIENCE_MS;
-  if (staysLeaderless && seen.skipOffline && course === "finish") return { reason: "offline" };
+  const staysLeaderless = nowMs - (tracked.leaderlessSinceMs ?? nowMs) >= LEADERLESS_TIMEOUT_MS;
+  if (staysLeaderless && seen.skipOffline && mode === "finish") return { reason: "offline" };
 
   switch (stage) {
     case "moving":
       if (isReverting && refusal === undefined && mayCancel(move, seen)) return "cancel";
-      if (isLeaving || course === "cancel") return "leave";
+      if (isLeaving || mode === "cancel") return "leave";
       return move.handsOver && needsElection([move.source]) ? "hand-over" : "wait";
     case "copied":
-      return refusal === undefined || inDoubt ? "finalize" : { reason: "refused", detail: refusal };
+      return refusal === undefined || mayBeStale ? "finalize" : { reason: "refused", detail: refusal };
     case "arrived":
       return sameOrder(partition?.replicas ?? [], move.replicas) && needsElection(move.replicas) ? "elect" : "done";
-    case "shifting":
+    case "changing-dir":
       if (abandoned) return { reason: "dead" };
-      if (takenBack && refusal === undefined) return "cancel";
-      if (course !== "cancel") return isLeaving ? "leave" : "wait";
-      if (!isPatient || pendingShifts(move, seen).every(({ broker }) => !seen.liveBrokers.has(broker))) return "leave";
+      if (preempted && refusal === undefined) return "cancel";
+      if (mode !== "cancel") return isLeaving ? "leave" : "wait";
+      if (!hasTimeLeft || pendingDirMoves(move, seen).every(({ broker }) => !seen.liveBrokers.has(broker)))
+        return "leave";
       return "cancel";
     case "busy":
       return seenMoving ? { reason: "changed" } : "requeue";
     case "elsewhere":
-      return afterDoubt("changed");
+      return skipUnlessStale("changed");
     case "gone":
-      return afterDoubt("deleted");
+      return skipUnlessStale("deleted");
   }
 
   // Not at the first refusal: the controller learns of a lifted cordon only with the broker's next heartbeat.
   if (refusal !== undefined && abandoned) return { reason: "dead" };
   // A cordon refuses even the old order, which the move would change again anyway.
-  if (refusal !== undefined && takenBack && course !== "cancel") return "requeue";
-  if (refusal !== undefined && !inDoubt) return { reason: "refused", detail: refusal };
-  const wasCopying = stage === "misplaced" ? tracked.seenShifting : seenMoving;
-  // A disk that fails ends a shift too, and asking again brings Kafka's word for that.
-  const hasFailedDisk = pendingShifts(move, seen).some(({ broker }) =>
+  if (refusal !== undefined && preempted && mode !== "cancel") return "requeue";
+  if (refusal !== undefined && !mayBeStale) return { reason: "refused", detail: refusal };
+  const wasCopying = stage === "misplaced" ? tracked.seenChangingDir : seenMoving;
+  // A disk that fails ends a directory move too, and asking again brings Kafka's word for that.
+  const hasFailedDisk = pendingDirMoves(move, seen).some(({ broker }) =>
     seen.logDirs.get(broker)?.some((dir) => dir.offline),
   );
-  if (wasCopying && !isReverting && !(stage === "misplaced" && hasFailedDisk)) return afterDoubt("cancelled");
-  if (course === "finish" && !isReverting) return "start";
+  if (wasCopying && !isReverting && !(stage === "misplaced" && hasFailedDisk)) return skipUnlessStale("cancelled");
+  if (mode === "finish" && !isReverting) return "start";
   // A submission whose reply was lost may yet land, and must find its throttle.
   const mayLand =
     nowMs - (tracked.submittedAtMs ?? -Infinity) < METADATA_LAG_MS && !wasCopying && refusal === undefined;
-  if (mayLand) return course === "stop" ? "leave" : "wait";
+  if (mayLand) return mode === "stop" ? "leave" : "wait";
 
-  const reverted: Verdict = abandoned ? { reason: "dead" } : "requeue";
+  const reverted: Decision = abandoned ? { reason: "dead" } : "requeue";
   if (!isReverting || !seen.started.has(name) || stage === "misplaced") return reverted;
   // Kafka's cancel keeps the mid-move order, which can change the preferred leader.
   if (sameOrder(partition?.replicas ?? [], move.from))
     return move.handsOver && needsElection(move.from) ? "elect" : reverted;
-  if (isPatient) return "reorder";
-  return abandoned || takenBack ? reverted : { reason: "refused", detail: "its replica order could not be restored" };
+  if (hasTimeLeft) return "reorder";
+  return abandoned || preempted ? reverted : { reason: "refused", detail: "its replica order could not be restored" };
 }
 
 /** Why a move cannot start or finish at present, if one observation shows that. */
-export function holdUpOf({ move, stage }: Tracked, seen: Observation): string | undefined {
+export function blockerOf({ move, stage }: Tracked, seen: Observation): string | undefined {
   const name = partitionName(move);
   if (stage !== "moving" && seen.reassignments.has(name) && !mayRedirect(move, seen))
     return `${name} is being moved by someone else`;
@@ -209,8 +210,8 @@ export function holdUpOf({ move, stage }: Tracked, seen: Observation): string | 
   const partition = seen.partitions.get(name);
   if (partition?.leader === null)
     return `${name} has no leader to copy from; bring its broker back, delete its topic, or stop and use --skip-offline`;
-  const isRedirected = (shift: Placement): boolean => (seen.copies.futureOf(shift)?.dir ?? shift.dir) !== shift.dir;
-  if (pendingShifts(move, seen).some(isRedirected))
+  const isRedirected = (target: Placement): boolean => (seen.copies.futureOf(target)?.dir ?? target.dir) !== target.dir;
+  if (pendingDirMoves(move, seen).some(isRedirected))
     return `${name} is being moved to another log directory by someone else`;
   if (!partition || stage !== "unstarted") return undefined;
 

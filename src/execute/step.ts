@@ -5,23 +5,30 @@ import type { Finding } from "../model/errors.ts";
 import { addedBy, copiedTo, type Move } from "../model/operation/plan.ts";
 import { admit } from "./admission/admit.ts";
 import { changeBacklog, NO_BACKLOG } from "./admission/backlog.ts";
-import { FREED_AFTER_MS, outgrown, withoutRoom } from "./admission/disk-room.ts";
+import { FREED_AFTER_MS, tooLargeToStart, withoutRoom } from "./admission/disk-room.ts";
+import { preempt, requeued } from "./admission/preemption.ts";
 import { starvedPipes } from "./admission/starvation.ts";
-import { asQueuedAgain, takeBack } from "./admission/take-back.ts";
-import type { Effect, Observation, Run, Skip, Tracked } from "./run.ts";
-import { landingsOf, losesShift, pendingShifts, shiftsBack, shiftsLeftOf, strayShifts } from "./shifts.ts";
 import {
-  type Course,
-  holdUpOf,
-  judgeMove,
+  dirCancels,
+  dirMoveLeft,
+  initialDirs,
+  losesDirMove,
+  pendingDirMoves,
+  untrackedDirMoves,
+} from "./log-dir-moves.ts";
+import type { Effect, Observation, Run, Skip, Tracked } from "./run.ts";
+import {
+  blockerOf,
+  type Decision,
+  decideMove,
   listWhileCopying,
   METADATA_LAG_MS,
+  type Mode,
   observeMove,
   stageOf,
-  type Verdict,
 } from "./stages.ts";
-import { needsOf, strayMoves, throttleCheck, throttleOnRecord, unthrottledNeeds } from "./throttle/needs.ts";
 import { reconcileThrottles, throttleEffects, throttleRefusals, unrestoredAfter } from "./throttle/reconcile.ts";
+import { dirThrottlesOnly, throttleCheck, throttleOnRecord, throttlesOf, untrackedMoves } from "./throttle/required.ts";
 
 export interface Step {
   readonly run: Run;
@@ -57,7 +64,7 @@ export function newRun(moves: readonly Move[]): Run {
   const rank = (move: Move): number => (isOwnTopic(move.topic) ? Number.MAX_SAFE_INTEGER : move.sizeBytes);
   const queue = moves.toSorted((a, b) => rank(b) - rank(a));
   return {
-    surveyed: false,
+    initialized: false,
     queue,
     backlog: changeBacklog(NO_BACKLOG, queue),
     window: [],
@@ -68,7 +75,7 @@ export function newRun(moves: readonly Move[]): Run {
     doneBytes: 0,
     skipped: [],
     configs: new Map(),
-    doubtsThrottlesUntilMs: -Infinity,
+    configsStaleUntilMs: -Infinity,
     failures: [],
     unrestored: new Map(),
   };
@@ -76,7 +83,7 @@ export function newRun(moves: readonly Move[]): Run {
 
 /** Decides what to do next. A move goes queued, throttling, moving, electing, done. */
 export function step(previous: Run, seen: Observation, nowMs: number): Step {
-  const run = previous.surveyed ? previous : survey(previous, seen, nowMs);
+  const run = previous.initialized ? previous : initialize(previous, seen, nowMs);
   const failures = [...run.failures, ...throttleRefusals(seen.results.rejectedThrottles)];
   const downSinceMs = new Map(
     run.destinations.filter((id) => !seen.liveBrokers.has(id)).map((id) => [id, run.downSinceMs.get(id) ?? nowMs]),
@@ -85,73 +92,73 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
     nowMs - (downSinceMs.get(id) ?? Infinity) >= (seen.deadAfterMs ?? Infinity) ||
     (seen.excluded?.includes(id) ?? false);
   const dead = seen.aim === "finish" || seen.aim === "pause" ? run.destinations.filter(isLost) : [];
-  const aim = courseOf(seen, run, failures);
+  const aim = modeOf(seen, run, failures);
 
   const staged = run.window.map((earlier) => observeMove(earlier, seen, dead, nowMs));
   const starved = starvedPipes(run.starved, staged, seen, nowMs);
-  const { window: observed, warnings: takeBacks } = takeBack(
+  const { window: observed, warnings: preemptions } = preempt(
     { window: staged, starved, queue: aim === "finish" ? run.queue : [] },
     seen,
     nowMs,
   );
-  const tooLarge = outgrown(observed, seen);
-  const judged = observed.map((tracked) => {
-    const wanted = judgeMove(tracked, aim, seen, nowMs);
-    const verdict = wanted === "start" && tooLarge.has(tracked) ? "requeue" : wanted;
-    return { tracked: verdict === "requeue" ? { ...tracked, move: asQueuedAgain(tracked, seen) } : tracked, verdict };
+  const tooLarge = tooLargeToStart(observed, seen);
+  const decided = observed.map((tracked) => {
+    const wanted = decideMove(tracked, aim, seen, nowMs);
+    const decision = wanted === "start" && tooLarge.has(tracked) ? "requeue" : wanted;
+    return { tracked: decision === "requeue" ? { ...tracked, move: requeued(tracked, seen) } : tracked, decision };
   });
-  const trackedWith = (...verdicts: Verdict[]): Tracked[] =>
-    judged.filter(({ verdict }) => verdicts.includes(verdict)).map(({ tracked }) => tracked);
-  const movesWith = (...verdicts: Verdict[]): Move[] => trackedWith(...verdicts).map(({ move }) => move);
+  const trackedWith = (...decisions: Decision[]): Tracked[] =>
+    decided.filter(({ decision }) => decisions.includes(decision)).map(({ tracked }) => tracked);
+  const movesWith = (...decisions: Decision[]): Move[] => trackedWith(...decisions).map(({ move }) => move);
   const staying = trackedWith("start", "wait", "leave", "hand-over", "finalize", "cancel", "reorder", "elect");
-  const judgedSkips = judged.flatMap(({ tracked, verdict }): Skip[] =>
-    typeof verdict === "string" ? [] : [{ ...verdict, move: tracked.move }],
+  const decidedSkips = decided.flatMap(({ tracked, decision }): Skip[] =>
+    typeof decision === "string" ? [] : [{ ...decision, move: tracked.move }],
   );
   const isBlocked = aim === "finish" && run.window.length === 0;
   const unfitting = isBlocked ? withoutRoom(run.queue, seen) : [];
   const fullSinceMs = unfitting.length > 0 ? (run.fullSinceMs ?? nowMs) : undefined;
   const staysFull =
     seen.replans && nowMs - (fullSinceMs ?? Infinity) >= Math.max(FREED_AFTER_MS, seen.deadAfterMs ?? Infinity);
-  const { waiting, hopeless } = splitQueue(
+  const { waiting, unstartable } = splitQueue(
     [...movesWith("requeue"), ...run.queue],
-    [...run.skipped, ...judgedSkips],
+    [...run.skipped, ...decidedSkips],
     staysFull ? unfitting : [],
     // A broker may well be down for the very work that the pause is for.
     seen.aim === "pause" ? [] : dead,
     seen,
   );
-  const skipped = [...judgedSkips, ...hopeless];
+  const skipped = [...decidedSkips, ...unstartable];
   const done = trackedWith("done");
   const backlog = changeBacklog(
     run.backlog,
     movesWith("requeue"),
-    hopeless.map(({ move }) => move),
+    unstartable.map(({ move }) => move),
   );
   const admitted = aim === "finish" ? admit({ queue: waiting, window: staying, backlog }, seen) : new Set<Move>();
 
-  const trustsThrottles = nowMs >= run.doubtsThrottlesUntilMs;
-  const isWithinBrokers = ({ stage }: Tracked): boolean => stage === "misplaced" || stage === "shifting";
+  const viewsAreFresh = nowMs >= run.configsStaleUntilMs;
+  const isWithinBrokers = ({ stage }: Tracked): boolean => stage === "misplaced" || stage === "changing-dir";
   const restOf = (tracked: Tracked): Move =>
-    isWithinBrokers(tracked) ? shiftsLeftOf(tracked.move, seen) : tracked.move;
+    isWithinBrokers(tracked) ? dirMoveLeft(tracked.move, seen) : tracked.move;
   const stayingMoves = staying.map(({ move }) => move);
-  const needs = seen.unthrottled ? unthrottledNeeds(seen) : needsOf;
+  const needs = seen.unthrottled ? dirThrottlesOnly(seen) : throttlesOf;
   const throttles = reconcileThrottles(
     [
       ...trackedWith("start", "wait", "leave", "hand-over", "cancel").map(restOf),
-      ...strayMoves(seen, stayingMoves),
-      ...strayShifts(seen, stayingMoves),
+      ...untrackedMoves(seen, stayingMoves),
+      ...untrackedDirMoves(seen, stayingMoves),
     ],
     aim === "finish" && !seen.unthrottled ? waiting : [],
     seen,
     run.configs,
-    trustsThrottles,
+    viewsAreFresh,
     needs,
   );
   // A move starts only once its throttle has been read back, or the copy would begin at full speed.
   const isThrottled = throttleCheck(seen, throttles.memory, needs);
   const starting = new Set(
     trackedWith("start").filter(
-      (tracked) => trustsThrottles && isThrottled(restOf(tracked)) && !holdUpOf(tracked, seen),
+      (tracked) => viewsAreFresh && isThrottled(restOf(tracked)) && !blockerOf(tracked, seen),
     ),
   );
   const started = movesWith("start")
@@ -160,8 +167,10 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
   const betweenBrokers = (some: Iterable<Tracked>): Move[] =>
     [...some].flatMap((tracked) => (isWithinBrokers(tracked) ? [] : tracked.move));
   const placements = [
-    ...[...starting].flatMap((tracked) => (isWithinBrokers(tracked) ? pendingShifts : landingsOf)(tracked.move, seen)),
-    ...trackedWith("cancel").flatMap((tracked) => (isWithinBrokers(tracked) ? shiftsBack(tracked.move, seen) : [])),
+    ...[...starting].flatMap((tracked) =>
+      (isWithinBrokers(tracked) ? pendingDirMoves : initialDirs)(tracked.move, seen),
+    ),
+    ...trackedWith("cancel").flatMap((tracked) => (isWithinBrokers(tracked) ? dirCancels(tracked.move, seen) : [])),
   ];
   const targets = [
     ...betweenBrokers(starting).map((move) => targetFor(move, listWhileCopying(move))),
@@ -183,7 +192,7 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
     movesWith("requeue").length > 0 ||
     (waiting.length > 0 && throttles.unthrottle.some(({ resource }) => resource.type === "broker"));
   const next: Run = {
-    surveyed: true,
+    initialized: true,
     queue: admitted.size > 0 ? waiting.filter((move) => !admitted.has(move)) : waiting,
     backlog: changeBacklog(backlog, [], admitted),
     window: [
@@ -198,22 +207,26 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
     doneBytes: run.doneBytes + sum(done, ({ move, sizeBytes = move.sizeBytes }) => sizeBytes * copiedTo(move).length),
     skipped: [...run.skipped, ...skipped],
     configs: throttles.memory,
-    doubtsThrottlesUntilMs: mayNeedAgain ? nowMs + METADATA_LAG_MS : run.doubtsThrottlesUntilMs,
+    configsStaleUntilMs: mayNeedAgain ? nowMs + METADATA_LAG_MS : run.configsStaleUntilMs,
     failures,
     unrestored: unrestoredAfter(run.unrestored, seen, throttles.settled),
   };
-  const isTidy = !throttles.cleaning && (!throttles.unproven || aim === "stop" || aim === "hand-back");
+  const isCleanedUp = !throttles.cleaning && (!throttles.unproven || aim === "stop" || aim === "replan");
   const nothingToStart = (aim !== "finish" && aim !== "pause") || waiting.length === 0;
   return {
     run: next,
     effects,
-    warnings: [...takeBacks, ...throttles.warnings, ...skipWarnings(skipped.filter((skip) => !lacksDestination(skip)))],
-    finished: nothingToStart && staying.length === trackedWith("leave").length && isTidy,
+    warnings: [
+      ...preemptions,
+      ...throttles.warnings,
+      ...skipWarnings(skipped.filter((skip) => !lacksDestination(skip))),
+    ],
+    finished: nothingToStart && staying.length === trackedWith("leave").length && isCleanedUp,
   };
 }
 
 /** A new driver looks at every partition, and takes into its window whatever an earlier one may have touched. */
-function survey(run: Run, seen: Observation, nowMs: number): Run {
+function initialize(run: Run, seen: Observation, nowMs: number): Run {
   const isOnRecord = throttleOnRecord(seen);
   const isUntouched = (move: Move): boolean => {
     const stage = stageOf(move, seen);
@@ -225,31 +238,31 @@ function survey(run: Run, seen: Observation, nowMs: number): Run {
   return {
     ...run,
     backlog: changeBacklog(run.backlog, [], touched),
-    doubtsThrottlesUntilMs: seen.undo.length > 0 ? nowMs + METADATA_LAG_MS : -Infinity,
+    configsStaleUntilMs: seen.undo.length > 0 ? nowMs + METADATA_LAG_MS : -Infinity,
     queue: run.queue.filter(isUntouched),
     window: touched.map((move) => ({ move })),
   };
 }
 
-function courseOf({ aim, replans }: Observation, { skipped }: Run, failures: readonly Finding[]): Course {
+function modeOf({ aim, replans }: Observation, { skipped }: Run, failures: readonly Finding[]): Mode {
   if (aim === "stop" || aim === "cancel") return aim;
-  if (failures.length > 0) return "wind-down";
-  if (skipped.some(lacksDestination)) return replans ? "hand-back" : "wind-down";
+  if (failures.length > 0) return "finish-in-flight";
+  if (skipped.some(lacksDestination)) return replans ? "replan" : "finish-in-flight";
   return aim;
 }
 
-/** Besides moves to a dead broker, the later waves of a skipped move are hopeless: they count on the room that it frees. */
+/** Moves to a dead broker cannot start. Nor can the waves after a skipped move, which need the room that it frees. */
 function splitQueue(
   queue: readonly Move[],
   skipped: readonly Skip[],
   unfitting: readonly Move[],
   dead: readonly BrokerId[],
   seen: Observation,
-): { waiting: readonly Move[]; hopeless: Skip[] } {
-  if (skipped.length + unfitting.length + dead.length === 0) return { waiting: queue, hopeless: [] };
+): { waiting: readonly Move[]; unstartable: Skip[] } {
+  if (skipped.length + unfitting.length + dead.length === 0) return { waiting: queue, unstartable: [] };
   const full = new Set(unfitting);
   const stranded = queue.flatMap((move): Skip[] => {
-    if (addedBy(move).some((id) => dead.includes(id)) || losesShift(move, dead, seen))
+    if (addedBy(move).some((id) => dead.includes(id)) || losesDirMove(move, dead, seen))
       return [{ move, reason: "dead" }];
     return full.has(move) ? [{ move, reason: "full" }] : [];
   });
@@ -260,7 +273,7 @@ function splitQueue(
   const strandedMoves = new Set(stranded.map(({ move }) => move));
   const rest = queue.filter((move) => !strandedMoves.has(move));
   const roomless = rest.filter(({ wave = 0 }) => wave > lastWave).map((move): Skip => ({ move, reason: "roomless" }));
-  return { waiting: rest.filter(({ wave = 0 }) => wave <= lastWave), hopeless: [...stranded, ...roomless] };
+  return { waiting: rest.filter(({ wave = 0 }) => wave <= lastWave), unstartable: [...stranded, ...roomless] };
 }
 
 function targetFor({ topic, partition }: Move, replicas: ReassignmentTarget["replicas"]): ReassignmentTarget {

@@ -30,14 +30,14 @@ const SECTIONS: readonly ResourceType[] = RESOURCE_TYPES.filter((type) => type !
 const SEE_DOCS = "docs/configs.md describes the file.";
 
 /** A place in the file, which words a refusal with its line. */
-interface Place {
-  at(step: PropertyKey): Place;
+interface Location {
+  at(step: PropertyKey): Location;
   bad(problem: string, next?: string): Error;
 }
 
-function placeIn(source: Source, document: unknown, path: Path = []): Place {
+function locationIn(source: Source, document: unknown, path: Path = []): Location {
   return {
-    at: (step) => placeIn(source, document, [...path, step]),
+    at: (step) => locationIn(source, document, [...path, step]),
     bad: (problem, next) => badFile(source, atLineOf(document, path, problem), next),
   };
 }
@@ -48,84 +48,84 @@ export async function readApplyFile(path: string): Promise<DeclaredState> {
   // YAML reads a missing value as null, but a template's unset variable must not delete anything.
   const document = await parseYaml(source, text, { needsValues: true });
   if (document === null) throw badFile(source, "it is empty", SEE_DOCS);
-  const top = placeIn(source, document);
+  const top = locationIn(source, document);
   const sections = mapAt(top, "the file", document);
   const edits = [...sections].flatMap(([section, content]): Edit[] => {
-    const place = top.at(section);
+    const location = top.at(section);
     if (section === "version") {
-      if (content !== "1") throw place.bad("version must be 1, the only one that this release reads");
+      if (content !== "1") throw location.bad("version must be 1, the only one that this release reads");
       return [];
     }
-    if (section === "quotas") return quotasOf(place, content);
+    if (section === "quotas") return quotasOf(location, content);
     const type = SECTIONS.find((known) => known === section);
-    if (type) return resourcesOf(place, type, content);
+    if (type) return resourcesOf(location, type, content);
     // A home for YAML anchors, as in Compose files.
     if (section.startsWith("x-")) return [];
-    throw place.bad(`${section} is not a section`, `The sections are ${listed(["quotas", ...SECTIONS])}.`);
+    throw location.bad(`${section} is not a section`, `The sections are ${listed(["quotas", ...SECTIONS])}.`);
   });
   return { edits, declaresQuotas: sections.has("quotas") };
 }
 
-function quotasOf(section: Place, content: unknown): Edit[] {
+function quotasOf(section: Location, content: unknown): Edit[] {
   if (!Array.isArray(content)) throw section.bad("quotas must be a list", SEE_DOCS);
   const seen = new Set<string>();
   return content.map((item, index) => {
-    const place = section.at(index);
+    const location = section.at(index);
     const where = `entry ${index + 1} of quotas`;
-    const fields = mapAt(place, where, item);
+    const fields = mapAt(location, where, item);
     const parts = QUOTA_PARTS.filter((part) => fields.has(part));
     if (parts.length === 0 || (parts.length > 1 && parts.includes("ip")))
-      throw place.bad(`${where} must name a user, a client, both, or an ip`, SEE_DOCS);
-    const names = parts.map((part) => [part, nameAt(place, `the ${part} in ${where}`, fields.get(part))]);
+      throw location.bad(`${where} must name a user, a client, both, or an ip`, SEE_DOCS);
+    const names = parts.map((part) => [part, nameAt(location, `the ${part} in ${where}`, fields.get(part))]);
     const entity: QuotaEntity = { type: "quotas", ...Object.fromEntries(names) };
     if (seen.has(entityId(entity)))
-      throw place.bad(`it names ${entityPhrase(entity)} twice`, "Put its keys in one place.");
+      throw location.bad(`it names ${entityPhrase(entity)} twice`, "Put its keys in one place.");
     seen.add(entityId(entity));
     for (const part of parts) fields.delete(part);
     const unknown = [...fields.keys()].find((key) => !quotaKeysOf(entity).includes(key));
     if (unknown !== undefined)
-      throw place
+      throw location
         .at(unknown)
         .bad(`${unknown} is not a quota of ${entityPhrase(entity)}`, `It can have ${listed(quotaKeysOf(entity))}.`);
-    return { entity, values: valuesOf(place, entityPhrase(entity), fields) };
+    return { entity, values: valuesOf(location, entityPhrase(entity), fields) };
   });
 }
 
-function resourcesOf(section: Place, type: ResourceType, content: unknown): Edit[] {
+function resourcesOf(section: Location, type: ResourceType, content: unknown): Edit[] {
   return [...mapAt(section, type, content)].map(([written, configs]) => {
-    const place = section.at(written);
-    const name = nameAt(place, `a name under ${type}`, written);
+    const location = section.at(written);
+    const name = nameAt(location, `a name under ${type}`, written);
     if (type === "brokers" ? name !== null && !/^(0|[1-9]\d{0,8})$/.test(name) : name === null)
-      throw place.bad(
+      throw location.bad(
         `${written} cannot stand under ${type}`,
         `Brokers go by their id, and only they and quotas have a ${DEFAULT_NAME}.`,
       );
     const entity = { type, name };
-    return { entity, values: valuesOf(place, entityPhrase(entity), mapAt(place, entityPhrase(entity), configs)) };
+    return { entity, values: valuesOf(location, entityPhrase(entity), mapAt(location, entityPhrase(entity), configs)) };
   });
 }
 
-function valuesOf(parent: Place, owner: string, fields: ReadonlyMap<string, unknown>): Map<string, string | null> {
+function valuesOf(parent: Location, owner: string, fields: ReadonlyMap<string, unknown>): Map<string, string | null> {
   const pairs = [...fields].map(([key, value]): [string, string | null] => {
-    const place = parent.at(key);
-    if (!/^[$\w.-]+$/.test(key)) throw place.bad(`a key of ${owner} is not a config's name`, "Write key: value.");
+    const location = parent.at(key);
+    if (!/^[$\w.-]+$/.test(key)) throw location.bad(`a key of ${owner} is not a config's name`, "Write key: value.");
     const text = Array.isArray(value) && value.every((item) => typeof item === "string") ? value.join() : value;
     if (text !== null && typeof text !== "string")
-      throw place.bad(`${key} of ${owner} must be a value, a list or null`, "Write a key's dots out in full.");
-    if (text?.includes("\ufffd")) throw place.bad(`${key} of ${owner} is not UTF-8`, "Save the file as UTF-8.");
+      throw location.bad(`${key} of ${owner} must be a value, a list or null`, "Write a key's dots out in full.");
+    if (text?.includes("\ufffd")) throw location.bad(`${key} of ${owner} is not UTF-8`, "Save the file as UTF-8.");
     return [key, text];
   });
   return new Map(pairs);
 }
 
-function nameAt(place: Place, where: string, value: unknown): EntityName {
+function nameAt(location: Location, where: string, value: unknown): EntityName {
   if (typeof value !== "string" || value.trim() === "")
-    throw place.bad(`${where} must be text, and not empty`, `The default is written ${DEFAULT_NAME}.`);
-  if (value.includes("\ufffd")) throw place.bad(`${where} is not UTF-8`, "Save the file as UTF-8.");
+    throw location.bad(`${where} must be text, and not empty`, `The default is written ${DEFAULT_NAME}.`);
+  if (value.includes("\ufffd")) throw location.bad(`${where} is not UTF-8`, "Save the file as UTF-8.");
   return value === DEFAULT_NAME ? null : value;
 }
 
-function mapAt(place: Place, where: string, value: unknown): Map<string, unknown> {
+function mapAt(location: Location, where: string, value: unknown): Map<string, unknown> {
   if (typeof value === "object" && value !== null && !Array.isArray(value)) return new Map(Object.entries(value));
-  throw place.bad(`${where} must be a map of names to values`, SEE_DOCS);
+  throw location.bad(`${where} must be a map of names to values`, SEE_DOCS);
 }

@@ -197,11 +197,11 @@ describe("values", () => {
       after: "1000000",
     };
     const codes = async (honoured: boolean) => {
-      const outlook = {
+      const projected = {
         honoursDefaultRates: async () => honoured,
         ownValues: async (type) => new Map(type === "topics" ? [["t", "*"]] : []),
       };
-      return (await warningsAbout([change], outlook, systemClock)).map(({ code }) => code);
+      return (await warningsAbout([change], projected, systemClock)).map(({ code }) => code);
     };
     expect([await codes(false), await codes(true)]).toEqual([["DEFAULT_RATE_IGNORED"], []]);
   });

@@ -136,7 +136,7 @@ describe("the difference of --apply", () => {
     new Map(quotas.flatMap(({ entity, values }) => [...values].map(([key, value]) => [entityId(entity) + key, value])));
 
   /** Quotas in memory, which like Kafka takes an entity only once in a request. */
-  function placeWith(initial) {
+  function contextWith(initial) {
     const stored = new Map(
       initial.map(({ entity, values }) => [entityId(entity), { entity, values: new Map(values) }]),
     );
@@ -170,14 +170,14 @@ describe("the difference of --apply", () => {
         ),
         fc.boolean(),
         async (quotas, declared, prune) => {
-          const place = placeWith(quotas);
+          const context = contextWith(quotas);
           const request = { declared, prune, checkOnly: false, inUse: async () => [] };
           const [before, wanted] = [flat(quotas), flat(declared)];
           const expected = new Map(prune ? [] : before);
           for (const [id, value] of wanted) value === null ? expected.delete(id) : expected.set(id, Number(value));
 
-          const proposal = await propose(place, request);
-          expect(flat(await place.admin.describeQuotas())).toEqual(before);
+          const proposal = await propose(context, request);
+          expect(flat(await context.admin.describeQuotas())).toEqual(before);
           const idsOf = (changes) => changes.map(({ entity, key }) => entityId(entity) + key).sort();
           const differing = [...new Set([...before.keys(), ...expected.keys()])].filter(
             (id) => before.get(id) !== expected.get(id),
@@ -187,9 +187,9 @@ describe("the difference of --apply", () => {
             prune ? [] : [...before.keys()].filter((id) => !wanted.has(id)).sort(),
           );
 
-          await applyProposal(place, proposal);
-          expect(flat(await place.admin.describeQuotas())).toEqual(expected);
-          expect((await propose(place, request)).edits).toEqual([]);
+          await applyProposal(context, proposal);
+          expect(flat(await context.admin.describeQuotas())).toEqual(expected);
+          expect((await propose(context, request)).edits).toEqual([]);
         },
       ),
       SEEDED,

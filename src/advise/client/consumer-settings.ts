@@ -1,8 +1,7 @@
 import { formatDuration } from "../../model/units.ts";
 import { counted } from "../../model/words.ts";
 import { faultIf, type Rule } from "../rule.ts";
-import type { ClientFacts } from "./facts.ts";
-import { isBefore, type Version } from "./facts.ts";
+import { type ClientFacts, isBefore, type Version } from "./facts.ts";
 import { INT_MAX } from "./keys.ts";
 
 const [HEARTBEAT_KEY, SESSION_KEY] = ["heartbeat.interval.ms", "session.timeout.ms"];

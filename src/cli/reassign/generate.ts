@@ -6,8 +6,8 @@ import type { PlanSummary } from "../../model/operation/plan.ts";
 import { ScriptError } from "../../model/script-error.ts";
 import { formatBytes } from "../../model/units.ts";
 import { counted } from "../../model/words.ts";
+import { snapshotForGenerate } from "../../operations/apache/generate.ts";
 import { checkTopicsExist } from "../../operations/apache/session.ts";
-import { surveyToGenerate } from "../../operations/apache/survey.ts";
 import { Disks } from "../../operations/read/log-dirs.ts";
 import { planFactorChange } from "../../plan/factor.ts";
 import { generatePlan } from "../../plan/generate.ts";
@@ -44,7 +44,7 @@ export async function generate(run: Run): Promise<ExitCode> {
   });
   const { snapshot, disks } =
     flags.snapshot === undefined
-      ? await withSession(run, undefined, (session) => surveyToGenerate(session, request, inFile ?? []))
+      ? await withSession(run, undefined, (session) => snapshotForGenerate(session, request, inFile ?? []))
       : {
           ...(await (await import("../operation/request.ts")).surveyFor(invocation, request)),
           disks: new Disks(new Map()),

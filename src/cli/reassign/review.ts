@@ -2,8 +2,8 @@ import { byPartitionName, partitionName } from "../../model/cluster/partition.ts
 import type { Snapshot } from "../../model/cluster/snapshot.ts";
 import { sameOrder } from "../../model/collections.ts";
 import type { Move, PlanSummary } from "../../model/operation/plan.ts";
+import { snapshotForGenerate } from "../../operations/apache/generate.ts";
 import type { Session } from "../../operations/apache/session.ts";
-import { surveyToGenerate } from "../../operations/apache/survey.ts";
 import { PlanningContext, type PlanningOptions } from "../../plan/context.ts";
 import { summarizePlan } from "../../plan/summary.ts";
 import type { Reviewable } from "../../report/review/document.ts";
@@ -42,6 +42,6 @@ export function reviewOfProposal(
 export async function reviewOfExecute(run: Run, session: Session, moves: readonly Move[]): Promise<Reviewable> {
   const request = await requestWithoutPlan(invocationOf(run), {});
   const env = { ...session.env, reporter: { note() {}, warn() {}, progress() {} } };
-  const { snapshot } = await surveyToGenerate({ ...session, env }, request, []);
+  const { snapshot } = await snapshotForGenerate({ ...session, env }, request, []);
   return { plan: summaryOnCluster(snapshot, request.planning, moves, Number(rateOf(run.flags.throttle) ?? Infinity)) };
 }

@@ -3,7 +3,7 @@ import { byPartitionName, partitionName } from "../../model/cluster/partition.ts
 import { type PartitionCheck, verdictOf } from "../../model/cluster/reassignment.ts";
 import { counted, linesByTopic, listed } from "../../model/words.ts";
 import { openSession, type Session, warnOfRunningOperation } from "../../operations/apache/session.ts";
-import { type Look, lookAt, watch } from "../../operations/apache/verify.ts";
+import { type MoveStatus, readStatus, watch } from "../../operations/apache/verify.ts";
 import { checkAcls } from "../../operations/checks/acls.ts";
 import { verificationJson } from "../../report/json/reassignment.ts";
 import { verificationLines } from "../../report/text/reassignment.ts";
@@ -19,7 +19,7 @@ export async function verify(run: Run): Promise<ExitCode> {
   return withSession(run, plan, async (first, connected) => {
     warnOfRunningOperation(first, "the moves that it has yet to start count as in progress");
     if (flags.wait) connected.guardChanges();
-    const look = await (isStrict ? watch(first, plan.moves, flags.wait ?? false) : lookAt(first, plan.moves));
+    const look = await (isStrict ? watch(first, plan.moves, flags.wait ?? false) : readStatus(first, plan.moves));
     const verdict = verdictOf(look);
     print(run, verificationJson(look), verificationLines(look));
     if (verdict !== "completed" && first.env.signal.aborted) {
@@ -49,7 +49,7 @@ export async function verify(run: Run): Promise<ExitCode> {
 }
 
 /** Apache's script waits for the whole cluster to be idle. Whoever has waited for this plan gets what can be cleared. */
-function whyThrottlesStay(look: Look, waited: boolean): string | undefined {
+function whyThrottlesStay(look: MoveStatus, waited: boolean): string | undefined {
   if (verdictOf(look) === "moving") return "the plan is not finished. Run --verify again later, or add --wait.";
   if (waited) return undefined;
   if (look.placements.some(({ state }) => state === "missing"))

@@ -7,13 +7,12 @@ import {
   MOST_PER_PIPE,
   pipesOf,
 } from "../../model/operation/estimate.ts";
-import type { Move } from "../../model/operation/plan.ts";
-import { addedBy, copiedTo } from "../../model/operation/plan.ts";
+import { addedBy, copiedTo, type Move } from "../../model/operation/plan.ts";
 import type { Observation, Run, Tracked } from "../run.ts";
 import { hasArrived, stageOf } from "../stages.ts";
 import { bytesLeftOf, lowestWave, workAhead } from "./backlog.ts";
-import { Arrivals } from "./disk-room.ts";
-import { ADMITTED_UPKEEP_FRACTION, awaitedPipes, outrunsThrottle, upkeepOf } from "./starvation.ts";
+import { IncomingBytes } from "./disk-room.ts";
+import { ADMITTED_KEEP_UP_FRACTION, awaitedPipes, keepUpRatesOf, outrunsThrottle } from "./starvation.ts";
 
 /** A pipe with this much of the busiest one's work left could come to set the end. */
 const CRITICAL_FRACTION = 0.9;
@@ -41,7 +40,7 @@ export function admit(
   const canSpare = (pipe: number): boolean => !isCritical(pipe) || load.isStarved(pipe);
   const feedsCritical = (move: Move): boolean =>
     pipesOf(move).some((pipe, index, pipes) => gains(pipe) && canSpare(pipes[index ^ 1] ?? pipe));
-  const rivalsOf = (move: Move): number =>
+  const contentionOf = (move: Move): number =>
     Math.max(0, ...pipesOf(move).map((pipe) => (isCritical(pipe) ? 0 : load.copiesOn(pipe))));
   const urgencyOf = (move: Move): number =>
     isOwnTopic(move.topic) ? Number.MAX_VALUE : sum(pipesOf(move), (pipe) => work.of(pipe) ** 2);
@@ -50,14 +49,14 @@ export function admit(
   const wouldBlock = (move: Move): boolean => {
     if (!outrunsThrottle(move, seen)) return false;
     awaited ??= awaitedPipes(queue, seen);
-    return [...pipesOf(move), ...upkeepOf(move, seen).keys()].some((pipe) => awaited?.has(pipe));
+    return [...pipesOf(move), ...keepUpRatesOf(move, seen).keys()].some((pipe) => awaited?.has(pipe));
   };
   for (const isWanted of seen.maxMovesPerBroker === undefined ? [hasRoom, feedsCritical] : [hasRoom]) {
     if (window.length + admitted.size >= MOST_IN_WINDOW) break;
     const candidates = queue
       .filter((move) => (move.wave ?? 0) <= wave && load.topicHasRoom(move) && isWanted(move) && !admitted.has(move))
-      .map((move) => ({ move, urgency: urgencyOf(move), rivals: isWanted === hasRoom ? 0 : rivalsOf(move) }))
-      .sort((a, b) => a.rivals - b.rivals || b.urgency - a.urgency);
+      .map((move) => ({ move, urgency: urgencyOf(move), contention: isWanted === hasRoom ? 0 : contentionOf(move) }))
+      .sort((a, b) => a.contention - b.contention || b.urgency - a.urgency);
     for (const { move } of candidates) {
       if (window.length + admitted.size >= MOST_IN_WINDOW) break;
       if (!isWanted(move) || !load.allows(move) || wouldBlock(move)) continue;
@@ -74,22 +73,22 @@ const SECONDS_QUEUED_PER_PIPE = 5;
 const FULL_FRACTION = 0.8;
 const MOST_TO_FILL_A_PIPE = 8;
 /** Where writes take this much of the throttle, those of one more partition could stall all the moves of the pipe. */
-const UPKEEP_FRACTION = 0.25;
+const KEEP_UP_FRACTION = 0.25;
 
 /** What the window asks of each topic, pipe and broker. */
 export class Load {
   private readonly listBytes = new Tally<string>();
   private readonly movesByBroker = new Tally<BrokerId>();
   private readonly bytesLeft = new Tally<number>();
-  private readonly upkeep = new Tally<number>();
-  private readonly arrivals: Arrivals;
+  private readonly keepUpRates = new Tally<number>();
+  private readonly arrivals: IncomingBytes;
   /** By pipe: its copies, each with the pipe at the other end. */
   private readonly copies = new Map<number, { partner: number; bytesLeft: number }[]>();
   private readonly copyRates = new Map<number, number[]>();
   private readonly starved = new Map<number, boolean>();
 
   constructor(private readonly seen: Observation) {
-    this.arrivals = new Arrivals(seen);
+    this.arrivals = new IncomingBytes(seen);
   }
 
   /** Returns the bytes that each new replica still needs. */
@@ -102,7 +101,7 @@ export class Load {
     for (const id of this.brokersCopying(move)) this.movesByBroker.add(id);
     // A move that cannot copy must not keep the others of its pipes waiting.
     if (!this.canCopy(move)) return bytes;
-    for (const [pipe, bytesPerSec] of upkeepOf(move, this.seen)) this.upkeep.add(pipe, bytesPerSec);
+    for (const [pipe, bytesPerSec] of keepUpRatesOf(move, this.seen)) this.keepUpRates.add(pipe, bytesPerSec);
     const pipes = pipesOf(move);
     for (const [index, pipe] of pipes.entries()) {
       this.bytesLeft.add(pipe, bytes);
@@ -144,18 +143,18 @@ export class Load {
     if (!this.topicHasRoom(move) || !this.canCopy(move)) return false;
     if (seen.maxMovesPerBroker === undefined && pipesOf(move).some((pipe) => this.isFull(pipe))) return false;
     if (stageOf(move, seen) === "busy" || !this.leavesRateForCopying(move)) return false;
-    return !this.arrivals.fullSpot(move, move.sizeBytes);
+    return !this.arrivals.fullDiskFor(move, move.sizeBytes);
   }
 
   /** An idle pipe takes any move, or a heavy one would never start. */
   private leavesRateForCopying(move: Move): boolean {
     const { growth, throttleBytesPerSec } = this.seen;
     if (growth.writeBytesPerSec(move) === undefined) return false;
-    const upkeep = upkeepOf(move, this.seen);
-    return [...pipesOf(move), ...upkeep.keys()].every(
+    const keepUpRates = keepUpRatesOf(move, this.seen);
+    return [...pipesOf(move), ...keepUpRates.keys()].every(
       (pipe) =>
-        this.copiesOn(pipe) + this.upkeep.of(pipe) === 0 ||
-        this.upkeep.of(pipe) + (upkeep.get(pipe) ?? 0) <= ADMITTED_UPKEEP_FRACTION * throttleBytesPerSec,
+        this.copiesOn(pipe) + this.keepUpRates.of(pipe) === 0 ||
+        this.keepUpRates.of(pipe) + (keepUpRates.get(pipe) ?? 0) <= ADMITTED_KEEP_UP_FRACTION * throttleBytesPerSec,
     );
   }
 
@@ -183,7 +182,8 @@ export class Load {
 
   private isFull(pipe: number): boolean {
     return (
-      this.copiesOn(pipe) >= MOST_PER_PIPE || this.upkeep.of(pipe) >= UPKEEP_FRACTION * this.seen.throttleBytesPerSec
+      this.copiesOn(pipe) >= MOST_PER_PIPE ||
+      this.keepUpRates.of(pipe) >= KEEP_UP_FRACTION * this.seen.throttleBytesPerSec
     );
   }
 

@@ -8,12 +8,12 @@ import type { Observation, Tracked } from "../run.ts";
 import { isCopying, mayCancel } from "../stages.ts";
 import { bytesLeftOf, lowestWave } from "./backlog.ts";
 
-/** A place that a move copies into. Those with the same key share their room. */
-interface Spot extends DirRef {
+/** A volume that a move copies into. Those with the same key share their room. */
+interface Disk extends DirRef {
   readonly key: BrokerId | string;
   /** For moves that have yet to start. */
   readonly roomBytes: number;
-  /** For moves in flight. It is more, so that a move which is taken back does not start again at once. */
+  /** For moves in flight. It is more, so that a move which is preempted does not start again at once. */
   readonly graceBytes: number;
 }
 
@@ -23,7 +23,7 @@ export const FREED_AFTER_MS = 90_000;
 const GRACE_LOAD = 0.02;
 
 /** A plan is made for the disks as they were, and hours of writes can use up what it counted on. */
-function spotsOf(move: Move, seen: Observation): Spot[] {
+function disksOf(move: Move, seen: Observation): Disk[] {
   const arrivals = arrivalsOf(move);
   return copiedTo(move).map((id) => {
     const dirs = seen.logDirs.get(id) ?? [];
@@ -41,7 +41,7 @@ function spotsOf(move: Move, seen: Observation): Spot[] {
   });
 }
 
-function tightestOf(brokerId: BrokerId, key: Spot["key"], dirs: readonly LogDir[], seen: Observation): Spot {
+function tightestOf(brokerId: BrokerId, key: Disk["key"], dirs: readonly LogDir[], seen: Observation): Disk {
   const maxLoad = seen.maxDiskLoads?.get(brokerId) ?? 1;
   const graceLoad = Math.min(maxLoad + GRACE_LOAD, (1 + maxLoad) / 2);
   let tightest = { brokerId, key, path: "", roomBytes: Infinity, graceBytes: Infinity };
@@ -56,26 +56,26 @@ function tightestOf(brokerId: BrokerId, key: Spot["key"], dirs: readonly LogDir[
   return tightest;
 }
 
-/** The bytes that are on their way to each place. */
-export class Arrivals {
-  private readonly bytes = new Tally<Spot["key"]>();
+/** The bytes that are on their way to each disk. */
+export class IncomingBytes {
+  private readonly bytes = new Tally<Disk["key"]>();
 
   constructor(private readonly seen: Observation) {}
 
   add(move: Move, bytes: number): void {
-    for (const { key } of spotsOf(move, this.seen)) this.bytes.add(key, bytes);
+    for (const { key } of disksOf(move, this.seen)) this.bytes.add(key, bytes);
   }
 
-  /** The first place that has no room for so many bytes of this move besides. */
-  fullSpot(move: Move, bytes: number, room: "roomBytes" | "graceBytes" = "roomBytes"): Spot | undefined {
+  /** The first disk that has no room for so many bytes of this move besides. */
+  fullDiskFor(move: Move, bytes: number, room: "roomBytes" | "graceBytes" = "roomBytes"): Disk | undefined {
     if (bytes === 0 || isOwnTopic(move.topic)) return undefined;
-    return spotsOf(move, this.seen).find((spot) => this.bytes.of(spot.key) + bytes > spot[room]);
+    return disksOf(move, this.seen).find((disk) => this.bytes.of(disk.key) + bytes > disk[room]);
   }
 }
 
 /** The moves about to start that, at their present size, no longer fit beside those in flight. */
-export function outgrown(window: readonly Tracked[], seen: Observation): Set<Tracked> {
-  const arrivals = new Arrivals(seen);
+export function tooLargeToStart(window: readonly Tracked[], seen: Observation): Set<Tracked> {
+  const arrivals = new IncomingBytes(seen);
   const isDue = ({ stage }: Tracked): boolean => stage === "unstarted" || stage === "misplaced";
   const isCommitted = (tracked: Tracked): boolean =>
     isCopying(tracked.stage) || (isDue(tracked) && tracked.submittedAtMs !== undefined);
@@ -85,21 +85,21 @@ export function outgrown(window: readonly Tracked[], seen: Observation): Set<Tra
     ...window.filter((other) => isDue(other) && !isCommitted(other)),
   ]) {
     const bytes = bytesLeftOf(tracked, seen);
-    if (isCommitted(tracked) || !arrivals.fullSpot(tracked.move, bytes)) arrivals.add(tracked.move, bytes);
+    if (isCommitted(tracked) || !arrivals.fullDiskFor(tracked.move, bytes)) arrivals.add(tracked.move, bytes);
     else tooLarge.add(tracked);
   }
   return tooLarge;
 }
 
-/** The moves in flight that other writes have left no room for, each with its place. Those nearest their end stay. */
-export function overfilling(window: readonly Tracked[], seen: Observation): Map<Tracked, DirRef> {
-  const arrivals = new Arrivals(seen);
+/** The moves in flight that other writes have left no room for, each with its disk. Those nearest their end stay. */
+export function tooLargeToFinish(window: readonly Tracked[], seen: Observation): Map<Tracked, DirRef> {
+  const arrivals = new IncomingBytes(seen);
   const tooLarge = new Map<Tracked, DirRef>();
-  const copying = window.filter(({ stage, abandoned, takenBack }) => isCopying(stage) && !abandoned && !takenBack);
+  const copying = window.filter(({ stage, abandoned, preempted }) => isCopying(stage) && !abandoned && !preempted);
   for (const tracked of copying.sort((a, b) => bytesLeftOf(a, seen) - bytesLeftOf(b, seen))) {
     const bytes = bytesLeftOf(tracked, seen);
-    const spot = arrivals.fullSpot(tracked.move, bytes, "graceBytes");
-    if (spot && (tracked.stage === "shifting" || mayCancel(tracked.move, seen))) tooLarge.set(tracked, spot);
+    const disk = arrivals.fullDiskFor(tracked.move, bytes, "graceBytes");
+    if (disk && (tracked.stage === "changing-dir" || mayCancel(tracked.move, seen))) tooLarge.set(tracked, disk);
     else arrivals.add(tracked.move, bytes);
   }
   return tooLarge;
@@ -107,6 +107,6 @@ export function overfilling(window: readonly Tracked[], seen: Observation): Map<
 
 /** The queued moves that do not fit even with nothing else on its way. Later waves count on room that is yet to be freed. */
 export function withoutRoom(queue: readonly Move[], seen: Observation): Move[] {
-  const [arrivals, wave] = [new Arrivals(seen), lowestWave(queue)];
-  return queue.filter((move) => (move.wave ?? 0) <= wave && arrivals.fullSpot(move, move.sizeBytes));
+  const [arrivals, wave] = [new IncomingBytes(seen), lowestWave(queue)];
+  return queue.filter((move) => (move.wave ?? 0) <= wave && arrivals.fullDiskFor(move, move.sizeBytes));
 }

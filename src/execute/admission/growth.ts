@@ -1,13 +1,11 @@
 import type { Clock } from "../../model/clock.ts";
 import type { Cluster } from "../../model/cluster/cluster.ts";
 import { dirName } from "../../model/cluster/log-dirs.ts";
-import type { BrokerId } from "../../model/cluster/partition.ts";
-import { byPartitionName, isOwnTopic, partitionName } from "../../model/cluster/partition.ts";
+import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../../model/cluster/partition.ts";
 import { guessVolumes } from "../../model/cluster/volumes.ts";
 import { groupBy, sum, Tally } from "../../model/collections.ts";
 import { unlessUnavailable } from "../../model/errors.ts";
-import type { Move } from "../../model/operation/plan.ts";
-import { arrivalsOf } from "../../model/operation/plan.ts";
+import { arrivalsOf, type Move } from "../../model/operation/plan.ts";
 import type { ClusterView } from "../observe.ts";
 import type { Growth, Run } from "../run.ts";
 
@@ -16,7 +14,7 @@ const FIRST_SWEEPS = { count: 3, everyMs: 1000 };
 const SWEEP_EVERY_MS = { least: 10_000, perQueuedMove: 10 };
 
 /** Measures how fast the plan's partitions are written to, and how fast other writes fill its destinations. */
-export class GrowthWatch {
+export class GrowthMonitor {
   private readonly partitions = new GrowthMeter();
   private readonly volumes = new GrowthMeter();
   /** These two by directory name: the size of each copy of ours at the last reading, and all that has been copied. */

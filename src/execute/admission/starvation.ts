@@ -2,8 +2,7 @@ import { partitionName } from "../../model/cluster/partition.ts";
 import { sum, unique } from "../../model/collections.ts";
 import { THROTTLE_WINDOW_MS } from "../../model/config/keys.ts";
 import { fetchingPipe, pipesOf, sendingPipe } from "../../model/operation/estimate.ts";
-import type { Move } from "../../model/operation/plan.ts";
-import { addedBy } from "../../model/operation/plan.ts";
+import { addedBy, type Move } from "../../model/operation/plan.ts";
 import type { Observation, Run, Tracked } from "../run.ts";
 import { mayCancel } from "../stages.ts";
 import { lowestWave } from "./backlog.ts";
@@ -11,14 +10,14 @@ import { lowestWave } from "./backlog.ts";
 /** Kafka charges a throttle for all replication of a listed partition, so writes alone can use it up. */
 
 /** Moves are admitted while keeping up with their writes takes no more than this much of a throttle. */
-export const ADMITTED_UPKEEP_FRACTION = 0.5;
+export const ADMITTED_KEEP_UP_FRACTION = 0.5;
 /** Past this, cut-off batches that are fetched again take the rest. */
 const STARVED_FRACTION = 0.8;
 /** With less than a twentieth of the throttle left over for copying, a move is as good as stalled. */
 export const STALLED_FRACTION = 0.95;
 
 /** By pipe: the rate that only keeps a move's followers, old and new, level with the writes. */
-export function upkeepOf(move: Move, seen: Observation): Map<number, number> {
+export function keepUpRatesOf(move: Move, seen: Observation): Map<number, number> {
   const bytesPerSec = seen.growth.writeBytesPerSec(move);
   if (!bytesPerSec || seen.unthrottled) return new Map();
   const [added, name] = [addedBy(move), partitionName(move)];
@@ -32,7 +31,7 @@ export function upkeepOf(move: Move, seen: Observation): Map<number, number> {
 
 /** Whether it could not catch up even with the throttle to itself. */
 export function outrunsThrottle(move: Move, seen: Observation): boolean {
-  return [...upkeepOf(move, seen).values()].some((rate) => rate >= STALLED_FRACTION * seen.throttleBytesPerSec);
+  return [...keepUpRatesOf(move, seen).values()].some((rate) => rate >= STALLED_FRACTION * seen.throttleBytesPerSec);
 }
 
 /** The pipes that queued moves need, of those that can finish. */
@@ -48,18 +47,18 @@ export function starvedPipes(
   seen: Observation,
   nowMs: number,
 ): Run["starved"] {
-  const upkeep = new Map<number, number>();
+  const keepUpRates = new Map<number, number>();
   for (const { move } of window.filter(isInFlight))
-    for (const [pipe, rate] of upkeepOf(move, seen)) upkeep.set(pipe, (upkeep.get(pipe) ?? 0) + rate);
+    for (const [pipe, rate] of keepUpRatesOf(move, seen)) keepUpRates.set(pipe, (keepUpRates.get(pipe) ?? 0) + rate);
   return new Map(
-    [...upkeep]
+    [...keepUpRates]
       .filter(([, rate]) => rate >= STARVED_FRACTION * seen.throttleBytesPerSec)
-      .map(([pipe, upkeepBytesPerSec]) => [pipe, { sinceMs: earlier.get(pipe)?.sinceMs ?? nowMs, upkeepBytesPerSec }]),
+      .map(([pipe, keepUpBytesPerSec]) => [pipe, { sinceMs: earlier.get(pipe)?.sinceMs ?? nowMs, keepUpBytesPerSec }]),
   );
 }
 
 /**
- * The moves to take back so that the others can finish: those that have copied least. Writes may calm down, so each
+ * The moves to preempt so that the others can finish: those that have copied least. Writes may calm down, so each
  * is given as long as it would take to copy again, and one throttle window at least.
  */
 export function starvingOthers(
@@ -71,22 +70,22 @@ export function starvingOthers(
   const rankOf = (tracked: Tracked): number => (outrunsThrottle(tracked.move, seen) ? -1 : copiedBytesOf(tracked));
   const taken = new Set<Tracked>();
   for (const [pipe, { sinceMs }] of starved) {
-    const rateOf = ({ move }: Tracked): number => upkeepOf(move, seen).get(pipe) ?? 0;
+    const rateOf = ({ move }: Tracked): number => keepUpRatesOf(move, seen).get(pipe) ?? 0;
     const uses = (tracked: Tracked): boolean => rateOf(tracked) > 0 || pipesOf(tracked.move).includes(pipe);
     const sharing = window.filter((tracked) => isInFlight(tracked) && !taken.has(tracked) && uses(tracked));
-    let [upkeep, count] = [sum(sharing, rateOf), sharing.length];
+    let [keepUpRates, count] = [sum(sharing, rateOf), sharing.length];
     for (const tracked of sharing.filter((one) => rateOf(one) > 0).sort((a, b) => rankOf(a) - rankOf(b))) {
       const isAlone = count === 1 && !(outrunsThrottle(tracked.move, seen) && awaitedPipes(queue, seen).has(pipe));
-      if (isAlone || upkeep <= ADMITTED_UPKEEP_FRACTION * seen.throttleBytesPerSec) break;
+      if (isAlone || keepUpRates <= ADMITTED_KEEP_UP_FRACTION * seen.throttleBytesPerSec) break;
       const recopyMs = (1000 * copiedBytesOf(tracked)) / seen.throttleBytesPerSec;
       if (nowMs - sinceMs < Math.max(THROTTLE_WINDOW_MS, recopyMs) || !mayCancel(tracked.move, seen)) continue;
       taken.add(tracked);
-      [upkeep, count] = [upkeep - rateOf(tracked), count - 1];
+      [keepUpRates, count] = [keepUpRates - rateOf(tracked), count - 1];
     }
   }
   return [...taken];
 }
 
-function isInFlight({ stage, abandoned, takenBack }: Tracked): boolean {
-  return stage === "moving" && !abandoned && !takenBack;
+function isInFlight({ stage, abandoned, preempted }: Tracked): boolean {
+  return stage === "moving" && !abandoned && !preempted;
 }

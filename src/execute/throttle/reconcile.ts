@@ -7,7 +7,7 @@ import type { ClusterError, Finding } from "../../model/errors.ts";
 import type { Move } from "../../model/operation/plan.ts";
 import type { Undo } from "../../state/records.ts";
 import type { ConfigMemory, Effect, Observation, Run } from "../run.ts";
-import { type Need, needsOf, rateFor } from "./needs.ts";
+import { rateFor, type ThrottleConfig, throttlesOf } from "./required.ts";
 
 /** What brings the throttles to where the moves need them. `saved` must be journalled before any change is made. */
 export interface ThrottleWork {
@@ -23,8 +23,8 @@ export interface ThrottleWork {
    * Whether what brokers show is the outcome of our last write. If not, a throttle that looks gone may only not have
    * arrived yet, and must stay in the journal, or the next driver would take it for the operator's.
    */
-  readonly trustsViews: boolean;
-  /** Whether something is taken away, and only waits for that trust. */
+  readonly viewsAreFresh: boolean;
+  /** Whether a throttle has been removed, and only a fresh view is needed to confirm that. */
   unproven: boolean;
 }
 
@@ -37,8 +37,8 @@ export function reconcileThrottles(
   upcoming: readonly Move[],
   seen: Observation,
   memory: ConfigMemory,
-  trustsViews: boolean,
-  needsOfMove = needsOf,
+  viewsAreFresh: boolean,
+  configsOf = throttlesOf,
 ): ThrottleWork {
   const work: ThrottleWork = {
     saved: [],
@@ -48,17 +48,17 @@ export function reconcileThrottles(
     warnings: [],
     memory: new Map(memory),
     cleaning: false,
-    trustsViews,
+    viewsAreFresh,
     unproven: false,
   };
   for (const change of seen.results.unthrottled) work.memory.set(configName(change), "restored");
   for (const { item, error } of [...seen.results.rejectedThrottles, ...seen.results.rejectedRestores])
     if (!error.retriable) work.memory.set(configName(item), "denied");
 
-  const configs = new Map<string, { ref: ConfigRef; undo?: Undo; needs: Need[] }>(
+  const configs = new Map<string, { ref: ConfigRef; undo?: Undo; needs: ThrottleConfig[] }>(
     seen.undo.map((undo) => [configName(undo), { ref: undo, undo, needs: [] }]),
   );
-  for (const need of throttled.flatMap((move) => needsOfMove(move, seen.liveBrokers))) {
+  for (const need of throttled.flatMap((move) => configsOf(move, seen.liveBrokers))) {
     const config = configs.get(configName(need)) ?? { ref: need, needs: [] };
     config.needs.push(need);
     configs.set(configName(need), config);
@@ -111,7 +111,7 @@ function settleIfUntouched(work: ThrottleWork, undo: Undo, views: readonly (stri
   const showsOurs = (view: string | null): boolean =>
     view !== undo.before && splitList(view ?? "").some((value) => undo.ours.includes(value));
   if (views.length === 0 || views.some(showsOurs)) return;
-  if (work.trustsViews) work.settled.push(configName(undo));
+  if (work.viewsAreFresh) work.settled.push(configName(undo));
   else work.unproven = true;
 }
 
@@ -142,7 +142,7 @@ function holdRate(
       ours: [...without(undo?.ours ?? [], [rate]), rate],
     });
   if (current === rate) {
-    work.memory.set(name, work.trustsViews || known === "confirmed" ? "confirmed" : "unproven");
+    work.memory.set(name, work.viewsAreFresh || known === "confirmed" ? "confirmed" : "unproven");
     return;
   }
   if (known === "confirmed" && current === null) work.warnings.push(erased(name));
@@ -159,8 +159,8 @@ function restoreRate(work: ThrottleWork, undo: Undo, current: string | null): vo
   }
   // Restore once even if it looks untouched: our write may not have reached the broker's view yet.
   if (current === undo.before && work.memory.get(name) === "restored") {
-    work.unproven ||= !work.trustsViews;
-    if (!work.trustsViews) return;
+    work.unproven ||= !work.viewsAreFresh;
+    if (!work.viewsAreFresh) return;
     work.settled.push(name);
     work.memory.delete(name);
     return;
@@ -196,7 +196,7 @@ function reconcileList(
   const missing = unique(without(wanted, present));
   const stale = without(ours, wanted);
   const looksGone = work.memory.get(name) === "restored" && without(stale, present).length === stale.length;
-  const staleGone = looksGone && work.trustsViews;
+  const staleGone = looksGone && work.viewsAreFresh;
   const seenSet = work.memory.get(name) === "confirmed";
   const before = undo ? undo.before : current;
   const nowOurs = unique([...(staleGone ? without(ours, stale) : ours), ...missing]);

@@ -14,16 +14,16 @@ const JUDGE_EVERY_MS = 15_000;
 const RISE_FACTOR = 1.25;
 const BACK_OFF_FACTOR = 0.5;
 /** A rate at which replicas fell behind is tried again only after this long. */
-const HOLD_AFTER_TROUBLE_MS = 120_000;
-/** On record, so that the next driver does not take them for an older trouble. */
+const HOLD_AFTER_LAG_MS = 120_000;
+/** On record, so that the next driver does not take them for replicas that lagged before we began. */
 const LAGGARDS_KEPT = 100;
 
 /** `--throttle auto`: raises the rate while the cluster's in-sync replicas keep up, and halves it when they do not. */
 export class ThrottleTuner {
   private judgedAtMs = -Infinity;
-  private troubleAtMs = -Infinity;
-  /** Replicas that have been out of sync since the first look, and so are not our doing. */
-  private excused: ReadonlySet<string> | undefined;
+  private laggedAtMs = -Infinity;
+  /** Replicas that have been out of sync since the first observation, and so are not our doing. */
+  private exempt: ReadonlySet<string> | undefined;
 
   constructor(private readonly tools: { cluster: Cluster; journal: Journal; clock: Clock; reporter: Reporter }) {}
 
@@ -32,17 +32,17 @@ export class ThrottleTuner {
     const { journal, clock, reporter } = this.tools;
     const nowMs = clock.monotonicMs();
     if (!autoThrottle || nowMs - this.judgedAtMs < JUDGE_EVERY_MS) return;
-    const { excused } = this;
+    const { exempt } = this;
     const lagging = await this.laggingReplicas(run, seen);
     const blamed = journal.state.operation?.laggards ?? [];
     this.judgedAtMs = nowMs;
-    this.excused = new Set(lagging.filter((replica) => excused?.has(replica) ?? !blamed.includes(replica)));
-    if (!excused) return;
+    this.exempt = new Set(lagging.filter((replica) => exempt?.has(replica) ?? !blamed.includes(replica)));
+    if (!exempt) return;
 
-    const laggards = lagging.filter((replica) => !excused.has(replica)).slice(0, LAGGARDS_KEPT);
+    const laggards = lagging.filter((replica) => !exempt.has(replica)).slice(0, LAGGARDS_KEPT);
     const [fallen] = laggards;
-    if (fallen) this.troubleAtMs = nowMs;
-    else if (nowMs - this.troubleAtMs < HOLD_AFTER_TROUBLE_MS) return;
+    if (fallen) this.laggedAtMs = nowMs;
+    else if (nowMs - this.laggedAtMs < HOLD_AFTER_LAG_MS) return;
     const bytesPerSec = Math.round(
       fallen
         ? Math.min(throttleBytesPerSec, Math.max(autoThrottle.leastBytesPerSec, throttleBytesPerSec * BACK_OFF_FACTOR))

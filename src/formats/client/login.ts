@@ -11,7 +11,7 @@ const MSK_HOST = /\.kafka(?:-serverless)?\.([a-z0-9-]+)\.amazonaws\.com(?:\.cn)?
 const UNSUPPORTED_AWS_OPTIONS = ["awsRoleAccessKeyId", "awsRoleExternalId"];
 
 /** Everything that a login is read from. `chosen` is the setting to blame for what is missing. */
-interface Given {
+interface Inputs {
   readonly file: ClientSettings;
   readonly jaas: ClientSettings;
   readonly chosen: Setting;
@@ -39,7 +39,7 @@ export async function readLogin(
   return isMsk ? mskLogin(given, bootstrap) : oauthLogin(given);
 }
 
-async function passwordLogin({ file, jaas, chosen }: Given, mechanism: PasswordLogin["mechanism"]): Promise<Login> {
+async function passwordLogin({ file, jaas, chosen }: Inputs, mechanism: PasswordLogin["mechanism"]): Promise<Login> {
   const [username, password] = [
     (await jaas.get("username")) ?? (await file.get("sasl.username")),
     (await jaas.get("password")) ?? (await file.get("sasl.password")),
@@ -56,7 +56,7 @@ async function passwordLogin({ file, jaas, chosen }: Given, mechanism: PasswordL
 }
 
 /** Each setting in Kafka 4.1's spelling, librdkafka's, earlier Kafka's and Strimzi's. */
-async function oauthLogin({ file, jaas, chosen }: Given): Promise<OAuthLogin> {
+async function oauthLogin({ file, jaas, chosen }: Inputs): Promise<OAuthLogin> {
   const either = async (keys: string[], options: string[]): Promise<Setting | undefined> =>
     (await file.get(...keys.map((key) => `sasl.oauthbearer.${key}`))) ?? jaas.get(...options);
   const endpoint = await either(["token.endpoint.url"], ["oauth.token.endpoint.uri"]);
@@ -107,7 +107,7 @@ async function extensionsOf(file: ClientSettings, jaas: ClientSettings): Promise
   return Object.fromEntries(extensions.filter(([, value]) => value));
 }
 
-async function mskLogin({ jaas, chosen }: Given, bootstrap: readonly Address[]): Promise<MskLogin> {
+async function mskLogin({ jaas, chosen }: Inputs, bootstrap: readonly Address[]): Promise<MskLogin> {
   const [profile, arn] = [(await jaas.get("awsProfileName"))?.value, (await jaas.get("awsRoleArn"))?.value];
   const unsupported = UNSUPPORTED_AWS_OPTIONS.find((option) => jaas.keys.includes(option));
   if (unsupported || (profile && arn)) {

@@ -82,7 +82,7 @@ async function readIdentity(settings: ClientSettings): Promise<TlsSettings["iden
   for (const part of [...inline, ...files]) {
     const store = await open(part, passwords, inline.includes(part));
     certificates.push(...store.certificates);
-    keys.push(...(await blaming(part, async () => store.unlockKeys())));
+    keys.push(...(await reportedAgainst(part, async () => store.unlockKeys())));
   }
   // A trust store is often given as the key store too, where brokers ask for no certificate.
   if (keys.length === 0 && first === files[0] && files.length === 1 && passwords.store) return undefined;
@@ -115,12 +115,12 @@ function chainOf(own: X509Certificate, all: readonly X509Certificate[]): X509Cer
 }
 
 function open(setting: Setting, passwords: Passwords, isInline: boolean): Promise<KeyStore> {
-  return blaming(setting, async () =>
+  return reportedAgainst(setting, async () =>
     isInline ? parsePem(setting.value, passwords) : openKeyStore(await setting.file(), passwords),
   );
 }
 
-async function blaming<T>(setting: Setting, read: () => Promise<T>): Promise<T> {
+async function reportedAgainst<T>(setting: Setting, read: () => Promise<T>): Promise<T> {
   return read().catch((error: unknown) => {
     throw error instanceof StoreProblem ? setting.refusal(`gives ${error.message}`, error.next) : error;
   });

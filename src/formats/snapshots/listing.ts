@@ -117,10 +117,10 @@ export class Listing {
     if (!last || last.leader === null) return;
     const where = `line ${last.line}, the last,`;
     if (!last.isr.includes(last.leader)) throw cutOff(this.source, `${where} has an ISR without its leader`);
-    const unexplained = new Set(laggardsOf(last));
+    const unexplained = new Set(outOfSyncReplicas(last));
     if (unexplained.size === 0 || this.isPartial) return;
     for (const other of this.partitions())
-      if (other !== last) for (const id of laggardsOf(other)) unexplained.delete(id);
+      if (other !== last) for (const id of outOfSyncReplicas(other)) unexplained.delete(id);
     for (const id of unexplained) if (this.liveBrokers?.has(id) === false) unexplained.delete(id);
     if (unexplained.size === 0) return;
     if (!hasLineBreak) throw cutOff(this.source, `${where} has a short ISR and no line break`, END_THE_LINE);
@@ -142,7 +142,7 @@ export function idsOf(text = ""): BrokerId[] {
 }
 
 /** Replicas that should be in sync and are not. */
-export function laggardsOf({ holders, isr, adding = [], observers = [] }: ListedPartition): BrokerId[] {
+export function outOfSyncReplicas({ holders, isr, adding = [], observers = [] }: ListedPartition): BrokerId[] {
   return holders.filter((id) => !isr.includes(id) && !adding.includes(id) && !observers.includes(id));
 }
 
@@ -258,7 +258,7 @@ function brokersThatSeemDown(
     if (leader !== null) for (const id of [leader, ...isr]) up.add(id);
     if (listing.topic(topic).isBeingDeleted) continue;
     const mayBeMoving = isMarkedMoving(partition) || overwide.has(partition);
-    const lagging = leader === null ? holders : mayBeMoving ? [] : laggardsOf(partition);
+    const lagging = leader === null ? holders : mayBeMoving ? [] : outOfSyncReplicas(partition);
     for (const id of [...lagging, ...offline]) suspects.add(id);
   }
   for (const id of up) suspects.delete(id);

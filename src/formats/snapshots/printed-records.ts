@@ -52,7 +52,7 @@ export function* printedRecords(source: Source, text: string, { opening, label }
   let record: PrintedRecord | undefined;
   const follow = (piece: Piece): void => {
     if (record) record.pieces.push(piece);
-    else refuseStrays(source, [piece], label);
+    else refuseOrphanFields(source, [piece], label);
   };
   for (let start = 0, end = 0, line = 1; start < text.length; start = end + 1, line++) {
     end = text.indexOf("\n", start);
@@ -85,7 +85,7 @@ export function matchRecord(source: Source, { pieces }: PrintedRecord, grammar: 
     const match = grammar.exec(tightened(joined).replace(CLOSING_MARK, ""));
     if (match) [best, count] = [{ groups: match.slice(1), hasLineBreak }, index + 1];
   }
-  if (count > 0) refuseStrays(source, pieces.slice(count), label);
+  if (count > 0) refuseOrphanFields(source, pieces.slice(count), label);
   return best;
 }
 
@@ -111,7 +111,7 @@ export function cutOff(source: Source, problem: string, next = SAVE_AGAIN): Erro
   return badFile(source, `${problem}, as if the output was cut off`, next);
 }
 
-function refuseStrays(source: Source, pieces: readonly Piece[], label: RegExp): void {
+function refuseOrphanFields(source: Source, pieces: readonly Piece[], label: RegExp): void {
   const stray = pieces.find(({ text }) => label.test(text));
   if (stray) throw cutOff(source, `line ${stray.line} is part of a line whose start is missing`);
 }

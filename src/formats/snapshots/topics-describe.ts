@@ -51,7 +51,7 @@ export function readDescribe(source: Source, text: string): Listing {
       if (found.partition.observers?.length) listing.topic(found.partition.topic).isRackBound = true;
       [previous, last] = [last, found];
     } else if (!readHeading(listing, record)) refuseUnreadable(source, record, LABEL, "topic or partition");
-    if (record.isLast) refuseStump(source, record);
+    if (record.isLast) refuseTruncated(source, record);
   }
   listing.checkComplete();
   if (last) checkLastLine(listing, last, previous);
@@ -96,7 +96,7 @@ function readPartition(source: Source, record: PrintedRecord): PartitionLine | u
   return { partition, later, hasLineBreak };
 }
 
-function refuseStump(source: Source, { pieces }: PrintedRecord): void {
+function refuseTruncated(source: Source, { pieces }: PrintedRecord): void {
   const stump = pieces.slice(1).find(({ text }) => BROKE_OFF.test(text) || "Topic".startsWith(text.trim()));
   if (stump) throw cutOff(source, `the listing breaks off at line ${stump.line}`);
 }

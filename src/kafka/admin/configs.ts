@@ -61,15 +61,15 @@ export async function alterConfigs(
   const send = async (
     recipient: BrokerId | "any",
     batch: readonly ConfigChange[],
-    riders: readonly ConfigChange[] = [],
+    extra: readonly ConfigChange[] = [],
   ): Promise<Rejection<ConfigChange>[]> => {
     const call = (link: Link): Promise<Rejection<ConfigChange>[]> =>
-      sendChanges(link, [...riders, ...batch], validateOnly);
+      sendChanges(link, [...extra, ...batch], validateOnly);
     try {
       return await sendTo(router, recipient, call);
     } catch (error) {
       if (!(error instanceof ClusterError)) throw error;
-      return [...batch.map((item) => ({ item, error })), ...(riders.length > 0 ? await send("any", riders) : [])];
+      return [...batch.map((item) => ({ item, error })), ...(extra.length > 0 ? await send("any", extra) : [])];
     }
   };
   const rejections = [...byRecipient].flatMap(([recipient, items]) =>

@@ -12,7 +12,7 @@ import type { Link } from "../connection/link.ts";
 import { describeConfigs, incrementalAlterConfigs } from "../protocol/admin-apis.ts";
 import { CODE, type Outcome, protocolError } from "../protocol/error-codes.ts";
 
-/** Configs of every type of resource, with all that Kafka says of them. The executor's are in wire-configs.ts. */
+/** Configs of every type of resource, with all that Kafka says of them. The executor's are in configs.ts. */
 
 export const WIRE_TYPE = { topics: 2, brokers: 4, "broker-loggers": 8, "client-metrics": 16, groups: 32 } as const;
 const OWN_SOURCE: Readonly<Record<ResourceType, ConfigSource>> = {

@@ -32,7 +32,7 @@ export function unreachable(address: Address, reason: string): ClusterError {
 }
 
 /** Final, since trying again cannot help and may lock an account. It has no cause, which could hold a secret. */
-export function turnedAway(code: ConnectionFailure, message: string, next: string): ClusterError {
+export function connectionRejected(code: ConnectionFailure, message: string, next: string): ClusterError {
   return new ClusterError({ code, message, next }, { retriable: false });
 }
 
@@ -50,7 +50,7 @@ export function wrongProtocol(
   const aboutSasl = expects.sasl ? "expects a SASL login" : "takes no SASL login";
   const alternative = expects.tls && !login ? " or SASL_SSL" : "";
   const mechanism = expects.mechanisms ? `, with a sasl.mechanism that it offers (${listed(expects.mechanisms)})` : "";
-  return turnedAway(
+  return connectionRejected(
     "WRONG_PROTOCOL",
     `${formatAddress(address)} ${expects.tls === undefined ? aboutSasl : aboutTls}, but security.protocol is ${ours}.`,
     `Set security.protocol=${theirs}${alternative} in a --command-config file${mechanism}, or use another listener's port.`,

@@ -77,7 +77,7 @@ export class Link {
       return await call;
     } catch (error) {
       if (this.channel.hungUpWhen === undefined) throw error;
-      this.explanation ??= this.askWhy()
+      this.explanation ??= this.probeProtocol()
         .catch(() => undefined)
         .finally(() => this.probe?.close());
       throw (await this.explanation) ?? error;
@@ -85,7 +85,7 @@ export class Link {
   }
 
   /** Sends no credentials. */
-  private async askWhy(): Promise<ClusterError | undefined> {
+  private async probeProtocol(): Promise<ClusterError | undefined> {
     const { address, settings } = this;
     const mayBePlaintext = this.channel.hungUpWhen === "connecting" && settings.tls !== undefined;
     const mayWantLogin = this.channel.hungUpWhen === "greeted" && settings.login === undefined;

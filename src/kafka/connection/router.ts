@@ -19,7 +19,7 @@ export class Router {
   private addresses = new Map<BrokerId, Address>();
   private controllerId: BrokerId | undefined;
   /** Kept until it fails: one broker's metadata never goes back in time, while two brokers' may disagree. */
-  private favourite: Link | undefined;
+  private metadataLink: Link | undefined;
   private closed = false;
 
   constructor(private readonly settings: ConnectionSettings) {}
@@ -42,9 +42,9 @@ export class Router {
 
   anyBroker<T>(call: (link: Link) => Promise<T>): Promise<T> {
     return this.retrying(async () => {
-      if (!this.favourite || this.favourite.closed)
-        this.favourite = await this.activeIfController(await this.firstToAnswer());
-      return call(this.favourite);
+      if (!this.metadataLink || this.metadataLink.closed)
+        this.metadataLink = await this.activeIfController(await this.firstToAnswer());
+      return call(this.metadataLink);
     });
   }
 

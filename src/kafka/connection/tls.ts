@@ -7,7 +7,7 @@ import {
   type TlsSettings,
 } from "../../model/cluster/connection.ts";
 import type { ClusterError } from "../../model/errors.ts";
-import { turnedAway } from "./failures.ts";
+import { connectionRejected } from "./failures.ts";
 
 /** Parsing a large trust store again for each of a hundred brokers would take seconds. */
 const contexts = new WeakMap<TlsSettings, SecureContext>();
@@ -54,7 +54,7 @@ export function tlsFailure(
   hasWorked = false,
 ): ClusterError | undefined {
   const explanation = tls && !hasWorked ? explain(error, address, tls) : undefined;
-  return explanation && turnedAway("TLS_FAILED", ...explanation);
+  return explanation && connectionRejected("TLS_FAILED", ...explanation);
 }
 
 function explain(

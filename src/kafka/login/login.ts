@@ -9,7 +9,7 @@ import {
 import { ClusterError } from "../../model/errors.ts";
 import { listed } from "../../model/words.ts";
 import type { Channel } from "../connection/channel.ts";
-import { turnedAway, wrongProtocol } from "../connection/failures.ts";
+import { connectionRejected, wrongProtocol } from "../connection/failures.ts";
 import { kafkajs, type ScramStep, silentLogger } from "../kafkajs-private.ts";
 import { CODE } from "../protocol/error-codes.ts";
 import { saslAuthenticate, saslHandshake } from "../protocol/session-apis.ts";
@@ -29,7 +29,7 @@ export async function logIn(channel: Channel, settings: ConnectionSettings, logi
   const { errorCode, mechanisms } = await channel.send(saslHandshake, { mechanism });
   if (errorCode === CODE.ILLEGAL_SASL_STATE) throw wrongProtocol(channel.address, settings, { sasl: false });
   if (errorCode !== CODE.NONE) {
-    throw turnedAway(
+    throw connectionRejected(
       "LOGIN_FAILED",
       `${server} does not offer the SASL mechanism ${login.mechanism}, only ${listed(mechanisms) || "others"}.`,
       "Set sasl.mechanism to one that it offers, or use another listener's port.",
@@ -61,7 +61,7 @@ async function byPassword(exchange: Exchange, login: PasswordLogin, server: stri
     const cause =
       error instanceof Refusal ? "refused the user name or password" : "could not prove that it knows this user";
     const perMechanism = mechanism === "PLAIN" ? "" : ` The user must have a credential for ${mechanism} itself.`;
-    throw turnedAway(
+    throw connectionRejected(
       "LOGIN_FAILED",
       `The ${mechanism} login failed: ${server} ${cause}.`,
       `Check both in the --command-config file.${perMechanism}`,
@@ -99,7 +99,7 @@ async function byToken(exchange: Exchange, login: OAuthLogin | MskLogin, server:
     if (!(error instanceof Refusal)) throw error;
     forgetToken(login);
     const words = error.message.replaceAll(token, "[token]").slice(0, 300);
-    throw turnedAway(
+    throw connectionRejected(
       "LOGIN_FAILED",
       `The ${login.mechanism} login failed: ${server} refused the token${words && ` (${words})`}.`,
       login.mechanism === "OAUTHBEARER"

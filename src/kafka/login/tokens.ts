@@ -5,10 +5,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { MskLogin, OAuthLogin } from "../../model/cluster/connection.ts";
 import { ClusterError, isRetriable, messageOf } from "../../model/errors.ts";
 import { formatDuration } from "../../model/units.ts";
-import { socketReason, TOKEN_TIMEOUT_MS, tokenUnavailable, turnedAway } from "../connection/failures.ts";
+import { connectionRejected, socketReason, TOKEN_TIMEOUT_MS, tokenUnavailable } from "../connection/failures.ts";
 import { tlsFailure, tlsOptions } from "../connection/tls.ts";
 
-interface Held {
+interface CachedToken {
   readonly value: string;
   readonly renewAtMs: number;
   readonly expiresAtMs: number;
@@ -17,7 +17,7 @@ interface Held {
 const USABLE_SHARE_OF_LIFE = 0.75;
 
 /** All connections of one login share its token, and its request for the next. */
-const held = new WeakMap<OAuthLogin | MskLogin, Held>();
+const held = new WeakMap<OAuthLogin | MskLogin, CachedToken>();
 const requests = new WeakMap<OAuthLogin | MskLogin, Promise<string>>();
 
 /** A token with a good part of its life left or, while its issuer is down, any life at all. */
@@ -49,7 +49,7 @@ async function renew(login: OAuthLogin | MskLogin): Promise<string> {
 /** A URL signed with the AWS credentials at hand, which MSK takes as a bearer token. */
 async function mskToken({ region, profile, role }: MskLogin): Promise<{ value: string; expiresAtMs: number }> {
   const signer = await import("aws-msk-iam-sasl-signer-js").catch((error: NodeJS.ErrnoException) => {
-    throw turnedAway(
+    throw connectionRejected(
       "LOGIN_FAILED",
       `AWS_MSK_IAM needs the optional package aws-msk-iam-sasl-signer-js, which ${error.code?.endsWith("MODULE_NOT_FOUND") ? "is not installed" : "does not load"}.`,
       "Install it beside kafka-ballast: npm install -g aws-msk-iam-sasl-signer-js, or without -g in a project.",
@@ -63,7 +63,7 @@ async function mskToken({ region, profile, role }: MskLogin): Promise<{ value: s
   const signed = await Promise.race([sign(), sleep(TOKEN_TIMEOUT_MS, undefined, { ref: false })]).catch(
     (error: NodeJS.ErrnoException & { $fault?: "client" | "server" }) => {
       if (error.syscall || error.$fault === "server") throw tokenUnavailable("AWS", socketReason(error));
-      throw turnedAway(
+      throw connectionRejected(
         "LOGIN_FAILED",
         `The AWS_MSK_IAM login failed: no AWS credentials could be had (${messageOf(error).replace(/\.$/, "")}).`,
         "Give them as the AWS CLI takes them, or set awsProfileName or awsRoleArn in sasl.jaas.config.",
@@ -97,14 +97,14 @@ async function oauthToken(login: OAuthLogin): Promise<{ value: string; expiresAt
   const { access_token: value, expires_in: lifeSeconds, error } = objectIn(body);
   if (status === 400 || status === 401 || status === 403) {
     const reason = OAUTH_ERRORS.find((known) => known === error) ?? `HTTP ${status}`;
-    throw turnedAway(
+    throw connectionRejected(
       "LOGIN_FAILED",
       `The OAUTHBEARER login failed: ${issuer} refused the client's credentials or scope (${reason}).`,
       "Check the client id, secret and scope in the --command-config file.",
     );
   }
   if (typeof value !== "string" || !/^[\w.~+/-]+=*$/.test(value)) {
-    throw turnedAway(
+    throw connectionRejected(
       "LOGIN_FAILED",
       `The OAUTHBEARER login failed: ${issuer} answered HTTP ${status} with no access token.`,
       "Check sasl.oauthbearer.token.endpoint.url.",

@@ -1,6 +1,11 @@
 import { type Reassignment, type Rejection, targetOf, throwIfRejected } from "../../model/cluster/cluster.ts";
-import type { BrokerId } from "../../model/cluster/partition.ts";
-import { byPartitionName, comparePartitions, type PartitionRef, partitionName } from "../../model/cluster/partition.ts";
+import {
+  type BrokerId,
+  byPartitionName,
+  comparePartitions,
+  type PartitionRef,
+  partitionName,
+} from "../../model/cluster/partition.ts";
 import { ANY_DIR, type Placement, placementsOf } from "../../model/cluster/reassignment.ts";
 import { holdersOf, isMoving, type Partition } from "../../model/cluster/snapshot.ts";
 import { replicaBytesIn } from "../../model/cluster/volumes.ts";
@@ -14,8 +19,7 @@ import {
   MIN_ISR_KEY,
 } from "../../model/config/keys.ts";
 import { ClusterError, type Finding, type OperatorError } from "../../model/errors.ts";
-import type { Move, SavedPlan } from "../../model/operation/plan.ts";
-import { addedBy } from "../../model/operation/plan.ts";
+import { addedBy, type Move, type SavedPlan } from "../../model/operation/plan.ts";
 import { ScriptError, TerseError } from "../../model/script-error.ts";
 import { formatBytes } from "../../model/units.ts";
 import { brokersThat, counted, linesByTopic, listed } from "../../model/words.ts";
@@ -212,13 +216,13 @@ export async function setThrottles(
   const refused = new Set(rejections.map(({ item }) => item));
   if (refused.size > 0) {
     const written = changes.filter((change) => !refused.has(change));
-    await takeBack(session, written, [], earlier);
+    await revertThrottles(session, written, [], earlier);
   }
   throwIfRejected(rejections);
   return earlier;
 }
 
-/** Submits every move. If Kafka refuses some, their throttles are taken back, and the error says what did start. */
+/** Submits every move. If Kafka refuses some, their throttles are reverted, and the error says what did start. */
 export async function submitMoves(
   session: Session,
   inspection: Inspection,
@@ -229,7 +233,7 @@ export async function submitMoves(
   const { moves, running } = inspection;
   const keepThrottlesOf = async (started: readonly Move[]): Promise<void> => {
     const needed = throttlesFor(session, { moves: started, running, placements: [] }, rates).changes;
-    await takeBack(
+    await revertThrottles(
       session,
       throttlesFor(session, inspection, rates).changes,
       started.length > 0 ? needed : [],
@@ -265,7 +269,7 @@ export function rejectionLines(rejections: readonly Rejection<PartitionRef>[]): 
     .map(({ item, error }) => `${partitionName(item)}: ${(error.exception ?? error).message}`);
 }
 
-async function takeBack(
+async function revertThrottles(
   { env }: Session,
   written: readonly ConfigChange[],
   needed: readonly ConfigChange[],

@@ -1,7 +1,6 @@
-import { BROKER_THROTTLE_KEYS, brokerRates, listEntries } from "../../execute/throttle/needs.ts";
+import { BROKER_THROTTLE_KEYS, brokerRates, listEntries } from "../../execute/throttle/required.ts";
 import { type Reassignment, throwIfRejected } from "../../model/cluster/cluster.ts";
-import type { BrokerId } from "../../model/cluster/partition.ts";
-import { byPartitionName } from "../../model/cluster/partition.ts";
+import { type BrokerId, byPartitionName } from "../../model/cluster/partition.ts";
 import type { Throttle } from "../../model/cluster/reassignment.ts";
 import { groupBy, unique } from "../../model/collections.ts";
 import {

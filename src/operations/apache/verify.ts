@@ -26,17 +26,17 @@ const POLL_MS = 500;
 const STALE_FOR_MS = 3000;
 const STALL_AFTER_MS = 45_000;
 
-export interface Look extends Verification {
+export interface MoveStatus extends Verification {
   /** Every reassignment in the cluster. */
   readonly running: readonly Reassignment[];
   readonly disks: Disks;
 }
 
-export async function lookAt(
+export async function readStatus(
   { env, live, log }: Session,
   wanted: readonly SavedMove[],
   withSizes = false,
-): Promise<Look> {
+): Promise<MoveStatus> {
   const moves = [...byPartitionName(wanted).values()].sort(comparePartitions);
   const running = await env.cluster.listReassignments();
   const moving = byPartitionName(running);
@@ -82,30 +82,30 @@ function checkPlacement(placement: Placement, disks: Disks): PlacementCheck {
 }
 
 /**
- * Looks until a verdict holds: a mismatch only once it has lasted. With `wait` that includes waiting for the moves to
+ * Polls until a verdict holds: a mismatch only once it has lasted. With `wait` that includes waiting for the moves to
  * end, or for the signal to stop.
  */
-export async function watch(first: Session, moves: readonly SavedMove[], wait: boolean): Promise<Look> {
+export async function watch(first: Session, moves: readonly SavedMove[], wait: boolean): Promise<MoveStatus> {
   const { clock, signal, reporter } = first.env;
   const meter = new CopyMeter();
-  let [session, look, looks] = [first, await lookAt(first, moves, wait), 0];
+  let [session, status, polls] = [first, await readStatus(first, moves, wait), 0];
   let movedAtMs = clock.monotonicMs();
-  const lookAgain = async (): Promise<void> => {
+  const readAgain = async (): Promise<void> => {
     await session.log?.refresh();
     session = { ...session, live: liveIds(await first.env.cluster.describeBrokers()) };
-    look = await lookAt(session, moves, wait);
+    status = await readStatus(session, moves, wait);
   };
   await pollUntil(clock, { everyMs: POLL_MS, signal }, async () => {
-    if (looks++ > 0) await retryUntilStopped(first.env, lookAgain);
-    const [verdict, nowMs] = [verdictOf(look), clock.monotonicMs()];
-    if (wait && (verdict === "moving" || meter.started)) reporter.progress(meter.measure(look, session.live, nowMs));
+    if (polls++ > 0) await retryUntilStopped(first.env, readAgain);
+    const [verdict, nowMs] = [verdictOf(status), clock.monotonicMs()];
+    if (wait && (verdict === "moving" || meter.started)) reporter.progress(meter.measure(status, session.live, nowMs));
     if (verdict === "moving") movedAtMs = nowMs;
     return verdict === "completed" || (verdict === "moving" ? !wait : nowMs - movedAtMs >= STALE_FOR_MS);
   });
-  return look;
+  return status;
 }
 
-/** Progress in bytes, of the copies that were running at some look. */
+/** Progress in bytes, of the copies that were running at some poll. */
 class CopyMeter {
   private readonly sizes = new Map<string, number>();
   private readonly rate = new RateWindow();
@@ -116,8 +116,8 @@ class CopyMeter {
     return this.bytesCopied !== undefined;
   }
 
-  measure(look: Look, live: readonly BrokerId[], nowMs: number): Progress {
-    const copies = copiesOf(look);
+  measure(status: MoveStatus, live: readonly BrokerId[], nowMs: number): Progress {
+    const copies = copiesOf(status);
     for (const { name, sizeBytes } of copies) this.sizes.set(name, sizeBytes);
     const bytesTotal = sum(this.sizes.values(), (bytes) => bytes);
     const bytesLeft = sum(copies, ({ sizeBytes, copiedBytes }) => Math.max(0, sizeBytes - copiedBytes));
@@ -127,26 +127,26 @@ class CopyMeter {
     const rate = this.rate.add(bytesCopied, nowMs);
     const bytesPerSec = rate && Math.max(0, Math.round(rate));
     const moving = byPartitionName(
-      [...look.partitions, ...look.placements].filter(({ state }) => state.startsWith("moving")),
+      [...status.partitions, ...status.placements].filter(({ state }) => state.startsWith("moving")),
     );
     const stalled = `no progress for over ${formatDuration(STALL_AFTER_MS)}; a throttle may be too low`;
     return {
-      partitionsDone: look.partitions.filter(
+      partitionsDone: status.partitions.filter(
         (check) => check.state === "completed" && !moving.has(partitionName(check)),
       ).length,
       partitionsMoving: moving.size,
-      partitionsTotal: look.partitions.length,
+      partitionsTotal: status.partitions.length,
       bytesCopied,
       bytesTotal,
       bytesPerSec,
       remainingMs: bytesPerSec && bytesLeft > 0 ? Math.round((1000 * bytesLeft) / bytesPerSec) : undefined,
-      waitingFor: holdUpOf(look, live) ?? (nowMs - this.advancedAtMs > STALL_AFTER_MS ? stalled : undefined),
+      waitingFor: blockerOf(status, live) ?? (nowMs - this.advancedAtMs > STALL_AFTER_MS ? stalled : undefined),
     };
   }
 }
 
-function copiesOf(look: Look): { name: string; sizeBytes: number; copiedBytes: number }[] {
-  const { partitions, placements, running, disks } = look;
+function copiesOf(status: MoveStatus): { name: string; sizeBytes: number; copiedBytes: number }[] {
+  const { partitions, placements, running, disks } = status;
   const moving = byPartitionName(running);
   const betweenBrokers = partitions.flatMap((check) =>
     (moving.get(partitionName(check))?.adding ?? []).map((broker) => ({
@@ -165,7 +165,7 @@ function copiesOf(look: Look): { name: string; sizeBytes: number; copiedBytes: n
   return [...betweenBrokers, ...betweenDirs];
 }
 
-function holdUpOf({ partitions, running }: Look, live: readonly BrokerId[]): string | undefined {
+function blockerOf({ partitions, running }: MoveStatus, live: readonly BrokerId[]): string | undefined {
   const moving = byPartitionName(running);
   for (const check of partitions.filter(({ state }) => state === "moving")) {
     const down = moving.get(partitionName(check))?.adding.filter((id) => !live.includes(id)) ?? [];

@@ -1,5 +1,5 @@
-import { needsOf } from "../../execute/throttle/needs.ts";
 import { throttleRefusals } from "../../execute/throttle/reconcile.ts";
+import { throttlesOf } from "../../execute/throttle/required.ts";
 import { liveIds } from "../../model/cluster/cluster.ts";
 import { unique } from "../../model/collections.ts";
 import { changeTo, configName, UNTHROTTLED } from "../../model/config/keys.ts";
@@ -15,7 +15,7 @@ export async function checkThrottles(
 ): Promise<void> {
   if (bytesPerSec === UNTHROTTLED || moves.length === 0) return;
   const live = new Set(liveIds(await cluster.describeBrokers()));
-  const needs = new Map(moves.flatMap((move) => needsOf(move, live)).map((need) => [configName(need), need]));
+  const needs = new Map(moves.flatMap((move) => throttlesOf(move, live)).map((need) => [configName(need), need]));
   const changes = [...needs.values()].map((need) => changeTo(need, need.entry ?? String(bytesPerSec)));
   const refusals = throttleRefusals(await cluster.alterConfigs(changes, { validateOnly: true }));
   if (refusals.length === 0) return;

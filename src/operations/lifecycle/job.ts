@@ -1,7 +1,7 @@
 import { type ExecutionResult, execute } from "../../execute/driver.ts";
 import type { Steering } from "../../execute/run.ts";
-import { needsOf } from "../../execute/throttle/needs.ts";
 import { findingsOf } from "../../execute/throttle/reconcile.ts";
+import { throttlesOf } from "../../execute/throttle/required.ts";
 import type { Snapshot } from "../../model/cluster/snapshot.ts";
 import { CORDON_KEY, configName } from "../../model/config/keys.ts";
 import { OperatorError } from "../../model/errors.ts";
@@ -86,7 +86,7 @@ export async function executeMoves(job: Job, moves: readonly Move[]): Promise<Ex
   const result = await execute(moves, { ...env, journal, steer });
   // What an earlier operation could not put back must not fail this one.
   const everyBroker = new Set(job.snapshot.brokers.map(({ id }) => id));
-  const own = result.unrestored.size > 0 ? moves.flatMap((move) => needsOf(move, everyBroker)) : [];
+  const own = result.unrestored.size > 0 ? moves.flatMap((move) => throttlesOf(move, everyBroker)) : [];
   const failures = [
     ...result.failures,
     ...findingsOf(own.flatMap((need) => result.unrestored.get(configName(need)) ?? [])),

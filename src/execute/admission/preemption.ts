@@ -1,24 +1,23 @@
 import { dirName } from "../../model/cluster/log-dirs.ts";
 import { partitionName } from "../../model/cluster/partition.ts";
-import type { Finding } from "../../model/errors.ts";
-import { withDetails } from "../../model/errors.ts";
+import { type Finding, withDetails } from "../../model/errors.ts";
 import type { Move } from "../../model/operation/plan.ts";
 import type { Observation, Run, Tracked } from "../run.ts";
-import { overfilling } from "./disk-room.ts";
+import { tooLargeToFinish } from "./disk-room.ts";
 import { starvingOthers } from "./starvation.ts";
 
 /** Marks the moves in flight that would fill a disk, or that keep others from finishing, and says so. */
-export function takeBack(
+export function preempt(
   run: Pick<Run, "starved" | "window" | "queue">,
   seen: Observation,
   nowMs: number,
 ): { window: readonly Tracked[]; warnings: Finding[] } {
   const { window } = run;
   if (seen.aim !== "finish" && seen.aim !== "pause") return { window, warnings: [] };
-  const [filling, starving] = [overfilling(window, seen), new Set(starvingOthers(run, seen, nowMs))];
+  const [filling, starving] = [tooLargeToFinish(window, seen), new Set(starvingOthers(run, seen, nowMs))];
   return {
     window: window.map((tracked) =>
-      filling.has(tracked) || starving.has(tracked) ? { ...tracked, takenBack: true } : tracked,
+      filling.has(tracked) || starving.has(tracked) ? { ...tracked, preempted: true } : tracked,
     ),
     warnings: withDetails(
       {
@@ -37,7 +36,7 @@ export function takeBack(
 }
 
 /** As it goes back in the queue: at its true size, so that it is admitted only once that fits, and with its true sender. */
-export function asQueuedAgain({ move, sizeBytes = move.sizeBytes, takenBack }: Tracked, seen: Observation): Move {
+export function requeued({ move, sizeBytes = move.sizeBytes, preempted }: Tracked, seen: Observation): Move {
   const leader = seen.partitions.get(partitionName(move))?.leader ?? -1;
-  return { ...move, sizeBytes, ...(takenBack && move.from.includes(leader) && { source: leader, handsOver: false }) };
+  return { ...move, sizeBytes, ...(preempted && move.from.includes(leader) && { source: leader, handsOver: false }) };
 }

@@ -8,14 +8,14 @@ import { arrivalsOf, type Move, shiftedBy } from "../model/operation/plan.ts";
 import type { Undo } from "../state/records.ts";
 import type { Observation } from "./run.ts";
 
-/** A shift is a replica's move between two log directories of its broker. It follows the move between brokers, if any. */
+/** Moves of a replica between two log directories of its broker. Each follows the move between brokers, if any. */
 
-export function isOnlyShift({ logDirs, from, replicas }: Move): boolean {
+export function isDirMoveOnly({ logDirs, from, replicas }: Move): boolean {
   return logDirs !== undefined && sameOrder(from, replicas);
 }
 
-/** The replicas that are not in their directory yet. A new one that shows nowhere gets the benefit of the doubt. */
-export function pendingShifts(move: Move, { copies }: Observation): Placement[] {
+/** The replicas that are not in their directory yet. A new one that shows nowhere is taken to be in its own. */
+export function pendingDirMoves(move: Move, { copies }: Observation): Placement[] {
   return arrivalsOf(move).filter((placement) => {
     const copy = copies.copyOf(placement);
     return copy ? copy.dir !== placement.dir : move.from.includes(placement.broker);
@@ -23,14 +23,14 @@ export function pendingShifts(move: Move, { copies }: Observation): Placement[] 
 }
 
 /** What is left of a move whose replicas are on their brokers. That includes a new one in the wrong directory. */
-export function shiftsLeftOf(move: Move, seen: Observation): Move {
-  const pending = pendingShifts(move, seen);
+export function dirMoveLeft(move: Move, seen: Observation): Move {
+  const pending = pendingDirMoves(move, seen);
   const logDirs = move.replicas.map((id) => pending.find(({ broker }) => broker === id)?.dir ?? ANY_DIR);
   return { ...move, from: move.replicas, logDirs };
 }
 
-/** Shifts that no move of the window accounts for, on brokers that we throttle. The throttle stays until they end. */
-export function strayShifts({ copies, undo }: Observation, tracked: readonly Move[]): Move[] {
+/** Directory moves outside the window, on brokers that we throttle. The throttle stays until they end. */
+export function untrackedDirMoves({ copies, undo }: Observation, tracked: readonly Move[]): Move[] {
   const [throttled, names] = [dirThrottledBrokers(undo), byPartitionName(tracked)];
   return copies
     .leaving()
@@ -44,10 +44,10 @@ export function dirThrottledBrokers(undo: readonly Undo[]): BrokerId[] {
   return undo.filter(({ key }) => key === LOG_DIR_RATE_KEY).map(({ resource }) => Number(resource.name));
 }
 
-/** The brokers that are making a shift of this move, or may be: one that does not answer keeps its throttle. */
-function shiftingBrokers(move: Move, seen: Observation): BrokerId[] {
+/** The brokers that are moving this partition between directories, or may be: one that does not answer keeps its throttle. */
+function brokersChangingDir(move: Move, seen: Observation): BrokerId[] {
   const { copies, logDirs, started } = seen;
-  return pendingShifts(move, seen)
+  return pendingDirMoves(move, seen)
     .filter((placement) =>
       logDirs.has(placement.broker)
         ? copies.futureOf(placement)?.dir === placement.dir
@@ -57,30 +57,30 @@ function shiftingBrokers(move: Move, seen: Observation): BrokerId[] {
 }
 
 /** Of a move whose replicas are on their brokers. Undefined once they are in their directories too. */
-export function shiftStageOf(move: Move, seen: Observation): "shifting" | "misplaced" | undefined {
-  if (pendingShifts(move, seen).length === 0) return undefined;
-  return shiftingBrokers(move, seen).length > 0 ? "shifting" : "misplaced";
+export function dirStageOf(move: Move, seen: Observation): "changing-dir" | "misplaced" | undefined {
+  if (pendingDirMoves(move, seen).length === 0) return undefined;
+  return brokersChangingDir(move, seen).length > 0 ? "changing-dir" : "misplaced";
 }
 
-/** Naming the directory that a replica is in cancels its shift. */
-export function shiftsBack(move: Move, seen: Observation): Placement[] {
-  return pendingShifts(move, seen).flatMap((placement) =>
+/** Naming the directory that a replica is in cancels its move to another. */
+export function dirCancels(move: Move, seen: Observation): Placement[] {
+  return pendingDirMoves(move, seen).flatMap((placement) =>
     seen.copies.futureOf(placement)?.dir === placement.dir ? (seen.copies.copyOf(placement) ?? []) : [],
   );
 }
 
 /** A broker remembers the directory for a replica that it has yet to create, so that it is copied only once. */
-export function landingsOf(move: Move, { copies }: Observation): Placement[] {
+export function initialDirs(move: Move, { copies }: Observation): Placement[] {
   return arrivalsOf(move).filter((placement) => !move.from.includes(placement.broker) && !copies.copyOf(placement));
 }
 
-/** Of a shift, and not of a broker that only takes no new replicas. */
-export function losesShift(move: Move, lost: readonly BrokerId[], { liveBrokers }: Observation): boolean {
+/** Only a broker that is down stops a directory move; one that is excluded does not. */
+export function losesDirMove(move: Move, lost: readonly BrokerId[], { liveBrokers }: Observation): boolean {
   return shiftedBy(move).some((id) => lost.includes(id) && !liveBrokers.has(id));
 }
 
 /** Tells brokers their directories. What is returned must not be reassigned, or it could land on a full disk. */
-export async function place(
+export async function assignLogDirs(
   cluster: Cluster,
   placements: readonly Placement[],
 ): Promise<Rejection<ReassignmentTarget>[]> {

@@ -23,7 +23,7 @@ function brokerSettingRule(id: string, key: string, value: string, fault: Omit<F
 }
 
 /** These find Kafka's defaults, which suit a cluster with one team on it, so they fail no check. */
-export const SHARING_RULES: readonly Rule<ClusterFacts>[] = [
+export const MULTI_TENANCY_RULES: readonly Rule<ClusterFacts>[] = [
   brokerSettingRule("NO_AUTHORIZER", AUTHORIZER_KEY, "", {
     message: "There is no authorizer, so any client may read, write or delete any topic.",
     fix: "If the cluster is shared, set this on every KRaft broker and controller. Name their own principals in super.users first, and keep the second line until every client has its ACLs.",

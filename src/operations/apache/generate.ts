@@ -8,7 +8,7 @@ import { snapshotOf } from "../read/snapshot.ts";
 import { describeVisible, type Session, warnOfRunningOperation } from "./session.ts";
 
 /** The cluster for `--generate`: no broker is being removed, and the directory of each replica matters. */
-export async function surveyToGenerate(
+export async function snapshotForGenerate(
   session: Session,
   { planning, facts }: MoveRequest,
   named: readonly string[],

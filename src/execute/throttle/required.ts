@@ -13,11 +13,11 @@ import {
 } from "../../model/config/keys.ts";
 import { splitList } from "../../model/config/settings.ts";
 import { addedBy, brokersOf, type Move, moveUnderWay, shiftedBy } from "../../model/operation/plan.ts";
+import { dirThrottledBrokers } from "../log-dir-moves.ts";
 import type { ConfigMemory, Observation, Steering } from "../run.ts";
-import { dirThrottledBrokers } from "../shifts.ts";
 
 /** One part of a move's throttle: a broker's rate, or with `entry` that broker's place in a topic's list. */
-export interface Need extends ConfigRef {
+export interface ThrottleConfig extends ConfigRef {
   readonly broker: BrokerId;
   readonly entry?: string;
 }
@@ -25,19 +25,19 @@ export interface Need extends ConfigRef {
 export const BROKER_THROTTLE_KEYS = [...RATE_KEYS, LOG_DIR_RATE_KEY];
 
 /** A move's entries in its topic's two lists: `senders` in the leader's, and its new replicas in the follower's. */
-export function listEntries(move: Move, senders: readonly BrokerId[]): Need[] {
+export function listEntries(move: Move, senders: readonly BrokerId[]): ThrottleConfig[] {
   const resource = topicResource(move.topic);
-  const entries = (key: string, brokers: readonly BrokerId[]): Need[] =>
+  const entries = (key: string, brokers: readonly BrokerId[]): ThrottleConfig[] =>
     brokers.map((broker) => ({ resource, key, broker, entry: `${move.partition}:${broker}` }));
   return [...entries(LEADER_LIST_KEY, senders), ...entries(FOLLOWER_LIST_KEY, addedBy(move))];
 }
 
-export function brokerRates(brokers: readonly BrokerId[], keys: readonly string[]): Need[] {
+export function brokerRates(brokers: readonly BrokerId[], keys: readonly string[]): ThrottleConfig[] {
   return brokers.flatMap((broker) => keys.map((key) => ({ resource: brokerResource(broker), key, broker })));
 }
 
 /** A new replica may become leader while another still copies, so every replica counts as a sender. */
-export function needsOf(move: Move, liveBrokers: ReadonlySet<BrokerId>): Need[] {
+export function throttlesOf(move: Move, liveBrokers: ReadonlySet<BrokerId>): ThrottleConfig[] {
   if (isOwnTopic(move.topic)) return [];
   const isLive = (broker: BrokerId): boolean => liveBrokers.has(broker);
   const withinBrokers = brokerRates(shiftedBy(move).filter(isLive), [LOG_DIR_RATE_KEY]);
@@ -47,8 +47,9 @@ export function needsOf(move: Move, liveBrokers: ReadonlySet<BrokerId>): Need[] 
 }
 
 /** Without a throttle, only a rate that was given for log directories holds. */
-export function unthrottledNeeds({ logDirBytesPerSec }: Steering): typeof needsOf {
-  return (move, live) => (logDirBytesPerSec ? needsOf(move, live).filter(({ key }) => key === LOG_DIR_RATE_KEY) : []);
+export function dirThrottlesOnly({ logDirBytesPerSec }: Steering): typeof throttlesOf {
+  return (move, live) =>
+    logDirBytesPerSec ? throttlesOf(move, live).filter(({ key }) => key === LOG_DIR_RATE_KEY) : [];
 }
 
 export function rateFor({ key }: ConfigRef, steering: Steering): number {
@@ -59,7 +60,7 @@ export function rateFor({ key }: ConfigRef, steering: Steering): number {
 }
 
 /** Moves that we throttled and have since had to leave running. They keep their throttles until they end. */
-export function strayMoves({ undo, reassignments }: Observation, tracked: readonly Move[]): Move[] {
+export function untrackedMoves({ undo, reassignments }: Observation, tracked: readonly Move[]): Move[] {
   const listed = undo
     .filter(({ key }) => key === FOLLOWER_LIST_KEY)
     .flatMap(({ resource, ours }) => ours.map((entry) => ({ topic: resource.name, entry })));
@@ -72,7 +73,7 @@ export function strayMoves({ undo, reassignments }: Observation, tracked: readon
   });
 }
 
-/** Tells whether a driver has begun to throttle a move, and not tidied up after it. */
+/** Tells whether a driver has begun to throttle a move, and not cleaned up after it. */
 export function throttleOnRecord({ undo, started }: Observation): (move: Move) => boolean {
   const lists = undo.filter(({ key }) => key === FOLLOWER_LIST_KEY);
   const entries = new Set(lists.flatMap(({ resource, ours }) => ours.map((entry) => `${resource.name}-${entry}`)));
@@ -84,9 +85,13 @@ export function throttleOnRecord({ undo, started }: Observation): (move: Move) =
 }
 
 /** Tells whether every live broker of a move has itself shown us its part of the throttle. */
-export function throttleCheck(seen: Observation, memory: ConfigMemory, needsOfMove = needsOf): (move: Move) => boolean {
+export function throttleCheck(
+  seen: Observation,
+  memory: ConfigMemory,
+  configsOf = throttlesOf,
+): (move: Move) => boolean {
   const lists = new Map<string, ReadonlySet<string>>();
-  const isMet = (need: Need): boolean => {
+  const isMet = (need: ThrottleConfig): boolean => {
     if (!seen.liveBrokers.has(need.broker)) return true;
     const value = seen.configs.get(configName(need))?.get(need.broker);
     if (typeof value !== "string") return false;
@@ -96,5 +101,5 @@ export function throttleCheck(seen: Observation, memory: ConfigMemory, needsOfMo
     lists.set(value, entries);
     return entries.has(EVERY_REPLICA) || entries.has(need.entry);
   };
-  return (move) => needsOfMove(move, seen.liveBrokers).every(isMet);
+  return (move) => configsOf(move, seen.liveBrokers).every(isMet);
 }
