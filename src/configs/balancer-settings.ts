@@ -63,13 +63,10 @@ export async function splitOffSettings(context: ConfigsContext, written: readonl
 }
 
 /** Last, since Kafka may yet refuse its part, while these have been checked. */
-export async function writeSettings(
-  { settings: store }: ConfigsContext,
-  { edits, settings }: SplitEdits,
-): Promise<void> {
+export async function writeSettings(context: ConfigsContext, { edits, settings }: SplitEdits): Promise<void> {
   const pending = settings.filter(({ action }) => action !== "none");
   if (pending.length === 0) return;
-  await store.write(new Map(pending.map(({ key, after }) => [key, after]))).catch((error: unknown) => {
+  await context.settings.write(new Map(pending.map(({ key, after }) => [key, after]))).catch((error: unknown) => {
     if (!(error instanceof OperatorError) || edits.length === 0) throw error;
     const message = "The other changes were made, but not those to the balancer's settings.";
     throw new OperatorError([...error.findings, { code: "NOT_APPLIED", message, next: "Run the command again." }]);

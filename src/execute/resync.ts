@@ -69,6 +69,7 @@ export class Resync {
     const partitions = byPartitionName(held);
     const lagging = held.map((partition) => this.copyOf(partition)).filter((move) => addedBy(move).length > 0);
     const throttled = bytesPerSec === undefined ? [] : lagging;
+    const followers = held.map((partition) => this.copyOf(partition, true));
     const seen: Observation = {
       aim: "finish",
       throttleBytesPerSec: bytesPerSec ?? 0,
@@ -79,12 +80,7 @@ export class Resync {
       partitions,
       reassignments: byPartitionName(await cluster.listReassignments()),
       ...(await readThrottles(cluster, throttled, undo, liveBrokers)),
-      ...(await readSizes(
-        cluster,
-        held.map((partition) => this.copyOf(partition, true)),
-        [],
-        { liveBrokers, partitions },
-      )),
+      ...(await readSizes(cluster, followers, [], { liveBrokers, partitions })),
       results: this.results,
     };
 

@@ -2,6 +2,7 @@ import type { ReassignmentTarget } from "../model/cluster/cluster.ts";
 import { type BrokerId, isOwnTopic, partitionName } from "../model/cluster/partition.ts";
 import { sum, unique } from "../model/collections.ts";
 import type { Finding } from "../model/errors.ts";
+import { withDetails } from "../model/errors.ts";
 import { addedBy, copiedTo, type Move } from "../model/operation/plan.ts";
 import { admit } from "./admission/admit.ts";
 import { changeBacklog, NO_BACKLOG } from "./admission/backlog.ts";
@@ -28,7 +29,7 @@ import {
   stageOf,
 } from "./stages.ts";
 import { reconcileThrottles, throttleEffects, throttleRefusals, unrestoredAfter } from "./throttle/reconcile.ts";
-import { dirThrottlesOnly, throttleCheck, throttleOnRecord, throttlesOf, untrackedMoves } from "./throttle/required.ts";
+import { dirRatesOnly, throttleCheck, throttleOnRecord, throttlesOf, untrackedMoves } from "./throttle/required.ts";
 
 export interface Step {
   readonly run: Run;
@@ -141,7 +142,7 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
   const restOf = (tracked: Tracked): Move =>
     isWithinBrokers(tracked) ? dirMoveLeft(tracked.move, seen) : tracked.move;
   const stayingMoves = staying.map(({ move }) => move);
-  const needs = seen.unthrottled ? dirThrottlesOnly(seen) : throttlesOf;
+  const needs = seen.unthrottled ? dirRatesOnly(seen) : throttlesOf;
   const throttles = reconcileThrottles(
     [
       ...trackedWith("start", "wait", "leave", "hand-over", "cancel").map(restOf),
@@ -216,11 +217,7 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
   return {
     run: next,
     effects,
-    warnings: [
-      ...preemptions,
-      ...throttles.warnings,
-      ...skipWarnings(skipped.filter((skip) => !lacksDestination(skip))),
-    ],
+    warnings: [...preemptions, ...throttles.warnings, ...skipWarnings(skipped)],
     finished: nothingToStart && staying.length === trackedWith("leave").length && isCleanedUp,
   };
 }
@@ -281,7 +278,6 @@ function targetFor({ topic, partition }: Move, replicas: ReassignmentTarget["rep
 }
 
 function skipWarnings(skipped: readonly Skip[]): Finding[] {
-  return skipped.length > 0
-    ? [{ code: "MOVES_SKIPPED", message: "Skipping:", details: skipped.map(describeSkip) }]
-    : [];
+  const details = skipped.filter((skip) => !lacksDestination(skip)).map(describeSkip);
+  return withDetails({ code: "MOVES_SKIPPED", message: "Skipping:", details });
 }

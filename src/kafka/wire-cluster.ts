@@ -16,15 +16,15 @@ import type {
   WriteOptions,
 } from "../model/cluster/cluster.ts";
 import type { ConnectionSettings } from "../model/cluster/connection.ts";
-import { type BrokerId, byPartitionName, type PartitionRef, partitionName } from "../model/cluster/partition.ts";
+import type { BrokerId, PartitionRef } from "../model/cluster/partition.ts";
+import { byPartitionName, partitionName } from "../model/cluster/partition.ts";
 import type { Placement } from "../model/cluster/reassignment.ts";
 import type { RecordLog } from "../model/cluster/record-log.ts";
-import { inBatches } from "../model/collections.ts";
+import { groupBy, inBatches } from "../model/collections.ts";
 import type { ConfigChange, ConfigResource } from "../model/config/keys.ts";
 import { describeAclTopics, missingAcls } from "./admin/acls.ts";
 import { alterConfigs, describeConfigs } from "./admin/configs.ts";
 import { describeCommits, describeGroups } from "./admin/groups.ts";
-import { describeLogDirs, moveToLogDirs } from "./admin/log-dirs.ts";
 import { describeOffsets } from "./admin/offsets.ts";
 import type { Link } from "./connection/link.ts";
 import { Router } from "./connection/router.ts";
@@ -146,12 +146,42 @@ export class WireCluster implements Cluster {
     });
   }
 
-  describeLogDirs(id: BrokerId, only?: readonly PartitionRef[]): Promise<LogDir[]> {
-    return describeLogDirs(this.router, id, only);
+  async describeLogDirs(id: BrokerId, only?: readonly PartitionRef[]): Promise<LogDir[]> {
+    const topics = only ? byTopic(only, ({ partition }) => partition) : null;
+    const response = await this.router.broker(id, (link) => link.send(apis.describeLogDirs, { topics }));
+    // Before version 3 a missing ACL looks like a broker without directories, which must never pass for an empty one.
+    const errorCode =
+      response.errorCode || (response.dirs.length === 0 ? CODE.CLUSTER_AUTHORIZATION_FAILED : CODE.NONE);
+    check({ errorCode }, { action: `list the log directories of broker ${id}`, acl: "Describe on the cluster" });
+    return response.dirs.map(({ path, errorCode, cordoned, totalBytes, usableBytes, topics }) => ({
+      path,
+      offline: errorCode !== CODE.NONE,
+      cordoned,
+      volume: totalBytes > 0 && usableBytes >= 0 ? { totalBytes, usableBytes } : undefined,
+      replicas: topics.flatMap(({ name, partitions }) =>
+        partitions.map(({ index, sizeBytes, future }) => ({ topic: name, partition: index, sizeBytes, future })),
+      ),
+    }));
   }
 
-  moveToLogDirs(id: BrokerId, placements: readonly Placement[]): Promise<Rejection<Placement>[]> {
-    return moveToLogDirs(this.router, id, placements);
+  async moveToLogDirs(id: BrokerId, placements: readonly Placement[]): Promise<Rejection<Placement>[]> {
+    const dirs = [...groupBy(placements, ({ dir }) => dir)].map(([path, members]) => ({
+      path,
+      topics: byTopic(members, ({ partition }) => partition),
+    }));
+    const { topics } = await this.router.broker(id, (link) => link.send(apis.alterReplicaLogDirs, { dirs }));
+    const byName = byPartitionName(placements);
+    return topics.flatMap(({ name, partitions }) =>
+      partitions.flatMap(({ index, errorCode }) => {
+        const item = byName.get(partitionName({ topic: name, partition: index }));
+        if (!item || errorCode === CODE.NONE) return [];
+        const attempt = {
+          action: `move ${partitionName(item)} to ${item.dir} on broker ${id}`,
+          acl: "Alter on the cluster",
+        };
+        return { item, error: protocolError({ errorCode }, attempt) };
+      }),
+    );
   }
 
   describeConfigs(

@@ -2,26 +2,42 @@ import type { Rejection } from "../model/cluster/cluster.ts";
 import type { ConnectionSettings } from "../model/cluster/connection.ts";
 import type { BrokerId } from "../model/cluster/partition.ts";
 import { ascending, groupBy, inBatches, unique } from "../model/collections.ts";
-import type { ConfigAdmin, CredentialEdit, Description, UserCredentials } from "../model/config/admin.ts";
+import {
+  type ConfigAdmin,
+  type CredentialEdit,
+  type Description,
+  SCRAM_MECHANISMS,
+  type UserCredentials,
+} from "../model/config/admin.ts";
 import {
   type Edit,
   type Entity,
+  type EntityName,
+  entityId,
+  entityPhrase,
   isQuotaEntity,
   isResource,
+  partsOf,
+  QUOTA_PARTS,
   type QuotaEntity,
   type Resource,
   type ResourceType,
 } from "../model/config/entities.ts";
 import type { Quota } from "../model/config/quotas.ts";
 import { ClusterError } from "../model/errors.ts";
-import { alterCredential, describeCredentials } from "./admin/credentials.ts";
 import { groupsOn } from "./admin/groups.ts";
-import { alterQuotas, describeQuotas, type QuotaFilter } from "./admin/quotas.ts";
 import { alterResources, describeResources, WIRE_TYPE } from "./admin/resources.ts";
 import type { Link } from "./connection/link.ts";
 import { Router } from "./connection/router.ts";
-import { fetchOfKafka39, listConfigResources } from "./protocol/config-apis.ts";
-import { CODE, check } from "./protocol/error-codes.ts";
+import {
+  alterClientQuotas,
+  alterUserScramCredentials,
+  describeClientQuotas,
+  describeUserScramCredentials,
+  fetchOfKafka39,
+  listConfigResources,
+} from "./protocol/config-apis.ts";
+import { CODE, check, protocolError, sole } from "./protocol/error-codes.ts";
 
 /** About 3 MB of answer. */
 const RESOURCES_PER_DESCRIBE = 1000;
@@ -171,4 +187,98 @@ function ownerOf(entity: Entity): Recipient {
 function clusterError(error: unknown): ClusterError {
   if (error instanceof ClusterError) return error;
   throw error;
+}
+
+const HASHES = {
+  "SCRAM-SHA-256": { digest: "sha256", sizeBytes: 32 },
+  "SCRAM-SHA-512": { digest: "sha512", sizeBytes: 64 },
+} as const;
+const SALT_BYTES = 32;
+
+async function describeCredentials(link: Link, user: string | undefined): Promise<UserCredentials[]> {
+  const attempt = { action: "read SCRAM credentials", acl: "Describe on the cluster" };
+  const response = await link.send(describeUserScramCredentials, {
+    users: user === undefined ? null : [{ name: user }],
+  });
+  check(response, attempt);
+  return response.results
+    .filter(({ errorCode }) => errorCode !== CODE.RESOURCE_NOT_FOUND)
+    .map((result) => ({
+      user: result.user,
+      credentials: result.credentials
+        .toSorted((a, b) => a.mechanism - b.mechanism)
+        .map(({ mechanism, iterations }) => ({
+          mechanism: SCRAM_MECHANISMS[mechanism - 1] ?? "UNKNOWN",
+          iterations,
+        })),
+      error: result.errorCode === CODE.NONE ? undefined : protocolError(result, attempt),
+    }));
+}
+
+async function alterCredential(link: Link, edit: CredentialEdit): Promise<void> {
+  const target = { user: edit.user, mechanism: SCRAM_MECHANISMS.indexOf(edit.mechanism) + 1 };
+  const { results } = await link.send(alterUserScramCredentials, {
+    deletions: edit.credential ? [] : [target],
+    upsertions: edit.credential ? [{ ...target, ...(await salted(edit.mechanism, edit.credential)) }] : [],
+  });
+  check(sole(results), { action: `change the SCRAM credential of user '${edit.user}'`, acl: "Alter on the cluster" });
+}
+
+/** RFC 5802's SaltedPassword, which is all that travels. Kafka takes the password as UTF-8, without SASLprep. */
+async function salted(
+  mechanism: CredentialEdit["mechanism"],
+  { iterations, password }: NonNullable<CredentialEdit["credential"]>,
+): Promise<{ iterations: number; salt: Buffer; saltedPassword: Buffer }> {
+  const { pbkdf2Sync, randomBytes } = await import("node:crypto");
+  const { digest, sizeBytes } = HASHES[mechanism];
+  const salt = randomBytes(SALT_BYTES);
+  return { iterations, salt, saltedPassword: pbkdf2Sync(password, salt, iterations, sizeBytes, digest) };
+}
+
+const QUOTA_ENTITY_TYPE = { user: "user", client: "client-id", ip: "ip" } as const;
+const MATCH = { exact: 0, default: 1, any: 2 } as const;
+
+type QuotaFilter = Parameters<ConfigAdmin["describeQuotas"]>[0];
+
+async function describeQuotas(link: Link, filter: QuotaFilter): Promise<Quota[]> {
+  const components = (filter?.parts ?? []).map((part) => {
+    const name = filter?.names[part];
+    const matchType = name === undefined ? MATCH.any : name === null ? MATCH.default : MATCH.exact;
+    return { type: QUOTA_ENTITY_TYPE[part], matchType, match: name ?? null };
+  });
+  const response = await link.send(describeClientQuotas, { components, strict: filter !== undefined });
+  check(response, { action: "read quotas", acl: "DescribeConfigs on the cluster" });
+  return (response.entries ?? [])
+    .map(({ entity, values }) => ({
+      entity: quotaEntityOf(entity),
+      values: new Map(values.map(({ key, value }) => [key, value])),
+    }))
+    .filter(({ entity, values }) => partsOf(entity).length > 0 && values.size > 0);
+}
+
+async function alterQuotas(
+  link: Link,
+  edits: readonly Edit<QuotaEntity>[],
+  validateOnly: boolean,
+): Promise<Rejection<Edit>[]> {
+  const { entries } = await link.send(alterClientQuotas, {
+    entries: edits.map(({ entity, values }) => ({
+      entity: partsOf(entity).map(([part, name]) => ({ type: QUOTA_ENTITY_TYPE[part], name })),
+      ops: [...values].map(([key, value]) => ({ key, value: Number(value), remove: value === null })),
+    })),
+    validateOnly,
+  });
+  const outcomes = new Map(entries.map((entry) => [entityId(quotaEntityOf(entry.entity)), entry]));
+  return edits.flatMap((item) => {
+    const outcome = outcomes.get(entityId(item.entity)) ?? { errorCode: CODE.UNKNOWN_SERVER_ERROR };
+    const attempt = { action: `change the quotas of ${entityPhrase(item.entity)}`, acl: "AlterConfigs on the cluster" };
+    return outcome.errorCode === CODE.NONE ? [] : { item, error: protocolError(outcome, attempt) };
+  });
+}
+
+function quotaEntityOf(components: readonly { type: string; name: EntityName }[]): QuotaEntity {
+  const names = QUOTA_PARTS.flatMap((part) =>
+    components.filter(({ type }) => type === QUOTA_ENTITY_TYPE[part]).map(({ name }) => [part, name]),
+  );
+  return { type: "quotas", ...Object.fromEntries(names) };
 }

@@ -1,8 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { describe, expect, test } from "vitest";
-import { readPlanDocument } from "../../src/formats/plans/document.ts";
 import { planOf, readPlan } from "../../src/formats/plans/file.ts";
-import { readTopicsToMove } from "../../src/formats/plans/reassignment-file.ts";
+import { readPlanDocument, readTopicsToMove } from "../../src/formats/plans/reassignment-file.ts";
 import { binPath } from "../support/command.ts";
 import { fixturePath, fixtureText, samplesOf } from "../support/fixtures.ts";
 import { scratchFile } from "../support/scratch.ts";

@@ -47,7 +47,7 @@ export function throttlesOf(move: Move, liveBrokers: ReadonlySet<BrokerId>): Thr
 }
 
 /** Without a throttle, only a rate that was given for log directories holds. */
-export function dirThrottlesOnly({ logDirBytesPerSec }: Steering): typeof throttlesOf {
+export function dirRatesOnly({ logDirBytesPerSec }: Steering): typeof throttlesOf {
   return (move, live) =>
     logDirBytesPerSec ? throttlesOf(move, live).filter(({ key }) => key === LOG_DIR_RATE_KEY) : [];
 }

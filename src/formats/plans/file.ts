@@ -6,7 +6,7 @@ import { counted } from "../../model/words.ts";
 import { atLineOf } from "../text/document-lines.ts";
 import { checkShape, index, list, refuseRepeats, replicaList, text, topicName, version } from "../text/documents.ts";
 import { badFile, type Source } from "../text/text-file.ts";
-import { readPlanDocument } from "./document.ts";
+import { readPlanDocument } from "./reassignment-file.ts";
 
 export const planSchema = z.object({
   version,

@@ -5,13 +5,12 @@ import { brokersThat } from "../../model/words.ts";
 import { findJson, onlyJson } from "../text/json-in-text.ts";
 import { readPaste } from "../text/terminal-text.ts";
 import { badFile, nameOf, type Source } from "../text/text-file.ts";
-import { isYamlPath } from "../text/yaml.ts";
+import { isYamlPath, parseSnapshotYaml } from "../text/yaml.ts";
 import { snapshotOfDocument } from "./document.ts";
 import { readKcatJson, readKcatText } from "./kcat-list.ts";
 import { Listing, snapshotOfListing } from "./listing.ts";
 import { readLogDirs, withLogDirs } from "./log-dirs-file.ts";
 import { readDescribe } from "./topics-describe.ts";
-import { parseSnapshotYaml } from "./yaml.ts";
 
 export interface SnapshotOptions {
   /** The path of saved `kafka-log-dirs` output. */

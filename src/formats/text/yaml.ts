@@ -1,17 +1,22 @@
+import type { Event } from "js-yaml";
 import type { CST, Document, DocumentOptions, LineCounter, ParseOptions, Scalar, SchemaOptions, YAMLError } from "yaml";
+import { messageOf } from "../../model/errors.ts";
+import { formatBytes } from "../../model/units.ts";
 import { formatCount } from "../../model/words.ts";
-import { type Path, withLocator } from "./document-lines.ts";
+import { encloses, type Path, withLocator } from "./document-lines.ts";
 import { DEEPEST_NESTING } from "./json.ts";
-import { badFile, type Source } from "./text-file.ts";
+import { countLineBreaks } from "./terminal-text.ts";
+import type { Source } from "./text-file.ts";
+import { badFile } from "./text-file.ts";
 
-/** The YAML that people write: settings and `--apply` files. Snapshots have a faster reader, and share the limits. */
+/** Settings and `--apply` files, which people write, are read with `yaml`. Snapshots have a faster reader, below. */
 
 type Library = typeof import("yaml");
 type Refuse = (problem: string, offset: number) => Error;
 
-export const MOST_VALUES = 5_000_000;
+const MOST_VALUES = 5_000_000;
 /** Counting the empty ones, which are ignored. */
-export const MOST_DOCUMENTS = 9;
+const MOST_DOCUMENTS = 9;
 const MOST_USES_OF_AN_ANCHOR = 100_000;
 const MOST_GROWTH_BY_ALIASES = 10;
 const FREE_GROWTH_BYTES = 100_000;
@@ -127,10 +132,8 @@ function contentOf(source: Source, document: Document, mergeKeys: readonly Scala
       return document.toJS({ maxAliasCount: MOST_USES_OF_AN_ANCHOR });
     } catch (error) {
       if (!(error instanceof ReferenceError)) throw badFile(source, "it is not valid YAML: << can merge only maps");
-      throw badFile(
-        source,
-        `its aliases repeat an anchor past the limit of ${formatCount(MOST_USES_OF_AN_ANCHOR)} times`,
-      );
+      const most = formatCount(MOST_USES_OF_AN_ANCHOR);
+      throw badFile(source, `its aliases repeat an anchor past the limit of ${most} times`);
     }
   };
   // A merge copies keys, so the size is checked first, with each `<<` as an ordinary key of its own.
@@ -161,22 +164,22 @@ function startOf(yaml: Library, node: unknown): number {
 }
 
 /** A file that was pasted from a chat or a wiki may still have its fence. */
-export function withoutCodeFence(source: Source, saved: string): string {
+function withoutCodeFence(source: Source, saved: string): string {
   const text = saved.replace(/^```\w*$/gm, "");
   if (text.trim() === "") throw badFile(source, "it is empty");
   return text;
 }
 
-export function severalDocuments(source: Source, count: number | "several"): Error {
+function severalDocuments(source: Source, count: number | "several"): Error {
   return badFile(source, `it holds ${count} YAML documents`, "Keep only the one that you mean.");
 }
 
-export function mostExpandedBytes(text: string): number {
+function mostExpandedBytes(text: string): number {
   return MOST_GROWTH_BY_ALIASES * text.length + FREE_GROWTH_BYTES;
 }
 
 /** An alias costs the parser nothing, but whoever reads the document walks all that it stands for. */
-export function checkAliasGrowth(source: Source, document: unknown, mostBytes: number): void {
+function checkAliasGrowth(source: Source, document: unknown, mostBytes: number): void {
   let [bytes, values] = [0, 0];
   const walk = (node: unknown, depth: number): void => {
     bytes += typeof node === "string" ? node.length : 1;
@@ -193,4 +196,73 @@ export function checkAliasGrowth(source: Source, document: unknown, mostBytes: n
     }
   };
   walk(document, 0);
+}
+
+type JsYaml = typeof import("js-yaml");
+
+/** The parser keeps about 100 bytes for each key and value, so YAML has lower limits than JSON. */
+const YAML_LIMIT_BYTES = 64 * 1024 ** 2;
+const MOST_LINES = 5_000_000;
+const MOST_MERGED_KEYS = 2_000_000;
+
+/** Snapshots can be very large, and `js-yaml` reads them eight times as fast. Scalars stay text here too. */
+export async function parseSnapshotYaml(source: Source, saved: string): Promise<unknown> {
+  const limit = limitPassed(saved);
+  if (limit) throw badFile(source, `it is larger than the limit for YAML, ${limit}`, "Save it as JSON.");
+  const text = withoutCodeFence(source, saved);
+  // Each costs the parser far more than its size.
+  if (hasMoreThan(MOST_DOCUMENTS, /^(?:---|\.\.\.)/gm, text)) throw severalDocuments(source, "several");
+  const yaml = await import("js-yaml");
+  const mostBytes = mostExpandedBytes(text);
+  let documents: unknown[];
+  try {
+    const schema = yaml.FAILSAFE_SCHEMA.withTags(yaml.nullCoreTag, yaml.mergeTag);
+    const maxTotalMergeKeys = Math.min(mostBytes, MOST_MERGED_KEYS);
+    documents = yaml.loadAll(text, { schema, maxDepth: DEEPEST_NESTING, maxAliases: -1, maxTotalMergeKeys });
+  } catch (error) {
+    // The whole message quotes the file, which may hold secrets.
+    const { reason, mark } = error instanceof yaml.YAMLException ? error : { reason: messageOf(error), mark: null };
+    const where = mark ? ` at line ${mark.line + 1}, column ${mark.column + 1}` : "";
+    // So does the name of an alias or tag, when that is an unquoted password which begins with * or !.
+    const told = /alias|tag/.test(reason) ? reason.replace(/( ["!]|: ).*/s, "") : reason;
+    throw badFile(source, `it is not valid YAML: ${told}${where}`);
+  }
+  const [document = null, ...others] = documents.filter((content) => content !== null);
+  if (others.length > 0) throw severalDocuments(source, others.length + 1);
+  checkAliasGrowth(source, document, mostBytes);
+  return withLocator(document, (path) => 1 + countLineBreaks(text.slice(0, offsetInSnapshot(yaml, text, path))));
+}
+
+function limitPassed(text: string): string | undefined {
+  if (text.length > YAML_LIMIT_BYTES) return formatBytes(YAML_LIMIT_BYTES);
+  if (countLineBreaks(text) > MOST_LINES) return `${formatCount(MOST_LINES)} lines`;
+  return hasMoreThan(MOST_VALUES, /[,:[{]|[-?]\s/g, text) ? `${formatCount(MOST_VALUES)} values` : undefined;
+}
+
+function hasMoreThan(most: number, pattern: RegExp, text: string): boolean {
+  for (let count = 0; pattern.test(text); ) if (++count > most) return true;
+  return false;
+}
+
+function offsetInSnapshot({ parseEvents, getScalarValue, EVENT_ID }: JsYaml, text: string, path: Path): number {
+  const events = parseEvents(text, {});
+  let [next, offset] = [1, 0];
+  const walk = (here: Path): void => {
+    const event = events[next++] as Event;
+    const start = "start" in event ? event.start : "valueStart" in event ? event.valueStart : -1;
+    if (start >= 0 && encloses(here, path)) offset = start;
+    if (event.type !== EVENT_ID.SEQUENCE && event.type !== EVENT_ID.MAPPING) return;
+    for (let index = 0; events[next]?.type !== EVENT_ID.POP; index++) {
+      const key = events[next] as Event;
+      if (event.type === EVENT_ID.MAPPING) walk([-1]);
+      const isNamed = event.type === EVENT_ID.MAPPING && key.type === EVENT_ID.SCALAR;
+      const child = [...here, isNamed ? getScalarValue(text, key) : index];
+      walk(child);
+      // A map or list starts on the line below its key.
+      if (isNamed && child.length === path.length && encloses(child, path)) offset = key.valueStart;
+    }
+    next++;
+  };
+  walk([]);
+  return offset;
 }

@@ -42,12 +42,8 @@ export function listOffsets(
   });
 }
 
-async function offsetsAt(
-  link: Link,
-  partitions: readonly PartitionRef[],
-  timestamp: number,
-): Promise<Map<string, number>> {
-  const { topics } = await listOffsets(link, partitions, timestamp);
+async function offsetsAt(link: Link, refs: readonly PartitionRef[], timestamp: number): Promise<Map<string, number>> {
+  const { topics } = await listOffsets(link, refs, timestamp);
   return new Map(
     topics.flatMap(({ name, partitions: answers }) =>
       answers

@@ -7,13 +7,8 @@ import type { OperatorError } from "../../model/errors.ts";
 import type { SavedMove } from "../../model/operation/plan.ts";
 import { TerseError } from "../../model/script-error.ts";
 import { counted, linesByTopic } from "../../model/words.ts";
-import {
-  ACCEPT_DATA_LOSS,
-  dropLines,
-  type RiskyDrop,
-  riskyCancels,
-  riskyCancelsViaController,
-} from "../checks/drops.ts";
+import type { RiskyDrop } from "../checks/drops.ts";
+import { ACCEPT_DATA_LOSS, dropLines, riskyCancels, riskyCancelsViaController } from "../checks/drops.ts";
 import type { Environment } from "../environment.ts";
 import { Disks } from "../read/log-dirs.ts";
 import { rejectionLines } from "./execute.ts";

@@ -1,11 +1,6 @@
 import { type Reassignment, type Rejection, targetOf, throwIfRejected } from "../../model/cluster/cluster.ts";
-import {
-  type BrokerId,
-  byPartitionName,
-  comparePartitions,
-  type PartitionRef,
-  partitionName,
-} from "../../model/cluster/partition.ts";
+import type { BrokerId } from "../../model/cluster/partition.ts";
+import { byPartitionName, comparePartitions, type PartitionRef, partitionName } from "../../model/cluster/partition.ts";
 import { ANY_DIR, type Placement, placementsOf } from "../../model/cluster/reassignment.ts";
 import { holdersOf, isMoving, type Partition } from "../../model/cluster/snapshot.ts";
 import { replicaBytesIn } from "../../model/cluster/volumes.ts";
