@@ -1,5 +1,4 @@
-import type { PartitionState } from "../model/cluster/cluster.ts";
-import { type Cluster, type LogDir, liveIds } from "../model/cluster/cluster.ts";
+import { type Cluster, type LogDir, liveIds, type PartitionState } from "../model/cluster/cluster.ts";
 import { Copies } from "../model/cluster/copies.ts";
 import { type BrokerId, byPartitionName, partitionName } from "../model/cluster/partition.ts";
 import { addTo, unique } from "../model/collections.ts";
@@ -11,23 +10,20 @@ import {
   LOG_DIR_RATE_KEY,
   MIN_ISR_KEY,
   ownValue,
-  RATE_KEYS,
 } from "../model/config/keys.ts";
 import { unlessUnavailable } from "../model/errors.ts";
 import { addedBy, arrivalsOf, copiedTo, type Move, shiftedBy } from "../model/operation/plan.ts";
 import type { Undo } from "../state/records.ts";
+import { dirThrottledBrokers } from "./log-dir-moves.ts";
 import type { Observation, Run, Steering } from "./run.ts";
-import { dirThrottledBrokers } from "./shifts.ts";
-import { needsOf } from "./throttle/needs.ts";
-
-const BROKER_KEYS = [...RATE_KEYS, LOG_DIR_RATE_KEY];
+import { BROKER_THROTTLE_KEYS, throttlesOf } from "./throttle/required.ts";
 
 export type ClusterView = Omit<Observation, keyof Steering | "growth" | "started" | "undo" | "results">;
 
 /** Reads what the next step needs. A broker that does not answer leaves a gap, and holds up only its own moves. */
 export async function observe(cluster: Cluster, run: Run, undo: readonly Undo[]): Promise<ClusterView> {
   const windowMoves = run.window.map(({ move }) => move);
-  const watched = run.surveyed ? windowMoves : run.queue;
+  const watched = run.initialized ? windowMoves : run.queue;
   const liveBrokers = new Set(liveIds(await cluster.describeBrokers()));
   // In this order a move that finishes in between still reads as moving, and never as not started.
   const reassignments = byPartitionName(await cluster.listReassignments());
@@ -37,11 +33,11 @@ export async function observe(cluster: Cluster, run: Run, undo: readonly Undo[])
   );
 
   const moving = watched.filter((move) => reassignments.has(partitionName(move)));
-  const sized = run.surveyed
+  const sized = run.initialized
     ? windowMoves
     : watched.filter((move) => move.logDirs || reassignments.has(partitionName(move)));
   const [throttles, sizes] = await Promise.all([
-    readThrottles(cluster, run.surveyed ? windowMoves : moving, undo, liveBrokers),
+    readThrottles(cluster, run.initialized ? windowMoves : moving, undo, liveBrokers),
     readSizes(
       cluster,
       sized,
@@ -70,7 +66,7 @@ export async function readThrottles(
   const questions = new Map([...liveBrokers].map((id) => [id, new Map<string, ConfigResource>()]));
   const ask = (id: BrokerId, resource: ConfigResource): unknown =>
     questions.get(id)?.set(`${resource.type} ${resource.name}`, resource);
-  for (const { broker, resource } of moves.flatMap((move) => needsOf(move, liveBrokers))) ask(broker, resource);
+  for (const { broker, resource } of moves.flatMap((move) => throttlesOf(move, liveBrokers))) ask(broker, resource);
   for (const { resource } of undo) {
     // Two brokers, so that one that has just died does not hide a topic's lists.
     for (const id of resource.type === "broker" ? [Number(resource.name)] : [...liveBrokers].slice(0, 2))
@@ -82,14 +78,14 @@ export async function readThrottles(
   const answers = [...questions].map(async ([id, resources]) => {
     if (resources.size === 0) return;
     const described = await unlessUnavailable(
-      cluster.describeConfigs(id, [...resources.values()], [...BROKER_KEYS, ...LIST_KEYS, MIN_ISR_KEY]),
+      cluster.describeConfigs(id, [...resources.values()], [...BROKER_THROTTLE_KEYS, ...LIST_KEYS, MIN_ISR_KEY]),
     );
     if (!described) return;
     for (const { type, name } of resources.values()) if (type === "topic") askedTopics.add(name);
     for (const { resource, entries } of described) {
       if (resource.type === "topic")
         minIsr.set(resource.name, Number(entries.find(({ key }) => key === MIN_ISR_KEY)?.value ?? 1));
-      for (const key of resource.type === "topic" ? LIST_KEYS : BROKER_KEYS) {
+      for (const key of resource.type === "topic" ? LIST_KEYS : BROKER_THROTTLE_KEYS) {
         const name = configName({ resource, key });
         configs.set(name, (configs.get(name) ?? new Map()).set(id, ownValue(entries, key)));
       }
@@ -136,8 +132,8 @@ export async function readSizes(
   const copies = new Copies(placing.length + askedForAll.length > 0 ? logDirs : new Map());
   for (const move of placing) {
     const name = partitionName(move);
-    for (const shift of arrivalsOf(move).filter(({ broker }) => move.from.includes(broker))) {
-      const copy = [copies.copyOf(shift), copies.futureOf(shift)].find((one) => one?.dir === shift.dir);
+    for (const target of arrivalsOf(move).filter(({ broker }) => move.from.includes(broker))) {
+      const copy = [copies.copyOf(target), copies.futureOf(target)].find((one) => one?.dir === target.dir);
       copiedBytes.set(name, (copiedBytes.get(name) ?? 0) + (copy?.sizeBytes ?? 0));
     }
   }

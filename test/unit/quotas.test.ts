@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { planAndRun, propose } from "../../src/configs/apply.ts";
+import { applyProposal, propose } from "../../src/configs/apply.ts";
 import { exceptionsOf } from "../../src/configs/effective.ts";
 import { unlikelyName } from "../../src/configs/quota-checks.ts";
-import { untilChangesShow } from "../../src/configs/until-shown.ts";
+import { untilChangesShow } from "../../src/configs/send.ts";
 import { readApplyFile } from "../../src/formats/apply-file.ts";
 import { entityId } from "../../src/model/config/entities.ts";
 import { CLIENT_QUOTA_KEYS, QuotaTable, sharedBy, typicalCaller } from "../../src/model/config/quotas.ts";
@@ -136,7 +136,7 @@ describe("the difference of --apply", () => {
     new Map(quotas.flatMap(({ entity, values }) => [...values].map(([key, value]) => [entityId(entity) + key, value])));
 
   /** Quotas in memory, which like Kafka takes an entity only once in a request. */
-  function placeWith(initial) {
+  function contextWith(initial) {
     const stored = new Map(
       initial.map(({ entity, values }) => [entityId(entity), { entity, values: new Map(values) }]),
     );
@@ -170,14 +170,14 @@ describe("the difference of --apply", () => {
         ),
         fc.boolean(),
         async (quotas, declared, prune) => {
-          const place = placeWith(quotas);
+          const context = contextWith(quotas);
           const request = { declared, prune, checkOnly: false, inUse: async () => [] };
           const [before, wanted] = [flat(quotas), flat(declared)];
           const expected = new Map(prune ? [] : before);
           for (const [id, value] of wanted) value === null ? expected.delete(id) : expected.set(id, Number(value));
 
-          const proposal = await propose(place, request);
-          expect(flat(await place.admin.describeQuotas())).toEqual(before);
+          const proposal = await propose(context, request);
+          expect(flat(await context.admin.describeQuotas())).toEqual(before);
           const idsOf = (changes) => changes.map(({ entity, key }) => entityId(entity) + key).sort();
           const differing = [...new Set([...before.keys(), ...expected.keys()])].filter(
             (id) => before.get(id) !== expected.get(id),
@@ -187,9 +187,9 @@ describe("the difference of --apply", () => {
             prune ? [] : [...before.keys()].filter((id) => !wanted.has(id)).sort(),
           );
 
-          await planAndRun(place, proposal);
-          expect(flat(await place.admin.describeQuotas())).toEqual(expected);
-          expect((await propose(place, request)).edits).toEqual([]);
+          await applyProposal(context, proposal);
+          expect(flat(await context.admin.describeQuotas())).toEqual(expected);
+          expect((await propose(context, request)).edits).toEqual([]);
         },
       ),
       SEEDED,
@@ -251,6 +251,31 @@ describe("the file of --apply", () => {
       ]);
   });
 
+  test("takes several merges in one map, and a topic named null", async () => {
+    const text = "x-a: &a {p: 1}\nx-b: &b {p: 2, q: 2}\ntopics:\n  null: {<<: *a, <<: *b}";
+    expect(await read(text)).toEqual([
+      [
+        { type: "topics", name: "null" },
+        { p: "1", q: "2" },
+      ],
+    ]);
+  });
+
+  test("takes merge keys as yq writes them, and a key of any length", async () => {
+    const key = "k".repeat(2000);
+    expect(await read(`x-a: &a {p: 1}\ntopics:\n  t:\n    !!merge <<: *a\n    ${key}: 2`)).toEqual([
+      [
+        { type: "topics", name: "t" },
+        { p: "1", [key]: "2" },
+      ],
+    ]);
+  });
+
+  test("is refused before merges multiply it", async () => {
+    const keys = (value: string) => Array.from({ length: 1000 }, (_, n) => `k${n}: ${value}`).join(", ");
+    await expect(read(`x-a: &a {${keys("1")}}\ntopics: {${keys("{<<: *a}")}}`)).rejects.toThrow("10 times its size");
+  });
+
   test.each([
     ["# nothing", "it is empty"],
     ["topics:\n  a:\n    retention.ms:\n", "line 3: a value is missing"],
@@ -272,6 +297,15 @@ describe("the file of --apply", () => {
     ["brokers:\n  1:\n    ssl.key.password: !w0rd", "line 3"],
     ["brokers:\n  1:\n    ssl.key.password: &w0rd", "line 3"],
     ["brokers: {1: {ssl.key.password: a,w0rd}}", "a value is missing"],
+    ["brokers:\n  1:\n    ssl.key.password: |w0rd", "line 3"],
+    ["brokers:\n  1:\n    ssl.key.password: !w0rd!", "unknown tag at line 3"],
+    ["brokers:\n  1:\n    ssl.key.password: {{ w0rd }}", "a key must be text at line 3"],
+    ["topics:\n  a: {}\n  'a': {}", "duplicated mapping key at line 3"],
+    ["topics: {}\n---\ntopics: {}", "it holds 2 YAML documents"],
+    ["topics: {a: {<<: w0rd}}", "can merge only maps at line 1"],
+    ["topics:\n  a: {k: w0rd\u0001}", "non-printable characters at line 2"],
+    ["x-a: &a [*a]", "the limit is 64 levels"],
+    ["[".repeat(70), "the limit of 64 levels"],
   ])("refuses %j", async (text, words) => {
     const error = await read(text).catch((error) => error);
     expect(error.message).toContain(words);

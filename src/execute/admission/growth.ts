@@ -1,23 +1,20 @@
 import type { Clock } from "../../model/clock.ts";
 import type { Cluster } from "../../model/cluster/cluster.ts";
 import { dirName } from "../../model/cluster/log-dirs.ts";
-import type { BrokerId } from "../../model/cluster/partition.ts";
-import { byPartitionName, isOwnTopic, partitionName } from "../../model/cluster/partition.ts";
+import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../../model/cluster/partition.ts";
 import { guessVolumes } from "../../model/cluster/volumes.ts";
 import { groupBy, sum, Tally } from "../../model/collections.ts";
 import { unlessUnavailable } from "../../model/errors.ts";
-import type { Move } from "../../model/operation/plan.ts";
-import { arrivalsOf } from "../../model/operation/plan.ts";
+import { arrivalsOf, type Move } from "../../model/operation/plan.ts";
 import type { ClusterView } from "../observe.ts";
 import type { Growth, Run } from "../run.ts";
-import { GrowthMeter } from "./growth-meter.ts";
 
 /** The first sweeps come quickly, since no copy starts before its write rate is known. */
 const FIRST_SWEEPS = { count: 3, everyMs: 1000 };
 const SWEEP_EVERY_MS = { least: 10_000, perQueuedMove: 10 };
 
 /** Measures how fast the plan's partitions are written to, and how fast other writes fill its destinations. */
-export class GrowthWatch {
+export class GrowthMonitor {
   private readonly partitions = new GrowthMeter();
   private readonly volumes = new GrowthMeter();
   /** These two by directory name: the size of each copy of ours at the last reading, and all that has been copied. */
@@ -110,4 +107,46 @@ function copiesInto(move: Move, brokerId: BrokerId, path: string): boolean {
 
 function isThrottledCopy({ topic, from, replicas }: Move): boolean {
   return !isOwnTopic(topic) && replicas.some((id) => !from.includes(id));
+}
+
+/** Producers send in batches, so a shorter interval says little. */
+const LEAST_INTERVAL_MS = 900;
+/** Growth this long ago counts for a third. */
+const MEMORY_MS = 15_000;
+
+interface SizeReading {
+  readonly bytes: number;
+  /** Two readings are compared only if this is the same: two replicas of one partition differ in size. */
+  readonly source: string | number;
+}
+
+interface Series extends SizeReading {
+  readonly atMs: number;
+  readonly grownBytes: number;
+  readonly watchedMs: number;
+}
+
+/** How fast some things grow, from readings of their size. */
+class GrowthMeter {
+  private readonly series = new Map<string, Series>();
+
+  read(key: string, reading: SizeReading, atMs: number): void {
+    const last = this.series.get(key) ?? { ...reading, atMs: -Infinity, grownBytes: 0, watchedMs: 0 };
+    const elapsedMs = atMs - last.atMs;
+    if (elapsedMs < LEAST_INTERVAL_MS) return;
+    // Retention shrinks a log in steps, which hides what was written meanwhile.
+    if (elapsedMs === Infinity || reading.source !== last.source || reading.bytes < last.bytes) {
+      this.series.set(key, { ...last, ...reading, atMs });
+      return;
+    }
+    const weight = Math.exp(-elapsedMs / MEMORY_MS);
+    const grownBytes = weight * last.grownBytes + reading.bytes - last.bytes;
+    this.series.set(key, { ...reading, atMs, grownBytes, watchedMs: weight * last.watchedMs + elapsedMs });
+  }
+
+  /** Undefined until two readings could be compared. */
+  bytesPerSec(key: string): number | undefined {
+    const { grownBytes = 0, watchedMs = 0 } = this.series.get(key) ?? {};
+    return watchedMs > 0 ? (1000 * grownBytes) / watchedMs : undefined;
+  }
 }

@@ -1,12 +1,13 @@
+import type { Rejection } from "../../model/cluster/cluster.ts";
 import { byPartitionName } from "../../model/cluster/partition.ts";
 import { sameMembers, unique, without } from "../../model/collections.ts";
 import { type ConfigChange, type ConfigRef, changeTo, configName, EVERY_REPLICA } from "../../model/config/keys.ts";
 import { splitList } from "../../model/config/settings.ts";
-import type { Finding } from "../../model/errors.ts";
+import type { ClusterError, Finding } from "../../model/errors.ts";
 import type { Move } from "../../model/operation/plan.ts";
 import type { Undo } from "../../state/records.ts";
-import type { ConfigMemory, Observation } from "../run.ts";
-import { type Need, needsOf, rateFor } from "./needs.ts";
+import type { ConfigMemory, Effect, Observation, Run } from "../run.ts";
+import { rateFor, type ThrottleConfig, throttlesOf } from "./required.ts";
 
 /** What brings the throttles to where the moves need them. `saved` must be journalled before any change is made. */
 export interface ThrottleWork {
@@ -22,8 +23,8 @@ export interface ThrottleWork {
    * Whether what brokers show is the outcome of our last write. If not, a throttle that looks gone may only not have
    * arrived yet, and must stay in the journal, or the next driver would take it for the operator's.
    */
-  readonly trustsViews: boolean;
-  /** Whether something is taken away, and only waits for that trust. */
+  readonly viewsAreFresh: boolean;
+  /** Whether a throttle has been removed, and only a fresh view is needed to confirm that. */
   unproven: boolean;
 }
 
@@ -36,8 +37,8 @@ export function reconcileThrottles(
   upcoming: readonly Move[],
   seen: Observation,
   memory: ConfigMemory,
-  trustsViews: boolean,
-  needsOfMove = needsOf,
+  viewsAreFresh: boolean,
+  configsOf = throttlesOf,
 ): ThrottleWork {
   const work: ThrottleWork = {
     saved: [],
@@ -47,17 +48,17 @@ export function reconcileThrottles(
     warnings: [],
     memory: new Map(memory),
     cleaning: false,
-    trustsViews,
+    viewsAreFresh,
     unproven: false,
   };
   for (const change of seen.results.unthrottled) work.memory.set(configName(change), "restored");
   for (const { item, error } of [...seen.results.rejectedThrottles, ...seen.results.rejectedRestores])
     if (!error.retriable) work.memory.set(configName(item), "denied");
 
-  const configs = new Map<string, { ref: ConfigRef; undo?: Undo; needs: Need[] }>(
+  const configs = new Map<string, { ref: ConfigRef; undo?: Undo; needs: ThrottleConfig[] }>(
     seen.undo.map((undo) => [configName(undo), { ref: undo, undo, needs: [] }]),
   );
-  for (const need of throttled.flatMap((move) => needsOfMove(move, seen.liveBrokers))) {
+  for (const need of throttled.flatMap((move) => configsOf(move, seen.liveBrokers))) {
     const config = configs.get(configName(need)) ?? { ref: need, needs: [] };
     config.needs.push(need);
     configs.set(configName(need), config);
@@ -96,12 +97,21 @@ export function reconcileThrottles(
   return work;
 }
 
+/** The journal comes first, so that no config changes without a record of how to put it back. */
+export function throttleEffects({ saved, settled, unthrottle, throttle }: ThrottleWork, started: string[]): Effect[] {
+  const effects: Effect[] = [];
+  if (started.length + saved.length + settled.length > 0) effects.push({ kind: "journal", started, saved, settled });
+  if (unthrottle.length > 0) effects.push({ kind: "unthrottle", changes: unthrottle });
+  if (throttle.length > 0) effects.push({ kind: "throttle", changes: throttle });
+  return effects;
+}
+
 /** A policy that refused our value may refuse putting back the old one too, which is then still in place. */
 function settleIfUntouched(work: ThrottleWork, undo: Undo, views: readonly (string | null)[]): void {
   const showsOurs = (view: string | null): boolean =>
     view !== undo.before && splitList(view ?? "").some((value) => undo.ours.includes(value));
   if (views.length === 0 || views.some(showsOurs)) return;
-  if (work.trustsViews) work.settled.push(configName(undo));
+  if (work.viewsAreFresh) work.settled.push(configName(undo));
   else work.unproven = true;
 }
 
@@ -132,7 +142,7 @@ function holdRate(
       ours: [...without(undo?.ours ?? [], [rate]), rate],
     });
   if (current === rate) {
-    work.memory.set(name, work.trustsViews || known === "confirmed" ? "confirmed" : "unproven");
+    work.memory.set(name, work.viewsAreFresh || known === "confirmed" ? "confirmed" : "unproven");
     return;
   }
   if (known === "confirmed" && current === null) work.warnings.push(erased(name));
@@ -149,8 +159,8 @@ function restoreRate(work: ThrottleWork, undo: Undo, current: string | null): vo
   }
   // Restore once even if it looks untouched: our write may not have reached the broker's view yet.
   if (current === undo.before && work.memory.get(name) === "restored") {
-    work.unproven ||= !work.trustsViews;
-    if (!work.trustsViews) return;
+    work.unproven ||= !work.viewsAreFresh;
+    if (!work.viewsAreFresh) return;
     work.settled.push(name);
     work.memory.delete(name);
     return;
@@ -190,7 +200,7 @@ function reconcileList(
   const isLeftEmpty = current === "" && before === null && wanted.length === 0;
   const looksGone =
     work.memory.get(name) === "restored" && without(stale, present).length === stale.length && !isLeftEmpty;
-  const staleGone = looksGone && work.trustsViews;
+  const staleGone = looksGone && work.viewsAreFresh;
   const seenSet = work.memory.get(name) === "confirmed";
   const nowOurs = unique([...(staleGone ? without(ours, stale) : ours), ...missing]);
   work.memory.delete(name);
@@ -223,4 +233,30 @@ function keepTheirs(work: ThrottleWork, name: string, message: string): void {
 
 function changedMessage(name: string, value: string): string {
   return `Someone changed ${name} to ${value}; keeping their value.`;
+}
+
+/** What comes of Kafka refusing to set a throttle, or to put one back. */
+
+const UNTHROTTLED_RUN = "If this cluster allows no throttles, --throttle none copies at full speed.";
+
+export function throttleRefusals(rejections: readonly Rejection<ConfigChange>[]): Finding[] {
+  const errors = unique(rejections.map(({ error }) => error)).filter(({ retriable }) => !retriable);
+  return errors.flatMap(({ findings }) =>
+    findings.map((finding) => ({ ...finding, next: finding.next ?? UNTHROTTLED_RUN })),
+  );
+}
+
+/** A refusal no longer counts once the config is seen to be as it was. */
+export function unrestoredAfter(
+  earlier: Run["unrestored"],
+  { results }: Observation,
+  settled: readonly string[],
+): Run["unrestored"] {
+  const refused = results.rejectedRestores.filter(({ error }) => !error.retriable);
+  const all = [...earlier, ...refused.map(({ item, error }) => [configName(item), error] as const)];
+  return new Map(all.filter(([name]) => !settled.includes(name)));
+}
+
+export function findingsOf(errors: Iterable<ClusterError>): Finding[] {
+  return unique(errors).flatMap(({ findings }) => findings);
 }

@@ -5,10 +5,16 @@ import { ANY_DIR, type Placement, placementsOf } from "../../model/cluster/reass
 import { holdersOf, isMoving, type Partition } from "../../model/cluster/snapshot.ts";
 import { replicaBytesIn } from "../../model/cluster/volumes.ts";
 import { sameMembers, sum, Tally, unique, without } from "../../model/collections.ts";
-import { type ConfigChange, type ConfigResource, changeTo, configName, MIN_ISR_KEY } from "../../model/config/keys.ts";
+import {
+  type ConfigChange,
+  type ConfigResource,
+  changeTo,
+  configName,
+  LOG_DIR_RATE_KEY,
+  MIN_ISR_KEY,
+} from "../../model/config/keys.ts";
 import { ClusterError, type Finding, type OperatorError } from "../../model/errors.ts";
-import type { Move, SavedPlan } from "../../model/operation/plan.ts";
-import { addedBy } from "../../model/operation/plan.ts";
+import { addedBy, type Move, type SavedPlan } from "../../model/operation/plan.ts";
 import { ScriptError, TerseError } from "../../model/script-error.ts";
 import { formatBytes } from "../../model/units.ts";
 import { brokersThat, counted, linesByTopic, listed } from "../../model/words.ts";
@@ -20,8 +26,7 @@ import { capacitiesOf } from "../read/capacity.ts";
 import { Disks } from "../read/log-dirs.ts";
 import { readMinIsrs } from "../read/min-isrs.ts";
 import { checkTopicsExist, describeVisible, notFound, type Session } from "./session.ts";
-import { logDirThrottles, replicationThrottles } from "./throttle-configs.ts";
-import { readSettings, type Setting, saveEarlierValues } from "./throttles.ts";
+import { rateThrottles, readSettings, replicationThrottles, type Setting, saveEarlierValues } from "./throttles.ts";
 
 /** Apache's `--execute`: everything is submitted at once, and nothing is waited for. */
 
@@ -155,9 +160,10 @@ export function throttlesFor(
   { moves, running, placements }: Pick<Inspection, "moves" | "running" | "placements">,
   { replication, logDirs }: Rates,
 ): { changes: ConfigChange[]; warnings: Finding[] } {
+  const changingDirs = placements.map(({ broker }) => broker);
   const all = [
     ...(replication === undefined ? [] : replicationThrottles(moves, running, replication)),
-    ...(logDirs === undefined ? [] : logDirThrottles(placements, logDirs)),
+    ...(logDirs === undefined ? [] : rateThrottles(changingDirs, [LOG_DIR_RATE_KEY], logDirs)),
   ];
   const down = without(namesIn(all, "broker").map(Number), live);
   const otherTopics = without(namesIn(all, "topic"), unique(moves.map(({ topic }) => topic)));
@@ -205,13 +211,13 @@ export async function setThrottles(
   const refused = new Set(rejections.map(({ item }) => item));
   if (refused.size > 0) {
     const written = changes.filter((change) => !refused.has(change));
-    await takeBack(session, written, [], earlier);
+    await revertThrottles(session, written, [], earlier);
   }
   throwIfRejected(rejections);
   return earlier;
 }
 
-/** Submits every move. If Kafka refuses some, their throttles are taken back, and the error says what did start. */
+/** Submits every move. If Kafka refuses some, their throttles are reverted, and the error says what did start. */
 export async function submitMoves(
   session: Session,
   inspection: Inspection,
@@ -222,7 +228,7 @@ export async function submitMoves(
   const { moves, running } = inspection;
   const keepThrottlesOf = async (started: readonly Move[]): Promise<void> => {
     const needed = throttlesFor(session, { moves: started, running, placements: [] }, rates).changes;
-    await takeBack(
+    await revertThrottles(
       session,
       throttlesFor(session, inspection, rates).changes,
       started.length > 0 ? needed : [],
@@ -258,7 +264,7 @@ export function rejectionLines(rejections: readonly Rejection<PartitionRef>[]): 
     .map(({ item, error }) => `${partitionName(item)}: ${(error.exception ?? error).message}`);
 }
 
-async function takeBack(
+async function revertThrottles(
   { env }: Session,
   written: readonly ConfigChange[],
   needed: readonly ConfigChange[],

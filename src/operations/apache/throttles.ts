@@ -1,5 +1,6 @@
+import { BROKER_THROTTLE_KEYS, brokerRates, listEntries } from "../../execute/throttle/required.ts";
 import { type Reassignment, throwIfRejected } from "../../model/cluster/cluster.ts";
-import type { BrokerId } from "../../model/cluster/partition.ts";
+import { type BrokerId, byPartitionName } from "../../model/cluster/partition.ts";
 import type { Throttle } from "../../model/cluster/reassignment.ts";
 import { groupBy, unique } from "../../model/collections.ts";
 import {
@@ -16,6 +17,8 @@ import {
 } from "../../model/config/keys.ts";
 import { splitList } from "../../model/config/settings.ts";
 import { OperatorError } from "../../model/errors.ts";
+import { brokersOf, type Move, moveUnderWay } from "../../model/operation/plan.ts";
+import { ScriptError } from "../../model/script-error.ts";
 import { runningOperation } from "../../state/fold.ts";
 import type { Undo } from "../../state/records.ts";
 import { Disks } from "../read/log-dirs.ts";
@@ -27,8 +30,6 @@ import type { Session } from "./session.ts";
  * a second `--verify` does not delete what the first put back.
  */
 
-const BROKER_KEYS = [...RATE_KEYS, LOG_DIR_RATE_KEY];
-
 export interface Scope {
   readonly brokers: readonly BrokerId[];
   readonly topics: readonly string[];
@@ -38,16 +39,49 @@ export interface Setting extends ConfigRef {
   readonly value: string | null;
 }
 
+const LONGEST_CONFIG_VALUE = 32_767;
+
+/** The throttles of Apache's `--execute --throttle`: for these moves, and for every other that is running. */
+export function replicationThrottles(
+  moves: readonly Move[],
+  running: readonly Reassignment[],
+  bytesPerSec: bigint,
+): ConfigChange[] {
+  const all = [...byPartitionName([...running.map(moveUnderWay), ...moves]).values()];
+  const lists = [...groupBy(all, ({ topic }) => topic)].flatMap(([topic, members]) => {
+    // Apache lists only the original replicas as senders.
+    const entries = members.flatMap((move) => listEntries(move, move.from));
+    return LIST_KEYS.map((key) => {
+      const list = entries.flatMap((entry) => (entry.key === key ? entry.entry : [])).sort();
+      if (list.join().length > LONGEST_CONFIG_VALUE) throw listTooLong(topic, members.length);
+      return changeTo({ resource: topicResource(topic), key }, list.join());
+    });
+  });
+  return [...lists, ...rateThrottles(all.flatMap(brokersOf), RATE_KEYS, bytesPerSec)];
+}
+
+export function rateThrottles(brokers: readonly BrokerId[], keys: readonly string[], rate: bigint): ConfigChange[] {
+  return brokerRates(unique(brokers), keys).map((config) => changeTo(config, String(rate)));
+}
+
+function listTooLong(topic: string, partitions: number): ScriptError {
+  return new ScriptError(
+    "THROTTLE_LIST_TOO_LONG",
+    `The throttle list for ${partitions} partitions of ${topic} is longer than Kafka can store. Nothing has changed.`,
+    { next: "Add --wait, which throttles and moves batch by batch, or split the plan." },
+  );
+}
+
 /** Every throttle config of these brokers and topics, set or not. */
 export async function readSettings({ env, live, viaController }: Session, scope: Scope): Promise<Setting[]> {
   const refs = [
-    ...scope.brokers.flatMap((id) => BROKER_KEYS.map((key) => ({ resource: brokerResource(id), key }))),
+    ...scope.brokers.flatMap((id) => BROKER_THROTTLE_KEYS.map((key) => ({ resource: brokerResource(id), key }))),
     ...scope.topics.flatMap((topic) => LIST_KEYS.map((key) => ({ resource: topicResource(topic), key }))),
   ];
   const described = viaController
     ? []
     : await Promise.all([
-        ...scope.brokers.map((id) => env.cluster.describeConfigs(id, [brokerResource(id)], BROKER_KEYS)),
+        ...scope.brokers.map((id) => env.cluster.describeConfigs(id, [brokerResource(id)], BROKER_THROTTLE_KEYS)),
         ...live.slice(0, 1).map((id) => env.cluster.describeConfigs(id, scope.topics.map(topicResource), LIST_KEYS)),
       ]);
   const own = described.flat().flatMap(({ entries }) => entries.filter(({ own }) => own));

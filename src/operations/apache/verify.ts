@@ -1,3 +1,5 @@
+import { RateWindow } from "../../execute/rate-window.ts";
+import { pollUntil } from "../../model/clock.ts";
 import { liveIds, type PartitionState, type Reassignment } from "../../model/cluster/cluster.ts";
 import { type BrokerId, byPartitionName, comparePartitions, partitionName } from "../../model/cluster/partition.ts";
 import type { SavedMove } from "../../model/cluster/reassignment.ts";
@@ -22,21 +24,19 @@ import { describeVisible, type Session } from "./session.ts";
 const POLL_MS = 500;
 /** The controller ends a move, and a broker's metadata shows that a moment later. */
 const STALE_FOR_MS = 3000;
-const RATE_WINDOW_MS = 22_000;
-const LEAST_RATE_WINDOW_MS = 3000;
 const STALL_AFTER_MS = 45_000;
 
-export interface Look extends Verification {
+export interface MoveStatus extends Verification {
   /** Every reassignment in the cluster. */
   readonly running: readonly Reassignment[];
   readonly disks: Disks;
 }
 
-export async function lookAt(
+export async function readStatus(
   { env, live, log }: Session,
   wanted: readonly SavedMove[],
   withSizes = false,
-): Promise<Look> {
+): Promise<MoveStatus> {
   const moves = [...byPartitionName(wanted).values()].sort(comparePartitions);
   const running = await env.cluster.listReassignments();
   const moving = byPartitionName(running);
@@ -82,78 +82,71 @@ function checkPlacement(placement: Placement, disks: Disks): PlacementCheck {
 }
 
 /**
- * Looks until a verdict holds: a mismatch only once it has lasted. With `wait` that includes waiting for the moves to
+ * Polls until a verdict holds: a mismatch only once it has lasted. With `wait` that includes waiting for the moves to
  * end, or for the signal to stop.
  */
-export async function watch(first: Session, moves: readonly SavedMove[], wait: boolean): Promise<Look> {
+export async function watch(first: Session, moves: readonly SavedMove[], wait: boolean): Promise<MoveStatus> {
   const { clock, signal, reporter } = first.env;
   const meter = new CopyMeter();
-  let [session, look] = [first, await lookAt(first, moves, wait)];
+  let [session, status, polls] = [first, await readStatus(first, moves, wait), 0];
   let movedAtMs = clock.monotonicMs();
-  for (;;) {
-    const [verdict, nowMs] = [verdictOf(look), clock.monotonicMs()];
-    if (wait && (verdict === "moving" || meter.started)) reporter.progress(meter.measure(look, session.live, nowMs));
+  const readAgain = async (): Promise<void> => {
+    await session.log?.refresh();
+    session = { ...session, live: liveIds(await first.env.cluster.describeBrokers()) };
+    status = await readStatus(session, moves, wait);
+  };
+  await pollUntil(clock, { everyMs: POLL_MS, signal }, async () => {
+    if (polls++ > 0) await retryUntilStopped(first.env, readAgain);
+    const [verdict, nowMs] = [verdictOf(status), clock.monotonicMs()];
+    if (wait && (verdict === "moving" || meter.started)) reporter.progress(meter.measure(status, session.live, nowMs));
     if (verdict === "moving") movedAtMs = nowMs;
-    const holds = verdict === "completed" || (verdict === "moving" ? !wait : nowMs - movedAtMs >= STALE_FOR_MS);
-    if (holds || signal.aborted) return look;
-    await clock.sleep(POLL_MS, signal);
-    await retryUntilStopped(first.env, async () => {
-      await session.log?.refresh();
-      session = { ...session, live: liveIds(await first.env.cluster.describeBrokers()) };
-      look = await lookAt(session, moves, wait);
-    });
-  }
+    return verdict === "completed" || (verdict === "moving" ? !wait : nowMs - movedAtMs >= STALE_FOR_MS);
+  });
+  return status;
 }
 
-/** Progress in bytes, of the copies that were running at some look. */
+/** Progress in bytes, of the copies that were running at some poll. */
 class CopyMeter {
   private readonly sizes = new Map<string, number>();
-  private samples: { atMs: number; bytesCopied: number }[] = [];
+  private readonly rate = new RateWindow();
+  private bytesCopied: number | undefined;
   private advancedAtMs = 0;
 
   get started(): boolean {
-    return this.samples.length > 0;
+    return this.bytesCopied !== undefined;
   }
 
-  measure(look: Look, live: readonly BrokerId[], nowMs: number): Progress {
-    const copies = copiesOf(look);
+  measure(status: MoveStatus, live: readonly BrokerId[], nowMs: number): Progress {
+    const copies = copiesOf(status);
     for (const { name, sizeBytes } of copies) this.sizes.set(name, sizeBytes);
     const bytesTotal = sum(this.sizes.values(), (bytes) => bytes);
     const bytesLeft = sum(copies, ({ sizeBytes, copiedBytes }) => Math.max(0, sizeBytes - copiedBytes));
-    const now = { atMs: nowMs, bytesCopied: bytesTotal - bytesLeft };
-    const last = this.samples.at(-1);
-    if (!last || now.bytesCopied > last.bytesCopied) this.advancedAtMs = nowMs;
-    this.samples = [...this.samples.filter(({ atMs }) => nowMs - atMs <= RATE_WINDOW_MS), now];
-    const [oldest = now] = this.samples;
-    const bytesPerSec =
-      nowMs - oldest.atMs < LEAST_RATE_WINDOW_MS
-        ? undefined
-        : Math.max(0, Math.round((1000 * (now.bytesCopied - oldest.bytesCopied)) / (nowMs - oldest.atMs)));
+    const bytesCopied = bytesTotal - bytesLeft;
+    if (bytesCopied > (this.bytesCopied ?? -Infinity)) this.advancedAtMs = nowMs;
+    this.bytesCopied = bytesCopied;
+    const rate = this.rate.add(bytesCopied, nowMs);
+    const bytesPerSec = rate && Math.max(0, Math.round(rate));
     const moving = byPartitionName(
-      [...look.partitions, ...look.placements].filter(({ state }) => state.startsWith("moving")),
+      [...status.partitions, ...status.placements].filter(({ state }) => state.startsWith("moving")),
     );
     const stalled = `no progress for over ${formatDuration(STALL_AFTER_MS)}; a throttle may be too low`;
     return {
-      partitionsDone: look.partitions.filter(
+      partitionsDone: status.partitions.filter(
         (check) => check.state === "completed" && !moving.has(partitionName(check)),
       ).length,
       partitionsMoving: moving.size,
-      partitionsTotal: look.partitions.length,
-      bytesCopied: now.bytesCopied,
+      partitionsTotal: status.partitions.length,
+      bytesCopied,
       bytesTotal,
       bytesPerSec,
       remainingMs: bytesPerSec && bytesLeft > 0 ? Math.round((1000 * bytesLeft) / bytesPerSec) : undefined,
-      waitingFor: holdUpOf(look, live) ?? (nowMs - this.advancedAtMs > STALL_AFTER_MS ? stalled : undefined),
+      waitingFor: blockerOf(status, live) ?? (nowMs - this.advancedAtMs > STALL_AFTER_MS ? stalled : undefined),
     };
   }
 }
 
-function copiesOf({
-  partitions,
-  placements,
-  running,
-  disks,
-}: Look): { name: string; sizeBytes: number; copiedBytes: number }[] {
+function copiesOf(status: MoveStatus): { name: string; sizeBytes: number; copiedBytes: number }[] {
+  const { partitions, placements, running, disks } = status;
   const moving = byPartitionName(running);
   const betweenBrokers = partitions.flatMap((check) =>
     (moving.get(partitionName(check))?.adding ?? []).map((broker) => ({
@@ -172,7 +165,7 @@ function copiesOf({
   return [...betweenBrokers, ...betweenDirs];
 }
 
-function holdUpOf({ partitions, running }: Look, live: readonly BrokerId[]): string | undefined {
+function blockerOf({ partitions, running }: MoveStatus, live: readonly BrokerId[]): string | undefined {
   const moving = byPartitionName(running);
   for (const check of partitions.filter(({ state }) => state === "moving")) {
     const down = moving.get(partitionName(check))?.adding.filter((id) => !live.includes(id)) ?? [];
