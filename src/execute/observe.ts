@@ -129,7 +129,7 @@ export async function readSizes(
   });
   await Promise.all(answers);
   const placing = moves.filter((move) => move.logDirs);
-  const copies = new Copies(placing.length + askedForAll.length > 0 ? logDirs : new Map());
+  const copies = new Copies(logDirs);
   for (const move of placing) {
     const name = partitionName(move);
     for (const target of arrivalsOf(move).filter(({ broker }) => move.from.includes(broker))) {

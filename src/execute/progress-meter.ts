@@ -135,7 +135,7 @@ class StallDiagnosis {
 }
 
 function fullDisk(move: Move, seen: Observation): string | undefined {
-  const disk = new IncomingBytes(seen).fullDiskFor(move, move.sizeBytes);
+  const disk = new IncomingBytes(seen).fullDiskFor({ move });
   if (!disk) return undefined;
   return `${dirName(disk)} has no room for ${partitionName(move)} (${formatBytes(move.sizeBytes)}); free some, or run again with a higher ${SETTING_PREFIX}disk.max.load`;
 }

@@ -19,6 +19,8 @@ export interface Tracked {
   readonly move: Move;
   readonly submittedAtMs?: number;
   readonly seenMoving?: boolean;
+  /** Whether a broker's metadata has shown its new replicas. */
+  readonly seenListed?: boolean;
   readonly seenChangingDir?: boolean;
   readonly stage?: Stage;
   readonly stageSinceMs?: number;

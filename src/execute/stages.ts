@@ -83,7 +83,8 @@ export function hasArrived({ stage, abandoned }: Tracked): boolean {
 export function observeMove(tracked: Tracked, seen: Observation, dead: readonly BrokerId[], nowMs: number): Tracked {
   const { move } = tracked;
   const stage = stageOf(move, seen);
-  const isLeaderless = seen.partitions.get(partitionName(move))?.leader === null;
+  const partition = seen.partitions.get(partitionName(move));
+  const isLeaderless = partition?.leader === null;
   const isStranded =
     stage === "misplaced" || stage === "changing-dir"
       ? losesDirMove(dirMoveLeft(move, seen), dead, seen)
@@ -94,6 +95,7 @@ export function observeMove(tracked: Tracked, seen: Observation, dead: readonly 
     stage,
     stageSinceMs: stage === tracked.stage ? tracked.stageSinceMs : nowMs,
     seenMoving: tracked.seenMoving || stage === "moving",
+    seenListed: tracked.seenListed || (partition !== undefined && !sameOrder(partition.replicas, move.from)),
     seenChangingDir: tracked.seenChangingDir || dirCancels(move, seen).length > 0,
     leaderlessSinceMs: isLeaderless ? (tracked.leaderlessSinceMs ?? nowMs) : undefined,
     abandoned: tracked.abandoned || isStranded,
@@ -184,6 +186,8 @@ export function decideMove(tracked: Tracked, mode: Mode, seen: Observation, nowM
   const mayLand =
     nowMs - (tracked.submittedAtMs ?? -Infinity) < METADATA_LAG_MS && !wasCopying && refusal === undefined;
   if (mayLand) return mode === "stop" ? "leave" : "wait";
+  // A list in its old order may still be the one from before the move, and not what the cancel has left.
+  if (stage === "unstarted" && seenMoving && !tracked.seenListed && mayBeStale && mode !== "stop") return "wait";
 
   const reverted: Decision = abandoned ? { reason: "dead" } : "requeue";
   if (!isReverting || !seen.started.has(name) || stage === "misplaced") return reverted;

@@ -4,11 +4,16 @@ import { range } from "./random.ts";
 import { KINDS } from "./schedule-kinds.ts";
 
 /** The schedules are spread over two files, which run side by side. */
+/** Seeds beyond those of the suite, each of which has shown a fault. */
+const REGRESSIONS = [2407];
+
 export function testFaultSchedules(firstSeed: number, count: number) {
   const replayed = process.env.SEED === undefined ? undefined : Number(process.env.SEED);
   test(`${count} fault schedules keep every promise, and complete`, { timeout: 900_000 }, async () => {
     const faults = new Set<string>();
-    for (const seed of replayed === undefined ? range(count, firstSeed) : [replayed]) {
+    for (const seed of replayed === undefined
+      ? [...range(count, firstSeed), ...(firstSeed === 0 ? REGRESSIONS : [])]
+      : [replayed]) {
       const schedule = new FaultSchedule(seed);
       await schedule.run();
       for (const fault of schedule.faults) faults.add(fault);

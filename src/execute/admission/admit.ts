@@ -97,7 +97,7 @@ export class Load {
     this.listBytes.add(move.topic, listBytesOf(move));
     if (stage === "arrived" || stage === "copied") return 0;
     const bytes = hasArrived(tracked) ? 0 : bytesLeftOf(tracked, this.seen);
-    this.arrivals.add(move, bytes);
+    if (bytes > 0) this.arrivals.add(tracked);
     for (const id of this.brokersCopying(move)) this.movesByBroker.add(id);
     // A move that cannot copy must not keep the others of its pipes waiting.
     if (!this.canCopy(move)) return bytes;
@@ -143,7 +143,7 @@ export class Load {
     if (!this.topicHasRoom(move) || !this.canCopy(move)) return false;
     if (seen.maxMovesPerBroker === undefined && pipesOf(move).some((pipe) => this.isFull(pipe))) return false;
     if (stageOf(move, seen) === "busy" || !this.leavesRateForCopying(move)) return false;
-    return !this.arrivals.fullDiskFor(move, move.sizeBytes);
+    return !this.arrivals.fullDiskFor({ move });
   }
 
   /** An idle pipe takes any move, or a heavy one would never start. */

@@ -62,14 +62,26 @@ export class IncomingBytes {
 
   constructor(private readonly seen: Observation) {}
 
-  add(move: Move, bytes: number): void {
-    for (const { key } of disksOf(move, this.seen)) this.bytes.add(key, bytes);
+  add(tracked: Tracked): void {
+    for (const disk of disksOf(tracked.move, this.seen)) this.bytes.add(disk.key, this.bytesLeftOn(disk, tracked));
   }
 
-  /** The first disk that has no room for so many bytes of this move besides. */
-  fullDiskFor(move: Move, bytes: number, room: "roomBytes" | "graceBytes" = "roomBytes"): Disk | undefined {
-    if (bytes === 0 || isOwnTopic(move.topic)) return undefined;
-    return disksOf(move, this.seen).find((disk) => this.bytes.of(disk.key) + bytes > disk[room]);
+  /** The first disk that has no room for the rest of this move besides. */
+  fullDiskFor(tracked: Tracked, room: "roomBytes" | "graceBytes" = "roomBytes"): Disk | undefined {
+    if (isOwnTopic(tracked.move.topic)) return undefined;
+    return disksOf(tracked.move, this.seen).find((disk) => {
+      const bytes = this.bytesLeftOn(disk, tracked);
+      return bytes > 0 && this.bytes.of(disk.key) + bytes > disk[room];
+    });
+  }
+
+  /** The copies of one move do not keep in step, and the one that is ahead has used its room already. */
+  private bytesLeftOn({ brokerId, path }: Disk, { move, stage, sizeBytes = move.sizeBytes }: Tracked): number {
+    const [replica, { copies }] = [{ ...move, broker: brokerId }, this.seen];
+    const copy = [copies.futureOf(replica), copies.copyOf(replica)].find(
+      (one) => one && (one.dir === path || !move.from.includes(brokerId)),
+    );
+    return Math.max(0, sizeBytes - ((isCopying(stage) && copy?.sizeBytes) || 0));
   }
 }
 
@@ -84,8 +96,7 @@ export function tooLargeToStart(window: readonly Tracked[], seen: Observation): 
     ...window.filter(isCommitted),
     ...window.filter((other) => isDue(other) && !isCommitted(other)),
   ]) {
-    const bytes = bytesLeftOf(tracked, seen);
-    if (isCommitted(tracked) || !arrivals.fullDiskFor(tracked.move, bytes)) arrivals.add(tracked.move, bytes);
+    if (isCommitted(tracked) || !arrivals.fullDiskFor(tracked)) arrivals.add(tracked);
     else tooLarge.add(tracked);
   }
   return tooLarge;
@@ -97,10 +108,9 @@ export function tooLargeToFinish(window: readonly Tracked[], seen: Observation):
   const tooLarge = new Map<Tracked, DirRef>();
   const copying = window.filter(({ stage, abandoned, preempted }) => isCopying(stage) && !abandoned && !preempted);
   for (const tracked of copying.sort((a, b) => bytesLeftOf(a, seen) - bytesLeftOf(b, seen))) {
-    const bytes = bytesLeftOf(tracked, seen);
-    const disk = arrivals.fullDiskFor(tracked.move, bytes, "graceBytes");
+    const disk = arrivals.fullDiskFor(tracked, "graceBytes");
     if (disk && (tracked.stage === "changing-dir" || mayCancel(tracked.move, seen))) tooLarge.set(tracked, disk);
-    else arrivals.add(tracked.move, bytes);
+    else arrivals.add(tracked);
   }
   return tooLarge;
 }
@@ -108,5 +118,5 @@ export function tooLargeToFinish(window: readonly Tracked[], seen: Observation):
 /** The queued moves that do not fit even with nothing else on its way. Later waves count on room that is yet to be freed. */
 export function withoutRoom(queue: readonly Move[], seen: Observation): Move[] {
   const [arrivals, wave] = [new IncomingBytes(seen), lowestWave(queue)];
-  return queue.filter((move) => (move.wave ?? 0) <= wave && arrivals.fullDiskFor(move, move.sizeBytes));
+  return queue.filter((move) => (move.wave ?? 0) <= wave && arrivals.fullDiskFor({ move }));
 }
