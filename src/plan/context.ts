@@ -15,6 +15,7 @@ export interface Intake {
   readonly largestBytes: number;
 }
 
+/** What a plan is to achieve, and within which limits. */
 export interface PlanningOptions {
   readonly leaving: readonly BrokerId[];
   /** For each of them. Left out, an unfinished removal keeps those that it was begun with. */
@@ -40,8 +41,6 @@ export interface PlanningOptions {
   readonly pinned?: ReadonlySet<string>;
   /** The only brokers that may be given replicas, if not all. */
   readonly fill?: readonly BrokerId[];
-  /** The only topics whose load is levelled, if not all. */
-  readonly weighs?: ReadonlySet<string>;
   readonly rackAware: boolean;
   readonly allowFewerRacks: boolean;
   readonly skipOffline: boolean;
@@ -55,12 +54,18 @@ export interface PlanningOptions {
   readonly emptying?: DirRef;
   /** Set in the rollback of that: the directory that is opened first. */
   readonly reopensDir?: DirRef;
-  /** A levelling plan then names the directories of new replicas, and moves none between directories. */
-  readonly keepsDirs?: boolean;
   /** A levelling plan then elects no displaced leader. */
   readonly keepsLeaders?: boolean;
   /** Brokers whose full disks are relieved although `fill` does not name them. Nothing is then levelled. */
   readonly relieves?: readonly BrokerId[];
+}
+
+/** With what one stage of the planner tells the next. Nothing outside the planner sets these. */
+export interface SearchOptions extends PlanningOptions {
+  /** The only topics whose load is balanced, if not all. */
+  readonly weighs?: ReadonlySet<string>;
+  /** A rebalance then names the directories of new replicas, and moves none between directories. */
+  readonly keepsDirs?: boolean;
   readonly intake?: ReadonlyMap<BrokerId, Intake>;
 }
 
@@ -84,7 +89,7 @@ export function settingsOf({ settings, given }: PlanningOptions, live: SettingVa
 
 /** A snapshot's brokers, sorted into the roles that the rules speak of. */
 export class PlanningContext {
-  readonly options: PlanningOptions;
+  readonly options: SearchOptions;
   private readonly byId: ReadonlyMap<BrokerId, Broker>;
   /** Live, and not leaving. */
   readonly staying: readonly Broker[];
@@ -106,7 +111,7 @@ export class PlanningContext {
 
   constructor(
     readonly snapshot: Snapshot,
-    options: PlanningOptions,
+    options: SearchOptions,
   ) {
     this.options = { ...options, settings: settingsOf(options, snapshot.liveSettings) };
     this.byId = new Map(snapshot.brokers.map((broker) => [broker.id, broker]));

@@ -10,7 +10,7 @@ import { sameOrder } from "../model/collections.ts";
 import { excludesTopic } from "../model/config/settings.ts";
 import { isElection, type Leaders, type SavedPlan } from "../model/operation/plan.ts";
 import type { PlanningContext } from "./context.ts";
-import type { Plan } from "./planner.ts";
+import type { Plan } from "./plan.ts";
 import { movesOf } from "./targets.ts";
 
 /** Every goal counts preferred leaders. These are the partitions whose actual leader is another broker. */

@@ -6,10 +6,10 @@ import {
   partitionName,
 } from "../model/cluster/partition.ts";
 import type { Partition, Snapshot } from "../model/cluster/snapshot.ts";
-import { sum, without } from "../model/collections.ts";
+import { sum, unique, without } from "../model/collections.ts";
 import type { Finding } from "../model/errors.ts";
 import { addedBy, bytesCopiedBy } from "../model/operation/plan.ts";
-import { PlanningContext, type PlanningOptions } from "./context.ts";
+import { PlanningContext, type PlanningOptions, type SearchOptions } from "./context.ts";
 import { levelKeptReplicas, someKeptReplicas } from "./drain/drop-replicas.ts";
 import { placeReplicas } from "./drain/place-replicas.ts";
 import { factorChangeObstacles, factorChangeWarnings } from "./findings/factor.ts";
@@ -17,9 +17,10 @@ import { keptBrokerObstacles, roomObstacles } from "./findings/obstacles.ts";
 import { planWarnings } from "./findings/warnings.ts";
 import { checkRacks, DISK_WARNINGS, tooFewBrokers, whyNotUsed } from "./generate.ts";
 import { planWithDirs } from "./log-dirs/plan-with-dirs.ts";
-import { type Plan, refuse } from "./planner.ts";
+import { type Plan, refuse } from "./plan.ts";
 import { checkedMoves } from "./rules/check-moves.ts";
 import { heedingDemotions } from "./rules/demoted.ts";
+import { PlacementRules } from "./rules/placement.ts";
 import type { Targets } from "./targets.ts";
 
 export interface FactorChange {
@@ -43,7 +44,7 @@ export function planFactorChange(
   return { plan, warnings: [...plan.warnings] };
 }
 
-function planFactor(cluster: Snapshot, change: FactorChange, options: PlanningOptions): Plan {
+function planFactor(cluster: Snapshot, change: FactorChange, options: SearchOptions): Plan {
   const { topics, factor, listed } = change;
   const snapshot = { ...cluster, partitions: cluster.partitions.toSorted(comparePartitions) };
   const context = new PlanningContext(snapshot, options);
@@ -59,9 +60,10 @@ function planFactor(cluster: Snapshot, change: FactorChange, options: PlanningOp
   const exempt = differing.filter(({ topic }) => isOwnTopic(topic) || context.isExcludedTopic(topic));
   const offline = without(differing, exempt).filter(({ leader }) => leader === null);
   const changing = without(differing, [...exempt, ...offline]);
-  const open = narrowed.destinations.map(({ id }) => id);
+  const rules = new PlacementRules(narrowed);
+  const open = rules.eligibleBrokers();
   const unused = whyNotUsed(snapshot, without(listed ?? context.brokers.map(({ id }) => id), open));
-  if (changing.some(({ replicas }) => replicas.length + without(open, replicas).length < factor))
+  if (changing.some(({ topic, replicas }) => unique([...replicas, ...rules.eligibleBrokers(topic)]).length < factor))
     throw tooFewBrokers(factor, open.length, unused, listed ? undefined : "Add brokers, or choose a lower factor.");
   refuse(factorChangeObstacles(context, changing, factor));
 

@@ -7,7 +7,7 @@ import type { SavedPlan } from "../model/operation/plan.ts";
 import { PlanningContext } from "./context.ts";
 import { chooseLeaders } from "./drain/choose-leaders.ts";
 import { demotionWarnings, lostFindings, recoveryObstacles, unrestoredFindings } from "./findings/maintenance.ts";
-import type { Plan } from "./planner.ts";
+import { type Plan, refuse } from "./plan.ts";
 import { demotedLast, heirOf, ledBy } from "./rules/demoted.ts";
 import { refuseStale, remainingTargets } from "./saved-plan.ts";
 import { movesOf, type Targets } from "./targets.ts";
@@ -18,8 +18,7 @@ import { movesOf, type Targets } from "./targets.ts";
  */
 export function planMaintenance(context: PlanningContext, maintenance: Maintenance, saved?: SavedPlan): Plan {
   const { variant, brokerIds } = maintenance;
-  const obstacles = variant === "recovery" ? recoveryObstacles(context, brokerIds) : [];
-  if (obstacles.length > 0) throw new OperatorError(obstacles);
+  if (variant === "recovery") refuse(recoveryObstacles(context, brokerIds));
   const { warnings, leftBehind, ...needed } =
     variant === "demotion" ? planDemotion(context, brokerIds) : planRestoration(context, brokerIds);
   const targets = saved ? asReviewed(context, maintenance, needed.targets, saved) : needed.targets;

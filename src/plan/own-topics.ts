@@ -1,7 +1,7 @@
 import { type BrokerId, isOwnTopic } from "../model/cluster/partition.ts";
 import type { Partition } from "../model/cluster/snapshot.ts";
 import type { PlanningContext } from "./context.ts";
-import { rackLegalBrokers } from "./rules/racks.ts";
+import { PlacementRules } from "./rules/placement.ts";
 
 /**
  * Where a partition of one of our own topics belongs: on live brokers that stay, and on fewer if there are not
@@ -14,14 +14,14 @@ export function ownTopicReplicas(
   factor: number,
   byPreference = context.destinations.map(({ id }) => id),
 ): BrokerId[] {
-  const candidates = byPreference.filter(
-    (id) => context.isDestination(id) && !context.broker(id).offlineLogDirs?.length,
-  );
+  const rules = new PlacementRules(context);
+  const eligible = rules.eligibleBrokers();
+  const candidates = byPreference.filter((id) => eligible.includes(id) && !context.broker(id).offlineLogDirs?.length);
   const heirOf = (id: BrokerId): BrokerId =>
     context.replaced([id]).find((heir) => candidates.includes(heir) && !current.includes(heir)) ?? id;
-  const replicas = current.map(heirOf).filter((id) => context.isDestination(id));
+  const replicas = current.map(heirOf).filter((id) => eligible.includes(id));
   while (replicas.length < factor) {
-    const [legal, free] = [rackLegalBrokers(context, replicas), candidates.filter((id) => !replicas.includes(id))];
+    const [legal, free] = [rules.legalBrokers({ others: replicas }), candidates.filter((id) => !replicas.includes(id))];
     const next = free.find((id) => legal.includes(id)) ?? free[0];
     if (next === undefined) break;
     replicas.push(next);

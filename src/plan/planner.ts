@@ -6,11 +6,11 @@ import {
   partitionName,
 } from "../model/cluster/partition.ts";
 import { holdersOf, isMoving, type Partition, type Snapshot } from "../model/cluster/snapshot.ts";
-import { type Finding, OperatorError } from "../model/errors.ts";
-import type { Move, SavedPlan } from "../model/operation/plan.ts";
+import type { Finding } from "../model/errors.ts";
+import type { SavedPlan } from "../model/operation/plan.ts";
 import { counted, linesByTopic } from "../model/words.ts";
-import { type Balanced, balance } from "./balance/balance.ts";
-import { PlanningContext, type PlanningOptions } from "./context.ts";
+import { balance } from "./balance/balance.ts";
+import { PlanningContext, type SearchOptions } from "./context.ts";
 import { chooseLeaders } from "./drain/choose-leaders.ts";
 import { placeReplicas } from "./drain/place-replicas.ts";
 import { replacementObstacles, replacementTargets, replacementWarnings } from "./drain/replacements.ts";
@@ -29,24 +29,13 @@ import { planWarnings } from "./findings/warnings.ts";
 import { planWithDirs } from "./log-dirs/plan-with-dirs.ts";
 import { planMaintenance } from "./maintenance.ts";
 import { ownTopicTargets } from "./own-topics.ts";
+import { type Plan, refuse } from "./plan.ts";
 import { checkedMoves } from "./rules/check-moves.ts";
 import { heedingDemotions } from "./rules/demoted.ts";
 import { remainingTargets } from "./saved-plan.ts";
 import { spreadSenders } from "./senders.ts";
-import type { Targets } from "./targets.ts";
 
-export interface Plan {
-  readonly context: PlanningContext;
-  readonly targets: Targets;
-  /** Sorted by topic and partition. */
-  readonly moves: readonly Move[];
-  /** Set where the plan levels the cluster: no plan that leaves it as level can copy less. */
-  readonly leastBytes?: number;
-  readonly cutShort?: Balanced["cutShort"];
-  readonly warnings: readonly Finding[];
-  /** What will still be on the leaving brokers after these moves, and so keeps them from retiring. */
-  readonly leftBehind: readonly Finding[];
-}
+export type { Plan };
 
 /**
  * The one way to a plan: drains `options.leaving`, levels the cluster if asked to, or takes the moves of a saved plan.
@@ -55,12 +44,12 @@ export interface Plan {
  * A plain removal moves the leaving brokers' replicas and nothing else. The bytes that it copies are therefore fixed,
  * and the freedom that remains goes into evenness.
  */
-export function planMoves(cluster: Snapshot, options: PlanningOptions, saved?: SavedPlan): Plan {
+export function planMoves(cluster: Snapshot, options: SearchOptions, saved?: SavedPlan): Plan {
   options.rebalance?.onProgress?.(0);
   return withElections(planWithDirs(cluster, options, saved, planBetweenBrokers), saved);
 }
 
-function planBetweenBrokers(cluster: Snapshot, options: PlanningOptions, saved?: SavedPlan): Plan {
+function planBetweenBrokers(cluster: Snapshot, options: SearchOptions, saved?: SavedPlan): Plan {
   const snapshot = { ...cluster, partitions: cluster.partitions.toSorted(comparePartitions) };
   const context = new PlanningContext(snapshot, options);
   if (options.maintenance) return planMaintenance(context, options.maintenance, saved);
@@ -155,8 +144,4 @@ function unplannedFindings(unplanned: readonly Partition[]): Finding[] {
       next: "Plan the rest with --dry-run --output FILE, or run --delete without --plan.",
     },
   ];
-}
-
-export function refuse(findings: readonly Finding[]): void {
-  if (findings.length > 0) throw new OperatorError(findings);
 }

@@ -18,7 +18,7 @@ import type { PlanningContext } from "./context.ts";
 import { leadersOf } from "./elections.ts";
 import { levelsOf } from "./goals/levels.ts";
 import { dirChangesOf, dirLevelsOf } from "./log-dirs/levels.ts";
-import type { Plan } from "./planner.ts";
+import type { Plan } from "./plan.ts";
 import type { Targets } from "./targets.ts";
 
 export function summarizePlan(

@@ -26,6 +26,7 @@ const FAVOURITES = 8;
 /** A live replica outweighs any number of dead ones in a rack, as in the rack rule. */
 const LIVE_WEIGHT = 1024;
 
+/** A slot is one replica. `allows` and `optionsOf` are `PlacementRules` on typed arrays: change them together. */
 export class ReplicaBoard extends Board {
   readonly copiesData = true;
   /** An item's pieces are those from its first to the next item's. */

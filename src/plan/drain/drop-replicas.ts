@@ -2,9 +2,8 @@ import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { Partition } from "../../model/cluster/snapshot.ts";
 import { sum, without } from "../../model/collections.ts";
 import type { PlanningContext } from "../context.ts";
-import { Gauge } from "../goals/gauge.ts";
+import { Gauge, TopicSpread } from "../goals/gauge.ts";
 import { activeGoals, REPLICAS_GOAL } from "../goals/goals.ts";
-import { TopicSpread } from "../goals/topic-spread.ts";
 import type { Targets } from "../targets.ts";
 import { type Board, level, type Piece } from "./levelling.ts";
 

@@ -2,10 +2,9 @@ import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { Partition } from "../../model/cluster/snapshot.ts";
 import { sum, without } from "../../model/collections.ts";
 import type { PlanningContext } from "../context.ts";
-import { Gauge } from "../goals/gauge.ts";
+import { Gauge, TopicSpread } from "../goals/gauge.ts";
 import { activeGoals, REPLICAS_GOAL } from "../goals/goals.ts";
-import { TopicSpread } from "../goals/topic-spread.ts";
-import { rackLegalBrokers, sameRackBrokers } from "../rules/racks.ts";
+import { PlacementRules } from "../rules/placement.ts";
 import { Room, type Shortage } from "../rules/room.ts";
 import type { Targets } from "../targets.ts";
 import { type Board, cheapestBroker, level, type Piece, put } from "./levelling.ts";
@@ -57,6 +56,7 @@ class SlotBoard implements Board<Slot> {
   private readonly replicaGauges: readonly Gauge[];
   private readonly spread: TopicSpread;
   private readonly room: Room;
+  private readonly rules: PlacementRules;
 
   constructor(
     private readonly context: PlanningContext,
@@ -68,6 +68,7 @@ class SlotBoard implements Board<Slot> {
     this.amounts = this.replicaGauges.filter(({ goal }) => !goal.counted);
     this.spread = new TopicSpread(context, REPLICAS_GOAL, partitions);
     this.room = new Room(context);
+    this.rules = new PlacementRules(context);
     for (const partition of context.weighed) {
       for (const [position, id] of partition.replicas.entries()) {
         for (const gauge of position === 0 ? this.gauges : this.replicaGauges) gauge.add(id, partition);
@@ -100,12 +101,10 @@ class SlotBoard implements Board<Slot> {
   optionsOf(slot: Slot): readonly BrokerId[] {
     if (slot.options) return slot.options;
     const others = replicasOf(slot).filter((id) => id !== slot.broker && !this.context.isLeaving(id));
-    const legal = this.context.rackBoundTopics.has(slot.partition.topic)
-      ? sameRackBrokers(this.context, slot.leaver, others)
-      : rackLegalBrokers(this.context, others);
-    // With only demoted brokers beside it, or none, the new replica is the one that leads.
-    const mustLead = this.context.demoted.length > 0 && others.every((id) => this.context.isDemoted(id));
-    const leaders = mustLead ? without(legal, this.context.demoted) : [];
+    const replica = { topic: slot.partition.topic, others, from: slot.leaver };
+    const legal = this.rules.legalBrokers(replica);
+    // The replica has to move, so a demoted broker will do if there is no other.
+    const leaders = legal.filter((id) => !this.rules.leavesOnlyDemoted(replica, id));
     const options = leaders.length > 0 ? leaders : legal;
     if (slot.siblings.length === 1) slot.options = options;
     return options;

@@ -8,7 +8,7 @@ import type { Finding } from "../../model/errors.ts";
 import { addedBy, bytesCopiedBy, type Move } from "../../model/operation/plan.ts";
 import { formatBytes, formatRate } from "../../model/units.ts";
 import { counted, linesByTopic } from "../../model/words.ts";
-import { PlanningContext } from "../context.ts";
+import { PlanningContext, plainOptions } from "../context.ts";
 import { breaksRackRule } from "../rules/racks.ts";
 
 /** What plain `--execute` is about to do. Apache's script would do it all, so these are warnings and never refusals. */
@@ -69,16 +69,7 @@ const belowMinIsr: Check<Layout> = ({ snapshot: { minIsrs }, moves }) => {
 
 const racks: Check<Layout> = ({ snapshot, moves }) => {
   if (snapshot.brokers.some(({ live, rack }) => live && rack === undefined)) return undefined;
-  const context = new PlanningContext(snapshot, {
-    leaving: [],
-    settings: DEFAULT_SETTINGS,
-    goals: [],
-    tolerancePercent: 0,
-    isExcluded: () => false,
-    rackAware: true,
-    allowFewerRacks: true,
-    skipOffline: true,
-  });
+  const context = new PlanningContext(snapshot, plainOptions(DEFAULT_SETTINGS));
   const crowded = moves.filter(
     ({ from, replicas }) => !sameMembers(from, replicas) && breaksRackRule(context, replicas),
   );

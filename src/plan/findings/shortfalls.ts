@@ -9,7 +9,7 @@ import { Spread } from "../balance/spread.ts";
 import type { PlanningContext } from "../context.ts";
 import { activeGoals, type Goal, heavyPartitions, REPLICAS_GOAL } from "../goals/goals.ts";
 import { dirChangesOf, fullDirFindings, sharedVolumeFindings, unevenDirFindings } from "../log-dirs/levels.ts";
-import type { Plan } from "../planner.ts";
+import type { Plan } from "../plan.ts";
 import { breaksRackRule } from "../rules/racks.ts";
 import type { Targets } from "../targets.ts";
 

@@ -1,6 +1,6 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { Partition } from "../../model/cluster/snapshot.ts";
-import { sum } from "../../model/collections.ts";
+import { groupBy, sum, Tally } from "../../model/collections.ts";
 import type { PlanningContext } from "../context.ts";
 import { bandOf, fairShares, type Goal } from "./goals.ts";
 
@@ -55,5 +55,34 @@ export class Gauge {
   private costAt({ share, low, high }: Reading, load: number): number {
     const outside = Math.max(0, low - load, load - high);
     return ((load - share) ** 2 / share + BAND_WEIGHT * (outside + outside ** 2 / share)) / this.meanShare;
+  }
+}
+
+/** As a preference, spread yields to a few tenths of a percent of evenness; as a goal, only to another goal's band. */
+const PREFERENCE_WEIGHT = 1e-5;
+const GOAL_WEIGHT = 1;
+
+/** Charges for each replica or leader that puts a topic above its share of a broker. */
+export class TopicSpread {
+  private readonly topics = new Map<string, { shares: Map<BrokerId, number>; counts: Tally<BrokerId> }>();
+  private readonly weight: number;
+
+  /** Watches only the topics of `moving`. */
+  constructor(context: PlanningContext, countGoal: Goal, moving: readonly Partition[]) {
+    this.weight = context.options.goals.includes("topics") ? GOAL_WEIGHT : PREFERENCE_WEIGHT;
+    const partitionsByTopic = groupBy(context.weighed, ({ topic }) => topic);
+    for (const topic of new Set(moving.map((partition) => partition.topic))) {
+      const shares = fairShares(context, countGoal, partitionsByTopic.get(topic) ?? []);
+      this.topics.set(topic, { shares, counts: new Tally() });
+    }
+  }
+
+  add(id: BrokerId, { topic }: Partition, sign: 1 | -1 = 1): void {
+    this.topics.get(topic)?.counts.add(id, sign);
+  }
+
+  costOfOneMore(id: BrokerId, { topic }: Partition): number {
+    const spread = this.topics.get(topic);
+    return spread ? this.weight * Math.max(0, spread.counts.of(id) + 1 - (spread.shares.get(id) ?? 0)) : 0;
   }
 }

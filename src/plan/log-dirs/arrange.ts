@@ -3,8 +3,7 @@ import { comparePartitions, isOwnTopic, partitionName } from "../../model/cluste
 import { isMoving, type Partition } from "../../model/cluster/snapshot.ts";
 import { sum, Tally } from "../../model/collections.ts";
 import type { PlanningContext } from "../context.ts";
-import { trimToLeast } from "./least-bytes.ts";
-import { type Budget, type Item, type Shelf, Shelves } from "./shelves.ts";
+import { type Budget, type Item, type Shelf, Shelves, trimToLeast } from "./shelves.ts";
 import { type BrokerVolumes, bandAround, sharesOf, type Volume } from "./volumes.ts";
 
 /** What a plan asks of one broker's directories. */

@@ -2,15 +2,14 @@ import { takesDir } from "../../model/cluster/log-dirs.ts";
 import { type BrokerId, byPartitionName, comparePartitions, partitionName } from "../../model/cluster/partition.ts";
 import { ANY_DIR } from "../../model/cluster/reassignment.ts";
 import type { Partition } from "../../model/cluster/snapshot.ts";
-import { addTo, sum } from "../../model/collections.ts";
-import { addedBy, bytesCopiedBy, droppedBy, type Move } from "../../model/operation/plan.ts";
+import { addTo, sum, Tally } from "../../model/collections.ts";
+import { addedBy, arrivalsOf, bytesCopiedBy, departuresOf, droppedBy, type Move } from "../../model/operation/plan.ts";
 import type { PlanningContext } from "../context.ts";
-import { type Blocked, inWaves } from "../rules/waves.ts";
+import { type Blocked, type FurtherRoom, inWaves } from "../rules/waves.ts";
 import { movesOf } from "../targets.ts";
 import { type Arrangement, arrange, type Errand } from "./arrange.ts";
 import type { GivenDirs } from "./given-dirs.ts";
-import { DirRoom } from "./room.ts";
-import type { BrokerVolumes } from "./volumes.ts";
+import type { BrokerVolumes, Volume } from "./volumes.ts";
 
 export interface DirWork {
   readonly context: PlanningContext;
@@ -105,4 +104,28 @@ function withDirs(move: Move, partition: Partition, arrangements: ReadonlyMap<Br
   );
   const names = (dirs: readonly string[]): boolean => dirs.some((dir) => dir !== ANY_DIR);
   return { ...move, ...(names(logDirs) && { logDirs }), ...(names(fromDirs) && { fromDirs }) };
+}
+
+/** What each volume can still take. A replica that is on its way out counts until it is released. */
+class DirRoom implements FurtherRoom {
+  private readonly addedBytes = new Tally<Volume | undefined>();
+
+  constructor(private readonly disks: ReadonlyMap<BrokerId, BrokerVolumes>) {}
+
+  blocker(move: Move): BrokerId | undefined {
+    return arrivalsOf(move).find(({ broker, dir }) => {
+      const volume = this.disks.get(broker)?.volumeOf(dir);
+      return volume && move.sizeBytes > Math.max(0, volume.limitBytes - volume.bytes - this.addedBytes.of(volume));
+    })?.broker;
+  }
+
+  take(move: Move): void {
+    for (const { broker, dir } of arrivalsOf(move))
+      this.addedBytes.add(this.disks.get(broker)?.volumeOf(dir), move.sizeBytes);
+  }
+
+  release(move: Move): void {
+    for (const { broker, dir } of departuresOf(move))
+      this.addedBytes.add(this.disks.get(broker)?.volumeOf(dir), -move.sizeBytes);
+  }
 }

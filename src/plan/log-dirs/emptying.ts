@@ -5,7 +5,7 @@ import { without } from "../../model/collections.ts";
 import { type Finding, OperatorError } from "../../model/errors.ts";
 import type { SavedPlan } from "../../model/operation/plan.ts";
 import { brokerFlag, brokersPhrase, counted, linesByTopic } from "../../model/words.ts";
-import { PlanningContext, type PlanningOptions } from "../context.ts";
+import { PlanningContext, type SearchOptions } from "../context.ts";
 import { chooseLeaders } from "../drain/choose-leaders.ts";
 import { placeReplicas } from "../drain/place-replicas.ts";
 import {
@@ -17,7 +17,7 @@ import {
 } from "../findings/obstacles.ts";
 import { planWarnings } from "../findings/warnings.ts";
 import { ownTopicReplicas } from "../own-topics.ts";
-import type { Plan } from "../planner.ts";
+import type { Plan } from "../plan.ts";
 import { checkedMoves } from "../rules/check-moves.ts";
 import { remainingTargets } from "../saved-plan.ts";
 import { spreadSenders } from "../senders.ts";
@@ -95,7 +95,7 @@ export function heldIn(snapshot: Pick<Snapshot, "brokers" | "partitions">, ref: 
  */
 export function planEmptying(
   { context, disks, given }: DirWork,
-  options: PlanningOptions & { readonly emptying: DirRef },
+  options: SearchOptions & { readonly emptying: DirRef },
   saved: SavedPlan | undefined,
 ): Plan & { ousted: readonly Partition[] } {
   const { emptying, skipOffline } = options;

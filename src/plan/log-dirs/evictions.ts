@@ -2,9 +2,10 @@ import { type BrokerId, byPartitionName, partitionName } from "../../model/clust
 import type { Partition, Snapshot } from "../../model/cluster/snapshot.ts";
 import { groupBy, sum, without } from "../../model/collections.ts";
 import { asIfMoving, type Move } from "../../model/operation/plan.ts";
-import { PlanningContext, type PlanningOptions } from "../context.ts";
+import { PlanningContext, type SearchOptions } from "../context.ts";
 import { placeReplicas } from "../drain/place-replicas.ts";
-import { breaksRackRule, rackLegalBrokers } from "../rules/racks.ts";
+import { PlacementRules } from "../rules/placement.ts";
+import { breaksRackRule } from "../rules/racks.ts";
 import { Room } from "../rules/room.ts";
 import { movesOf } from "../targets.ts";
 import { weightOf } from "./arrange.ts";
@@ -19,13 +20,13 @@ export function withMoreEvictees(context: PlanningContext, { arrangements }: Ass
   const { maxBytes = Infinity, maxMoves = Infinity } = context.options.rebalance ?? {};
   const overfull = [...arrangements].flatMap(([id, { overfull }]) => overfull.map((volume) => ({ id, ...volume })));
   if (overfull.length === 0) return evictees;
-  const room = new Room(context);
+  const [rules, room] = [new PlacementRules(context), new Room(context)];
   let spareBytes = maxBytes - sum(evictees.keys(), weightOf);
   for (let { id, excessBytes, movable } of overfull) {
     const takerOf = (partition: Partition): BrokerId | undefined =>
-      rackLegalBrokers(context, without(partition.replicas, [id])).find(
-        (other) => other !== id && context.mayReceive(other) && !room.shortage(other, weightOf(partition)),
-      );
+      rules
+        .receivers({ topic: partition.topic, others: without(partition.replicas, [id]), from: id })
+        .find((other) => other !== id && !room.shortage(other, weightOf(partition)));
     let candidates = movable.filter((p) => context.mayMove(p) && !p.replicas.some((other) => context.isLeaving(other)));
     while (excessBytes > 0 && evictees.size < maxMoves) {
       candidates = candidates.filter((p) => !evictees.has(p) && weightOf(p) <= spareBytes);
@@ -47,7 +48,7 @@ export function withMoreEvictees(context: PlanningContext, { arrangements }: Ass
 /** The moves of those that find a place, and the cluster with these under way, for the rest to be planned around. */
 export function evict(
   cluster: Snapshot,
-  options: PlanningOptions,
+  options: SearchOptions,
   evictees: Evictees,
 ): { snapshot: Snapshot; moves: Move[] } {
   if (evictees.size === 0) return { snapshot: cluster, moves: [] };

@@ -7,8 +7,8 @@ import { OperatorError } from "../../model/errors.ts";
 import { addedBy, bytesCopiedBy, type Move, type SavedPlan } from "../../model/operation/plan.ts";
 import { formatBytes } from "../../model/units.ts";
 import { counted } from "../../model/words.ts";
-import { type Intake, PlanningContext, type PlanningOptions } from "../context.ts";
-import type { Plan } from "../planner.ts";
+import { type Intake, PlanningContext, type SearchOptions } from "../context.ts";
+import type { Plan } from "../plan.ts";
 import { weightOf } from "./arrange.ts";
 import { type Assignment, assignDirs, type DirWork } from "./assign.ts";
 import { planEmptying, withEmptying } from "./emptying.ts";
@@ -16,7 +16,7 @@ import { type Evictees, evict, withMoreEvictees } from "./evictions.ts";
 import { givenDirs } from "./given-dirs.ts";
 import { type BrokerVolumes, volumesByBroker, withoutClosedRoom } from "./volumes.ts";
 
-type BrokerPlanner = (snapshot: Snapshot, options: PlanningOptions, saved?: SavedPlan) => Plan;
+type BrokerPlanner = (snapshot: Snapshot, options: SearchOptions, saved?: SavedPlan) => Plan;
 
 const MOST_EVICTION_ROUNDS = 3;
 /** From then on a broker that is given too much takes only much smaller replicas, and at last only empty ones. */
@@ -24,7 +24,7 @@ const GENTLE_TRIES = 3;
 const FIRM_TRIES = 6;
 const MOST_TRIES = 30;
 
-function involvesDirs({ brokers }: Snapshot, { emptying, maintenance }: PlanningOptions, saved?: SavedPlan): boolean {
+function involvesDirs({ brokers }: Snapshot, { emptying, maintenance }: SearchOptions, saved?: SavedPlan): boolean {
   const placed = saved?.moves.find(({ logDirs }) => logDirs);
   if (maintenance && placed) {
     throw new OperatorError({
@@ -43,7 +43,7 @@ function involvesDirs({ brokers }: Snapshot, { emptying, maintenance }: Planning
  */
 export function planWithDirs(
   cluster: Snapshot,
-  options: PlanningOptions,
+  options: SearchOptions,
   saved: SavedPlan | undefined,
   planBrokers: BrokerPlanner,
 ): Plan {
@@ -103,7 +103,7 @@ export function planWithDirs(
   }
 }
 
-function lessBudget(options: PlanningOptions, spent: readonly Move[]): PlanningOptions {
+function lessBudget(options: SearchOptions, spent: readonly Move[]): SearchOptions {
   const { rebalance } = options;
   if (!rebalance || spent.length === 0) return options;
   const { maxBytes = Infinity, maxMoves = Infinity } = rebalance;

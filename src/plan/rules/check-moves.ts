@@ -1,11 +1,12 @@
 import { isOwnTopic, partitionName } from "../../model/cluster/partition.ts";
-import { firstRepeated, groupBy, sameMembers } from "../../model/collections.ts";
+import { firstRepeated, sameMembers } from "../../model/collections.ts";
 import { OperatorError } from "../../model/errors.ts";
 import { addedBy, droppedBy, type Move } from "../../model/operation/plan.ts";
 import { counted, linesByTopic } from "../../model/words.ts";
 import type { PlanningContext } from "../context.ts";
 import { movesOf, type Targets } from "../targets.ts";
-import { crowdsRack, liveRackCount } from "./racks.ts";
+import { PlacementRules } from "./placement.ts";
+import { liveRackCount } from "./racks.ts";
 import type { Shortage } from "./room.ts";
 import { inWaves } from "./waves.ts";
 
@@ -21,10 +22,13 @@ export function checkedMoves(context: PlanningContext, targets: Targets): readon
   const faults = new Map(
     blocked.map(({ move, broker, shortage }) => [partitionName(move), `broker ${broker} ${SHORTAGE_WORDS[shortage]}`]),
   );
+  const rules = new PlacementRules(context);
   for (const move of moves) {
+    const isExempt = isOwnTopic(move.topic) || context.options.asGiven;
     const fault =
       listFault(context, move) ??
-      (isOwnTopic(move.topic) || context.options.asGiven ? undefined : placementFault(context, move));
+      rules.brokerViolation(move) ??
+      (isExempt ? undefined : (requestFault(context, move) ?? rules.rackViolation(move)));
     if (fault !== undefined) faults.set(partitionName(move), fault);
   }
   if (faults.size > 0) {
@@ -69,16 +73,11 @@ function listFault(context: PlanningContext, move: Move): string | undefined {
   const [preferred = -1] = replicas;
   if (context.isDemoted(preferred) && !replicas.every((id) => context.isDemoted(id)))
     return `broker ${preferred} is demoted, and would lead it`;
-  const closed = addedBy(move).find((id) => !context.isDestination(id));
-  if (closed === undefined)
-    return addedBy(move).every((id) => context.mayReceive(id))
-      ? undefined
-      : "it fills a broker that --fill does not name";
-  return `broker ${closed} is ${context.broker(closed).live ? "excluded or cordoned" : "down or unknown"}`;
+  return undefined;
 }
 
-function placementFault(context: PlanningContext, move: Move): string | undefined {
-  const added = addedBy(move);
+/** Whether the move goes against what the operator asked for. */
+function requestFault(context: PlanningContext, move: Move): string | undefined {
   if (
     context.isExcludedTopic(move.topic) &&
     (droppedBy(move).length === 0 || !droppedBy(move).every((id) => context.isLeaving(id)))
@@ -87,15 +86,5 @@ function placementFault(context: PlanningContext, move: Move): string | undefine
   }
   if (context.replacements && !sameMembers(move.replicas, context.replaced(move.from)))
     return `--replace-with would put it on [${context.replaced(move.from)}]`;
-  if (context.rackBoundTopics.has(move.topic)) {
-    const dropped = groupBy(droppedBy(move), (id) => context.broker(id).rack);
-    const changesRack = [...groupBy(added, (id) => context.broker(id).rack)].some(
-      ([rack, ids]) => dropped.get(rack)?.length !== ids.length,
-    );
-    return changesRack ? "its placement constraints keep each replica in its rack" : undefined;
-  }
-  const crowding = context.replacements ? undefined : added.find((id) => crowdsRack(context, move.replicas, id));
-  return crowding === undefined
-    ? undefined
-    : `broker ${crowding} crowds rack ${context.rackOf(crowding)} while another rack holds fewer replicas`;
+  return undefined;
 }
