@@ -8,7 +8,7 @@ import type { Maintenance } from "../model/operation/marks.ts";
 import { DEFAULT_GOALS, DEFAULT_TOLERANCE_PERCENT, type GoalName } from "../model/operation/plan.ts";
 
 /** What a broker may be given, where its disks have less room one by one than their sum suggests. */
-export interface Intake {
+export interface DiskLimits {
   /** For all its replicas. */
   readonly limitBytes: number;
   /** For any one that is new. */
@@ -20,7 +20,7 @@ export interface PlanningOptions {
   readonly leaving: readonly BrokerId[];
   /** For each of them. Left out, an unfinished removal keeps those that it was begun with. */
   readonly replacements?: Replacements;
-  /** Set to level the whole cluster, and not only to drain. */
+  /** Set to balance the whole cluster, and not only to drain. */
   readonly rebalance?: {
     readonly maxBytes?: number;
     readonly maxMoves?: number;
@@ -29,7 +29,7 @@ export interface PlanningOptions {
     /** Called now and then with the fraction of the search that is done. */
     readonly onProgress?: (fraction: number) => void;
   };
-  /** Less the cluster's live ones, which `settingsOf` adds. A context's options have them. */
+  /** Without those that are set on the cluster, which `settingsOf` adds. A context's options have them. */
   readonly settings: Settings;
   /** Where they came from, if not all are defaults. */
   readonly given?: Pick<SettingLayers, "file" | "override">;
@@ -54,22 +54,22 @@ export interface PlanningOptions {
   readonly emptying?: DirRef;
   /** Set in the rollback of that: the directory that is opened first. */
   readonly reopensDir?: DirRef;
-  /** A levelling plan then elects no displaced leader. */
+  /** A rebalance then leaves alone a leader that is not the preferred one. */
   readonly keepsLeaders?: boolean;
-  /** Brokers whose full disks are relieved although `fill` does not name them. Nothing is then levelled. */
+  /** Brokers whose full disks are relieved although `fill` does not name them. Nothing is then balanced. */
   readonly relieves?: readonly BrokerId[];
 }
 
 /** With what one stage of the planner tells the next. Nothing outside the planner sets these. */
 export interface SearchOptions extends PlanningOptions {
   /** The only topics whose load is balanced, if not all. */
-  readonly weighs?: ReadonlySet<string>;
+  readonly balancedTopics?: ReadonlySet<string>;
   /** A rebalance then names the directories of new replicas, and moves none between directories. */
   readonly keepsDirs?: boolean;
-  readonly intake?: ReadonlyMap<BrokerId, Intake>;
+  readonly diskLimits?: ReadonlyMap<BrokerId, DiskLimits>;
 }
 
-/** With no flag given: nothing leaves, and nothing is levelled. */
+/** With no flag given: nothing leaves, and nothing is balanced. */
 export function plainOptions(settings: Settings): PlanningOptions {
   return {
     leaving: [],
@@ -99,11 +99,11 @@ export class PlanningContext {
   /** Destinations first, then the rest; `indexOf` gives a broker's place. */
   readonly brokers: readonly Broker[];
   readonly indexOf: ReadonlyMap<BrokerId, number>;
-  readonly hasBystanders: boolean;
-  /** Those that stay, and are to lead only what no other replica can. */
+  readonly hasClosedBrokers: boolean;
+  /** Demoted brokers that stay. They are to lead only what no other replica can. */
   readonly demoted: readonly BrokerId[];
-  /** What is levelled. Our own topics are not, so that creating one cannot upset a balanced cluster. */
-  readonly weighed: readonly Partition[];
+  /** Our own topics are left out, so that creating one cannot upset a balanced cluster. */
+  readonly balancedPartitions: readonly Partition[];
   private readonly exclusions = new Map<string, boolean>();
   readonly replacements: Replacements | undefined;
   readonly usesRacks: boolean;
@@ -120,17 +120,18 @@ export class PlanningContext {
     const others = snapshot.brokers.filter(({ id }) => !this.isDestination(id)).sort((a, b) => a.id - b.id);
     this.brokers = [...this.destinations, ...others];
     this.indexOf = new Map(this.brokers.map(({ id }, index) => [id, index]));
-    this.hasBystanders = others.some(({ id }) => !this.isLeaving(id));
+    this.hasClosedBrokers = others.some(({ id }) => !this.isLeaving(id));
     const { variant, brokerIds = [] } = options.maintenance ?? {};
     this.demoted = snapshot.brokers
       .filter(({ id, demoted }) => (brokerIds.includes(id) ? variant === "demotion" : demoted) && !this.isLeaving(id))
       .map(({ id }) => id);
-    this.weighed = snapshot.partitions.filter(
-      ({ topic }) => !isOwnTopic(topic) && (options.weighs?.has(topic) ?? true),
+    this.balancedPartitions = snapshot.partitions.filter(
+      ({ topic }) => !isOwnTopic(topic) && (options.balancedTopics?.has(topic) ?? true),
     );
     const pairs = options.leaving.map((id) => [id, this.broker(id).replacedBy]);
-    const carriesOn = !options.rebalance && pairs.length > 0 && pairs.every(([, heir]) => heir !== undefined);
-    this.replacements = options.replacements ?? (carriesOn ? Object.fromEntries(pairs) : undefined);
+    const keepsReplacements =
+      !options.rebalance && pairs.length > 0 && pairs.every(([, replacement]) => replacement !== undefined);
+    this.replacements = options.replacements ?? (keepsReplacements ? Object.fromEntries(pairs) : undefined);
     this.usesRacks = options.rackAware && this.staying.some(({ rack }) => rack !== undefined);
     this.destinationsByRack = groupBy(this.destinations, ({ id }) => this.rackOf(id));
     this.rackBoundTopics = new Set(snapshot.rackBoundTopics);
@@ -158,8 +159,8 @@ export class PlanningContext {
     return broker.live && isOpen(broker) && !this.isLeaving(id);
   }
 
-  /** Down, excluded or cordoned, and not leaving: it keeps what it has, and is not levelled. */
-  isBystander(id: BrokerId): boolean {
+  /** Down, excluded or cordoned, and not leaving: it keeps what it has, and is not balanced. */
+  isClosed(id: BrokerId): boolean {
     return !this.isDestination(id) && !this.isLeaving(id);
   }
 
@@ -185,7 +186,7 @@ export class PlanningContext {
   isStuck(partition: Partition): boolean {
     if (partition.leader === null || isMoving(partition)) return true;
     return (
-      this.hasBystanders &&
+      this.hasClosedBrokers &&
       partition.replicas.some((id) => !this.isLeaving(id) && (!this.broker(id).live || this.broker(id).cordoned))
     );
   }

@@ -27,7 +27,7 @@ function isDisplaced(context: PlanningContext, partition: Partition): boolean {
 export function displacedLeaders(context: PlanningContext): Partition[] {
   const { goals, settings, isExcluded } = context.options;
   if (!goals.includes("leaders") && !goals.includes("network-out")) return [];
-  return context.weighed.filter(
+  return context.balancedPartitions.filter(
     (partition) =>
       isDisplaced(context, partition) && !isExcluded(partition.topic) && !excludesTopic(settings, partition.topic),
   );
@@ -40,7 +40,7 @@ export function leadersOf(context: PlanningContext): Leaders[] {
     const row = rows.get(id ?? -1);
     if (row) row[field]++;
   };
-  for (const { replicas, leader } of context.weighed) {
+  for (const { replicas, leader } of context.balancedPartitions) {
     count(replicas[0], "preferred");
     count(leader, "actual");
   }

@@ -10,7 +10,7 @@ import { sum, unique, without } from "../model/collections.ts";
 import type { Finding } from "../model/errors.ts";
 import { addedBy, bytesCopiedBy } from "../model/operation/plan.ts";
 import { PlanningContext, type PlanningOptions, type SearchOptions } from "./context.ts";
-import { levelKeptReplicas, someKeptReplicas } from "./drain/drop-replicas.ts";
+import { balanceKeptReplicas, someKeptReplicas } from "./drain/drop-replicas.ts";
 import { placeReplicas } from "./drain/place-replicas.ts";
 import { factorChangeObstacles, factorChangeWarnings } from "./findings/factor.ts";
 import { keptBrokerObstacles, roomObstacles } from "./findings/obstacles.ts";
@@ -19,7 +19,7 @@ import { checkRacks, DISK_WARNINGS, tooFewBrokers, whyNotUsed } from "./generate
 import { planWithDirs } from "./log-dirs/plan-with-dirs.ts";
 import { type Plan, refuse } from "./plan.ts";
 import { checkedMoves } from "./rules/check-moves.ts";
-import { heedingDemotions } from "./rules/demoted.ts";
+import { withDemotedLast } from "./rules/demoted.ts";
 import { PlacementRules } from "./rules/placement.ts";
 import type { Targets } from "./targets.ts";
 
@@ -32,14 +32,14 @@ export interface FactorChange {
 
 /**
  * `--generate --replication-factor`: each partition only gains replicas or only loses some, so no plan can copy less.
- * As in any `--generate`, the named topics are levelled among themselves, and the others only take up room.
+ * As in any `--generate`, the named topics are balanced among themselves, and the others only take up room.
  */
 export function planFactorChange(
   cluster: Snapshot,
   change: FactorChange,
   given: PlanningOptions,
 ): { plan: Plan; warnings: Finding[] } {
-  const options = { ...given, rebalance: undefined, weighs: change.topics };
+  const options = { ...given, rebalance: undefined, balancedTopics: change.topics };
   const plan = planWithDirs(cluster, options, undefined, (snapshot, limited) => planFactor(snapshot, change, limited));
   return { plan, warnings: [...plan.warnings] };
 }
@@ -67,7 +67,7 @@ function planFactor(cluster: Snapshot, change: FactorChange, options: SearchOpti
     throw tooFewBrokers(factor, open.length, unused, listed ? undefined : "Add brokers, or choose a lower factor.");
   refuse(factorChangeObstacles(context, changing, factor));
 
-  const targets = heedingDemotions(context, chooseReplicas(narrowed, changing, factor));
+  const targets = withDemotedLast(context, chooseReplicas(narrowed, changing, factor));
   refuse(keptBrokerObstacles(context, withReplicas(changing, targets)));
   const moves = checkedMoves(new PlanningContext(snapshot, { ...options, asGiven: true }), targets);
   const copies = moves.some((move) => addedBy(move).length > 0);
@@ -78,26 +78,28 @@ function planFactor(cluster: Snapshot, change: FactorChange, options: SearchOpti
   return { context, targets, moves, leastBytes: sum(moves, bytesCopiedBy), warnings, leftBehind: [] };
 }
 
-/** A replica that is lacking is put on a made-up broker, which then leaves as any other would. */
+/** A replica that is lacking is put on a placeholder broker, which is then drained as any other would be. */
 function chooseReplicas(context: PlanningContext, changing: readonly Partition[], factor: number): Targets {
   if (changing.length === 0) return new Map();
-  const madeUp = Array.from({ length: factor }, (_, position) => -1 - position);
-  const siteWith = (targets: Targets): PlanningContext =>
+  const placeholders = Array.from({ length: factor }, (_, position) => -1 - position);
+  const contextWith = (targets: Targets): PlanningContext =>
     new PlanningContext(
       { ...context.snapshot, partitions: withReplicas(context.snapshot.partitions, targets) },
-      { ...context.options, leaving: madeUp },
+      { ...context.options, leaving: placeholders },
     );
   const padded = changing
     .filter(({ replicas }) => replicas.length < factor)
-    .map((partition) => [partition, [...partition.replicas, ...madeUp.slice(partition.replicas.length)]] as const);
+    .map(
+      (partition) => [partition, [...partition.replicas, ...placeholders.slice(partition.replicas.length)]] as const,
+    );
   const trimmed = changing
     .filter(({ replicas }) => replicas.length > factor)
     .map((partition) => [partition, someKeptReplicas(context, partition, factor)] as const);
-  const lowered = levelKeptReplicas(siteWith(new Map([...padded, ...trimmed])), new Map(trimmed));
+  const lowered = balanceKeptReplicas(contextWith(new Map([...padded, ...trimmed])), new Map(trimmed));
 
-  const filling = siteWith(new Map([...padded, ...lowered]));
-  const lacking = filling.weighed.filter(({ replicas }) => replicas.some((id) => filling.isLeaving(id)));
-  const { targets, unplaced } = placeReplicas(filling, lacking, { level: true });
+  const filling = contextWith(new Map([...padded, ...lowered]));
+  const lacking = filling.balancedPartitions.filter(({ replicas }) => replicas.some((id) => filling.isLeaving(id)));
+  const { targets, unplaced } = placeReplicas(filling, lacking, { evenOut: true });
   refuse(roomObstacles(filling, unplaced));
   const placed = byPartitionName(withReplicas(lacking, targets));
   const raised = padded.map(

@@ -16,9 +16,8 @@ import { movesLosingRacks } from "./rules/check-moves.ts";
 export const DISK_WARNINGS = ["DISK_SIZE_UNKNOWN", "SHARED_VOLUME", "BROKERS_PASSED_OVER"];
 
 /**
- * `--generate`: puts these topics on the listed brokers and levels them there, copying the least.
- * To the planner the cluster holds only these topics, and every other broker is leaving; other topics count as disk
- * in use.
+ * `--generate`: puts these topics on the listed brokers and balances them there, copying the least. To the planner the
+ * cluster holds only these topics, and every other broker is leaving; other topics count as disk in use.
  */
 export function generatePlan(
   cluster: Snapshot,
@@ -54,7 +53,7 @@ export function generatePlan(
               dirs.map((dir) => ({ ...dir, otherBytes: otherBytes + bytes })),
             ) ?? broker.logDirs,
       })),
-      partitions: named.map(settled),
+      partitions: named.map(asIfFinished),
     },
     {
       ...options,
@@ -103,7 +102,7 @@ export function tooFewBrokers(
 }
 
 /** A move under way counts as made. */
-function settled(partition: Partition): Partition {
+function asIfFinished(partition: Partition): Partition {
   if (!isMoving(partition)) return partition;
   const { replicas, adding, leader } = partition;
   const isr = replicas.filter((id) => partition.isr.includes(id) || adding.includes(id));

@@ -8,7 +8,7 @@ import { PlanningContext } from "./context.ts";
 import { chooseLeaders } from "./drain/choose-leaders.ts";
 import { demotionWarnings, lostFindings, recoveryObstacles, unrestoredFindings } from "./findings/maintenance.ts";
 import { type Plan, refuse } from "./plan.ts";
-import { demotedLast, heirOf, ledBy } from "./rules/demoted.ts";
+import { demotedLast, ledBy, newLeaderOf } from "./rules/demoted.ts";
 import { refuseStale, remainingTargets } from "./saved-plan.ts";
 import { movesOf, type Targets } from "./targets.ts";
 
@@ -26,7 +26,9 @@ export function planMaintenance(context: PlanningContext, maintenance: Maintenan
   return { context, targets, moves: movesOf(targets), warnings: [...warnings, ...lost], leftBehind };
 }
 
-/** Whether there is work besides the plan's moves: a mark to set or lift, an order to put back, or a broker to wait for. */
+/**
+ * Whether there is work besides the plan's moves: a mark to set or lift, an order to put back, or a broker to wait for.
+ */
 export function isMaintenanceDue({ brokers, partitions }: Snapshot, maintenance: Maintenance | undefined): boolean {
   if (!maintenance) return false;
   const subjects = brokers.filter(({ id }) => maintenance.brokerIds.includes(id));
@@ -50,29 +52,31 @@ function planDemotion(context: PlanningContext, ids: readonly BrokerId[]): Reord
     [...replicas, leader ?? -1].some((id) => context.isDemoted(id)),
   );
   const targets = new Map<Partition, readonly BrokerId[]>();
-  const orphans = new Map<Partition, readonly BrokerId[]>();
+  const newlyLed = new Map<Partition, readonly BrokerId[]>();
   for (const partition of held.filter((one) => one.leader !== null && !isMoving(one))) {
     const { replicas, leader } = partition;
     const [preferred = -1] = replicas;
     const isLed = context.isDemoted(leader ?? -1);
-    const heir = isLed || context.isDemoted(preferred) ? heirOf(context, partition, replicas) : undefined;
-    const list = isFrozen(context, partition) ? replicas : demotedLast(context, ledBy(replicas, heir ?? preferred));
-    if (!sameOrder(list, replicas) || (isLed && heir === preferred)) targets.set(partition, list);
-    if (list[0] === heir && heir !== preferred && !isOwnTopic(partition.topic)) orphans.set(partition, list);
+    const newLeader = isLed || context.isDemoted(preferred) ? newLeaderOf(context, partition, replicas) : undefined;
+    const list = isFrozen(context, partition)
+      ? replicas
+      : demotedLast(context, ledBy(replicas, newLeader ?? preferred));
+    if (!sameOrder(list, replicas) || (isLed && newLeader === preferred)) targets.set(partition, list);
+    if (list[0] === newLeader && newLeader !== preferred && !isOwnTopic(partition.topic)) newlyLed.set(partition, list);
   }
-  for (const [partition, list] of spreadLeaders(context, orphans)) targets.set(partition, list);
+  for (const [partition, list] of spreadLeaders(context, newlyLed)) targets.set(partition, list);
 
   const staysLed = (partition: Partition): boolean =>
     ids.includes(partition.leader ?? -1) &&
-    targets.get(partition)?.[0] !== (heirOf(context, partition, targets.get(partition) ?? []) ?? -1);
+    targets.get(partition)?.[0] !== (newLeaderOf(context, partition, targets.get(partition) ?? []) ?? -1);
   return { targets, warnings: demotionWarnings(context, ids, held.filter(staysLed)), leftBehind: [] };
 }
 
 /** A broker that is closed to new replicas may still lead. */
-function spreadLeaders({ snapshot, options }: PlanningContext, orphans: Targets): Targets {
+function spreadLeaders({ snapshot, options }: PlanningContext, newlyLed: Targets): Targets {
   const brokers = snapshot.brokers.map((broker) => ({ ...broker, excluded: false }));
   const context = new PlanningContext({ ...snapshot, brokers }, { ...options, goals: ["leaders", "network-out"] });
-  return orphans.size > 0 ? chooseLeaders(context, orphans) : orphans;
+  return newlyLed.size > 0 ? chooseLeaders(context, newlyLed) : newlyLed;
 }
 
 /** Kafka refuses a list that names a cordoned or unregistered broker, and a new list would redirect a move. */
@@ -89,13 +93,13 @@ function planRestoration(context: PlanningContext, ids: readonly BrokerId[]): Re
   for (const partition of context.snapshot.partitions) {
     const { replicas, leader, orderBefore = replicas } = partition;
     if (leader === null || !replicas.some((id) => ids.includes(id))) continue;
-    const [rightful = -1] = orderBefore;
+    const [originalLeader = -1] = orderBefore;
     // The stand-in for a broker that stays demoted was chosen for evenness, and stays too.
     const standIn =
-      ids.includes(rightful) || !context.isDemoted(rightful) || context.isDemoted(replicas[0] ?? -1)
-        ? rightful
+      ids.includes(originalLeader) || !context.isDemoted(originalLeader) || context.isDemoted(replicas[0] ?? -1)
+        ? originalLeader
         : replicas[0];
-    const list = demotedLast(context, ledBy(orderBefore, standIn ?? rightful));
+    const list = demotedLast(context, ledBy(orderBefore, standIn ?? originalLeader));
     const isUnchanged = sameOrder(list, replicas);
     if (!isUnchanged && isFrozen(context, partition, ids)) frozen.push(partition);
     else if (!isUnchanged || (ids.includes(list[0] ?? -1) && leader !== list[0] && !isMoving(partition)))
@@ -116,7 +120,7 @@ function asReviewed(context: PlanningContext, { variant }: Maintenance, needed: 
       !sameOrder(ours, partition.replicas) &&
       sameMembers(list, ours) &&
       demotedLast(context, list) === list &&
-      heirOf(context, partition, list) === list[0]);
+      newLeaderOf(context, partition, list) === list[0]);
   const differences = unique([...needed.keys(), ...reviewed.keys()]).flatMap((partition) => {
     const [ours = partition.replicas, list = partition.replicas] = [needed.get(partition), reviewed.get(partition)];
     if (isOwnTopic(partition.topic) || serves(partition, list, ours)) return [];

@@ -4,9 +4,9 @@ import type { PlanningContext } from "./context.ts";
 import { PlacementRules } from "./rules/placement.ts";
 
 /**
- * Where a partition of one of our own topics belongs: on live brokers that stay, and on fewer if there are not
- * enough. They are tiny and must never block a removal, so only the rack rule is heeded, and a replacement that cannot take one
- * is passed over.
+ * Where a partition of one of our own topics belongs: on live brokers that stay, and on fewer if there are not enough.
+ * They are tiny and must never block a removal, so disk room is ignored, the rack rule yields where it must, and a
+ * replacement that cannot take one is passed over.
  */
 export function ownTopicReplicas(
   context: PlanningContext,
@@ -17,9 +17,10 @@ export function ownTopicReplicas(
   const rules = new PlacementRules(context);
   const eligible = rules.eligibleBrokers();
   const candidates = byPreference.filter((id) => eligible.includes(id) && !context.broker(id).offlineLogDirs?.length);
-  const heirOf = (id: BrokerId): BrokerId =>
-    context.replaced([id]).find((heir) => candidates.includes(heir) && !current.includes(heir)) ?? id;
-  const replicas = current.map(heirOf).filter((id) => eligible.includes(id));
+  const replacementOf = (id: BrokerId): BrokerId =>
+    context.replaced([id]).find((replacement) => candidates.includes(replacement) && !current.includes(replacement)) ??
+    id;
+  const replicas = current.map(replacementOf).filter((id) => eligible.includes(id));
   while (replicas.length < factor) {
     const [legal, free] = [rules.legalBrokers({ others: replicas }), candidates.filter((id) => !replicas.includes(id))];
     const next = free.find((id) => legal.includes(id)) ?? free[0];

@@ -8,7 +8,7 @@ export interface Plan {
   readonly targets: Targets;
   /** Sorted by topic and partition. */
   readonly moves: readonly Move[];
-  /** Set where the plan levels the cluster: no plan that leaves it as level can copy less. */
+  /** Set in a rebalance: no plan that leaves the cluster as balanced can copy less. */
   readonly leastBytes?: number;
   /** Why the plan stops short of what a later one could do, if it does. */
   readonly cutShort?: "budget" | "room";

@@ -31,15 +31,15 @@ import { planMaintenance } from "./maintenance.ts";
 import { ownTopicTargets } from "./own-topics.ts";
 import { type Plan, refuse } from "./plan.ts";
 import { checkedMoves } from "./rules/check-moves.ts";
-import { heedingDemotions } from "./rules/demoted.ts";
+import { withDemotedLast } from "./rules/demoted.ts";
 import { remainingTargets } from "./saved-plan.ts";
 import { spreadSenders } from "./senders.ts";
 
 export type { Plan };
 
 /**
- * The one way to a plan: drains `options.leaving`, levels the cluster if asked to, or takes the moves of a saved plan.
- * Throws where that cannot work. The same cluster gives the same plan, in whatever order it is listed.
+ * Drains `options.leaving`, balances the cluster if asked to, or takes the moves of a saved plan. Throws where that
+ * cannot work. The same cluster gives the same plan, in whatever order it is listed.
  *
  * A plain removal moves the leaving brokers' replicas and nothing else. The bytes that it copies are therefore fixed,
  * and the freedom that remains goes into evenness.
@@ -80,8 +80,8 @@ function planBetweenBrokers(cluster: Snapshot, options: SearchOptions, saved?: S
   // A plan that someone has reviewed is refused, and never changed, where it would undo a demotion.
   const isReviewed = savedTargets !== undefined && !options.reopens;
   const targets = new Map([
-    ...(isReviewed ? chosen.targets : heedingDemotions(context, chosen.targets)),
-    ...heedingDemotions(context, ownTopicTargets(context)),
+    ...(isReviewed ? chosen.targets : withDemotedLast(context, chosen.targets)),
+    ...withDemotedLast(context, ownTopicTargets(context)),
   ]);
   const moves = spreadSenders(context, checkedMoves(context, targets), targets);
   const unplanned = stranded.filter((partition) => isMovable(partition) && !targets.has(partition));
@@ -105,7 +105,7 @@ function chooseTargets(
   toMove: readonly Partition[],
 ): Pick<Plan, "targets" | "leastBytes" | "cutShort"> {
   if (context.replacements) return { targets: replacementTargets(context, toMove) };
-  const { targets, unplaced } = placeReplicas(context, toMove, { level: !context.options.rebalance });
+  const { targets, unplaced } = placeReplicas(context, toMove, { evenOut: !context.options.rebalance });
   refuse(roomObstacles(context, unplaced));
   return context.options.rebalance ? balance(context, targets) : { targets: chooseLeaders(context, targets) };
 }

@@ -10,8 +10,8 @@ const LEAST_GAIN_FRACTION = 0.02;
 const LEAST_MOVE_BYTES = 1024 ** 2;
 
 /**
- * Only a leader sends, so a broker that leads much of what moves would set the pace alone. Such a broker hands copies
- * to in-sync replicas that stay, until it sends no more than the busiest receiver takes in.
+ * Only a leader sends, so a broker that leads much of what moves would be the bottleneck. Such a broker hands the
+ * leadership to in-sync replicas that stay, until it sends no more than the busiest receiver takes in.
  */
 export function spreadSenders(context: PlanningContext, moves: readonly Move[], targets: Targets): readonly Move[] {
   const [sent, received] = [new Tally<BrokerId>(), new Tally<BrokerId>()];

@@ -1,64 +1,74 @@
-import type { Board } from "./board.ts";
-import { Dice } from "./dice.ts";
 import { exchangeOf, NONE } from "./exchanges.ts";
+import type { SearchState } from "./search-state.ts";
+import { SeededRandom } from "./seeded-random.ts";
 
-const [STEPS_PER_PIECE, MOST_STEPS, MOST_QUICK_STEPS] = [4000, 300_000, 15_000];
-/** On a larger board the prices alone come within a percent or two. */
-const MOST_PIECES = 1000;
-/** In mean fares of the pieces that are away. */
-const [FIRST_HEAT, LAST_HEAT] = [0.3, 0.02];
-/** What a mean item's load outside a band costs, at first and at the end. */
-const [FIRST_FINE, LAST_FINE] = [3, 8];
+const [STEPS_PER_SLOT, MOST_STEPS, MOST_QUICK_STEPS] = [4000, 300_000, 15_000];
+/** With more slots than this, the sweeps alone come within a percent or two of the optimum. */
+const MOST_SLOTS = 1000;
+/** In units of the mean cost of the moves made so far. */
+const [FIRST_TEMPERATURE, LAST_TEMPERATURE] = [0.3, 0.02];
+/** The penalty for being one mean partition's load outside a band, at first and at the end. */
+const [FIRST_PENALTY, LAST_PENALTY] = [3, 8];
 /** Several short coolings find more than one long one. */
 const COOLINGS = 8;
 const SLACK = 1e-6;
 
 /**
- * Prices suit many small pieces. A small cluster is a packing puzzle, which random exchanges that keep the counts solve
- * better. Leaves the board on the cheapest layout found inside every band, or else as it was.
+ * Simulated annealing. The sweeps suit many small partitions, but a small cluster is a bin-packing problem, which
+ * random exchanges that keep the counts solve better. Ends on the cheapest layout found inside every band, or else
+ * changes nothing.
  */
-export function anneal(board: Board): void {
-  const { movable, at, scales } = board;
-  if (movable.length > MOST_PIECES) return;
-  const moved = [...movable.filter((piece) => !board.isHome(piece, at[piece]!))];
+export function anneal(state: SearchState): void {
+  const { movable, at, loads } = state;
+  if (movable.length > MOST_SLOTS) return;
+  const moved = [...movable.filter((slot) => !state.isOrigin(slot, at[slot]!))];
   if (moved.length === 0) return;
-  const meanFare = moved.reduce((fares, piece) => fares + board.fareOf(piece), 0) / moved.length;
-  const piecesOn = board.piecesByBroker();
-  const dice = new Dice();
-  const steps = Math.min(board.quick ? MOST_QUICK_STEPS : MOST_STEPS, STEPS_PER_PIECE * movable.length);
+  const meanMoveCost = moved.reduce((moveCosts, slot) => moveCosts + state.moveCostOf(slot), 0) / moved.length;
+  const slotsOn = state.slotsByBroker();
+  const random = new SeededRandom();
+  const steps = Math.min(state.quick ? MOST_QUICK_STEPS : MOST_STEPS, STEPS_PER_SLOT * movable.length);
   let [cost, excess] = [0, 0];
-  for (let broker = 0; broker < board.destinations; broker++) excess += scales.excessOf(broker);
+  for (let broker = 0; broker < state.destinations; broker++) excess += loads.excessOf(broker);
   let best = { cost: excess > 0 ? Infinity : 0, places: at.slice() };
 
-  const shift = (piece: number, to: number): void => {
-    const pieces = piecesOn[at[piece]!]!;
-    pieces[pieces.indexOf(piece)] = pieces.at(-1)!;
-    pieces.pop();
-    piecesOn[to]!.push(piece);
-    if (board.isHome(piece, at[piece]!) && !board.isHome(piece, to)) moved.push(piece);
-    else if (!board.isHome(piece, at[piece]!) && board.isHome(piece, to)) moved.splice(moved.indexOf(piece), 1);
-    board.move(piece, to);
+  const move = (slot: number, to: number): void => {
+    const slots = slotsOn[at[slot]!]!;
+    slots[slots.indexOf(slot)] = slots.at(-1)!;
+    slots.pop();
+    slotsOn[to]!.push(slot);
+    if (state.isOrigin(slot, at[slot]!) && !state.isOrigin(slot, to)) moved.push(slot);
+    else if (!state.isOrigin(slot, at[slot]!) && state.isOrigin(slot, to)) moved.splice(moved.indexOf(slot), 1);
+    state.move(slot, to);
   };
   for (let step = 0; step < steps; step++) {
-    const piece =
-      moved.length > 0 && dice.below(4) > 0 ? moved[dice.below(moved.length)]! : movable[dice.below(movable.length)]!;
-    const count = board.optionsOf(piece, true);
+    const slot =
+      moved.length > 0 && random.below(4) > 0
+        ? moved[random.below(moved.length)]!
+        : movable[random.below(movable.length)]!;
+    const count = state.optionsOf(slot, true);
     if (count === 0) continue;
-    const to = board.options[dice.below(count)]!;
-    const partner = dice.below(5) === 0 ? NONE : (piecesOn[to]![dice.below(piecesOn[to]!.length)] ?? NONE);
-    const exchange = exchangeOf(board, piece, to, partner);
+    const to = state.options[random.below(count)]!;
+    const partner = random.below(5) === 0 ? NONE : (slotsOn[to]![random.below(slotsOn[to]!.length)] ?? NONE);
+    const exchange = exchangeOf(state, slot, to, partner);
     if (!exchange) continue;
     const cooled = ((COOLINGS * step) / steps) % 1;
-    const rise = exchange.cost + (FIRST_FINE + (LAST_FINE - FIRST_FINE) * cooled) * exchange.excess;
-    if (rise > 0 && rise > -meanFare * FIRST_HEAT * (LAST_HEAT / FIRST_HEAT) ** cooled * Math.log(dice.fraction()))
+    const rise = exchange.cost + (FIRST_PENALTY + (LAST_PENALTY - FIRST_PENALTY) * cooled) * exchange.excess;
+    if (
+      rise > 0 &&
+      rise >
+        -meanMoveCost *
+          FIRST_TEMPERATURE *
+          (LAST_TEMPERATURE / FIRST_TEMPERATURE) ** cooled *
+          Math.log(random.fraction())
+    )
       continue;
 
-    const from = at[piece]!;
-    shift(piece, to);
-    if (partner !== NONE) shift(partner, from);
+    const from = at[slot]!;
+    move(slot, to);
+    if (partner !== NONE) move(partner, from);
     cost += exchange.cost;
     excess += exchange.excess;
     if (excess < SLACK && cost < best.cost - SLACK) best = { cost, places: at.slice() };
   }
-  board.restore(best.places);
+  state.restore(best.places);
 }

@@ -8,66 +8,70 @@ import { ledBy } from "../rules/demoted.ts";
 import { inWaves } from "../rules/waves.ts";
 import { movesOf, type Targets } from "../targets.ts";
 import { leastBytes } from "./lower-bound.ts";
-import type { ReplicaBoard } from "./replica-board.ts";
-import { arranged, type Lists, Round } from "./round.ts";
+import { arranged, BalancePass, type Lists } from "./pass.ts";
+import type { ReplicaState } from "./replica-state.ts";
 
-const MOST_ROUNDS = 12;
+const MOST_PASSES = 12;
 
 /**
- * Levels a cluster at the least cost: bytes copied, then replicas moved, then leaders changed.
- * `drained` is a legal place for every replica that must leave, which the search is free to improve.
+ * Balances a cluster at the least cost: bytes copied, then replicas moved, then leaders changed. `drained` is a legal
+ * place for every replica that must leave, which the search is free to improve.
  *
- * Where a band is out of reach, the result is planned again until nothing more is worth doing, so that a second
- * plan is empty.
+ * Where a band is out of reach, the result is planned again until nothing more is worth doing, so that a second plan is
+ * empty.
  */
 export function balance(context: PlanningContext, drained: Targets): Pick<Plan, "targets" | "leastBytes" | "cutShort"> {
   const { maxBytes = Infinity, maxMoves = Infinity, onProgress = () => undefined } = context.options.rebalance ?? {};
-  const items = largestFirst(context.weighed);
-  let first = new Round(context, items, drained);
+  const partitions = largestFirst(context.balancedPartitions);
+  let first = new BalancePass(context, partitions, drained);
   first.placeReplicas(onProgress);
   let lists = first.chooseLeaders();
-  for (let round = first, count = 1; !round.level && count < MOST_ROUNDS && targetsOf(items, lists).size > 0; count++) {
-    const moved = items.map((partition, item) => afterMove(partition, lists[item]!));
-    round = new Round(
+  for (
+    let pass = first, count = 1;
+    !pass.isBalanced && count < MOST_PASSES && targetsOf(partitions, lists).size > 0;
+    count++
+  ) {
+    const moved = partitions.map((partition, index) => afterMove(partition, lists[index]!));
+    pass = new BalancePass(
       new PlanningContext({ ...context.snapshot, partitions: moved }, context.options),
       moved,
       new Map(),
     );
-    round.placeReplicas(onProgress);
-    const next = round.chooseLeaders();
-    if (next.every((list, item) => list === moved[item]!.replicas)) break;
-    lists = next.map((list, item) =>
-      list === items[item]!.replicas ? list : ledBy(arranged(items[item]!.replicas, list), list[0]!),
+    pass.placeReplicas(onProgress);
+    const next = pass.chooseLeaders();
+    if (next.every((list, index) => list === moved[index]!.replicas)) break;
+    lists = next.map((list, index) =>
+      list === partitions[index]!.replicas ? list : ledBy(arranged(partitions[index]!.replicas, list), list[0]!),
     );
   }
 
-  let targets = targetsOf(items, lists);
+  let targets = targetsOf(partitions, lists);
   let moves = movesOf(targets);
   let cutShort: Plan["cutShort"];
   if (inWaves(context, moves).blocked.length > 0) {
     cutShort = "room";
     // Nearly full brokers would each wait for another to make room. Plan only for the room that there is now.
-    first = new Round(context, items, drained, false);
+    first = new BalancePass(context, partitions, drained, false);
     first.placeReplicas(onProgress);
-    targets = targetsOf(items, first.chooseLeaders());
+    targets = targetsOf(partitions, first.chooseLeaders());
     moves = movesOf(targets);
   }
   if (sum(moves, bytesCopiedBy) > maxBytes || sum(moves, (move) => addedBy(move).length) > maxMoves) {
     cutShort = "budget";
     const { prices } = first;
-    first = Object.assign(new Round(context, items, drained, false), { prices });
+    first = Object.assign(new BalancePass(context, partitions, drained, false), { prices });
     spendBudget(
-      first.board,
-      items.map((partition) => targets.get(partition)),
+      first.state,
+      partitions.map((partition) => targets.get(partition)),
       { maxBytes, maxMoves },
     );
-    targets = targetsOf(items, first.chooseLeaders());
+    targets = targetsOf(partitions, first.chooseLeaders());
     moves = movesOf(targets);
-  } else if (!first.level) {
-    for (const [item, partition] of items.entries())
-      first.board.place(item, targets.get(partition) ?? partition.replicas);
+  } else if (!first.isBalanced) {
+    for (const [index, partition] of partitions.entries())
+      first.state.place(index, targets.get(partition) ?? partition.replicas);
   }
-  return { targets, cutShort, leastBytes: leastBytes(first.board, first.prices, sum(moves, bytesCopiedBy)) };
+  return { targets, cutShort, leastBytes: leastBytes(first.state, first.prices, sum(moves, bytesCopiedBy)) };
 }
 
 /** Equal sizes keep their order, which is by name. */
@@ -77,11 +81,11 @@ function largestFirst(partitions: readonly Partition[]): Partition[] {
   return order.map((index) => partitions[index]!);
 }
 
-function targetsOf(items: readonly Partition[], lists: Lists): Targets {
+function targetsOf(partitions: readonly Partition[], lists: Lists): Targets {
   const targets = new Map<Partition, readonly BrokerId[]>();
-  for (const [item, partition] of items.entries()) {
-    if (lists[item] !== partition.replicas && !sameOrder(lists[item]!, partition.replicas))
-      targets.set(partition, lists[item]!);
+  for (const [index, partition] of partitions.entries()) {
+    if (lists[index] !== partition.replicas && !sameOrder(lists[index]!, partition.replicas))
+      targets.set(partition, lists[index]!);
   }
   return targets;
 }
@@ -102,17 +106,17 @@ interface Budget {
 
 /** A partition that one rack's failure would hurt comes before any unevenness. */
 const RACK_REPAIR_GAIN = 1e9;
-/** A pass takes the moves that are at least this good, against its best. */
+/** Each iteration makes the moves whose gain for their cost is at least this fraction of the best one's. */
 const NEARLY_BEST = 0.8;
 /** Lets a move that costs nothing be ranked. */
 const LEAST_COST = 1e-9;
 
 /**
- * Makes, on a board that is still as the cluster is, those of a plan's moves that level most for their part of the
- * budget. Gains are squared distances from the bands, so the worst brokers are helped first.
+ * Makes those of the `wanted` moves that improve the balance most for their part of the budget. `state` must have no
+ * optional move yet. Gains are squared distances from the bands, so the worst brokers are helped first.
  */
 function spendBudget(
-  board: ReplicaBoard,
+  state: ReplicaState,
   wanted: readonly (readonly BrokerId[] | undefined)[],
   { maxBytes, maxMoves }: Budget,
 ): void {
@@ -120,29 +124,29 @@ function spendBudget(
   const partOf = (amount: number, whole: number): number => (amount === 0 ? 0 : amount / whole);
 
   /** The move's gain for its cost; 0 if it does not fit. With `atLeast`, makes it if it is that good. */
-  const weigh = (item: number, atLeast = Infinity): number => {
-    const steps = board.stepsTo(item, wanted[item]!);
-    const bytes = steps.length * board.sizeBytes[item]!;
+  const tryMove = (index: number, atLeast = Infinity): number => {
+    const steps = state.stepsTo(index, wanted[index]!);
+    const bytes = steps.length * state.sizeBytes[index]!;
     if (
       steps.length === 0 ||
       bytes > left.bytes ||
       steps.length > left.moves ||
-      !steps.every(({ piece, to }) => board.hasRoom(piece, to, -1))
+      !steps.every(({ slot, to }) => state.hasRoom(slot, to, -1))
     )
       return 0;
     const distance = (): number =>
       steps.reduce(
-        (total, { from, to }) => total + board.scales.squaredExcessOf(from) + board.scales.squaredExcessOf(to),
+        (total, { from, to }) => total + state.loads.squaredExcessOf(from) + state.loads.squaredExcessOf(to),
         0,
       );
-    const repairs = steps.some(({ piece }) => board.isMisplaced(piece));
+    const repairs = steps.some(({ slot }) => state.isMisplaced(slot));
     const before = distance();
-    for (const { piece, to } of steps) board.move(piece, to);
+    for (const { slot, to } of steps) state.move(slot, to);
     const ratio =
       (before - distance() + (repairs ? RACK_REPAIR_GAIN : 0)) /
       (partOf(bytes, maxBytes) + partOf(steps.length, maxMoves) + LEAST_COST);
     if (ratio < atLeast) {
-      for (const { piece, from } of steps) board.move(piece, from);
+      for (const { slot, from } of steps) state.move(slot, from);
       return ratio;
     }
     left.bytes -= bytes;
@@ -150,13 +154,13 @@ function spendBudget(
     return ratio;
   };
 
-  let open = [...wanted.keys()].filter((item) => wanted[item]);
+  let open = [...wanted.keys()].filter((index) => wanted[index]);
   for (;;) {
-    const ranked = open.map((item) => ({ item, ratio: weigh(item) })).sort((a, b) => b.ratio - a.ratio);
+    const ranked = open.map((index) => ({ index, ratio: tryMove(index) })).sort((a, b) => b.ratio - a.ratio);
     const threshold = NEARLY_BEST * (ranked[0]?.ratio ?? 0);
     if (threshold <= 0) return;
     open = ranked
-      .filter(({ item, ratio }) => ratio !== 0 && (ratio < threshold || weigh(item, threshold) < threshold))
-      .map(({ item }) => item);
+      .filter(({ index, ratio }) => ratio !== 0 && (ratio < threshold || tryMove(index, threshold) < threshold))
+      .map(({ index }) => index);
   }
 }

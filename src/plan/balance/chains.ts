@@ -1,65 +1,68 @@
-import type { Board } from "./board.ts";
+import type { SearchState } from "./search-state.ts";
 
-/** One piece off a count's band outweighs any chain of moves, and one mean item off another band any one move. */
+/**
+ * Being one outside a count's band outweighs any chain of moves. A mean partition outside another band outweighs any
+ * one move.
+ */
 const COUNT_WEIGHT = 1e9;
 const EXCESS_WEIGHT = 1000;
 /** Makes the shorter of two equal chains the cheaper, which keeps a chain from meeting one partition twice. */
 const HOP_COST = 1e-4;
-/** A first pass looks at only so many of each broker's smallest pieces. */
+/** A first pass looks at only so many of each broker's smallest slots. */
 const SHALLOW_DEPTH = 60;
-/** Searching all of a crowded broker's pieces for every move would be quadratic, so an arc keeps its runners-up. */
-const [CROWDED_PIECES, RUNNERS_UP] = [1000, 200];
+/** Searching all of a crowded broker's slots for every move would be quadratic, so an arc keeps its runners-up. */
+const [CROWDED_SLOTS, RUNNERS_UP] = [1000, 200];
 const NONE = -1;
 
 /**
- * Levels the counts by the cheapest chains of moves, cancelling negative cycles in the graph of brokers. An arc is the
- * cheapest piece that could go from one broker to another, and a hub stands for the counts' bands.
+ * Balances the counts by the cheapest chains of moves, cancelling negative cycles in the graph of brokers. An arc is
+ * the cheapest slot that could go from one broker to another. One extra node, the hub, stands for the counts' bands.
  *
  * With `fewestMoves` an arc costs -1, 0 or 1 copies, so the result is a minimum-cost flow: the exact optimum.
  */
-export function levelCounts(board: Board, fewestMoves: boolean): void {
-  if (board.scales.countAt < 0) return;
-  const isLevel = (): boolean =>
-    Array.from({ length: board.destinations }).every((_, broker) => board.scales.countExcessOf(broker) === 0);
-  if (!isLevel()) new Chains(board, fewestMoves, SHALLOW_DEPTH).cancelCycles();
-  if (fewestMoves || !isLevel()) new Chains(board, fewestMoves, Number.POSITIVE_INFINITY).cancelCycles();
+export function balanceCounts(state: SearchState, fewestMoves: boolean): void {
+  if (state.loads.countAt < 0) return;
+  const isBalanced = (): boolean =>
+    Array.from({ length: state.destinations }).every((_, broker) => state.loads.countExcessOf(broker) === 0);
+  if (!isBalanced()) new Chains(state, fewestMoves, SHALLOW_DEPTH).cancelCycles();
+  if (fewestMoves || !isBalanced()) new Chains(state, fewestMoves, Number.POSITIVE_INFINITY).cancelCycles();
 }
 
 class Chains {
   private readonly hub: number;
   private readonly nodes: number;
   private readonly cost: Float64Array;
-  /** Among arcs of one cost, the one with the lower fare. */
+  /** Among arcs of one cost, the one with the lower move cost. */
   private readonly tieBreak: Float64Array;
-  private readonly pieceOf: Int32Array;
-  private readonly piecesOn: number[][];
+  private readonly slotOf: Int32Array;
+  private readonly slotsOn: number[][];
   private readonly runnersUp = new Map<number, number[]>();
 
   constructor(
-    private readonly board: Board,
+    private readonly state: SearchState,
     private readonly fewestMoves: boolean,
     depth: number,
   ) {
-    this.hub = board.destinations;
-    this.nodes = board.destinations + 1;
+    this.hub = state.destinations;
+    this.nodes = state.destinations + 1;
     this.cost = new Float64Array(this.nodes ** 2).fill(Number.POSITIVE_INFINITY);
     this.tieBreak = new Float64Array(this.nodes ** 2);
-    this.pieceOf = new Int32Array(this.nodes ** 2).fill(NONE);
-    // Pieces that have moved already can move on for nothing, whatever their size.
-    this.piecesOn = board.piecesByBroker().map((pieces, broker) => {
-      if (pieces.length <= depth) return pieces;
-      const away = pieces.filter((piece) => !board.isHome(piece, broker));
-      return [...away.slice(0, depth), ...pieces.filter((piece) => board.isHome(piece, broker)).slice(0, depth)];
+    this.slotOf = new Int32Array(this.nodes ** 2).fill(NONE);
+    // Slots that have moved already can move on for nothing, whatever their size.
+    this.slotsOn = state.slotsByBroker().map((slots, broker) => {
+      if (slots.length <= depth) return slots;
+      const moved = slots.filter((slot) => !state.isOrigin(slot, broker));
+      return [...moved.slice(0, depth), ...slots.filter((slot) => state.isOrigin(slot, broker)).slice(0, depth)];
     });
     for (let broker = 0; broker < this.hub; broker++) {
       this.priceHub(broker);
-      for (const piece of this.piecesOn[broker]!) this.offer(piece);
+      for (const slot of this.slotsOn[broker]!) this.offer(slot);
     }
   }
 
   cancelCycles(): void {
     for (let cycle = this.negativeCycle(); cycle; cycle = this.negativeCycle()) {
-      const arcs = cycle.filter((arc) => this.pieceOf[arc] !== NONE);
+      const arcs = cycle.filter((arc) => this.slotOf[arc] !== NONE);
       // Arcs are brought up to date only when they are about to be used.
       const stale = arcs.filter((arc) => this.isStale(arc));
       for (const arc of stale) this.rescan(arc);
@@ -67,89 +70,89 @@ class Chains {
     }
   }
 
-  private arcCost(piece: number, to: number): number {
-    const { board } = this;
-    if (!board.hasRoom(piece, to, NONE)) return Number.POSITIVE_INFINITY;
-    const excess = EXCESS_WEIGHT * Math.max(0, board.excessOfMove(piece, to));
+  private arcCost(slot: number, to: number): number {
+    const { state } = this;
+    if (!state.hasRoom(slot, to, NONE)) return Number.POSITIVE_INFINITY;
+    const excess = EXCESS_WEIGHT * Math.max(0, state.excessChange(slot, to));
     // Where bytes count, the sweeps have made the savings; chasing more here would only cycle.
-    if (!this.fewestMoves) return Math.max(0, board.costOfMove(piece, to)) + excess + HOP_COST;
-    const copies = Number(board.isHome(piece, board.at[piece]!)) - Number(board.isHome(piece, to));
-    const spreadCost = board.spread.isGoal ? Math.max(0, board.costOfMove(piece, to) - board.fareOf(piece)) : 0;
+    if (!this.fewestMoves) return Math.max(0, state.costChange(slot, to)) + excess + HOP_COST;
+    const copies = Number(state.isOrigin(slot, state.at[slot]!)) - Number(state.isOrigin(slot, to));
+    const spreadCost = state.spread.isGoal ? Math.max(0, state.costChange(slot, to) - state.moveCostOf(slot)) : 0;
     return copies + excess + spreadCost + HOP_COST;
   }
 
-  private offer(piece: number): void {
-    const count = this.board.optionsOf(piece, false);
-    for (let option = 0; option < count; option++) this.offerTo(piece, this.board.options[option]!);
+  private offer(slot: number): void {
+    const count = this.state.optionsOf(slot, false);
+    for (let option = 0; option < count; option++) this.offerTo(slot, this.state.options[option]!);
   }
 
-  private offerTo(piece: number, to: number): void {
-    const arc = this.board.at[piece]! * this.nodes + to;
-    const cost = this.arcCost(piece, to);
+  private offerTo(slot: number, to: number): void {
+    const arc = this.state.at[slot]! * this.nodes + to;
+    const cost = this.arcCost(slot, to);
     if (cost > this.cost[arc]! || cost === Number.POSITIVE_INFINITY) return;
-    const tieBreak = this.board.costOfMove(piece, to);
+    const tieBreak = this.state.costChange(slot, to);
     if (cost === this.cost[arc] && tieBreak >= this.tieBreak[arc]!) return;
     this.cost[arc] = cost;
     this.tieBreak[arc] = tieBreak;
-    this.pieceOf[arc] = piece;
+    this.slotOf[arc] = slot;
   }
 
   private isStale(arc: number): boolean {
-    const [piece, from, to] = [this.pieceOf[arc]!, Math.floor(arc / this.nodes), arc % this.nodes];
-    return this.board.at[piece] !== from || !this.board.allows(piece, to) || this.arcCost(piece, to) > this.cost[arc]!;
+    const [slot, from, to] = [this.slotOf[arc]!, Math.floor(arc / this.nodes), arc % this.nodes];
+    return this.state.at[slot] !== from || !this.state.allows(slot, to) || this.arcCost(slot, to) > this.cost[arc]!;
   }
 
   private rescan(arc: number): void {
-    const { board } = this;
+    const { state } = this;
     const [from, to] = [Math.floor(arc / this.nodes), arc % this.nodes];
-    const usable = (pieces: readonly number[] = []): number[] =>
-      pieces.filter((piece) => board.at[piece] === from && board.allows(piece, to));
-    // The optimum stays exact only if a runner-up is as cheap as the piece that it follows.
+    const usable = (slots: readonly number[] = []): number[] =>
+      slots.filter((slot) => state.at[slot] === from && state.allows(slot, to));
+    // The optimum stays exact only if a runner-up is as cheap as the slot that it follows.
     const goodEnough = this.fewestMoves ? this.cost[arc]! : Number.MAX_VALUE;
     this.cost[arc] = Number.POSITIVE_INFINITY;
-    for (const piece of usable(this.runnersUp.get(arc))) this.offerTo(piece, to);
+    for (const slot of usable(this.runnersUp.get(arc))) this.offerTo(slot, to);
     if (this.cost[arc]! <= goodEnough) return;
 
-    const pieces = usable(this.piecesOn[from]);
-    for (const piece of pieces) this.offerTo(piece, to);
-    if (pieces.length > CROWDED_PIECES) this.runnersUp.set(arc, this.cheapestFirst(pieces, to).slice(0, RUNNERS_UP));
+    const slots = usable(this.slotsOn[from]);
+    for (const slot of slots) this.offerTo(slot, to);
+    if (slots.length > CROWDED_SLOTS) this.runnersUp.set(arc, this.cheapestFirst(slots, to).slice(0, RUNNERS_UP));
   }
 
-  private cheapestFirst(pieces: readonly number[], to: number): number[] {
-    return pieces
-      .map((piece) => ({ piece, cost: this.arcCost(piece, to), tieBreak: this.board.costOfMove(piece, to) }))
+  private cheapestFirst(slots: readonly number[], to: number): number[] {
+    return slots
+      .map((slot) => ({ slot, cost: this.arcCost(slot, to), tieBreak: this.state.costChange(slot, to) }))
       .sort((a, b) => a.cost - b.cost || a.tieBreak - b.tieBreak)
-      .map(({ piece }) => piece);
+      .map(({ slot }) => slot);
   }
 
   /** Two moves of one chain can rule each other out; then all of it is undone. */
   private apply(arcs: readonly number[]): boolean {
-    const { board } = this;
-    const made: { piece: number; from: number; to: number }[] = [];
+    const { state } = this;
+    const made: { slot: number; from: number; to: number }[] = [];
     for (const arc of arcs) {
-      const [piece, to] = [this.pieceOf[arc]!, arc % this.nodes];
-      if (!board.allows(piece, to) || !board.hasRoom(piece, to, NONE)) break;
-      made.push({ piece, from: board.at[piece]!, to });
-      board.move(piece, to);
+      const [slot, to] = [this.slotOf[arc]!, arc % this.nodes];
+      if (!state.allows(slot, to) || !state.hasRoom(slot, to, NONE)) break;
+      made.push({ slot, from: state.at[slot]!, to });
+      state.move(slot, to);
     }
     if (made.length < arcs.length) {
-      for (const { piece, from } of made.reverse()) board.move(piece, from);
+      for (const { slot, from } of made.reverse()) state.move(slot, from);
       return false;
     }
-    for (const { piece, from, to } of made) {
-      this.piecesOn[to]!.push(piece);
+    for (const { slot, from, to } of made) {
+      this.slotsOn[to]!.push(slot);
       this.priceHub(from);
       this.priceHub(to);
-      for (const sibling of board.movableSiblingsOf(piece)) this.offer(sibling);
+      for (const sibling of state.movableSiblingsOf(slot)) this.offer(sibling);
     }
     return true;
   }
 
   private priceHub(broker: number): void {
-    const { scales } = this.board;
-    const now = scales.countExcessOf(broker);
-    this.cost[this.hub * this.nodes + broker] = COUNT_WEIGHT * (scales.countExcessOf(broker, -1) - now);
-    this.cost[broker * this.nodes + this.hub] = COUNT_WEIGHT * (scales.countExcessOf(broker, 1) - now);
+    const { loads } = this.state;
+    const now = loads.countExcessOf(broker);
+    this.cost[this.hub * this.nodes + broker] = COUNT_WEIGHT * (loads.countExcessOf(broker, -1) - now);
+    this.cost[broker * this.nodes + this.hub] = COUNT_WEIGHT * (loads.countExcessOf(broker, 1) - now);
   }
 
   /** Bellman-Ford from the hub. Returns the arcs of the cheapest cycle through it, or of one among the brokers. */

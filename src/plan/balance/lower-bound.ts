@@ -1,4 +1,4 @@
-import type { ReplicaBoard } from "./replica-board.ts";
+import type { ReplicaState } from "./replica-state.ts";
 
 /** Near enough to the plan's own cost to stop improving the bound. */
 const GOOD_ENOUGH = 0.97;
@@ -7,32 +7,32 @@ const WORK = 40_000_000;
 const [FEWEST_TRIES, MOST_TRIES] = [6, 400];
 const LEAST_STRIDE = 1e-4;
 const DISCOUNT = 0.95;
-const SLOW_PACE = 0.001;
+const SMALL_STEP_SCALE = 0.001;
 const [LEAST_WEIGHT, MOST_WEIGHT] = [0.05, 0.2];
-const PATIENCE = 10;
+const MOST_IDLE_STEPS = 10;
 
 /**
- * The fewest bytes that any plan must copy to leave the brokers as level as the board has them now.
+ * The fewest bytes that any plan must copy to leave the brokers as balanced as `state` has them.
  *
  * For any prices, let each partition take its cheapest legal brokers, paying for copies and for the loads that it
- * brings, and refund each broker the most that its band could cost. A plan inside the bands copies at least that
- * total (weak duality), so the bound is true whatever the prices. The sweeps' prices start it off near the optimum
- * of the linear relaxation, and subgradient steps improve them.
+ * brings, and refund each broker the most that its band could cost. A plan inside the bands copies at least that total
+ * (weak duality), so the bound is true whatever the prices. The sweeps' prices start it off near the optimum of the
+ * linear relaxation, and subgradient steps improve them.
  */
-export function leastBytes(board: ReplicaBoard, sweptPrices: Float64Array, planBytes: number): number {
+export function leastBytes(state: ReplicaState, sweptPrices: Float64Array, planBytes: number): number {
   if (planBytes === 0) return 0;
-  const { size, countAt, measures } = board.scales;
-  const relaxation = new Relaxation(board);
+  const { size, countAt, measures } = state.loads;
+  const relaxation = new Relaxation(state);
   const diskAt = measures.findIndex(({ name }) => name === "disk");
   const byteForByte = measures[diskAt]?.unit ?? 1;
   const starts = [
     // At the least, the brokers below the disk band must be filled up to it.
     (_: number, at: number, cell: number) =>
-      at === diskAt && board.loadAtFirst[cell]! < board.scales.low[cell]! ? -byteForByte : 0,
+      at === diskAt && state.loadAtFirst[cell]! < state.loads.low[cell]! ? -byteForByte : 0,
     // Where disks alone set the cost, the best prices are exactly a byte for a byte.
     (price: number, at: number) =>
       at === diskAt && Math.abs(price) > byteForByte / 2 ? Math.sign(price) * byteForByte : 0,
-    // Where empty partitions can level the counts, their price is only the sweeps' small fare for each move.
+    // Where empty partitions can balance the counts, the count's price is only the small fixed cost of a move.
     (price: number, at: number) => (at === countAt ? 0 : DISCOUNT * price),
     (price: number) => DISCOUNT * price,
   ];
@@ -42,20 +42,20 @@ export function leastBytes(board: ReplicaBoard, sweptPrices: Float64Array, planB
       tried.push(relaxation.evaluate(sweptPrices.map((price, cell) => start(price, cell % size, cell))));
   }
   let best = tried.reduce((a, b) => (b.bytes > a.bytes ? b : a));
-  const tries = Math.max(FEWEST_TRIES, Math.min(MOST_TRIES, WORK / (board.sizeBytes.length * board.destinations)));
-  // The count's price is either next to nothing or on a par with the others, and each case wants its own pace. An
-  // ascent can stall on the exact prices' kink, so the swept ones get a turn of their own.
+  const tries = Math.max(FEWEST_TRIES, Math.min(MOST_TRIES, WORK / (state.sizeBytes.length * state.destinations)));
+  // The count's price is either near zero or as large as the others, and each case needs its own step size. An ascent
+  // from the byte-for-byte prices can stall, so these start from the sweeps' prices.
   const [withoutCount = best, withCount = best] = tried.slice(starts.length - 2);
   const climbs = [
-    [withoutCount, SLOW_PACE],
+    [withoutCount, SMALL_STEP_SCALE],
     [withCount, 1],
   ] as const;
-  for (const [start, countPace] of withCount.bytes > withoutCount.bytes ? climbs.toReversed() : climbs) {
+  for (const [start, countScale] of withCount.bytes > withoutCount.bytes ? climbs.toReversed() : climbs) {
     if (isGood(best, planBytes)) break;
-    const climbed = ascend(relaxation, start, planBytes, tries, (cell) => (cell % size === countAt ? countPace : 1));
+    const climbed = ascend(relaxation, start, planBytes, tries, (cell) => (cell % size === countAt ? countScale : 1));
     if (climbed.bytes > best.bytes) best = climbed;
   }
-  best = ascend(relaxation, best, planBytes, tries / 2, (cell) => (cell % size === countAt ? SLOW_PACE : 1));
+  best = ascend(relaxation, best, planBytes, tries / 2, (cell) => (cell % size === countAt ? SMALL_STEP_SCALE : 1));
   // Rounding errors must never lift the bound.
   return Math.max(0, Math.min(planBytes, Math.ceil(best.bytes * (1 - 1e-12) - 1e-3)));
 }
@@ -64,13 +64,15 @@ function isGood({ bytes }: Priced, planBytes: number): boolean {
   return bytes >= GOOD_ENOUGH * planBytes;
 }
 
-/** The volume algorithm: steps from the best prices towards what a running mean of the answers leaves outside the bands. */
+/**
+ * The volume algorithm: steps from the best prices towards what a running mean of the answers leaves outside the bands.
+ */
 function ascend(
   relaxation: Relaxation,
   start: Priced,
   planBytes: number,
   tries: number,
-  pace: (cell: number) => number,
+  stepScale: (cell: number) => number,
 ): Priced {
   let best = start;
   const meanLoads = start.loads.slice();
@@ -81,12 +83,12 @@ function ascend(
   ) {
     const centre = best.prices;
     const slopes = meanLoads.map((load, cell) => relaxation.overshoot(cell, load, centre[cell]!));
-    const length = slopes.reduce((total, slope, cell) => total + pace(cell) * slope * slope, 0);
+    const length = slopes.reduce((total, slope, cell) => total + stepScale(cell) * slope * slope, 0);
     if (length === 0) break;
     const step = (stride * (planBytes - best.bytes)) / length;
     const next = relaxation.evaluate(
       centre.map((price, cell) => {
-        const moved = price + step * pace(cell) * slopes[cell]!;
+        const moved = price + step * stepScale(cell) * slopes[cell]!;
         // Zero is the price of a band that does not bind, so no step jumps over it.
         return moved * price < 0 ? 0 : moved;
       }),
@@ -95,14 +97,14 @@ function ascend(
     let [along, squared] = [0, 0];
     for (let cell = 0; cell < slopes.length; cell++) {
       const difference = relaxation.overshoot(cell, next.loads[cell]!, centre[cell]!) - slopes[cell]!;
-      along -= pace(cell) * slopes[cell]! * difference;
-      squared += pace(cell) * difference * difference;
+      along -= stepScale(cell) * slopes[cell]! * difference;
+      squared += stepScale(cell) * difference * difference;
     }
     const weight = Math.max(LEAST_WEIGHT, Math.min(MOST_WEIGHT, along / squared || 0));
     for (let cell = 0; cell < slopes.length; cell++)
       meanLoads[cell]! += weight * (next.loads[cell]! - meanLoads[cell]!);
     if (next.bytes > best.bytes) [best, stride, idle] = [next, Math.min(2, stride * 1.2), 0];
-    else if (++idle === PATIENCE) [stride, idle] = [stride * 0.6, 0];
+    else if (++idle === MOST_IDLE_STEPS) [stride, idle] = [stride * 0.6, 0];
   }
   return best;
 }
@@ -117,22 +119,22 @@ interface Priced {
 class Relaxation {
   private readonly low: Float64Array;
   private readonly high: Float64Array;
-  /** Items that the plan leaves against the rack rule, for want of room; the bound lets them go anywhere too. */
+  /** Partitions that the plan leaves against the rack rule, for want of room; the bound lets them go anywhere too. */
   private readonly ignoresRacks: Uint8Array;
 
   private readonly mostReplicas: number;
 
-  constructor(private readonly board: ReplicaBoard) {
-    this.mostReplicas = board.firstPiece.reduce(
-      (most, first, item, firsts) => Math.max(most, (firsts[item + 1] ?? first) - first),
+  constructor(private readonly state: ReplicaState) {
+    this.mostReplicas = state.firstSlot.reduce(
+      (most, first, partition, firsts) => Math.max(most, (firsts[partition + 1] ?? first) - first),
       0,
     );
-    const { low, high, load } = board.scales;
+    const { low, high, load } = state.loads;
     this.low = low.map((bound, cell) => Math.min(bound, load[cell]!));
     this.high = high.map((bound, cell) => Math.max(bound, load[cell]!));
-    this.ignoresRacks = new Uint8Array(board.sizeBytes.length);
-    for (const piece of board.movable) {
-      if (board.isMisplaced(piece)) this.ignoresRacks[board.itemOf[piece]!] = 1;
+    this.ignoresRacks = new Uint8Array(state.sizeBytes.length);
+    for (const slot of state.movable) {
+      if (state.isMisplaced(slot)) this.ignoresRacks[state.partitionOf[slot]!] = 1;
     }
   }
 
@@ -144,62 +146,64 @@ class Relaxation {
 
   /** Prices are in bytes to the unit of load. */
   evaluate(prices: Float64Array): Priced {
-    const { board, ignoresRacks } = this;
-    const { isMovable, firstPiece, at, home, rackOf, rackWeight, sizeBytes, destinations } = board;
-    const { size, weights } = board.scales;
-    const contenders = board.racks.map((rack) => this.contendersOf(rack, prices));
+    const { state, ignoresRacks } = this;
+    const { isMovable, firstSlot, at, origin, rackOf, rackWeight, sizeBytes, destinations } = state;
+    const { size, weights } = state.loads;
+    const candidates = state.racks.map((rack) => this.candidatesOf(rack, prices));
     const loads = new Float64Array(prices.length);
-    const held = new Int32Array(contenders.length);
-    /** The last item that each broker was taken for. */
+    const held = new Int32Array(candidates.length);
+    /** The last partition that each broker was taken for. */
     const takenFor = new Int32Array(rackOf.length).fill(-1);
     let bytes = 0;
-    const priceOf = (item: number, broker: number): number => {
+    const priceOf = (partition: number, broker: number): number => {
       let price = 0;
       for (let measure = 0; measure < size; measure++)
-        price += prices[broker * size + measure]! * weights[item * size + measure]!;
+        price += prices[broker * size + measure]! * weights[partition * size + measure]!;
       return price;
     };
-    const take = (item: number, piece: number, broker: number): void => {
-      if (!board.isHome(piece, broker)) bytes += sizeBytes[item]!;
-      if (rackOf[broker]! >= 0 && !ignoresRacks[item]) held[rackOf[broker]!]! += rackWeight[broker]!;
-      takenFor[broker] = item;
+    const take = (partition: number, slot: number, broker: number): void => {
+      if (!state.isOrigin(slot, broker)) bytes += sizeBytes[partition]!;
+      if (rackOf[broker]! >= 0 && !ignoresRacks[partition]) held[rackOf[broker]!]! += rackWeight[broker]!;
+      takenFor[broker] = partition;
       for (let measure = 0; measure < size; measure++)
-        loads[broker * size + measure]! += weights[item * size + measure]!;
+        loads[broker * size + measure]! += weights[partition * size + measure]!;
     };
 
-    for (let item = 0; item < sizeBytes.length; item++) {
-      const first = firstPiece[item]!;
-      const end = firstPiece[item + 1]!;
+    for (let partition = 0; partition < sizeBytes.length; partition++) {
+      const first = firstSlot[partition]!;
+      const end = firstSlot[partition + 1]!;
       for (let rack = 0; rack < held.length; rack++) held[rack] = 0;
-      for (let piece = first; piece < end; piece++) if (!isMovable[piece]) take(item, piece, at[piece]!);
+      for (let slot = first; slot < end; slot++) if (!isMovable[slot]) take(partition, slot, at[slot]!);
 
       // The legal sets form a matroid, so the cheapest broker of the emptiest racks is always a right choice.
-      for (let piece = first; piece < end; piece++) {
-        if (!isMovable[piece]) continue;
+      for (let slot = first; slot < end; slot++) {
+        if (!isMovable[slot]) continue;
         let best = -1;
         let bestHeld = Infinity;
         let bestCost = Infinity;
         for (let sibling = first; sibling < end; sibling++) {
-          const broker = home[sibling]!;
-          if (broker >= destinations || takenFor[broker] === item || held[rackOf[broker]!]! > bestHeld) continue;
-          const cost = priceOf(item, broker);
+          const broker = origin[sibling]!;
+          if (broker >= destinations || takenFor[broker] === partition || held[rackOf[broker]!]! > bestHeld) continue;
+          const cost = priceOf(partition, broker);
           if (held[rackOf[broker]!]! === bestHeld && cost >= bestCost) continue;
           best = broker;
           bestHeld = held[rackOf[broker]!]!;
           bestCost = cost;
         }
         for (let rack = 0; rack < held.length; rack++) {
-          const brokers = contenders[rack]!;
+          const brokers = candidates[rack]!;
           for (let rank = 0; rank < brokers.length && held[rack]! <= bestHeld; rank++) {
             const cost =
-              takenFor[brokers[rank]!] === item ? Infinity : sizeBytes[item]! + priceOf(item, brokers[rank]!);
+              takenFor[brokers[rank]!] === partition
+                ? Infinity
+                : sizeBytes[partition]! + priceOf(partition, brokers[rank]!);
             if (cost === Infinity || (held[rack]! === bestHeld && cost >= bestCost)) continue;
             best = brokers[rank]!;
             bestHeld = held[rack]!;
             bestCost = cost;
           }
         }
-        take(item, piece, best);
+        take(partition, slot, best);
       }
     }
 
@@ -208,13 +212,13 @@ class Relaxation {
     return { prices, bytes, loads };
   }
 
-  /** A rack's receivers, less those that no item needs: more others than it has replicas are as cheap in every measure. */
-  private contendersOf(rack: Int32Array, prices: Float64Array): Int32Array {
-    const { size } = this.board.scales;
+  /** A rack's receivers, less any that no partition would choose, since enough others are as cheap in every measure. */
+  private candidatesOf(rack: Int32Array, prices: Float64Array): Int32Array {
+    const { size } = this.state.loads;
     const pricesOf = (broker: number): Float64Array => prices.subarray(broker * size, (broker + 1) * size);
     const total = (broker: number): number => pricesOf(broker).reduce((all, price) => all + price, 0);
     const kept: number[] = [];
-    for (const broker of [...rack].filter((each) => this.board.receives[each]).sort((a, b) => total(a) - total(b))) {
+    for (const broker of [...rack].filter((each) => this.state.receives[each]).sort((a, b) => total(a) - total(b))) {
       const cheaper = kept.filter((other) =>
         pricesOf(other).every((price, measure) => price <= prices[broker * size + measure]!),
       );

@@ -9,13 +9,15 @@ const BAND_COST = 1e4;
 /** How many replicas, or leaders, each topic has on each broker, against its fair share. */
 export class Spread {
   readonly isGoal: boolean;
-  /** The most that levelling a load may pay for one step: as a goal, a topic's band is not for sale. */
+  /**
+   * The most that one step towards another band may cost, so that a topic's band, as a goal, is never given up for it.
+   */
   readonly mostForLoad: number;
   /** What one too many costs while spread is only a preference, in mean moves. */
-  surcharge = 0;
+  overShareCost = 0;
   private readonly counts: Int32Array;
   private readonly rowOf: Int32Array;
-  /** Topics of one shape share a row of bands. */
+  /** Topics with the same numbers of partitions and replicas share a row of bands. */
   private readonly bandRowOf: Int32Array;
   private readonly low: Int32Array;
   private readonly high: Int32Array;
@@ -23,23 +25,23 @@ export class Spread {
   constructor(
     context: PlanningContext,
     countGoal: Goal,
-    items: readonly Partition[],
+    partitions: readonly Partition[],
     private readonly brokers: number,
   ) {
     this.isGoal = context.options.goals.includes("topics");
     this.mostForLoad = this.isGoal ? BAND_COST / 2 : Number.POSITIVE_INFINITY;
-    const topics = groupBy(items.keys(), (item) => items[item]!.topic);
+    const topics = groupBy(partitions.keys(), (partition) => partitions[partition]!.topic);
     this.counts = new Int32Array(topics.size * brokers);
-    this.rowOf = new Int32Array(items.length);
-    this.bandRowOf = new Int32Array(items.length);
+    this.rowOf = new Int32Array(partitions.length);
+    this.bandRowOf = new Int32Array(partitions.length);
     const rowOfShape = new Map<string, number>();
     const [low, high]: [number[], number[]] = [[], []];
     for (const [row, members] of [...topics.values()].entries()) {
-      const partitions = members.map((item) => items[item]!);
-      const shape = `${members.length} ${sum(partitions, (partition) => carriersOf(context, countGoal, partition))}`;
+      const ofTopic = members.map((partition) => partitions[partition]!);
+      const shape = `${members.length} ${sum(ofTopic, (partition) => carriersOf(context, countGoal, partition))}`;
       if (!rowOfShape.has(shape)) {
         rowOfShape.set(shape, low.length);
-        const shares = fairShares(context, countGoal, partitions);
+        const shares = fairShares(context, countGoal, ofTopic);
         for (let broker = 0; broker < brokers; broker++) {
           const share = shares.get(context.destinations[broker]?.id ?? -1);
           const band = share === undefined ? { low: 0, high: members.length } : bandOf(context, countGoal, share);
@@ -47,28 +49,28 @@ export class Spread {
           high.push(band.high);
         }
       }
-      for (const item of members) {
-        this.rowOf[item] = row * brokers;
-        this.bandRowOf[item] = rowOfShape.get(shape)!;
+      for (const partition of members) {
+        this.rowOf[partition] = row * brokers;
+        this.bandRowOf[partition] = rowOfShape.get(shape)!;
       }
     }
     this.low = Int32Array.from(low);
     this.high = Int32Array.from(high);
   }
 
-  add(item: number, broker: number, sign: number): void {
-    this.counts[this.rowOf[item]! + broker]! += sign;
+  add(partition: number, broker: number, sign: number): void {
+    this.counts[this.rowOf[partition]! + broker]! += sign;
   }
 
-  sameTopic(item: number, other: number): boolean {
-    return this.rowOf[item] === this.rowOf[other];
+  sameTopic(partition: number, other: number): boolean {
+    return this.rowOf[partition] === this.rowOf[other];
   }
 
-  /** The cost of one more of the item's topic on a broker. With `present`, of the one that is there. */
-  costOf(item: number, broker: number, present: 0 | 1): number {
-    const others = this.counts[this.rowOf[item]! + broker]! - present;
-    const band = this.bandRowOf[item]! + broker;
-    if (others >= this.high[band]!) return this.isGoal ? BAND_COST : this.surcharge;
+  /** The cost of one more of the partition's topic on a broker. With `present`, of the one that is there. */
+  costOf(partition: number, broker: number, present: 0 | 1): number {
+    const others = this.counts[this.rowOf[partition]! + broker]! - present;
+    const band = this.bandRowOf[partition]! + broker;
+    if (others >= this.high[band]!) return this.isGoal ? BAND_COST : this.overShareCost;
     return this.isGoal && others < this.low[band]! ? -BAND_COST : 0;
   }
 
@@ -76,8 +78,8 @@ export class Spread {
   tally(): { above: number; below: number } {
     const seen = new Uint8Array(this.counts.length / this.brokers);
     let [above, below] = [0, 0];
-    for (let item = 0; item < this.rowOf.length; item++) {
-      const [row, band] = [this.rowOf[item]!, this.bandRowOf[item]!];
+    for (let partition = 0; partition < this.rowOf.length; partition++) {
+      const [row, band] = [this.rowOf[partition]!, this.bandRowOf[partition]!];
       if (seen[row / this.brokers]) continue;
       seen[row / this.brokers] = 1;
       for (let broker = 0; broker < this.brokers; broker++) {

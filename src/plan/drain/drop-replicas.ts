@@ -2,10 +2,10 @@ import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { Partition } from "../../model/cluster/snapshot.ts";
 import { sum, without } from "../../model/collections.ts";
 import type { PlanningContext } from "../context.ts";
-import { Gauge, TopicSpread } from "../goals/gauge.ts";
 import { activeGoals, REPLICAS_GOAL } from "../goals/goals.ts";
 import type { Targets } from "../targets.ts";
-import { type Board, level, type Piece } from "./levelling.ts";
+import { GoalLoad, TopicSpread } from "./goal-load.ts";
+import { evenOut, type Slot, type SlotProblem } from "./local-search.ts";
 
 /**
  * Which replicas stay when a partition is to have fewer. Each criterion only breaks the ties of those before it:
@@ -13,12 +13,14 @@ import { type Board, level, type Piece } from "./levelling.ts";
  * replicas; one that is not demoted. Whatever freedom remains goes into evenness.
  */
 
-interface Kept extends Piece {
+interface KeptSlot extends Slot {
   /** Of the same partition, this one included. */
-  readonly siblings: Kept[];
+  readonly siblings: KeptSlot[];
 }
 
-/** A choice that is best by the criteria. Since racks are filled emptiest first, taking the best each time finds one. */
+/**
+ * A choice that is best by the criteria. Since racks are filled emptiest first, taking the best each time finds one.
+ */
 export function someKeptReplicas(context: PlanningContext, partition: Partition, factor: number): BrokerId[] {
   const kept: BrokerId[] = [];
   while (kept.length < factor) kept.push(...bestToKeep(context, partition, kept).slice(0, 1));
@@ -26,38 +28,38 @@ export function someKeptReplicas(context: PlanningContext, partition: Partition,
 }
 
 /** Makes such choices as even as they can be. `context` has the partitions with their new number of replicas. */
-export function levelKeptReplicas(context: PlanningContext, chosen: Targets): Targets {
-  const gauges = activeGoals(context)
+export function balanceKeptReplicas(context: PlanningContext, chosen: Targets): Targets {
+  const goalLoads = activeGoals(context)
     .filter(({ carrier }) => carrier === "replica")
-    .map((goal) => new Gauge(context, goal));
+    .map((goal) => new GoalLoad(context, goal));
   const spread = new TopicSpread(context, REPLICAS_GOAL, [...chosen.keys()]);
-  const board: Board<Kept> = {
-    count: gauges.find(({ goal }) => goal === REPLICAS_GOAL),
-    amounts: gauges.filter(({ goal }) => !goal.counted),
+  const problem: SlotProblem<KeptSlot> = {
+    count: goalLoads.find(({ goal }) => goal === REPLICAS_GOAL),
+    amounts: goalLoads.filter(({ goal }) => !goal.counted),
     optionsOf: ({ partition, broker, siblings }) =>
       bestToKeep(context, partition, without(brokersOf(siblings), [broker])),
     fits: () => true,
     costOf: ({ partition }, broker) =>
-      sum(gauges, (gauge) => gauge.costOf(broker, gauge.goal.loadOf(partition))) +
+      sum(goalLoads, (goalLoad) => goalLoad.costOf(broker, goalLoad.goal.loadOf(partition))) +
       spread.costOfOneMore(broker, partition),
-    weigh({ partition, broker }, sign) {
-      for (const gauge of gauges) gauge.add(broker, partition, sign);
+    addLoad({ partition, broker }, sign) {
+      for (const goalLoad of goalLoads) goalLoad.add(broker, partition, sign);
       spread.add(broker, partition, sign);
     },
   };
-  for (const partition of context.weighed)
-    for (const broker of partition.replicas) board.weigh({ partition, broker, siblings: [] }, 1);
+  for (const partition of context.balancedPartitions)
+    for (const broker of partition.replicas) problem.addLoad({ partition, broker, siblings: [] }, 1);
 
   const byPartition = [...chosen].map(([partition, replicas]) => {
-    const siblings: Kept[] = [];
+    const siblings: KeptSlot[] = [];
     for (const broker of replicas) siblings.push({ partition, broker, siblings });
     return { partition, siblings };
   });
-  const pieces = byPartition
+  const slots = byPartition
     .flatMap(({ siblings }) => siblings)
     .filter(({ partition, broker }) => broker !== leaderToBe(context, partition))
     .sort((a, b) => (b.partition.sizeBytes ?? 0) - (a.partition.sizeBytes ?? 0));
-  level(board, pieces);
+  evenOut(problem, slots);
   return new Map(
     byPartition.map(({ partition, siblings }) => [partition, inOrder(context, partition, brokersOf(siblings))]),
   );
@@ -76,11 +78,11 @@ function bestToKeep(context: PlanningContext, partition: Partition, others: read
     (id) => context.isDemoted(id),
   ];
   let best = without(partition.replicas, others);
-  for (const demeritOf of criteria) {
+  for (const rankOf of criteria) {
     if (best.length === 1) break;
-    const demerits = best.map((id) => Number(demeritOf(id)));
-    const least = Math.min(...demerits);
-    best = best.filter((_, at) => demerits[at] === least);
+    const ranks = best.map((id) => Number(rankOf(id)));
+    const least = Math.min(...ranks);
+    best = best.filter((_, at) => ranks[at] === least);
   }
   return best;
 }
@@ -98,6 +100,6 @@ function inOrder(context: PlanningContext, partition: Partition, kept: readonly 
   return partition.replicas.filter((id) => kept.includes(id)).sort((a, b) => Number(b === first) - Number(a === first));
 }
 
-function brokersOf(pieces: readonly Piece[]): BrokerId[] {
-  return pieces.map(({ broker }) => broker);
+function brokersOf(slots: readonly Slot[]): BrokerId[] {
+  return slots.map(({ broker }) => broker);
 }

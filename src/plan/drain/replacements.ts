@@ -23,14 +23,14 @@ export function replacementTargets(context: PlanningContext, toMove: readonly Pa
 
 /** A broker that is empty already needs nothing of its replacement. */
 export function replacementObstacles(context: PlanningContext, toMove: readonly Partition[]): Finding[] {
-  const faults = Object.entries(context.replacements ?? {}).flatMap(([key, heir]) => {
+  const faults = Object.entries(context.replacements ?? {}).flatMap(([key, replacement]) => {
     const held = toMove.filter(({ replicas }) => replicas.includes(Number(key)));
-    const opening = `Broker ${heir} cannot replace broker ${key}`;
+    const opening = `Broker ${replacement} cannot replace broker ${key}`;
     if (held.length === 0) return [];
     return (
-      closedFault(context, heir, opening) ??
-      sharingFault(held, heir, opening) ??
-      roomFault(context, held, heir, opening) ??
+      closedFault(context, replacement, opening) ??
+      sharingFault(held, replacement, opening) ??
+      roomFault(context, held, replacement, opening) ??
       []
     );
   });
@@ -57,9 +57,11 @@ export function replacementWarnings(context: PlanningContext, toMove: readonly P
   });
 }
 
-function closedFault(context: PlanningContext, heir: BrokerId, opening: string): Finding | undefined {
-  if (context.isDestination(heir)) return undefined;
-  const cause = context.indexOf.has(heir) ? whyClosed(context.broker(heir)) : `broker ${heir} is not in the cluster`;
+function closedFault(context: PlanningContext, replacement: BrokerId, opening: string): Finding | undefined {
+  if (context.isDestination(replacement)) return undefined;
+  const cause = context.indexOf.has(replacement)
+    ? whyClosed(context.broker(replacement))
+    : `broker ${replacement} is not in the cluster`;
   const open = context.destinations.map(({ id }) => id);
   return {
     code: "CANNOT_REPLACE",
@@ -68,8 +70,8 @@ function closedFault(context: PlanningContext, heir: BrokerId, opening: string):
   };
 }
 
-function sharingFault(held: readonly Partition[], heir: BrokerId, opening: string): Finding | undefined {
-  const shared = held.filter(({ replicas }) => replicas.includes(heir));
+function sharingFault(held: readonly Partition[], replacement: BrokerId, opening: string): Finding | undefined {
+  const shared = held.filter(({ replicas }) => replicas.includes(replacement));
   if (shared.length === 0) return undefined;
   return {
     code: "REPLACEMENT_HOLDS_PARTITION",
@@ -82,13 +84,16 @@ function sharingFault(held: readonly Partition[], heir: BrokerId, opening: strin
 function roomFault(
   context: PlanningContext,
   held: readonly Partition[],
-  heir: BrokerId,
+  replacement: BrokerId,
   opening: string,
 ): Finding | undefined {
   const room = new Room(context);
-  const [freeBytes, freeSlots] = [Math.max(0, room.freeBytes(heir)), Math.max(0, room.freeSlots(heir))];
+  const [freeBytes, freeReplicas] = [
+    Math.max(0, room.freeBytes(replacement)),
+    Math.max(0, room.freeReplicas(replacement)),
+  ];
   const neededBytes = sum(held, ({ sizeBytes = 0 }) => sizeBytes);
-  const { offlineLogDirs = [] } = context.broker(heir);
+  const { offlineLogDirs = [] } = context.broker(replacement);
   const { maxDiskLoad } = context.options.settings;
   const orAnother = "or name another broker in --replace-with.";
   if (offlineLogDirs.length > 0) {
@@ -102,10 +107,10 @@ function roomFault(
       next: `Give it more disk, correct its size with --disk-size, ${orAnother}`,
     };
   }
-  if (held.length <= freeSlots) return undefined;
+  if (held.length <= freeReplicas) return undefined;
   return {
     code: "TOO_MANY_REPLICAS",
-    message: `${opening}: ${counted(held.length, "replica")} must move, and disk.max.replicas leaves room for ${freeSlots}.`,
+    message: `${opening}: ${counted(held.length, "replica")} must move, and disk.max.replicas leaves room for ${freeReplicas}.`,
     next: `Raise that setting, ${orAnother}`,
   };
 }
@@ -117,8 +122,8 @@ function losesRack(context: PlanningContext, { replicas }: Partition): boolean {
 }
 
 function rackChanges(context: PlanningContext): string[] {
-  return Object.entries(context.replacements ?? {}).flatMap(([key, heir]) => {
-    const [from, to] = [context.rackOf(Number(key)), context.rackOf(heir)];
-    return from === to ? [] : `(broker ${key} is in ${from ?? "no known rack"}, and broker ${heir} in ${to})`;
+  return Object.entries(context.replacements ?? {}).flatMap(([key, replacement]) => {
+    const [from, to] = [context.rackOf(Number(key)), context.rackOf(replacement)];
+    return from === to ? [] : `(broker ${key} is in ${from ?? "no known rack"}, and broker ${replacement} in ${to})`;
   });
 }

@@ -24,7 +24,7 @@ export interface Preflight {
 type Check<Facts = Preflight> = (facts: Facts) => Finding | undefined;
 type Layout = Pick<Preflight, "snapshot" | "moves">;
 
-const pace: Check = ({ moves, throttleBytesPerSec }) => {
+const throttle: Check = ({ moves, throttleBytesPerSec }) => {
   const copying = moves.filter((move) => addedBy(move).length > 0);
   if (copying.length === 0) return undefined;
   if (throttleBytesPerSec === undefined) {
@@ -150,7 +150,7 @@ const marks: Check = ({ snapshot, moves }) => {
 };
 
 export function preflightWarnings(preflight: Preflight): Finding[] {
-  return [pace, factors, belowMinIsr, racks, disks, leaderless, midMove, marks].flatMap(
+  return [throttle, factors, belowMinIsr, racks, disks, leaderless, midMove, marks].flatMap(
     (check) => check(preflight) ?? [],
   );
 }

@@ -5,7 +5,7 @@ import { MIN_ISR_KEY } from "../../model/config/keys.ts";
 import { type Finding, withDetails } from "../../model/errors.ts";
 import { brokersPhrase, counted, linesByTopic } from "../../model/words.ts";
 import type { PlanningContext } from "../context.ts";
-import { heirOf } from "../rules/demoted.ts";
+import { newLeaderOf } from "../rules/demoted.ts";
 
 /** What a demotion, a restoration or a recovery cannot do, and what a restart would then cost. */
 
@@ -31,7 +31,7 @@ export function demotionWarnings(
   const causeOf = (partition: Partition): string => {
     if (partition.replicas.length === 1 && !isMoving(partition)) return "sole";
     if (partition.isr.length <= 1) return "lagging";
-    return heirOf(context, partition, partition.isr) === undefined ? "demoted" : "frozen";
+    return newLeaderOf(context, partition, partition.isr) === undefined ? "demoted" : "frozen";
   };
   const withCause = (cause: string): Partition[] => unmoved.filter((partition) => causeOf(partition) === cause);
   const { partitions, minIsrs } = context.snapshot;

@@ -90,7 +90,9 @@ export function factorObstacles(context: PlanningContext, toMove: readonly Parti
   ];
 }
 
-/** Kafka refuses a replica list that names a cordoned or unregistered broker, even one that holds the replica already. */
+/**
+ * Kafka refuses a replica list that names a cordoned or unregistered broker, even one that holds the replica already.
+ */
 export function keptBrokerObstacles(context: PlanningContext, toMove: readonly Partition[]): Finding[] {
   return (["cordoned", "unregistered"] as const).flatMap((mark) => {
     const isMarked = (id: BrokerId): boolean => !context.isLeaving(id) && context.broker(id)[mark] === true;
@@ -160,7 +162,7 @@ const ROOM_FINDINGS = {
     message: `No room for ${replicas}: ${brokersPhrase(ids)} would hold more than ${counted(options.settings.maxReplicasPerBroker, "replica")}.`,
     next: `Add a broker, or raise ${SETTING_PREFIX}disk.max.replicas (10,000 at most).`,
   }),
-  rack: (_site: PlanningContext, replicas: string): Finding => ({
+  rack: (_context: PlanningContext, replicas: string): Finding => ({
     code: "PLACEMENT_CONSTRAINTS",
     message: `${replicas} must stay in the same rack (confluent.placement.constraints), where no broker is free.`,
     next: "Add a broker to that rack, or change the constraints. Give a dead broker's rack with --racks.",
@@ -176,5 +178,5 @@ function diskExample({ partition, blockers }: Unplaced): string {
 }
 
 function closedBrokerLines(context: PlanningContext): string[] {
-  return context.brokers.filter(({ id }) => context.isBystander(id)).map((broker) => `(${whyClosed(broker)})`);
+  return context.brokers.filter(({ id }) => context.isClosed(id)).map((broker) => `(${whyClosed(broker)})`);
 }

@@ -13,7 +13,7 @@ import type { Plan } from "../plan.ts";
 import { breaksRackRule } from "../rules/racks.ts";
 import type { Targets } from "../targets.ts";
 
-/** What will still be wrong after a plan that levels the cluster, and why. */
+/** What will still be wrong after a rebalance, and why. */
 export function shortfallsOf({ context, targets, moves, cutShort }: Plan, levels: readonly GoalLevels[]): Finding[] {
   const unreached = activeGoals(context).flatMap((goal) =>
     outOfReach(
@@ -76,8 +76,10 @@ function outOfReach(context: PlanningContext, goal: Goal, levels: GoalLevels | u
 
 function otherCauses(context: PlanningContext, goal: Goal): string[] {
   const { fill, goals, settings } = context.options;
-  const fixed = context.weighed.filter((partition) => goal.loadOf(partition) > 0 && !context.mayMove(partition));
-  const fixedPercent = Math.floor((100 * sum(fixed, goal.loadOf)) / sum(context.weighed, goal.loadOf));
+  const fixed = context.balancedPartitions.filter(
+    (partition) => goal.loadOf(partition) > 0 && !context.mayMove(partition),
+  );
+  const fixedPercent = Math.floor((100 * sum(fixed, goal.loadOf)) / sum(context.balancedPartitions, goal.loadOf));
   const offline = context.destinations.filter(({ offlineLogDirs }) => offlineLogDirs?.length).map(({ id }) => id);
   const copies = goals.some((name) => name === "replicas" || name === "disk" || name === "network-in");
   const limits = `disk.max.load (${settings.maxDiskLoad}) and disk.max.replicas (${settings.maxReplicasPerBroker})`;
@@ -104,7 +106,7 @@ function unrepairedRacks(
   replicasOf: (partition: Partition) => readonly BrokerId[],
 ): Finding[] {
   const broken = context.usesRacks
-    ? context.weighed.filter((partition) => breaksRackRule(context, replicasOf(partition)))
+    ? context.balancedPartitions.filter((partition) => breaksRackRule(context, replicasOf(partition)))
     : [];
   if (broken.length === 0) return [];
   return [
@@ -120,7 +122,7 @@ function unrepairedRacks(
 function fullBrokers(context: PlanningContext, replicasOf: (partition: Partition) => readonly BrokerId[]): Finding[] {
   const { maxDiskLoad, maxReplicasPerBroker } = context.options.settings;
   const usage = new Map(context.destinations.map(({ id, otherBytes = 0 }) => [id, { bytes: otherBytes, replicas: 0 }]));
-  for (const partition of context.weighed) {
+  for (const partition of context.balancedPartitions) {
     for (const id of replicasOf(partition)) {
       const used = usage.get(id);
       if (!used) continue;
@@ -145,9 +147,9 @@ function fullBrokers(context: PlanningContext, replicasOf: (partition: Partition
 
 function unevenTopics(context: PlanningContext, replicasOf: (partition: Partition) => readonly BrokerId[]): Finding[] {
   if (!context.options.goals.includes("topics")) return [];
-  const spread = new Spread(context, REPLICAS_GOAL, context.weighed, context.brokers.length);
-  for (const [item, partition] of context.weighed.entries())
-    for (const id of replicasOf(partition)) spread.add(item, context.indexOf.get(id) ?? 0, 1);
+  const spread = new Spread(context, REPLICAS_GOAL, context.balancedPartitions, context.brokers.length);
+  for (const [index, partition] of context.balancedPartitions.entries())
+    for (const id of replicasOf(partition)) spread.add(index, context.indexOf.get(id) ?? 0, 1);
   const { above, below } = spread.tally();
   const misplaced = Math.max(above, below);
   return misplaced === 0
@@ -156,7 +158,7 @@ function unevenTopics(context: PlanningContext, replicasOf: (partition: Partitio
 }
 
 function leftAlone(context: PlanningContext): Finding[] {
-  const stuck = context.weighed.filter(
+  const stuck = context.balancedPartitions.filter(
     (partition) => context.isStuck(partition) && !holdersOf(partition).some((id) => context.isLeaving(id)),
   );
   if (stuck.length === 0) return [];

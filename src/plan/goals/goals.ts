@@ -8,7 +8,7 @@ export interface Goal {
   readonly name: GoalName;
   /** Whether every replica carries the load, or the preferred leader alone. */
   readonly carrier: "replica" | "leader";
-  /** A count is level within one, anything else within the tolerance. */
+  /** A count is balanced within one, anything else within the tolerance. */
   readonly counted: boolean;
   loadOf(partition: Partition): number;
 }
@@ -38,9 +38,9 @@ const GOALS: readonly Goal[] = [
 const ROUNDING_SLACK = 1e-9;
 
 /** The goals that were asked for and have data. */
-export function activeGoals({ weighed, options }: PlanningContext): Goal[] {
+export function activeGoals({ balancedPartitions, options }: PlanningContext): Goal[] {
   return GOALS.filter(
-    (goal) => options.goals.includes(goal.name) && weighed.some((partition) => goal.loadOf(partition) > 0),
+    (goal) => options.goals.includes(goal.name) && balancedPartitions.some((partition) => goal.loadOf(partition) > 0),
   );
 }
 
@@ -52,10 +52,10 @@ export function bandOf({ options }: PlanningContext, { counted }: Goal, share: n
 /** How many of a partition's replicas carry this goal's load and are ours to share out. */
 export function carriersOf(context: PlanningContext, { carrier }: Goal, { replicas }: Partition): number {
   if (carrier === "replica")
-    return context.hasBystanders ? replicas.filter((id) => !context.isBystander(id)).length : replicas.length;
-  if (!context.hasBystanders && context.demoted.length === 0) return 1;
+    return context.hasClosedBrokers ? replicas.filter((id) => !context.isClosed(id)).length : replicas.length;
+  if (!context.hasClosedBrokers && context.demoted.length === 0) return 1;
   const leader = replicas.find((id) => !context.isDemoted(id));
-  return leader === undefined || context.isBystander(leader) ? 0 : 1;
+  return leader === undefined || context.isClosed(leader) ? 0 : 1;
 }
 
 interface Totals {
@@ -69,7 +69,8 @@ interface Totals {
 const clusterTotals = new WeakMap<PlanningContext, Map<Goal, Totals>>();
 
 export function totalsOf(context: PlanningContext, goal: Goal, partitions: readonly Partition[]): Totals {
-  const known = partitions === context.weighed ? (clusterTotals.get(context) ?? new Map<Goal, Totals>()) : undefined;
+  const known =
+    partitions === context.balancedPartitions ? (clusterTotals.get(context) ?? new Map<Goal, Totals>()) : undefined;
   const earlier = known?.get(goal);
   if (earlier) return earlier;
   const totals = { loadByFactor: [0], carriers: 0, heaviest: 0 };
@@ -104,10 +105,12 @@ export function fairShares(
       ? [context.destinations.filter(({ id }) => !context.isDemoted(id))]
       : [...context.destinationsByRack.values()]
   ).sort((a, b) => sum(b, weightOf) - sum(a, weightOf));
-  const isPinned = ({ replicas }: Partition): boolean => replicas.some((id) => context.isBystander(id));
-  const pinned =
-    context.hasBystanders && context.usesRacks && goal.carrier === "replica" ? partitions.filter(isPinned) : [];
-  const free = pinned.length > 0 ? partitions.filter((partition) => !isPinned(partition)) : partitions;
+  const hasClosedReplica = ({ replicas }: Partition): boolean => replicas.some((id) => context.isClosed(id));
+  const withClosed =
+    context.hasClosedBrokers && context.usesRacks && goal.carrier === "replica"
+      ? partitions.filter(hasClosedReplica)
+      : [];
+  const free = withClosed.length > 0 ? partitions.filter((partition) => !hasClosedReplica(partition)) : partitions;
   const dealt = totalsOf(context, goal, free).loadByFactor.map((load, factor) => ({
     load,
     replicas: dealOut(factor, racks),
@@ -145,41 +148,44 @@ export function fairShares(
     }
   }
 
-  // A replica on a bystander fills its rack's place, so these partitions' other replicas belong in the other racks.
+  // A replica on a closed broker fills its rack's place, so these partitions' other replicas belong in the other racks.
   const rackWeights = racks.map((brokers) => sum(brokers, weightOf));
   const rackLoads = racks.map((brokers) => sum(brokers, ({ id }) => shares.get(id) ?? 0));
-  const levelOf = (rank: number): number => (rackLoads[rank] ?? 0) / (rackWeights[rank] ?? 1);
-  for (const partition of pinned.sort(comparePartitions)) {
+  const loadPerWeight = (rank: number): number => (rackLoads[rank] ?? 0) / (rackWeights[rank] ?? 1);
+  for (const partition of withClosed.sort(comparePartitions)) {
     const held = racks.map(
-      ([first]) =>
-        partition.replicas.filter((id) => context.isBystander(id) && context.rackOf(id) === first?.rack).length,
+      ([first]) => partition.replicas.filter((id) => context.isClosed(id) && context.rackOf(id) === first?.rack).length,
     );
     const taken = new Tally<number>();
     const fill = (rank: number): number => (held[rank] ?? 0) + taken.of(rank);
     for (let left = carriersOf(context, goal, partition); left > 0; left--) {
       const open = [...racks.keys()].filter((rank) => taken.of(rank) < (racks[rank]?.length ?? 0));
-      const [rank] = open.sort((a, b) => fill(a) - fill(b) || levelOf(a) - levelOf(b));
+      const [rank] = open.sort((a, b) => fill(a) - fill(b) || loadPerWeight(a) - loadPerWeight(b));
       if (rank === undefined) break;
       taken.add(rank);
       rackLoads[rank] = (rackLoads[rank] ?? 0) + goal.loadOf(partition);
     }
   }
-  if (pinned.length === 0) return shares;
+  if (withClosed.length === 0) return shares;
   return new Map(
-    racks.flatMap((brokers, rank) => brokers.map((broker) => [broker.id, levelOf(rank) * weightOf(broker)])),
+    racks.flatMap((brokers, rank) => brokers.map((broker) => [broker.id, loadPerWeight(rank) * weightOf(broker)])),
   );
 }
 
 /** The partitions that alone weigh more than any broker's band allows. */
 export function heavyPartitions(context: PlanningContext, goal: Goal): Partition[] {
   if (goal.counted) return [];
-  const highest = bandOf(context, goal, Math.max(...fairShares(context, goal, context.weighed).values())).high;
-  return totalsOf(context, goal, context.weighed).heaviest > highest
-    ? context.weighed.filter((partition) => goal.loadOf(partition) > highest)
+  const highest = bandOf(
+    context,
+    goal,
+    Math.max(...fairShares(context, goal, context.balancedPartitions).values()),
+  ).high;
+  return totalsOf(context, goal, context.balancedPartitions).heaviest > highest
+    ? context.balancedPartitions.filter((partition) => goal.loadOf(partition) > highest)
     : [];
 }
 
-/** Deals replicas round the racks in order, passing over those that have no broker left. */
+/** Gives the racks a replica each in turn, passing over those that have no broker left. */
 function dealOut(replicas: number, racks: readonly (readonly Broker[])[]): Tally<number> {
   const dealt = new Tally<number>();
   let left = Math.min(

@@ -8,7 +8,7 @@ const ROUNDING_SLACK = 1e-9;
 
 /** Each destination's load against its fair share, for every goal with data: now, and once `targets` are reached. */
 export function levelsOf(context: PlanningContext, targets: Targets): GoalLevels[] {
-  const { indexOf, destinations, weighed } = context;
+  const { indexOf, destinations, balancedPartitions } = context;
   const goals = activeGoals(context);
   const [before, change] = [
     new Float64Array(indexOf.size * goals.length),
@@ -24,7 +24,7 @@ export function levelsOf(context: PlanningContext, targets: Targets): GoalLevels
       }
     }
   };
-  for (const partition of weighed) {
+  for (const partition of balancedPartitions) {
     const amounts = goals.map((goal) => goal.loadOf(partition));
     const target = targets.get(partition);
     add(before, partition.replicas, amounts, 1);
@@ -35,7 +35,7 @@ export function levelsOf(context: PlanningContext, targets: Targets): GoalLevels
   }
 
   return goals.map((goal, at) => {
-    const shares = fairShares(context, goal, weighed);
+    const shares = fairShares(context, goal, balancedPartitions);
     const actualAt = (row: number): { actual?: number } =>
       goal.carrier === "leader" ? { actual: actual[row * goals.length + at] ?? 0 } : {};
     const brokers = destinations.map(({ id }, row) => {

@@ -7,16 +7,16 @@ import { addedBy, arrivalsOf, bytesCopiedBy, departuresOf, droppedBy, type Move 
 import type { PlanningContext } from "../context.ts";
 import { type Blocked, type FurtherRoom, inWaves } from "../rules/waves.ts";
 import { movesOf } from "../targets.ts";
-import { type Arrangement, arrange, type Errand } from "./arrange.ts";
+import { type Arrangement, arrange, type LogDirRequest } from "./arrange.ts";
 import type { GivenDirs } from "./given-dirs.ts";
 import type { BrokerVolumes, Volume } from "./volumes.ts";
 
-export interface DirWork {
+export interface DirContext {
   readonly context: PlanningContext;
   readonly disks: ReadonlyMap<BrokerId, BrokerVolumes>;
   readonly given: GivenDirs;
   /** Whether the plan may move replicas between directories of its own accord. */
-  readonly mayShift: boolean;
+  readonly mayChangeDirs: boolean;
 }
 
 export interface Assignment {
@@ -28,36 +28,42 @@ export interface Assignment {
 }
 
 /**
- * Gives a plan between brokers its directories. `ousted` must leave theirs for another of the same broker. A broker
- * whose moves would each wait for another to make room is arranged again, for the room that it has now.
+ * Gives a plan between brokers its directories. `movedWithin` must leave theirs for another of the same broker. A
+ * broker whose moves would each wait for another to make room is arranged again, for the room that it has now.
  */
-export function assignDirs(work: DirWork, moves: readonly Move[], ousted: readonly Partition[] = []): Assignment {
-  const cautious = new Set<BrokerId>();
+export function assignDirs(
+  dirContext: DirContext,
+  moves: readonly Move[],
+  movedWithin: readonly Partition[] = [],
+): Assignment {
+  const currentRoomOnly = new Set<BrokerId>();
   for (;;) {
-    const assignment = assignOnce(work, moves, ousted, cautious);
-    const stuck = assignment.blocked.filter(({ broker }) => work.disks.has(broker) && !cautious.has(broker));
+    const assignment = assignOnce(dirContext, moves, movedWithin, currentRoomOnly);
+    const stuck = assignment.blocked.filter(
+      ({ broker }) => dirContext.disks.has(broker) && !currentRoomOnly.has(broker),
+    );
     if (stuck.length === 0) return assignment;
-    for (const { broker } of stuck) cautious.add(broker);
+    for (const { broker } of stuck) currentRoomOnly.add(broker);
   }
 }
 
 function assignOnce(
-  work: DirWork,
+  dirContext: DirContext,
   between: readonly Move[],
-  ousted: readonly Partition[],
-  cautious: ReadonlySet<BrokerId>,
+  movedWithin: readonly Partition[],
+  currentRoomOnly: ReadonlySet<BrokerId>,
 ): Assignment {
-  const { context, disks, given } = work;
+  const { context, disks, given } = dirContext;
   const partitions = byPartitionName(context.snapshot.partitions);
   const moveOf = new Map(between.map((move) => [partitions.get(partitionName(move)) as Partition, move]));
-  const [homeless, departing] = [new Map<BrokerId, Partition[]>(), new Map<BrokerId, Partition[]>()];
-  for (const partition of ousted) addTo(homeless, context.options.emptying?.brokerId ?? -1, partition);
+  const [incoming, departing] = [new Map<BrokerId, Partition[]>(), new Map<BrokerId, Partition[]>()];
+  for (const partition of movedWithin) addTo(incoming, context.options.emptying?.brokerId ?? -1, partition);
   for (const [partition, move] of moveOf) {
-    for (const id of addedBy(move)) addTo(homeless, id, partition);
+    for (const id of addedBy(move)) addTo(incoming, id, partition);
     for (const id of droppedBy(move)) addTo(departing, id, partition);
   }
   const { maxBytes = Infinity, maxMoves = Infinity } = context.options.rebalance ?? {};
-  const budget: Errand["budget"] = {
+  const budget: LogDirRequest["budget"] = {
     bytes: maxBytes - sum(between, bytesCopiedBy),
     moves: maxMoves - sum(between, (move) => addedBy(move).length),
   };
@@ -68,15 +74,15 @@ function assignOnce(
   for (const volumes of [...disks.values()].sort((a, b) => isFull(b) - isFull(a))) {
     const { id } = volumes.broker;
     const named = given.get(id) ?? new Map<Partition, string>();
-    const errand = {
-      homeless: (homeless.get(id) ?? []).filter((partition) => !named.has(partition)),
+    const request = {
+      incoming: (incoming.get(id) ?? []).filter((partition) => !named.has(partition)),
       departing: new Set(departing.get(id)),
       given: named,
-      shifts: shiftsOn(work, id),
-      cautious: cautious.has(id),
+      dirMoves: dirMovesOn(dirContext, id),
+      currentRoomOnly: currentRoomOnly.has(id),
       budget,
     };
-    const arrangement = arrange(context, volumes, errand);
+    const arrangement = arrange(context, volumes, request);
     arrangements.set(id, arrangement);
     for (const partition of arrangement.chosen.keys())
       for (const move of moveOf.has(partition) ? [] : movesOf(new Map([[partition, partition.replicas]])))
@@ -84,14 +90,14 @@ function assignOnce(
   }
   const placed = [...moveOf].map(([partition, move]) => withDirs(move, partition, arrangements));
   const waves = inWaves(context, placed.sort(comparePartitions), new DirRoom(disks));
-  const room = work.mayShift && cautious.size > 0 ? "room" : undefined;
+  const room = dirContext.mayChangeDirs && currentRoomOnly.size > 0 ? "room" : undefined;
   return { ...waves, arrangements, cutShort: budget.ranOut ? "budget" : room };
 }
 
 /** Kafka starts no move between the directories of a broker that has an offline one. */
-function shiftsOn({ context, mayShift }: DirWork, id: BrokerId): Errand["shifts"] {
-  if (!mayShift || !context.mayRearrange(id) || context.broker(id).offlineLogDirs?.length) return "none";
-  if (context.options.goals.includes("log-dirs")) return "level";
+function dirMovesOn({ context, mayChangeDirs }: DirContext, id: BrokerId): LogDirRequest["dirMoves"] {
+  if (!mayChangeDirs || !context.mayRearrange(id) || context.broker(id).offlineLogDirs?.length) return "none";
+  if (context.options.goals.includes("log-dirs")) return "balance";
   return context.options.goals.includes("disk") || context.options.relieves?.includes(id) ? "relieve" : "none";
 }
 

@@ -23,7 +23,7 @@ import { remainingTargets } from "../saved-plan.ts";
 import { spreadSenders } from "../senders.ts";
 import type { Targets } from "../targets.ts";
 import { arrange } from "./arrange.ts";
-import type { DirWork } from "./assign.ts";
+import type { DirContext } from "./assign.ts";
 import type { BrokerVolumes } from "./volumes.ts";
 
 /** The snapshot with that directory closed. Refuses one that does not exist, or that the broker cannot do without. */
@@ -90,14 +90,15 @@ export function heldIn(snapshot: Pick<Snapshot, "brokers" | "partitions">, ref: 
 }
 
 /**
- * Splits a directory's replicas into those that the broker's other disks take (`ousted`), and moves to other brokers
- * for the rest. The bytes are the same either way, but a copy within the broker loads no network and moves no leader.
+ * Splits a directory's replicas into those that the broker's other disks take (`movedWithin`), and moves to other
+ * brokers for the rest. The bytes are the same either way, but a copy within the broker loads no network and moves no
+ * leader.
  */
 export function planEmptying(
-  { context, disks, given }: DirWork,
+  { context, disks, given }: DirContext,
   options: SearchOptions & { readonly emptying: DirRef },
   saved: SavedPlan | undefined,
-): Plan & { ousted: readonly Partition[] } {
+): Plan & { movedWithin: readonly Partition[] } {
   const { emptying, skipOffline } = options;
   const { brokerId } = emptying;
   const held = heldIn(context.snapshot, emptying);
@@ -110,59 +111,65 @@ export function planEmptying(
   // Other people's moves are waited for, and a re-scan finds what they leave.
   const movable = held.filter((p) => p.leader !== null && !isMoving(p) && !p.futureDirs?.get(brokerId));
   const wanted = saved ? movable.filter(({ topic }) => isOwnTopic(topic)) : movable;
-  const evicted = withoutRoomAtHome(context, disks.get(brokerId) as BrokerVolumes, wanted);
+  const evicted = withoutRoomOnBroker(context, disks.get(brokerId) as BrokerVolumes, wanted);
 
-  const away = new PlanningContext(context.snapshot, { ...options, leaving: [brokerId] });
+  const draining = new PlanningContext(context.snapshot, { ...options, leaving: [brokerId] });
   const own = evicted.filter(({ topic }) => isOwnTopic(topic));
   const targets = new Map([
-    ...(saved ? remainingTargets(context.snapshot, saved) : targetsAway(away, without(evicted, own), emptying)),
+    ...(saved
+      ? remainingTargets(context.snapshot, saved)
+      : targetsOffBroker(draining, without(evicted, own), emptying)),
     ...own.map(
-      (partition) => [partition, ownTopicReplicas(away, partition.replicas, partition.replicas.length)] as const,
+      (partition) => [partition, ownTopicReplicas(draining, partition.replicas, partition.replicas.length)] as const,
     ),
   ]);
-  const moves = spreadSenders(away, checkedMoves(away, targets), targets);
+  const moves = spreadSenders(draining, checkedMoves(draining, targets), targets);
   const unplanned = without(movable, wanted).filter((p) => !targets.has(p) && !given.get(brokerId)?.has(p));
   return {
     context,
     targets,
     moves,
-    ousted: without(wanted, evicted),
+    movedWithin: without(wanted, evicted),
     warnings: planWarnings(context, moves).filter(({ code }) => code !== "EXCLUDED_TOPICS_MOVE"),
     leftBehind: [...(offline.length > 0 ? [offlineFinding(offline)] : []), ...unplannedFindings(unplanned, emptying)],
   };
 }
 
-function withoutRoomAtHome(
+function withoutRoomOnBroker(
   context: PlanningContext,
   disks: BrokerVolumes,
-  homeless: readonly Partition[],
+  incoming: readonly Partition[],
 ): readonly Partition[] {
   // Kafka starts no move between the directories of a broker that has an offline one.
-  if (disks.broker.offlineLogDirs?.length) return homeless;
+  if (disks.broker.offlineLogDirs?.length) return incoming;
   const budget = { bytes: Infinity, moves: Infinity };
-  const tooLong = homeless.filter((partition) => !takesDir(partition));
-  const errand = { departing: new Set(tooLong), given: new Map(), cautious: false, budget };
+  const tooLong = incoming.filter((partition) => !takesDir(partition));
+  const request = { departing: new Set(tooLong), given: new Map(), currentRoomOnly: false, budget };
   return [
     ...tooLong,
-    ...arrange(context, disks, { ...errand, homeless: without(homeless, tooLong), shifts: "none" }).unplaced,
+    ...arrange(context, disks, { ...request, incoming: without(incoming, tooLong), dirMoves: "none" }).unplaced,
   ];
 }
 
-function targetsAway(away: PlanningContext, evicted: readonly Partition[], { brokerId, path }: DirRef): Targets {
+function targetsOffBroker(
+  draining: PlanningContext,
+  evicted: readonly Partition[],
+  { brokerId, path }: DirRef,
+): Targets {
   if (evicted.length === 0) return new Map();
   const refuse = (findings: readonly Finding[]): void => {
     if (findings.length === 0) return;
-    const cause = away.broker(brokerId).offlineLogDirs?.length
+    const cause = draining.broker(brokerId).offlineLogDirs?.length
       ? "while a log directory of it is offline"
       : "for lack of room on its other disks";
     const message = `${counted(evicted.length, "replica")} of ${path} must leave broker ${brokerId}, ${cause}, and cannot.`;
     throw new OperatorError([{ code: "CANNOT_EMPTY_LOG_DIR", message }, ...findings]);
   };
-  refuse(brokerObstacles(away));
-  refuse([...factorObstacles(away, evicted), ...keptBrokerObstacles(away, evicted)]);
-  const { targets, unplaced } = placeReplicas(away, evicted, { level: true });
-  refuse(roomObstacles(away, unplaced));
-  return chooseLeaders(away, targets);
+  refuse(brokerObstacles(draining));
+  refuse([...factorObstacles(draining, evicted), ...keptBrokerObstacles(draining, evicted)]);
+  const { targets, unplaced } = placeReplicas(draining, evicted, { evenOut: true });
+  refuse(roomObstacles(draining, unplaced));
+  return chooseLeaders(draining, targets);
 }
 
 function unplannedFindings(unplanned: readonly Partition[], ref: DirRef): Finding[] {

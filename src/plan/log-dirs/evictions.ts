@@ -12,59 +12,65 @@ import { weightOf } from "./arrange.ts";
 import type { Assignment } from "./assign.ts";
 
 /** Replicas that leave a broker because their disk is past its limit, and its others have no room for them. */
-export type Evictees = ReadonlyMap<Partition, BrokerId>;
+export type Evictions = ReadonlyMap<Partition, BrokerId>;
 
-/** Adds, for each volume that a plan leaves overfull, few bytes that end the excess and that another broker can take. */
-export function withMoreEvictees(context: PlanningContext, { arrangements }: Assignment, earlier: Evictees): Evictees {
-  const evictees = new Map(earlier);
+/**
+ * Adds, for each volume that a plan leaves overfull, few bytes that end the excess and that another broker can take.
+ */
+export function withMoreEvictions(
+  context: PlanningContext,
+  { arrangements }: Assignment,
+  earlier: Evictions,
+): Evictions {
+  const evictions = new Map(earlier);
   const { maxBytes = Infinity, maxMoves = Infinity } = context.options.rebalance ?? {};
   const overfull = [...arrangements].flatMap(([id, { overfull }]) => overfull.map((volume) => ({ id, ...volume })));
-  if (overfull.length === 0) return evictees;
+  if (overfull.length === 0) return evictions;
   const [rules, room] = [new PlacementRules(context), new Room(context)];
-  let spareBytes = maxBytes - sum(evictees.keys(), weightOf);
+  let spareBytes = maxBytes - sum(evictions.keys(), weightOf);
   for (let { id, excessBytes, movable } of overfull) {
-    const takerOf = (partition: Partition): BrokerId | undefined =>
+    const receiverOf = (partition: Partition): BrokerId | undefined =>
       rules
         .receivers({ topic: partition.topic, others: without(partition.replicas, [id]), from: id })
         .find((other) => other !== id && !room.shortage(other, weightOf(partition)));
     let candidates = movable.filter((p) => context.mayMove(p) && !p.replicas.some((other) => context.isLeaving(other)));
-    while (excessBytes > 0 && evictees.size < maxMoves) {
-      candidates = candidates.filter((p) => !evictees.has(p) && weightOf(p) <= spareBytes);
+    while (excessBytes > 0 && evictions.size < maxMoves) {
+      candidates = candidates.filter((p) => !evictions.has(p) && weightOf(p) <= spareBytes);
       // Largest first, so this is the largest that is not too much, unless none is.
       const partition = candidates.find((p) => weightOf(p) <= excessBytes) ?? candidates.at(-1);
       if (!partition) break;
-      const taker = takerOf(partition);
+      const receiver = receiverOf(partition);
       candidates = without(candidates, [partition]);
-      if (taker === undefined) continue;
-      room.take(taker, weightOf(partition));
-      evictees.set(partition, id);
+      if (receiver === undefined) continue;
+      room.take(receiver, weightOf(partition));
+      evictions.set(partition, id);
       excessBytes -= weightOf(partition);
       spareBytes -= weightOf(partition);
     }
   }
-  return evictees;
+  return evictions;
 }
 
 /** The moves of those that find a place, and the cluster with these under way, for the rest to be planned around. */
 export function evict(
   cluster: Snapshot,
   options: SearchOptions,
-  evictees: Evictees,
+  evictions: Evictions,
 ): { snapshot: Snapshot; moves: Move[] } {
-  if (evictees.size === 0) return { snapshot: cluster, moves: [] };
+  if (evictions.size === 0) return { snapshot: cluster, moves: [] };
   const context = new PlanningContext(cluster, options);
   let snapshot = cluster;
   const moves: Move[] = [];
-  for (const [id, group] of groupBy(evictees, ([, id]) => id)) {
+  for (const [id, group] of groupBy(evictions, ([, id]) => id)) {
     // Placing knows nothing of `fill`, so the brokers that it does not name are closed.
     const brokers = snapshot.brokers.map((broker) =>
       options.fill?.includes(broker.id) === false ? { ...broker, excluded: true } : broker,
     );
-    const away = new PlanningContext({ ...snapshot, brokers }, { ...options, leaving: [...options.leaving, id] });
+    const draining = new PlanningContext({ ...snapshot, brokers }, { ...options, leaving: [...options.leaving, id] });
     const { targets } = placeReplicas(
-      away,
+      draining,
       group.map(([partition]) => partition),
-      { level: false },
+      { evenOut: false },
     );
     const found = movesOf(targets).filter(({ replicas }) => !replicas.includes(id));
     const placed = byPartitionName(found.filter((move) => !breaksRackRule(context, move.replicas)));

@@ -7,18 +7,18 @@ import { OperatorError } from "../../model/errors.ts";
 import { addedBy, bytesCopiedBy, type Move, type SavedPlan } from "../../model/operation/plan.ts";
 import { formatBytes } from "../../model/units.ts";
 import { counted } from "../../model/words.ts";
-import { type Intake, PlanningContext, type SearchOptions } from "../context.ts";
+import { type DiskLimits, PlanningContext, type SearchOptions } from "../context.ts";
 import type { Plan } from "../plan.ts";
 import { weightOf } from "./arrange.ts";
-import { type Assignment, assignDirs, type DirWork } from "./assign.ts";
+import { type Assignment, assignDirs, type DirContext } from "./assign.ts";
 import { planEmptying, withEmptying } from "./emptying.ts";
-import { type Evictees, evict, withMoreEvictees } from "./evictions.ts";
+import { type Evictions, evict, withMoreEvictions } from "./evictions.ts";
 import { givenDirs } from "./given-dirs.ts";
 import { type BrokerVolumes, volumesByBroker, withoutClosedRoom } from "./volumes.ts";
 
 type BrokerPlanner = (snapshot: Snapshot, options: SearchOptions, saved?: SavedPlan) => Plan;
 
-const MOST_EVICTION_ROUNDS = 3;
+const MOST_EVICTION_TRIES = 3;
 /** From then on a broker that is given too much takes only much smaller replicas, and at last only empty ones. */
 const GENTLE_TRIES = 3;
 const FIRM_TRIES = 6;
@@ -54,36 +54,39 @@ export function planWithDirs(
   const snapshot = withoutClosedRoom(marked, options);
   const context = new PlanningContext(snapshot, options);
   const { given, warnings } = givenDirs(context, saved);
-  const mayShift = options.rebalance !== undefined && !saved && !options.keepsDirs;
-  const work = { context, disks: volumesByBroker(snapshot, options), given, mayShift };
+  const mayChangeDirs = options.rebalance !== undefined && !saved && !options.keepsDirs;
+  const dirContext = { context, disks: volumesByBroker(snapshot, options), given, mayChangeDirs };
 
-  const intake = new Map<BrokerId, Intake>();
-  let evictees: Evictees = new Map();
-  let misfits = new Map<BrokerVolumes, Misfit[]>();
-  for (let tries = 0, evictionRounds = 0; ; ) {
-    const limited = { ...options, intake };
-    const evicted = evict(snapshot, limited, evictees);
-    let between: Plan & { ousted?: readonly Partition[] };
+  const diskLimits = new Map<BrokerId, DiskLimits>();
+  let evictions: Evictions = new Map();
+  let unplaced = new Map<BrokerVolumes, UnplacedReplica[]>();
+  for (let tries = 0, evictionTries = 0; ; ) {
+    const limited = { ...options, diskLimits };
+    const evicted = evict(snapshot, limited, evictions);
+    let between: Plan & { movedWithin?: readonly Partition[] };
     try {
       between = emptying
-        ? planEmptying(work, { ...limited, emptying }, saved)
+        ? planEmptying(dirContext, { ...limited, emptying }, saved)
         : planBrokers(evicted.snapshot, lessBudget(limited, evicted.moves), saved);
     } catch (error) {
-      // Its own words would quote the limits that were made up for it.
-      throw error instanceof OperatorError && misfits.size > 0 ? noRoom(work, misfits, false) : error;
+      // That error would quote the tightened `diskLimits`, which the operator never set.
+      throw error instanceof OperatorError && unplaced.size > 0 ? noRoom(dirContext, unplaced, false) : error;
     }
-    const assignment = assignDirs(work, [...evicted.moves, ...between.moves], between.ousted);
+    const assignment = assignDirs(dirContext, [...evicted.moves, ...between.moves], between.movedWithin);
 
-    misfits = misfitsOf(work, assignment);
-    if (misfits.size > 0) {
-      if (saved || ++tries > MOST_TRIES) throw noRoom(work, misfits, saved !== undefined);
-      for (const [disks, left] of misfits)
-        intake.set(disks.broker.id, tightened(disks, left, assignment.moves, intake.get(disks.broker.id), tries));
+    unplaced = unplacedOf(dirContext, assignment);
+    if (unplaced.size > 0) {
+      if (saved || ++tries > MOST_TRIES) throw noRoom(dirContext, unplaced, saved !== undefined);
+      for (const [disks, left] of unplaced)
+        diskLimits.set(
+          disks.broker.id,
+          tightened(disks, left, assignment.moves, diskLimits.get(disks.broker.id), tries),
+        );
       continue;
     }
-    const more = evictionRounds++ < MOST_EVICTION_ROUNDS ? withMoreEvictees(context, assignment, evictees) : evictees;
-    if (more.size > evictees.size) {
-      evictees = more;
+    const more = evictionTries++ < MOST_EVICTION_TRIES ? withMoreEvictions(context, assignment, evictions) : evictions;
+    if (more.size > evictions.size) {
+      evictions = more;
       continue;
     }
     const partitions = byPartitionName(snapshot.partitions);
@@ -96,7 +99,7 @@ export function planWithDirs(
       targets: new Map(moves.map((move) => [partitions.get(partitionName(move)) as Partition, move.replicas])),
       leastBytes: emptying
         ? sum(moves, bytesCopiedBy)
-        : leastBytesOf(work, assignment, evictees.size > 0 ? 0 : between.leastBytes),
+        : leastBytesOf(dirContext, assignment, evictions.size > 0 ? 0 : between.leastBytes),
       cutShort: between.cutShort ?? assignment.cutShort,
       warnings: [...between.warnings, ...warnings],
     };
@@ -112,8 +115,8 @@ function lessBudget(options: SearchOptions, spent: readonly Move[]): SearchOptio
 }
 
 /** Moves between brokers could be chosen to spare some within them, so the two stages' bounds do not add up. */
-function leastBytesOf({ disks, mayShift }: DirWork, { moves, arrangements }: Assignment, between = 0): number {
-  if (!mayShift) return between;
+function leastBytesOf({ disks, mayChangeDirs }: DirContext, { moves, arrangements }: Assignment, between = 0): number {
+  if (!mayChangeDirs) return between;
   if (moves.every((move) => addedBy(move).length === 0))
     return sum(arrangements.values(), ({ leastBytes }) => leastBytes);
   const excessBytes = sum(disks, ([id, { volumes, held }]) =>
@@ -125,20 +128,23 @@ function leastBytesOf({ disks, mayShift }: DirWork, { moves, arrangements }: Ass
   return Math.max(between, Math.floor(excessBytes));
 }
 
-type Misfit = Pick<Partition, "topic" | "partition" | "sizeBytes">;
+type UnplacedReplica = Pick<Partition, "topic" | "partition" | "sizeBytes">;
 
 /** By broker, the replicas that none of its directories has room for, at the end or on the way. */
-function misfitsOf({ disks, context }: DirWork, { arrangements, blocked }: Assignment): Map<BrokerVolumes, Misfit[]> {
-  const misfits = new Map<BrokerVolumes, Misfit[]>();
+function unplacedOf(
+  { disks, context }: DirContext,
+  { arrangements, blocked }: Assignment,
+): Map<BrokerVolumes, UnplacedReplica[]> {
+  const unplaced = new Map<BrokerVolumes, UnplacedReplica[]>();
   for (const { id } of context.brokers) {
     const left = [
       ...(arrangements.get(id)?.unplaced ?? []),
       ...blocked.flatMap(({ move, broker }) => (broker === id ? move : [])),
     ];
     const single = { broker: context.broker(id), volumes: [], held: [], volumeOf: () => undefined };
-    if (left.length > 0) misfits.set(disks.get(id) ?? single, left);
+    if (left.length > 0) unplaced.set(disks.get(id) ?? single, left);
   }
-  return misfits;
+  return unplaced;
 }
 
 function mostRoomBytes({ volumes }: BrokerVolumes): number {
@@ -147,15 +153,15 @@ function mostRoomBytes({ volumes }: BrokerVolumes): number {
 
 function tightened(
   disks: BrokerVolumes,
-  left: readonly Misfit[],
+  left: readonly UnplacedReplica[],
   moves: readonly Move[],
-  earlier: Intake = { limitBytes: Infinity, largestBytes: Infinity },
+  earlier: DiskLimits = { limitBytes: Infinity, largestBytes: Infinity },
   tries: number,
-): Intake {
+): DiskLimits {
   const { id } = disks.broker;
   const [roomBytes, smallestBytes] = [mostRoomBytes(disks), Math.min(...left.map(weightOf))];
   if (tries > FIRM_TRIES) return { ...earlier, largestBytes: 0 };
-  if (roomBytes < earlier.largestBytes && left.some((misfit) => weightOf(misfit) > roomBytes))
+  if (roomBytes < earlier.largestBytes && left.some((replica) => weightOf(replica) > roomBytes))
     return { ...earlier, largestBytes: roomBytes };
   if (tries > GENTLE_TRIES) return { ...earlier, largestBytes: Math.min(earlier.largestBytes, smallestBytes) / 2 };
   const gainedBytes = sum(
@@ -167,14 +173,14 @@ function tightened(
 }
 
 function noRoom(
-  { context }: DirWork,
-  misfits: ReadonlyMap<BrokerVolumes, readonly Misfit[]>,
+  { context }: DirContext,
+  unplaced: ReadonlyMap<BrokerVolumes, readonly UnplacedReplica[]>,
   isSaved: boolean,
 ): OperatorError {
-  const details = [...misfits].flatMap(([disks, left]) =>
+  const details = [...unplaced].flatMap(([disks, left]) =>
     left.map(
-      (misfit) =>
-        `${partitionName(misfit)} needs ${formatBytes(weightOf(misfit))} on broker ${disks.broker.id}, whose emptiest disk has room for ${formatBytes(mostRoomBytes(disks))}`,
+      (replica) =>
+        `${partitionName(replica)} needs ${formatBytes(weightOf(replica))} on broker ${disks.broker.id}, whose emptiest disk has room for ${formatBytes(mostRoomBytes(disks))}`,
     ),
   );
   return new OperatorError({

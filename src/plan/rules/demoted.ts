@@ -14,7 +14,7 @@ export function demotedLast(context: PlanningContext, list: readonly BrokerId[])
 }
 
 /** The first replica of the list that could take over from a demoted broker. */
-export function heirOf(
+export function newLeaderOf(
   context: PlanningContext,
   partition: Partition,
   list: readonly BrokerId[],
@@ -23,13 +23,13 @@ export function heirOf(
 }
 
 /** The list itself, unless a demoted broker heads it. */
-export function ledByHeir(
+export function withoutDemotedLeader(
   context: PlanningContext,
   partition: Partition,
   list: readonly BrokerId[],
 ): readonly BrokerId[] {
   if (!context.isDemoted(list[0] ?? -1)) return list;
-  return demotedLast(context, ledBy(list, heirOf(context, partition, list) ?? list[0] ?? -1));
+  return demotedLast(context, ledBy(list, newLeaderOf(context, partition, list) ?? list[0] ?? -1));
 }
 
 export function ledBy(list: readonly BrokerId[], leader: BrokerId): readonly BrokerId[] {
@@ -37,11 +37,14 @@ export function ledBy(list: readonly BrokerId[], leader: BrokerId): readonly Bro
 }
 
 /** The same replicas with the demoted ones last, less the lists that then need no change. */
-export function heedingDemotions(context: PlanningContext, targets: Targets): Targets {
+export function withDemotedLast(context: PlanningContext, targets: Targets): Targets {
   if (context.demoted.length === 0) return targets;
   return new Map(
     [...targets]
-      .map(([partition, list]) => [partition, demotedLast(context, ledByHeir(context, partition, list))] as const)
+      .map(
+        ([partition, list]) =>
+          [partition, demotedLast(context, withoutDemotedLeader(context, partition, list))] as const,
+      )
       .filter(([{ replicas }, list]) => !sameOrder(replicas, list)),
   );
 }

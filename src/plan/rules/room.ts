@@ -29,13 +29,13 @@ export class Room {
   /** The most that a broker's replicas may take up. */
   static limitBytes(context: PlanningContext, id: BrokerId): number {
     const { diskBytes = Number.POSITIVE_INFINITY, otherBytes = 0 } = context.broker(id);
-    const { settings, intake } = context.options;
-    return Math.min(diskBytes * settings.maxDiskLoad - otherBytes, intake?.get(id)?.limitBytes ?? Infinity);
+    const { settings, diskLimits } = context.options;
+    return Math.min(diskBytes * settings.maxDiskLoad - otherBytes, diskLimits?.get(id)?.limitBytes ?? Infinity);
   }
 
   /** The most that one new replica may take up. */
   largestBytes(id: BrokerId): number {
-    return this.context.options.intake?.get(id)?.largestBytes ?? Infinity;
+    return this.context.options.diskLimits?.get(id)?.largestBytes ?? Infinity;
   }
 
   freeBytes(id: BrokerId): number {
@@ -43,7 +43,7 @@ export class Room {
   }
 
   /** None on a broker with an offline log directory. */
-  freeSlots(id: BrokerId): number {
+  freeReplicas(id: BrokerId): number {
     return this.context.broker(id).offlineLogDirs?.length
       ? -(2 ** 30)
       : this.context.options.settings.maxReplicasPerBroker - this.replicas.of(id);
@@ -53,6 +53,6 @@ export class Room {
   shortage(id: BrokerId, sizeBytes: number): Shortage | undefined {
     if (this.context.broker(id).offlineLogDirs?.length) return "offline-log-dir";
     if (sizeBytes > this.freeBytes(id) || sizeBytes > this.largestBytes(id)) return "disk";
-    return this.freeSlots(id) <= 0 ? "replicas" : undefined;
+    return this.freeReplicas(id) <= 0 ? "replicas" : undefined;
   }
 }

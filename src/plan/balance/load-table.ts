@@ -1,9 +1,12 @@
 import type { GoalName } from "../../model/operation/plan.ts";
 
-/** One load to bring into its bands. Weights are by item and bands by broker, in units of the mean item's load. */
+/**
+ * One load to bring into its bands. Weights are by partition and bands by broker, in units of the mean partition's
+ * load.
+ */
 export interface Measure {
   readonly name: GoalName;
-  /** Every item weighs one. A board has one such measure at most. */
+  /** Every partition weighs one. A search has one such measure at most. */
   readonly isCount: boolean;
   /** The mean load that weights and bands are counted in. */
   readonly unit: number;
@@ -12,17 +15,17 @@ export interface Measure {
   readonly high: Float64Array;
 }
 
-/** The highest price of a load: so many mean moves for one mean item's worth. Past it, a band is not worth reaching. */
-export const WORTH = 10;
-/** Sweeps aim this fraction of a band's width inside it, since they settle on its edge. */
+/** The most that the search pays, in mean moves, to bring one mean partition's load into a band. */
+export const MAX_PRICE = 10;
+/** Sweeps aim this fraction of a band's width inside it, since they converge on its edge. */
 const AIM_INSIDE = 0.005;
 const SLACK = 1e-7;
 
 /**
- * Every broker's loads, bands and prices, for the method of multipliers. Arrays hold a broker's (or an item's)
+ * Every broker's loads, bands and prices, for the method of multipliers. Arrays hold a broker's (or an partition's)
  * measures side by side, since they are read together some hundred million times.
  */
-export class Scales {
+export class LoadTable {
   readonly size: number;
   /** The position of the count among the measures, or -1. */
   readonly countAt: number;
@@ -32,7 +35,7 @@ export class Scales {
   readonly high: Float64Array;
   /** Positive where a broker has too much. */
   readonly price: Float64Array;
-  /** Steadier than the last prices, which jump as single pieces come and go. */
+  /** Steadier than the last prices, which jump as single slots come and go. */
   readonly meanPrice: Float64Array;
   private readonly aimLow: Float64Array;
   private readonly aimHigh: Float64Array;
@@ -41,13 +44,13 @@ export class Scales {
 
   constructor(
     readonly measures: readonly Measure[],
-    items: number,
+    partitionCount: number,
     readonly brokers: number,
   ) {
     const size = measures.length;
     this.size = size;
     this.countAt = measures.findIndex(({ isCount }) => isCount);
-    this.weights = new Float64Array(items * size);
+    this.weights = new Float64Array(partitionCount * size);
     this.load = new Float64Array(brokers * size);
     this.price = new Float64Array(brokers * size);
     this.meanPrice = new Float64Array(brokers * size);
@@ -58,7 +61,8 @@ export class Scales {
     this.low = new Float64Array(brokers * size).fill(Number.NEGATIVE_INFINITY);
     this.high = new Float64Array(brokers * size).fill(Number.POSITIVE_INFINITY);
     for (const [at, { weights, low, high }] of measures.entries()) {
-      for (let item = 0; item < items; item++) this.weights[item * size + at] = weights[item]!;
+      for (let partition = 0; partition < partitionCount; partition++)
+        this.weights[partition * size + at] = weights[partition]!;
       for (let broker = 0; broker < low.length; broker++) {
         this.low[broker * size + at] = low[broker]!;
         this.high[broker * size + at] = high[broker]!;
@@ -66,15 +70,15 @@ export class Scales {
     }
   }
 
-  add(item: number, broker: number, sign: number): void {
+  add(partition: number, broker: number, sign: number): void {
     const { size, load, weights } = this;
-    for (let at = 0; at < size; at++) load[broker * size + at]! += sign * weights[item * size + at]!;
+    for (let at = 0; at < size; at++) load[broker * size + at]! += sign * weights[partition * size + at]!;
   }
 
-  /** At first, a broker that is `give` mean items outside a band pays the price of one move. */
-  startPricing(give: number): void {
+  /** At first, a broker that is `softness` mean partitions outside a band pays the price of one move. */
+  startPricing(softness: number): void {
     this.price.fill(0);
-    this.stiffness = 1 / give;
+    this.stiffness = 1 / softness;
     this.aim();
   }
 
@@ -89,14 +93,16 @@ export class Scales {
     this.aim();
   }
 
-  /** The rise in the penalty if a broker gained (1) or lost (-1) an item: quadratic, until its slope reaches WORTH. */
-  penaltyChange(item: number, broker: number, sign: number): number {
+  /**
+   * The rise in the penalty if a broker gained (1) or lost (-1) a partition: quadratic, until its slope is `MAX_PRICE`.
+   */
+  penaltyChange(partition: number, broker: number, sign: number): number {
     const { size, load, weights, aimLow, aimHigh, stiffness } = this;
-    const knee = WORTH / stiffness;
+    const knee = MAX_PRICE / stiffness;
     let change = 0;
     for (let at = 0, cell = broker * size; at < size; at++, cell++) {
       const before = load[cell]!;
-      const after = before + sign * weights[item * size + at]!;
+      const after = before + sign * weights[partition * size + at]!;
       const low = aimLow[cell]!;
       const high = aimHigh[cell]!;
       const was = before > high ? before - high : before < low ? low - before : 0;
@@ -114,23 +120,26 @@ export class Scales {
       lowestSlope[cell % size] = Math.min(lowestSlope[cell % size]!, this.slopeAt(cell));
   }
 
-  /** The most that the penalties could fall if an item left this broker for any other, since they are convex. */
-  mostRelief(item: number, broker: number): number {
+  /** The most that the penalties could fall if a partition left this broker for any other, since they are convex. */
+  mostPenaltyDrop(partition: number, broker: number): number {
     const { size, weights, lowestSlope } = this;
-    let relief = 0;
+    let drop = 0;
     for (let at = 0; at < size; at++)
-      relief += weights[item * size + at]! * (this.slopeAt(broker * size + at) - lowestSlope[at]!);
-    return relief;
+      drop += weights[partition * size + at]! * (this.slopeAt(broker * size + at) - lowestSlope[at]!);
+    return drop;
   }
 
-  /** The rise in how far a broker is outside the bands other than the count's, if it gained one item and lost another (or -1). */
+  /**
+   * The rise in how far a broker is outside its bands, the count's aside, if it gained one partition and lost another
+   * (-1 for none).
+   */
   excessChange(broker: number, gained: number, lost: number): number {
     const { size, load, weights } = this;
     let change = 0;
     for (let at = 0, cell = broker * size; at < size; at++, cell++) {
       if (at === this.countAt) continue;
-      const shift = (gained < 0 ? 0 : weights[gained * size + at]!) - (lost < 0 ? 0 : weights[lost * size + at]!);
-      change += this.outside(cell, load[cell]! + shift) - this.outside(cell, load[cell]!);
+      const delta = (gained < 0 ? 0 : weights[gained * size + at]!) - (lost < 0 ? 0 : weights[lost * size + at]!);
+      change += this.outside(cell, load[cell]! + delta) - this.outside(cell, load[cell]!);
     }
     return change;
   }
@@ -143,13 +152,13 @@ export class Scales {
     return excess;
   }
 
-  /** Squared, so that where counts cannot be levelled the worst broker is helped first. */
-  countExcessOf(broker: number, shift = 0): number {
+  /** Squared, so that where counts cannot be balanced the worst broker is helped first. */
+  countExcessOf(broker: number, delta = 0): number {
     const cell = broker * this.size + this.countAt;
-    return this.countAt < 0 ? 0 : this.outside(cell, this.load[cell]! + shift) ** 2;
+    return this.countAt < 0 ? 0 : this.outside(cell, this.load[cell]! + delta) ** 2;
   }
 
-  /** How many pieces the brokers below their count's band lack. */
+  /** How many slots the brokers below their count's band lack. */
   countShortage(): number {
     let shortage = 0;
     for (let cell = this.countAt; cell >= 0 && cell < this.load.length; cell += this.size)
@@ -174,7 +183,7 @@ export class Scales {
           ? load - this.aimLow[cell]!
           : 0;
     const slope = this.stiffness * overshoot;
-    return Math.min(WORTH, Math.max(-WORTH, slope));
+    return Math.min(MAX_PRICE, Math.max(-MAX_PRICE, slope));
   }
 
   private outside(cell: number, load: number): number {

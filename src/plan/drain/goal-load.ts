@@ -2,12 +2,12 @@ import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { Partition } from "../../model/cluster/snapshot.ts";
 import { groupBy, sum, Tally } from "../../model/collections.ts";
 import type { PlanningContext } from "../context.ts";
-import { bandOf, fairShares, type Goal } from "./goals.ts";
+import { bandOf, fairShares, type Goal } from "../goals/goals.ts";
 
 /** Leaving a band costs so much more than unevenness inside one that no goal is given up to polish another. */
 export const BAND_WEIGHT = 1000;
 
-interface Reading {
+interface BrokerLoad {
   load: number;
   readonly share: number;
   readonly low: number;
@@ -15,8 +15,8 @@ interface Reading {
 }
 
 /** One goal's load on each destination, and how much its unevenness costs. Other brokers are not measured. */
-export class Gauge {
-  private readonly readings = new Map<BrokerId, Reading>();
+export class GoalLoad {
+  private readonly brokers = new Map<BrokerId, BrokerLoad>();
   private readonly meanShare: number;
   private readonly tolerance: number;
 
@@ -24,35 +24,35 @@ export class Gauge {
     context: PlanningContext,
     readonly goal: Goal,
   ) {
-    const shares = fairShares(context, goal, context.weighed);
+    const shares = fairShares(context, goal, context.balancedPartitions);
     this.tolerance = context.options.tolerancePercent / 100;
     this.meanShare = sum(shares.values(), (share) => share) / shares.size;
     for (const [id, share] of shares) {
       if (goal.carrier === "leader" && context.isDemoted(id)) continue;
-      this.readings.set(id, { load: 0, share, ...bandOf(context, goal, share) });
+      this.brokers.set(id, { load: 0, share, ...bandOf(context, goal, share) });
     }
   }
 
   add(id: BrokerId, partition: Partition, sign: 1 | -1 = 1): void {
-    const reading = this.readings.get(id);
-    if (reading) reading.load += sign * this.goal.loadOf(partition);
+    const broker = this.brokers.get(id);
+    if (broker) broker.load += sign * this.goal.loadOf(partition);
   }
 
   /** The rise in cost if the broker's load changed by `amount`. Convex, so the cheapest choices are the most even. */
   costOf(id: BrokerId, amount: number): number {
-    const reading = this.readings.get(id);
-    return reading ? this.costAt(reading, reading.load + amount) - this.costAt(reading, reading.load) : 0;
+    const broker = this.brokers.get(id);
+    return broker ? this.costAt(broker, broker.load + amount) - this.costAt(broker, broker.load) : 0;
   }
 
   /** Whether one broker is more loaded than another by over the width of the band. */
   isFarAbove(id: BrokerId, otherId: BrokerId): boolean {
-    const [one, other] = [this.readings.get(id), this.readings.get(otherId)];
+    const [one, other] = [this.brokers.get(id), this.brokers.get(otherId)];
     return (
       one !== undefined && other !== undefined && one.load / one.share - other.load / other.share > 2 * this.tolerance
     );
   }
 
-  private costAt({ share, low, high }: Reading, load: number): number {
+  private costAt({ share, low, high }: BrokerLoad, load: number): number {
     const outside = Math.max(0, low - load, load - high);
     return ((load - share) ** 2 / share + BAND_WEIGHT * (outside + outside ** 2 / share)) / this.meanShare;
   }
@@ -70,7 +70,7 @@ export class TopicSpread {
   /** Watches only the topics of `moving`. */
   constructor(context: PlanningContext, countGoal: Goal, moving: readonly Partition[]) {
     this.weight = context.options.goals.includes("topics") ? GOAL_WEIGHT : PREFERENCE_WEIGHT;
-    const partitionsByTopic = groupBy(context.weighed, ({ topic }) => topic);
+    const partitionsByTopic = groupBy(context.balancedPartitions, ({ topic }) => topic);
     for (const topic of new Set(moving.map((partition) => partition.topic))) {
       const shares = fairShares(context, countGoal, partitionsByTopic.get(topic) ?? []);
       this.topics.set(topic, { shares, counts: new Tally() });

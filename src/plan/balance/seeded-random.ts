@@ -1,9 +1,9 @@
 /** Xorshift from a fixed seed, so that the same input gives the same plan. */
-export class Dice {
+export class SeededRandom {
   private state = 1;
 
   /** 32 random bits. */
-  roll(): number {
+  next(): number {
     let state = this.state;
     state ^= state << 13;
     state ^= state >>> 17;
@@ -13,11 +13,11 @@ export class Dice {
   }
 
   below(count: number): number {
-    return (this.roll() >>> 1) % count;
+    return (this.next() >>> 1) % count;
   }
 
   /** Above 0 and below 1. */
   fraction(): number {
-    return (this.roll() >>> 0) / 2 ** 32;
+    return (this.next() >>> 0) / 2 ** 32;
   }
 }

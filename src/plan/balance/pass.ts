@@ -1,0 +1,263 @@
+import type { BrokerId } from "../../model/cluster/partition.ts";
+import type { Partition } from "../../model/cluster/snapshot.ts";
+import { sum, Tally } from "../../model/collections.ts";
+import type { PlanningContext } from "../context.ts";
+import {
+  activeGoals,
+  bandOf,
+  carriersOf,
+  fairShares,
+  type Goal,
+  heavyPartitions,
+  REPLICAS_GOAL,
+  totalsOf,
+} from "../goals/goals.ts";
+import { ledBy, withoutDemotedLeader } from "../rules/demoted.ts";
+import { Room } from "../rules/room.ts";
+import type { Targets } from "../targets.ts";
+import { LeaderState } from "./leader-state.ts";
+import type { Measure } from "./load-table.ts";
+import { optimize } from "./optimize.ts";
+import { ReplicaState } from "./replica-state.ts";
+import type { SearchState } from "./search-state.ts";
+
+/** Besides its bytes, a move costs this much of the mean size, so that empty partitions are not free. */
+const COST_PER_MOVE = 0.01;
+/** A move costs this much more where it puts a topic above its share of a broker. */
+const OVER_SHARE_COST = 0.02;
+/** Where moves come first, size and spread only choose between equal numbers of moves. */
+const TIE_BREAK = 0.01;
+/**
+ * Limits on what saving bytes may cost: extra moves for each partition, and the fraction of replicas above their
+ * topic's share.
+ */
+const SPARE_MOVES = 0.1;
+const MOST_OVER_SHARE = 0.025;
+const MOST_OVER_SHARE_COST = 0.2;
+const RETRIES = 5;
+const RETRY_FACTOR = 2.5;
+
+export type Lists = readonly (readonly BrokerId[])[];
+
+/** One pass over a cluster: first where the replicas go, then which of them lead. */
+export class BalancePass {
+  readonly state: ReplicaState;
+  /** The prices at the end of the sweeps, in bytes to the unit of load. */
+  prices: Float64Array;
+  /** Whether every band has been reached, none of them eased. */
+  isBalanced = true;
+  private readonly leaderMeasures: readonly Measure[];
+  private readonly copies: boolean;
+
+  /** `partitions` are the context's partitions, largest first. */
+  constructor(
+    private readonly context: PlanningContext,
+    private readonly partitions: readonly Partition[],
+    private readonly drained: Targets,
+    private readonly creditsDepartures = true,
+  ) {
+    const reach: Reach = { eased: false };
+    const goals = activeGoals(context);
+    const measuresOf = (carrier: string): Measure[] =>
+      goals.filter((goal) => goal.carrier === carrier).map((goal) => measureOf(context, goal, partitions, reach));
+    const own = measuresOf("replica").map((measure) => withinLimits(context, forRelief(context, measure)));
+    this.leaderMeasures = measuresOf("leader");
+    this.copies = own.length > 0 || context.options.goals.includes("topics");
+    const [, soleCount = 0] = totalsOf(context, REPLICAS_GOAL, context.balancedPartitions).loadByFactor;
+    const countsAreLeaders = own.some(({ isCount }) => isCount) && soleCount === partitions.length;
+    const sole = this.leaderMeasures
+      .filter(({ isCount }) => soleCount > 0 && !(isCount && countsAreLeaders))
+      .flatMap((measure) => soleReplicaMeasure(measure, partitions));
+    this.state = new ReplicaState({
+      context,
+      partitions,
+      drained,
+      measures: this.copies ? [...own, ...sole] : [],
+      creditsDepartures,
+    });
+    this.prices = new Float64Array(this.state.loads.price.length);
+    this.isBalanced = !reach.eased;
+  }
+
+  placeReplicas(onProgress: (fraction: number) => void): void {
+    if (!this.copies) return;
+    const { state, partitions } = this;
+    const meanBytes = state.partitionOf.reduce((bytes, index) => bytes + state.sizeBytes[index]!, 0) / state.at.length;
+    const onlyCounts = state.loads.measures.every(({ name }) => name === "replicas" || name === "leaders");
+    const movesFirst = onlyCounts || !(meanBytes > 0);
+    // Where moves come first, no difference in size may add up to one.
+    const perByte =
+      meanBytes > 0 ? (movesFirst ? Math.min(TIE_BREAK / meanBytes, 0.25 / state.sizeBytes[0]!) : 1 / meanBytes) : 0;
+    state.moveCost = { perMove: movesFirst ? 1 : COST_PER_MOVE, perByte };
+    state.spread.overShareCost = meanBytes > 0 ? OVER_SHARE_COST * perByte * meanBytes : 10 * TIE_BREAK;
+    state.smallestFirst = movesFirst;
+    state.quick = this.context.options.rebalance?.quick ?? false;
+    const start = state.at.slice();
+    const mostOverShare = Math.max(state.overShareAtFirst, MOST_OVER_SHARE * state.at.length);
+    const isBalanced = optimize(state, onlyCounts, onProgress);
+    this.prices = state.loads.meanPrice.map((price) => (movesFirst ? 0 : price * meanBytes));
+    this.isBalanced &&= isBalanced;
+
+    let fewestMoves: number | undefined;
+    for (let retry = 0; isBalanced && retry < RETRIES; retry++) {
+      const [moves, overShare, places] = [movesOn(state), state.spread.tally().above, state.at.slice()];
+      const spare = SPARE_MOVES * partitions.length;
+      if (!movesFirst && moves > state.movesAtLeast + spare) fewestMoves ??= this.fewestMoves();
+      const [wasteful, tooUneven] = [moves > (fewestMoves ?? Infinity) + spare, overShare > mostOverShare];
+      if (!wasteful && !tooUneven) break;
+      if (wasteful) state.moveCost.perMove *= RETRY_FACTOR;
+      if (tooUneven)
+        state.spread.overShareCost = Math.min(
+          MOST_OVER_SHARE_COST,
+          state.spread.overShareCost * RETRY_FACTOR ** (movesFirst ? 2 : 1),
+        );
+      state.restore(start);
+      const helped =
+        optimize(state, onlyCounts, onProgress) &&
+        ((wasteful && movesOn(state) < moves) || (tooUneven && state.spread.tally().above < overShare));
+      if (!helped) state.restore(places);
+    }
+  }
+
+  /** The partitions' replica lists, with the leaders chosen. A list that has not changed is the very same array. */
+  chooseLeaders(): Lists {
+    const { context, partitions } = this;
+    const lists = partitions.map((partition, index) => {
+      const { replicas } = partition;
+      const brokers = this.state.brokersOf(index);
+      if (brokers) return withoutDemotedLeader(context, partition, arranged(replicas, brokers));
+      const mayReorder = context.demoted.length > 0 && this.leaderMeasures.length > 0 && context.mayMove(partition);
+      return mayReorder ? withoutDemotedLeader(context, partition, replicas) : replicas;
+    });
+    if (this.leaderMeasures.length === 0) return lists;
+    const state = new LeaderState(context, partitions, lists, this.leaderMeasures);
+    state.spread.overShareCost = TIE_BREAK;
+    this.isBalanced =
+      optimize(
+        state,
+        this.leaderMeasures.every(({ isCount }) => isCount),
+        () => undefined,
+      ) && this.isBalanced;
+    return lists.map((list, index) => ledBy(list, context.brokers[state.at[index]!]!.id));
+  }
+
+  private fewestMoves(): number {
+    const { context, partitions, drained, creditsDepartures } = this;
+    const measures = [measureOf(context, REPLICAS_GOAL, partitions, { eased: false })];
+    const state = new ReplicaState({ context, partitions, drained, measures, creditsDepartures });
+    optimize(state, true, () => undefined);
+    return movesOn(state);
+  }
+}
+
+/** Keeps each replica that stays in its place, and fills the gaps with the newcomers in order. */
+export function arranged(from: readonly BrokerId[], brokers: readonly BrokerId[]): BrokerId[] {
+  const newcomers = brokers.filter((id) => !from.includes(id)).sort((a, b) => a - b);
+  return from.map((id) => (brokers.includes(id) ? id : newcomers.shift()!));
+}
+
+function movesOn(state: SearchState): number {
+  return state.movable.reduce((moves, slot) => moves + Number(!state.isOrigin(slot, state.at[slot]!)), 0);
+}
+
+/**
+ * When full disks are relieved, only `disk.max.load` makes a broker shed. The bands just keep the others from taking
+ * too much.
+ */
+function forRelief(context: PlanningContext, measure: Measure): Measure {
+  if (!context.options.relieves || measure.name !== "disk") return measure;
+  const held = new Tally<BrokerId>();
+  for (const { replicas, sizeBytes = 0 } of context.balancedPartitions)
+    for (const id of replicas) held.add(id, sizeBytes);
+  const high = measure.high.map((bound, broker) =>
+    Math.max(bound, (held.of(context.destinations[broker]!.id) + 1) / measure.unit),
+  );
+  return { ...measure, high };
+}
+
+/** A band ends where the broker's limit does, which is also what relieves a broker that is past it. */
+function withinLimits(context: PlanningContext, measure: Measure): Measure {
+  const { maxReplicasPerBroker } = context.options.settings;
+  const limitOf = (broker: number): number =>
+    measure.name === "disk"
+      ? Math.max(0, Room.limitBytes(context, context.destinations[broker]!.id)) / measure.unit
+      : maxReplicasPerBroker;
+  if (measure.name !== "disk" && measure.name !== "replicas") return measure;
+  const high = measure.high.map((bound, broker) => Math.min(bound, limitOf(broker)));
+  const low = measure.low.map((bound, broker) => {
+    const lowered = high[broker]! - (measure.high[broker]! - bound) / 2;
+    return Math.min(bound, measure.isCount ? Math.floor(lowered) : lowered);
+  });
+  return { ...measure, low, high };
+}
+
+/**
+ * A partition too heavy for any band counts as this much of a broker's share, so that its broker gets less of the rest,
+ * and no broker gets two.
+ */
+const HEAVY_SHARE = 0.6;
+const FILLABLE = 0.97;
+
+interface Reach {
+  /** Whether a band was eased because it cannot be reached. */
+  eased: boolean;
+}
+
+/** A goal's weights and bands. Prices would oscillate on a band that is out of reach, so such a band is eased first. */
+function measureOf(context: PlanningContext, goal: Goal, partitions: readonly Partition[], reach: Reach): Measure {
+  const heavy = new Set(heavyPartitions(context, goal));
+  const capped = heavy.size === 0 ? goal : withCappedLoads(context, goal, partitions, heavy);
+  const shares = fairShares(context, capped, context.balancedPartitions);
+  const { loadByFactor, carriers } = totalsOf(context, capped, context.balancedPartitions);
+  const unit = loadByFactor.reduce((total, load, factor) => total + load * factor, 0) / carriers || 1;
+  const weights = new Float64Array(partitions.length).fill(1);
+  for (let index = 0; index < partitions.length && !goal.counted; index++)
+    weights[index] = capped.loadOf(partitions[index]!) / unit;
+
+  const trueShares = fairShares(context, goal, context.balancedPartitions);
+  const holders = new Set(
+    [...heavy].flatMap(({ replicas }) => (goal.carrier === "leader" ? replicas.slice(0, 1) : replicas)),
+  );
+  const bands = context.destinations.map(({ id }) => {
+    const band = bandOf(context, goal, shares.get(id) ?? 0);
+    if (holders.has(id)) return { ...band, low: 0 };
+    // The other brokers keep the true band's floor wherever the load that is left can fill it.
+    const { low } = bandOf(context, goal, trueShares.get(id) ?? 0);
+    return low < FILLABLE * (shares.get(id) ?? 0) ? { ...band, low: Math.max(low, band.low) } : band;
+  });
+  reach.eased ||= heavy.size > 0;
+  return {
+    name: goal.name,
+    isCount: goal.counted,
+    unit,
+    weights,
+    low: Float64Array.from(bands, ({ low }) => low / unit),
+    high: Float64Array.from(bands, ({ high }) => high / unit),
+  };
+}
+
+/**
+ * A sole replica is its partition's leader, so only moving it can move that leadership. This measure makes the placing
+ * of such replicas leave a leader goal reachable. There is none if they cannot get in its way.
+ */
+function soleReplicaMeasure(measure: Measure, partitions: readonly Partition[]): Measure[] {
+  const weights = measure.weights.map((weight, index) => (partitions[index]!.replicas.length === 1 ? weight : 0));
+  const soleLoad = sum(weights, (weight) => weight);
+  const otherLoad = sum(measure.weights, (weight) => weight) - soleLoad;
+  if (soleLoad <= Math.min(...measure.high) && otherLoad >= Math.max(...measure.low)) return [];
+  return [{ ...measure, isCount: false, weights, low: measure.low.map((low) => Math.max(0, low - otherLoad)) }];
+}
+
+function withCappedLoads(
+  context: PlanningContext,
+  goal: Goal,
+  partitions: readonly Partition[],
+  heavy: ReadonlySet<Partition>,
+): Goal {
+  const restLoad = sum(partitions, (partition) =>
+    heavy.has(partition) ? 0 : goal.loadOf(partition) * carriersOf(context, goal, partition),
+  );
+  const heavyCarriers = sum(heavy, (partition) => carriersOf(context, goal, partition));
+  const share = restLoad / Math.max(1, context.destinations.length - HEAVY_SHARE * heavyCarriers) || 1;
+  return { ...goal, loadOf: (partition) => (heavy.has(partition) ? HEAVY_SHARE * share : goal.loadOf(partition)) };
+}
