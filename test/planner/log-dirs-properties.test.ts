@@ -114,14 +114,17 @@ describe("plans for brokers with several disks", () => {
   });
 
   test("a disk past its limit is relieved, by the goal disk alone too", () => {
+    let checked = 0;
     for (const seed of range(40)) {
       const cluster = randomCluster(seed, 0.97);
       const largest = Math.max(...cluster.partitions.map(({ sizeBytes }) => sizeBytes));
       if (largest > 0.5 * limitOf(cluster, 1, "/a")) continue;
+      checked++;
       expect(overfullBytes(cluster)).toBeGreaterThan(0);
       const { moves } = planMoves(cluster, rebalancing(seed % 2 ? { goals: ["disk"] } : {}));
       expect(overfullBytes(played(cluster, moves, `seed ${seed}`)), `seed ${seed}`).toBe(0);
     }
+    expect(checked).toBeGreaterThanOrEqual(12);
   });
 
   test("a second plan is empty, and the order of the input does not matter", () => {
@@ -141,14 +144,17 @@ describe("plans for brokers with several disks", () => {
   });
 
   test("a plan passes as a saved one, and is spent once it has run", () => {
+    const checked = new Tally<string>();
     for (const seed of range(30)) {
       const [cluster, options] = [randomCluster(seed, 0.8), seed % 2 ? rebalancing() : emptying];
       if (refusalsOf(() => planMoves(cluster, options)).length > 0) continue;
       const { moves } = planMoves(cluster, options);
+      if (moves.length > 0) checked.add(seed % 2 ? "rebalance" : "emptying");
       const layout = (some) => some.map(({ partition, replicas, logDirs }) => [partition, replicas, logDirs]);
       expect(layout(planMoves(cluster, options, { moves }).moves), `seed ${seed}`).toEqual(layout(moves));
       expect(planMoves(played(cluster, moves, ""), options, { moves }).moves, `seed ${seed}`).toEqual([]);
     }
+    expect(Math.min(checked.of("rebalance"), checked.of("emptying"))).toBeGreaterThanOrEqual(12);
   });
 
   test("excluded topics stay in their directories, and budgets hold", () => {

@@ -149,16 +149,19 @@ test("a second plan is empty, whether or not the bands were reached", () => {
 });
 
 test("a budget is never exceeded", () => {
+  let copying = 0;
   for (const { snapshot, options, random, leaving, replay } of cases.slice(0, 100)) {
     if (leaving.length > 0) continue;
     const budget = { maxBytes: random.int(1, 600), maxMoves: random.int(0, 12) };
     const copies = planMoves(snapshot, { ...options, rebalance: budget }).moves.flatMap((move) =>
       minus(move.replicas, move.from).map(() => move.sizeBytes),
     );
+    copying += Number(copies.length > 0);
     expect(copies.length, replay).toBeLessThanOrEqual(budget.maxMoves);
     expect(
       copies.reduce((sum, bytes) => sum + bytes, 0),
       replay,
     ).toBeLessThanOrEqual(budget.maxBytes);
   }
+  expect(copying).toBeGreaterThanOrEqual(Math.floor(0.5 * Math.min(100, seeds.length)));
 });
