@@ -10,7 +10,7 @@ import { sameOrder } from "../model/collections.ts";
 import { excludesTopic } from "../model/config/settings.ts";
 import { isElection, type Leaders, type SavedPlan } from "../model/operation/plan.ts";
 import type { PlanningContext } from "./context.ts";
-import type { Plan } from "./plan.ts";
+import type { PlanResult } from "./targets.ts";
 import { movesOf } from "./targets.ts";
 
 /** Every goal counts preferred leaders. These are the partitions whose actual leader is another broker. */
@@ -52,7 +52,7 @@ export function leadersOf(context: PlanningContext): Leaders[] {
  * Adds a move that changes no list for each displaced leader; any other move ends in an election by itself. They come
  * after the placement rules and the budgets, since Kafka elects whatever else is wrong with a list, and copies nothing.
  */
-export function withElections(plan: Plan, saved: SavedPlan | undefined): Plan {
+export function withElections(plan: PlanResult, saved: SavedPlan | undefined): PlanResult {
   const { context } = plan;
   const { rebalance, maintenance, keepsLeaders, pinned } = context.options;
   // Only the service pins partitions. It leaves elections to Kafka, or a broker that keeps failing would keep it busy.

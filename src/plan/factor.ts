@@ -13,15 +13,14 @@ import { PlanningContext, type PlanningOptions, type SearchOptions } from "./con
 import { balanceKeptReplicas, someKeptReplicas } from "./drain/drop-replicas.ts";
 import { placeReplicas } from "./drain/place-replicas.ts";
 import { factorChangeObstacles, factorChangeWarnings } from "./findings/factor.ts";
-import { keptBrokerObstacles, roomObstacles } from "./findings/obstacles.ts";
+import { keptBrokerObstacles, refuse, roomObstacles } from "./findings/obstacles.ts";
 import { planWarnings } from "./findings/warnings.ts";
 import { checkRacks, DISK_WARNINGS, tooFewBrokers, whyNotUsed } from "./generate.ts";
 import { planWithDirs } from "./log-dirs/plan-with-dirs.ts";
-import { type Plan, refuse } from "./plan.ts";
 import { checkedMoves } from "./rules/check-moves.ts";
 import { withDemotedLast } from "./rules/demoted.ts";
 import { PlacementRules } from "./rules/placement.ts";
-import type { Targets } from "./targets.ts";
+import type { PlanResult, Targets } from "./targets.ts";
 
 export interface FactorChange {
   readonly topics: ReadonlySet<string>;
@@ -38,13 +37,13 @@ export function planFactorChange(
   cluster: Snapshot,
   change: FactorChange,
   given: PlanningOptions,
-): { plan: Plan; warnings: Finding[] } {
+): { plan: PlanResult; warnings: Finding[] } {
   const options = { ...given, rebalance: undefined, balancedTopics: change.topics };
   const plan = planWithDirs(cluster, options, undefined, (snapshot, limited) => planFactor(snapshot, change, limited));
   return { plan, warnings: [...plan.warnings] };
 }
 
-function planFactor(cluster: Snapshot, change: FactorChange, options: SearchOptions): Plan {
+function planFactor(cluster: Snapshot, change: FactorChange, options: SearchOptions): PlanResult {
   const { topics, factor, listed } = change;
   const snapshot = { ...cluster, partitions: cluster.partitions.toSorted(comparePartitions) };
   const context = new PlanningContext(snapshot, options);

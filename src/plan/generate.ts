@@ -7,10 +7,11 @@ import { counted, linesByTopic } from "../model/words.ts";
 import type { PlanningOptions } from "./context.ts";
 import { offlineFinding, whyClosed } from "./findings/obstacles.ts";
 import { shortfallsOf } from "./findings/shortfalls.ts";
-import { levelsOf } from "./goals/levels.ts";
+import { measureGoals } from "./goals/measure.ts";
 import { volumesByBroker } from "./log-dirs/volumes.ts";
-import { type Plan, planMoves } from "./planner.ts";
+import { planMoves } from "./planner.ts";
 import { movesLosingRacks } from "./rules/check-moves.ts";
+import type { PlanResult } from "./targets.ts";
 
 /** The planner's other warnings speak of removing brokers. */
 export const DISK_WARNINGS = ["DISK_SIZE_UNKNOWN", "SHARED_VOLUME", "BROKERS_PASSED_OVER"];
@@ -24,7 +25,7 @@ export function generatePlan(
   topics: ReadonlySet<string>,
   listed: readonly BrokerId[],
   options: PlanningOptions,
-): { plan: Plan; warnings: Finding[] } {
+): { plan: PlanResult; warnings: Finding[] } {
   const usable = cluster.brokers.filter(
     ({ id, live, excluded, cordoned }) => listed.includes(id) && live && !excluded && !cordoned,
   );
@@ -127,7 +128,7 @@ function movingWarnings(partitions: readonly Partition[]): Finding[] {
   ];
 }
 
-function planWarnings(plan: Plan): Finding[] {
+function planWarnings(plan: PlanResult): Finding[] {
   const { context, moves, targets } = plan;
   const offline = context.snapshot.partitions.filter(({ leader }) => leader === null);
   const losing = movesLosingRacks(context, moves);
@@ -140,6 +141,6 @@ function planWarnings(plan: Plan): Finding[] {
     ...(offline.length > 0 ? [offlineFinding(offline)] : []),
     ...(losing.length > 0 ? [fewerRacks] : []),
     ...plan.warnings.filter(({ code }) => DISK_WARNINGS.includes(code)),
-    ...shortfallsOf(plan, levelsOf(context, targets)).filter(({ code }) => code !== "PARTITIONS_LEFT_ALONE"),
+    ...shortfallsOf(plan, measureGoals(context, targets)).filter(({ code }) => code !== "PARTITIONS_LEFT_ALONE"),
   ];
 }

@@ -7,16 +7,16 @@ import type { SavedPlan } from "../model/operation/plan.ts";
 import { PlanningContext } from "./context.ts";
 import { chooseLeaders } from "./drain/choose-leaders.ts";
 import { demotionWarnings, lostFindings, recoveryObstacles, unrestoredFindings } from "./findings/maintenance.ts";
-import { type Plan, refuse } from "./plan.ts";
+import { refuse } from "./findings/obstacles.ts";
 import { demotedLast, ledBy, newLeaderOf } from "./rules/demoted.ts";
 import { refuseStale, remainingTargets } from "./saved-plan.ts";
-import { movesOf, type Targets } from "./targets.ts";
+import { movesOf, type PlanResult, type Targets } from "./targets.ts";
 
 /**
  * Takes leadership off brokers, or gives it back, by reordering replica lists, so that Kafka's own rebalancing of
  * leaders agrees. A move whose list stays as it is stands for an election. Excluded topics take part: no replica moves.
  */
-export function planMaintenance(context: PlanningContext, maintenance: Maintenance, saved?: SavedPlan): Plan {
+export function planMaintenance(context: PlanningContext, maintenance: Maintenance, saved?: SavedPlan): PlanResult {
   const { variant, brokerIds } = maintenance;
   if (variant === "recovery") refuse(recoveryObstacles(context, brokerIds));
   const { warnings, leftBehind, ...needed } =
@@ -38,7 +38,7 @@ export function isMaintenanceDue({ brokers, partitions }: Snapshot, maintenance:
   return subjects.some(({ id, live, demoted }) => demoted || !live || partitions.some((one) => awaits(id, one)));
 }
 
-type Reordering = Pick<Plan, "targets" | "warnings" | "leftBehind">;
+type Reordering = Pick<PlanResult, "targets" | "warnings" | "leftBehind">;
 
 function planDemotion(context: PlanningContext, ids: readonly BrokerId[]): Reordering {
   if (context.staying.every(({ id }) => context.isDemoted(id))) {

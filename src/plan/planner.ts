@@ -23,19 +23,18 @@ import {
   hungMoveObstacles,
   keptBrokerObstacles,
   offlineFinding,
+  refuse,
   roomObstacles,
 } from "./findings/obstacles.ts";
 import { planWarnings } from "./findings/warnings.ts";
 import { planWithDirs } from "./log-dirs/plan-with-dirs.ts";
 import { planMaintenance } from "./maintenance.ts";
 import { ownTopicTargets } from "./own-topics.ts";
-import { type Plan, refuse } from "./plan.ts";
 import { checkedMoves } from "./rules/check-moves.ts";
 import { withDemotedLast } from "./rules/demoted.ts";
 import { remainingTargets } from "./saved-plan.ts";
 import { spreadSenders } from "./senders.ts";
-
-export type { Plan };
+import type { PlanResult } from "./targets.ts";
 
 /**
  * Drains `options.leaving`, balances the cluster if asked to, or takes the moves of a saved plan. Throws where that
@@ -44,22 +43,24 @@ export type { Plan };
  * A plain removal moves the leaving brokers' replicas and nothing else. The bytes that it copies are therefore fixed,
  * and the freedom that remains goes into evenness.
  */
-export function planMoves(cluster: Snapshot, options: SearchOptions, saved?: SavedPlan): Plan {
+export function planMoves(cluster: Snapshot, options: SearchOptions, saved?: SavedPlan): PlanResult {
   options.rebalance?.onProgress?.(0);
   return withElections(planWithDirs(cluster, options, saved, planBetweenBrokers), saved);
 }
 
-function planBetweenBrokers(cluster: Snapshot, options: SearchOptions, saved?: SavedPlan): Plan {
+function planBetweenBrokers(cluster: Snapshot, options: SearchOptions, saved?: SavedPlan): PlanResult {
   const snapshot = { ...cluster, partitions: cluster.partitions.toSorted(comparePartitions) };
   const context = new PlanningContext(snapshot, options);
   if (options.maintenance) return planMaintenance(context, options.maintenance, saved);
   refuse([...brokerObstacles(context), ...fillObstacles(context)]);
 
   const savedTargets = saved && remainingTargets(snapshot, saved, options.asGiven);
-  const isOnLeaver = (brokers: readonly BrokerId[]): boolean => brokers.some((id) => context.isLeaving(id));
+  const isOnLeavingBroker = (brokers: readonly BrokerId[]): boolean => brokers.some((id) => context.isLeaving(id));
   const held =
-    options.leaving.length === 0 ? [] : snapshot.partitions.filter((partition) => isOnLeaver(holdersOf(partition)));
-  const stranded = held.filter(({ replicas }) => isOnLeaver(replicas));
+    options.leaving.length === 0
+      ? []
+      : snapshot.partitions.filter((partition) => isOnLeavingBroker(holdersOf(partition)));
+  const stranded = held.filter(({ replicas }) => isOnLeavingBroker(replicas));
   const offline = [...new Set([...held, ...(savedTargets?.keys() ?? [])])].filter(({ leader }) => leader === null);
   const isMovable = ({ topic, leader }: Partition): boolean => leader !== null && !isOwnTopic(topic);
   const keptPart = (partition: Partition): Partition => ({
@@ -103,7 +104,7 @@ function planBetweenBrokers(cluster: Snapshot, options: SearchOptions, saved?: S
 function chooseTargets(
   context: PlanningContext,
   toMove: readonly Partition[],
-): Pick<Plan, "targets" | "leastBytes" | "cutShort"> {
+): Pick<PlanResult, "targets" | "leastBytes" | "cutShort"> {
   if (context.replacements) return { targets: replacementTargets(context, toMove) };
   const { targets, unplaced } = placeReplicas(context, toMove, { evenOut: !context.options.rebalance });
   refuse(roomObstacles(context, unplaced));

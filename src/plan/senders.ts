@@ -25,7 +25,7 @@ export function spreadSenders(context: PlanningContext, moves: readonly Move[], 
   if (overloaded.size === 0) return moves;
 
   const partitions = byPartitionName([...targets.keys()]);
-  const standInsFor = (move: Move): BrokerId[] =>
+  const otherSendersOf = (move: Move): BrokerId[] =>
     move.replicas.filter(
       (id) =>
         id !== move.source &&
@@ -42,7 +42,7 @@ export function spreadSenders(context: PlanningContext, moves: readonly Move[], 
     for (const move of candidates) {
       if (senders.has(move) || sent.of(move.source) <= limitBytes) continue;
       const bytes = bytesCopiedBy(move);
-      const [sender] = standInsFor(move)
+      const [sender] = otherSendersOf(move)
         .filter((id) => !finalLeaderOnly || (id === move.replicas[0] && sent.of(id) + bytes <= limitBytes))
         .sort((a, b) => sent.of(a) - sent.of(b));
       if (sender === undefined || sent.of(sender) + bytes >= sent.of(move.source)) continue;

@@ -16,13 +16,12 @@ import {
 } from "../model/operation/plan.ts";
 import type { PlanningContext } from "./context.ts";
 import { leadersOf } from "./elections.ts";
-import { levelsOf } from "./goals/levels.ts";
-import { dirChangesOf, dirLevelsOf } from "./log-dirs/levels.ts";
-import type { Plan } from "./plan.ts";
-import type { Targets } from "./targets.ts";
+import { measureGoals } from "./goals/measure.ts";
+import { dirChangesOf, measureLogDirGoal } from "./log-dirs/usage.ts";
+import type { PlanResult, Targets } from "./targets.ts";
 
 export function summarizePlan(
-  { context, moves, targets, leastBytes }: Pick<Plan, "context" | "moves" | "targets" | "leastBytes">,
+  { context, moves, targets, leastBytes }: Pick<PlanResult, "context" | "moves" | "targets" | "leastBytes">,
   throttleBytesPerSec: number,
   maxMovesPerBroker?: number,
 ): PlanSummary {
@@ -132,7 +131,7 @@ function behindOn({ snapshot }: PlanningContext, id: BrokerId): Partition[] {
 export function balanceOf(context: PlanningContext, targets: Targets, moves: readonly Move[] = []): Balance {
   const { goals, tolerancePercent } = context.options;
   const dirs = dirChangesOf(context, moves);
-  const levels = [...levelsOf(context, targets), ...dirLevelsOf(context, dirs ?? [])];
+  const levels = [...measureGoals(context, targets), ...measureLogDirGoal(context, dirs ?? [])];
   // Most clusters have one disk a broker, and need not hear of that unless nothing else was asked for.
   const isMissed = (goal: GoalName): boolean => goal !== "topics" && (goal !== "log-dirs" || goals.length === 1);
   const goalsWithoutData = goals.filter((goal) => isMissed(goal) && !levels.some((level) => level.goal === goal));

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { DEFAULT_GOALS } from "../../src/model/operation/plan.ts";
 import { generatePlan } from "../../src/plan/generate.ts";
-import { levelsOf } from "../../src/plan/goals/levels.ts";
+import { measureGoals } from "../../src/plan/goals/measure.ts";
 import { planMoves } from "../../src/plan/planner.ts";
 import { range } from "../support/random.ts";
 import { afterMoves, countOf, randomCluster } from "../support/random-clusters.ts";
@@ -73,7 +73,7 @@ test("a rebalance leaves a demoted broker in its band of leaders, and a second o
     const after = afterMoves(snapshot, planMoves(snapshot, options).moves);
     const { context, moves } = planMoves(after, options);
     expect(moves, replay).toEqual([]);
-    const { brokers } = levelsOf(context, new Map()).find(({ goal }) => goal === "leaders");
+    const { brokers } = measureGoals(context, new Map()).find(({ goal }) => goal === "leaders");
     expect(
       brokers.filter(({ id, before }) => demoted.includes(id) && !before.inBand),
       replay,

@@ -34,7 +34,7 @@ test("the rebalance search allows a replica exactly the brokers that the placeme
     const stranded = partitions.filter(({ replicas }) => replicas.some((id) => context.isLeaving(id)));
     const { targets: drained, unplaced } = placeReplicas(context, stranded, { evenOut: false });
     if (unplaced.length > 0) continue;
-    const state = new ReplicaState({ context, partitions, drained, measures: [], creditsDepartures: true });
+    const state = new ReplicaState({ context, partitions, drained, dimensions: [], creditsDepartures: true });
     const rules = new PlacementRules(context);
     const idOf = (broker: number) => context.brokers[broker].id;
     const optionsOf = (slot: number, sample: boolean) => [...state.options.subarray(0, state.optionsOf(slot, sample))];

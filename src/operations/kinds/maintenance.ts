@@ -3,7 +3,8 @@ import { type Finding, isRetriable, OperatorError } from "../../model/errors.ts"
 import { MAINTENANCE, type Maintenance } from "../../model/operation/marks.ts";
 import type { Outcome } from "../../model/operation/operation.ts";
 import { counted, linesByTopic } from "../../model/words.ts";
-import { type Plan, planMoves } from "../../plan/planner.ts";
+import { planMoves } from "../../plan/planner.ts";
+import type { PlanResult } from "../../plan/targets.ts";
 import { syncCordons } from "../cordons.ts";
 import { type Environment, retryBriefly } from "../environment.ts";
 import { isHalted, type Job, operationOf, tidyUp, waitOutPause } from "../lifecycle/job.ts";
@@ -66,7 +67,7 @@ async function catchUpOrTidy(job: Job, { brokerIds }: Maintenance): Promise<void
   }
 }
 
-async function planNow(job: Job, maintenance: Maintenance): Promise<Plan> {
+async function planNow(job: Job, maintenance: Maintenance): Promise<PlanResult> {
   const snapshot = await currentSnapshot(job, await scanCluster(job.env.cluster));
   const { savedPlan, rounds } = operationOf(job.journal);
   const saved = savedPlan ? { moves: rounds[0] ?? [] } : undefined;

@@ -15,7 +15,7 @@ import { brokerResource, MIN_ISR_KEY, RATE_KEYS, topicResource } from "../../mod
 import { ClusterError, type Finding, unlessUnavailable } from "../../model/errors.ts";
 import { PlanningContext, type PlanningOptions } from "../../plan/context.ts";
 import { leadersOf } from "../../plan/elections.ts";
-import { levelsOf } from "../../plan/goals/levels.ts";
+import { measureGoals } from "../../plan/goals/measure.ts";
 import { breaksRackRule } from "../../plan/rules/racks.ts";
 import { openSession } from "../apache/session.ts";
 import { judgeThrottles } from "../apache/throttles.ts";
@@ -39,7 +39,7 @@ export function plannerView(snapshot: Snapshot, planning: PlanningOptions): Clus
     usesRacks: context.usesRacks,
     breaksRackRule: ({ topic, replicas }) => !context.rackBoundTopics.has(topic) && breaksRackRule(context, replicas),
     isExcluded: (topic) => context.isExcludedTopic(topic),
-    levels: () => levelsOf(context, new Map()),
+    levels: () => measureGoals(context, new Map()),
     leaders: () => leadersOf(context),
   };
 }

@@ -7,7 +7,7 @@ import { displacedLeaders } from "../../plan/elections.ts";
 import { brokerObstacles } from "../../plan/findings/obstacles.ts";
 import { faultsOf } from "../../plan/findings/shortfalls.ts";
 import { planWarnings } from "../../plan/findings/warnings.ts";
-import { fullDirFindings, sharedVolumeFindings } from "../../plan/log-dirs/levels.ts";
+import { fullDirFindings, sharedVolumeFindings } from "../../plan/log-dirs/usage.ts";
 import { withoutClosedRoom } from "../../plan/log-dirs/volumes.ts";
 import { balanceOf } from "../../plan/summary.ts";
 import type { MoveRequest } from "../lifecycle/request.ts";

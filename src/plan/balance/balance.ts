@@ -3,9 +3,9 @@ import { type Partition, willBeInSync } from "../../model/cluster/snapshot.ts";
 import { sameOrder, sum } from "../../model/collections.ts";
 import { addedBy, bytesCopiedBy } from "../../model/operation/plan.ts";
 import { PlanningContext } from "../context.ts";
-import type { Plan } from "../plan.ts";
 import { ledBy } from "../rules/demoted.ts";
 import { inWaves } from "../rules/waves.ts";
+import type { PlanResult } from "../targets.ts";
 import { movesOf, type Targets } from "../targets.ts";
 import { leastBytes } from "./lower-bound.ts";
 import { arranged, BalancePass, type Lists } from "./pass.ts";
@@ -20,7 +20,10 @@ const MOST_PASSES = 12;
  * Where a band is out of reach, the result is planned again until nothing more is worth doing, so that a second plan is
  * empty.
  */
-export function balance(context: PlanningContext, drained: Targets): Pick<Plan, "targets" | "leastBytes" | "cutShort"> {
+export function balance(
+  context: PlanningContext,
+  drained: Targets,
+): Pick<PlanResult, "targets" | "leastBytes" | "cutShort"> {
   const { maxBytes = Infinity, maxMoves = Infinity, onProgress = () => undefined } = context.options.rebalance ?? {};
   const partitions = largestFirst(context.balancedPartitions);
   let first = new BalancePass(context, partitions, drained);
@@ -47,7 +50,7 @@ export function balance(context: PlanningContext, drained: Targets): Pick<Plan, 
 
   let targets = targetsOf(partitions, lists);
   let moves = movesOf(targets);
-  let cutShort: Plan["cutShort"];
+  let cutShort: PlanResult["cutShort"];
   if (inWaves(context, moves).blocked.length > 0) {
     cutShort = "room";
     // Nearly full brokers would each wait for another to make room. Plan only for the room that there is now.

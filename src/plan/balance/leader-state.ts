@@ -2,9 +2,9 @@ import type { BrokerId } from "../../model/cluster/partition.ts";
 import { type Partition, willBeInSync } from "../../model/cluster/snapshot.ts";
 import type { PlanningContext } from "../context.ts";
 import { LEADERS_GOAL } from "../goals/goals.ts";
-import { LoadTable, type Measure } from "./load-table.ts";
+import { type Dimension, LoadTable } from "./load-table.ts";
 import { SearchState } from "./search-state.ts";
-import { Spread } from "./spread.ts";
+import { TopicCounts } from "./topic-counts.ts";
 
 /** A slot is a partition's preferred leader, which may be any replica that is in sync or newly copied. */
 export class LeaderState extends SearchState {
@@ -18,7 +18,7 @@ export class LeaderState extends SearchState {
     context: PlanningContext,
     partitions: readonly Partition[],
     lists: readonly (readonly BrokerId[])[],
-    measures: readonly Measure[],
+    dimensions: readonly Dimension[],
   ) {
     const { brokers, indexOf } = context;
     const [at, origin] = [new Int32Array(partitions.length), new Int32Array(partitions.length)];
@@ -44,9 +44,9 @@ export class LeaderState extends SearchState {
       firstCandidate[index + 1] = candidates.length;
       if (candidates.length - firstCandidate[index]! > 1) movable.push(index);
     }
-    const spread = new Spread(context, LEADERS_GOAL, partitions, brokers.length);
+    const spread = new TopicCounts(context, LEADERS_GOAL, partitions, brokers.length);
     super(
-      new LoadTable(measures, partitions.length, brokers.length),
+      new LoadTable(dimensions, partitions.length, brokers.length),
       spread,
       at.map((_, index) => index),
       at,

@@ -4,9 +4,9 @@ import type { GoalName } from "../../model/operation/plan.ts";
  * One load to bring into its bands. Weights are by partition and bands by broker, in units of the mean partition's
  * load.
  */
-export interface Measure {
+export interface Dimension {
   readonly name: GoalName;
-  /** Every partition weighs one. A search has one such measure at most. */
+  /** Every partition weighs one. A search has one such dimension at most. */
   readonly isCount: boolean;
   /** The mean load that weights and bands are counted in. */
   readonly unit: number;
@@ -22,12 +22,12 @@ const AIM_INSIDE = 0.005;
 const SLACK = 1e-7;
 
 /**
- * Every broker's loads, bands and prices, for the method of multipliers. Arrays hold a broker's (or an partition's)
- * measures side by side, since they are read together some hundred million times.
+ * Every broker's loads, bands and prices, for the method of multipliers. Arrays hold a broker's (or a partition's)
+ * dimensions side by side, since they are read together some hundred million times.
  */
 export class LoadTable {
   readonly size: number;
-  /** The position of the count among the measures, or -1. */
+  /** The position of the count among the dimensions, or -1. */
   readonly countAt: number;
   readonly weights: Float64Array;
   readonly load: Float64Array;
@@ -43,13 +43,13 @@ export class LoadTable {
   private stiffness = 0;
 
   constructor(
-    readonly measures: readonly Measure[],
+    readonly dimensions: readonly Dimension[],
     partitionCount: number,
     readonly brokers: number,
   ) {
-    const size = measures.length;
+    const size = dimensions.length;
     this.size = size;
-    this.countAt = measures.findIndex(({ isCount }) => isCount);
+    this.countAt = dimensions.findIndex(({ isCount }) => isCount);
     this.weights = new Float64Array(partitionCount * size);
     this.load = new Float64Array(brokers * size);
     this.price = new Float64Array(brokers * size);
@@ -57,10 +57,10 @@ export class LoadTable {
     this.lowestSlope = new Float64Array(size);
     this.aimLow = new Float64Array(brokers * size);
     this.aimHigh = new Float64Array(brokers * size);
-    // Brokers past the end of a measure's bands are not measured.
+    // Brokers past the end of a dimension's bands are not measured.
     this.low = new Float64Array(brokers * size).fill(Number.NEGATIVE_INFINITY);
     this.high = new Float64Array(brokers * size).fill(Number.POSITIVE_INFINITY);
-    for (const [at, { weights, low, high }] of measures.entries()) {
+    for (const [at, { weights, low, high }] of dimensions.entries()) {
       for (let partition = 0; partition < partitionCount; partition++)
         this.weights[partition * size + at] = weights[partition]!;
       for (let broker = 0; broker < low.length; broker++) {
@@ -112,7 +112,7 @@ export class LoadTable {
     return 0.5 * stiffness * change;
   }
 
-  /** Notes, for each measure, the lowest slope of the penalty on any destination. */
+  /** Notes, for each dimension, the lowest slope of the penalty on any destination. */
   findLowestSlopes(destinations: number): void {
     const { size, lowestSlope } = this;
     lowestSlope.fill(Number.POSITIVE_INFINITY);
@@ -166,7 +166,7 @@ export class LoadTable {
     return shortage;
   }
 
-  /** Over every measure, the count included. */
+  /** Over every dimension, the count included. */
   squaredExcessOf(broker: number): number {
     let squares = 0;
     for (let cell = broker * this.size; cell < (broker + 1) * this.size; cell++)

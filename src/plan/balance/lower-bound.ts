@@ -21,10 +21,10 @@ const MOST_IDLE_STEPS = 10;
  */
 export function leastBytes(state: ReplicaState, sweptPrices: Float64Array, planBytes: number): number {
   if (planBytes === 0) return 0;
-  const { size, countAt, measures } = state.loads;
+  const { size, countAt, dimensions } = state.loads;
   const relaxation = new Relaxation(state);
-  const diskAt = measures.findIndex(({ name }) => name === "disk");
-  const byteForByte = measures[diskAt]?.unit ?? 1;
+  const diskAt = dimensions.findIndex(({ name }) => name === "disk");
+  const byteForByte = dimensions[diskAt]?.unit ?? 1;
   const starts = [
     // At the least, the brokers below the disk band must be filled up to it.
     (_: number, at: number, cell: number) =>
@@ -157,16 +157,16 @@ class Relaxation {
     let bytes = 0;
     const priceOf = (partition: number, broker: number): number => {
       let price = 0;
-      for (let measure = 0; measure < size; measure++)
-        price += prices[broker * size + measure]! * weights[partition * size + measure]!;
+      for (let dimension = 0; dimension < size; dimension++)
+        price += prices[broker * size + dimension]! * weights[partition * size + dimension]!;
       return price;
     };
     const take = (partition: number, slot: number, broker: number): void => {
       if (!state.isOrigin(slot, broker)) bytes += sizeBytes[partition]!;
       if (rackOf[broker]! >= 0 && !ignoresRacks[partition]) held[rackOf[broker]!]! += rackWeight[broker]!;
       takenFor[broker] = partition;
-      for (let measure = 0; measure < size; measure++)
-        loads[broker * size + measure]! += weights[partition * size + measure]!;
+      for (let dimension = 0; dimension < size; dimension++)
+        loads[broker * size + dimension]! += weights[partition * size + dimension]!;
     };
 
     for (let partition = 0; partition < sizeBytes.length; partition++) {
@@ -212,7 +212,7 @@ class Relaxation {
     return { prices, bytes, loads };
   }
 
-  /** A rack's receivers, less any that no partition would choose, since enough others are as cheap in every measure. */
+  /** A rack's receivers, less any that no partition would choose, since enough others are as cheap in every dimension. */
   private candidatesOf(rack: Int32Array, prices: Float64Array): Int32Array {
     const { size } = this.state.loads;
     const pricesOf = (broker: number): Float64Array => prices.subarray(broker * size, (broker + 1) * size);
@@ -220,7 +220,7 @@ class Relaxation {
     const kept: number[] = [];
     for (const broker of [...rack].filter((each) => this.state.receives[each]).sort((a, b) => total(a) - total(b))) {
       const cheaper = kept.filter((other) =>
-        pricesOf(other).every((price, measure) => price <= prices[broker * size + measure]!),
+        pricesOf(other).every((price, dimension) => price <= prices[broker * size + dimension]!),
       );
       if (cheaper.length < this.mostReplicas) kept.push(broker);
     }

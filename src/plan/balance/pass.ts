@@ -16,7 +16,7 @@ import { ledBy, withoutDemotedLeader } from "../rules/demoted.ts";
 import { Room } from "../rules/room.ts";
 import type { Targets } from "../targets.ts";
 import { LeaderState } from "./leader-state.ts";
-import type { Measure } from "./load-table.ts";
+import type { Dimension } from "./load-table.ts";
 import { optimize } from "./optimize.ts";
 import { ReplicaState } from "./replica-state.ts";
 import type { SearchState } from "./search-state.ts";
@@ -46,7 +46,7 @@ export class BalancePass {
   prices: Float64Array;
   /** Whether every band has been reached, none of them eased. */
   isBalanced = true;
-  private readonly leaderMeasures: readonly Measure[];
+  private readonly leaderDimensions: readonly Dimension[];
   private readonly copies: boolean;
 
   /** `partitions` are the context's partitions, largest first. */
@@ -56,34 +56,34 @@ export class BalancePass {
     private readonly drained: Targets,
     private readonly creditsDepartures = true,
   ) {
-    const reach: Reach = { eased: false };
+    const easing: Easing = { eased: false };
     const goals = activeGoals(context);
-    const measuresOf = (carrier: string): Measure[] =>
-      goals.filter((goal) => goal.carrier === carrier).map((goal) => measureOf(context, goal, partitions, reach));
-    const own = measuresOf("replica").map((measure) => withinLimits(context, forRelief(context, measure)));
-    this.leaderMeasures = measuresOf("leader");
+    const dimensionsOf = (carrier: string): Dimension[] =>
+      goals.filter((goal) => goal.carrier === carrier).map((goal) => dimensionOf(context, goal, partitions, easing));
+    const own = dimensionsOf("replica").map((dimension) => withinLimits(context, forRelief(context, dimension)));
+    this.leaderDimensions = dimensionsOf("leader");
     this.copies = own.length > 0 || context.options.goals.includes("topics");
     const [, soleCount = 0] = totalsOf(context, REPLICAS_GOAL, context.balancedPartitions).loadByFactor;
     const countsAreLeaders = own.some(({ isCount }) => isCount) && soleCount === partitions.length;
-    const sole = this.leaderMeasures
+    const sole = this.leaderDimensions
       .filter(({ isCount }) => soleCount > 0 && !(isCount && countsAreLeaders))
-      .flatMap((measure) => soleReplicaMeasure(measure, partitions));
+      .flatMap((dimension) => soleReplicaDimension(dimension, partitions));
     this.state = new ReplicaState({
       context,
       partitions,
       drained,
-      measures: this.copies ? [...own, ...sole] : [],
+      dimensions: this.copies ? [...own, ...sole] : [],
       creditsDepartures,
     });
     this.prices = new Float64Array(this.state.loads.price.length);
-    this.isBalanced = !reach.eased;
+    this.isBalanced = !easing.eased;
   }
 
   placeReplicas(onProgress: (fraction: number) => void): void {
     if (!this.copies) return;
     const { state, partitions } = this;
     const meanBytes = state.partitionOf.reduce((bytes, index) => bytes + state.sizeBytes[index]!, 0) / state.at.length;
-    const onlyCounts = state.loads.measures.every(({ name }) => name === "replicas" || name === "leaders");
+    const onlyCounts = state.loads.dimensions.every(({ name }) => name === "replicas" || name === "leaders");
     const movesFirst = onlyCounts || !(meanBytes > 0);
     // Where moves come first, no difference in size may add up to one.
     const perByte =
@@ -126,16 +126,16 @@ export class BalancePass {
       const { replicas } = partition;
       const brokers = this.state.brokersOf(index);
       if (brokers) return withoutDemotedLeader(context, partition, arranged(replicas, brokers));
-      const mayReorder = context.demoted.length > 0 && this.leaderMeasures.length > 0 && context.mayMove(partition);
+      const mayReorder = context.demoted.length > 0 && this.leaderDimensions.length > 0 && context.mayMove(partition);
       return mayReorder ? withoutDemotedLeader(context, partition, replicas) : replicas;
     });
-    if (this.leaderMeasures.length === 0) return lists;
-    const state = new LeaderState(context, partitions, lists, this.leaderMeasures);
+    if (this.leaderDimensions.length === 0) return lists;
+    const state = new LeaderState(context, partitions, lists, this.leaderDimensions);
     state.spread.overShareCost = TIE_BREAK;
     this.isBalanced =
       optimize(
         state,
-        this.leaderMeasures.every(({ isCount }) => isCount),
+        this.leaderDimensions.every(({ isCount }) => isCount),
         () => undefined,
       ) && this.isBalanced;
     return lists.map((list, index) => ledBy(list, context.brokers[state.at[index]!]!.id));
@@ -143,17 +143,17 @@ export class BalancePass {
 
   private fewestMoves(): number {
     const { context, partitions, drained, creditsDepartures } = this;
-    const measures = [measureOf(context, REPLICAS_GOAL, partitions, { eased: false })];
-    const state = new ReplicaState({ context, partitions, drained, measures, creditsDepartures });
+    const dimensions = [dimensionOf(context, REPLICAS_GOAL, partitions, { eased: false })];
+    const state = new ReplicaState({ context, partitions, drained, dimensions, creditsDepartures });
     optimize(state, true, () => undefined);
     return movesOn(state);
   }
 }
 
-/** Keeps each replica that stays in its place, and fills the gaps with the newcomers in order. */
+/** Keeps each replica that stays in its place, and fills the gaps with the new ones in order. */
 export function arranged(from: readonly BrokerId[], brokers: readonly BrokerId[]): BrokerId[] {
-  const newcomers = brokers.filter((id) => !from.includes(id)).sort((a, b) => a - b);
-  return from.map((id) => (brokers.includes(id) ? id : newcomers.shift()!));
+  const added = brokers.filter((id) => !from.includes(id)).sort((a, b) => a - b);
+  return from.map((id) => (brokers.includes(id) ? id : added.shift()!));
 }
 
 function movesOn(state: SearchState): number {
@@ -164,31 +164,31 @@ function movesOn(state: SearchState): number {
  * When full disks are relieved, only `disk.max.load` makes a broker shed. The bands just keep the others from taking
  * too much.
  */
-function forRelief(context: PlanningContext, measure: Measure): Measure {
-  if (!context.options.relieves || measure.name !== "disk") return measure;
+function forRelief(context: PlanningContext, dimension: Dimension): Dimension {
+  if (!context.options.relieves || dimension.name !== "disk") return dimension;
   const held = new Tally<BrokerId>();
   for (const { replicas, sizeBytes = 0 } of context.balancedPartitions)
     for (const id of replicas) held.add(id, sizeBytes);
-  const high = measure.high.map((bound, broker) =>
-    Math.max(bound, (held.of(context.destinations[broker]!.id) + 1) / measure.unit),
+  const high = dimension.high.map((bound, broker) =>
+    Math.max(bound, (held.of(context.destinations[broker]!.id) + 1) / dimension.unit),
   );
-  return { ...measure, high };
+  return { ...dimension, high };
 }
 
 /** A band ends where the broker's limit does, which is also what relieves a broker that is past it. */
-function withinLimits(context: PlanningContext, measure: Measure): Measure {
+function withinLimits(context: PlanningContext, dimension: Dimension): Dimension {
   const { maxReplicasPerBroker } = context.options.settings;
   const limitOf = (broker: number): number =>
-    measure.name === "disk"
-      ? Math.max(0, Room.limitBytes(context, context.destinations[broker]!.id)) / measure.unit
+    dimension.name === "disk"
+      ? Math.max(0, Room.limitBytes(context, context.destinations[broker]!.id)) / dimension.unit
       : maxReplicasPerBroker;
-  if (measure.name !== "disk" && measure.name !== "replicas") return measure;
-  const high = measure.high.map((bound, broker) => Math.min(bound, limitOf(broker)));
-  const low = measure.low.map((bound, broker) => {
-    const lowered = high[broker]! - (measure.high[broker]! - bound) / 2;
-    return Math.min(bound, measure.isCount ? Math.floor(lowered) : lowered);
+  if (dimension.name !== "disk" && dimension.name !== "replicas") return dimension;
+  const high = dimension.high.map((bound, broker) => Math.min(bound, limitOf(broker)));
+  const low = dimension.low.map((bound, broker) => {
+    const lowered = high[broker]! - (dimension.high[broker]! - bound) / 2;
+    return Math.min(bound, dimension.isCount ? Math.floor(lowered) : lowered);
   });
-  return { ...measure, low, high };
+  return { ...dimension, low, high };
 }
 
 /**
@@ -198,13 +198,18 @@ function withinLimits(context: PlanningContext, measure: Measure): Measure {
 const HEAVY_SHARE = 0.6;
 const FILLABLE = 0.97;
 
-interface Reach {
+interface Easing {
   /** Whether a band was eased because it cannot be reached. */
   eased: boolean;
 }
 
 /** A goal's weights and bands. Prices would oscillate on a band that is out of reach, so such a band is eased first. */
-function measureOf(context: PlanningContext, goal: Goal, partitions: readonly Partition[], reach: Reach): Measure {
+function dimensionOf(
+  context: PlanningContext,
+  goal: Goal,
+  partitions: readonly Partition[],
+  easing: Easing,
+): Dimension {
   const heavy = new Set(heavyPartitions(context, goal));
   const capped = heavy.size === 0 ? goal : withCappedLoads(context, goal, partitions, heavy);
   const shares = fairShares(context, capped, context.balancedPartitions);
@@ -225,7 +230,7 @@ function measureOf(context: PlanningContext, goal: Goal, partitions: readonly Pa
     const { low } = bandOf(context, goal, trueShares.get(id) ?? 0);
     return low < FILLABLE * (shares.get(id) ?? 0) ? { ...band, low: Math.max(low, band.low) } : band;
   });
-  reach.eased ||= heavy.size > 0;
+  easing.eased ||= heavy.size > 0;
   return {
     name: goal.name,
     isCount: goal.counted,
@@ -237,15 +242,15 @@ function measureOf(context: PlanningContext, goal: Goal, partitions: readonly Pa
 }
 
 /**
- * A sole replica is its partition's leader, so only moving it can move that leadership. This measure makes the placing
+ * A sole replica is its partition's leader, so only moving it can move that leadership. This dimension makes the placing
  * of such replicas leave a leader goal reachable. There is none if they cannot get in its way.
  */
-function soleReplicaMeasure(measure: Measure, partitions: readonly Partition[]): Measure[] {
-  const weights = measure.weights.map((weight, index) => (partitions[index]!.replicas.length === 1 ? weight : 0));
+function soleReplicaDimension(dimension: Dimension, partitions: readonly Partition[]): Dimension[] {
+  const weights = dimension.weights.map((weight, index) => (partitions[index]!.replicas.length === 1 ? weight : 0));
   const soleLoad = sum(weights, (weight) => weight);
-  const otherLoad = sum(measure.weights, (weight) => weight) - soleLoad;
-  if (soleLoad <= Math.min(...measure.high) && otherLoad >= Math.max(...measure.low)) return [];
-  return [{ ...measure, isCount: false, weights, low: measure.low.map((low) => Math.max(0, low - otherLoad)) }];
+  const otherLoad = sum(dimension.weights, (weight) => weight) - soleLoad;
+  if (soleLoad <= Math.min(...dimension.high) && otherLoad >= Math.max(...dimension.low)) return [];
+  return [{ ...dimension, isCount: false, weights, low: dimension.low.map((low) => Math.max(0, low - otherLoad)) }];
 }
 
 function withCappedLoads(

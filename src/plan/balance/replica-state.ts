@@ -3,10 +3,10 @@ import type { Partition } from "../../model/cluster/snapshot.ts";
 import type { PlanningContext } from "../context.ts";
 import { REPLICAS_GOAL } from "../goals/goals.ts";
 import { Room } from "../rules/room.ts";
-import { LoadTable, type Measure } from "./load-table.ts";
+import { type Dimension, LoadTable } from "./load-table.ts";
 import { SearchState } from "./search-state.ts";
 import { SeededRandom } from "./seeded-random.ts";
-import { Spread } from "./spread.ts";
+import { TopicCounts } from "./topic-counts.ts";
 
 /** What the search for replicas starts from. */
 export interface ReplicaSearchInput {
@@ -15,7 +15,7 @@ export interface ReplicaSearchInput {
   readonly partitions: readonly Partition[];
   /** Where replicas of leaving brokers go to begin with. */
   readonly drained: ReadonlyMap<Partition, readonly BrokerId[]>;
-  readonly measures: readonly Measure[];
+  readonly dimensions: readonly Dimension[];
   /** Whether a replica that leaves a broker makes room there. If so, the order of the moves matters. */
   readonly creditsDepartures: boolean;
 }
@@ -23,7 +23,7 @@ export interface ReplicaSearchInput {
 /**
  * In a rack up to this size every broker is tried; in a larger one, one at random and two that were lately cheapest.
  */
-const PRICED_WHOLE = 8;
+const SMALL_RACK = 8;
 const RECENT_CHEAPEST = 8;
 /** A live replica outweighs any number of dead ones in a rack, as in the rack rule. */
 const LIVE_WEIGHT = 1024;
@@ -31,7 +31,7 @@ const LIVE_WEIGHT = 1024;
 /** A slot is one replica. `allows` and `optionsOf` are `PlacementRules` on typed arrays: change them together. */
 export class ReplicaState extends SearchState {
   readonly copiesData = true;
-  /** An partition's slots are those from its first to the next partition's. */
+  /** A partition's slots are those from its first to the next partition's. */
   readonly firstSlot: Int32Array;
   readonly origin: Int32Array;
   readonly isMovable: Uint8Array;
@@ -64,7 +64,7 @@ export class ReplicaState extends SearchState {
   private fewestHeld = 0;
   private readonly random = new SeededRandom();
 
-  constructor({ context, partitions, drained, measures, creditsDepartures }: ReplicaSearchInput) {
+  constructor({ context, partitions, drained, dimensions, creditsDepartures }: ReplicaSearchInput) {
     const { brokers, indexOf } = context;
     const firstSlot = new Int32Array(partitions.length + 1);
     for (let partition = 0; partition < partitions.length; partition++)
@@ -89,9 +89,9 @@ export class ReplicaState extends SearchState {
         slot++;
       }
     }
-    const spread = new Spread(context, REPLICAS_GOAL, partitions, brokers.length);
+    const spread = new TopicCounts(context, REPLICAS_GOAL, partitions, brokers.length);
     super(
-      new LoadTable(measures, partitions.length, brokers.length),
+      new LoadTable(dimensions, partitions.length, brokers.length),
       spread,
       partitionOf,
       origin.slice(),
@@ -131,7 +131,7 @@ export class ReplicaState extends SearchState {
       this.place(partition, drained.get(partitions[partition]!) ?? partitions[partition]!.replicas);
   }
 
-  /** The moves that put an partition on the given brokers, leaving alone the slots that are on one of them already. */
+  /** The moves that put a partition on the given brokers, leaving alone the slots that are on one of them already. */
   stepsTo(partition: number, replicas: readonly BrokerId[]): { slot: number; from: number; to: number }[] {
     const wanted = replicas.map((id) => this.context.indexOf.get(id)!);
     const arriving = wanted.filter((broker) => !this.holds(partition, broker));
@@ -157,7 +157,7 @@ export class ReplicaState extends SearchState {
     for (let rack = 0; rack < racks.length; rack++) {
       if (held[rack] !== this.fewestHeld) continue;
       const brokers = racks[rack]!;
-      if (!sample || brokers.length <= PRICED_WHOLE) {
+      if (!sample || brokers.length <= SMALL_RACK) {
         for (let at = 0; at < brokers.length; at++)
           if (this.isFree(slot, brokers[at]!)) options[count++] = brokers[at]!;
         continue;

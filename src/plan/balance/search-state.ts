@@ -1,5 +1,5 @@
 import type { LoadTable } from "./load-table.ts";
-import type { Spread } from "./spread.ts";
+import type { TopicCounts } from "./topic-counts.ts";
 
 /**
  * The layout that the rebalance search works on, in typed arrays: partitions, brokers and slots are all indexes. A slot
@@ -21,7 +21,7 @@ export abstract class SearchState {
 
   constructor(
     readonly loads: LoadTable,
-    readonly spread: Spread,
+    readonly spread: TopicCounts,
     readonly partitionOf: Int32Array,
     readonly at: Int32Array,
     /** Brokers with an index below this may be given slots. */

@@ -15,9 +15,9 @@ export interface Unplaced {
   readonly blockers: readonly { readonly id: BrokerId; readonly shortage: Shortage; readonly freeBytes: number }[];
 }
 
-/** A replica on a leaving broker. Until it is placed, `broker` is still the leaver. */
+/** A replica on a leaving broker. Until it is placed, `broker` is still `from`. */
 interface ReplicaSlot extends Slot {
-  readonly leaver: BrokerId;
+  readonly from: BrokerId;
   /** Of the same partition, this one included. */
   readonly siblings: ReplicaSlot[];
   /** Cached where no sibling can change them. */
@@ -78,7 +78,7 @@ class ReplicaProblem implements SlotProblem<ReplicaSlot> {
     this.slots = partitions.flatMap((partition) => {
       const siblings: ReplicaSlot[] = [];
       for (const id of partition.replicas)
-        if (context.isLeaving(id)) siblings.push({ partition, leaver: id, broker: id, siblings });
+        if (context.isLeaving(id)) siblings.push({ partition, from: id, broker: id, siblings });
       return siblings;
     });
   }
@@ -101,7 +101,7 @@ class ReplicaProblem implements SlotProblem<ReplicaSlot> {
   optionsOf(slot: ReplicaSlot): readonly BrokerId[] {
     if (slot.options) return slot.options;
     const others = replicasOf(slot).filter((id) => id !== slot.broker && !this.context.isLeaving(id));
-    const replica = { topic: slot.partition.topic, others, from: slot.leaver };
+    const replica = { topic: slot.partition.topic, others, from: slot.from };
     const legal = this.rules.legalBrokers(replica);
     // The replica has to move, so a demoted broker will do if there is no other.
     const leaders = legal.filter((id) => !this.rules.leavesOnlyDemoted(replica, id));
@@ -156,7 +156,7 @@ class ReplicaProblem implements SlotProblem<ReplicaSlot> {
   }
 }
 
-/** Each newcomer takes its leaver's place in the list. */
+/** Each new replica takes the place in the list of the one that it replaces. */
 function replicasOf({ partition, siblings }: ReplicaSlot): BrokerId[] {
-  return partition.replicas.map((id) => siblings.find(({ leaver }) => leaver === id)?.broker ?? id);
+  return partition.replicas.map((id) => siblings.find(({ from }) => from === id)?.broker ?? id);
 }

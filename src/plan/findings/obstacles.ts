@@ -2,13 +2,17 @@ import { type BrokerId, partitionName } from "../../model/cluster/partition.ts";
 import { type Broker, holdersOf, type Partition } from "../../model/cluster/snapshot.ts";
 import { groupBy, unique } from "../../model/collections.ts";
 import { SETTING_PREFIX } from "../../model/config/settings.ts";
-import type { Finding } from "../../model/errors.ts";
+import { type Finding, OperatorError } from "../../model/errors.ts";
 import { formatBytes } from "../../model/units.ts";
 import { brokerFlag, brokersPhrase, brokersThat, counted, linesByTopic, listed } from "../../model/words.ts";
 import type { PlanningContext } from "../context.ts";
 import type { Unplaced } from "../drain/place-replicas.ts";
 
 /** The reasons why a removal cannot work. Each check gives no finding, or one that names the way out. */
+
+export function refuse(findings: readonly Finding[]): void {
+  if (findings.length > 0) throw new OperatorError(findings);
+}
 
 export function brokerObstacles(context: PlanningContext): Finding[] {
   if (context.destinations.length === 0) {

@@ -5,16 +5,18 @@ import type { Finding } from "../../model/errors.ts";
 import type { GoalLevels } from "../../model/operation/plan.ts";
 import { formatGoalLoad } from "../../model/units.ts";
 import { brokersPhrase, brokersThat, counted, linesByTopic, listed } from "../../model/words.ts";
-import { Spread } from "../balance/spread.ts";
+import { TopicCounts } from "../balance/topic-counts.ts";
 import type { PlanningContext } from "../context.ts";
 import { activeGoals, type Goal, heavyPartitions, REPLICAS_GOAL } from "../goals/goals.ts";
-import { dirChangesOf, fullDirFindings, sharedVolumeFindings, unevenDirFindings } from "../log-dirs/levels.ts";
-import type { Plan } from "../plan.ts";
+import { dirChangesOf, fullDirFindings, sharedVolumeFindings, unevenDirFindings } from "../log-dirs/usage.ts";
 import { breaksRackRule } from "../rules/racks.ts";
-import type { Targets } from "../targets.ts";
+import type { PlanResult, Targets } from "../targets.ts";
 
 /** What will still be wrong after a rebalance, and why. */
-export function shortfallsOf({ context, targets, moves, cutShort }: Plan, levels: readonly GoalLevels[]): Finding[] {
+export function shortfallsOf(
+  { context, targets, moves, cutShort }: PlanResult,
+  levels: readonly GoalLevels[],
+): Finding[] {
   const unreached = activeGoals(context).flatMap((goal) =>
     outOfReach(
       context,
@@ -41,7 +43,7 @@ export function faultsOf(context: PlanningContext, targets: Targets): Finding[] 
   ];
 }
 
-const CUT_SHORT: Readonly<Record<NonNullable<Plan["cutShort"]>, Finding>> = {
+const CUT_SHORT: Readonly<Record<NonNullable<PlanResult["cutShort"]>, Finding>> = {
   room: {
     code: "TOO_FULL_FOR_ONE_PLAN",
     message:
@@ -147,7 +149,7 @@ function fullBrokers(context: PlanningContext, replicasOf: (partition: Partition
 
 function unevenTopics(context: PlanningContext, replicasOf: (partition: Partition) => readonly BrokerId[]): Finding[] {
   if (!context.options.goals.includes("topics")) return [];
-  const spread = new Spread(context, REPLICAS_GOAL, context.balancedPartitions, context.brokers.length);
+  const spread = new TopicCounts(context, REPLICAS_GOAL, context.balancedPartitions, context.brokers.length);
   for (const [index, partition] of context.balancedPartitions.entries())
     for (const id of replicasOf(partition)) spread.add(index, context.indexOf.get(id) ?? 0, 1);
   const { above, below } = spread.tally();

@@ -111,16 +111,16 @@ export function fairShares(
       ? partitions.filter(hasClosedReplica)
       : [];
   const free = withClosed.length > 0 ? partitions.filter((partition) => !hasClosedReplica(partition)) : partitions;
-  const dealt = totalsOf(context, goal, free).loadByFactor.map((load, factor) => ({
+  const assigned = totalsOf(context, goal, free).loadByFactor.map((load, factor) => ({
     load,
-    replicas: dealOut(factor, racks),
+    replicas: roundRobin(factor, racks),
   }));
 
   const pools: { brokers: readonly Broker[]; load: number; weight: number }[] = [];
   for (const [rank, brokers] of racks.entries()) {
     let pool = {
       brokers,
-      load: sum(dealt, ({ load, replicas }) => load * replicas.of(rank)),
+      load: sum(assigned, ({ load, replicas }) => load * replicas.of(rank)),
       weight: sum(brokers, weightOf),
     };
     for (let last = pools.at(-1); last && last.load / last.weight >= pool.load / pool.weight; last = pools.at(-1)) {
@@ -186,17 +186,17 @@ export function heavyPartitions(context: PlanningContext, goal: Goal): Partition
 }
 
 /** Gives the racks a replica each in turn, passing over those that have no broker left. */
-function dealOut(replicas: number, racks: readonly (readonly Broker[])[]): Tally<number> {
-  const dealt = new Tally<number>();
+function roundRobin(replicas: number, racks: readonly (readonly Broker[])[]): Tally<number> {
+  const assigned = new Tally<number>();
   let left = Math.min(
     replicas,
     sum(racks, ({ length }) => length),
   );
   for (let turn = 0; left > 0; turn++) {
     const rank = turn % racks.length;
-    if (dealt.of(rank) === racks[rank]?.length) continue;
-    dealt.add(rank);
+    if (assigned.of(rank) === racks[rank]?.length) continue;
+    assigned.add(rank);
     left--;
   }
-  return dealt;
+  return assigned;
 }

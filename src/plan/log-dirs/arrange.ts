@@ -3,7 +3,7 @@ import { comparePartitions, isOwnTopic, partitionName } from "../../model/cluste
 import { isMoving, type Partition } from "../../model/cluster/snapshot.ts";
 import { sum, Tally } from "../../model/collections.ts";
 import type { PlanningContext } from "../context.ts";
-import { type Budget, type DirReplica, LogDirBalancer, trimToLeast, type VolumeLoad } from "./dir-balancer.ts";
+import { type DirReplica, LogDirBalancer, type MoveBudget, trimToLeast, type VolumeLoad } from "./dir-balancer.ts";
 import { type BrokerVolumes, bandAround, sharesOf, type Volume } from "./volumes.ts";
 
 /** What a plan asks of one broker's directories. */
@@ -19,7 +19,7 @@ export interface LogDirRequest {
   readonly dirMoves: "none" | "relieve" | "balance";
   /** Whether to use only the room that there is now, and none that other moves free. */
   readonly currentRoomOnly: boolean;
-  readonly budget: Budget;
+  readonly budget: MoveBudget;
 }
 
 export interface Arrangement {

@@ -5,7 +5,7 @@ import type { Partition } from "../../model/cluster/snapshot.ts";
 import { addTo, sum, Tally } from "../../model/collections.ts";
 import { addedBy, arrivalsOf, bytesCopiedBy, departuresOf, droppedBy, type Move } from "../../model/operation/plan.ts";
 import type { PlanningContext } from "../context.ts";
-import { type Blocked, type FurtherRoom, inWaves } from "../rules/waves.ts";
+import { type Blocked, type ExtraLimits, inWaves } from "../rules/waves.ts";
 import { movesOf } from "../targets.ts";
 import { type Arrangement, arrange, type LogDirRequest } from "./arrange.ts";
 import type { GivenDirs } from "./given-dirs.ts";
@@ -113,7 +113,7 @@ function withDirs(move: Move, partition: Partition, arrangements: ReadonlyMap<Br
 }
 
 /** What each volume can still take. A replica that is on its way out counts until it is released. */
-class DirRoom implements FurtherRoom {
+class DirRoom implements ExtraLimits {
   private readonly addedBytes = new Tally<Volume | undefined>();
 
   constructor(private readonly disks: ReadonlyMap<BrokerId, BrokerVolumes>) {}

@@ -24,7 +24,7 @@ export interface DirReplica {
   at?: VolumeLoad;
 }
 
-export interface Budget {
+export interface MoveBudget {
   bytes: number;
   moves: number;
   /** Set once it has stood in the way of a useful move. */
@@ -54,7 +54,7 @@ export class LogDirBalancer {
     readonly volumes: readonly VolumeLoad[],
     /** Largest first. */
     readonly replicas: readonly DirReplica[],
-    readonly budget: Budget,
+    readonly budget: MoveBudget,
   ) {}
 
   get excess(): number {
@@ -99,7 +99,7 @@ export class LogDirBalancer {
     replica.at = to;
   }
 
-  /** `leaving` is an replica that goes the other way. */
+  /** `leaving` is a replica that goes the other way. */
   fits({ origin, sizeBytes }: DirReplica, to: VolumeLoad, leaving?: DirReplica): boolean {
     if (sizeBytes === 0) return to.open;
     if (to.bytes + sizeBytes - (leaving?.sizeBytes ?? 0) > to.limitBytes) return false;

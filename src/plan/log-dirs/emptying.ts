@@ -17,11 +17,10 @@ import {
 } from "../findings/obstacles.ts";
 import { planWarnings } from "../findings/warnings.ts";
 import { ownTopicReplicas } from "../own-topics.ts";
-import type { Plan } from "../plan.ts";
 import { checkedMoves } from "../rules/check-moves.ts";
 import { remainingTargets } from "../saved-plan.ts";
 import { spreadSenders } from "../senders.ts";
-import type { Targets } from "../targets.ts";
+import type { PlanResult, Targets } from "../targets.ts";
 import { arrange } from "./arrange.ts";
 import type { DirContext } from "./assign.ts";
 import type { BrokerVolumes } from "./volumes.ts";
@@ -98,7 +97,7 @@ export function planEmptying(
   { context, disks, given }: DirContext,
   options: SearchOptions & { readonly emptying: DirRef },
   saved: SavedPlan | undefined,
-): Plan & { movedWithin: readonly Partition[] } {
+): PlanResult & { movedWithin: readonly Partition[] } {
   const { emptying, skipOffline } = options;
   const { brokerId } = emptying;
   const held = heldIn(context.snapshot, emptying);

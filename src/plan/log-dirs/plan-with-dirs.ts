@@ -8,7 +8,7 @@ import { addedBy, bytesCopiedBy, type Move, type SavedPlan } from "../../model/o
 import { formatBytes } from "../../model/units.ts";
 import { counted } from "../../model/words.ts";
 import { type DiskLimits, PlanningContext, type SearchOptions } from "../context.ts";
-import type { Plan } from "../plan.ts";
+import type { PlanResult } from "../targets.ts";
 import { weightOf } from "./arrange.ts";
 import { type Assignment, assignDirs, type DirContext } from "./assign.ts";
 import { planEmptying, withEmptying } from "./emptying.ts";
@@ -16,7 +16,7 @@ import { type Evictions, evict, withMoreEvictions } from "./evictions.ts";
 import { givenDirs } from "./given-dirs.ts";
 import { type BrokerVolumes, volumesByBroker, withoutClosedRoom } from "./volumes.ts";
 
-type BrokerPlanner = (snapshot: Snapshot, options: SearchOptions, saved?: SavedPlan) => Plan;
+type BrokerPlanner = (snapshot: Snapshot, options: SearchOptions, saved?: SavedPlan) => PlanResult;
 
 const MOST_EVICTION_TRIES = 3;
 /** From then on a broker that is given too much takes only much smaller replicas, and at last only empty ones. */
@@ -46,7 +46,7 @@ export function planWithDirs(
   options: SearchOptions,
   saved: SavedPlan | undefined,
   planBrokers: BrokerPlanner,
-): Plan {
+): PlanResult {
   if (!involvesDirs(cluster, options, saved)) return planBrokers(cluster, options, saved);
   const { emptying } = options;
   const sorted = { ...cluster, partitions: cluster.partitions.toSorted(comparePartitions) };
@@ -63,7 +63,7 @@ export function planWithDirs(
   for (let tries = 0, evictionTries = 0; ; ) {
     const limited = { ...options, diskLimits };
     const evicted = evict(snapshot, limited, evictions);
-    let between: Plan & { movedWithin?: readonly Partition[] };
+    let between: PlanResult & { movedWithin?: readonly Partition[] };
     try {
       between = emptying
         ? planEmptying(dirContext, { ...limited, emptying }, saved)

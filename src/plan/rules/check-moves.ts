@@ -26,9 +26,9 @@ export function checkedMoves(context: PlanningContext, targets: Targets): readon
   for (const move of moves) {
     const isExempt = isOwnTopic(move.topic) || context.options.asGiven;
     const fault =
-      listFault(context, move) ??
+      listViolation(context, move) ??
       rules.brokerViolation(move) ??
-      (isExempt ? undefined : (requestFault(context, move) ?? rules.rackViolation(move)));
+      (isExempt ? undefined : (requestViolation(context, move) ?? rules.rackViolation(move)));
     if (fault !== undefined) faults.set(partitionName(move), fault);
   }
   if (faults.size > 0) {
@@ -60,7 +60,7 @@ export function movesLosingRacks(context: PlanningContext, moves: readonly Move[
   );
 }
 
-function listFault(context: PlanningContext, move: Move): string | undefined {
+function listViolation(context: PlanningContext, move: Move): string | undefined {
   const { replicas, from, topic } = move;
   const repeated = firstRepeated(replicas);
   if (repeated !== undefined) return `broker ${repeated} is listed twice`;
@@ -68,8 +68,8 @@ function listFault(context: PlanningContext, move: Move): string | undefined {
   if (replicas.length !== from.length && !mayShrink && !context.options.asGiven) {
     return `the replication factor would change from ${from.length} to ${replicas.length}`;
   }
-  const leaver = replicas.find((id) => context.isLeaving(id));
-  if (leaver !== undefined) return `broker ${leaver} is leaving`;
+  const leaving = replicas.find((id) => context.isLeaving(id));
+  if (leaving !== undefined) return `broker ${leaving} is leaving`;
   const [preferred = -1] = replicas;
   if (context.isDemoted(preferred) && !replicas.every((id) => context.isDemoted(id)))
     return `broker ${preferred} is demoted, and would lead it`;
@@ -77,7 +77,7 @@ function listFault(context: PlanningContext, move: Move): string | undefined {
 }
 
 /** Whether the move goes against what the operator asked for. */
-function requestFault(context: PlanningContext, move: Move): string | undefined {
+function requestViolation(context: PlanningContext, move: Move): string | undefined {
   if (
     context.isExcludedTopic(move.topic) &&
     (droppedBy(move).length === 0 || !droppedBy(move).every((id) => context.isLeaving(id)))

@@ -11,7 +11,7 @@ export interface Blocked {
 }
 
 /** Limits besides those of whole brokers. */
-export interface FurtherRoom {
+export interface ExtraLimits {
   blocker(move: Move): BrokerId | undefined;
   take(move: Move): void;
   release(move: Move): void;
@@ -24,7 +24,7 @@ export interface FurtherRoom {
 export function inWaves(
   context: PlanningContext,
   moves: readonly Move[],
-  further?: FurtherRoom,
+  extra?: ExtraLimits,
 ): { moves: readonly Move[]; blocked: Blocked[] } {
   const room = new Room(context);
   const waveOf = new Map<Move, number>();
@@ -33,13 +33,13 @@ export function inWaves(
     const [admitted, blocked]: [Move[], Blocked[]] = [[], []];
     for (const move of waiting) {
       const added = addedBy(move);
-      const broker = added.find((id) => room.shortage(id, move.sizeBytes)) ?? further?.blocker(move);
+      const broker = added.find((id) => room.shortage(id, move.sizeBytes)) ?? extra?.blocker(move);
       if (broker !== undefined) {
         blocked.push({ move, broker, shortage: room.shortage(broker, move.sizeBytes) ?? "disk" });
         continue;
       }
       for (const id of added) room.take(id, move.sizeBytes);
-      further?.take(move);
+      extra?.take(move);
       admitted.push(move);
       if (wave > 0) waveOf.set(move, wave);
     }
@@ -48,7 +48,7 @@ export function inWaves(
     }
     for (const move of admitted) {
       for (const id of droppedBy(move)) room.release(id, move.sizeBytes);
-      further?.release(move);
+      extra?.release(move);
     }
     waiting = blocked.map(({ move }) => move);
   }

@@ -7,7 +7,7 @@ import { activeGoals, bandOf, fairShares } from "./goals.ts";
 const ROUNDING_SLACK = 1e-9;
 
 /** Each destination's load against its fair share, for every goal with data: now, and once `targets` are reached. */
-export function levelsOf(context: PlanningContext, targets: Targets): GoalLevels[] {
+export function measureGoals(context: PlanningContext, targets: Targets): GoalLevels[] {
   const { indexOf, destinations, balancedPartitions } = context;
   const goals = activeGoals(context);
   const [before, change] = [
@@ -41,7 +41,7 @@ export function levelsOf(context: PlanningContext, targets: Targets): GoalLevels
     const brokers = destinations.map(({ id }, row) => {
       const share = shares.get(id) ?? 0;
       const { low, high } = bandOf(context, goal, share);
-      const levelAt = (load: number) => ({
+      const withBand = (load: number) => ({
         load,
         inBand: load >= low * (1 - ROUNDING_SLACK) && load <= high * (1 + ROUNDING_SLACK),
       });
@@ -51,8 +51,8 @@ export function levelsOf(context: PlanningContext, targets: Targets): GoalLevels
         share,
         low,
         high,
-        before: levelAt(load),
-        after: levelAt(load + (change[row * goals.length + at] ?? 0)),
+        before: withBand(load),
+        after: withBand(load + (change[row * goals.length + at] ?? 0)),
         ...actualAt(row),
       };
     });

@@ -7,7 +7,7 @@ import { bandOf, carriersOf, fairShares, type Goal } from "../goals/goals.ts";
 const BAND_COST = 1e4;
 
 /** How many replicas, or leaders, each topic has on each broker, against its fair share. */
-export class Spread {
+export class TopicCounts {
   readonly isGoal: boolean;
   /**
    * The most that one step towards another band may cost, so that a topic's band, as a goal, is never given up for it.

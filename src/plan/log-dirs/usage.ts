@@ -101,7 +101,7 @@ function loadsOf(
 }
 
 /** The goal `log-dirs`, where it has data. A broker's load is that of its most uneven disk, in percent of its share. */
-export function dirLevelsOf({ options }: PlanningContext, changes: readonly DirChange[]): GoalLevels[] {
+export function measureLogDirGoal({ options }: PlanningContext, changes: readonly DirChange[]): GoalLevels[] {
   const levelOf = (loads: readonly DirLoad[]): Level => ({
     load:
       100 *
