@@ -1,10 +1,10 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { Partition } from "../../model/cluster/snapshot.ts";
-import { sum, without } from "../../model/collections.ts";
+import { without } from "../../model/collections.ts";
 import type { PlanningContext } from "../context.ts";
-import { activeGoals, REPLICAS_GOAL } from "../goals/goals.ts";
+import { REPLICAS_GOAL } from "../goals/goals.ts";
 import type { Targets } from "../targets.ts";
-import { GoalLoad, TopicSpread } from "./goal-load.ts";
+import { LoadCosts } from "./load-costs.ts";
 import { evenOut, type Slot, type SlotProblem } from "./local-search.ts";
 
 /**
@@ -29,26 +29,16 @@ export function someKeptReplicas(context: PlanningContext, partition: Partition,
 
 /** Makes such choices as even as they can be. `context` has the partitions with their new number of replicas. */
 export function balanceKeptReplicas(context: PlanningContext, chosen: Targets): Targets {
-  const goalLoads = activeGoals(context)
-    .filter(({ carrier }) => carrier === "replica")
-    .map((goal) => new GoalLoad(context, goal));
-  const spread = new TopicSpread(context, REPLICAS_GOAL, [...chosen.keys()]);
+  const costs = new LoadCosts(context, REPLICAS_GOAL, [...chosen.keys()]);
+  for (const partition of context.balancedPartitions) for (const id of partition.replicas) costs.add(partition, id, 1);
   const problem: SlotProblem<KeptSlot> = {
-    count: goalLoads.find(({ goal }) => goal === REPLICAS_GOAL),
-    amounts: goalLoads.filter(({ goal }) => !goal.counted),
+    costs,
     optionsOf: ({ partition, broker, siblings }) =>
       bestToKeep(context, partition, without(brokersOf(siblings), [broker])),
     fits: () => true,
-    costOf: ({ partition }, broker) =>
-      sum(goalLoads, (goalLoad) => goalLoad.costOf(broker, goalLoad.goal.loadOf(partition))) +
-      spread.costOfOneMore(broker, partition),
-    addLoad({ partition, broker }, sign) {
-      for (const goalLoad of goalLoads) goalLoad.add(broker, partition, sign);
-      spread.add(broker, partition, sign);
-    },
+    costOf: ({ partition }, broker) => costs.costOf(partition, broker),
+    addLoad: ({ partition, broker }, sign) => costs.add(partition, broker, sign),
   };
-  for (const partition of context.balancedPartitions)
-    for (const broker of partition.replicas) problem.addLoad({ partition, broker, siblings: [] }, 1);
 
   const byPartition = [...chosen].map(([partition, replicas]) => {
     const siblings: KeptSlot[] = [];

@@ -1,7 +1,7 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { Partition } from "../../model/cluster/snapshot.ts";
 import { groupBy } from "../../model/collections.ts";
-import type { GoalLoad } from "./goal-load.ts";
+import type { GoalLoad, LoadCosts } from "./load-costs.ts";
 
 /** One choice of broker that is ours to make: a replica to place, or a partition's preferred leader. */
 export interface Slot {
@@ -11,10 +11,7 @@ export interface Slot {
 
 /** The rules and costs of one kind of slot. `fits` and `costOf` expect the slot's load to have been taken off. */
 export interface SlotProblem<S extends Slot> {
-  /** The count that every slot adds one to, if it is to be balanced. */
-  readonly count: GoalLoad | undefined;
-  /** The other loads that slots carry. */
-  readonly amounts: readonly GoalLoad[];
+  readonly costs: LoadCosts;
   /** Where the slot may be, given the rest of its partition. */
   optionsOf(slot: S): readonly BrokerId[];
   fits(slot: S, broker: BrokerId): boolean;
@@ -37,7 +34,7 @@ const FEWEST_PARTNERS = 8;
  */
 export function evenOut<S extends Slot>(problem: SlotProblem<S>, slots: readonly S[]): void {
   for (const slot of slots) relocate(problem, slot);
-  while (problem.count && moveAlongChain(problem, problem.count, slots));
+  while (problem.costs.count && moveAlongChain(problem, problem.costs.count, slots));
   for (let sweep = 0; sweep < MOST_SWEEPS; sweep++) {
     const moved = slots.filter((slot) => relocate(problem, slot)).length;
     if (moved + swapPairs(problem, slots, sweep) === 0) break;
@@ -70,7 +67,7 @@ function allows<S extends Slot>(problem: SlotProblem<S>, slot: S, broker: Broker
 }
 
 function relocate<S extends Slot>(problem: SlotProblem<S>, slot: S): boolean {
-  const { count, amounts } = problem;
+  const { count, amounts } = problem.costs;
   const from = slot.broker;
   const farBelow = (to: BrokerId): boolean => amounts.some((goalLoad) => goalLoad.isFarAbove(from, to));
   const keepsCounts = (to: BrokerId): boolean => !count || count.costOf(from, -1) + count.costOf(to, 1) < LEAST_GAIN;

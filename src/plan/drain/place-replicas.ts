@@ -1,12 +1,12 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { Partition } from "../../model/cluster/snapshot.ts";
-import { sum, without } from "../../model/collections.ts";
+import { without } from "../../model/collections.ts";
 import type { PlanningContext } from "../context.ts";
-import { activeGoals, REPLICAS_GOAL } from "../goals/goals.ts";
+import { REPLICAS_GOAL } from "../goals/goals.ts";
 import { PlacementRules } from "../rules/placement.ts";
 import { Room, type Shortage } from "../rules/room.ts";
 import type { Targets } from "../targets.ts";
-import { GoalLoad, TopicSpread } from "./goal-load.ts";
+import { LoadCosts } from "./load-costs.ts";
 import { cheapestBroker, evenOut, put, type Slot, type SlotProblem } from "./local-search.ts";
 
 /** A replica that no broker could take, and why each broker that the rack rule allows could not. */
@@ -50,11 +50,7 @@ export function placeReplicas(
 
 class ReplicaProblem implements SlotProblem<ReplicaSlot> {
   readonly slots: readonly ReplicaSlot[];
-  readonly count: GoalLoad | undefined;
-  readonly amounts: readonly GoalLoad[];
-  private readonly goalLoads: readonly GoalLoad[];
-  private readonly replicaGoalLoads: readonly GoalLoad[];
-  private readonly spread: TopicSpread;
+  readonly costs: LoadCosts;
   private readonly room: Room;
   private readonly rules: PlacementRules;
 
@@ -62,19 +58,11 @@ class ReplicaProblem implements SlotProblem<ReplicaSlot> {
     private readonly context: PlanningContext,
     partitions: readonly Partition[],
   ) {
-    this.goalLoads = activeGoals(context).map((goal) => new GoalLoad(context, goal));
-    this.replicaGoalLoads = this.goalLoads.filter(({ goal }) => goal.carrier === "replica");
-    this.count = this.goalLoads.find(({ goal }) => goal === REPLICAS_GOAL);
-    this.amounts = this.replicaGoalLoads.filter(({ goal }) => !goal.counted);
-    this.spread = new TopicSpread(context, REPLICAS_GOAL, partitions);
+    this.costs = new LoadCosts(context, REPLICAS_GOAL, partitions);
     this.room = new Room(context);
     this.rules = new PlacementRules(context);
-    for (const partition of context.balancedPartitions) {
-      for (const [position, id] of partition.replicas.entries()) {
-        for (const goalLoad of position === 0 ? this.goalLoads : this.replicaGoalLoads) goalLoad.add(id, partition);
-        this.spread.add(id, partition);
-      }
-    }
+    for (const partition of context.balancedPartitions)
+      for (const [position, id] of partition.replicas.entries()) this.costs.add(partition, id, 1, position === 0);
     this.slots = partitions.flatMap((partition) => {
       const siblings: ReplicaSlot[] = [];
       for (const id of partition.replicas)
@@ -114,23 +102,15 @@ class ReplicaProblem implements SlotProblem<ReplicaSlot> {
     return this.room.shortage(broker, partition.sizeBytes ?? 0) === undefined;
   }
 
+  /** A sole replica is its partition's leader too, so the leader goals count as well. */
   costOf({ partition }: ReplicaSlot, broker: BrokerId): number {
-    const unevenness = sum(this.goalLoadsOf(partition), (goalLoad) =>
-      goalLoad.costOf(broker, goalLoad.goal.loadOf(partition)),
-    );
-    return unevenness + this.spread.costOfOneMore(broker, partition);
+    return this.costs.costOf(partition, broker, partition.replicas.length === 1);
   }
 
   addLoad({ partition, broker }: ReplicaSlot, sign: 1 | -1): void {
-    for (const goalLoad of this.goalLoadsOf(partition)) goalLoad.add(broker, partition, sign);
-    this.spread.add(broker, partition, sign);
+    this.costs.add(partition, broker, sign, partition.replicas.length === 1);
     if (sign > 0) this.room.take(broker, partition.sizeBytes ?? 0);
     else this.room.release(broker, partition.sizeBytes ?? 0);
-  }
-
-  /** A sole replica is its partition's leader too, so the leader goals count as well. */
-  private goalLoadsOf({ replicas }: Partition): readonly GoalLoad[] {
-    return replicas.length === 1 ? this.goalLoads : this.replicaGoalLoads;
   }
 
   /** Sends replicas placed earlier elsewhere, until one of the slot's brokers has room. */

@@ -2,7 +2,7 @@ import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { Partition } from "../../model/cluster/snapshot.ts";
 import { groupBy, sum, Tally } from "../../model/collections.ts";
 import type { PlanningContext } from "../context.ts";
-import { bandOf, fairShares, type Goal } from "../goals/goals.ts";
+import { activeGoals, bandOf, fairShares, type Goal } from "../goals/goals.ts";
 
 /** Leaving a band costs so much more than unevenness inside one that no goal is given up to polish another. */
 export const BAND_WEIGHT = 1000;
@@ -33,7 +33,7 @@ export class GoalLoad {
     }
   }
 
-  add(id: BrokerId, partition: Partition, sign: 1 | -1 = 1): void {
+  add(id: BrokerId, partition: Partition, sign: 1 | -1): void {
     const broker = this.brokers.get(id);
     if (broker) broker.load += sign * this.goal.loadOf(partition);
   }
@@ -62,14 +62,27 @@ export class GoalLoad {
 const PREFERENCE_WEIGHT = 1e-5;
 const GOAL_WEIGHT = 1;
 
-/** Charges for each replica or leader that puts a topic above its share of a broker. */
-export class TopicSpread {
+/**
+ * What it costs in evenness to give a broker one more replica, or one more leadership: the goals' loads, and a charge
+ * for putting a topic above its share. With `leads`, a replica brings the leader's loads too.
+ */
+export class LoadCosts {
+  /** The count that each adds one to, if it is to be balanced. */
+  readonly count: GoalLoad | undefined;
+  /** The other loads that each carries. */
+  readonly amounts: readonly GoalLoad[];
+  private readonly all: readonly GoalLoad[];
+  private readonly carried: readonly GoalLoad[];
   private readonly topics = new Map<string, { shares: Map<BrokerId, number>; counts: Tally<BrokerId> }>();
-  private readonly weight: number;
+  private readonly topicWeight: number;
 
-  /** Watches only the topics of `moving`. */
+  /** Watches the spread of only the topics of `moving`. */
   constructor(context: PlanningContext, countGoal: Goal, moving: readonly Partition[]) {
-    this.weight = context.options.goals.includes("topics") ? GOAL_WEIGHT : PREFERENCE_WEIGHT;
+    this.all = activeGoals(context).map((goal) => new GoalLoad(context, goal));
+    this.carried = this.all.filter(({ goal }) => goal.carrier === countGoal.carrier);
+    this.count = this.carried.find(({ goal }) => goal === countGoal);
+    this.amounts = this.carried.filter(({ goal }) => !goal.counted);
+    this.topicWeight = context.options.goals.includes("topics") ? GOAL_WEIGHT : PREFERENCE_WEIGHT;
     const partitionsByTopic = groupBy(context.balancedPartitions, ({ topic }) => topic);
     for (const topic of new Set(moving.map((partition) => partition.topic))) {
       const shares = fairShares(context, countGoal, partitionsByTopic.get(topic) ?? []);
@@ -77,12 +90,15 @@ export class TopicSpread {
     }
   }
 
-  add(id: BrokerId, { topic }: Partition, sign: 1 | -1 = 1): void {
-    this.topics.get(topic)?.counts.add(id, sign);
+  add(partition: Partition, id: BrokerId, sign: 1 | -1, leads = false): void {
+    for (const load of leads ? this.all : this.carried) load.add(id, partition, sign);
+    this.topics.get(partition.topic)?.counts.add(id, sign);
   }
 
-  costOfOneMore(id: BrokerId, { topic }: Partition): number {
-    const spread = this.topics.get(topic);
-    return spread ? this.weight * Math.max(0, spread.counts.of(id) + 1 - (spread.shares.get(id) ?? 0)) : 0;
+  costOf(partition: Partition, id: BrokerId, leads = false): number {
+    const topic = this.topics.get(partition.topic);
+    const overShare = topic ? Math.max(0, topic.counts.of(id) + 1 - (topic.shares.get(id) ?? 0)) : 0;
+    const unevenness = sum(leads ? this.all : this.carried, (load) => load.costOf(id, load.goal.loadOf(partition)));
+    return unevenness + this.topicWeight * overShare;
   }
 }
