@@ -1,5 +1,11 @@
 import type { DirRef } from "../model/cluster/log-dirs.ts";
-import { type BrokerId, isOwnTopic, partitionName, type Replacements } from "../model/cluster/partition.ts";
+import {
+  type BrokerId,
+  comparePartitions,
+  isOwnTopic,
+  partitionName,
+  type Replacements,
+} from "../model/cluster/partition.ts";
 import { type Broker, isMoving, type Partition, type Snapshot } from "../model/cluster/snapshot.ts";
 import { groupBy } from "../model/collections.ts";
 import { parseValues, type SettingLayers, type SettingValues } from "../model/config/setting-layers.ts";
@@ -85,6 +91,17 @@ export function plainOptions(settings: Settings): PlanningOptions {
 
 export function settingsOf({ settings, given }: PlanningOptions, live: SettingValues | undefined): Settings {
   return { ...settings, ...parseValues(live), ...parseValues(given?.override) };
+}
+
+/** Partitions in order of name, so that the order of the input cannot change a plan. */
+export function sortedSnapshot(snapshot: Snapshot): Snapshot {
+  return { ...snapshot, partitions: snapshot.partitions.toSorted(comparePartitions) };
+}
+
+/** Closes every broker that `open` does not name to new replicas, if there is such a list. */
+export function withOnlyOpen(snapshot: Snapshot, open: readonly BrokerId[] | undefined): Snapshot {
+  const brokers = snapshot.brokers.map((one) => (open?.includes(one.id) === false ? { ...one, excluded: true } : one));
+  return { ...snapshot, brokers };
 }
 
 /** A snapshot's brokers, sorted into the roles that the rules speak of. */

@@ -1,21 +1,15 @@
-import {
-  type BrokerId,
-  byPartitionName,
-  comparePartitions,
-  isOwnTopic,
-  partitionName,
-} from "../model/cluster/partition.ts";
+import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../model/cluster/partition.ts";
 import type { Partition, Snapshot } from "../model/cluster/snapshot.ts";
 import { sum, unique, without } from "../model/collections.ts";
 import type { Finding } from "../model/errors.ts";
 import { addedBy, bytesCopiedBy } from "../model/operation/plan.ts";
-import { PlanningContext, type PlanningOptions, type SearchOptions } from "./context.ts";
+import { PlanningContext, type PlanningOptions, type SearchOptions, sortedSnapshot, withOnlyOpen } from "./context.ts";
 import { balanceKeptReplicas, someKeptReplicas } from "./drain/drop-replicas.ts";
 import { placeReplicas } from "./drain/place-replicas.ts";
 import { factorChangeObstacles, factorChangeWarnings } from "./findings/factor.ts";
-import { keptBrokerObstacles, refuse, roomObstacles } from "./findings/obstacles.ts";
+import { keptBrokerObstacles, refuse, roomObstacles, whyClosed } from "./findings/obstacles.ts";
 import { planWarnings } from "./findings/warnings.ts";
-import { checkRacks, DISK_WARNINGS, tooFewBrokers, whyNotUsed } from "./generate.ts";
+import { checkRacks, DISK_WARNINGS, tooFewBrokers } from "./generate.ts";
 import { planWithDirs } from "./log-dirs/plan-with-dirs.ts";
 import { checkedMoves } from "./rules/check-moves.ts";
 import { withDemotedLast } from "./rules/demoted.ts";
@@ -45,12 +39,9 @@ export function planFactorChange(
 
 function planFactor(cluster: Snapshot, change: FactorChange, options: SearchOptions): PlanResult {
   const { topics, factor, listed } = change;
-  const snapshot = { ...cluster, partitions: cluster.partitions.toSorted(comparePartitions) };
+  const snapshot = sortedSnapshot(cluster);
   const context = new PlanningContext(snapshot, options);
-  const brokers = snapshot.brokers.map((broker) =>
-    (listed?.includes(broker.id) ?? true) ? broker : { ...broker, excluded: true },
-  );
-  const narrowed = new PlanningContext({ ...snapshot, brokers }, options);
+  const narrowed = new PlanningContext(withOnlyOpen(snapshot, listed), options);
   checkRacks(narrowed.destinations, options);
 
   const differing = snapshot.partitions.filter(
@@ -61,7 +52,7 @@ function planFactor(cluster: Snapshot, change: FactorChange, options: SearchOpti
   const changing = without(differing, [...exempt, ...offline]);
   const rules = new PlacementRules(narrowed);
   const open = rules.eligibleBrokers();
-  const unused = whyNotUsed(snapshot, without(listed ?? context.brokers.map(({ id }) => id), open));
+  const unused = without(listed ?? context.brokers.map(({ id }) => id), open).map((id) => whyClosed(context, id));
   if (changing.some(({ topic, replicas }) => unique([...replicas, ...rules.eligibleBrokers(topic)]).length < factor))
     throw tooFewBrokers(factor, open.length, unused, listed ? undefined : "Add brokers, or choose a lower factor.");
   refuse(factorChangeObstacles(context, changing, factor));

@@ -1,16 +1,20 @@
+import type { Directory } from "../model/cluster/log-dirs.ts";
 import type { BrokerId } from "../model/cluster/partition.ts";
 import { type Broker, holdersOf, isMoving, type Partition, type Snapshot } from "../model/cluster/snapshot.ts";
 import { Tally, without } from "../model/collections.ts";
 import type { Finding } from "../model/errors.ts";
+import { withDetails } from "../model/errors.ts";
 import { ScriptError } from "../model/script-error.ts";
 import { counted, linesByTopic } from "../model/words.ts";
-import type { PlanningOptions } from "./context.ts";
+import { PlanningContext, type PlanningOptions } from "./context.ts";
 import { offlineFinding, whyClosed } from "./findings/obstacles.ts";
 import { shortfallsOf } from "./findings/shortfalls.ts";
 import { measureGoals } from "./goals/measure.ts";
+import type { Volume } from "./log-dirs/volumes.ts";
 import { volumesByBroker } from "./log-dirs/volumes.ts";
 import { planMoves } from "./planner.ts";
 import { movesLosingRacks } from "./rules/check-moves.ts";
+import { PlacementRules } from "./rules/placement.ts";
 import type { PlanResult } from "./targets.ts";
 
 /** The planner's other warnings speak of removing brokers. */
@@ -26,11 +30,11 @@ export function generatePlan(
   listed: readonly BrokerId[],
   options: PlanningOptions,
 ): { plan: PlanResult; warnings: Finding[] } {
-  const usable = cluster.brokers.filter(
-    ({ id, live, excluded, cordoned }) => listed.includes(id) && live && !excluded && !cordoned,
-  );
-  const ids = usable.map(({ id }) => id);
-  const dropped = whyNotUsed(cluster, without(listed, ids));
+  const context = new PlanningContext(cluster, { ...options, leaving: [] });
+  const ids = new PlacementRules(context).eligibleBrokers().filter((id) => listed.includes(id));
+  const usable = cluster.brokers.filter(({ id }) => ids.includes(id));
+  const unusedIds = cluster.brokers.map(({ id }) => id).filter((id) => !ids.includes(id));
+  const dropped = without(listed, ids).map((id) => whyClosed(context, id));
   const named = cluster.partitions.filter(({ topic }) => topics.has(topic));
   checkRacks(usable, options);
   const factor = named.reduce((most, { replicas }) => Math.max(most, replicas.length), 1);
@@ -41,41 +45,16 @@ export function generatePlan(
   for (const partition of others.partitions)
     for (const id of holdersOf(partition)) otherBytes.add(id, partition.sizeBytes ?? 0);
   const disks = volumesByBroker(others, options);
+  const brokers = cluster.brokers.map((broker) => ({
+    ...broker,
+    otherBytes: (broker.otherBytes ?? 0) + otherBytes.of(broker.id),
+    logDirs: disks.get(broker.id)?.volumes.flatMap(asOtherData) ?? broker.logDirs,
+  }));
   const plan = planMoves(
-    {
-      ...cluster,
-      brokers: cluster.brokers.map((broker) => ({
-        ...broker,
-        otherBytes: (broker.otherBytes ?? 0) + otherBytes.of(broker.id),
-        logDirs:
-          disks
-            .get(broker.id)
-            ?.volumes.flatMap(({ dirs, otherBytes, bytes }) =>
-              dirs.map((dir) => ({ ...dir, otherBytes: otherBytes + bytes })),
-            ) ?? broker.logDirs,
-      })),
-      partitions: named.map(asIfFinished),
-    },
-    {
-      ...options,
-      keepsLeaders: true,
-      leaving: without(
-        cluster.brokers.map(({ id }) => id),
-        ids,
-      ),
-      allowFewerRacks: true,
-      skipOffline: true,
-      keepsDirs: true,
-    },
+    { ...cluster, brokers, partitions: named.map(asIfFinished) },
+    { ...options, leaving: unusedIds, allowFewerRacks: true, skipOffline: true, keepsLeaders: true, keepsDirs: true },
   );
   return { plan, warnings: [...droppedWarnings(dropped), ...movingWarnings(named), ...planWarnings(plan)] };
-}
-
-export function whyNotUsed({ brokers }: Snapshot, ids: readonly BrokerId[]): string[] {
-  return ids.map((id) => {
-    const broker = brokers.find((known) => known.id === id);
-    return broker ? whyClosed(broker) : `broker ${id} is not in the cluster`;
-  });
 }
 
 export function checkRacks(usable: readonly Broker[], { rackAware }: PlanningOptions): void {
@@ -102,6 +81,10 @@ export function tooFewBrokers(
   );
 }
 
+function asOtherData({ dirs, otherBytes, bytes }: Volume): Directory[] {
+  return dirs.map((dir) => ({ ...dir, otherBytes: otherBytes + bytes }));
+}
+
 /** A move under way counts as made. */
 function asIfFinished(partition: Partition): Partition {
   if (!isMoving(partition)) return partition;
@@ -113,19 +96,16 @@ function asIfFinished(partition: Partition): Partition {
 
 function droppedWarnings(details: readonly string[]): Finding[] {
   const message = "The proposal leaves out some brokers of --broker-list, and moves these topics off them:";
-  return details.length > 0 ? [{ code: "BROKERS_DROPPED", message, details }] : [];
+  return withDetails({ code: "BROKERS_DROPPED", message, details });
 }
 
 function movingWarnings(partitions: readonly Partition[]): Finding[] {
   const moving = partitions.filter(isMoving);
-  if (moving.length === 0) return [];
-  return [
-    {
-      code: "MOVES_UNDER_WAY",
-      message: `The proposal counts ${counted(moving.length, "move")} under way as made. The current assignment lists old and new replicas together, so it is no way back:`,
-      details: linesByTopic(moving),
-    },
-  ];
+  return withDetails({
+    code: "MOVES_UNDER_WAY",
+    message: `The proposal counts ${counted(moving.length, "move")} under way as made. The current assignment lists old and new replicas together, so it is no way back:`,
+    details: linesByTopic(moving),
+  });
 }
 
 function planWarnings(plan: PlanResult): Finding[] {
@@ -138,8 +118,7 @@ function planWarnings(plan: PlanResult): Finding[] {
     details: linesByTopic(losing),
   };
   return [
-    ...(offline.length > 0 ? [offlineFinding(offline)] : []),
-    ...(losing.length > 0 ? [fewerRacks] : []),
+    ...withDetails(offlineFinding(offline), fewerRacks),
     ...plan.warnings.filter(({ code }) => DISK_WARNINGS.includes(code)),
     ...shortfallsOf(plan, measureGoals(context, targets)).filter(({ code }) => code !== "PARTITIONS_LEFT_ALONE"),
   ];

@@ -26,9 +26,7 @@ export function planMaintenance(context: PlanningContext, maintenance: Maintenan
   return { context, targets, moves: movesOf(targets), warnings: [...warnings, ...lost], leftBehind };
 }
 
-/**
- * Whether there is work besides the plan's moves: a mark to set or lift, an order to put back, or a broker to wait for.
- */
+/** Whether there is work besides the moves: a mark to set or lift, an order to put back, or a broker to wait for. */
 export function isMaintenanceDue({ brokers, partitions }: Snapshot, maintenance: Maintenance | undefined): boolean {
   if (!maintenance) return false;
   const subjects = brokers.filter(({ id }) => maintenance.brokerIds.includes(id));

@@ -1,16 +1,11 @@
-import {
-  type BrokerId,
-  byPartitionName,
-  comparePartitions,
-  isOwnTopic,
-  partitionName,
-} from "../model/cluster/partition.ts";
+import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../model/cluster/partition.ts";
 import { holdersOf, isMoving, type Partition, type Snapshot } from "../model/cluster/snapshot.ts";
 import type { Finding } from "../model/errors.ts";
+import { withDetails } from "../model/errors.ts";
 import type { SavedPlan } from "../model/operation/plan.ts";
 import { counted, linesByTopic } from "../model/words.ts";
 import { balance } from "./balance/balance.ts";
-import { PlanningContext, type SearchOptions } from "./context.ts";
+import { PlanningContext, type SearchOptions, sortedSnapshot } from "./context.ts";
 import { chooseLeaders } from "./drain/choose-leaders.ts";
 import { placeReplicas } from "./drain/place-replicas.ts";
 import { replacementObstacles, replacementTargets, replacementWarnings } from "./drain/replacements.ts";
@@ -25,6 +20,7 @@ import {
   offlineFinding,
   refuse,
   roomObstacles,
+  unplannedFindings,
 } from "./findings/obstacles.ts";
 import { planWarnings } from "./findings/warnings.ts";
 import { planWithDirs } from "./log-dirs/plan-with-dirs.ts";
@@ -49,7 +45,7 @@ export function planMoves(cluster: Snapshot, options: SearchOptions, saved?: Sav
 }
 
 function planBetweenBrokers(cluster: Snapshot, options: SearchOptions, saved?: SavedPlan): PlanResult {
-  const snapshot = { ...cluster, partitions: cluster.partitions.toSorted(comparePartitions) };
+  const snapshot = sortedSnapshot(cluster);
   const context = new PlanningContext(snapshot, options);
   if (options.maintenance) return planMaintenance(context, options.maintenance, saved);
   refuse([...brokerObstacles(context), ...fillObstacles(context)]);
@@ -86,7 +82,7 @@ function planBetweenBrokers(cluster: Snapshot, options: SearchOptions, saved?: S
   ]);
   const moves = spreadSenders(context, checkedMoves(context, targets), targets);
   const unplanned = stranded.filter((partition) => isMovable(partition) && !targets.has(partition));
-  const leftBehind = [...(offline.length > 0 ? [offlineFinding(offline)] : []), ...unplannedFindings(unplanned)];
+  const notInPlan = unplannedFindings(unplanned, "on a leaving broker, which blocks its retirement");
   return {
     ...chosen,
     context,
@@ -97,7 +93,7 @@ function planBetweenBrokers(cluster: Snapshot, options: SearchOptions, saved?: S
       ...replacementWarnings(context, toMove),
       ...begunElsewhere(context, saved),
     ],
-    leftBehind,
+    leftBehind: withDetails(offlineFinding(offline), ...notInPlan),
   };
 }
 
@@ -124,25 +120,10 @@ function begunElsewhere({ snapshot, options }: PlanningContext, saved: SavedPlan
   if (!saved || options.asGiven || options.leaving.length > 0) return [];
   const planned = byPartitionName(saved.moves);
   const begun = snapshot.partitions.filter((partition) => isMoving(partition) && planned.has(partitionName(partition)));
-  if (begun.length === 0) return [];
-  return [
-    {
-      code: "MOVES_UNDER_WAY",
-      message: `Something else is already moving ${counted(begun.length, "partition")} of this plan, which may outlast this command.`,
-      details: linesByTopic(begun),
-      next: "To wait for that, use kafka-reassign-partitions --verify --wait with the same file.",
-    },
-  ];
-}
-
-function unplannedFindings(unplanned: readonly Partition[]): Finding[] {
-  if (unplanned.length === 0) return [];
-  return [
-    {
-      code: "NOT_IN_PLAN",
-      message: `The saved plan leaves ${counted(unplanned.length, "partition")} on a leaving broker, which blocks its retirement.`,
-      details: linesByTopic(unplanned),
-      next: "Plan the rest with --dry-run --output FILE, or run --delete without --plan.",
-    },
-  ];
+  return withDetails({
+    code: "MOVES_UNDER_WAY",
+    message: `Something else is already moving ${counted(begun.length, "partition")} of this plan, which may outlast this command.`,
+    details: linesByTopic(begun),
+    next: "To wait for that, use kafka-reassign-partitions --verify --wait with the same file.",
+  });
 }

@@ -19,9 +19,7 @@ interface Point {
   readonly value: number;
 }
 
-/**
- * A commit that leaps this many times further than anything else in the sample is a reset, and nobody read those bytes.
- */
+/** A commit that leaps this many times further than any other in the sample is a reset: nobody read those bytes. */
 const RESET_FACTOR = 20;
 
 /**

@@ -1,8 +1,8 @@
-import type { PlanOptions } from "../../src/library/types.ts";
 import type { Snapshot } from "../../src/model/cluster/snapshot.ts";
 import { DEFAULT_SETTINGS } from "../../src/model/config/settings.ts";
 import { OperatorError } from "../../src/model/errors.ts";
 import { DEFAULT_GOALS } from "../../src/model/operation/plan.ts";
+import type { PlanOptions } from "../../src/plan/context.ts";
 
 /** Fills in what a test does not care about. `brokers` may be as short as "1:a 2:b 3". */
 export function snapshotOf(brokers: string | object[], partitions: object[], rest = {}): Snapshot {

@@ -31,7 +31,7 @@ export function quotaKeysOf({ ip }: { readonly ip?: EntityName }): readonly stri
 }
 
 /** In Kafka's order of precedence. A level that needs a name which the caller lacks is undefined. */
-function measureGoals({ user, client, ip }: Caller, byAddress: boolean): (QuotaEntity | undefined)[] {
+function levelsOf({ user, client, ip }: Caller, byAddress: boolean): (QuotaEntity | undefined)[] {
   const level = (names: Omit<QuotaEntity, "type">): QuotaEntity | undefined =>
     Object.values(names).some((name) => name === undefined) ? undefined : { type: "quotas", ...names };
   if (byAddress) return [level({ ip }), level({ ip: null })];
@@ -57,7 +57,7 @@ export class QuotaTable {
 
   /** The first applies, and overrides the rest. Kafka decides this for each key by itself. */
   matches(caller: Caller, key: string): Match[] {
-    return measureGoals(caller, IP_QUOTA_KEYS.includes(key)).flatMap((entity, index) => {
+    return levelsOf(caller, IP_QUOTA_KEYS.includes(key)).flatMap((entity, index) => {
       const value = entity && this.byEntity.get(entityId(entity))?.values.get(key);
       return entity && value !== undefined ? [{ level: index + 1, entity, value }] : [];
     });

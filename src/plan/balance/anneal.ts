@@ -1,5 +1,6 @@
-import { exchangeOf, NONE } from "./exchanges.ts";
+import { exchangeOf } from "./exchanges.ts";
 import type { SearchState } from "./search-state.ts";
+import { NONE } from "./search-state.ts";
 import { SeededRandom } from "./seeded-random.ts";
 
 const [STEPS_PER_SLOT, MOST_STEPS, MOST_QUICK_STEPS] = [4000, 300_000, 15_000];
@@ -53,15 +54,8 @@ export function anneal(state: SearchState): void {
     if (!exchange) continue;
     const cooled = ((COOLINGS * step) / steps) % 1;
     const rise = exchange.cost + (FIRST_PENALTY + (LAST_PENALTY - FIRST_PENALTY) * cooled) * exchange.excess;
-    if (
-      rise > 0 &&
-      rise >
-        -meanMoveCost *
-          FIRST_TEMPERATURE *
-          (LAST_TEMPERATURE / FIRST_TEMPERATURE) ** cooled *
-          Math.log(random.fraction())
-    )
-      continue;
+    const cooling = (LAST_TEMPERATURE / FIRST_TEMPERATURE) ** cooled;
+    if (rise > 0 && rise > -meanMoveCost * FIRST_TEMPERATURE * cooling * Math.log(random.fraction())) continue;
 
     const from = at[slot]!;
     move(slot, to);

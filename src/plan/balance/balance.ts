@@ -63,11 +63,8 @@ export function balance(
     cutShort = "budget";
     const { prices } = first;
     first = Object.assign(new BalancePass(context, partitions, drained, false), { prices });
-    spendBudget(
-      first.state,
-      partitions.map((partition) => targets.get(partition)),
-      { maxBytes, maxMoves },
-    );
+    const wanted = partitions.map((partition) => targets.get(partition));
+    spendBudget(first.state, wanted, { maxBytes, maxMoves });
     targets = targetsOf(partitions, first.chooseLeaders());
     moves = movesOf(targets);
   } else if (!first.isBalanced) {
@@ -95,11 +92,7 @@ function targetsOf(partitions: readonly Partition[], lists: Lists): Targets {
 
 function afterMove(partition: Partition, replicas: readonly BrokerId[]): Partition {
   if (replicas === partition.replicas) return partition;
-  return {
-    ...partition,
-    replicas,
-    isr: replicas.filter((id) => willBeInSync(partition, id)),
-  };
+  return { ...partition, replicas, isr: replicas.filter((id) => willBeInSync(partition, id)) };
 }
 
 interface Budget {
@@ -123,6 +116,7 @@ function spendBudget(
   wanted: readonly (readonly BrokerId[] | undefined)[],
   { maxBytes, maxMoves }: Budget,
 ): void {
+  const { loads } = state;
   const left = { bytes: maxBytes, moves: maxMoves };
   const partOf = (amount: number, whole: number): number => (amount === 0 ? 0 : amount / whole);
 
@@ -138,10 +132,7 @@ function spendBudget(
     )
       return 0;
     const distance = (): number =>
-      steps.reduce(
-        (total, { from, to }) => total + state.loads.squaredExcessOf(from) + state.loads.squaredExcessOf(to),
-        0,
-      );
+      steps.reduce((total, { from, to }) => total + loads.squaredExcessOf(from) + loads.squaredExcessOf(to), 0);
     const repairs = steps.some(({ slot }) => state.isMisplaced(slot));
     const before = distance();
     for (const { slot, to } of steps) state.move(slot, to);

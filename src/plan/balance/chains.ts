@@ -1,4 +1,4 @@
-import type { SearchState } from "./search-state.ts";
+import { NONE, type SearchState } from "./search-state.ts";
 
 /**
  * Being one outside a count's band outweighs any chain of moves. A mean partition outside another band outweighs any
@@ -12,7 +12,6 @@ const HOP_COST = 1e-4;
 const SHALLOW_DEPTH = 60;
 /** Searching all of a crowded broker's slots for every move would be quadratic, so an arc keeps its runners-up. */
 const [CROWDED_SLOTS, RUNNERS_UP] = [1000, 200];
-const NONE = -1;
 
 /**
  * Balances the counts by the cheapest chains of moves, cancelling negative cycles in the graph of brokers. An arc is

@@ -1,8 +1,8 @@
 import type { SearchState } from "./search-state.ts";
+import { NONE } from "./search-state.ts";
 
 /** Single moves and swaps that keep the counts balanced: to enter the other bands, and to undo needless moves. */
 
-export const NONE = -1;
 const LEAST_GAIN = 1e-7;
 /** How many exchanges are tried for one step towards a band, and for all the steps of one call. */
 const WORK_PER_STEP = 20_000;
@@ -18,9 +18,7 @@ interface Exchange {
   readonly excess: number;
 }
 
-/**
- * What sending a slot to one of its options would do, with a partner coming back or NONE; undefined if it cannot be.
- */
+/** The effect of sending a slot to one of its options, with a partner coming back or NONE; undefined if illegal. */
 export function exchangeOf(state: SearchState, slot: number, to: number, partner: number): Exchange | undefined {
   const { loads, partitionOf, at } = state;
   const from = at[slot]!;
@@ -38,19 +36,11 @@ export function exchangeOf(state: SearchState, slot: number, to: number, partner
   const cost = state.spread.sameTopic(partition, other)
     ? state.moveCostChange(slot, to) + state.moveCostChange(partner, from)
     : state.costChange(slot, to) + state.costChange(partner, from);
-  return {
-    slot,
-    to,
-    partner,
-    cost,
-    excess: loads.excessChange(from, other, partition) + loads.excessChange(to, partition, other),
-  };
+  const excess = loads.excessChange(from, other, partition) + loads.excessChange(to, partition, other);
+  return { slot, to, partner, cost, excess };
 }
 
-/**
- * Takes, for each broker outside a band, the steps that gain most for their cost, while one costs under `maxPrice`
- * times its gain.
- */
+/** For each broker outside a band, takes the steps that gain most for their cost, up to `maxPrice` a unit gained. */
 export function enterBands(state: SearchState, maxPrice: number): void {
   const { loads } = state;
   const exchanger = new Exchanger(state);
@@ -140,13 +130,8 @@ class Exchanger {
     const { state } = this;
     const openings: Exchange[] = [];
     const open = (slot: number, to: number): void => {
-      openings.push({
-        slot,
-        to,
-        partner: NONE,
-        cost: state.costChange(slot, to),
-        excess: state.excessChange(slot, to),
-      });
+      const [cost, excess] = [state.costChange(slot, to), state.excessChange(slot, to)];
+      openings.push({ slot, to, partner: NONE, cost, excess });
     };
     const own = this.slotsOn[broker]!;
     const sample = own.length * state.destinations > 4 * WORK_PER_STEP;

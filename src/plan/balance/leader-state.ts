@@ -22,11 +22,8 @@ export class LeaderState extends SearchState {
   ) {
     const { brokers, indexOf } = context;
     const [at, origin] = [new Int32Array(partitions.length), new Int32Array(partitions.length)];
-    const [firstCandidate, candidates, movable] = [
-      new Int32Array(partitions.length + 1),
-      [] as number[],
-      [] as number[],
-    ];
+    const firstCandidate = new Int32Array(partitions.length + 1);
+    const [candidates, movable]: [number[], number[]] = [[], []];
     for (let index = 0; index < partitions.length; index++) {
       const partition = partitions[index]!;
       const replicas = lists[index]!;
@@ -45,13 +42,8 @@ export class LeaderState extends SearchState {
       if (candidates.length - firstCandidate[index]! > 1) movable.push(index);
     }
     const spread = new TopicCounts(context, LEADERS_GOAL, partitions, brokers.length);
-    super(
-      new LoadTable(dimensions, partitions.length, brokers.length),
-      spread,
-      at.map((_, index) => index),
-      at,
-      context.destinations.length,
-    );
+    const loads = new LoadTable(dimensions, partitions.length, brokers.length);
+    super(loads, spread, Int32Array.from(partitions.keys()), at, context.destinations.length);
 
     this.origin = origin;
     this.firstCandidate = firstCandidate;

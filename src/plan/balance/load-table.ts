@@ -1,9 +1,6 @@
 import type { GoalName } from "../../model/operation/plan.ts";
 
-/**
- * One load to bring into its bands. Weights are by partition and bands by broker, in units of the mean partition's
- * load.
- */
+/** One load to bring into its bands. Weights are by partition and bands by broker, both in mean partition loads. */
 export interface Dimension {
   readonly name: GoalName;
   /** Every partition weighs one. A search has one such dimension at most. */
@@ -93,9 +90,7 @@ export class LoadTable {
     this.aim();
   }
 
-  /**
-   * The rise in the penalty if a broker gained (1) or lost (-1) a partition: quadratic, until its slope is `MAX_PRICE`.
-   */
+  /** The rise in the penalty if a broker gains (1) or loses (-1) a partition: quadratic up to slope `MAX_PRICE`. */
   penaltyChange(partition: number, broker: number, sign: number): number {
     const { size, load, weights, aimLow, aimHigh, stiffness } = this;
     const knee = MAX_PRICE / stiffness;
@@ -129,10 +124,7 @@ export class LoadTable {
     return drop;
   }
 
-  /**
-   * The rise in how far a broker is outside its bands, the count's aside, if it gained one partition and lost another
-   * (-1 for none).
-   */
+  /** The rise in a broker's distance from its bands, count aside, if it gains and loses a partition (-1: none). */
   excessChange(broker: number, gained: number, lost: number): number {
     const { size, load, weights } = this;
     let change = 0;
@@ -176,12 +168,9 @@ export class LoadTable {
 
   private slopeAt(cell: number): number {
     const load = this.load[cell]!;
-    const overshoot =
-      load > this.aimHigh[cell]!
-        ? load - this.aimHigh[cell]!
-        : load < this.aimLow[cell]!
-          ? load - this.aimLow[cell]!
-          : 0;
+    const low = this.aimLow[cell]!;
+    const high = this.aimHigh[cell]!;
+    const overshoot = load > high ? load - high : load < low ? load - low : 0;
     const slope = this.stiffness * overshoot;
     return Math.min(MAX_PRICE, Math.max(-MAX_PRICE, slope));
   }

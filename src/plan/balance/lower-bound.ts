@@ -64,9 +64,7 @@ function isGood({ bytes }: Priced, planBytes: number): boolean {
   return bytes >= GOOD_ENOUGH * planBytes;
 }
 
-/**
- * The volume algorithm: steps from the best prices towards what a running mean of the answers leaves outside the bands.
- */
+/** The volume algorithm: steps from the best prices towards what the mean of the answers leaves outside the bands. */
 function ascend(
   relaxation: Relaxation,
   start: Priced,

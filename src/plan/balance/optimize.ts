@@ -70,8 +70,7 @@ function reachBands(state: SearchState, fewestMoves: boolean, onProgress: (fract
   if (!fewestMoves && finished.counts === 0 && (state.copiesData || !isBalanced(finished))) anneal(state);
   if (isBalanced(scoreOf(state))) return true;
 
-  // A few large partitions can defeat the sweeps, yet yield to exchanges. Failing that, keep the best gain for its
-  // cost.
+  // A few large partitions can defeat the sweeps, yet yield to exchanges. Else keep the best gain for its cost.
   let [best, bestPlaces] = [before, start];
   for (const [from, maxPrice] of [
     [start, Number.POSITIVE_INFINITY],

@@ -27,10 +27,7 @@ const COST_PER_MOVE = 0.01;
 const OVER_SHARE_COST = 0.02;
 /** Where moves come first, size and spread only choose between equal numbers of moves. */
 const TIE_BREAK = 0.01;
-/**
- * Limits on what saving bytes may cost: extra moves for each partition, and the fraction of replicas above their
- * topic's share.
- */
+/** What saving bytes may cost: extra moves for each partition, and the fraction of replicas over a topic's share. */
 const SPARE_MOVES = 0.1;
 const MOST_OVER_SHARE = 0.025;
 const MOST_OVER_SHARE_COST = 0.2;
@@ -132,12 +129,8 @@ export class BalancePass {
     if (this.leaderDimensions.length === 0) return lists;
     const state = new LeaderState(context, partitions, lists, this.leaderDimensions);
     state.spread.overShareCost = TIE_BREAK;
-    this.isBalanced =
-      optimize(
-        state,
-        this.leaderDimensions.every(({ isCount }) => isCount),
-        () => undefined,
-      ) && this.isBalanced;
+    const onlyCounts = this.leaderDimensions.every(({ isCount }) => isCount);
+    if (!optimize(state, onlyCounts, () => undefined)) this.isBalanced = false;
     return lists.map((list, index) => ledBy(list, context.brokers[state.at[index]!]!.id));
   }
 
@@ -160,10 +153,7 @@ function movesOn(state: SearchState): number {
   return state.movable.reduce((moves, slot) => moves + Number(!state.isOrigin(slot, state.at[slot]!)), 0);
 }
 
-/**
- * When full disks are relieved, only `disk.max.load` makes a broker shed. The bands just keep the others from taking
- * too much.
- */
+/** In disk relief only `disk.max.load` makes a broker shed. The bands just keep the others from taking too much. */
 function forRelief(context: PlanningContext, dimension: Dimension): Dimension {
   if (!context.options.relieves || dimension.name !== "disk") return dimension;
   const held = new Tally<BrokerId>();

@@ -20,9 +20,7 @@ export interface ReplicaSearchInput {
   readonly creditsDepartures: boolean;
 }
 
-/**
- * In a rack up to this size every broker is tried; in a larger one, one at random and two that were lately cheapest.
- */
+/** In a rack up to this size every broker is tried; in a larger one, one at random and two recently cheapest. */
 const SMALL_RACK = 8;
 const RECENT_CHEAPEST = 8;
 /** A live replica outweighs any number of dead ones in a rack, as in the rack rule. */
@@ -90,13 +88,8 @@ export class ReplicaState extends SearchState {
       }
     }
     const spread = new TopicCounts(context, REPLICAS_GOAL, partitions, brokers.length);
-    super(
-      new LoadTable(dimensions, partitions.length, brokers.length),
-      spread,
-      partitionOf,
-      origin.slice(),
-      context.destinations.length,
-    );
+    const loads = new LoadTable(dimensions, partitions.length, brokers.length);
+    super(loads, spread, partitionOf, origin.slice(), context.destinations.length);
 
     this.movable = movable.subarray(0, movableCount);
     this.isMovable = isMovable;
@@ -276,9 +269,7 @@ export class ReplicaState extends SearchState {
     return true;
   }
 
-  /**
-   * Counts the partition's other replicas in each rack, and finds the fewest among racks that have a broker to spare.
-   */
+  /** Counts the partition's other replicas in each rack, and finds the fewest among racks with a broker to spare. */
   private countRacks(slot: number): void {
     const { held, taken, racks, at, firstSlot } = this;
     const partition = this.partitionOf[slot]!;

@@ -1,6 +1,9 @@
 import type { LoadTable } from "./load-table.ts";
 import type { TopicCounts } from "./topic-counts.ts";
 
+/** No slot. */
+export const NONE = -1;
+
 /**
  * The layout that the rebalance search works on, in typed arrays: partitions, brokers and slots are all indexes. A slot
  * is one choice of broker: for a replica, or for a partition's preferred leader. Its origin is its broker before the

@@ -9,9 +9,7 @@ const BAND_COST = 1e4;
 /** How many replicas, or leaders, each topic has on each broker, against its fair share. */
 export class TopicCounts {
   readonly isGoal: boolean;
-  /**
-   * The most that one step towards another band may cost, so that a topic's band, as a goal, is never given up for it.
-   */
+  /** The most that a step towards another band may cost, so that the goal `topics` is never given up for it. */
   readonly mostForLoad: number;
   /** What one too many costs while spread is only a preference, in mean moves. */
   overShareCost = 0;

@@ -18,9 +18,7 @@ interface KeptSlot extends Slot {
   readonly siblings: KeptSlot[];
 }
 
-/**
- * A choice that is best by the criteria. Since racks are filled emptiest first, taking the best each time finds one.
- */
+/** A choice that is best by the criteria. Racks are filled emptiest first, so a greedy choice finds one. */
 export function someKeptReplicas(context: PlanningContext, partition: Partition, factor: number): BrokerId[] {
   const kept: BrokerId[] = [];
   while (kept.length < factor) kept.push(...bestToKeep(context, partition, kept).slice(0, 1));

@@ -59,13 +59,10 @@ export function replacementWarnings(context: PlanningContext, toMove: readonly P
 
 function closedFault(context: PlanningContext, replacement: BrokerId, opening: string): Finding | undefined {
   if (context.isDestination(replacement)) return undefined;
-  const cause = context.indexOf.has(replacement)
-    ? whyClosed(context.broker(replacement))
-    : `broker ${replacement} is not in the cluster`;
   const open = context.destinations.map(({ id }) => id);
   return {
     code: "CANNOT_REPLACE",
-    message: `${opening}: ${cause}.`,
+    message: `${opening}: ${whyClosed(context, replacement)}.`,
     next: `Mend that, or name another broker in --replace-with. Open to replicas: ${brokersPhrase(open)}.`,
   };
 }

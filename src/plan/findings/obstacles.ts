@@ -1,14 +1,14 @@
 import { type BrokerId, partitionName } from "../../model/cluster/partition.ts";
-import { type Broker, holdersOf, type Partition } from "../../model/cluster/snapshot.ts";
+import { holdersOf, type Partition } from "../../model/cluster/snapshot.ts";
 import { groupBy, unique } from "../../model/collections.ts";
 import { SETTING_PREFIX } from "../../model/config/settings.ts";
-import { type Finding, OperatorError } from "../../model/errors.ts";
+import { type Finding, OperatorError, withDetails } from "../../model/errors.ts";
 import { formatBytes } from "../../model/units.ts";
 import { brokerFlag, brokersPhrase, brokersThat, counted, linesByTopic, listed } from "../../model/words.ts";
 import type { PlanningContext } from "../context.ts";
 import type { Unplaced } from "../drain/place-replicas.ts";
 
-/** The reasons why a removal cannot work. Each check gives no finding, or one that names the way out. */
+/** The reasons why a plan cannot work. Each check gives no finding, or one that names the way out. */
 
 export function refuse(findings: readonly Finding[]): void {
   if (findings.length > 0) throw new OperatorError(findings);
@@ -38,24 +38,19 @@ export function brokerObstacles(context: PlanningContext): Finding[] {
 
 export function fillObstacles(context: PlanningContext): Finding[] {
   const closed = (context.options.fill ?? []).filter((id) => !context.isDestination(id));
-  if (closed.length === 0) return [];
-  return [
-    {
-      code: "CANNOT_FILL",
-      message: `--fill names ${brokersPhrase(closed)}, which cannot take replicas.`,
-      details: closed.map((id) =>
-        context.indexOf.has(id) ? whyClosed(context.broker(id)) : `broker ${id} is not in the cluster`,
-      ),
-      next: `Name only live brokers that are open to replicas: ${listed(
-        context.destinations.map(({ id }) => id),
-        20,
-      )}.`,
-    },
-  ];
+  const open = context.destinations.map(({ id }) => id);
+  return withDetails({
+    code: "CANNOT_FILL",
+    message: `--fill names ${brokersPhrase(closed)}, which cannot take replicas.`,
+    details: closed.map((id) => whyClosed(context, id)),
+    next: `Name only live brokers that are open to replicas: ${listed(open, 20)}.`,
+  });
 }
 
 /** Why a broker takes no replicas, with the way to lift that. */
-export function whyClosed({ id, live, excluded }: Broker): string {
+export function whyClosed(context: PlanningContext, id: BrokerId): string {
+  const { live, excluded } = context.broker(id);
+  if (!context.indexOf.has(id)) return `broker ${id} is not in the cluster`;
   if (!live) return `broker ${id} is down`;
   if (excluded)
     return `broker ${id} is excluded; lift that with kafka-rebalance-cluster --include ${id}, or for a removal with kafka-remove-brokers ${brokerFlag([id])} --cancel`;
@@ -72,6 +67,16 @@ export function offlineFinding(offline: readonly Partition[]): Finding {
     details: linesByTopic(offline),
     next: `Bring back ${brokersPhrase(needed)}, or delete the topics if their data is lost for good.`,
   };
+}
+
+/** What a saved plan leaves in a `place` that is to be emptied. */
+export function unplannedFindings(unplanned: readonly Partition[], place: string): Finding[] {
+  return withDetails({
+    code: "NOT_IN_PLAN",
+    message: `The saved plan leaves ${counted(unplanned.length, "partition")} ${place}.`,
+    details: linesByTopic(unplanned),
+    next: "Plan the rest with --dry-run --output FILE, or run --delete without --plan.",
+  });
 }
 
 export function factorObstacles(context: PlanningContext, toMove: readonly Partition[]): Finding[] {
@@ -94,9 +99,7 @@ export function factorObstacles(context: PlanningContext, toMove: readonly Parti
   ];
 }
 
-/**
- * Kafka refuses a replica list that names a cordoned or unregistered broker, even one that holds the replica already.
- */
+/** Kafka refuses a replica list that names a cordoned or unregistered broker, even one that has the replica. */
 export function keptBrokerObstacles(context: PlanningContext, toMove: readonly Partition[]): Finding[] {
   return (["cordoned", "unregistered"] as const).flatMap((mark) => {
     const isMarked = (id: BrokerId): boolean => !context.isLeaving(id) && context.broker(id)[mark] === true;
@@ -119,16 +122,13 @@ export function hungMoveObstacles(context: PlanningContext): Finding[] {
   const hung = context.snapshot.partitions.filter(
     (partition) => partition.adding.some(isDown) && holdersOf(partition).some((id) => context.isLeaving(id)),
   );
-  if (hung.length === 0) return [];
   const down = unique(hung.flatMap(({ adding }) => adding.filter(isDown)));
-  return [
-    {
-      code: "HUNG_REASSIGNMENT",
-      message: `Reassignments already under way cannot finish: ${brokersPhrase(down)}, where they lead, cannot be reached.`,
-      details: linesByTopic(hung),
-      next: "Cancel them with kafka-reassign-partitions --cancel, or bring that broker back.",
-    },
-  ];
+  return withDetails({
+    code: "HUNG_REASSIGNMENT",
+    message: `Reassignments already under way cannot finish: ${brokersPhrase(down)}, where they lead, cannot be reached.`,
+    details: linesByTopic(hung),
+    next: "Cancel them with kafka-reassign-partitions --cancel, or bring that broker back.",
+  });
 }
 
 export function roomObstacles(context: PlanningContext, unplaced: readonly Unplaced[]): Finding[] {
@@ -182,5 +182,5 @@ function diskExample({ partition, blockers }: Unplaced): string {
 }
 
 function closedBrokerLines(context: PlanningContext): string[] {
-  return context.brokers.filter(({ id }) => context.isClosed(id)).map((broker) => `(${whyClosed(broker)})`);
+  return context.brokers.filter(({ id }) => context.isClosed(id)).map(({ id }) => `(${whyClosed(context, id)})`);
 }

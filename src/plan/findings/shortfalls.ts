@@ -1,7 +1,9 @@
 import { type BrokerId, partitionName } from "../../model/cluster/partition.ts";
+import type { Broker } from "../../model/cluster/snapshot.ts";
 import { holdersOf, type Partition } from "../../model/cluster/snapshot.ts";
-import { sum, unique } from "../../model/collections.ts";
+import { sum, Tally, unique } from "../../model/collections.ts";
 import type { Finding } from "../../model/errors.ts";
+import { withDetails } from "../../model/errors.ts";
 import type { GoalLevels } from "../../model/operation/plan.ts";
 import { formatGoalLoad } from "../../model/units.ts";
 import { brokersPhrase, brokersThat, counted, linesByTopic, listed } from "../../model/words.ts";
@@ -12,18 +14,14 @@ import { dirChangesOf, fullDirFindings, sharedVolumeFindings, unevenDirFindings 
 import { breaksRackRule } from "../rules/racks.ts";
 import type { PlanResult, Targets } from "../targets.ts";
 
+type ReplicasOf = (partition: Partition) => readonly BrokerId[];
+
 /** What will still be wrong after a rebalance, and why. */
 export function shortfallsOf(
   { context, targets, moves, cutShort }: PlanResult,
   levels: readonly GoalLevels[],
 ): Finding[] {
-  const unreached = activeGoals(context).flatMap((goal) =>
-    outOfReach(
-      context,
-      goal,
-      levels.find((level) => level.goal === goal.name),
-    ),
-  );
+  const unreached = activeGoals(context).flatMap((goal) => outOfReach(context, goal, levels));
   const dirs = context.options.keepsDirs ? undefined : dirChangesOf(context, moves);
   const faults = [...faultsOf(context, targets), ...fullDirFindings(context, dirs)].map((fault) => ({
     ...fault,
@@ -35,7 +33,7 @@ export function shortfallsOf(
 
 /** What is wrong once `targets` are reached, besides loads outside their bands. */
 export function faultsOf(context: PlanningContext, targets: Targets): Finding[] {
-  const replicasOf = (partition: Partition): readonly BrokerId[] => targets.get(partition) ?? partition.replicas;
+  const replicasOf: ReplicasOf = (partition) => targets.get(partition) ?? partition.replicas;
   return [
     ...unrepairedRacks(context, replicasOf),
     ...fullBrokers(context, replicasOf),
@@ -57,11 +55,12 @@ const CUT_SHORT: Readonly<Record<NonNullable<PlanResult["cutShort"]>, Finding>> 
   },
 };
 
-function outOfReach(context: PlanningContext, goal: Goal, levels: GoalLevels | undefined): Finding[] {
-  const outside = levels?.brokers.filter(({ after }) => !after.inBand).map(({ id }) => id) ?? [];
-  if (!levels || outside.length === 0) return [];
+function outOfReach(context: PlanningContext, goal: Goal, levels: readonly GoalLevels[]): Finding[] {
+  const brokers = levels.find((measured) => measured.goal === goal.name)?.brokers ?? [];
+  const outside = brokers.filter(({ after }) => !after.inBand).map(({ id }) => id);
+  if (outside.length === 0) return [];
   const heavy = heavyPartitions(context, goal).sort((a, b) => goal.loadOf(b) - goal.loadOf(a));
-  const share = formatGoalLoad(goal.name, Math.max(...levels.brokers.map((broker) => broker.share)));
+  const share = formatGoalLoad(goal.name, Math.max(...brokers.map((broker) => broker.share)));
   const causes = heavy.map(
     (partition) =>
       `${partitionName(partition)} alone is ${formatGoalLoad(goal.name, goal.loadOf(partition))}, more than a broker's whole share of ${share}`,
@@ -103,51 +102,40 @@ function otherCauses(context: PlanningContext, goal: Goal): string[] {
   ];
 }
 
-function unrepairedRacks(
-  context: PlanningContext,
-  replicasOf: (partition: Partition) => readonly BrokerId[],
-): Finding[] {
+function unrepairedRacks(context: PlanningContext, replicasOf: ReplicasOf): Finding[] {
   const broken = context.usesRacks
     ? context.balancedPartitions.filter((partition) => breaksRackRule(context, replicasOf(partition)))
     : [];
-  if (broken.length === 0) return [];
-  return [
-    {
-      code: "RACKS_UNREPAIRED",
-      message: `Uneven over the racks: ${counted(broken.length, "partition")}.`,
-      details: linesByTopic(broken),
-      next: "A repair needs a goal that copies data, a topic that may move, and a broker with room in the emptier rack.",
-    },
-  ];
+  return withDetails({
+    code: "RACKS_UNREPAIRED",
+    message: `Uneven over the racks: ${counted(broken.length, "partition")}.`,
+    details: linesByTopic(broken),
+    next: "A repair needs a goal that copies data, a topic that may move, and a broker with room in the emptier rack.",
+  });
 }
 
-function fullBrokers(context: PlanningContext, replicasOf: (partition: Partition) => readonly BrokerId[]): Finding[] {
+function fullBrokers(context: PlanningContext, replicasOf: ReplicasOf): Finding[] {
   const { maxDiskLoad, maxReplicasPerBroker } = context.options.settings;
-  const usage = new Map(context.destinations.map(({ id, otherBytes = 0 }) => [id, { bytes: otherBytes, replicas: 0 }]));
+  const [bytes, replicas] = [new Tally<BrokerId>(), new Tally<BrokerId>()];
   for (const partition of context.balancedPartitions) {
     for (const id of replicasOf(partition)) {
-      const used = usage.get(id);
-      if (!used) continue;
-      used.bytes += partition.sizeBytes ?? 0;
-      used.replicas++;
+      bytes.add(id, partition.sizeBytes ?? 0);
+      replicas.add(id);
     }
   }
-  const past = (
-    limit: string,
-    isPast: (used: { bytes: number; replicas: number }, diskBytes: number) => boolean,
-  ): Finding[] => {
-    const ids = [...usage]
-      .filter(([id, used]) => isPast(used, context.broker(id).diskBytes ?? Infinity))
-      .map(([id]) => id);
+  const past = (limit: string, isPast: (broker: Broker) => boolean): Finding[] => {
+    const ids = context.destinations.filter(isPast).map(({ id }) => id);
     return ids.length === 0 ? [] : [{ code: "BROKERS_FULL", message: `Past ${limit}: ${brokersPhrase(ids)}.` }];
   };
+  const isFull = ({ id, otherBytes = 0, diskBytes = Infinity }: Broker): boolean =>
+    otherBytes + bytes.of(id) > maxDiskLoad * diskBytes;
   return [
-    ...past(`disk.max.load (${maxDiskLoad})`, ({ bytes }, diskBytes) => bytes > maxDiskLoad * diskBytes),
-    ...past(`disk.max.replicas (${maxReplicasPerBroker})`, ({ replicas }) => replicas > maxReplicasPerBroker),
+    ...past(`disk.max.load (${maxDiskLoad})`, isFull),
+    ...past(`disk.max.replicas (${maxReplicasPerBroker})`, ({ id }) => replicas.of(id) > maxReplicasPerBroker),
   ];
 }
 
-function unevenTopics(context: PlanningContext, replicasOf: (partition: Partition) => readonly BrokerId[]): Finding[] {
+function unevenTopics(context: PlanningContext, replicasOf: ReplicasOf): Finding[] {
   if (!context.options.goals.includes("topics")) return [];
   const spread = new TopicCounts(context, REPLICAS_GOAL, context.balancedPartitions, context.brokers.length);
   for (const [index, partition] of context.balancedPartitions.entries())
@@ -163,16 +151,13 @@ function leftAlone(context: PlanningContext): Finding[] {
   const stuck = context.balancedPartitions.filter(
     (partition) => context.isStuck(partition) && !holdersOf(partition).some((id) => context.isLeaving(id)),
   );
-  if (stuck.length === 0) return [];
   const down = context.brokers
     .filter(({ id, live }) => !live && stuck.some(({ replicas }) => replicas.includes(id)))
     .map(({ id }) => id);
-  return [
-    {
-      code: "PARTITIONS_LEFT_ALONE",
-      message: `Left alone: ${counted(stuck.length, "partition")} in mid-move, without a leader, or with a replica on a dead or cordoned broker.`,
-      details: linesByTopic(stuck),
-      next: down.length > 0 ? `Bring back ${brokersPhrase(down)}, or use kafka-remove-brokers.` : undefined,
-    },
-  ];
+  return withDetails({
+    code: "PARTITIONS_LEFT_ALONE",
+    message: `Left alone: ${counted(stuck.length, "partition")} in mid-move, without a leader, or with a replica on a dead or cordoned broker.`,
+    details: linesByTopic(stuck),
+    next: down.length > 0 ? `Bring back ${brokersPhrase(down)}, or use kafka-remove-brokers.` : undefined,
+  });
 }

@@ -86,10 +86,9 @@ const movesUnderWay: Check = (context) => {
   return { code: "MOVES_UNDER_WAY", message, details: linesByTopic(moving) };
 };
 
-const closedBrokers: Check = ({ staying }) => {
-  const details = staying.flatMap((broker) => {
-    const { id, excluded, cordoned, offlineLogDirs = [] } = broker;
-    if (excluded || cordoned) return whyClosed(broker);
+const closedBrokers: Check = (context) => {
+  const details = context.staying.flatMap(({ id, excluded, cordoned, offlineLogDirs = [] }) => {
+    if (excluded || cordoned) return whyClosed(context, id);
     return offlineLogDirs.length > 0 ? `broker ${id} has an offline log directory: ${listed(offlineLogDirs)}` : [];
   });
   return details.length > 0

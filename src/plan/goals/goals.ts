@@ -35,7 +35,7 @@ const GOALS: readonly Goal[] = [
   },
 ];
 
-const ROUNDING_SLACK = 1e-9;
+export const ROUNDING_SLACK = 1e-9;
 
 /** The goals that were asked for and have data. */
 export function activeGoals({ balancedPartitions, options }: PlanningContext): Goal[] {

@@ -13,9 +13,7 @@ export interface LogDirRequest {
   readonly departing: ReadonlySet<Partition>;
   /** Directories that a saved plan names. */
   readonly given: ReadonlyMap<Partition, string>;
-  /**
-   * Whether the replicas that stay may change directory: to end an excess over `disk.max.load`, or to balance as well.
-   */
+  /** Whether the replicas that stay may change directory: to end an excess over `disk.max.load`, or to balance too. */
   readonly dirMoves: "none" | "relieve" | "balance";
   /** Whether to use only the room that there is now, and none that other moves free. */
   readonly currentRoomOnly: boolean;

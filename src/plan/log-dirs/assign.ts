@@ -8,6 +8,7 @@ import type { PlanningContext } from "../context.ts";
 import { type Blocked, type ExtraLimits, inWaves } from "../rules/waves.ts";
 import { movesOf } from "../targets.ts";
 import { type Arrangement, arrange, type LogDirRequest } from "./arrange.ts";
+import type { MoveBudget } from "./dir-balancer.ts";
 import type { GivenDirs } from "./given-dirs.ts";
 import type { BrokerVolumes, Volume } from "./volumes.ts";
 
@@ -63,7 +64,7 @@ function assignOnce(
     for (const id of droppedBy(move)) addTo(departing, id, partition);
   }
   const { maxBytes = Infinity, maxMoves = Infinity } = context.options.rebalance ?? {};
-  const budget: LogDirRequest["budget"] = {
+  const budget: MoveBudget = {
     bytes: maxBytes - sum(between, bytesCopiedBy),
     moves: maxMoves - sum(between, (move) => addedBy(move).length),
   };

@@ -14,10 +14,7 @@ export interface VolumeLoad {
   high: number;
 }
 
-/**
- * A replica that the search may place. An incoming one has no origin: it is copied anyway, so any volume costs the
- * same.
- */
+/** A replica to place. An incoming one has no origin: it is copied anyway, so every volume costs the same. */
 export interface DirReplica {
   readonly sizeBytes: number;
   readonly origin?: VolumeLoad;
@@ -46,6 +43,10 @@ function excessOf({ low, high, limitBytes }: VolumeLoad, bytes: number): number 
 
 function costOf({ origin, sizeBytes }: DirReplica, at: VolumeLoad | undefined): number {
   return origin && at !== origin ? sizeBytes : 0;
+}
+
+function incomingFirst(replicas: readonly DirReplica[]): DirReplica[] {
+  return [...replicas.filter(({ origin }) => !origin), ...replicas.filter(({ origin }) => origin)];
 }
 
 /** Balances one broker's volumes. It stops where no move or swap is worth its bytes, so a second run moves nothing. */
@@ -117,10 +118,7 @@ export class LogDirBalancer {
 
   /** Moves whole replicas of which every byte helps: first those that are copied anyway, then the largest. */
   private moveWhereWanted(wantedBytes: (from: VolumeLoad, to: VolumeLoad) => number): void {
-    for (const replica of [
-      ...this.replicas.filter(({ origin }) => !origin),
-      ...this.replicas.filter(({ origin }) => origin),
-    ]) {
+    for (const replica of incomingFirst(this.replicas)) {
       const { at, sizeBytes } = replica;
       if (!at || sizeBytes === 0) continue;
       const to = this.volumes.find((to) => to !== at && sizeBytes <= wantedBytes(at, to) && this.fits(replica, to));
@@ -133,12 +131,8 @@ export class LogDirBalancer {
     for (const replica of this.replicas) {
       for (const to of this.volumes) {
         if (!replica.at || to === replica.at) continue;
-        const gainPerByte = gainPerByteOf(
-          replica.at,
-          to,
-          replica.sizeBytes,
-          costOf(replica, to) - costOf(replica, replica.at),
-        );
+        const cost = costOf(replica, to) - costOf(replica, replica.at);
+        const gainPerByte = gainPerByteOf(replica.at, to, replica.sizeBytes, cost);
         if (gainPerByte > (best?.gainPerByte ?? 0) && this.fits(replica, to) && this.affords(replica))
           best = { replica, to, gainPerByte };
       }
@@ -205,7 +199,7 @@ export function trimToLeast(balancer: LogDirBalancer): number {
 
   const spareBytes = balancer.isBalanced ? 0 : balancer.budget.bytes;
   const chosen = sized.length <= MOST_REPLICAS ? sized : sampleOf(sized);
-  const replicas = [...chosen.filter(({ origin }) => !origin), ...chosen.filter(({ origin }) => origin)];
+  const replicas = incomingFirst(chosen);
   let best = { bytes: spentBytes(replicas) + spareBytes, places: replicas.map(({ at }) => at) };
   let steps = 0;
   for (const replica of replicas) balancer.move(replica, replica.origin);

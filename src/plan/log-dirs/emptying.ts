@@ -2,9 +2,9 @@ import { type DirRef, dirName, isOpenDir, takesDir } from "../../model/cluster/l
 import { isOwnTopic } from "../../model/cluster/partition.ts";
 import { type Broker, holdersOf, isMoving, type Partition, type Snapshot } from "../../model/cluster/snapshot.ts";
 import { without } from "../../model/collections.ts";
-import { type Finding, OperatorError } from "../../model/errors.ts";
+import { type Finding, OperatorError, withDetails } from "../../model/errors.ts";
 import type { SavedPlan } from "../../model/operation/plan.ts";
-import { brokerFlag, brokersPhrase, counted, linesByTopic } from "../../model/words.ts";
+import { brokerFlag, brokersPhrase, counted } from "../../model/words.ts";
 import { PlanningContext, type SearchOptions } from "../context.ts";
 import { chooseLeaders } from "../drain/choose-leaders.ts";
 import { placeReplicas } from "../drain/place-replicas.ts";
@@ -14,6 +14,7 @@ import {
   keptBrokerObstacles,
   offlineFinding,
   roomObstacles,
+  unplannedFindings,
 } from "../findings/obstacles.ts";
 import { planWarnings } from "../findings/warnings.ts";
 import { ownTopicReplicas } from "../own-topics.ts";
@@ -130,7 +131,7 @@ export function planEmptying(
     moves,
     movedWithin: without(wanted, evicted),
     warnings: planWarnings(context, moves).filter(({ code }) => code !== "EXCLUDED_TOPICS_MOVE"),
-    leftBehind: [...(offline.length > 0 ? [offlineFinding(offline)] : []), ...unplannedFindings(unplanned, emptying)],
+    leftBehind: withDetails(offlineFinding(offline), ...unplannedFindings(unplanned, `in ${dirName(emptying)}`)),
   };
 }
 
@@ -169,16 +170,4 @@ function targetsOffBroker(
   const { targets, unplaced } = placeReplicas(draining, evicted, { evenOut: true });
   refuse(roomObstacles(draining, unplaced));
   return chooseLeaders(draining, targets);
-}
-
-function unplannedFindings(unplanned: readonly Partition[], ref: DirRef): Finding[] {
-  if (unplanned.length === 0) return [];
-  return [
-    {
-      code: "NOT_IN_PLAN",
-      message: `The saved plan leaves ${counted(unplanned.length, "partition")} in ${dirName(ref)}.`,
-      details: linesByTopic(unplanned),
-      next: "Plan the rest with --dry-run --output FILE, or run --delete without --plan.",
-    },
-  ];
 }

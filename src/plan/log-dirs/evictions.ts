@@ -2,7 +2,7 @@ import { type BrokerId, byPartitionName, partitionName } from "../../model/clust
 import type { Partition, Snapshot } from "../../model/cluster/snapshot.ts";
 import { groupBy, sum, without } from "../../model/collections.ts";
 import { asIfMoving, type Move } from "../../model/operation/plan.ts";
-import { PlanningContext, type SearchOptions } from "../context.ts";
+import { PlanningContext, type SearchOptions, withOnlyOpen } from "../context.ts";
 import { placeReplicas } from "../drain/place-replicas.ts";
 import { PlacementRules } from "../rules/placement.ts";
 import { breaksRackRule } from "../rules/racks.ts";
@@ -14,9 +14,7 @@ import type { Assignment } from "./assign.ts";
 /** Replicas that leave a broker because their disk is past its limit, and its others have no room for them. */
 export type Evictions = ReadonlyMap<Partition, BrokerId>;
 
-/**
- * Adds, for each volume that a plan leaves overfull, few bytes that end the excess and that another broker can take.
- */
+/** Adds, for each volume that a plan leaves overfull, few bytes that end the excess and fit on another broker. */
 export function withMoreEvictions(
   context: PlanningContext,
   { arrangements }: Assignment,
@@ -61,17 +59,11 @@ export function evict(
   const context = new PlanningContext(cluster, options);
   let snapshot = cluster;
   const moves: Move[] = [];
-  for (const [id, group] of groupBy(evictions, ([, id]) => id)) {
+  for (const [id, group] of groupBy(evictions.keys(), (partition) => evictions.get(partition) as BrokerId)) {
     // Placing knows nothing of `fill`, so the brokers that it does not name are closed.
-    const brokers = snapshot.brokers.map((broker) =>
-      options.fill?.includes(broker.id) === false ? { ...broker, excluded: true } : broker,
-    );
-    const draining = new PlanningContext({ ...snapshot, brokers }, { ...options, leaving: [...options.leaving, id] });
-    const { targets } = placeReplicas(
-      draining,
-      group.map(([partition]) => partition),
-      { evenOut: false },
-    );
+    const filling = withOnlyOpen(snapshot, options.fill);
+    const draining = new PlanningContext(filling, { ...options, leaving: [...options.leaving, id] });
+    const { targets } = placeReplicas(draining, group, { evenOut: false });
     const found = movesOf(targets).filter(({ replicas }) => !replicas.includes(id));
     const placed = byPartitionName(found.filter((move) => !breaksRackRule(context, move.replicas)));
     moves.push(...placed.values());

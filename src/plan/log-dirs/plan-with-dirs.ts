@@ -1,5 +1,5 @@
 import { hasSeveralDirs } from "../../model/cluster/log-dirs.ts";
-import { type BrokerId, byPartitionName, comparePartitions, partitionName } from "../../model/cluster/partition.ts";
+import { type BrokerId, byPartitionName, partitionName } from "../../model/cluster/partition.ts";
 import type { Partition, Snapshot } from "../../model/cluster/snapshot.ts";
 import { sum } from "../../model/collections.ts";
 import { SETTING_PREFIX } from "../../model/config/settings.ts";
@@ -7,7 +7,7 @@ import { OperatorError } from "../../model/errors.ts";
 import { addedBy, bytesCopiedBy, type Move, type SavedPlan } from "../../model/operation/plan.ts";
 import { formatBytes } from "../../model/units.ts";
 import { counted } from "../../model/words.ts";
-import { type DiskLimits, PlanningContext, type SearchOptions } from "../context.ts";
+import { type DiskLimits, PlanningContext, type SearchOptions, sortedSnapshot } from "../context.ts";
 import type { PlanResult } from "../targets.ts";
 import { weightOf } from "./arrange.ts";
 import { type Assignment, assignDirs, type DirContext } from "./assign.ts";
@@ -49,7 +49,7 @@ export function planWithDirs(
 ): PlanResult {
   if (!involvesDirs(cluster, options, saved)) return planBrokers(cluster, options, saved);
   const { emptying } = options;
-  const sorted = { ...cluster, partitions: cluster.partitions.toSorted(comparePartitions) };
+  const sorted = sortedSnapshot(cluster);
   const marked = emptying ? withEmptying(sorted, emptying) : sorted;
   const snapshot = withoutClosedRoom(marked, options);
   const context = new PlanningContext(snapshot, options);

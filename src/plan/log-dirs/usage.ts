@@ -3,6 +3,7 @@ import { type BrokerId, byPartitionName, partitionName } from "../../model/clust
 import type { Broker, Partition } from "../../model/cluster/snapshot.ts";
 import { groupBy, sum, unique } from "../../model/collections.ts";
 import type { Finding } from "../../model/errors.ts";
+import { withDetails } from "../../model/errors.ts";
 import { arrivalsOf, type GoalLevels, type Level, type Move } from "../../model/operation/plan.ts";
 import { brokersPhrase, brokersThat } from "../../model/words.ts";
 import type { PlanningContext } from "../context.ts";
@@ -124,16 +125,13 @@ export function measureLogDirGoal({ options }: PlanningContext, changes: readonl
 /** The disks that stay past their limit on brokers that stay. */
 export function fullDirFindings(context: PlanningContext, changes: readonly DirChange[] = []): Finding[] {
   const full = changes.filter(({ brokerId, after }) => after.pastLimit && !context.isLeaving(brokerId));
-  if (full.length === 0) return [];
-  return [
-    {
-      code: "LOG_DIRS_FULL",
-      message: `Log directories past disk.max.load (${context.options.settings.maxDiskLoad}):`,
-      details: full.map(
-        (dir) => `${dirName(dir)}: ${Math.round((100 * dir.after.usedBytes) / (dir.diskBytes ?? 1))}% full`,
-      ),
-    },
-  ];
+  return withDetails({
+    code: "LOG_DIRS_FULL",
+    message: `Log directories past disk.max.load (${context.options.settings.maxDiskLoad}):`,
+    details: full.map(
+      (dir) => `${dirName(dir)}: ${Math.round((100 * dir.after.usedBytes) / (dir.diskBytes ?? 1))}% full`,
+    ),
+  });
 }
 
 export function unevenDirFindings(context: PlanningContext, levels: readonly GoalLevels[]): Finding[] {

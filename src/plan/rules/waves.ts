@@ -1,5 +1,4 @@
-import type { BrokerId } from "../../model/cluster/partition.ts";
-import { isOwnTopic } from "../../model/cluster/partition.ts";
+import { type BrokerId, isOwnTopic } from "../../model/cluster/partition.ts";
 import { addedBy, droppedBy, type Move } from "../../model/operation/plan.ts";
 import type { PlanningContext } from "../context.ts";
 import { Room, type Shortage } from "./room.ts";
