@@ -92,12 +92,12 @@ function planRestoration(context: PlanningContext, ids: readonly BrokerId[]): Re
     const { replicas, leader, orderBefore = replicas } = partition;
     if (leader === null || !replicas.some((id) => ids.includes(id))) continue;
     const [originalLeader = -1] = orderBefore;
-    // The stand-in for a broker that stays demoted was chosen for evenness, and stays too.
-    const standIn =
+    // The interim leader for a broker that stays demoted was chosen for evenness, and stays too.
+    const interimLeader =
       ids.includes(originalLeader) || !context.isDemoted(originalLeader) || context.isDemoted(replicas[0] ?? -1)
         ? originalLeader
         : replicas[0];
-    const list = demotedLast(context, ledBy(orderBefore, standIn ?? originalLeader));
+    const list = demotedLast(context, ledBy(orderBefore, interimLeader ?? originalLeader));
     const isUnchanged = sameOrder(list, replicas);
     if (!isUnchanged && isFrozen(context, partition, ids)) frozen.push(partition);
     else if (!isUnchanged || (ids.includes(list[0] ?? -1) && leader !== list[0] && !isMoving(partition)))

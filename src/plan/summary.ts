@@ -134,7 +134,7 @@ export function balanceOf(context: PlanningContext, targets: Targets, moves: rea
   const levels = [...measureGoals(context, targets), ...measureLogDirGoal(context, dirs ?? [])];
   // Most clusters have one disk a broker, and need not hear of that unless nothing else was asked for.
   const isMissed = (goal: GoalName): boolean => goal !== "topics" && (goal !== "log-dirs" || goals.length === 1);
-  const goalsWithoutData = goals.filter((goal) => isMissed(goal) && !levels.some((level) => level.goal === goal));
+  const goalsWithoutData = goals.filter((goal) => isMissed(goal) && !levels.some((measured) => measured.goal === goal));
   const offlinePartitions = context.snapshot.partitions.filter(({ leader }) => leader === null).length;
   return { levels, dirs, leaders: leadersOf(context), offlinePartitions, goalsWithoutData, tolerancePercent };
 }

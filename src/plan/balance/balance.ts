@@ -8,7 +8,7 @@ import { inWaves } from "../rules/waves.ts";
 import type { PlanResult } from "../targets.ts";
 import { movesOf, type Targets } from "../targets.ts";
 import { leastBytes } from "./lower-bound.ts";
-import { arranged, BalancePass, type Lists } from "./pass.ts";
+import { BalancePass, inOriginalOrder, type Lists } from "./pass.ts";
 import type { ReplicaState } from "./replica-state.ts";
 
 const MOST_PASSES = 12;
@@ -44,7 +44,7 @@ export function balance(
     const next = pass.chooseLeaders();
     if (next.every((list, index) => list === moved[index]!.replicas)) break;
     lists = next.map((list, index) =>
-      list === partitions[index]!.replicas ? list : ledBy(arranged(partitions[index]!.replicas, list), list[0]!),
+      list === partitions[index]!.replicas ? list : ledBy(inOriginalOrder(partitions[index]!.replicas, list), list[0]!),
     );
   }
 

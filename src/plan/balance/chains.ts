@@ -8,7 +8,7 @@ const COUNT_WEIGHT = 1e9;
 const EXCESS_WEIGHT = 1000;
 /** Makes the shorter of two equal chains the cheaper, which keeps a chain from meeting one partition twice. */
 const HOP_COST = 1e-4;
-/** A first pass looks at only so many of each broker's smallest slots. */
+/** The first search looks at only so many of each broker's smallest slots. */
 const SHALLOW_DEPTH = 60;
 /** Searching all of a crowded broker's slots for every move would be quadratic, so an arc keeps its runners-up. */
 const [CROWDED_SLOTS, RUNNERS_UP] = [1000, 200];

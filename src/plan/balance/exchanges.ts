@@ -98,10 +98,10 @@ class Exchanger {
   bestStepFor(broker: number, maxPrice: number): Exchange | undefined {
     const ratioOf = ({ cost, excess }: Pick<Exchange, "cost" | "excess">): number =>
       -excess / (Math.max(0, cost) + 0.01);
-    const openings = this.openingsFor(broker).sort((a, b) => ratioOf(b) - ratioOf(a));
+    const candidates = this.candidateMovesFor(broker).sort((a, b) => ratioOf(b) - ratioOf(a));
     const partners = Math.min(300, Math.ceil(this.state.movable.length / this.state.destinations));
     let best: Exchange | undefined;
-    for (const { slot, to } of openings.slice(0, WORK_PER_STEP / partners)) {
+    for (const { slot, to } of candidates.slice(0, WORK_PER_STEP / partners)) {
       this.forEachExchange(slot, to, 300, (exchange) => {
         const gains =
           exchange.excess < -LEAST_GAIN &&
@@ -117,33 +117,33 @@ class Exchanger {
     const { state } = this;
     const alone = exchangeOf(state, slot, to, NONE);
     if (alone) consider(alone);
-    const candidates = this.slotsOn[to]!;
-    const stride = Math.max(1, candidates.length / most);
-    for (let rank = 0; rank < candidates.length; rank += stride, this.work++) {
-      const exchange = exchangeOf(state, slot, to, candidates[Math.floor(rank)]!);
+    const partners = this.slotsOn[to]!;
+    const stride = Math.max(1, partners.length / most);
+    for (let rank = 0; rank < partners.length; rank += stride, this.work++) {
+      const exchange = exchangeOf(state, slot, to, partners[Math.floor(rank)]!);
       if (exchange) consider(exchange);
     }
   }
 
   /** Moves off a broker and onto it; an even sample of them, where there are many. */
-  private openingsFor(broker: number): Exchange[] {
+  private candidateMovesFor(broker: number): Exchange[] {
     const { state } = this;
-    const openings: Exchange[] = [];
-    const open = (slot: number, to: number): void => {
+    const candidates: Exchange[] = [];
+    const consider = (slot: number, to: number): void => {
       const [cost, excess] = [state.costChange(slot, to), state.excessChange(slot, to)];
-      openings.push({ slot, to, partner: NONE, cost, excess });
+      candidates.push({ slot, to, partner: NONE, cost, excess });
     };
     const own = this.slotsOn[broker]!;
     const sample = own.length * state.destinations > 4 * WORK_PER_STEP;
     for (const slot of own) {
       const count = state.at[slot] === broker ? state.optionsOf(slot, sample) : 0;
-      for (let option = 0; option < count; option++) open(slot, state.options[option]!);
+      for (let option = 0; option < count; option++) consider(slot, state.options[option]!);
     }
     const stride = Math.ceil(state.movable.length / WORK_PER_STEP);
     for (let rank = this.work % stride; rank < state.movable.length; rank += stride) {
-      if (state.allows(state.movable[rank]!, broker)) open(state.movable[rank]!, broker);
+      if (state.allows(state.movable[rank]!, broker)) consider(state.movable[rank]!, broker);
     }
-    this.work += openings.length;
-    return openings;
+    this.work += candidates.length;
+    return candidates;
   }
 }

@@ -210,7 +210,7 @@ class Relaxation {
     return { prices, bytes, loads };
   }
 
-  /** A rack's receivers, less any that no partition would choose, since enough others are as cheap in every dimension. */
+  /** A rack's receivers, less any that no partition would choose: enough others are as cheap in every dimension. */
   private candidatesOf(rack: Int32Array, prices: Float64Array): Int32Array {
     const { size } = this.state.loads;
     const pricesOf = (broker: number): Float64Array => prices.subarray(broker * size, (broker + 1) * size);

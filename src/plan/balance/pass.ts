@@ -122,7 +122,7 @@ export class BalancePass {
     const lists = partitions.map((partition, index) => {
       const { replicas } = partition;
       const brokers = this.state.brokersOf(index);
-      if (brokers) return withoutDemotedLeader(context, partition, arranged(replicas, brokers));
+      if (brokers) return withoutDemotedLeader(context, partition, inOriginalOrder(replicas, brokers));
       const mayReorder = context.demoted.length > 0 && this.leaderDimensions.length > 0 && context.mayMove(partition);
       return mayReorder ? withoutDemotedLeader(context, partition, replicas) : replicas;
     });
@@ -144,7 +144,7 @@ export class BalancePass {
 }
 
 /** Keeps each replica that stays in its place, and fills the gaps with the new ones in order. */
-export function arranged(from: readonly BrokerId[], brokers: readonly BrokerId[]): BrokerId[] {
+export function inOriginalOrder(from: readonly BrokerId[], brokers: readonly BrokerId[]): BrokerId[] {
   const added = brokers.filter((id) => !from.includes(id)).sort((a, b) => a - b);
   return from.map((id) => (brokers.includes(id) ? id : added.shift()!));
 }
@@ -232,8 +232,8 @@ function dimensionOf(
 }
 
 /**
- * A sole replica is its partition's leader, so only moving it can move that leadership. This dimension makes the placing
- * of such replicas leave a leader goal reachable. There is none if they cannot get in its way.
+ * A sole replica is its partition's leader, so only moving it can move that leadership. This dimension places
+ * such replicas so that a leader goal stays reachable. There is none if they cannot get in its way.
  */
 function soleReplicaDimension(dimension: Dimension, partitions: readonly Partition[]): Dimension[] {
   const weights = dimension.weights.map((weight, index) => (partitions[index]!.replicas.length === 1 ? weight : 0));

@@ -7,7 +7,7 @@ import { activeGoals, bandOf, fairShares, type Goal } from "../goals/goals.ts";
 /** Leaving a band costs so much more than unevenness inside one that no goal is given up to polish another. */
 export const BAND_WEIGHT = 1000;
 
-interface BrokerLoad {
+interface LoadAndBand {
   load: number;
   readonly share: number;
   readonly low: number;
@@ -16,7 +16,7 @@ interface BrokerLoad {
 
 /** One goal's load on each destination, and how much its unevenness costs. Other brokers are not measured. */
 export class GoalLoad {
-  private readonly brokers = new Map<BrokerId, BrokerLoad>();
+  private readonly brokers = new Map<BrokerId, LoadAndBand>();
   private readonly meanShare: number;
   private readonly tolerance: number;
 
@@ -52,7 +52,7 @@ export class GoalLoad {
     );
   }
 
-  private costAt({ share, low, high }: BrokerLoad, load: number): number {
+  private costAt({ share, low, high }: LoadAndBand, load: number): number {
     const outside = Math.max(0, low - load, load - high);
     return ((load - share) ** 2 / share + BAND_WEIGHT * (outside + outside ** 2 / share)) / this.meanShare;
   }

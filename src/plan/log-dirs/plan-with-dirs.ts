@@ -20,8 +20,8 @@ type BrokerPlanner = (snapshot: Snapshot, options: SearchOptions, saved?: SavedP
 
 const MOST_EVICTION_TRIES = 3;
 /** From then on a broker that is given too much takes only much smaller replicas, and at last only empty ones. */
-const GENTLE_TRIES = 3;
-const FIRM_TRIES = 6;
+const TRIES_BEFORE_HALVING = 3;
+const TRIES_BEFORE_EMPTY_ONLY = 6;
 const MOST_TRIES = 30;
 
 function involvesDirs({ brokers }: Snapshot, { emptying, maintenance }: SearchOptions, saved?: SavedPlan): boolean {
@@ -160,10 +160,11 @@ function tightened(
 ): DiskLimits {
   const { id } = disks.broker;
   const [roomBytes, smallestBytes] = [mostRoomBytes(disks), Math.min(...left.map(weightOf))];
-  if (tries > FIRM_TRIES) return { ...earlier, largestBytes: 0 };
+  if (tries > TRIES_BEFORE_EMPTY_ONLY) return { ...earlier, largestBytes: 0 };
   if (roomBytes < earlier.largestBytes && left.some((replica) => weightOf(replica) > roomBytes))
     return { ...earlier, largestBytes: roomBytes };
-  if (tries > GENTLE_TRIES) return { ...earlier, largestBytes: Math.min(earlier.largestBytes, smallestBytes) / 2 };
+  if (tries > TRIES_BEFORE_HALVING)
+    return { ...earlier, largestBytes: Math.min(earlier.largestBytes, smallestBytes) / 2 };
   const gainedBytes = sum(
     moves,
     (move) => move.sizeBytes * (Number(move.replicas.includes(id)) - Number(move.from.includes(id))),

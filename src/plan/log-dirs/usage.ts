@@ -1,7 +1,7 @@
 import { type DirChange, type DirLoad, dirName, isOpenDir, settledDirOf } from "../../model/cluster/log-dirs.ts";
 import { type BrokerId, byPartitionName, partitionName } from "../../model/cluster/partition.ts";
-import type { Broker, Partition } from "../../model/cluster/snapshot.ts";
-import { groupBy, sum, unique } from "../../model/collections.ts";
+import type { Partition } from "../../model/cluster/snapshot.ts";
+import { addTo, groupBy, sum, unique } from "../../model/collections.ts";
 import type { Finding } from "../../model/errors.ts";
 import { withDetails } from "../../model/errors.ts";
 import { arrivalsOf, type GoalLevels, type Level, type Move } from "../../model/operation/plan.ts";
@@ -13,47 +13,25 @@ import { type BrokerVolumes, bandAround, sharesOf, type Volume, volumesByBroker 
 const SLACK_BYTES = 0.5;
 const NO_LOAD: DirLoad = { replicas: 0, bytes: 0, usedBytes: 0, inBand: true, pastLimit: false };
 
-interface Content {
-  replicas: number;
-  bytes: number;
-  weighedBytes: number;
-}
-
-/** What the working directories of some brokers hold. */
-class Contents {
-  private readonly byBroker: ReadonlyMap<BrokerId, ReadonlyMap<string | undefined, Content>>;
-
-  constructor(brokers: readonly BrokerVolumes[]) {
-    const emptyDirs = ({ logDirs = [] }: Broker): Map<string, Content> =>
-      new Map(logDirs.map(({ path }) => [path, { replicas: 0, bytes: 0, weighedBytes: 0 }]));
-    this.byBroker = new Map(brokers.map(({ broker }) => [broker.id, emptyDirs(broker)]));
-  }
-
-  add(id: BrokerId, path: string | undefined, partition: Partition): void {
-    const content = this.byBroker.get(id)?.get(path);
-    if (!content) return;
-    content.replicas++;
-    content.bytes += partition.sizeBytes ?? 0;
-    content.weighedBytes += weightOf(partition);
-  }
-
-  of(id: BrokerId, path: string, field: keyof Content): number {
-    return this.byBroker.get(id)?.get(path)?.[field] ?? 0;
-  }
-}
+/** By broker, the replicas in each of its directories. */
+type Contents = ReadonlyMap<BrokerId, Map<string | undefined, Partition[]>>;
 
 /** Each directory of the brokers that have several, now and after these moves. Undefined if no broker has. */
 export function dirChangesOf(context: PlanningContext, moves: readonly Move[]): DirChange[] | undefined {
   const brokers = [...volumesByBroker(context.snapshot, context.options).values()];
   if (brokers.length === 0) return undefined;
   const planned = byPartitionName(moves);
-  const [before, after] = [new Contents(brokers), new Contents(brokers)];
+  const empty = (): Contents => new Map(brokers.map(({ broker }) => [broker.id, new Map()]));
+  const [before, after] = [empty(), empty()];
   for (const partition of context.snapshot.partitions) {
     const move = planned.get(partitionName(partition));
     const arrivals = move ? arrivalsOf(move) : [];
-    for (const id of partition.replicas) before.add(id, settledDirOf(partition, id), partition);
-    for (const id of (move ?? partition).replicas)
-      after.add(id, arrivals.find(({ broker }) => broker === id)?.dir ?? settledDirOf(partition, id), partition);
+    const add = (contents: Contents, id: BrokerId, path = settledDirOf(partition, id)): void => {
+      const dirs = contents.get(id);
+      if (dirs) addTo(dirs, path, partition);
+    };
+    for (const id of partition.replicas) add(before, id);
+    for (const id of (move ?? partition).replicas) add(after, id, arrivals.find(({ broker }) => broker === id)?.dir);
   }
   return brokers.flatMap((disks) => {
     const { id: brokerId, offlineLogDirs = [] } = disks.broker;
@@ -83,17 +61,19 @@ function loadsOf(
   { broker, volumes }: BrokerVolumes,
   contents: Contents,
 ): (volume: Volume, path: string) => DirLoad {
-  const bytesOn = ({ dirs }: Volume, field: keyof Content = "weighedBytes"): number =>
-    sum(dirs, ({ path }) => contents.of(broker.id, path, field));
+  const heldIn = (path: string): Partition[] => contents.get(broker.id)?.get(path) ?? [];
+  const sizeOf = ({ sizeBytes = 0 }: Partition): number => sizeBytes;
+  const bytesOn = ({ dirs }: Volume, bytesOf: (partition: Partition) => number = weightOf): number =>
+    sum(dirs, ({ path }) => sum(heldIn(path), bytesOf));
   const open = volumes.filter((volume) => volume.open);
   const shares = sharesOf(context.isDestination(broker.id) && open.length > 1 ? open : [], sum(open, bytesOn));
   return (volume, path) => {
     const [share, bytes] = [shares.get(volume), bytesOn(volume)];
     const [low, high] = share === undefined ? [0, Infinity] : bandAround(share, volume, context.options);
     return {
-      replicas: contents.of(broker.id, path, "replicas"),
-      bytes: contents.of(broker.id, path, "bytes"),
-      usedBytes: volume.otherBytes + bytesOn(volume, "bytes"),
+      replicas: heldIn(path).length,
+      bytes: sum(heldIn(path), sizeOf),
+      usedBytes: volume.otherBytes + bytesOn(volume, sizeOf),
       shareFraction: share ? bytes / share : undefined,
       inBand: bytes >= low - SLACK_BYTES && bytes <= high + SLACK_BYTES,
       pastLimit: bytes > volume.limitBytes,
@@ -103,12 +83,11 @@ function loadsOf(
 
 /** The goal `log-dirs`, where it has data. A broker's load is that of its most uneven disk, in percent of its share. */
 export function measureLogDirGoal({ options }: PlanningContext, changes: readonly DirChange[]): GoalLevels[] {
-  const levelOf = (loads: readonly DirLoad[]): Level => ({
-    load:
-      100 *
-      (loads.map(({ shareFraction = 1 }) => shareFraction).sort((a, b) => Math.abs(b - 1) - Math.abs(a - 1))[0] ?? 1),
-    inBand: loads.every(({ inBand }) => inBand),
-  });
+  const worstOf = (loads: readonly DirLoad[]): Level => {
+    const fractions = loads.map(({ shareFraction = 1 }) => shareFraction);
+    const [furthest = 1] = fractions.sort((a, b) => Math.abs(b - 1) - Math.abs(a - 1));
+    return { load: 100 * furthest, inBand: loads.every(({ inBand }) => inBand) };
+  };
   const brokers = [...groupBy(changes, ({ brokerId }) => brokerId)]
     .filter(([, dirs]) => dirs.some(({ before, after }) => (before.shareFraction ?? after.shareFraction) !== undefined))
     .map(([id, dirs]) => ({
@@ -116,8 +95,8 @@ export function measureLogDirGoal({ options }: PlanningContext, changes: readonl
       share: 100,
       low: 100 - options.tolerancePercent,
       high: 100 + options.tolerancePercent,
-      before: levelOf(dirs.map(({ before }) => before)),
-      after: levelOf(dirs.map(({ after }) => after)),
+      before: worstOf(dirs.map(({ before }) => before)),
+      after: worstOf(dirs.map(({ after }) => after)),
     }));
   return options.goals.includes("log-dirs") && brokers.length > 0 ? [{ goal: "log-dirs", brokers }] : [];
 }
