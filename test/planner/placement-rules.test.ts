@@ -11,14 +11,17 @@ import { removing } from "../support/snapshots.ts";
 /** A new rule needs its input here, so that the search is held to it too. */
 function randomCase(seed: number) {
   const { random, snapshot, leaving } = randomCluster(seed, { mostBrokers: 14, mostPartitions: 20 });
+  // Only a removal moves a partition that has a dead replica, so some cases have much of both.
+  const outage = seed % 3 === 0;
   const brokers = snapshot.brokers.map((broker) => ({
     ...broker,
+    live: broker.live && !(outage && random.chance(0.25)),
     demoted: random.chance(0.25),
     cordoned: random.chance(0.04),
   }));
   const context = new PlanningContext(
     { ...snapshot, brokers, rackBoundTopics: ["topic-1"] },
-    removing(random.chance(0.4) ? leaving : [], {
+    removing(outage || random.chance(0.4) ? leaving : [], {
       rackAware: random.chance(0.9),
       fill: random.chance(0.3) ? random.shuffled(brokers.map(({ id }) => id)).slice(0, 3) : undefined,
     }),
@@ -28,7 +31,7 @@ function randomCase(seed: number) {
 
 test("the rebalance search allows a replica exactly the brokers that the placement rules do", () => {
   const seen = new Tally<string>();
-  for (const seed of range(150)) {
+  for (const seed of range(300)) {
     const { random, context } = randomCase(seed);
     const { partitions } = context.snapshot;
     const stranded = partitions.filter(({ replicas }) => replicas.some((id) => context.isLeaving(id)));
@@ -66,9 +69,10 @@ test("the rebalance search allows a replica exactly the brokers that the placeme
       if (receivers.length < legal.length) seen.add("fill");
       if (receivers.some((id) => rules.leavesOnlyDemoted(replica, id))) seen.add("demotion");
       if (others.some((id) => !context.isDestination(id))) seen.add("closed broker");
+      if (others.some((id) => !context.broker(id).live)) seen.add("dead broker");
       if (options.length > 0) state.move(slot, random.pick(options));
     }
   }
-  for (const kind of ["misplaced", "fill", "demotion", "closed broker"])
+  for (const kind of ["misplaced", "fill", "demotion", "closed broker", "dead broker"])
     expect(seen.of(kind), kind).toBeGreaterThan(50);
 });
