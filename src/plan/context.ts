@@ -1,5 +1,11 @@
 import type { DirRef } from "../model/cluster/log-dirs.ts";
-import { type BrokerId, isOwnTopic, partitionName, type Replacements } from "../model/cluster/partition.ts";
+import {
+  type BrokerId,
+  comparePartitions,
+  isOwnTopic,
+  partitionName,
+  type Replacements,
+} from "../model/cluster/partition.ts";
 import { type Broker, isMoving, type Partition, type Snapshot } from "../model/cluster/snapshot.ts";
 import { groupBy } from "../model/collections.ts";
 import { parseValues, type SettingLayers, type SettingValues } from "../model/config/setting-layers.ts";
@@ -8,18 +14,19 @@ import type { Maintenance } from "../model/operation/marks.ts";
 import { DEFAULT_GOALS, DEFAULT_TOLERANCE_PERCENT, type GoalName } from "../model/operation/plan.ts";
 
 /** What a broker may be given, where its disks have less room one by one than their sum suggests. */
-export interface Intake {
+export interface DiskLimits {
   /** For all its replicas. */
   readonly limitBytes: number;
   /** For any one that is new. */
   readonly largestBytes: number;
 }
 
+/** What a plan is to achieve, and within which limits. */
 export interface PlanningOptions {
   readonly leaving: readonly BrokerId[];
   /** For each of them. Left out, an unfinished removal keeps those that it was begun with. */
   readonly replacements?: Replacements;
-  /** Set to level the whole cluster, and not only to drain. */
+  /** Set to balance the whole cluster, and not only to drain. */
   readonly rebalance?: {
     readonly maxBytes?: number;
     readonly maxMoves?: number;
@@ -28,7 +35,7 @@ export interface PlanningOptions {
     /** Called now and then with the fraction of the search that is done. */
     readonly onProgress?: (fraction: number) => void;
   };
-  /** Less the cluster's live ones, which `settingsOf` adds. A context's options have them. */
+  /** Without those that are set on the cluster, which `settingsOf` adds. A context's options have them. */
   readonly settings: Settings;
   /** Where they came from, if not all are defaults. */
   readonly given?: Pick<SettingLayers, "file" | "override">;
@@ -40,8 +47,6 @@ export interface PlanningOptions {
   readonly pinned?: ReadonlySet<string>;
   /** The only brokers that may be given replicas, if not all. */
   readonly fill?: readonly BrokerId[];
-  /** The only topics whose load is levelled, if not all. */
-  readonly weighs?: ReadonlySet<string>;
   readonly rackAware: boolean;
   readonly allowFewerRacks: boolean;
   readonly skipOffline: boolean;
@@ -55,16 +60,22 @@ export interface PlanningOptions {
   readonly emptying?: DirRef;
   /** Set in the rollback of that: the directory that is opened first. */
   readonly reopensDir?: DirRef;
-  /** A levelling plan then names the directories of new replicas, and moves none between directories. */
-  readonly keepsDirs?: boolean;
-  /** A levelling plan then elects no displaced leader. */
+  /** A rebalance then leaves alone a leader that is not the preferred one. */
   readonly keepsLeaders?: boolean;
-  /** Brokers whose full disks are relieved although `fill` does not name them. Nothing is then levelled. */
+  /** Brokers whose full disks are relieved although `fill` does not name them. Nothing is then balanced. */
   readonly relieves?: readonly BrokerId[];
-  readonly intake?: ReadonlyMap<BrokerId, Intake>;
 }
 
-/** With no flag given: nothing leaves, and nothing is levelled. */
+/** With what one stage of the planner tells the next. Nothing outside the planner sets these. */
+export interface SearchOptions extends PlanningOptions {
+  /** The only topics whose load is balanced, if not all. */
+  readonly balancedTopics?: ReadonlySet<string>;
+  /** A rebalance then names the directories of new replicas, and moves none between directories. */
+  readonly keepsDirs?: boolean;
+  readonly diskLimits?: ReadonlyMap<BrokerId, DiskLimits>;
+}
+
+/** With no flag given: nothing leaves, and nothing is balanced. */
 export function plainOptions(settings: Settings): PlanningOptions {
   return {
     leaving: [],
@@ -82,9 +93,20 @@ export function settingsOf({ settings, given }: PlanningOptions, live: SettingVa
   return { ...settings, ...parseValues(live), ...parseValues(given?.override) };
 }
 
+/** Partitions in order of name, so that the order of the input cannot change a plan. */
+export function sortedSnapshot(snapshot: Snapshot): Snapshot {
+  return { ...snapshot, partitions: snapshot.partitions.toSorted(comparePartitions) };
+}
+
+/** Closes every broker that `open` does not name to new replicas, if there is such a list. */
+export function withOnlyOpen(snapshot: Snapshot, open: readonly BrokerId[] | undefined): Snapshot {
+  const brokers = snapshot.brokers.map((one) => (open?.includes(one.id) === false ? { ...one, excluded: true } : one));
+  return { ...snapshot, brokers };
+}
+
 /** A snapshot's brokers, sorted into the roles that the rules speak of. */
 export class PlanningContext {
-  readonly options: PlanningOptions;
+  readonly options: SearchOptions;
   private readonly byId: ReadonlyMap<BrokerId, Broker>;
   /** Live, and not leaving. */
   readonly staying: readonly Broker[];
@@ -94,11 +116,11 @@ export class PlanningContext {
   /** Destinations first, then the rest; `indexOf` gives a broker's place. */
   readonly brokers: readonly Broker[];
   readonly indexOf: ReadonlyMap<BrokerId, number>;
-  readonly hasBystanders: boolean;
-  /** Those that stay, and are to lead only what no other replica can. */
+  readonly hasClosedBrokers: boolean;
+  /** Demoted brokers that stay. They are to lead only what no other replica can. */
   readonly demoted: readonly BrokerId[];
-  /** What is levelled. Our own topics are not, so that creating one cannot upset a balanced cluster. */
-  readonly weighed: readonly Partition[];
+  /** Our own topics are left out, so that creating one cannot upset a balanced cluster. */
+  readonly balancedPartitions: readonly Partition[];
   private readonly exclusions = new Map<string, boolean>();
   readonly replacements: Replacements | undefined;
   readonly usesRacks: boolean;
@@ -106,7 +128,7 @@ export class PlanningContext {
 
   constructor(
     readonly snapshot: Snapshot,
-    options: PlanningOptions,
+    options: SearchOptions,
   ) {
     this.options = { ...options, settings: settingsOf(options, snapshot.liveSettings) };
     this.byId = new Map(snapshot.brokers.map((broker) => [broker.id, broker]));
@@ -115,17 +137,18 @@ export class PlanningContext {
     const others = snapshot.brokers.filter(({ id }) => !this.isDestination(id)).sort((a, b) => a.id - b.id);
     this.brokers = [...this.destinations, ...others];
     this.indexOf = new Map(this.brokers.map(({ id }, index) => [id, index]));
-    this.hasBystanders = others.some(({ id }) => !this.isLeaving(id));
+    this.hasClosedBrokers = others.some(({ id }) => !this.isLeaving(id));
     const { variant, brokerIds = [] } = options.maintenance ?? {};
     this.demoted = snapshot.brokers
       .filter(({ id, demoted }) => (brokerIds.includes(id) ? variant === "demotion" : demoted) && !this.isLeaving(id))
       .map(({ id }) => id);
-    this.weighed = snapshot.partitions.filter(
-      ({ topic }) => !isOwnTopic(topic) && (options.weighs?.has(topic) ?? true),
+    this.balancedPartitions = snapshot.partitions.filter(
+      ({ topic }) => !isOwnTopic(topic) && (options.balancedTopics?.has(topic) ?? true),
     );
     const pairs = options.leaving.map((id) => [id, this.broker(id).replacedBy]);
-    const carriesOn = !options.rebalance && pairs.length > 0 && pairs.every(([, heir]) => heir !== undefined);
-    this.replacements = options.replacements ?? (carriesOn ? Object.fromEntries(pairs) : undefined);
+    const keepsReplacements =
+      !options.rebalance && pairs.length > 0 && pairs.every(([, replacement]) => replacement !== undefined);
+    this.replacements = options.replacements ?? (keepsReplacements ? Object.fromEntries(pairs) : undefined);
     this.usesRacks = options.rackAware && this.staying.some(({ rack }) => rack !== undefined);
     this.destinationsByRack = groupBy(this.destinations, ({ id }) => this.rackOf(id));
     this.rackBoundTopics = new Set(snapshot.rackBoundTopics);
@@ -153,8 +176,8 @@ export class PlanningContext {
     return broker.live && isOpen(broker) && !this.isLeaving(id);
   }
 
-  /** Down, excluded or cordoned, and not leaving: it keeps what it has, and is not levelled. */
-  isBystander(id: BrokerId): boolean {
+  /** Down, excluded or cordoned, and not leaving: it keeps what it has, and is not balanced. */
+  isClosed(id: BrokerId): boolean {
     return !this.isDestination(id) && !this.isLeaving(id);
   }
 
@@ -180,7 +203,7 @@ export class PlanningContext {
   isStuck(partition: Partition): boolean {
     if (partition.leader === null || isMoving(partition)) return true;
     return (
-      this.hasBystanders &&
+      this.hasClosedBrokers &&
       partition.replicas.some((id) => !this.isLeaving(id) && (!this.broker(id).live || this.broker(id).cordoned))
     );
   }

@@ -1,16 +1,11 @@
-import {
-  type BrokerId,
-  byPartitionName,
-  comparePartitions,
-  isOwnTopic,
-  partitionName,
-} from "../model/cluster/partition.ts";
+import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../model/cluster/partition.ts";
 import { holdersOf, isMoving, type Partition, type Snapshot } from "../model/cluster/snapshot.ts";
-import { type Finding, OperatorError } from "../model/errors.ts";
-import type { Move, SavedPlan } from "../model/operation/plan.ts";
+import type { Finding } from "../model/errors.ts";
+import { withDetails } from "../model/errors.ts";
+import type { SavedPlan } from "../model/operation/plan.ts";
 import { counted, linesByTopic } from "../model/words.ts";
-import { type Balanced, balance } from "./balance/balance.ts";
-import { PlanningContext, type PlanningOptions } from "./context.ts";
+import { balance } from "./balance/balance.ts";
+import { PlanningContext, type SearchOptions, sortedSnapshot } from "./context.ts";
 import { chooseLeaders } from "./drain/choose-leaders.ts";
 import { placeReplicas } from "./drain/place-replicas.ts";
 import { replacementObstacles, replacementTargets, replacementWarnings } from "./drain/replacements.ts";
@@ -23,54 +18,45 @@ import {
   hungMoveObstacles,
   keptBrokerObstacles,
   offlineFinding,
+  refuse,
   roomObstacles,
+  unplannedFindings,
 } from "./findings/obstacles.ts";
 import { planWarnings } from "./findings/warnings.ts";
 import { planWithDirs } from "./log-dirs/plan-with-dirs.ts";
 import { planMaintenance } from "./maintenance.ts";
 import { ownTopicTargets } from "./own-topics.ts";
 import { checkedMoves } from "./rules/check-moves.ts";
-import { heedingDemotions } from "./rules/demoted.ts";
+import { withDemotedLast } from "./rules/demoted.ts";
 import { remainingTargets } from "./saved-plan.ts";
 import { spreadSenders } from "./senders.ts";
-import type { Targets } from "./targets.ts";
-
-export interface Plan {
-  readonly context: PlanningContext;
-  readonly targets: Targets;
-  /** Sorted by topic and partition. */
-  readonly moves: readonly Move[];
-  /** Set where the plan levels the cluster: no plan that leaves it as level can copy less. */
-  readonly leastBytes?: number;
-  readonly cutShort?: Balanced["cutShort"];
-  readonly warnings: readonly Finding[];
-  /** What will still be on the leaving brokers after these moves, and so keeps them from retiring. */
-  readonly leftBehind: readonly Finding[];
-}
+import type { PlanResult } from "./targets.ts";
 
 /**
- * The one way to a plan: drains `options.leaving`, levels the cluster if asked to, or takes the moves of a saved plan.
- * Throws where that cannot work. The same cluster gives the same plan, in whatever order it is listed.
+ * Drains `options.leaving`, balances the cluster if asked to, or takes the moves of a saved plan. Throws where that
+ * cannot work. The same cluster gives the same plan, in whatever order it is listed.
  *
  * A plain removal moves the leaving brokers' replicas and nothing else. The bytes that it copies are therefore fixed,
  * and the freedom that remains goes into evenness.
  */
-export function planMoves(cluster: Snapshot, options: PlanningOptions, saved?: SavedPlan): Plan {
+export function planMoves(cluster: Snapshot, options: SearchOptions, saved?: SavedPlan): PlanResult {
   options.rebalance?.onProgress?.(0);
   return withElections(planWithDirs(cluster, options, saved, planBetweenBrokers), saved);
 }
 
-function planBetweenBrokers(cluster: Snapshot, options: PlanningOptions, saved?: SavedPlan): Plan {
-  const snapshot = { ...cluster, partitions: cluster.partitions.toSorted(comparePartitions) };
+function planBetweenBrokers(cluster: Snapshot, options: SearchOptions, saved?: SavedPlan): PlanResult {
+  const snapshot = sortedSnapshot(cluster);
   const context = new PlanningContext(snapshot, options);
   if (options.maintenance) return planMaintenance(context, options.maintenance, saved);
   refuse([...brokerObstacles(context), ...fillObstacles(context)]);
 
   const savedTargets = saved && remainingTargets(snapshot, saved, options.asGiven);
-  const isOnLeaver = (brokers: readonly BrokerId[]): boolean => brokers.some((id) => context.isLeaving(id));
+  const isOnLeavingBroker = (brokers: readonly BrokerId[]): boolean => brokers.some((id) => context.isLeaving(id));
   const held =
-    options.leaving.length === 0 ? [] : snapshot.partitions.filter((partition) => isOnLeaver(holdersOf(partition)));
-  const stranded = held.filter(({ replicas }) => isOnLeaver(replicas));
+    options.leaving.length === 0
+      ? []
+      : snapshot.partitions.filter((partition) => isOnLeavingBroker(holdersOf(partition)));
+  const stranded = held.filter(({ replicas }) => isOnLeavingBroker(replicas));
   const offline = [...new Set([...held, ...(savedTargets?.keys() ?? [])])].filter(({ leader }) => leader === null);
   const isMovable = ({ topic, leader }: Partition): boolean => leader !== null && !isOwnTopic(topic);
   const keptPart = (partition: Partition): Partition => ({
@@ -91,12 +77,12 @@ function planBetweenBrokers(cluster: Snapshot, options: PlanningOptions, saved?:
   // A plan that someone has reviewed is refused, and never changed, where it would undo a demotion.
   const isReviewed = savedTargets !== undefined && !options.reopens;
   const targets = new Map([
-    ...(isReviewed ? chosen.targets : heedingDemotions(context, chosen.targets)),
-    ...heedingDemotions(context, ownTopicTargets(context)),
+    ...(isReviewed ? chosen.targets : withDemotedLast(context, chosen.targets)),
+    ...withDemotedLast(context, ownTopicTargets(context)),
   ]);
   const moves = spreadSenders(context, checkedMoves(context, targets), targets);
   const unplanned = stranded.filter((partition) => isMovable(partition) && !targets.has(partition));
-  const leftBehind = [...(offline.length > 0 ? [offlineFinding(offline)] : []), ...unplannedFindings(unplanned)];
+  const notInPlan = unplannedFindings(unplanned, "on a leaving broker, which blocks its retirement");
   return {
     ...chosen,
     context,
@@ -107,16 +93,16 @@ function planBetweenBrokers(cluster: Snapshot, options: PlanningOptions, saved?:
       ...replacementWarnings(context, toMove),
       ...begunElsewhere(context, saved),
     ],
-    leftBehind,
+    leftBehind: withDetails(offlineFinding(offline), ...notInPlan),
   };
 }
 
 function chooseTargets(
   context: PlanningContext,
   toMove: readonly Partition[],
-): Pick<Plan, "targets" | "leastBytes" | "cutShort"> {
+): Pick<PlanResult, "targets" | "leastBytes" | "cutShort"> {
   if (context.replacements) return { targets: replacementTargets(context, toMove) };
-  const { targets, unplaced } = placeReplicas(context, toMove, { level: !context.options.rebalance });
+  const { targets, unplaced } = placeReplicas(context, toMove, { evenOut: !context.options.rebalance });
   refuse(roomObstacles(context, unplaced));
   return context.options.rebalance ? balance(context, targets) : { targets: chooseLeaders(context, targets) };
 }
@@ -134,29 +120,10 @@ function begunElsewhere({ snapshot, options }: PlanningContext, saved: SavedPlan
   if (!saved || options.asGiven || options.leaving.length > 0) return [];
   const planned = byPartitionName(saved.moves);
   const begun = snapshot.partitions.filter((partition) => isMoving(partition) && planned.has(partitionName(partition)));
-  if (begun.length === 0) return [];
-  return [
-    {
-      code: "MOVES_UNDER_WAY",
-      message: `Something else is already moving ${counted(begun.length, "partition")} of this plan, which may outlast this command.`,
-      details: linesByTopic(begun),
-      next: "To wait for that, use kafka-reassign-partitions --verify --wait with the same file.",
-    },
-  ];
-}
-
-function unplannedFindings(unplanned: readonly Partition[]): Finding[] {
-  if (unplanned.length === 0) return [];
-  return [
-    {
-      code: "NOT_IN_PLAN",
-      message: `The saved plan leaves ${counted(unplanned.length, "partition")} on a leaving broker, which blocks its retirement.`,
-      details: linesByTopic(unplanned),
-      next: "Plan the rest with --dry-run --output FILE, or run --delete without --plan.",
-    },
-  ];
-}
-
-export function refuse(findings: readonly Finding[]): void {
-  if (findings.length > 0) throw new OperatorError(findings);
+  return withDetails({
+    code: "MOVES_UNDER_WAY",
+    message: `Something else is already moving ${counted(begun.length, "partition")} of this plan, which may outlast this command.`,
+    details: linesByTopic(begun),
+    next: "To wait for that, use kafka-reassign-partitions --verify --wait with the same file.",
+  });
 }

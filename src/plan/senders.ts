@@ -10,8 +10,8 @@ const LEAST_GAIN_FRACTION = 0.02;
 const LEAST_MOVE_BYTES = 1024 ** 2;
 
 /**
- * Only a leader sends, so a broker that leads much of what moves would set the pace alone. Such a broker hands copies
- * to in-sync replicas that stay, until it sends no more than the busiest receiver takes in.
+ * Only a leader sends, so a broker that leads much of what moves would be the bottleneck. Such a broker hands the
+ * leadership to in-sync replicas that stay, until it sends no more than the busiest receiver takes in.
  */
 export function spreadSenders(context: PlanningContext, moves: readonly Move[], targets: Targets): readonly Move[] {
   const [sent, received] = [new Tally<BrokerId>(), new Tally<BrokerId>()];
@@ -25,7 +25,7 @@ export function spreadSenders(context: PlanningContext, moves: readonly Move[], 
   if (overloaded.size === 0) return moves;
 
   const partitions = byPartitionName([...targets.keys()]);
-  const standInsFor = (move: Move): BrokerId[] =>
+  const otherSendersOf = (move: Move): BrokerId[] =>
     move.replicas.filter(
       (id) =>
         id !== move.source &&
@@ -42,7 +42,7 @@ export function spreadSenders(context: PlanningContext, moves: readonly Move[], 
     for (const move of candidates) {
       if (senders.has(move) || sent.of(move.source) <= limitBytes) continue;
       const bytes = bytesCopiedBy(move);
-      const [sender] = standInsFor(move)
+      const [sender] = otherSendersOf(move)
         .filter((id) => !finalLeaderOnly || (id === move.replicas[0] && sent.of(id) + bytes <= limitBytes))
         .sort((a, b) => sent.of(a) - sent.of(b));
       if (sender === undefined || sent.of(sender) + bytes >= sent.of(move.source)) continue;

@@ -3,7 +3,8 @@ import { type Finding, isRetriable, OperatorError } from "../../model/errors.ts"
 import { MAINTENANCE_RESULTS, type Maintenance } from "../../model/operation/marks.ts";
 import type { Outcome } from "../../model/operation/operation.ts";
 import { counted, linesByTopic } from "../../model/words.ts";
-import { type Plan, planMoves } from "../../plan/planner.ts";
+import { planMoves } from "../../plan/planner.ts";
+import type { PlanResult } from "../../plan/targets.ts";
 import { syncCordons } from "../cordons.ts";
 import { type Environment, retryBriefly } from "../environment.ts";
 import { cleanUp, isHalted, type Job, operationOf, waitOutPause } from "../lifecycle/job.ts";
@@ -66,7 +67,7 @@ async function catchUpOrCleanUp(job: Job, { brokerIds }: Maintenance): Promise<v
   }
 }
 
-async function planNow(job: Job): Promise<Plan> {
+async function planNow(job: Job): Promise<PlanResult> {
   const snapshot = await currentSnapshot(job, await scanCluster(job.env.cluster));
   const { savedPlan, rounds } = operationOf(job.journal);
   const saved = savedPlan ? { moves: rounds[0] ?? [] } : undefined;
