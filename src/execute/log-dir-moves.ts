@@ -4,7 +4,7 @@ import { ANY_DIR, type Placement } from "../model/cluster/reassignment.ts";
 import { groupBy, sameOrder } from "../model/collections.ts";
 import { LOG_DIR_RATE_KEY } from "../model/config/keys.ts";
 import { ClusterError } from "../model/errors.ts";
-import { arrivalsOf, type Move, shiftedBy } from "../model/operation/plan.ts";
+import { arrivalsOf, changingDirOn, type Move } from "../model/operation/plan.ts";
 import type { Undo } from "../state/records.ts";
 import type { Observation } from "./run.ts";
 
@@ -76,7 +76,7 @@ export function initialDirs(move: Move, { copies }: Observation): Placement[] {
 
 /** Only a broker that is down stops a directory move; one that is excluded does not. */
 export function losesDirMove(move: Move, lost: readonly BrokerId[], { liveBrokers }: Observation): boolean {
-  return shiftedBy(move).some((id) => lost.includes(id) && !liveBrokers.has(id));
+  return changingDirOn(move).some((id) => lost.includes(id) && !liveBrokers.has(id));
 }
 
 /** Tells brokers their directories. What is returned must not be reassigned, or it could land on a full disk. */

@@ -12,7 +12,7 @@ import {
   ownValue,
 } from "../model/config/keys.ts";
 import { unlessUnavailable } from "../model/errors.ts";
-import { addedBy, arrivalsOf, copiedTo, type Move, shiftedBy } from "../model/operation/plan.ts";
+import { addedBy, arrivalsOf, changingDirOn, copiedTo, type Move } from "../model/operation/plan.ts";
 import type { Undo } from "../state/records.ts";
 import { dirThrottledBrokers } from "./log-dir-moves.ts";
 import type { Observation, Run, Steering } from "./run.ts";
@@ -53,7 +53,7 @@ export async function observe(cluster: Cluster, run: Run, undo: readonly Undo[])
 function aboutToUnthrottle({ window, queue, configs }: Run, undo: readonly Undo[]): BrokerId[] {
   const isKept = (id: BrokerId): boolean =>
     (queue.length > 0 && configs.has(configName({ resource: brokerResource(id), key: LOG_DIR_RATE_KEY }))) ||
-    window.some(({ move }) => shiftedBy(move).includes(id));
+    window.some(({ move }) => changingDirOn(move).includes(id));
   return dirThrottledBrokers(undo).filter((id) => !isKept(id));
 }
 

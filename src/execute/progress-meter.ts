@@ -2,7 +2,7 @@ import { dirName } from "../model/cluster/log-dirs.ts";
 import { partitionName } from "../model/cluster/partition.ts";
 import { sum, without } from "../model/collections.ts";
 import { SETTING_PREFIX } from "../model/config/settings.ts";
-import { pipeDuty } from "../model/operation/estimate.ts";
+import { quotaPhrase } from "../model/operation/estimate.ts";
 import { addedBy, copiedTo, type Move } from "../model/operation/plan.ts";
 import type { Progress } from "../model/operation/progress.ts";
 import { formatBytes, formatDuration, formatRate } from "../model/units.ts";
@@ -121,13 +121,13 @@ class StallDiagnosis {
       .filter(([, { sinceMs }]) => nowMs - sinceMs >= STARVED_AFTER_MS)
       .sort(([, a], [, b]) => b.keepUpBytesPerSec - a.keepUpBytesPerSec);
     const { throttleBytesPerSec } = seen;
-    const [pipe, usedBytesPerSec] = [pipeDuty(worst?.[0] ?? 0), worst?.[1].keepUpBytesPerSec ?? 0];
+    const [quota, usedBytesPerSec] = [quotaPhrase(worst?.[0] ?? 0), worst?.[1].keepUpBytesPerSec ?? 0];
     if (usedBytesPerSec < STALLED_FRACTION * throttleBytesPerSec) this.starvation = undefined;
     else if (
       this.starvation?.throttleBytesPerSec !== throttleBytesPerSec ||
       usedBytesPerSec > 1.5 * this.starvation.usedBytesPerSec
     ) {
-      const words = `the throttle of ${formatRate(throttleBytesPerSec)} is below the write rate: ${pipe} ${formatRate(usedBytesPerSec)} just to keep up with the partitions in flight; --throttle ${Math.ceil((2 * usedBytesPerSec) / MIB)}MiB would do`;
+      const words = `the throttle of ${formatRate(throttleBytesPerSec)} is below the write rate: ${quota} ${formatRate(usedBytesPerSec)} just to keep up with the partitions in flight; --throttle ${Math.ceil((2 * usedBytesPerSec) / MIB)}MiB would do`;
       this.starvation = { throttleBytesPerSec, usedBytesPerSec, words };
     }
     return this.starvation?.words;

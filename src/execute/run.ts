@@ -71,7 +71,7 @@ export type ConfigMemory = ReadonlyMap<string, "unproven" | "confirmed" | "their
 /** The bytes that the queue holds, kept up as it changes: a poll must not cost time for each of 50,000 moves. */
 export interface Backlog {
   readonly bytes: number;
-  readonly bytesByPipe: Tally<number>;
+  readonly bytesByQuota: Tally<number>;
 }
 
 export interface Run {
@@ -83,7 +83,7 @@ export interface Run {
   /** Every broker that the plan copies to; and for those that are down, since when. */
   readonly destinations: readonly BrokerId[];
   readonly downSinceMs: ReadonlyMap<BrokerId, number>;
-  /** By pipe, those that writes leave too little of for copying. */
+  /** By quota, those that writes leave too little of for copying. */
   readonly starved: ReadonlyMap<number, { readonly sinceMs: number; readonly keepUpBytesPerSec: number }>;
   /** Since when nothing has been in flight, and a disk has had no room for a queued move. */
   readonly fullSinceMs?: number;

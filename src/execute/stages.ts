@@ -5,7 +5,7 @@ import type { Placement } from "../model/cluster/reassignment.ts";
 import { isOfEarlierTopic } from "../model/cluster/topic-ids.ts";
 import { sameMembers, sameOrder, without } from "../model/collections.ts";
 import { THROTTLE_WINDOW_MS } from "../model/config/keys.ts";
-import { addedBy, copiedTo, droppedBy, type Move, shiftedBy } from "../model/operation/plan.ts";
+import { addedBy, changingDirOn, copiedTo, droppedBy, type Move } from "../model/operation/plan.ts";
 import { formatDuration } from "../model/units.ts";
 import { brokersPhrase, brokersThat } from "../model/words.ts";
 import { dirCancels, dirMoveLeft, dirStageOf, isDirMoveOnly, losesDirMove, pendingDirMoves } from "./log-dir-moves.ts";
@@ -68,7 +68,7 @@ function stageOfDirMove(move: Move, seen: Observation): Stage {
   if (stage === "changing-dir" && partition) return stage;
   if (seen.reassignments.has(partitionName(move))) return "busy";
   if (!partition) return "gone";
-  return without(shiftedBy(move), partition.replicas).length === 0 ? (stage ?? "arrived") : "elsewhere";
+  return without(changingDirOn(move), partition.replicas).length === 0 ? (stage ?? "arrived") : "elsewhere";
 }
 
 export function isCopying(stage: Stage | undefined): boolean {

@@ -8,7 +8,7 @@ import { admit } from "./admission/admit.ts";
 import { changeBacklog, NO_BACKLOG } from "./admission/backlog.ts";
 import { FREED_AFTER_MS, tooLargeToStart, withoutRoom } from "./admission/disk-room.ts";
 import { preempt, requeued } from "./admission/preemption.ts";
-import { starvedPipes } from "./admission/starvation.ts";
+import { starvedQuotas } from "./admission/starvation.ts";
 import {
   dirCancels,
   dirMoveLeft,
@@ -60,7 +60,7 @@ export function lacksDestination({ reason }: Skip): boolean {
   return reason === "dead" || reason === "full";
 }
 
-/** Our own topics go first, then the largest, so that small partitions keep the pipes full at the end. */
+/** Our own topics go first, then the largest, so that small partitions keep the quotas full at the end. */
 export function newRun(moves: readonly Move[]): Run {
   const rank = (move: Move): number => (isOwnTopic(move.topic) ? Number.MAX_SAFE_INTEGER : move.sizeBytes);
   const queue = moves.toSorted((a, b) => rank(b) - rank(a));
@@ -96,7 +96,7 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
   const aim = modeOf(seen, run, failures);
 
   const staged = run.window.map((earlier) => observeMove(earlier, seen, dead, nowMs));
-  const starved = starvedPipes(run.starved, staged, seen, nowMs);
+  const starved = starvedQuotas(run.starved, staged, seen, nowMs);
   const { window: observed, warnings: preemptions } = preempt(
     { window: staged, starved, queue: aim === "finish" ? run.queue : [] },
     seen,

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { sum, Tally } from "../../src/model/collections.ts";
-import { addedBy, arrivalsOf, bytesCopiedBy, departuresOf, shiftedBy } from "../../src/model/operation/plan.ts";
+import { addedBy, arrivalsOf, bytesCopiedBy, changingDirOn, departuresOf } from "../../src/model/operation/plan.ts";
 import { PlanningContext } from "../../src/plan/context.ts";
 import { planMoves } from "../../src/plan/planner.ts";
 import { balanceOf } from "../../src/plan/summary.ts";
@@ -58,7 +58,7 @@ function played(cluster, moves, label: string) {
           .map(({ broker }) => broker)
           .sort(),
         label,
-      ).toEqual([...addedBy(move), ...shiftedBy(move)].sort());
+      ).toEqual([...addedBy(move), ...changingDirOn(move)].sort());
       for (const { broker, dir } of move.sizeBytes > 0 ? arrivalsOf(move) : []) {
         used.add(`${broker}${dir}`, move.sizeBytes);
         expect(used.of(`${broker}${dir}`), label).toBeLessThanOrEqual(limitOf(cluster, broker, dir));

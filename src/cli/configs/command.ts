@@ -1,15 +1,15 @@
 import { isIP } from "node:net";
 import type { ConfigsContext } from "../../configs/context.ts";
 import { checkNames } from "../../configs/values.ts";
+import type { Acl } from "../../model/cluster/acl.ts";
 import type { ConfigAdmin } from "../../model/config/admin.ts";
 import { type Entity, isQuotaEntity, isResource } from "../../model/config/entities.ts";
-import { ClusterError, javaMessageOf, type OperatorError } from "../../model/errors.ts";
+import { ClusterError, javaMessageOf, OperatorError, type OperatorError } from "../../model/errors.ts";
 import { ScriptError } from "../../model/script-error.ts";
 import type { GivenFlag } from "../drop-in/arguments.ts";
 import { defineScript } from "../drop-in/script.ts";
 import { connectionOf } from "../shared/connection.ts";
 import { type CommandDefinition, EXIT, type ExitCode } from "../shared/context.ts";
-import { checkAcls } from "./acls.ts";
 import { alterEntity } from "./alter.ts";
 import { describeEffective, describeQuotas, describeResources } from "./describe.ts";
 import { addConfigsFlags, type ConfigsFlags, type ConfigsInvocation } from "./flags.ts";
@@ -93,4 +93,12 @@ function wordFailure(error: OperatorError, given: readonly GivenFlag[]): string[
       : `--${name} ${name === "add-config" || name === "password-env" ? "[hidden]" : value}`,
   );
   return [`Error while executing config command with args '${args.join(" ")}'`, javaMessageOf(error)];
+}
+
+/** For a change that Kafka cannot validate. The code and the connection are loaded only then. */
+export async function checkAcls(invocation: ConfigsInvocation, wanted: readonly Acl[]): Promise<void> {
+  const { missingAclsFinding } = await import("../../operations/checks/acls.ts");
+  const cluster = await invocation.context.connect(await connectionOf(invocation));
+  const lacking = await cluster.missingAcls(wanted).finally(() => cluster.close());
+  if (lacking.length > 0) throw new OperatorError(missingAclsFinding(lacking));
 }

@@ -1,5 +1,5 @@
 import { type CancelRequest, cancelOperation } from "../../operations/lifecycle/cancel.ts";
-import { refillAfter } from "../../operations/lifecycle/given-back.ts";
+import { refillAfter } from "../../operations/lifecycle/refill.ts";
 import { cancellationJson } from "../../report/json/operations.ts";
 import { cancellationLines, refillLine } from "../../report/text/outcome.ts";
 import type { Invocation } from "../shared/console.ts";

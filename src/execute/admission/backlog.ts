@@ -1,27 +1,27 @@
 import { partitionName } from "../../model/cluster/partition.ts";
 import { Tally } from "../../model/collections.ts";
-import { pipesOf } from "../../model/operation/estimate.ts";
+import { replicationQuotasOf } from "../../model/operation/estimate.ts";
 import { bytesCopiedBy, copiedTo, type Move } from "../../model/operation/plan.ts";
 import type { Backlog, Observation, Tracked } from "../run.ts";
 
-export const NO_BACKLOG: Backlog = { bytes: 0, bytesByPipe: new Tally() };
+export const NO_BACKLOG: Backlog = { bytes: 0, bytesByQuota: new Tally() };
 
 export function changeBacklog(backlog: Backlog, joining: Iterable<Move>, leaving: Iterable<Move> = []): Backlog {
-  const bytesByPipe = backlog.bytesByPipe.copy();
+  const bytesByQuota = backlog.bytesByQuota.copy();
   let { bytes } = backlog;
   const count = (move: Move, sign: 1 | -1): void => {
     bytes += sign * bytesCopiedBy(move);
-    for (const pipe of pipesOf(move)) bytesByPipe.add(pipe, sign * move.sizeBytes);
+    for (const quota of replicationQuotasOf(move)) bytesByQuota.add(quota, sign * move.sizeBytes);
   };
   for (const move of joining) count(move, 1);
   for (const move of leaving) count(move, -1);
-  return { bytes, bytesByPipe };
+  return { bytes, bytesByQuota };
 }
 
-/** By pipe: the backlog, and what the moves in the window have yet to copy. */
-export function workAhead({ bytesByPipe }: Backlog, bytesLeft: ReadonlyMap<Move, number>): Tally<number> {
-  const work = bytesByPipe.copy();
-  for (const [move, bytes] of bytesLeft) for (const pipe of pipesOf(move)) work.add(pipe, bytes);
+/** By quota: the backlog, and what the moves in the window have yet to copy. */
+export function workAhead({ bytesByQuota }: Backlog, bytesLeft: ReadonlyMap<Move, number>): Tally<number> {
+  const work = bytesByQuota.copy();
+  for (const [move, bytes] of bytesLeft) for (const quota of replicationQuotasOf(move)) work.add(quota, bytes);
   return work;
 }
 

@@ -12,7 +12,7 @@ import {
   topicResource,
 } from "../../model/config/keys.ts";
 import { splitList } from "../../model/config/settings.ts";
-import { addedBy, brokersOf, type Move, moveUnderWay, shiftedBy } from "../../model/operation/plan.ts";
+import { addedBy, brokersOf, changingDirOn, type Move, moveUnderWay } from "../../model/operation/plan.ts";
 import { dirThrottledBrokers } from "../log-dir-moves.ts";
 import type { ConfigMemory, Observation, Steering } from "../run.ts";
 
@@ -40,7 +40,7 @@ export function brokerRates(brokers: readonly BrokerId[], keys: readonly string[
 export function throttlesOf(move: Move, liveBrokers: ReadonlySet<BrokerId>): ThrottleConfig[] {
   if (isOwnTopic(move.topic)) return [];
   const isLive = (broker: BrokerId): boolean => liveBrokers.has(broker);
-  const withinBrokers = brokerRates(shiftedBy(move).filter(isLive), [LOG_DIR_RATE_KEY]);
+  const withinBrokers = brokerRates(changingDirOn(move).filter(isLive), [LOG_DIR_RATE_KEY]);
   if (addedBy(move).length === 0) return withinBrokers;
   const brokers = brokersOf(move);
   return [...listEntries(move, brokers), ...brokerRates(brokers.filter(isLive), RATE_KEYS), ...withinBrokers];
@@ -81,7 +81,7 @@ export function throttleOnRecord({ undo, started }: Observation): (move: Move) =
   return (move) =>
     started.has(partitionName(move)) &&
     (addedBy(move).some((id) => entries.has(`${partitionName(move)}:${id}`)) ||
-      shiftedBy(move).some((id) => dirThrottled.includes(id)));
+      changingDirOn(move).some((id) => dirThrottled.includes(id)));
 }
 
 /** Tells whether every live broker of a move has itself shown us its part of the throttle. */

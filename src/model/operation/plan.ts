@@ -62,13 +62,13 @@ export function departuresOf(move: Move): Placement[] {
 }
 
 /** The brokers that move their replica to another of their directories. */
-export function shiftedBy({ logDirs, replicas, from }: Move): BrokerId[] {
+export function changingDirOn({ logDirs, replicas, from }: Move): BrokerId[] {
   return logDirs ? replicas.filter((id, at) => from.includes(id) && logDirs[at] !== ANY_DIR) : [];
 }
 
 /** The brokers that write a copy, whether it comes from another broker or from a disk of their own. */
 export function copiedTo(move: Move): BrokerId[] {
-  return move.logDirs ? [...addedBy(move), ...shiftedBy(move)] : addedBy(move);
+  return move.logDirs ? [...addedBy(move), ...changingDirOn(move)] : addedBy(move);
 }
 
 export function bytesCopiedBy(move: Move): number {

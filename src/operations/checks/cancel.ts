@@ -12,7 +12,7 @@ import { startedMoves } from "../../state/fold.ts";
 import type { Operation, State } from "../../state/records.ts";
 import type { Environment } from "../environment.ts";
 import { cordonedOf } from "../read/cordoned.ts";
-import { shiftsUnderWay } from "../read/log-dirs.ts";
+import { dirMovesUnderWay } from "../read/log-dirs.ts";
 import { aclsToAlter, checkAcls, stateWriteAcls } from "./acls.ts";
 import { riskyCancels } from "./drops.ts";
 
@@ -34,7 +34,7 @@ export async function checkInTime(
   }
   refuseAfterShutdown(operation);
   await checkMovesEnded(env, operation.started);
-  await checkShiftsEnded(env, operation);
+  await checkDirMovesEnded(env, operation);
 }
 
 export async function checkMovesEnded(env: Environment, names: readonly string[]): Promise<void> {
@@ -102,8 +102,8 @@ function cannotCancel(opening: string, goingOn: readonly PartitionRef[]): Operat
   });
 }
 
-async function checkShiftsEnded({ cluster }: Environment, operation: Operation): Promise<void> {
-  const goingOn = await shiftsUnderWay(cluster, startedMoves(operation));
+async function checkDirMovesEnded({ cluster }: Environment, operation: Operation): Promise<void> {
+  const goingOn = await dirMovesUnderWay(cluster, startedMoves(operation));
   if (goingOn.length === 0) return;
   throw new OperatorError({
     code: "CANNOT_CANCEL",

@@ -6,7 +6,7 @@ import { unique, without } from "../../model/collections.ts";
 import { UNTHROTTLED } from "../../model/config/keys.ts";
 import { type Finding, isRetriable, OperatorError } from "../../model/errors.ts";
 import type { Move } from "../../model/operation/plan.ts";
-import { addedBy, type PlanSummary, shiftedBy } from "../../model/operation/plan.ts";
+import { addedBy, changingDirOn, type PlanSummary } from "../../model/operation/plan.ts";
 import { drainedIdsOf } from "../../model/operation/spec.ts";
 import { PlanningContext } from "../../plan/context.ts";
 import { type Environment, retryBriefly } from "../environment.ts";
@@ -79,7 +79,7 @@ export async function preflight<T extends Proposed>(
     changed: unique([...throttled, ...moves.filter(lowersMinIsr)].map(({ topic }) => topic)),
     changesBrokers:
       throttled.length > 0 ||
-      moves.some((move) => shiftedBy(move).length > 0) ||
+      moves.some((move) => changingDirOn(move).length > 0) ||
       (isRemoval && (await retryBriefly(env, () => env.cluster.canCordon()))),
     stateTopicExists: proposal.snapshot.partitions.some(({ topic }) => topic === STATE_TOPIC),
   });

@@ -5,8 +5,8 @@ import { drainedIdsOf } from "../../model/operation/spec.ts";
 import { brokersPhrase, counted, linesByTopic } from "../../model/words.ts";
 import { syncCordons } from "../cordons.ts";
 import { cleanUp, isHalted, type Job, operationOf } from "../lifecycle/job.ts";
+import { moveWithReplanning } from "../lifecycle/moves.ts";
 import { currentSnapshot, planRound } from "../lifecycle/replan.ts";
-import { moveWithReplanning } from "../lifecycle/round.ts";
 import { hiddenTopicFindings, type Scan, scanCluster } from "../read/scan.ts";
 
 /** Short at first: most often a moved replica has only to be deleted from the disk. */

@@ -4,7 +4,7 @@ import type { IntentOf } from "../../model/operation/spec.ts";
 import type { State } from "../../state/records.ts";
 import type { Environment } from "../environment.ts";
 import type { Job } from "../lifecycle/job.ts";
-import { makePlannedMoves } from "../lifecycle/round.ts";
+import { makePlannedMoves } from "../lifecycle/moves.ts";
 import { areCordoned } from "../read/cordoned.ts";
 import { remainingInDir } from "../read/scan.ts";
 import { drain } from "./drain.ts";

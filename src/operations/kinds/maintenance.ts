@@ -8,8 +8,8 @@ import type { PlanResult } from "../../plan/targets.ts";
 import { syncCordons } from "../cordons.ts";
 import { type Environment, retryBriefly } from "../environment.ts";
 import { cleanUp, isHalted, type Job, operationOf, waitOutPause } from "../lifecycle/job.ts";
+import { moveWithReplanning } from "../lifecycle/moves.ts";
 import { currentSnapshot } from "../lifecycle/replan.ts";
-import { moveWithReplanning } from "../lifecycle/round.ts";
 import { scanCluster } from "../read/scan.ts";
 import { catchUp } from "./catch-up.ts";
 

@@ -15,7 +15,7 @@ import type { Environment } from "../environment.ts";
 import { retryUntilStopped } from "../environment.ts";
 import { isHalted, type Job, operationOf, waitOutPause } from "../lifecycle/job.ts";
 import { unrestoredKeysOf } from "../lifecycle/leftovers.ts";
-import { makePlannedMoves } from "../lifecycle/round.ts";
+import { makePlannedMoves } from "../lifecycle/moves.ts";
 import { areCordoned } from "../read/cordoned.ts";
 import { QUORUM_NEEDS_VOTES, quorumFinding } from "../read/quorum.ts";
 import type { Scan } from "../read/scan.ts";

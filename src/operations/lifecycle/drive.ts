@@ -11,7 +11,7 @@ import { keepingCordons, syncCordons } from "../cordons.ts";
 import { retryBriefly, retryUntilStopped } from "../environment.ts";
 import { behaviourOf, requestFor } from "../kinds/table.ts";
 import { areCordoned } from "../read/cordoned.ts";
-import { shiftsUnderWay } from "../read/log-dirs.ts";
+import { dirMovesUnderWay } from "../read/log-dirs.ts";
 import { revertOperation } from "./cancel.ts";
 import { isHalted, type Job, operationOf, withRecordedFacts } from "./job.ts";
 
@@ -94,7 +94,7 @@ async function recordFailure(job: Job, failure: OperatorError): Promise<void> {
 }
 
 async function isCopying({ env: { cluster }, journal }: Job): Promise<boolean> {
-  if ((await shiftsUnderWay(cluster, startedMoves(operationOf(journal)))).length > 0) return true;
+  if ((await dirMovesUnderWay(cluster, startedMoves(operationOf(journal)))).length > 0) return true;
   const started = new Set(operationOf(journal).started);
   const ours = (await cluster.listReassignments()).filter((reassignment) => started.has(partitionName(reassignment)));
   const names = new Set(ours.map(partitionName));

@@ -50,7 +50,7 @@ export class Disks extends Copies {
 }
 
 /** The replicas that these moves are still copying to another directory of their broker. */
-export async function shiftsUnderWay(cluster: Cluster, moves: readonly SavedMove[]): Promise<Placement[]> {
+export async function dirMovesUnderWay(cluster: Cluster, moves: readonly SavedMove[]): Promise<Placement[]> {
   const placements = placementsOf(moves);
   const disks = await Disks.read(
     cluster,

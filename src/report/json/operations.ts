@@ -13,7 +13,7 @@ import type { Progress } from "../../model/operation/progress.ts";
 import { brokersNamedBy, leavingOf, logDirOf, taskOf } from "../../model/operation/spec.ts";
 import { taskStatusOf } from "../task-status.ts";
 import { displacedCount, outsideCount } from "../text/balance.ts";
-import { replicasShifted } from "../text/log-dirs.ts";
+import { dirMoveCount } from "../text/log-dirs.ts";
 import type { Json } from "./findings.ts";
 import { dirChangesJson, dirRefJson, dirStatusesJson } from "./log-dirs.ts";
 import { marksJson } from "./maintenance.ts";
@@ -61,7 +61,7 @@ export function planJson(summary: PlanSummary): Json {
         actual_leaders: actualLeaders,
       }),
     ),
-    ...(summary.dirs && { log_dir_moves: replicasShifted(summary), ...dirChangesJson(summary.dirs) }),
+    ...(summary.dirs && { log_dir_moves: dirMoveCount(summary), ...dirChangesJson(summary.dirs) }),
     partitions: summary.moves.map(({ topic, partition, replicas, logDirs, from, sizeBytes }) => ({
       topic,
       partition,

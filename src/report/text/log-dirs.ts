@@ -1,14 +1,14 @@
 import { type DirChange, type DirLoad, type DirRef, dirName } from "../../model/cluster/log-dirs.ts";
 import { groupBy, sum } from "../../model/collections.ts";
 import { operationCommand } from "../../model/operation/kinds.ts";
-import { type PlanSummary, shiftedBy } from "../../model/operation/plan.ts";
+import { changingDirOn, type PlanSummary } from "../../model/operation/plan.ts";
 import { formatBytes } from "../../model/units.ts";
 import { dirFlags } from "../../model/words.ts";
 import { bar, printable, type Style } from "./style.ts";
 import { renderTable } from "./table.ts";
 
-export function replicasShifted({ moves }: PlanSummary): number {
-  return sum(moves, (move) => shiftedBy(move).length);
+export function dirMoveCount({ moves }: PlanSummary): number {
+  return sum(moves, (move) => changingDirOn(move).length);
 }
 
 /** For a plan: the directories of each broker where one changes or needs a look. */

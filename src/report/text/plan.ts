@@ -5,7 +5,7 @@ import { formatBytes, formatDuration, formatRate } from "../../model/units.ts";
 import { brokersPhrase, counted, formatCount, listed } from "../../model/words.ts";
 import type { Fact } from "../review/review.ts";
 import { outsideCount, renderGoals } from "./balance.ts";
-import { renderDirChanges, replicasShifted } from "./log-dirs.ts";
+import { dirMoveCount, renderDirChanges } from "./log-dirs.ts";
 import { maintenanceFacts, maintenanceTitle } from "./maintenance.ts";
 import { bar, paragraph, printable, type Style } from "./style.ts";
 import { renderTable } from "./table.ts";
@@ -62,12 +62,12 @@ export function planTitle({ brokers, balance, variant, maintenance, emptying, cl
 export function planFacts(summary: PlanSummary, { withBound = true } = {}): Fact[] {
   if (summary.maintenance) return maintenanceFacts(summary, summary.maintenance);
   const { moves, bytesToCopy, unsizedMoves, throttleBytesPerSec, autoThrottle, variant } = summary;
-  const shifted = replicasShifted(summary);
+  const dirMoves = dirMoveCount(summary);
   const copies =
-    shifted > 0
-      ? `${counted(shifted, "replica")} to move between disks, ${formatCount(summary.replicasMoved)} to copy to another broker`
+    dirMoves > 0
+      ? `${counted(dirMoves, "replica")} to move between disks, ${formatCount(summary.replicasMoved)} to copy to another broker`
       : `${counted(summary.replicasMoved, "replica")} to copy`;
-  const sizesKnown = unsizedMoves < moves.length || summary.replicasMoved + shifted === 0;
+  const sizesKnown = unsizedMoves < moves.length || summary.replicasMoved + dirMoves === 0;
   const isThrottled = Number.isFinite(throttleBytesPerSec);
   const bound = variant || !withBound ? "" : ` (${boundPhrase(summary)})`;
   const ceiling = autoThrottle

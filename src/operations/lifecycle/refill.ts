@@ -12,7 +12,8 @@ export async function refillAfter(env: Environment, { included }: Cancellation):
   if (!state?.service) return undefined;
   const { service, removals, excludedByOperator, demoted } = state;
   const brokerIds = included.filter(
-    (id) => (removals[id]?.emptied || service.roles[id] === "new") && !(id in excludedByOperator) && !demoted.includes(id),
+    (id) =>
+      (removals[id]?.emptied || service.roles[id] === "new") && !(id in excludedByOperator) && !demoted.includes(id),
   );
   if (brokerIds.length === 0) return undefined;
   const { enabled } = settingsInForce({ file: service.settings, live: state.settings }).settings;
