@@ -4,7 +4,7 @@ import { checkNames } from "../../configs/values.ts";
 import type { Acl } from "../../model/cluster/acl.ts";
 import type { ConfigAdmin } from "../../model/config/admin.ts";
 import { type Entity, isQuotaEntity, isResource } from "../../model/config/entities.ts";
-import { ClusterError, javaMessageOf, OperatorError, type OperatorError } from "../../model/errors.ts";
+import { ClusterError, javaMessageOf, OperatorError } from "../../model/errors.ts";
 import { ScriptError } from "../../model/script-error.ts";
 import type { GivenFlag } from "../drop-in/arguments.ts";
 import { defineScript } from "../drop-in/script.ts";
