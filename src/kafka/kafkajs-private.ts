@@ -10,7 +10,7 @@ import record from "kafkajs/src/protocol/recordBatch/record/v0/index.js";
 import recordBatchDecoder from "kafkajs/src/protocol/recordBatch/v0/decoder.js";
 import recordBatch from "kafkajs/src/protocol/recordBatch/v0/index.js";
 
-/** Every private part of kafkajs that we use, with its shape in the pinned version. One test guards this list. */
+/** Every private part of kafkajs that we use, with its shape in the pinned version. test/unit/wire.test.ts guards this list. */
 
 export interface RequestQueue {
   readonly pending: readonly unknown[];
@@ -23,7 +23,7 @@ export interface Encoder {
   writeBuffer(bytes: Buffer): Encoder;
 }
 
-export interface SocketOptions {
+export interface SocketFactoryArgs {
   readonly host: string;
   readonly port: number;
   onConnect(): void;
@@ -44,7 +44,7 @@ export interface Connection {
   }): Promise<T>;
 }
 
-/** One message of a login, which is encoded after a 4-byte length, and the reading of its answer. */
+/** One SCRAM round trip. The encoded request starts with a 4-byte length. */
 export interface ScramStep {
   readonly request: { encode(): Promise<Buffer> };
   readonly response: { parse(answer: Buffer): Promise<unknown> };
@@ -55,7 +55,7 @@ interface RecordBatch {
   readonly records: readonly { readonly offset: string; readonly value: Buffer | null }[];
 }
 
-interface PrivateFiles {
+interface InternalModules {
   "broker/saslAuthenticator/scram": {
     DIGESTS: Record<"SHA256" | "SHA512", unknown>;
     SCRAM: new (
@@ -76,9 +76,9 @@ interface PrivateFiles {
     logger: unknown;
     connectionTimeout: number;
     enforceRequestTimeout: false;
-    socketFactory(options: SocketOptions): Socket;
+    socketFactory(options: SocketFactoryArgs): Socket;
   }) => Connection;
-  "network/socketFactory": () => (options: SocketOptions) => Socket;
+  "network/socketFactory": () => (options: SocketFactoryArgs) => Socket;
   "protocol/encoder": new () => Encoder;
   "protocol/decoder": new (bytes: Buffer) => unknown;
   "protocol/recordBatch/v0": { RecordBatch(options: { records: Encoder[] }): Promise<Encoder> };
@@ -86,7 +86,7 @@ interface PrivateFiles {
   "protocol/recordBatch/record/v0": (record: { key: null; value: string }) => Encoder;
 }
 
-export const kafkajs: PrivateFiles = {
+export const kafkajs: InternalModules = {
   "broker/saslAuthenticator/scram": scram,
   loggers,
   "network/connection": connection,

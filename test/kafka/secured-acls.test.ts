@@ -248,17 +248,19 @@ describeOnKafka("ACLs", SECURED_CLUSTER, (lab) => {
       configs: { "min.insync.replicas": "2" },
     });
     const acls = documentedAcls("`--delete`");
-    const [whole, narrow, denied] = await usersWith(
+    const only = (topic: string) => acls.map((acl) => acl.replace("topic *", `topic ${topic}`));
+    const [whole, narrow, withState, denied] = await usersWith(
       acls,
-      acls.map((acl) => acl.replace("topic *", "topic orders")),
+      only("orders"),
+      [...new Set([...only("orders"), ...only("_ballast_state")])],
       [...acls, "Describe topic pay DENY PREFIXED"],
     );
-    const expectNotEmpty = async (status: string, refusal: string) => {
-      expect(await narrow(`${REMOVE} --broker-id 2 --describe --check`)).toMatchObject({
+    const expectNotEmpty = async (status: string, refusal: string, user = narrow) => {
+      expect(await user(`${REMOVE} --broker-id 2 --describe --check`)).toMatchObject({
         code: 2,
         stdout: expect.stringContaining(status),
       });
-      expect(await narrow(`${REMOVE} --broker-id 2 --delete`)).toMatchObject({
+      expect(await user(`${REMOVE} --broker-id 2 --delete`)).toMatchObject({
         code: 1,
         stderr: expect.stringContaining(refusal),
       });
@@ -281,7 +283,8 @@ describeOnKafka("ACLs", SECURED_CLUSTER, (lab) => {
     await expectNothingLost();
 
     await lab.kafka.kill(2, "SIGTERM");
-    await expectNotEmpty("ACLs hide: *", "ACLs may hide topics that only broker 2 can show");
+    // What shows of a dead broker is moved, and that is a replica of the state.
+    await expectNotEmpty("ACLs hide: *", "ACLs may hide topics that only broker 2 can show", withState);
     expect(await denied(`${REMOVE} --broker-id 2 --delete`)).toMatchObject({
       code: 1,
       stderr: expect.stringContaining("pay*"),

@@ -7,7 +7,7 @@ import { historyOf } from "../../state/history.ts";
 import type { State } from "../../state/records.ts";
 import type { KnownBrokers } from "../../state/service-record.ts";
 
-/** What operations have done to brokers since the knownBrokers last took note, whether or not a service was running. Pure. */
+/** What operations have done to brokers since the known brokers were last updated, whether or not a service was running. Pure. */
 export interface BrokerChanges {
   /** Those that a fill has finished with, and whether it gave them anything. */
   readonly filled: ReadonlyMap<BrokerId, boolean>;

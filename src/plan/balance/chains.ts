@@ -1,21 +1,22 @@
 import { NONE, type SearchState } from "./search-state.ts";
 
 /**
- * Being one outside a count's band outweighs any chain of moves. A mean partition outside another band outweighs any
- * one move.
+ * A count that is 1 outside its band costs more than any chain of moves.
+ * Missing another band by an average partition costs more than any one move.
  */
 const COUNT_WEIGHT = 1e9;
 const EXCESS_WEIGHT = 1000;
 /** Makes the shorter of two equal chains the cheaper, which keeps a chain from meeting one partition twice. */
 const HOP_COST = 1e-4;
-/** The first search looks at only so many of each broker's smallest slots. */
-const SHALLOW_DEPTH = 60;
+/** The first search looks at only this many of each broker's smallest slots. */
+const FIRST_PASS_SLOTS = 60;
 /** Searching all of a crowded broker's slots for every move would be quadratic, so an arc keeps its runners-up. */
 const [CROWDED_SLOTS, RUNNERS_UP] = [1000, 200];
 
 /**
  * Balances the counts by the cheapest chains of moves, cancelling negative cycles in the graph of brokers. An arc is
- * the cheapest slot that could go from one broker to another. One extra node, the hub, stands for the counts' bands.
+ * the cheapest slot that could go from one broker to another. One extra node, the hub, closes each chain into a cycle:
+ * its arc to a broker prices losing a slot, and the arc back prices gaining one.
  *
  * With `fewestMoves` an arc costs -1, 0 or 1 copies, so the result is a minimum-cost flow: the exact optimum.
  */
@@ -23,13 +24,13 @@ export function balanceCounts(state: SearchState, fewestMoves: boolean): void {
   if (state.loads.countAt < 0) return;
   const isBalanced = (): boolean =>
     Array.from({ length: state.destinations }).every((_, broker) => state.loads.countExcessOf(broker) === 0);
-  if (!isBalanced()) new Chains(state, fewestMoves, SHALLOW_DEPTH).cancelCycles();
+  if (!isBalanced()) new Chains(state, fewestMoves, FIRST_PASS_SLOTS).cancelCycles();
   if (fewestMoves || !isBalanced()) new Chains(state, fewestMoves, Number.POSITIVE_INFINITY).cancelCycles();
 }
 
 class Chains {
   private readonly hub: number;
-  private readonly nodes: number;
+  private readonly nodeCount: number;
   private readonly cost: Float64Array;
   /** Among arcs of one cost, the one with the lower move cost. */
   private readonly tieBreak: Float64Array;
@@ -43,10 +44,10 @@ class Chains {
     depth: number,
   ) {
     this.hub = state.destinations;
-    this.nodes = state.destinations + 1;
-    this.cost = new Float64Array(this.nodes ** 2).fill(Number.POSITIVE_INFINITY);
-    this.tieBreak = new Float64Array(this.nodes ** 2);
-    this.slotOf = new Int32Array(this.nodes ** 2).fill(NONE);
+    this.nodeCount = state.destinations + 1;
+    this.cost = new Float64Array(this.nodeCount ** 2).fill(Number.POSITIVE_INFINITY);
+    this.tieBreak = new Float64Array(this.nodeCount ** 2);
+    this.slotOf = new Int32Array(this.nodeCount ** 2).fill(NONE);
     // Slots that have moved already can move on for nothing, whatever their size.
     this.slotsOn = state.slotsByBroker().map((slots, broker) => {
       if (slots.length <= depth) return slots;
@@ -54,8 +55,8 @@ class Chains {
       return [...moved.slice(0, depth), ...slots.filter((slot) => state.isOrigin(slot, broker)).slice(0, depth)];
     });
     for (let broker = 0; broker < this.hub; broker++) {
-      this.priceHub(broker);
-      for (const slot of this.slotsOn[broker]!) this.offer(slot);
+      this.updateHubArcs(broker);
+      for (const slot of this.slotsOn[broker]!) this.updateArcsFor(slot);
     }
   }
 
@@ -65,6 +66,7 @@ class Chains {
       // Arcs are brought up to date only when they are about to be used.
       const stale = arcs.filter((arc) => this.isStale(arc));
       for (const arc of stale) this.rescan(arc);
+      // If the chain fails, one arc is disabled so that it is not found again.
       if (stale.length === 0 && !this.apply(arcs)) this.cost[arcs.at(-1)!] = Number.POSITIVE_INFINITY;
     }
   }
@@ -73,20 +75,20 @@ class Chains {
     const { state } = this;
     if (!state.hasRoom(slot, to, NONE)) return Number.POSITIVE_INFINITY;
     const excess = EXCESS_WEIGHT * Math.max(0, state.excessChange(slot, to));
-    // Where bytes count, the sweeps have made the savings; chasing more here would only cycle.
+    // The sweeps have already cut the bytes to copy. Looking for savings here too could make the search loop.
     if (!this.fewestMoves) return Math.max(0, state.costChange(slot, to)) + excess + HOP_COST;
     const copies = Number(state.isOrigin(slot, state.at[slot]!)) - Number(state.isOrigin(slot, to));
     const spreadCost = state.spread.isGoal ? Math.max(0, state.costChange(slot, to) - state.moveCostOf(slot)) : 0;
     return copies + excess + spreadCost + HOP_COST;
   }
 
-  private offer(slot: number): void {
+  private updateArcsFor(slot: number): void {
     const count = this.state.optionsOf(slot, false);
-    for (let option = 0; option < count; option++) this.offerTo(slot, this.state.options[option]!);
+    for (let option = 0; option < count; option++) this.keepIfCheapest(slot, this.state.options[option]!);
   }
 
-  private offerTo(slot: number, to: number): void {
-    const arc = this.state.at[slot]! * this.nodes + to;
+  private keepIfCheapest(slot: number, to: number): void {
+    const arc = this.state.at[slot]! * this.nodeCount + to;
     const cost = this.arcCost(slot, to);
     if (cost > this.cost[arc]! || cost === Number.POSITIVE_INFINITY) return;
     const tieBreak = this.state.costChange(slot, to);
@@ -97,23 +99,23 @@ class Chains {
   }
 
   private isStale(arc: number): boolean {
-    const [slot, from, to] = [this.slotOf[arc]!, Math.floor(arc / this.nodes), arc % this.nodes];
+    const [slot, from, to] = [this.slotOf[arc]!, Math.floor(arc / this.nodeCount), arc % this.nodeCount];
     return this.state.at[slot] !== from || !this.state.allows(slot, to) || this.arcCost(slot, to) > this.cost[arc]!;
   }
 
   private rescan(arc: number): void {
     const { state } = this;
-    const [from, to] = [Math.floor(arc / this.nodes), arc % this.nodes];
+    const [from, to] = [Math.floor(arc / this.nodeCount), arc % this.nodeCount];
     const usable = (slots: readonly number[] = []): number[] =>
       slots.filter((slot) => state.at[slot] === from && state.allows(slot, to));
     // The optimum stays exact only if a runner-up is as cheap as the slot that it follows.
     const goodEnough = this.fewestMoves ? this.cost[arc]! : Number.MAX_VALUE;
     this.cost[arc] = Number.POSITIVE_INFINITY;
-    for (const slot of usable(this.runnersUp.get(arc))) this.offerTo(slot, to);
+    for (const slot of usable(this.runnersUp.get(arc))) this.keepIfCheapest(slot, to);
     if (this.cost[arc]! <= goodEnough) return;
 
     const slots = usable(this.slotsOn[from]);
-    for (const slot of slots) this.offerTo(slot, to);
+    for (const slot of slots) this.keepIfCheapest(slot, to);
     if (slots.length > CROWDED_SLOTS) this.runnersUp.set(arc, this.cheapestFirst(slots, to).slice(0, RUNNERS_UP));
   }
 
@@ -129,7 +131,7 @@ class Chains {
     const { state } = this;
     const made: { slot: number; from: number; to: number }[] = [];
     for (const arc of arcs) {
-      const [slot, to] = [this.slotOf[arc]!, arc % this.nodes];
+      const [slot, to] = [this.slotOf[arc]!, arc % this.nodeCount];
       if (!state.allows(slot, to) || !state.hasRoom(slot, to, NONE)) break;
       made.push({ slot, from: state.at[slot]!, to });
       state.move(slot, to);
@@ -140,24 +142,24 @@ class Chains {
     }
     for (const { slot, from, to } of made) {
       this.slotsOn[to]!.push(slot);
-      this.priceHub(from);
-      this.priceHub(to);
-      for (const sibling of state.movableSiblingsOf(slot)) this.offer(sibling);
+      this.updateHubArcs(from);
+      this.updateHubArcs(to);
+      for (const sibling of state.movableSiblingsOf(slot)) this.updateArcsFor(sibling);
     }
     return true;
   }
 
-  private priceHub(broker: number): void {
+  private updateHubArcs(broker: number): void {
     const { loads } = this.state;
     const now = loads.countExcessOf(broker);
-    this.cost[this.hub * this.nodes + broker] = COUNT_WEIGHT * (loads.countExcessOf(broker, -1) - now);
-    this.cost[broker * this.nodes + this.hub] = COUNT_WEIGHT * (loads.countExcessOf(broker, 1) - now);
+    this.cost[this.hub * this.nodeCount + broker] = COUNT_WEIGHT * (loads.countExcessOf(broker, -1) - now);
+    this.cost[broker * this.nodeCount + this.hub] = COUNT_WEIGHT * (loads.countExcessOf(broker, 1) - now);
   }
 
   /** Bellman-Ford from the hub. Returns the arcs of the cheapest cycle through it, or of one among the brokers. */
   private negativeCycle(): number[] | undefined {
-    const { hub, nodes, cost } = this;
-    const distance = cost.slice(hub * nodes, hub * nodes + hub);
+    const { hub, nodeCount, cost } = this;
+    const distance = cost.slice(hub * nodeCount, hub * nodeCount + hub);
     const parent = new Int32Array(hub).fill(hub);
     const changed = new Uint8Array(hub).fill(1);
     for (let last = 0; last !== NONE; ) {
@@ -165,7 +167,7 @@ class Chains {
       for (let from = 0; from < hub; from++) {
         if (!changed[from]) continue;
         changed[from] = 0;
-        for (let to = 0, arc = from * nodes; to < hub; to++, arc++) {
+        for (let to = 0, arc = from * nodeCount; to < hub; to++, arc++) {
           if (distance[from]! + cost[arc]! >= distance[to]! - HOP_COST / 4) continue;
           distance[to] = distance[from]! + cost[arc]!;
           parent[to] = from;
@@ -174,11 +176,11 @@ class Chains {
         }
       }
       const cycle = last === NONE ? undefined : this.traceBack(parent, last);
-      if (cycle && cycle.at(-1)! < hub * nodes) return cycle;
+      if (cycle && cycle.at(-1)! < hub * nodeCount) return cycle;
     }
     let [end, lowest] = [NONE, -HOP_COST];
     for (let broker = 0; broker < hub; broker++) {
-      const total = distance[broker]! + cost[broker * nodes + hub]!;
+      const total = distance[broker]! + cost[broker * nodeCount + hub]!;
       if (total < lowest) [end, lowest] = [broker, total];
     }
     return end === NONE ? undefined : this.traceBack(parent, end);
@@ -189,6 +191,6 @@ class Chains {
     const path: number[] = [];
     let node = end;
     for (; node !== this.hub && !path.includes(node); node = parent[node]!) path.push(node);
-    return path.slice(node === this.hub ? 0 : path.indexOf(node)).map((to) => parent[to]! * this.nodes + to);
+    return path.slice(node === this.hub ? 0 : path.indexOf(node)).map((to) => parent[to]! * this.nodeCount + to);
   }
 }

@@ -15,112 +15,126 @@ import type { Targets } from "../targets.ts";
 export function replacementTargets(context: PlanningContext, toMove: readonly Partition[]): Targets {
   return new Map(
     toMove.map((partition) => {
-      const earlier = context.snapshot.listsBeforeSwap?.get(partitionName(partition)) ?? [];
-      return [partition, context.replaced(sameMembers(earlier, partition.replicas) ? earlier : partition.replicas)];
+      // A cancelled move can reorder the replicas, so the order from before the removal counts.
+      const originalOrder = context.snapshot.listsBeforeSwap?.get(partitionName(partition)) ?? [];
+      return [
+        partition,
+        context.replaced(sameMembers(originalOrder, partition.replicas) ? originalOrder : partition.replicas),
+      ];
     }),
   );
 }
 
-/** A broker that is empty already needs nothing of its replacement. */
+/** Why the replacements cannot work, if so. Those of empty brokers are not checked. */
 export function replacementObstacles(context: PlanningContext, toMove: readonly Partition[]): Finding[] {
-  const faults = Object.entries(context.replacements ?? {}).flatMap(([key, replacement]) => {
-    const held = toMove.filter(({ replicas }) => replicas.includes(Number(key)));
-    const opening = `Broker ${replacement} cannot replace broker ${key}`;
-    if (held.length === 0) return [];
+  const faults = Object.entries(context.replacements ?? {}).flatMap(([leavingId, replacement]) => {
+    const toTakeOver = toMove.filter(({ replicas }) => replicas.includes(Number(leavingId)));
+    const messagePrefix = `Broker ${replacement} cannot replace broker ${leavingId}`;
+    if (toTakeOver.length === 0) return [];
     return (
-      closedFault(context, replacement, opening) ??
-      sharingFault(held, replacement, opening) ??
-      roomFault(context, held, replacement, opening) ??
+      ineligibleObstacle(context, replacement, messagePrefix) ??
+      duplicateReplicaObstacle(toTakeOver, replacement, messagePrefix) ??
+      storageObstacle(context, toTakeOver, replacement, messagePrefix) ??
       []
     );
   });
   if (faults.length > 0 || !context.replacements || context.options.allowFewerRacks) return faults;
-  const losing = toMove.filter((partition) => losesRack(context, partition));
+  const losingRack = toMove.filter((partition) => losesRack(context, partition));
   return withDetails({
     code: "FEWER_RACKS",
-    message: `With these replacements, ${counted(losing.length, "partition")} would end up on fewer racks, so that losing one rack would cost more.`,
-    details: losing.length > 0 ? [...rackChanges(context), ...linesByTopic(losing)] : [],
+    message: `With these replacements, ${counted(losingRack.length, "partition")} would end up on fewer racks, so that losing one rack would cost more.`,
+    details: losingRack.length > 0 ? [...rackChanges(context), ...linesByTopic(losingRack)] : [],
     next: "Check the order of --replace-with, choose brokers in other racks, or accept this with --allow-fewer-racks.",
   });
 }
 
-/** With more replicas than racks, or a dead broker whose rack is unknown, the spread can suffer and lose no rack. */
+/** With more replicas than racks, or a dead broker whose rack is unknown, a partition can become unevenly spread without spanning fewer racks. */
 export function replacementWarnings(context: PlanningContext, toMove: readonly Partition[]): Finding[] {
-  const crowded = (context.replacements ? toMove : []).filter(
+  const unevenlySpread = (context.replacements ? toMove : []).filter(
     ({ replicas }) => breaksRackRule(context, context.replaced(replicas)) && !breaksRackRule(context, replicas),
   );
   return withDetails({
     code: "RACK_SPREAD",
-    message: `The replacements spread ${counted(crowded.length, "partition")} over the racks less evenly than they could be:`,
-    details: linesByTopic(crowded),
+    message: `The replacements spread ${counted(unevenlySpread.length, "partition")} over the racks less evenly than they could be:`,
+    details: linesByTopic(unevenlySpread),
     next: "Afterwards, kafka-rebalance-cluster --rebalance mends that.",
   });
 }
 
-function closedFault(context: PlanningContext, replacement: BrokerId, opening: string): Finding | undefined {
+function ineligibleObstacle(
+  context: PlanningContext,
+  replacement: BrokerId,
+  messagePrefix: string,
+): Finding | undefined {
   if (context.isDestination(replacement)) return undefined;
   const open = context.destinations.map(({ id }) => id);
   return {
     code: "CANNOT_REPLACE",
-    message: `${opening}: ${whyClosed(context, replacement)}.`,
+    message: `${messagePrefix}: ${whyClosed(context, replacement)}.`,
     next: `Mend that, or name another broker in --replace-with. Open to replicas: ${brokersPhrase(open)}.`,
   };
 }
 
-function sharingFault(held: readonly Partition[], replacement: BrokerId, opening: string): Finding | undefined {
-  const shared = held.filter(({ replicas }) => replicas.includes(replacement));
+function duplicateReplicaObstacle(
+  toTakeOver: readonly Partition[],
+  replacement: BrokerId,
+  messagePrefix: string,
+): Finding | undefined {
+  const shared = toTakeOver.filter(({ replicas }) => replicas.includes(replacement));
   if (shared.length === 0) return undefined;
   return {
     code: "REPLACEMENT_HOLDS_PARTITION",
-    message: `${opening}: it already holds ${counted(shared.length, "partition")} of that broker, and cannot hold two replicas of one.`,
+    message: `${messagePrefix}: it already holds ${counted(shared.length, "partition")} of that broker, and cannot hold two replicas of one.`,
     details: linesByTopic(shared),
     next: "Move those partitions off either broker with kafka-reassign-partitions, or name another broker in --replace-with.",
   };
 }
 
-function roomFault(
+function storageObstacle(
   context: PlanningContext,
-  held: readonly Partition[],
+  toTakeOver: readonly Partition[],
   replacement: BrokerId,
-  opening: string,
+  messagePrefix: string,
 ): Finding | undefined {
   const room = new Room(context);
   const [freeBytes, freeReplicas] = [
     Math.max(0, room.freeBytes(replacement)),
     Math.max(0, room.freeReplicas(replacement)),
   ];
-  const neededBytes = sum(held, ({ sizeBytes = 0 }) => sizeBytes);
+  const neededBytes = sum(toTakeOver, ({ sizeBytes = 0 }) => sizeBytes);
   const { offlineLogDirs = [] } = context.broker(replacement);
   const { maxDiskLoad } = context.options.settings;
   const orAnother = "or name another broker in --replace-with.";
   if (offlineLogDirs.length > 0) {
-    const message = `${opening}: it has an offline log directory, ${listed(offlineLogDirs)}.`;
+    const message = `${messagePrefix}: it has an offline log directory, ${listed(offlineLogDirs)}.`;
     return { code: "OFFLINE_LOG_DIR", message, next: `Repair that disk, ${orAnother}` };
   }
   if (neededBytes > freeBytes) {
     return {
       code: "NO_DISK_ROOM",
-      message: `${opening}: it is too small. ${formatBytes(neededBytes)} must move, and it has room for ${formatBytes(freeBytes)} before it is ${Number((100 * maxDiskLoad).toFixed(1))}% full.`,
+      message: `${messagePrefix}: it is too small. ${formatBytes(neededBytes)} must move, and it has room for ${formatBytes(freeBytes)} before it is ${Number((100 * maxDiskLoad).toFixed(1))}% full.`,
       next: `Give it more disk, correct its size with --disk-size, ${orAnother}`,
     };
   }
-  if (held.length <= freeReplicas) return undefined;
+  if (toTakeOver.length <= freeReplicas) return undefined;
   return {
     code: "TOO_MANY_REPLICAS",
-    message: `${opening}: ${counted(held.length, "replica")} must move, and disk.max.replicas leaves room for ${freeReplicas}.`,
+    message: `${messagePrefix}: ${counted(toTakeOver.length, "replica")} must move, and disk.max.replicas leaves room for ${freeReplicas}.`,
     next: `Raise that setting, ${orAnother}`,
   };
 }
 
-/** Unlike in other removals a dead broker's rack counts, since nothing else would bring the partition back to it. */
+/** Counts a dead broker's rack too, unlike other removals: only its replacement can keep the partition in that rack. */
 function losesRack(context: PlanningContext, { replicas }: Partition): boolean {
   const rackCount = (ids: readonly BrokerId[]): number => new Set(ids.flatMap((id) => context.rackOf(id) ?? [])).size;
   return rackCount(context.replaced(replicas)) < rackCount(replicas);
 }
 
 function rackChanges(context: PlanningContext): string[] {
-  return Object.entries(context.replacements ?? {}).flatMap(([key, replacement]) => {
-    const [from, to] = [context.rackOf(Number(key)), context.rackOf(replacement)];
-    return from === to ? [] : `(broker ${key} is in ${from ?? "no known rack"}, and broker ${replacement} in ${to})`;
+  return Object.entries(context.replacements ?? {}).flatMap(([leavingId, replacement]) => {
+    const [from, to] = [context.rackOf(Number(leavingId)), context.rackOf(replacement)];
+    return from === to
+      ? []
+      : `(broker ${leavingId} is in ${from ?? "no known rack"}, and broker ${replacement} in ${to})`;
   });
 }
