@@ -177,7 +177,7 @@ describe("live settings", () => {
     await setLive(world, "enable", "false");
     await service.said("has ended: cancelled");
     expect([world.moving(), world.configs()]).toEqual([[], {}]);
-    expect(await stateOf(world)).toMatchObject({ excluded: [], exclusions: {} });
+    expect(await stateOf(world)).toMatchObject({ excludedByRemoval: [], excludedByOperator: {} });
     await world.clock.sleep(HOUR);
     expect(replicasOn(world, 7)).toBe(0);
     await setLive(world, "enable", "true");

@@ -128,7 +128,7 @@ describe("healing", () => {
     expect(tasksOf(service)).toEqual(["heal 1"]);
     await service.said("healing of broker 1 has ended: finished");
     expect([world.heldBy(1).length, replicasOn(world, 4)]).toEqual([0, 24]);
-    expect(await stateOf(world)).toMatchObject({ excluded: [], removals: {} });
+    expect(await stateOf(world)).toMatchObject({ excludedByRemoval: [], removals: {} });
 
     world.kafka.startBroker(1);
     await service.said("filling of broker 1 has ended: finished");

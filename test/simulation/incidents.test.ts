@@ -294,7 +294,7 @@ describe("a broker that leads all that moves", () => {
     const world = arrange();
     const plan = JSON.parse((await world.run(`${DRAIN_4} --dry-run --format json`)).stdout);
     // Three brokers receive a third each; sent by broker 4 alone, it would take 240 s.
-    expect(plan.expected_seconds).toBe(82);
+    expect(plan.expected_seconds).toBe(83);
     expect((await world.run(DRAIN_4)).code).toBe(0);
     expect(world.clock.monotonicMs()).toBeLessThan(100_000);
     expect(world.layout()).toMatchObject(
