@@ -11,7 +11,7 @@ import type { Environment } from "../operations/environment.ts";
 import { driveOperation } from "../operations/lifecycle/drive.ts";
 import { putBackLeftovers } from "../operations/lifecycle/leftovers.ts";
 import { refillLine } from "../report/text/outcome.ts";
-import { runningOperation } from "../state/fold.ts";
+import { awaitsItsCommand, runningOperation } from "../state/fold.ts";
 import { CLAIM_AFTER_SILENCE_MS, type Journal, type Lease, LeaseCandidate } from "../state/lease.ts";
 import { areCordonsDue } from "../state/marks.ts";
 import type { Operation } from "../state/records.ts";
@@ -64,14 +64,15 @@ export class LeaseLoop {
     this.lease.confirm();
     await beforeWork(this.work?.id === undefined);
 
-    const running = runningOperation(service.state);
+    const open = runningOperation(service.state);
+    const running = open && awaitsItsCommand(open) ? undefined : open;
     if (this.work?.id !== undefined || (this.work && !running && !service.state.leaseWanted)) return;
     await this.stopWork();
     if (service.state.leaseWanted) {
       service.events.event("info", { code: "LEASE_LENT", message: "A command needs the lease for a moment." });
       await this.resign();
     } else if (running) this.driveOn(this.lease, running, observation);
-    else this.cleanUp(this.lease, observation);
+    else if (!open) this.cleanUp(this.lease, observation);
   }
 
   /** Holds the running operation still, its moves in flight going on, while `change` amends it. */
@@ -127,8 +128,8 @@ export class LeaseLoop {
     const { options, events, watch, settings } = this.service;
     const { id, spec, phase } = operation;
     const task = taskOf(spec);
-    // A cancel is heard at once, however often the operation itself has failed.
-    this.begin(id, `${id} ${operation.cancelRequested}`, (env) => {
+    // A cancel, or maintenance, is heard at once, however often the operation itself has failed.
+    this.begin(id, `${id} ${operation.cancelRequested} ${this.service.state.next?.id}`, (env) => {
       if (!task || phase !== "submitted") {
         const verb = phase === "submitted" ? "Carrying out" : "Carrying on with";
         events.event("info", {

@@ -4,6 +4,7 @@ import type { CommandDefinition } from "./shared/context.ts";
 export const COMMANDS: ReadonlyMap<string, () => Promise<CommandDefinition>> = new Map([
   ["remove-brokers", async () => (await import("./remove-brokers/command.ts")).removeBrokers],
   ["rebalance-cluster", async () => (await import("./rebalance-cluster/command.ts")).rebalanceCluster],
+  ["rolling-restart", async () => (await import("./rolling-restart/command.ts")).rollingRestart],
   ["reassign-partitions", async () => (await import("./reassign/command.ts")).reassignPartitions],
   ["configs", async () => (await import("./configs/command.ts")).configs],
   ["balancer", async () => (await import("./balancer/command.ts")).balancer],

@@ -11,8 +11,8 @@ import type { Undo } from "../state/records.ts";
 
 /** What the step function takes and gives: all of it plain data. */
 
-/** Finish the plan; start nothing more and stay; start nothing more and leave; or revert the moves in flight. */
-export type Aim = "finish" | "pause" | "stop" | "cancel";
+/** All but the first start nothing more. Then they stay, leave once the moves in flight end, leave now, or revert those. */
+export type Aim = "finish" | "pause" | "finish-in-flight" | "stop" | "cancel";
 
 /** A move in the window, with the little that cannot be observed. A new driver does without it. */
 export interface Tracked {
@@ -152,6 +152,8 @@ export interface Steering {
   readonly demoted?: readonly BrokerId[];
   /** Brokers that take no new replicas. A move to one is given up like that to a dead broker, and at once. */
   readonly excluded?: readonly BrokerId[];
+  /** Brokers that are down for maintenance, and not given up on. */
+  readonly awaited?: readonly BrokerId[];
   /** Set where the rate is ours to tune. */
   readonly autoThrottle?: AutoThrottle;
 }

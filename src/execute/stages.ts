@@ -17,10 +17,10 @@ const ELECTION_TIMEOUT_MS = 10_000;
 const LEADERLESS_TIMEOUT_MS = 15_000;
 
 /**
- * The aim, or what a run has come to by itself. Under "finish-in-flight" no further move starts; "replan" leaves
- * those in flight running, and returns for a new plan.
+ * The aim, or what a run has come to by itself. "replan" leaves the moves in flight
+ * running, and returns for a new plan.
  */
-export type Mode = Aim | "finish-in-flight" | "replan";
+export type Mode = Aim | "replan";
 
 export type Decision =
   /** Submit it, once its throttle has been read back. */

@@ -87,7 +87,9 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
   const run = previous.initialized ? previous : initialize(previous, seen, nowMs);
   const failures = [...run.failures, ...throttleRefusals(seen.results.rejectedThrottles)];
   const downSinceMs = new Map(
-    run.destinations.filter((id) => !seen.liveBrokers.has(id)).map((id) => [id, run.downSinceMs.get(id) ?? nowMs]),
+    run.destinations
+      .filter((id) => !seen.liveBrokers.has(id) && !seen.awaited?.includes(id))
+      .map((id) => [id, run.downSinceMs.get(id) ?? nowMs]),
   );
   const isLost = (id: BrokerId): boolean =>
     nowMs - (downSinceMs.get(id) ?? Infinity) >= (seen.deadAfterMs ?? Infinity) ||

@@ -26,6 +26,7 @@ import { describeAclTopics, missingAcls } from "./admin/acls.ts";
 import { alterConfigs, describeConfigs } from "./admin/configs.ts";
 import { describeCommits, describeGroups } from "./admin/groups.ts";
 import { describeOffsets } from "./admin/offsets.ts";
+import { isSameProcess, markProcess } from "./admin/process-marks.ts";
 import type { Link } from "./connection/link.ts";
 import { Router } from "./connection/router.ts";
 import * as apis from "./protocol/admin-apis.ts";
@@ -108,8 +109,20 @@ export class WireCluster implements Cluster {
       check(response, attempt);
       const quorum = sole(sole(response.topics).partitions);
       check(quorum, attempt);
-      return quorum.voters.map(({ id, lastFetchMs }) => ({ id, lastHeardMs: lastFetchMs }));
+      return quorum.voters.map(({ id, lastFetchMs }) => ({
+        id,
+        lastHeardMs: lastFetchMs,
+        leaderEpoch: id === quorum.leaderId ? quorum.leaderEpoch : undefined,
+      }));
     });
+  }
+
+  markProcess(id: BrokerId): Promise<number | undefined> {
+    return markProcess(this.router, id);
+  }
+
+  isSameProcess(id: BrokerId, mark: number): Promise<boolean | undefined> {
+    return isSameProcess(this.router, id, mark);
   }
 
   async describeTopics(names?: readonly string[]): Promise<TopicListing> {

@@ -24,6 +24,15 @@ export function brokersPhrase(ids: readonly BrokerId[]): string {
   return `${ids.length === 1 ? "broker" : "brokers"} ${listed(ascending(ids), 20)}`;
 }
 
+/** "node 100", "nodes 1 and 100", for brokers and controllers alike. */
+export function nodesPhrase(ids: readonly BrokerId[]): string {
+  return brokersPhrase(ids).replace("broker", "node");
+}
+
+export function nodesThat(ids: readonly BrokerId[], singularVerb: string, pluralVerb: string): string {
+  return brokersThat(ids, singularVerb, pluralVerb).replace("Broker", "Node");
+}
+
 /** Opens a sentence: "Broker 4 is", "Brokers 4 and 5 are". */
 export function brokersThat(ids: readonly BrokerId[], singularVerb: string, pluralVerb: string): string {
   return `B${brokersPhrase(ids).slice(1)} ${ids.length === 1 ? singularVerb : pluralVerb}`;

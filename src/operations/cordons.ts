@@ -28,10 +28,12 @@ export function wantedCordons(state: State): BrokerId[] {
   const operation = runningOperation(state);
   // A broker that is down cannot be uncordoned, so that is done just before it is stopped.
   const stopping = operation?.phase === "stopping" ? leavingOf(operation.spec) : [];
+  // Maintenance reorders the lists that still name a leaving broker.
+  const reordered = leavingOf((state.next ? operation : state.suspended)?.spec);
   const byOperator = Object.keys(state.excludedByOperator).map(Number);
   // Kafka refuses every replica list that names a cordoned broker, so an exclusion would even block a repair.
   const inTheWay = byOperator.length > 0 ? unique(operation?.rounds.at(-1)?.flatMap(brokersOf) ?? []) : [];
-  return without(unique([...state.excludedByRemoval, ...without(byOperator, inTheWay)]), stopping);
+  return without(unique([...state.excludedByRemoval, ...without(byOperator, inTheWay)]), [...stopping, ...reordered]);
 }
 
 /** Runs a lease holder's work, and meanwhile follows the exclusions that others ask for. */

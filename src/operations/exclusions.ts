@@ -11,7 +11,7 @@ import { warningsOnly } from "../model/operation/progress.ts";
 import { leavingOf } from "../model/operation/spec.ts";
 import { brokersThat } from "../model/words.ts";
 import { PlanningContext, plainOptions } from "../plan/context.ts";
-import { runningOperation } from "../state/fold.ts";
+import { openOperations } from "../state/fold.ts";
 import { areCordonsDue } from "../state/marks.ts";
 import type { Request, State } from "../state/records.ts";
 import type { StateLog } from "../state/state-log.ts";
@@ -107,7 +107,7 @@ export function refuseExclusion({ brokers }: Snapshot, ids: readonly BrokerId[])
 }
 
 function refuseLeaving(state: State, ids: readonly BrokerId[]): void {
-  const running = leavingOf(runningOperation(state)?.spec);
+  const running = openOperations(state).flatMap(({ spec }) => leavingOf(spec));
   const leaving = ids.filter((id) => state.excludedByRemoval.includes(id) || running.includes(id));
   if (leaving.length === 0) return;
   const brokerIds = leaving.some((id) => running.includes(id)) ? running : leaving;

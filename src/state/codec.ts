@@ -1,8 +1,9 @@
 import type { BrokerId } from "../model/cluster/partition.ts";
 import { UNTHROTTLED } from "../model/config/keys.ts";
+import { isRunningPhase } from "../model/operation/operation.ts";
 import type { Intent, Limits, OperationSpec } from "../model/operation/spec.ts";
 import { DEFAULT_LIMITS, leavingOf } from "../model/operation/spec.ts";
-import type { Entry, IntentFields, SpecFields, State, StateRecord } from "./records.ts";
+import type { Entry, IntentFields, Operation, SpecFields, State, StateRecord } from "./records.ts";
 import type { StoredRecord, StoredState, StoredSubmission, StoredTerms } from "./stored.ts";
 import { envelope, recordSchema } from "./stored.ts";
 
@@ -11,9 +12,10 @@ import { envelope, recordSchema } from "./stored.ts";
 type StoredEntry = StoredRecord["entry"];
 type StoredIntent = Pick<StoredSubmission, IntentFields>;
 
-export function encodeRecord({ at, entry }: StateRecord): string {
+/** `state` is what the record follows. */
+export function encodeRecord({ at, entry }: StateRecord, state?: State): string {
   const stored = encodeEntry(entry);
-  return JSON.stringify({ version: versionOf(stored), at, entry: stored } satisfies StoredRecord);
+  return JSON.stringify({ version: isBeyondVersion1(entry, state) ? 2 : 1, at, entry: stored } satisfies StoredRecord);
 }
 
 /** "unknown" may be a newer release's record, and must be kept. "noise" is nobody's: a torn line or a stray message. */
@@ -29,14 +31,33 @@ export function decodeRecord(text: string): StateRecord | "unknown" | "noise" {
   return envelope.safeParse(json).success ? "unknown" : "noise";
 }
 
-/** Version 1, unless a reader of that version would misread the entry. */
-function versionOf(entry: StoredEntry): StoredRecord["version"] {
-  if (entry.type === "change") return entry.change.type === "terms" ? 2 : 1;
-  if (entry.type === "checkpoint") return entry.state.operation?.throttleBytesPerSec === UNTHROTTLED ? 2 : 1;
-  if (entry.type !== "request") return 1;
+/** Whether a reader of version 1 would misread the entry. */
+function isBeyondVersion1(entry: Entry, state: State | undefined): boolean {
+  if (entry.type === "checkpoint") {
+    const { operation, history, backByMs } = entry.state;
+    const hasRestarted = history.some(({ spec }) => spec.kind === "restart");
+    const isNewer = operation !== null && isNewerOperation(operation);
+    return isNewer || hasRestarted || hidesOperation(entry.state) || Object.keys(backByMs).length > 0;
+  }
+  if (entry.type === "change") return entry.change.type === "limits" || (state !== undefined && hidesOperation(state));
+  if (entry.type !== "request") return false;
   const { request } = entry;
-  if (request.type === "submit") return request.operation.throttleBytesPerSec === UNTHROTTLED ? 2 : 1;
-  return request.type === "adopt" || (request.type === "throttle" && request.bytesPerSec === UNTHROTTLED) ? 2 : 1;
+  if (request.type === "submit") return request.suspends !== undefined || isNewerOperation(request.operation);
+  return request.type === "adopt" || (request.type === "throttle" && request.bytesPerSec === UNTHROTTLED);
+}
+
+function isNewerOperation({ spec, throttleBytesPerSec }: Pick<Operation, "spec" | "throttleBytesPerSec">): boolean {
+  return throttleBytesPerSec === UNTHROTTLED || isNewerIntent(spec);
+}
+
+function isNewerIntent(intent: Intent): boolean {
+  return intent.kind === "restart" || (intent.kind === "demotion" && intent.backByMs !== undefined);
+}
+
+/** Such a reader has not seen the running operation begin, and would apply its changes to another. */
+function hidesOperation({ operation, next, suspended }: State): boolean {
+  if (next || suspended) return true;
+  return operation !== null && isRunningPhase(operation.phase) && isNewerOperation(operation);
 }
 
 function encodeEntry(entry: Entry): StoredEntry {
@@ -72,20 +93,32 @@ function decodeEntry(entry: StoredEntry): Entry {
   };
 }
 
-function encodeState({ operation, history, excludedByRemoval, excludedByOperator, ...rest }: State): StoredState {
+function encodeState({
+  operation,
+  next,
+  suspended,
+  history,
+  excludedByRemoval,
+  excludedByOperator,
+  ...rest
+}: State): StoredState {
   return {
     ...rest,
     operation: operation && encodeSpec(operation),
+    next: next && encodeSpec(next),
+    suspended: suspended && encodeSpec(suspended),
     history: history.map(({ spec, ...past }) => ({ ...past, ...encodeIntent(spec) })),
     excluded: excludedByRemoval,
     exclusions: excludedByOperator,
   };
 }
 
-function decodeState({ operation, history, excluded, exclusions, ...rest }: StoredState): State {
+function decodeState({ operation, next, suspended, history, excluded, exclusions, ...rest }: StoredState): State {
   return {
     ...rest,
     operation: operation && decodeSpec(operation),
+    next: next && decodeSpec(next),
+    suspended: suspended && decodeSpec(suspended),
     history: history.map((past) => ({ ...withoutIntent(past), spec: decodeIntent(past) })),
     excludedByRemoval: excluded,
     excludedByOperator: exclusions,
@@ -127,6 +160,9 @@ function encodeIntent(intent: Intent): StoredIntent {
     case "emptying":
       return { brokerIds, logDir: intent.logDir };
     case "demotion":
+      return { brokerIds, variant: intent.kind, subjectIds: intent.brokerIds, backByMs: intent.backByMs };
+    case "restart":
+      return { brokerIds, variant: intent.kind, subjectIds: intent.brokerIds, by: intent.by };
     case "restoration":
     case "recovery":
       return { brokerIds, variant: intent.kind, subjectIds: intent.brokerIds };
@@ -139,6 +175,8 @@ function decodeIntent({
   brokerIds,
   variant,
   subjectIds = [],
+  by = "broker",
+  backByMs,
   task,
   logDir,
   reopens = [],
@@ -149,11 +187,12 @@ function decodeIntent({
   if (task) return { kind: "task", task };
   if (variant === "rollback") return { kind: variant, reopens, reopensDir };
   if (variant === undefined || variant === "reassignment") return { kind: variant ?? "rebalance" };
-  return { kind: variant, brokerIds: subjectIds };
+  if (variant === "restart") return { kind: variant, brokerIds: subjectIds, by };
+  return { kind: variant, brokerIds: subjectIds, ...(backByMs !== undefined && { backByMs }) };
 }
 
 function withoutIntent<T extends StoredIntent>(stored: T): Omit<T, IntentFields> {
-  const { brokerIds, variant, subjectIds, task, logDir, reopens, reopensDir, ...rest } = stored;
+  const { brokerIds, variant, subjectIds, by, backByMs, task, logDir, reopens, reopensDir, ...rest } = stored;
   return rest;
 }
 
@@ -177,6 +216,8 @@ function encodeLimits(limits: Limits): StoredTerms {
     maxMovesPerBroker,
     deadAfterMs,
     logDirBytesPerSec,
+    downtimeTopics: limits.downtimeTopics?.map(({ source }) => source),
+    stepGapMs: limits.stepGapMs,
     levelsDirs: limits.goals.includes("log-dirs"),
     rackAware,
     racks: Object.fromEntries(facts.racks ?? []),
@@ -200,6 +241,8 @@ function decodeLimits(terms: StoredTerms | undefined): Limits {
     tolerancePercent,
     levelling: levelling && { fill: levelling.fill, maxBytes: levelling.maxBytes, maxMoves: levelling.maxMoves },
     movableTopics: levelling?.topics,
+    downtimeTopics: terms.downtimeTopics?.map((source) => new RegExp(source)),
+    stepGapMs: terms.stepGapMs,
     facts: { racks: byBroker(racks), diskBytes: byBroker(diskBytes) },
     rackAware,
     maxMovesPerBroker,

@@ -5,7 +5,8 @@ import { configName } from "../model/config/keys.ts";
 import { THROTTLE_KEY } from "../model/config/setting-layers.ts";
 import { isRunningPhase } from "../model/operation/operation.ts";
 import type { Move } from "../model/operation/plan.ts";
-import { isSameOperation, leavingOf, logDirOf, maintenanceOf } from "../model/operation/spec.ts";
+import type { RestartProgress } from "../model/operation/restart.ts";
+import { isMaintenance, isSameOperation, leavingOf, logDirOf, maintenanceOf } from "../model/operation/spec.ts";
 import { archiveOperation } from "./history.ts";
 import { applyExclusion, clearMarks, forgetOrders, isClosedDir, openDir, rememberOrders } from "./marks.ts";
 import type { Change, Operation, Request, State, StateRecord, Submission, Undo } from "./records.ts";
@@ -31,6 +32,7 @@ export function emptyState(): State {
     cordonsAsked: 0,
     cordonsSynced: 0,
     demoted: [],
+    backByMs: {},
     orders: {},
     undo: {},
     scriptUndo: {},
@@ -42,6 +44,16 @@ export function emptyState(): State {
 
 export function runningOperation({ operation }: State): Operation | undefined {
   return operation && isRunningPhase(operation.phase) ? operation : undefined;
+}
+
+/** No command is ever stored, so the service cannot carry out a restart. It can cancel one. */
+export function awaitsItsCommand({ spec, cancelRequested }: Operation): boolean {
+  return spec.kind === "restart" && !cancelRequested;
+}
+
+/** The running operation, and any that waits for it. */
+export function openOperations(state: State): Operation[] {
+  return [state.next ?? [], runningOperation(state) ?? [], state.suspended ?? []].flat();
 }
 
 /** Applies one record, in place. It depends on nothing but the log, so every reader reaches the same state. */
@@ -88,7 +100,9 @@ function applyRequest(state: State, request: Request, at: string): void {
   else if (request.type === "exclude" || request.type === "include") applyExclusion(state, request);
   else if (request.type === "borrow") state.leaseWanted = true;
   else if (request.type === "submit") {
-    if (!running) submit(state, request.operation, at);
+    const operation = newOperation(state, request.operation, at);
+    if (!running) begin(state, operation, at);
+    else if (running.id === request.suspends && !state.suspended) state.next ??= operation;
   } else if (running?.id === request.operationId) {
     if (request.type === "cancel") [running.cancelRequested, running.cancelReason] = [true, request.reason];
     else if (request.type === "pause") running.paused = request.paused;
@@ -99,8 +113,24 @@ function applyRequest(state: State, request: Request, at: string): void {
   }
 }
 
-function submit(state: State, { moves, ...submission }: Submission, at: string): void {
-  const { spec } = submission;
+function newOperation(state: State, { moves, ...submission }: Submission, at: string): Operation {
+  return {
+    ...submission,
+    shutdown: submission.spec.limits.shutdown,
+    phase: "submitted",
+    rounds: [moves],
+    started: [],
+    cancelRequested: false,
+    shutdownStage: "not-run",
+    liveThrottle: state.settings[THROTTLE_KEY],
+    createdAt: at,
+    updatedAt: at,
+  };
+}
+
+function begin(state: State, operation: Operation, at: string): void {
+  const { spec } = operation;
+  const [moves = []] = operation.rounds;
   const [brokerIds, logDir, { shutdown }] = [leavingOf(spec), logDirOf(spec), spec.limits];
   const last = state.operation;
   const isUnfinished =
@@ -111,19 +141,7 @@ function submit(state: State, { moves, ...submission }: Submission, at: string):
   archiveOperation(state, at);
   // All that is left is to run the shutdown command, which only the submitter has.
   if (shutdown === "command" && moves.length === 0) state.leaseWanted = true;
-  state.operation = {
-    ...submission,
-    ...(carriesOn && { earlier: startedMoves(last) }),
-    shutdown,
-    phase: "submitted",
-    rounds: [moves],
-    started: [],
-    cancelRequested: false,
-    shutdownStage: "not-run",
-    liveThrottle: state.settings[THROTTLE_KEY],
-    createdAt: at,
-    updatedAt: at,
-  };
+  state.operation = { ...operation, ...(carriesOn && { earlier: startedMoves(last) }) };
   if (logDir)
     state.dirRemovals[dirName(logDir)] = { ...logDir, phase: "submitted", emptied: false, closed: true, updatedAt: at };
   if (spec.kind !== "removal") return;
@@ -170,10 +188,11 @@ function applyChange(state: State, change: Change, at: string): void {
   switch (change.type) {
     case "phase":
       if (running) enterPhase(state, running, change, at);
+      if (!runningOperation(state)) passOn(state, at);
       break;
     case "planned":
       running?.rounds.push(change.moves);
-      if (maintenanceOf(running?.spec)) rememberOrders(state, change.moves);
+      if (isMaintenance(running?.spec)) rememberOrders(state, change.moves);
       if (running && change.task) running.spec = { kind: "task", task: change.task, limits: running.spec.limits };
       break;
     case "limits":
@@ -204,9 +223,20 @@ function applyChange(state: State, change: Change, at: string): void {
       break;
     case "demote":
       state.demoted = unique([...state.demoted, ...change.brokerIds]);
+      if (change.backByMs !== undefined) for (const id of change.brokerIds) state.backByMs[id] = change.backByMs;
       break;
     case "restore":
       state.demoted = without(state.demoted, change.brokerIds);
+      for (const id of change.brokerIds) delete state.backByMs[id];
+      break;
+    case "restart":
+      if (running) recordRestart(state, running, change.restart);
+      break;
+    case "suspend":
+      if (running && state.next) {
+        [state.suspended, state.operation] = [{ ...running, wasSuspended: true }, null];
+        passOn(state, at);
+      }
       break;
     case "unregistered":
       clearMarks(state, change.brokerId);
@@ -246,6 +276,29 @@ function enterPhase(state: State, operation: Operation, change: Extract<Change, 
       updatedAt: at,
     };
   }
+}
+
+/** Once no operation runs, the one that has waited takes its place. */
+function passOn(state: State, at: string): void {
+  const { next, suspended } = state;
+  if (next) {
+    state.next = undefined;
+    begin(state, next, at);
+  } else if (suspended) {
+    archiveOperation(state, at);
+    [state.operation, state.suspended] = [suspended, undefined];
+    // A removal's cordon is lifted while it is suspended.
+    state.cordonsAsked++;
+  }
+}
+
+function recordRestart(state: State, operation: Operation, restart: RestartProgress): void {
+  const ended = restart.step ? undefined : operation.restart?.step;
+  operation.restart = restart;
+  if (!ended) return;
+  forgetOrders(state, ended.restoredIds);
+  // The reorderings of hundreds of steps would swell every checkpoint.
+  [operation.rounds, operation.started] = [[[]], []];
 }
 
 function endExclusion(state: State, brokerId: number, phase: "cancelled" | "removed", at: string): void {

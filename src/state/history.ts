@@ -1,7 +1,7 @@
 import { byPartitionName, partitionName } from "../model/cluster/partition.ts";
 import { sum } from "../model/collections.ts";
 import { bytesCopiedBy } from "../model/operation/plan.ts";
-import { maintenanceOf, taskOf } from "../model/operation/spec.ts";
+import { isMaintenance, taskOf } from "../model/operation/spec.ts";
 import type { Operation, PastOperation, State } from "./records.ts";
 
 /** The operations before the latest, and the partitions that they moved. */
@@ -34,7 +34,7 @@ export function partitionsInCooldown(state: State, wallMs: number): [string, num
 
 /** Load that follows the day or the week would otherwise send a partition back and forth. */
 function cooldownsOf({ operation, rests }: State): State["rests"] {
-  if (!operation?.started.length || maintenanceOf(operation.spec)) return rests;
+  if (!operation?.started.length || isMaintenance(operation.spec)) return rests;
   const days = taskOf(operation.spec)?.kind === "balance" ? 7 : 1;
   return [...rests, { names: operation.started, untilMs: Date.parse(operation.updatedAt) + days * DAY_MS }];
 }

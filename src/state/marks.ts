@@ -46,8 +46,14 @@ export function marksOf(states: readonly State[]): Marks {
   const exclusions = new Map(states.flatMap(exclusionsOf).map((exclusion) => [exclusion.brokerId, exclusion]));
   return {
     demoted: ascending(unique(states.flatMap(({ demoted }) => demoted))),
+    backByMs: Object.fromEntries(states.flatMap(({ backByMs }) => Object.entries(backByMs))),
     exclusions: [...exclusions.values()].sort((a, b) => a.brokerId - b.brokerId),
   };
+}
+
+/** The demoted brokers whose stated time of return has not passed. Machines' clocks are compared, over minutes or hours. */
+export function awaitedBrokers({ backByMs }: State, wallMs: number): BrokerId[] {
+  return Object.entries(backByMs).flatMap(([id, untilMs]) => (wallMs < untilMs ? Number(id) : []));
 }
 
 /** Whether the lease holder has yet to bring the cordons in line with the exclusions. */
@@ -70,6 +76,7 @@ export function clearMarks(state: State, id: BrokerId): void {
     if (brokerId === id) delete state.dirRemovals[name];
   delete state.excludedByOperator[id];
   state.demoted = without(state.demoted, [id]);
+  delete state.backByMs[id];
   forgetOrders(state, [id]);
 }
 

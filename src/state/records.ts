@@ -7,7 +7,8 @@ type Without<Union extends { type: string }, Type> = Exclude<Union, { type: Type
 type StoredEntry = StoredRecord["entry"];
 type StoredOperation = NonNullable<StoredState["operation"]>;
 /** The stored fields that a spec stands for. */
-export type IntentFields = "brokerIds" | "variant" | "subjectIds" | "task" | "logDir" | "reopens" | "reopensDir";
+export type IntentFields =
+  "brokerIds" | "variant" | "subjectIds" | "by" | "backByMs" | "task" | "logDir" | "reopens" | "reopensDir";
 export type SpecFields = IntentFields | "kind" | "terms";
 
 export type Undo = StoredState["undo"][string];
@@ -16,16 +17,20 @@ export type Submission = Omit<StoredSubmission, SpecFields | "shutdown"> & { rea
 export type Operation = Omit<StoredOperation, SpecFields> & { spec: OperationSpec };
 export type PastOperation = Omit<StoredState["history"][number], IntentFields> & { readonly spec: Intent };
 
-export type State = Omit<StoredState, "operation" | "history" | "excluded" | "exclusions"> & {
+export type State = Omit<StoredState, "operation" | "next" | "suspended" | "history" | "excluded" | "exclusions"> & {
   /** The running operation, or else the last one. */
   operation: Operation | null;
+  next?: Operation;
+  suspended?: Operation;
   history: PastOperation[];
   excludedByRemoval: StoredState["excluded"];
   excludedByOperator: StoredState["exclusions"];
 };
 
 /** Anyone may append one. */
-export type Request = Without<StoredRequest, "submit"> | { readonly type: "submit"; readonly operation: Submission };
+export type Request =
+  | Without<StoredRequest, "submit">
+  | { readonly type: "submit"; readonly operation: Submission; readonly suspends?: string };
 /** Only the lease holder's count. */
 export type Change = Without<StoredChange, "terms"> | { readonly type: "limits"; readonly limits: Limits };
 

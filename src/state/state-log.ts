@@ -102,7 +102,7 @@ export class StateLog {
   }
 
   private encode(entry: Entry): string {
-    return encodeRecord({ at: new Date(this.clock.wallMs()).toISOString(), entry });
+    return encodeRecord({ at: new Date(this.clock.wallMs()).toISOString(), entry }, this.state);
   }
 
   private async readOn(): Promise<State> {

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { UNTHROTTLED } from "../model/config/keys.ts";
 import { ENDED_PHASES, RUNNING_PHASES } from "../model/operation/operation.ts";
 import { GOAL_NAMES } from "../model/operation/plan.ts";
+import { RESTART_STAGES, RESTART_UNITS } from "../model/operation/restart.ts";
 import { SHUTDOWN_MODES, TASK_KINDS } from "../model/operation/spec.ts";
 import { remark, serviceRecord } from "./service-record.ts";
 
@@ -79,6 +80,9 @@ const terms = z.object({
   maxMovesPerBroker: z.int().positive().optional(),
   deadAfterMs: z.number().optional(),
   logDirBytesPerSec: z.number().positive().optional(),
+  /** The sources of regular expressions. */
+  downtimeTopics: strings.optional(),
+  stepGapMs: z.number().optional(),
   levelsDirs: z.boolean().optional(),
   rackAware: z.boolean(),
   replacements: byBroker(brokerId).readonly().optional(),
@@ -110,11 +114,13 @@ const terms = z.object({
 const submission = z.object({
   id: z.string(),
   kind: z.enum(["remove-brokers", "rebalance"]),
-  variant: z.enum(["reassignment", "rollback", "demotion", "restoration", "recovery"]).optional(),
+  variant: z.enum(["reassignment", "rollback", "demotion", "restoration", "recovery", "restart"]).optional(),
   brokerIds,
   task: task.optional(),
-  /** The brokers that are demoted, restored or recovered. */
+  /** The brokers that are demoted, restored, recovered or restarted. */
   subjectIds: brokerIds.optional(),
+  by: z.enum(RESTART_UNITS).optional(),
+  backByMs: z.number().optional(),
   /** The brokers whose exclusion a rollback lifts. */
   reopens: brokerIds.optional(),
   /** The log directory that is emptied, and the one that a rollback opens again. */
@@ -129,9 +135,24 @@ const submission = z.object({
   moves,
 });
 
+const restart = z.object({
+  doneIds: brokerIds,
+  step: z
+    .object({
+      stage: z.enum(RESTART_STAGES),
+      nodeIds: brokerIds,
+      brokerIds,
+      restoredIds: brokerIds,
+      marks: byBroker(z.number()).readonly(),
+      stoppedIds: brokerIds,
+    })
+    .optional(),
+});
+
 /** Anyone may append a request. */
 const request = z.discriminatedUnion("type", [
-  z.object({ type: z.literal("submit"), operation: submission }),
+  /** It is passed over while another operation runs, unless it `suspends` that one. */
+  z.object({ type: z.literal("submit"), operation: submission, suspends: z.string().optional() }),
   /** A person's has no reason. */
   z.object({ type: z.literal("cancel"), operationId: z.string(), reason: z.string().optional() }),
   /** Asks the service to let go of the lease for a moment. */
@@ -169,7 +190,10 @@ const change = z.discriminatedUnion("type", [
   z.object({ type: z.literal("exclude"), brokerIds }),
   z.object({ type: z.literal("include"), brokerIds, logDir: logDir.optional() }),
   z.object({ type: z.literal("cordons-synced"), asked: z.int() }),
-  z.object({ type: z.literal("demote"), brokerIds }),
+  z.object({ type: z.literal("demote"), brokerIds, backByMs: z.number().optional() }),
+  z.object({ type: z.literal("restart"), restart }),
+  /** The running operation has made way for the next one. */
+  z.object({ type: z.literal("suspend") }),
   z.object({ type: z.literal("restore"), brokerIds }),
   z.object({ type: z.literal("shutdown"), stage: shutdownStage }),
   z.object({ type: z.literal("unregistered"), brokerId }),
@@ -177,7 +201,7 @@ const change = z.discriminatedUnion("type", [
 ]);
 
 const pastOperation = submission
-  .pick({ id: true, brokerIds: true, variant: true, subjectIds: true, task: true, logDir: true })
+  .pick({ id: true, brokerIds: true, variant: true, subjectIds: true, by: true, task: true, logDir: true })
   .extend({
     phase,
     error: z.string().optional(),
@@ -187,6 +211,32 @@ const pastOperation = submission
     createdAt: z.string(),
     updatedAt: z.string(),
   });
+
+const operation = submission.omit({ moves: true }).extend({
+  phase,
+  /** The first plan, then one for each re-scan that found more to move. */
+  rounds: z.array(moves),
+  started: z.array(z.string()),
+  /** What earlier runs of the same job started, for a rollback. */
+  earlier: moves.optional(),
+  cancelRequested: z.boolean(),
+  cancelReason: z.string().optional(),
+  /** The live throttle setting when its rate was last chosen. The service passes on any other. */
+  liveThrottle: z.string().optional(),
+  createdAt: z.string().optional(),
+  paused: z.boolean().optional(),
+  /** The replicas for whose sake `--throttle auto` last backed off. */
+  laggards: strings.optional(),
+  shutdownStage,
+  restart: restart.optional(),
+  /** Its replica lists may have been reordered meanwhile. */
+  wasSuspended: z.boolean().optional(),
+  error: z.string().optional(),
+  updatedAt: z.string(),
+  progress: progress.optional(),
+  /** The latest, each with the offset of its record. */
+  remarks: z.array(z.object({ offset, remark })).optional(),
+});
 
 const stateSchema = z.object({
   /** The epoch is the offset of the claim that won. */
@@ -199,31 +249,11 @@ const stateSchema = z.object({
   rests: z.array(z.object({ names: strings, untilMs: z.number() })).default([]),
   requestIds: z.array(z.string()),
   /** The running operation, or else the last one. */
-  operation: submission
-    .omit({ moves: true })
-    .extend({
-      phase,
-      /** The first plan, then one for each re-scan that found more to move. */
-      rounds: z.array(moves),
-      started: z.array(z.string()),
-      /** What earlier runs of the same job started, for a rollback. */
-      earlier: moves.optional(),
-      cancelRequested: z.boolean(),
-      cancelReason: z.string().optional(),
-      /** The live throttle setting when its rate was last chosen. The service passes on any other. */
-      liveThrottle: z.string().optional(),
-      createdAt: z.string().optional(),
-      paused: z.boolean().optional(),
-      /** The replicas for whose sake `--throttle auto` last backed off. */
-      laggards: strings.optional(),
-      shutdownStage,
-      error: z.string().optional(),
-      updatedAt: z.string(),
-      progress: progress.optional(),
-      /** The latest, each with the offset of its record. */
-      remarks: z.array(z.object({ offset, remark })).optional(),
-    })
-    .nullable(),
+  operation: operation.nullable(),
+  /** Maintenance that begins as soon as the lease holder has suspended the running operation. */
+  next: operation.optional(),
+  /** It runs again when the running operation has ended. */
+  suspended: operation.optional(),
   removals: byBroker(
     z.object({
       brokerId,
@@ -257,6 +287,8 @@ const stateSchema = z.object({
   cordonsAsked: z.int().default(0),
   cordonsSynced: z.int().default(0),
   demoted: brokerIds.default([]),
+  /** By demoted broker, the wall time until which it is neither healed nor given up on. */
+  backByMs: byBroker(z.number()).default(() => ({})),
   /** By partition name: its order before any demotion, then every order that maintenance has given it. */
   orders: z.record(z.string(), z.array(brokerIds)).default(() => ({})),
   /** By config name. An entry stays until the config is seen to be back, however long its broker is down. */

@@ -1,5 +1,6 @@
 import { rebalanceCluster } from "../../src/cli/rebalance-cluster/command.ts";
 import { removeBrokers } from "../../src/cli/remove-brokers/command.ts";
+import { rollingRestart } from "../../src/cli/rolling-restart/command.ts";
 import type { CommandDefinition, Context } from "../../src/cli/shared/context.ts";
 import { changeTo } from "../../src/model/config/keys.ts";
 import { captureOutput } from "./captured-output.ts";
@@ -142,6 +143,28 @@ export class World {
 
   rebalancer(args: string, options?: StartOptions) {
     return this.start(args, { ...options, command: rebalanceCluster });
+  }
+
+  /** The command of `--execute` restarts its nodes, unless `shutdown` stands in for it. */
+  restarter(args: string, options?: StartOptions) {
+    return this.start(args, { shutdown: (ids) => this.restart(ids), ...options, command: rollingRestart });
+  }
+
+  /** As `systemctl restart` does: it returns once the new processes are launched, and before they are up. */
+  async restart(ids: number[], downMs = 5000) {
+    for (const id of ids) this.stopNode(id);
+    await this.clock.sleep(1000);
+    void this.clock.sleep(downMs).then(() => ids.map((id) => this.startNode(id)));
+    return undefined;
+  }
+
+  stopNode(id: number) {
+    if (this.kafka.brokers.has(id)) this.kafka.stopBroker(id);
+    else this.kafka.stoppedVoters.add(id);
+  }
+
+  startNode(id: number) {
+    if (!this.kafka.stoppedVoters.delete(id) && this.kafka.brokers.has(id)) this.kafka.startBroker(id);
   }
 
   start(

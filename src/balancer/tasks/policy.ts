@@ -41,6 +41,8 @@ export interface PolicyInput {
   readonly settings: Settings;
   readonly roles: Roles;
   readonly goneForMs: Readonly<Record<string, number>>;
+  /** Those that are down for maintenance, with time left. */
+  readonly awaited?: readonly BrokerId[];
   /** Since a broker that holds replicas last came back. */
   readonly sinceReturnMs: number;
   readonly imbalances: readonly (Imbalance & { readonly lastedMs: number })[];
@@ -159,6 +161,8 @@ export function decide(input: PolicyInput): Decision {
 /** A restoration or recovery whose broker stays down would hold healing back for good. */
 function waitsInVain({ health, settings, goneForMs }: PolicyInput, running: Operation): boolean {
   const { spec, paused, cancelRequested } = running;
+  // It would wait for ever for a safe moment, or for its own node.
+  if (spec.kind === "restart") return !paused && !cancelRequested;
   if ((spec.kind !== "restoration" && spec.kind !== "recovery") || paused || cancelRequested) return false;
   // A broker that holds nothing has no failure clock.
   const isLost = (id: BrokerId): boolean =>
@@ -190,7 +194,7 @@ function reasonToStop(
   return window && !isOpen(window, wallMs) ? `the window ${window.text} has closed` : undefined;
 }
 
-function healing({ health, settings, goneForMs }: PolicyInput): Demand {
+function healing({ health, settings, goneForMs, awaited: inMaintenance = [] }: PolicyInput): Demand {
   const { gone, healable, offline, snapshot } = health;
   const thresholdMs = settings.brokerFailureThresholdMs;
   if (gone.length === 0) return NO_NEED;
@@ -198,8 +202,13 @@ function healing({ health, settings, goneForMs }: PolicyInput): Demand {
   const outage = outageOf(snapshot.brokers, gone);
   if (outage) return { findings: [outage, ...findings] };
 
-  const overdue = healable.filter((id) => thresholdMs >= 0 && (goneForMs[id] ?? 0) >= thresholdMs);
-  const awaited = without(healable, overdue);
+  const spared = healable.filter((id) => inMaintenance.includes(id));
+  if (spared.length > 0) {
+    const message = `${brokersThat(spared, "is", "are")} down for maintenance, and not healed before the time stated for it has passed.`;
+    findings.push({ code: "BROKER_IN_MAINTENANCE", message });
+  }
+  const overdue = without(healable, spared).filter((id) => thresholdMs >= 0 && (goneForMs[id] ?? 0) >= thresholdMs);
+  const awaited = without(healable, [...overdue, ...spared]);
   const threshold = `${SETTING_PREFIX}heal.broker.failure.threshold.ms`;
   if (awaited.length > 0) {
     const then =

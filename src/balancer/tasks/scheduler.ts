@@ -14,6 +14,7 @@ import { asIfCancelled } from "../../operations/lifecycle/preemption.ts";
 import { PHASE_WORDS } from "../../report/text/status.ts";
 import { runningOperation } from "../../state/fold.ts";
 import { historyOf, partitionsInCooldown } from "../../state/history.ts";
+import { awaitedBrokers } from "../../state/marks.ts";
 import type { Operation, PastOperation } from "../../state/records.ts";
 import type { ServiceContext } from "../context.ts";
 import type { LeaseLoop } from "../lease-loop.ts";
@@ -130,6 +131,7 @@ export class TaskScheduler {
       settings,
       roles: watch.knownBrokers.roles,
       goneForMs: watch.clocks.goneForMs,
+      awaited: awaitedBrokers(state, env.clock.wallMs()),
       sinceReturnMs: watch.sinceReturnMs,
       imbalances,
       unevenForMs: options.unevenForMs,

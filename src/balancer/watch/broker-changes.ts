@@ -2,7 +2,7 @@ import { type BrokerId, isOwnTopic } from "../../model/cluster/partition.ts";
 import { isRunningPhase } from "../../model/operation/operation.ts";
 import { addedBy } from "../../model/operation/plan.ts";
 import { leavingOf } from "../../model/operation/spec.ts";
-import { runningOperation, startedMoves } from "../../state/fold.ts";
+import { openOperations, runningOperation, startedMoves } from "../../state/fold.ts";
 import { historyOf } from "../../state/history.ts";
 import type { State } from "../../state/records.ts";
 import type { KnownBrokers } from "../../state/service-record.ts";
@@ -59,8 +59,7 @@ export function brokerChanges(state: State, heeded: KnownBrokers["heeded"]): Bro
     ),
     leaving: [
       ...state.excludedByRemoval,
-      ...leavingOf(running?.spec),
-      ...(running?.spec.kind === "rollback" ? running.spec.reopens : []),
+      ...openOperations(state).flatMap(({ spec }) => (spec.kind === "rollback" ? spec.reopens : leavingOf(spec))),
     ],
     heeded: {
       operationId: ended[0]?.id,

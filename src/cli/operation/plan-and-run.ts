@@ -12,6 +12,7 @@ import { drainedIdsOf } from "../../model/operation/spec.ts";
 import { formatThrottle } from "../../model/units.ts";
 import { brokersPhrase } from "../../model/words.ts";
 import type { Environment } from "../../operations/environment.ts";
+import type { LiveProposal } from "../../operations/lifecycle/propose.ts";
 import { propose, proposeDryRun, proposeRun } from "../../operations/lifecycle/propose.ts";
 import type { MoveRequest, Proposal, Survey } from "../../operations/lifecycle/request.ts";
 import { checkHandOver, handOver, runOperation } from "../../operations/lifecycle/run.ts";
@@ -130,14 +131,25 @@ async function run(invocation: Invocation, connected: Connected, request: MoveRe
   const verb = request.stopBrokers ? "Drain, stop and unregister" : "Remove";
   const question = leaving.length > 0 ? `${verb} ${brokersPhrase(leaving)}?` : `Start the ${operationPhrase(name)}?`;
   if (kind === "new" && !flags.yes) await console.confirm(question, (style) => renderPlan(summary, style));
+  return runAndReport(invocation, connected, request, proposal);
+}
+
+/** For a proposal that has been shown and confirmed. */
+export async function runAndReport(
+  { flags, console }: Invocation,
+  connected: Connected,
+  request: MoveRequest,
+  proposal: LiveProposal,
+): Promise<ExitCode> {
+  const { env } = connected;
   connected.guardChanges();
-  const outcome = await (flags.wait ? runOperation : handOver)(env, request, proposal).catch(
+  const outcome = await (flags.wait === false ? handOver : runOperation)(env, request, proposal).catch(
     (error: unknown): Outcome => {
       if (env.signal.aborted && isRetriable(error)) return { kind: "unfinished" };
       throw error;
     },
   );
-  console.resultLines(outcomeJson(outcome), outcomeLines(outcome, name));
+  console.resultLines(outcomeJson(outcome), outcomeLines(outcome, request.spec));
   if (outcome.kind === "unfinished") return connected.stoppedCode();
   // A script goes on to stop the brokers after exit code 0.
   if (outcome.kind === "awaiting-shutdown" && outcome.quorumRisk) return EXIT.pending;

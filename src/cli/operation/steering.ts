@@ -3,6 +3,7 @@ import { checkWritable } from "../../formats/text/text-file.ts";
 import type { DirRef } from "../../model/cluster/log-dirs.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { OperatorError } from "../../model/errors.ts";
+import type { OperationKind } from "../../model/operation/spec.ts";
 import { preflight } from "../../operations/checks/preflight.ts";
 import type { Rollback } from "../../operations/kinds/rollback.ts";
 import { planRollback } from "../../operations/kinds/rollback.ts";
@@ -63,7 +64,11 @@ export function actOnOperation(
   return logDir ? withCluster(invocation, ({ env }) => refuseOtherOperation(env, logDir)).then(act) : act();
 }
 
-function steer(invocation: Invocation<SteeringFlags>, named: readonly BrokerId[]): Promise<ExitCode> {
+export function steer(
+  invocation: Invocation<SteeringFlags>,
+  named: readonly BrokerId[],
+  kind?: OperationKind,
+): Promise<ExitCode> {
   const { flags, console } = invocation;
   const { dryRun = false } = flags;
   const change = { throttle: throttleOf(flags), paused: flags.resume ? false : flags.pause };
@@ -77,7 +82,7 @@ function steer(invocation: Invocation<SteeringFlags>, named: readonly BrokerId[]
   if (typeof change.throttle === "number")
     for (const finding of lowThrottleWarnings(change.throttle)) console.warn(finding);
   return withCluster(invocation, async ({ env }) => {
-    const operation = await steerOperation(env, { ...change, named, dryRun });
+    const operation = await steerOperation(env, { ...change, named, kind, dryRun });
     const lines = steeringLines(
       operation,
       { rate: change.throttle !== undefined, pause: change.paused !== undefined },

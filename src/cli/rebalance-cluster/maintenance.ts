@@ -4,6 +4,7 @@ import { without } from "../../model/collections.ts";
 import { OperatorError } from "../../model/errors.ts";
 import type { ExclusionChange } from "../../model/operation/marks.ts";
 import type { Intent } from "../../model/operation/spec.ts";
+import { parseDurationMs } from "../../model/units.ts";
 import { excludeBrokers, includeBrokers, refuseExclusion } from "../../operations/exclusions.ts";
 import { NO_AUTO_THROTTLE } from "../../operations/kinds/maintenance.ts";
 import { refuseUnknown } from "../../operations/read/survey.ts";
@@ -27,6 +28,7 @@ export interface MaintenanceFlags extends CommonFlags {
   readonly exclude?: readonly BrokerId[];
   readonly include?: readonly BrokerId[];
   readonly reason?: string;
+  readonly backWithin?: number;
 }
 
 export const MAINTENANCE_ACTIONS = ["demote", "restore", "recover", "exclude", "include"];
@@ -49,17 +51,29 @@ export function addMaintenanceFlags(command: Command, actions: readonly string[]
     .addOption(action("recover", "hold the resync of an empty broker to --throttle, then restore it"))
     .addOption(action("exclude", "keep new replicas off these brokers, until --include", ...FOR_PLANS))
     .addOption(action("include", "open them to new replicas again", ...FOR_PLANS))
+    .addOption(
+      valueFlag(
+        "--back-within <time>",
+        "with --demote: neither heal them nor give up on them for this long",
+        parseDurationMs,
+      ),
+    )
     .addOption(valueFlag("--reason <text>", "why they are excluded, for --describe", (text) => text.trim()));
 }
 
 /** Undefined if the flags ask for none of these. */
 export function actOnBrokers(invocation: Invocation<MaintenanceFlags>): Promise<ExitCode> | undefined {
-  const { demote, restore, recover, exclude, include, reason } = invocation.flags;
+  const { demote, restore, recover, exclude, include, reason, backWithin } = invocation.flags;
   if (reason !== undefined && !exclude) {
     const next = "Add --exclude IDS, or leave it out.";
     throw new OperatorError({ code: "USAGE", message: "--reason only goes with --exclude.", next });
   }
-  if (demote) return maintain(invocation, { kind: "demotion", brokerIds: demote });
+  if (backWithin !== undefined && !demote) {
+    const next = "Add --demote IDS, or leave it out.";
+    throw new OperatorError({ code: "USAGE", message: "--back-within only goes with --demote.", next });
+  }
+  const backByMs = backWithin === undefined ? undefined : invocation.context.clock.wallMs() + backWithin;
+  if (demote) return maintain(invocation, { kind: "demotion", brokerIds: demote, backByMs });
   if (restore) return maintain(invocation, { kind: "restoration", brokerIds: restore });
   if (recover) return maintain(invocation, { kind: "recovery", brokerIds: recover });
   if (exclude) return changeExclusion(invocation, "exclude", exclude);

@@ -96,6 +96,8 @@ export interface Voter {
   readonly id: number;
   /** By the clock of the quorum's leader; -1 if never. */
   readonly lastHeardMs: number;
+  /** Set for the active controller. */
+  readonly leaderEpoch?: number;
 }
 
 export interface NewTopic {
@@ -128,6 +130,10 @@ export interface Cluster {
   describeAclTopics(): Promise<TopicPattern[] | undefined>;
   /** Empty in ZooKeeper mode. */
   describeVoters(): Promise<Voter[]>;
+  /** Leaves a mark in the memory of a broker's process. Undefined if it has no room for one. */
+  markProcess(id: BrokerId): Promise<number | undefined>;
+  /** Whether the process that answers is the one that was marked. Undefined if the mark may have been lost otherwise. */
+  isSameProcess(id: BrokerId, mark: number): Promise<boolean | undefined>;
   /** All topics, or the named ones that exist. */
   describeTopics(names?: readonly string[]): Promise<TopicListing>;
   listReassignments(): Promise<Reassignment[]>;

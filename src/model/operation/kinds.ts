@@ -1,6 +1,6 @@
 import { dirName } from "../cluster/log-dirs.ts";
 import { ascending } from "../collections.ts";
-import { brokerFlag, brokersPhrase, dirFlags } from "../words.ts";
+import { brokerFlag, brokersPhrase, dirFlags, nodesPhrase } from "../words.ts";
 import type { Maintenance } from "./marks.ts";
 import type { Intent, IntentOf, OperationKind, OwnTask } from "./spec.ts";
 import { brokersNamedBy } from "./spec.ts";
@@ -18,6 +18,8 @@ interface Description<Kind extends OperationKind> {
   readonly jsonKind: string;
   /** Otherwise it only moves leadership, and its throttle means nothing. */
   readonly copiesData: boolean;
+  /** Whether it goes ahead of an operation that moves replicas, which is suspended meanwhile. */
+  readonly suspendsMoves?: boolean;
 }
 
 const REBALANCE = "kafka-rebalance-cluster";
@@ -32,6 +34,7 @@ function maintenance<Kind extends Maintenance["variant"]>(kind: Kind, flag: stri
     command: (intent) => `${REBALANCE} ${flag} ${ascending(brokersNamedBy(intent))}`,
     jsonKind: kind,
     copiesData: kind === "recovery",
+    suspendsMoves: kind !== "recovery",
   };
 }
 
@@ -56,6 +59,14 @@ const DESCRIPTIONS: { readonly [Kind in OperationKind]: Description<Kind> } = {
   demotion: maintenance("demotion", "--demote"),
   restoration: maintenance("restoration", "--restore"),
   recovery: maintenance("recovery", "--recover"),
+  restart: {
+    phrase: ({ brokerIds }) => `rolling restart of ${nodesPhrase(brokerIds)}`,
+    command: () => "kafka-rolling-restart --execute and its --restart-command",
+    steeredBy: () => "kafka-rolling-restart",
+    jsonKind: "rolling-restart",
+    copiesData: false,
+    suspendsMoves: true,
+  },
   task: { ...plain("rebalance", "kafka-balancer"), phrase: ({ task }) => taskPhrase(task) },
 };
 
@@ -67,7 +78,7 @@ export function operationPhrase(intent: Intent): string {
   return descriptionOf(intent).phrase(intent);
 }
 
-export function operationCommand(intent: Intent, action: "run" | "cancel" | "resume"): string {
+export function operationCommand(intent: Intent, action: "run" | "cancel" | "pause" | "resume"): string {
   const description = descriptionOf(intent);
   return action === "run" ? description.command(intent) : `${description.steeredBy?.(intent) ?? REBALANCE} --${action}`;
 }

@@ -16,6 +16,8 @@ export interface Exclusion {
 /** What lasts on brokers until someone lifts it. */
 export interface Marks {
   readonly demoted: readonly BrokerId[];
+  /** By demoted broker, the wall time by which it is said to be back. */
+  readonly backByMs?: Readonly<Record<string, number>>;
   readonly exclusions: readonly Exclusion[];
 }
 

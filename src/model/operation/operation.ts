@@ -4,6 +4,7 @@ import type { Finding } from "../errors.ts";
 import type { Marks } from "./marks.ts";
 import type { AutoThrottle } from "./plan.ts";
 import type { Progress } from "./progress.ts";
+import type { RestartProgress } from "./restart.ts";
 import type { Intent, ShutdownMode } from "./spec.ts";
 
 export const RUNNING_PHASES = ["submitted", "moving", "stopping"] as const;
@@ -83,6 +84,7 @@ export interface OperationStatus {
   readonly cancelRequested: boolean;
   readonly paused: boolean;
   readonly progress?: Progress;
+  readonly restart?: RestartProgress;
   /** With the time of its last renewal, by its own clock. */
   readonly driver?: LeaseHolder & { readonly renewedAt: string };
 }
@@ -92,6 +94,8 @@ export interface Status {
   readonly dirs?: readonly DirStatus[];
   /** The running operation, or else the last one. */
   readonly operation?: OperationStatus;
+  /** The move that waits for the running maintenance to end. */
+  readonly suspended?: OperationStatus;
   readonly marks?: Marks;
 }
 
@@ -116,6 +120,7 @@ export type Outcome =
   | { readonly kind: "drained"; readonly cordoned: boolean }
   | { readonly kind: "emptied"; readonly cordoned: boolean }
   | { readonly kind: "rebalanced"; readonly already: boolean }
+  | { readonly kind: "restarted" }
   | {
       readonly kind: "demoted" | "restored" | "recovered";
       readonly already: boolean;

@@ -2,10 +2,10 @@ import type { Member } from "../cluster/cluster.ts";
 
 export const DEFAULT_SHUTDOWN_TIMEOUT_MS = 600_000;
 
-/** Stops brokers, which Kafka's protocol cannot do. */
+/** Stops or restarts nodes, which Kafka's protocol cannot do. */
 export interface Shutdown {
   /** How long the brokers may take to go, counted from the call of `stop`. */
   readonly timeoutMs: number;
   /** Resolves to what went wrong, such as "exited with status 3", or to undefined. Gives up when the signal aborts. */
-  stop(brokers: readonly Member[], signal: AbortSignal): Promise<string | undefined>;
+  stop(nodes: readonly Member[], signal: AbortSignal): Promise<string | undefined>;
 }

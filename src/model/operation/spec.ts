@@ -7,6 +7,7 @@ import type { SettingLayers, SettingValues } from "../config/setting-layers.ts";
 import type { Maintenance } from "./marks.ts";
 import type { GoalName } from "./plan.ts";
 import { DEFAULT_GOALS, DEFAULT_TOLERANCE_PERCENT } from "./plan.ts";
+import type { RestartUnit } from "./restart.ts";
 
 /** The one description of an operation. Commands, the library and the service make it, and drivers read it from the log. */
 
@@ -30,9 +31,12 @@ export type Intent =
   /** It first opens to new replicas what the undone operation had closed. */
   | { readonly kind: "rollback"; readonly reopens: readonly BrokerId[]; readonly reopensDir?: DirRef }
   | { readonly kind: "emptying"; readonly logDir: DirRef }
-  | { readonly kind: "demotion"; readonly brokerIds: readonly BrokerId[] }
+  /** `backByMs` is the wall time until which the brokers are neither healed nor given up on. */
+  | { readonly kind: "demotion"; readonly brokerIds: readonly BrokerId[]; readonly backByMs?: number }
   | { readonly kind: "restoration"; readonly brokerIds: readonly BrokerId[] }
   | { readonly kind: "recovery"; readonly brokerIds: readonly BrokerId[] }
+  /** Its ids may be those of controllers too. */
+  | { readonly kind: "restart"; readonly brokerIds: readonly BrokerId[]; readonly by: RestartUnit }
   | { readonly kind: "task"; readonly task: OwnTask };
 
 export type OperationKind = Intent["kind"];
@@ -61,6 +65,9 @@ export interface Limits {
   readonly maxMovesPerBroker?: number;
   readonly deadAfterMs?: number;
   readonly logDirBytesPerSec?: number;
+  /** Of a restart: the topics that may be unavailable where no waiting could prevent that, and the time between steps. */
+  readonly downtimeTopics?: readonly RegExp[];
+  readonly stepGapMs?: number;
 }
 
 export type OperationSpec = Intent & { readonly limits: Limits };
@@ -98,6 +105,11 @@ export function maintenanceOf(intent: Intent | undefined): Maintenance | undefin
   return isMaintenance ? { variant: intent.kind, brokerIds: intent.brokerIds } : undefined;
 }
 
+/** Whether it moves leadership, and no replica. */
+export function isMaintenance(intent: Intent | undefined): boolean {
+  return intent?.kind === "restart" || maintenanceOf(intent) !== undefined;
+}
+
 export function brokersNamedBy(intent: Intent): readonly BrokerId[] {
   return "brokerIds" in intent ? intent.brokerIds : [];
 }
@@ -107,6 +119,7 @@ export function isSameOperation(a: Intent, b: Intent): boolean {
   return (
     a.kind === b.kind &&
     taskOf(a)?.kind === taskOf(b)?.kind &&
+    (a.kind === "restart" && a.by) === (b.kind === "restart" && b.by) &&
     isSameDir(logDirOf(a), logDirOf(b)) &&
     sameMembers(brokersNamedBy(a), brokersNamedBy(b))
   );
@@ -128,5 +141,7 @@ export function amendedLimits(stored: Limits, given: Limits): Limits {
     maxMovesPerBroker: given.maxMovesPerBroker ?? stored.maxMovesPerBroker,
     deadAfterMs: given.deadAfterMs ?? stored.deadAfterMs,
     logDirBytesPerSec: given.logDirBytesPerSec ?? stored.logDirBytesPerSec,
+    downtimeTopics: given.downtimeTopics ?? stored.downtimeTopics,
+    stepGapMs: given.stepGapMs ?? stored.stepGapMs,
   };
 }

@@ -5,6 +5,7 @@ import { sameOrder } from "../../model/collections.ts";
 import { OperatorError } from "../../model/errors.ts";
 import { operationCommand, operationPhrase } from "../../model/operation/kinds.ts";
 import type { SavedPlan } from "../../model/operation/plan.ts";
+import type { OperationKind } from "../../model/operation/spec.ts";
 import { checkPlanCluster } from "../../plan/saved-plan.ts";
 import { runningOperation } from "../../state/fold.ts";
 import type { Operation, State } from "../../state/records.ts";
@@ -31,6 +32,12 @@ export function anotherOperation({ lease }: State, operation: Operation): Operat
     ],
     next: `${operation.spec.kind === "task" ? "Watch it with kafka-rebalance-cluster --describe" : `Follow or resume it with ${operationCommand(operation.spec, "run")}`}, or stop it with ${operationCommand(operation.spec, "cancel")}.`,
   });
+}
+
+/** A command of one kind must not pause or cancel whatever else happens to be running. */
+export function refuseOtherKind(state: State, kind: OperationKind): void {
+  const operation = state.next ?? runningOperation(state);
+  if (operation && operation.spec.kind !== kind) throw anotherOperation(state, operation);
 }
 
 export function checkResumedPairing(running: Operation, given: Replacements | undefined): void {

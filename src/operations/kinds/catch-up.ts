@@ -2,9 +2,10 @@ import { RateWindow } from "../../execute/rate-window.ts";
 import { Resync, type ResyncState } from "../../execute/resync.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { THROTTLE_WINDOW_MS, UNTHROTTLED } from "../../model/config/keys.ts";
+import type { Finding } from "../../model/errors.ts";
 import { OperatorError } from "../../model/errors.ts";
 import type { Progress } from "../../model/operation/progress.ts";
-import { formatDuration, formatRate } from "../../model/units.ts";
+import { formatRate } from "../../model/units.ts";
 import { brokersPhrase, brokersThat, counted, listed } from "../../model/words.ts";
 import { isHalted, type Job, operationOf } from "../lifecycle/job.ts";
 
@@ -15,9 +16,14 @@ const STALLED_AFTER_MS = 60_000;
 
 /**
  * Waits until the brokers are up and in sync, in a recovery under the operation's throttle, and takes that away again.
- * If the job is halted first, the throttle stays.
+ * If the job is halted first, the throttle stays. It fails once a broker has been down for `deadAfterMs`.
  */
-export async function catchUp(job: Job, ids: readonly BrokerId[]): Promise<void> {
+export async function catchUp(
+  job: Job,
+  ids: readonly BrokerId[],
+  stillDown: (down: readonly BrokerId[]) => Finding,
+  deadAfterMs: number,
+): Promise<void> {
   const { env, journal } = job;
   const { clock, reporter } = env;
   const resync = new Resync({ ...env, journal }, ids);
@@ -41,14 +47,7 @@ export async function catchUp(job: Job, ids: readonly BrokerId[]): Promise<void>
     reporter.progress(progress);
 
     downSinceMs = seen.down.length > 0 ? (downSinceMs ?? nowMs) : undefined;
-    const patienceMs = spec.limits.deadAfterMs ?? Infinity;
-    if (nowMs - (downSinceMs ?? nowMs) > patienceMs) {
-      throw new OperatorError({
-        code: "STILL_DOWN",
-        message: `${brokersThat(seen.down, "has been", "have been")} down for over ${formatDuration(patienceMs)} (--dead-after).`,
-        next: "Run the same command again when it is about to come back.",
-      });
-    }
+    if (nowMs - (downSinceMs ?? nowMs) > deadAfterMs) throw new OperatorError(stillDown(seen.down));
     const idleMs = Math.min(POLL_MS.most, Math.max(POLL_MS.least, IDLE_PER_LOOKING * (nowMs - askedAtMs)));
     await clock.sleep(seen.isSettled ? idleMs : POLL_MS.afterChange, env.signal);
   }

@@ -1,8 +1,10 @@
+import type { BrokerId } from "../../model/cluster/partition.ts";
 import { withTopicIds } from "../../model/cluster/topic-ids.ts";
 import { type Finding, isRetriable, OperatorError } from "../../model/errors.ts";
 import { MAINTENANCE_RESULTS, type Maintenance } from "../../model/operation/marks.ts";
 import type { Outcome } from "../../model/operation/operation.ts";
-import { counted, linesByTopic } from "../../model/words.ts";
+import { formatDuration } from "../../model/units.ts";
+import { brokersThat, counted, linesByTopic } from "../../model/words.ts";
 import { planMoves } from "../../plan/planner.ts";
 import type { PlanResult } from "../../plan/targets.ts";
 import { syncCordons } from "../cordons.ts";
@@ -24,24 +26,35 @@ export const NO_AUTO_THROTTLE: Finding = {
   next: "Give a fixed rate, such as --throttle 50MB. You can change it while the broker catches up.",
 };
 
-/**
- * Demotes, restores or recovers brokers, from the record alone. Reordering is cheap to plan, so every round is planned
- * afresh, until a plan is empty.
- */
-export async function driveMaintenance(job: Job, maintenance: Maintenance): Promise<void> {
-  const { env, journal } = job;
+/** Demotes, restores or recovers brokers, from the record alone. */
+export async function driveMaintenance(job: Job, maintenance: Maintenance, backByMs?: number): Promise<void> {
+  const { journal } = job;
   const { variant, brokerIds } = maintenance;
-  if (variant === "demotion") await journal.write({ type: "demote", brokerIds });
-  for (let rounds = 0; ; rounds++) {
-    if (variant !== "demotion") await catchUpOrCleanUp(job, maintenance);
+  if (variant === "demotion") await journal.write({ type: "demote", brokerIds, backByMs });
+  const leftBehind = await reorderLeaders(job, maintenance, async (round) => {
+    if (variant === "demotion") return;
+    await catchUpOrCleanUp(job, maintenance);
     await waitOutPause(job);
-    if (isHalted(job)) return;
-    if (variant !== "demotion" && rounds === 0) await journal.write({ type: "restore", brokerIds });
+    if (round === 0 && !isHalted(job)) await journal.write({ type: "restore", brokerIds });
+  });
+  if (leftBehind.length > 0) throw new OperatorError(leftBehind);
+  if (!isHalted(job)) await journal.write({ type: "phase", phase: "rebalanced" });
+}
 
-    const { moves, leftBehind } = await planNow(job);
-    if (moves.length === 0 && leftBehind.length > 0) throw new OperatorError(leftBehind);
-    if (moves.length === 0) return journal.write({ type: "phase", phase: "rebalanced" });
-    if (rounds === MOST_ROUNDS) {
+/** Reordering is cheap to plan, so every round is planned afresh, until a plan is empty. Returns what it had to leave. */
+export async function reorderLeaders(
+  job: Job,
+  maintenance: Maintenance,
+  beforeRound?: (round: number) => Promise<void>,
+): Promise<readonly Finding[]> {
+  const { env, journal } = job;
+  for (let round = 0; ; round++) {
+    await beforeRound?.(round);
+    await waitOutPause(job);
+    if (isHalted(job)) return [];
+    const { moves, leftBehind } = await planNow(job, maintenance);
+    if (moves.length === 0) return leftBehind;
+    if (round === MOST_ROUNDS) {
       throw new OperatorError({
         code: "NOT_ELECTED",
         message: `Kafka has not kept the planned leader of ${counted(moves.length, "partition")}.`,
@@ -49,7 +62,7 @@ export async function driveMaintenance(job: Job, maintenance: Maintenance): Prom
         next: "Check that their replicas stay in sync and that no other tool moves leaders, then run this again.",
       });
     }
-    env.reporter.note(`Reordering ${counted(moves.length, rounds > 0 ? "more partition" : "partition")}.`);
+    env.reporter.note(`Reordering ${counted(moves.length, round > 0 ? "more partition" : "partition")}.`);
     await journal.write({ type: "planned", moves });
     await syncCordons(env, journal);
     await moveWithReplanning(job);
@@ -60,18 +73,25 @@ export async function driveMaintenance(job: Job, maintenance: Maintenance): Prom
 /** An operation that has failed is not resumed, so it must leave no throttle behind. */
 async function catchUpOrCleanUp(job: Job, { brokerIds }: Maintenance): Promise<void> {
   try {
-    await catchUp(job, brokerIds);
+    const { deadAfterMs = Infinity } = operationOf(job.journal).spec.limits;
+    const stillDown = (down: readonly BrokerId[]): Finding => ({
+      code: "STILL_DOWN",
+      message: `${brokersThat(down, "has been", "have been")} down for over ${formatDuration(deadAfterMs)} (--dead-after).`,
+      next: "Run the same command again when it is about to come back.",
+    });
+    await catchUp(job, brokerIds, stillDown, deadAfterMs);
   } catch (error) {
     if (error instanceof OperatorError && !isRetriable(error)) await cleanUp(job);
     throw error;
   }
 }
 
-async function planNow(job: Job): Promise<PlanResult> {
-  const snapshot = await currentSnapshot(job, await scanCluster(job.env.cluster));
+async function planNow(job: Job, maintenance: Maintenance): Promise<PlanResult> {
+  const planning = { ...job.planning, maintenance };
+  const snapshot = await currentSnapshot({ ...job, planning }, await scanCluster(job.env.cluster));
   const { savedPlan, rounds } = operationOf(job.journal);
   const saved = savedPlan ? { moves: rounds[0] ?? [] } : undefined;
-  const plan = planMoves(snapshot, job.planning, saved);
+  const plan = planMoves(snapshot, planning, saved);
   return { ...plan, moves: withTopicIds(plan.moves, snapshot) };
 }
 

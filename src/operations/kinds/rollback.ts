@@ -7,7 +7,7 @@ import { type Finding, OperatorError, withDetails } from "../../model/errors.ts"
 import { operationCommand, operationPhrase } from "../../model/operation/kinds.ts";
 import { arrivalsOf, departuresOf, type SavedPlan } from "../../model/operation/plan.ts";
 import type { IntentOf } from "../../model/operation/spec.ts";
-import { brokersNamedBy, leavingOf, logDirOf, maintenanceOf } from "../../model/operation/spec.ts";
+import { brokersNamedBy, isMaintenance, leavingOf, logDirOf, maintenanceOf } from "../../model/operation/spec.ts";
 import { counted } from "../../model/words.ts";
 import { runningOperation, startedMoves } from "../../state/fold.ts";
 import { isClosedDir } from "../../state/marks.ts";
@@ -44,12 +44,14 @@ export async function planRollback(env: Environment, named: readonly BrokerId[])
   }
   refuseConflicts(store, ({ spec }) => spec.kind === "rollback" || (state.lease?.holder.service ?? true));
   const { spec } = operation;
-  if (maintenanceOf(spec)) {
+  if (isMaintenance(spec)) {
     const kind = spec.kind === "demotion" ? "restoration" : "demotion";
     throw new OperatorError({
       code: "NOTHING_TO_ROLL_BACK",
       message: `The last operation, the ${operationPhrase(operation.spec)}, moved no replica.`,
-      next: `To move the leadership back, run ${operationCommand({ kind, brokerIds: brokersNamedBy(spec) }, "run")}.`,
+      next:
+        maintenanceOf(spec) &&
+        `To move the leadership back, run ${operationCommand({ kind, brokerIds: brokersNamedBy(spec) }, "run")}.`,
     });
   }
   const isRollback = spec.kind === "rollback";

@@ -13,6 +13,7 @@ import { requestWith } from "../lifecycle/request.ts";
 import { driveEmptying, emptyingOutcome } from "./emptying.ts";
 import { driveMaintenance, maintenanceOutcome } from "./maintenance.ts";
 import { driveRemoval, removalOutcome } from "./removal.ts";
+import { driveRestart, revertRestart } from "./restart.ts";
 
 /** How each kind of operation is planned and driven. `model/operation/kinds.ts` says how it is spoken of. */
 
@@ -23,6 +24,10 @@ interface Behaviour<Kind extends OperationKind> {
   drive(job: Job, intent: IntentOf<Kind>): Promise<void>;
   /** Of one that has finished, or that `already` had nothing to do. */
   outcome(env: Environment, state: State, intent: IntentOf<Kind>, already: boolean): Promise<Outcome>;
+  /** Whether it has work although its plan is empty and no mark is to change. */
+  isDue?(intent: IntentOf<Kind>): boolean;
+  /** What a cancel undoes, besides the moves in flight. */
+  revert?(job: Job): Promise<void>;
 }
 
 /** For the kinds that are over once their moves are made. */
@@ -56,9 +61,21 @@ const BEHAVIOURS: { readonly [Kind in OperationKind]: Behaviour<Kind> } = {
   rebalance: ofMoves(() => ({})),
   reassignment: ofMoves(() => ({ asGiven: true })),
   rollback: ofMoves(({ reopens, reopensDir }) => ({ asGiven: true, reopens, reopensDir })),
-  demotion: ofMaintenance("demotion"),
+  demotion: {
+    ...ofMaintenance("demotion"),
+    drive: (job, { brokerIds, backByMs }) => driveMaintenance(job, { variant: "demotion", brokerIds }, backByMs),
+    isDue: ({ backByMs }) => backByMs !== undefined,
+  },
   restoration: ofMaintenance("restoration"),
   recovery: ofMaintenance("recovery"),
+  restart: {
+    // An empty plan: each step plans its own reordering.
+    planning: () => ({ maintenance: { variant: "restoration", brokerIds: [] } }),
+    drive: driveRestart,
+    outcome: async () => ({ kind: "restarted" }),
+    isDue: () => true,
+    revert: revertRestart,
+  },
   // The service plans these itself, and submits them as saved plans.
   task: ofMoves(() => ({})),
 };

@@ -10,7 +10,7 @@ import { operationCommand, operationPhrase } from "../../model/operation/kinds.t
 import type { Cancellation } from "../../model/operation/operation.ts";
 import { type Move, moveUnderWay } from "../../model/operation/plan.ts";
 import { warningsOnly } from "../../model/operation/progress.ts";
-import type { Intent } from "../../model/operation/spec.ts";
+import type { Intent, OperationKind } from "../../model/operation/spec.ts";
 import { drainedIdsOf, leavingOf, logDirOf } from "../../model/operation/spec.ts";
 import { brokersPhrase, counted } from "../../model/words.ts";
 import { emptyState, runningOperation } from "../../state/fold.ts";
@@ -20,14 +20,17 @@ import type { Operation, State } from "../../state/records.ts";
 import type { StateLog } from "../../state/state-log.ts";
 import { unloggedJournal } from "../../state/unlogged-journal.ts";
 import { checkInTime, checkMovesEnded, validateCancel, warnOfCordons } from "../checks/cancel.ts";
-import { refuseConflicts } from "../checks/conflicts.ts";
+import { refuseConflicts, refuseOtherKind } from "../checks/conflicts.ts";
 import { syncCordons } from "../cordons.ts";
 import { type Environment, retryBriefly, retryUntilStopped } from "../environment.ts";
+import { behaviourOf, requestFor } from "../kinds/table.ts";
 import { openState } from "../store/open.ts";
 import { ensureStateTopic } from "../store/state-topic.ts";
+import type { Job } from "./job.ts";
 import { recordedSteering } from "./job.ts";
 import { brokersToRestore, warnOfLeftovers } from "./leftovers.ts";
 import { adoptOrphans, findOrphans, NO_ORPHANS } from "./orphans.ts";
+import { settleSuspension, withDemotions } from "./suspension.ts";
 import { underLease } from "./take-lease.ts";
 
 export interface CancelRequest {
@@ -37,13 +40,15 @@ export interface CancelRequest {
   readonly logDir?: DirRef;
   /** With none named and nothing running: whether to lift the latest removal's exclusion. */
   readonly orLatestRemoval: boolean;
+  /** Set where only an operation of this kind is meant. */
+  readonly kind?: OperationKind;
   readonly dryRun: boolean;
 }
 
 /** Stops an operation, lifts its exclusion, and clears what earlier ones had to leave on brokers that are up again. */
 export async function cancelOperation(
   env: Environment,
-  { named, logDir: namedDir, orLatestRemoval, dryRun }: CancelRequest,
+  { named, logDir: namedDir, orLatestRemoval, kind, dryRun }: CancelRequest,
 ): Promise<Cancellation> {
   const membership = await env.cluster.describeBrokers();
   const store = await openState(env, membership).catch((error: unknown) => {
@@ -51,6 +56,8 @@ export async function cancelOperation(
     return cancelWithoutState(env, named, error);
   });
   const { log } = store;
+  if (!dryRun) await settleSuspension(env, log);
+  if (kind) refuseOtherKind(log.state, kind);
   const current = runningOperation(log.state)?.spec;
   const ids =
     named.length > 0 || namedDir
@@ -77,6 +84,7 @@ export async function cancelOperation(
     await preempt(env, log, `the ${operationPhrase(meant)} is being cancelled`);
   const running = dryRun && givesWay(runningOperation(log.state)) ? undefined : runningOperation(log.state);
   refuseConflicts(store, (operation) => isOurs(operation) || (dryRun && givesWay(operation)));
+  const suspendedId = log.state.suspended?.id;
   const orphans = (await unlessRefused(findOrphans(env, log.state, drainedIdsOf(meant)))) ?? NO_ORPHANS;
   if (!dryRun && orphans.configs.length > 0) {
     await retryBriefly(env, () => ensureStateTopic(env));
@@ -116,6 +124,8 @@ export async function cancelOperation(
     return cancelUnrecorded(env, log.state, meant, error);
   }
   let finished = false;
+  // The move that goes on once maintenance is cancelled must not be cancelled in its turn.
+  const isMeant = (operation: Operation): boolean => operation.id !== suspendedId && isOurs(operation);
   const isDoneByService = (state: State): boolean =>
     state.lease?.holder.service === true &&
     runningOperation(state)?.id !== (running?.id ?? "") &&
@@ -124,14 +134,14 @@ export async function cancelOperation(
   await underLease(
     env,
     log,
-    (state) => !isDoneByService(state) && [runningOperation(state) ?? []].flat().every(isOurs),
+    (state) => !isDoneByService(state) && [runningOperation(state) ?? []].flat().every(isMeant),
     (journal) =>
       retryUntilStopped(env, async () => {
         await revertOperation(env, journal, meant, orphans.moves);
         finished = !env.signal.aborted;
       }),
   );
-  if (isDoneByService(log.state)) finished = true;
+  if (isDoneByService(log.state) || (suspendedId && !log.state.suspended)) finished = true;
   else refuseConflicts(store, isOurs);
   warnOfLeftovers(env, log.state);
   if (finished && !logDir) await warnOfCordons(env, log.state, ids);
@@ -170,10 +180,22 @@ export async function revertOperation(
   const running = runningOperation(journal.state);
   await journal.write({ type: "include", brokerIds: leavingOf(intent), logDir: logDirOf(intent) });
   await syncCordons(env, journal);
-  const { aim, unrestored } = await revertMoves(env, journal, running ? latestMoves(running) : orphaned);
-  if (running && aim === "cancel") await journal.write({ type: "phase", phase: "cancelled" });
+  const { aim, unrestored } = await revertMoves(
+    env,
+    journal,
+    running ? await withDemotions(env, journal.state, latestMoves(running)) : orphaned,
+  );
+  const [revert, isCancelled] = [running && behaviourOf(running.spec).revert, running && aim === "cancel"];
+  if (running && isCancelled && revert) await revert(revertingJob(env, journal, running));
+  if (isCancelled && !(revert && env.signal.aborted)) await journal.write({ type: "phase", phase: "cancelled" });
   if (areCordonsDue(journal.state)) await syncCordons(env, journal);
   if (unrestored.size > 0) throw new OperatorError(findingsOf(unrestored.values()));
+}
+
+function revertingJob(env: Environment, journal: Journal, { spec }: Operation): Job {
+  const snapshot = { brokers: [], partitions: [], rackBoundTopics: [], factorSettings: {} };
+  const { planning } = requestFor(spec);
+  return { env, journal, planning, shutdown: "none", shared: undefined, snapshot, isReverting: true };
 }
 
 /** Each partition's newest move, from the order that it had at first: a cordon may have kept an earlier round from restoring that. */

@@ -3,7 +3,7 @@ import { dirName } from "../../model/cluster/log-dirs.ts";
 import { partitionName } from "../../model/cluster/partition.ts";
 import { unique } from "../../model/collections.ts";
 import { OperatorError } from "../../model/errors.ts";
-import { drainedIdsOf, leavingOf, logDirOf, maintenanceOf } from "../../model/operation/spec.ts";
+import { drainedIdsOf, isMaintenance, leavingOf, logDirOf } from "../../model/operation/spec.ts";
 import { brokersPhrase, counted } from "../../model/words.ts";
 import { runningOperation, startedMoves } from "../../state/fold.ts";
 import { LeaseLost } from "../../state/lease.ts";
@@ -14,6 +14,7 @@ import { areCordoned } from "../read/cordoned.ts";
 import { dirMovesUnderWay } from "../read/log-dirs.ts";
 import { revertOperation } from "./cancel.ts";
 import { isHalted, type Job, operationOf, withRecordedFacts } from "./job.ts";
+import { suspendRunning } from "./suspension.ts";
 
 /**
  * The lease holder's work on the running operation. Each pass starts from what is on record and on the cluster, so a
@@ -37,7 +38,10 @@ async function driveUntilEnded(job: Job): Promise<void> {
         await behaviourOf(spec).drive(job, spec);
       }
       if (!isRunning()) return;
-      if (!env.signal.aborted) return revertOperation(env, journal, spec);
+      if (!env.signal.aborted)
+        return operationOf(journal).cancelRequested
+          ? revertOperation(env, journal, spec)
+          : suspendRunning(env, journal);
       if (operationOf(journal).phase !== "stopping") return;
       // A broker that we leave running must not stay open to replicas, and the next run may bring a better command.
       await journal.write({ type: "shutdown", stage: "not-run" });
@@ -69,7 +73,7 @@ async function begin(job: Job): Promise<void> {
   });
   await syncCordons(env, journal);
   const count = rounds.at(-1)?.length ?? 0;
-  if (phase !== "submitted" || count === 0 || maintenanceOf(spec)) return;
+  if (phase !== "submitted" || count === 0 || isMaintenance(spec)) return;
 
   const [logDir, upIds] = [logDirOf(spec), drainedIdsOf(spec).filter((id) => liveIds(snapshot).includes(id))];
   if (upIds.length > 0 || logDir)
@@ -81,11 +85,12 @@ async function begin(job: Job): Promise<void> {
   env.reporter.note(`Moving ${counted(count, "partition")}.`);
 }
 
-/** While moves of ours are copying, the operation stays open, so that a later run still owns them. */
+/** The operation stays open while moves of ours are copying, which a later run must own, or a restart is half done. */
 async function recordFailure(job: Job, failure: OperatorError): Promise<void> {
-  const copying = await isCopying(job).catch(() => operationOf(job.journal).started.length > 0);
+  const { restart, started } = operationOf(job.journal);
+  const staysOpen = restart !== undefined || (await isCopying(job).catch(() => started.length > 0));
   try {
-    await retryBriefly(job.env, () => excludeAgain(job, copying ? "moving" : "failed", failure.message));
+    await retryBriefly(job.env, () => excludeAgain(job, staysOpen ? "moving" : "failed", failure.message));
   } catch (error) {
     if (!(error instanceof OperatorError)) throw error;
     if (error.message !== failure.message)

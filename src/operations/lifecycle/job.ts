@@ -13,6 +13,7 @@ import type { Shutdown } from "../../model/operation/shutdown.ts";
 import type { PlanningOptions } from "../../plan/context.ts";
 import { settingsOf } from "../../plan/context.ts";
 import type { Journal } from "../../state/lease.ts";
+import { awaitedBrokers } from "../../state/marks.ts";
 import type { Operation, State } from "../../state/records.ts";
 import type { Environment } from "../environment.ts";
 import { liveSettingsOf } from "../read/snapshot.ts";
@@ -28,6 +29,8 @@ export interface Job {
   readonly shared: State | undefined;
   /** The cluster when this process began. */
   readonly snapshot: Snapshot;
+  /** It carries out a cancel, which neither that cancel nor a pause holds up. */
+  readonly isReverting?: boolean;
 }
 
 const DEFAULT_DEAD_AFTER_MS = 120_000;
@@ -45,7 +48,9 @@ export function deadAfterMsOf({ journal }: Job): number {
 const ASSUMED_FULL_SPEED_BYTES_PER_SEC = 100 * 1024 ** 2;
 
 /** What every run of the executor keeps to, even one that only cancels, tidies up or sets a rate. */
-export function recordedSteering({ operation, demoted }: State): Omit<Steering, "aim"> {
+export function recordedSteering({ operation: latest, suspended, demoted }: State): Omit<Steering, "aim"> {
+  // Copies of a suspended move may still be in flight, and keep its rate.
+  const operation = suspended ?? latest;
   const { throttleBytesPerSec } = operation ?? DEFAULT_SETTINGS;
   const unthrottled = throttleBytesPerSec === UNTHROTTLED;
   return {
@@ -62,15 +67,18 @@ export function withRecordedFacts(snapshot: Snapshot, { racks, diskBytes }: Brok
   return withBrokerFacts({ ...snapshot, brokers }, { diskBytes });
 }
 
-/** Whether this process was told to stop, or anyone asked to cancel. */
-export function isHalted({ env, journal }: Job): boolean {
-  return env.signal.aborted || operationOf(journal).cancelRequested;
+/** Whether this process was told to stop, anyone asked to cancel, or maintenance waits to go ahead. */
+export function isHalted({ env, journal, isReverting }: Job): boolean {
+  const { cancelRequested, phase } = operationOf(journal);
+  // A removal that is stopping its brokers is about to end.
+  const makesWay = journal.state.next !== undefined && phase !== "stopping";
+  return env.signal.aborted || (!isReverting && (cancelRequested || makesWay));
 }
 
 /** Between rounds too, so that no broker is stopped or unregistered during a pause. True if it had to wait. */
 export async function waitOutPause(job: Job): Promise<boolean> {
   const { env, journal } = job;
-  if (!operationOf(journal).paused) return false;
+  if (!operationOf(journal).paused || job.isReverting) return false;
   env.reporter.note("Paused until --resume.");
   while (operationOf(journal).paused && !isHalted(job)) {
     journal.confirm();
@@ -89,13 +97,14 @@ export async function executeMoves(job: Job, moves: readonly Move[]): Promise<Ex
     const { paused, autoThrottle, savedPlan, spec } = operationOf(journal);
     return {
       ...recordedSteering(journal.state),
-      aim: isHalted(job) ? "stop" : paused ? "pause" : "finish",
+      aim: isHalted(job) ? "stop" : paused && !job.isReverting ? "pause" : "finish",
       autoThrottle,
       skipOffline: spec.limits.skipOffline,
       maxDiskLoads: new Map(measured.map(({ id }) => [id, maxDiskLoad])),
       maxMovesPerBroker: spec.limits.maxMovesPerBroker,
       deadAfterMs: deadAfterMsOf(job),
       excluded: Object.keys(journal.state.excludedByOperator).map(Number),
+      awaited: awaitedBrokers(journal.state, env.clock.wallMs()),
       replans: !savedPlan,
     };
   };

@@ -13,6 +13,7 @@ import { syncCordons } from "../cordons.ts";
 import { lowerMinIsr } from "../store/own-topics.ts";
 import { cleanUp, deadAfterMsOf, executeMoves, isHalted, type Job, operationOf } from "./job.ts";
 import { planAround } from "./replan.ts";
+import { withDemotions } from "./suspension.ts";
 
 export async function makePlannedMoves(job: Job): Promise<void> {
   const { started, rounds } = operationOf(job.journal);
@@ -35,7 +36,7 @@ export async function moveWithReplanning(job: Job): Promise<void> {
   const keyOf = (move: Move): string => `${partitionName(move)} ${move.replicas}`;
   let shortfall: Finding | undefined;
   let hasWaitedForRoom = false;
-  let moves = operation.rounds.at(-1) ?? [];
+  let moves = await withDemotions(env, journal.state, operation.rounds.at(-1) ?? []);
   for (;;) {
     journal.confirm();
     await lowerMinIsr(env.cluster, moves);

@@ -19,7 +19,7 @@ import { splitList } from "../../model/config/settings.ts";
 import { unlessRefused } from "../../model/errors.ts";
 import type { Move } from "../../model/operation/plan.ts";
 import { moveUnderWay } from "../../model/operation/plan.ts";
-import { drainedIdsOf, maintenanceOf } from "../../model/operation/spec.ts";
+import { drainedIdsOf, isMaintenance } from "../../model/operation/spec.ts";
 import { counted } from "../../model/words.ts";
 import { runningOperation } from "../../state/fold.ts";
 import { historyOf } from "../../state/history.ts";
@@ -49,7 +49,7 @@ export const NO_ORPHANS: Orphans = { configs: [], moves: [] };
  */
 export async function findOrphans(env: Environment, state: State, leaving: readonly BrokerId[]): Promise<Orphans> {
   const { cluster } = env;
-  if (env.openStateFile || historyOf(state).some(({ spec }) => !maintenanceOf(spec))) return NO_ORPHANS;
+  if (env.openStateFile || historyOf(state).some(({ spec }) => !isMaintenance(spec))) return NO_ORPHANS;
   const live = liveIds(await cluster.describeBrokers());
   const lists = await ourLists(cluster, live[0] ?? -1);
   const dirRates = await ourDirRates(

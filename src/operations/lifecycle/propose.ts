@@ -1,8 +1,10 @@
 import { STATE_TOPIC } from "../../model/cluster/partition.ts";
 import type { Snapshot } from "../../model/cluster/snapshot.ts";
+import { isMoving } from "../../model/cluster/snapshot.ts";
 import { overruledSettings } from "../../model/config/setting-layers.ts";
 import type { Finding } from "../../model/errors.ts";
 import { OperatorError, unlessRefused } from "../../model/errors.ts";
+import { operationCommand, operationPhrase } from "../../model/operation/kinds.ts";
 import { drainedIdsOf, isSameOperation } from "../../model/operation/spec.ts";
 import { PlanningContext } from "../../plan/context.ts";
 import { shortfallsOf } from "../../plan/findings/shortfalls.ts";
@@ -10,17 +12,19 @@ import { isMaintenanceDue } from "../../plan/maintenance.ts";
 import { planMoves } from "../../plan/planner.ts";
 import { summarizePlan } from "../../plan/summary.ts";
 import { withTrafficOf } from "../../plan/traffic.ts";
-import { runningOperation } from "../../state/fold.ts";
+import { openOperations, runningOperation } from "../../state/fold.ts";
 import { isClosedDir } from "../../state/marks.ts";
+import type { Operation } from "../../state/records.ts";
 import { checkResumedPairing, checkResumedPlan, refuseConflicts } from "../checks/conflicts.ts";
 import { preflight } from "../checks/preflight.ts";
 import type { Environment } from "../environment.ts";
 import { retryBriefly } from "../environment.ts";
+import { behaviourOf } from "../kinds/table.ts";
 import { surveyCluster, surveyReadOnly } from "../read/survey.ts";
 import { openState, type StateStore, statesOf } from "../store/open.ts";
 import type { Orphans } from "./orphans.ts";
 import { findOrphans, NO_ORPHANS } from "./orphans.ts";
-import { asIfCancelled, givesWay } from "./preemption.ts";
+import { asIfCancelled, givesWay, goesAhead } from "./preemption.ts";
 import type { MoveRequest, PlanRequest, Proposal, Survey } from "./request.ts";
 import { busiestReplicationRate, changedThrottle, throttleSettingOf } from "./throttle-setting.ts";
 
@@ -79,6 +83,14 @@ export function proposeDryRun(env: Environment, request: MoveRequest): Promise<P
   return preflight(env, request, "dry run", proposing());
 }
 
+function goesOnFinding({ spec }: Operation): Finding {
+  return {
+    code: "OPERATION_RUNNING",
+    message: `The ${operationPhrase(spec)} is suspended meanwhile, and then goes on. It may copy to and from these brokers again.`,
+    next: `To keep it still while you stop them by hand, first use ${operationCommand(spec, "pause")}.`,
+  };
+}
+
 function isAboutState({ code, message }: Finding): boolean {
   return code.endsWith("_RUNNING") || message.includes(STATE_TOPIC);
 }
@@ -93,9 +105,10 @@ async function proposeOnCluster(env: Environment, request: MoveRequest, sampled?
   const store = await openState(env);
   const { state } = store.log;
   const { spec } = request;
-  refuseConflicts(store, (operation) => isSameOperation(operation.spec, spec) || givesWay(operation.spec, spec));
+  const running = openOperations(state).find((open) => isSameOperation(open.spec, spec) && !givesWay(open, spec));
+  const makesWay = (operation: Operation): boolean => givesWay(operation, spec) || goesAhead(spec, operation, state);
+  refuseConflicts(store, (operation) => running !== undefined || makesWay(operation));
   const current = runningOperation(state);
-  const running = current && givesWay(current.spec, spec) ? undefined : current;
 
   const read = await surveyCluster(
     env,
@@ -103,7 +116,14 @@ async function proposeOnCluster(env: Environment, request: MoveRequest, sampled?
     running || sampled ? { ...request, sampleMs: undefined } : request,
   );
   const withTraffic = sampled ? withTrafficOf(sampled, read.snapshot) : read.snapshot;
-  const survey = { ...read, snapshot: current && !running ? asIfCancelled(withTraffic, current) : withTraffic };
+  const isSuspending = current && !running && !givesWay(current, spec);
+  const goesOn =
+    isSuspending && (!current.paused || withTraffic.partitions.some(isMoving)) ? [goesOnFinding(current)] : [];
+  const survey = {
+    ...read,
+    snapshot: current && !running ? asIfCancelled(withTraffic, current) : withTraffic,
+    warnings: [...read.warnings, ...goesOn],
+  };
   const { snapshot, gone, warnings } = survey;
   const removed =
     leaving.length > 0 && leaving.every((id) => gone.includes(id) && state.removals[id]?.phase === "removed");
@@ -136,6 +156,7 @@ async function proposeOnCluster(env: Environment, request: MoveRequest, sampled?
   const isDone =
     leaving.length + reopens.length + orphans.configs.length + proposal.summary.moves.length === 0 &&
     !(emptying ?? reopensDir) &&
+    !behaviourOf(spec).isDue?.(spec) &&
     !isMaintenanceDue(snapshot, request.planning.maintenance);
   const kind = isDone ? "done" : "new";
   const continues = leaving.some((id) => state.excludedByRemoval.includes(id)) || isClosedDir(state, emptying);

@@ -12,7 +12,7 @@ import { formatBytes } from "../../model/units.ts";
 import { counted } from "../../model/words.ts";
 import { PlanningContext } from "../../plan/context.ts";
 import { areSameLimits } from "../../state/codec.ts";
-import { runningOperation } from "../../state/fold.ts";
+import { openOperations, runningOperation } from "../../state/fold.ts";
 import { historyOf } from "../../state/history.ts";
 import type { Journal } from "../../state/lease.ts";
 import { StateLost } from "../../state/loss.ts";
@@ -29,9 +29,10 @@ import { driveOperation } from "./drive.ts";
 import { operationOf } from "./job.ts";
 import { clearLeftovers, warnOfLeftovers } from "./leftovers.ts";
 import { adoptOrphans, recordConfigsAnew } from "./orphans.ts";
-import { givesWay } from "./preemption.ts";
+import { givesWay, goesAhead } from "./preemption.ts";
 import { type LiveProposal, proposeRun } from "./propose.ts";
 import { type MoveRequest, specToRecord } from "./request.ts";
+import { suspendRunning, waitOutSuspension } from "./suspension.ts";
 import { underLease } from "./take-lease.ts";
 import { requestThrottle } from "./throttle-setting.ts";
 
@@ -51,12 +52,16 @@ export async function runOperation(env: Environment, request: MoveRequest, shown
       return await behaviourOf(spec).outcome(env, log.state, spec, true);
     }
     ({ id } = await submit(env, request, proposal));
-    await underLease(
-      env,
-      log,
-      (state) => runningOperation(state)?.id === id,
-      (journal) => amendAndDrive(env, journal, request, proposal),
-    );
+    const isOpen = (state: State): boolean => openOperations(state).some((operation) => operation.id === id);
+    do {
+      await waitOutSuspension(env, log, id);
+      await underLease(
+        env,
+        log,
+        (state) => isOpen(state) && state.suspended?.id !== id,
+        (journal) => amendAndDrive(env, journal, id, request, proposal),
+      );
+    } while (isOpen(log.state) && !env.signal.aborted);
     await raiseStateFactor(env, log.state, request.planning);
   } catch (error) {
     if (error instanceof StateLost && !env.openStateFile) await recordConfigsAnew(env, log.state);
@@ -79,9 +84,12 @@ export async function runOperation(env: Environment, request: MoveRequest, shown
 async function amendAndDrive(
   env: Environment,
   journal: Journal,
+  id: string,
   request: MoveRequest,
   { snapshot, store }: LiveProposal,
 ): Promise<void> {
+  if (journal.state.next?.id === id) await retryUntilStopped(env, () => suspendRunning(env, journal));
+  if (runningOperation(journal.state)?.id !== id) return;
   const stored = operationOf(journal).spec.limits;
   const limits = amendedLimits(stored, specToRecord(request, snapshot).limits);
   if (!areSameLimits(limits, stored)) await retryUntilStopped(env, () => journal.write({ type: "limits", limits }));
@@ -96,8 +104,13 @@ async function outcomeOf(env: Environment, state: State, intent: Intent, id: str
     intent.kind === "removal"
       ? intent.brokerIds.flatMap((brokerId) => state.removals[brokerId] ?? [])
       : historyOf(state).filter((operation) => operation.id === id);
-  if (records.some(({ phase }) => isRunningPhase(phase)))
-    return { kind: "unfinished", progress: state.operation?.progress, withService: state.lease?.holder.service };
+  const open = openOperations(state).find((operation) => operation.id === id);
+  if (open || records.some(({ phase }) => isRunningPhase(phase)))
+    return {
+      kind: "unfinished",
+      progress: (open ?? state.operation)?.progress,
+      withService: state.lease?.holder.service,
+    };
   const failed = records.find(({ phase }) => phase === "failed");
   if (failed) {
     throw new OperatorError({
@@ -158,8 +171,7 @@ async function preemptOrRefuse(
   const seen = { id: log.state.operation?.id, wasRunning: runningOperation(log.state) !== undefined };
   // It may have begun one while the question was open.
   const { operation } = await retryBriefly(env, () => log.refresh());
-  if (!operation || !givesWay(operation.spec, request.spec) || (operation.id === seen.id && !seen.wasRunning))
-    return shown;
+  if (!operation || !givesWay(operation, request.spec) || (operation.id === seen.id && !seen.wasRunning)) return shown;
   await preempt(env, log, `an operator asked for the ${operationPhrase(request.spec)}`);
   if (env.signal.aborted) return undefined;
   await env.clock.sleep(SETTLE_MS);
@@ -197,9 +209,14 @@ async function submit(
     moves: withTopicIds([...orphans.moves, ...summary.moves.filter(isSubmitted)], snapshot),
   } as const;
   await adoptOrphans(env, log, orphans);
-  if (kind === "new") await offeringStateFile(retryBriefly(env, () => log.request({ type: "submit", operation })));
+  if (kind === "new") {
+    const running = runningOperation(await offeringStateFile(retryBriefly(env, () => log.refresh())));
+    const suspends = running && goesAhead(spec, running, log.state) ? running.id : undefined;
+    await offeringStateFile(retryBriefly(env, () => log.request({ type: "submit", operation, suspends })));
+  }
 
-  const current = log.state.operation;
+  const isThis = (open: Operation): boolean => isSameOperation(open.spec, spec);
+  const current = openOperations(log.state).find(isThis) ?? log.state.next ?? log.state.operation;
   if (!current) throw new Error("a submitted operation was not read back");
   // Another run may have got in first. Following it is right only if ours had no plan of its own to keep to.
   const isAnother =

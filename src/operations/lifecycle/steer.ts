@@ -10,12 +10,13 @@ import { type Finding, OperatorError, unlessUnavailable } from "../../model/erro
 import { operationCommand, operationPhrase } from "../../model/operation/kinds.ts";
 import type { OperationStatus } from "../../model/operation/operation.ts";
 import { warningsOnly } from "../../model/operation/progress.ts";
-import { leavingOf, logDirOf, maintenanceOf } from "../../model/operation/spec.ts";
+import type { OperationKind } from "../../model/operation/spec.ts";
+import { isMaintenance, leavingOf, logDirOf } from "../../model/operation/spec.ts";
 import { runningOperation } from "../../state/fold.ts";
 import type { Journal } from "../../state/lease.ts";
 import type { StateLog } from "../../state/state-log.ts";
 import { checkAcls, stateWriteAcls } from "../checks/acls.ts";
-import { refuseConflicts } from "../checks/conflicts.ts";
+import { refuseConflicts, refuseOtherKind } from "../checks/conflicts.ts";
 import { checkThrottles } from "../checks/throttles.ts";
 import { type Environment, retryBriefly } from "../environment.ts";
 import { NO_AUTO_THROTTLE } from "../kinds/maintenance.ts";
@@ -24,12 +25,15 @@ import { operationStatusOf } from "../read/status.ts";
 import { openState } from "../store/open.ts";
 import { recordedSteering } from "./job.ts";
 import type { ThrottleRequest } from "./request.ts";
+import { settleSuspension, withDemotions } from "./suspension.ts";
 import { underLease } from "./take-lease.ts";
 import { changedThrottle, measureBusiestRate, requestThrottle, type ThrottleSetting } from "./throttle-setting.ts";
 
 export interface SteerRequest {
   /** Brokers that the operation must be removing. None means the running operation, whatever it is. */
   readonly named: readonly BrokerId[];
+  /** Set where only an operation of this kind is meant. */
+  readonly kind?: OperationKind;
   readonly throttle?: ThrottleRequest;
   readonly paused?: boolean;
   readonly dryRun: boolean;
@@ -47,15 +51,17 @@ const NOTHING_RUNNING: Finding = {
 /** Changes the running operation's rate, or pauses or resumes it, and returns once that has taken effect. */
 export async function steerOperation(
   env: Environment,
-  { named, throttle, paused, dryRun }: SteerRequest,
+  { named, kind, throttle, paused, dryRun }: SteerRequest,
 ): Promise<OperationStatus> {
   const store = await openState(env);
   const { log } = store;
+  if (!dryRun) await settleSuspension(env, log);
+  if (kind) refuseOtherKind(log.state, kind);
   refuseConflicts(store, ({ spec }) => named.every((id) => leavingOf(spec).includes(id)));
   const running = runningOperation(log.state);
   if (!running) throw new OperatorError(NOTHING_RUNNING);
 
-  if (maintenanceOf(running.spec) && typeof throttle === "object") throw new OperatorError(NO_AUTO_THROTTLE);
+  if (isMaintenance(running.spec) && typeof throttle === "object") throw new OperatorError(NO_AUTO_THROTTLE);
 
   const busiestBytesPerSec =
     typeof throttle === "object"
@@ -100,7 +106,7 @@ async function applyRate(env: Environment, journal: Journal): Promise<void> {
     );
     return;
   }
-  const { failures } = await execute(running.rounds.at(-1) ?? [], {
+  const { failures } = await execute(await withDemotions(env, journal.state, running.rounds.at(-1) ?? []), {
     ...env,
     journal,
     steer: () => ({ ...recordedSteering(journal.state), aim: "stop" }),

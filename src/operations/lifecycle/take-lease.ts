@@ -1,5 +1,5 @@
 import { formatDuration } from "../../model/units.ts";
-import { runningOperation } from "../../state/fold.ts";
+import { awaitsItsCommand, runningOperation } from "../../state/fold.ts";
 import { CLAIM_AFTER_SILENCE_MS, type Lease, LeaseCandidate } from "../../state/lease.ts";
 import type { State } from "../../state/records.ts";
 import type { StateLog } from "../../state/state-log.ts";
@@ -58,7 +58,7 @@ function awaitLease(env: Environment, log: StateLog, isNeeded: (state: State) =>
           `Following ${who} on ${lease.holder.host}, which is in charge; taking over if it is silent for ${formatDuration(CLAIM_AFTER_SILENCE_MS)}.`,
         );
       }
-      const isIdle = lease?.holder.service && !operation && !log.state.leaseWanted;
+      const isIdle = lease?.holder.service && (!operation || awaitsItsCommand(operation)) && !log.state.leaseWanted;
       idleSinceMs = isIdle ? (idleSinceMs ?? env.clock.monotonicMs()) : undefined;
       if (env.clock.monotonicMs() - (idleSinceMs ?? Infinity) >= BORROW_AFTER_MS) await log.request({ type: "borrow" });
       // A dead holder's last figures would pass for live ones.

@@ -131,8 +131,10 @@ function withOrdersBefore(partitions: readonly Partition[], states: readonly Sta
 }
 
 function listsBeforeSwap(states: readonly State[]): Map<string, readonly BrokerId[]> {
-  const moves = states.flatMap(({ operation }) =>
-    operation?.spec.kind === "removal" && operation.spec.replacements ? startedMoves(operation) : [],
-  );
+  const moves = states
+    .map(({ suspended, operation }) => suspended ?? operation)
+    .flatMap((operation) =>
+      operation?.spec.kind === "removal" && operation.spec.replacements ? startedMoves(operation) : [],
+    );
   return new Map(moves.reverse().map((move) => [partitionName(move), move.from]));
 }

@@ -4,9 +4,9 @@ import type { BrokerId } from "../../model/cluster/partition.ts";
 import { ascending, unique } from "../../model/collections.ts";
 import { OperatorError } from "../../model/errors.ts";
 import type { DirStatus, OperationStatus, Status } from "../../model/operation/operation.ts";
-import { runningOperation } from "../../state/fold.ts";
+import { awaitsItsCommand, runningOperation } from "../../state/fold.ts";
 import { isExcluded, marksOf } from "../../state/marks.ts";
-import type { State } from "../../state/records.ts";
+import type { Operation, State } from "../../state/records.ts";
 import { type Environment, retryBriefly } from "../environment.ts";
 import { brokersToRestore, unrestoredKeysOf } from "../lifecycle/leftovers.ts";
 import { openState, statesOf } from "../store/open.ts";
@@ -25,7 +25,12 @@ export async function describeStatus(
   const states = statesOf(await openState(env));
   const state = states.find(runningOperation) ?? states.find(({ operation }) => operation);
   const dirs = check && !logDir ? [] : await dirStatusesOf(env, states, { named, logDir, check });
-  const rest = { dirs, operation: state && operationStatusOf(state), marks: marksOf(states) };
+  const rest = {
+    dirs,
+    operation: state && operationStatusOf(state),
+    suspended: state && suspendedStatusOf(state),
+    marks: marksOf(states),
+  };
   if (logDir) return { brokers: [], ...rest };
 
   const latestIds = states.find(({ latestRemoval }) => latestRemoval.length > 0)?.latestRemoval ?? [];
@@ -55,8 +60,18 @@ export async function describeStatus(
   return { brokers, ...rest };
 }
 
-export function operationStatusOf({ operation, lease }: State): OperationStatus | undefined {
+/** Maintenance counts as running from the moment at which it is submitted. */
+export function operationStatusOf({ operation, next, lease }: State): OperationStatus | undefined {
+  return statusOf(next ?? operation, lease);
+}
+
+export function suspendedStatusOf({ operation, next, suspended }: State): OperationStatus | undefined {
+  return statusOf(next ? operation : suspended, null);
+}
+
+function statusOf(operation: Operation | null | undefined, held: State["lease"]): OperationStatus | undefined {
   if (!operation) return undefined;
+  const lease = held?.holder.service && awaitsItsCommand(operation) ? null : held;
   const { spec, phase, error, updatedAt, throttleBytesPerSec, autoThrottle, cancelRequested, progress } = operation;
   const [paused, driver] = [
     operation.paused ?? false,
@@ -72,6 +87,7 @@ export function operationStatusOf({ operation, lease }: State): OperationStatus 
     cancelRequested,
     paused,
     progress,
+    restart: operation.restart,
     driver,
   };
 }

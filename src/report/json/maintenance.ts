@@ -2,8 +2,15 @@ import { without } from "../../model/collections.ts";
 import type { ExclusionChange, Marks } from "../../model/operation/marks.ts";
 import type { Json } from "./findings.ts";
 
-export function marksJson({ demoted, exclusions }: Marks): Json {
-  return { demoted, excluded: exclusions.map(({ brokerId, reason }) => ({ broker_id: brokerId, reason })) };
+export function marksJson({ demoted, backByMs = {}, exclusions }: Marks): Json {
+  return {
+    demoted,
+    due_back: Object.entries(backByMs).map(([id, atMs]) => ({
+      broker_id: Number(id),
+      by: new Date(atMs).toISOString(),
+    })),
+    excluded: exclusions.map(({ brokerId, reason }) => ({ broker_id: brokerId, reason })),
+  };
 }
 
 export function exclusionJson(

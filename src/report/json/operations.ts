@@ -106,7 +106,7 @@ export function cancellationJson(
   };
 }
 
-export function statusJson({ brokers, dirs, operation }: Status): Json {
+export function statusJson({ brokers, dirs, operation, suspended }: Status): Json {
   return {
     brokers: brokers.map(({ brokerId, removal, excluded, unrestoredKeys, remaining }) => {
       const status = removal && taskStatusOf(removal);
@@ -131,13 +131,15 @@ export function statusJson({ brokers, dirs, operation }: Status): Json {
     }),
     ...dirStatusesJson(dirs),
     running: operation && isRunningPhase(operation.phase) ? operationJson(operation) : null,
+    suspended: suspended ? operationJson(suspended) : null,
   };
 }
 
-export function balancerStatusJson({ marks, operation }: Status): Json {
+export function balancerStatusJson({ marks, operation, suspended }: Status): Json {
   const isRunning = operation !== undefined && isRunningPhase(operation.phase);
   return {
     running: isRunning ? operationJson(operation) : null,
+    suspended: suspended ? operationJson(suspended) : null,
     last: operation && !isRunning ? operationJson(operation) : null,
     ...(marks && marksJson(marks)),
   };
@@ -195,6 +197,7 @@ export function operationJson({
   throttleBytesPerSec,
   cancelRequested,
   progress,
+  restart,
   driver,
 }: OperationStatus): Json {
   const [logDir, task] = [logDirOf(spec), taskOf(spec)];
@@ -202,6 +205,13 @@ export function operationJson({
     kind: descriptionOf(spec).jsonKind,
     broker_ids: brokersNamedBy(spec),
     ...(logDir && { log_dir: dirRefJson(logDir) }),
+    ...(spec.kind === "restart" && {
+      restart: {
+        done: restart?.doneIds ?? [],
+        current: restart?.step?.nodeIds ?? [],
+        stage: restart?.step?.stage ?? null,
+      },
+    }),
     task: task ? { kind: task.kind, broker_ids: task.brokerIds, reason: task.reason } : null,
     phase,
     error: error ?? null,

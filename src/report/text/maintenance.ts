@@ -81,9 +81,10 @@ export function afterCancelLine({ variant }: Maintenance): string {
   return AFTER_CANCEL[variant];
 }
 
-export function marksLines({ demoted, exclusions }: Marks): string[] {
+export function marksLines({ demoted, backByMs = {}, exclusions }: Marks): string[] {
   return [
     ...(demoted.length > 0 ? [`Demoted: ${brokersPhrase(demoted)}`] : []),
+    ...Object.entries(backByMs).map(([id, atMs]) => `Due back: broker ${id}, by ${new Date(atMs).toISOString()}`),
     ...exclusions.map(({ brokerId, reason }) => `Excluded from new replicas: broker ${brokerId} (${reason})`),
   ];
 }

@@ -3,7 +3,7 @@ import type { BrokerId } from "../../model/cluster/partition.ts";
 import { operationCommand, operationPhrase } from "../../model/operation/kinds.ts";
 import type { Cancellation, LeftoverBrokerConfigs, Outcome, Refill } from "../../model/operation/operation.ts";
 import type { Intent } from "../../model/operation/spec.ts";
-import { leavingOf, logDirOf, maintenanceOf } from "../../model/operation/spec.ts";
+import { isMaintenance, leavingOf, logDirOf, maintenanceOf } from "../../model/operation/spec.ts";
 import { brokerFlag, brokersPhrase, brokersThat, counted, listed } from "../../model/words.ts";
 import { emptiedLines } from "./log-dirs.ts";
 import { afterCancelLine, maintainedLines } from "./maintenance.ts";
@@ -53,7 +53,10 @@ export function outcomeLines(outcome: Outcome, name: Intent): string[] {
     case "restored":
     case "recovered":
       return maintainedLines(outcome, name);
+    case "restarted":
+      return [`The ${operationPhrase(name)} is finished.`];
     case "cancelled":
+      if (name.kind === "restart") return [`The ${operationPhrase(name)} was cancelled.`];
       if (maintenance) return [`The ${operationPhrase(name)} was cancelled. ${afterCancelLine(maintenance)}`];
       return [
         `The ${operationPhrase(name)} was cancelled. Finished moves stay${ids.length > 0 ? ", and the exclusion is lifted" : logDir ? ", and the directory is open again" : ""}.`,
@@ -67,14 +70,17 @@ export function outcomeLines(outcome: Outcome, name: Intent): string[] {
 }
 
 function unfinishedLines({ progress, withService }: Extract<Outcome, { kind: "unfinished" }>, name: Intent): string[] {
-  const state = progress && progressLine({ ...progress, bytesPerSec: undefined, remainingMs: undefined });
+  const state =
+    progress &&
+    name.kind !== "restart" &&
+    progressLine({ ...progress, bytesPerSec: undefined, remainingMs: undefined });
   const notFinished = `The ${operationPhrase(name)} is not finished${state ? `: ${state}` : ""}.`;
   const cancel = operationCommand(name, "cancel");
-  if (withService) {
+  if (withService && name.kind !== "restart") {
     const next = `To follow it, run the same command again. To stop it, use ${cancel}.`;
     return [notFinished, `The kafka-balancer service carries on with it. ${next}`];
   }
-  if (maintenanceOf(name)) {
+  if (isMaintenance(name)) {
     const goesOn = name.kind === "recovery" ? " Kafka carries on with the resync, still throttled." : "";
     return [notFinished + goesOn, `To resume, run the same command again. To give it up, use ${cancel}.`];
   }
@@ -94,7 +100,9 @@ export function cancellationLines(cancellation: Cancellation, dryRun: boolean): 
   const [brokerIds, logDir, maintenance] = [leavingOf(intent), logDirOf(intent), maintenanceOf(intent)];
   const effect = maintenance
     ? `. ${afterCancelLine(maintenance)}`
-    : ": moves in flight go back, and finished ones stay.";
+    : intent.kind === "restart"
+      ? "."
+      : ": moves in flight go back, and finished ones stay.";
   const steps = [
     ...(wasRunning ? [["Cancelled", "cancel", `the ${operationPhrase(intent)}${effect}`]] : []),
     ...(included.length > 0

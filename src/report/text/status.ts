@@ -11,21 +11,23 @@ import {
   type Status,
 } from "../../model/operation/operation.ts";
 import type { ServiceStatus } from "../../model/operation/service.ts";
-import { leavingOf, logDirOf, maintenanceOf } from "../../model/operation/spec.ts";
+import { isMaintenance, leavingOf, logDirOf, maintenanceOf } from "../../model/operation/spec.ts";
 import { formatRate, formatThrottle } from "../../model/units.ts";
 import { brokerFlag, counted, dirFlags, listed } from "../../model/words.ts";
 import { taskStatusOf } from "../task-status.ts";
 import { marksLines } from "./maintenance.ts";
 import { movingNames, progressLine } from "./progress.ts";
+import { restartLines } from "./restart.ts";
 import { renderUnevenLoad } from "./service.ts";
 import { paragraph, type Style } from "./style.ts";
 
 /** Confluent's five lines for each broker, then our own. */
-export function renderStatus({ brokers, dirs = [], operation }: Status, style: Style): string {
+export function renderStatus({ brokers, dirs = [], operation, suspended }: Status, style: Style): string {
   const running = operation && isRunningPhase(operation.phase) ? operation : undefined;
   if (brokers.length + dirs.length === 0) return "No broker removal is on record.\n";
+  const waits = suspended && running ? [`Suspended until the ${operationPhrase(running.spec)} has ended.`] : [];
   const ofDirs = dirs.map((dir) =>
-    dirLines(dir, running)
+    [...dirLines(dir, running), ...(isSameDir(logDirOf(suspended?.spec), dir) ? waits : [])]
       .map((line, at) => paragraph(at === 0 ? line : `  ${line}`, style, "    "))
       .join(""),
   );
@@ -33,6 +35,7 @@ export function renderStatus({ brokers, dirs = [], operation }: Status, style: S
     .map((broker) => {
       const ours = [
         ...(running && leavingOf(running.spec).includes(broker.brokerId) ? runningLines(running) : []),
+        ...(leavingOf(suspended?.spec).includes(broker.brokerId) ? waits : []),
         ...brokerLines(broker),
       ];
       return [
@@ -58,23 +61,29 @@ export const PHASE_WORDS: Readonly<Record<Phase, string>> = {
 
 /** Maintenance has the phases of any operation, but moves no replica. */
 export function phasePhrase({ phase, spec }: Pick<OperationStatus, "phase" | "spec">): string {
-  return maintenanceOf(spec) && isRunningPhase(phase) ? "under way" : PHASE_WORDS[phase];
+  return isMaintenance(spec) && isRunningPhase(phase) ? "under way" : PHASE_WORDS[phase];
 }
 
 /** Confluent's lines, which speak of balancing that starts by itself, and then the operation that someone started. */
-export function renderBalancerStatus({ operation, marks }: Status, service: ServiceStatus, style: Style): string {
-  const confluent = renderUnevenLoad(service, style);
+export function renderBalancerStatus(status: Status, service: ServiceStatus, style: Style): string {
+  return renderUnevenLoad(service, style) + renderOperations(status, style);
+}
+
+/** The running operation or else the last one, any that is suspended, and the marks. */
+export function renderOperations({ operation, suspended, marks }: Status, style: Style): string {
   const marked = (marks ? marksLines(marks) : []).map((line) => paragraph(line, style, "    ")).join("");
-  if (!operation) return `${confluent}No operation is running.\n${marked}`;
+  if (!operation) return `No operation is running.\n${marked}`;
   const { phase, updatedAt, error } = operation;
   const isRunning = isRunningPhase(phase);
   const heading = `${isRunning ? "Running" : "No operation is running. Last"}: ${operationPhrase(operation.spec)}, ${phasePhrase(operation)} (${isRunning ? "since" : "at"} ${updatedAt})`;
   const details = [...(isRunning ? runningLines(operation) : []), ...(error === undefined ? [] : [`Error: ${error}`])];
-  return (
-    confluent +
-    [heading, ...details.map((line) => `  ${line}`)].map((line) => paragraph(line, style, "    ")).join("") +
-    marked
-  );
+  const waiting = suspended
+    ? [
+        `Suspended: ${operationPhrase(suspended.spec)}, which ${suspended.paused ? "stays paused" : "goes on"} afterwards`,
+      ]
+    : [];
+  const lines = [heading, ...details.map((line) => `  ${line}`), ...waiting];
+  return lines.map((line) => paragraph(line, style, "    ")).join("") + marked;
 }
 
 /** What `--throttle`, `--pause` or `--resume` has changed. */
@@ -87,9 +96,11 @@ export function steeringLines(
   const subject = `The ${operationPhrase(operation.spec)}`;
   if (!isRunningPhase(phase)) return [`${subject} ended meanwhile: ${PHASE_WORDS[phase]}.`];
   const is = dryRun ? "would be" : "is";
-  const effect = maintenanceOf(operation.spec)
+  const ofMoves = maintenanceOf(operation.spec)
     ? "Kafka goes on copying, but no more leaders change"
     : "moves in flight finish, and no more start";
+  const effect =
+    operation.spec.kind === "restart" ? "a restart command that is running finishes, and no more start" : ofMoves;
   const pauseLine = paused
     ? `${subject} ${is} paused: ${effect} until ${operationCommand(operation.spec, "resume")}.`
     : `${subject} ${is} no longer paused.`;
@@ -99,7 +110,7 @@ export function steeringLines(
     ...(driver
       ? []
       : [
-          `No process is driving it, so the throttles of its last moves stay. To carry on, run ${operationCommand(operation.spec, "run")} as before.`,
+          `No process is driving it${operation.spec.kind === "restart" ? "" : ", so the throttles of its last moves stay"}. To carry on, run ${operationCommand(operation.spec, "run")} as before.`,
         ]),
   ];
 }
@@ -121,9 +132,15 @@ function confluentLines({ brokerId, removal }: BrokerStatus): string[] {
 }
 
 function runningLines(operation: OperationStatus): string[] {
-  const { progress, driver, cancelRequested, paused } = operation;
+  const { spec, driver, cancelRequested, paused } = operation;
+  // Of a restart's own progress, only the catching up and the reason for a wait say anything.
+  const isIdle =
+    spec.kind === "restart" && !(operation.progress?.catchingUp && operation.restart?.step?.stage === "restoring");
+  const [progress, waitingFor] = isIdle ? [undefined, operation.progress?.waitingFor] : [operation.progress];
   const resume = operationCommand(operation.spec, cancelRequested ? "cancel" : "run");
   return [
+    ...(spec.kind === "restart" ? restartLines(spec.brokerIds, operation.restart) : []),
+    ...(waitingFor && driver && !paused ? [`Waiting: ${waitingFor}`] : []),
     ...(progress
       ? [
           `Progress: ${progressLine(driver ? progress : { ...progress, bytesPerSec: undefined, remainingMs: undefined })}`,
@@ -131,7 +148,11 @@ function runningLines(operation: OperationStatus): string[] {
       : []),
     ...(descriptionOf(operation.spec).copiesData ? [`Throttle: ${throttlePhrase(operation)}`] : []),
     ...(progress?.movingNames?.length ? [`In flight${driver ? "" : " when last driven"}${movingNames(progress)}`] : []),
-    ...(paused ? [`Paused: no new move starts until ${operationCommand(operation.spec, "resume")}`] : []),
+    ...(paused
+      ? [
+          `Paused: no new ${spec.kind === "restart" ? "restart" : "move"} starts until ${operationCommand(operation.spec, "resume")}`,
+        ]
+      : []),
     ...(cancelRequested ? ["A cancel has been asked for."] : []),
     driver
       ? `Driven by: process ${driver.pid} on ${driver.host}, last heard at ${driver.renewedAt} (if that is long ago, resume with ${resume})`

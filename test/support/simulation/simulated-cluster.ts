@@ -79,9 +79,27 @@ export class SimulatedCluster implements Cluster {
     return this.call("describeVoters", () =>
       this.kafka.voters.map((id) => ({
         id,
-        lastHeardMs: this.kafka.brokers.get(id)?.live === false ? -1 : this.kafka.clock.wallMs(),
+        lastHeardMs: this.kafka.votes(id) ? this.kafka.clock.wallMs() : -1,
+        leaderEpoch: this.kafka.activeController()?.id === id ? this.kafka.activeController().epoch : undefined,
       })),
     );
+  }
+
+  markProcess(id: BrokerId): Promise<number | undefined> {
+    const { fetchSessions, clock } = this.kafka;
+    return this.call("markProcess", () => {
+      const [sessions, mark] = [fetchSessions.get(this.reach(id)) ?? new Set<number>(), clock.monotonicMs()];
+      if (this.kafka.isSessionCacheFull) return undefined;
+      fetchSessions.set(id, sessions.add(mark));
+      return mark;
+    });
+  }
+
+  isSameProcess(id: BrokerId, mark: number): Promise<boolean | undefined> {
+    return this.call("isSameProcess", () => {
+      const isKnown = this.kafka.fetchSessions.get(this.reach(id))?.has(mark) ?? false;
+      return this.kafka.isSessionCacheFull ? undefined : isKnown;
+    });
   }
 
   describeTopics(names?: readonly string[]): Promise<TopicListing> {

@@ -68,6 +68,12 @@ export class SimulatedKafka {
   /** Partitions whose last in-sync copy a cancel has deleted, and brokers that a full disk has shut down. */
   readonly casualties: string[] = [];
   voters: readonly number[] = [100];
+  /** Controllers that are no brokers, and are down. */
+  readonly stoppedVoters = new Set<number>();
+  /** By broker: the fetch sessions that its process holds. */
+  readonly fetchSessions = new Map<BrokerId, Set<number>>();
+  isSessionCacheFull = false;
+  private quorumLeader = { id: -1, epoch: 0 };
   /** By topic: bytes copied with the sender's or the receiver's throttle missing. */
   readonly unthrottledBytes = new Tally<string>();
   readonly moving = new Set<SimulatedPartition>();
@@ -114,13 +120,26 @@ export class SimulatedKafka {
     }
   }
 
+  votes(id: number): boolean {
+    return this.voters.includes(id) && !this.stoppedVoters.has(id) && (!this.brokers.has(id) || this.answers(id));
+  }
+
+  /** The active controller, which is elected anew once it is found to be down. */
+  activeController(): { id: number; epoch: number } | undefined {
+    const [running, { id, epoch }] = [this.voters.filter((voter) => this.votes(voter)), this.quorumLeader];
+    if (!running.includes(id)) this.quorumLeader = { id: running[0] ?? -1, epoch: epoch + 1 };
+    return running.length > 0 ? this.quorumLeader : undefined;
+  }
+
   stopBroker(id: BrokerId): void {
+    this.fetchSessions.delete(id);
     this.catchUp();
     this.fence(id);
   }
 
   /** As by kill -9: it answers nobody, and yet counts as live and in sync until its session runs out. */
   crashBroker(id: BrokerId): void {
+    this.fetchSessions.delete(id);
     this.catchUp();
     Object.assign(this.brokers.get(id) ?? {}, { fencedAtMs: this.clock.monotonicMs() + SESSION_TIMEOUT_MS });
   }

@@ -1,0 +1,176 @@
+import { deadline, pollUntil } from "../../model/clock.ts";
+import type { Voter } from "../../model/cluster/cluster.ts";
+import { liveIds } from "../../model/cluster/cluster.ts";
+import type { BrokerId } from "../../model/cluster/partition.ts";
+import { sameMembers } from "../../model/collections.ts";
+import type { Finding } from "../../model/errors.ts";
+import { OperatorError, unlessUnavailable } from "../../model/errors.ts";
+import type { KafkaNode, RestartStep } from "../../model/operation/restart.ts";
+import type { Shutdown } from "../../model/operation/shutdown.ts";
+import { formatDuration } from "../../model/units.ts";
+import { nodesPhrase, nodesThat } from "../../model/words.ts";
+import type { Job } from "../lifecycle/job.ts";
+import { isHalted } from "../lifecycle/job.ts";
+
+const POLL_MS = 250;
+/** A running controller fetches at least twice a second, and no JVM starts as quickly as this. */
+const SILENT_AFTER_MS = 1500;
+/** A command may only ask for the restart, as deleting a pod does. With no leaders to hand over, a node stops in seconds. */
+const STOPS_WITHIN_MS = 120_000;
+
+/** "old" is up, and nothing shows that it has restarted. */
+type NodeStatus = "down" | "old" | "new";
+
+/** Tells from the cluster whether the nodes of a step have really restarted, whatever their command says. */
+export class NodeWatch {
+  private readonly stopped: Set<BrokerId>;
+  private readonly statuses = new Map<BrokerId, NodeStatus>();
+  /** By controller: its last fetch, and when we first saw that, both by the clock of the quorum's leader in one epoch. */
+  private readonly heard = new Map<BrokerId, { epoch: number; lastHeardMs: number; sinceMs: number }>();
+
+  constructor(
+    private readonly job: Job,
+    private step: RestartStep,
+    private readonly save: (step: RestartStep) => Promise<void>,
+  ) {
+    this.stopped = new Set(step.stoppedIds);
+  }
+
+  /** Runs the command, and returns once the nodes are back or the job is halted. A command is never cut off for a halt. */
+  async run(command: Shutdown, nodes: readonly KafkaNode[]): Promise<void> {
+    const { clock } = this.job.env;
+    const giveUpAtMs = clock.monotonicMs() + command.timeoutMs;
+    const timeout = deadline(clock, command.timeoutMs, new AbortController().signal);
+    let failure: string | undefined;
+    const running = command.stop(nodes, timeout.signal).then((result) => {
+      failure = result && (timeout.signal.aborted ? `was ended after ${timeLimitOf(command.timeoutMs)}` : result);
+      timeout.clear();
+    });
+    try {
+      await pollUntil(clock, { everyMs: POLL_MS, signal: timeout.signal }, () => this.look().then(() => false));
+    } finally {
+      await running;
+    }
+    await this.look();
+    if (failure && !this.job.env.signal.aborted) throw new OperatorError(this.commandFailed(failure));
+
+    const stopsByMs = Math.min(giveUpAtMs, clock.monotonicMs() + STOPS_WITHIN_MS);
+    const isOverdue = (): boolean =>
+      clock.monotonicMs() >= (this.idsThatAre("down").length > 0 ? giveUpAtMs : stopsByMs);
+    await this.until(() => this.idsThatAre("new").length === this.step.nodeIds.length || isOverdue());
+    this.refuseDown(command.timeoutMs);
+    const old = this.idsThatAre("old");
+    if (old.length === 0 || isHalted(this.job)) return;
+    throw new OperatorError({
+      code: "NOT_RESTARTED",
+      message: `The restart command succeeded, but ${nodesPhrase(old)} did not restart.`,
+      next: "Check that the command acts on BALLAST_BROKER_IDS or BALLAST_BROKER_HOSTS, and run this again with one that does.",
+    });
+  }
+
+  /** Waits for the nodes that are down, and returns those for which the command has yet to run. */
+  async afterInterruption(timeoutMs: number): Promise<BrokerId[]> {
+    const { clock } = this.job.env;
+    const giveUpAtMs = clock.monotonicMs() + timeoutMs;
+    await this.until(() => this.idsThatAre("down").length === 0 || clock.monotonicMs() >= giveUpAtMs);
+    this.refuseDown(timeoutMs);
+    return this.idsThatAre("old");
+  }
+
+  private async until(isOver: () => boolean): Promise<void> {
+    const { clock, signal, reporter } = this.job.env;
+    let lastNote: string | undefined;
+    await pollUntil(clock, { everyMs: POLL_MS, signal }, async () => {
+      await this.look();
+      if (isOver() || isHalted(this.job)) return true;
+      const [down, old] = [this.idsThatAre("down"), this.idsThatAre("old")];
+      const note = `Waiting for ${down.length > 0 ? `${nodesPhrase(down)} to come back` : `${nodesPhrase(old)} to stop`}.`;
+      if (note !== lastNote) reporter.note(note);
+      lastNote = note;
+      return false;
+    });
+  }
+
+  private idsThatAre(status: NodeStatus): BrokerId[] {
+    return this.step.nodeIds.filter((id) => (this.statuses.get(id) ?? "down") === status);
+  }
+
+  private refuseDown(timeoutMs: number): void {
+    const down = this.idsThatAre("down");
+    if (down.length > 0 && !isHalted(this.job)) throw new OperatorError(notBackFinding(down, timeoutMs));
+  }
+
+  private commandFailed(failure: string): Finding {
+    const down = this.idsThatAre("down");
+    return {
+      code: "RESTART_FAILED",
+      message: `The restart command for ${nodesPhrase(this.step.nodeIds)} ${failure}. ${down.length > 0 ? `${nodesThat(down, "is", "are")} down.` : "No node is down."}`,
+      next: `${down.length > 0 ? "Start what is down. " : ""}Correct the command and run this again, which goes on from here. To give up, use kafka-rolling-restart --cancel.`,
+    };
+  }
+
+  /** A cluster that does not answer shows no node as up, and none as stopped either. */
+  private async look(): Promise<void> {
+    const { cluster } = this.job.env;
+    const { nodeIds, brokerIds } = this.step;
+    const [membership, voters] = await Promise.all([
+      unlessUnavailable(cluster.describeBrokers()),
+      nodeIds.length > brokerIds.length ? unlessUnavailable(cluster.describeVoters()) : [],
+    ]);
+    for (const id of nodeIds) {
+      const status = brokerIds.includes(id)
+        ? membership && (await this.brokerStatus(id, liveIds(membership).includes(id)))
+        : voters && this.controllerStatus(id, voters);
+      this.statuses.set(id, status ?? "down");
+    }
+    if (sameMembers([...this.stopped], this.step.stoppedIds)) return;
+    const step = { ...this.step, stoppedIds: [...this.stopped] };
+    // The state topic may be unwritable just because these nodes are down, so the next look tries again.
+    if (await unlessUnavailable(this.save(step).then(() => true))) this.step = step;
+  }
+
+  private async brokerStatus(id: BrokerId, live: boolean): Promise<NodeStatus> {
+    const { cluster } = this.job.env;
+    if (!live) this.stopped.add(id);
+    if (!live) return "down";
+    // A killed broker counts as live for some seconds, so only its own answer shows it to be up.
+    const mark = this.step.marks[id];
+    const asked =
+      mark === undefined ? cluster.describeLogDirs(id, []).then(() => undefined) : cluster.isSameProcess(id, mark);
+    const answer = await unlessUnavailable(asked.then((isSame) => ({ isSame })));
+    if (!answer) return "down";
+    if (answer.isSame === true) this.stopped.delete(id);
+    if (answer.isSame === false) this.stopped.add(id);
+    return this.stopped.has(id) ? "new" : "old";
+  }
+
+  /** A controller need not be reachable from here, so it is judged by its fetches from the quorum's leader. */
+  private controllerStatus(id: BrokerId, voters: readonly Voter[]): NodeStatus {
+    const leader = voters.find(({ leaderEpoch }) => leaderEpoch !== undefined);
+    const { lastHeardMs = -1 } = voters.find((voter) => voter.id === id) ?? {};
+    if (leader?.leaderEpoch === undefined) return "down";
+    const [epoch, nowMs, mark] = [leader.leaderEpoch, leader.lastHeardMs, this.step.marks[id]];
+    const last = this.heard.get(id);
+    const isUnchanged = last?.epoch === epoch && last.lastHeardMs === lastHeardMs;
+    if (!isUnchanged) this.heard.set(id, { epoch, lastHeardMs, sinceMs: nowMs });
+    const silentMs = lastHeardMs >= 0 ? nowMs - lastHeardMs : isUnchanged ? nowMs - last.sinceMs : 0;
+    const hasLostLeadership = mark !== undefined && mark !== epoch;
+    if (silentMs >= SILENT_AFTER_MS || hasLostLeadership) this.stopped.add(id);
+    // Just after it has stopped, its last fetch still looks recent.
+    if (last?.epoch !== epoch || lastHeardMs < 0 || silentMs >= SILENT_AFTER_MS) return "down";
+    if (isUnchanged) return this.statuses.get(id) ?? "down";
+    return this.stopped.has(id) ? "new" : "old";
+  }
+}
+
+function timeLimitOf(timeoutMs: number): string {
+  return `${formatDuration(timeoutMs)} (--restart-timeout)`;
+}
+
+export function notBackFinding(ids: readonly BrokerId[], timeoutMs: number): Finding {
+  return {
+    code: "NODE_NOT_BACK",
+    message: `${nodesThat(ids, "has", "have")} not come back within ${timeLimitOf(timeoutMs)}. No other node has been stopped.`,
+    next: "Read its log: it may still be recovering, and must not be restarted then. Once it is starting, run this again, which waits for it and goes on. If it is lost, use kafka-rolling-restart --cancel, and remove it with kafka-remove-brokers.",
+  };
+}

@@ -1,0 +1,110 @@
+import { execute } from "../../execute/driver.ts";
+import type { Steering } from "../../execute/run.ts";
+import { listWhileCopying } from "../../execute/stages.ts";
+import { pollUntil } from "../../model/clock.ts";
+import type { PartitionState } from "../../model/cluster/cluster.ts";
+import { targetOf } from "../../model/cluster/cluster.ts";
+import type { BrokerId } from "../../model/cluster/partition.ts";
+import { byPartitionName, partitionName } from "../../model/cluster/partition.ts";
+import { ANY_DIR } from "../../model/cluster/reassignment.ts";
+import { sameMembers, sameOrder, unique } from "../../model/collections.ts";
+import { operationPhrase } from "../../model/operation/kinds.ts";
+import type { Move } from "../../model/operation/plan.ts";
+import { addedBy, brokersOf, droppedBy } from "../../model/operation/plan.ts";
+import { warningsOnly } from "../../model/operation/progress.ts";
+import { brokersNamedBy } from "../../model/operation/spec.ts";
+import { runningOperation } from "../../state/fold.ts";
+import type { Journal } from "../../state/lease.ts";
+import type { State } from "../../state/records.ts";
+import type { StateLog } from "../../state/state-log.ts";
+import { syncCordons } from "../cordons.ts";
+import type { Environment } from "../environment.ts";
+import { retryUntilStopped } from "../environment.ts";
+import { recordedSteering } from "./job.ts";
+import { underLease } from "./take-lease.ts";
+
+/** How a move makes way for maintenance, and goes on after it. */
+
+/** Copies that end within this time are not worth taking back. */
+const FINISH_WITHIN_MS = 10_000;
+
+/** Under the lease. Ends the copies that the waiting maintenance would disturb, and lets that take the move's place. */
+export async function suspendRunning(env: Environment, journal: Journal): Promise<void> {
+  const { next } = journal.state;
+  const running = runningOperation(journal.state);
+  if (!next || !running) return;
+  env.reporter.note(`Suspending the ${operationPhrase(running.spec)} for the ${operationPhrase(next.spec)}.`);
+  await syncCordons(env, journal);
+  const started = new Set(running.started);
+  // Nobody would watch the disks under a copy for the hours that a restart can take.
+  const isInTheWay = (move: Move): boolean =>
+    next.spec.kind === "restart" || brokersOf(move).some((id) => brokersNamedBy(next.spec).includes(id));
+  const begun = (running.rounds.at(-1) ?? []).filter((move) => started.has(partitionName(move)) && isInTheWay(move));
+  const moves = await withDemotions(env, journal.state, begun);
+  const giveUpAtMs = env.clock.monotonicMs() + FINISH_WITHIN_MS;
+  const steer = (): Steering => {
+    const aim = env.signal.aborted ? "stop" : env.clock.monotonicMs() < giveUpAtMs ? "finish-in-flight" : "cancel";
+    return { ...recordedSteering(journal.state), aim };
+  };
+  const { aim } = await execute(moves, { ...env, reporter: warningsOnly(env.reporter), journal, steer });
+  if (aim !== "stop") await journal.write({ type: "suspend" });
+}
+
+/** The moves of an operation that has been suspended, so that they undo none of the reordering that was done meanwhile. */
+export async function withDemotions(
+  { cluster }: Environment,
+  state: State,
+  moves: readonly Move[],
+): Promise<readonly Move[]> {
+  if (!state.operation?.wasSuspended || moves.length === 0) return moves;
+  const inFlight = byPartitionName(await cluster.listReassignments());
+  const now = byPartitionName((await cluster.describeTopics(unique(moves.map(({ topic }) => topic)))).partitions);
+  const demotedLast = (list: readonly BrokerId[]): BrokerId[] =>
+    list.toSorted((a, b) => Number(state.demoted.includes(a)) - Number(state.demoted.includes(b)));
+  const amended = (move: Move, { replicas }: PartitionState): Move => {
+    const hasArrived = addedBy(move).length + droppedBy(move).length > 0 && sameMembers(replicas, move.replicas);
+    const awaitsOrder = move.handsOver && sameOrder(replicas, listWhileCopying(move));
+    const [to, from] = [
+      hasArrived && !awaitsOrder ? replicas : demotedLast(move.replicas),
+      sameMembers(replicas, move.from) ? replicas : move.from,
+    ];
+    const inOrder = (dirs: Move["logDirs"], was: readonly BrokerId[], is: readonly BrokerId[]): Move["logDirs"] =>
+      dirs && is.map((id) => dirs[was.indexOf(id)] ?? ANY_DIR);
+    return {
+      ...move,
+      replicas: to,
+      from,
+      logDirs: inOrder(move.logDirs, move.replicas, to),
+      fromDirs: inOrder(move.fromDirs, move.from, from),
+      handsOver: move.handsOver && !state.demoted.includes(move.source),
+    };
+  };
+  return moves.map((move) => {
+    const [partition, flying] = [now.get(partitionName(move)), inFlight.get(partitionName(move))];
+    if (!flying) return partition ? amended(move, partition) : move;
+    // A driver since the suspension may have begun it in another order.
+    const target = targetOf(flying);
+    const isAmended = sameMembers(target, move.replicas) && !sameOrder(target, listWhileCopying(move));
+    return isAmended ? amended(move, { ...flying, replicas: target, leader: null, isr: [] }) : move;
+  });
+}
+
+/** Lets maintenance that is waiting take its place, so that a pause or a cancel finds it running. */
+export function settleSuspension(env: Environment, log: StateLog): Promise<void> {
+  return underLease(
+    { ...env, self: { ...env.self, id: `${env.self.id}-suspend` } },
+    log,
+    ({ next }) => next !== undefined,
+    (journal) => retryUntilStopped(env, () => suspendRunning(env, journal)),
+  );
+}
+
+/** Returns once the operation `id` is no longer suspended, or this process is told to stop. */
+export async function waitOutSuspension(env: Environment, log: StateLog, id: string): Promise<void> {
+  const { suspended, operation } = log.state;
+  if (suspended?.id !== id || !operation) return;
+  env.reporter.note(`Suspended until the ${operationPhrase(operation.spec)} has ended.`);
+  const refresh = (): Promise<State | undefined> => retryUntilStopped(env, () => log.refresh());
+  await pollUntil(env.clock, { everyMs: 1000, signal: env.signal }, refresh, (state) => state?.suspended?.id !== id);
+  if (!env.signal.aborted) env.reporter.note(`Going on with the ${operationPhrase(suspended.spec)}.`);
+}
