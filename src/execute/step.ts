@@ -154,7 +154,8 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
     aim === "finish" && !seen.unthrottled ? waiting : [],
     seen,
     run.configs,
-    viewsAreFresh,
+    // The entries of a move that goes back to the queue may have been written a moment ago, and not show yet.
+    viewsAreFresh && movesWith("requeue").length === 0,
     needs,
   );
   // A move starts only once its throttle has been read back, or the copy would begin at full speed.

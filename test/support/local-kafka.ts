@@ -28,7 +28,7 @@ const SMALL_MACHINE = {
 export interface LocalKafkaOptions {
   version: string;
   dir: string;
-  /** Brokers that are controllers too. Without any, one separate controller runs. */
+  /** The voters, which are brokers too unless the id is 100. Without any, that one separate controller runs. */
   combined?: number[];
   /** Further listeners of each broker, with their security protocols. Null only sets a port aside. */
   listeners?: Record<string, string | null>;

@@ -119,7 +119,8 @@ async function restart(job: Job, recorded: RestartStep, command: Shutdown): Prom
   }
 
   await demote(job, recorded.brokerIds, command.timeoutMs);
-  if (recorded.brokerIds.length > 0 && !isHalted(job))
+  const canOthersLead = without(liveIds(await env.cluster.describeBrokers()), journal.state.demoted).length > 0;
+  if (recorded.brokerIds.length > 0 && canOthersLead)
     await reorderLeaders(job, { variant: "demotion", brokerIds: recorded.brokerIds });
   const nodes = await untilSafe(job, dueIds);
   if (!nodes) return;

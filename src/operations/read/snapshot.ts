@@ -12,8 +12,9 @@ import { unique } from "../../model/collections.ts";
 import { brokerResource, CORDON_KEY, configName, MIN_ISR_KEY, topicResource } from "../../model/config/keys.ts";
 import type { SettingValues } from "../../model/config/setting-layers.ts";
 import { splitList } from "../../model/config/settings.ts";
+import { leavingOf } from "../../model/operation/spec.ts";
 import type { PlanningOptions } from "../../plan/context.ts";
-import { startedMoves } from "../../state/fold.ts";
+import { openOperations, startedMoves } from "../../state/fold.ts";
 import { isClosedDir, orderBefore } from "../../state/marks.ts";
 import type { State } from "../../state/records.ts";
 import { capacitiesOf, directoriesOf } from "./capacity.ts";
@@ -49,6 +50,10 @@ export async function snapshotOf(
     excluded: isLeaving(id) || states.some(({ excludedByOperator }) => id in excludedByOperator),
     demoted: states.some(({ demoted }) => demoted.includes(id)),
   });
+  // A removal's cordon is lifted for as long as maintenance suspends it.
+  const suspendable = (maintenance && states[0] ? openOperations(states[0]) : []).flatMap(({ spec }) =>
+    leavingOf(spec),
+  );
   const listed = scan.brokers.map(({ id, rack, live }): Broker => {
     const dirs = scan.logDirs.get(id) ?? [];
     const { excluded, demoted } = remembered(id);
@@ -61,7 +66,7 @@ export async function snapshotOf(
     const logDirs = directoriesOf(dirs, capacities.get(id)).map((dir) => {
       const ref = { brokerId: id, path: dir.path };
       const isClosed = !isSameDir(ref, reopensDir) && states.some((state) => isClosedDir(state, ref));
-      const isLifted = !isLeaving(id) && !isClosed && isOurCordon(dir.path);
+      const isLifted = (!isLeaving(id) || suspendable.includes(id)) && !isClosed && isOurCordon(dir.path);
       return { ...dir, cordoned: dir.cordoned && !isLifted, excluded: isClosed };
     });
     return {

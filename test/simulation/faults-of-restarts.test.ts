@@ -1,0 +1,16 @@
+import { expect, test } from "vitest";
+import { range } from "../support/random.ts";
+import { RestartSchedule } from "../support/restart-schedule.ts";
+
+test("100 fault schedules of rolling restarts keep every promise, and complete", { timeout: 900_000 }, async () => {
+  const faults = new Set<string>();
+  for (const seed of process.env.SEED === undefined ? range(100) : [Number(process.env.SEED)]) {
+    const schedule = new RestartSchedule(seed);
+    await schedule.run();
+    for (const fault of schedule.faults) faults.add(fault);
+  }
+  if (process.env.SEED === undefined)
+    expect([...faults]).toEqual(
+      expect.arrayContaining(["kill", "closed laptop", "failed command", "suspended removal"]),
+    );
+});
