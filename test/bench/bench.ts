@@ -1,10 +1,12 @@
-// npm run bench [planning] [simulation] [readers] [kafka] [drop-in] [advisor] [service]: prints the tables of docs/performance.md.
+// npm run bench [planning] [simulation] [readers] [kafka] [restart] [drop-in] [advisor] [service]: prints the tables of docs/performance.md.
+
 import { cpus } from "node:os";
 import { benchAdvisor } from "./advisor.ts";
 import { benchDropIn } from "./drop-in.ts";
 import { benchOnKafka } from "./on-kafka.ts";
 import { benchPlanning } from "./planning.ts";
 import { benchReaders } from "./readers.ts";
+import { benchRestart } from "./restart.ts";
 import { benchService } from "./service.ts";
 import { benchSimulatedExecution } from "./simulated-execution.ts";
 
@@ -15,6 +17,7 @@ if (wanted("planning")) await benchPlanning();
 if (wanted("readers")) benchReaders();
 if (wanted("simulation")) await benchSimulatedExecution();
 if (wanted("kafka")) await benchOnKafka();
+if (wanted("restart")) await benchRestart();
 if (wanted("drop-in")) await benchDropIn();
 if (wanted("advisor")) benchAdvisor();
 if (wanted("service")) await benchService();

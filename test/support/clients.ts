@@ -54,7 +54,7 @@ export function createTopic(kafka: LocalKafka, topic: string, layout: number[][]
   });
 }
 
-function producerOf(kafka: LocalKafka) {
+export function producerOf(kafka: LocalKafka) {
   return clientsOf(kafka).producer({
     allowAutoTopicCreation: false,
     createPartitioner: kafkajs.Partitioners.DefaultPartitioner,

@@ -1,9 +1,9 @@
 import { liveIds } from "../../model/cluster/cluster.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { SavedSnapshot } from "../../model/cluster/quorum.ts";
-import { type Finding, unlessRefused, withDetails } from "../../model/errors.ts";
-import { brokersPhrase } from "../../model/words.ts";
+import { type Finding, unlessRefused } from "../../model/errors.ts";
 import { STOP_RISKS, unknownStopRisks } from "../../plan/findings/maintenance.ts";
+import { hiddenReplicaRisks } from "../../plan/findings/stop-risks.ts";
 import type { Environment } from "../environment.ts";
 import type { Survey } from "../lifecycle/request.ts";
 import { readQuorumIfShown, restartQuorumFindings } from "./quorum.ts";
@@ -44,10 +44,8 @@ async function hiddenReplicaFindings(
   if (hidden.length === 0) return [];
   const dirs = await unlessRefused(Promise.all(up.map((id) => env.cluster.describeLogDirs(id))));
   const held = dirs && new Set(dirs.flat().flatMap(({ replicas }) => replicas.map(({ topic }) => topic)));
-  return withDetails({
-    code: "HIDDEN_REPLICAS",
-    message: `ACLs hide topics on ${brokersPhrase(up)}, so it is unknown what a restart does to them:`,
-    details: hidden.filter((topic) => held?.has(topic) ?? true),
-    next: "Grant this user Describe and DescribeConfigs on every topic.",
-  });
+  return hiddenReplicaRisks(
+    hidden.filter((topic) => held?.has(topic) ?? true),
+    up,
+  );
 }

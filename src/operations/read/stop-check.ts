@@ -10,15 +10,14 @@ import { unique, without } from "../../model/collections.ts";
 import { brokerResource } from "../../model/config/keys.ts";
 import { splitList } from "../../model/config/settings.ts";
 import type { Finding } from "../../model/errors.ts";
-import { withDetails } from "../../model/errors.ts";
 import { warningsOnly } from "../../model/operation/progress.ts";
 import type { KafkaNode } from "../../model/operation/restart.ts";
 import { METADATA_TOPIC } from "../../model/operation/restart.ts";
 import { matchesAny } from "../../model/topic-patterns.ts";
-import { brokersPhrase, counted, nodesPhrase, nodesThat } from "../../model/words.ts";
+import { counted, nodesPhrase, nodesThat } from "../../model/words.ts";
 import { unknownStopRisks } from "../../plan/findings/maintenance.ts";
 import type { StopRisk } from "../../plan/findings/stop-risks.ts";
-import { NEEDS_DOWNTIME, stopRisks } from "../../plan/findings/stop-risks.ts";
+import { hiddenReplicaRisks, NEEDS_DOWNTIME, stopRisks } from "../../plan/findings/stop-risks.ts";
 import type { Environment } from "../environment.ts";
 import { readMinIsrs } from "./min-isrs.ts";
 import { readQuorumIfShown, restartQuorumFindings } from "./quorum.ts";
@@ -63,12 +62,10 @@ export function checkStop(
   const up = ids.filter((id) => liveIds(facts).includes(id));
   const unknowns = [
     ...unknownStopRisks(facts, up),
-    ...withDetails({
-      code: "HIDDEN_REPLICAS",
-      message: `ACLs hide topics on ${brokersPhrase(up)}, so it is unknown what a restart does to them:`,
-      details: [...hidden].flatMap(([topic, holders]) => (holders.some((id) => up.includes(id)) ? topic : [])),
-      next: "Grant this user Describe and DescribeConfigs on every topic.",
-    }),
+    ...hiddenReplicaRisks(
+      [...hidden].flatMap(([topic, holders]) => (holders.some((id) => up.includes(id)) ? topic : [])),
+      up,
+    ),
     ...(quorum === "unknown" ? restartQuorumFindings(quorum, ids) : []),
   ];
   const ofQuorum = typeof quorum === "object" ? quorumRisks(quorum, ids, downtimeTopics) : [];

@@ -5,6 +5,7 @@ import { holdersOf, isMoving } from "../../model/cluster/snapshot.ts";
 import { groupBy, without } from "../../model/collections.ts";
 import { MIN_ISR_KEY } from "../../model/config/keys.ts";
 import type { Finding } from "../../model/errors.ts";
+import { withDetails } from "../../model/errors.ts";
 import { matchesAny } from "../../model/topic-patterns.ts";
 import { brokersPhrase, counted, linesByTopic } from "../../model/words.ts";
 
@@ -68,5 +69,14 @@ export function stopRisks(
     if (!atRisk) return [];
     const message = `Stopping ${brokersPhrase(stopping)} ${effect(counted(atRisk.length, "partition"))}`;
     return { code, message, details: linesByTopic(atRisk), next, partitions: atRisk };
+  });
+}
+
+export function hiddenReplicaRisks(topics: readonly string[], up: readonly BrokerId[]): Finding[] {
+  return withDetails({
+    code: "HIDDEN_REPLICAS",
+    message: `ACLs hide topics on ${brokersPhrase(up)}, so it is unknown what a restart does to them:`,
+    details: topics,
+    next: "Grant this user Describe and DescribeConfigs on every topic.",
   });
 }
