@@ -13,7 +13,7 @@ const HEARTBEAT_MS = 3000;
 /** Of the longest gap. The rest is left for a service that crashes to be started again. */
 const CLOCKS_EVERY_FRACTION = 0.2;
 /** Things that will pass, or that ask nothing of anyone. */
-const INFORMATIVE = new Set(["UNEVEN_LOAD", "TASK_WAITS", "WOULD_BEGIN"]);
+const INFORMATIVE = new Set(["UNEVEN_LOAD", "TASK_WAITS", "WOULD_BEGIN", "BROKER_IN_MAINTENANCE"]);
 
 /** How the service stands: logged when it changes, and put on record for commands and for the next leader. */
 export class StatusPublisher {

@@ -114,7 +114,7 @@ describeOnKafka("a rolling restart", THREE_CONTROLLERS, (lab) => {
     await lab.run("--throttle 20MiB");
     const { code, stderr } = await removal.finished;
     expect([code, stderr.includes("--dead-after"), await lab.heldBy(4)], stderr).toEqual([0, false, []]);
-    expect(await lab.configs()).toEqual({ "broker 4 cordoned.log.dirs": "*" });
+    expect(await lab.configs()).toEqual({ "broker 4 cordoned.log.dirs": "*", "topic orders min.insync.replicas": "2" });
     await expectNoHarm();
   });
 });

@@ -70,7 +70,8 @@ export async function execute(invocation: Invocation<RestartFlags>): Promise<Exi
   const limits = { shutdown: "command", downtimeTopics, stepGapMs: flags.waitBetween } as const;
   const stopBrokers = restartCommand === undefined ? undefined : context.shutdownBy(restartCommand, restartTimeout);
   const request = await requestOf(invocation, { kind: "restart", brokerIds, by }, limits, { stopBrokers });
-  if (!isDryRun(flags)) return withCluster(invocation, (connected) => run(invocation, connected, request, show));
+  if (!isDryRun(flags))
+    return withCluster(invocation, (connected) => run(invocation, connected, request, open ? undefined : show));
 
   if (flags.snapshot === undefined) {
     const { refusals = [] } = await withCluster(invocation, ({ env }) => proposeDryRun(env, request));
@@ -81,16 +82,24 @@ export async function execute(invocation: Invocation<RestartFlags>): Promise<Exi
   return EXIT.done;
 }
 
+/** There are no steps to `show` for a resume. */
 async function run(
   invocation: Invocation,
   connected: Connected,
   request: MoveRequest,
-  show: (style: Style) => string,
+  show: ((style: Style) => string) | undefined,
 ): Promise<ExitCode> {
   const { flags, console } = invocation;
   const proposal = await proposeRun(connected.env, request);
   if (proposal.kind === "resume") console.note(`Resuming the ${operationPhrase(request.spec)}.`);
-  else if (!flags.yes) await console.confirm(`Start the ${operationPhrase(request.spec)}?`, show);
+  else if (!show) {
+    const next = "See how it ended with --describe. Running this again would restart every node anew.";
+    throw new OperatorError({
+      code: "ENDED_MEANWHILE",
+      message: "The restart that was under way has just ended.",
+      next,
+    });
+  } else if (!flags.yes) await console.confirm(`Start the ${operationPhrase(request.spec)}?`, show);
   return runAndReport(invocation, connected, request, proposal);
 }
 
