@@ -18,6 +18,7 @@ import type {
 import type { ConnectionSettings } from "../model/cluster/connection.ts";
 import type { BrokerId, PartitionRef } from "../model/cluster/partition.ts";
 import { byPartitionName, partitionName } from "../model/cluster/partition.ts";
+import type { QuorumReplica, QuorumState } from "../model/cluster/quorum.ts";
 import type { Placement } from "../model/cluster/reassignment.ts";
 import type { RecordLog } from "../model/cluster/record-log.ts";
 import { groupBy, inBatches } from "../model/collections.ts";
@@ -26,6 +27,7 @@ import { describeAclTopics, missingAcls } from "./admin/acls.ts";
 import { alterConfigs, describeConfigs } from "./admin/configs.ts";
 import { describeCommits, describeGroups } from "./admin/groups.ts";
 import { describeOffsets } from "./admin/offsets.ts";
+import { describeQuorum, removeVoter, unregisterController } from "./admin/quorum.ts";
 import type { Link } from "./connection/link.ts";
 import { Router } from "./connection/router.ts";
 import * as apis from "./protocol/admin-apis.ts";
@@ -35,6 +37,10 @@ import { TopicLog } from "./topic-log.ts";
 
 /** `metadata.version` 4.3-IV0. Older brokers accept `cordoned.log.dirs` too, and ignore it. */
 const CORDON_FEATURE_LEVEL = 30;
+/** 4.0-IV0. Pre-vote needs no feature level, but only this one proves that no controller runs an older release. */
+const PRE_VOTE_FEATURE_LEVEL = 22;
+/** 4.4-IV2. */
+const UNREGISTER_CONTROLLER_FEATURE_LEVEL = 33;
 /** A KRaft operation may write 10,000 records, one for each partition. */
 const PARTITIONS_PER_REQUEST = 5000;
 /** Half the lease's 15 s, so that a renewal can go to a new leader in time. */
@@ -81,13 +87,7 @@ export class WireCluster implements Cluster {
   }
 
   canCordon(): Promise<boolean> {
-    return this.router.anyBroker(async (link) => {
-      if (link.versionOf(apis.apiVersions) === undefined) return false;
-      const response = await link.send(apis.apiVersions, { softwareName: "kafka-ballast", softwareVersion: "1" });
-      return response.finalizedFeatures.some(
-        ({ name, maxLevel }) => name === "metadata.version" && maxLevel >= CORDON_FEATURE_LEVEL,
-      );
-    });
+    return this.hasMetadataVersion(CORDON_FEATURE_LEVEL);
   }
 
   missingAcls(wanted: readonly Acl[]): Promise<Acl[]> {
@@ -98,18 +98,17 @@ export class WireCluster implements Cluster {
     return describeAclTopics(this.router);
   }
 
-  describeVoters(): Promise<Voter[]> {
-    const attempt = { action: "describe the controller quorum", acl: "Describe on the cluster" };
-    return this.router.anyBroker(async (link) => {
-      if (link.versionOf(apis.describeQuorum) === undefined) return [];
-      const response = await link.send(apis.describeQuorum, {
-        topics: [{ name: "__cluster_metadata", partitions: [{ index: 0 }] }],
-      });
-      check(response, attempt);
-      const quorum = sole(sole(response.topics).partitions);
-      check(quorum, attempt);
-      return quorum.voters.map(({ id, lastFetchMs }) => ({ id, lastHeardMs: lastFetchMs }));
-    });
+  async describeVoters(): Promise<Voter[]> {
+    const quorum = await this.describeQuorum();
+    return quorum.voters.map(({ id, lastHeardMs }) => ({ id, lastHeardMs }));
+  }
+
+  describeQuorum(): Promise<QuorumState> {
+    return describeQuorum(this.router);
+  }
+
+  hasPreVote(): Promise<boolean> {
+    return this.hasMetadataVersion(PRE_VOTE_FEATURE_LEVEL);
   }
 
   async describeTopics(names?: readonly string[]): Promise<TopicListing> {
@@ -243,6 +242,14 @@ export class WireCluster implements Cluster {
     });
   }
 
+  removeVoter(voter: QuorumReplica): Promise<void> {
+    return removeVoter(this.router, voter);
+  }
+
+  async unregisterController(id: number): Promise<void> {
+    if (await this.hasMetadataVersion(UNREGISTER_CONTROLLER_FEATURE_LEVEL)) await unregisterController(this.router, id);
+  }
+
   createTopic(topic: NewTopic, { validateOnly = false }: WriteOptions = {}): Promise<void> {
     const attempt = { action: `create topic ${topic.name}`, acl: `Create on topic ${topic.name}` };
     return this.router.controller(async (link) =>
@@ -261,6 +268,14 @@ export class WireCluster implements Cluster {
 
   private get timeoutMs(): number {
     return this.settings.requestTimeoutMs;
+  }
+
+  private hasMetadataVersion(level: number): Promise<boolean> {
+    return this.router.anyBroker(async (link) => {
+      if (link.versionOf(apis.apiVersions) === undefined) return false;
+      const response = await link.send(apis.apiVersions, { softwareName: "kafka-ballast", softwareVersion: "1" });
+      return response.finalizedFeatures.some(({ name, maxLevel }) => name === "metadata.version" && maxLevel >= level);
+    });
   }
 
   /** Undefined where the cluster does not list its fenced brokers. */

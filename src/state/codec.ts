@@ -2,6 +2,7 @@ import type { BrokerId } from "../model/cluster/partition.ts";
 import { UNTHROTTLED } from "../model/config/keys.ts";
 import type { Intent, Limits, OperationSpec } from "../model/operation/spec.ts";
 import { DEFAULT_LIMITS, leavingOf } from "../model/operation/spec.ts";
+import { leavingVoters } from "./marks.ts";
 import type { Entry, IntentFields, SpecFields, State, StateRecord } from "./records.ts";
 import type { StoredRecord, StoredState, StoredSubmission, StoredTerms } from "./stored.ts";
 import { envelope, recordSchema } from "./stored.ts";
@@ -31,12 +32,20 @@ export function decodeRecord(text: string): StateRecord | "unknown" | "noise" {
 
 /** Version 1, unless a reader of that version would misread the entry. */
 function versionOf(entry: StoredEntry): StoredRecord["version"] {
+  if (removesVoter(entry)) return 2;
   if (entry.type === "change") return entry.change.type === "terms" ? 2 : 1;
   if (entry.type === "checkpoint") return entry.state.operation?.throttleBytesPerSec === UNTHROTTLED ? 2 : 1;
   if (entry.type !== "request") return 1;
   const { request } = entry;
   if (request.type === "submit") return request.operation.throttleBytesPerSec === UNTHROTTLED ? 2 : 1;
   return request.type === "adopt" || (request.type === "throttle" && request.bytesPerSec === UNTHROTTLED) ? 2 : 1;
+}
+
+/** An older reader would stop the node, and leave its vote in the quorum. */
+function removesVoter(entry: StoredEntry): boolean {
+  if (entry.type === "checkpoint")
+    return leavingVoters({ ...entry.state, excludedByRemoval: entry.state.excluded }).length > 0;
+  return entry.type === "request" && entry.request.type === "submit" && !!entry.request.operation.terms?.removeVoter;
 }
 
 function encodeEntry(entry: Entry): StoredEntry {
@@ -96,9 +105,9 @@ function encodeSpec<T extends { spec: OperationSpec }>({
   spec,
   ...rest
 }: T): Omit<T, "spec"> & Pick<StoredSubmission, SpecFields> {
-  const replacements = spec.kind === "removal" ? spec.replacements : undefined;
+  const { replacements, removeVoter } = spec.kind === "removal" ? spec : {};
   const kind = spec.kind === "removal" ? "remove-brokers" : "rebalance";
-  return { ...rest, kind, ...encodeIntent(spec), terms: { ...encodeLimits(spec.limits), replacements } };
+  return { ...rest, kind, ...encodeIntent(spec), terms: { ...encodeLimits(spec.limits), replacements, removeVoter } };
 }
 
 function decodeSpec<T extends Omit<StoredSubmission, "moves">>(
@@ -109,7 +118,9 @@ function decodeSpec<T extends Omit<StoredSubmission, "moves">>(
   const intent = decodeIntent(stored);
   const limits = { ...decodeLimits(terms), shutdown: terms?.typed?.shutdown ?? shutdown };
   const spec =
-    intent.kind === "removal" ? { ...intent, replacements: terms?.replacements, limits } : { ...intent, limits };
+    intent.kind === "removal"
+      ? { ...intent, replacements: terms?.replacements, removeVoter: terms?.removeVoter, limits }
+      : { ...intent, limits };
   // A rebalance whose limits are not on record cannot be planned again.
   return { ...rest, ...(!terms && intent.kind !== "removal" && { savedPlan: true }), spec };
 }

@@ -7,7 +7,15 @@ import { isRunningPhase } from "../model/operation/operation.ts";
 import type { Move } from "../model/operation/plan.ts";
 import { isSameOperation, leavingOf, logDirOf, maintenanceOf } from "../model/operation/spec.ts";
 import { archiveOperation } from "./history.ts";
-import { applyExclusion, clearMarks, forgetOrders, isClosedDir, openDir, rememberOrders } from "./marks.ts";
+import {
+  applyExclusion,
+  clearMarks,
+  forgetOrders,
+  isClosedDir,
+  leavingVoters,
+  openDir,
+  rememberOrders,
+} from "./marks.ts";
 import type { Change, Operation, Request, State, StateRecord, Submission, Undo } from "./records.ts";
 
 /** A repeat comes from a retry, so within moments of the original. */
@@ -139,6 +147,7 @@ function submit(state: State, { moves, ...submission }: Submission, at: string):
         (state.removals[brokerId]?.emptied ?? false),
       shutdown,
       replacedBy: spec.replacements?.[brokerId],
+      removeVoter: spec.removeVoter ?? (leavingVoters(state).includes(brokerId) || undefined),
       updatedAt: at,
     };
 }
@@ -242,6 +251,7 @@ function enterPhase(state: State, operation: Operation, change: Extract<Change, 
       emptied,
       shutdown: operation.shutdown,
       replacedBy: earlier?.replacedBy,
+      removeVoter: earlier?.removeVoter,
       error: change.error,
       updatedAt: at,
     };

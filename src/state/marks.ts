@@ -15,6 +15,16 @@ export function isExcluded(state: State, id: BrokerId): boolean {
   return state.excludedByRemoval.includes(id) || id in state.excludedByOperator;
 }
 
+/** The brokers whose unfinished removal was begun with `--remove-voter`, which then holds for the runs that follow. */
+export function leavingVoters({
+  removals,
+  excludedByRemoval,
+}: Pick<State, "removals" | "excludedByRemoval">): BrokerId[] {
+  return Object.values(removals).flatMap(({ brokerId, phase, removeVoter }) =>
+    removeVoter && (isRunningPhase(phase) || excludedByRemoval.includes(brokerId)) ? brokerId : [],
+  );
+}
+
 /** Whether a log directory is being emptied, or is being kept so. */
 export function isClosedDir({ dirRemovals }: State, logDir: DirRef | undefined): boolean {
   return logDir !== undefined && (dirRemovals[dirName(logDir)]?.closed ?? false);

@@ -82,6 +82,7 @@ const terms = z.object({
   levelsDirs: z.boolean().optional(),
   rackAware: z.boolean(),
   replacements: byBroker(brokerId).readonly().optional(),
+  removeVoter: z.literal(true).optional(),
   racks: byBroker(z.string()),
   diskBytes: byBroker(z.number()),
   typed: z
@@ -231,6 +232,7 @@ const stateSchema = z.object({
       emptied: z.boolean(),
       shutdown,
       replacedBy: brokerId.optional(),
+      removeVoter: z.literal(true).optional(),
       error: z.string().optional(),
       updatedAt: z.string(),
     }),

@@ -25,6 +25,7 @@ import { type LogDirFlags, namedLogDir } from "./log-dir.ts";
 interface Flags extends SteeringFlags, ShutdownFlags, LogDirFlags {
   readonly rebalance?: boolean;
   readonly replaceWith?: readonly BrokerId[];
+  readonly removeVoter?: true;
   readonly allowFewerRacks?: boolean;
   readonly skipOffline?: boolean;
   readonly shutdown: boolean;
@@ -98,6 +99,16 @@ function addFlags(command: Command): Command {
     .optionsGroup("Retiring:")
     .addOption(shutdownCommandFlag())
     .addOption(shutdownTimeoutFlag())
+    .addOption(
+      new Option("--remove-voter", "also take the nodes out of a dynamic controller quorum").conflicts([
+        "shutdown",
+        "describe",
+        "cancel",
+        "pause",
+        "resume",
+        "rollback",
+      ]),
+    )
     .addOption(new Option("--no-shutdown", "only drain, and keep the exclusion").conflicts("shutdownCommand"));
 }
 
@@ -108,7 +119,8 @@ async function act(invocation: Invocation<Flags>): Promise<ExitCode> {
   const named = logDir ? [] : ids;
   if (flags.describe) return describe(invocation, named, logDir);
   if (flags.cancel) return cancel(invocation, { named, logDir, orLatestRemoval: true });
-  const steered = flags.delete || flags.replaceWith ? undefined : actOnOperation(invocation, named, logDir);
+  const steered =
+    flags.delete || flags.replaceWith || flags.removeVoter ? undefined : actOnOperation(invocation, named, logDir);
   if (steered) return steered;
   if (!flags.delete)
     throw new OperatorError({
@@ -136,7 +148,12 @@ async function remove(invocation: Invocation<Flags>, leaving: readonly BrokerId[
   const stopBrokers = shutdownOf(context, flags);
   const request = await requestOf(
     invocation,
-    { kind: "removal", brokerIds: leaving, replacements: flags.replaceWith && pairUp(leaving, flags.replaceWith) },
+    {
+      kind: "removal",
+      brokerIds: leaving,
+      replacements: flags.replaceWith && pairUp(leaving, flags.replaceWith),
+      removeVoter: flags.removeVoter,
+    },
     {
       allowFewerRacks,
       skipOffline,

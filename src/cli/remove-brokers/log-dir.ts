@@ -14,6 +14,7 @@ const NOT_FOR_A_DISK = {
   shutdownTimeout: "--shutdown-timeout",
   rebalance: "--rebalance",
   replaceWith: "--replace-with",
+  removeVoter: "--remove-voter",
 };
 
 /** The directory that `--log-dir` names, if any. One letter tells it from `--log-dirs`, so both mix-ups are refused. */

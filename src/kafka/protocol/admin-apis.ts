@@ -100,21 +100,24 @@ export const describeControllers = api(
 
 const quorumMembers = structs({
   id: int32,
+  directoryId: since(2, uuid, undefined),
   logEndOffset: int64,
   lastFetchMs: since(1, int64, -1),
   lastCaughtUpMs: since(1, int64, -1),
 });
 
 export const describeQuorum = api(
-  { name: "DescribeQuorum", key: 55, versions: [0, 1], flexibleSince: 0 },
+  { name: "DescribeQuorum", key: 55, versions: [0, 2], flexibleSince: 0 },
   { topics: structs({ name: string, partitions: structs({ index: int32 }) }) },
   {
     errorCode: int16,
+    errorMessage: since(2, nullableString, null),
     topics: structs({
       name: string,
       partitions: structs({
         index: int32,
         errorCode: int16,
+        errorMessage: since(2, nullableString, null),
         leaderId: int32,
         leaderEpoch: int32,
         highWatermark: int64,
@@ -122,7 +125,21 @@ export const describeQuorum = api(
         observers: quorumMembers,
       }),
     }),
+    // The port is unsigned, and not used.
+    nodes: since(2, structs({ id: int32, listeners: structs({ name: string, host: string, port: int16 }) }), []),
   },
+);
+
+export const removeRaftVoter = api(
+  { name: "RemoveRaftVoter", key: 81, versions: [0, 0], flexibleSince: 0 },
+  { clusterId: nullableString, voterId: int32, directoryId: uuid },
+  { throttleMs: int32, ...outcome },
+);
+
+export const unregisterController = api(
+  { name: "UnregisterController", key: 94, versions: [0, 0], flexibleSince: 0 },
+  { controllerId: int32 },
+  { throttleMs: int32, ...outcome },
 );
 
 export const describeLogDirs = api(

@@ -3,6 +3,7 @@ import type { ConfigChange, ConfigEntry, ConfigResource } from "../config/keys.t
 import type { ClusterError } from "../errors.ts";
 import type { Acl, TopicPattern } from "./acl.ts";
 import type { BrokerId, PartitionRef } from "./partition.ts";
+import type { QuorumReplica, QuorumState } from "./quorum.ts";
 import type { Placement } from "./reassignment.ts";
 import type { RecordLog } from "./record-log.ts";
 
@@ -128,6 +129,9 @@ export interface Cluster {
   describeAclTopics(): Promise<TopicPattern[] | undefined>;
   /** Empty in ZooKeeper mode. */
   describeVoters(): Promise<Voter[]>;
+  describeQuorum(): Promise<QuorumState>;
+  /** Whether every controller asks before it calls an election (KIP-996), so that one without a vote disturbs nobody. */
+  hasPreVote(): Promise<boolean>;
   /** All topics, or the named ones that exist. */
   describeTopics(names?: readonly string[]): Promise<TopicListing>;
   listReassignments(): Promise<Reassignment[]>;
@@ -150,6 +154,9 @@ export interface Cluster {
   moveToLogDirs(id: BrokerId, placements: readonly Placement[]): Promise<Rejection<Placement>[]>;
   electPreferredLeaders(partitions: readonly PartitionRef[]): Promise<Rejection<PartitionRef>[]>;
   unregisterBroker(id: BrokerId): Promise<void>;
+  removeVoter(voter: QuorumReplica): Promise<void>;
+  /** Does nothing before Kafka 4.4, which keeps such registrations for good. */
+  unregisterController(id: number): Promise<void>;
   createTopic(topic: NewTopic, options?: WriteOptions): Promise<void>;
   /** Partition 0 of a topic, on connections of its own, so that a slow admin call never delays it. */
   openLog(topic: string): RecordLog;

@@ -23,7 +23,13 @@ export interface OwnTask {
 
 /** What an operation is for. */
 export type Intent =
-  | { readonly kind: "removal"; readonly brokerIds: readonly BrokerId[]; readonly replacements?: Replacements }
+  | {
+      readonly kind: "removal";
+      readonly brokerIds: readonly BrokerId[];
+      readonly replacements?: Replacements;
+      /** Those that are controllers too also leave the quorum. */
+      readonly removeVoter?: true;
+    }
   | { readonly kind: "rebalance" }
   /** A plan file, as it is. */
   | { readonly kind: "reassignment" }

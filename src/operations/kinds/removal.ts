@@ -1,7 +1,7 @@
 import { deadline, pollUntil } from "../../model/clock.ts";
 import { liveIds, type Member } from "../../model/cluster/cluster.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
-import { without } from "../../model/collections.ts";
+import { sameMembers, without } from "../../model/collections.ts";
 import { brokerResource, configName } from "../../model/config/keys.ts";
 import { OperatorError, unlessUnavailable } from "../../model/errors.ts";
 import type { Outcome, Phase } from "../../model/operation/operation.ts";
@@ -10,6 +10,7 @@ import type { IntentOf } from "../../model/operation/spec.ts";
 import { formatDuration } from "../../model/units.ts";
 import { brokersPhrase, brokersThat } from "../../model/words.ts";
 import { runningOperation } from "../../state/fold.ts";
+import { leavingVoters } from "../../state/marks.ts";
 import type { State } from "../../state/records.ts";
 import type { Environment } from "../environment.ts";
 import { retryUntilStopped } from "../environment.ts";
@@ -21,15 +22,26 @@ import { QUORUM_NEEDS_VOTES, quorumFinding } from "../read/quorum.ts";
 import type { Scan } from "../read/scan.ts";
 import { remainingReplicasOf } from "../read/scan.ts";
 import { drain } from "./drain.ts";
+import { removeVoters } from "./voters.ts";
 
 const POLL_MS = 500;
 
 export async function driveRemoval(job: Job, { brokerIds }: IntentOf<"removal">): Promise<void> {
   const { id } = operationOf(job.journal);
   await makePlannedMoves(job);
+  /** The brokers that were up when the quorum last had nothing left to give up. */
+  let votersRemovedWith: readonly BrokerId[] | undefined;
   while (runningOperation(job.journal.state)?.id === id && !isHalted(job)) {
     const scan = await drain(job, (seen) => brokerIds.map((brokerId) => remainingReplicasOf(seen, brokerId)));
-    if (scan && !(await waitOutPause(job)) && !isHalted(job)) await retire(job, brokerIds, scan);
+    if (!scan || (await waitOutPause(job)) || isHalted(job)) continue;
+    const voterIds =
+      job.shutdown === "none" ? [] : leavingVoters(job.journal.state).filter((one) => brokerIds.includes(one));
+    const upIds = liveIds(scan).filter((one) => voterIds.includes(one));
+    // Once the shutdown has begun, only its end can change what is due.
+    const isStopping = operationOf(job.journal).phase === "stopping" && upIds.length > 0;
+    if (voterIds.length === 0 || isStopping || (votersRemovedWith && sameMembers(votersRemovedWith, upIds)))
+      await retire(job, brokerIds, scan);
+    else if (await removeVoters(job, voterIds, upIds)) votersRemovedWith = upIds;
   }
 }
 

@@ -1,12 +1,13 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { Quorum, SavedSnapshot } from "../../model/cluster/quorum.ts";
+import { majorityOf } from "../../model/cluster/quorum.ts";
 import { without } from "../../model/collections.ts";
 import { type Finding, OperatorError } from "../../model/errors.ts";
 import { brokersThat, counted } from "../../model/words.ts";
 import type { Environment } from "../environment.ts";
 
 /** A running voter fetches at least twice a second. */
-const VOTER_WATCH_MS = 1500;
+export const VOTER_WATCH_MS = 1500;
 
 export const QUORUM_NEEDS_VOTES = "QUORUM_NEEDS_VOTES";
 
@@ -44,7 +45,7 @@ export function readQuorumIfShown(env: Environment, brokerIds: readonly BrokerId
 export async function quorumFinding(env: Environment, stopping: readonly BrokerId[]): Promise<Finding | undefined> {
   const quorum = await readQuorum(env, stopping);
   const next =
-    "Do not stop the process. Drain without --shutdown-command, restart the node with process.roles=controller, and run the removal again; or first replace its vote with kafka-metadata-quorum.";
+    "Do not stop the process. Drain without --shutdown-command, restart the node with process.roles=controller, and run the removal again; or, in a dynamic quorum, add another voter with kafka-metadata-quorum and use --remove-voter.";
   return quorum && findingOf(quorum, stopping, next);
 }
 
@@ -59,7 +60,7 @@ export function restartQuorumFindings(quorum: SavedSnapshot["quorum"], stopping:
 function findingOf({ voters, running }: Quorum, stopping: readonly BrokerId[], next: string): Finding {
   const combined = stopping.filter((id) => voters.includes(id));
   const left = without(running, stopping).length;
-  const majority = Math.floor(voters.length / 2) + 1;
+  const majority = majorityOf(voters.length);
   const situation = `${brokersThat(combined, "is also a controller", "are also controllers")}; stopping would leave ${left} of ${counted(voters.length, "voter")} running`;
   if (left >= majority)
     return { code: "QUORUM_LOSES_VOTES", message: `${situation}, and the quorum needs ${majority}.` };

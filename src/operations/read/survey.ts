@@ -10,6 +10,7 @@ import { drainedIdsOf } from "../../model/operation/spec.ts";
 import { brokersPhrase, counted } from "../../model/words.ts";
 import { emptyState, runningOperation } from "../../state/fold.ts";
 import type { State } from "../../state/records.ts";
+import { checkSavedVoters, checkVoterRemoval } from "../checks/voters.ts";
 import { type Environment, retryBriefly } from "../environment.ts";
 import type { MoveRequest, Survey } from "../lifecycle/request.ts";
 import { measureBusiestRate } from "../lifecycle/throttle-setting.ts";
@@ -27,11 +28,11 @@ import {
 } from "./scan.ts";
 import { snapshotOf } from "./snapshot.ts";
 
-export function surveySnapshot(given: Snapshot, { planning, facts }: MoveRequest): Survey {
+export function surveySnapshot(given: Snapshot, { planning, facts, spec }: MoveRequest): Survey {
   const ids = given.brokers.map(({ id }) => id);
   refuseUnknown(without([...planning.leaving, ...(planning.maintenance?.brokerIds ?? [])], ids), ids);
   checkBrokerFacts(facts, ids);
-  return { snapshot: withBrokerFacts(given, facts), warnings: [] };
+  return { snapshot: withBrokerFacts(given, facts), warnings: checkSavedVoters(given, spec) };
 }
 
 /** For work that only reads, and so goes on although the state topic is unreadable or an operation is running. */
@@ -111,18 +112,25 @@ async function readCluster(
   const stopping = shutdown === "none" ? [] : leaving.filter((id) => liveIds(scan).includes(id));
   const unprovable = unprovableOnceStopped(scan, shutdown === "operator" ? [] : stopping);
   if (unprovable.length > 0) throw new OperatorError(unprovable);
-  const quorum = await quorumFinding(env, stopping);
+  const voters = await checkVoterRemoval(env, states, request.spec, stopping);
+  const quorum = await quorumFinding(env, without(stopping, voters.ids));
   if (quorum?.code === QUORUM_NEEDS_VOTES && shutdown !== "operator") throw new OperatorError(quorum);
 
   const snapshot = await withMinIsrs(env, await snapshotOf(env.cluster, scan, states, request.planning), request);
   const onRecord = states.flatMap(({ removals }) => Object.values(removals).map(({ brokerId }) => brokerId));
   checkBrokerFacts(request.facts, unique([...snapshot.brokers.map(({ id }) => id), ...onRecord]));
-  const warnings = quorum ? [quorum] : [];
+  const warnings = [...voters.warnings, ...(quorum ? [quorum] : [])];
   if (scan.hiddenTopics.length > 0) {
     const message = `ACLs hide ${counted(scan.hiddenTopics.length, "topic")}, whose load is not counted:`;
     warnings.push({ code: "HIDDEN_TOPICS", message, details: scan.hiddenTopics });
   }
-  return { snapshot: withBrokerFacts(snapshot, request.facts), warnings, gone, unprovable: hidden };
+  // A node that still has its vote is not gone, though an earlier removal has unregistered its broker.
+  return {
+    snapshot: withBrokerFacts(snapshot, request.facts),
+    warnings,
+    gone: voters.isDue ? [] : gone,
+    unprovable: hidden,
+  };
 }
 
 /** For the requests whose checks need these of topics that no planning reads the configs of. */

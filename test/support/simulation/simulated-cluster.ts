@@ -16,6 +16,7 @@ import type {
   WriteOptions,
 } from "../../../src/model/cluster/cluster.ts";
 import { type BrokerId, type PartitionRef, partitionName } from "../../../src/model/cluster/partition.ts";
+import type { QuorumReplica, QuorumState } from "../../../src/model/cluster/quorum.ts";
 import type { Placement } from "../../../src/model/cluster/reassignment.ts";
 import type { RecordLog } from "../../../src/model/cluster/record-log.ts";
 import {
@@ -82,6 +83,14 @@ export class SimulatedCluster implements Cluster {
         lastHeardMs: this.kafka.brokers.get(id)?.live === false ? -1 : this.kafka.clock.wallMs(),
       })),
     );
+  }
+
+  describeQuorum(): Promise<QuorumState> {
+    return this.call("describeQuorum", () => this.quorumLeader().describe());
+  }
+
+  hasPreVote(): Promise<boolean> {
+    return this.call("hasPreVote", () => this.kafka.major === 4);
   }
 
   describeTopics(names?: readonly string[]): Promise<TopicListing> {
@@ -219,6 +228,22 @@ export class SimulatedCluster implements Cluster {
     });
   }
 
+  removeVoter(voter: QuorumReplica): Promise<void> {
+    return this.call("removeVoter", () => {
+      const denial = this.denial({ operation: "Alter" });
+      if (denial) throw denial;
+      this.quorumLeader().remove(voter);
+    });
+  }
+
+  unregisterController(id: number): Promise<void> {
+    return this.call("unregisterController", () => {
+      if (this.kafka.major === 3) return;
+      if (this.kafka.voters.includes(id)) throw refusal("INVALID_REQUEST", `controller ${id} is a voter`);
+      this.quorumLeader().unregistered.add(id);
+    });
+  }
+
   createTopic(topic: NewTopic, { validateOnly = false }: WriteOptions = {}): Promise<void> {
     const { name, replicas, configs } = topic;
     return this.call(validateOnly ? "validateTopic" : "createTopic", () => {
@@ -312,6 +337,11 @@ export class SimulatedCluster implements Cluster {
       `${acl.topic === undefined ? "CLUSTER" : "TOPIC"}_AUTHORIZATION_FAILED`,
       `${acl.operation} is denied`,
     );
+  }
+
+  private quorumLeader(): SimulatedKafka["quorum"] {
+    if (!this.kafka.quorum.hasMajority) throw refusal("REQUEST_TIMED_OUT", "the quorum has no leader", true);
+    return this.kafka.quorum;
   }
 
   private reach(id: BrokerId): BrokerId {

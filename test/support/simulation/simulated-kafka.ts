@@ -18,6 +18,7 @@ import { copy } from "./copying.ts";
 import { DiskUse } from "./disk-use.ts";
 import { SimulatedDisks } from "./disks.ts";
 import type { SimulatedPartition } from "./partition.ts";
+import { SimulatedQuorum } from "./quorum.ts";
 
 export interface SimulatedBroker {
   readonly id: BrokerId;
@@ -68,6 +69,7 @@ export class SimulatedKafka {
   /** Partitions whose last in-sync copy a cancel has deleted, and brokers that a full disk has shut down. */
   readonly casualties: string[] = [];
   voters: readonly number[] = [100];
+  readonly quorum: SimulatedQuorum = new SimulatedQuorum(this);
   /** By topic: bytes copied with the sender's or the receiver's throttle missing. */
   readonly unthrottledBytes = new Tally<string>();
   readonly moving = new Set<SimulatedPartition>();

@@ -1,0 +1,62 @@
+import type { Clock } from "../../../src/model/clock.ts";
+import { majorityOf, type QuorumReplica, type QuorumState } from "../../../src/model/cluster/quorum.ts";
+import type { ConfigStore } from "./config-store.ts";
+
+interface Nodes {
+  voters: readonly number[];
+  readonly brokers: ReadonlyMap<number, unknown>;
+  readonly clock: Clock;
+  readonly configs: ConfigStore;
+  answers(id: number): boolean;
+}
+
+/** The controller quorum, whose voters are `kafka.voters`. Like Kafka's, it lets a change destroy its own majority. */
+export class SimulatedQuorum {
+  isDynamic = false;
+  /** Voters that fetch, and do not catch up. */
+  readonly behind = new Set<number>();
+  /** Controllers that are stopped although they are no brokers, and those that run although their broker is down. */
+  readonly stopped = new Set<number>();
+  readonly outliving = new Set<number>();
+  /** Each removal, and whether the node was running then. */
+  readonly removals: { id: number; running: boolean }[] = [];
+  readonly unregistered = new Set<number>();
+
+  constructor(private readonly kafka: Nodes) {}
+
+  get hasMajority(): boolean {
+    const { voters } = this.kafka;
+    return voters.filter((id) => this.runs(id)).length >= majorityOf(voters.length);
+  }
+
+  describe(): QuorumState {
+    const { voters, brokers, clock } = this.kafka;
+    const replicaOf = (id: number): QuorumReplica => ({
+      id,
+      directoryId: this.isDynamic ? `directory-${id}` : undefined,
+      lastHeardMs: this.runs(id) ? clock.wallMs() : -1,
+      lastCaughtUpMs: this.runs(id) && !this.behind.has(id) ? clock.wallMs() : -1,
+    });
+    return {
+      leaderId: voters.find((id) => this.runs(id) && !this.behind.has(id)),
+      voters: voters.map(replicaOf),
+      observers: [...brokers.keys()].filter((id) => !voters.includes(id)).map(replicaOf),
+    };
+  }
+
+  remove({ id, directoryId }: QuorumReplica): void {
+    const { kafka } = this;
+    if (!kafka.voters.includes(id) || directoryId !== `directory-${id}`) return;
+    this.removals.push({ id, running: this.runs(id) });
+    const autoJoin = {
+      resource: { type: "broker", name: String(id) },
+      key: "controller.quorum.auto.join.enable",
+    } as const;
+    if (!this.runs(id) || kafka.configs.applied(autoJoin) !== "true")
+      kafka.voters = kafka.voters.filter((one) => one !== id);
+  }
+
+  private runs(id: number): boolean {
+    return this.outliving.has(id) || (this.kafka.brokers.has(id) ? this.kafka.answers(id) : !this.stopped.has(id));
+  }
+}
