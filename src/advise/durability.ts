@@ -11,7 +11,7 @@ import { faultIf, type Rule } from "./rule.ts";
 const RAISE_FACTOR = "plan more replicas with kafka-reassign-partitions --generate --replication-factor";
 
 /** Kafka asks for no more replicas than a partition has. */
-function minIsr({ minIsrOf }: ClusterFacts, { topic, replicas }: Partition): number {
+export function minIsr({ minIsrOf }: ClusterFacts, { topic, replicas }: Partition): number {
   return Math.min(minIsrOf(topic) ?? 1, replicas.length);
 }
 
@@ -22,7 +22,7 @@ function needsMinIsr({ snapshot, minIsrOf }: ClusterFacts): string | undefined {
 }
 
 /** A replica that a move is still copying is not late. Nor is an observer, which placement constraints may ask for. */
-function outOfSync({ snapshot }: ClusterFacts): (partition: Partition) => BrokerId[] {
+export function outOfSync({ snapshot }: ClusterFacts): (partition: Partition) => BrokerId[] {
   const [constrained, live] = [new Set(snapshot.rackBoundTopics), new Set(liveIds(snapshot))];
   return (partition) => {
     const late = holdersOf(partition).filter((id) => !partition.isr.includes(id) && !partition.adding.includes(id));

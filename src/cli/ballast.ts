@@ -4,12 +4,14 @@ import { type CommandDefinition, EXIT } from "./shared/context.ts";
 
 export const SUBCOMMANDS: typeof COMMANDS = new Map([
   ...COMMANDS,
+  ["status", async () => (await import("./status/command.ts")).status],
   ["link", async () => (await import("./link.ts")).link],
   ["completion", async () => (await import("./completion/command.ts")).completionOf(SUBCOMMANDS)],
 ]);
 
 const EXAMPLES = `
 Examples:
+  kafka-ballast status --bootstrap-server localhost:9092
   kafka-ballast remove-brokers --help
   kafka-ballast remove-brokers --bootstrap-server localhost:9092 \\
     --broker-id 4 --delete --dry-run

@@ -28,8 +28,10 @@ export function processContext(): Context {
 }
 
 function streamOf(stream: NodeJS.WriteStream, paint: ChalkInstance): Stream {
+  let isBroken = false;
   // A closed pipe or a lost terminal must not end a command that is moving data. A full disk is still a failure.
   stream.on("error", ({ code }: NodeJS.ErrnoException) => {
+    isBroken = true;
     if (code !== "EPIPE" && code !== "EIO") process.once("exit", () => (process.exitCode ||= EXIT.failed));
   });
   return {
@@ -37,6 +39,12 @@ function streamOf(stream: NodeJS.WriteStream, paint: ChalkInstance): Stream {
     paint: process.env.NO_COLOR ? new Chalk({ level: 0 }) : paint,
     get columns(): number | undefined {
       return stream.isTTY && process.env.TERM !== "dumb" ? stream.columns || 80 : undefined;
+    },
+    get rows(): number | undefined {
+      return stream.rows || undefined;
+    },
+    get isBroken(): boolean {
+      return isBroken;
     },
   };
 }

@@ -60,6 +60,9 @@ describeOnKafka("three combined nodes", COMBINED, (lab) => {
       code: 1,
       stderr: expect.stringContaining("wide: replication factor 3"),
     });
+    expect((await lab.run("--broker-id 3 --delete --remove-voter --dry-run")).stderr).toContain(
+      "static controller quorum",
+    );
     await lab.kafka.tool("topics", "--delete", "--topic", "wide");
     await createTopic(lab.kafka, "pairs", [
       [3, 1],

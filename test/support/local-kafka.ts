@@ -30,6 +30,8 @@ export interface LocalKafkaOptions {
   dir: string;
   /** Brokers that are controllers too. Without any, one separate controller runs. */
   combined?: number[];
+  /** The quorum of the `combined` nodes is formatted so that its voters can change. */
+  dynamicQuorum?: boolean;
   /** Further listeners of each broker, with their security protocols. Null only sets a port aside. */
   listeners?: Record<string, string | null>;
   /** Further flags of every node's JVM. */
@@ -138,6 +140,10 @@ export class LocalKafka {
     return this.options.combined ?? [CONTROLLER_ID];
   }
 
+  private get initialControllers() {
+    return this.voters.map((id) => `${id}@${this.addressOf(-id)}:${Buffer.alloc(16, id).toString("base64url")}`).join();
+  }
+
   private get jvm() {
     return ["-Xmx512m", ...quickJvm(this.version), LOGGING, "-cp", this.classPath, ...(this.options.jvm ?? [])];
   }
@@ -199,6 +205,7 @@ export class LocalKafka {
         CLUSTER_ID,
         "-c",
         config,
+        ...(this.options.dynamicQuorum ? ["--initial-controllers", this.initialControllers] : []),
       ]);
       return;
     }
@@ -224,7 +231,9 @@ export class LocalKafka {
         "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT",
         ...further.map((pair) => pair.join(":")),
       ].join(),
-      "controller.quorum.voters": this.voters.map((voter) => `${voter}@${this.addressOf(-voter)}`).join(),
+      ...(this.options.dynamicQuorum
+        ? { "controller.quorum.bootstrap.servers": this.controllers }
+        : { "controller.quorum.voters": this.voters.map((voter) => `${voter}@${this.addressOf(-voter)}`).join() }),
       "log.dirs": join(this.dirOf(id), "data"),
       ...(isBroker && { "broker.rack": RACKS[(id - 1) % RACKS.length] }),
       ...SMALL_MACHINE,

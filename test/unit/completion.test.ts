@@ -44,6 +44,8 @@ test.each([
   ["kafka-advisor --format = m", "markdown"],
   ["kafka-rebalance-cluster --goals net", "network-in network-out"],
   ["kafka-configs --entity-type br", "brokers broker-loggers"],
+  ["kafka-ballast stat", "status"],
+  ["kafka-ballast status --format ", "text json"],
   ["kafka-ballast link ", "+dirnames"],
   ["kafka-ballast completion ", "bash zsh"],
 ])("after '%s' bash offers '%s'", (line, words) => {

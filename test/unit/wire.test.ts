@@ -24,6 +24,13 @@ describe("the codec", () => {
     );
   });
 
+  test("a voter is named by its id and its directory", () => {
+    const request = { clusterId: null, voterId: 4, directoryId: "AAECAwQFBgcICQoLDA0ODw" };
+    expect(apis.removeRaftVoter.encode(request, 0)).toEqual(
+      bytes("00 00 00000004 000102030405060708090a0b0c0d0e0f 00"),
+    );
+  });
+
   test("a request has the bytes that kafkajs's own encoder gives it", async () => {
     const theirs = require("kafkajs/src/protocol/requests/metadata/v6/request")({
       topics: ["a", "é"],

@@ -14,6 +14,10 @@ export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
 
 export interface Stream extends Style {
   write(text: string): void;
+  /** Set on a terminal. */
+  readonly rows?: number;
+  /** Whether a write has failed, as when the reader of a pipe has gone. */
+  readonly isBroken?: boolean;
 }
 
 /** Everything that a command touches besides files, so that tests and the demo can hand it a simulated world. */

@@ -1,5 +1,10 @@
 import { join } from "node:path";
-import { type Address, type ConnectionSettings, parseAddresses } from "../../model/cluster/connection.ts";
+import {
+  type Address,
+  type ConnectionSettings,
+  DEFAULT_REQUEST_TIMEOUT_MS,
+  parseAddresses,
+} from "../../model/cluster/connection.ts";
 import { oneOf, splitList } from "../../model/config/settings.ts";
 import { OperatorError } from "../../model/errors.ts";
 import { parseWholeNumber } from "../../model/units.ts";
@@ -35,7 +40,7 @@ export async function readConnection(
   return {
     bootstrap: addresses,
     clientId: clientId?.slice(0, 255) ?? "kafka-ballast",
-    requestTimeoutMs: timeout?.parsed((text) => parseWholeNumber(text, 1, 2 ** 31 - 1)) ?? 30_000,
+    requestTimeoutMs: timeout?.parsed((text) => parseWholeNumber(text, 1, 2 ** 31 - 1)) ?? DEFAULT_REQUEST_TIMEOUT_MS,
     login:
       chosen && protocol.startsWith("SASL_")
         ? await (await import("./login.ts")).readLogin(file, chosen, addresses)

@@ -82,3 +82,5 @@ export function parseAddresses(text: string): Address[] {
   if (addresses.length === 0) throw new InvalidValue("it is empty; write HOST:PORT, such as localhost:9092");
   return addresses;
 }
+
+export const DEFAULT_REQUEST_TIMEOUT_MS = 30_000;

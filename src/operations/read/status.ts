@@ -9,6 +9,7 @@ import { isExcluded, marksOf } from "../../state/marks.ts";
 import type { State } from "../../state/records.ts";
 import { type Environment, retryBriefly } from "../environment.ts";
 import { brokersToRestore, unrestoredKeysOf } from "../lifecycle/leftovers.ts";
+import type { StateStore } from "../store/open.ts";
 import { openState, statesOf } from "../store/open.ts";
 import { remainingInDir, remainingReplicasOf, scanCluster } from "./scan.ts";
 import { goneBrokers } from "./survey.ts";
@@ -20,9 +21,9 @@ import { goneBrokers } from "./survey.ts";
 export async function describeStatus(
   env: Environment,
   named: readonly BrokerId[],
-  { check, logDir }: { check: boolean; logDir?: DirRef },
+  { check, logDir, store }: { check: boolean; logDir?: DirRef; store?: StateStore },
 ): Promise<Status> {
-  const states = statesOf(await openState(env));
+  const states = statesOf(store ?? (await openState(env)));
   const state = states.find(runningOperation) ?? states.find(({ operation }) => operation);
   const dirs = check && !logDir ? [] : await dirStatusesOf(env, states, { named, logDir, check });
   const rest = { dirs, operation: state && operationStatusOf(state), marks: marksOf(states) };

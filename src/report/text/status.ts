@@ -62,8 +62,12 @@ export function phasePhrase({ phase, spec }: Pick<OperationStatus, "phase" | "sp
 }
 
 /** Confluent's lines, which speak of balancing that starts by itself, and then the operation that someone started. */
-export function renderBalancerStatus({ operation, marks }: Status, service: ServiceStatus, style: Style): string {
-  const confluent = renderUnevenLoad(service, style);
+export function renderBalancerStatus(
+  { operation, marks }: Status,
+  service: ServiceStatus | undefined,
+  style: Style,
+): string {
+  const confluent = service ? renderUnevenLoad(service, style) : "";
   const marked = (marks ? marksLines(marks) : []).map((line) => paragraph(line, style, "    ")).join("");
   if (!operation) return `${confluent}No operation is running.\n${marked}`;
   const { phase, updatedAt, error } = operation;

@@ -1,0 +1,95 @@
+import { Command, Option } from "commander";
+import { OperatorError } from "../../model/errors.ts";
+import { parseDurationMs, parseWholeNumber } from "../../model/units.ts";
+import { addCommonFlags, formatFlag, ZOOKEEPER_REFUSAL } from "../flags/common.ts";
+import { newCommand, parseArguments, valueFlag } from "../flags/parse.ts";
+import { Console } from "../shared/console.ts";
+import type { CommandDefinition } from "../shared/context.ts";
+import { type Flags, showStatus } from "./show.ts";
+
+const EPILOGUE = `
+Exit codes:
+  0 done; 1 failed; 2 there is a problem (only with --check).
+
+Examples:
+  kafka-ballast status --bootstrap-server localhost:9092
+
+  # During maintenance
+  kafka-ballast status --bootstrap-server localhost:9092 --watch
+
+  # In a script: go on only if nothing is wrong
+  kafka-ballast status --bootstrap-server localhost:9092 --check`;
+
+/** The common flags that it takes, with other help where theirs speaks of plans. */
+const SOURCE_FLAGS = {
+  "--bootstrap-server": undefined,
+  "--command-config": undefined,
+  "--snapshot": "read a saved snapshot, kafka-topics --describe or kcat -L",
+  "--log-dirs": undefined,
+};
+/** These are repeated in the commands that it prints. */
+const PLANNING_FLAGS = {
+  "--state-file": "the state file that your operations use, if any",
+  "--racks": undefined,
+  "--disable-rack-aware": undefined,
+  "--disk-size": undefined,
+  "--exclude-topics": "topics that a rebalance may not move; they are still shown",
+  "--config": undefined,
+  "--override": undefined,
+};
+
+export const status: CommandDefinition = {
+  summary: "Show the cluster on one screen, problems first. It changes nothing.",
+  async run(name, args, context) {
+    const command = newCommand(name, context).description(this.summary).addHelpText("after", EPILOGUE);
+    const planningWords: string[] = [];
+    const helps: Record<string, string | undefined> = { ...SOURCE_FLAGS, ...PLANNING_FLAGS };
+    for (const option of addCommonFlags(new Command()).options) {
+      const flag = option.long ?? "";
+      if (!(flag in helps) && !option.hidden) continue;
+      option.description = helps[flag] ?? option.description;
+      command.addOption(option.helpGroup("Cluster:"));
+      if (flag in PLANNING_FLAGS)
+        command.on(`option:${option.name()}`, (value?: string) =>
+          planningWords.push(flag, ...(value === undefined ? [] : [value])),
+        );
+    }
+    const exitCode = parseArguments(addOwnFlags(command), args);
+    if (exitCode !== undefined) return exitCode;
+    const flags = command.opts() as Flags;
+    const console = new Console(context, flags);
+    return console.run(async () => {
+      refuseStrayFlags(flags);
+      return showStatus({ flags, context, console, planningWords });
+    });
+  },
+};
+
+function addOwnFlags(command: Command): Command {
+  return command
+    .usage("--bootstrap-server HOST:PORT [options]")
+    .on("option:zookeeper", () => command.error(ZOOKEEPER_REFUSAL))
+    .optionsGroup("Cluster:")
+    .addOption(
+      valueFlag("--min-isr <count>", "min.insync.replicas, where --snapshot does not show it", (text) =>
+        parseWholeNumber(text, 1, 32_767),
+      ),
+    )
+    .optionsGroup("Output:")
+    .option("--check", "exit 2 if there is a problem")
+    .addOption(new Option("--watch", "redraw until interrupted").conflicts(["check", "snapshot"]))
+    .addOption(valueFlag("--interval <time>", "the pause between two looks of --watch (default: 2s)", parseDurationMs))
+    .option("--all-brokers", "list every broker, however many there are")
+    .addOption(formatFlag(["text", "json"]))
+    .option("--debug", "show stack traces");
+}
+
+function refuseStrayFlags({ watch, interval, format, minIsr, snapshot }: Flags): void {
+  const usage = (message: string, next: string): OperatorError => new OperatorError({ code: "USAGE", message, next });
+  if (watch && format === "json")
+    throw usage("--watch does not go with --format json.", "Run the command once for each document.");
+  if (interval !== undefined && !watch)
+    throw usage("--interval only goes with --watch.", "Add --watch, or leave it out.");
+  if (minIsr !== undefined && snapshot === undefined)
+    throw usage("--min-isr only goes with --snapshot.", "Leave it out: a live cluster gives each topic's own.");
+}
