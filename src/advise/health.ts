@@ -9,7 +9,7 @@ import type { QuorumHealth } from "../model/health.ts";
 import { operationCommand, operationPhrase } from "../model/operation/kinds.ts";
 import { isRunningPhase, type OperationStatus, type Status } from "../model/operation/operation.ts";
 import { type Intent, leavingOf, type OperationKind } from "../model/operation/spec.ts";
-import { brokerFlag, brokersPhrase, brokersThat, counted } from "../model/words.ts";
+import { brokersPhrase, brokersThat, counted } from "../model/words.ts";
 import { CAPACITY_RULES } from "./capacity.ts";
 import type { ClusterFacts } from "./cluster-facts.ts";
 import { commandLine, rebalanceCommand } from "./commands.ts";
@@ -197,7 +197,7 @@ const RULES: readonly Rule<HealthFacts>[] = [
       const fault = {
         message: `The removal of ${brokersPhrase(brokerIds)} has failed, and its exclusion from new replicas still holds.`,
         evidence: unique(failed.flatMap(({ removal }) => removal?.error ?? [])),
-        fix: `Give it up with ${brokerFlag(brokerIds)} --cancel, or mend the cause and run it again:`,
+        fix: `Give it up with ${operationCommand(intent, "cancel")}, or mend the cause and run it again:`,
         commands: [commandFor(facts, `${operationCommand(intent, "run")}${drainsOnly ? " --no-shutdown" : ""}`)],
       };
       return unlessRefused(fault, facts.refusalOf(intent));
