@@ -3,6 +3,7 @@ import { UNTHROTTLED } from "../model/config/keys.ts";
 import { isRunningPhase } from "../model/operation/operation.ts";
 import type { Intent, Limits, OperationSpec } from "../model/operation/spec.ts";
 import { DEFAULT_LIMITS, leavingOf } from "../model/operation/spec.ts";
+import { leavingVoters } from "./marks.ts";
 import type { Entry, IntentFields, Operation, SpecFields, State, StateRecord } from "./records.ts";
 import type { StoredRecord, StoredState, StoredSubmission, StoredTerms } from "./stored.ts";
 import { envelope, recordSchema } from "./stored.ts";
@@ -37,7 +38,13 @@ function isBeyondVersion1(entry: Entry, state: State | undefined): boolean {
     const { operation, history, backByMs } = entry.state;
     const hasRestarted = history.some(({ spec }) => spec.kind === "restart");
     const isNewer = operation !== null && isNewerOperation(operation);
-    return isNewer || hasRestarted || hidesOperation(entry.state) || Object.keys(backByMs).length > 0;
+    return (
+      isNewer ||
+      hasRestarted ||
+      leavingVoters(entry.state).length > 0 ||
+      hidesOperation(entry.state) ||
+      Object.keys(backByMs).length > 0
+    );
   }
   if (entry.type === "change") return entry.change.type === "limits" || (state !== undefined && hidesOperation(state));
   if (entry.type !== "request") return false;
@@ -51,6 +58,7 @@ function isNewerOperation({ spec, throttleBytesPerSec }: Pick<Operation, "spec" 
 }
 
 function isNewerIntent(intent: Intent): boolean {
+  if (intent.kind === "removal") return intent.removeVoter !== undefined;
   return intent.kind === "restart" || (intent.kind === "demotion" && intent.backByMs !== undefined);
 }
 
@@ -129,9 +137,9 @@ function encodeSpec<T extends { spec: OperationSpec }>({
   spec,
   ...rest
 }: T): Omit<T, "spec"> & Pick<StoredSubmission, SpecFields> {
-  const replacements = spec.kind === "removal" ? spec.replacements : undefined;
+  const { replacements, removeVoter } = spec.kind === "removal" ? spec : {};
   const kind = spec.kind === "removal" ? "remove-brokers" : "rebalance";
-  return { ...rest, kind, ...encodeIntent(spec), terms: { ...encodeLimits(spec.limits), replacements } };
+  return { ...rest, kind, ...encodeIntent(spec), terms: { ...encodeLimits(spec.limits), replacements, removeVoter } };
 }
 
 function decodeSpec<T extends Omit<StoredSubmission, "moves">>(
@@ -142,7 +150,9 @@ function decodeSpec<T extends Omit<StoredSubmission, "moves">>(
   const intent = decodeIntent(stored);
   const limits = { ...decodeLimits(terms), shutdown: terms?.typed?.shutdown ?? shutdown };
   const spec =
-    intent.kind === "removal" ? { ...intent, replacements: terms?.replacements, limits } : { ...intent, limits };
+    intent.kind === "removal"
+      ? { ...intent, replacements: terms?.replacements, removeVoter: terms?.removeVoter, limits }
+      : { ...intent, limits };
   // A rebalance whose limits are not on record cannot be planned again.
   return { ...rest, ...(!terms && intent.kind !== "removal" && { savedPlan: true }), spec };
 }

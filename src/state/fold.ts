@@ -8,7 +8,15 @@ import type { Move } from "../model/operation/plan.ts";
 import type { RestartProgress } from "../model/operation/restart.ts";
 import { isMaintenance, isSameOperation, leavingOf, logDirOf, maintenanceOf } from "../model/operation/spec.ts";
 import { archiveOperation } from "./history.ts";
-import { applyExclusion, clearMarks, forgetOrders, isClosedDir, openDir, rememberOrders } from "./marks.ts";
+import {
+  applyExclusion,
+  clearMarks,
+  forgetOrders,
+  isClosedDir,
+  leavingVoters,
+  openDir,
+  rememberOrders,
+} from "./marks.ts";
 import type { Change, Operation, Request, State, StateRecord, Submission, Undo } from "./records.ts";
 
 /** A repeat comes from a retry, so within moments of the original. */
@@ -157,6 +165,7 @@ function begin(state: State, operation: Operation, at: string): void {
         (state.removals[brokerId]?.emptied ?? false),
       shutdown,
       replacedBy: spec.replacements?.[brokerId],
+      removeVoter: spec.removeVoter ?? (leavingVoters(state).includes(brokerId) || undefined),
       updatedAt: at,
     };
 }
@@ -272,6 +281,7 @@ function enterPhase(state: State, operation: Operation, change: Extract<Change, 
       emptied,
       shutdown: operation.shutdown,
       replacedBy: earlier?.replacedBy,
+      removeVoter: earlier?.removeVoter,
       error: change.error,
       updatedAt: at,
     };

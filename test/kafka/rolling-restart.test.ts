@@ -37,7 +37,7 @@ describeOnKafka("a rolling restart", THREE_CONTROLLERS, (lab) => {
 
   test("by broker: every node in turn, the active controller last among the three", async () => {
     const expectNoHarm = await underWatchedTraffic();
-    const active = (await lab.wire.describeVoters()).find(({ leaderEpoch }) => leaderEpoch !== undefined).id;
+    const { leaderId: active } = await lab.wire.describeQuorum();
     const led: unknown[] = [];
     const { calls, flags } = await restartCommand(async (ids) => {
       led.push(...(await orders()).filter(({ leader }) => ids.includes(leader)));

@@ -98,7 +98,7 @@ describe("the restart gate", () => {
   test("is closed where the cluster does not show its quorum", async () => {
     const refusal = new ClusterError({ code: "UNSUPPORTED_VERSION", message: "Refused." }, { retriable: false });
     const intercept = async (call: string, perform) =>
-      call === "describeVoters" ? Promise.reject(refusal) : perform();
+      call === "describeQuorum" ? Promise.reject(refusal) : perform();
     expect(await json(await demoted(), GATE, { intercept })).toMatchObject({ code: 2, stop_risks: ["QUORUM_UNKNOWN"] });
   });
 });

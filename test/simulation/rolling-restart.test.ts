@@ -231,7 +231,7 @@ describe("after kill -9", () => {
       const shutdown = (ids: number[]) => {
         first.kill();
         world.stopNode(id);
-        world.kafka.activeController();
+        world.kafka.quorum.elect();
         return world.restart(ids);
       };
       const first = world.restarter(`${EXECUTE} --broker-ids ${id}`, { shutdown });

@@ -131,11 +131,10 @@ export class RestartSchedule {
     const { kafka } = world;
     this.tell(`the command runs for ${ids}`);
     if (world.clock.monotonicMs() - this.disturbedAtMs > UNSEEN_FOR_MS) {
-      if (ids.some((id) => (kafka.brokers.has(id) ? !kafka.isLive(id) : !kafka.votes(id))))
-        this.fail("a node that is down is restarted");
+      if (ids.some((id) => !kafka.quorum.runs(id))) this.fail("a node that is down is restarted");
       if (
-        kafka.voters.filter((id) => kafka.votes(id) && !ids.includes(id)).length < 2 &&
-        ids.some((id) => kafka.votes(id))
+        kafka.voters.filter((id) => kafka.quorum.runs(id) && !ids.includes(id)).length < 2 &&
+        ids.some((id) => kafka.voters.includes(id))
       )
         this.fail("the quorum is lost");
       for (const { topic, partition, replicas, isr, adding } of world.partitions()) {

@@ -160,11 +160,11 @@ export class World {
 
   stopNode(id: number) {
     if (this.kafka.brokers.has(id)) this.kafka.stopBroker(id);
-    else this.kafka.stoppedVoters.add(id);
+    else this.kafka.quorum.stopped.add(id);
   }
 
   startNode(id: number) {
-    if (!this.kafka.stoppedVoters.delete(id) && this.kafka.brokers.has(id)) this.kafka.startBroker(id);
+    if (!this.kafka.quorum.stopped.delete(id) && this.kafka.brokers.has(id)) this.kafka.startBroker(id);
   }
 
   start(

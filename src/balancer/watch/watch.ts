@@ -184,7 +184,7 @@ export class Watch {
 
   /** The quorum's leader gives its own time as when it last heard from itself. Without a quorum, ours must do. */
   private async clusterMs(): Promise<number> {
-    const voters = (await unlessRefused(this.env.cluster.describeVoters())) ?? [];
+    const voters = (await unlessRefused(this.env.cluster.describeQuorum()))?.voters ?? [];
     const newestMs = Math.max(...voters.map(({ lastHeardMs }) => lastHeardMs));
     return newestMs > 0 ? newestMs : this.env.clock.wallMs();
   }

@@ -3,6 +3,7 @@ import type { ConfigChange, ConfigEntry, ConfigResource } from "../config/keys.t
 import type { ClusterError } from "../errors.ts";
 import type { Acl, TopicPattern } from "./acl.ts";
 import type { BrokerId, PartitionRef } from "./partition.ts";
+import type { QuorumReplica, QuorumState } from "./quorum.ts";
 import type { Placement } from "./reassignment.ts";
 import type { RecordLog } from "./record-log.ts";
 
@@ -92,14 +93,6 @@ export interface ConsumerGroup {
   readonly epoch?: number;
 }
 
-export interface Voter {
-  readonly id: number;
-  /** By the clock of the quorum's leader; -1 if never. */
-  readonly lastHeardMs: number;
-  /** Set for the active controller. */
-  readonly leaderEpoch?: number;
-}
-
 export interface NewTopic {
   readonly name: string;
   /** Of its single partition. */
@@ -128,12 +121,13 @@ export interface Cluster {
   missingAcls(wanted: readonly Acl[]): Promise<Acl[]>;
   /** The topic names and prefixes that any ACL is about. Undefined where the authorizer does not list its ACLs. */
   describeAclTopics(): Promise<TopicPattern[] | undefined>;
-  /** Empty in ZooKeeper mode. */
-  describeVoters(): Promise<Voter[]>;
   /** Leaves a mark in the memory of a broker's process. Undefined if it has no room for one. */
   markProcess(id: BrokerId): Promise<number | undefined>;
   /** Whether the process that answers is the one that was marked. Undefined if the mark may have been lost otherwise. */
   isSameProcess(id: BrokerId, mark: number): Promise<boolean | undefined>;
+  describeQuorum(): Promise<QuorumState>;
+  /** Whether every controller asks before it calls an election (KIP-996), so that one without a vote disturbs nobody. */
+  hasPreVote(): Promise<boolean>;
   /** All topics, or the named ones that exist. */
   describeTopics(names?: readonly string[]): Promise<TopicListing>;
   listReassignments(): Promise<Reassignment[]>;
@@ -156,6 +150,9 @@ export interface Cluster {
   moveToLogDirs(id: BrokerId, placements: readonly Placement[]): Promise<Rejection<Placement>[]>;
   electPreferredLeaders(partitions: readonly PartitionRef[]): Promise<Rejection<PartitionRef>[]>;
   unregisterBroker(id: BrokerId): Promise<void>;
+  removeVoter(voter: QuorumReplica): Promise<void>;
+  /** Does nothing before Kafka 4.4, which keeps such registrations for good. */
+  unregisterController(id: number): Promise<void>;
   createTopic(topic: NewTopic, options?: WriteOptions): Promise<void>;
   /** Partition 0 of a topic, on connections of its own, so that a slow admin call never delays it. */
   openLog(topic: string): RecordLog;

@@ -1,7 +1,7 @@
 import { deadline, pollUntil } from "../../model/clock.ts";
-import type { Voter } from "../../model/cluster/cluster.ts";
 import { liveIds } from "../../model/cluster/cluster.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
+import type { QuorumState } from "../../model/cluster/quorum.ts";
 import { sameMembers } from "../../model/collections.ts";
 import type { Finding } from "../../model/errors.ts";
 import { OperatorError, unlessUnavailable } from "../../model/errors.ts";
@@ -113,14 +113,14 @@ export class NodeWatch {
   private async look(): Promise<void> {
     const { cluster } = this.job.env;
     const { nodeIds, brokerIds } = this.step;
-    const [membership, voters] = await Promise.all([
+    const [membership, quorum] = await Promise.all([
       unlessUnavailable(cluster.describeBrokers()),
-      nodeIds.length > brokerIds.length ? unlessUnavailable(cluster.describeVoters()) : [],
+      nodeIds.length > brokerIds.length ? unlessUnavailable(cluster.describeQuorum()) : undefined,
     ]);
     for (const id of nodeIds) {
       const status = brokerIds.includes(id)
         ? membership && (await this.brokerStatus(id, liveIds(membership).includes(id)))
-        : voters && this.controllerStatus(id, voters);
+        : quorum && this.controllerStatus(id, quorum);
       this.statuses.set(id, status ?? "down");
     }
     if (sameMembers([...this.stopped], this.step.stoppedIds)) return;
@@ -145,11 +145,11 @@ export class NodeWatch {
   }
 
   /** A controller need not be reachable from here, so it is judged by its fetches from the quorum's leader. */
-  private controllerStatus(id: BrokerId, voters: readonly Voter[]): NodeStatus {
-    const leader = voters.find(({ leaderEpoch }) => leaderEpoch !== undefined);
+  private controllerStatus(id: BrokerId, { voters, leaderId, leaderEpoch: epoch }: QuorumState): NodeStatus {
+    const leader = voters.find((voter) => voter.id === leaderId);
     const { lastHeardMs = -1 } = voters.find((voter) => voter.id === id) ?? {};
-    if (leader?.leaderEpoch === undefined) return "down";
-    const [epoch, nowMs, mark] = [leader.leaderEpoch, leader.lastHeardMs, this.step.marks[id]];
+    if (!leader || epoch === undefined) return "down";
+    const [nowMs, mark] = [leader.lastHeardMs, this.step.marks[id]];
     const last = this.heard.get(id);
     const isUnchanged = last?.epoch === epoch && last.lastHeardMs === lastHeardMs;
     if (!isUnchanged) this.heard.set(id, { epoch, lastHeardMs, sinceMs: nowMs });

@@ -143,10 +143,11 @@ async function demote({ env, journal }: Job, brokerIds: readonly BrokerId[], tim
 }
 
 async function marksOf({ cluster }: Environment, nodes: readonly KafkaNode[]): Promise<RestartStep["marks"]> {
-  const voters = nodes.some(({ isBroker }) => !isBroker) ? await cluster.describeVoters() : [];
+  const quorum = nodes.some(({ isBroker }) => !isBroker) ? await cluster.describeQuorum() : undefined;
   const marks: Record<string, number> = {};
   for (const { id, isBroker } of nodes) {
-    const mark = isBroker ? await cluster.markProcess(id) : voters.find((voter) => voter.id === id)?.leaderEpoch;
+    const epoch = id === quorum?.leaderId ? quorum.leaderEpoch : undefined;
+    const mark = isBroker ? await cluster.markProcess(id) : epoch;
     if (mark !== undefined) marks[id] = mark;
   }
   return marks;

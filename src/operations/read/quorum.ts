@@ -1,12 +1,14 @@
+import { pollUntil } from "../../model/clock.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { Quorum, SavedSnapshot } from "../../model/cluster/quorum.ts";
+import { majorityOf } from "../../model/cluster/quorum.ts";
 import { without } from "../../model/collections.ts";
 import { type Finding, OperatorError } from "../../model/errors.ts";
 import { brokersThat, counted } from "../../model/words.ts";
 import type { Environment } from "../environment.ts";
 
 /** A running voter fetches at least twice a second. */
-const VOTER_WATCH_MS = 1500;
+export const VOTER_WATCH_MS = 1500;
 
 export const QUORUM_NEEDS_VOTES = "QUORUM_NEEDS_VOTES";
 
@@ -22,14 +24,16 @@ export async function readQuorum(
   brokerIds: readonly BrokerId[],
 ): Promise<Quorum | undefined> {
   if (brokerIds.length === 0) return undefined;
-  const voters = await cluster.describeVoters();
+  const { voters } = await cluster.describeQuorum();
   if (!voters.some(({ id }) => brokerIds.includes(id))) return undefined;
-  // Only a voter heard from anew counts: one that the previous removal stopped a moment ago still looks recent.
-  await clock.sleep(VOTER_WATCH_MS);
-  const running = (await cluster.describeVoters()).filter(({ id, lastHeardMs }) =>
-    voters.some((earlier) => earlier.id === id && earlier.lastHeardMs < lastHeardMs),
-  );
-  return { voters: voters.map(({ id }) => id), running: running.map(({ id }) => id) };
+  // Only a voter that catches up anew counts: one that was stopped a moment ago still looks recent.
+  const readRunning = async (): Promise<number[]> =>
+    (await cluster.describeQuorum()).voters.flatMap(({ id, lastCaughtUpMs }) =>
+      voters.some((earlier) => earlier.id === id && earlier.lastCaughtUpMs < lastCaughtUpMs) ? id : [],
+    );
+  const polling = { everyMs: 100, withinMs: VOTER_WATCH_MS };
+  const running = await pollUntil(clock, polling, readRunning, ({ length }) => length === voters.length);
+  return { voters: voters.map(({ id }) => id), running };
 }
 
 /** For work that goes on where the cluster keeps its quorum to itself. */
@@ -44,7 +48,7 @@ export function readQuorumIfShown(env: Environment, brokerIds: readonly BrokerId
 export async function quorumFinding(env: Environment, stopping: readonly BrokerId[]): Promise<Finding | undefined> {
   const quorum = await readQuorum(env, stopping);
   const next =
-    "Do not stop the process. Drain without --shutdown-command, restart the node with process.roles=controller, and run the removal again; or first replace its vote with kafka-metadata-quorum.";
+    "Do not stop the process. Drain without --shutdown-command, restart the node with process.roles=controller, and run the removal again; or, in a dynamic quorum, add another voter with kafka-metadata-quorum and use --remove-voter.";
   return quorum && findingOf(quorum, stopping, next);
 }
 
@@ -59,7 +63,7 @@ export function restartQuorumFindings(quorum: SavedSnapshot["quorum"], stopping:
 function findingOf({ voters, running }: Quorum, stopping: readonly BrokerId[], next: string): Finding {
   const combined = stopping.filter((id) => voters.includes(id));
   const left = without(running, stopping).length;
-  const majority = Math.floor(voters.length / 2) + 1;
+  const majority = majorityOf(voters.length);
   const situation = `${brokersThat(combined, "is also a controller", "are also controllers")}; stopping would leave ${left} of ${counted(voters.length, "voter")} running`;
   if (left >= majority)
     return { code: "QUORUM_LOSES_VOTES", message: `${situation}, and the quorum needs ${majority}.` };

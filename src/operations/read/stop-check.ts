@@ -1,9 +1,9 @@
-import type { Cluster, Member, Voter } from "../../model/cluster/cluster.ts";
+import type { Cluster, Member } from "../../model/cluster/cluster.ts";
 import { liveIds } from "../../model/cluster/cluster.ts";
 import type { Address } from "../../model/cluster/connection.ts";
 import { parseAddresses } from "../../model/cluster/connection.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
-import type { Quorum, SavedSnapshot } from "../../model/cluster/quorum.ts";
+import type { Quorum, QuorumReplica, SavedSnapshot } from "../../model/cluster/quorum.ts";
 import type { Snapshot } from "../../model/cluster/snapshot.ts";
 import { holdersOf, unlistedBrokerIds } from "../../model/cluster/snapshot.ts";
 import { unique, without } from "../../model/collections.ts";
@@ -90,11 +90,11 @@ function quorumRisks(quorum: Quorum, ids: readonly BrokerId[], downtimeTopics: r
 
 /** The brokers and the controllers. A controller counts as live here: only the check of the quorum can tell. */
 export async function readNodes({ cluster }: Environment): Promise<KafkaNode[]> {
-  const [{ brokers }, voters] = await Promise.all([cluster.describeBrokers(), cluster.describeVoters()]);
-  const roleOf = (voter: Voter | undefined): KafkaNode["controller"] =>
-    voter && (voter.leaderEpoch === undefined ? "standby" : "active");
+  const [{ brokers }, { voters, leaderId }] = await Promise.all([cluster.describeBrokers(), cluster.describeQuorum()]);
+  const roleOf = (voter: QuorumReplica | undefined): KafkaNode["controller"] =>
+    voter && (voter.id === leaderId ? "active" : "standby");
   const controllers = voters.filter((voter) => !brokers.some(({ id }) => id === voter.id));
-  const addresses = controllers.length > 0 ? await staticVoterAddresses(cluster, brokers) : undefined;
+  const addresses = controllers.some(({ host }) => !host) ? await staticVoterAddresses(cluster, brokers) : undefined;
   return [
     ...brokers.map((broker) => ({
       ...broker,
@@ -103,7 +103,7 @@ export async function readNodes({ cluster }: Environment): Promise<KafkaNode[]> 
     })),
     ...controllers.map((voter) => ({
       id: voter.id,
-      ...(addresses?.get(voter.id) ?? NO_ADDRESS),
+      ...(addresses?.get(voter.id) ?? { ...NO_ADDRESS, host: voter.host ?? "" }),
       isBroker: false,
       controller: roleOf(voter),
       live: true,

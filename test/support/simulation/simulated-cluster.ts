@@ -12,10 +12,10 @@ import type {
   Rejection,
   ResourceConfigs,
   TopicListing,
-  Voter,
   WriteOptions,
 } from "../../../src/model/cluster/cluster.ts";
 import { type BrokerId, type PartitionRef, partitionName } from "../../../src/model/cluster/partition.ts";
+import type { QuorumReplica, QuorumState } from "../../../src/model/cluster/quorum.ts";
 import type { Placement } from "../../../src/model/cluster/reassignment.ts";
 import type { RecordLog } from "../../../src/model/cluster/record-log.ts";
 import {
@@ -75,16 +75,6 @@ export class SimulatedCluster implements Cluster {
     );
   }
 
-  describeVoters(): Promise<Voter[]> {
-    return this.call("describeVoters", () =>
-      this.kafka.voters.map((id) => ({
-        id,
-        lastHeardMs: this.kafka.votes(id) ? this.kafka.clock.wallMs() : -1,
-        leaderEpoch: this.kafka.activeController()?.id === id ? this.kafka.activeController().epoch : undefined,
-      })),
-    );
-  }
-
   markProcess(id: BrokerId): Promise<number | undefined> {
     const { fetchSessions, clock } = this.kafka;
     return this.call("markProcess", () => {
@@ -100,6 +90,14 @@ export class SimulatedCluster implements Cluster {
       const isKnown = this.kafka.fetchSessions.get(this.reach(id))?.has(mark) ?? false;
       return this.kafka.isSessionCacheFull ? undefined : isKnown;
     });
+  }
+
+  describeQuorum(): Promise<QuorumState> {
+    return this.call("describeQuorum", () => this.quorumLeader().describe());
+  }
+
+  hasPreVote(): Promise<boolean> {
+    return this.call("hasPreVote", () => this.kafka.major === 4);
   }
 
   describeTopics(names?: readonly string[]): Promise<TopicListing> {
@@ -237,6 +235,22 @@ export class SimulatedCluster implements Cluster {
     });
   }
 
+  removeVoter(voter: QuorumReplica): Promise<void> {
+    return this.call("removeVoter", () => {
+      const denial = this.denial({ operation: "Alter" });
+      if (denial) throw denial;
+      this.quorumLeader().remove(voter);
+    });
+  }
+
+  unregisterController(id: number): Promise<void> {
+    return this.call("unregisterController", () => {
+      if (this.kafka.major === 3) return;
+      if (this.kafka.voters.includes(id)) throw refusal("INVALID_REQUEST", `controller ${id} is a voter`);
+      this.quorumLeader().unregistered.add(id);
+    });
+  }
+
   createTopic(topic: NewTopic, { validateOnly = false }: WriteOptions = {}): Promise<void> {
     const { name, replicas, configs } = topic;
     return this.call(validateOnly ? "validateTopic" : "createTopic", () => {
@@ -330,6 +344,11 @@ export class SimulatedCluster implements Cluster {
       `${acl.topic === undefined ? "CLUSTER" : "TOPIC"}_AUTHORIZATION_FAILED`,
       `${acl.operation} is denied`,
     );
+  }
+
+  private quorumLeader(): SimulatedKafka["quorum"] {
+    if (!this.kafka.quorum.hasMajority) throw refusal("REQUEST_TIMED_OUT", "the quorum has no leader", true);
+    return this.kafka.quorum;
   }
 
   private reach(id: BrokerId): BrokerId {

@@ -18,6 +18,7 @@ import { copy } from "./copying.ts";
 import { DiskUse } from "./disk-use.ts";
 import { SimulatedDisks } from "./disks.ts";
 import type { SimulatedPartition } from "./partition.ts";
+import { SimulatedQuorum } from "./quorum.ts";
 
 export interface SimulatedBroker {
   readonly id: BrokerId;
@@ -68,12 +69,10 @@ export class SimulatedKafka {
   /** Partitions whose last in-sync copy a cancel has deleted, and brokers that a full disk has shut down. */
   readonly casualties: string[] = [];
   voters: readonly number[] = [100];
-  /** Controllers that are no brokers, and are down. */
-  readonly stoppedVoters = new Set<number>();
   /** By broker: the fetch sessions that its process holds. */
   readonly fetchSessions = new Map<BrokerId, Set<number>>();
   isSessionCacheFull = false;
-  private quorumLeader = { id: -1, epoch: 0 };
+  readonly quorum: SimulatedQuorum = new SimulatedQuorum(this);
   /** By topic: bytes copied with the sender's or the receiver's throttle missing. */
   readonly unthrottledBytes = new Tally<string>();
   readonly moving = new Set<SimulatedPartition>();
@@ -118,17 +117,6 @@ export class SimulatedKafka {
       if (partition.resyncing.includes(id)) partition.fetchingFromMs = this.clock.monotonicMs() + FETCHER_START_MS;
       this.settle(partition);
     }
-  }
-
-  votes(id: number): boolean {
-    return this.voters.includes(id) && !this.stoppedVoters.has(id) && (!this.brokers.has(id) || this.answers(id));
-  }
-
-  /** The active controller, which is elected anew once it is found to be down. */
-  activeController(): { id: number; epoch: number } | undefined {
-    const [running, { id, epoch }] = [this.voters.filter((voter) => this.votes(voter)), this.quorumLeader];
-    if (!running.includes(id)) this.quorumLeader = { id: running[0] ?? -1, epoch: epoch + 1 };
-    return running.length > 0 ? this.quorumLeader : undefined;
   }
 
   stopBroker(id: BrokerId): void {
