@@ -1,10 +1,9 @@
 import type { BrokerId } from "../model/cluster/partition.ts";
 import { UNTHROTTLED } from "../model/config/keys.ts";
-import { isRunningPhase } from "../model/operation/operation.ts";
 import type { Intent, Limits, OperationSpec } from "../model/operation/spec.ts";
 import { DEFAULT_LIMITS, leavingOf } from "../model/operation/spec.ts";
 import { leavingVoters } from "./marks.ts";
-import type { Entry, IntentFields, Operation, SpecFields, State, StateRecord } from "./records.ts";
+import type { Change, Entry, IntentFields, Operation, SpecFields, State, StateRecord } from "./records.ts";
 import type { StoredRecord, StoredState, StoredSubmission, StoredTerms } from "./stored.ts";
 import { envelope, recordSchema } from "./stored.ts";
 
@@ -46,7 +45,7 @@ function isBeyondVersion1(entry: Entry, state: State | undefined): boolean {
       Object.keys(backByMs).length > 0
     );
   }
-  if (entry.type === "change") return entry.change.type === "limits" || (state !== undefined && hidesOperation(state));
+  if (entry.type === "change") return isNewerChange(entry.change) || (state !== undefined && hidesOperation(state));
   if (entry.type !== "request") return false;
   const { request } = entry;
   if (request.type === "submit") return request.suspends !== undefined || isNewerOperation(request.operation);
@@ -62,10 +61,15 @@ function isNewerIntent(intent: Intent): boolean {
   return intent.kind === "restart" || (intent.kind === "demotion" && intent.backByMs !== undefined);
 }
 
-/** Such a reader has not seen the running operation begin, and would apply its changes to another. */
-function hidesOperation({ operation, next, suspended }: State): boolean {
-  if (next || suspended) return true;
-  return operation !== null && isRunningPhase(operation.phase) && isNewerOperation(operation);
+/** Such a reader still takes the move for the running operation, and would apply the maintenance's changes to it. */
+function hidesOperation({ next, suspended }: State): boolean {
+  return next !== undefined || suspended !== undefined;
+}
+
+function isNewerChange(change: Change): boolean {
+  return change.type === "demote"
+    ? change.backByMs !== undefined
+    : ["limits", "restart", "suspend"].includes(change.type);
 }
 
 function encodeEntry(entry: Entry): StoredEntry {

@@ -2,6 +2,7 @@ import { byPartitionName, partitionName } from "../../model/cluster/partition.ts
 import { isMoving, type Partition, type Snapshot } from "../../model/cluster/snapshot.ts";
 import { without } from "../../model/collections.ts";
 import { descriptionOf } from "../../model/operation/kinds.ts";
+import type { OperationStatus } from "../../model/operation/operation.ts";
 import type { Intent } from "../../model/operation/spec.ts";
 import { isMaintenance, isSameOperation, leavingOf, maintenanceOf } from "../../model/operation/spec.ts";
 import type { Operation, State } from "../../state/records.ts";
@@ -9,7 +10,10 @@ import type { Operation, State } from "../../state/records.ts";
 /** Which running operations give way to what an operator types. */
 
 /** Only a removal comes before healing. Maintenance may be waiting for the very broker that is now to be removed. */
-export function givesWay({ spec: running, restart, error }: Operation, typed: Intent): boolean {
+export function givesWay(
+  { spec: running, restart, error }: Pick<OperationStatus, "spec" | "restart" | "error">,
+  typed: Intent,
+): boolean {
   // A restart that has stopped at a broker must not keep that broker from being rebuilt.
   if (running.kind === "restart") {
     const lost = typed.kind === "recovery" ? typed.brokerIds : leavingOf(typed);

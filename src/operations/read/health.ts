@@ -60,7 +60,7 @@ function refusalOf(
   if (
     operation &&
     isRunningPhase(operation.phase) &&
-    !givesWay(operation.spec, intent) &&
+    !givesWay(operation, intent) &&
     !isSameOperation(operation.spec, intent)
   )
     return `The ${operationPhrase(operation.spec)} must end first.`;

@@ -7,7 +7,7 @@ import { formatRate } from "../../model/units.ts";
 import { brokersPhrase, counted, formatCount, listed } from "../../model/words.ts";
 import { fixLines } from "../audit.ts";
 import { renderBrokers } from "./health-brokers.ts";
-import { renderBalancerStatus } from "./status.ts";
+import { renderOperations } from "./status.ts";
 import { firstLines, paragraph, printable, type Style } from "./style.ts";
 
 /** The screen of `kafka-ballast status`. Its length does not grow with the cluster. */
@@ -36,7 +36,7 @@ export function renderHealth(health: Health, style: Style, { allBrokers = false 
       line("Throttles", health.throttles ? throttlesLine(health.throttles) : UNKNOWN),
       line("Marks", marksLine(health)),
       ...gaps.map(({ reason }) => line("Not seen", reason)),
-      operations ? renderBalancerStatus({ ...operations, marks: undefined }, undefined, style) : "",
+      operations ? renderOperations({ ...operations, marks: undefined }, style) : "",
     ].join(""),
     renderBrokers(brokers, style, allBrokers),
   ].join("\n");
