@@ -136,13 +136,13 @@ const RULES: readonly Rule<HealthFacts>[] = [
   {
     id: "VOTERS_BEHIND",
     severity: "warning",
-    check({ quorum: { voters, behind } = { voters: [], behind: [] } }) {
+    check({ quorum: { voters, behind, isDynamic } = { voters: [], behind: [] } }) {
       const [ready, majority] = [voters.length - behind.length, majorityOf(voters.length)];
       return faultIf(
         behind.map((id) => `voter ${id} is down or behind`),
         {
           message: `The controller quorum has ${ready} of ${counted(voters.length, "voter")} caught up, and needs ${majority}.`,
-          fix: `Start the controllers that are down${ready <= majority ? ", and stop no other until they have caught up" : ""}.`,
+          fix: `Start the controllers that are down${ready <= majority ? ", and stop no other until they have caught up" : ""}.${isDynamic ? " Replace one that is gone for good with add-controller and remove-controller of kafka-metadata-quorum." : ""}`,
         },
       );
     },

@@ -1,4 +1,4 @@
-// npm run bench [planning] [simulation] [readers] [kafka] [drop-in] [advisor] [service]: prints the tables of docs/performance.md.
+// npm run bench [planning] [simulation] [readers] [kafka] [drop-in] [advisor] [status] [service]: prints the tables of docs/performance.md.
 import { cpus } from "node:os";
 import { benchAdvisor } from "./advisor.ts";
 import { benchDropIn } from "./drop-in.ts";
@@ -7,6 +7,7 @@ import { benchPlanning } from "./planning.ts";
 import { benchReaders } from "./readers.ts";
 import { benchService } from "./service.ts";
 import { benchSimulatedExecution } from "./simulated-execution.ts";
+import { benchStatus } from "./status.ts";
 
 const wanted = (part: string) => process.argv.length === 2 || process.argv.includes(part);
 
@@ -17,4 +18,5 @@ if (wanted("simulation")) await benchSimulatedExecution();
 if (wanted("kafka")) await benchOnKafka();
 if (wanted("drop-in")) await benchDropIn();
 if (wanted("advisor")) benchAdvisor();
+if (wanted("status")) await benchStatus();
 if (wanted("service")) await benchService();
