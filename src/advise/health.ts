@@ -113,6 +113,16 @@ const RULES: readonly Rule<HealthFacts>[] = [
     const leaving = leavingOf(runningOf(facts)?.spec);
     if (brokerIds.every((id) => leaving.includes(id)))
       return { ...fault, fix: "The removal that is under way takes care of that.", commands: [] };
+    const { restart, error } = runningOf(facts) ?? {};
+    if (brokerIds.every((id) => restart?.step?.brokerIds.includes(id)) && error === undefined && !facts.isAbandoned)
+      return { ...fault, fix: "The rolling restart that is under way waits for that.", commands: [] };
+    if (brokerIds.every((id) => facts.snapshot.brokers.some((broker) => broker.id === id && broker.demoted))) {
+      const restore = commandFor(facts, operationCommand({ kind: "restoration", brokerIds }, "run"));
+      const fix = "That is down for maintenance. Start it again";
+      return restart
+        ? { ...fault, fix: `${fix}.`, commands: [] }
+        : { ...fault, fix: `${fix}, and give its leadership back:`, commands: [restore] };
+    }
     if (brokerIds.length > MOST_REMOVALS_OFFERED)
       return {
         ...fault,
@@ -136,13 +146,13 @@ const RULES: readonly Rule<HealthFacts>[] = [
   {
     id: "VOTERS_BEHIND",
     severity: "warning",
-    check({ quorum: { voters, behind } = { voters: [], behind: [] } }) {
+    check({ quorum: { voters, behind, isDynamic } = { voters: [], behind: [] } }) {
       const [ready, majority] = [voters.length - behind.length, majorityOf(voters.length)];
       return faultIf(
         behind.map((id) => `voter ${id} is down or behind`),
         {
           message: `The controller quorum has ${ready} of ${counted(voters.length, "voter")} caught up, and needs ${majority}.`,
-          fix: `Start the controllers that are down${ready <= majority ? ", and stop no other until they have caught up" : ""}.`,
+          fix: `Start the controllers that are down${ready <= majority ? ", and stop no other until they have caught up" : ""}.${isDynamic ? " Replace one that is gone for good with add-controller and remove-controller of kafka-metadata-quorum." : ""}`,
         },
       );
     },

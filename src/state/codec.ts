@@ -36,7 +36,10 @@ function isBeyondVersion1(entry: Entry, state: State | undefined): boolean {
   if (entry.type === "checkpoint") {
     const { operation, history, backByMs } = entry.state;
     const hasRestarted = history.some(({ spec }) => spec.kind === "restart");
-    const isNewer = operation !== null && isNewerOperation(operation);
+    // A removal that has ended with its vote reads like any other.
+    const isNewer =
+      operation !== null &&
+      (operation.spec.kind === "removal" ? operation.throttleBytesPerSec === UNTHROTTLED : isNewerOperation(operation));
     return (
       isNewer ||
       hasRestarted ||

@@ -1,5 +1,4 @@
-// npm run bench [planning] [simulation] [readers] [kafka] [restart] [drop-in] [advisor] [service]: prints the tables of docs/performance.md.
-
+// npm run bench [planning] [simulation] [readers] [kafka] [restart] [drop-in] [advisor] [status] [service]: prints the tables of docs/performance.md.
 import { cpus } from "node:os";
 import { benchAdvisor } from "./advisor.ts";
 import { benchDropIn } from "./drop-in.ts";
@@ -9,6 +8,7 @@ import { benchReaders } from "./readers.ts";
 import { benchRestart } from "./restart.ts";
 import { benchService } from "./service.ts";
 import { benchSimulatedExecution } from "./simulated-execution.ts";
+import { benchStatus } from "./status.ts";
 
 const wanted = (part: string) => process.argv.length === 2 || process.argv.includes(part);
 
@@ -20,4 +20,5 @@ if (wanted("kafka")) await benchOnKafka();
 if (wanted("restart")) await benchRestart();
 if (wanted("drop-in")) await benchDropIn();
 if (wanted("advisor")) benchAdvisor();
+if (wanted("status")) await benchStatus();
 if (wanted("service")) await benchService();

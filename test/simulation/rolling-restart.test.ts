@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { status } from "../../src/cli/status/command.ts";
 import { scratchFile } from "../support/scratch.ts";
 import { HOUR, levelWorld, MINUTE, ON, startService, stateOf, userLayout } from "../support/simulated-service.ts";
 import { World } from "../support/simulated-world.ts";
@@ -239,6 +240,19 @@ describe("after kill -9", () => {
       expect([(await world.restarter(EXECUTE).finished).code, world.shutdowns.length]).toEqual([0, times]);
     },
   );
+});
+
+test("the status screen offers no removal of a broker that is down for maintenance", async () => {
+  const world = cluster();
+  const screen = async () => unwrapped((await world.run("--all-brokers", { command: status })).stdout);
+  const command = world.restarter(`${EXECUTE} --broker-ids 1`, { shutdown: (ids) => world.restart(ids, MINUTE) });
+  await world.until(() => world.shutdowns.length > 0);
+  expect(await screen()).toMatch(/rolling restart that is under way waits.*Now: node 1, restarting/);
+  await command.finished;
+  await world.rebalancer("--demote 2").finished;
+  world.kafka.stopBroker(2);
+  expect(await screen()).toContain("--restore 2");
+  expect(await screen()).not.toContain("--delete");
 });
 
 describe("steering", () => {
