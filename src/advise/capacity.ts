@@ -6,7 +6,7 @@ import type { GoalName } from "../model/operation/plan.ts";
 import { formatBytes, formatGoalLoad } from "../model/units.ts";
 import { counted, formatCount, listed } from "../model/words.ts";
 import { type ClusterFacts, needsCluster } from "./cluster-facts.ts";
-import { addPartitionsCommand, commandLine, rebalanceCommand } from "./commands.ts";
+import { addPartitionsCommand, rebalanceCommand } from "./commands.ts";
 import { faultIf, type Rule } from "./rule.ts";
 import { formatDecimalRate, KEYS_MOVE } from "./sizing.ts";
 
@@ -85,7 +85,7 @@ export const CAPACITY_RULES: readonly Rule<ClusterFacts>[] = [
     id: "LOG_DIR_NEARLY_FULL",
     severity: "warning",
     gap: needsCluster,
-    check({ live, maxDiskLoad }) {
+    check({ live, maxDiskLoad, repeated }) {
       const lines = [...(live?.logDirs ?? [])].flatMap(([id, dirs]) => {
         const disks = dirs.flatMap(({ path, offline, volume }) =>
           volume?.totalBytes && !offline ? { path, ...volume, load: 1 - volume.usableBytes / volume.totalBytes } : [],
@@ -99,7 +99,8 @@ export const CAPACITY_RULES: readonly Rule<ClusterFacts>[] = [
       });
       return faultIf(lines, {
         message: `The limit of ${percent(maxDiskLoad)} (disk.max.load) is near or past on ${counted(lines.length, "disk")}, while the same broker has another with room.`,
-        fix: "Level the disks of each broker with kafka-rebalance-cluster --rebalance --goals log-dirs.",
+        fix: "Level the disks of each broker.",
+        commands: [rebalanceCommand(repeated, "--goals", "log-dirs")],
       });
     },
   },
@@ -154,9 +155,7 @@ export const CAPACITY_RULES: readonly Rule<ClusterFacts>[] = [
               `broker ${id}: leads ${counted(actual, "partition")}, and is preferred for ${formatCount(preferred)}`,
           ),
         fix: "Elect the preferred replicas, which copies nothing. With auto.leader.rebalance.enable, Kafka does so itself within five minutes by default.",
-        commands: [
-          commandLine(repeated, "kafka-rebalance-cluster", ...repeated.planning, "--rebalance", "--goals", "leaders"),
-        ],
+        commands: [rebalanceCommand(repeated, "--goals", "leaders")],
       };
     },
   },

@@ -11,8 +11,8 @@ export function commandLine({ connection }: Repeated, tool: string, ...words: re
   return [tool, ...connection, ...words].map((word) => shellWord(String(word))).join(" ");
 }
 
-export function rebalanceCommand(repeated: Repeated): string {
-  return commandLine(repeated, "kafka-rebalance-cluster", ...repeated.planning, "--rebalance");
+export function rebalanceCommand(repeated: Repeated, ...words: readonly string[]): string {
+  return commandLine(repeated, "kafka-rebalance-cluster", ...repeated.planning, "--rebalance", ...words);
 }
 
 export function addPartitionsCommand(repeated: Repeated, topic: string, partitions: number): string {

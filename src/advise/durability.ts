@@ -1,14 +1,30 @@
 import { liveIds } from "../model/cluster/cluster.ts";
 import { type BrokerId, isOwnTopic } from "../model/cluster/partition.ts";
-import { holdersOf, type Partition } from "../model/cluster/snapshot.ts";
+import { holdersOf, observersOf, type Partition } from "../model/cluster/snapshot.ts";
 import { addTo, ascending, groupBy, unique } from "../model/collections.ts";
 import { MIN_ISR_KEY } from "../model/config/keys.ts";
 import { brokersPhrase, counted, linesByTopic, listed } from "../model/words.ts";
 import type { ClusterFacts } from "./cluster-facts.ts";
-import { rebalanceCommand, setConfigCommand } from "./commands.ts";
+import { rebalanceCommand } from "./commands.ts";
+import { spareReplicaFix } from "./raise-factor.ts";
 import { faultIf, type Rule } from "./rule.ts";
 
-const RAISE_FACTOR = "plan more replicas with kafka-reassign-partitions --generate --replication-factor";
+const RAISE_FACTOR =
+  "plan more replicas with kafka-reassign-partitions --generate --topics NAME --replication-factor N";
+
+/** What gives a new topic its factor: the first key whose pattern matches, and the file, if it is not a broker's. */
+const FACTOR_KEYS: readonly [topics: RegExp, key: string, owner?: string][] = [
+  [/^__consumer_offsets$/, "offsets.topic.replication.factor"],
+  [/^__transaction_state$/, "transaction.state.log.replication.factor"],
+  [/^__share_group_state$/, "share.coordinator.state.topic.replication.factor"],
+  [/^__remote_log_metadata$/, "rlmm.config.remote.log.metadata.topic.replication.factor"],
+  [/^_schemas$/, "kafkastore.topic.replication.factor", "Schema Registry"],
+  [/connect.*configs?$/, "config.storage.replication.factor", "Kafka Connect"],
+  [/connect.*offsets?$/, "offset.storage.replication.factor", "Kafka Connect"],
+  [/connect.*status(es)?$/, "status.storage.replication.factor", "Kafka Connect"],
+  [/-(changelog|repartition)$/, "replication.factor", "Kafka Streams"],
+  [/./, "default.replication.factor"],
+];
 
 /** Kafka asks for no more replicas than a partition has. */
 function minIsr({ minIsrOf }: ClusterFacts, { topic, replicas }: Partition): number {
@@ -26,7 +42,8 @@ function outOfSync({ snapshot }: ClusterFacts): (partition: Partition) => Broker
   const [constrained, live] = [new Set(snapshot.rackBoundTopics), new Set(liveIds(snapshot))];
   return (partition) => {
     const late = holdersOf(partition).filter((id) => !partition.isr.includes(id) && !partition.adding.includes(id));
-    return constrained.has(partition.topic) ? late.filter((id) => !live.has(id)) : late;
+    const observers = observersOf(partition, constrained.has(partition.topic));
+    return late.filter((id) => !(live.has(id) && observers.includes(id)));
   };
 }
 
@@ -109,10 +126,12 @@ export const DURABILITY_RULES: readonly Rule<ClusterFacts>[] = [
   {
     id: "UNDER_REPLICATED",
     severity: "warning",
-    gap: ({ snapshot: { rackBoundTopics } }) =>
-      rackBoundTopics.length > 0
-        ? `In ${listed(rackBoundTopics, 5)}, a live replica that is out of sync is taken for an observer.`
-        : undefined,
+    gap({ snapshot: { rackBoundTopics, partitions } }) {
+      const named = new Set(partitions.flatMap(({ topic, observers }) => (observers ? topic : [])));
+      const guessed = rackBoundTopics.filter((topic) => !named.has(topic));
+      if (guessed.length === 0) return undefined;
+      return `In ${listed(guessed, 5)}, live replicas that end the list and are out of sync are taken for observers.`;
+    },
     check(facts) {
       const lateIn = outOfSync(facts);
       const late = facts.snapshot.partitions.filter((one) => one.leader !== null && lateIn(one).length > 0);
@@ -205,10 +224,20 @@ export const DURABILITY_RULES: readonly Rule<ClusterFacts>[] = [
     severity: "warning",
     check(facts) {
       const topics = topicsWhere(facts, ({ replicas }) => replicas.length === 1);
+      const { fix, commands } = spareReplicaFix(facts, topics.keys());
+      const keys = unique(
+        [...topics.keys()].flatMap((topic) => FACTOR_KEYS.filter(([names]) => names.test(topic)).slice(0, 1)),
+      );
+      const settings = keys.flatMap(([, key, owner]) => (owner ? [] : `${key}=3`));
+      const places = [
+        ...keys.flatMap(([, key, owner]) => (owner ? `${key}=3 in ${owner}` : [])),
+        ...(settings.length > 0 ? ["what follows the commands in server.properties"] : []),
+      ];
       return faultIf(linesByTopic([...topics.values()].flat()), {
         message: `Replication factor 1 in ${counted(topics.size, "topic")}: a restart takes partitions offline, and a failed disk loses them.`,
-        fix: `Raise it to 3: ${RAISE_FACTOR}. For new topics, set this in server.properties:`,
-        settings: ["default.replication.factor=3"],
+        fix: `${fix} For topics that are created later, set ${listed(places)}.`,
+        commands,
+        settings,
       });
     },
   },
@@ -217,7 +246,7 @@ export const DURABILITY_RULES: readonly Rule<ClusterFacts>[] = [
     severity: "warning",
     gap: needsMinIsr,
     check(facts) {
-      const { minIsrOf, repeated } = facts;
+      const { minIsrOf } = facts;
       const topics = topicsWhere(
         facts,
         ({ topic, replicas }) => replicas.length > 1 && replicas.length <= (minIsrOf(topic) ?? 1),
@@ -230,10 +259,7 @@ export const DURABILITY_RULES: readonly Rule<ClusterFacts>[] = [
         factors.map(({ topic, factor }) => `${topic}: replication factor ${factor}, ${MIN_ISR_KEY}=${minIsrOf(topic)}`),
         {
           message: `No replica to spare in ${counted(topics.size, "topic")}: any broker's restart stops writes with acks=all.`,
-          fix: `Raise the replication factor (${RAISE_FACTOR}), or accept writes on fewer replicas:`,
-          commands: factors.map(({ topic, factor }) =>
-            setConfigCommand(repeated, "topics", topic, `${MIN_ISR_KEY}=${factor - 1}`),
-          ),
+          ...spareReplicaFix(facts, topics.keys()),
         },
       );
     },

@@ -29,12 +29,12 @@ const unknownKey: Check = async ({ key, action }, projected) => {
 };
 
 const defaultOverridden: Check = async ({ entity, key, after }, projected) => {
-  if (!isDefaultBroker(entity) || after === null) return undefined;
+  if (!isDefaultBroker(entity)) return undefined;
   const details = differing("broker", await projected.ownValues("brokers", key), after);
   if (details.length === 0) return undefined;
   return {
     code: "DEFAULT_OVERRIDDEN",
-    message: `${key} does not reach ${counted(details.length, "broker")} with a value of its own:`,
+    message: `the change of ${key} does not reach ${counted(details.length, "broker")} with a value of its own:`,
     details,
     next: `For each: --alter --broker ID --delete-config ${key}`,
   };
@@ -42,17 +42,31 @@ const defaultOverridden: Check = async ({ entity, key, after }, projected) => {
 
 const topicsOverride: Check = async ({ key, after }, projected) => {
   const mayBeTopicDefault = /^log\.|^(message\.max|min\.insync|unclean\.leader|compression)\./.test(key);
-  if (!mayBeTopicDefault || after === null) return undefined;
+  if (!mayBeTopicDefault) return undefined;
   const topicKey = topicKeyOf(key);
   // Kafka's own topics are meant to differ.
-  const own = [...(await projected.ownValues("topics", topicKey))].filter(([name]) => !name?.startsWith("_"));
+  const own = [...(await projected.ownValues("topics", topicKey))].filter(
+    ([name]) => !/^_(_|ballast_|confluent)/.test(name ?? ""),
+  );
   const details = differing("topic", own, after);
   if (details.length === 0) return undefined;
   return {
     code: "TOPICS_OVERRIDE",
-    message: `${key} does not reach ${counted(details.length, "topic")} with ${topicKey} set:`,
+    message: `the change of ${key} does not reach ${counted(details.length, "topic")} with ${topicKey} set:`,
     details,
   };
+};
+
+/** Not `max.connections`, since a listener's limit applies besides the broker's. */
+const listenersOverride: Check = async ({ key, after }, projected) => {
+  if (!/^(num\.network\.threads|max\.connections\.per\.ip$|ssl\.|sasl\.)/.test(key)) return undefined;
+  const isNarrower = (other: string): boolean =>
+    other === `${key}.overrides` || (other.startsWith("listener.name.") && other.endsWith(`.${key}`));
+  const details = [...(await projected.brokerKeys()).values()]
+    .filter((config) => isNarrower(config.key) && (config.sensitive || (config.value && config.value !== after)))
+    .map((config) => config.key);
+  if (details.length === 0) return undefined;
+  return { code: "KEY_OVERRIDDEN", message: `the change of ${key} does not reach what these keys cover:`, details };
 };
 
 const minIsrTooHigh: Check = async ({ key, after }, projected) => {
@@ -94,7 +108,7 @@ const rateTooLow: Check = ({ key, after }) => {
   };
 };
 
-function differing(noun: string, values: Iterable<[EntityName, string]>, wanted: string): string[] {
+function differing(noun: string, values: Iterable<[EntityName, string]>, wanted: string | null): string[] {
   return [...values].flatMap(([name, value]) => (name === null || value === wanted ? [] : `${noun} ${name}: ${value}`));
 }
 
@@ -102,6 +116,7 @@ export const BROKER_CHECKS: readonly Check[] = [
   unknownKey,
   defaultOverridden,
   topicsOverride,
+  listenersOverride,
   minIsrTooHigh,
   rateWithoutList,
   defaultRateIgnored,

@@ -7,7 +7,7 @@ import {
   type QuotaEntity,
   type QuotaPart,
 } from "../model/config/entities.ts";
-import { percentOf, REQUEST_QUOTA_KEY, typicalCaller } from "../model/config/quotas.ts";
+import { percentOf, QuotaTable, REQUEST_QUOTA_KEY, typicalCaller } from "../model/config/quotas.ts";
 import { splitList } from "../model/config/settings.ts";
 import type { Finding } from "../model/errors.ts";
 import { formatRate } from "../model/units.ts";
@@ -53,6 +53,32 @@ const otherLevelApplies: Check = async ({ entity, key, action }, projected) => {
         message: `${key} has no effect, since ${other} comes first.`,
         next: "--describe --effective --user U --client C shows the order.",
       };
+};
+
+/** The quotas that come first for some of those whom this one matches. */
+const narrowerLevelsApply: Check = async ({ entity, key, after }, projected) => {
+  if (!isQuotaEntity(entity)) return undefined;
+  const { quotas } = await projected.quotas();
+  // As if it were set, so that its place in the order shows for a deletion too.
+  const table = new QuotaTable([...quotas, { entity, values: new Map([[key, 0]]) }]);
+  const own = typicalCaller(entity);
+  const yieldsTo = (other: QuotaEntity): boolean => {
+    const { user, client, ip } = typicalCaller(other);
+    const caller = { user: own.user ?? user, client: own.client ?? client, ip: own.ip ?? ip };
+    const [winner, ...rest] = table.matches(caller, key).map((match) => entityId(match.entity));
+    return winner === entityId(other) && rest.includes(entityId(entity));
+  };
+  const [first] = table.matches(own, key);
+  if (!first || entityId(first.entity) !== entityId(entity)) return undefined;
+  const details = quotas
+    .filter((other) => other.values.has(key) && String(other.values.get(key)) !== after && yieldsTo(other.entity))
+    .map((other) => `${entityPhrase(other.entity)}: ${other.values.get(key)}`);
+  if (details.length === 0) return undefined;
+  return {
+    code: "QUOTA_OVERRIDDEN",
+    message: `the change of ${key} does not reach those for whom another quota comes first:`,
+    details: details.sort(),
+  };
 };
 
 const nobodyLogsIn: Check = async ({ entity, after }, projected) => {
@@ -106,6 +132,7 @@ function isAnonymous(keys: BrokerKeys): boolean {
 export const QUOTA_CHECKS: readonly Check[] = [
   wrongName,
   otherLevelApplies,
+  narrowerLevelsApply,
   nobodyLogsIn,
   requestQuotaOutOfRange,
   rateTooLow,

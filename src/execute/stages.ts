@@ -213,7 +213,7 @@ export function blockerOf({ move, stage }: Tracked, seen: Observation): string |
   }
   const partition = seen.partitions.get(name);
   if (partition?.leader === null)
-    return `${name} has no leader to copy from; bring its broker back, delete its topic, or stop and use --skip-offline`;
+    return `${name} has no leader to copy from; bring its broker back, delete its topic, or stop and leave it out (in a removal, with --skip-offline)`;
   const isRedirected = (target: Placement): boolean => (seen.copies.futureOf(target)?.dir ?? target.dir) !== target.dir;
   if (pendingDirMoves(move, seen).some(isRedirected))
     return `${name} is being moved to another log directory by someone else`;

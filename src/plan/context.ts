@@ -6,7 +6,7 @@ import {
   partitionName,
   type Replacements,
 } from "../model/cluster/partition.ts";
-import { type Broker, isMoving, type Partition, type Snapshot } from "../model/cluster/snapshot.ts";
+import { type Broker, isMoving, observersOf, type Partition, type Snapshot } from "../model/cluster/snapshot.ts";
 import { groupBy } from "../model/collections.ts";
 import { parseValues, type SettingLayers, type SettingValues } from "../model/config/setting-layers.ts";
 import { excludesTopic, type Settings } from "../model/config/settings.ts";
@@ -197,6 +197,15 @@ export class PlanningContext {
     const excluded = excludesTopic(settings, topic) || isExcluded(topic) || this.rackBoundTopics.has(topic);
     this.exclusions.set(topic, excluded);
     return excluded;
+  }
+
+  observers(partition: Partition): readonly BrokerId[] {
+    return observersOf(partition, this.rackBoundTopics.has(partition.topic));
+  }
+
+  /** An observer is not expected to be in sync, unless its broker is down. */
+  lags(partition: Partition, id: BrokerId): boolean {
+    return !partition.isr.includes(id) && !(this.broker(id).live && this.observers(partition).includes(id));
   }
 
   /** Kafka would refuse or never finish a move of it, or someone else is making one. */

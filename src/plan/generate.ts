@@ -1,7 +1,7 @@
 import type { BrokerId } from "../model/cluster/partition.ts";
 import type { Directory } from "../model/cluster/snapshot.ts";
 import { type Broker, holdersOf, isMoving, type Partition, type Snapshot } from "../model/cluster/snapshot.ts";
-import { Tally, without } from "../model/collections.ts";
+import { Tally, unique, without } from "../model/collections.ts";
 import type { Finding } from "../model/errors.ts";
 import { withDetails } from "../model/errors.ts";
 import { ScriptError } from "../model/script-error.ts";
@@ -38,7 +38,11 @@ export function generatePlan(
   const named = cluster.partitions.filter(({ topic }) => topics.has(topic));
   checkRacks(usable, options);
   const factor = named.reduce((most, { replicas }) => Math.max(most, replicas.length), 1);
-  if (factor > usable.length) throw tooFewBrokers(factor, usable.length, dropped);
+  if (factor > usable.length) {
+    const tooWide = named.filter(({ replicas }) => replicas.length > usable.length);
+    const atFault = unique(tooWide.map(({ topic, replicas }) => `${topic}: replication factor ${replicas.length}`));
+    throw tooFewBrokers(factor, usable.length, [...dropped, ...atFault]);
+  }
 
   const others = { ...cluster, partitions: cluster.partitions.filter(({ topic }) => !topics.has(topic)) };
   const otherBytes = new Tally<BrokerId>();

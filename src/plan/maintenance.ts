@@ -58,7 +58,7 @@ function planDemotion(context: PlanningContext, ids: readonly BrokerId[]): Reord
     const newLeader = isLed || context.isDemoted(preferred) ? newLeaderOf(context, partition, replicas) : undefined;
     const list = isFrozen(context, partition)
       ? replicas
-      : demotedLast(context, ledBy(replicas, newLeader ?? preferred));
+      : demotedLast(context, ledBy(replicas, newLeader ?? preferred), partition);
     if (!sameOrder(list, replicas) || (isLed && newLeader === preferred)) targets.set(partition, list);
     if (list[0] === newLeader && newLeader !== preferred && !isOwnTopic(partition.topic)) newlyLed.set(partition, list);
   }
@@ -97,7 +97,7 @@ function planRestoration(context: PlanningContext, ids: readonly BrokerId[]): Re
       ids.includes(originalLeader) || !context.isDemoted(originalLeader) || context.isDemoted(replicas[0] ?? -1)
         ? originalLeader
         : replicas[0];
-    const list = demotedLast(context, ledBy(orderBefore, interimLeader ?? originalLeader));
+    const list = demotedLast(context, ledBy(orderBefore, interimLeader ?? originalLeader), partition);
     const isUnchanged = sameOrder(list, replicas);
     if (!isUnchanged && isFrozen(context, partition, ids)) frozen.push(partition);
     else if (!isUnchanged || (ids.includes(list[0] ?? -1) && leader !== list[0] && !isMoving(partition)))
@@ -117,7 +117,7 @@ function asReviewed(context: PlanningContext, { variant }: Maintenance, needed: 
     (variant === "demotion" &&
       !sameOrder(ours, partition.replicas) &&
       sameMembers(list, ours) &&
-      demotedLast(context, list) === list &&
+      demotedLast(context, list, partition) === list &&
       newLeaderOf(context, partition, list) === list[0]);
   const differences = unique([...needed.keys(), ...reviewed.keys()]).flatMap((partition) => {
     const [ours = partition.replicas, list = partition.replicas] = [needed.get(partition), reviewed.get(partition)];

@@ -5,6 +5,7 @@ import { clientsOf, createTopic, eventually, fill, startGroup, startTraffic } fr
 import { runCommand } from "../support/command.ts";
 import { kafkaClassPath } from "../support/kafka-jars.ts";
 import { CURRENT_CLUSTER } from "../support/recipes.ts";
+import { scratchFile } from "../support/scratch.ts";
 import { describeOnKafka, MIB } from "../support/shared-kafka.ts";
 import { wordsOf } from "../support/shell.ts";
 
@@ -152,15 +153,19 @@ describeOnKafka("the advisor", CURRENT_CLUSTER, (lab) => {
     });
     const [quota] = faulty.NO_DEFAULT_QUOTA.commands;
     onTestFinished(() => runPrinted(quota.replace("--add-", "--delete-").replace(/=\d+/g, ""), "us"));
-    for (const id of [...faulty.serious, "NO_DEFAULT_QUOTA"]) await runPrinted(faulty[id].commands[0], "us");
+    const plan = scratchFile("plan.json");
+    for (const id of ["THROTTLE_ORPHANED", "FACTOR_AT_MIN_ISR", "NO_DEFAULT_QUOTA"])
+      for (const line of faulty[id].commands) await runPrinted(line.replace("factor-3.json", plan), "us");
     await eventually(async () =>
       expect(await audit()).toEqual({ code: 0, serious: [], NO_AUTHORIZER, AUTO_TOPIC_CREATION }),
     );
 
     // A throttled move is no fault.
-    await lab.setConfig("topic", "orders", `${follower}.replicas`, "0:3");
-    await lab.setConfig("broker", 3, `${follower}.rate`, "1000");
-    await lab.wire.reassign([{ topic: "orders", partition: 0, replicas: [1, 3] }]);
+    const [{ replicas }] = (await lab.wire.describeTopics(["orders"])).partitions;
+    // Brokers 1 and 4 share a rack.
+    await lab.setConfig("topic", "orders", `${follower}.replicas`, "0:4");
+    await lab.setConfig("broker", 4, `${follower}.rate`, "1000");
+    await lab.wire.reassign([{ topic: "orders", partition: 0, replicas: replicas.map((id) => (id === 1 ? 4 : id)) }]);
     await lab.untilMoving();
     expect((await audit()).serious).toEqual([]);
   });

@@ -159,7 +159,11 @@ describeOnKafka("kafka-configs beside Apache's script", CURRENT_CLUSTER, (lab) =
     await configs.must("--alter --broker 2 --add-config log.cleaner.backoff.ms=2");
     await configs.must("--alter --user-defaults --add-config consumer_byte_rate=900000000");
     await configs.must("--alter --user ANONYMOUS --add-config consumer_byte_rate=800000000");
+    await configs.must("--alter --broker-defaults --add-config log.cleaner.backoff.ms=3,log.roll.ms=604800000");
     const cases = [
+      ["--broker-defaults --delete-config log.cleaner.backoff.ms", "DEFAULT_OVERRIDDEN", "broker 2: 2"],
+      ["--broker-defaults --delete-config log.roll.ms", "TOPICS_OVERRIDE", "topic compacted: 60000"],
+      ["--user-defaults --add-config consumer_byte_rate=1MB", "QUOTA_OVERRIDDEN", ": 800000000"],
       ["--broker 1 --add-config log.retension.ms=1", "UNKNOWN_KEY", "Did you mean log.retention.ms?"],
       [
         "--bootstrap-controller CONTROLLER --broker-defaults --add-config log.retension.ms=1",

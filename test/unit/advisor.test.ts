@@ -126,7 +126,17 @@ describe("a snapshot", () => {
   test("an observer is not a late replica", async () => {
     const constrained = await audit(listing("confluent.placement.constraints={}", "1,2,3", "1,2", "3"), "");
     expect(constrained.code).toBe(0);
-    expect(constrained.not_checked.flatMap(({ ids }) => ids)).toContain("UNDER_REPLICATED");
+    expect(constrained.not_checked.flatMap(({ ids }) => ids)).not.toContain("UNDER_REPLICATED");
+    const unnamed = {
+      brokers: [{ id: 1 }, { id: 2 }, { id: 3 }],
+      partitions: [{ topic: "orders", partition: 0, replicas: [1, 2, 3], isr: [1, 2] }],
+      rack_bound_topics: ["orders"],
+    };
+    const guessed = await audit(scratchFile("cluster.json", unnamed), "");
+    expect([guessed.code, guessed.not_checked.flatMap(({ ids }) => ids)]).toEqual([
+      0,
+      expect.arrayContaining(["UNDER_REPLICATED"]),
+    ]);
   });
 
   test("thousands of faults give a page", async () => {
@@ -201,7 +211,7 @@ test.each([
   ["--check", "No action is named"],
   ["--cluster", "No cluster is named"],
   ["--cluster --size-topic", "cannot be used with"],
-  ["--cluster --client-version 3.7", "does not go with --cluster"],
+  ["--cluster --client-version 3.7", "cannot be used with --cluster"],
   ["--cluster --min-isr 2", "only goes with --snapshot"],
   ["--cluster --ignore DEAD_BROKERS", "did you mean DEAD_BROKER?"],
   ["--cluster --format pdf", "text, json, markdown, html"],

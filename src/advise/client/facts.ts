@@ -30,17 +30,20 @@ export interface ClientTraits {
   readonly recordTimeMs?: number;
   readonly manualAssign?: boolean;
   readonly flinkConnectorVersion?: Version;
+  /** The settings are those that it has logged, so its defaults are among them. */
+  readonly isLog?: boolean;
 }
 
 export const PLACEHOLDER = /\$\{|\{\{|^<.+>$/;
 
 /** A Java client's settings as it would see them. A value that is refused or filled in later is unknown. */
 export class ClientFacts {
+  readonly properties: ClientProperties = new Map();
   readonly isProducer: boolean;
   readonly isConsumer: boolean;
 
   constructor(
-    readonly properties: ClientProperties,
+    properties: ClientProperties,
     readonly traits: ClientTraits,
   ) {
     const names = (role: Role): boolean => [...properties.keys()].some((key) => CLIENT_KEYS.get(key)?.role === role);
@@ -48,6 +51,21 @@ export class ClientFacts {
     const consumes = names("consumer") || Boolean(recordTimeMs || manualAssign || flinkConnectorVersion);
     this.isProducer = names("producer") || !consumes;
     this.isConsumer = consumes || !names("producer");
+    this.properties = traits.isLog ? this.withoutDefaults(properties) : properties;
+  }
+
+  /** Called while there are no properties yet, so that no default depends on another setting. */
+  private withoutDefaults(logged: ClientProperties): ClientProperties {
+    const defaults: Record<string, string | number | undefined> = {
+      ...this.defaults(),
+      "enable.idempotence": String(!this.isBefore(3)),
+      // Logged as it applies, which depends on the group.
+      "enable.auto.commit": undefined,
+      "partition.assignment.strategy": ["RangeAssignor", ...(this.isBefore(3) ? [] : ["CooperativeStickyAssignor"])]
+        .map((name) => `org.apache.kafka.clients.consumer.${name}`)
+        .join(", "),
+    };
+    return new Map([...logged].filter(([key, { value }]) => value !== defaults[key]?.toString()));
   }
 
   isBefore(...version: Version): boolean {

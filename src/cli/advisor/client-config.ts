@@ -1,9 +1,9 @@
 import { closest, distance } from "fastest-levenshtein";
-import { ClientFacts } from "../../advise/client/facts.ts";
+import { ClientFacts, parseVersion } from "../../advise/client/facts.ts";
 import { CLIENT_KEYS } from "../../advise/client/keys.ts";
 import { applyRules } from "../../advise/rule.ts";
 import { RULES } from "../../advise/rules.ts";
-import { readClientFile } from "../../formats/text/properties.ts";
+import { CLIENT_FILE_ADVICE, readClientFile } from "../../formats/client/audited-file.ts";
 import { badFile, nameOf } from "../../formats/text/text-file.ts";
 import type { Audit, Gap } from "../../model/advice.ts";
 import { listed } from "../../model/words.ts";
@@ -17,26 +17,26 @@ const LONGEST_KEY = 150;
 
 export async function auditClient({ flags }: Run): Promise<Audit> {
   const source = { flag: "--client-config", path: flags.clientConfig ?? "" };
-  const properties = await readClientFile(source);
+  const { properties, isLog, version: logged } = await readClientFile(source);
+  const version = flags.clientVersion ?? (logged === undefined ? undefined : parseVersion(logged));
   const keys = [...properties.keys()];
-  if (!keys.some((key) => CLIENT_KEYS.has(key))) {
-    const next = "Give it lines such as acks=all or group.id=billing, with no prefix and no code around them.";
-    throw badFile(source, "it has no setting of a Kafka producer or consumer", next);
-  }
+  if (!keys.some((key) => CLIENT_KEYS.has(key)))
+    throw badFile(source, "it has no setting of a Kafka producer or consumer", CLIENT_FILE_ADVICE);
   const facts = new ClientFacts(properties, {
-    version: flags.clientVersion,
+    version,
+    isLog,
     recordTimeMs: flags.recordTime,
     manualAssign: flags.manualAssign,
     flinkConnectorVersion: flags.flinkConnectorVersion,
   });
   const verdict = applyRules(RULES.client, facts, flags.ignore ?? []);
   const roles = [...(facts.isProducer ? ["a producer"] : []), ...(facts.isConsumer ? ["a consumer"] : [])];
-  const client = flags.clientVersion ? `Java client ${flags.clientVersion.join(".")}` : "the newest Java client";
+  const client = version ? `Java client ${version.join(".")}` : "the newest Java client";
   return {
     ...verdict,
     title: `Audit of ${nameOf(source)}`,
     summary: [`Read as the settings of ${listed(roles)}, with the defaults of ${client}.`],
-    gaps: [...verdict.gaps, ...unreadKeys(keys)],
+    gaps: [...verdict.gaps, ...(isLog ? [] : unreadKeys(keys))],
   };
 }
 

@@ -4,11 +4,12 @@ import { auditHtml } from "../../report/review/audit-html.ts";
 import { auditMarkdown } from "../../report/review/audit-markdown.ts";
 import { auditText } from "../../report/text/audit.ts";
 import type { Style } from "../../report/text/style.ts";
+import { checkFlags } from "../flags/actions.ts";
 import type { Format } from "../flags/common.ts";
 import { newCommand, parseArguments } from "../flags/parse.ts";
 import { Console } from "../shared/console.ts";
 import { type CommandDefinition, EXIT } from "../shared/context.ts";
-import { type Action, actionOf, addFlags, type Flags, PLANNING_FLAGS } from "./flags.ts";
+import { ACTIONS, addFlags, type Flags, PLANNING_FLAGS } from "./flags.ts";
 import type { Run } from "./run.ts";
 
 const EPILOGUE = `
@@ -25,7 +26,7 @@ Examples:
   # In CI
   kafka-advisor --client-config producer.properties --client-version 3.7 --check`;
 
-const AUDITS: Record<Action, (run: Run) => Promise<Audit>> = {
+const AUDITS: Record<keyof typeof ACTIONS, (run: Run) => Promise<Audit>> = {
   "--cluster": async (run) => (await import("./cluster.ts")).auditCluster(run),
   "--size-topic": async (run) => (await import("./size-topic.ts")).auditSize(run),
   "--client-config": async (run) => (await import("./client-config.ts")).auditClient(run),
@@ -40,6 +41,7 @@ const RENDERERS: Record<Format, (audit: Audit, style: Style) => string> = {
 
 export const advisor: CommandDefinition = {
   summary: "Audit a cluster or a client's settings, or size a topic. It changes nothing.",
+  actions: ACTIONS,
   async run(name, args, context) {
     const command = addFlags(newCommand(name, context).description(this.summary)).addHelpText("after", EPILOGUE);
     const given: { flag: string; words: string[] }[] = [];
@@ -57,7 +59,7 @@ export const advisor: CommandDefinition = {
     const planningWords = given.filter(({ flag }) => PLANNING_FLAGS.includes(flag)).flatMap(({ words }) => words);
     const console = new Console(context, flags);
     return console.run(async () => {
-      const audit = await AUDITS[actionOf(given.map(({ flag }) => flag))]({ flags, context, console, planningWords });
+      const audit = await AUDITS[checkFlags(ACTIONS, command, console)]({ flags, context, console, planningWords });
       console.result(auditJson(audit), (style) => RENDERERS[format](audit, style));
       return flags.check && failsCheck(audit) ? EXIT.pending : EXIT.done;
     });

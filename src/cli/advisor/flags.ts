@@ -5,6 +5,7 @@ import { RULE_IDS } from "../../advise/rules.ts";
 import { splitList } from "../../model/config/settings.ts";
 import { OperatorError } from "../../model/errors.ts";
 import { InvalidValue, parseBytesPerSec, parseDurationMs, parseWholeNumber } from "../../model/units.ts";
+import type { Actions } from "../flags/actions.ts";
 import { addCommonFlags, type CommonFlags, FORMATS, formatFlag } from "../flags/common.ts";
 import { repeatableFlag, valueFlag } from "../flags/parse.ts";
 
@@ -27,15 +28,28 @@ export const PLANNING_FLAGS = [
   ...["--exclude-topics", "--config", "--override", "--state-file"],
 ];
 const SOURCE_FLAGS = ["--bootstrap-server", "--command-config", "--snapshot", "--sample"];
-const OUTPUT_FLAGS = ["--check", "--ignore", "--format", "--debug"];
+const CLUSTER_FLAGS = [...SOURCE_FLAGS, ...PLANNING_FLAGS, "--log-dirs"];
+const VERDICT_FLAGS = ["--check", "--ignore"];
 
-/** Each action, and the other flags that it takes. */
-const ACTIONS = {
-  "--cluster": [...SOURCE_FLAGS, ...PLANNING_FLAGS, "--log-dirs", "--min-isr", "--partition-rate"],
-  "--size-topic": [...SOURCE_FLAGS, "--write-rate", "--consumer-rate", "--partition-rate", "--topic"],
-  "--client-config": ["--client-version", "--record-time", "--manual-assign", "--flink-connector-version"],
-};
-export type Action = keyof typeof ACTIONS;
+export const ACTIONS = {
+  "--cluster": {
+    uses: [...CLUSTER_FLAGS, ...VERDICT_FLAGS, "--min-isr with --snapshot", "--partition-rate"],
+    advice: { "--min-isr": "Leave it out: a live cluster gives each topic's own." },
+  },
+  "--size-topic": {
+    uses: [
+      ...["--write-rate", "--consumer-rate", "--partition-rate", "--topic"],
+      ...[...SOURCE_FLAGS, ...VERDICT_FLAGS].map((flag) => `${flag} with --topic`),
+    ],
+    ignores: VERDICT_FLAGS,
+    advice: Object.fromEntries(
+      SOURCE_FLAGS.map((flag) => [flag, "Add --topic NAME to measure it, or leave this out."]),
+    ),
+  },
+  "--client-config": {
+    uses: [...VERDICT_FLAGS, "--client-version", "--record-time", "--manual-assign", "--flink-connector-version"],
+  },
+} satisfies Actions;
 
 /** Where the common help speaks of plans. */
 const OWN_HELP: Readonly<Record<string, string>> = {
@@ -54,7 +68,7 @@ export function addFlags(command: Command): Command {
     .addOption(valueFlag("--client-config <file>", "check a Java producer's or consumer's properties", String))
     .optionsGroup("Cluster:");
   for (const option of addCommonFlags(new Command()).options) {
-    if (!ACTIONS["--cluster"].includes(option.long ?? "")) continue;
+    if (!CLUSTER_FLAGS.includes(option.long ?? "")) continue;
     option.description = OWN_HELP[option.long ?? ""] ?? option.description;
     command.addOption(option.helpGroup("Cluster:"));
   }
@@ -83,21 +97,6 @@ export function addFlags(command: Command): Command {
     .addOption(repeatableFlag("--ignore <ids>", "silence these findings; may be repeated", parseRuleIds))
     .addOption(formatFlag(FORMATS))
     .option("--debug", "show stack traces");
-}
-
-/** Refuses a flag that would have no effect. */
-export function actionOf(given: readonly string[]): Action {
-  const [action, other] = (Object.keys(ACTIONS) as Action[]).filter((name) => given.includes(name));
-  if (!action) throw usage("No action is named.", "Add --cluster, --size-topic or --client-config FILE.");
-  if (other) throw usage(`${action} cannot be used with ${other}.`, "Run them one after the other.");
-  const stray = given.find((flag) => ![action, ...ACTIONS[action], ...OUTPUT_FLAGS].includes(flag));
-  if (stray) throw usage(`${stray} does not go with ${action}.`, "Leave it out.");
-  const source = given.find((flag) => SOURCE_FLAGS.includes(flag));
-  if (action === "--size-topic" && source && !given.includes("--topic"))
-    throw usage(`${source} is only for measuring a topic.`, "Add --topic NAME, or leave it out.");
-  if (given.includes("--min-isr") && !given.includes("--snapshot"))
-    throw usage("--min-isr only goes with --snapshot.", "Leave it out: a live cluster gives each topic's own.");
-  return action;
 }
 
 export function usage(message: string, next: string): OperatorError {

@@ -4,25 +4,31 @@ import { DEFAULT_UNEVEN_FOR_MS, type ServiceOptions } from "../../balancer/optio
 import { Service } from "../../balancer/service.ts";
 import { messageOf, OperatorError } from "../../model/errors.ts";
 import { inSession } from "../../session/open.ts";
+import { checkFlags } from "../flags/actions.ts";
 import { newCommand, parseArguments } from "../flags/parse.ts";
 import { limitsOf } from "../flags/request.ts";
 import { shutdownOf } from "../flags/shutdown.ts";
 import { connectionOf } from "../shared/connection.ts";
 import { Console } from "../shared/console.ts";
 import { type CommandDefinition, type Context, EXIT, type ExitCode } from "../shared/context.ts";
-import { addFlags, type BalancerFlags, EPILOGUE } from "./flags.ts";
+import { ACTIONS, addFlags, type BalancerFlags, EPILOGUE } from "./flags.ts";
 
 const summary = "Keep a cluster level, fill new brokers and heal lost ones, as a service.";
 
 export const balancer: CommandDefinition = {
   summary,
+  actions: ACTIONS,
   async run(name, args, context) {
     const command = addFlags(newCommand(name, context).description(summary)).addHelpText("after", EPILOGUE);
     const exitCode = parseArguments(command, args);
     if (exitCode !== undefined) return exitCode;
     const flags = command.opts() as BalancerFlags;
     // A mistake in the flags or files is told as any command would, on stderr.
-    return new Console(context, flags).run(() => serve(flags, context));
+    const console = new Console(context, flags);
+    return console.run(async () => {
+      checkFlags(ACTIONS, command, console);
+      return serve(flags, context);
+    });
   },
 };
 

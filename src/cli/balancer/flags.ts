@@ -2,6 +2,8 @@ import { Command } from "commander";
 import { DEFAULT_UNEVEN_FOR_MS } from "../../balancer/options.ts";
 import { parseWindow, type Window } from "../../balancer/tasks/window.ts";
 import { formatDuration, parseDurationMs } from "../../model/units.ts";
+import type { Actions } from "../flags/actions.ts";
+import { BROKER_FACTS, CONNECTION, LEVELLING, SETTINGS } from "../flags/actions.ts";
 import { addCommonFlags, type CommonFlags, ZOOKEEPER_REFUSAL } from "../flags/common.ts";
 import { valueFlag } from "../flags/parse.ts";
 import { type ShutdownFlags, shutdownCommandFlag, shutdownTimeoutFlag } from "../flags/shutdown.ts";
@@ -12,6 +14,17 @@ export interface BalancerFlags extends CommonFlags, ShutdownFlags, HttpFlags {
   readonly window?: Window;
   readonly unevenFor?: number;
 }
+
+export const ACTIONS: Actions = {
+  "": {
+    uses: [
+      ...[...CONNECTION, ...BROKER_FACTS, ...SETTINGS, ...LEVELLING, "--window", "--uneven-for", "--dry-run"],
+      ...["--max-moves-per-broker", "--dead-after", "--shutdown-command", "--shutdown-timeout with --shutdown-command"],
+      ...["--listen", "--tls-cert", "--tls-key", "--token-file"],
+    ],
+    ignores: ["--shutdown-timeout"],
+  },
+};
 
 export const EPILOGUE = `
 It runs until SIGTERM or Ctrl-C, hands over, and exits 0. Logs go to stdout, as

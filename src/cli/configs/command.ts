@@ -8,13 +8,14 @@ import { ClusterError, javaMessageOf, OperatorError } from "../../model/errors.t
 import { ScriptError } from "../../model/script-error.ts";
 import type { GivenFlag } from "../drop-in/arguments.ts";
 import { defineScript } from "../drop-in/script.ts";
+import { ignoredFlag } from "../flags/actions.ts";
 import { connectionOf } from "../shared/connection.ts";
 import { type CommandDefinition, EXIT, type ExitCode } from "../shared/context.ts";
 import { alterEntity } from "./alter.ts";
 import { describeEffective, describeQuotas, describeResources } from "./describe.ts";
 import { addConfigsFlags, type ConfigsFlags, type ConfigsInvocation } from "./flags.ts";
 import { settingsStore } from "./settings-store.ts";
-import { checkUsage, entityOf, quotaPartsOf, selectionOf } from "./usage.ts";
+import { ACTIONS, checkUsage, entityOf, quotaPartsOf, selectionOf } from "./usage.ts";
 
 const EXAMPLES = `
 Examples, each with --bootstrap-server localhost:9092:
@@ -33,6 +34,7 @@ export const configs: CommandDefinition = defineScript<ConfigsFlags>({
   summary: "Describe and change configs, quotas and SCRAM credentials, as Apache's script does.",
   epilogue: EXAMPLES,
   writingActions: ["alter", "apply"],
+  actions: ACTIONS,
   addFlags: addConfigsFlags,
   checkUsage,
   failureStream: "stderr",
@@ -66,6 +68,8 @@ async function act(invocation: ConfigsInvocation, admin: ConfigAdmin): Promise<E
   const entity = entityOf(selection);
   if (selection.names.length > 0) checkNames(entity);
   await checkAddress(entity);
+  if (flags.all && !flags.alter && !isResource(entity))
+    console.warn(ignoredFlag("--all", "on quotas; --effective shows those that are inherited"));
   if (flags.alter) await alterEntity(invocation, place, selection, entity);
   else if (isResource(entity)) await describeResources(invocation, admin, selection, entity);
   else if (flags.effective) await describeEffective(invocation, admin, entity);

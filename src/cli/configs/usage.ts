@@ -2,7 +2,9 @@ import { firstRepeated } from "../../model/collections.ts";
 import { setsSecret } from "../../model/config/admin.ts";
 import { type Entity, type EntityName, type QuotaPart, RESOURCE_TYPES } from "../../model/config/entities.ts";
 import { ScriptError, UsageError } from "../../model/script-error.ts";
-import { type GivenFlag, isGiven } from "../drop-in/arguments.ts";
+import { flagNames, type GivenFlag, isGiven } from "../drop-in/arguments.ts";
+import type { Actions } from "../flags/actions.ts";
+import { CONNECTION, unusedFlags } from "../flags/actions.ts";
 
 /** Which flags go together, and the entity that they name. The checks run in Apache's order, with its words. */
 
@@ -29,13 +31,23 @@ const SHORTHANDS = new Map([
 ]);
 const LONG_FORM = ["entity-type", "entity-name", "entity-default"];
 const TAKE_NO_PAIRS = ["delete-config", "add-config-file"];
-/** Flags of ours, and the actions that they go with. */
-const NEEDS = {
-  effective: ["describe"],
-  "password-env": ["alter"],
-  "password-stdin": ["alter"],
-  check: ["apply"],
-  prune: ["apply"],
+const CONNECTING = [...CONNECTION, "--bootstrap-controller"];
+const ENTITY = [...LONG_FORM, ...SHORTHANDS.keys()].map((name) => `--${name}`);
+
+/** Apache's script takes `--add-config-file` and `--all` with either of its actions, and took `--force`. */
+export const ACTIONS: Actions = {
+  "--describe": {
+    uses: [...CONNECTING, ...ENTITY, "--all", "--effective"],
+    ignores: ["--add-config-file", "--force", "--dry-run", "--yes"],
+  },
+  "--alter": {
+    uses: [
+      ...[...CONNECTING, ...ENTITY, "--add-config", "--add-config-file", "--delete-config"],
+      ...["--password-env", "--password-stdin", "--dry-run"],
+    ],
+    ignores: ["--all", "--force", "--yes"],
+  },
+  "--apply": { uses: [...CONNECTING, "--dry-run", "--check", "--prune", "--yes"], ignores: ["--force"] },
 };
 
 /** The n-th name belongs to the n-th type. */
@@ -87,7 +99,7 @@ export function checkUsage(given: readonly GivenFlag[]): void {
       `Option ${mistaken.name} takes no key=value pairs`,
       "--delete-config takes keys alone, and --add-config pairs.",
     );
-  checkAction(has);
+  checkAction(given, has);
   if (has("apply")) {
     checkBootstrap(has);
     return;
@@ -102,25 +114,20 @@ export function checkUsage(given: readonly GivenFlag[]): void {
   else checkAlter(selection, has);
 }
 
-function checkAction(has: Has): void {
+function checkAction(given: readonly GivenFlag[], has: Has): void {
   const [action, second] = ["describe", "alter", "apply"].filter(has);
   if (!action || second)
     throw new UsageError(
       `Command must include exactly one action: --describe, --alter${has("apply") ? ", --apply" : ""}`,
     );
-  const changeFlags = ["add-config", "delete-config"];
-  const foreign = {
-    describe: changeFlags,
-    apply: [...changeFlags, "add-config-file", "all", ...LONG_FORM, ...SHORTHANDS.keys()],
-  }[action];
-  const misplaced =
-    foreign?.find(has) ?? Object.entries(NEEDS).find(([flag, actions]) => has(flag) && !actions.includes(action))?.[0];
-  if (misplaced) throw new UsageError(`Option "[${action}]" can't be used with option "[${misplaced}]"`);
+  const stray = unusedFlags(ACTIONS, flagNames(given)).find(({ isRefused }) => isRefused);
+  if (stray) throw new UsageError(`Option "[${action}]" can't be used with option "[${stray.flag.slice(2)}]"`);
 }
 
 function checkBootstrap(has: Has): void {
   const count = ["bootstrap-server", "bootstrap-controller"].filter(has).length;
-  if (count === 0) refuse("Either --bootstrap-server or --bootstrap-controller must be specified.");
+  if (count === 0 && !has("command-config"))
+    refuse("Either --bootstrap-server or --bootstrap-controller must be specified.");
   if (count === 2) refuse("Only one of --bootstrap-server or --bootstrap-controller can be specified");
 }
 

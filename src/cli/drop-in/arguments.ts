@@ -25,6 +25,11 @@ export function isGiven(given: readonly GivenFlag[], flag: string): boolean {
   return given.some(({ name }) => name === flag);
 }
 
+/** As the tables of actions write them. */
+export function flagNames(given: readonly GivenFlag[]): string[] {
+  return given.map(({ name }) => `--${name}`);
+}
+
 export function readArguments(options: readonly Option[], args: readonly string[]): Arguments {
   const byName = new Map(options.map((option) => [option.long?.slice(2), option]));
   const given: GivenFlag[] = [];

@@ -1,18 +1,20 @@
 import { type Command, Option } from "commander";
-import { type Address, parseAddresses } from "../../model/cluster/connection.ts";
+import { parseAddresses } from "../../model/cluster/connection.ts";
 import { OperatorError } from "../../model/errors.ts";
 import { ScriptError, UsageError } from "../../model/script-error.ts";
 import { printable } from "../../report/text/style.ts";
+import type { Actions } from "../flags/actions.ts";
+import { ignoredFlagWarnings } from "../flags/actions.ts";
 import { type CommonFlags, type Format, formatFlag } from "../flags/common.ts";
 import { newCommand } from "../flags/parse.ts";
+import type { ConnectionFlags } from "../shared/connection.ts";
+import { connectionOf } from "../shared/connection.ts";
 import { Console } from "../shared/console.ts";
 import { type CommandDefinition, type Context, EXIT, type ExitCode, type Stream } from "../shared/context.ts";
-import { type GivenFlag, isGiven, readArguments, scriptFlag, valuesOf } from "./arguments.ts";
+import { flagNames, type GivenFlag, isGiven, readArguments, scriptFlag, valuesOf } from "./arguments.ts";
 
 /** The flags that every script has. */
-export interface ScriptFlags extends Pick<CommonFlags, "bootstrapServer" | "commandConfig" | "format" | "debug"> {
-  readonly bootstrapController?: readonly Address[];
-}
+export interface ScriptFlags extends ConnectionFlags, Pick<CommonFlags, "snapshot" | "format" | "debug"> {}
 
 /** One run of a script. */
 export interface ScriptInvocation<Flags extends ScriptFlags> {
@@ -27,10 +29,14 @@ interface ScriptSpecification<Flags extends ScriptFlags> {
   readonly epilogue: string;
   /** Left out, text and JSON. */
   readonly formats?: readonly Format[];
+  readonly actions: Actions;
   /** The flags with which it changes the cluster. */
   readonly writingActions: readonly string[];
   addFlags(command: Command): Command;
-  /** Throws UsageError or ScriptError. It runs before any value is parsed, as Apache's checks do. */
+  /**
+   * Throws UsageError or ScriptError, also for the flags that `actions` refuses. It runs before any value is parsed, as
+   * Apache's checks do.
+   */
   checkUsage(given: readonly GivenFlag[]): void;
   act(invocation: ScriptInvocation<Flags>): Promise<ExitCode>;
   /** Where Apache's script prints a failure other than a usage error. */
@@ -45,6 +51,7 @@ interface ScriptSpecification<Flags extends ScriptFlags> {
 export function defineScript<Flags extends ScriptFlags>(script: ScriptSpecification<Flags>): CommandDefinition {
   return {
     summary: script.summary,
+    actions: script.actions,
     async run(name, args, context) {
       const command = addScriptFlags(
         script.addFlags(newCommand(name, context).description(script.summary)),
@@ -90,7 +97,11 @@ export function defineScript<Flags extends ScriptFlags>(script: ScriptSpecificat
         // A pasted "–dry-run", with a dash that is no hyphen, must not make the run a real one.
         if (read.warnings.length > 0 && script.writingActions.some((action) => isGiven(read.given, action)))
           throw new OperatorError(read.warnings);
-        for (const warning of read.warnings) console.warn(warning);
+        // Without an address in the file either, the usage error is Apache's.
+        if (await lacksAddress({ flags, console }))
+          script.checkUsage(given.filter(({ name }) => name !== "command-config"));
+        for (const warning of [...read.warnings, ...ignoredFlagWarnings(script.actions, flagNames(given))])
+          console.warn(warning);
         const failAsApache =
           (flags.format ?? "text") !== "text" || flags.debug || script.isOurOwn?.(given) ? undefined : fail;
         return await console.run(() => script.act({ flags, given, context, console }).catch(failAsApache));
@@ -99,6 +110,16 @@ export function defineScript<Flags extends ScriptFlags>(script: ScriptSpecificat
       }
     },
   };
+}
+
+/** Any other fault of the file is reported by whatever connects. */
+async function lacksAddress(run: Pick<ScriptInvocation<ScriptFlags>, "flags" | "console">): Promise<boolean> {
+  const { flags } = run;
+  if (flags.bootstrapServer || flags.bootstrapController || flags.snapshot !== undefined) return false;
+  return connectionOf(run).then(
+    () => false,
+    (error: unknown) => error instanceof OperatorError && error.findings[0]?.code === "USAGE",
+  );
 }
 
 /** Lines that scripts parse: never wrapped or coloured. */

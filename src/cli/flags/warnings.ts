@@ -50,11 +50,21 @@ export function unmatchedTopicWarnings(
   );
 }
 
+/** For `--report`, which a reader would take for one about the chosen topics alone. */
+export function unfilteredWarnings({ topics, excludeTopics }: CommonFlags): Finding[] {
+  const given = [...(topics ? ["--topics"] : []), ...(excludeTopics ? ["--exclude-topics"] : [])];
+  return given.map((flag) => ({
+    code: "LOADS_NOT_FILTERED",
+    message: `The loads count every topic. ${flag} only says which may move, and so whose leaders, racks and spread are judged.`,
+    next: "To judge how evenly each of those topics is spread, use --goals topics.",
+  }));
+}
+
 /** "Run the same command again" cannot work once the only broker that it connects to has been stopped. */
 export function bootstrapWarnings(
   members: readonly Member[],
   leaving: readonly BrokerId[],
-  { bootstrapServer }: CommonFlags,
+  bootstrap: readonly Address[],
 ): Finding[] {
   const hostOf = ({ host }: Address): string =>
     /^(localhost|127\.0\.0\.1|::1)$/.test(host) ? "localhost" : host.toLowerCase();
@@ -63,11 +73,11 @@ export function bootstrapWarnings(
       (member) => leaving.includes(member.id) && member.port === address.port && hostOf(member) === hostOf(address),
     );
   const staying = members.find(({ id, live }) => live && !leaving.includes(id));
-  if (!staying || !bootstrapServer?.every(isLeaver)) return [];
+  if (!staying || !bootstrap.every(isLeaver)) return [];
   return [
     {
       code: "BOOTSTRAP_LEAVES",
-      message: "--bootstrap-server names only brokers that are leaving.",
+      message: "--bootstrap-server, or bootstrap.servers, names only brokers that are leaving.",
       next: `Once they are stopped, connect to one that stays, such as ${formatAddress(staying)}.`,
     },
   ];

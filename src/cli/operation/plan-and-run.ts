@@ -25,17 +25,25 @@ import { printableJson } from "../../report/text/style.ts";
 import { isDryRun, refuseCheckWithoutDryRun } from "../flags/dry-run.ts";
 import { refuseOverwritingInput } from "../flags/overwriting.ts";
 import { bootstrapWarnings, pacingWarnings, unmatchedTopicWarnings } from "../flags/warnings.ts";
+import { connectionOf } from "../shared/connection.ts";
 import type { Invocation } from "../shared/console.ts";
 import { EXIT, type ExitCode } from "../shared/context.ts";
 import { type Connected, withCluster } from "../shared/with-cluster.ts";
 import { surveyFor } from "./request.ts";
 
+/** A command's own refusal of what a dry run has planned. */
+type PreviewCheck = (planned: { snapshot: Snapshot; moves: PlanSummary["moves"] }) => void;
+
 /** Plans a removal or a rebalance, shows it, and unless this is a dry run, asks and runs it. */
-export async function planAndRun(invocation: Invocation, request: MoveRequest): Promise<ExitCode> {
+export async function planAndRun(
+  invocation: Invocation,
+  request: MoveRequest,
+  check?: PreviewCheck,
+): Promise<ExitCode> {
   const { flags } = invocation;
   refuseOverwritingInput("--output", flags.output, flags);
   refuseCheckWithoutDryRun(flags, removes(request.spec) ? "Add --dry-run, or use --describe --check." : undefined);
-  if (isDryRun(flags)) return preview(invocation, request);
+  if (isDryRun(flags)) return preview(invocation, request, check);
   return withCluster(invocation, (connected) => run(invocation, connected, request));
 }
 
@@ -43,7 +51,7 @@ function removes(intent: Intent): boolean {
   return drainedIdsOf(intent).length > 0;
 }
 
-async function preview(invocation: Invocation, request: MoveRequest): Promise<ExitCode> {
+async function preview(invocation: Invocation, request: MoveRequest, check?: PreviewCheck): Promise<ExitCode> {
   const { flags, console } = invocation;
   const proposal = await (flags.snapshot === undefined
     ? withCluster(invocation, async ({ env }) => withRestartCheck(env, request, await dryRunOn(env, request, flags)))
@@ -51,6 +59,7 @@ async function preview(invocation: Invocation, request: MoveRequest): Promise<Ex
         withRestartCheck(undefined, request, { ...survey, ...propose(survey, request) }),
       ));
   const { summary, leftBehind, risks, refusals = [] } = proposal;
+  check?.({ snapshot: proposal.snapshot, moves: summary.moves });
   await savePlan(invocation, summary);
   present(invocation, proposal, proposal.snapshot);
   if (refusals.length > 0) throw new OperatorError(refusals);
@@ -94,10 +103,16 @@ async function withRestartCheck<T extends Survey>(
   return { ...proposal, warnings: [...proposal.warnings, ...warnings], risks };
 }
 
-function howToRun({ snapshot, dryRun, output }: Invocation["flags"], { spec, planning }: MoveRequest): string {
+function howToRun({ snapshot, logDirs, dryRun, output }: Invocation["flags"], { spec, planning }: MoveRequest): string {
   const isRebalance = spec.kind === "rebalance";
-  const previewFlags = [...(snapshot === undefined ? [] : ["--snapshot"]), ...(dryRun ? ["--dry-run"] : [])];
-  const how = isRebalance ? "with --rebalance and no dry run" : `without ${previewFlags.join(" or ")}`;
+  const previewFlags = Object.entries({ "--snapshot": snapshot, "--log-dirs": logDirs, "--dry-run": dryRun })
+    .filter(([, value]) => value !== undefined)
+    .map(([flag]) => flag);
+  // A snapshot shows the plan as our executor would run it, and takes the flags of that.
+  const waiting = spec.kind === "reassignment" && snapshot !== undefined ? "with --wait and " : "";
+  const how = isRebalance
+    ? `with --rebalance and no dry run${logDirs === undefined ? "" : " or --log-dirs"}`
+    : `${waiting}without ${previewFlags.join(" or ")}`;
   const withPlan =
     output === undefined || output === "-" || planning.asGiven ? "" : `, with --plan ${output} in place of --output`;
   return `Nothing has changed. To go ahead, run this ${snapshot === undefined ? "" : "on the cluster, "}${how}${withPlan}.`;
@@ -119,7 +134,9 @@ async function run(invocation: Invocation, connected: Connected, request: MoveRe
   const pace = descriptionOf(name).copiesData ? `, at ${formatThrottle(summary.throttleBytesPerSec)}` : "";
   if (kind === "resume") console.note(`Resuming the ${operationPhrase(name)}${pace}.`);
   const { brokers } = await env.cluster.describeBrokers();
-  for (const finding of [...proposal.leftBehind, ...bootstrapWarnings(brokers, leaving, flags)]) console.warn(finding);
+  const { bootstrap } = await connectionOf(invocation);
+  for (const finding of [...proposal.leftBehind, ...bootstrapWarnings(brokers, leaving, bootstrap)])
+    console.warn(finding);
   if (flags.stateFile !== undefined) {
     console.warn({
       code: "STATE_FILE",

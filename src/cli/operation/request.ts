@@ -1,5 +1,6 @@
 import { readPlan } from "../../formats/plans/file.ts";
 import { readSnapshot } from "../../formats/snapshots/file.ts";
+import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { Intent, Limits } from "../../model/operation/spec.ts";
 import { requestFor } from "../../operations/kinds/table.ts";
 import type { MoveRequest, RunOptions, Survey } from "../../operations/lifecycle/request.ts";
@@ -23,10 +24,17 @@ export async function requestOf(
   return requestFor(spec, { sampleMs: flags.sample, throttle, savedPlan, ...options });
 }
 
-/** The file of `--snapshot`, or else the cluster, changing nothing. */
-export async function surveyFor(invocation: Invocation, request: MoveRequest): Promise<Survey> {
+/** The file of `--snapshot`, or else the cluster, changing nothing. `listed` are destinations that the request lacks. */
+export async function surveyFor(
+  invocation: Invocation,
+  request: MoveRequest,
+  listed: readonly BrokerId[] = [],
+): Promise<Survey> {
   const { flags, console } = invocation;
   if (flags.snapshot === undefined) return withCluster(invocation, ({ env }) => surveyReadOnly(env, request));
+  const { fill = [], replacements = {} } = request.planning;
+  const planned = request.savedPlan?.moves.flatMap(({ replicas }) => replicas) ?? [];
+  const options = { ...flags, destinations: [...listed, ...fill, ...Object.values(replacements), ...planned] };
   // Said at once, since what had to be guessed may explain a refusal.
-  return surveySnapshot(await readSnapshot(flags.snapshot, flags, (finding) => console.warn(finding)), request);
+  return surveySnapshot(await readSnapshot(flags.snapshot, options, (finding) => console.warn(finding)), request);
 }

@@ -1,7 +1,8 @@
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import { checkWritable } from "../../formats/text/text-file.ts";
 import type { DirRef } from "../../model/cluster/log-dirs.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
+import { without } from "../../model/collections.ts";
 import { OperatorError } from "../../model/errors.ts";
 import { preflight } from "../../operations/checks/preflight.ts";
 import type { Rollback } from "../../operations/kinds/rollback.ts";
@@ -14,6 +15,7 @@ import { surveyReadOnly } from "../../operations/read/survey.ts";
 import { operationJson } from "../../report/json/operations.ts";
 import { renderPlan } from "../../report/text/plan.ts";
 import { steeringLines } from "../../report/text/status.ts";
+import { type Actions, BROKER_FACTS, CLUSTER, COPYING, PLANNED, SETTINGS } from "../flags/actions.ts";
 import type { CommonFlags } from "../flags/common.ts";
 import { refuseCheckWithoutDryRun } from "../flags/dry-run.ts";
 import { refuseOverwritingInput } from "../flags/overwriting.ts";
@@ -32,32 +34,48 @@ export interface SteeringFlags extends CommonFlags {
   readonly rollback?: boolean;
 }
 
-export function addSteeringFlags(command: Command, otherActions: readonly string[]): Command {
-  const others = [...otherActions, "snapshot", "plan"];
-  return command
-    .addOption(
-      new Option("--pause", "let the moves in flight finish, and start no more").conflicts([
-        ...others,
-        "resume",
-        "rollback",
-        "output",
-        "check",
-      ]),
-    )
-    .addOption(new Option("--resume", "end a pause").conflicts([...others, "rollback", "output", "check"]))
-    .addOption(new Option("--rollback", "return the last operation's partitions to where they were").conflicts(others));
+/** `subjects` are the flags that say which operation is meant. */
+export function steeringActions(subjects: readonly string[], ignores: readonly string[]): Actions {
+  const restart = "Stop the command that drives the operation with Ctrl-C, and run it again with the new value.";
+  const steering = {
+    uses: [...CLUSTER, ...subjects, "--dry-run", "--throttle", "--max-throttle"],
+    ignores: without(ignores, ["--max-moves-per-broker", "--dead-after"]),
+    advice: {
+      "--max-moves-per-broker": restart,
+      "--dead-after": restart,
+      "--check": "Leave it out: --check only looks, and this would change the operation.",
+    },
+  };
+  return {
+    "--pause": steering,
+    "--resume": steering,
+    "--cancel": {
+      uses: [...CLUSTER, ...subjects, "--dry-run", "--wait-timeout"],
+      ignores: [...ignores, "--plan", "--output"],
+    },
+    "--rollback": { uses: [...CLUSTER, ...subjects, ...BROKER_FACTS, ...SETTINGS, ...PLANNED, ...COPYING], ignores },
+    // Beside a flag that asks for a plan, the action has been forgotten.
+    "--throttle without --snapshot without --plan without --output without --replace-with": {
+      ...steering,
+      ignores: [...steering.ignores, "--check with --dry-run"],
+    },
+  };
 }
 
-/** Undefined if the flags ask for none of these. `--throttle` with no action changes the running operation's rate. */
+export function addSteeringFlags(command: Command): Command {
+  return command
+    .option("--pause", "let the moves in flight finish, and start no more")
+    .option("--resume", "end a pause")
+    .option("--rollback", "return the last operation's partitions to where they were");
+}
+
+/** `--pause`, `--resume` or `--rollback`; or `--throttle` with no action, which changes the running operation's rate. */
 export function actOnOperation(
   invocation: Invocation<SteeringFlags>,
   named: readonly BrokerId[],
   logDir?: DirRef,
-): Promise<ExitCode> | undefined {
+): Promise<ExitCode> {
   const { flags } = invocation;
-  const asksForPlan = [flags.snapshot, flags.plan, flags.output].some((flag) => flag !== undefined);
-  if (!(flags.rollback || flags.pause || flags.resume || (flags.throttle !== undefined && !asksForPlan)))
-    return undefined;
   refuseCheckWithoutDryRun(flags);
   const act = (): Promise<ExitCode> => (flags.rollback ? rollBack : steer)(invocation, named);
   return logDir ? withCluster(invocation, ({ env }) => refuseOtherOperation(env, logDir)).then(act) : act();
@@ -67,13 +85,6 @@ function steer(invocation: Invocation<SteeringFlags>, named: readonly BrokerId[]
   const { flags, console } = invocation;
   const { dryRun = false } = flags;
   const change = { throttle: throttleOf(flags), paused: flags.resume ? false : flags.pause };
-  if (flags.maxMovesPerBroker !== undefined || flags.deadAfter !== undefined) {
-    throw new OperatorError({
-      code: "USAGE",
-      message: "--max-moves-per-broker and --dead-after cannot be changed from another process.",
-      next: "Stop the command that drives the operation with Ctrl-C, and run it again with the new value.",
-    });
-  }
   if (typeof change.throttle === "number")
     for (const finding of lowThrottleWarnings(change.throttle)) console.warn(finding);
   return withCluster(invocation, async ({ env }) => {

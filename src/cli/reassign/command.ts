@@ -3,29 +3,31 @@ import { ScriptError, TerseError } from "../../model/script-error.ts";
 import { defineScript } from "../drop-in/script.ts";
 import { FORMATS } from "../flags/common.ts";
 import type { CommandDefinition, ExitCode } from "../shared/context.ts";
-import { type Action, actionOf, addFlags, checkUsage, type Flags, isOurOwn } from "./flags.ts";
+import { ACTIONS } from "./actions.ts";
+import { type Action, addFlags, checkUsage, type Flags, isOurOwn, onlyAction } from "./flags.ts";
 import type { Run } from "./run.ts";
 
-const ACTIONS: Readonly<Record<Action, (run: Run) => Promise<ExitCode>>> = {
-  generate: async (run) => (await import("./generate.ts")).generate(run),
-  execute: async (run) =>
+const WORK: Readonly<Record<Action, (run: Run) => Promise<ExitCode>>> = {
+  "--generate": async (run) => (await import("./generate.ts")).generate(run),
+  "--execute": async (run) =>
     run.flags.wait || run.flags.snapshot !== undefined
       ? (await import("./execute-and-wait.ts")).executeAndWait(run)
       : (await import("./execute.ts")).execute(run),
-  verify: async (run) => (await import("./verify.ts")).verify(run),
-  cancel: async (run) => (await import("./cancel.ts")).cancel(run),
-  list: async (run) => (await import("./list.ts")).list(run),
-  "list-throttles": async (run) => (await import("./throttles.ts")).listThrottles(run),
-  "clear-throttles": async (run) => (await import("./throttles.ts")).clearLeftovers(run),
+  "--verify": async (run) => (await import("./verify.ts")).verify(run),
+  "--cancel": async (run) => (await import("./cancel.ts")).cancel(run),
+  "--list": async (run) => (await import("./list.ts")).list(run),
+  "--list-throttles": async (run) => (await import("./throttles.ts")).listThrottles(run),
+  "--clear-throttles": async (run) => (await import("./throttles.ts")).clearLeftovers(run),
 };
 
 export const reassignPartitions: CommandDefinition = defineScript<Flags>({
   summary: "Move partitions between brokers and log directories, as Apache's script does.",
   formats: FORMATS,
   writingActions: ["execute", "verify", "cancel", "clear-throttles"],
+  actions: ACTIONS,
   addFlags,
   checkUsage,
-  act: (run) => ACTIONS[actionOf(run.given)](run),
+  act: (run) => WORK[onlyAction(run.given)](run),
   failureStream: "stdout",
   isOurOwn,
   wordFailure: (error) =>

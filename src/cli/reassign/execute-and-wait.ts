@@ -43,7 +43,8 @@ export async function executeAndWait(run: Run): Promise<ExitCode> {
     return { ...run, flags: { ...flags, waitTimeout } };
   };
   const begun = flags.snapshot === undefined && plan.moves.length > 0 ? await prepare(run, plan) : [];
-  let exitCode = await planAndRun(invocation, request);
+  const checksFile = flags.disallowReplicationFactorChange && flags.snapshot !== undefined;
+  let exitCode = await planAndRun(invocation, request, checksFile ? refuseFactorChanges : undefined);
   if (exitCode === EXIT.done && begun.length > 0) exitCode = await awaitBegun(withTimeLeft(), begun);
   const hasRun = exitCode === EXIT.done && !flags.dryRun && flags.snapshot === undefined;
   return hasRun && placements.length > 0 ? verifyLogDirs(withTimeLeft(), plan) : exitCode;

@@ -2,10 +2,12 @@ import { Command, Option } from "commander";
 import { UsageError } from "../../model/script-error.ts";
 import { parseTopicPatterns } from "../../model/topic-patterns.ts";
 import { InvalidValue, parseBytesPerSec, parseWholeNumber } from "../../model/units.ts";
-import { type GivenFlag, isGiven, scriptFlag } from "../drop-in/arguments.ts";
+import { flagNames, type GivenFlag, isGiven, scriptFlag } from "../drop-in/arguments.ts";
 import type { ScriptFlags } from "../drop-in/script.ts";
+import { unusedFlags } from "../flags/actions.ts";
 import { addCommonFlags, type CommonFlags } from "../flags/common.ts";
 import { valueFlag } from "../flags/parse.ts";
+import { ACTIONS } from "./actions.ts";
 
 export interface Flags extends ScriptFlags, Omit<CommonFlags, "throttle" | "wait"> {
   readonly topicsToMoveJsonFile?: string;
@@ -26,71 +28,50 @@ export interface Flags extends ScriptFlags, Omit<CommonFlags, "throttle" | "wait
   readonly wait?: boolean;
 }
 
-const ANYWHERE = ["bootstrap-server", "command-config", "format", "debug"];
 const PLANNING = ["snapshot", "log-dirs", "racks", "disk-size", "config", "override"];
 const EXECUTOR = ["max-throttle", "max-moves-per-broker", "dead-after", "wait-timeout", "state-file", "yes"];
-const NEED_A_CLUSTER = [
-  "bootstrap-server",
-  "state-file",
-  "rollback-file",
-  "disallow-replication-factor-change",
-  "accept-data-loss",
-];
+const NEED_A_CLUSTER = ["bootstrap-server", "state-file", "rollback-file", "accept-data-loss"];
 /** Kafka keeps the factor in 16 bits. */
 const MOST_REPLICAS = 2 ** 15 - 1;
 const PLAN_FILE = "reassignment-json-file";
 
-/** For each action: the flags that it needs, where any one of a group will do, and the others that it takes. */
-const ACTIONS = {
-  generate: {
-    needs: [
-      ["topics-to-move-json-file", "topics"],
-      ["broker-list", "replication-factor"],
-    ],
-    takes: ["disable-rack-aware", "exclude-topics", "goals", "tolerance", "dry-run", "output", ...PLANNING],
-  },
-  execute: {
-    needs: [[PLAN_FILE]],
-    takes: [
-      ...["throttle", "replica-alter-log-dirs-throttle", "additional", "disallow-replication-factor-change", "timeout"],
-      ...["dry-run", "output", "rollback-file", "accept-data-loss", "wait", ...PLANNING, ...EXECUTOR],
-    ],
-  },
-  verify: {
-    needs: [[PLAN_FILE]],
-    takes: ["preserve-throttles", "dry-run", "check", "wait", "wait-timeout", "elect-leaders"],
-  },
-  cancel: {
-    needs: [[PLAN_FILE, "all"]],
-    takes: ["bootstrap-controller", "preserve-throttles", "timeout", "dry-run", "accept-data-loss"],
-  },
-  list: { needs: [], takes: ["bootstrap-controller"] },
-  "list-throttles": { needs: [], takes: ["check"] },
-  "clear-throttles": { needs: [], takes: ["dry-run"] },
-} satisfies Record<string, { needs: string[][]; takes: string[] }>;
-
 export type Action = keyof typeof ACTIONS;
 
-export function actionOf(given: readonly GivenFlag[]): Action {
-  const [action, ...others] = (Object.keys(ACTIONS) as Action[]).filter((action) => isGiven(given, action));
+/** The flags that an action needs, where any one of a group will do. */
+const NEEDS: Partial<Record<Action, string[][]>> = {
+  "--generate": [
+    ["topics-to-move-json-file", "topics"],
+    ["broker-list", "replication-factor"],
+  ],
+  "--execute": [[PLAN_FILE]],
+  "--verify": [[PLAN_FILE]],
+  "--cancel": [[PLAN_FILE, "all"]],
+};
+
+export function onlyAction(given: readonly GivenFlag[]): Action {
+  const [action, ...others] = (Object.keys(ACTIONS) as Action[]).filter((one) => flagNames(given).includes(one));
   if (action && others.length === 0) return action;
   throw new UsageError("Command must include exactly one action: --generate, --execute, --verify, --cancel, --list");
 }
 
 /** Apache's checks in Apache's order, with our own flags fitted in. */
 export function checkUsage(given: readonly GivenFlag[]): void {
-  const action = actionOf(given);
+  const action = onlyAction(given);
   const [server, controller] = [isGiven(given, "bootstrap-server"), isGiven(given, "bootstrap-controller")];
   if (server && controller)
     throw new UsageError("Please don't specify both --bootstrap-server and --bootstrap-controller");
-  if (!server && !controller && !isGiven(given, "snapshot"))
+  if (!server && !controller && !isGiven(given, "snapshot") && !isGiven(given, "command-config"))
     throw new UsageError("Please specify either --bootstrap-server or --bootstrap-controller");
-  const { needs, takes } = ACTIONS[action];
+  const needs = NEEDS[action] ?? [];
   for (const group of needs)
     if (!group.some((name) => isGiven(given, name))) throw new UsageError(`Missing required argument "[${group[0]}]"`);
-  const permitted = [action, ...ANYWHERE, ...needs.flat(), ...takes];
-  const stray = given.find(({ name }) => !permitted.includes(name));
-  if (stray) throw new UsageError(`Option "[${stray.name}]" can't be used with action "[${action}]"`);
+  const stray = unusedFlags(ACTIONS, flagNames(given)).find(({ isRefused }) => isRefused);
+  if (stray) {
+    // That one is Apache's, and so is its refusal.
+    const needed = stray.flag === "--disable-rack-aware" ? undefined : stray.needs[0];
+    const reason = needed ? `needs option "[${needed.slice(2)}]"` : `can't be used with action "[${action.slice(2)}]"`;
+    throw new UsageError(`Option "[${stray.flag.slice(2)}]" ${reason}`);
+  }
 
   const conflicting = [
     ...needs.filter(([first]) => first !== "broker-list"),
@@ -101,14 +82,8 @@ export function checkUsage(given: readonly GivenFlag[]): void {
   for (const [first = "", second = ""] of conflicting)
     if (isGiven(given, first) && isGiven(given, second))
       throw new UsageError(`Option "[${first}]" can't be used with option "[${second}]"`);
-  const waiting = action === "execute" && !isGiven(given, "snapshot") ? [...EXECUTOR, ...PLANNING] : ["wait-timeout"];
-  const idle = given.find(({ name, value }) =>
-    name === "throttle" ? isAuto(value) : name !== "yes" && waiting.includes(name),
-  );
-  if (idle && !isGiven(given, "wait"))
-    throw new UsageError(
-      `Option "[${idle.name}]"${idle.name === "throttle" ? " set to auto" : ""} needs option "[wait]"`,
-    );
+  if (given.some(({ name, value }) => name === "throttle" && isAuto(value)) && !isGiven(given, "wait"))
+    throw new UsageError('Option "[throttle]" set to auto needs option "[wait]"');
 }
 
 /** With any of these no runbook of Apache's is listening, and failures go to stderr as those of our other commands do. */

@@ -47,7 +47,7 @@ export async function generate(run: Run): Promise<ExitCode> {
     flags.snapshot === undefined
       ? await withSession(run, undefined, (session) => snapshotForGenerate(session, request, inFile ?? []))
       : {
-          ...(await (await import("../operation/request.ts")).surveyFor(invocation, request)),
+          ...(await (await import("../operation/request.ts")).surveyFor(invocation, request, listed)),
           disks: new Disks(new Map()),
         };
   const topics = chooseTopics(run, snapshot, inFile);

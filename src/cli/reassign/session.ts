@@ -1,4 +1,4 @@
-import { NOT_A_PLAN, readReassignment } from "../../formats/plans/reassignment-file.ts";
+import { NOT_A_PLAN, OBSERVERS_IN_PLAN, readReassignment } from "../../formats/plans/reassignment-file.ts";
 import type { Source } from "../../formats/text/text-file.ts";
 import { OperatorError } from "../../model/errors.ts";
 import type { SavedPlan } from "../../model/operation/plan.ts";
@@ -19,6 +19,8 @@ export async function readPlanFile(run: Run): Promise<SavedPlan> {
   // has words of its own for an empty one.
   const wrongFile = warnings.find(({ code }) => code === NOT_A_PLAN);
   if (wrongFile && (isGiven(given, "wait") || !isGiven(given, "execute"))) throw new OperatorError(wrongFile);
+  const unsendable = warnings.find(({ code }) => code === OBSERVERS_IN_PLAN);
+  if (unsendable && isGiven(given, "execute")) throw new OperatorError(unsendable);
   for (const finding of warnings) console.warn(finding);
   return plan;
 }

@@ -2,7 +2,6 @@ import { type Command, Option } from "commander";
 import { formatSnapshot } from "../../formats/snapshots/export.ts";
 import { writeText } from "../../formats/text/text-file.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
-import { OperatorError } from "../../model/errors.ts";
 import { parseBytes, parseWholeNumber } from "../../model/units.ts";
 import { counted } from "../../model/words.ts";
 import type { MoveRequest } from "../../operations/lifecycle/request.ts";
@@ -14,6 +13,7 @@ import { printableJson } from "../../report/text/style.ts";
 import { refuseOverwritingInput } from "../flags/overwriting.ts";
 import { valueFlag } from "../flags/parse.ts";
 import { parseBrokerIds } from "../flags/values.ts";
+import { unfilteredWarnings, unmatchedTopicWarnings } from "../flags/warnings.ts";
 import { cancel } from "../operation/cancel.ts";
 import { planAndRun } from "../operation/plan-and-run.ts";
 import { requestOf, surveyFor } from "../operation/request.ts";
@@ -22,7 +22,8 @@ import { defineCommand } from "../shared/command.ts";
 import type { Invocation } from "../shared/console.ts";
 import { type CommandDefinition, EXIT, type ExitCode } from "../shared/context.ts";
 import { withCluster } from "../shared/with-cluster.ts";
-import { actOnBrokers, addMaintenanceFlags, MAINTENANCE_ACTIONS, type MaintenanceFlags } from "./maintenance.ts";
+import { ACTIONS } from "./actions.ts";
+import { actOnBrokers, addMaintenanceFlags, type MaintenanceFlags } from "./maintenance.ts";
 import { describe, status } from "./service-status.ts";
 
 interface Flags extends SteeringFlags, MaintenanceFlags {
@@ -37,19 +38,9 @@ interface Flags extends SteeringFlags, MaintenanceFlags {
   readonly maxMoves?: number;
 }
 
-const ACTIONS = [
-  "rebalance",
-  "rebalanceDryRun",
-  "report",
-  "exportSnapshot",
-  "describe",
-  "status",
-  "cancel",
-  ...MAINTENANCE_ACTIONS,
-];
-
 export const rebalanceCluster: CommandDefinition = defineCommand<Flags>({
   summary: "Show how level a cluster is, and level it by copying the least data.",
+  actions: ACTIONS,
   addFlags,
   act,
   epilogue: `
@@ -85,37 +76,21 @@ Examples:
 });
 
 function addFlags(command: Command): Command {
-  const action = (option: Option, ...alsoConflicts: string[]): Option =>
-    option.conflicts([...ACTIONS.filter((name) => name !== option.attributeName()), ...alsoConflicts]);
   command
     .usage("--bootstrap-server HOST:PORT --rebalance [options]")
     .optionsGroup("Actions:")
-    .addOption(action(new Option("--rebalance", "plan, and carry the plan out")))
-    .addOption(action(new Option("--rebalance-dry-run", "only plan").implies({ dryRun: true })))
-    .addOption(action(new Option("--report", "show each broker's load against its fair share"), "output", "plan"))
-    .addOption(
-      action(
-        valueFlag("--export-snapshot <file>", "save the cluster for --snapshot; - is stdout", (text) => text),
-        "output",
-        "plan",
-        "check",
-      ),
-    )
-    .addOption(
-      action(
-        new Option("--describe", "show the running or the last operation, and the marks"),
-        "snapshot",
-        "output",
-        "check",
-      ),
-    )
-    .addOption(action(new Option("--status", "show how the kafka-balancer service stands"), "snapshot", "output"))
-    .addOption(action(new Option("--cancel", "stop the running operation"), "snapshot", "check"));
-  addSteeringFlags(command, ACTIONS).option(
+    .option("--rebalance", "plan, and carry the plan out")
+    .addOption(new Option("--rebalance-dry-run", "only plan").implies({ dryRun: true }))
+    .option("--report", "show each broker's load against its fair share")
+    .addOption(valueFlag("--export-snapshot <file>", "save the cluster for --snapshot; - is stdout", (text) => text))
+    .option("--describe", "show the running or the last operation, and the marks")
+    .option("--status", "show how the kafka-balancer service stands")
+    .option("--cancel", "stop the running operation");
+  addSteeringFlags(command).option(
     "--check",
     "exit 2 if a dry run has something to do, demoted brokers are not safe to stop, --report finds anything to mend, or --status is not ENABLED",
   );
-  return addMaintenanceFlags(command, ACTIONS)
+  return addMaintenanceFlags(command)
     .optionsGroup("Limits:")
     .addOption(valueFlag("--fill <ids>", "move data only onto these brokers", parseBrokerIds))
     .addOption(
@@ -135,30 +110,26 @@ async function act(invocation: Invocation<Flags>): Promise<ExitCode> {
   if (flags.describe) return describe(invocation);
   if (flags.status) return status(invocation);
   if (flags.cancel) return cancel(invocation, { named: [], orLatestRemoval: false });
-  const steered = ACTIONS.some((action) => action in flags) ? undefined : actOnOperation(invocation, []);
-  if (steered) return steered;
   const { fill, maxBytes, maxMoves, exportSnapshot } = flags;
+  const rebalances = flags.rebalance || flags.rebalanceDryRun;
+  if (!rebalances && !flags.report && exportSnapshot === undefined) return actOnOperation(invocation, []);
   const request = await requestOf(
     invocation,
     { kind: "rebalance" },
     { levelling: { fill, maxBytes, maxMoves } },
     { onPlanningProgress: console.planningProgress() },
   );
-  if (flags.rebalance || flags.rebalanceDryRun) return planAndRun(invocation, request);
-  if (flags.report) return report(invocation, request);
-  if (exportSnapshot !== undefined) return exportTo(exportSnapshot, invocation, request);
-  throw new OperatorError({
-    code: "USAGE",
-    message: "No action is named.",
-    next: "Add --report, --rebalance-dry-run, --rebalance, --export-snapshot FILE, --describe, --status, --demote IDS, --restore IDS, --pause, --resume, --cancel or --rollback.",
-  });
+  if (rebalances) return planAndRun(invocation, request);
+  return exportSnapshot === undefined ? report(invocation, request) : exportTo(exportSnapshot, invocation, request);
 }
 
 async function report(invocation: Invocation, request: MoveRequest): Promise<ExitCode> {
   const { flags, console } = invocation;
-  const { report, warnings, isSound } = reportBalance(await surveyFor(invocation, request), request);
+  const survey = await surveyFor(invocation, request);
+  const { report, warnings, isSound } = reportBalance(survey, request);
   console.result(reportJson(report), (style) => renderReport(report, style), { report });
-  for (const finding of warnings) console.warn(finding);
+  for (const finding of [...warnings, ...unmatchedTopicWarnings(survey.snapshot, flags), ...unfilteredWarnings(flags)])
+    console.warn(finding);
   return flags.check && !isSound ? EXIT.pending : EXIT.done;
 }
 

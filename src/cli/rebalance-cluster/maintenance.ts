@@ -29,36 +29,22 @@ export interface MaintenanceFlags extends CommonFlags {
   readonly reason?: string;
 }
 
-export const MAINTENANCE_ACTIONS = ["demote", "restore", "recover", "exclude", "include"];
-
-/** Each would leave the operator believing in a limit that does not apply. */
-const FOR_MOVING_REPLICAS = ["fill", "maxBytes", "maxMoves", "topics", "excludeTopics", "goals", "maxThrottle"];
-const FOR_PLANS = ["throttle", "output", "plan"];
-
-export function addMaintenanceFlags(command: Command, actions: readonly string[]): Command {
-  const action = (name: string, description: string, ...alsoConflicts: string[]): Option =>
-    valueFlag(`--${name} <ids>`, description, parseBrokerIds).conflicts([
-      ...without(actions, [name]),
-      ...FOR_MOVING_REPLICAS,
-      ...alsoConflicts,
-    ]);
+export function addMaintenanceFlags(command: Command): Command {
+  const action = (name: string, description: string): Option =>
+    valueFlag(`--${name} <ids>`, description, parseBrokerIds);
   return command
     .optionsGroup("Maintenance:")
-    .addOption(action("demote", "take leadership off these brokers, until --restore", "throttle"))
-    .addOption(action("restore", "wait until they are in sync, and give it back", "throttle"))
+    .addOption(action("demote", "take leadership off these brokers, until --restore"))
+    .addOption(action("restore", "wait until they are in sync, and give it back"))
     .addOption(action("recover", "hold the resync of an empty broker to --throttle, then restore it"))
-    .addOption(action("exclude", "keep new replicas off these brokers, until --include", ...FOR_PLANS))
-    .addOption(action("include", "open them to new replicas again", ...FOR_PLANS))
+    .addOption(action("exclude", "keep new replicas off these brokers, until --include"))
+    .addOption(action("include", "open them to new replicas again"))
     .addOption(valueFlag("--reason <text>", "why they are excluded, for --describe", (text) => text.trim()));
 }
 
 /** Undefined if the flags ask for none of these. */
 export function actOnBrokers(invocation: Invocation<MaintenanceFlags>): Promise<ExitCode> | undefined {
-  const { demote, restore, recover, exclude, include, reason } = invocation.flags;
-  if (reason !== undefined && !exclude) {
-    const next = "Add --exclude IDS, or leave it out.";
-    throw new OperatorError({ code: "USAGE", message: "--reason only goes with --exclude.", next });
-  }
+  const { demote, restore, recover, exclude, include } = invocation.flags;
   if (demote) return maintain(invocation, { kind: "demotion", brokerIds: demote });
   if (restore) return maintain(invocation, { kind: "restoration", brokerIds: restore });
   if (recover) return maintain(invocation, { kind: "recovery", brokerIds: recover });

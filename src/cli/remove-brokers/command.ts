@@ -20,6 +20,7 @@ import { defineCommand } from "../shared/command.ts";
 import type { Invocation } from "../shared/console.ts";
 import { type CommandDefinition, EXIT, type ExitCode } from "../shared/context.ts";
 import { withCluster } from "../shared/with-cluster.ts";
+import { ACTIONS } from "./actions.ts";
 import { type LogDirFlags, namedLogDir } from "./log-dir.ts";
 
 interface Flags extends SteeringFlags, ShutdownFlags, LogDirFlags {
@@ -66,6 +67,7 @@ Examples:
 export const removeBrokers: CommandDefinition = defineCommand<Flags>({
   summary: "Drain brokers, then retire them.",
   epilogue: EPILOGUE,
+  actions: ACTIONS,
   addFlags,
   act,
 });
@@ -74,12 +76,10 @@ function addFlags(command: Command): Command {
   command
     .usage("--bootstrap-server HOST:PORT --broker-id ID --delete [options]")
     .optionsGroup("Actions:")
-    .addOption(
-      new Option("--delete", "move every replica off the brokers, then retire them").conflicts(["describe", "cancel"]),
-    )
-    .addOption(new Option("--describe", "show how removals stand").conflicts(["cancel", "snapshot", "output"]))
-    .addOption(new Option("--cancel", "stop a removal and lift its exclusion").conflicts(["snapshot", "check"]));
-  return addSteeringFlags(command, ["delete", "describe", "cancel"])
+    .option("--delete", "move every replica off the brokers, then retire them")
+    .option("--describe", "show how removals stand")
+    .option("--cancel", "stop a removal and lift its exclusion");
+  return addSteeringFlags(command)
     .option("--check", "exit 2 unless the brokers are empty now (--describe), or the plan is (--dry-run)")
     .optionsGroup("Brokers:")
     .addOption(valueFlag("--broker-id <id>", "the broker", parseBrokerId).conflicts("brokerIds"))
@@ -90,7 +90,7 @@ function addFlags(command: Command): Command {
         "--replace-with <ids>",
         "in the same order, the brokers that take all their replicas",
         parseBrokerIds,
-      ).conflicts(["rebalance", "describe", "cancel", "pause", "resume", "rollback"]),
+      ).conflicts("rebalance"),
     )
     .option("--rebalance", "level the other brokers too, in the same plan")
     .option("--allow-fewer-racks", "accept partitions ending up on fewer racks")
@@ -108,14 +108,7 @@ async function act(invocation: Invocation<Flags>): Promise<ExitCode> {
   const named = logDir ? [] : ids;
   if (flags.describe) return describe(invocation, named, logDir);
   if (flags.cancel) return cancel(invocation, { named, logDir, orLatestRemoval: true });
-  const steered = flags.delete || flags.replaceWith ? undefined : actOnOperation(invocation, named, logDir);
-  if (steered) return steered;
-  if (!flags.delete)
-    throw new OperatorError({
-      code: "USAGE",
-      message: "No action is named.",
-      next: "Add --delete, --describe, --pause, --resume, --cancel or --rollback.",
-    });
+  if (!flags.delete) return actOnOperation(invocation, named, logDir);
   if (ids.length === 0)
     throw new OperatorError({
       code: "USAGE",

@@ -8,14 +8,6 @@ export interface LogDirFlags extends CommonFlags {
   readonly logDir?: string;
 }
 
-/** Flags of a broker's removal that mean nothing for one of its disks. */
-const NOT_FOR_A_DISK = {
-  shutdownCommand: "--shutdown-command",
-  shutdownTimeout: "--shutdown-timeout",
-  rebalance: "--rebalance",
-  replaceWith: "--replace-with",
-};
-
 /** The directory that `--log-dir` names, if any. One letter tells it from `--log-dirs`, so both mix-ups are refused. */
 export function namedLogDir(flags: LogDirFlags, ids: readonly BrokerId[]): DirRef | undefined {
   const { logDir, logDirs } = flags;
@@ -37,12 +29,6 @@ export function namedLogDir(flags: LogDirFlags, ids: readonly BrokerId[]): DirRe
   const [brokerId] = ids;
   if (brokerId === undefined || ids.length > 1)
     throw usage("--log-dir empties a directory of one broker.", "Name that one with --broker-id ID.");
-  const stray = Object.entries(NOT_FOR_A_DISK).find(([name]) => name in flags)?.[1];
-  if (stray)
-    throw usage(
-      `${stray} does not go with --log-dir, which only empties the directory and never stops its broker.`,
-      `Leave out ${stray}.`,
-    );
   // Kafka reports a path without the slash that a shell's completion adds.
   return { brokerId, path: logDir.replace(/(?<=.)\/+$/, "") };
 }

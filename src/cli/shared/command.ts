@@ -1,4 +1,6 @@
 import type { Command } from "commander";
+import type { Actions } from "../flags/actions.ts";
+import { checkFlags } from "../flags/actions.ts";
 import { addCommonFlags, type CommonFlags } from "../flags/common.ts";
 import { newCommand, parseArguments } from "../flags/parse.ts";
 import type { Invocation } from "./console.ts";
@@ -8,6 +10,7 @@ import type { CommandDefinition, ExitCode } from "./context.ts";
 interface CommandSpecification<Flags extends CommonFlags> {
   readonly summary: string;
   readonly epilogue: string;
+  readonly actions: Actions;
   addFlags(command: Command): Command;
   act(invocation: Invocation<Flags>): Promise<ExitCode>;
 }
@@ -16,11 +19,13 @@ interface CommandSpecification<Flags extends CommonFlags> {
 export function defineCommand<Flags extends CommonFlags>({
   summary,
   epilogue,
+  actions,
   addFlags,
   act,
 }: CommandSpecification<Flags>): CommandDefinition {
   return {
     summary,
+    actions,
     async run(name, args, context) {
       const command = addCommonFlags(addFlags(newCommand(name, context).description(summary))).addHelpText(
         "after",
@@ -30,7 +35,10 @@ export function defineCommand<Flags extends CommonFlags>({
       if (exitCode !== undefined) return exitCode;
       const flags = command.opts() as Flags;
       const console = new Console(context, flags);
-      return console.run(() => act({ flags, context, console }));
+      return console.run(async () => {
+        checkFlags(actions, command, console);
+        return act({ flags, context, console });
+      });
     },
   };
 }

@@ -1,7 +1,12 @@
 import { readConnection } from "../../formats/client/connection.ts";
-import type { ConnectionSettings } from "../../model/cluster/connection.ts";
+import type { Address, ConnectionSettings } from "../../model/cluster/connection.ts";
 import type { Reporter } from "../../model/operation/progress.ts";
-import type { ScriptFlags } from "../drop-in/script.ts";
+
+export interface ConnectionFlags {
+  readonly bootstrapServer?: readonly Address[];
+  readonly bootstrapController?: readonly Address[];
+  readonly commandConfig?: string;
+}
 
 /** By console, since a run has just one, while its flags are copied. */
 const connections = new WeakMap<Reporter, Promise<ConnectionSettings>>();
@@ -11,7 +16,7 @@ export function connectionOf({
   flags,
   console,
 }: {
-  flags: ScriptFlags;
+  flags: ConnectionFlags;
   console: Reporter;
 }): Promise<ConnectionSettings> {
   const connection = connections.get(console) ?? read(flags);
@@ -19,7 +24,11 @@ export function connectionOf({
   return connection;
 }
 
-async function read({ bootstrapServer, bootstrapController, commandConfig }: ScriptFlags): Promise<ConnectionSettings> {
+async function read({
+  bootstrapServer,
+  bootstrapController,
+  commandConfig,
+}: ConnectionFlags): Promise<ConnectionSettings> {
   const settings = await readConnection(bootstrapServer ?? bootstrapController, commandConfig);
   return { ...settings, controllers: bootstrapController !== undefined };
 }

@@ -8,6 +8,7 @@ import type { Reporter } from "../../model/operation/progress.ts";
 import type { Shutdown } from "../../model/operation/shutdown.ts";
 import type { Proposer } from "../../operations/lifecycle/request.ts";
 import type { Style } from "../../report/text/style.ts";
+import type { Actions } from "../flags/actions.ts";
 
 export const EXIT = { done: 0, failed: 1, pending: 2, unfinished: 3, SIGHUP: 129, SIGINT: 130, SIGTERM: 143 } as const;
 export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
@@ -36,6 +37,8 @@ export interface Context {
 
 export interface CommandDefinition {
   readonly summary: string;
+  /** Left out only where there is one action, and it uses every flag. */
+  readonly actions?: Actions;
   run(name: string, args: readonly string[], context: Context): Promise<ExitCode>;
 }
 

@@ -2,12 +2,13 @@ import * as z from "zod";
 import { partitionName } from "../../model/cluster/partition.ts";
 import type { SavedMove } from "../../model/cluster/reassignment.ts";
 import type { Finding } from "../../model/errors.ts";
+import { OperatorError } from "../../model/errors.ts";
 import type { SavedPlan } from "../../model/operation/plan.ts";
 import { counted } from "../../model/words.ts";
 import { atLineOf } from "../text/document-lines.ts";
 import { checkShape, index, list, refuseRepeats, replicaList, text, topicName, version } from "../text/documents.ts";
 import { badFile, type Source } from "../text/text-file.ts";
-import { readPlanDocument } from "./reassignment-file.ts";
+import { OBSERVERS_IN_PLAN, readPlanDocument } from "./reassignment-file.ts";
 
 export const planSchema = z.object({
   version,
@@ -32,6 +33,8 @@ export async function readPlan(path: string, warn?: (finding: Finding) => void):
   const source = { flag: "--plan", path };
   const { document, warnings } = await readPlanDocument(source);
   const plan = planOf(source, document);
+  const unsendable = warnings.find(({ code }) => code === OBSERVERS_IN_PLAN);
+  if (unsendable) throw new OperatorError(unsendable);
   for (const finding of warnings) warn?.(finding);
   return plan;
 }

@@ -1,8 +1,8 @@
 import { comparePartitions, partitionName } from "../../model/cluster/partition.ts";
 import type { SavedMove } from "../../model/cluster/reassignment.ts";
 import { ANY_DIR } from "../../model/cluster/reassignment.ts";
-import { groupBy } from "../../model/collections.ts";
-import { type Finding, OperatorError } from "../../model/errors.ts";
+import { groupBy, unique, without } from "../../model/collections.ts";
+import { type Finding, OperatorError, withDetails } from "../../model/errors.ts";
 import type { SavedPlan } from "../../model/operation/plan.ts";
 import { ScriptError } from "../../model/script-error.ts";
 import { atLineOf } from "../text/document-lines.ts";
@@ -13,6 +13,10 @@ import { badFile, nameOf, type Source } from "../text/text-file.ts";
 /** The files of kafka-reassign-partitions. Whatever Apache's script takes is taken, and a fault has Apache's words. */
 
 export const NOT_A_PLAN = "NOT_A_PLAN";
+/** A warning where a plan is only looked up, and a refusal where it would be run. */
+export const OBSERVERS_IN_PLAN = "OBSERVERS_IN_PLAN";
+
+const MOVE_FIELDS = ["topic", "partition", "replicas", "log_dirs", "from", "observers"];
 
 type Fields = Readonly<Record<string, unknown>>;
 
@@ -206,5 +210,32 @@ export async function readPlanDocument(source: Source): Promise<{ document: unkn
     code: "ROLLBACK_PLAN",
     message: `${nameOf(source)} is the output of --execute. Line ${line} is the layout from before that move, so this plan rolls it back.`,
   };
-  return { document: value, warnings: plans.some(isRollback) ? [rollback] : [] };
+  return { document: value, warnings: [...(plans.some(isRollback) ? [rollback] : []), ...unreadFields(source, value)] };
+}
+
+function textOf(value: unknown): string {
+  return typeof value === "string" ? value : JSON.stringify(value);
+}
+
+/** What the entries ask for, and would not get. */
+function unreadFields(source: Source, document: unknown): Finding[] {
+  const { partitions, brokers } = Object(document) as Fields;
+  const entries = Array.isArray(partitions) ? partitions.map((entry): Fields => Object(entry)) : [];
+  const observed = entries.filter(({ observers }) => observers != null && JSON.stringify(observers) !== "[]");
+  // A snapshot serves as a rollback file, and says much else.
+  const keys = brokers === undefined ? unique(entries.flatMap((entry) => Object.keys(entry))) : [];
+  return withDetails(
+    {
+      code: OBSERVERS_IN_PLAN,
+      message: `${nameOf(source)} has "observers", which only Confluent's own tools can send, for:`,
+      details: observed.map(({ topic, partition }) => `${textOf(topic)}-${textOf(partition)}`),
+      next: "Run this plan with Confluent's kafka-reassign-partitions, or take those partitions out.",
+    },
+    {
+      code: "FIELDS_IGNORED",
+      message: `The partitions in ${nameOf(source)} have fields that have no effect:`,
+      details: without(keys, MOVE_FIELDS),
+      next: "The fields are topic, partition, replicas and log_dirs.",
+    },
+  );
 }

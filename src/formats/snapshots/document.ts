@@ -81,6 +81,7 @@ const partitionSchema = z.object(
     isr: brokerList.nullish(),
     adding: brokerList.nullish(),
     removing: brokerList.nullish(),
+    observers: brokerList.nullish(),
     order_before_demotion: brokerList.nullish(),
     min_isr: number("a whole number above 0", (value) => Number.isInteger(value) && value > 0, {
       type: "integer",
@@ -246,6 +247,7 @@ function toPartition(entry: z.infer<typeof partitionSchema>, live: ReadonlySet<B
     isr: leaderless ? (entry.isr ?? isr) : isr,
     adding,
     removing,
+    ...(entry.observers && { observers: entry.observers }),
     // A file that was edited by hand may have outgrown it.
     ...(orderBefore?.length === replicas.length && sameMembers(orderBefore, replicas) && { orderBefore }),
     sizeBytes: entry.size_bytes ?? undefined,

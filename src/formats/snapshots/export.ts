@@ -31,6 +31,7 @@ export function formatSnapshot(snapshot: SavedSnapshot): string {
     leader: partition.leader,
     isr: partition.isr,
     ...(isMoving(partition) && { adding: partition.adding, removing: partition.removing }),
+    observers: partition.observers,
     order_before_demotion: partition.orderBefore,
     min_isr: snapshot.minIsrs?.get(partition.topic),
     log_dirs: positional(partition, partition.dirs),

@@ -1,5 +1,6 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { Snapshot } from "../../model/cluster/snapshot.ts";
+import { unique } from "../../model/collections.ts";
 import type { Finding } from "../../model/errors.ts";
 import { brokersThat } from "../../model/words.ts";
 import { findJson, onlyJson } from "../text/json-in-text.ts";
@@ -18,6 +19,8 @@ export interface SnapshotOptions {
   /** A listing cannot show a broker that holds nothing, so these add one. */
   readonly racks?: ReadonlyMap<BrokerId, string>;
   readonly disableRackAware?: boolean;
+  /** Brokers that are to get replicas. Where nothing lists the brokers, a new id is an empty one. */
+  readonly destinations?: readonly BrokerId[];
 }
 
 const OUR_YAML = /^brokers:/m;
@@ -44,6 +47,10 @@ export async function readSnapshot(
   let snapshot = isListing ? noted(snapshotOfListing(content, [...(logDirs?.brokers.keys() ?? [])])) : content;
   if (logDirs) snapshot = noted(withLogDirs(snapshot, logDirs));
   if (isListing) snapshot = noted(withRackedBrokers(source, snapshot, options));
+  if (isListing && !content.liveBrokers && !logDirs)
+    snapshot = noted(
+      withEmptyBrokers(snapshot, options.destinations ?? [], `named to get replicas and not in ${nameOf(source)}`),
+    );
   if (snapshot.partial) {
     warn?.({
       code: "PARTIAL_SNAPSHOT",
@@ -90,15 +97,11 @@ function withRackedBrokers(
   given: Snapshot,
   { racks, disableRackAware }: SnapshotOptions,
 ): { snapshot: Snapshot; warnings: Finding[] } {
-  const known = new Set(given.brokers.map(({ id }) => id));
-  const added = [...(racks?.keys() ?? [])].filter((id) => !known.has(id));
-  const warnings: Finding[] = [];
-  if (added.length > 0) {
-    warnings.push({
-      code: "EMPTY_BROKERS_ADDED",
-      message: `${brokersThat(added, "is", "are")} in --racks and not in ${nameOf(source)}, and taken to be up and empty.`,
-    });
-  }
+  const { snapshot, warnings } = withEmptyBrokers(
+    given,
+    [...(racks?.keys() ?? [])],
+    `in --racks and not in ${nameOf(source)}`,
+  );
   if (racks === undefined && !disableRackAware) {
     warnings.push({
       code: "RACKS_UNKNOWN",
@@ -106,5 +109,19 @@ function withRackedBrokers(
       next: "If the cluster has racks, give them with --racks 1=a,2=b. If not, --disable-rack-aware silences this.",
     });
   }
-  return { snapshot: { ...given, brokers: [...given.brokers, ...added.map((id) => ({ id, live: true }))] }, warnings };
+  return { snapshot, warnings };
+}
+
+function withEmptyBrokers(
+  given: Snapshot,
+  ids: readonly BrokerId[],
+  where: string,
+): { snapshot: Snapshot; warnings: Finding[] } {
+  const known = new Set(given.brokers.map(({ id }) => id));
+  const added = unique(ids).filter((id) => id >= 0 && !known.has(id));
+  const message = `${brokersThat(added, "is", "are")} ${where}, and taken to be up and empty.`;
+  return {
+    snapshot: { ...given, brokers: [...given.brokers, ...added.map((id) => ({ id, live: true }))] },
+    warnings: added.length > 0 ? [{ code: "EMPTY_BROKERS_ADDED", message }] : [],
+  };
 }

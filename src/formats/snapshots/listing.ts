@@ -117,6 +117,12 @@ export class Listing {
     if (!last || last.leader === null) return;
     const where = `line ${last.line}, the last,`;
     if (!last.isr.includes(last.leader)) throw cutOff(this.source, `${where} has an ISR without its leader`);
+    const end = last.isr.at(-1) ?? -1;
+    if (!last.holders.includes(end) && outOfSyncReplicas(last).some((id) => String(id).startsWith(String(end))))
+      throw cutOff(
+        this.source,
+        `line ${last.line}: ${partitionName(last)} has broker ${end} in its ISR but not in its replicas`,
+      );
     const unexplained = new Set(outOfSyncReplicas(last));
     if (unexplained.size === 0 || this.isPartial) return;
     for (const other of this.partitions())
@@ -158,7 +164,7 @@ function faultOf({ partition, holders, leader, isr, adding = [], removing = [] }
     "removing replicas": removing,
   };
   for (const [role, ids] of Object.entries({ replicas: holders, ...roles })) {
-    const stranger = ids.find((id) => !holders.includes(id));
+    const stranger = role === "ISR" ? undefined : ids.find((id) => !holders.includes(id));
     if (stranger !== undefined) return `has broker ${stranger} in its ${role} but not in its replicas, as if cut off`;
     const repeated = ids.length > 1 ? firstRepeated(ids) : undefined;
     if (repeated !== undefined) return `has broker ${repeated} twice in its ${role}`;
@@ -214,6 +220,14 @@ export function snapshotOfListing(
       next: "Save the listing again when no reassignment is running.",
     });
   }
+  const stale = listed.filter(({ holders, isr }) => isr.some((id) => !holders.includes(id)));
+  if (stale.length > 0) {
+    warnings.push({
+      code: "ISR_OUTSIDE_REPLICAS",
+      message: `In ${name}, the ISR of ${counted(stale.length, "partition")} has a broker that is no replica, and is not counted. Clusters with ZooKeeper show this as a move ends:`,
+      details: linesByTopic(stale),
+    });
+  }
   const deleted = topicsThat("isBeingDeleted");
   if (deleted.length > 0) {
     warnings.push({
@@ -233,8 +247,10 @@ function toPartition({
   isr,
   adding = [],
   removing = [],
+  observers,
 }: ListedPartition): Partition {
-  return { topic, partition, replicas: without(holders, removing), leader, isr, adding, removing };
+  const [replicas, inSync] = [without(holders, removing), isr.filter((id) => holders.includes(id))];
+  return { topic, partition, replicas, leader, isr: inSync, adding, removing, ...(observers?.length && { observers }) };
 }
 
 const isMarkedMoving = ({ adding, removing }: ListedPartition): boolean => Boolean(adding?.length || removing?.length);
@@ -255,7 +271,7 @@ function brokersThatSeemDown(
   const [suspects, up] = [new Set<BrokerId>(), new Set(answering)];
   for (const partition of listing.partitions()) {
     const { topic, holders, leader, isr, offline = [] } = partition;
-    if (leader !== null) for (const id of [leader, ...isr]) up.add(id);
+    if (leader !== null) for (const id of [leader, ...isr]) if (holders.includes(id)) up.add(id);
     if (listing.topic(topic).isBeingDeleted) continue;
     const mayBeMoving = isMarkedMoving(partition) || overwide.has(partition);
     const lagging = leader === null ? holders : mayBeMoving ? [] : outOfSyncReplicas(partition);

@@ -1,6 +1,7 @@
 import { sameMembers } from "../../model/collections.ts";
 import { badFile, type Source } from "../text/text-file.ts";
 import { END_THE_LINE, IDS, idsOf, type ListedPartition, Listing } from "./listing.ts";
+import { isOutputOfFilter } from "./pasted-commands.ts";
 import {
   cutOff,
   matchRecord,
@@ -55,6 +56,7 @@ export function readDescribe(source: Source, text: string): Listing {
   }
   listing.checkComplete();
   if (last) checkLastLine(listing, last, previous);
+  listing.isPartial ||= isOutputOfFilter(text);
   return listing;
 }
 

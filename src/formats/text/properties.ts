@@ -1,6 +1,4 @@
 import { type Pair, parseLines } from "dot-properties";
-import { plainText } from "./terminal-text.ts";
-import { readText, type Source } from "./text-file.ts";
 
 export const SETTINGS_LIMIT_BYTES = 1024 ** 2;
 
@@ -32,8 +30,7 @@ export function parseProperties(text: string): Map<string, string> {
   return new Map([...locateProperties(text)].map(([key, { value }]) => [key, value]));
 }
 
-/** A producer's or consumer's properties, perhaps pasted from a guide. No placeholder is filled in. */
-export async function readClientFile(source: Source): Promise<Map<string, Property>> {
-  const text = plainText(await readText(source, SETTINGS_LIMIT_BYTES));
-  return locateProperties(text.replace(/^[ \t]*\/\//gm, "#"));
+/** A key with no value, and a line indented beneath it. Read as properties, every level would lose its path. */
+export function isNestedYaml(text: string): boolean {
+  return /^( {0,99})[\w.-]{1,249}:[ \t]*(?:#.*)?\n(?:[ \t]*(?:#.*)?\n){0,99}\1(?:[ \t]+[^\s#]|- )/m.test(text);
 }

@@ -33,6 +33,8 @@ export interface Partition extends PartitionRef {
   readonly isr: readonly BrokerId[];
   readonly adding: readonly BrokerId[];
   readonly removing: readonly BrokerId[];
+  /** Confluent's replicas that are not meant to be in sync, where a listing has named them. */
+  readonly observers?: readonly BrokerId[];
   /** The order of the replicas that a demotion has changed, and that restoring puts back. */
   readonly orderBefore?: readonly BrokerId[];
   /** Only on brokers that have several directories. */
@@ -72,6 +74,19 @@ export interface Snapshot {
 /** Every broker that has the partition on disk now, mid-move leavers included. */
 export function holdersOf(partition: Partition): readonly BrokerId[] {
   return partition.removing.length === 0 ? partition.replicas : [...partition.replicas, ...partition.removing];
+}
+
+/** Kafka's protocol does not name them. Under placement constraints, they end the list and are out of sync. */
+export function observersOf(partition: Partition, isRackBound: boolean): readonly BrokerId[] {
+  const { observers, isr, replicas, orderBefore = replicas } = partition;
+  if (observers || !isRackBound) return observers ?? [];
+  return orderBefore.slice(
+    1 +
+      Math.max(
+        0,
+        orderBefore.findLastIndex((id) => isr.includes(id)),
+      ),
+  );
 }
 
 /** Whether a replica of a new list is in sync once the move has ended: a new one always is. */

@@ -135,7 +135,8 @@ export function overruledSettings({ file = {}, live = {}, override = {} }: Setti
     key in file && file[key] !== value && !(key in override) ? `${key}=${value}, not ${file[key]}` : [],
   );
   if (details.length === 0) return [];
-  const next = "For this run, --override KEY=VALUE wins over both. kafka-configs --delete-config removes a live one.";
+  const next =
+    "For this run, --override KEY=VALUE wins over both. kafka-configs --alter --broker-defaults --delete-config KEY removes a live one.";
   return [{ code: "LIVE_SETTINGS_WIN", message: "Live settings take the place of those in the file:", details, next }];
 }
 

@@ -114,7 +114,7 @@ export async function inspectPlan(session: Session, plan: SavedPlan, additional:
 }
 
 /** Here and not in the controller, so that it works before Kafka 4.1, and no part of the plan starts. */
-export function refuseFactorChanges({ snapshot, moves }: Inspection): void {
+export function refuseFactorChanges({ snapshot, moves }: Pick<Inspection, "snapshot" | "moves">): void {
   const lines = factorChanges(snapshot, moves).map(
     ({ name, before, after }) => `${name}: The replication factor is changed from ${before} to ${after}`,
   );

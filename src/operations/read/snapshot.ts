@@ -89,7 +89,13 @@ export async function snapshotOf(
   const witness = liveIds(scan).find((id) => !leaving.includes(id));
   const topics = unique(
     scan.partitions
-      .filter(({ replicas }) => rebalance || replicas.some((id) => leaving.includes(id) || id === emptying?.brokerId))
+      .filter(
+        ({ replicas, isr }) =>
+          rebalance ||
+          replicas.some((id) => leaving.includes(id) || id === emptying?.brokerId) ||
+          // These may be observers, which a new order must leave last.
+          (maintenance && isr.length < replicas.length),
+      )
       .map(({ topic }) => topic),
   );
   const described =

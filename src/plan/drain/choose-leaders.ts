@@ -3,7 +3,7 @@ import { type Partition, willBeInSync } from "../../model/cluster/snapshot.ts";
 import { ascending } from "../../model/collections.ts";
 import type { PlanningContext } from "../context.ts";
 import { activeGoals, LEADERS_GOAL } from "../goals/goals.ts";
-import { ledBy, withoutDemotedLeader } from "../rules/demoted.ts";
+import { ledBy, withoutDemotedLeader, withoutObservers } from "../rules/demoted.ts";
 import type { Targets } from "../targets.ts";
 import { BAND_WEIGHT, LoadCosts } from "./load-costs.ts";
 import { evenOut, type Slot, type SlotProblem } from "./local-search.ts";
@@ -50,7 +50,7 @@ function leaderSlotOf(context: PlanningContext, partition: Partition, replicas: 
   const [broker] = replicas;
   if (broker === undefined || !context.isDestination(broker) || context.isDemoted(broker)) return [];
   const options = ascending(
-    replicas.filter(
+    withoutObservers(context, partition, replicas).filter(
       (id) => id === broker || (context.isDestination(id) && !context.isDemoted(id) && willBeInSync(partition, id)),
     ),
   );

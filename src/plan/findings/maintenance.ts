@@ -50,7 +50,7 @@ export function demotionWarnings(
       withCause("sole"),
       "SOLE_REPLICA",
       (these) => `A restart takes ${these} offline until the broker is back, since there is no other replica:`,
-      "If that matters, first add a replica: kafka-reassign-partitions --generate --replication-factor.",
+      "If that matters, first add a replica: kafka-reassign-partitions --generate --topics NAME --replication-factor 3.",
     ),
     ...findingFor(
       withCause("lagging"),

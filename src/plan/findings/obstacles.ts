@@ -106,7 +106,7 @@ export function keptBrokerObstacles(context: PlanningContext, toMove: readonly P
     const blocked = toMove.filter(({ replicas }) => replicas.some(isMarked));
     if (blocked.length === 0) return [];
     const ids = unique(blocked.flatMap(({ replicas }) => replicas.filter(isMarked)));
-    const together = `${context.options.leaving.length > 0 ? "Remove them together" : "Remove those first"}, with kafka-remove-brokers ${brokerFlag([...context.options.leaving, ...ids])}`;
+    const together = `${context.options.leaving.length > 0 ? "Remove them together" : "Remove those first"}, with kafka-remove-brokers ${brokerFlag([...context.options.leaving, ...ids])} --delete`;
     return {
       code: `${mark.toUpperCase()}_REPLICA`,
       message: `${brokersThat(ids, "is", "are")} ${mark}, and Kafka refuses to move a partition that keeps a replica there.`,

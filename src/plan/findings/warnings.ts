@@ -27,14 +27,14 @@ const underReplicated: Check = (context, moves) => {
   const lagging = context.snapshot.partitions.filter(
     (partition) =>
       partition.leader !== null &&
-      holdersOf(partition).some((id) => !partition.isr.includes(id) && !partition.adding.includes(id)),
+      holdersOf(partition).some((id) => context.lags(partition, id) && !partition.adding.includes(id)),
   );
   if (lagging.length === 0) return undefined;
   const planned = byPartitionName(moves);
   const keptLagging = unique(
     lagging.flatMap((partition) =>
       without(planned.get(partitionName(partition))?.replicas ?? [], [...partition.isr, ...partition.adding]).filter(
-        (id) => partition.replicas.includes(id),
+        (id) => partition.replicas.includes(id) && context.lags(partition, id),
       ),
     ),
   );
@@ -42,7 +42,7 @@ const underReplicated: Check = (context, moves) => {
   const waits = `On Kafka 3.8 to 4.2 and with ZooKeeper, their moves finish only once the replicas on ${brokersPhrase(keptLagging)} are in sync.`;
   const removeToo =
     keptDown.length > 0
-      ? ` To replace those too, --cancel if this has begun, and use kafka-remove-brokers ${brokerFlag([...context.options.leaving, ...keptDown])}.`
+      ? ` To replace those too, --cancel if this has begun, and use kafka-remove-brokers ${brokerFlag([...context.options.leaving, ...keptDown])} --delete.`
       : "";
   return {
     code: "UNDER_REPLICATED",
@@ -123,7 +123,9 @@ const excludedTopics: Check = (context, moves) => {
   if (excluded.length === 0 || context.options.asGiven) return undefined;
   return {
     code: "EXCLUDED_TOPICS_MOVE",
-    message: "Excluded topics move too, since their broker is leaving:",
+    message: excluded.every(({ topic }) => context.rackBoundTopics.has(topic))
+      ? "Topics with placement constraints move too, within their racks, since their broker is leaving:"
+      : "Excluded topics move too, since their broker is leaving:",
     details: linesByTopic(excluded),
   };
 };
@@ -143,5 +145,6 @@ const CHECKS: readonly Check[] = [
 export function planWarnings(context: PlanningContext, moves: readonly Move[]): Finding[] {
   const { snapshot, options } = context;
   const layout = options.asGiven && !options.reopens ? layoutWarnings({ snapshot, moves }) : [];
-  return [...layout, ...CHECKS.flatMap((check) => check(context, moves) ?? [])];
+  const heeded = layout.filter(({ code }) => options.rackAware || code !== "RACK_SPREAD");
+  return [...heeded, ...CHECKS.flatMap((check) => check(context, moves) ?? [])];
 }

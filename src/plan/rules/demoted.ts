@@ -1,16 +1,30 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { type Partition, willBeInSync } from "../../model/cluster/snapshot.ts";
-import { sameOrder } from "../../model/collections.ts";
+import { sameOrder, without } from "../../model/collections.ts";
 import type { PlanningContext } from "../context.ts";
 import type { Targets } from "../targets.ts";
 
 /** How every plan keeps leadership off demoted brokers. */
 
-/** Kafka elects the first replica that is in sync, so the last place is the one that leads least. */
-export function demotedLast(context: PlanningContext, list: readonly BrokerId[]): readonly BrokerId[] {
-  const demoted = list.filter((id) => context.isDemoted(id));
-  const sorted = [...list.filter((id) => !demoted.includes(id)), ...demoted];
+/** Kafka elects the first replica that is in sync, so the last place leads least. Only observers come after it. */
+export function demotedLast(
+  context: PlanningContext,
+  list: readonly BrokerId[],
+  partition?: Partition,
+): readonly BrokerId[] {
+  const others = partition ? withoutObservers(context, partition, list) : list;
+  const demoted = others.filter((id) => context.isDemoted(id));
+  const sorted = [...without(others, demoted), ...demoted, ...list.slice(others.length)];
   return sameOrder(sorted, list) ? list : sorted;
+}
+
+/** By place, since a replica that takes an observer's place becomes one. */
+export function withoutObservers(
+  context: PlanningContext,
+  partition: Partition,
+  list: readonly BrokerId[],
+): readonly BrokerId[] {
+  return list.slice(0, Math.max(1, list.length - context.observers(partition).length));
 }
 
 /** The first replica of the list that could take over from a demoted broker. */
@@ -29,7 +43,7 @@ export function withoutDemotedLeader(
   list: readonly BrokerId[],
 ): readonly BrokerId[] {
   if (!context.isDemoted(list[0] ?? -1)) return list;
-  return demotedLast(context, ledBy(list, newLeaderOf(context, partition, list) ?? list[0] ?? -1));
+  return demotedLast(context, ledBy(list, newLeaderOf(context, partition, list) ?? list[0] ?? -1), partition);
 }
 
 export function ledBy(list: readonly BrokerId[], leader: BrokerId): readonly BrokerId[] {
@@ -43,7 +57,7 @@ export function withDemotedLast(context: PlanningContext, targets: Targets): Tar
     [...targets]
       .map(
         ([partition, list]) =>
-          [partition, demotedLast(context, withoutDemotedLeader(context, partition, list))] as const,
+          [partition, demotedLast(context, withoutDemotedLeader(context, partition, list), partition)] as const,
       )
       .filter(([{ replicas }, list]) => !sameOrder(replicas, list)),
   );
