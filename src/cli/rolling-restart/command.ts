@@ -1,5 +1,4 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
-import { OperatorError } from "../../model/errors.ts";
 import { describeStatus } from "../../operations/read/status.ts";
 import { checkStop } from "../../operations/read/stop-check.ts";
 import { balancerStatusJson } from "../../report/json/operations.ts";
@@ -14,11 +13,12 @@ import { EXIT } from "../shared/context.ts";
 import { withCluster } from "../shared/with-cluster.ts";
 import { execute, readRestartFacts } from "./execute.ts";
 import type { RestartFlags } from "./flags.ts";
-import { addRestartFlags } from "./flags.ts";
+import { ACTIONS, addRestartFlags } from "./flags.ts";
 
 export const rollingRestart: CommandDefinition = defineCommand<RestartFlags>({
   summary: "Tell what is safe to stop, and restart brokers and controllers in turn.",
   addFlags: addRestartFlags,
+  actions: ACTIONS,
   act,
   epilogue: `
 Exit codes:
@@ -45,12 +45,7 @@ async function act(invocation: Invocation<RestartFlags>): Promise<ExitCode> {
   if (flags.execute) return execute(invocation);
   if (flags.describe) return describe(invocation);
   if (flags.cancel) return cancel(invocation, { named: [], orLatestRemoval: false, kind: "restart" });
-  if (flags.pause || flags.resume) return steer(invocation, [], "restart");
-  throw new OperatorError({
-    code: "USAGE",
-    message: "No action is named.",
-    next: "Add --ok-to-stop IDS, --execute, --describe, --pause, --resume or --cancel.",
-  });
+  return steer(invocation, [], "restart");
 }
 
 async function okToStop(invocation: Invocation<RestartFlags>, ids: readonly BrokerId[]): Promise<ExitCode> {

@@ -1,11 +1,12 @@
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import type { BrokerId } from "../../model/cluster/partition.ts";
-import { without } from "../../model/collections.ts";
 import { oneOf } from "../../model/config/settings.ts";
 import type { RestartUnit } from "../../model/operation/restart.ts";
 import { RESTART_UNITS } from "../../model/operation/restart.ts";
 import { parseTopicPatterns } from "../../model/topic-patterns.ts";
 import { parseDurationMs } from "../../model/units.ts";
+import type { Actions } from "../flags/actions.ts";
+import { CLUSTER, CONNECTION } from "../flags/actions.ts";
 import type { CommonFlags } from "../flags/common.ts";
 import { valueFlag } from "../flags/parse.ts";
 import { parseBrokerIds } from "../flags/values.ts";
@@ -25,28 +26,30 @@ export interface RestartFlags extends CommonFlags {
   readonly acceptDowntime?: readonly RegExp[];
 }
 
-const ACTIONS = ["okToStop", "execute", "describe", "pause", "resume", "cancel"];
-const FOR_EXECUTE = ["restartCommand", "restartTimeout", "waitBetween", "brokerIds", "by", "yes"];
+export const ACTIONS: Actions = {
+  "--ok-to-stop": { uses: [...CONNECTION, "--snapshot", "--accept-downtime"], ignores: ["--state-file"] },
+  "--execute": {
+    uses: [
+      ...[...CLUSTER, "--snapshot", "--dry-run", "--yes", "--wait-timeout", "--broker-ids", "--by"],
+      ...["--restart-command", "--restart-timeout", "--wait-between", "--accept-downtime"],
+    ],
+  },
+  "--describe": { uses: CLUSTER },
+  "--pause": { uses: [...CLUSTER, "--dry-run"] },
+  "--resume": { uses: [...CLUSTER, "--dry-run"] },
+  "--cancel": { uses: [...CLUSTER, "--dry-run", "--wait-timeout"] },
+};
 
 export function addRestartFlags(command: Command): Command {
-  const action = (option: Option, ...alsoConflicts: string[]): Option =>
-    option.conflicts([...without(ACTIONS, [option.attributeName()]), ...alsoConflicts]);
-  const steering = (flag: string, description: string): Option =>
-    action(new Option(flag, description), ...FOR_EXECUTE, "acceptDowntime", "snapshot");
   return command
     .usage("--bootstrap-server HOST:PORT --execute --restart-command CMD [options]")
     .optionsGroup("Actions:")
-    .addOption(
-      action(
-        valueFlag("--ok-to-stop <ids>", "whether these nodes can be stopped together now", parseBrokerIds),
-        ...FOR_EXECUTE,
-      ),
-    )
-    .addOption(action(new Option("--execute", "restart the nodes in turn, or resume that")))
-    .addOption(steering("--describe", "show how the restart stands"))
-    .addOption(steering("--pause", "let the running command finish, and start no more"))
-    .addOption(steering("--resume", "end a pause"))
-    .addOption(steering("--cancel", "restart no more nodes, and give the leadership back"))
+    .addOption(valueFlag("--ok-to-stop <ids>", "whether these nodes can be stopped together now", parseBrokerIds))
+    .option("--execute", "restart the nodes in turn, or resume that")
+    .option("--describe", "show how the restart stands")
+    .option("--pause", "let the running command finish, and start no more")
+    .option("--resume", "end a pause")
+    .option("--cancel", "restart no more nodes, and give the leadership back")
     .optionsGroup("Restarting:")
     .addOption(
       valueFlag(

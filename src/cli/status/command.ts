@@ -1,6 +1,8 @@
-import { Command, Option } from "commander";
+import { Command } from "commander";
 import { OperatorError } from "../../model/errors.ts";
 import { parseDurationMs, parseWholeNumber } from "../../model/units.ts";
+import type { Actions } from "../flags/actions.ts";
+import { BROKER_FACTS, CLUSTER_OR_FILE, checkFlags, SETTINGS } from "../flags/actions.ts";
 import { addCommonFlags, formatFlag, ZOOKEEPER_REFUSAL } from "../flags/common.ts";
 import { newCommand, parseArguments, valueFlag } from "../flags/parse.ts";
 import { Console } from "../shared/console.ts";
@@ -38,7 +40,17 @@ const PLANNING_FLAGS = {
   "--override": undefined,
 };
 
+const ACTIONS: Actions = {
+  "": {
+    uses: [
+      ...[...CLUSTER_OR_FILE, ...BROKER_FACTS, ...SETTINGS, "--exclude-topics", "--min-isr with --snapshot"],
+      ...["--check without --watch", "--watch without --snapshot", "--interval with --watch", "--all-brokers"],
+    ],
+  },
+};
+
 export const status: CommandDefinition = {
+  actions: ACTIONS,
   summary: "Show the cluster on one screen, problems first. It changes nothing.",
   async run(name, args, context) {
     const command = newCommand(name, context).description(this.summary).addHelpText("after", EPILOGUE);
@@ -59,7 +71,11 @@ export const status: CommandDefinition = {
     const flags = command.opts() as Flags;
     const console = new Console(context, flags);
     return console.run(async () => {
-      refuseStrayFlags(flags);
+      checkFlags(ACTIONS, command, console);
+      if (flags.watch && flags.format === "json") {
+        const next = "Run the command once for each document.";
+        throw new OperatorError({ code: "USAGE", message: "--watch does not go with --format json.", next });
+      }
       return showStatus({ flags, context, console, planningWords });
     });
   },
@@ -77,19 +93,9 @@ function addOwnFlags(command: Command): Command {
     )
     .optionsGroup("Output:")
     .option("--check", "exit 2 if there is a problem")
-    .addOption(new Option("--watch", "redraw until interrupted").conflicts(["check", "snapshot"]))
+    .option("--watch", "redraw until interrupted")
     .addOption(valueFlag("--interval <time>", "the pause between two looks of --watch (default: 2s)", parseDurationMs))
     .option("--all-brokers", "list every broker, however many there are")
     .addOption(formatFlag(["text", "json"]))
     .option("--debug", "show stack traces");
-}
-
-function refuseStrayFlags({ watch, interval, format, minIsr, snapshot }: Flags): void {
-  const usage = (message: string, next: string): OperatorError => new OperatorError({ code: "USAGE", message, next });
-  if (watch && format === "json")
-    throw usage("--watch does not go with --format json.", "Run the command once for each document.");
-  if (interval !== undefined && !watch)
-    throw usage("--interval only goes with --watch.", "Add --watch, or leave it out.");
-  if (minIsr !== undefined && snapshot === undefined)
-    throw usage("--min-isr only goes with --snapshot.", "Leave it out: a live cluster gives each topic's own.");
 }
