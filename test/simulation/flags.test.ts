@@ -59,6 +59,10 @@ const BESIDE: Record<string, string> = {
   "--ok-to-stop --accept-downtime": "--ok-to-stop=1,2",
   "--execute --accept-downtime": "--by --broker-ids=1,4",
   "--execute --broker-ids": "--broker-ids=3",
+  // They count only where there is a problem.
+  ...Object.fromEntries(
+    ["--check", "--exclude-topics", "--disable-rack-aware"].map((flag) => [`status ${flag}`, "--disk-size"]),
+  ),
   "--log-dir": "--broker-id",
   "--topics-to-move-json-file": "---topics",
   "--disallow-replication-factor-change": "--reassignment-json-file=@wider.json",
@@ -78,7 +82,15 @@ const BESIDE: Record<string, string> = {
 
 /** By flag, or by action and flag: those whose effect needs a fault or a size that this cluster lacks. */
 const SHOWN_ELSEWHERE = [
-  ...["--debug", "--password-stdin", "--timeout", "--accept-data-loss", "--additional", "--elect-leaders"],
+  ...[
+    "--debug",
+    "--password-stdin",
+    "--timeout",
+    "--accept-data-loss",
+    "--additional",
+    "--elect-leaders",
+    "--all-brokers",
+  ],
   ...["--cluster --partition-rate", "--include --config", "--include --override"],
   // A dry run takes the flags of its real run.
   ...["--dead-after", "--yes", "--dry-run"].map((flag) => `--rebalance-dry-run ${flag}`),
