@@ -6,6 +6,9 @@ import { without } from "../../model/collections.ts";
 import type { Finding } from "../../model/errors.ts";
 import { OperatorError } from "../../model/errors.ts";
 import { operationCommand } from "../../model/operation/kinds.ts";
+import type { Maintenance } from "../../model/operation/marks.ts";
+import type { Reporter } from "../../model/operation/progress.ts";
+import { warningsOnly } from "../../model/operation/progress.ts";
 import type { KafkaNode, RestartProgress, RestartStep } from "../../model/operation/restart.ts";
 import { nodeLabel } from "../../model/operation/restart.ts";
 import type { Shutdown } from "../../model/operation/shutdown.ts";
@@ -121,7 +124,7 @@ async function restart(job: Job, recorded: RestartStep, command: Shutdown): Prom
   await demote(job, recorded.brokerIds, command.timeoutMs);
   const canOthersLead = without(liveIds(await env.cluster.describeBrokers()), journal.state.demoted).length > 0;
   if (recorded.brokerIds.length > 0 && canOthersLead)
-    await reorderLeaders(job, { variant: "demotion", brokerIds: recorded.brokerIds });
+    await reorder(job, { variant: "demotion", brokerIds: recorded.brokerIds });
   const nodes = await untilSafe(job, dueIds);
   if (!nodes) return;
   await demote(job, recorded.brokerIds, command.timeoutMs);
@@ -133,6 +136,17 @@ async function restart(job: Job, recorded: RestartStep, command: Shutdown): Prom
   env.reporter.note(`Running the restart command for ${nodesPhrase(dueIds)}.`);
   await new NodeWatch(job, step, (seen) => record(job, seen)).run(command, nodes);
   if (!isHalted(job)) await record(job, { ...step, stage: "restoring" });
+}
+
+/** It takes a moment, so its progress is shown only when it is held up. */
+function reorder(job: Job, maintenance: Maintenance): Promise<readonly Finding[]> {
+  const { reporter } = job.env;
+  const quiet: Reporter = {
+    ...warningsOnly(reporter),
+    note: (message) => reporter.note(message),
+    progress: (progress) => progress.waitingFor && reporter.progress(progress),
+  };
+  return reorderLeaders({ ...job, env: { ...job.env, reporter: quiet } }, maintenance);
 }
 
 /** The service heals none of them for as long as their restart may take. */
@@ -168,8 +182,7 @@ async function restore(job: Job, step: RestartStep, { timeoutMs }: Shutdown): Pr
 async function giveLeadershipBack(job: Job, brokerIds: readonly BrokerId[]): Promise<void> {
   if (brokerIds.length === 0) return;
   await job.journal.write({ type: "restore", brokerIds });
-  for (const finding of await reorderLeaders(job, { variant: "restoration", brokerIds }))
-    job.env.reporter.warn(finding);
+  for (const finding of await reorder(job, { variant: "restoration", brokerIds })) job.env.reporter.warn(finding);
 }
 
 /** For a cancel. Brokers that are not back in sync soon stay demoted. */

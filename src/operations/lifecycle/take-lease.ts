@@ -61,8 +61,9 @@ function awaitLease(env: Environment, log: StateLog, isNeeded: (state: State) =>
       const isIdle = lease?.holder.service && (!operation || awaitsItsCommand(operation)) && !log.state.leaseWanted;
       idleSinceMs = isIdle ? (idleSinceMs ?? env.clock.monotonicMs()) : undefined;
       if (env.clock.monotonicMs() - (idleSinceMs ?? Infinity) >= BORROW_AFTER_MS) await log.request({ type: "borrow" });
-      // A dead holder's last figures would pass for live ones.
-      if (operation?.progress && lastHolderOffset !== first?.offset) env.reporter.progress(operation.progress);
+      // A dead holder's last figures would pass for live ones, and those of a move for the maintenance's.
+      if (operation?.progress && !log.state.next && lastHolderOffset !== first?.offset)
+        env.reporter.progress(operation.progress);
       await env.clock.sleep(POLL_MS, env.signal);
     }
     return undefined;

@@ -15,7 +15,8 @@ export function renderRestartPlan(steps: readonly (readonly KafkaNode[])[], by: 
       printable(node.host),
     ]),
   );
-  const heading = `Restart ${counted(rows.length, "node")} in ${counted(steps.length, "step")}, one ${by} at a time.`;
+  const pace = steps.length > 1 ? ` in ${steps.length} steps, one ${by} at a time` : "";
+  const heading = `Restart ${counted(rows.length, "node")}${pace}.`;
   const method =
     "Each step waits until it is safe, moves the leaders off, runs the command, waits until the brokers are in sync, and gives the leadership back.";
   return `${paragraph(heading, style)}\n${renderTable([">Step", "Node", "Rack", "Host"], rows, style)}\n${paragraph(method, style)}`;
