@@ -4,10 +4,10 @@ import { sum, unique, without } from "../model/collections.ts";
 import {
   CORDON_KEY,
   configName,
-  FOLLOWER_LIST_KEY,
   FOLLOWER_RATE_KEY,
   LEADER_LIST_KEY,
   LEADER_RATE_KEY,
+  LIST_KEYS,
   THROTTLE_WINDOW_MS,
 } from "../model/config/keys.ts";
 import { OperatorError } from "../model/errors.ts";
@@ -87,8 +87,9 @@ export class Resync {
     const needs = this.needsFor(throttled, seen);
     const senders = unique(throttled.map(({ source }) => source)).length;
     const aimed = { ...seen, leaderBytesPerSec: Math.ceil(seen.throttleBytesPerSec / Math.max(1, senders)) };
-    const viewsAreFresh = clock.monotonicMs() >= this.configsStaleUntilMs;
-    const work = reconcileThrottles(throttled, [], aimed, this.memory, viewsAreFresh, needs);
+    const nowMs = clock.monotonicMs();
+    const viewsAreFresh = nowMs >= this.configsStaleUntilMs;
+    const work = reconcileThrottles(throttled, [], aimed, this.memory, { nowMs, viewsAreFresh }, needs);
     [this.memory, this.results] = [work.memory, NO_RESULTS];
     for (const warning of work.warnings) reporter.warn(warning);
     for (const effect of throttleEffects(work, [])) this.results = await perform(effect, this.results, this.execution);
@@ -122,7 +123,8 @@ export class Resync {
       (keys: readonly string[], isOnSide: (move: Move, id: BrokerId) => boolean): typeof throttlesOf =>
       (move, live): ThrottleConfig[] =>
         throttlesOf(move, live).filter(({ key, broker }) => keys.includes(key) && isOnSide(move, broker));
-    const fetching = side([FOLLOWER_LIST_KEY, FOLLOWER_RATE_KEY], (move, id) => !move.from.includes(id));
+    // Its entry in the leader list holds nothing back. It shows that the lists are ours, should the state be lost.
+    const fetching = side([...LIST_KEYS, FOLLOWER_RATE_KEY], (move, id) => !move.from.includes(id));
     const sending = side([LEADER_LIST_KEY, LEADER_RATE_KEY], (move, id) => move.from.includes(id));
     const hasLeaderRate = seen.undo.some(({ key }) => key === LEADER_RATE_KEY);
     const isPaidFor = this.execution.clock.monotonicMs() - this.lastDownAtMs > THROTTLE_WINDOW_MS;

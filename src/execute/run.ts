@@ -66,7 +66,10 @@ export interface Skip {
 }
 
 /** What has been seen of each config that we changed, by config name. */
-export type ConfigMemory = ReadonlyMap<string, "unproven" | "confirmed" | "theirs" | "restored" | "denied">;
+export type ConfigMemory = ReadonlyMap<
+  string,
+  "unproven" | "confirmed" | "theirs" | "restored" | { readonly refusedAtMs: number }
+>;
 
 /** The bytes that the queue holds, kept up as it changes: a poll must not cost time for each of 50,000 moves. */
 export interface Backlog {

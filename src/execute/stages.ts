@@ -191,9 +191,9 @@ export function decideMove(tracked: Tracked, mode: Mode, seen: Observation, nowM
 
   const reverted: Decision = abandoned ? { reason: "dead" } : "requeue";
   if (!isReverting || !seen.started.has(name) || stage === "misplaced") return reverted;
-  // Kafka's cancel keeps the mid-move order, which can change the preferred leader.
+  // Kafka's cancel keeps the mid-move order, by which we or the controller may have elected another leader.
   if (sameOrder(partition?.replicas ?? [], move.from))
-    return move.handsOver && needsElection(move.from) ? "elect" : reverted;
+    return (move.handsOver || move.source === move.from[0]) && needsElection(move.from) ? "elect" : reverted;
   if (hasTimeLeft) return "reorder";
   return abandoned || preempted ? reverted : { reason: "refused", detail: "its replica order could not be restored" };
 }

@@ -28,7 +28,13 @@ import {
   observeMove,
   stageOf,
 } from "./stages.ts";
-import { reconcileThrottles, throttleEffects, throttleRefusals, unrestoredAfter } from "./throttle/reconcile.ts";
+import {
+  distinctFindings,
+  reconcileThrottles,
+  throttleEffects,
+  throttleRefusals,
+  unrestoredAfter,
+} from "./throttle/reconcile.ts";
 import { dirRatesOnly, throttleCheck, throttleOnRecord, throttlesOf, untrackedMoves } from "./throttle/required.ts";
 
 export interface Step {
@@ -85,7 +91,7 @@ export function newRun(moves: readonly Move[]): Run {
 /** Decides what to do next. A move goes queued, throttling, moving, electing, done. */
 export function step(previous: Run, seen: Observation, nowMs: number): Step {
   const run = previous.initialized ? previous : initialize(previous, seen, nowMs);
-  const failures = [...run.failures, ...throttleRefusals(seen.results.rejectedThrottles)];
+  const failures = distinctFindings([...run.failures, ...throttleRefusals(seen.results.rejectedThrottles)]);
   const downSinceMs = new Map(
     run.destinations
       .filter((id) => !seen.liveBrokers.has(id) && !seen.awaited?.includes(id))
@@ -154,7 +160,7 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
     aim === "finish" && !seen.unthrottled ? waiting : [],
     seen,
     run.configs,
-    viewsAreFresh,
+    { nowMs, viewsAreFresh },
     needs,
   );
   // A move starts only once its throttle has been read back, or the copy would begin at full speed.

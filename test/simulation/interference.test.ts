@@ -1,5 +1,7 @@
 import { describe, expect, test } from "vitest";
+import { reassignPartitions } from "../../src/cli/reassign/command.ts";
 import { range } from "../support/random.ts";
+import { scratchFile } from "../support/scratch.ts";
 import { MIB, World } from "../support/simulated-world.ts";
 import { refusal } from "../support/simulation/simulated-kafka.ts";
 
@@ -361,4 +363,13 @@ describe("brokers that die", () => {
     expect((await world.run("--broker-ids 1,2 --delete")).code).toBe(0);
     expect(world.layout()["_ballast_state-0"].toSorted()).toEqual([3, 4, 5]);
   });
+});
+
+test("a cancel gives back a leadership that the controller has moved by the list of the move", async () => {
+  const world = new World({ leaderRebalanceMs: 30_000 }).topic("t", [[4, 2, 3]], 1000 * MIB);
+  const plan = scratchFile("plan.json", { partitions: [{ topic: "t", partition: 0, replicas: [2, 3, 1] }] });
+  world.start(`--execute --wait --reassignment-json-file ${plan}`, { command: reassignPartitions, holdsClock: true });
+  await world.until(() => world.partitions()[0].leader === 2);
+  expect((await world.rebalancer("--cancel").finished).code).toBe(0);
+  expect(world.partitions()[0]).toMatchObject({ replicas: [4, 2, 3], leader: 4 });
 });

@@ -87,7 +87,12 @@ describe.each([3, 4] as const)("on Kafka %i", (major) => {
     await world.clock.sleep(60_000);
     expect(bytesOn(world, 1) / MIB - firstMib).toBeGreaterThan(570);
     expect(bytesOn(world, 1) / MIB - firstMib).toBeLessThan(630);
-    expect(Object.keys(world.configs()).filter((name) => name.startsWith("leader."))).toEqual(Object.keys(configs));
+    const list = "leader.replication.throttled.replicas of topic orders";
+    expect(Object.keys(world.configs()).filter((name) => name.startsWith("leader."))).toEqual([
+      list,
+      ...Object.keys(configs),
+    ]);
+    expect(world.configs()[list]).toMatch(/^(\d+:1,?)+$/);
 
     const { code, stdout, stderr } = await command.finished;
     expect([code, stdout]).toEqual([0, expect.stringContaining("Broker 1 is recovered, and leads 4 partitions")]);

@@ -162,6 +162,45 @@ describe("a policy against throttles", () => {
     });
   });
 
+  test("that passes does not keep later moves waiting for the list that it had frozen", async () => {
+    const world = new World().usualTopics();
+    const command = await startDrain(world, `${DRAIN_4} --max-moves-per-broker 1`);
+    let refusals = 0;
+    world.kafka.policy.config = ({ operation }) => operation !== "append" && operation !== "set" && ++refusals <= 2;
+    await world.until(() => world.heldBy(4).length === 0);
+    expect([(await command.finished).code, refusals > 2, world.configs()]).toEqual([0, true, CORDON]);
+  });
+
+  test("that refuses only the repeat of a write loses no earlier rate, and is named once for each key", async () => {
+    const world = new World({ lagMs: 900 }).usualTopics();
+    world.setConfig("broker", 4, "leader.replication.throttled.rate", "99000000");
+    const before = world.configs();
+    const intercept = async (call, perform, items) => {
+      const result = perform();
+      if (call === "alterConfigs" && items.some(isThrottle)) world.kafka.policy.config = isThrottle;
+      return result;
+    };
+    const { code, stderr } = await world.run(DRAIN_4, { intercept });
+    expect([code, stderr.match(/forbids leader.replication.throttled.rate/g).length]).toEqual([1, 1]);
+    world.kafka.policy.config = undefined;
+    expect((await world.run("--cancel")).code).toBe(0);
+    expect(world.configs()).toEqual(before);
+  });
+
+  test.each(["--rebalance", "--cancel"])("leaves lists that are named, and that %s clears later", async (args) => {
+    const world = new World({ brokers: 6 }).usualTopics();
+    const command = world.rebalancer("--rebalance");
+    await world.until(() => isCopying(world));
+    world.kafka.policy.config = ({ key, operation }) => key.endsWith("replicas") && operation !== "append";
+    expect(await command.finished).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("topic orders: follower"),
+    });
+    world.kafka.policy.config = undefined;
+    expect((await world.rebalancer(args).finished).code).toBe(0);
+    expect(world.configs()).toEqual({});
+  });
+
   test("and against cordons still lets a broker be drained", async () => {
     const world = new World().usualTopics();
     world.kafka.policy.config = ({ resource }) => resource.type === "broker";
@@ -215,6 +254,50 @@ test("after the state topic is deleted, the rerun of an emptying leaves no rate"
   world.kafka.deleteTopic(STATE);
   expect((await world.run(empty)).code).toBe(0);
   expect(world.configs()).toEqual({ "cordoned.log.dirs of broker 4": "/a" });
+});
+
+describe.each([0, 20_000])("after the state topic is deleted %i ms into a recovery,", (ms) => {
+  test.each(["--recover 4", "--cancel"])("%s leaves none of its throttles", async (args) => {
+    const world = new World({ lagMs: 100 }).usualTopics();
+    world.setConfig("broker", 2, "follower.replication.throttled.rate", "99000000");
+    const before = world.configs();
+    world.kafka.stopBroker(4);
+    world.kafka.wipeDisk(4);
+    const command = world.rebalancer("--recover 4");
+    await world.until(() => command.output.stderr.includes("Start broker 4 now"));
+    world.kafka.startBroker(4);
+    await world.clock.sleep(ms);
+    command.kill();
+    world.kafka.deleteTopic(STATE);
+    expect(world.configs()).not.toEqual(before);
+    expect((await world.rebalancer(args).finished).code).toBe(0);
+    expect(world.configs()).toEqual(before);
+  });
+});
+
+test("a throttle that someone has set by hand, with the same list on both sides, is not taken over", async () => {
+  const world = new World().usualTopics(MIB);
+  for (const side of ["leader", "follower"]) {
+    world.setConfig("topic", "orders", `${side}.replication.throttled.replicas`, "0:4");
+    world.setConfig("broker", 4, `${side}.replication.throttled.rate`, side === "leader" ? "5000000" : "7000000");
+  }
+  const before = world.configs();
+  expect((await world.rebalancer("--cancel").finished).code).toBe(0);
+  expect(world.configs()).toEqual(before);
+});
+
+test("an earlier rate that only a driver without its state knows is put back, whenever the rerun hears of it", async () => {
+  for (let delayMs = 0; delayMs < 24_000; delayMs += 1500) {
+    const world = new World({ brokers: 6 }).topic("t", [[4], [4], [4], [4]], 20 * MIB);
+    world.setConfig("broker", 4, "leader.replication.throttled.rate", "99000000");
+    const before = world.configs();
+    const [args, first] = ["--rebalance --goals replicas", world.rebalancer("--rebalance --goals replicas")];
+    await world.until(() => isCopying(world));
+    first.suspend(delayMs);
+    world.kafka.deleteTopic(STATE);
+    await Promise.all([first.finished, world.rebalancer(args).finished]);
+    expect(world.configs(), `after ${delayMs} ms`).toEqual(before);
+  }
 });
 
 test("an operation that names no broker lifts no cordon that is not on record", async () => {

@@ -6,6 +6,8 @@ const [first, end, step] = process.argv.slice(2).map(Number);
 const isReplay = end - first === 1;
 let [ran, failed] = [0, 0];
 for (let seed = first; seed < end; seed += step) {
+  // One that spins prints nothing, and `ps` then tells its seed.
+  process.title = `soak seed ${seed}`;
   const schedule = seed % 19 === 18 ? new ServiceSchedule(seed) : new FaultSchedule(seed);
   try {
     await schedule.run();

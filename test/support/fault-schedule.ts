@@ -1,7 +1,7 @@
 import { rebalanceCluster } from "../../src/cli/rebalance-cluster/command.ts";
 import { removeBrokers } from "../../src/cli/remove-brokers/command.ts";
 import { STATE_TOPIC } from "../../src/model/cluster/partition.ts";
-import { DISK_LOAD, makeWorld, Promises } from "./promises.ts";
+import { DISK_LOAD, makeWorld, Promises, UNSEEN_FOR_MS } from "./promises.ts";
 import { range, seededRandom } from "./random.ts";
 import { type Ending, KINDS, type Kind, type KindName, planFlag } from "./schedule-kinds.ts";
 import { MIB, type World } from "./simulated-world.ts";
@@ -55,7 +55,10 @@ export class FaultSchedule {
   private trap: { call: string; writes: number; kind: "before" | "after" | "suspend" } | undefined;
   private violation: string | undefined;
   private mayLeaveUnknown = false;
-  private readonly sleepers = new Set<Process>();
+  /** With when each wakes. */
+  private readonly sleepers = new Map<Process, number>();
+  /** Since a disk was filled at a stroke: for how long a driver has been there to cancel, and a controller to hear it. */
+  private fullDisk: { id: number; attendedMs: number } | undefined;
   /** Those under which the state topic was deleted. Their lease is good for a few seconds more. */
   private readonly orphaned = new Set<Process>();
 
@@ -89,7 +92,10 @@ export class FaultSchedule {
     await world.clock.sleep(2000);
     let watching = true;
     const watcher = (async () => {
-      for (; watching && !this.violation; await world.clock.sleep(TICK_MS)) this.promises.check();
+      for (; watching && !this.violation; await world.clock.sleep(TICK_MS)) {
+        if (this.fullDisk && this.canCancel()) this.fullDisk.attendedMs += TICK_MS;
+        this.promises.check();
+      }
     })();
     this.launch();
     const followed =
@@ -123,7 +129,20 @@ export class FaultSchedule {
     this.story.push(`${(this.world.clock.monotonicMs() / 1000).toFixed(1)} s: ${event}`);
   }
 
+  private canCancel() {
+    const nowMs = this.world.clock.monotonicMs();
+    const isDriving = (process: Process) =>
+      nowMs >= (this.sleepers.get(process) ?? 0) && this.promises.holdsLease(process);
+    return nowMs >= this.controllerBackAtMs && [...this.processes].some(isDriving);
+  }
+
   private fail(promise: string) {
+    // Kafka copies on by itself, and fills the rest of a small disk in a second. Only a cancel can stop it.
+    if (promise === `a full disk shut broker ${this.fullDisk?.id} down` && this.fullDisk.attendedMs < UNSEEN_FOR_MS) {
+      this.world.kafka.casualties.length = 0;
+      this.promises.disturb();
+      return;
+    }
     if (!this.violation) this.tell(`BROKEN: ${promise}`);
     this.violation ??= promise;
   }
@@ -187,8 +206,9 @@ export class FaultSchedule {
   }
 
   private suspend(process: Process) {
-    this.sleepers.add(process);
-    process.suspend(this.random.int(5000, 40_000));
+    const [ms, nowMs] = [this.random.int(5000, 40_000), this.world.clock.monotonicMs()];
+    if (nowMs >= (this.sleepers.get(process) ?? 0)) this.sleepers.set(process, nowMs + ms);
+    process.suspend(ms);
     this.launch();
   }
 
@@ -314,10 +334,17 @@ export class FaultSchedule {
       "full disk": () => {
         const id = random.pick([1, 5, 7]);
         const roomBytes = DISK_LOAD * kafka.brokers.get(id).diskBytes - kafka.usedBytes.of(id);
+        const wasLive = kafka.isLive(id);
+        this.fullDisk = { id, attendedMs: 0 };
         return during(
           random.int(5000, 20_000),
           () => kafka.usedBytes.add(id, roomBytes),
-          () => kafka.usedBytes.add(id, -roomBytes),
+          () => {
+            this.promises.check();
+            this.fullDisk = undefined;
+            kafka.usedBytes.add(id, -roomBytes);
+            if (wasLive && !kafka.isLive(id)) restart(id);
+          },
         );
       },
       "deleted topic": () => kafka.deleteTopic("clicks"),
@@ -397,6 +424,15 @@ export class FaultSchedule {
     return result;
   }
 
+  /** Where partitions are written to, a plan depends on the moment at which it is made, and so on every delay before it. */
+  private async plannedMoves(undisturbed: World) {
+    if (undisturbed.partitions().every(({ writeBytesPerSec }) => !writeBytesPerSec))
+      return JSON.parse((await this.start(undisturbed, `${this.args} --dry-run --format json`).finished).stdout)
+        .partitions;
+    const submitted = this.world.kafka.logs.get(STATE_TOPIC)?.values.find((value) => value.includes('"submit"'));
+    return submitted ? JSON.parse(submitted).entry.request.operation.moves : [];
+  }
+
   private async checkEnd(result) {
     const { world, ending, faults, kind } = this;
     const { original } = this.promises;
@@ -447,9 +483,8 @@ export class FaultSchedule {
       expectLists((name) => original[name]);
     if (isReshaped || ending === "rollback" || !kind.isPlanned) return;
 
-    const planned = JSON.parse((await this.start(undisturbed, `${this.args} --dry-run --format json`).finished).stdout);
     const moved = Object.fromEntries(
-      planned.partitions.map((move) => [`${move.topic}-${move.partition}`, move.replicas]),
+      (await this.plannedMoves(undisturbed)).map((move) => [`${move.topic}-${move.partition}`, move.replicas]),
     );
     const isMoved = (name: string, replicas: number[]) =>
       moved[name] && (ending === "finish" || `${replicas}` === `${moved[name]}`);

@@ -10,7 +10,7 @@ const THEIR_ENTRY = ["topic", "orders", "leader.replication.throttled.replicas",
 const MIN_ISR = { orders: 2 };
 export const DISK_LOAD = 0.85;
 /** Nobody can act on what metadata has not shown yet. */
-const UNSEEN_FOR_MS = 2000;
+export const UNSEEN_FOR_MS = 2000;
 
 /** Seven brokers, broker 4 with replicas to leave or broker 7 with none, and throttles that are someone else's. */
 export function makeWorld(seed: number, isRemoval: boolean) {
@@ -73,6 +73,8 @@ export class Promises {
   isScript = false;
   private log = { state: emptyState(), folded: 0 };
   private readonly holderIds = new Map<object, string>();
+  /** By partition and broker: when a new replica was last out of sync. */
+  private readonly behindAtMs = new Map<string, number>();
   private readonly lateWrites = new Tally<object>();
 
   constructor(
@@ -137,14 +139,17 @@ export class Promises {
     const { kafka } = this.world;
     const arriving = new Tally<number>();
     for (const casualty of kafka.casualties) this.fail(casualty);
-    for (const { topic, partition, replicas, adding, removing, leader } of this.world.partitions()) {
+    for (const { topic, partition, replicas, adding, removing, isr, leader } of this.world.partitions()) {
       const [name, original] = [`${topic}-${partition}`, this.original[`${topic}-${partition}`]];
       if (!original || topic === STATE_TOPIC) continue;
       if (new Set(replicas).size < replicas.length) this.fail(`${name} names a broker twice`);
       if (replicas.length - adding.length !== original.length || adding.length !== removing.length)
         this.fail(`${name} has another replication factor`);
       if (leader === null && replicas.every((id) => kafka.isLive(id))) this.fail(`${name} lost its leader`);
-      for (const id of adding) arriving.add(id);
+      for (const id of adding) {
+        arriving.add(id);
+        if (!isr.includes(id)) this.behindAtMs.set(`${name} ${id}`, this.world.clock.monotonicMs());
+      }
     }
     if (arriving.most > (this.mostMoves ?? Infinity)) this.fail("a broker takes too many moves");
     if (!this.throttleErased && kafka.unthrottledBytes.of("orders") + kafka.unthrottledBytes.of("clicks") > 0)
@@ -156,7 +161,12 @@ export class Promises {
 
   private checkChange(was, now) {
     const { kafka } = this.world;
-    if (now.isr.length < Math.min(was.isr.length, MIN_ISR[now.topic] ?? 1))
+    // Kafka has no conditional cancel, so one may drop a new replica that has caught up since the last look.
+    const wasSeenInSync = (id: number) =>
+      now.replicas.includes(id) ||
+      this.world.clock.monotonicMs() - (this.behindAtMs.get(`${now.topic}-${now.partition} ${id}`) ?? -Infinity) >
+        UNSEEN_FOR_MS;
+    if (now.isr.length < Math.min(was.isr.filter(wasSeenInSync).length, MIN_ISR[now.topic] ?? 1))
       this.fail(`${now.topic}-${now.partition} was taken below its minimum of in-sync replicas`);
     for (const id of now.adding.filter((added) => !was.adding.includes(added) && !this.isScript)) {
       const toCome = this.world

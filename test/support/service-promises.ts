@@ -18,6 +18,8 @@ export class ServicePromises {
   /** Set while somebody else copies, which is not throttled. */
   othersCopy = false;
   private folded = 0;
+  /** By id, since a task that was suspended comes back with decisions that are old. */
+  private readonly checkedRounds = new Map<string, number>();
   private excusedBytes = 0;
   private disturbedAtMs = -Infinity;
   private readonly outages: { id: number; fromMs: number; toMs: number }[] = [];
@@ -78,13 +80,14 @@ export class ServicePromises {
   }
 
   private checkRecord(record) {
-    const [lastId, lastRounds] = [this.state.operation?.id, this.state.operation?.rounds.length];
     fold(this.state, record, this.folded);
     const thresholdMs = Number(this.state.settings[THRESHOLD_KEY] ?? THRESHOLD_MS);
     if (thresholdMs !== this.thresholds.at(-1).ms) this.thresholds.push({ fromMs: this.nowMs, ms: thresholdMs });
     const { id, spec, rounds } = this.state.operation ?? {};
     const task = taskOf(spec);
-    if (!task || (id === lastId && rounds.length === lastRounds)) return;
+    const checked = this.checkedRounds.get(id);
+    if (!task || rounds.length === checked) return;
+    this.checkedRounds.set(id, rounds.length);
 
     // A service that is suspended as it sends a record cannot take that back.
     const decidedAtMs = this.nowMs - (this.world.clock.wallMs() - Date.parse(record.at));
@@ -92,7 +95,7 @@ export class ServicePromises {
       for (const added of addedBy(move))
         if ((this.emptiedAtMs.get(added) ?? Infinity) < decidedAtMs - UNSEEN_FOR_MS)
           this.fail(`a ${task.kind} task refills broker ${added}, which was emptied by hand`);
-    if (task.kind !== "heal" || id === lastId) return;
+    if (task.kind !== "heal" || checked !== undefined) return;
     const inForce = (atMs: number) => this.thresholds.findLast(({ fromMs }) => fromMs <= atMs).ms;
     const leastMs = Math.min(inForce(decidedAtMs), inForce(decidedAtMs - 100));
     for (const healed of task.brokerIds) {

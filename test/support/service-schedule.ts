@@ -207,9 +207,12 @@ export class ServiceSchedule {
     this.tell(`unwatched: ${how}`);
     for (const service of services) {
       if (how === "suspend") service.suspend(this.random.int(8000, 20_000));
-      if (how === "stop") {
+      // A signal kills a process that has yet to catch it.
+      if (how === "stop" && service.output.stdout !== "") {
+        let hasEnded = false;
         service.interrupt(143);
-        await service.finished;
+        void service.finished.then(() => (hasEnded = true));
+        await this.until(() => hasEnded, "a service did not stop");
       }
       if (how === "stop" || how === "kill") this.kill(service);
     }

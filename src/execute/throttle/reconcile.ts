@@ -1,13 +1,17 @@
 import type { Rejection } from "../../model/cluster/cluster.ts";
 import { byPartitionName } from "../../model/cluster/partition.ts";
-import { sameMembers, unique, without } from "../../model/collections.ts";
+import { groupBy, sameMembers, unique, without } from "../../model/collections.ts";
 import { type ConfigChange, type ConfigRef, changeTo, configName, EVERY_REPLICA } from "../../model/config/keys.ts";
 import { splitList } from "../../model/config/settings.ts";
 import type { ClusterError, Finding } from "../../model/errors.ts";
 import type { Move } from "../../model/operation/plan.ts";
 import type { Undo } from "../../state/records.ts";
 import type { ConfigMemory, Effect, Observation, Run } from "../run.ts";
+import { METADATA_LAG_MS } from "../stages.ts";
 import { rateFor, type ThrottleConfig, throttlesOf } from "./required.ts";
+
+/** Policies and ACLs change, so a config that was refused is tried again after this long. */
+const RETRY_REFUSED_AFTER_MS = 10_000;
 
 /** What brings the throttles to where the moves need them. `saved` must be journalled before any change is made. */
 export interface ThrottleWork {
@@ -37,7 +41,7 @@ export function reconcileThrottles(
   upcoming: readonly Move[],
   seen: Observation,
   memory: ConfigMemory,
-  viewsAreFresh: boolean,
+  { nowMs, viewsAreFresh }: { nowMs: number; viewsAreFresh: boolean },
   configsOf = throttlesOf,
 ): ThrottleWork {
   const work: ThrottleWork = {
@@ -53,7 +57,7 @@ export function reconcileThrottles(
   };
   for (const change of seen.results.unthrottled) work.memory.set(configName(change), "restored");
   for (const { item, error } of [...seen.results.rejectedThrottles, ...seen.results.rejectedRestores])
-    if (!error.retriable) work.memory.set(configName(item), "denied");
+    if (!error.retriable) work.memory.set(configName(item), { refusedAtMs: nowMs });
 
   const configs = new Map<string, { ref: ConfigRef; undo?: Undo; needs: ThrottleConfig[] }>(
     seen.undo.map((undo) => [configName(undo), { ref: undo, undo, needs: [] }]),
@@ -72,15 +76,18 @@ export function reconcileThrottles(
     const { resource, key } = config;
     const ref = { resource, key };
     const views = [...(seen.configs.get(name)?.values() ?? [])];
-    if (work.memory.get(name) === "denied") {
-      if (undo && needs.length === 0) settleIfUntouched(work, undo, views);
+    const known = work.memory.get(name);
+    if (resource.type === "topic" && seen.deletedTopics.has(resource.name) && undo && needs.length === 0) {
+      work.settled.push(name);
+    } else if (typeof known === "object") {
+      if (undo && needs.length === 0) settleIfUntouched(work, undo, views, nowMs - known.refusedAtMs);
+      if (nowMs - known.refusedAtMs >= RETRY_REFUSED_AFTER_MS) work.memory.delete(name);
     } else if (resource.type === "topic") {
       const wanted = needs.flatMap(({ entry }) => entry ?? []);
-      if (seen.deletedTopics.has(resource.name) && undo && wanted.length === 0) work.settled.push(name);
-      else reconcileList(work, ref, undo, views, wanted, upcomingTopics.has(resource.name));
+      reconcileList(work, ref, undo, views, wanted, upcomingTopics.has(resource.name));
     } else if (seen.liveBrokers.has(Number(resource.name))) {
       const [current] = views;
-      const isHeld = work.memory.get(name) === "confirmed" || work.memory.get(name) === "unproven";
+      const isHeld = known === "confirmed" || known === "unproven";
       const keep = needs.length > 0 || (upcoming.length > 0 && isHeld);
       if (current === undefined) work.cleaning ||= !keep;
       else if (!undo && busyForOthers.has(resource.name) && Number(current ?? Infinity) < rateFor(ref, seen))
@@ -90,7 +97,7 @@ export function reconcileThrottles(
           `Someone else's move is throttled by ${name}, at ${current}; keeping that lower rate while it runs.`,
         );
       else if (keep) holdRate(work, ref, undo, current, seen);
-      else if (undo && work.memory.get(name) !== "theirs") restoreRate(work, undo, current);
+      else if (undo && known !== "theirs") restoreRate(work, undo, current);
       else if (upcoming.length === 0) work.settled.push(name);
     }
   }
@@ -107,11 +114,17 @@ export function throttleEffects({ saved, settled, unthrottle, throttle }: Thrott
 }
 
 /** A policy that refused our value may refuse putting back the old one too, which is then still in place. */
-function settleIfUntouched(work: ThrottleWork, undo: Undo, views: readonly (string | null)[]): void {
+function settleIfUntouched(
+  work: ThrottleWork,
+  undo: Undo,
+  views: readonly (string | null)[],
+  refusedForMs: number,
+): void {
   const showsOurs = (view: string | null): boolean =>
     view !== undo.before && splitList(view ?? "").some((value) => undo.ours.includes(value));
   if (views.length === 0 || views.some(showsOurs)) return;
-  if (work.viewsAreFresh) work.settled.push(configName(undo));
+  // What was refused may have been the repeat of a write that was accepted, and that no broker shows yet.
+  if (work.viewsAreFresh && refusedForMs >= METADATA_LAG_MS) work.settled.push(configName(undo));
   else work.unproven = true;
 }
 
@@ -235,18 +248,14 @@ function changedMessage(name: string, value: string): string {
   return `Someone changed ${name} to ${value}; keeping their value.`;
 }
 
-/** What comes of Kafka refusing to set a throttle, or to put one back. */
-
 const UNTHROTTLED_RUN = "If this cluster allows no throttles, --throttle none copies at full speed.";
 
 export function throttleRefusals(rejections: readonly Rejection<ConfigChange>[]): Finding[] {
-  const errors = unique(rejections.map(({ error }) => error)).filter(({ retriable }) => !retriable);
-  return errors.flatMap(({ findings }) =>
-    findings.map((finding) => ({ ...finding, next: finding.next ?? UNTHROTTLED_RUN })),
-  );
+  const errors = rejections.map(({ error }) => error).filter(({ retriable }) => !retriable);
+  return findingsOf(errors).map((finding) => ({ ...finding, next: finding.next ?? UNTHROTTLED_RUN }));
 }
 
-/** A refusal no longer counts once the config is seen to be as it was. */
+/** A refusal no longer counts once a later try is accepted, or the config is seen to be as it was. */
 export function unrestoredAfter(
   earlier: Run["unrestored"],
   { results }: Observation,
@@ -254,9 +263,15 @@ export function unrestoredAfter(
 ): Run["unrestored"] {
   const refused = results.rejectedRestores.filter(({ error }) => !error.retriable);
   const all = [...earlier, ...refused.map(({ item, error }) => [configName(item), error] as const)];
-  return new Map(all.filter(([name]) => !settled.includes(name)));
+  const mended = new Set([...settled, ...results.unthrottled.map(configName)]);
+  return new Map(all.filter(([name]) => !mended.has(name)));
 }
 
 export function findingsOf(errors: Iterable<ClusterError>): Finding[] {
-  return unique(errors).flatMap(({ findings }) => findings);
+  return distinctFindings([...errors].flatMap(({ findings }) => findings));
+}
+
+/** Kafka refuses each broker's config by itself, and often in the same words. */
+export function distinctFindings(findings: readonly Finding[]): Finding[] {
+  return [...groupBy(findings, ({ message }) => message).values()].flatMap((same) => same.slice(0, 1));
 }

@@ -28,7 +28,7 @@ import { openState } from "../store/open.ts";
 import { ensureStateTopic } from "../store/state-topic.ts";
 import type { Job } from "./job.ts";
 import { recordedSteering } from "./job.ts";
-import { brokersToRestore, warnOfLeftovers } from "./leftovers.ts";
+import { brokersToRestore, listsToRestore, warnOfLeftovers } from "./leftovers.ts";
 import { adoptOrphans, findOrphans, NO_ORPHANS } from "./orphans.ts";
 import { settleSuspension, withDemotions } from "./suspension.ts";
 import { underLease } from "./take-lease.ts";
@@ -104,7 +104,13 @@ export async function cancelOperation(
     cleared,
     finished: !dryRun,
   };
-  const hasWork = running !== undefined || isClosed(log.state) || cleared.length + orphans.configs.length > 0;
+  const listed = unique(listsToRestore(log.state).map(({ resource }) => resource.name));
+  if (listed.length > 0 && cleared.length === 0 && !dryRun)
+    env.reporter.note(
+      `Clearing the throttle lists that an earlier operation left on ${counted(listed.length, "topic")}.`,
+    );
+  const hasWork =
+    running !== undefined || isClosed(log.state) || cleared.length + orphans.configs.length + listed.length > 0;
   if (dryRun || !hasWork) {
     warnOfLeftovers(env, log.state);
     if (orphans.moves.length > 0)
@@ -130,6 +136,7 @@ export async function cancelOperation(
     state.lease?.holder.service === true &&
     runningOperation(state)?.id !== (running?.id ?? "") &&
     !isClosed(state) &&
+    listsToRestore(state).length === 0 &&
     !brokersToRestore(state).some((id) => cleared.includes(id));
   await underLease(
     env,

@@ -1,6 +1,6 @@
 import { type ExecutionResult, execute } from "../../execute/driver.ts";
 import type { Steering } from "../../execute/run.ts";
-import { findingsOf } from "../../execute/throttle/reconcile.ts";
+import { distinctFindings, findingsOf } from "../../execute/throttle/reconcile.ts";
 import { throttlesOf } from "../../execute/throttle/required.ts";
 import type { BrokerFacts } from "../../model/cluster/broker-facts.ts";
 import { withBrokerFacts } from "../../model/cluster/broker-facts.ts";
@@ -116,7 +116,7 @@ export async function executeMoves(job: Job, moves: readonly Move[]): Promise<Ex
     ...result.failures,
     ...findingsOf(own.flatMap((need) => result.unrestored.get(configName(need)) ?? [])),
   ];
-  if (result.aim !== "stop" && failures.length > 0) throw new OperatorError(failures);
+  if (result.aim !== "stop" && failures.length > 0) throw new OperatorError(distinctFindings(failures));
   return result;
 }
 

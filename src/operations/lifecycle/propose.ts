@@ -5,7 +5,7 @@ import { overruledSettings } from "../../model/config/setting-layers.ts";
 import type { Finding } from "../../model/errors.ts";
 import { OperatorError, unlessRefused } from "../../model/errors.ts";
 import { operationCommand, operationPhrase } from "../../model/operation/kinds.ts";
-import { drainedIdsOf, isSameOperation } from "../../model/operation/spec.ts";
+import { isSameOperation } from "../../model/operation/spec.ts";
 import { PlanningContext } from "../../plan/context.ts";
 import { shortfallsOf } from "../../plan/findings/shortfalls.ts";
 import { isMaintenanceDue } from "../../plan/maintenance.ts";
@@ -23,7 +23,7 @@ import { behaviourOf } from "../kinds/table.ts";
 import { surveyCluster, surveyReadOnly } from "../read/survey.ts";
 import { openState, type StateStore, statesOf } from "../store/open.ts";
 import type { Orphans } from "./orphans.ts";
-import { findOrphans, NO_ORPHANS } from "./orphans.ts";
+import { NO_ORPHANS, orphansFor } from "./orphans.ts";
 import { asIfCancelled, givesWay, goesAhead } from "./preemption.ts";
 import type { MoveRequest, PlanRequest, Proposal, Survey } from "./request.ts";
 import { busiestReplicationRate, changedThrottle, throttleSettingOf } from "./throttle-setting.ts";
@@ -150,9 +150,7 @@ async function proposeOnCluster(env: Environment, request: MoveRequest, sampled?
     };
   }
   const proposal = await proposeFor(env, survey, request);
-  const orphans = request.planning.maintenance
-    ? NO_ORPHANS
-    : await retryBriefly(env, () => findOrphans(env, state, drainedIdsOf(spec)));
+  const orphans = await retryBriefly(env, () => orphansFor(env, state, spec));
   const isDone =
     leaving.length + reopens.length + orphans.configs.length + proposal.summary.moves.length === 0 &&
     !(emptying ?? reopensDir) &&

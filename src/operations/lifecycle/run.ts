@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { isOwnTopic, STATE_TOPIC } from "../../model/cluster/partition.ts";
 import { withTopicIds } from "../../model/cluster/topic-ids.ts";
 import { sameOrder } from "../../model/collections.ts";
-import { OperatorError } from "../../model/errors.ts";
+import { OperatorError, unlessRefused } from "../../model/errors.ts";
 import { operationCommand, operationPhrase } from "../../model/operation/kinds.ts";
 import { isRunningPhase, type Outcome } from "../../model/operation/operation.ts";
 import type { Move } from "../../model/operation/plan.ts";
@@ -27,7 +27,7 @@ import { raiseStateFactor, readyStateTopic } from "../store/state-topic.ts";
 import { preempt } from "./cancel.ts";
 import { driveOperation } from "./drive.ts";
 import { operationOf } from "./job.ts";
-import { clearLeftovers, warnOfLeftovers } from "./leftovers.ts";
+import { clearLeftovers, hasLeftovers, warnOfLeftovers } from "./leftovers.ts";
 import { adoptOrphans, recordConfigsAnew } from "./orphans.ts";
 import { givesWay, goesAhead } from "./preemption.ts";
 import { type LiveProposal, proposeRun } from "./propose.ts";
@@ -62,6 +62,8 @@ export async function runOperation(env: Environment, request: MoveRequest, shown
         (journal) => amendAndDrive(env, journal, id, request, proposal),
       );
     } while (isOpen(log.state) && !env.signal.aborted);
+    // A process that lost its state may have handed over its configs since the last move.
+    if (hasLeftovers(log.state) && !env.signal.aborted) await unlessRefused(clearLeftovers(env, log));
     await raiseStateFactor(env, log.state, request.planning);
   } catch (error) {
     if (error instanceof StateLost && !env.openStateFile) await recordConfigsAnew(env, log.state);
