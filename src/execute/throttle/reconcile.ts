@@ -55,7 +55,9 @@ export function reconcileThrottles(
     viewsAreFresh,
     unproven: false,
   };
-  for (const change of seen.results.unthrottled) work.memory.set(configName(change), "restored");
+  // A list that was appended to after the subtraction may look empty only because that is not shown yet.
+  for (const name of seen.results.unthrottled.map(configName))
+    if (work.memory.get(name) !== "unproven") work.memory.set(name, "restored");
   for (const { item, error } of [...seen.results.rejectedThrottles, ...seen.results.rejectedRestores])
     if (!error.retriable) work.memory.set(configName(item), { refusedAtMs: nowMs });
 
@@ -230,7 +232,10 @@ function reconcileList(
   }
   if (seenSet && missing.some((entry) => ours.includes(entry))) work.warnings.push(erased(name));
   else if (wanted.length > 0 && missing.length === 0 && stale.length === 0) work.memory.set(name, "confirmed");
-  if (missing.length > 0) work.throttle.push({ ...ref, operation: "append", value: missing.join() });
+  if (missing.length > 0) {
+    work.memory.set(name, "unproven");
+    work.throttle.push({ ...ref, operation: "append", value: missing.join() });
+  }
   if (undo && nowOurs.length === 0 && wanted.length === 0 && !neededLater) work.settled.push(name);
   else if (!sameMembers(nowOurs, ours)) work.saved.push({ ...ref, before, ours: nowOurs });
 }
