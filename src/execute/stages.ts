@@ -212,7 +212,8 @@ export function blockerOf({ move, stage }: Tracked, seen: Observation): string |
     return `${brokersThat(down, "is", "are")} down, and ${name} is to be copied there${limit}`;
   }
   const partition = seen.partitions.get(name);
-  if (partition?.leader === null)
+  // Metadata may still name a leader that is down, and it would come back with no throttle.
+  if (partition?.leader === null || (partition && stage === "unstarted" && !seen.liveBrokers.has(partition.leader)))
     return `${name} has no leader to copy from; bring its broker back, delete its topic, or stop and use --skip-offline`;
   const isRedirected = (target: Placement): boolean => (seen.copies.futureOf(target)?.dir ?? target.dir) !== target.dir;
   if (pendingDirMoves(move, seen).some(isRedirected))

@@ -373,3 +373,19 @@ test("a cancel gives back a leadership that the controller has moved by the list
   expect((await world.rebalancer("--cancel").finished).code).toBe(0);
   expect(world.partitions()[0]).toMatchObject({ replicas: [4, 2, 3], leader: 4 });
 });
+
+test("no move starts from a leader that is down and cannot be throttled, though metadata still names it", async () => {
+  const world = new World().topic("t", [[5, 4]]);
+  world.kafka.stopBroker(4);
+  const intercept = async (call, perform) => {
+    if (call === "append" && world.clock.monotonicMs() < 10_000) world.kafka.stopBroker(5);
+    const result = perform();
+    if (call !== "describeTopics" || world.clock.monotonicMs() > 10_000) return result;
+    return { ...result, partitions: result.partitions.map((one) => (one.topic === "t" ? { ...one, leader: 5 } : one)) };
+  };
+  const command = world.start("--broker-id 4 --delete", { intercept });
+  await world.clock.sleep(20_000);
+  expect([command.output.stderr, world.moving()]).toEqual([expect.stringContaining("no leader to copy from"), []]);
+  world.kafka.startBroker(5);
+  expect([(await command.finished).code, world.kafka.unthrottledBytes.of("t")]).toEqual([0, 0]);
+});
