@@ -191,9 +191,9 @@ export function decideMove(tracked: Tracked, mode: Mode, seen: Observation, nowM
 
   const reverted: Decision = abandoned ? { reason: "dead" } : "requeue";
   if (!isReverting || !seen.started.has(name) || stage === "misplaced") return reverted;
-  // Kafka's cancel keeps the mid-move order, which can change the preferred leader.
+  // Kafka's cancel keeps the mid-move order, by which we or the controller may have elected another leader.
   if (sameOrder(partition?.replicas ?? [], move.from))
-    return move.handsOver && needsElection(move.from) ? "elect" : reverted;
+    return (move.handsOver || move.source === move.from[0]) && needsElection(move.from) ? "elect" : reverted;
   if (hasTimeLeft) return "reorder";
   return abandoned || preempted ? reverted : { reason: "refused", detail: "its replica order could not be restored" };
 }
@@ -212,7 +212,8 @@ export function blockerOf({ move, stage }: Tracked, seen: Observation): string |
     return `${brokersThat(down, "is", "are")} down, and ${name} is to be copied there${limit}`;
   }
   const partition = seen.partitions.get(name);
-  if (partition?.leader === null)
+  // Metadata may still name a leader that is down, and it would come back with no throttle.
+  if (partition?.leader === null || (partition && stage === "unstarted" && !seen.liveBrokers.has(partition.leader)))
     return `${name} has no leader to copy from; bring its broker back, delete its topic, or stop and leave it out (in a removal, with --skip-offline)`;
   const isRedirected = (target: Placement): boolean => (seen.copies.futureOf(target)?.dir ?? target.dir) !== target.dir;
   if (pendingDirMoves(move, seen).some(isRedirected))

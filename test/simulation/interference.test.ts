@@ -1,5 +1,7 @@
 import { describe, expect, test } from "vitest";
+import { reassignPartitions } from "../../src/cli/reassign/command.ts";
 import { range } from "../support/random.ts";
+import { scratchFile } from "../support/scratch.ts";
 import { MIB, World } from "../support/simulated-world.ts";
 import { refusal } from "../support/simulation/simulated-kafka.ts";
 
@@ -361,4 +363,29 @@ describe("brokers that die", () => {
     expect((await world.run("--broker-ids 1,2 --delete")).code).toBe(0);
     expect(world.layout()["_ballast_state-0"].toSorted()).toEqual([3, 4, 5]);
   });
+});
+
+test("a cancel gives back a leadership that the controller has moved by the list of the move", async () => {
+  const world = new World({ leaderRebalanceMs: 30_000 }).topic("t", [[4, 2, 3]], 1000 * MIB);
+  const plan = scratchFile("plan.json", { partitions: [{ topic: "t", partition: 0, replicas: [2, 3, 1] }] });
+  world.start(`--execute --wait --reassignment-json-file ${plan}`, { command: reassignPartitions, holdsClock: true });
+  await world.until(() => world.partitions()[0].leader === 2);
+  expect((await world.rebalancer("--cancel").finished).code).toBe(0);
+  expect(world.partitions()[0]).toMatchObject({ replicas: [4, 2, 3], leader: 4 });
+});
+
+test("no move starts from a leader that is down and cannot be throttled, though metadata still names it", async () => {
+  const world = new World().topic("t", [[5, 4]]);
+  world.kafka.stopBroker(4);
+  const intercept = async (call, perform) => {
+    if (call === "append" && world.clock.monotonicMs() < 10_000) world.kafka.stopBroker(5);
+    const result = perform();
+    if (call !== "describeTopics" || world.clock.monotonicMs() > 10_000) return result;
+    return { ...result, partitions: result.partitions.map((one) => (one.topic === "t" ? { ...one, leader: 5 } : one)) };
+  };
+  const command = world.start("--broker-id 4 --delete", { intercept });
+  await world.clock.sleep(20_000);
+  expect([command.output.stderr, world.moving()]).toEqual([expect.stringContaining("no leader to copy from"), []]);
+  world.kafka.startBroker(5);
+  expect([(await command.finished).code, world.kafka.unthrottledBytes.of("t")]).toEqual([0, 0]);
 });
