@@ -109,7 +109,9 @@ export class Resync {
   }
 
   private undo(): Undo[] {
-    return Object.values(this.execution.journal.state.undo).filter(({ key }) => key !== CORDON_KEY);
+    const { undo, suspended } = this.execution.journal.state;
+    // Those of a suspended move are for its copies that are still in flight.
+    return Object.values(suspended ? {} : undo).filter(({ key }) => key !== CORDON_KEY);
   }
 
   /** As a move that adds our brokers: those that are out of sync, or `all` that follow. */

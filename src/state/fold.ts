@@ -16,6 +16,7 @@ import {
   leavingVoters,
   openDir,
   rememberOrders,
+  rememberPlannedOrders,
 } from "./marks.ts";
 import type { Change, Operation, Request, State, StateRecord, Submission, Undo } from "./records.ts";
 
@@ -196,7 +197,7 @@ function applyChange(state: State, change: Change, at: string): void {
   const running = runningOperation(state);
   switch (change.type) {
     case "phase":
-      if (running) enterPhase(state, running, change, at);
+      if (running && (change.operationId ?? running.id) === running.id) enterPhase(state, running, change, at);
       if (!runningOperation(state)) passOn(state, at);
       break;
     case "planned":
@@ -243,6 +244,7 @@ function applyChange(state: State, change: Change, at: string): void {
       break;
     case "suspend":
       if (running && state.next) {
+        if (running.wasSuspended) rememberPlannedOrders(state, startedMoves(running));
         [state.suspended, state.operation] = [{ ...running, wasSuspended: true }, null];
         passOn(state, at);
       }
@@ -265,6 +267,8 @@ function enterPhase(state: State, operation: Operation, change: Extract<Change, 
   operation.shutdown = change.shutdown ?? operation.shutdown;
   const [maintenance, logDir] = [maintenanceOf(operation.spec), logDirOf(operation.spec)];
   if (change.phase === "rebalanced" && maintenance) forgetOrders(state, maintenance.brokerIds);
+  if (operation.wasSuspended && !isRunningPhase(change.phase) && change.phase !== "cancelled")
+    rememberPlannedOrders(state, operation.rounds.flat());
   const dir = logDir && state.dirRemovals[dirName(logDir)];
   if (dir)
     Object.assign(dir, { phase: change.phase, emptied: change.emptied ?? false, error: change.error, updatedAt: at });

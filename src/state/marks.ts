@@ -1,6 +1,6 @@
 import { type DirRef, dirName } from "../model/cluster/log-dirs.ts";
 import { type BrokerId, partitionName } from "../model/cluster/partition.ts";
-import { ascending, sameOrder, unique, without } from "../model/collections.ts";
+import { ascending, sameMembers, sameOrder, unique, without } from "../model/collections.ts";
 import type { Exclusion, Marks } from "../model/operation/marks.ts";
 import { isRunningPhase } from "../model/operation/operation.ts";
 import type { Move } from "../model/operation/plan.ts";
@@ -115,6 +115,20 @@ export function rememberOrders(state: State, moves: readonly Move[]): void {
     if (!isKnown(move.from))
       state.orders[name] = [orderBefore(state, name, move.from) ?? move.from, move.from, move.replicas];
     else if (!isKnown(move.replicas)) history.push(move.replicas);
+  }
+}
+
+/** The list with the demoted brokers last. */
+export function withDemotedLast({ demoted }: State, list: readonly BrokerId[]): BrokerId[] {
+  return list.toSorted((a, b) => Number(demoted.includes(a)) - Number(demoted.includes(b)));
+}
+
+/** Of moves that were planned before a demotion and made under it, so that restoring gives them the planned order. */
+export function rememberPlannedOrders(state: State, moves: readonly Move[]): void {
+  for (const { replicas: planned, ...move } of moves) {
+    const made = withDemotedLast(state, planned);
+    const known = (state.orders[partitionName(move)] ?? []).filter((order) => sameMembers(order, planned));
+    if (!sameOrder(made, planned)) state.orders[partitionName(move)] = [planned, ...known, made];
   }
 }
 

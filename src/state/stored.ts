@@ -146,6 +146,7 @@ const restart = z.object({
       restoredIds: brokerIds,
       marks: byBroker(z.number()).readonly(),
       stoppedIds: brokerIds,
+      mayStopUntilMs: z.number().optional(),
     })
     .optional(),
 });
@@ -182,6 +183,8 @@ const change = z.discriminatedUnion("type", [
     emptied: z.boolean().optional(),
     shutdown: shutdown.optional(),
     error: z.string().optional(),
+    /** A repeat must not reach the operation that has taken this one's place. */
+    operationId: z.string().optional(),
   }),
   z.object({ type: z.literal("planned"), moves, task: task.optional() }),
   /** A resume has given new limits. */

@@ -200,6 +200,13 @@ describe("a step that goes wrong stops the run, and the same command goes on fro
     expect(await errorOf(world.restarter(TWO, { shutdown }))).toMatchObject({ code: "NOT_RESTARTED" });
   });
 
+  test("nor has one whose fetch session was evicted", async () => {
+    const world = cluster();
+    const shutdown = async () => void world.kafka.fetchSessions.delete(1);
+    expect(await errorOf(world.restarter(TWO, { shutdown }))).toMatchObject({ code: "NOT_RESTARTED" });
+    expect([(await world.restarter(TWO).finished).code, world.shutdowns]).toEqual([0, [[1], [1], [2]]]);
+  });
+
   test("a broker that is lost can be removed, which cancels the restart", async () => {
     const world = cluster();
     await world.restarter(TWO, { shutdown: stopOnly(world) }).finished;
@@ -208,7 +215,33 @@ describe("a step that goes wrong stops the run, and the same command goes on fro
   });
 });
 
+test("a broker that was elected again while it waited is relieved of that before its command", async () => {
+  const world = cluster();
+  const led = () => world.partitions().filter(({ leader }) => leader === 1).length;
+  let ledAtCommand = -1;
+  const shutdown = (ids: number[]) => {
+    ledAtCommand = led();
+    return world.restart(ids);
+  };
+  const command = world.restarter(`${EXECUTE} --broker-ids 1`, { shutdown });
+  await world.until(() => led() === 0);
+  await world.restart([2, 3], 20_000);
+  expect(led()).toBeGreaterThan(0);
+  expect([(await command.finished).code, ledAtCommand]).toEqual([0, 0]);
+});
+
 describe("after kill -9", () => {
+  test("a command that outlives its driver is waited for, and not run beside the next one", async () => {
+    const world = cluster();
+    const shutdown = (ids: number[]) => world.clock.sleep(45_000).then(() => world.restart(ids));
+    const first = world.restarter(`${EXECUTE} --broker-ids 1,2`, { shutdown });
+    await world.until(() => world.shutdowns.length > 0);
+    first.kill();
+    const { code, stderr } = await world.restarter(EXECUTE).finished;
+    expect([code, world.shutdowns], stderr).toEqual([0, [[1], [2]]]);
+    expect(stderr).toContain("the earlier command may still be at work");
+  });
+
   test.each(["demoting", "restarting", "restoring"])("while %s, no node is restarted twice", async (stage) => {
     const world = cluster();
     const before = userLayout(world);

@@ -1,13 +1,15 @@
 import { describe, expect, test } from "vitest";
 import { scratchFile } from "../support/scratch.ts";
 import { levelWorld, MINUTE, startService, stateOf, userLayout } from "../support/simulated-service.ts";
-import { MIB, type World } from "../support/simulated-world.ts";
+import { MIB, World } from "../support/simulated-world.ts";
+import { refusal } from "../support/simulation/simulated-kafka.ts";
 
 const REMOVE_4 = "--broker-id 4 --delete --no-shutdown";
 const RESTART = "--execute --restart-command restart";
 const act = (world: World, args: string) => world.rebalancer(args).finished;
 const described = async (world: World) => JSON.parse((await act(world, "--describe --format json")).stdout);
 const ordersOn = (world: World, id: number) => world.heldBy(id).filter(({ topic }) => topic === "orders");
+const records = (world: World) => world.kafka.logs.get("_ballast_state").values;
 const copiesOf = (world: World, id: number) => world.moving().filter(({ replicas }) => replicas.includes(id));
 
 /** All of broker 4's replicas go to broker 1, each in about 20 s. */
@@ -104,6 +106,83 @@ test("a cancel typed before the move has made way is still for the maintenance",
   });
 });
 
+test("no failed call makes the cancel of the maintenance reach the move", async () => {
+  const { world, move } = await midMove();
+  world.kafka.setLagging(3, true);
+  const restoring = world.rebalancer("--restore 3");
+  await world.until(() => restoring.output.stderr.includes("catch up"));
+  restoring.kill();
+  let hasFailed = false;
+  const intercept = async (call: string, perform: () => unknown) => {
+    const result = perform();
+    if (hasFailed || call !== "append" || !records(world).at(-1).includes('"cancelled"')) return result;
+    hasFailed = true;
+    throw refusal("REQUEST_TIMED_OUT", "lost", true);
+  };
+  expect([(await world.rebalancer("--cancel", { intercept }).finished).code, hasFailed]).toEqual([0, true]);
+  world.kafka.setLagging(3, false);
+  await expectFinished(world, move);
+});
+
+test("nor does a lost answer make the end of the maintenance the move's", async () => {
+  const { world, move } = await midMove();
+  let hasFailed = false;
+  const intercept = async (call: string, perform: () => unknown) => {
+    const result = perform();
+    if (hasFailed || call !== "append" || !records(world).at(-1).includes('"rebalanced"')) return result;
+    hasFailed = true;
+    throw refusal("REQUEST_TIMED_OUT", "lost", true);
+  };
+  expect([(await world.rebalancer("--demote 2", { intercept }).finished).code, hasFailed]).toEqual([0, true]);
+  await expectFinished(world, move);
+});
+
+test("copies that a restoration does not touch go on under their throttle", async () => {
+  const world = new World({ brokers: 6 }).topic("orders", [[4, 2]], 1000 * MIB).topic("other", [[3, 6]]);
+  await act(world, "--demote 3");
+  const move = world.start(REMOVE_4);
+  await world.until(() => world.moving().some(({ topic }) => topic === "orders"));
+  world.kafka.stopBroker(3);
+  const restoring = world.rebalancer("--restore 3");
+  await world.clock.sleep(MINUTE);
+  expect(copiesOf(world, 4).length).toBe(1);
+  world.kafka.startBroker(3);
+  expect((await restoring.finished).code).toBe(0);
+  await expectFinished(world, move);
+});
+
+test("cancelling the move afterwards keeps the demotion", async () => {
+  const { world } = await midMove();
+  await act(world, "--demote 4");
+  await world.until(() => world.moving().length > 0);
+  expect((await world.run("--broker-id 4 --cancel")).code).toBe(0);
+  expect(ordersOn(world, 4).filter(({ replicas }) => replicas.at(-1) !== 4)).toEqual([]);
+});
+
+test("a later --restore gives the broker the leadership that the plan had for it", async () => {
+  const [undisturbed, world] = [levelWorld(), levelWorld()];
+  const rebalances = [undisturbed, world].map((one) => {
+    one.kafka.startBroker(7, "zone-a");
+    return one.rebalancer("--rebalance --goals replicas,leaders").finished;
+  });
+  await world.until(() => world.moving().length > 0);
+  await act(world, "--demote 7");
+  expect((await Promise.all(rebalances)).map(({ code }) => code)).toEqual([0, 0]);
+  expect(ordersOn(world, 7).filter(({ replicas }) => replicas[0] === 7)).toEqual([]);
+  await act(world, "--restore 7");
+  expect(userLayout(world)).toEqual(userLayout(undisturbed));
+});
+
+test("a recovery that the suspended move would refuse does not cancel the restart first", async () => {
+  const { world } = await midMove();
+  await world.restarter(`${RESTART} --broker-ids 2`, { shutdown: async () => void world.stopNode(2) }).finished;
+  expect(await act(world, "--recover 2")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("is suspended for it"),
+  });
+  expect((await described(world)).running).toMatchObject({ kind: "rolling-restart" });
+});
+
 test("a saved plan is not thrown off by the reordering, and can still be resumed with its file", async () => {
   const path = scratchFile("plan.json");
   const planned = levelWorld({ sizeBytes: 200 * MIB });
@@ -150,11 +229,9 @@ test("the service lends its lease to a restart, and then goes on with the remova
 test("what is written meanwhile has version 2, so that release 0.1.0 takes none of it for the move's", async () => {
   const { world } = await midMove();
   await act(world, "--demote 2");
-  const records = world.kafka.logs.get("_ballast_state").values.map((value) => JSON.parse(value));
-  const from = records.findIndex(({ entry }) => entry.change?.type === "suspend");
-  const to = records.findIndex(({ entry }) => entry.change?.phase === "rebalanced");
-  const written = records.filter(
-    ({ entry }, at) => entry.request?.suspends ?? (entry.change && at >= from && at <= to),
-  );
+  const all = records(world).map((value) => JSON.parse(value));
+  const from = all.findIndex(({ entry }) => entry.change?.type === "suspend");
+  const to = all.findIndex(({ entry }) => entry.change?.phase === "rebalanced");
+  const written = all.filter(({ entry }, at) => entry.request?.suspends ?? (entry.change && at >= from && at <= to));
   expect([written.length > 5, written.filter(({ version }) => version !== 2)]).toEqual([true, []]);
 });

@@ -75,7 +75,7 @@ export class RestartSchedule {
     [this.lossRate, this.isCalm] = [0, true];
     this.tell("calm");
     const timeLimit = new AbortController();
-    const isFinished = await Promise.race([this.finish(removal), world.clock.sleep(900_000, timeLimit.signal)]);
+    const isFinished = await Promise.race([this.finish(removal), world.clock.sleep(3_600_000, timeLimit.signal)]);
     timeLimit.abort("over");
     for (const process of this.processes) this.tell(`still running\n${process.output.stderr}`);
     for (const process of [...this.processes, removal]) process?.kill();
@@ -149,6 +149,8 @@ export class RestartSchedule {
       return "exited with status 255";
     }
     this.restarted.push(...ids);
+    // It may take its time before it stops anything, and outlive its driver.
+    await world.clock.sleep(random.pick([0, 0, 25_000]));
     return world.restart(ids, random.pick([2000, 6000, 25_000]));
   }
 

@@ -31,7 +31,7 @@ import { startLogDirMoves } from "../../operations/read/log-dirs.ts";
 import { preflightWarnings } from "../../plan/findings/given-plan.ts";
 import { placementJson, settingJson } from "../../report/json/reassignment.ts";
 import { logDirLine, rollbackLines, shortened, startedLine, throttleLines } from "../../report/text/reassignment.ts";
-import { runningOperation } from "../../state/fold.ts";
+import { openOperations } from "../../state/fold.ts";
 import { identityOf, refuseOverwritingInput, refuseUnwritable } from "../flags/overwriting.ts";
 import { EXIT, type ExitCode } from "../shared/context.ts";
 import { invocationOf, logDirTimeoutMs, print, type Run, rateOf, savePlan } from "./run.ts";
@@ -121,7 +121,7 @@ export async function saveRollback(
   if (flags.dryRun) return refuseUnwritable(file);
   const [current, isResumed] = [
     byPartitionName(snapshot.partitions),
-    log && runningOperation(log.state)?.spec.kind === "reassignment",
+    log && openOperations(log.state).some(({ spec }) => spec.kind === "reassignment"),
   ];
   const saved = existsSync(file.path) ? await readReassignment(file).catch(() => undefined) : undefined;
   const earlier = byPartitionName(saved?.plan.clusterId === snapshot.clusterId ? (saved?.plan.moves ?? []) : []);

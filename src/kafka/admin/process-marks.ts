@@ -20,7 +20,7 @@ export async function isSameProcess(router: Router, id: BrokerId, mark: number):
   const { errorCode } = await fetchNothing(router, id, mark, EPOCH.neverExpected);
   if (errorCode === CODE.INVALID_FETCH_SESSION_EPOCH) return true;
   if (errorCode !== CODE.FETCH_SESSION_ID_NOT_FOUND) return undefined;
-  // A cache with no room for another session may have evicted ours.
+  // A cache with no room for another session may have evicted ours. So, rarely, may one that makes room by evicting.
   const probe = await markProcess(router, id);
   if (probe === undefined) return undefined;
   await fetchNothing(router, id, probe, EPOCH.close);

@@ -34,6 +34,8 @@ export interface RestartStep {
   readonly marks: Readonly<Record<string, number>>;
   /** The nodes that have been seen to stop. */
   readonly stoppedIds: readonly BrokerId[];
+  /** The wall time until which a command that was begun may yet stop a node, even if its driver is gone. */
+  readonly mayStopUntilMs?: number;
 }
 
 export interface RestartProgress {

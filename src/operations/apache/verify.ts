@@ -16,7 +16,7 @@ import { sameOrder, sum, unique } from "../../model/collections.ts";
 import type { Progress } from "../../model/operation/progress.ts";
 import { formatDuration } from "../../model/units.ts";
 import { brokersPhrase } from "../../model/words.ts";
-import { runningOperation } from "../../state/fold.ts";
+import { openOperations } from "../../state/fold.ts";
 import { retryUntilStopped } from "../environment.ts";
 import { Disks } from "../read/log-dirs.ts";
 import { describeVisible, type Session } from "./session.ts";
@@ -40,7 +40,7 @@ export async function readStatus(
   const moves = [...byPartitionName(wanted).values()].sort(comparePartitions);
   const running = await env.cluster.listReassignments();
   const moving = byPartitionName(running);
-  const planned = byPartitionName((log && runningOperation(log.state)?.rounds.at(-1)) ?? []);
+  const planned = byPartitionName((log ? openOperations(log.state) : []).flatMap(({ rounds }) => rounds.at(-1) ?? []));
   // Our executor starts a batch at a time, so Kafka knows nothing yet of the moves that are waiting their turn.
   const isQueued = (move: SavedMove): boolean =>
     sameOrder(planned.get(partitionName(move))?.replicas ?? [-1], move.replicas);

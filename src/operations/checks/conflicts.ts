@@ -21,7 +21,7 @@ export function refuseConflicts({ log, shared }: StateStore, isOurs: (operation:
   }
 }
 
-export function anotherOperation({ lease }: State, operation: Operation): OperatorError {
+export function anotherOperation({ lease, suspended }: State, operation: Operation): OperatorError {
   return new OperatorError({
     code: "OPERATION_RUNNING",
     message: `The ${operationPhrase(operation.spec)} is not finished, and only one operation runs at a time.`,
@@ -29,6 +29,7 @@ export function anotherOperation({ lease }: State, operation: Operation): Operat
       lease
         ? `process ${lease.holder.pid} on ${lease.holder.host} holds the lease, last renewed at ${lease.renewedAt}`
         : "no process is driving it",
+      ...(suspended ? [`the ${operationPhrase(suspended.spec)} is suspended for it, and goes on afterwards`] : []),
     ],
     next: `${operation.spec.kind === "task" ? "Watch it with kafka-rebalance-cluster --describe" : `Follow or resume it with ${operationCommand(operation.spec, "run")}`}, or stop it with ${operationCommand(operation.spec, "cancel")}.`,
   });

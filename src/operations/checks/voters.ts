@@ -7,7 +7,7 @@ import { operationCommand, operationPhrase } from "../../model/operation/kinds.t
 import type { OperationSpec } from "../../model/operation/spec.ts";
 import { isSameOperation } from "../../model/operation/spec.ts";
 import { brokersPhrase, brokersThat, counted, listed } from "../../model/words.ts";
-import { runningOperation } from "../../state/fold.ts";
+import { openOperations } from "../../state/fold.ts";
 import { leavingVoters } from "../../state/marks.ts";
 import type { State } from "../../state/records.ts";
 import type { Environment } from "../environment.ts";
@@ -116,8 +116,7 @@ export async function checkVoterRemoval(
   const onRecord = leavingVoters(state).filter((id) => spec.brokerIds.includes(id));
   const ids = spec.removeVoter ? spec.brokerIds : onRecord;
   if (ids.length === 0) return none;
-  const running = runningOperation(state);
-  if (running && isSameOperation(running.spec, spec)) {
+  if (openOperations(state).some((open) => isSameOperation(open.spec, spec))) {
     // Its driver checks again before every step, and waits for what is only a matter of time.
     if (onRecord.length === ids.length) return { ...none, ids };
     throw new OperatorError({

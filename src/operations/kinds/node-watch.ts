@@ -27,6 +27,8 @@ export class NodeWatch {
   private readonly statuses = new Map<BrokerId, NodeStatus>();
   /** By controller: its last fetch, and when we first saw that, both by the clock of the quorum's leader in one epoch. */
   private readonly heard = new Map<BrokerId, { epoch: number; lastHeardMs: number; sinceMs: number }>();
+  private lookedAtMs = -Infinity;
+  private isUnsaved = false;
 
   constructor(
     private readonly job: Job,
@@ -41,6 +43,8 @@ export class NodeWatch {
     const { clock } = this.job.env;
     const giveUpAtMs = clock.monotonicMs() + command.timeoutMs;
     const timeout = deadline(clock, command.timeoutMs, new AbortController().signal);
+    for (const id of this.step.nodeIds) this.statuses.set(id, this.stopped.has(id) ? "new" : "old");
+    this.lookedAtMs = clock.monotonicMs();
     let failure: string | undefined;
     const running = command.stop(nodes, timeout.signal).then((result) => {
       failure = result && (timeout.signal.aborted ? `was ended after ${timeLimitOf(command.timeoutMs)}` : result);
@@ -52,9 +56,11 @@ export class NodeWatch {
       await running;
     }
     await this.look();
+    const stopsWithinMs = failure ? 0 : Math.min(giveUpAtMs - clock.monotonicMs(), STOPS_WITHIN_MS);
+    await this.amend({ mayStopUntilMs: clock.wallMs() + stopsWithinMs });
     if (failure && !this.job.env.signal.aborted) throw new OperatorError(this.commandFailed(failure));
 
-    const stopsByMs = Math.min(giveUpAtMs, clock.monotonicMs() + STOPS_WITHIN_MS);
+    const stopsByMs = clock.monotonicMs() + stopsWithinMs;
     const isOverdue = (): boolean =>
       clock.monotonicMs() >= (this.idsThatAre("down").length > 0 ? giveUpAtMs : stopsByMs);
     await this.until(() => this.idsThatAre("new").length === this.step.nodeIds.length || isOverdue());
@@ -68,23 +74,28 @@ export class NodeWatch {
     });
   }
 
-  /** Waits for the nodes that are down, and returns those for which the command has yet to run. */
+  /** Waits for the nodes that are down, and for a command that may still be at work. Returns those that it has not restarted. */
   async afterInterruption(timeoutMs: number): Promise<BrokerId[]> {
     const { clock } = this.job.env;
     const giveUpAtMs = clock.monotonicMs() + timeoutMs;
-    await this.until(() => this.idsThatAre("down").length === 0 || clock.monotonicMs() >= giveUpAtMs);
+    const mayYetStop = (): boolean =>
+      this.idsThatAre("old").length > 0 && clock.wallMs() < (this.step.mayStopUntilMs ?? 0);
+    const isSettled = (): boolean => this.idsThatAre("down").length === 0 && !mayYetStop();
+    const why =
+      ", since the earlier command may still be at work. If it is not, a shorter --restart-timeout shortens this wait";
+    await this.until(() => isSettled() || clock.monotonicMs() >= giveUpAtMs, why);
     this.refuseDown(timeoutMs);
     return this.idsThatAre("old");
   }
 
-  private async until(isOver: () => boolean): Promise<void> {
+  private async until(isOver: () => boolean, why = ""): Promise<void> {
     const { clock, signal, reporter } = this.job.env;
     let lastNote: string | undefined;
     await pollUntil(clock, { everyMs: POLL_MS, signal }, async () => {
       await this.look();
       if (isOver() || isHalted(this.job)) return true;
       const [down, old] = [this.idsThatAre("down"), this.idsThatAre("old")];
-      const note = `Waiting for ${down.length > 0 ? `${nodesPhrase(down)} to come back` : `${nodesPhrase(old)} to stop`}.`;
+      const note = `Waiting for ${down.length > 0 ? `${nodesPhrase(down)} to come back` : `${nodesPhrase(old)} to stop${why}`}.`;
       if (note !== lastNote) reporter.note(note);
       lastNote = note;
       return false;
@@ -123,14 +134,19 @@ export class NodeWatch {
         : quorum && this.controllerStatus(id, quorum);
       this.statuses.set(id, status ?? "down");
     }
-    if (sameMembers([...this.stopped], this.step.stoppedIds)) return;
-    const step = { ...this.step, stoppedIds: [...this.stopped] };
-    // The state topic may be unwritable just because these nodes are down, so the next look tries again.
-    if (await unlessUnavailable(this.save(step).then(() => true))) this.step = step;
+    this.lookedAtMs = this.job.env.clock.monotonicMs();
+    if (this.isUnsaved || !sameMembers([...this.stopped], this.step.stoppedIds))
+      await this.amend({ stoppedIds: [...this.stopped] });
+  }
+
+  /** The state topic may be unwritable just because these nodes are down, so the next look tries again. */
+  private async amend(change: Partial<RestartStep>): Promise<void> {
+    this.step = { ...this.step, ...change };
+    this.isUnsaved = !(await unlessUnavailable(this.save(this.step).then(() => true)));
   }
 
   private async brokerStatus(id: BrokerId, live: boolean): Promise<NodeStatus> {
-    const { cluster } = this.job.env;
+    const { cluster, clock } = this.job.env;
     if (!live) this.stopped.add(id);
     if (!live) return "down";
     // A killed broker counts as live for some seconds, so only its own answer shows it to be up.
@@ -140,7 +156,13 @@ export class NodeWatch {
     const answer = await unlessUnavailable(asked.then((isSame) => ({ isSame })));
     if (!answer) return "down";
     if (answer.isSame === true) this.stopped.delete(id);
-    if (answer.isSame === false) this.stopped.add(id);
+    // A mark that goes while the broker answers without a break has been evicted.
+    const isUnbroken = this.statuses.get(id) === "old" && clock.monotonicMs() - this.lookedAtMs < SILENT_AFTER_MS;
+    if (answer.isSame === false && !isUnbroken) this.stopped.add(id);
+    else if (answer.isSame === false) {
+      const { [id]: _evicted, ...marks } = this.step.marks;
+      await this.amend({ marks });
+    }
     return this.stopped.has(id) ? "new" : "old";
   }
 

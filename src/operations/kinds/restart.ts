@@ -42,7 +42,7 @@ export async function driveRestart(job: Job, { brokerIds, by }: IntentOf<"restar
     else {
       const { stepGapMs } = operationOf(journal).spec.limits;
       if (stepGapMs && doneIds.length > 0) await waitFor(job, stepGapMs);
-      const nodes = await untilSafe(job, left, (known) => restartSteps(known, by)[0] ?? []);
+      const { nodes } = (await untilSafe(job, left, (known) => restartSteps(known, by)[0] ?? [])) ?? {};
       if (!nodes) return;
       const [nodeIds, brokers] = [nodes, nodes.filter(({ isBroker }) => isBroker)].map(idsOf) as [
         BrokerId[],
@@ -79,11 +79,11 @@ async function untilSafe(
   job: Job,
   ids: readonly BrokerId[],
   choose: (nodes: readonly KafkaNode[]) => readonly KafkaNode[] = (nodes) => nodes,
-): Promise<readonly KafkaNode[] | undefined> {
+): Promise<{ nodes: readonly KafkaNode[]; hasWaited: boolean } | undefined> {
   const { env, journal } = job;
   let lastReason: string | undefined;
-  for (; ; await env.clock.sleep(UNSAFE_POLL_MS, env.signal)) {
-    await waitOutPause(job);
+  for (let hasWaited = false; ; hasWaited = true) {
+    if (await waitOutPause(job)) hasWaited = true;
     if (isHalted(job)) return undefined;
     const known = (await readNodes(env)).filter(({ id }) => ids.includes(id));
     const nodes = choose(known);
@@ -97,8 +97,9 @@ async function untilSafe(
     const reason = obstacle && reasonOf(obstacle);
     if (reason !== lastReason) journal.publish({ ...NO_PROGRESS, waitingFor: reason });
     if (reason !== undefined && reason !== lastReason) env.reporter.note(`Waiting: ${reason}`);
-    if (!obstacle && !isHalted(job) && !operationOf(journal).paused) return nodes;
+    if (!obstacle && !isHalted(job) && !operationOf(journal).paused) return { nodes, hasWaited };
     lastReason = reason;
+    await env.clock.sleep(UNSAFE_POLL_MS, env.signal);
   }
 }
 
@@ -118,18 +119,26 @@ async function restart(job: Job, recorded: RestartStep, command: Shutdown): Prom
     dueIds = await new NodeWatch(job, recorded, (step) => record(job, step)).afterInterruption(command.timeoutMs);
     if (isHalted(job)) return;
     if (dueIds.length === 0) return record(job, { ...recorded, stage: "restoring" });
-    env.reporter.note(`Nothing shows that ${nodesPhrase(dueIds)} restarted, so the command is run again.`);
+    env.reporter.note(`Nothing shows that ${nodesPhrase(dueIds)} restarted, so the command is to run again.`);
   }
 
   await demote(job, recorded.brokerIds, command.timeoutMs);
   const canOthersLead = without(liveIds(await env.cluster.describeBrokers()), journal.state.demoted).length > 0;
   if (recorded.brokerIds.length > 0 && canOthersLead)
     await reorder(job, { variant: "demotion", brokerIds: recorded.brokerIds });
-  const nodes = await untilSafe(job, dueIds);
-  if (!nodes) return;
+  const { nodes, hasWaited } = (await untilSafe(job, dueIds)) ?? {};
+  // Kafka elects even a demoted broker when the others go down, so a wait is followed by another look at the leaders.
+  if (!nodes || hasWaited) return;
   await demote(job, recorded.brokerIds, command.timeoutMs);
+  const mayStopUntilMs = env.clock.wallMs() + command.timeoutMs;
   const stoppedIds = without(recorded.nodeIds, dueIds);
-  const step = { ...recorded, stage: "restarting", marks: await marksOf(env, nodes), stoppedIds } as const;
+  const step = {
+    ...recorded,
+    stage: "restarting",
+    marks: await marksOf(env, nodes),
+    stoppedIds,
+    mayStopUntilMs,
+  } as const;
   await record(job, step);
   if (isHalted(job) || operationOf(journal).paused) return record(job, recorded);
   journal.confirm();

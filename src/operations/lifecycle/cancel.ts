@@ -144,7 +144,7 @@ export async function cancelOperation(
     (state) => !isDoneByService(state) && [runningOperation(state) ?? []].flat().every(isMeant),
     (journal) =>
       retryUntilStopped(env, async () => {
-        await revertOperation(env, journal, meant, orphans.moves);
+        await revertOperation(env, journal, { id: running?.id, spec: meant }, orphans.moves);
         finished = !env.signal.aborted;
       }),
   );
@@ -173,7 +173,7 @@ export async function preempt(env: Environment, log: StateLog, reason: string): 
     },
     log,
     (state) => runningOperation(state)?.id === running.id,
-    (journal) => retryUntilStopped(env, () => revertOperation(env, journal, running.spec)),
+    (journal) => retryUntilStopped(env, () => revertOperation(env, journal, running)),
   );
 }
 
@@ -181,12 +181,14 @@ export async function preempt(env: Environment, log: StateLog, reason: string): 
 export async function revertOperation(
   env: Environment,
   journal: Journal,
-  intent: Intent,
+  { id, spec: intent }: { readonly id?: string; readonly spec: Intent },
   orphaned: readonly Move[] = [],
 ): Promise<void> {
-  const running = runningOperation(journal.state);
   await journal.write({ type: "include", brokerIds: leavingOf(intent), logDir: logDirOf(intent) });
   await syncCordons(env, journal);
+  const running = runningOperation(journal.state);
+  // An earlier try has cancelled it, and the move that it had suspended runs again.
+  if (running && id !== undefined && running.id !== id) return;
   const { aim, unrestored } = await revertMoves(
     env,
     journal,
@@ -226,7 +228,7 @@ async function revertMoves(env: Environment, journal: Journal, moves: readonly M
 }
 
 async function cancelUnrecorded(env: Environment, state: State, name: Intent, cause: ClusterError): Promise<never> {
-  await revertOperation(env, unloggedJournal(state), name);
+  await revertOperation(env, unloggedJournal(state), { spec: name });
   const holder = state.lease?.holder;
   throw new OperatorError({
     code: "CANCEL_NOT_RECORDED",

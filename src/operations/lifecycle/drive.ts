@@ -1,6 +1,7 @@
 import { liveIds } from "../../model/cluster/cluster.ts";
 import { dirName } from "../../model/cluster/log-dirs.ts";
 import { partitionName } from "../../model/cluster/partition.ts";
+import type { Snapshot } from "../../model/cluster/snapshot.ts";
 import { unique } from "../../model/collections.ts";
 import { OperatorError } from "../../model/errors.ts";
 import { drainedIdsOf, isMaintenance, leavingOf, logDirOf } from "../../model/operation/spec.ts";
@@ -34,34 +35,39 @@ async function driveUntilEnded(job: Job): Promise<void> {
   try {
     await retryUntilStopped(env, async () => {
       if (isRunning() && !isHalted(job)) {
+        // Kafka 3 forgets a broker's rack when it dies.
+        await journal.write({ type: "facts", racks: racksOf(job.snapshot), configKeys: {} });
+      }
+      // That write has read the log, in which an earlier try may have ended the operation without hearing so.
+      if (isRunning() && !isHalted(job)) {
         await begin(job);
         await behaviourOf(spec).drive(job, spec);
       }
       if (!isRunning()) return;
       if (!env.signal.aborted)
         return operationOf(journal).cancelRequested
-          ? revertOperation(env, journal, spec)
+          ? revertOperation(env, journal, { id, spec })
           : suspendRunning(env, journal);
       if (operationOf(journal).phase !== "stopping") return;
       // A broker that we leave running must not stay open to replicas, and the next run may bring a better command.
       await journal.write({ type: "shutdown", stage: "not-run" });
-      return excludeAgain(job, "moving");
+      return excludeAgain(job, id, "moving");
     });
   } catch (error) {
-    if (error instanceof OperatorError && !(error instanceof LeaseLost) && isRunning()) await recordFailure(job, error);
+    if (error instanceof OperatorError && !(error instanceof LeaseLost) && isRunning())
+      await recordFailure(job, id, error);
     throw error;
   }
+}
+
+function racksOf({ brokers }: Snapshot): Record<string, string> {
+  return Object.fromEntries(brokers.flatMap(({ id, rack }) => (rack === undefined ? [] : [[id, rack]])));
 }
 
 async function begin(job: Job): Promise<void> {
   const { env, journal, snapshot } = job;
   const { spec, phase, rounds } = operationOf(journal);
   const shutdown = typeof job.shutdown === "string" ? job.shutdown : "command";
-  // Kafka 3 forgets a broker's rack when it dies.
-  const racks = Object.fromEntries(
-    snapshot.brokers.flatMap(({ id, rack }) => (rack === undefined ? [] : [[id, rack]])),
-  );
-  await journal.write({ type: "facts", racks, configKeys: {} });
   if (spec.kind === "rollback")
     await journal.write({ type: "include", brokerIds: spec.reopens, logDir: spec.reopensDir });
   const brokerIds = leavingOf(spec).filter((id) => journal.state.removals[id]?.phase !== "removed");
@@ -86,11 +92,11 @@ async function begin(job: Job): Promise<void> {
 }
 
 /** The operation stays open while moves of ours are copying, which a later run must own, or a restart is half done. */
-async function recordFailure(job: Job, failure: OperatorError): Promise<void> {
+async function recordFailure(job: Job, id: string, failure: OperatorError): Promise<void> {
   const { restart, started } = operationOf(job.journal);
   const staysOpen = restart !== undefined || (await isCopying(job).catch(() => started.length > 0));
   try {
-    await retryBriefly(job.env, () => excludeAgain(job, staysOpen ? "moving" : "failed", failure.message));
+    await retryBriefly(job.env, () => excludeAgain(job, id, staysOpen ? "moving" : "failed", failure.message));
   } catch (error) {
     if (!(error instanceof OperatorError)) throw error;
     if (error.message !== failure.message)
@@ -107,7 +113,12 @@ async function isCopying({ env: { cluster }, journal }: Job): Promise<boolean> {
   return partitions.some((partition) => names.has(partitionName(partition)) && partition.leader !== null);
 }
 
-async function excludeAgain({ env, journal }: Job, phase: "moving" | "failed", error?: string): Promise<void> {
-  await journal.write({ type: "phase", phase, error });
+async function excludeAgain(
+  { env, journal }: Job,
+  operationId: string,
+  phase: "moving" | "failed",
+  error?: string,
+): Promise<void> {
+  await journal.write({ type: "phase", phase, error, operationId });
   await syncCordons(env, journal);
 }

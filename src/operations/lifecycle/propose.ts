@@ -106,7 +106,9 @@ async function proposeOnCluster(env: Environment, request: MoveRequest, sampled?
   const { state } = store.log;
   const { spec } = request;
   const running = openOperations(state).find((open) => isSameOperation(open.spec, spec) && !givesWay(open, spec));
-  const makesWay = (operation: Operation): boolean => givesWay(operation, spec) || goesAhead(spec, operation, state);
+  // Cancelling maintenance would only let the move that it has suspended run again.
+  const makesWay = (operation: Operation): boolean =>
+    (givesWay(operation, spec) && !state.suspended) || goesAhead(spec, operation, state);
   refuseConflicts(store, (operation) => running !== undefined || makesWay(operation));
   const current = runningOperation(state);
 

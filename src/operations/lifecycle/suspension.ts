@@ -2,7 +2,6 @@ import { execute } from "../../execute/driver.ts";
 import type { Steering } from "../../execute/run.ts";
 import { listWhileCopying } from "../../execute/stages.ts";
 import { pollUntil } from "../../model/clock.ts";
-import type { PartitionState } from "../../model/cluster/cluster.ts";
 import { targetOf } from "../../model/cluster/cluster.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { byPartitionName, partitionName } from "../../model/cluster/partition.ts";
@@ -10,11 +9,12 @@ import { ANY_DIR } from "../../model/cluster/reassignment.ts";
 import { sameMembers, sameOrder, unique } from "../../model/collections.ts";
 import { operationPhrase } from "../../model/operation/kinds.ts";
 import type { Move } from "../../model/operation/plan.ts";
-import { addedBy, brokersOf, droppedBy } from "../../model/operation/plan.ts";
+import { brokersOf } from "../../model/operation/plan.ts";
 import { warningsOnly } from "../../model/operation/progress.ts";
 import { brokersNamedBy } from "../../model/operation/spec.ts";
 import { runningOperation } from "../../state/fold.ts";
 import type { Journal } from "../../state/lease.ts";
+import { withDemotedLast } from "../../state/marks.ts";
 import type { State } from "../../state/records.ts";
 import type { StateLog } from "../../state/state-log.ts";
 import { syncCordons } from "../cordons.ts";
@@ -59,34 +59,28 @@ export async function withDemotions(
   if (!state.operation?.wasSuspended || moves.length === 0) return moves;
   const inFlight = byPartitionName(await cluster.listReassignments());
   const now = byPartitionName((await cluster.describeTopics(unique(moves.map(({ topic }) => topic)))).partitions);
-  const demotedLast = (list: readonly BrokerId[]): BrokerId[] =>
-    list.toSorted((a, b) => Number(state.demoted.includes(a)) - Number(state.demoted.includes(b)));
-  const amended = (move: Move, { replicas }: PartitionState): Move => {
-    const hasArrived = addedBy(move).length + droppedBy(move).length > 0 && sameMembers(replicas, move.replicas);
-    const awaitsOrder = move.handsOver && sameOrder(replicas, listWhileCopying(move));
-    const [to, from] = [
-      hasArrived && !awaitsOrder ? replicas : demotedLast(move.replicas),
-      sameMembers(replicas, move.from) ? replicas : move.from,
-    ];
-    const inOrder = (dirs: Move["logDirs"], was: readonly BrokerId[], is: readonly BrokerId[]): Move["logDirs"] =>
-      dirs && is.map((id) => dirs[was.indexOf(id)] ?? ANY_DIR);
-    return {
-      ...move,
-      replicas: to,
-      from,
-      logDirs: inOrder(move.logDirs, move.replicas, to),
-      fromDirs: inOrder(move.fromDirs, move.from, from),
-      handsOver: move.handsOver && !state.demoted.includes(move.source),
-    };
-  };
   return moves.map((move) => {
     const [partition, flying] = [now.get(partitionName(move)), inFlight.get(partitionName(move))];
-    if (!flying) return partition ? amended(move, partition) : move;
-    // A driver since the suspension may have begun it in another order.
-    const target = targetOf(flying);
-    const isAmended = sameMembers(target, move.replicas) && !sameOrder(target, listWhileCopying(move));
-    return isAmended ? amended(move, { ...flying, replicas: target, leader: null, isr: [] }) : move;
+    const current = flying ? targetOf(flying) : (partition?.replicas ?? []);
+    const amended = inOrders(move, withDemotedLast(state, move.from), withDemotedLast(state, move.replicas));
+    const handedOver = [move, amended].find((one) => one.handsOver && sameOrder(current, listWhileCopying(one)));
+    if (handedOver) return inOrders(move, amended.from, handedOver.replicas);
+    // What is on its replicas already, or on its way there, keeps the order that it has.
+    const isThere = !sameMembers(move.from, move.replicas) && sameMembers(current, move.replicas);
+    const from = !flying && sameMembers(current, move.from) ? current : amended.from;
+    const handsOver = move.handsOver && !isThere && !state.demoted.includes(move.source);
+    return { ...inOrders(move, from, isThere ? current : amended.replicas), handsOver };
   });
+}
+
+function inOrders(move: Move, from: readonly BrokerId[], replicas: readonly BrokerId[]): Move {
+  const reordered = (dirs: Move["logDirs"], was: readonly BrokerId[], is: readonly BrokerId[]): Move["logDirs"] =>
+    dirs && is.map((id) => dirs[was.indexOf(id)] ?? ANY_DIR);
+  const [logDirs, fromDirs] = [
+    reordered(move.logDirs, move.replicas, replicas),
+    reordered(move.fromDirs, move.from, from),
+  ];
+  return { ...move, from, replicas, logDirs, fromDirs };
 }
 
 /** Lets maintenance that is waiting take its place, so that a pause or a cancel finds it running. */
