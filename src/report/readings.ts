@@ -18,21 +18,24 @@ export interface Reading {
   /** None for a broker that is not levelled. */
   readonly share?: number;
   /** The side of the band that it is on, or why it has none. */
-  readonly remark: "" | "over" | "under" | "down" | "excluded" | "cordoned";
+  readonly remark: "" | "over" | "under" | "uneven" | "down" | "excluded" | "cordoned";
   readonly flagged: boolean;
 }
 
 /** Every broker's, by id: one that is down or closed still holds its replicas. */
-export function readingsOf({ brokers, unlevelled = [] }: GoalLevels, all: readonly Broker[]): Reading[] {
+export function readingsOf(
+  { goal, brokers, unlevelled = [], isSettled }: GoalLevels,
+  all: readonly Broker[],
+): Reading[] {
   const byId = new Map(all.map((broker) => [broker.id, broker]));
   const hasRacks = all.some(({ rack }) => rack !== undefined);
   const named = (id: BrokerId): Pick<Reading, "id" | "name" | "rack" | "group"> => {
     const rack = byId.get(id)?.rack;
     return { id, name: String(id), rack, group: hasRacks ? (rack ?? NO_RACK) : undefined };
   };
-  const levelled = brokers.map(({ id, share, actual, before: { load, inBand } }): Reading => {
-    const side = load > share ? "over" : "under";
-    return { ...named(id), load, actual, share, remark: inBand ? "" : side, flagged: !inBand };
+  const levelled = brokers.map(({ id, share, actual, before: { load, nearBand } }): Reading => {
+    const side = goal === "topics" ? "uneven" : load > share ? "over" : "under";
+    return { ...named(id), load, actual, share, remark: nearBand ? "" : side, flagged: !nearBand && !isSettled };
   });
   const others = unlevelled.map(({ id, load, actual }): Reading => {
     const { live = false, excluded, cordoned } = byId.get(id) ?? {};

@@ -199,6 +199,9 @@ describe("the goal log-dirs", () => {
           );
       }
       if (least === Infinity) continue;
+      const isNearBand = (disk: number) =>
+        30 * Math.abs(disks * sum(sizes.keys(), (at) => (homes[at] === disk ? sizes[at] : 0)) - total) <= 4 * total;
+      if (range(disks).every(isNearBand)) least = 0;
       reachable++;
       const { moves, leastBytes } = planMoves(oneBroker(sizes, homes, disks), rebalancing({ goals: ["log-dirs"] }));
       expect([sum(moves, bytesCopiedBy), leastBytes], `seed ${seed}`).toEqual([least, least]);

@@ -80,7 +80,7 @@ const METRICS: Readonly<Record<string, Metric>> = {
   broker_load: loads("A count, bytes or bytes a second, by goal. Leaders count as preferred.", ({ load }) => load),
   broker_actual_load: loads("For leaders and network-out, the load of what it leads now.", ({ actual }) => actual),
   broker_fair_share: byGoal("The load in the most even layout.", ({ share }) => share),
-  broker_in_band: byGoal("1 where the load is near enough to the fair share.", ({ before }) => before.inBand),
+  broker_in_band: byGoal("1 where the load is near enough to the fair share.", ({ before }) => before.nearBand),
   broker_preferred_leaders: leaders("The partitions whose first replica it is.", "preferred"),
   broker_actual_leaders: leaders("The partitions that it leads.", "actual"),
   broker_displaced_leaders: leaders("The partitions that prefer it, and that it could lead and does not.", "displaced"),

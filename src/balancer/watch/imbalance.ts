@@ -66,7 +66,7 @@ export function negligibleGoals({ levels }: Balance): GoalName[] {
 /** Where a band is out of reach, the noise of each new sample would otherwise yield a small plan of its own. */
 export function isWorthwhile({ levels }: Balance, imbalances: readonly Imbalance[]): boolean {
   const excessOf = ({ brokers }: GoalLevels, when: "before" | "after"): number =>
-    sum(brokers, ({ low, high, [when]: { load } }) => Math.max(0, low - load, load - high));
+    sum(brokers, ({ [when]: { load, band } }) => Math.max(0, band.low - load, load - band.high));
   return levels.some(
     (level) =>
       imbalances.some(({ goal }) => goal === level.goal) &&

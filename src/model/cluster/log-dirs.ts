@@ -14,6 +14,8 @@ export interface DirLoad {
   readonly usedBytes: number;
   readonly shareFraction?: number;
   readonly inBand: boolean;
+  /** In the band or in its margin. */
+  readonly nearBand: boolean;
   readonly pastLimit: boolean;
 }
 

@@ -117,6 +117,15 @@ export interface BrokerChange {
 export interface Level {
   readonly load: number;
   readonly inBand: boolean;
+  /** In the band or in its margin, and so no reason for a plan, a finding or a failed check. */
+  readonly nearBand: boolean;
+  /** A plan changes it only where it moves a partition that is set aside. */
+  readonly band: { readonly share: number; readonly low: number; readonly high: number };
+}
+
+/** A plan stops at the edge of a band, so the noise of the next measurement must not call for another. */
+export function marginOf(share: number, tolerancePercent: number): number {
+  return (share * tolerancePercent) / 300;
 }
 
 /** For the goals that count preferred leaders: the load of what a broker leads now. */
@@ -134,8 +143,17 @@ export interface GoalLevels {
     readonly after: Level;
     readonly actual?: ActualLoad;
   }[];
+  /** The partitions that are too heavy for any band, heaviest first. The other brokers share what they leave. */
+  readonly setAside?: readonly { readonly name: string; readonly load: number }[];
+  /** Set where brokers are outside their bands, and with those partitions no rebalance would bring them nearer. */
+  readonly isSettled?: boolean;
   /** The brokers that have no share: down, excluded, cordoned or leaving. */
   readonly unlevelled?: readonly { readonly id: BrokerId; readonly load: number; readonly actual?: ActualLoad }[];
+}
+
+/** Whether a goal gives no reason for a plan, as things are. */
+export function isLevel({ brokers, isSettled = false }: GoalLevels): boolean {
+  return isSettled || brokers.every(({ before }) => before.nearBand);
 }
 
 /** How many partitions prefer a broker, how many it leads, and how many a rebalance would give back to it. */

@@ -1,6 +1,6 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { type Partition, willBeInSync } from "../../model/cluster/snapshot.ts";
-import { sameOrder, sum } from "../../model/collections.ts";
+import { sameMembers, sameOrder, sum } from "../../model/collections.ts";
 import { addedBy, bytesCopiedBy } from "../../model/operation/plan.ts";
 import { PlanningContext } from "../context.ts";
 import { ledBy } from "../rules/demoted.ts";
@@ -40,7 +40,10 @@ export function balance(
       moved,
       new Map(),
     );
-    pass.placeReplicas(onProgress);
+    pass.placeReplicas(
+      onProgress,
+      lists.some((list, index) => !sameMembers(list, partitions[index]!.replicas)),
+    );
     const next = pass.chooseLeaders();
     if (next.every((list, index) => list === moved[index]!.replicas)) break;
     lists = next.map((list, index) =>

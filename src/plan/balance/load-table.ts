@@ -10,6 +10,11 @@ export interface Dimension {
   readonly weights: Float64Array;
   readonly low: Float64Array;
   readonly high: Float64Array;
+  readonly share: Float64Array;
+  /** How far outside its band a load may be without being a reason to move anything. */
+  readonly margin: Float64Array;
+  /** The most that a broker may hold, which has no margin. */
+  readonly limit?: Float64Array;
 }
 
 /** The most that the search pays, in mean moves, to bring one mean partition's load into a band. */

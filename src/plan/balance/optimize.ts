@@ -3,6 +3,7 @@ import { balanceCounts } from "./chains.ts";
 import { enterBands, trimMoves } from "./exchanges.ts";
 import { MAX_PRICE } from "./load-table.ts";
 import type { SearchState } from "./search-state.ts";
+import { isNearBands, showsGain, standingOf } from "./standing.ts";
 import { repairMisplaced, softnessesFor, sweepToBands } from "./sweeps.ts";
 
 /** Where the bands stay out of reach, a plan must close this much of the gap, or it is not made. */
@@ -10,7 +11,7 @@ const LEAST_PROGRESS = 0.1;
 const COSTLY_FINISH = 0.01;
 
 /** How far a layout is from its bands, and what its moves cost. */
-interface Score {
+export interface Score {
   readonly topics: number;
   readonly counts: number;
   readonly loads: number;
@@ -36,6 +37,10 @@ function reachBands(state: SearchState, fewestMoves: boolean, onProgress: (fract
   const start = state.at.slice();
   const before = scoreOf(state);
   if (isBalanced(before) && before.moveCosts === 0) return true;
+  const standing = state.needsReason && before.moveCosts === 0 ? standingOf(state) : undefined;
+  if (standing && before.counts + before.topics === 0 && isNearBands(standing)) return true;
+  const isWorthIt = ({ counts, topics }: Score): boolean =>
+    !standing || counts < before.counts || topics < before.topics || showsGain(standing, standingOf(state));
 
   const finish = (maxPrice: number): Score => {
     balanceCounts(state, fewestMoves);
@@ -80,14 +85,14 @@ function reachBands(state: SearchState, fewestMoves: boolean, onProgress: (fract
     state.restore(from);
     const score = finish(maxPrice);
     if (isBalanced(score)) return true;
-    if (isProgress(score, before) && (best === before || isBetter(score, best)))
+    if (isProgress(score, before) && isWorthIt(score) && (best === before || isBetter(score, best)))
       [best, bestPlaces] = [score, state.at.slice()];
   }
   state.restore(bestPlaces);
   return false;
 }
 
-function scoreOf(state: SearchState): Score {
+export function scoreOf(state: SearchState): Score {
   const { above, below } = state.spread.isGoal ? state.spread.tally() : { above: 0, below: 0 };
   let [counts, loads, moveCosts] = [0, 0, 0];
   for (let broker = 0; broker < state.destinations; broker++) {

@@ -1,25 +1,20 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { Partition } from "../../model/cluster/snapshot.ts";
 import { sum, Tally } from "../../model/collections.ts";
+import { marginOf } from "../../model/operation/plan.ts";
 import type { PlanningContext } from "../context.ts";
-import {
-  activeGoals,
-  bandOf,
-  carriersOf,
-  fairShares,
-  type Goal,
-  heavyPartitions,
-  REPLICAS_GOAL,
-  totalsOf,
-} from "../goals/goals.ts";
+import { activeGoals, bandOf, fairShares, type Goal, REPLICAS_GOAL, totalsOf } from "../goals/goals.ts";
+import { setAside } from "../goals/heavy.ts";
 import { ledBy, withoutDemotedLeader } from "../rules/demoted.ts";
 import { Room } from "../rules/room.ts";
 import type { Targets } from "../targets.ts";
 import { LeaderState } from "./leader-state.ts";
 import type { Dimension } from "./load-table.ts";
-import { optimize } from "./optimize.ts";
+import type { Score } from "./optimize.ts";
+import { optimize, scoreOf } from "./optimize.ts";
 import { ReplicaState } from "./replica-state.ts";
 import type { SearchState } from "./search-state.ts";
+import { spreadLeaders } from "./spread-leaders.ts";
 
 /** Besides its bytes, a move costs this much of the mean size, so that empty partitions are not free. */
 const COST_PER_MOVE = 0.01;
@@ -45,6 +40,7 @@ export class BalancePass {
   isBalanced = true;
   private readonly leaderDimensions: readonly Dimension[];
   private readonly copies: boolean;
+  private hasCopied = false;
 
   /** `partitions` are the context's partitions, largest first. */
   constructor(
@@ -58,7 +54,9 @@ export class BalancePass {
     const dimensionsOf = (carrier: string): Dimension[] =>
       goals.filter((goal) => goal.carrier === carrier).map((goal) => dimensionOf(context, goal, partitions, easing));
     const own = dimensionsOf("replica").map((dimension) => withinLimits(context, forRelief(context, dimension)));
-    this.leaderDimensions = dimensionsOf("leader");
+    const apart = (carrier: string): Dimension[] =>
+      goals.filter((goal) => goal.carrier === carrier).flatMap((goal) => heavyDimension(context, goal, partitions));
+    this.leaderDimensions = [...dimensionsOf("leader"), ...apart("leader")];
     this.copies = own.length > 0 || context.options.goals.includes("topics");
     const [, soleCount = 0] = totalsOf(context, REPLICAS_GOAL, context.balancedPartitions).loadByFactor;
     const countsAreLeaders = own.some(({ isCount }) => isCount) && soleCount === partitions.length;
@@ -69,14 +67,16 @@ export class BalancePass {
       context,
       partitions,
       drained,
-      dimensions: this.copies ? [...own, ...sole] : [],
+      dimensions: this.copies ? [...own, ...apart("replica"), ...sole] : [],
       creditsDepartures,
     });
     this.prices = new Float64Array(this.state.loads.price.length);
     this.isBalanced = !easing.eased;
   }
 
-  placeReplicas(onProgress: (fraction: number) => void): void {
+  /** `hasCopied` says that an earlier pass of the same plan has. The plan then goes for the bands themselves. */
+  placeReplicas(onProgress: (fraction: number) => void, hasCopied = false): void {
+    this.hasCopied = hasCopied;
     if (!this.copies) return;
     const { state, partitions } = this;
     const meanBytes = state.partitionOf.reduce((bytes, index) => bytes + state.sizeBytes[index]!, 0) / state.at.length;
@@ -88,6 +88,7 @@ export class BalancePass {
     state.moveCost = { perMove: movesFirst ? 1 : COST_PER_MOVE, perByte };
     state.spread.overShareCost = meanBytes > 0 ? OVER_SHARE_COST * perByte * meanBytes : 10 * TIE_BREAK;
     state.smallestFirst = movesFirst;
+    state.needsReason = !hasCopied;
     state.quick = this.context.options.rebalance?.quick ?? false;
     const start = state.at.slice();
     const mostOverShare = Math.max(state.overShareAtFirst, MOST_OVER_SHARE * state.at.length);
@@ -126,11 +127,22 @@ export class BalancePass {
       const mayReorder = context.demoted.length > 0 && this.leaderDimensions.length > 0 && context.mayMove(partition);
       return mayReorder ? withoutDemotedLeader(context, partition, replicas) : replicas;
     });
-    if (this.leaderDimensions.length === 0) return lists;
+    if (this.leaderDimensions.length === 0 && !context.options.goals.includes("topics")) return lists;
     const state = new LeaderState(context, partitions, lists, this.leaderDimensions);
     state.spread.overShareCost = TIE_BREAK;
     const onlyCounts = this.leaderDimensions.every(({ isCount }) => isCount);
+    state.needsReason = !this.hasCopied && lists.every((list, index) => list === partitions[index]!.replicas);
+    const [start, before] = [state.at.slice(), scoreOf(state)];
     if (!optimize(state, onlyCounts, () => undefined)) this.isBalanced = false;
+    const isChanged = (slot: number): boolean =>
+      lists[slot] !== partitions[slot]!.replicas || state.at[slot] !== start[slot];
+    if (state.spread.isGoal || state.loads.countAt >= 0)
+      spreadLeaders(
+        state,
+        [...state.movable].filter((slot) => state.spread.isGoal || isChanged(slot)),
+      );
+    // Where the goals pull against each other, the two searches could undo each other's work for ever.
+    if (state.spread.isGoal && !isMoreEven(scoreOf(state), before)) state.restore(start);
     return lists.map((list, index) => ledBy(list, context.brokers[state.at[index]!]!.id));
   }
 
@@ -147,6 +159,10 @@ export class BalancePass {
 export function inOriginalOrder(from: readonly BrokerId[], brokers: readonly BrokerId[]): BrokerId[] {
   const added = brokers.filter((id) => !from.includes(id)).sort((a, b) => a - b);
   return from.map((id) => (brokers.includes(id) ? id : added.shift()!));
+}
+
+function isMoreEven(a: Score, b: Score): boolean {
+  return (a.topics - b.topics || a.counts - b.counts || a.loads - b.loads) < 0;
 }
 
 function movesOn(state: SearchState): number {
@@ -178,49 +194,38 @@ function withinLimits(context: PlanningContext, dimension: Dimension): Dimension
     const lowered = high[broker]! - (dimension.high[broker]! - bound) / 2;
     return Math.min(bound, dimension.isCount ? Math.floor(lowered) : lowered);
   });
-  return { ...dimension, low, high };
+  return { ...dimension, low, high, limit: high.map((_, broker) => limitOf(broker)) };
 }
 
-/**
- * A partition too heavy for any band counts as this much of a broker's share, so that its broker gets less of the rest,
- * and no broker gets two.
- */
-const HEAVY_SHARE = 0.6;
-const FILLABLE = 0.97;
-
 interface Easing {
-  /** Whether a band was eased because it cannot be reached. */
+  /** Whether a band depends on where the replicas are, so that the result must be planned again. */
   eased: boolean;
 }
 
-/** A goal's weights and bands. Prices would oscillate on a band that is out of reach, so such a band is eased first. */
+/** A goal's weights and bands, with the partitions that are too heavy for any band set aside. */
 function dimensionOf(
   context: PlanningContext,
   goal: Goal,
   partitions: readonly Partition[],
   easing: Easing,
 ): Dimension {
-  const heavy = new Set(heavyPartitions(context, goal));
-  const capped = heavy.size === 0 ? goal : withCappedLoads(context, goal, partitions, heavy);
+  const { heavy, goal: capped, leavesNothing } = setAside(context, goal);
   const shares = fairShares(context, capped, context.balancedPartitions);
-  const { loadByFactor, carriers } = totalsOf(context, capped, context.balancedPartitions);
-  const unit = loadByFactor.reduce((total, load, factor) => total + load * factor, 0) / carriers || 1;
+  const unit = meanLoadOf(context, capped);
   const weights = new Float64Array(partitions.length).fill(1);
   for (let index = 0; index < partitions.length && !goal.counted; index++)
     weights[index] = capped.loadOf(partitions[index]!) / unit;
 
-  const trueShares = fairShares(context, goal, context.balancedPartitions);
   const holders = new Set(
-    [...heavy].flatMap(({ replicas }) => (goal.carrier === "leader" ? replicas.slice(0, 1) : replicas)),
+    heavy.flatMap(({ replicas }) => (goal.carrier === "leader" ? replicas.slice(0, 1) : replicas)),
   );
   const bands = context.destinations.map(({ id }) => {
-    const band = bandOf(context, goal, shares.get(id) ?? 0);
-    if (holders.has(id)) return { ...band, low: 0 };
-    // The other brokers keep the true band's floor wherever the load that is left can fill it.
-    const { low } = bandOf(context, goal, trueShares.get(id) ?? 0);
-    return low < FILLABLE * (shares.get(id) ?? 0) ? { ...band, low: Math.max(low, band.low) } : band;
+    const share = shares.get(id) ?? 0;
+    const { low, high } = bandOf(context, goal, share);
+    if (leavesNothing) return { share, low: 0, high: Math.max(high, ...heavy.map(capped.loadOf)) };
+    return { share, low: holders.has(id) ? 0 : low, high };
   });
-  easing.eased ||= heavy.size > 0;
+  easing.eased ||= heavy.length > 0;
   return {
     name: goal.name,
     isCount: goal.counted,
@@ -228,7 +233,27 @@ function dimensionOf(
     weights,
     low: Float64Array.from(bands, ({ low }) => low / unit),
     high: Float64Array.from(bands, ({ high }) => high / unit),
+    share: Float64Array.from(bands, ({ share }) => share / unit),
+    margin: Float64Array.from(bands, ({ share }) =>
+      goal.counted ? 0 : marginOf(share / unit, context.options.tolerancePercent),
+    ),
   };
+}
+
+/** Keeps the partitions that are set aside on different brokers, at the price that their true load is worth. */
+function heavyDimension(context: PlanningContext, goal: Goal, partitions: readonly Partition[]): Dimension[] {
+  const { heavy } = setAside(context, goal);
+  if (heavy.length < 2) return [];
+  const weight = goal.loadOf(heavy.at(-1)!) / meanLoadOf(context, goal);
+  const perBroker = (value: number): Float64Array => new Float64Array(context.destinations.length).fill(value);
+  const weights = Float64Array.from(partitions, (partition) => (heavy.includes(partition) ? weight : 0));
+  const band = { low: perBroker(0), high: perBroker(1.1 * weight), share: perBroker(weight), margin: perBroker(0) };
+  return [{ name: goal.name, isCount: false, unit: 1, weights, ...band }];
+}
+
+function meanLoadOf(context: PlanningContext, goal: Goal): number {
+  const { loadByFactor, carriers } = totalsOf(context, goal, context.balancedPartitions);
+  return loadByFactor.reduce((total, load, factor) => total + load * factor, 0) / carriers || 1;
 }
 
 /**
@@ -241,18 +266,4 @@ function soleReplicaDimension(dimension: Dimension, partitions: readonly Partiti
   const otherLoad = sum(dimension.weights, (weight) => weight) - soleLoad;
   if (soleLoad <= Math.min(...dimension.high) && otherLoad >= Math.max(...dimension.low)) return [];
   return [{ ...dimension, isCount: false, weights, low: dimension.low.map((low) => Math.max(0, low - otherLoad)) }];
-}
-
-function withCappedLoads(
-  context: PlanningContext,
-  goal: Goal,
-  partitions: readonly Partition[],
-  heavy: ReadonlySet<Partition>,
-): Goal {
-  const restLoad = sum(partitions, (partition) =>
-    heavy.has(partition) ? 0 : goal.loadOf(partition) * carriersOf(context, goal, partition),
-  );
-  const heavyCarriers = sum(heavy, (partition) => carriersOf(context, goal, partition));
-  const share = restLoad / Math.max(1, context.destinations.length - HEAVY_SHARE * heavyCarriers) || 1;
-  return { ...goal, loadOf: (partition) => (heavy.has(partition) ? HEAVY_SHARE * share : goal.loadOf(partition)) };
 }

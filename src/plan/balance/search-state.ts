@@ -19,6 +19,8 @@ export abstract class SearchState {
   /** Where every move costs about the same, sweeps give the first choice to the slots that copy least. */
   smallestFirst = false;
   quick = false;
+  /** Set while the plan has no other reason to move these slots, so that only a clear gain is one. */
+  needsReason = false;
   /** Where `optionsOf` leaves its answer. */
   readonly options: Int32Array;
 

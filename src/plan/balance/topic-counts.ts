@@ -17,6 +17,7 @@ export class TopicCounts {
   private readonly rowOf: Int32Array;
   /** Topics with the same numbers of partitions and replicas share a row of bands. */
   private readonly bandRowOf: Int32Array;
+  private readonly flooredRows = new Set<number>();
   private readonly low: Int32Array;
   private readonly high: Int32Array;
 
@@ -43,6 +44,7 @@ export class TopicCounts {
         for (let broker = 0; broker < brokers; broker++) {
           const share = shares.get(context.destinations[broker]?.id ?? -1);
           const band = share === undefined ? { low: 0, high: members.length } : bandOf(context, countGoal, share);
+          if (band.low > 0) this.flooredRows.add(rowOfShape.get(shape)!);
           low.push(band.low);
           high.push(band.high);
         }
@@ -64,6 +66,25 @@ export class TopicCounts {
     return this.rowOf[partition] === this.rowOf[other];
   }
 
+  topicOf(partition: number): number {
+    return this.rowOf[partition]!;
+  }
+
+  /** How many more of the partition's topic the broker may have; negative if it has too many. */
+  room(partition: number, broker: number): number {
+    return this.high[this.bandRowOf[partition]! + broker]! - this.counts[this.rowOf[partition]! + broker]!;
+  }
+
+  /** How many of them it may give up; negative if it has too few. */
+  spare(partition: number, broker: number): number {
+    return this.counts[this.rowOf[partition]! + broker]! - this.low[this.bandRowOf[partition]! + broker]!;
+  }
+
+  /** Whether the topic is large enough for any broker to have too few. */
+  hasFloor(partition: number): boolean {
+    return this.flooredRows.has(this.bandRowOf[partition]!);
+  }
+
   /** The cost of one more of the partition's topic on a broker. With `present`, of the one that is there. */
   costOf(partition: number, broker: number, present: 0 | 1): number {
     const others = this.counts[this.rowOf[partition]! + broker]! - present;
@@ -72,8 +93,9 @@ export class TopicCounts {
     return this.isGoal && others < this.low[band]! ? -BAND_COST : 0;
   }
 
-  /** How many are above their topic's share of a broker, and how many are missing below it. */
-  tally(): { above: number; below: number } {
+  /** How many are above their topic's share of a broker, and how many are missing below it; and both, by broker. */
+  tally(): { above: number; below: number; byBroker: Int32Array } {
+    const byBroker = new Int32Array(this.brokers);
     const seen = new Uint8Array(this.counts.length / this.brokers);
     let [above, below] = [0, 0];
     for (let partition = 0; partition < this.rowOf.length; partition++) {
@@ -81,10 +103,13 @@ export class TopicCounts {
       if (seen[row / this.brokers]) continue;
       seen[row / this.brokers] = 1;
       for (let broker = 0; broker < this.brokers; broker++) {
-        above += Math.max(0, this.counts[row + broker]! - this.high[band + broker]!);
-        below += Math.max(0, this.low[band + broker]! - this.counts[row + broker]!);
+        const over = Math.max(0, this.counts[row + broker]! - this.high[band + broker]!);
+        const under = Math.max(0, this.low[band + broker]! - this.counts[row + broker]!);
+        above += over;
+        below += under;
+        byBroker[broker]! += over + under;
       }
     }
-    return { above, below };
+    return { above, below, byBroker };
   }
 }

@@ -1,4 +1,4 @@
-import { type BrokerId, partitionName } from "../../model/cluster/partition.ts";
+import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { Broker } from "../../model/cluster/snapshot.ts";
 import { holdersOf, type Partition } from "../../model/cluster/snapshot.ts";
 import { sum, Tally, unique } from "../../model/collections.ts";
@@ -7,9 +7,9 @@ import { withDetails } from "../../model/errors.ts";
 import type { GoalLevels } from "../../model/operation/plan.ts";
 import { formatGoalLoad } from "../../model/units.ts";
 import { brokersPhrase, brokersThat, counted, linesByTopic, listed } from "../../model/words.ts";
-import { TopicCounts } from "../balance/topic-counts.ts";
 import type { PlanningContext } from "../context.ts";
-import { activeGoals, type Goal, heavyPartitions, REPLICAS_GOAL } from "../goals/goals.ts";
+import { activeGoals, type Goal, LEADERS_GOAL, REPLICAS_GOAL } from "../goals/goals.ts";
+import { spreadOf } from "../goals/topics.ts";
 import { dirChangesOf, fullDirFindings, sharedVolumeFindings, unevenDirFindings } from "../log-dirs/usage.ts";
 import { breaksRackRule } from "../rules/racks.ts";
 import type { PlanResult, Targets } from "../targets.ts";
@@ -22,12 +22,16 @@ export function shortfallsOf(
   levels: readonly GoalLevels[],
 ): Finding[] {
   const unreached = activeGoals(context).flatMap((goal) => outOfReach(context, goal, levels));
+  const heavy = heavyFindings(
+    levels,
+    ({ brokers }) => unreached.length === 0 || brokers.every(({ after }) => after.nearBand),
+  );
   const dirs = context.options.keepsDirs ? undefined : dirChangesOf(context, moves);
   const faults = [...faultsOf(context, targets), ...fullDirFindings(context, dirs)].map((fault) => ({
     ...fault,
     message: `Not mended by this plan. ${fault.message}`,
   }));
-  const uneven = cutShort ? [CUT_SHORT[cutShort]] : [...unreached, ...unevenDirFindings(context, levels)];
+  const uneven = cutShort ? [CUT_SHORT[cutShort]] : [...unreached, ...heavy, ...unevenDirFindings(context, levels)];
   return [...uneven, ...faults, ...sharedVolumeFindings(context, dirs), ...leftAlone(context)];
 }
 
@@ -37,7 +41,7 @@ export function faultsOf(context: PlanningContext, targets: Targets): Finding[] 
   return [
     ...unrepairedRacks(context, replicasOf),
     ...fullBrokers(context, replicasOf),
-    ...unevenTopics(context, replicasOf),
+    ...unevenTopics(context, targets),
   ];
 }
 
@@ -56,35 +60,40 @@ const CUT_SHORT: Readonly<Record<NonNullable<PlanResult["cutShort"]>, Finding>> 
 };
 
 function outOfReach(context: PlanningContext, goal: Goal, levels: readonly GoalLevels[]): Finding[] {
-  const brokers = levels.find((measured) => measured.goal === goal.name)?.brokers ?? [];
-  const outside = brokers.filter(({ after }) => !after.inBand).map(({ id }) => id);
-  if (outside.length === 0) return [];
-  const heavy = heavyPartitions(context, goal).sort((a, b) => goal.loadOf(b) - goal.loadOf(a));
-  const share = formatGoalLoad(goal.name, Math.max(...brokers.map((broker) => broker.share)));
-  const causes = heavy.map(
-    (partition) =>
-      `${partitionName(partition)} alone is ${formatGoalLoad(goal.name, goal.loadOf(partition))}, more than a broker's whole share of ${share}`,
-  );
-  return [
-    {
-      code: "BAND_OUT_OF_REACH",
-      message: `The ${goal.name} band is out of reach for ${brokersPhrase(outside)}.`,
-      details: heavy.length > 0 ? causes : otherCauses(context, goal),
-      next: heavy.length > 0 ? "Give that topic more partitions, or spread its keys better." : undefined,
-    },
-  ];
+  const { brokers = [], setAside } = levels.find((measured) => measured.goal === goal.name) ?? {};
+  const outside = brokers.filter(({ after }) => !after.nearBand).map(({ id }) => id);
+  const message = `The ${goal.name} band is out of reach for ${brokersPhrase(outside)}.`;
+  if (outside.length === 0 || (setAside && obstaclesTo(context, goal).length === 0)) return [];
+  return [{ code: "BAND_OUT_OF_REACH", message, details: causesOf(context, goal) }];
 }
 
-function otherCauses(context: PlanningContext, goal: Goal): string[] {
-  const { fill, goals, settings } = context.options;
+/** Names the partitions that no band can hold. `isLevel` says that the brokers are as level as those allow. */
+export function heavyFindings(levels: readonly GoalLevels[], isLevel: (levels: GoalLevels) => boolean): Finding[] {
+  return levels.flatMap((measured) => {
+    const { goal, setAside = [] } = measured;
+    return withDetails({
+      code: "BAND_OUT_OF_REACH",
+      message: isLevel(measured)
+        ? `The ${goal} band is out of reach, and the brokers are as level as these partitions allow:`
+        : `The ${goal} band is out of reach for the brokers of these partitions, so the others share what is left:`,
+      details: setAside.map(
+        ({ name, load }) => `${name} alone is ${formatGoalLoad(goal, load)}, which fills a broker's share`,
+      ),
+      next: "For a more even cluster, give such a topic more partitions, or spread its keys better.",
+    });
+  });
+}
+
+/** What the options and the cluster's faults put in the way of a goal. */
+export function obstaclesTo(context: PlanningContext, goal: Goal): string[] {
+  const { fill, goals } = context.options;
   const fixed = context.balancedPartitions.filter(
     (partition) => goal.loadOf(partition) > 0 && !context.mayMove(partition),
   );
   const fixedPercent = Math.floor((100 * sum(fixed, goal.loadOf)) / sum(context.balancedPartitions, goal.loadOf));
   const offline = context.destinations.filter(({ offlineLogDirs }) => offlineLogDirs?.length).map(({ id }) => id);
   const copies = goals.some((name) => name === "replicas" || name === "disk" || name === "network-in");
-  const limits = `disk.max.load (${settings.maxDiskLoad}) and disk.max.replicas (${settings.maxReplicasPerBroker})`;
-  const causes = [
+  return [
     ...(fixed.length > 0
       ? [`${fixedPercent}% of this load may not move: ${listed(unique(fixed.map(({ topic }) => topic)), 5)}`]
       : []),
@@ -92,6 +101,18 @@ function otherCauses(context: PlanningContext, goal: Goal): string[] {
     ...(offline.length > 0 ? [`${brokersThat(offline, "has", "have")} an offline log directory`] : []),
     ...(copies ? [] : ["a broker can lead only what it holds, and these goals copy nothing"]),
   ];
+}
+
+function causesOf(context: PlanningContext, goal: Goal): string[] {
+  const { goals, settings } = context.options;
+  const limits = `disk.max.load (${settings.maxDiskLoad}) and disk.max.replicas (${settings.maxReplicasPerBroker})`;
+  const causes = obstaclesTo(context, goal);
+  if (
+    goal.carrier === "leader" &&
+    goals.includes("topics") &&
+    context.balancedPartitions.some(({ topic }) => context.isExcludedTopic(topic))
+  )
+    causes.push(`the excluded topics set the goals topics and ${goal.name} against each other, and topics comes first`);
   if (causes.length > 0) return causes;
   if (goal.carrier === "leader")
     return ["a broker can lead only the partitions that it holds in sync, and those do not divide more evenly"];
@@ -135,16 +156,15 @@ function fullBrokers(context: PlanningContext, replicasOf: ReplicasOf): Finding[
   ];
 }
 
-function unevenTopics(context: PlanningContext, replicasOf: ReplicasOf): Finding[] {
+function unevenTopics(context: PlanningContext, targets: Targets): Finding[] {
   if (!context.options.goals.includes("topics")) return [];
-  const spread = new TopicCounts(context, REPLICAS_GOAL, context.balancedPartitions, context.brokers.length);
-  for (const [index, partition] of context.balancedPartitions.entries())
-    for (const id of replicasOf(partition)) spread.add(index, context.indexOf.get(id) ?? 0, 1);
-  const { above, below } = spread.tally();
-  const misplaced = Math.max(above, below);
-  return misplaced === 0
+  const amounts = [REPLICAS_GOAL, LEADERS_GOAL].flatMap((goal) => {
+    const { above, below } = spreadOf(context, goal, targets).tally();
+    return above + below > 0 ? counted(Math.max(above, below), goal.carrier) : [];
+  });
+  return amounts.length === 0
     ? []
-    : [{ code: "TOPICS_UNEVEN", message: `Topics are uneven over the brokers, by ${counted(misplaced, "replica")}.` }];
+    : [{ code: "TOPICS_UNEVEN", message: `Topics are uneven over the brokers, by ${listed(amounts)}.` }];
 }
 
 function leftAlone(context: PlanningContext): Finding[] {

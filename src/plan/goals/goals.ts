@@ -172,19 +172,6 @@ export function fairShares(
   );
 }
 
-/** The partitions that alone weigh more than any broker's band allows. */
-export function heavyPartitions(context: PlanningContext, goal: Goal): Partition[] {
-  if (goal.counted) return [];
-  const highest = bandOf(
-    context,
-    goal,
-    Math.max(...fairShares(context, goal, context.balancedPartitions).values()),
-  ).high;
-  return totalsOf(context, goal, context.balancedPartitions).heaviest > highest
-    ? context.balancedPartitions.filter((partition) => goal.loadOf(partition) > highest)
-    : [];
-}
-
 /** Gives the racks a replica each in turn, passing over those that have no broker left. */
 function roundRobin(replicas: number, racks: readonly (readonly Broker[])[]): Tally<number> {
   const assigned = new Tally<number>();

@@ -1,12 +1,19 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
-import type { GoalLevels } from "../../model/operation/plan.ts";
+import { partitionName } from "../../model/cluster/partition.ts";
+import type { Partition } from "../../model/cluster/snapshot.ts";
+import { type GoalLevels, type Level, marginOf } from "../../model/operation/plan.ts";
 import type { PlanningContext } from "../context.ts";
 import type { Targets } from "../targets.ts";
 import { activeGoals, bandOf, fairShares, type Goal, ROUNDING_SLACK } from "./goals.ts";
+import { setAside } from "./heavy.ts";
+import { measureTopics } from "./topics.ts";
 
 /** Each destination's load against its fair share, for every goal with data: now, and once `targets` are reached. */
 export function measureGoals(context: PlanningContext, targets: Targets): GoalLevels[] {
-  return activeGoals(context).map((goal) => measureGoal(context, goal, targets));
+  return [
+    ...activeGoals(context).map((goal) => measureGoal(context, goal, targets)),
+    ...measureTopics(context, targets),
+  ];
 }
 
 function measureGoal(context: PlanningContext, goal: Goal, targets: Targets): GoalLevels {
@@ -22,7 +29,8 @@ function measureGoal(context: PlanningContext, goal: Goal, targets: Targets): Go
     }
   };
   for (const partition of balancedPartitions) {
-    const [amount, target] = [goal.loadOf(partition), targets.get(partition)];
+    const amount = goal.loadOf(partition);
+    const target = targets.get(partition);
     add(before, partition.replicas, amount);
     if (isLeaderGoal && partition.leader !== null) add(actual, [partition.leader], amount);
     if (!target) continue;
@@ -30,18 +38,37 @@ function measureGoal(context: PlanningContext, goal: Goal, targets: Targets): Go
     add(change, target, amount);
   }
 
-  const shares = fairShares(context, goal, balancedPartitions);
+  const { heavy, goal: levelled, leavesNothing } = setAside(context, goal);
+  const shares = fairShares(context, levelled, balancedPartitions);
+  const levelOf = (id: BrokerId, load: number, replicasOf: (partition: Partition) => readonly BrokerId[]): Level => {
+    const held = heavy.find((one) => (isLeaderGoal ? replicasOf(one)[0] === id : replicasOf(one).includes(id)));
+    const even = leavesNothing && !held ? 0 : (shares.get(id) ?? 0);
+    const extra = held ? goal.loadOf(held) - levelled.loadOf(held) : 0;
+    const band = bandOf(context, goal, even);
+    const [low, high] = [held ? 0 : band.low, Math.max(band.high + extra, held ? goal.loadOf(held) : 0)];
+    const isWithin = (margin: number): boolean =>
+      load >= (low - margin) * (1 - ROUNDING_SLACK) && load <= (high + margin) * (1 + ROUNDING_SLACK);
+    return {
+      load,
+      inBand: isWithin(0),
+      nearBand: isWithin(goal.counted ? 0 : marginOf(even, context.options.tolerancePercent)),
+      band: { share: held && leavesNothing ? goal.loadOf(held) : even + extra, low, high },
+    };
+  };
   const rows = context.brokers.map(({ id }, row) => ({
     id,
     load: before[row] ?? 0,
     ...(isLeaderGoal && { actual: actual[row] ?? 0 }),
   }));
   const brokers = rows.slice(0, destinations.length).map(({ id, load, ...leading }, row) => {
-    const share = shares.get(id) ?? 0;
-    const { low, high } = bandOf(context, goal, share);
-    const inBand = (some: number): boolean => some >= low * (1 - ROUNDING_SLACK) && some <= high * (1 + ROUNDING_SLACK);
-    const withBand = (some: number) => ({ load: some, inBand: inBand(some) });
-    return { id, share, low, high, before: withBand(load), after: withBand(load + (change[row] ?? 0)), ...leading };
+    const now = levelOf(id, load, ({ replicas }) => replicas);
+    const after = levelOf(id, load + (change[row] ?? 0), (one) => targets.get(one) ?? one.replicas);
+    return { id, ...now.band, before: now, after, ...leading };
   });
-  return { goal: goal.name, brokers, unlevelled: rows.slice(destinations.length) };
+  return {
+    goal: goal.name,
+    brokers,
+    unlevelled: rows.slice(destinations.length),
+    ...(heavy.length > 0 && { setAside: heavy.map((one) => ({ name: partitionName(one), load: goal.loadOf(one) })) }),
+  };
 }

@@ -2,6 +2,7 @@ import { isOpenDir, settledDirOf, takesDir } from "../../model/cluster/log-dirs.
 import { comparePartitions, isOwnTopic, partitionName } from "../../model/cluster/partition.ts";
 import { isMoving, type Partition } from "../../model/cluster/snapshot.ts";
 import { sum, Tally } from "../../model/collections.ts";
+import { marginOf } from "../../model/operation/plan.ts";
 import type { PlanningContext } from "../context.ts";
 import { type DirReplica, LogDirBalancer, type MoveBudget, trimToLeast, type VolumeLoad } from "./dir-balancer.ts";
 import { type BrokerVolumes, bandAround, sharesOf, type Volume } from "./volumes.ts";
@@ -81,8 +82,14 @@ export function arrange(context: PlanningContext, disks: BrokerVolumes, request:
     // What a closed volume sheds changes the shares of the open ones, so it comes first.
     if (balancer.volumes.some(({ open, bytes, limitBytes }) => !open && bytes > limitBytes)) balancer.balance();
     setBands(request.dirMoves === "balance");
+    const isUntouched = request.incoming.length + request.departing.size === 0;
+    const before = standingOf(balancer, context);
     balancer.balance();
     leastBytes = trimToLeast(balancer);
+    if (isUntouched && !before.isPastLimit && !isGain(before, standingOf(balancer, context))) {
+      for (const replica of replicas) balancer.move(replica, replica.origin);
+      leastBytes = 0;
+    }
   }
 
   const copied = replicas.filter(({ origin, at }) => at && at !== origin);
@@ -97,6 +104,31 @@ export function arrange(context: PlanningContext, disks: BrokerVolumes, request:
       })),
     leastBytes,
   };
+}
+
+/** The volumes that are past the margin around their band, and by how many margins in all. */
+interface DirStanding {
+  readonly uneven: number;
+  readonly marginsPast: number;
+  readonly isPastLimit: boolean;
+}
+
+function standingOf({ volumes, replicas }: LogDirBalancer, { options }: PlanningContext): DirStanding {
+  const past = volumes
+    .map(
+      ({ bytes, low, high, share }) =>
+        Math.max(bytes - high, low - bytes) / (marginOf(share, options.tolerancePercent) || 1) - 1,
+    )
+    .filter((margins) => margins > 0);
+  // A closed volume may have been relieved already.
+  const isPastLimit =
+    volumes.some(({ bytes, limitBytes }) => bytes > limitBytes) || replicas.some(({ at, origin }) => at !== origin);
+  return { uneven: past.length, marginsPast: sum(past, (margins) => margins), isPastLimit };
+}
+
+/** More than noise could undo. */
+function isGain(before: DirStanding, after: DirStanding): boolean {
+  return after.uneven < before.uneven || before.marginsPast - after.marginsPast >= 1;
 }
 
 /** Our own topics are tiny, and must neither cause a refusal nor upset a balanced broker. */

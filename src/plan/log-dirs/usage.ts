@@ -4,14 +4,14 @@ import type { Partition } from "../../model/cluster/snapshot.ts";
 import { addTo, groupBy, sum, unique } from "../../model/collections.ts";
 import type { Finding } from "../../model/errors.ts";
 import { withDetails } from "../../model/errors.ts";
-import { arrivalsOf, type GoalLevels, type Level, type Move } from "../../model/operation/plan.ts";
+import { arrivalsOf, type GoalLevels, type Level, type Move, marginOf } from "../../model/operation/plan.ts";
 import { brokersPhrase, brokersThat } from "../../model/words.ts";
 import type { PlanningContext } from "../context.ts";
 import { weightOf } from "./arrange.ts";
 import { type BrokerVolumes, bandAround, sharesOf, type Volume, volumesByBroker } from "./volumes.ts";
 
 const SLACK_BYTES = 0.5;
-const NO_LOAD: DirLoad = { replicas: 0, bytes: 0, usedBytes: 0, inBand: true, pastLimit: false };
+const NO_LOAD: DirLoad = { replicas: 0, bytes: 0, usedBytes: 0, inBand: true, nearBand: true, pastLimit: false };
 
 /** By broker, the replicas in each of its directories. */
 type Contents = ReadonlyMap<BrokerId, Map<string | undefined, Partition[]>>;
@@ -70,12 +70,14 @@ function loadsOf(
   return (volume, path) => {
     const [share, bytes] = [shares.get(volume), bytesOn(volume)];
     const [low, high] = share === undefined ? [0, Infinity] : bandAround(share, volume, context.options);
+    const margin = SLACK_BYTES + marginOf(share ?? 0, context.options.tolerancePercent);
     return {
       replicas: heldIn(path).length,
       bytes: sum(heldIn(path), sizeOf),
       usedBytes: volume.otherBytes + bytesOn(volume, sizeOf),
       shareFraction: share ? bytes / share : undefined,
       inBand: bytes >= low - SLACK_BYTES && bytes <= high + SLACK_BYTES,
+      nearBand: bytes >= low - margin && bytes <= high + margin,
       pastLimit: bytes > volume.limitBytes,
     };
   };
@@ -83,18 +85,22 @@ function loadsOf(
 
 /** The goal `log-dirs`, where it has data. A broker's load is that of its most uneven disk, in percent of its share. */
 export function measureLogDirGoal({ options }: PlanningContext, changes: readonly DirChange[]): GoalLevels[] {
+  const band = { share: 100, low: 100 - options.tolerancePercent, high: 100 + options.tolerancePercent };
   const worstOf = (loads: readonly DirLoad[]): Level => {
     const fractions = loads.map(({ shareFraction = 1 }) => shareFraction);
     const [furthest = 1] = fractions.sort((a, b) => Math.abs(b - 1) - Math.abs(a - 1));
-    return { load: 100 * furthest, inBand: loads.every(({ inBand }) => inBand) };
+    return {
+      load: 100 * furthest,
+      inBand: loads.every(({ inBand }) => inBand),
+      nearBand: loads.every(({ nearBand }) => nearBand),
+      band,
+    };
   };
   const brokers = [...groupBy(changes, ({ brokerId }) => brokerId)]
     .filter(([, dirs]) => dirs.some(({ before, after }) => (before.shareFraction ?? after.shareFraction) !== undefined))
     .map(([id, dirs]) => ({
       id,
-      share: 100,
-      low: 100 - options.tolerancePercent,
-      high: 100 + options.tolerancePercent,
+      ...band,
       before: worstOf(dirs.map(({ before }) => before)),
       after: worstOf(dirs.map(({ after }) => after)),
     }));
@@ -115,7 +121,7 @@ export function fullDirFindings(context: PlanningContext, changes: readonly DirC
 
 export function unevenDirFindings(context: PlanningContext, levels: readonly GoalLevels[]): Finding[] {
   const brokers = levels.find(({ goal }) => goal === "log-dirs")?.brokers ?? [];
-  const ids = brokers.filter(({ after }) => !after.inBand).map(({ id }) => id);
+  const ids = brokers.filter(({ after }) => !after.nearBand).map(({ id }) => id);
   if (ids.length === 0) return [];
   const offline = ids.filter((id) => context.broker(id).offlineLogDirs?.length);
   const unnamed = ids.filter((id) => !context.mayReceive(id));

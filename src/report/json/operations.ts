@@ -166,8 +166,9 @@ function balanceJson(balance: Balance): Json {
     displaced_leaders: displacedCount(balance),
     offline_partitions: offlinePartitions,
     tolerance_percent: tolerancePercent,
-    goals: levels.map(({ goal, brokers, unlevelled = [] }) => ({
+    goals: levels.map(({ goal, brokers, unlevelled = [], setAside = [] }) => ({
       goal,
+      set_aside: setAside.map(({ name }) => name),
       outside_before: outsideCount(brokers, "before"),
       outside_after: outsideCount(brokers, "after"),
       brokers: brokers.map(({ id, share, low, high, before, after, actual }) => ({

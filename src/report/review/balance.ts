@@ -47,7 +47,9 @@ function goalSection(levels: GoalLevels, brokers: readonly Broker[], hasRacks: b
         ...(hasRacks ? [rackCell(rack)] : []),
         barOf(reading),
         ...(hasActual ? [formatGoalLoad(goal, actual)] : []),
-        ...(share === undefined ? ["none", ""] : [formatGoalLoad(goal, share), deviationOf(load, share)]),
+        ...(share === undefined || goal === "topics"
+          ? ["none", ""]
+          : [formatGoalLoad(goal, share), deviationOf(load, share)]),
         remark,
       ],
       weight:

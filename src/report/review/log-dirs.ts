@@ -17,7 +17,7 @@ export function dirSections(dirs: readonly DirChange[], planned: boolean): Secti
   };
   const rows = dirs.map((dir) => {
     const { brokerId, path, state, before, after } = dir;
-    const flagged = state === "offline" || after.pastLimit || !after.inBand;
+    const flagged = state === "offline" || after.pastLimit || !after.nearBand;
     const loads = planned ? [before, after] : [before];
     return {
       cells: [

@@ -61,7 +61,7 @@ export function brokersHtml(view: BalancerView, showAll: Markup | undefined): Co
   const shown = isCut ? rows.toSorted((a, b) => b.weight - a.weight).slice(0, MOST_UNFOLDED_ROWS) : rows;
 
   const down = brokers.filter(({ live }) => !live).length;
-  const uneven = goals.filter(({ levels }) => levels.brokers.some(({ before }) => !before.inBand));
+  const uneven = goals.filter(({ levels }) => levels.brokers.some(({ before }) => !before.nearBand));
   const verdicts = balance ? uneven.map(({ levels }) => `${levels.goal}: ${goalVerdict(levels, balance)}.`) : [];
   const problems = balance ? healthFacts({ ...balance, brokers: [] }).map(([label, text]) => `${label}: ${text}.`) : [];
   return [

@@ -1,5 +1,6 @@
 import { sum } from "../../model/collections.ts";
 import type { Balance, BalanceReport, GoalLevels, Level } from "../../model/operation/plan.ts";
+import { isLevel } from "../../model/operation/plan.ts";
 import { formatGoalLoad } from "../../model/units.ts";
 import { brokersPhrase, counted, listed } from "../../model/words.ts";
 import { isLedOtherwise, readingsOf, showsActual } from "../readings.ts";
@@ -31,7 +32,9 @@ export function renderReport(report: BalanceReport, style: Style): string {
         cells.join(""),
         ...(hasActual ? [formatGoalLoad(goal, actual)] : []),
         formatGoalLoad(goal, load),
-        ...(share === undefined ? ["-", "-"] : [formatGoalLoad(goal, share), deviationOf(load, share)]),
+        ...(share === undefined || goal === "topics"
+          ? ["-", "-"]
+          : [formatGoalLoad(goal, share), deviationOf(load, share)]),
         remark,
       ];
       return flagged ? row.map((cell) => paint.yellow(cell)) : row;
@@ -83,17 +86,26 @@ export function healthFacts(report: Omit<BalanceReport, "clusterId">): Fact[] {
   return facts;
 }
 
-export function goalVerdict({ goal, brokers, unlevelled = [] }: GoalLevels, { tolerancePercent }: Balance): string {
-  const outside = outsideCount(brokers, "before");
-  const band = `within ${goal === "replicas" || goal === "leaders" ? "one" : `${tolerancePercent}%`} of their share`;
-  if (goal === "log-dirs")
-    return outside === 0
-      ? `all disks are ${band}`
-      : `${outside} of ${counted(brokers.length, "broker")} with disks not ${band}`;
+export function goalVerdict(levels: GoalLevels, { tolerancePercent }: Balance): string {
+  const { goal, brokers, unlevelled = [], setAside } = levels;
+  const uneven = brokers.filter(({ before }) => !before.nearBand).length;
+  const some = `${uneven} of ${counted(brokers.length, "broker")}`;
+  if (goal === "topics")
+    return uneven === 0
+      ? "every topic is spread evenly"
+      : `${some} with too many or too few of a topic's replicas or leaders`;
+  if (setAside && isLevel(levels))
+    return `as level as these partitions allow: ${listed(
+      setAside.map(({ name }) => name),
+      5,
+    )}`;
+  if (levels.isSettled) return `${some} outside the band, which is as level as the heaviest partitions allow`;
+  const near = uneven === 0 && outsideCount(brokers, "before") > 0 ? ", or near enough" : "";
+  const band = `within ${goal === "replicas" || goal === "leaders" ? "one" : `${tolerancePercent}%`} of their share${near}`;
+  if (goal === "log-dirs") return uneven === 0 ? `all disks are ${band}` : `${some} with disks not ${band}`;
   const all = unlevelled.length > 0 ? "all levelled brokers" : "all brokers";
-  const verdict =
-    outside === 0 ? `${all} are ${band}` : `${outside} of ${counted(brokers.length, "broker")} not ${band}`;
-  return isLedOtherwise({ goal, brokers, unlevelled }) ? `as preferred, ${verdict}` : verdict;
+  const verdict = uneven === 0 ? `${all} are ${band}` : `${some} not ${band}`;
+  return isLedOtherwise(levels) ? `as preferred, ${verdict}` : verdict;
 }
 
 /** For a plan: how each goal stands before and after. */
@@ -110,7 +122,9 @@ export function goalRows({ levels }: Balance): string[][] {
   return levels.map(({ goal, brokers }) => [
     goal,
     `${outsideCount(brokers, "before")} → ${outsideCount(brokers, "after")}`,
-    `${formatPercent(worstDeviation(brokers, "before"))} → ${formatPercent(worstDeviation(brokers, "after"))}`,
+    goal === "topics"
+      ? "-"
+      : `${formatPercent(worstDeviation(brokers, "before"))} → ${formatPercent(worstDeviation(brokers, "after"))}`,
   ]);
 }
 
@@ -119,8 +133,8 @@ export function outsideCount(brokers: GoalLevels["brokers"], when: "before" | "a
 }
 
 function worstDeviation(brokers: GoalLevels["brokers"], when: "before" | "after"): number {
-  const deviation = ({ load }: Level, share: number): number => (share > 0 ? Math.abs(load / share - 1) : 0);
-  return Math.max(...brokers.map((broker) => deviation(broker[when], broker.share)));
+  const deviation = ({ load, band: { share } }: Level): number => (share > 0 ? Math.abs(load / share - 1) : 0);
+  return Math.max(...brokers.map((broker) => deviation(broker[when])));
 }
 
 function missingDataLine(balance: Balance, style: Style): string {

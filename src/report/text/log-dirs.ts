@@ -46,7 +46,7 @@ export function renderDirs(dirs: readonly DirChange[], style: Style): string {
       ...figures.map((cell) => (dir.state === "offline" ? "" : cell)),
       dirRemark(dir, before),
     ];
-    return before.inBand && !before.pastLimit ? row : row.map((cell) => style.paint.yellow(cell));
+    return before.nearBand && !before.pastLimit ? row : row.map((cell) => style.paint.yellow(cell));
   });
   return renderTable(["broker", "log directory", "disk", ">data", ">replicas", ">of share", ""], rows, style);
 }
@@ -63,10 +63,10 @@ function percent(fraction: number | undefined): string {
   return fraction === undefined ? "" : `${Math.round(100 * fraction)}%`;
 }
 
-export function dirRemark({ state, volume }: DirChange, { pastLimit, inBand, shareFraction = 1 }: DirLoad): string {
+export function dirRemark({ state, volume }: DirChange, { pastLimit, nearBand, shareFraction = 1 }: DirLoad): string {
   if (state !== "open") return state;
   if (pastLimit) return "too full";
-  if (!inBand) return shareFraction > 1 ? "over" : "under";
+  if (!nearBand) return shareFraction > 1 ? "over" : "under";
   return volume === undefined ? "" : "shared volume";
 }
 

@@ -1,6 +1,8 @@
 import { stripVTControlCharacters } from "node:util";
 import { dirName } from "../../model/cluster/log-dirs.ts";
-import type { BrokerChange, BrokerLoad, PlanSummary } from "../../model/operation/plan.ts";
+import { unique } from "../../model/collections.ts";
+import type { BrokerChange, BrokerLoad, GoalLevels, PlanSummary } from "../../model/operation/plan.ts";
+import { isLevel } from "../../model/operation/plan.ts";
 import { formatBytes, formatDuration, formatRate } from "../../model/units.ts";
 import { brokersPhrase, counted, formatCount, listed } from "../../model/words.ts";
 import type { Fact } from "../review/review.ts";
@@ -19,14 +21,20 @@ export function renderPlan(summary: PlanSummary, style: Style): string {
   const title = planTitle(summary);
   const goals = balance ? `\n${renderGoals(balance, style)}` : "";
   if (isEmptyPlan(summary)) {
-    const isLevel =
-      balance?.levels.length && balance.levels.every(({ brokers }) => outsideCount(brokers, "before") === 0);
-    return heading(title, `: nothing to move${isLevel ? "; these goals are in their bands" : ""}.`, style) + goals;
+    return heading(title, `: nothing to move${levelPhrase(balance?.levels ?? [])}.`, style) + goals;
   }
   const facts = planFacts(summary).map(([label, value]) =>
     paragraph(`  ${`${label}:`.padEnd(10)} ${value}`, style, " ".repeat(13)),
   );
   return `${heading(title, "", style)}${facts.join("")}\n${brokerTable(summary.brokers, style)}${renderDirChanges(summary.dirs ?? [], style)}${goals}`;
+}
+
+function levelPhrase(levels: readonly GoalLevels[]): string {
+  if (levels.length === 0 || !levels.every(isLevel)) return "";
+  const heavy = unique(levels.flatMap(({ setAside = [] }) => setAside.map(({ name }) => name)));
+  if (heavy.length > 0) return `; the brokers are as level as these partitions allow: ${listed(heavy, 5)}`;
+  const isInside = levels.every(({ brokers }) => outsideCount(brokers, "before") === 0);
+  return `; these goals are ${isInside ? "in" : "in or near"} their bands`;
 }
 
 function heading(title: string, rest: string, style: Style): string {
