@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { placementSchema } from "../src/formats/placement-file.ts";
 import { planSchema } from "../src/formats/plans/file.ts";
 import { snapshotSchema } from "../src/formats/snapshots/document.ts";
 import { groupBy } from "../src/model/collections.ts";
@@ -64,5 +65,6 @@ function jsonSchemaOf(title: string, schema: z.ZodType, reused: "ref" | "inline"
 export const JSON_SCHEMAS = {
   snapshot: jsonSchemaOf("A kafka-ballast snapshot of a cluster", snapshotSchema),
   plan: jsonSchemaOf("A reassignment plan", planSchema.extend({ brokers: z.never().optional() })),
+  placement: jsonSchemaOf("A placement policy", placementSchema),
   settings: jsonSchemaOf("Balancer settings in YAML", settingsSchema, "ref"),
 };

@@ -9,6 +9,7 @@ import { systemClock } from "./session/system-clock.ts";
 export { formatSnapshot } from "./formats/snapshots/export.ts";
 export { formatPlan, plan, readPlan, readSnapshot, validate } from "./library/offline.ts";
 export type * from "./library/types.ts";
+export type { PlacementPolicy } from "./model/cluster/placement-policy.ts";
 export type { Broker, Partition, Snapshot } from "./model/cluster/snapshot.ts";
 export { type Finding, OperatorError } from "./model/errors.ts";
 export type { Outcome } from "./model/operation/operation.ts";

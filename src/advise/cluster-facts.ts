@@ -18,6 +18,8 @@ export interface ClusterFacts {
   readonly planner: {
     readonly usesRacks: boolean;
     breaksRackRule(partition: Partition): boolean;
+    /** Of the placement policy. */
+    violations(): Readonly<Record<"outsidePool" | "ledByOtherRack", readonly Partition[]>>;
     isExcluded(topic: string): boolean;
     levels(): readonly GoalLevels[];
     leaders(): readonly Leaders[];

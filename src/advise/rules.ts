@@ -8,6 +8,7 @@ import { DURABILITY_RULES } from "./durability.ts";
 import { GROUP_RULES } from "./groups.ts";
 import { LEFTOVER_RULES } from "./leftovers.ts";
 import { MULTI_TENANCY_RULES } from "./multi-tenancy.ts";
+import { PLACEMENT_RULES } from "./placement.ts";
 import type { Rule } from "./rule.ts";
 import { type SizingFacts, TOO_FEW_PARTITIONS } from "./sizing.ts";
 
@@ -19,7 +20,14 @@ interface RuleTable {
 
 /** Every rule, in the order of docs/advisor.md. */
 export const RULES: RuleTable = {
-  cluster: [...DURABILITY_RULES, ...CAPACITY_RULES, ...LEFTOVER_RULES, ...MULTI_TENANCY_RULES, ...GROUP_RULES],
+  cluster: [
+    ...DURABILITY_RULES,
+    ...CAPACITY_RULES,
+    ...PLACEMENT_RULES,
+    ...LEFTOVER_RULES,
+    ...MULTI_TENANCY_RULES,
+    ...GROUP_RULES,
+  ],
   sizing: [TOO_FEW_PARTITIONS],
   client: [
     INVALID_VALUE,

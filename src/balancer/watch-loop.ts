@@ -72,7 +72,7 @@ export class WatchLoop {
     service.watch.catchUp(state);
     scheduler.noteEndings();
 
-    const marks = `${state.excludedByRemoval} ${state.cordonsAsked} ${state.demoted} ${state.operation?.id} ${runningOperation(state)?.id}`;
+    const marks = `${state.excludedByRemoval} ${state.cordonsAsked} ${state.demoted} ${JSON.stringify(state.placement)} ${state.operation?.id} ${runningOperation(state)?.id}`;
     const last = this.scanned;
     if (last && last.brokers !== brokers) scheduler.backoff.retryAfterChangeOf("brokers");
     if (last && last.settings !== settings) scheduler.backoff.retryAfterChangeOf("settings");

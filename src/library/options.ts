@@ -1,8 +1,9 @@
-import { readSettings } from "../formats/settings-file.ts";
 import * as z from "zod";
 import { toDotPath } from "zod/v4/core";
 import { readConnection } from "../formats/client/connection.ts";
+import { readSettings } from "../formats/settings-file.ts";
 import { parseAddresses } from "../model/cluster/connection.ts";
+import { policyFault } from "../model/cluster/placement-policy.ts";
 import { OperatorError } from "../model/errors.ts";
 import { GOAL_NAMES } from "../model/operation/plan.ts";
 import type { Reporter } from "../model/operation/progress.ts";
@@ -52,6 +53,18 @@ export const EXECUTE_OPTIONS = someOf({ onEvent: callback, signal, stopBrokers: 
 
 const CONNECTION = someOf({ bootstrapServer: parsedBy(parseAddresses), commandConfig: path, stateFile: path });
 
+const topicRule = z.strictObject({
+  match: z.string(),
+  pool: z.string().optional(),
+  leaderRacks: z.array(z.string()).min(1).optional(),
+});
+const placement = z
+  .strictObject({ pools: z.record(z.string(), z.array(z.int32().nonnegative())), topics: z.array(topicRule) })
+  .superRefine((policy, check) => {
+    const fault = policyFault(policy);
+    if (fault) check.addIssue({ code: "custom", message: fault.problem, path: fault.path });
+  });
+
 const PLAN_OPTIONS = someOf({
   removeBrokers: z
     .array(z.int32().nonnegative())
@@ -61,6 +74,7 @@ const PLAN_OPTIONS = someOf({
   tolerancePercent: z.number().min(0).max(100),
   topics: patterns,
   excludeTopics: patterns,
+  placement,
   racks: byBroker(z.string().min(1)),
   diskBytes: z.union([bytes, byBroker(bytes)]),
   allowFewerRacks: z.boolean(),

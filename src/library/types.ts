@@ -1,5 +1,6 @@
 import type { Member } from "../model/cluster/cluster.ts";
 import type { BrokerId } from "../model/cluster/partition.ts";
+import type { PlacementPolicy } from "../model/cluster/placement-policy.ts";
 import type { Finding } from "../model/errors.ts";
 import type { GoalName, PlanSummary, SavedPlan } from "../model/operation/plan.ts";
 import type { Progress } from "../model/operation/progress.ts";
@@ -25,6 +26,8 @@ export interface PlanOptions {
   readonly topics?: readonly string[];
   /** Likewise, of topics that stay put, except to leave a removed broker. */
   readonly excludeTopics?: readonly string[];
+  /** In place of the stored policy, or the snapshot's. */
+  readonly placement?: PlacementPolicy;
   /** Racks that the cluster or file does not give. */
   readonly racks?: Readonly<Record<BrokerId, string>>;
   /** The capacity of every broker, or of some by id. */

@@ -6,12 +6,15 @@ import {
   partitionName,
   type Replacements,
 } from "../model/cluster/partition.ts";
+import type { PlacementPolicy } from "../model/cluster/placement-policy.ts";
+import { isEmptyPolicy, withReplacements } from "../model/cluster/placement-policy.ts";
 import { type Broker, isMoving, type Partition, type Snapshot } from "../model/cluster/snapshot.ts";
 import { groupBy } from "../model/collections.ts";
 import { parseValues, type SettingLayers, type SettingValues } from "../model/config/setting-layers.ts";
 import { excludesTopic, type Settings } from "../model/config/settings.ts";
 import type { Maintenance } from "../model/operation/marks.ts";
 import { DEFAULT_GOALS, DEFAULT_TOLERANCE_PERCENT, type GoalName } from "../model/operation/plan.ts";
+import { Pools } from "./rules/pools.ts";
 
 /** What a broker may be given, where its disks have less room one by one than their sum suggests. */
 export interface DiskLimits {
@@ -47,6 +50,8 @@ export interface PlanningOptions {
   readonly pinned?: ReadonlySet<string>;
   /** The only brokers that may be given replicas, if not all. */
   readonly fill?: readonly BrokerId[];
+  /** In place of the snapshot's. */
+  readonly placement?: PlacementPolicy;
   readonly rackAware: boolean;
   readonly allowFewerRacks: boolean;
   readonly skipOffline: boolean;
@@ -73,6 +78,10 @@ export interface SearchOptions extends PlanningOptions {
   /** A rebalance then names the directories of new replicas, and moves none between directories. */
   readonly keepsDirs?: boolean;
   readonly diskLimits?: ReadonlyMap<BrokerId, DiskLimits>;
+  /** Set to see one pool alone: its brokers are the destinations, and its topics are balanced. */
+  readonly pool?: string;
+  /** Whether replicas outside their topic's pool are to leave, where their partition may move. */
+  readonly repairsPools?: boolean;
 }
 
 /** With no flag given: nothing leaves, and nothing is balanced. */
@@ -125,6 +134,9 @@ export class PlanningContext {
   readonly replacements: Replacements | undefined;
   readonly usesRacks: boolean;
   readonly rackBoundTopics: ReadonlySet<string>;
+  /** Undefined without a placement policy. */
+  readonly pools: Pools | undefined;
+  private poolContexts: readonly PlanningContext[] | undefined;
 
   constructor(
     readonly snapshot: Snapshot,
@@ -133,7 +145,23 @@ export class PlanningContext {
     this.options = { ...options, settings: settingsOf(options, snapshot.liveSettings) };
     this.byId = new Map(snapshot.brokers.map((broker) => [broker.id, broker]));
     this.staying = snapshot.brokers.filter(({ id, live }) => live && !this.isLeaving(id)).sort((a, b) => a.id - b.id);
-    this.destinations = this.staying.filter(isOpen);
+    const pairs = options.leaving.map((id) => [id, this.broker(id).replacedBy]);
+    const keepsReplacements =
+      !options.rebalance && pairs.length > 0 && pairs.every(([, replacement]) => replacement !== undefined);
+    this.replacements = options.replacements ?? (keepsReplacements ? Object.fromEntries(pairs) : undefined);
+    const policy = options.placement ?? snapshot.placement;
+    const underWay = snapshot.brokers.flatMap(({ id, replacedBy }) =>
+      replacedBy === undefined ? [] : [[id, replacedBy]],
+    );
+    this.pools =
+      policy && !isEmptyPolicy(policy)
+        ? new Pools(
+            withReplacements(policy, { ...Object.fromEntries(underWay), ...this.replacements }),
+            snapshot.partitions,
+            this.staying.filter(isOpen).map(({ id }) => id),
+          )
+        : undefined;
+    this.destinations = this.staying.filter(({ id }) => this.isDestination(id));
     const others = snapshot.brokers.filter(({ id }) => !this.isDestination(id)).sort((a, b) => a.id - b.id);
     this.brokers = [...this.destinations, ...others];
     this.indexOf = new Map(this.brokers.map(({ id }, index) => [id, index]));
@@ -143,12 +171,11 @@ export class PlanningContext {
       .filter(({ id, demoted }) => (brokerIds.includes(id) ? variant === "demotion" : demoted) && !this.isLeaving(id))
       .map(({ id }) => id);
     this.balancedPartitions = snapshot.partitions.filter(
-      ({ topic }) => !isOwnTopic(topic) && (options.balancedTopics?.has(topic) ?? true),
+      ({ topic }) =>
+        !isOwnTopic(topic) &&
+        (options.balancedTopics?.has(topic) ?? true) &&
+        (options.pool === undefined || this.pools?.ofTopic(topic) === options.pool),
     );
-    const pairs = options.leaving.map((id) => [id, this.broker(id).replacedBy]);
-    const keepsReplacements =
-      !options.rebalance && pairs.length > 0 && pairs.every(([, replacement]) => replacement !== undefined);
-    this.replacements = options.replacements ?? (keepsReplacements ? Object.fromEntries(pairs) : undefined);
     this.usesRacks = options.rackAware && this.staying.some(({ rack }) => rack !== undefined);
     this.destinationsByRack = groupBy(this.destinations, ({ id }) => this.rackOf(id));
     this.rackBoundTopics = new Set(snapshot.rackBoundTopics);
@@ -173,7 +200,29 @@ export class PlanningContext {
 
   isDestination(id: BrokerId): boolean {
     const broker = this.broker(id);
-    return broker.live && isOpen(broker) && !this.isLeaving(id);
+    const { pool } = this.options;
+    return (
+      broker.live && isOpen(broker) && !this.isLeaving(id) && (pool === undefined || this.pools?.ofBroker(id) === pool)
+    );
+  }
+
+  /** What is levelled by itself: each pool that has a destination, or else the whole cluster. */
+  get byPool(): readonly PlanningContext[] {
+    if (!this.pools || this.pools.names.length === 1 || this.options.pool !== undefined) return [this];
+    this.poolContexts ??= this.pools.names
+      .map((pool) => new PlanningContext(this.snapshot, { ...this.options, pool, repairsPools: true }))
+      .filter(({ destinations }) => destinations.length > 0);
+    return this.poolContexts;
+  }
+
+  mustLeave(partition: Partition, id: BrokerId): boolean {
+    if (this.isLeaving(id)) return true;
+    return Boolean(this.options.repairsPools && this.pools?.isOutside(partition.topic, id)) && this.mayMove(partition);
+  }
+
+  /** Whether the replica stays on a broker that is not balanced. */
+  staysOnClosed(partition: Partition, id: BrokerId): boolean {
+    return !this.isDestination(id) && !this.mustLeave(partition, id);
   }
 
   /** Down, excluded or cordoned, and not leaving: it keeps what it has, and is not balanced. */

@@ -8,6 +8,7 @@ import { balanceKeptReplicas, someKeptReplicas } from "./drain/drop-replicas.ts"
 import { placeReplicas } from "./drain/place-replicas.ts";
 import { factorChangeObstacles, factorChangeWarnings } from "./findings/factor.ts";
 import { keptBrokerObstacles, refuse, roomObstacles, whyClosed } from "./findings/obstacles.ts";
+import { poolObstacles } from "./findings/placement.ts";
 import { planWarnings } from "./findings/warnings.ts";
 import { checkRacks, DISK_WARNINGS, tooFewBrokers } from "./generate.ts";
 import { planWithDirs } from "./log-dirs/plan-with-dirs.ts";
@@ -53,8 +54,13 @@ function planFactor(cluster: Snapshot, change: FactorChange, options: SearchOpti
   const rules = new PlacementRules(narrowed);
   const open = rules.eligibleBrokers();
   const unused = without(listed ?? context.brokers.map(({ id }) => id), open).map((id) => whyClosed(context, id));
-  if (changing.some(({ topic, replicas }) => unique([...replicas, ...rules.eligibleBrokers(topic)]).length < factor))
+  if (changing.some(({ replicas }) => unique([...replicas, ...open]).length < factor))
     throw tooFewBrokers(factor, open.length, unused, listed ? undefined : "Add brokers, or choose a lower factor.");
+  const homeless = changing.filter(
+    ({ topic, replicas }) =>
+      unique([...replicas, ...open.filter((id) => !context.pools?.isOutside(topic, id))]).length < factor,
+  );
+  refuse(poolObstacles(context, new Map(homeless.map(({ topic }) => [topic, factor])), open));
   refuse(factorChangeObstacles(context, changing, factor));
 
   const targets = withDemotedLast(context, chooseReplicas(narrowed, changing, factor));

@@ -7,7 +7,8 @@ import { withDetails } from "../model/errors.ts";
 import { ScriptError } from "../model/script-error.ts";
 import { counted, linesByTopic } from "../model/words.ts";
 import { PlanningContext, type PlanningOptions } from "./context.ts";
-import { offlineFinding, whyClosed } from "./findings/obstacles.ts";
+import { offlineFinding, refuse, whyClosed } from "./findings/obstacles.ts";
+import { poolObstacles, poolWarnings } from "./findings/placement.ts";
 import { shortfallsOf } from "./findings/shortfalls.ts";
 import { measureGoals } from "./goals/measure.ts";
 import type { Volume } from "./log-dirs/volumes.ts";
@@ -39,6 +40,8 @@ export function generatePlan(
   checkRacks(usable, options);
   const factor = named.reduce((most, { replicas }) => Math.max(most, replicas.length), 1);
   if (factor > usable.length) throw tooFewBrokers(factor, usable.length, dropped);
+  const factors = [...(context.pools?.topics ?? [])].filter(([topic]) => topics.has(topic));
+  refuse(poolObstacles(context, new Map(factors.map(([topic, place]) => [topic, place.factor])), ids));
 
   const others = { ...cluster, partitions: cluster.partitions.filter(({ topic }) => !topics.has(topic)) };
   const otherBytes = new Tally<BrokerId>();
@@ -120,6 +123,7 @@ function planWarnings(plan: PlanResult): Finding[] {
   return [
     ...withDetails(offlineFinding(offline), fewerRacks),
     ...plan.warnings.filter(({ code }) => DISK_WARNINGS.includes(code)),
+    ...poolWarnings(context, moves),
     ...shortfallsOf(plan, measureGoals(context, targets)).filter(({ code }) => code !== "PARTITIONS_LEFT_ALONE"),
   ];
 }

@@ -5,6 +5,7 @@ import { withDetails } from "../model/errors.ts";
 import type { SavedPlan } from "../model/operation/plan.ts";
 import { counted, linesByTopic } from "../model/words.ts";
 import { balance } from "./balance/balance.ts";
+import { balanceByPool } from "./balance/by-pool.ts";
 import { PlanningContext, type SearchOptions, sortedSnapshot } from "./context.ts";
 import { chooseLeaders } from "./drain/choose-leaders.ts";
 import { placeReplicas } from "./drain/place-replicas.ts";
@@ -28,9 +29,10 @@ import { planMaintenance } from "./maintenance.ts";
 import { ownTopicTargets } from "./own-topics.ts";
 import { checkedMoves } from "./rules/check-moves.ts";
 import { withDemotedLast } from "./rules/demoted.ts";
+import { withPreferredRacksFirst } from "./rules/leader-racks.ts";
 import { remainingTargets } from "./saved-plan.ts";
 import { spreadSenders } from "./senders.ts";
-import type { PlanResult } from "./targets.ts";
+import type { PlanResult, Targets } from "./targets.ts";
 
 /**
  * Drains `options.leaving`, balances the cluster if asked to, or takes the moves of a saved plan. Throws where that
@@ -76,8 +78,11 @@ function planBetweenBrokers(cluster: Snapshot, options: SearchOptions, saved?: S
   const chosen = savedTargets ? { targets: savedTargets } : chooseTargets(context, toMove);
   // A plan that someone has reviewed is refused, and never changed, where it would undo a demotion.
   const isReviewed = savedTargets !== undefined && !options.reopens;
+  const byRack = (lists: Targets): Targets => (context.replacements ? lists : withPreferredRacksFirst(context, lists));
   const targets = new Map([
-    ...(isReviewed ? chosen.targets : withDemotedLast(context, chosen.targets)),
+    ...(isReviewed
+      ? chosen.targets
+      : withDemotedLast(context, options.reopens ? chosen.targets : byRack(chosen.targets))),
     ...withDemotedLast(context, ownTopicTargets(context)),
   ]);
   const moves = spreadSenders(context, checkedMoves(context, targets), targets);
@@ -100,8 +105,9 @@ function planBetweenBrokers(cluster: Snapshot, options: SearchOptions, saved?: S
 function chooseTargets(
   context: PlanningContext,
   toMove: readonly Partition[],
-): Pick<PlanResult, "targets" | "leastBytes" | "cutShort"> {
+): Pick<PlanResult, "targets" | "leastBytes" | "leastBytesByPool" | "cutShort"> {
   if (context.replacements) return { targets: replacementTargets(context, toMove) };
+  if (context.pools && context.options.rebalance) return balanceByPool(context, context.pools, toMove);
   const { targets, unplaced } = placeReplicas(context, toMove, { evenOut: !context.options.rebalance });
   refuse(roomObstacles(context, unplaced));
   return context.options.rebalance ? balance(context, targets) : { targets: chooseLeaders(context, targets) };

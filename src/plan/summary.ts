@@ -21,7 +21,7 @@ import { dirChangesOf, measureLogDirGoal } from "./log-dirs/usage.ts";
 import type { PlanResult, Targets } from "./targets.ts";
 
 export function summarizePlan(
-  { context, moves, targets, leastBytes }: Pick<PlanResult, "context" | "moves" | "targets" | "leastBytes">,
+  { context, moves, targets, leastBytes, leastBytesByPool }: Omit<PlanResult, "warnings" | "leftBehind">,
   throttleBytesPerSec: number,
   maxMovesPerBroker?: number,
 ): PlanSummary {
@@ -62,6 +62,19 @@ export function summarizePlan(
       leastBytes ?? 0,
       context.options.leaving.length > 0 ? sum(moves, (move) => move.sizeBytes * forcedCopies(move)) : 0,
     ),
+    pools:
+      leastBytesByPool &&
+      context.byPool.flatMap(({ options: { pool }, destinations }) => {
+        if (pool === undefined) return [];
+        const own = moves.filter(({ topic }) => context.pools?.ofTopic(topic) === pool);
+        const brokerIds = destinations.map(({ id }) => id);
+        return {
+          name: pool,
+          brokerIds,
+          bytesToCopy: sum(own, bytesCopiedBy),
+          leastBytes: leastBytesByPool.get(pool) ?? 0,
+        };
+      }),
     unsizedMoves: [...targets.keys()].filter(({ sizeBytes }) => sizeBytes === undefined).length,
     throttleBytesPerSec,
     expectedMs:

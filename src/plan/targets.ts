@@ -15,6 +15,7 @@ export interface PlanResult {
   readonly moves: readonly Move[];
   /** Set in a rebalance: no plan that leaves the cluster as balanced can copy less. */
   readonly leastBytes?: number;
+  readonly leastBytesByPool?: ReadonlyMap<string, number>;
   /** Why the plan stops short of what a later one could do, if it does. */
   readonly cutShort?: "budget" | "room";
   readonly warnings: readonly Finding[];

@@ -10,6 +10,7 @@ export interface Reading {
   readonly id: BrokerId;
   readonly name: string;
   readonly rack?: string;
+  readonly pool?: string;
   /** Its rack, where any broker has one. */
   readonly group?: string;
   readonly load: number;
@@ -33,9 +34,9 @@ export function readingsOf(
     const rack = byId.get(id)?.rack;
     return { id, name: String(id), rack, group: hasRacks ? (rack ?? NO_RACK) : undefined };
   };
-  const levelled = brokers.map(({ id, share, actual, before: { load, nearBand } }): Reading => {
+  const levelled = brokers.map(({ id, pool, share, actual, before: { load, nearBand } }): Reading => {
     const side = goal === "topics" ? "uneven" : load > share ? "over" : "under";
-    return { ...named(id), load, actual, share, remark: nearBand ? "" : side, flagged: !nearBand && !isSettled };
+    return { ...named(id), pool, load, actual, share, remark: nearBand ? "" : side, flagged: !nearBand && !isSettled };
   });
   const others = unlevelled.map(({ id, load, actual }): Reading => {
     const { live = false, excluded, cordoned } = byId.get(id) ?? {};

@@ -31,12 +31,22 @@ export function decodeRecord(text: string): StateRecord | "unknown" | "noise" {
 
 /** Version 1, unless a reader of that version would misread the entry. */
 function versionOf(entry: StoredEntry): StoredRecord["version"] {
+  if (hasPlacement(entry)) return 2;
   if (entry.type === "change") return entry.change.type === "terms" ? 2 : 1;
   if (entry.type === "checkpoint") return entry.state.operation?.throttleBytesPerSec === UNTHROTTLED ? 2 : 1;
   if (entry.type !== "request") return 1;
   const { request } = entry;
   if (request.type === "submit") return request.operation.throttleBytesPerSec === UNTHROTTLED ? 2 : 1;
   return request.type === "adopt" || (request.type === "throttle" && request.bytesPerSec === UNTHROTTLED) ? 2 : 1;
+}
+
+function hasPlacement(entry: StoredEntry): boolean {
+  if (entry.type === "checkpoint") return Boolean(entry.state.placement ?? entry.state.operation?.terms?.placement);
+  if (entry.type !== "request") return false;
+  const { request } = entry;
+  return (
+    request.type === "placement" || (request.type === "submit" && request.operation.terms?.placement !== undefined)
+  );
 }
 
 function encodeEntry(entry: Entry): StoredEntry {
@@ -177,6 +187,7 @@ function encodeLimits(limits: Limits): StoredTerms {
     maxMovesPerBroker,
     deadAfterMs,
     logDirBytesPerSec,
+    placement: limits.placement,
     levelsDirs: limits.goals.includes("log-dirs"),
     rackAware,
     racks: Object.fromEntries(facts.racks ?? []),
@@ -200,6 +211,7 @@ function decodeLimits(terms: StoredTerms | undefined): Limits {
     tolerancePercent,
     levelling: levelling && { fill: levelling.fill, maxBytes: levelling.maxBytes, maxMoves: levelling.maxMoves },
     movableTopics: levelling?.topics,
+    placement: terms.placement,
     facts: { racks: byBroker(racks), diskBytes: byBroker(diskBytes) },
     rackAware,
     maxMovesPerBroker,

@@ -1,5 +1,6 @@
 import { dirName } from "../model/cluster/log-dirs.ts";
 import { partitionName } from "../model/cluster/partition.ts";
+import { withReplacements } from "../model/cluster/placement-policy.ts";
 import { unique, without } from "../model/collections.ts";
 import { configName } from "../model/config/keys.ts";
 import { THROTTLE_KEY } from "../model/config/setting-layers.ts";
@@ -86,6 +87,7 @@ function applyRequest(state: State, request: Request, at: string): void {
   else if (request.type === "adopt") adopt(state.undo, request.saved);
   else if (request.type === "settings") applySettings(state, request.changes);
   else if (request.type === "exclude" || request.type === "include") applyExclusion(state, request);
+  else if (request.type === "placement") state.placement = request.policy;
   else if (request.type === "borrow") state.leaseWanted = true;
   else if (request.type === "submit") {
     if (!running) submit(state, request.operation, at);
@@ -229,6 +231,8 @@ function enterPhase(state: State, operation: Operation, change: Extract<Change, 
   const dir = logDir && state.dirRemovals[dirName(logDir)];
   if (dir)
     Object.assign(dir, { phase: change.phase, emptied: change.emptied ?? false, error: change.error, updatedAt: at });
+  if (change.emptied && state.placement && operation.spec.kind === "removal")
+    state.placement = withReplacements(state.placement, operation.spec.replacements ?? {});
   // The cordons that stood in the way of its moves are due back.
   if (!isRunningPhase(change.phase) && Object.keys(state.excludedByOperator).length > 0) state.cordonsAsked++;
   for (const brokerId of leavingOf(operation.spec)) {

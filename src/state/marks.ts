@@ -47,6 +47,7 @@ export function marksOf(states: readonly State[]): Marks {
   return {
     demoted: ascending(unique(states.flatMap(({ demoted }) => demoted))),
     exclusions: [...exclusions.values()].sort((a, b) => a.brokerId - b.brokerId),
+    placement: states.find(({ placement }) => placement)?.placement,
   };
 }
 

@@ -75,7 +75,15 @@ const settingValues = z.record(z.string(), z.string());
 /** What the service has decided on by itself. */
 const task = z.object({ kind: z.enum(TASK_KINDS), brokerIds, reason: z.string() });
 
+const placement = z.object({
+  pools: z.record(z.string(), brokerIds),
+  topics: z
+    .array(z.object({ match: z.string(), pool: z.string().optional(), leaderRacks: strings.optional() }))
+    .readonly(),
+});
+
 const terms = z.object({
+  placement: placement.optional(),
   maxMovesPerBroker: z.int().positive().optional(),
   deadAfterMs: z.number().optional(),
   logDirBytesPerSec: z.number().positive().optional(),
@@ -147,6 +155,8 @@ const request = z.discriminatedUnion("type", [
   z.object({ type: z.literal("pause"), operationId: z.string(), paused: z.boolean() }),
   /** By full key; null deletes. */
   z.object({ type: z.literal("settings"), changes: z.record(z.string(), z.string().nullable()) }),
+  /** Without a policy it lifts the stored one. */
+  z.object({ type: z.literal("placement"), policy: placement.optional() }),
   z.object({ type: z.literal("note-throttles"), saved: z.array(undo).readonly(), settled: strings }),
   /** Configs that were changed under a state topic which has since been deleted. */
   z.object({ type: z.literal("adopt"), saved: z.array(undo).readonly() }),
@@ -266,6 +276,7 @@ const stateSchema = z.object({
   racks: byBroker(z.string()),
   /** The names, never the values, of a leaving broker's own configs, read while it was up. */
   configKeys: byBroker(strings),
+  placement: placement.optional(),
   /** The live `confluent.balancer.*` settings, by full key. */
   settings: z.record(z.string(), z.string()).default({}),
 });

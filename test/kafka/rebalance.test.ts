@@ -1,7 +1,9 @@
+import { writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { createTopic, eventually, fill } from "../support/clients.ts";
 import { range } from "../support/random.ts";
 import { CURRENT_CLUSTER } from "../support/recipes.ts";
+import { scratchFile } from "../support/scratch.ts";
 import { describeOnKafka, MIB } from "../support/shared-kafka.ts";
 import { sampleKnownTraffic } from "../support/traffic-trial.ts";
 
@@ -37,6 +39,29 @@ describeOnKafka("rebalancing", CURRENT_CLUSTER, (lab) => {
       code: 0,
       stdout: expect.stringContaining("nothing to move"),
     });
+    await expectNothingLost();
+  });
+
+  test("a stored policy brings a topic to its pool and its leaders to their rack", async () => {
+    const layout = range(6).map(
+      (p) =>
+        [
+          [1, 2],
+          [2, 3],
+          [3, 1],
+        ][p % 3],
+    );
+    await createTopic(lab.kafka, "logs", layout);
+    const expectNothingLost = await lab.underTraffic("logs", layout.length);
+    const { rack } = (await lab.wire.describeBrokers()).brokers.find(({ id }) => id === 5);
+    const policy = scratchFile("policy.yaml");
+    writeFileSync(policy, `pools: {archive: [4, 5]}\ntopics: [{match: logs, pool: archive, leader_racks: [${rack}]}]`);
+    expect(await lab.run("kafka-rebalance-cluster --set-placement", policy)).toMatchObject({ code: 0 });
+    expect(await lab.run("kafka-rebalance-cluster --rebalance")).toMatchObject({ code: 0 });
+
+    const logs = (await lab.partitions()).filter(({ topic }) => topic === "logs");
+    expect(logs.map(({ leader, replicas }) => [leader, ...replicas])).toEqual(layout.map(() => [5, 5, 4]));
+    expect(await lab.run("kafka-rebalance-cluster --report --check")).toMatchObject({ code: 0 });
     await expectNothingLost();
   });
 

@@ -24,7 +24,7 @@ export interface Flags extends CommonFlags {
 
 export const PLANNING_FLAGS = [
   ...["--racks", "--disable-rack-aware", "--disk-size", "--tolerance"],
-  ...["--exclude-topics", "--config", "--override", "--state-file"],
+  ...["--exclude-topics", "--placement", "--config", "--override", "--state-file"],
 ];
 const SOURCE_FLAGS = ["--bootstrap-server", "--command-config", "--snapshot", "--sample"];
 const OUTPUT_FLAGS = ["--check", "--ignore", "--format", "--debug"];

@@ -32,6 +32,7 @@ export interface CommonFlags {
   readonly tolerance?: number;
   readonly topics?: readonly RegExp[];
   readonly excludeTopics?: readonly RegExp[];
+  readonly placement?: string;
   readonly config?: string;
   readonly override?: ReadonlyMap<string, string>;
   readonly throttle?: number | "auto";
@@ -111,6 +112,7 @@ export function addCommonFlags(command: Command): Command {
         parseTopicPatterns,
       ),
     )
+    .addOption(valueFlag("--placement <file>", "a placement policy, in place of the stored one", path))
     .addOption(valueFlag("--config <file>", "confluent.balancer.* settings: server.properties or YAML", path))
     .addOption(repeatableFlag("--override <key=value>", "one such setting; may be repeated", parseOverride))
     .optionsGroup("Moving:")

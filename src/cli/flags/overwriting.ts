@@ -9,11 +9,11 @@ import type { CommonFlags } from "./common.ts";
 export function refuseOverwritingInput(
   flag: string,
   path: string | undefined,
-  { snapshot, logDirs, plan, config, commandConfig, stateFile }: CommonFlags,
+  { snapshot, logDirs, plan, config, commandConfig, stateFile, placement }: CommonFlags,
 ): void {
   if (path === undefined || path === "-") return;
   if (
-    ![snapshot, logDirs, plan, config, commandConfig, stateFile].some(
+    ![snapshot, logDirs, plan, config, commandConfig, stateFile, placement].some(
       (input) => input !== undefined && identityOf(input) === identityOf(path),
     )
   )

@@ -30,6 +30,10 @@ export async function limitsOf({
     tolerancePercent: flags.tolerance ?? DEFAULT_LIMITS.tolerancePercent,
     topics: flags.topics,
     excludeTopics: flags.excludeTopics,
+    placement:
+      flags.placement === undefined
+        ? undefined
+        : await (await import("../../formats/placement-file.ts")).readPlacementFile("--placement", flags.placement),
     facts: { racks: flags.racks, diskBytes: flags.diskSize },
     rackAware: !flags.disableRackAware,
     maxMovesPerBroker: flags.maxMovesPerBroker,

@@ -23,6 +23,7 @@ import type { Invocation } from "../shared/console.ts";
 import { type CommandDefinition, EXIT, type ExitCode } from "../shared/context.ts";
 import { withCluster } from "../shared/with-cluster.ts";
 import { actOnBrokers, addMaintenanceFlags, MAINTENANCE_ACTIONS, type MaintenanceFlags } from "./maintenance.ts";
+import { setPlacement } from "./placement.ts";
 import { describe, status } from "./service-status.ts";
 
 interface Flags extends SteeringFlags, MaintenanceFlags {
@@ -32,6 +33,7 @@ interface Flags extends SteeringFlags, MaintenanceFlags {
   readonly describe?: boolean;
   readonly status?: boolean;
   readonly cancel?: boolean;
+  readonly setPlacement?: string;
   readonly fill?: readonly BrokerId[];
   readonly maxBytes?: number;
   readonly maxMoves?: number;
@@ -45,6 +47,7 @@ const ACTIONS = [
   "describe",
   "status",
   "cancel",
+  "setPlacement",
   ...MAINTENANCE_ACTIONS,
 ];
 
@@ -103,14 +106,31 @@ function addFlags(command: Command): Command {
     )
     .addOption(
       action(
-        new Option("--describe", "show the running or the last operation, and the marks"),
+        new Option("--describe", "show the running or the last operation, the marks and the placement policy"),
         "snapshot",
         "output",
         "check",
       ),
     )
     .addOption(action(new Option("--status", "show how the kafka-balancer service stands"), "snapshot", "output"))
-    .addOption(action(new Option("--cancel", "stop the running operation"), "snapshot", "check"));
+    .addOption(action(new Option("--cancel", "stop the running operation"), "snapshot", "check"))
+    .addOption(
+      action(
+        valueFlag("--set-placement <file>", "store a placement policy, which binds every later plan", (text) => text),
+        ...[
+          "placement",
+          "output",
+          "plan",
+          "throttle",
+          "fill",
+          "maxBytes",
+          "maxMoves",
+          "topics",
+          "excludeTopics",
+          "sample",
+        ],
+      ),
+    );
   addSteeringFlags(command, ACTIONS).option(
     "--check",
     "exit 2 if a dry run has something to do, demoted brokers are not safe to stop, --report finds anything to mend, or --status is not ENABLED",
@@ -132,6 +152,7 @@ async function act(invocation: Invocation<Flags>): Promise<ExitCode> {
   const { flags, console } = invocation;
   const maintained = actOnBrokers(invocation);
   if (maintained) return maintained;
+  if (flags.setPlacement !== undefined) return setPlacement(invocation, flags.setPlacement);
   if (flags.describe) return describe(invocation);
   if (flags.status) return status(invocation);
   if (flags.cancel) return cancel(invocation, { named: [], orLatestRemoval: false });
@@ -150,7 +171,7 @@ async function act(invocation: Invocation<Flags>): Promise<ExitCode> {
   throw new OperatorError({
     code: "USAGE",
     message: "No action is named.",
-    next: "Add --report, --rebalance-dry-run, --rebalance, --export-snapshot FILE, --describe, --status, --demote IDS, --restore IDS, --pause, --resume, --cancel or --rollback.",
+    next: "Add --report, --rebalance-dry-run, --rebalance, --export-snapshot FILE, --set-placement FILE, --describe, --status, --demote IDS, --restore IDS, --pause, --resume, --cancel or --rollback.",
   });
 }
 

@@ -13,6 +13,7 @@ import {
 import { firstRepeated, sameMembers } from "../../model/collections.ts";
 import { checkSetting, resemblesSetting, type SettingValues } from "../../model/config/setting-layers.ts";
 import { counted } from "../../model/words.ts";
+import { placementSchema, policyOf } from "../placement-file.ts";
 import { atLineOf } from "../text/document-lines.ts";
 import {
   amount,
@@ -109,6 +110,7 @@ export const snapshotSchema = z.object({
   brokers: list(brokerSchema),
   partitions: list(partitionSchema),
   rack_bound_topics: list(topicName).nullish(),
+  placement: placementSchema.nullish(),
   broker_settings: z
     .object(Object.fromEntries(FACTOR_SETTINGS.map((key) => [key, index.optional()])), AN_OBJECT)
     .nullish(),
@@ -160,6 +162,7 @@ export function snapshotOfDocument(source: Source, document: unknown): SavedSnap
     brokers: [...brokers, ...unlistedBrokerIds(brokers, partitions).map((id) => ({ id, live: false }))],
     partitions,
     rackBoundTopics: file.rack_bound_topics ?? [],
+    ...(file.placement && { placement: policyOf(source, file.placement, document, ["placement"]) }),
     minIsrs: minIsrs.size > 0 ? minIsrs : undefined,
     factorSettings: file.broker_settings ?? {},
     liveSettings: file.live_settings ? checkedSettings(source, file.live_settings) : undefined,

@@ -1,5 +1,6 @@
 import { hasSeveralDirs } from "../../model/cluster/log-dirs.ts";
 import { comparePartitions } from "../../model/cluster/partition.ts";
+import { policyDocument } from "../../model/cluster/placement-policy.ts";
 import type { SavedSnapshot } from "../../model/cluster/quorum.ts";
 import { ANY_DIR } from "../../model/cluster/reassignment.ts";
 import { type Directory, type DirsByBroker, isMoving, type Partition } from "../../model/cluster/snapshot.ts";
@@ -46,6 +47,7 @@ export function formatSnapshot(snapshot: SavedSnapshot): string {
     partial: snapshot.partial,
     controller_quorum: snapshot.quorum,
     rack_bound_topics: snapshot.rackBoundTopics,
+    placement: snapshot.placement && policyDocument(snapshot.placement),
     broker_settings: snapshot.factorSettings,
     live_settings: Object.keys(snapshot.liveSettings ?? {}).length > 0 ? snapshot.liveSettings : undefined,
   };

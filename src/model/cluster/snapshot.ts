@@ -1,4 +1,5 @@
 import type { BrokerId, PartitionRef } from "./partition.ts";
+import type { PlacementPolicy } from "./placement-policy.ts";
 
 export interface Broker {
   readonly id: BrokerId;
@@ -59,6 +60,8 @@ export interface Snapshot {
   readonly partitions: readonly Partition[];
   /** Topics with `confluent.placement.constraints`, whose replicas may only move within their rack. */
   readonly rackBoundTopics: readonly string[];
+  /** The stored placement policy. */
+  readonly placement?: PlacementPolicy;
   /** By topic, the `min.insync.replicas` in force, where it is known. */
   readonly minIsrs?: ReadonlyMap<string, number>;
   /** The `confluent.balancer.*` settings that were changed live. */

@@ -1,4 +1,5 @@
 import type { BrokerId } from "../cluster/partition.ts";
+import type { PlacementPolicy } from "../cluster/placement-policy.ts";
 
 /** The operations that move leadership and no replica, each with the word for its result. */
 export const MAINTENANCE_RESULTS = { demotion: "demoted", restoration: "restored", recovery: "recovered" } as const;
@@ -17,6 +18,7 @@ export interface Exclusion {
 export interface Marks {
   readonly demoted: readonly BrokerId[];
   readonly exclusions: readonly Exclusion[];
+  readonly placement?: PlacementPolicy;
 }
 
 /** What came of excluding brokers from new replicas, or of including them again. */

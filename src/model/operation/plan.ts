@@ -136,6 +136,8 @@ export interface GoalLevels {
   readonly goal: GoalName;
   readonly brokers: readonly {
     readonly id: BrokerId;
+    /** Under a placement policy. Its loads are then those of the pool's topics. */
+    readonly pool?: string;
     readonly share: number;
     readonly low: number;
     readonly high: number;
@@ -192,6 +194,14 @@ export interface AutoThrottle {
   readonly mostBytesPerSec: number;
 }
 
+/** What levelling one pool costs. */
+export interface PoolCost {
+  readonly name: string;
+  readonly brokerIds: readonly BrokerId[];
+  readonly bytesToCopy: number;
+  readonly leastBytes: number;
+}
+
 export interface PlanSummary {
   readonly variant?: "reassignment" | "rollback";
   readonly maintenance?: MaintenanceSummary;
@@ -207,6 +217,8 @@ export interface PlanSummary {
   readonly bytesToCopy: number;
   /** No plan that does as much can copy less. */
   readonly leastBytes: number;
+  /** Of a rebalance under a placement policy with pools. */
+  readonly pools?: readonly PoolCost[];
   /** Moves whose size is unknown, and which count as empty. */
   readonly unsizedMoves: number;
   readonly throttleBytesPerSec: number;

@@ -2,6 +2,7 @@ import type { BrokerFacts } from "../cluster/broker-facts.ts";
 import type { DirRef } from "../cluster/log-dirs.ts";
 import { isSameDir } from "../cluster/log-dirs.ts";
 import type { BrokerId, Replacements } from "../cluster/partition.ts";
+import type { PlacementPolicy } from "../cluster/placement-policy.ts";
 import { sameMembers } from "../collections.ts";
 import type { SettingLayers, SettingValues } from "../config/setting-layers.ts";
 import type { Maintenance } from "./marks.ts";
@@ -53,6 +54,8 @@ export interface Limits {
   readonly excludeTopics?: readonly RegExp[];
   /** Takes the place of those two on record: the topics that they allowed when the operation began. */
   readonly movableTopics?: readonly string[];
+  /** In place of the stored one. */
+  readonly placement?: PlacementPolicy;
   readonly facts: BrokerFacts;
   readonly rackAware: boolean;
   readonly allowFewerRacks: boolean;
@@ -122,6 +125,7 @@ export function amendedLimits(stored: Limits, given: Limits): Limits {
       racks: given.facts.racks ?? stored.facts.racks,
       diskBytes: given.facts.diskBytes ?? stored.facts.diskBytes,
     },
+    placement: given.placement ?? stored.placement,
     rackAware: given.rackAware && stored.rackAware,
     allowFewerRacks: given.allowFewerRacks || stored.allowFewerRacks,
     skipOffline: given.skipOffline || stored.skipOffline,

@@ -93,6 +93,7 @@ export async function inspectPlan(session: Session, plan: SavedPlan, additional:
     rackBoundTopics: [],
     factorSettings: {},
     liveSettings: session.log?.state.settings,
+    placement: marked?.placement,
   };
   remainingTargets(snapshot, plan);
   const placements = placementsOf(plan.moves);

@@ -1,5 +1,6 @@
 import { checkBrokerFacts, withBrokerFacts } from "../../model/cluster/broker-facts.ts";
 import type { Snapshot } from "../../model/cluster/snapshot.ts";
+import { withGivenPlacement } from "../../plan/findings/placement.ts";
 import { retryBriefly } from "../environment.ts";
 import type { MoveRequest } from "../lifecycle/request.ts";
 import { Disks } from "../read/log-dirs.ts";
@@ -24,6 +25,6 @@ export async function snapshotForGenerate(
       facts,
       snapshot.brokers.map(({ id }) => id),
     );
-    return { snapshot: withBrokerFacts(snapshot, facts), disks: new Disks(scan.logDirs) };
+    return { snapshot: withGivenPlacement(withBrokerFacts(snapshot, facts), planning), disks: new Disks(scan.logDirs) };
   });
 }

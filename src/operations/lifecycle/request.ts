@@ -54,6 +54,7 @@ export function planningUnder(limits: Limits, onProgress?: (fraction: number) =>
   return {
     ...plainOptions(settingsInForce(given).settings),
     ...{ given, goals, tolerancePercent, rackAware, allowFewerRacks, skipOffline },
+    placement: limits.placement,
     fill: levelling?.fill,
     rebalance: levelling && { maxBytes: levelling.maxBytes, maxMoves: levelling.maxMoves, onProgress },
     isExcluded: (topic) =>

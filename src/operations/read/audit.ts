@@ -15,6 +15,7 @@ import { brokerResource, MIN_ISR_KEY, RATE_KEYS, topicResource } from "../../mod
 import { ClusterError, type Finding, unlessUnavailable } from "../../model/errors.ts";
 import { PlanningContext, type PlanningOptions } from "../../plan/context.ts";
 import { leadersOf } from "../../plan/elections.ts";
+import { violationsOf } from "../../plan/findings/placement.ts";
 import { measureGoals } from "../../plan/goals/measure.ts";
 import { breaksRackRule } from "../../plan/rules/racks.ts";
 import { openSession } from "../apache/session.ts";
@@ -37,7 +38,9 @@ export function plannerView(snapshot: Snapshot, planning: PlanningOptions): Clus
   const context = new PlanningContext(snapshot, planning);
   return {
     usesRacks: context.usesRacks,
-    breaksRackRule: ({ topic, replicas }) => !context.rackBoundTopics.has(topic) && breaksRackRule(context, replicas),
+    breaksRackRule: ({ topic, replicas }) =>
+      !context.rackBoundTopics.has(topic) && breaksRackRule(context, topic, replicas),
+    violations: () => violationsOf(context),
     isExcluded: (topic) => context.isExcludedTopic(topic),
     levels: () => measureGoals(context, new Map()),
     leaders: () => leadersOf(context),

@@ -111,6 +111,7 @@ export async function snapshotOf(
         .filter(({ key, resource }) => key === MIN_ISR_KEY && resource.type === "topic")
         .map(({ resource, value }) => [resource.name, Number(value)]),
     ),
+    placement: states.find(({ placement }) => placement)?.placement,
     listsBeforeSwap: listsBeforeSwap(states),
     liveSettings: liveSettingsOf(states, { given }),
     factorSettings: Object.fromEntries(

@@ -8,6 +8,7 @@ import { OperatorError } from "../../model/errors.ts";
 import { operationPhrase } from "../../model/operation/kinds.ts";
 import { drainedIdsOf } from "../../model/operation/spec.ts";
 import { brokersPhrase, counted } from "../../model/words.ts";
+import { withGivenPlacement } from "../../plan/findings/placement.ts";
 import { emptyState, runningOperation } from "../../state/fold.ts";
 import type { State } from "../../state/records.ts";
 import { type Environment, retryBriefly } from "../environment.ts";
@@ -31,7 +32,7 @@ export function surveySnapshot(given: Snapshot, { planning, facts }: MoveRequest
   const ids = given.brokers.map(({ id }) => id);
   refuseUnknown(without([...planning.leaving, ...(planning.maintenance?.brokerIds ?? [])], ids), ids);
   checkBrokerFacts(facts, ids);
-  return { snapshot: withBrokerFacts(given, facts), warnings: [] };
+  return { snapshot: withGivenPlacement(withBrokerFacts(given, facts), planning), warnings: [] };
 }
 
 /** For work that only reads, and so goes on although the state topic is unreadable or an operation is running. */
@@ -122,7 +123,12 @@ async function readCluster(
     const message = `ACLs hide ${counted(scan.hiddenTopics.length, "topic")}, whose load is not counted:`;
     warnings.push({ code: "HIDDEN_TOPICS", message, details: scan.hiddenTopics });
   }
-  return { snapshot: withBrokerFacts(snapshot, request.facts), warnings, gone, unprovable: hidden };
+  return {
+    snapshot: withGivenPlacement(withBrokerFacts(snapshot, request.facts), request.planning),
+    warnings,
+    gone,
+    unprovable: hidden,
+  };
 }
 
 /** For the requests whose checks need these of topics that no planning reads the configs of. */

@@ -1,6 +1,6 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { type Partition, willBeInSync } from "../../model/cluster/snapshot.ts";
-import { sameMembers, sameOrder, sum } from "../../model/collections.ts";
+import { sameMembers, sameOrder, sum, without } from "../../model/collections.ts";
 import { addedBy, bytesCopiedBy } from "../../model/operation/plan.ts";
 import { PlanningContext } from "../context.ts";
 import { ledBy } from "../rules/demoted.ts";
@@ -15,7 +15,8 @@ const MOST_PASSES = 12;
 
 /**
  * Balances a cluster at the least cost: bytes copied, then replicas moved, then leaders changed. `drained` is a legal
- * place for every replica that must leave, which the search is free to improve.
+ * place for every replica that must leave, which the search is free to improve. `paid` is what those moves have
+ * taken from the budget already.
  *
  * Where a band is out of reach, the result is planned again until nothing more is worth doing, so that a second plan is
  * empty.
@@ -23,12 +24,14 @@ const MOST_PASSES = 12;
 export function balance(
   context: PlanningContext,
   drained: Targets,
+  paid: Budget = { maxBytes: 0, maxMoves: 0 },
 ): Pick<PlanResult, "targets" | "leastBytes" | "cutShort"> {
   const { maxBytes = Infinity, maxMoves = Infinity, onProgress = () => undefined } = context.options.rebalance ?? {};
   const partitions = largestFirst(context.balancedPartitions);
   let first = new BalancePass(context, partitions, drained);
   first.placeReplicas(onProgress);
   let lists = first.chooseLeaders();
+  const unbalanced = first.isBalanced ? [] : without(context.snapshot.partitions, partitions);
   for (
     let pass = first, count = 1;
     !pass.isBalanced && count < MOST_PASSES && targetsOf(partitions, lists).size > 0;
@@ -36,7 +39,7 @@ export function balance(
   ) {
     const moved = partitions.map((partition, index) => afterMove(partition, lists[index]!));
     pass = new BalancePass(
-      new PlanningContext({ ...context.snapshot, partitions: moved }, context.options),
+      new PlanningContext({ ...context.snapshot, partitions: [...moved, ...unbalanced] }, context.options),
       moved,
       new Map(),
     );
@@ -62,7 +65,10 @@ export function balance(
     targets = targetsOf(partitions, first.chooseLeaders());
     moves = movesOf(targets);
   }
-  if (sum(moves, bytesCopiedBy) > maxBytes || sum(moves, (move) => addedBy(move).length) > maxMoves) {
+  if (
+    sum(moves, bytesCopiedBy) > maxBytes + paid.maxBytes ||
+    sum(moves, (move) => addedBy(move).length) > maxMoves + paid.maxMoves
+  ) {
     cutShort = "budget";
     const { prices } = first;
     first = Object.assign(new BalancePass(context, partitions, drained, false), { prices });
@@ -98,7 +104,7 @@ function afterMove(partition: Partition, replicas: readonly BrokerId[]): Partiti
   return { ...partition, replicas, isr: replicas.filter((id) => willBeInSync(partition, id)) };
 }
 
-interface Budget {
+export interface Budget {
   readonly maxBytes: number;
   readonly maxMoves: number;
 }

@@ -2,6 +2,7 @@ import type { BrokerId } from "../../model/cluster/partition.ts";
 import { type Partition, willBeInSync } from "../../model/cluster/snapshot.ts";
 import type { PlanningContext } from "../context.ts";
 import { LEADERS_GOAL } from "../goals/goals.ts";
+import { leadersByRack } from "../rules/leader-racks.ts";
 import { type Dimension, LoadTable } from "./load-table.ts";
 import { SearchState } from "./search-state.ts";
 import { TopicCounts } from "./topic-counts.ts";
@@ -30,7 +31,7 @@ export class LeaderState extends SearchState {
       at[index] = indexOf.get(replicas[0]!)!;
       origin[index] = indexOf.get(partition.replicas[0]!)!;
       if (at[index]! < context.destinations.length && (replicas !== partition.replicas || context.mayMove(partition))) {
-        for (const id of replicas) {
+        for (const id of leadersByRack(context, partition, replicas)) {
           const broker = indexOf.get(id)!;
           const canLead =
             id === replicas[0] ||

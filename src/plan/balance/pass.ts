@@ -6,6 +6,7 @@ import type { PlanningContext } from "../context.ts";
 import { activeGoals, bandOf, fairShares, type Goal, REPLICAS_GOAL, totalsOf } from "../goals/goals.ts";
 import { setAside } from "../goals/heavy.ts";
 import { ledBy, withoutDemotedLeader } from "../rules/demoted.ts";
+import { ledByPreferredRack } from "../rules/leader-racks.ts";
 import { Room } from "../rules/room.ts";
 import type { Targets } from "../targets.ts";
 import { LeaderState } from "./leader-state.ts";
@@ -49,7 +50,7 @@ export class BalancePass {
     private readonly drained: Targets,
     private readonly creditsDepartures = true,
   ) {
-    const easing: Easing = { eased: false };
+    const easing: Easing = { eased: context.pools?.hasLeaderRacks ?? false };
     const goals = activeGoals(context);
     const dimensionsOf = (carrier: string): Dimension[] =>
       goals.filter((goal) => goal.carrier === carrier).map((goal) => dimensionOf(context, goal, partitions, easing));
@@ -120,13 +121,21 @@ export class BalancePass {
   /** The partitions' replica lists, with the leaders chosen. A list that has not changed is the very same array. */
   chooseLeaders(): Lists {
     const { context, partitions } = this;
-    const lists = partitions.map((partition, index) => {
+    const placed = partitions.map((partition, index) => {
       const { replicas } = partition;
       const brokers = this.state.brokersOf(index);
       if (brokers) return withoutDemotedLeader(context, partition, inOriginalOrder(replicas, brokers));
       const mayReorder = context.demoted.length > 0 && this.leaderDimensions.length > 0 && context.mayMove(partition);
       return mayReorder ? withoutDemotedLeader(context, partition, replicas) : replicas;
     });
+    const lists = context.pools?.hasLeaderRacks
+      ? placed.map((list, index) => {
+          const partition = partitions[index]!;
+          return list !== partition.replicas || context.mayMove(partition)
+            ? ledByPreferredRack(context, partition, list)
+            : list;
+        })
+      : placed;
     if (this.leaderDimensions.length === 0 && !context.options.goals.includes("topics")) return lists;
     const state = new LeaderState(context, partitions, lists, this.leaderDimensions);
     state.spread.overShareCost = TIE_BREAK;

@@ -26,7 +26,10 @@ const RECENT_CHEAPEST = 8;
 /** A live replica outweighs any number of dead ones in a rack, as in the rack rule. */
 const LIVE_WEIGHT = 1024;
 
-/** A slot is one replica. `allows` and `optionsOf` are `PlacementRules` on typed arrays: change them together. */
+/**
+ * A slot is one replica. `allows` and `optionsOf` are `PlacementRules` on typed arrays: change them together.
+ * A search sees one pool, so its destinations are the eligible brokers.
+ */
 export class ReplicaState extends SearchState {
   readonly copiesData = true;
   /** A partition's slots are those from its first to the next partition's. */
@@ -79,7 +82,7 @@ export class ReplicaState extends SearchState {
         const broker = indexOf.get(id)!;
         partitionOf[slot] = partition;
         origin[slot] = broker;
-        const leaves = broker >= context.destinations.length && context.isLeaving(id) && drained.has(current);
+        const leaves = broker >= context.destinations.length && context.mustLeave(current, id) && drained.has(current);
         if (leaves ? !context.rackBoundTopics.has(current.topic) : mayMove && broker < context.destinations.length) {
           isMovable[slot] = 1;
           movable[movableCount++] = slot;

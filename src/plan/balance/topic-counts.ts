@@ -37,7 +37,9 @@ export class TopicCounts {
     const [low, high]: [number[], number[]] = [[], []];
     for (const [row, members] of [...topics.values()].entries()) {
       const ofTopic = members.map((partition) => partitions[partition]!);
-      const shape = `${members.length} ${sum(ofTopic, (partition) => carriersOf(context, countGoal, partition))}`;
+      const { topic } = ofTopic[0]!;
+      const own = countGoal.carrier === "leader" && context.pools?.leaderRacksOf(topic) ? topic : "";
+      const shape = `${own} ${members.length} ${sum(ofTopic, (partition) => carriersOf(context, countGoal, partition))}`;
       if (!rowOfShape.has(shape)) {
         rowOfShape.set(shape, low.length);
         const shares = fairShares(context, countGoal, ofTopic);

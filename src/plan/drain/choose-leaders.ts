@@ -4,6 +4,7 @@ import { ascending } from "../../model/collections.ts";
 import type { PlanningContext } from "../context.ts";
 import { activeGoals, LEADERS_GOAL } from "../goals/goals.ts";
 import { ledBy, withoutDemotedLeader } from "../rules/demoted.ts";
+import { leadersByRack, ledByPreferredRack } from "../rules/leader-racks.ts";
 import type { Targets } from "../targets.ts";
 import { BAND_WEIGHT, LoadCosts } from "./load-costs.ts";
 import { evenOut, type Slot, type SlotProblem } from "./local-search.ts";
@@ -20,7 +21,10 @@ interface LeaderSlot extends Slot {
  */
 export function chooseLeaders(context: PlanningContext, lists: Targets): Targets {
   const targets = new Map(
-    [...lists].map(([partition, list]) => [partition, withoutDemotedLeader(context, partition, list)]),
+    [...lists].map(([partition, list]) => [
+      partition,
+      ledByPreferredRack(context, partition, withoutDemotedLeader(context, partition, list)),
+    ]),
   );
   if (!activeGoals(context).some(({ carrier }) => carrier === "leader")) return targets;
   const costs = new LoadCosts(context, LEADERS_GOAL, [...targets.keys()]);
@@ -50,7 +54,7 @@ function leaderSlotOf(context: PlanningContext, partition: Partition, replicas: 
   const [broker] = replicas;
   if (broker === undefined || !context.isDestination(broker) || context.isDemoted(broker)) return [];
   const options = ascending(
-    replicas.filter(
+    leadersByRack(context, partition, replicas).filter(
       (id) => id === broker || (context.isDestination(id) && !context.isDemoted(id) && willBeInSync(partition, id)),
     ),
   );

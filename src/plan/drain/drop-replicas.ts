@@ -9,8 +9,8 @@ import { evenOut, type Slot, type SlotProblem } from "./local-search.ts";
 
 /**
  * Which replicas stay when a partition is to have fewer. Each criterion only breaks the ties of those before it:
- * in sync, then lagging, then dead; the leader to be; the emptiest rack; the present leader; a broker that is open to
- * replicas; one that is not demoted. Whatever freedom remains goes into evenness.
+ * in sync, then lagging, then dead; the leader to be; the topic's pool; the emptiest rack; the present leader; a broker
+ * that is open to replicas; one that is not demoted. Whatever freedom remains goes into evenness.
  */
 
 interface KeptSlot extends Slot {
@@ -58,6 +58,7 @@ function bestToKeep(context: PlanningContext, partition: Partition, others: read
   const criteria: ((id: BrokerId) => number | boolean)[] = [
     (id) => (partition.isr.includes(id) ? 0 : context.broker(id).live ? 1 : 2),
     (id) => id !== leader,
+    (id) => context.pools?.isOutside(partition.topic, id) ?? false,
     (id) => others.filter((other) => context.rackOf(other) === context.rackOf(id)).length,
     (id) => id !== partition.leader,
     // Kafka refuses a list that names such a broker.

@@ -54,7 +54,9 @@ export class GoalLoad {
 
   private costAt({ share, low, high }: LoadAndBand, load: number): number {
     const outside = Math.max(0, low - load, load - high);
-    return ((load - share) ** 2 / share + BAND_WEIGHT * (outside + outside ** 2 / share)) / this.meanShare;
+    // Outside the racks that lead, a share can be zero.
+    const scale = share || this.meanShare;
+    return ((load - share) ** 2 / scale + BAND_WEIGHT * (outside + outside ** 2 / scale)) / this.meanShare;
   }
 }
 

@@ -22,6 +22,8 @@ interface ReplicaSlot extends Slot {
   readonly siblings: ReplicaSlot[];
   /** Cached where no sibling can change them. */
   options?: readonly BrokerId[];
+  /** Set once its pool has turned out to have no place for it. */
+  leavesPool?: boolean;
 }
 
 /** Making room is quadratic, and past this many failures the data plainly does not fit. */
@@ -66,15 +68,25 @@ class ReplicaProblem implements SlotProblem<ReplicaSlot> {
     this.slots = partitions.flatMap((partition) => {
       const siblings: ReplicaSlot[] = [];
       for (const id of partition.replicas)
-        if (context.isLeaving(id)) siblings.push({ partition, from: id, broker: id, siblings });
+        if (context.mustLeave(partition, id)) siblings.push({ partition, from: id, broker: id, siblings });
       return siblings;
     });
   }
 
   fill(choose: (slot: ReplicaSlot) => BrokerId | undefined): Unplaced[] {
     const unplaced: Unplaced[] = [];
+    let failures = 0;
     for (const slot of this.slots) {
-      const broker = choose(slot) ?? (unplaced.length < MOST_EVICTION_TRIES ? this.makeRoomFor(slot) : undefined);
+      let broker = choose(slot) ?? (failures < MOST_EVICTION_TRIES ? this.makeRoomFor(slot) : undefined);
+      if (broker === undefined) failures++;
+      if (
+        broker === undefined &&
+        this.context.isLeaving(slot.from) &&
+        this.rules.mayLeavePool(slot.partition.topic, slot.partition.replicas)
+      ) {
+        [slot.leavesPool, slot.options] = [true, undefined];
+        broker = choose(slot);
+      }
       if (broker === undefined) unplaced.push(this.explain(slot));
       else put(this, slot, broker);
     }
@@ -88,8 +100,8 @@ class ReplicaProblem implements SlotProblem<ReplicaSlot> {
 
   optionsOf(slot: ReplicaSlot): readonly BrokerId[] {
     if (slot.options) return slot.options;
-    const others = replicasOf(slot).filter((id) => id !== slot.broker && !this.context.isLeaving(id));
-    const replica = { topic: slot.partition.topic, others, from: slot.from };
+    const others = replicasOf(slot).filter((id) => id !== slot.broker && !this.context.mustLeave(slot.partition, id));
+    const replica = { topic: slot.partition.topic, others, from: slot.from, leavesPool: slot.leavesPool };
     const legal = this.rules.legalBrokers(replica);
     // The replica has to move, so a demoted broker will do if there is no other.
     const leaders = legal.filter((id) => !this.rules.leavesOnlyDemoted(replica, id));

@@ -47,7 +47,8 @@ export function replacementObstacles(context: PlanningContext, toMove: readonly 
 /** With more replicas than racks, or a dead broker whose rack is unknown, the spread can suffer and lose no rack. */
 export function replacementWarnings(context: PlanningContext, toMove: readonly Partition[]): Finding[] {
   const crowded = (context.replacements ? toMove : []).filter(
-    ({ replicas }) => breaksRackRule(context, context.replaced(replicas)) && !breaksRackRule(context, replicas),
+    ({ topic, replicas }) =>
+      breaksRackRule(context, topic, context.replaced(replicas)) && !breaksRackRule(context, topic, replicas),
   );
   return withDetails({
     code: "RACK_SPREAD",

@@ -98,7 +98,7 @@ export function factorChangeWarnings(
     {
       code: "RACK_SPREAD",
       message: "Some partitions are spread over the racks less evenly than they could be:",
-      details: linesByTopic(where((replicas) => breaksRackRule(context, replicas))),
+      details: linesByTopic(where((replicas, { topic }) => breaksRackRule(context, topic, replicas))),
       next: "Afterwards, kafka-rebalance-cluster --rebalance mends that.",
     },
     { code: "BROKERS_DROPPED", message: "Some brokers of --broker-list get no new replicas:", details: unused },

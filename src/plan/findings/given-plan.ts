@@ -10,6 +10,7 @@ import { formatBytes, formatRate } from "../../model/units.ts";
 import { counted, linesByTopic } from "../../model/words.ts";
 import { PlanningContext, plainOptions } from "../context.ts";
 import { breaksRackRule } from "../rules/racks.ts";
+import { poolWarnings } from "./placement.ts";
 
 /** What plain `--execute` is about to do. Apache's script would do it all, so these are warnings and never refusals. */
 export interface Preflight {
@@ -71,7 +72,7 @@ const racks: Check<Layout> = ({ snapshot, moves }) => {
   if (snapshot.brokers.some(({ live, rack }) => live && rack === undefined)) return undefined;
   const context = new PlanningContext(snapshot, plainOptions(DEFAULT_SETTINGS));
   const crowded = moves.filter(
-    ({ from, replicas }) => !sameMembers(from, replicas) && breaksRackRule(context, replicas),
+    ({ topic, from, replicas }) => !sameMembers(from, replicas) && breaksRackRule(context, topic, replicas),
   );
   if (crowded.length === 0) return undefined;
   return {
@@ -149,8 +150,13 @@ const marks: Check = ({ snapshot, moves }) => {
   };
 };
 
+const pools: Check = ({ snapshot, moves }) =>
+  poolWarnings(new PlanningContext(snapshot, plainOptions(DEFAULT_SETTINGS)), moves).find(
+    ({ code }) => code === "LEAVES_POOL",
+  );
+
 export function preflightWarnings(preflight: Preflight): Finding[] {
-  return [throttle, factors, belowMinIsr, racks, disks, leaderless, midMove, marks].flatMap(
+  return [throttle, factors, belowMinIsr, racks, disks, leaderless, midMove, marks, pools].flatMap(
     (check) => check(preflight) ?? [],
   );
 }

@@ -132,16 +132,18 @@ export function hungMoveObstacles(context: PlanningContext): Finding[] {
 }
 
 export function roomObstacles(context: PlanningContext, unplaced: readonly Unplaced[]): Finding[] {
-  const causeOf = ({ blockers }: Unplaced): keyof typeof ROOM_FINDINGS =>
+  const causeOf = ({ partition: { topic }, blockers }: Unplaced): keyof typeof ROOM_FINDINGS =>
     (["offline-log-dir", "disk", "replicas"] as const).find((cause) =>
       blockers.some(({ shortage }) => shortage === cause),
-    ) ?? "rack";
+    ) ?? (context.pools?.ofTopic(topic) === undefined || context.rackBoundTopics.has(topic) ? "rack" : "pool");
   return [...groupBy(unplaced, causeOf)].map(([cause, group]) => {
     const ids = unique(
       group.flatMap(({ blockers }) => blockers.filter(({ shortage }) => shortage === cause).map(({ id }) => id)),
     );
     const finding = ROOM_FINDINGS[cause](context, counted(group.length, "replica"), ids);
     const example = cause === "disk" ? group.slice(0, 1).map(diskExample) : [];
+    const pools = unique(group.flatMap(({ partition }) => context.pools?.ofTopic(partition.topic) ?? []));
+    if (pools.length > 0) example.unshift(`(the placement policy keeps these topics in pool ${listed(pools)})`);
     return {
       ...finding,
       details: [...example, ...(finding.details ?? []), ...linesByTopic(group.map(({ partition }) => partition))],
@@ -165,6 +167,11 @@ const ROOM_FINDINGS = {
     code: "TOO_MANY_REPLICAS",
     message: `No room for ${replicas}: ${brokersPhrase(ids)} would hold more than ${counted(options.settings.maxReplicasPerBroker, "replica")}.`,
     next: `Add a broker, or raise ${SETTING_PREFIX}disk.max.replicas (10,000 at most).`,
+  }),
+  pool: (_context: PlanningContext, replicas: string): Finding => ({
+    code: "POOL_TOO_SMALL",
+    message: `No broker in the topic's pool would be left to take ${replicas}.`,
+    next: "Add a broker to the pool with kafka-rebalance-cluster --set-placement, or name one in --replace-with.",
   }),
   rack: (_context: PlanningContext, replicas: string): Finding => ({
     code: "PLACEMENT_CONSTRAINTS",

@@ -13,6 +13,7 @@ import { spreadOf } from "../goals/topics.ts";
 import { dirChangesOf, fullDirFindings, sharedVolumeFindings, unevenDirFindings } from "../log-dirs/usage.ts";
 import { breaksRackRule } from "../rules/racks.ts";
 import type { PlanResult, Targets } from "../targets.ts";
+import { placementFaults } from "./placement.ts";
 
 type ReplicasOf = (partition: Partition) => readonly BrokerId[];
 
@@ -39,6 +40,7 @@ export function shortfallsOf(
 export function faultsOf(context: PlanningContext, targets: Targets): Finding[] {
   const replicasOf: ReplicasOf = (partition) => targets.get(partition) ?? partition.replicas;
   return [
+    ...placementFaults(context, targets),
     ...unrepairedRacks(context, replicasOf),
     ...fullBrokers(context, replicasOf),
     ...unevenTopics(context, targets),
@@ -125,7 +127,7 @@ function causesOf(context: PlanningContext, goal: Goal): string[] {
 
 function unrepairedRacks(context: PlanningContext, replicasOf: ReplicasOf): Finding[] {
   const broken = context.usesRacks
-    ? context.balancedPartitions.filter((partition) => breaksRackRule(context, replicasOf(partition)))
+    ? context.balancedPartitions.filter((partition) => breaksRackRule(context, partition.topic, replicasOf(partition)))
     : [];
   return withDetails({
     code: "RACKS_UNREPAIRED",
@@ -159,8 +161,11 @@ function fullBrokers(context: PlanningContext, replicasOf: ReplicasOf): Finding[
 function unevenTopics(context: PlanningContext, targets: Targets): Finding[] {
   if (!context.options.goals.includes("topics")) return [];
   const amounts = [REPLICAS_GOAL, LEADERS_GOAL].flatMap((goal) => {
-    const { above, below } = spreadOf(context, goal, targets).tally();
-    return above + below > 0 ? counted(Math.max(above, below), goal.carrier) : [];
+    const misplaced = sum(context.byPool, (pool) => {
+      const { above, below } = spreadOf(pool, goal, targets).tally();
+      return Math.max(above, below);
+    });
+    return misplaced > 0 ? counted(misplaced, goal.carrier) : [];
   });
   return amounts.length === 0
     ? []

@@ -9,6 +9,7 @@ import type { PlanningContext } from "../context.ts";
 import { movesLosingRacks } from "../rules/check-moves.ts";
 import { layoutWarnings } from "./given-plan.ts";
 import { offlineFinding, whyClosed } from "./obstacles.ts";
+import { poolWarnings } from "./placement.ts";
 
 type Check = (context: PlanningContext, moves: readonly Move[]) => Finding | undefined;
 
@@ -143,5 +144,5 @@ const CHECKS: readonly Check[] = [
 export function planWarnings(context: PlanningContext, moves: readonly Move[]): Finding[] {
   const { snapshot, options } = context;
   const layout = options.asGiven && !options.reopens ? layoutWarnings({ snapshot, moves }) : [];
-  return [...layout, ...CHECKS.flatMap((check) => check(context, moves) ?? [])];
+  return [...layout, ...poolWarnings(context, moves), ...CHECKS.flatMap((check) => check(context, moves) ?? [])];
 }

@@ -3,6 +3,7 @@ import type { Broker, Partition } from "../../model/cluster/snapshot.ts";
 import { sum, Tally } from "../../model/collections.ts";
 import type { GoalName } from "../../model/operation/plan.ts";
 import type { PlanningContext } from "../context.ts";
+import { sharesWithLeaderRacks } from "./leader-shares.ts";
 
 export interface Goal {
   readonly name: GoalName;
@@ -44,18 +45,26 @@ export function activeGoals({ balancedPartitions, options }: PlanningContext): G
   );
 }
 
+/** Whether any goal that was asked for moves replicas, and not only leaders. */
+export function copiesData({ options: { goals } }: PlanningContext): boolean {
+  return goals.includes("topics") || GOALS.some(({ name, carrier }) => carrier === "replica" && goals.includes(name));
+}
+
 export function bandOf({ options }: PlanningContext, { counted }: Goal, share: number): Band {
   if (counted) return { low: Math.floor(share + ROUNDING_SLACK), high: Math.ceil(share - ROUNDING_SLACK) };
   return { low: share * (1 - options.tolerancePercent / 100), high: share * (1 + options.tolerancePercent / 100) };
 }
 
 /** How many of a partition's replicas carry this goal's load and are ours to share out. */
-export function carriersOf(context: PlanningContext, { carrier }: Goal, { replicas }: Partition): number {
+export function carriersOf(context: PlanningContext, { carrier }: Goal, partition: Partition): number {
+  const { replicas } = partition;
   if (carrier === "replica")
-    return context.hasClosedBrokers ? replicas.filter((id) => !context.isClosed(id)).length : replicas.length;
+    return context.hasClosedBrokers
+      ? replicas.filter((id) => !context.staysOnClosed(partition, id)).length
+      : replicas.length;
   if (!context.hasClosedBrokers && context.demoted.length === 0) return 1;
   const leader = replicas.find((id) => !context.isDemoted(id));
-  return leader === undefined || context.isClosed(leader) ? 0 : 1;
+  return leader === undefined || context.staysOnClosed(partition, leader) ? 0 : 1;
 }
 
 interface Totals {
@@ -105,7 +114,8 @@ export function fairShares(
       ? [context.destinations.filter(({ id }) => !context.isDemoted(id))]
       : [...context.destinationsByRack.values()]
   ).sort((a, b) => sum(b, weightOf) - sum(a, weightOf));
-  const hasClosedReplica = ({ replicas }: Partition): boolean => replicas.some((id) => context.isClosed(id));
+  const hasClosedReplica = (partition: Partition): boolean =>
+    partition.replicas.some((id) => context.staysOnClosed(partition, id));
   const withClosed =
     context.hasClosedBrokers && context.usesRacks && goal.carrier === "replica"
       ? partitions.filter(hasClosedReplica)
@@ -139,6 +149,10 @@ export function fairShares(
     ),
   );
   if (goal.carrier === "leader") {
+    if (context.pools?.hasLeaderRacks) {
+      const loadOf = (partition: Partition): number => goal.loadOf(partition) * carriersOf(context, goal, partition);
+      for (const [id, share] of sharesWithLeaderRacks(context, racks.flat(), partitions, loadOf)) shares.set(id, share);
+    }
     // A demoted broker's share is what it must lead, since no other replica can.
     for (const id of context.demoted.filter((id) => context.isDestination(id))) {
       const kept = partitions.filter(
@@ -154,7 +168,9 @@ export function fairShares(
   const loadPerWeight = (rank: number): number => (rackLoads[rank] ?? 0) / (rackWeights[rank] ?? 1);
   for (const partition of withClosed.sort(comparePartitions)) {
     const held = racks.map(
-      ([first]) => partition.replicas.filter((id) => context.isClosed(id) && context.rackOf(id) === first?.rack).length,
+      ([first]) =>
+        partition.replicas.filter((id) => context.staysOnClosed(partition, id) && context.rackOf(id) === first?.rack)
+          .length,
     );
     const taken = new Tally<number>();
     const fill = (rank: number): number => (held[rank] ?? 0) + taken.of(rank);

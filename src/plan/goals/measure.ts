@@ -1,6 +1,7 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { partitionName } from "../../model/cluster/partition.ts";
 import type { Partition } from "../../model/cluster/snapshot.ts";
+import { groupBy, sum } from "../../model/collections.ts";
 import { type GoalLevels, type Level, marginOf } from "../../model/operation/plan.ts";
 import type { PlanningContext } from "../context.ts";
 import type { Targets } from "../targets.ts";
@@ -10,10 +11,26 @@ import { measureTopics } from "./topics.ts";
 
 /** Each destination's load against its fair share, for every goal with data: now, and once `targets` are reached. */
 export function measureGoals(context: PlanningContext, targets: Targets): GoalLevels[] {
-  return [
-    ...activeGoals(context).map((goal) => measureGoal(context, goal, targets)),
-    ...measureTopics(context, targets),
-  ];
+  const goals = activeGoals(context);
+  const measured = context.byPool.flatMap((within) => {
+    const { pool } = within.options;
+    const levels = [...goals.map((goal) => measureGoal(within, goal, targets)), ...measureTopics(within, targets)];
+    return pool === undefined
+      ? levels
+      : levels.map((one) => ({ ...one, brokers: one.brokers.map((row) => ({ ...row, pool })) }));
+  });
+  if (context.byPool[0] === context) return measured;
+  return [...groupBy(measured, ({ goal }) => goal)].map(([goal, ofPools]) => {
+    const heavy = ofPools.flatMap(({ setAside = [] }) => setAside).sort((a, b) => b.load - a.load);
+    const closed = ofPools.flatMap(({ unlevelled = [] }) => unlevelled).filter(({ id }) => !context.isDestination(id));
+    const unlevelled = [...groupBy(closed, ({ id }) => id)].map(([id, rows]) => ({
+      id,
+      load: sum(rows, ({ load }) => load),
+      ...(rows[0]?.actual !== undefined && { actual: sum(rows, ({ actual = 0 }) => actual) }),
+    }));
+    const brokers = ofPools.flatMap((one) => one.brokers).sort((a, b) => a.id - b.id);
+    return { goal, brokers, unlevelled, ...(heavy.length > 0 && { setAside: heavy }) };
+  });
 }
 
 function measureGoal(context: PlanningContext, goal: Goal, targets: Targets): GoalLevels {

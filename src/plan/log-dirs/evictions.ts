@@ -1,7 +1,7 @@
 import { type BrokerId, byPartitionName, partitionName } from "../../model/cluster/partition.ts";
 import type { Partition, Snapshot } from "../../model/cluster/snapshot.ts";
 import { groupBy, sum, without } from "../../model/collections.ts";
-import { asIfMoving, type Move } from "../../model/operation/plan.ts";
+import { addedBy, asIfMoving, type Move } from "../../model/operation/plan.ts";
 import { PlanningContext, type SearchOptions, withOnlyOpen } from "../context.ts";
 import { placeReplicas } from "../drain/place-replicas.ts";
 import { PlacementRules } from "../rules/placement.ts";
@@ -65,7 +65,10 @@ export function evict(
     const draining = new PlanningContext(filling, { ...options, leaving: [...options.leaving, id] });
     const { targets } = placeReplicas(draining, group, { evenOut: false });
     const found = movesOf(targets).filter(({ replicas }) => !replicas.includes(id));
-    const placed = byPartitionName(found.filter((move) => !breaksRackRule(context, move.replicas)));
+    const isLegal = (move: Move): boolean =>
+      !breaksRackRule(context, move.topic, move.replicas) &&
+      !addedBy(move).some((to) => context.pools?.isOutside(move.topic, to));
+    const placed = byPartitionName(found.filter(isLegal));
     moves.push(...placed.values());
     const partitions = snapshot.partitions.map((partition) =>
       asIfMoving(partition, placed.get(partitionName(partition))),

@@ -100,6 +100,7 @@ export function planWithDirs(
       leastBytes: emptying
         ? sum(moves, bytesCopiedBy)
         : leastBytesOf(dirContext, assignment, evictions.size > 0 ? 0 : between.leastBytes),
+      leastBytesByPool: evictions.size > 0 ? undefined : between.leastBytesByPool,
       cutShort: between.cutShort ?? assignment.cutShort,
       warnings: [...between.warnings, ...warnings],
     };

@@ -56,6 +56,8 @@ export function movesLosingRacks(context: PlanningContext, moves: readonly Move[
     (move) =>
       !isOwnTopic(move.topic) &&
       addedBy(move).length > 0 &&
+      // The racks of its pool are the policy's choice.
+      !move.from.some((id) => context.pools?.isOutside(move.topic, id)) &&
       liveRackCount(context, move.replicas) < liveRackCount(context, move.from),
   );
 }

@@ -13,6 +13,8 @@ export interface NewReplica {
   readonly others: readonly BrokerId[];
   /** The broker that it leaves, if any. */
   readonly from?: BrokerId;
+  /** Set where its pool has no place for it, and `mayLeavePool` holds. */
+  readonly leavesPool?: boolean;
 }
 
 /** Why a broker may be given no replica of a topic, in words that follow "broker 3". Undefined if it may. */
@@ -23,6 +25,8 @@ const ELIGIBILITY_RULES: readonly EligibilityRule[] = [
   (context, { id }) => (context.isLeaving(id) ? "is leaving" : undefined),
   (_, { live }) => (live ? undefined : "is down or unknown"),
   (_, { excluded, cordoned }) => (excluded || cordoned ? "is excluded or cordoned" : undefined),
+  ({ pools }, { id }, topic) =>
+    pools?.isOutside(topic, id) ? `is not in its pool, ${pools.ofTopic(topic)}` : undefined,
 ];
 
 interface Eligible {
@@ -47,7 +51,9 @@ export class PlacementRules {
 
   legalBrokers(replica: NewReplica): BrokerId[] {
     const isInLegalRack = this.rackRule(replica);
-    return this.eligibleBrokers(replica.topic).filter((id) => isInLegalRack(id) && !replica.others.includes(id));
+    return this.eligibleBrokers(replica.leavesPool ? undefined : replica.topic).filter(
+      (id) => isInLegalRack(id) && !replica.others.includes(id),
+    );
   }
 
   /** The legal brokers that `--fill` names, for a move that is optional. */
@@ -60,11 +66,35 @@ export class PlacementRules {
     return this.context.isDemoted(id) && others.every((other) => this.context.isDemoted(other));
   }
 
+  /**
+   * Whether a replica that must leave its broker may go outside its pool, should that have no place for it. A policy
+   * holds up neither the repair of a dead broker, nor a removal for a violation that is there already.
+   */
+  mayLeavePool(topic: string, replicas: readonly BrokerId[]): boolean {
+    const { context } = this;
+    const { pools } = context;
+    if (pools?.ofTopic(topic) === undefined) return false;
+    const isLost = (id: BrokerId): boolean => context.isLeaving(id) && !context.broker(id).live;
+    // A new replication factor's placeholders are no brokers.
+    if (replicas.some((id) => id >= 0 && (pools.isOutside(topic, id) || isLost(id)))) return true;
+    const members = context.brokers.filter(({ id, live }) => live && !pools.isOutside(topic, id));
+    return members.length < replicas.length;
+  }
+
+  /** Whether a move may add brokers outside its topic's pool, and does. */
+  private leavesPool(move: Move): boolean {
+    const { context } = this;
+    if (!addedBy(move).some((id) => context.pools?.isOutside(move.topic, id))) return false;
+    if (context.options.reopens || context.replacements) return true;
+    return droppedBy(move).some((id) => context.isLeaving(id)) && this.mayLeavePool(move.topic, move.from);
+  }
+
   /** Why a move adds a broker that it may not, if it does. */
   brokerViolation(move: Move): string | undefined {
     const added = addedBy(move);
+    const topic = this.leavesPool(move) ? undefined : move.topic;
     for (const id of added) {
-      const reason = this.whyIneligible(this.context.broker(id), move.topic);
+      const reason = this.whyIneligible(this.context.broker(id), topic);
       if (reason !== undefined) return `broker ${id} ${reason}`;
     }
     return added.every((id) => this.context.mayReceive(id)) ? undefined : "it fills a broker that --fill does not name";
@@ -75,8 +105,8 @@ export class PlacementRules {
     const { context } = this;
     const { topic, replicas } = move;
     const isRackBound = context.rackBoundTopics.has(topic);
-    // With --replace-with the operator has chosen the racks.
-    if (context.replacements && !isRackBound) return undefined;
+    // With --replace-with the operator has chosen the racks. A full pool may have no room in the right one.
+    if ((context.replacements || this.leavesPool(move)) && !isRackBound) return undefined;
     const droppedByRack = groupBy(droppedBy(move), (id) => context.broker(id).rack);
     for (const id of addedBy(move)) {
       const from = droppedByRack.get(context.broker(id).rack)?.pop();
@@ -89,11 +119,11 @@ export class PlacementRules {
   }
 
   /** A topic with placement constraints keeps each replica in its rack. Any other fills the emptiest racks. */
-  private rackRule({ topic, others, from }: NewReplica): (id: BrokerId) => boolean {
+  private rackRule({ topic, others, from, leavesPool }: NewReplica): (id: BrokerId) => boolean {
     const { context } = this;
     if (topic !== undefined && context.rackBoundTopics.has(topic))
       return (id) => from !== undefined && context.broker(id).rack === context.broker(from).rack;
-    const racks = emptiestRacks(context, others, this.eligible(topic).byRack);
+    const racks = emptiestRacks(context, others, this.eligible(leavesPool ? undefined : topic).byRack);
     return (id) => racks.includes(context.rackOf(id));
   }
 

@@ -24,8 +24,10 @@ export function emptiestRacks(
   return emptiest;
 }
 
-/** Whether two replicas share a rack although one of them could be in an emptier one. */
-export function breaksRackRule(context: PlanningContext, replicas: readonly BrokerId[]): boolean {
+/** Whether two replicas share a rack although one of them could be in an emptier one of its pool. */
+export function breaksRackRule(whole: PlanningContext, topic: string, replicas: readonly BrokerId[]): boolean {
+  const pool = whole.pools?.ofTopic(topic);
+  const context = (pool !== undefined && whole.byPool.find(({ options }) => options.pool === pool)) || whole;
   const sharesRack = (id: BrokerId, at: number): boolean =>
     replicas.some((other, otherAt) => otherAt !== at && context.rackOf(other) === context.rackOf(id));
   const crowdsRack = (id: BrokerId): boolean =>

@@ -1,9 +1,14 @@
+import { policyDocument } from "../../model/cluster/placement-policy.ts";
 import { without } from "../../model/collections.ts";
 import type { ExclusionChange, Marks } from "../../model/operation/marks.ts";
 import type { Json } from "./findings.ts";
 
-export function marksJson({ demoted, exclusions }: Marks): Json {
-  return { demoted, excluded: exclusions.map(({ brokerId, reason }) => ({ broker_id: brokerId, reason })) };
+export function marksJson({ demoted, exclusions, placement }: Marks): Json {
+  return {
+    demoted,
+    excluded: exclusions.map(({ brokerId, reason }) => ({ broker_id: brokerId, reason })),
+    placement: placement && policyDocument(placement),
+  };
 }
 
 export function exclusionJson(

@@ -29,6 +29,12 @@ export function planJson(summary: PlanSummary): Json {
     elections: summary.elections,
     bytes: summary.bytesToCopy,
     lower_bound_bytes: summary.leastBytes,
+    pools: summary.pools?.map(({ name, brokerIds, bytesToCopy, leastBytes }) => ({
+      name,
+      broker_ids: brokerIds,
+      bytes: bytesToCopy,
+      lower_bound_bytes: leastBytes,
+    })),
     partitions_of_unknown_size: summary.unsizedMoves,
     throttle_bytes_per_sec: summary.throttleBytesPerSec,
     max_throttle_bytes_per_sec: summary.autoThrottle?.mostBytesPerSec ?? null,
@@ -171,8 +177,9 @@ function balanceJson(balance: Balance): Json {
       set_aside: setAside.map(({ name }) => name),
       outside_before: outsideCount(brokers, "before"),
       outside_after: outsideCount(brokers, "after"),
-      brokers: brokers.map(({ id, share, low, high, before, after, actual }) => ({
+      brokers: brokers.map(({ id, pool, share, low, high, before, after, actual }) => ({
         id,
+        pool,
         share,
         low,
         high,

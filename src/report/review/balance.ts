@@ -38,13 +38,15 @@ function goalSection(levels: GoalLevels, brokers: readonly Broker[], hasRacks: b
   const { goal } = levels;
   const readings = readingsOf(levels, brokers);
   const hasActual = showsActual(levels);
+  const hasPools = readings.some(({ pool }) => pool !== undefined);
   const { chart, barOf } = scaled(goal, "broker", readings);
   const rows = readings.map((reading) => {
-    const { name, rack, load, actual = load, share, remark, flagged } = reading;
+    const { name, rack, pool = "", load, actual = load, share, remark, flagged } = reading;
     return {
       cells: [
         name,
         ...(hasRacks ? [rackCell(rack)] : []),
+        ...(hasPools ? [pool] : []),
         barOf(reading),
         ...(hasActual ? [formatGoalLoad(goal, actual)] : []),
         ...(share === undefined || goal === "topics"
@@ -58,7 +60,15 @@ function goalSection(levels: GoalLevels, brokers: readonly Broker[], hasRacks: b
     };
   });
   const loads = hasActual ? ["Preferred", ">Actual"] : ["Load"];
-  const titles = ["Broker", ...(hasRacks ? ["Rack"] : []), ...loads, ">Fair share", ">Off by", "Band"];
+  const titles = [
+    "Broker",
+    ...(hasRacks ? ["Rack"] : []),
+    ...(hasPools ? ["Pool"] : []),
+    ...loads,
+    ">Fair share",
+    ">Off by",
+    "Band",
+  ];
   return {
     heading: `Goal: ${goal}`,
     legend: `${SHARE_LEGEND} A broker that is down or outside its band is orange.`,

@@ -12,6 +12,7 @@ import { renderTable } from "./table.ts";
 const BAR_WIDTH = 24;
 /** Leaves room for one more column. */
 const NARROW_BAR_WIDTH = 18;
+const POOL_WIDTH = 7;
 
 /** `--report`: for each goal, every broker's load as a bar, with its fair share marked. */
 export function renderReport(report: BalanceReport, style: Style): string {
@@ -21,14 +22,16 @@ export function renderReport(report: BalanceReport, style: Style): string {
     const { goal } = levels;
     const readings = readingsOf(levels, report.brokers);
     const hasActual = showsActual(levels);
-    const width = hasActual ? NARROW_BAR_WIDTH : BAR_WIDTH;
+    const hasPools = readings.some(({ pool }) => pool !== undefined);
+    const width = (hasActual ? NARROW_BAR_WIDTH : BAR_WIDTH) - (hasPools ? POOL_WIDTH : 0);
     const most = Math.max(...readings.flatMap(({ load, share = 0 }) => [load, share])) || 1;
-    const rows = readings.map(({ id, rack, load, actual = 0, share, remark, flagged }) => {
+    const rows = readings.map(({ id, rack, pool, load, actual = 0, share, remark, flagged }) => {
       const cells = [...bar(load / most, width)];
       if (share !== undefined) cells.splice(Math.round((width * share) / most), 0, "|");
       const row = [
         String(id),
         ...(hasRacks ? [printable(rack ?? "-")] : []),
+        ...(hasPools ? [printable(pool ?? "-")] : []),
         cells.join(""),
         ...(hasActual ? [formatGoalLoad(goal, actual)] : []),
         formatGoalLoad(goal, load),
@@ -40,7 +43,15 @@ export function renderReport(report: BalanceReport, style: Style): string {
       return flagged ? row.map((cell) => paint.yellow(cell)) : row;
     });
     const loads = hasActual ? [">actual", ">preferred"] : [">load"];
-    const titles = ["broker", ...(hasRacks ? ["rack"] : []), "| is the fair share", ...loads, ">share", ">off by", ""];
+    const titles = [
+      "broker",
+      ...(hasRacks ? ["rack"] : []),
+      ...(hasPools ? ["pool", "| fair share"] : ["| is the fair share"]),
+      ...loads,
+      ">share",
+      ">off by",
+      "",
+    ];
     return `${paint.bold(goal)}: ${goalVerdict(levels, report)}\n${renderTable(titles, rows, style)}`;
   });
   const title = paint.bold(printable(reportTitle(report)));

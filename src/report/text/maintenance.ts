@@ -1,4 +1,6 @@
 import { partitionName } from "../../model/cluster/partition.ts";
+import type { PlacementPolicy } from "../../model/cluster/placement-policy.ts";
+import { DEFAULT_POOL } from "../../model/cluster/placement-policy.ts";
 import { sameOrder, without } from "../../model/collections.ts";
 import { operationCommand } from "../../model/operation/kinds.ts";
 import type { ExclusionChange, Maintenance, Marks } from "../../model/operation/marks.ts";
@@ -81,10 +83,23 @@ export function afterCancelLine({ variant }: Maintenance): string {
   return AFTER_CANCEL[variant];
 }
 
-export function marksLines({ demoted, exclusions }: Marks): string[] {
+export function marksLines({ demoted, exclusions, placement }: Marks): string[] {
   return [
     ...(demoted.length > 0 ? [`Demoted: ${brokersPhrase(demoted)}`] : []),
     ...exclusions.map(({ brokerId, reason }) => `Excluded from new replicas: broker ${brokerId} (${reason})`),
+    ...(placement ? placementLines(placement) : []),
+  ];
+}
+
+export function placementLines({ pools, topics }: PlacementPolicy): string[] {
+  return [
+    ...Object.entries(pools).map(
+      ([name, ids]) => `Pool ${name}: ${ids.length > 0 ? `brokers ${ids.join(", ")}` : "no brokers"}`,
+    ),
+    ...topics.map(({ match, pool = DEFAULT_POOL, leaderRacks }) => {
+      const led = leaderRacks ? `, led from ${leaderRacks.join(", else ")}` : "";
+      return `Topics that match ${match}: in pool ${pool}${led}`;
+    }),
   ];
 }
 

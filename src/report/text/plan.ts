@@ -92,13 +92,16 @@ export function planFacts(summary: PlanSummary, { withBound = true } = {}): Fact
       `${counted(moves.length, "partition")}: ${copies}, ${counted(summary.leadersChanged, "preferred leader")} to change${elections}`,
     ],
     ["To copy", sizesKnown ? `${formatBytes(bytesToCopy)}${bound}${unsized}` : "unknown, since no sizes are known"],
+    ...(sizesKnown ? (summary.pools ?? []) : []).map(
+      (pool): Fact => ["Pool", `${pool.name}: ${formatBytes(pool.bytesToCopy)} (${boundPhrase(pool)})`],
+    ),
     ["Throttle", isThrottled ? rate : "none"],
     ["Time", sizesKnown && isThrottled && throttleBytesPerSec > 0 ? time : "unknown"],
     ...(pairs.length > MOST_PAIRS_IN_TITLE ? [["Replace", pairs.join(", ")] as const] : []),
   ];
 }
 
-function boundPhrase({ bytesToCopy, leastBytes }: PlanSummary): string {
+function boundPhrase({ bytesToCopy, leastBytes }: Pick<PlanSummary, "bytesToCopy" | "leastBytes">): string {
   if (bytesToCopy === leastBytes) return "the least possible";
   if (leastBytes === 0) return "no lower bound above zero is proven for this plan";
   const bound = `proven lower bound: ${formatBytes(leastBytes)}`;
