@@ -123,7 +123,7 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
         skipped: run.skipped,
         failures: run.failures,
         unrestored: run.unrestored,
-        inFlight: run.window.map(({ move }) => move),
+        inFlight: run.window.map(({ move, whole = move }) => whole),
         unstarted: run.queue,
       };
     }

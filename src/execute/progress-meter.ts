@@ -3,7 +3,7 @@ import { partitionName } from "../model/cluster/partition.ts";
 import { sum, without } from "../model/collections.ts";
 import { SETTING_PREFIX } from "../model/config/settings.ts";
 import { quotaPhrase } from "../model/operation/estimate.ts";
-import { addedBy, copiedTo, type Move } from "../model/operation/plan.ts";
+import { addedBy, bytesCopiedBy, copiedTo, type Move } from "../model/operation/plan.ts";
 import type { Progress } from "../model/operation/progress.ts";
 import { formatBytes, formatDuration, formatRate } from "../model/units.ts";
 import { bytesLeftOf, workAhead } from "./admission/backlog.ts";
@@ -29,7 +29,8 @@ export class ProgressMeter {
     );
 
     const windowBytes = sum(run.window, ({ move, sizeBytes = move.sizeBytes }) => sizeBytes * copiedTo(move).length);
-    const bytesTotal = run.doneBytes + run.backlog.bytes + windowBytes;
+    const laterBytes = sum(run.window, ({ move, whole = move }) => bytesCopiedBy(whole) - bytesCopiedBy(move));
+    const bytesTotal = run.doneBytes + run.backlog.bytes + windowBytes + laterBytes;
     const measured = run.doneBytes + windowBytes - sum(inWindow, ([move, bytes]) => bytes * copiedTo(move).length);
     // What was copied for a move that is then skipped no longer counts.
     if (run.skipped.length !== this.skips) {

@@ -17,7 +17,11 @@ export type Aim = "finish" | "pause" | "stop" | "cancel";
 /** A move in the window, with the little that cannot be observed. A new driver does without it. */
 export interface Tracked {
   readonly move: Move;
+  /** Where `move` is the first of several steps: all that is left, that one included. */
+  readonly whole?: Move;
   readonly submittedAtMs?: number;
+  /** Set from when a sender that leaves is first asked to lead, until the move itself is submitted. */
+  readonly handOverSinceMs?: number;
   readonly seenMoving?: boolean;
   /** Whether a broker's metadata has shown its new replicas. */
   readonly seenListed?: boolean;

@@ -5,7 +5,15 @@ import type { Placement } from "../model/cluster/reassignment.ts";
 import { isOfEarlierTopic } from "../model/cluster/topic-ids.ts";
 import { sameMembers, sameOrder, without } from "../model/collections.ts";
 import { THROTTLE_WINDOW_MS } from "../model/config/keys.ts";
-import { addedBy, changingDirOn, copiedTo, droppedBy, type Move } from "../model/operation/plan.ts";
+import {
+  addedBy,
+  changingDirOn,
+  copiedTo,
+  droppedBy,
+  handsOverFirst,
+  listWhileCopying,
+  type Move,
+} from "../model/operation/plan.ts";
 import { formatDuration } from "../model/units.ts";
 import { brokersPhrase, brokersThat } from "../model/words.ts";
 import { dirCancels, dirMoveLeft, dirStageOf, isDirMoveOnly, losesDirMove, pendingDirMoves } from "./log-dir-moves.ts";
@@ -39,11 +47,6 @@ export type Decision =
   | "done"
   | "requeue"
   | Omit<Skip, "move">;
-
-/** Only the first replica of a list can be elected, and only the leader sends. */
-export function listWhileCopying({ handsOver, source, replicas }: Move): readonly BrokerId[] {
-  return handsOver ? [source, ...without(replicas, [source])] : replicas;
-}
 
 /** A move's stage is derived from what is observed, so a crash needs no special case. */
 export function stageOf(move: Move, seen: Observation): Stage {
@@ -125,11 +128,14 @@ export function decideMove(tracked: Tracked, mode: Mode, seen: Observation, nowM
   const { move, stage, seenMoving, abandoned, preempted, stageSinceMs = nowMs } = tracked;
   const name = partitionName(move);
   const partition = seen.partitions.get(name);
+  const isHandingOver = tracked.handOverSinceMs !== undefined;
+  // A hand-over that Kafka refuses is given up in time, and the move goes ahead without it.
   const refusal = seen.results.rejectedTargets.find(
-    ({ item, error }) => !error.retriable && partitionName(item) === name,
+    ({ item, error }) => !error.retriable && partitionName(item) === name && !isHandingOver,
   )?.error.message;
   const isLeaving = mode === "stop" || mode === "replan";
-  const isReverting = mode === "cancel" || abandoned || preempted;
+  const isWithdrawn = isHandingOver && mode !== "finish" && mode !== "stop";
+  const isReverting = mode === "cancel" || abandoned || preempted || isWithdrawn;
   const mayBeStale = nowMs - stageSinceMs < METADATA_LAG_MS;
   const hasTimeLeft = nowMs - stageSinceMs < ELECTION_TIMEOUT_MS;
   const skipUnlessStale = (reason: Skip["reason"]): Decision => {
@@ -150,7 +156,7 @@ export function decideMove(tracked: Tracked, mode: Mode, seen: Observation, nowM
     case "moving":
       if (isReverting && refusal === undefined && mayCancel(move, seen)) return "cancel";
       if (isLeaving || mode === "cancel") return "leave";
-      return move.handsOver && needsElection([move.source]) ? "hand-over" : "wait";
+      return move.handsOver && !handsOverFirst(move) && needsElection([move.source]) ? "hand-over" : "wait";
     case "copied":
       return refusal === undefined || mayBeStale ? "finalize" : { reason: "refused", detail: refusal };
     case "arrived":
@@ -195,7 +201,22 @@ export function decideMove(tracked: Tracked, mode: Mode, seen: Observation, nowM
   if (sameOrder(partition?.replicas ?? [], move.from))
     return move.handsOver && needsElection(move.from) ? "elect" : reverted;
   if (hasTimeLeft) return "reorder";
-  return abandoned || preempted ? reverted : { reason: "refused", detail: "its replica order could not be restored" };
+  return abandoned || preempted || (isWithdrawn && mode !== "cancel")
+    ? reverted
+    : { reason: "refused", detail: "its replica order could not be restored" };
+}
+
+/** Whether a move that is ready to start must first have its sender elected, since that sender leaves. */
+export function awaitsHandOver(tracked: Tracked, seen: Observation, nowMs: number): boolean {
+  const { move, stage, submittedAtMs, handOverSinceMs } = tracked;
+  if (!handsOverFirst(move) || stage !== "unstarted") return false;
+  // Once the move is submitted, metadata that lags must not have its old list submitted after it.
+  if (handOverSinceMs === undefined ? submittedAtMs !== undefined : nowMs - handOverSinceMs >= ELECTION_TIMEOUT_MS)
+    return false;
+  const name = partitionName(move);
+  const { leader, isr = [] } = seen.partitions.get(name) ?? {};
+  const { source } = move;
+  return leader !== source && isr.includes(source) && !seen.demoted?.includes(source) && !seen.reassignments.has(name);
 }
 
 /** Why a move cannot start or finish at present, if one observation shows that. */

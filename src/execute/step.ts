@@ -1,9 +1,11 @@
 import type { ReassignmentTarget } from "../model/cluster/cluster.ts";
+import { targetOf } from "../model/cluster/cluster.ts";
 import { type BrokerId, isOwnTopic, partitionName } from "../model/cluster/partition.ts";
-import { sum, unique } from "../model/collections.ts";
+import { sameMembers, sum, unique, without } from "../model/collections.ts";
 import type { Finding } from "../model/errors.ts";
 import { withDetails } from "../model/errors.ts";
-import { addedBy, copiedTo, type Move } from "../model/operation/plan.ts";
+import { addedBy, copiedTo, handsOverFirst, listWhileCopying, type Move } from "../model/operation/plan.ts";
+import { afterFirstStep, firstStepOf, stepsOf } from "../model/operation/steps.ts";
 import { admit } from "./admission/admit.ts";
 import { changeBacklog, NO_BACKLOG } from "./admission/backlog.ts";
 import { FREED_AFTER_MS, tooLargeToStart, withoutRoom } from "./admission/disk-room.ts";
@@ -19,10 +21,10 @@ import {
 } from "./log-dir-moves.ts";
 import type { Effect, Observation, Run, Skip, Tracked } from "./run.ts";
 import {
+  awaitsHandOver,
   blockerOf,
   type Decision,
   decideMove,
-  listWhileCopying,
   METADATA_LAG_MS,
   type Mode,
   observeMove,
@@ -113,15 +115,22 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
   const movesWith = (...decisions: Decision[]): Move[] => trackedWith(...decisions).map(({ move }) => move);
   const staying = trackedWith("start", "wait", "leave", "hand-over", "finalize", "cancel", "reorder", "elect");
   const decidedSkips = decided.flatMap(({ tracked, decision }): Skip[] =>
-    typeof decision === "string" ? [] : [{ ...decision, move: tracked.move }],
+    typeof decision === "string" ? [] : [{ ...decision, move: tracked.whole ?? tracked.move }],
   );
+  const done = trackedWith("done");
+  const returning = [
+    ...done.flatMap(({ whole }) => (whole && afterFirstStep(whole)) ?? []),
+    ...trackedWith("requeue").map(({ move, whole }) =>
+      whole ? { ...whole, sizeBytes: move.sizeBytes, source: move.source, handsOver: move.handsOver } : move,
+    ),
+  ];
   const isBlocked = aim === "finish" && run.window.length === 0;
   const unfitting = isBlocked ? withoutRoom(run.queue, seen) : [];
   const fullSinceMs = unfitting.length > 0 ? (run.fullSinceMs ?? nowMs) : undefined;
   const staysFull =
     seen.replans && nowMs - (fullSinceMs ?? Infinity) >= Math.max(FREED_AFTER_MS, seen.deadAfterMs ?? Infinity);
   const { waiting, unstartable } = splitQueue(
-    [...movesWith("requeue"), ...run.queue],
+    [...returning, ...run.queue],
     [...run.skipped, ...decidedSkips],
     staysFull ? unfitting : [],
     // A broker may well be down for the very work that the pause is for.
@@ -129,10 +138,9 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
     seen,
   );
   const skipped = [...decidedSkips, ...unstartable];
-  const done = trackedWith("done");
   const backlog = changeBacklog(
     run.backlog,
-    movesWith("requeue"),
+    returning,
     unstartable.map(({ move }) => move),
   );
   const admitted = aim === "finish" ? admit({ queue: waiting, window: staying, backlog }, seen) : new Set<Move>();
@@ -157,11 +165,11 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
   );
   // A move starts only once its throttle has been read back, or the copy would begin at full speed.
   const isThrottled = throttleCheck(seen, throttles.memory, needs);
-  const starting = new Set(
-    trackedWith("start").filter(
-      (tracked) => viewsAreFresh && isThrottled(restOf(tracked)) && !blockerOf(tracked, seen),
-    ),
+  const ready = trackedWith("start").filter(
+    (tracked) => viewsAreFresh && isThrottled(restOf(tracked)) && !blockerOf(tracked, seen),
   );
+  const handingOver = ready.filter((tracked) => awaitsHandOver(tracked, seen, nowMs));
+  const starting = new Set(without(ready, handingOver));
   const started = movesWith("start")
     .map(partitionName)
     .filter((name) => !seen.started.has(name));
@@ -175,13 +183,15 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
   ];
   const targets = [
     ...betweenBrokers(starting).map((move) => targetFor(move, listWhileCopying(move))),
+    ...handingOver.map(({ move }) => targetFor(move, unique([move.source, ...move.from]))),
     ...movesWith("finalize").map((move) => targetFor(move, move.replicas)),
     ...betweenBrokers(trackedWith("cancel")).map((move) => targetFor(move, null)),
     ...movesWith("reorder").map((move) => targetFor(move, move.from)),
   ];
 
   const electing = [
-    ...betweenBrokers(starting).filter(({ handsOver }) => handsOver),
+    ...betweenBrokers(starting).filter((move) => move.handsOver && !handsOverFirst(move)),
+    ...handingOver.map(({ move }) => move),
     ...movesWith("hand-over", "elect"),
   ];
 
@@ -192,19 +202,22 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
   const mayNeedAgain =
     movesWith("requeue").length > 0 ||
     (waiting.length > 0 && throttles.unthrottle.some(({ resource }) => resource.type === "broker"));
+  const submitted = (tracked: Tracked): Tracked => {
+    if (starting.has(tracked)) return { ...tracked, submittedAtMs: nowMs, handOverSinceMs: undefined };
+    if (!handingOver.includes(tracked)) return tracked;
+    // The time for putting the order back counts from the last change of it.
+    return { ...tracked, submittedAtMs: nowMs, stageSinceMs: nowMs, handOverSinceMs: tracked.handOverSinceMs ?? nowMs };
+  };
   const next: Run = {
     initialized: true,
     queue: admitted.size > 0 ? waiting.filter((move) => !admitted.has(move)) : waiting,
     backlog: changeBacklog(backlog, [], admitted),
-    window: [
-      ...staying.map((tracked) => (starting.has(tracked) ? { ...tracked, submittedAtMs: nowMs } : tracked)),
-      ...[...admitted].map((move) => ({ move })),
-    ],
+    window: [...staying.map(submitted), ...[...admitted].map(trackedOf)],
     destinations: run.destinations,
     downSinceMs,
     starved,
     fullSinceMs,
-    doneCount: run.doneCount + done.length,
+    doneCount: run.doneCount + done.filter(({ whole }) => !whole).length,
     doneBytes: run.doneBytes + sum(done, ({ move, sizeBytes = move.sizeBytes }) => sizeBytes * copiedTo(move).length),
     skipped: [...run.skipped, ...skipped],
     configs: throttles.memory,
@@ -225,20 +238,37 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
 /** A new driver looks at every partition, and takes into its window whatever an earlier one may have touched. */
 function initialize(run: Run, seen: Observation, nowMs: number): Run {
   const isOnRecord = throttleOnRecord(seen);
-  const isUntouched = (move: Move): boolean => {
+  const queue = run.queue.map((move) => restToMake(move, seen));
+  const isUntouched = (whole: Move): boolean => {
+    const move = firstStepOf(whole);
     const stage = stageOf(move, seen);
     if (stage !== "unstarted" && stage !== "misplaced") return stage === "busy";
     // Its submission may yet land if its throttle is on record. Any other takes its turn.
     return !(seen.aim === "cancel" ? seen.started.has(partitionName(move)) : isOnRecord(move));
   };
-  const touched = run.queue.filter((move) => !isUntouched(move));
+  const touched = queue.filter((move) => !isUntouched(move));
   return {
     ...run,
-    backlog: changeBacklog(run.backlog, [], touched),
+    backlog: changeBacklog(NO_BACKLOG, queue.filter(isUntouched)),
     configsStaleUntilMs: seen.undo.length > 0 ? nowMs + METADATA_LAG_MS : -Infinity,
-    queue: run.queue.filter(isUntouched),
-    window: touched.map((move) => ({ move })),
+    queue: queue.filter(isUntouched),
+    window: touched.map(trackedOf),
   };
+}
+
+function trackedOf(move: Move): Tracked {
+  return move.via ? { move: firstStepOf(move), whole: move } : { move };
+}
+
+/** Less the steps that the partition shows to have been made. */
+function restToMake(move: Move, seen: Observation): Move {
+  const rest = afterFirstStep(move);
+  if (!rest) return move;
+  const name = partitionName(move);
+  const reassignment = seen.reassignments.get(name);
+  const list = reassignment ? targetOf(reassignment) : (seen.partitions.get(name)?.replicas ?? []);
+  const isLater = stepsOf(rest).some(({ replicas }) => sameMembers(list, replicas));
+  return isLater || (!reassignment && sameMembers(list, rest.from)) ? restToMake(rest, seen) : move;
 }
 
 function modeOf({ aim, replans }: Observation, { skipped }: Run, failures: readonly Finding[]): Mode {

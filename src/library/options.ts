@@ -78,6 +78,7 @@ const PLAN_OPTIONS = someOf({
   racks: byBroker(z.string().min(1)),
   diskBytes: z.union([bytes, byBroker(bytes)]),
   allowFewerRacks: z.boolean(),
+  copyWithinRack: z.boolean(),
   throttleBytesPerSec: bytes,
   settings: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])),
 } satisfies Record<keyof PlanOptions, z.ZodType>).refine(

@@ -33,6 +33,7 @@ export interface PlanOptions {
   /** The capacity of every broker, or of some by id. */
   readonly diskBytes?: number | Readonly<Record<BrokerId, number>>;
   readonly allowFewerRacks?: boolean;
+  readonly copyWithinRack?: boolean;
   /** For each broker. Left out, it is the setting. */
   readonly throttleBytesPerSec?: number;
   /** Balancer settings by key, as `--override` takes them. */

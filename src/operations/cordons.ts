@@ -7,7 +7,7 @@ import { unique, without } from "../model/collections.ts";
 import { brokerResource, CORDON_KEY, changeTo, configName } from "../model/config/keys.ts";
 import { splitList } from "../model/config/settings.ts";
 import { ClusterError, OperatorError } from "../model/errors.ts";
-import { brokersOf } from "../model/operation/plan.ts";
+import { brokersOf, droppedBy, handsOverFirst } from "../model/operation/plan.ts";
 import { leavingOf } from "../model/operation/spec.ts";
 import { runningOperation } from "../state/fold.ts";
 import type { Journal } from "../state/lease.ts";
@@ -31,7 +31,16 @@ export function wantedCordons(state: State): BrokerId[] {
   const byOperator = Object.keys(state.excludedByOperator).map(Number);
   // Kafka refuses every replica list that names a cordoned broker, so an exclusion would even block a repair.
   const inTheWay = byOperator.length > 0 ? unique(operation?.rounds.at(-1)?.flatMap(brokersOf) ?? []) : [];
-  return without(unique([...state.excludedByRemoval, ...without(byOperator, inTheWay)]), stopping);
+  return without(unique([...state.excludedByRemoval, ...without(byOperator, inTheWay)]), [
+    ...stopping,
+    ...leavingSenders(state),
+  ]);
+}
+
+/** The brokers that are named in lists on the way to leaving them. Kafka refuses a list with a cordoned broker. */
+export function leavingSenders(state: State): BrokerId[] {
+  const moves = runningOperation(state)?.rounds.at(-1) ?? [];
+  return unique(moves.filter((move) => move.via ?? handsOverFirst(move)).flatMap(droppedBy));
 }
 
 /** Runs a lease holder's work, and meanwhile follows the exclusions that others ask for. */

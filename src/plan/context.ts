@@ -55,6 +55,8 @@ export interface PlanningOptions {
   readonly rackAware: boolean;
   readonly allowFewerRacks: boolean;
   readonly skipOffline: boolean;
+  /** Whether a replica in the destination's rack is made leader, to send the copy. */
+  readonly copyWithinRack?: boolean;
   /** A saved plan is its author's to judge: it may change replication factors, crowd racks and move any topic. */
   readonly asGiven?: boolean;
   /** Set in a rollback: the brokers whose exclusion is lifted first. */

@@ -31,7 +31,7 @@ import { checkedMoves } from "./rules/check-moves.ts";
 import { withDemotedLast } from "./rules/demoted.ts";
 import { withPreferredRacksFirst } from "./rules/leader-racks.ts";
 import { remainingTargets } from "./saved-plan.ts";
-import { spreadSenders } from "./senders.ts";
+import { withSenders } from "./senders.ts";
 import type { PlanResult, Targets } from "./targets.ts";
 
 /**
@@ -85,7 +85,7 @@ function planBetweenBrokers(cluster: Snapshot, options: SearchOptions, saved?: S
       : withDemotedLast(context, options.reopens ? chosen.targets : byRack(chosen.targets))),
     ...withDemotedLast(context, ownTopicTargets(context)),
   ]);
-  const moves = spreadSenders(context, checkedMoves(context, targets), targets);
+  const moves = withSenders(context, checkedMoves(context, targets), targets);
   const unplanned = stranded.filter((partition) => isMovable(partition) && !targets.has(partition));
   const notInPlan = unplannedFindings(unplanned, "on a leaving broker, which blocks its retirement");
   return {

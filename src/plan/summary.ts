@@ -8,6 +8,8 @@ import {
   type Balance,
   type BrokerLoad,
   bytesCopiedBy,
+  copiedTo,
+  diskBytesOf,
   type GoalName,
   isElection,
   type MaintenanceSummary,
@@ -15,6 +17,7 @@ import {
   type PlanSummary,
 } from "../model/operation/plan.ts";
 import type { PlanningContext } from "./context.ts";
+import { crossRackOf } from "./cross-rack.ts";
 import { leadersOf } from "./elections.ts";
 import { measureGoals } from "./goals/measure.ts";
 import { dirChangesOf, measureLogDirGoal } from "./log-dirs/usage.ts";
@@ -75,6 +78,8 @@ export function summarizePlan(
           leastBytes: leastBytesByPool.get(pool) ?? 0,
         };
       }),
+    crossRack: crossRackOf(context, moves, targets, (some) => expectedMs(some, throttleBytesPerSec, maxMovesPerBroker)),
+    tiered: tieredOf(moves),
     unsizedMoves: [...targets.keys()].filter(({ sizeBytes }) => sizeBytes === undefined).length,
     throttleBytesPerSec,
     expectedMs:
@@ -97,6 +102,13 @@ export function summarizePlan(
         actualLeaders: { before: leading.before.of(id), after: leading.after.of(id) },
       })),
   };
+}
+
+function tieredOf(moves: readonly Move[]): PlanSummary["tiered"] {
+  const tiered = moves.filter(({ diskBytes }) => diskBytes !== undefined);
+  const replicas = sum(tiered, (move) => copiedTo(move).length);
+  const diskBytes = sum(tiered, (move) => diskBytesOf(move) * copiedTo(move).length);
+  return replicas > 0 ? { replicas, localBytes: sum(tiered, bytesCopiedBy), diskBytes } : undefined;
 }
 
 function actualLeadersOf(context: PlanningContext, targets: Targets): Record<"before" | "after", Tally<BrokerId>> {

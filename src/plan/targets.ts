@@ -26,8 +26,10 @@ export interface PlanResult {
 /** Sorted. A partition without a leader has nothing to copy from, and gets no move. */
 export function movesOf(targets: Targets): Move[] {
   const moves: Move[] = [];
-  for (const [{ topic, partition, replicas: from, leader, sizeBytes = 0 }, replicas] of targets) {
-    if (leader !== null) moves.push({ topic, partition, from, replicas, source: leader, sizeBytes });
+  for (const [{ topic, partition, replicas: from, leader, sizeBytes = 0, localBytes }, replicas] of targets) {
+    if (leader === null) continue;
+    const move = { topic, partition, from, replicas, source: leader, sizeBytes };
+    moves.push(localBytes === undefined ? move : { ...move, sizeBytes: localBytes, diskBytes: sizeBytes });
   }
   return moves.sort(comparePartitions);
 }

@@ -31,7 +31,7 @@ export function decodeRecord(text: string): StateRecord | "unknown" | "noise" {
 
 /** Version 1, unless a reader of that version would misread the entry. */
 function versionOf(entry: StoredEntry): StoredRecord["version"] {
-  if (hasPlacement(entry)) return 2;
+  if (hasNewerPlanning(entry)) return 2;
   if (entry.type === "change") return entry.change.type === "terms" ? 2 : 1;
   if (entry.type === "checkpoint") return entry.state.operation?.throttleBytesPerSec === UNTHROTTLED ? 2 : 1;
   if (entry.type !== "request") return 1;
@@ -40,13 +40,13 @@ function versionOf(entry: StoredEntry): StoredRecord["version"] {
   return request.type === "adopt" || (request.type === "throttle" && request.bytesPerSec === UNTHROTTLED) ? 2 : 1;
 }
 
-function hasPlacement(entry: StoredEntry): boolean {
-  if (entry.type === "checkpoint") return Boolean(entry.state.placement ?? entry.state.operation?.terms?.placement);
+/** A placement policy, or moves whose sender leaves. */
+function hasNewerPlanning(entry: StoredEntry): boolean {
+  const inTerms = (terms: StoredTerms | undefined): boolean => Boolean(terms?.placement ?? terms?.copyWithinRack);
+  if (entry.type === "checkpoint") return entry.state.placement !== undefined || inTerms(entry.state.operation?.terms);
   if (entry.type !== "request") return false;
   const { request } = entry;
-  return (
-    request.type === "placement" || (request.type === "submit" && request.operation.terms?.placement !== undefined)
-  );
+  return request.type === "placement" || (request.type === "submit" && inTerms(request.operation.terms));
 }
 
 function encodeEntry(entry: Entry): StoredEntry {
@@ -188,6 +188,7 @@ function encodeLimits(limits: Limits): StoredTerms {
     deadAfterMs,
     logDirBytesPerSec,
     placement: limits.placement,
+    copyWithinRack: limits.copyWithinRack,
     levelsDirs: limits.goals.includes("log-dirs"),
     rackAware,
     racks: Object.fromEntries(facts.racks ?? []),
@@ -212,6 +213,7 @@ function decodeLimits(terms: StoredTerms | undefined): Limits {
     levelling: levelling && { fill: levelling.fill, maxBytes: levelling.maxBytes, maxMoves: levelling.maxMoves },
     movableTopics: levelling?.topics,
     placement: terms.placement,
+    copyWithinRack: terms.copyWithinRack,
     facts: { racks: byBroker(racks), diskBytes: byBroker(diskBytes) },
     rackAware,
     maxMovesPerBroker,

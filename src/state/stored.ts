@@ -34,6 +34,10 @@ const moves = z
       topicId: z.string().optional(),
       wave: z.int().optional(),
       handsOver: z.boolean().optional(),
+      via: z
+        .array(z.object({ replicas: brokerIds, source: brokerId }))
+        .readonly()
+        .optional(),
       logDirs: strings.optional(),
       fromDirs: strings.optional(),
     }),
@@ -83,6 +87,7 @@ const placement = z.object({
 });
 
 const terms = z.object({
+  copyWithinRack: z.boolean().optional(),
   placement: placement.optional(),
   maxMovesPerBroker: z.int().positive().optional(),
   deadAfterMs: z.number().optional(),

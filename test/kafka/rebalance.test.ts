@@ -65,6 +65,31 @@ describeOnKafka("rebalancing", CURRENT_CLUSTER, (lab) => {
     await expectNothingLost();
   });
 
+  test("with --copy-within-rack, under 5% of a scale-out and of a removal crosses racks", async () => {
+    // Brokers 4 and 5 are empty, in the racks of 1 and 2.
+    const layout = range(4).map((p) => range(3, p).map((id) => 1 + (id % 3)));
+    await createTopic(lab.kafka, "orders", layout);
+    await fill(lab.kafka, "orders", layout.length, 4 * MIB);
+    for (const command of ["kafka-rebalance-cluster --rebalance", "--broker-id 1 --delete --no-shutdown"]) {
+      const stop = lab.watch(async () => {
+        const moving = await lab.wire.listReassignments();
+        const partitions = (await lab.partitions()).filter(({ topic }) => topic === "orders");
+        const copies = partitions.flatMap(({ partition, leader, isr }) => {
+          const adding = moving.find((one) => one.topic === "orders" && one.partition === partition)?.adding ?? [];
+          return adding.filter((id) => !isr.includes(id)).map((id) => ({ partition, crosses: id % 3 !== leader % 3 }));
+        });
+        // What Kafka's own rebalancing does every five minutes.
+        await lab.wire.electPreferredLeaders(copies.map(({ partition }) => ({ topic: "orders", partition })));
+        return copies;
+      });
+      const result = await lab.run(`${command} --copy-within-rack --throttle 1500KB --format json`);
+      const copies = (await stop()).flatMap(({ value }) => value);
+      expect(JSON.parse(result.stdout), result.stderr).toMatchObject({ cross_rack_bytes: 0 });
+      expect([result.code, copies.length > 10]).toEqual([0, true]);
+      expect(copies.filter(({ crosses }) => crosses).length / copies.length).toBeLessThan(0.05);
+    }
+  });
+
   test("--sample finds known produce and consume rates", async () => {
     const { writes, reads, unreadBytesPerSec } = await sampleKnownTraffic(lab.kafka);
     expect([writes.length, reads.length, unreadBytesPerSec]).toEqual([6, 3, [0, 0, 0]]);

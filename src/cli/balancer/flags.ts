@@ -52,7 +52,7 @@ export function addFlags(command: Command): Command {
       ),
     )
     .option("--dry-run", "log what it would do, and write nothing to the cluster");
-  addCommon("Moving:", "max-moves-per-broker", "dead-after")
+  addCommon("Moving:", "max-moves-per-broker", "copy-within-rack", "dead-after")
     .addOption(shutdownCommandFlag())
     .addOption(shutdownTimeoutFlag());
   return addHttpFlags(command);

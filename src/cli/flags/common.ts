@@ -38,6 +38,7 @@ export interface CommonFlags {
   readonly throttle?: number | "auto";
   readonly maxThrottle?: number;
   readonly maxMovesPerBroker?: number;
+  readonly copyWithinRack?: boolean;
   readonly deadAfter?: number;
   readonly waitTimeout?: number;
   readonly wait: boolean;
@@ -148,6 +149,7 @@ function addMovingFlags(command: Command): Command {
         (text) => parseWholeNumber(text, 1, 1000),
       ),
     )
+    .option("--copy-within-rack", "copy from a replica in the destination's rack, made leader meanwhile")
     .addOption(
       valueFlag(
         "--dead-after <time>",

@@ -37,6 +37,7 @@ export async function limitsOf({
     facts: { racks: flags.racks, diskBytes: flags.diskSize },
     rackAware: !flags.disableRackAware,
     maxMovesPerBroker: flags.maxMovesPerBroker,
+    copyWithinRack: flags.copyWithinRack,
     deadAfterMs: flags.deadAfter,
   };
 }

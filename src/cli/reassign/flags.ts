@@ -28,7 +28,15 @@ export interface Flags extends ScriptFlags, Omit<CommonFlags, "throttle" | "wait
 
 const ANYWHERE = ["bootstrap-server", "command-config", "format", "debug"];
 const PLANNING = ["snapshot", "log-dirs", "racks", "disk-size", "placement", "config", "override"];
-const EXECUTOR = ["max-throttle", "max-moves-per-broker", "dead-after", "wait-timeout", "state-file", "yes"];
+const EXECUTOR = [
+  "max-throttle",
+  "max-moves-per-broker",
+  "copy-within-rack",
+  "dead-after",
+  "wait-timeout",
+  "state-file",
+  "yes",
+];
 const NEED_A_CLUSTER = [
   "bootstrap-server",
   "state-file",

@@ -32,7 +32,16 @@ export interface MaintenanceFlags extends CommonFlags {
 export const MAINTENANCE_ACTIONS = ["demote", "restore", "recover", "exclude", "include"];
 
 /** Each would leave the operator believing in a limit that does not apply. */
-const FOR_MOVING_REPLICAS = ["fill", "maxBytes", "maxMoves", "topics", "excludeTopics", "goals", "maxThrottle"];
+const FOR_MOVING_REPLICAS = [
+  "fill",
+  "maxBytes",
+  "maxMoves",
+  "topics",
+  "excludeTopics",
+  "goals",
+  "maxThrottle",
+  "copyWithinRack",
+];
 const FOR_PLANS = ["throttle", "output", "plan"];
 
 export function addMaintenanceFlags(command: Command, actions: readonly string[]): Command {

@@ -90,6 +90,7 @@ const partitionSchema = z.object(
     log_dirs: list(text).nullish(),
     future_log_dirs: list(text).nullish(),
     size_bytes: amount.nullish(),
+    largest_replica_bytes: amount.nullish(),
     bytes_in_per_sec: amount.nullish(),
     bytes_out_per_sec: amount.nullish(),
   },
@@ -111,6 +112,7 @@ export const snapshotSchema = z.object({
   partitions: list(partitionSchema),
   rack_bound_topics: list(topicName).nullish(),
   placement: placementSchema.nullish(),
+  follower_fetching: flag.nullish(),
   broker_settings: z
     .object(Object.fromEntries(FACTOR_SETTINGS.map((key) => [key, index.optional()])), AN_OBJECT)
     .nullish(),
@@ -136,7 +138,11 @@ export function snapshotOfDocument(source: Source, document: unknown): SavedSnap
   const byId = new Map(brokers.map((broker) => [broker.id, broker]));
   const partitions = file.partitions.map((entry, at) => {
     const fault: Fault = (problem, next) => badFile(source, atLineOf(document, ["partitions", at], problem), next);
-    const partition = toPartition(entry, live, fault);
+    const plain = toPartition(entry, live, fault);
+    const largestBytes = entry.largest_replica_bytes ?? undefined;
+    const localBytes = plain.sizeBytes ?? largestBytes ?? 0;
+    const partition =
+      largestBytes === undefined ? plain : { ...plain, localBytes, sizeBytes: Math.max(localBytes, largestBytes) };
     if (!entry.log_dirs && !entry.future_log_dirs) return partition;
     return {
       ...partition,
@@ -163,6 +169,7 @@ export function snapshotOfDocument(source: Source, document: unknown): SavedSnap
     partitions,
     rackBoundTopics: file.rack_bound_topics ?? [],
     ...(file.placement && { placement: policyOf(source, file.placement, document, ["placement"]) }),
+    ...(file.follower_fetching && { followerFetching: true }),
     minIsrs: minIsrs.size > 0 ? minIsrs : undefined,
     factorSettings: file.broker_settings ?? {},
     liveSettings: file.live_settings ? checkedSettings(source, file.live_settings) : undefined,

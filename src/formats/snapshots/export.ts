@@ -36,7 +36,8 @@ export function formatSnapshot(snapshot: SavedSnapshot): string {
     min_isr: snapshot.minIsrs?.get(partition.topic),
     log_dirs: positional(partition, partition.dirs),
     future_log_dirs: positional(partition, partition.futureDirs),
-    size_bytes: partition.sizeBytes,
+    size_bytes: partition.localBytes ?? partition.sizeBytes,
+    largest_replica_bytes: partition.localBytes === undefined ? undefined : partition.sizeBytes,
     bytes_in_per_sec: partition.bytesInPerSec,
     bytes_out_per_sec: partition.bytesOutPerSec,
   }));
@@ -48,6 +49,7 @@ export function formatSnapshot(snapshot: SavedSnapshot): string {
     controller_quorum: snapshot.quorum,
     rack_bound_topics: snapshot.rackBoundTopics,
     placement: snapshot.placement && policyDocument(snapshot.placement),
+    follower_fetching: snapshot.followerFetching,
     broker_settings: snapshot.factorSettings,
     live_settings: Object.keys(snapshot.liveSettings ?? {}).length > 0 ? snapshot.liveSettings : undefined,
   };

@@ -40,7 +40,10 @@ export interface Partition extends PartitionRef {
   readonly dirs?: DirsByBroker;
   /** Where a replica is being copied to within its broker. */
   readonly futureDirs?: DirsByBroker;
+  /** The disk that a replica needs: the leader's size, or in a tiered topic that of the largest replica. */
   readonly sizeBytes?: number;
+  /** Set in a tiered topic: the leader's local log, which is all that a new replica copies. */
+  readonly localBytes?: number;
   readonly bytesInPerSec?: number;
   readonly bytesOutPerSec?: number;
 }
@@ -60,6 +63,8 @@ export interface Snapshot {
   readonly partitions: readonly Partition[];
   /** Topics with `confluent.placement.constraints`, whose replicas may only move within their rack. */
   readonly rackBoundTopics: readonly string[];
+  /** Whether the brokers let consumers fetch from followers. */
+  readonly followerFetching?: boolean;
   /** The stored placement policy. */
   readonly placement?: PlacementPolicy;
   /** By topic, the `min.insync.replicas` in force, where it is known. */
@@ -75,6 +80,10 @@ export interface Snapshot {
 /** Every broker that has the partition on disk now, mid-move leavers included. */
 export function holdersOf(partition: Partition): readonly BrokerId[] {
   return partition.removing.length === 0 ? partition.replicas : [...partition.replicas, ...partition.removing];
+}
+
+export function copyBytesOf({ sizeBytes = 0, localBytes = sizeBytes }: Partition): number {
+  return localBytes;
 }
 
 /** Whether a replica of a new list is in sync once the move has ended: a new one always is. */

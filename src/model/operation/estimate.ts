@@ -1,6 +1,7 @@
 import type { BrokerId } from "../cluster/partition.ts";
 import { sum, Tally } from "../collections.ts";
 import { brokersOf, changingDirOn, type Move } from "./plan.ts";
+import { stepsOf } from "./steps.ts";
 
 /** The executor's window, by count. Tiny partitions are bound by latency, so many go at once. */
 export const MOST_IN_WINDOW = 1000;
@@ -51,6 +52,7 @@ export function busiestBrokerBytes(
  * leader quota) apart from its fetching (its follower quota). A copy between its own disks has a pair to itself.
  */
 export function replicationQuotasOf(move: Move): number[] {
+  if (move.via) return stepsOf(move).flatMap(replicationQuotasOf);
   const quotas: number[] = [];
   for (const id of move.replicas) if (!move.from.includes(id)) quotas.push(leaderQuota(move.source), followerQuota(id));
   if (move.logDirs) for (const id of changingDirOn(move)) quotas.push(-2 * id - 2, -2 * id - 1);

@@ -20,9 +20,14 @@ export interface Move extends SavedMove {
   readonly fromDirs?: readonly string[];
   /** The broker that sends the copies: the leader when the plan was made, unless `handsOver`. */
   readonly source: BrokerId;
-  /** The source is a replica that stays, and is made leader for as long as the copy takes. */
+  /** The source is made leader for as long as the copy takes. */
   readonly handsOver?: boolean;
+  /** The lists that it passes through, so that each rack's copy has a sender there, each with the next step's sender. */
+  readonly via?: readonly { readonly replicas: readonly BrokerId[]; readonly source: BrokerId }[];
+  /** What one copy takes. */
   readonly sizeBytes: number;
+  /** Of a tiered topic: the disk that a new replica will come to need. Only planning uses it. */
+  readonly diskBytes?: number;
   /** It has room only once the moves of all lower waves are done. Left out, it is 0. */
   readonly wave?: number;
 }
@@ -69,6 +74,10 @@ export function changingDirOn({ logDirs, replicas, from }: Move): BrokerId[] {
 /** The brokers that write a copy, whether it comes from another broker or from a disk of their own. */
 export function copiedTo(move: Move): BrokerId[] {
   return move.logDirs ? [...addedBy(move), ...changingDirOn(move)] : addedBy(move);
+}
+
+export function diskBytesOf({ sizeBytes, diskBytes = sizeBytes }: Move): number {
+  return diskBytes;
 }
 
 export function bytesCopiedBy(move: Move): number {
@@ -194,6 +203,14 @@ export interface AutoThrottle {
   readonly mostBytesPerSec: number;
 }
 
+/** The bytes that go from one rack to another, which clouds charge for. */
+export interface CrossRack {
+  readonly bytes: number;
+  /** With `--copy-within-rack`: the same plan without it, and the changes of leader that it adds. */
+  readonly otherwise?: { readonly bytes: number; readonly expectedMs: number };
+  readonly extraElections?: number;
+}
+
 /** What levelling one pool costs. */
 export interface PoolCost {
   readonly name: string;
@@ -219,6 +236,9 @@ export interface PlanSummary {
   readonly leastBytes: number;
   /** Of a rebalance under a placement policy with pools. */
   readonly pools?: readonly PoolCost[];
+  readonly crossRack?: CrossRack;
+  /** The copies of tiered topics: what they copy, and the disk that they will come to need. */
+  readonly tiered?: { readonly replicas: number; readonly localBytes: number; readonly diskBytes: number };
   /** Moves whose size is unknown, and which count as empty. */
   readonly unsizedMoves: number;
   readonly throttleBytesPerSec: number;
@@ -226,4 +246,19 @@ export interface PlanSummary {
   readonly expectedMs: number;
   readonly brokers: readonly BrokerChange[];
   readonly dirs?: Balance["dirs"];
+}
+
+/**
+ * Only the first replica of a list can be elected, and only the leader sends. A sender that leaves cannot be first, so
+ * a new replica is: while that is out of sync, Kafka's own rebalancing leaves the leader alone.
+ */
+export function listWhileCopying(move: Move): readonly BrokerId[] {
+  if (!move.handsOver) return move.replicas;
+  const first = handsOverFirst(move) ? addedBy(move).slice(0, 1) : [move.source];
+  return [...first, ...without(move.replicas, first)];
+}
+
+/** Whether its sender leaves, and so has to be made leader before the move begins. */
+export function handsOverFirst({ handsOver = false, source, replicas }: Move): boolean {
+  return handsOver && !replicas.includes(source);
 }

@@ -60,6 +60,7 @@ export interface Limits {
   readonly rackAware: boolean;
   readonly allowFewerRacks: boolean;
   readonly skipOffline: boolean;
+  readonly copyWithinRack?: boolean;
   readonly shutdown: ShutdownMode;
   readonly maxMovesPerBroker?: number;
   readonly deadAfterMs?: number;
@@ -129,6 +130,7 @@ export function amendedLimits(stored: Limits, given: Limits): Limits {
     rackAware: given.rackAware && stored.rackAware,
     allowFewerRacks: given.allowFewerRacks || stored.allowFewerRacks,
     skipOffline: given.skipOffline || stored.skipOffline,
+    copyWithinRack: given.copyWithinRack ?? stored.copyWithinRack,
     maxMovesPerBroker: given.maxMovesPerBroker ?? stored.maxMovesPerBroker,
     deadAfterMs: given.deadAfterMs ?? stored.deadAfterMs,
     logDirBytesPerSec: given.logDirBytesPerSec ?? stored.logDirBytesPerSec,

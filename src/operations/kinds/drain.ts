@@ -3,7 +3,7 @@ import { isEmpty, type RemainingReplicas } from "../../model/operation/operation
 import type { Move } from "../../model/operation/plan.ts";
 import { drainedIdsOf } from "../../model/operation/spec.ts";
 import { brokersPhrase, counted, linesByTopic } from "../../model/words.ts";
-import { syncCordons } from "../cordons.ts";
+import { leavingSenders, syncCordons } from "../cordons.ts";
 import { cleanUp, isHalted, type Job, operationOf } from "../lifecycle/job.ts";
 import { moveWithReplanning } from "../lifecycle/moves.ts";
 import { currentSnapshot, planRound } from "../lifecycle/replan.ts";
@@ -21,6 +21,8 @@ export async function drain(job: Job, remainingIn: (scan: Scan) => RemainingRepl
   let lastNote: string | undefined;
   let pauseMs = RESCAN_PAUSE_MS.first;
   while (!isHalted(job)) {
+    // An empty round lets them be cordoned, which must come before the scan that shows them empty.
+    if (leavingSenders(journal.state).length > 0) await journal.write({ type: "planned", moves: [] });
     await syncCordons(env, journal);
     // A move that an earlier run had to leave, or a broker that was down then, may still have throttles of ours.
     await cleanUp(job);

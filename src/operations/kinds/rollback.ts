@@ -8,6 +8,7 @@ import { operationCommand, operationPhrase } from "../../model/operation/kinds.t
 import { arrivalsOf, departuresOf, type SavedPlan } from "../../model/operation/plan.ts";
 import type { IntentOf } from "../../model/operation/spec.ts";
 import { brokersNamedBy, leavingOf, logDirOf, maintenanceOf } from "../../model/operation/spec.ts";
+import { stepsOf } from "../../model/operation/steps.ts";
 import { counted } from "../../model/words.ts";
 import { runningOperation, startedMoves } from "../../state/fold.ts";
 import { isClosedDir } from "../../state/marks.ts";
@@ -95,7 +96,11 @@ async function movesBack(
     const [first, reassignment] = [history[0], moving.get(name)];
     const current = reassignment ? targetOf(reassignment) : partitions.get(name)?.replicas;
     if (!first || !current) deleted.push(`${name} was deleted`);
-    else if (!history.some(({ from, replicas }) => sameMembers(current, from) || sameMembers(current, replicas)))
+    else if (
+      !history
+        .flatMap(stepsOf)
+        .some(({ from, replicas }) => sameMembers(current, from) || sameMembers(current, replicas))
+    )
       movedOn.push(`${name} has since been moved to [${current}]`);
     else {
       const replicas = isRollback ? first.replicas : first.from;

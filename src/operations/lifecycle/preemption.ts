@@ -1,8 +1,9 @@
 import { byPartitionName, partitionName } from "../../model/cluster/partition.ts";
 import { isMoving, type Partition, type Snapshot } from "../../model/cluster/snapshot.ts";
-import { without } from "../../model/collections.ts";
+import { sameMembers, without } from "../../model/collections.ts";
 import type { Intent } from "../../model/operation/spec.ts";
 import { leavingOf, maintenanceOf } from "../../model/operation/spec.ts";
+import { stepsOf } from "../../model/operation/steps.ts";
 import type { Operation } from "../../state/records.ts";
 
 /** Which running operations give way to what an operator types. */
@@ -21,7 +22,7 @@ export function asIfCancelled(snapshot: Snapshot, { rounds }: Operation): Snapsh
     if (!move) return partition;
     return {
       ...partition,
-      replicas: move.from,
+      replicas: (stepsOf(move).find(({ replicas }) => sameMembers(replicas, partition.replicas)) ?? move).from,
       isr: without(partition.isr, partition.adding),
       adding: [],
       removing: [],

@@ -55,6 +55,7 @@ export function planningUnder(limits: Limits, onProgress?: (fraction: number) =>
     ...plainOptions(settingsInForce(given).settings),
     ...{ given, goals, tolerancePercent, rackAware, allowFewerRacks, skipOffline },
     placement: limits.placement,
+    copyWithinRack: limits.copyWithinRack,
     fill: levelling?.fill,
     rebalance: levelling && { maxBytes: levelling.maxBytes, maxMoves: levelling.maxMoves, onProgress },
     isExcluded: (topic) =>

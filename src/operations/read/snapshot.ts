@@ -8,7 +8,7 @@ import {
   type Snapshot,
   unlistedBrokerIds,
 } from "../../model/cluster/snapshot.ts";
-import { unique } from "../../model/collections.ts";
+import { groupBy, unique } from "../../model/collections.ts";
 import { brokerResource, CORDON_KEY, configName, MIN_ISR_KEY, topicResource } from "../../model/config/keys.ts";
 import type { SettingValues } from "../../model/config/setting-layers.ts";
 import { splitList } from "../../model/config/settings.ts";
@@ -20,6 +20,8 @@ import { capacitiesOf, directoriesOf } from "./capacity.ts";
 import type { Scan } from "./scan.ts";
 
 const PLACEMENT_KEY = "confluent.placement.constraints";
+const TIERED_KEY = "remote.storage.enable";
+const SELECTOR_KEY = "replica.selector.class";
 
 /**
  * Those of the state topic count under a state file too. A running service's own settings stand in for those that the
@@ -98,13 +100,17 @@ export async function snapshotOf(
       : await cluster.describeConfigs(
           witness,
           [brokerResource(witness), ...topics.map(topicResource)],
-          [PLACEMENT_KEY, MIN_ISR_KEY, ...FACTOR_SETTINGS],
+          [PLACEMENT_KEY, MIN_ISR_KEY, TIERED_KEY, SELECTOR_KEY, ...FACTOR_SETTINGS],
         );
   const configs = described.flatMap(({ entries }) => entries).filter(({ value }) => value);
+  const tieredTopics = configs
+    .filter(({ key, value }) => key === TIERED_KEY && value === "true")
+    .map(({ resource }) => resource.name);
   return {
     clusterId: scan.clusterId,
     brokers: [...listed, ...unlisted].map((broker) => ({ ...broker, replacedBy: replacementOf(broker.id) })),
-    partitions: withOrdersBefore(scan.partitions, states),
+    partitions: withOrdersBefore(withTieredSizes(scan, tieredTopics), states),
+    ...(configs.some(({ key }) => key === SELECTOR_KEY) && { followerFetching: true }),
     rackBoundTopics: configs.filter(({ key }) => key === PLACEMENT_KEY).map(({ resource }) => resource.name),
     minIsrs: new Map(
       configs
@@ -116,10 +122,30 @@ export async function snapshotOf(
     liveSettings: liveSettingsOf(states, { given }),
     factorSettings: Object.fromEntries(
       configs
-        .filter(({ key }) => key !== PLACEMENT_KEY && key !== MIN_ISR_KEY)
+        .filter(({ key }) => FACTOR_SETTINGS.some((setting) => setting === key))
         .map(({ key, value }) => [key, Number(value)]),
     ),
   };
+}
+
+/** A replica of a tiered topic can begin with less than the others, and grows to their size. */
+function withTieredSizes({ partitions, logDirs }: Scan, topics: readonly string[]): readonly Partition[] {
+  if (topics.length === 0) return partitions;
+  const tiered = new Set(topics);
+  const stored = groupBy(
+    [...logDirs].flatMap(([id, dirs]) =>
+      dirs.flatMap(({ replicas }) =>
+        replicas.flatMap((replica) => (tiered.has(replica.topic) ? { ...replica, id } : [])),
+      ),
+    ),
+    partitionName,
+  );
+  return partitions.map((partition) => {
+    const { topic, replicas, sizeBytes: localBytes } = partition;
+    if (!tiered.has(topic) || localBytes === undefined) return partition;
+    const held = stored.get(partitionName(partition))?.filter(({ id }) => replicas.includes(id)) ?? [];
+    return { ...partition, localBytes, sizeBytes: Math.max(localBytes, ...held.map(({ sizeBytes }) => sizeBytes)) };
+  });
 }
 
 function withOrdersBefore(partitions: readonly Partition[], states: readonly State[]): readonly Partition[] {

@@ -1,5 +1,5 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
-import { type Partition, willBeInSync } from "../../model/cluster/snapshot.ts";
+import { copyBytesOf, type Partition, willBeInSync } from "../../model/cluster/snapshot.ts";
 import { sameMembers, sameOrder, sum, without } from "../../model/collections.ts";
 import { addedBy, bytesCopiedBy } from "../../model/operation/plan.ts";
 import { PlanningContext } from "../context.ts";
@@ -85,7 +85,7 @@ export function balance(
 
 /** Equal sizes keep their order, which is by name. */
 function largestFirst(partitions: readonly Partition[]): Partition[] {
-  const sizes = new Float64Array(partitions.map(({ sizeBytes = 0 }) => sizeBytes));
+  const sizes = new Float64Array(partitions.map(copyBytesOf));
   const order = Array.from(partitions.keys()).sort((a, b) => sizes[b]! - sizes[a]!);
   return order.map((index) => partitions[index]!);
 }

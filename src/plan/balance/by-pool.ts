@@ -1,5 +1,6 @@
 import { partitionName } from "../../model/cluster/partition.ts";
 import type { Partition } from "../../model/cluster/snapshot.ts";
+import { copyBytesOf } from "../../model/cluster/snapshot.ts";
 import { sum, unique, without } from "../../model/collections.ts";
 import { addedBy, asIfMoving, bytesCopiedBy } from "../../model/operation/plan.ts";
 import { PlanningContext } from "../context.ts";
@@ -93,7 +94,7 @@ function strayCount(context: PlanningContext, pools: Pools, { topic, replicas }:
 
 function costOf(context: PlanningContext, pools: Pools, repairs: readonly Partition[]): Budget {
   return {
-    maxBytes: sum(repairs, (partition) => strayCount(context, pools, partition) * (partition.sizeBytes ?? 0)),
+    maxBytes: sum(repairs, (partition) => strayCount(context, pools, partition) * copyBytesOf(partition)),
     maxMoves: sum(repairs, (partition) => strayCount(context, pools, partition)),
   };
 }

@@ -1,5 +1,6 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { Partition } from "../../model/cluster/snapshot.ts";
+import { copyBytesOf } from "../../model/cluster/snapshot.ts";
 import type { PlanningContext } from "../context.ts";
 import { REPLICAS_GOAL } from "../goals/goals.ts";
 import { Room } from "../rules/room.ts";
@@ -36,6 +37,8 @@ export class ReplicaState extends SearchState {
   readonly firstSlot: Int32Array;
   readonly origin: Int32Array;
   readonly isMovable: Uint8Array;
+  /** By partition: the disk that a replica needs, and what a new one copies. */
+  private readonly diskBytes: Float64Array;
   readonly sizeBytes: Float64Array;
   readonly racks: readonly Int32Array[];
   /** -1 for a rack without destinations. */
@@ -73,10 +76,12 @@ export class ReplicaState extends SearchState {
     const slots = firstSlot[partitions.length]!;
     const [partitionOf, origin, isMovable] = [new Int32Array(slots), new Int32Array(slots), new Uint8Array(slots)];
     const [movable, sizeBytes] = [new Int32Array(slots), new Float64Array(partitions.length)];
+    const diskBytes = new Float64Array(partitions.length);
     let movableCount = 0;
     for (let partition = 0, slot = 0; partition < partitions.length; partition++) {
       const current = partitions[partition]!;
-      sizeBytes[partition] = current.sizeBytes ?? 0;
+      sizeBytes[partition] = copyBytesOf(current);
+      diskBytes[partition] = current.sizeBytes ?? 0;
       const mayMove = context.mayMove(current);
       for (const id of current.replicas) {
         const broker = indexOf.get(id)!;
@@ -100,6 +105,7 @@ export class ReplicaState extends SearchState {
     this.origin = origin;
     this.creditsDepartures = creditsDepartures;
     this.sizeBytes = sizeBytes;
+    this.diskBytes = diskBytes;
     this.context = context;
     const rackNames = [...context.destinationsByRack.keys()];
     this.racks = [...context.destinationsByRack.values()].map((rack) =>
@@ -219,8 +225,8 @@ export class ReplicaState extends SearchState {
     // A broker that is past its limit may keep what it had, as long as it is given nothing.
     if (this.isOrigin(slot, broker) && (!this.creditsDepartures || this.arrivals[broker] === 0)) return true;
     const frees = leaving >= 0 && (this.creditsDepartures || !this.isOrigin(leaving, broker));
-    const freedBytes = frees ? this.sizeBytes[this.partitionOf[leaving]!]! : 0;
-    const sizeBytes = this.sizeBytes[this.partitionOf[slot]!]!;
+    const freedBytes = frees ? this.diskBytes[this.partitionOf[leaving]!]! : 0;
+    const sizeBytes = this.diskBytes[this.partitionOf[slot]!]!;
     return (
       sizeBytes <= this.freeBytes[broker]! + freedBytes &&
       (sizeBytes <= this.largestBytes[broker]! || this.isOrigin(slot, broker)) &&
@@ -241,7 +247,7 @@ export class ReplicaState extends SearchState {
       this.movedSlots[this.partitionOf[slot]!]! += sign;
     }
     if (isOrigin && !this.creditsDepartures) return;
-    this.freeBytes[broker]! -= sign * this.sizeBytes[this.partitionOf[slot]!]!;
+    this.freeBytes[broker]! -= sign * this.diskBytes[this.partitionOf[slot]!]!;
     this.freeReplicas[broker]! -= sign;
   }
 

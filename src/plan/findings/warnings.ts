@@ -6,6 +6,7 @@ import { operationCommand } from "../../model/operation/kinds.ts";
 import type { Move } from "../../model/operation/plan.ts";
 import { brokerFlag, brokersPhrase, brokersThat, counted, linesByTopic, listed } from "../../model/words.ts";
 import type { PlanningContext } from "../context.ts";
+import { activeGoals } from "../goals/goals.ts";
 import { movesLosingRacks } from "../rules/check-moves.ts";
 import { layoutWarnings } from "./given-plan.ts";
 import { offlineFinding, whyClosed } from "./obstacles.ts";
@@ -129,6 +130,22 @@ const excludedTopics: Check = (context, moves) => {
   };
 };
 
+const followerFetching: Check = (context) => {
+  const { snapshot, options } = context;
+  if (
+    !snapshot.followerFetching ||
+    !options.rebalance ||
+    !activeGoals(context).some(({ name }) => name === "network-out")
+  )
+    return undefined;
+  return {
+    code: "FOLLOWER_FETCHING",
+    message:
+      "Consumers may fetch from followers here, so network-out is not the leader's alone. It is still counted there.",
+    next: "If many consumers set client.rack, leave network-out out of --goals.",
+  };
+};
+
 const CHECKS: readonly Check[] = [
   offline,
   underReplicated,
@@ -139,6 +156,7 @@ const CHECKS: readonly Check[] = [
   demotedBrokers,
   uncertainDisks,
   excludedTopics,
+  followerFetching,
 ];
 
 export function planWarnings(context: PlanningContext, moves: readonly Move[]): Finding[] {

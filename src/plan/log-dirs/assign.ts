@@ -3,7 +3,15 @@ import { type BrokerId, byPartitionName, comparePartitions, partitionName } from
 import { ANY_DIR } from "../../model/cluster/reassignment.ts";
 import type { Partition } from "../../model/cluster/snapshot.ts";
 import { addTo, sum, Tally } from "../../model/collections.ts";
-import { addedBy, arrivalsOf, bytesCopiedBy, departuresOf, droppedBy, type Move } from "../../model/operation/plan.ts";
+import {
+  addedBy,
+  arrivalsOf,
+  bytesCopiedBy,
+  departuresOf,
+  diskBytesOf,
+  droppedBy,
+  type Move,
+} from "../../model/operation/plan.ts";
 import type { PlanningContext } from "../context.ts";
 import { type Blocked, type ExtraLimits, inWaves } from "../rules/waves.ts";
 import { movesOf } from "../targets.ts";
@@ -122,17 +130,17 @@ class DirRoom implements ExtraLimits {
   blocker(move: Move): BrokerId | undefined {
     return arrivalsOf(move).find(({ broker, dir }) => {
       const volume = this.disks.get(broker)?.volumeOf(dir);
-      return volume && move.sizeBytes > Math.max(0, volume.limitBytes - volume.bytes - this.addedBytes.of(volume));
+      return volume && diskBytesOf(move) > Math.max(0, volume.limitBytes - volume.bytes - this.addedBytes.of(volume));
     })?.broker;
   }
 
   take(move: Move): void {
     for (const { broker, dir } of arrivalsOf(move))
-      this.addedBytes.add(this.disks.get(broker)?.volumeOf(dir), move.sizeBytes);
+      this.addedBytes.add(this.disks.get(broker)?.volumeOf(dir), diskBytesOf(move));
   }
 
   release(move: Move): void {
     for (const { broker, dir } of departuresOf(move))
-      this.addedBytes.add(this.disks.get(broker)?.volumeOf(dir), -move.sizeBytes);
+      this.addedBytes.add(this.disks.get(broker)?.volumeOf(dir), -diskBytesOf(move));
   }
 }

@@ -20,7 +20,7 @@ import { planWarnings } from "../findings/warnings.ts";
 import { ownTopicReplicas } from "../own-topics.ts";
 import { checkedMoves } from "../rules/check-moves.ts";
 import { remainingTargets } from "../saved-plan.ts";
-import { spreadSenders } from "../senders.ts";
+import { withSenders } from "../senders.ts";
 import type { PlanResult, Targets } from "../targets.ts";
 import { arrange } from "./arrange.ts";
 import type { DirContext } from "./assign.ts";
@@ -123,7 +123,7 @@ export function planEmptying(
       (partition) => [partition, ownTopicReplicas(draining, partition.replicas, partition.replicas.length)] as const,
     ),
   ]);
-  const moves = spreadSenders(draining, checkedMoves(draining, targets), targets);
+  const moves = withSenders(draining, checkedMoves(draining, targets), targets);
   const unplanned = without(movable, wanted).filter((p) => !targets.has(p) && !given.get(brokerId)?.has(p));
   return {
     context,

@@ -4,7 +4,7 @@ import type { Partition, Snapshot } from "../../model/cluster/snapshot.ts";
 import { sum } from "../../model/collections.ts";
 import { SETTING_PREFIX } from "../../model/config/settings.ts";
 import { OperatorError } from "../../model/errors.ts";
-import { addedBy, bytesCopiedBy, type Move, type SavedPlan } from "../../model/operation/plan.ts";
+import { addedBy, bytesCopiedBy, diskBytesOf, type Move, type SavedPlan } from "../../model/operation/plan.ts";
 import { formatBytes } from "../../model/units.ts";
 import { counted } from "../../model/words.ts";
 import { type DiskLimits, PlanningContext, type SearchOptions, sortedSnapshot } from "../context.ts";
@@ -117,7 +117,8 @@ function lessBudget(options: SearchOptions, spent: readonly Move[]): SearchOptio
 
 /** Moves between brokers could be chosen to spare some within them, so the two stages' bounds do not add up. */
 function leastBytesOf({ disks, mayChangeDirs }: DirContext, { moves, arrangements }: Assignment, between = 0): number {
-  if (!mayChangeDirs) return between;
+  // The bounds within brokers are in disk used, which a tiered topic need not copy.
+  if (!mayChangeDirs || moves.some(({ diskBytes }) => diskBytes !== undefined)) return between;
   if (moves.every((move) => addedBy(move).length === 0))
     return sum(arrangements.values(), ({ leastBytes }) => leastBytes);
   const excessBytes = sum(disks, ([id, { volumes, held }]) =>
@@ -168,7 +169,7 @@ function tightened(
     return { ...earlier, largestBytes: Math.min(earlier.largestBytes, smallestBytes) / 2 };
   const gainedBytes = sum(
     moves,
-    (move) => move.sizeBytes * (Number(move.replicas.includes(id)) - Number(move.from.includes(id))),
+    (move) => diskBytesOf(move) * (Number(move.replicas.includes(id)) - Number(move.from.includes(id))),
   );
   const limitBytes = sum(disks.held, ({ sizeBytes = 0 }) => sizeBytes) + Math.max(0, gainedBytes - smallestBytes);
   return { ...earlier, limitBytes: Math.min(earlier.limitBytes, limitBytes) };

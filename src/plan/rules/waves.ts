@@ -1,5 +1,5 @@
 import { type BrokerId, isOwnTopic } from "../../model/cluster/partition.ts";
-import { addedBy, droppedBy, type Move } from "../../model/operation/plan.ts";
+import { addedBy, diskBytesOf, droppedBy, type Move } from "../../model/operation/plan.ts";
 import type { PlanningContext } from "../context.ts";
 import { Room, type Shortage } from "./room.ts";
 
@@ -32,12 +32,12 @@ export function inWaves(
     const [admitted, blocked]: [Move[], Blocked[]] = [[], []];
     for (const move of waiting) {
       const added = addedBy(move);
-      const broker = added.find((id) => room.shortage(id, move.sizeBytes)) ?? extra?.blocker(move);
+      const broker = added.find((id) => room.shortage(id, diskBytesOf(move))) ?? extra?.blocker(move);
       if (broker !== undefined) {
-        blocked.push({ move, broker, shortage: room.shortage(broker, move.sizeBytes) ?? "disk" });
+        blocked.push({ move, broker, shortage: room.shortage(broker, diskBytesOf(move)) ?? "disk" });
         continue;
       }
-      for (const id of added) room.take(id, move.sizeBytes);
+      for (const id of added) room.take(id, diskBytesOf(move));
       extra?.take(move);
       admitted.push(move);
       if (wave > 0) waveOf.set(move, wave);
@@ -46,7 +46,7 @@ export function inWaves(
       return { moves: waveOf.size === 0 ? moves : moves.map((move) => ({ ...move, wave: waveOf.get(move) })), blocked };
     }
     for (const move of admitted) {
-      for (const id of droppedBy(move)) room.release(id, move.sizeBytes);
+      for (const id of droppedBy(move)) room.release(id, diskBytesOf(move));
       extra?.release(move);
     }
     waiting = blocked.map(({ move }) => move);

@@ -8,7 +8,7 @@ import {
   type Outcome,
   type Status,
 } from "../../model/operation/operation.ts";
-import type { Balance, BalanceReport, BrokerLoad, PlanSummary } from "../../model/operation/plan.ts";
+import type { Balance, BalanceReport, BrokerLoad, CrossRack, PlanSummary } from "../../model/operation/plan.ts";
 import type { Progress } from "../../model/operation/progress.ts";
 import { brokersNamedBy, leavingOf, logDirOf, taskOf } from "../../model/operation/spec.ts";
 import { taskStatusOf } from "../task-status.ts";
@@ -35,6 +35,12 @@ export function planJson(summary: PlanSummary): Json {
       bytes: bytesToCopy,
       lower_bound_bytes: leastBytes,
     })),
+    ...crossRackJson(summary.crossRack),
+    tiered: summary.tiered && {
+      replicas: summary.tiered.replicas,
+      local_bytes: summary.tiered.localBytes,
+      disk_bytes: summary.tiered.diskBytes,
+    },
     partitions_of_unknown_size: summary.unsizedMoves,
     throttle_bytes_per_sec: summary.throttleBytesPerSec,
     max_throttle_bytes_per_sec: summary.autoThrottle?.mostBytesPerSec ?? null,
@@ -76,6 +82,18 @@ export function planJson(summary: PlanSummary): Json {
       from,
       size_bytes: sizeBytes,
     })),
+  };
+}
+
+function crossRackJson(crossRack: CrossRack | undefined): Json {
+  const otherwise = crossRack?.otherwise;
+  return {
+    cross_rack_bytes: crossRack?.bytes ?? null,
+    copy_within_rack: otherwise && {
+      saved_bytes: otherwise.bytes - crossRack.bytes,
+      extra_elections: crossRack.extraElections,
+      expected_seconds_without: Math.ceil(otherwise.expectedMs / 1000),
+    },
   };
 }
 

@@ -95,10 +95,30 @@ export function planFacts(summary: PlanSummary, { withBound = true } = {}): Fact
     ...(sizesKnown ? (summary.pools ?? []) : []).map(
       (pool): Fact => ["Pool", `${pool.name}: ${formatBytes(pool.bytesToCopy)} (${boundPhrase(pool)})`],
     ),
+    ...(sizesKnown ? costFacts(summary, isThrottled && throttleBytesPerSec > 0) : []),
     ["Throttle", isThrottled ? rate : "none"],
     ["Time", sizesKnown && isThrottled && throttleBytesPerSec > 0 ? time : "unknown"],
     ...(pairs.length > MOST_PAIRS_IN_TITLE ? [["Replace", pairs.join(", ")] as const] : []),
   ];
+}
+
+function costFacts({ crossRack, tiered, bytesToCopy }: PlanSummary, isTimed: boolean): Fact[] {
+  const facts: Fact[] = [];
+  if (crossRack && bytesToCopy > 0) {
+    const { bytes, otherwise, extraElections = 0 } = crossRack;
+    const crossing = `${formatBytes(bytes)} crosses racks (${Math.round((100 * bytes) / bytesToCopy)}%)`;
+    const time = otherwise && isTimed ? `; without it, the time is about ${formatDuration(otherwise.expectedMs)}` : "";
+    const saving = otherwise
+      ? `. --copy-within-rack saves ${formatBytes(Math.max(0, otherwise.bytes - bytes))}, for ${counted(Math.max(0, extraElections), "more election")}${time}`
+      : "";
+    facts.push(["Racks", crossing + saving]);
+  }
+  if (tiered) {
+    const { replicas, localBytes, diskBytes } = tiered;
+    const copy = `at most ${formatBytes(localBytes)} of local log for ${counted(replicas, "replica")}`;
+    facts.push(["Tiered", `${copy}, which will need ${formatBytes(diskBytes)} of disk`]);
+  }
+  return facts;
 }
 
 function boundPhrase({ bytesToCopy, leastBytes }: Pick<PlanSummary, "bytesToCopy" | "leastBytes">): string {
