@@ -1,17 +1,18 @@
 // The entry of the thread that plan-thread.ts starts. scripts/build.mjs bundles it by itself.
+
 import { parentPort, workerData } from "node:worker_threads";
 import { OperatorError } from "../model/errors.ts";
-import { propose } from "../operations/lifecycle/propose.ts";
+import { proposeHere } from "../operations/lifecycle/propose.ts";
 import type { PlanOrder, PlanReply } from "./plan-thread.ts";
 
-function answer({ survey, request, excludedTopics }: PlanOrder): PlanReply {
+async function answer({ survey, request, excludedTopics }: PlanOrder): Promise<PlanReply> {
   const planning = { ...request.planning, isExcluded: (topic: string) => excludedTopics.has(topic) };
   try {
-    return { proposal: propose(survey, { ...request, planning }) };
+    return { proposal: await proposeHere(survey, { ...request, planning }) };
   } catch (error) {
     if (!(error instanceof OperatorError)) throw error;
     return { refusal: error.findings };
   }
 }
 
-parentPort?.postMessage(answer(workerData));
+void answer(workerData).then((reply) => parentPort?.postMessage(reply));

@@ -3,7 +3,7 @@ import { readSnapshot as readSnapshotFile } from "../formats/snapshots/file.ts";
 import type { Snapshot } from "../model/cluster/snapshot.ts";
 import { type Finding, OperatorError } from "../model/errors.ts";
 import type { SavedPlan } from "../model/operation/plan.ts";
-import { propose } from "../operations/lifecycle/propose.ts";
+import { propose, proposeHere } from "../operations/lifecycle/propose.ts";
 import { surveySnapshot } from "../operations/read/survey.ts";
 import { checked, READ_SNAPSHOT_OPTIONS, reporterFor, requestOf } from "./options.ts";
 import type { EventOptions, Plan, PlanOptions, ProposedPlan, ReadSnapshotOptions } from "./types.ts";
@@ -33,7 +33,7 @@ export async function plan(snapshot: Snapshot, options: PlanOptions): Promise<Pr
     options,
     reporterFor((event) => event.type === "warning" && warnings.push(event.finding)),
   );
-  const proposal = propose(surveySnapshot(snapshot, request), request);
+  const proposal = await proposeHere(surveySnapshot(snapshot, request), request);
   return { ...proposal.summary, options, warnings: [...warnings, ...proposal.warnings, ...proposal.leftBehind] };
 }
 

@@ -14,6 +14,7 @@ import { parseValues, type SettingLayers, type SettingValues } from "../model/co
 import { excludesTopic, type Settings } from "../model/config/settings.ts";
 import type { Maintenance } from "../model/operation/marks.ts";
 import { DEFAULT_GOALS, DEFAULT_TOLERANCE_PERCENT, type GoalName } from "../model/operation/plan.ts";
+import type { Solver } from "../model/solver.ts";
 import { Pools } from "./rules/pools.ts";
 
 /** What a broker may be given, where its disks have less room one by one than their sum suggests. */
@@ -35,6 +36,8 @@ export interface PlanningOptions {
     readonly maxMoves?: number;
     /** Anneals briefly, for an answer that a person is waiting for. */
     readonly quick?: boolean;
+    /** Improves the plan of a small cluster, and its bound. */
+    readonly solver?: Solver;
     /** Called now and then with the fraction of the search that is done. */
     readonly onProgress?: (fraction: number) => void;
   };

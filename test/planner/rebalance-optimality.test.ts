@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { proposeHere } from "../../src/operations/lifecycle/propose.ts";
 import { planMoves } from "../../src/plan/planner.ts";
 import { summarizePlan } from "../../src/plan/summary.ts";
 import { COUNT_BAND, leastCost, tenPercentBand } from "../support/exact-solver.ts";
@@ -51,4 +52,29 @@ test("the printed bound is below the exact optimum, and the plan is near it", ()
     return summary.bytesToCopy / exact;
   });
   expect(Math.max(...ratios)).toBeLessThan(1.05);
+});
+
+test("with gigabytes at stake, the solver brings the plan within 1% of the optimum, repeatably and with a true bound", async () => {
+  const GIB = 1024 ** 3;
+  const gains = [];
+  for (const seed of range(6)) {
+    const small = smallCluster(seed, 24);
+    const problem = { costOf: (p) => p.sizeBytes, bands: [COUNT_BAND, tenPercentBand((p) => p.sizeBytes)] };
+    const exact = GIB * leastCost(small, { ...problem, integral: true, gap: 0.003 });
+    // A plan adds at most one move for every ten partitions.
+    const mostMoves = summaryOf(small, ["replicas"]).replicasMoved + 2;
+    const limited = GIB * (leastCost(small, { ...problem, integral: true, gap: 0.003, mostMoves }) ?? Infinity);
+    const snapshot = { ...small, partitions: small.partitions.map((p) => ({ ...p, sizeBytes: GIB * p.sizeBytes })) };
+    const planning = removing([], { rebalance: {}, goals: ["replicas", "disk"] });
+    const plan = async () => (await proposeHere({ snapshot, warnings: [] }, { planning })).summary;
+    const summary = await plan();
+    expect(outside(summary), `seed ${seed}`).toEqual([]);
+    expect(summary.leastBytes, `seed ${seed}`).toBeLessThanOrEqual(Math.ceil(exact));
+    expect(summary.leastBytes / exact, `seed ${seed}`).toBeGreaterThan(0.95);
+    expect(summary.bytesToCopy / limited, `seed ${seed}`).toBeLessThan(1.01);
+    if (summary.bytesToCopy >= summaryOf(snapshot, planning.goals).bytesToCopy) continue;
+    gains.push(seed);
+    expect((await plan()).moves).toEqual(summary.moves);
+  }
+  expect(gains).not.toEqual([]);
 });

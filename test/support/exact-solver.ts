@@ -7,7 +7,7 @@ const highs = await loadHighs();
  * The least cost of any layout within the given bands, by HiGHS, sharing no code with the planner. Racks must be of
  * one size and no smaller than the rule needs. Undefined if there is no such layout.
  */
-export function leastCost({ brokers, partitions }, { costOf, bands, integral, gap = 0 }) {
+export function leastCost({ brokers, partitions }, { costOf, bands, integral, gap = 0, mostMoves = 1e9 }) {
   const name = (p: number, { id }) => `x${p}_${id}`;
   const terms = (pairs) => pairs.map(([weight, variable]) => `+ ${weight} ${variable}`).join(" ");
   const between = (pairs, low, high) => [`${terms(pairs)} >= ${low}`, `${terms(pairs)} <= ${high}`];
@@ -40,6 +40,10 @@ export function leastCost({ brokers, partitions }, { costOf, bands, integral, ga
   const cells = range(partitions.length).flatMap((p) =>
     brokers.map((broker) => [partitions[p].replicas.includes(broker.id) ? 0 : costOf(partitions[p]), name(p, broker)]),
   );
+  const copies = partitions.flatMap(({ replicas }, p) =>
+    brokers.filter(({ id }) => !replicas.includes(id)).map((broker) => [1, name(p, broker)]),
+  );
+  constraints.push(`${terms(copies)} <= ${mostMoves}`);
   const variables = cells.map(([, variable]) => variable);
   const domain = integral
     ? ["Binary", ...variables]

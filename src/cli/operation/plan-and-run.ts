@@ -12,7 +12,7 @@ import { drainedIdsOf } from "../../model/operation/spec.ts";
 import { formatThrottle } from "../../model/units.ts";
 import { brokersPhrase } from "../../model/words.ts";
 import type { Environment } from "../../operations/environment.ts";
-import { propose, proposeDryRun, proposeRun } from "../../operations/lifecycle/propose.ts";
+import { proposeDryRun, proposeHere, proposeRun } from "../../operations/lifecycle/propose.ts";
 import type { MoveRequest, Proposal, Survey } from "../../operations/lifecycle/request.ts";
 import { checkHandOver, handOver, runOperation } from "../../operations/lifecycle/run.ts";
 import { checkRestart, type RestartCheck } from "../../operations/read/restart-check.ts";
@@ -47,8 +47,8 @@ async function preview(invocation: Invocation, request: MoveRequest): Promise<Ex
   const { flags, console } = invocation;
   const proposal = await (flags.snapshot === undefined
     ? withCluster(invocation, async ({ env }) => withRestartCheck(env, request, await dryRunOn(env, request, flags)))
-    : surveyFor(invocation, request).then((survey) =>
-        withRestartCheck(undefined, request, { ...survey, ...propose(survey, request) }),
+    : surveyFor(invocation, request).then(async (survey) =>
+        withRestartCheck(undefined, request, { ...survey, ...(await proposeHere(survey, request)) }),
       ));
   const { summary, leftBehind, risks, refusals = [] } = proposal;
   await savePlan(invocation, summary);

@@ -4,10 +4,10 @@ import { partitionName } from "../../model/cluster/partition.ts";
 import { unique } from "../../model/collections.ts";
 import { OperatorError } from "../../model/errors.ts";
 import { drainedIdsOf, leavingOf, logDirOf, maintenanceOf } from "../../model/operation/spec.ts";
-import { brokersPhrase, counted } from "../../model/words.ts";
+import { brokersPhrase, brokersThat, counted } from "../../model/words.ts";
 import { runningOperation, startedMoves } from "../../state/fold.ts";
 import { LeaseLost } from "../../state/lease.ts";
-import { keepingCordons, syncCordons } from "../cordons.ts";
+import { keepingCordons, leavingSenders, syncCordons } from "../cordons.ts";
 import { retryBriefly, retryUntilStopped } from "../environment.ts";
 import { behaviourOf, requestFor } from "../kinds/table.ts";
 import { areCordoned } from "../read/cordoned.ts";
@@ -72,7 +72,12 @@ async function begin(job: Job): Promise<void> {
   if (phase !== "submitted" || count === 0 || maintenanceOf(spec)) return;
 
   const [logDir, upIds] = [logDirOf(spec), drainedIdsOf(spec).filter((id) => liveIds(snapshot).includes(id))];
-  if (upIds.length > 0 || logDir)
+  const sending = upIds.filter((id) => !logDir && leavingSenders(journal.state).includes(id));
+  if (sending.length > 0)
+    env.reporter.note(
+      `${brokersThat(sending, "sends", "send")} copies, so any cordon has to wait until those are made.`,
+    );
+  else if (upIds.length > 0 || logDir)
     env.reporter.note(
       (await areCordoned(env, upIds))
         ? `Cordoned ${logDir ? dirName(logDir) : brokersPhrase(upIds)} against new replicas.`

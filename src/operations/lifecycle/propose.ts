@@ -22,6 +22,7 @@ import type { Orphans } from "./orphans.ts";
 import { findOrphans, NO_ORPHANS } from "./orphans.ts";
 import { asIfCancelled, givesWay } from "./preemption.ts";
 import type { MoveRequest, PlanRequest, Proposal, Survey } from "./request.ts";
+import { withSolver } from "./solver.ts";
 import { busiestReplicationRate, changedThrottle, throttleSettingOf } from "./throttle-setting.ts";
 
 export interface LiveProposal extends Proposal {
@@ -35,7 +36,12 @@ export interface LiveProposal extends Proposal {
 }
 
 export async function proposeFor(env: Environment, survey: Survey, request: PlanRequest): Promise<Proposal> {
-  return env.propose ? env.propose(survey, request, env.signal) : propose(survey, request);
+  return env.propose ? env.propose(survey, request, env.signal) : proposeHere(survey, request);
+}
+
+/** In this thread, and with the solver where that is worth loading. */
+export async function proposeHere(survey: Survey, request: PlanRequest): Promise<Proposal> {
+  return propose(survey, await withSolver(survey.snapshot, request));
 }
 
 export function propose(
@@ -74,7 +80,7 @@ export function proposeDryRun(env: Environment, request: MoveRequest): Promise<P
   };
   const planAsItIs = async (asked: MoveRequest): Promise<Proposal & Survey> => {
     const survey = await surveyReadOnly(env, asked);
-    return { ...survey, ...propose(survey, asked) };
+    return { ...survey, ...(await proposeHere(survey, asked)) };
   };
   return preflight(env, request, "dry run", proposing());
 }

@@ -8,6 +8,7 @@ import { inWaves } from "../rules/waves.ts";
 import type { PlanResult } from "../targets.ts";
 import { movesOf, type Targets } from "../targets.ts";
 import { leastBytes } from "./lower-bound.ts";
+import { isBalanced, scoreOf } from "./optimize.ts";
 import { BalancePass, inOriginalOrder, type Lists } from "./pass.ts";
 import type { ReplicaState } from "./replica-state.ts";
 
@@ -80,7 +81,10 @@ export function balance(
     for (const [index, partition] of partitions.entries())
       first.state.place(index, targets.get(partition) ?? partition.replicas);
   }
-  return { targets, cutShort, leastBytes: leastBytes(first.state, first.prices, sum(moves, bytesCopiedBy)) };
+  const planBytes = sum(moves, bytesCopiedBy);
+  const solved =
+    first.solvedLeastBytes > 0 && isBalanced(scoreOf(first.state)) ? Math.min(planBytes, first.solvedLeastBytes) : 0;
+  return { targets, cutShort, leastBytes: Math.max(solved, leastBytes(first.state, first.prices, planBytes)) };
 }
 
 /** Equal sizes keep their order, which is by name. */

@@ -103,7 +103,7 @@ export function scoreOf(state: SearchState): Score {
   return { topics: above + below, counts, loads, moveCosts };
 }
 
-function isBalanced({ topics, counts, loads }: Score): boolean {
+export function isBalanced({ topics, counts, loads }: Score): boolean {
   return topics + counts + loads === 0;
 }
 

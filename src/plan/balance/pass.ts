@@ -12,9 +12,9 @@ import type { Targets } from "../targets.ts";
 import { LeaderState } from "./leader-state.ts";
 import type { Dimension } from "./load-table.ts";
 import type { Score } from "./optimize.ts";
-import { optimize, scoreOf } from "./optimize.ts";
+import { isBalanced, optimize, scoreOf } from "./optimize.ts";
+import { MOST_SOLVED_REPLICAS, polish } from "./polish.ts";
 import { ReplicaState } from "./replica-state.ts";
-import type { SearchState } from "./search-state.ts";
 import { spreadLeaders } from "./spread-leaders.ts";
 
 /** Besides its bytes, a move costs this much of the mean size, so that empty partitions are not free. */
@@ -37,6 +37,8 @@ export class BalancePass {
   readonly state: ReplicaState;
   /** The prices at the end of the sweeps, in bytes to the unit of load. */
   prices: Float64Array;
+  /** The solver's bound, if it has run, for layouts inside the bands. */
+  solvedLeastBytes = 0;
   /** Whether every band has been reached, none of them eased. */
   isBalanced = true;
   private readonly leaderDimensions: readonly Dimension[];
@@ -93,13 +95,13 @@ export class BalancePass {
     state.quick = this.context.options.rebalance?.quick ?? false;
     const start = state.at.slice();
     const mostOverShare = Math.max(state.overShareAtFirst, MOST_OVER_SHARE * state.at.length);
-    const isBalanced = optimize(state, onlyCounts, onProgress);
+    const isReached = optimize(state, onlyCounts, onProgress);
     this.prices = state.loads.meanPrice.map((price) => (movesFirst ? 0 : price * meanBytes));
-    this.isBalanced &&= isBalanced;
+    this.isBalanced &&= isReached;
 
     let fewestMoves: number | undefined;
-    for (let retry = 0; isBalanced && retry < RETRIES; retry++) {
-      const [moves, overShare, places] = [movesOn(state), state.spread.tally().above, state.at.slice()];
+    for (let retry = 0; isReached && retry < RETRIES; retry++) {
+      const [moves, overShare, places] = [state.movedCount(), state.spread.tally().above, state.at.slice()];
       const spare = SPARE_MOVES * partitions.length;
       if (!movesFirst && moves > state.movesAtLeast + spare) fewestMoves ??= this.fewestMoves();
       const [wasteful, tooUneven] = [moves > (fewestMoves ?? Infinity) + spare, overShare > mostOverShare];
@@ -113,9 +115,18 @@ export class BalancePass {
       state.restore(start);
       const helped =
         optimize(state, onlyCounts, onProgress) &&
-        ((wasteful && movesOn(state) < moves) || (tooUneven && state.spread.tally().above < overShare));
+        ((wasteful && state.movedCount() < moves) || (tooUneven && state.spread.tally().above < overShare));
       if (!helped) state.restore(places);
     }
+
+    const { solver } = this.context.options.rebalance ?? {};
+    if (!solver || hasCopied || movesFirst || !this.isSolvable()) return;
+    const [moves, overShare] = [state.movedCount(), state.spread.tally().above];
+    this.solvedLeastBytes = polish(state, solver, () => {
+      fewestMoves ??= this.fewestMoves();
+      const mostMoves = Math.max(moves, Math.floor(fewestMoves + SPARE_MOVES * partitions.length));
+      return { mostMoves, mostOverShare: Math.max(overShare, mostOverShare) };
+    });
   }
 
   /** The partitions' replica lists, with the leaders chosen. A list that has not changed is the very same array. */
@@ -155,12 +166,20 @@ export class BalancePass {
     return lists.map((list, index) => ledBy(list, context.brokers[state.at[index]!]!.id));
   }
 
+  /** The solver's program knows the bands and the plain rack rule, and needs a layout that keeps them. */
+  private isSolvable(): boolean {
+    const { context, state } = this;
+    if (state.at.length > MOST_SOLVED_REPLICAS || state.spread.isGoal || context.demoted.length > 0) return false;
+    if (context.brokers.some(({ id, live }) => !live && !context.isLeaving(id))) return false;
+    return isBalanced(scoreOf(state)) && !state.movable.some((slot) => state.isMisplaced(slot));
+  }
+
   private fewestMoves(): number {
     const { context, partitions, drained, creditsDepartures } = this;
     const dimensions = [dimensionOf(context, REPLICAS_GOAL, partitions, { eased: false })];
     const state = new ReplicaState({ context, partitions, drained, dimensions, creditsDepartures });
     optimize(state, true, () => undefined);
-    return movesOn(state);
+    return state.movedCount();
   }
 }
 
@@ -172,10 +191,6 @@ export function inOriginalOrder(from: readonly BrokerId[], brokers: readonly Bro
 
 function isMoreEven(a: Score, b: Score): boolean {
   return (a.topics - b.topics || a.counts - b.counts || a.loads - b.loads) < 0;
-}
-
-function movesOn(state: SearchState): number {
-  return state.movable.reduce((moves, slot) => moves + Number(!state.isOrigin(slot, state.at[slot]!)), 0);
 }
 
 /** In disk relief only `disk.max.load` makes a broker shed. The bands just keep the others from taking too much. */

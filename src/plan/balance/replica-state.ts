@@ -234,6 +234,15 @@ export class ReplicaState extends SearchState {
     );
   }
 
+  /** Whether every broker that is given a replica has room for all that it holds. */
+  isWithinRoom(): boolean {
+    return this.movable.every((slot) => {
+      const broker = this.at[slot]!;
+      const fits = this.diskBytes[this.partitionOf[slot]!]! <= this.largestBytes[broker]!;
+      return this.isOrigin(slot, broker) || (fits && this.freeBytes[broker]! >= 0 && this.freeReplicas[broker]! >= 0);
+    });
+  }
+
   override move(slot: number, to: number): void {
     this.occupy(slot, this.at[slot]!, -1);
     this.occupy(slot, to, 1);
@@ -251,7 +260,7 @@ export class ReplicaState extends SearchState {
     this.freeReplicas[broker]! -= sign;
   }
 
-  private slotsOf(partition: number): number[] {
+  slotsOf(partition: number): number[] {
     const slots: number[] = [];
     for (let slot = this.firstSlot[partition]!; slot < this.firstSlot[partition + 1]!; slot++) slots.push(slot);
     return slots;

@@ -107,6 +107,10 @@ export abstract class SearchState {
     return slots;
   }
 
+  movedCount(): number {
+    return this.movable.reduce((moves, slot) => moves + Number(!this.isOrigin(slot, this.at[slot]!)), 0);
+  }
+
   restore(places: Int32Array): void {
     for (const slot of this.movable) if (this.at[slot] !== places[slot]) this.move(slot, places[slot]!);
   }

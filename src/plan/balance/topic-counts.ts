@@ -68,6 +68,7 @@ export class TopicCounts {
     return this.rowOf[partition] === this.rowOf[other];
   }
 
+  /** A number for the topic, spaced so that adding a broker's index gives one for the pair. */
   topicOf(partition: number): number {
     return this.rowOf[partition]!;
   }
