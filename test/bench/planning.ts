@@ -33,21 +33,24 @@ export async function benchPlanning() {
     "Command",
     "Bare parse",
     "Ratio",
+    "÷ medium",
     "Memory",
   ];
   const row = startTable("Planning", columns);
+  let mediumMs: number | undefined;
   for (const [name, shape] of Object.entries(SCENARIOS)) {
     const file = makeSnapshotFile(shape);
     writeFileSync(snapshot, JSON.stringify(file));
     const action = shape.leaving
       ? [binPath("kafka-remove-brokers"), "--broker-ids", shape.leaving.join(), "--delete", "--rebalance"]
       : [binPath("kafka-rebalance-cluster"), "--rebalance-dry-run"];
-    const command = [...action, "--snapshot", snapshot, "--output", plan];
+    const command = [...action, ...(shape.flags ?? []), "--snapshot", snapshot, "--output", plan];
     const bare = ["-e", 'JSON.parse(require("node:fs").readFileSync(process.argv[1], "utf8"))', snapshot];
 
     // In turns, so that a noisy moment weighs on both alike.
     const pairs = range(RUNS).map(() => [timed(command).ms, timed(bare).ms]);
     const [commandMs, bareMs] = [0, 1].map((side) => median(pairs.map((pair) => pair[side])));
+    if (name === "medium") mediumMs = commandMs;
     const { stderr } = timed(["--import", REPORT_MEMORY, ...command]);
     const result = JSON.parse(timed([...command, "--format", "json"]).stdout);
     if (JSON.parse(readFileSync(plan, "utf8")).partitions.length !== result.partitions.length)
@@ -62,6 +65,7 @@ export async function benchPlanning() {
       `${(commandMs / 1000).toFixed(2)} s`,
       `${(bareMs / 1000).toFixed(2)} s`,
       (commandMs / bareMs).toFixed(1),
+      mediumMs ? (commandMs / mediumMs).toFixed(1) : "",
       `${Math.round(Number(/maxRSS (\d+)/.exec(stderr)[1]) / 1024)} MiB`,
     );
   }

@@ -1,8 +1,11 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
+import { partitionName } from "../../model/cluster/partition.ts";
 import { copyBytesOf, type Partition, willBeInSync } from "../../model/cluster/snapshot.ts";
 import { sameMembers, sameOrder, sum, without } from "../../model/collections.ts";
 import { addedBy, bytesCopiedBy } from "../../model/operation/plan.ts";
 import { PlanningContext } from "../context.ts";
+import { activeGoals } from "../goals/goals.ts";
+import { setAside } from "../goals/heavy.ts";
 import { ledBy } from "../rules/demoted.ts";
 import { inWaves } from "../rules/waves.ts";
 import type { PlanResult } from "../targets.ts";
@@ -32,6 +35,13 @@ export function balance(
   let first = new BalancePass(context, partitions, drained);
   first.placeReplicas(onProgress);
   let lists = first.chooseLeaders();
+  // Moving a partition that is set aside moves a band with it, and a large cluster cannot afford to chase that.
+  const heavy = first.state.isLarge ? activeGoals(context).flatMap((goal) => setAside(context, goal).heavy) : [];
+  const pinned =
+    heavy.length > 0
+      ? new Set([...(context.options.pinned ?? []), ...heavy.map(partitionName)])
+      : context.options.pinned;
+  let isPlaced = first.state.movedCount() === 0;
   const unbalanced = first.isBalanced ? [] : without(context.snapshot.partitions, partitions);
   for (
     let pass = first, count = 1;
@@ -40,15 +50,18 @@ export function balance(
   ) {
     const moved = partitions.map((partition, index) => afterMove(partition, lists[index]!));
     pass = new BalancePass(
-      new PlanningContext({ ...context.snapshot, partitions: [...moved, ...unbalanced] }, context.options),
+      new PlanningContext(
+        { ...context.snapshot, partitions: [...moved, ...unbalanced] },
+        { ...context.options, pinned },
+      ),
       moved,
       new Map(),
     );
-    pass.placeReplicas(
-      onProgress,
-      lists.some((list, index) => !sameMembers(list, partitions[index]!.replicas)),
-    );
-    const next = pass.chooseLeaders();
+    const hasCopied = lists.some((list, index) => !sameMembers(list, partitions[index]!.replicas));
+    // Where the replicas go does not depend on who leads, so a search that has moved none would move none again.
+    if (!isPlaced) pass.placeReplicas(onProgress, hasCopied);
+    isPlaced ||= pass.state.movedCount() === 0;
+    const next = pass.chooseLeaders(hasCopied);
     if (next.every((list, index) => list === moved[index]!.replicas)) break;
     lists = next.map((list, index) =>
       list === partitions[index]!.replicas ? list : ledBy(inOriginalOrder(partitions[index]!.replicas, list), list[0]!),

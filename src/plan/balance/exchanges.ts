@@ -8,6 +8,8 @@ const LEAST_GAIN = 1e-7;
 const WORK_PER_STEP = 20_000;
 const WORK_IN_ALL = 12_000_000;
 const TRIM_WORK = 100_000;
+/** A broker that would need more steps than this to reach its band is not brought nearer one at a time. */
+const MOST_STEPS_TO_BAND = 200;
 
 interface Exchange {
   readonly slot: number;
@@ -44,11 +46,15 @@ export function exchangeOf(state: SearchState, slot: number, to: number, partner
 export function enterBands(state: SearchState, maxPrice: number): void {
   const { loads } = state;
   const exchanger = new Exchanger(state);
+  // In a large cluster, what other brokers exchange hardly changes the steps that one can take.
+  const hopeless = new Set<number>();
   for (let improved = true; improved; ) {
     improved = false;
     for (let broker = 0; broker < state.destinations && exchanger.work < WORK_IN_ALL; broker++) {
-      const step = loads.excessOf(broker) > 0 ? exchanger.bestStepFor(broker, maxPrice) : undefined;
+      if (loads.excessOf(broker) === 0 || hopeless.has(broker)) continue;
+      const step = exchanger.bestStepFor(broker, maxPrice);
       if (step) exchanger.make(step);
+      else if (state.isLarge) hopeless.add(broker);
       improved ||= step !== undefined;
     }
   }
@@ -100,11 +106,12 @@ class Exchanger {
       -excess / (Math.max(0, cost) + 0.01);
     const candidates = this.candidateMovesFor(broker).sort((a, b) => ratioOf(b) - ratioOf(a));
     const partners = Math.min(300, Math.ceil(this.state.movable.length / this.state.destinations));
+    const leastGain = Math.max(LEAST_GAIN, this.state.loads.excessOf(broker) / MOST_STEPS_TO_BAND);
     let best: Exchange | undefined;
     for (const { slot, to } of candidates.slice(0, WORK_PER_STEP / partners)) {
       this.forEachExchange(slot, to, 300, (exchange) => {
         const gains =
-          exchange.excess < -LEAST_GAIN &&
+          exchange.excess < -leastGain &&
           exchange.cost < Math.min(-maxPrice * exchange.excess, this.state.spread.mostForLoad);
         if (gains && (!best || ratioOf(exchange) > ratioOf(best))) best = exchange;
       });

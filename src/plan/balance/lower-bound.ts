@@ -1,3 +1,4 @@
+import { isFarOut } from "./optimize.ts";
 import type { ReplicaState } from "./replica-state.ts";
 
 /** Near enough to the plan's own cost to stop improving the bound. */
@@ -42,7 +43,10 @@ export function leastBytes(state: ReplicaState, sweptPrices: Float64Array, planB
       tried.push(relaxation.evaluate(sweptPrices.map((price, cell) => start(price, cell % size, cell))));
   }
   let best = tried.reduce((a, b) => (b.bytes > a.bytes ? b : a));
-  const tries = Math.max(FEWEST_TRIES, Math.min(MOST_TRIES, WORK / (state.sizeBytes.length * state.destinations)));
+  // Far from the bands the prices stay at their cap, and the ascent gains little.
+  const tries = isFarOut(state)
+    ? 0
+    : Math.max(FEWEST_TRIES, Math.min(MOST_TRIES, WORK / (state.sizeBytes.length * state.destinations)));
   // The count's price is either near zero or as large as the others, and each case needs its own step size. An ascent
   // from the byte-for-byte prices can stall, so these start from the sweeps' prices.
   const [withoutCount = best, withCount = best] = tried.slice(starts.length - 2);

@@ -9,6 +9,8 @@ import { repairMisplaced, softnessesFor, sweepToBands } from "./sweeps.ts";
 /** Where the bands stay out of reach, a plan must close this much of the gap, or it is not made. */
 const LEAST_PROGRESS = 0.1;
 const COSTLY_FINISH = 0.01;
+/** In mean partitions. */
+const FAR_EXCESS_PER_BROKER = 3;
 
 /** How far a layout is from its bands, and what its moves cost. */
 export interface Score {
@@ -44,7 +46,7 @@ function reachBands(state: SearchState, fewestMoves: boolean, onProgress: (fract
 
   const finish = (maxPrice: number): Score => {
     balanceCounts(state, fewestMoves);
-    enterBands(state, maxPrice);
+    if (!isFarOut(state)) enterBands(state, maxPrice);
     if (!fewestMoves || state.copiesData) trimMoves(state, maxPrice);
     return scoreOf(state);
   };
@@ -77,19 +79,27 @@ function reachBands(state: SearchState, fewestMoves: boolean, onProgress: (fract
 
   // A few large partitions can defeat the sweeps, yet yield to exchanges. Else keep the best gain for its cost.
   let [best, bestPlaces] = [before, start];
-  for (const [from, maxPrice] of [
+  const tries = [
     [start, Number.POSITIVE_INFINITY],
     [swept, MAX_PRICE],
     [start, MAX_PRICE],
-  ] as const) {
-    state.restore(from);
-    const score = finish(maxPrice);
+  ] as const;
+  for (const [from, maxPrice] of tries.filter(([places]) => places === swept || !state.isLarge)) {
+    // Far out, the sweeps' layout has been finished already, with no exchange that a lower price would spare.
+    const isFinished = isFarOut(state);
+    if (!isFinished) state.restore(from);
+    const score = isFinished ? finished : finish(maxPrice);
     if (isBalanced(score)) return true;
     if (isProgress(score, before) && isWorthIt(score) && (best === before || isBetter(score, best)))
       [best, bestPlaces] = [score, state.at.slice()];
   }
   state.restore(bestPlaces);
   return false;
+}
+
+/** Whether a large cluster is further from its bands than exchanges could bring it in any reasonable time. */
+export function isFarOut(state: SearchState): boolean {
+  return state.isLarge && scoreOf(state).loads > FAR_EXCESS_PER_BROKER * state.destinations;
 }
 
 export function scoreOf(state: SearchState): Score {

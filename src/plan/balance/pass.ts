@@ -19,6 +19,11 @@ import { spreadLeaders } from "./spread-leaders.ts";
 
 /** Besides its bytes, a move costs this much of the mean size, so that empty partitions are not free. */
 const COST_PER_MOVE = 0.01;
+/**
+ * Where all but a sixteenth of the partitions are below this fraction of the mean size, a move costs more, or thousands
+ * of them would be moved for less than one large one weighs.
+ */
+const [TOP_HEAVY, TOP_HEAVY_COST_PER_MOVE] = [0.05, 0.5];
 /** A move costs this much more where it puts a topic above its share of a broker. */
 const OVER_SHARE_COST = 0.02;
 /** Where moves come first, size and spread only choose between equal numbers of moves. */
@@ -43,7 +48,6 @@ export class BalancePass {
   isBalanced = true;
   private readonly leaderDimensions: readonly Dimension[];
   private readonly copies: boolean;
-  private hasCopied = false;
 
   /** `partitions` are the context's partitions, largest first. */
   constructor(
@@ -79,7 +83,6 @@ export class BalancePass {
 
   /** `hasCopied` says that an earlier pass of the same plan has. The plan then goes for the bands themselves. */
   placeReplicas(onProgress: (fraction: number) => void, hasCopied = false): void {
-    this.hasCopied = hasCopied;
     if (!this.copies) return;
     const { state, partitions } = this;
     const meanBytes = state.partitionOf.reduce((bytes, index) => bytes + state.sizeBytes[index]!, 0) / state.at.length;
@@ -88,10 +91,12 @@ export class BalancePass {
     // Where moves come first, no difference in size may add up to one.
     const perByte =
       meanBytes > 0 ? (movesFirst ? Math.min(TIE_BREAK / meanBytes, 0.25 / state.sizeBytes[0]!) : 1 / meanBytes) : 0;
-    state.moveCost = { perMove: movesFirst ? 1 : COST_PER_MOVE, perByte };
+    const isTopHeavy = state.isLarge && state.sizeBytes[partitions.length >> 4]! < TOP_HEAVY * meanBytes;
+    state.moveCost = { perMove: movesFirst ? 1 : isTopHeavy ? TOP_HEAVY_COST_PER_MOVE : COST_PER_MOVE, perByte };
     state.spread.overShareCost = meanBytes > 0 ? OVER_SHARE_COST * perByte * meanBytes : 10 * TIE_BREAK;
     state.smallestFirst = movesFirst;
-    state.needsReason = !hasCopied;
+    // Another pass over a large cluster is worth its time only for a clear gain.
+    state.needsReason = !hasCopied || state.isLarge;
     state.quick = this.context.options.rebalance?.quick ?? false;
     const start = state.at.slice();
     const mostOverShare = Math.max(state.overShareAtFirst, MOST_OVER_SHARE * state.at.length);
@@ -117,6 +122,7 @@ export class BalancePass {
         optimize(state, onlyCounts, onProgress) &&
         ((wasteful && state.movedCount() < moves) || (tooUneven && state.spread.tally().above < overShare));
       if (!helped) state.restore(places);
+      if (!helped && state.isLarge) break;
     }
 
     const { solver } = this.context.options.rebalance ?? {};
@@ -130,7 +136,7 @@ export class BalancePass {
   }
 
   /** The partitions' replica lists, with the leaders chosen. A list that has not changed is the very same array. */
-  chooseLeaders(): Lists {
+  chooseLeaders(hasCopied = false): Lists {
     const { context, partitions } = this;
     const placed = partitions.map((partition, index) => {
       const { replicas } = partition;
@@ -151,7 +157,8 @@ export class BalancePass {
     const state = new LeaderState(context, partitions, lists, this.leaderDimensions);
     state.spread.overShareCost = TIE_BREAK;
     const onlyCounts = this.leaderDimensions.every(({ isCount }) => isCount);
-    state.needsReason = !this.hasCopied && lists.every((list, index) => list === partitions[index]!.replicas);
+    state.needsReason =
+      (!hasCopied || state.isLarge) && lists.every((list, index) => list === partitions[index]!.replicas);
     const [start, before] = [state.at.slice(), scoreOf(state)];
     if (!optimize(state, onlyCounts, () => undefined)) this.isBalanced = false;
     const isChanged = (slot: number): boolean =>

@@ -14,7 +14,8 @@ const [GAP_FRACTION, GAP_BYTES] = [0.008, 64 * 1024 ** 2];
 const LOOSE_BOUND = 0.95;
 /** The copies that the solver may choose from, besides those that are made already. */
 const COPIES_OFFERED = 600;
-const MOST_NODES = 50;
+/** A small program gets more nodes: this over the square of its variables. */
+const [FEWEST_NODES, NODE_WORK] = [50, 30_000_000];
 /** Simplex iterations, after which no time is left for the bound. */
 const WORK = 6000;
 /** The rest are fractions of the plan's bytes. A move costs a little, so that none is made for nothing. */
@@ -45,7 +46,7 @@ export function polish(state: ReplicaState, solver: Solver, limits: () => PlanLi
     })),
     rows: rowsOf(state, choices),
     start: choices.some(isInteger) ? choices.map(({ isTaken }) => Number(isTaken)) : undefined,
-    mostNodes: MOST_NODES,
+    mostNodes: Math.max(FEWEST_NODES, Math.floor(NODE_WORK / choices.length ** 2)),
     gapFraction: GAP_FRACTION,
   });
 

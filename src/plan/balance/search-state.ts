@@ -3,6 +3,7 @@ import type { TopicCounts } from "./topic-counts.ts";
 
 /** No slot. */
 export const NONE = -1;
+const MOST_SLOTS_IF_SMALL = 3000;
 
 /**
  * The layout that the rebalance search works on, in typed arrays: partitions, brokers and slots are all indexes. A slot
@@ -38,6 +39,11 @@ export abstract class SearchState {
       loads.add(partitionOf[slot]!, at[slot]!, 1);
       spread.add(partitionOf[slot]!, at[slot]!, 1);
     }
+  }
+
+  /** Whether the slots are so many that only the sweeps can afford to look at them all again and again. */
+  get isLarge(): boolean {
+    return this.movable.length > MOST_SLOTS_IF_SMALL;
   }
 
   /** Lists the other brokers where the rules let a slot be, room aside, and returns how many. A sample may do. */

@@ -1,8 +1,8 @@
 import { addTo } from "../../model/collections.ts";
 import type { SearchState } from "./search-state.ts";
 
-/** How many changes of leader one search looks at, and all of them together. */
-const [WORK_PER_SEARCH, WORK_IN_ALL] = [4000, 2_000_000];
+/** How many partitions one search looks at, and all of them together. */
+const [WORK_PER_SEARCH, WORK_IN_ALL] = [1500, 4_000_000];
 const SLACK = 1e-9;
 
 /** What a chain may use: only leaders that change anyway; any; or any, even at the cost of the other goals. */
@@ -23,7 +23,12 @@ export function spreadLeaders(state: SearchState, slots: readonly number[]): voi
   if (slots.length === 0) return;
   const search = new ChainSearch(state);
   const topics = new Set(slots.map((slot) => state.spread.topicOf(slot)));
-  const freedoms: Freedom[] = state.spread.isGoal ? ["changed", "any", "overriding"] : ["changed", "any"];
+  // In a large cluster, too few chains consist only of leaders that change anyway to be worth looking for.
+  const freedoms: Freedom[] = [
+    ...(state.isLarge ? [] : ["changed" as const]),
+    "any",
+    ...(state.spread.isGoal ? ["overriding" as const] : []),
+  ];
   for (const freedom of freedoms) {
     for (let before = -1; before < search.made; ) {
       before = search.made;
@@ -68,15 +73,15 @@ class ChainSearch {
 
   /** Breadth first: the topic's leaders pass one on from `start`, and other topics' bring the count back. */
   private shed(slots: readonly number[], start: number, isOver: boolean, freedom: Freedom): boolean {
-    const { spread, loads } = this.state;
+    const { state } = this;
+    const { spread, loads } = state;
     const member = slots[0]!;
-    const lastWork = this.work + WORK_PER_SEARCH;
     const mayLose = loads.countExcessOf(start, -1) <= loads.countExcessOf(start);
-    const closes = (link: Link): boolean => {
-      const mayGain = loads.countExcessOf(link.to, 1) <= loads.countExcessOf(link.to);
-      const keepsCounts = link.to === start || (mayLose && mayGain);
-      return (keepsCounts || freedom === "overriding") && this.apply(link, freedom);
-    };
+    const mayEndOn = (broker: number): boolean =>
+      broker === start ||
+      freedom === "overriding" ||
+      (mayLose && loads.countExcessOf(broker, 1) <= loads.countExcessOf(broker));
+    const closes = (link: Link): boolean => mayEndOn(link.to) && this.apply(link, freedom);
     const returns: Link[] = [];
     const passes: (Link | undefined)[] = [undefined];
     const reached = new Set([start]);
@@ -90,33 +95,41 @@ class ChainSearch {
         if (helps) returns.push(link);
       }
     }
+    const lastWork = this.work + WORK_PER_SEARCH;
     const expanded = new Set(returns.map(({ to }) => to));
     for (const previous of returns) {
-      for (const link of this.linksFrom(this.slotsOn[previous.to]!, previous.to, previous, freedom)) {
-        if (this.work > lastWork) return false;
-        const { slot, to } = link;
-        if (spread.sameTopic(slot, member) || spread.spare(slot, previous.to) <= 0 || spread.room(slot, to) <= 0)
-          continue;
-        if (closes(link)) return true;
-        if (to !== start && !expanded.has(to)) returns.push(link);
-        expanded.add(to);
+      const from = previous.to;
+      for (const slot of this.slotsOn[from]!) {
+        if (++this.work > lastWork) return false;
+        if (!this.mayChange(slot, from, freedom) || spread.sameTopic(slot, member)) continue;
+        for (let option = state.optionsOf(slot, false) - 1; option >= 0; option--) {
+          const to = state.options[option]!;
+          const isNew = to !== start && !expanded.has(to);
+          if (!(isNew || mayEndOn(to)) || spread.spare(slot, from) <= 0 || spread.room(slot, to) <= 0) continue;
+          const link = { slot, to, previous };
+          if (closes(link)) return true;
+          if (isNew) returns.push(link);
+          expanded.add(to);
+        }
       }
     }
     return false;
   }
 
-  private *linksFrom(
-    slots: readonly number[],
-    from: number,
-    previous: Link | undefined,
-    freedom: Freedom,
-  ): Iterable<Link> {
+  private mayChange(slot: number, from: number, freedom: Freedom): boolean {
+    return this.state.at[slot] === from && (freedom !== "changed" || !this.state.isOrigin(slot, from));
+  }
+
+  private linksFrom(slots: readonly number[], from: number, previous: Link | undefined, freedom: Freedom): Link[] {
     const { state } = this;
+    const links: Link[] = [];
+    this.work += slots.length;
     for (const slot of slots) {
-      if (state.at[slot] !== from || (freedom === "changed" && state.isOrigin(slot, from))) continue;
-      for (let option = state.optionsOf(slot, false) - 1; option >= 0; option--, this.work++)
-        yield { slot, to: state.options[option]!, previous };
+      if (!this.mayChange(slot, from, freedom)) continue;
+      for (let option = state.optionsOf(slot, false) - 1; option >= 0; option--)
+        links.push({ slot, to: state.options[option]!, previous });
     }
+    return links;
   }
 
   /** Makes the changes, unless they would take a load further from its band. */
