@@ -15,6 +15,7 @@ export interface PlanResult {
   readonly moves: readonly Move[];
   /** Set in a rebalance: no plan that leaves the cluster as balanced can copy less. */
   readonly leastBytes?: number;
+  readonly leastBytesByPool?: ReadonlyMap<string, number>;
   /** Why the plan stops short of what a later one could do, if it does. */
   readonly cutShort?: "budget" | "room";
   readonly warnings: readonly Finding[];
@@ -25,8 +26,10 @@ export interface PlanResult {
 /** Sorted. A partition without a leader has nothing to copy from, and gets no move. */
 export function movesOf(targets: Targets): Move[] {
   const moves: Move[] = [];
-  for (const [{ topic, partition, replicas: from, leader, sizeBytes = 0 }, replicas] of targets) {
-    if (leader !== null) moves.push({ topic, partition, from, replicas, source: leader, sizeBytes });
+  for (const [{ topic, partition, replicas: from, leader, sizeBytes = 0, localBytes }, replicas] of targets) {
+    if (leader === null) continue;
+    const move = { topic, partition, from, replicas, source: leader, sizeBytes };
+    moves.push(localBytes === undefined ? move : { ...move, sizeBytes: localBytes, diskBytes: sizeBytes });
   }
   return moves.sort(comparePartitions);
 }

@@ -1,11 +1,10 @@
 import type { BrokerId } from "../model/cluster/partition.ts";
-import { UNTHROTTLED } from "../model/config/keys.ts";
 import type { Intent, Limits, OperationSpec } from "../model/operation/spec.ts";
 import { DEFAULT_LIMITS, leavingOf } from "../model/operation/spec.ts";
-import { leavingVoters } from "./marks.ts";
-import type { Change, Entry, IntentFields, Operation, SpecFields, State, StateRecord } from "./records.ts";
+import type { Entry, IntentFields, SpecFields, State, StateRecord } from "./records.ts";
 import type { StoredRecord, StoredState, StoredSubmission, StoredTerms } from "./stored.ts";
 import { envelope, recordSchema } from "./stored.ts";
+import { isBeyondVersion1 } from "./versions.ts";
 
 /** The one place where records become text and text becomes records. */
 
@@ -29,50 +28,6 @@ export function decodeRecord(text: string): StateRecord | "unknown" | "noise" {
   const { data } = recordSchema.safeParse(json);
   if (data) return { at: data.at, entry: decodeEntry(data.entry) };
   return envelope.safeParse(json).success ? "unknown" : "noise";
-}
-
-/** Whether a reader of version 1 would misread the entry. */
-function isBeyondVersion1(entry: Entry, state: State | undefined): boolean {
-  if (entry.type === "checkpoint") {
-    const { operation, history, backByMs } = entry.state;
-    const hasRestarted = history.some(({ spec }) => spec.kind === "restart");
-    // A removal that has ended with its vote reads like any other.
-    const isNewer =
-      operation !== null &&
-      (operation.spec.kind === "removal" ? operation.throttleBytesPerSec === UNTHROTTLED : isNewerOperation(operation));
-    return (
-      isNewer ||
-      hasRestarted ||
-      leavingVoters(entry.state).length > 0 ||
-      hidesOperation(entry.state) ||
-      Object.keys(backByMs).length > 0
-    );
-  }
-  if (entry.type === "change") return isNewerChange(entry.change) || (state !== undefined && hidesOperation(state));
-  if (entry.type !== "request") return false;
-  const { request } = entry;
-  if (request.type === "submit") return request.suspends !== undefined || isNewerOperation(request.operation);
-  return request.type === "adopt" || (request.type === "throttle" && request.bytesPerSec === UNTHROTTLED);
-}
-
-function isNewerOperation({ spec, throttleBytesPerSec }: Pick<Operation, "spec" | "throttleBytesPerSec">): boolean {
-  return throttleBytesPerSec === UNTHROTTLED || isNewerIntent(spec);
-}
-
-function isNewerIntent(intent: Intent): boolean {
-  if (intent.kind === "removal") return intent.removeVoter !== undefined;
-  return intent.kind === "restart" || (intent.kind === "demotion" && intent.backByMs !== undefined);
-}
-
-/** Such a reader still takes the move for the running operation, and would apply the maintenance's changes to it. */
-function hidesOperation({ next, suspended }: State): boolean {
-  return next !== undefined || suspended !== undefined;
-}
-
-function isNewerChange(change: Change): boolean {
-  return change.type === "demote"
-    ? change.backByMs !== undefined
-    : ["limits", "restart", "suspend"].includes(change.type);
 }
 
 function encodeEntry(entry: Entry): StoredEntry {
@@ -235,6 +190,8 @@ function encodeLimits(limits: Limits): StoredTerms {
     logDirBytesPerSec,
     downtimeTopics: limits.downtimeTopics?.map(({ source }) => source),
     stepGapMs: limits.stepGapMs,
+    placement: limits.placement,
+    copyWithinRack: limits.copyWithinRack,
     levelsDirs: limits.goals.includes("log-dirs"),
     rackAware,
     racks: Object.fromEntries(facts.racks ?? []),
@@ -260,6 +217,8 @@ function decodeLimits(terms: StoredTerms | undefined): Limits {
     movableTopics: levelling?.topics,
     downtimeTopics: terms.downtimeTopics?.map((source) => new RegExp(source)),
     stepGapMs: terms.stepGapMs,
+    placement: terms.placement,
+    copyWithinRack: terms.copyWithinRack,
     facts: { racks: byBroker(racks), diskBytes: byBroker(diskBytes) },
     rackAware,
     maxMovesPerBroker,

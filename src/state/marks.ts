@@ -58,6 +58,7 @@ export function marksOf(states: readonly State[]): Marks {
     demoted: ascending(unique(states.flatMap(({ demoted }) => demoted))),
     backByMs: Object.fromEntries(states.flatMap(({ backByMs }) => Object.entries(backByMs))),
     exclusions: [...exclusions.values()].sort((a, b) => a.brokerId - b.brokerId),
+    placement: states.find(({ placement }) => placement)?.placement,
   };
 }
 

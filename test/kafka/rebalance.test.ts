@@ -1,7 +1,9 @@
+import { writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { createTopic, eventually, fill } from "../support/clients.ts";
 import { range } from "../support/random.ts";
 import { CURRENT_CLUSTER } from "../support/recipes.ts";
+import { scratchFile } from "../support/scratch.ts";
 import { describeOnKafka, MIB } from "../support/shared-kafka.ts";
 import { sampleKnownTraffic } from "../support/traffic-trial.ts";
 
@@ -38,6 +40,55 @@ describeOnKafka("rebalancing", CURRENT_CLUSTER, (lab) => {
       stdout: expect.stringContaining("nothing to move"),
     });
     await expectNothingLost();
+  });
+
+  test("a stored policy brings a topic to its pool and its leaders to their rack", async () => {
+    const layout = range(6).map(
+      (p) =>
+        [
+          [1, 2],
+          [2, 3],
+          [3, 1],
+        ][p % 3],
+    );
+    await createTopic(lab.kafka, "logs", layout);
+    const expectNothingLost = await lab.underTraffic("logs", layout.length);
+    const { rack } = (await lab.wire.describeBrokers()).brokers.find(({ id }) => id === 5);
+    const policy = scratchFile("policy.yaml");
+    writeFileSync(policy, `pools: {archive: [4, 5]}\ntopics: [{match: logs, pool: archive, leader_racks: [${rack}]}]`);
+    expect(await lab.run("kafka-rebalance-cluster --set-placement", policy)).toMatchObject({ code: 0 });
+    expect(await lab.run("kafka-rebalance-cluster --rebalance")).toMatchObject({ code: 0 });
+
+    const logs = (await lab.partitions()).filter(({ topic }) => topic === "logs");
+    expect(logs.map(({ leader, replicas }) => [leader, ...replicas])).toEqual(layout.map(() => [5, 5, 4]));
+    expect(await lab.run("kafka-rebalance-cluster --report --check")).toMatchObject({ code: 0 });
+    await expectNothingLost();
+  });
+
+  test("with --copy-within-rack, under 5% of a scale-out and of a removal crosses racks", async () => {
+    // Brokers 4 and 5 are empty, in the racks of 1 and 2.
+    const layout = range(4).map((p) => range(3, p).map((id) => 1 + (id % 3)));
+    await createTopic(lab.kafka, "orders", layout);
+    await fill(lab.kafka, "orders", layout.length, 4 * MIB);
+    for (const command of ["kafka-rebalance-cluster --rebalance", "--broker-id 1 --delete --no-shutdown"]) {
+      const stop = lab.watch(async () => {
+        const moving = await lab.wire.listReassignments();
+        const partitions = (await lab.partitions()).filter(({ topic }) => topic === "orders");
+        const copies = partitions.flatMap(({ partition, leader, isr }) => {
+          const adding = moving.find((one) => one.topic === "orders" && one.partition === partition)?.adding ?? [];
+          return adding.filter((id) => !isr.includes(id)).map((id) => ({ partition, crosses: id % 3 !== leader % 3 }));
+        });
+        // What Kafka's own rebalancing does every five minutes.
+        await lab.wire.electPreferredLeaders(copies.map(({ partition }) => ({ topic: "orders", partition })));
+        return copies;
+      });
+      const result = await lab.run(`${command} --copy-within-rack --throttle 1500KB --format json`);
+      const copies = (await stop()).flatMap(({ value }) => value);
+      expect([result.code, copies.length > 10], result.stderr).toEqual([0, true]);
+      const { cross_rack_bytes, bytes, cordoned = true } = JSON.parse(result.stdout);
+      expect([cross_rack_bytes < 0.05 * bytes, cordoned]).toEqual([true, true]);
+      expect(copies.filter(({ crosses }) => crosses).length / copies.length).toBeLessThan(0.05);
+    }
   });
 
   test("--sample finds known produce and consume rates", async () => {

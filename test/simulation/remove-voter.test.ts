@@ -184,6 +184,7 @@ test("records have version 2 for as long as a vote is to be removed", async () =
     removals: { 4: { removeVoter: true } },
   });
   await world.run(RETIRE_4);
+  await world.rebalancer("--demote 1").finished;
   expect(JSON.parse(await checkpoint()).version).toBe(1);
 });
 

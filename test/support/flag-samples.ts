@@ -42,6 +42,7 @@ const FILES = {
   "service.properties": "enable=true\nheal.uneven.load.trigger=ANY_UNEVEN_LOAD\n",
   "damaged.state": "no state\n",
   "flush.properties": "flush.ms=7\n",
+  "placement.yaml": "version: 1\ntopics: [{match: orders, leader_racks: [zone-b]}]\n",
   "configs.yaml": "quotas: []\ntopics: {orders: {flush.ms: 5}}\n",
 };
 
@@ -107,6 +108,8 @@ export const VALUES: Record<string, string> = {
   "--accept-downtime": "clicks",
   "--by": "rack",
   "--interval": "7s",
+  "--placement": "@placement.yaml",
+  "--set-placement": "@placement.yaml",
   "--reason": "repairs",
   "--window": "22:00-23:00",
   "--uneven-for": "1s",

@@ -19,7 +19,13 @@ export const ACTIONS: Actions = {
   "": {
     uses: [
       ...[...CONNECTION, ...BROKER_FACTS, ...SETTINGS, ...LEVELLING, "--window", "--uneven-for", "--dry-run"],
-      ...["--max-moves-per-broker", "--dead-after", "--shutdown-command", "--shutdown-timeout with --shutdown-command"],
+      ...[
+        "--max-moves-per-broker",
+        "--copy-within-rack",
+        "--dead-after",
+        "--shutdown-command",
+        "--shutdown-timeout with --shutdown-command",
+      ],
       ...["--listen", "--tls-cert", "--tls-key", "--token-file"],
     ],
     ignores: ["--shutdown-timeout"],
@@ -65,7 +71,7 @@ export function addFlags(command: Command): Command {
       ),
     )
     .option("--dry-run", "log what it would do, and write nothing to the cluster");
-  addCommon("Moving:", "max-moves-per-broker", "dead-after")
+  addCommon("Moving:", "max-moves-per-broker", "copy-within-rack", "dead-after")
     .addOption(shutdownCommandFlag())
     .addOption(shutdownTimeoutFlag());
   return addHttpFlags(command);

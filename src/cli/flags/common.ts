@@ -32,11 +32,13 @@ export interface CommonFlags {
   readonly tolerance?: number;
   readonly topics?: readonly RegExp[];
   readonly excludeTopics?: readonly RegExp[];
+  readonly placement?: string;
   readonly config?: string;
   readonly override?: ReadonlyMap<string, string>;
   readonly throttle?: number | "auto";
   readonly maxThrottle?: number;
   readonly maxMovesPerBroker?: number;
+  readonly copyWithinRack?: boolean;
   readonly deadAfter?: number;
   readonly waitTimeout?: number;
   readonly wait: boolean;
@@ -111,6 +113,7 @@ export function addCommonFlags(command: Command): Command {
         parseTopicPatterns,
       ),
     )
+    .addOption(valueFlag("--placement <file>", "a placement policy, in place of the stored one", path))
     .addOption(valueFlag("--config <file>", "confluent.balancer.* settings: server.properties or YAML", path))
     .addOption(repeatableFlag("--override <key=value>", "one such setting; may be repeated", parseOverride))
     .optionsGroup("Moving:")
@@ -146,6 +149,7 @@ function addMovingFlags(command: Command): Command {
         (text) => parseWholeNumber(text, 1, 1000),
       ),
     )
+    .option("--copy-within-rack", "copy from a replica in the destination's rack, made leader meanwhile")
     .addOption(
       valueFlag(
         "--dead-after <time>",

@@ -54,7 +54,19 @@ export function steeringActions(subjects: readonly string[], ignores: readonly s
       uses: [...CLUSTER, ...subjects, "--dry-run", "--wait-timeout"],
       ignores: [...ignores, "--plan", "--output"],
     },
-    "--rollback": { uses: [...CLUSTER, ...subjects, ...BROKER_FACTS, ...SETTINGS, ...PLANNED, ...COPYING], ignores },
+    "--rollback": {
+      uses: [
+        ...CLUSTER,
+        ...subjects,
+        ...BROKER_FACTS,
+        ...SETTINGS,
+        ...PLANNED,
+        ...COPYING,
+        "--placement",
+        "--copy-within-rack",
+      ],
+      ignores,
+    },
     // Beside a flag that asks for a plan, the action has been forgotten.
     "--throttle without --snapshot without --plan without --output without --replace-with": {
       ...steering,

@@ -3,7 +3,7 @@ import { type Actions, BROKER_FACTS, CONNECTION, SETTINGS } from "../flags/actio
 const PLAN_FILE = "--reassignment-json-file";
 /** Only our executor, and its dry run on a snapshot, read these. */
 const FOR_THE_EXECUTOR = [
-  ...[...BROKER_FACTS, ...SETTINGS, "--log-dirs", "--state-file", "--yes"],
+  ...[...BROKER_FACTS, ...SETTINGS, "--log-dirs", "--state-file", "--yes", "--placement", "--copy-within-rack"],
   ...["--max-throttle", "--max-moves-per-broker", "--dead-after", "--wait-timeout"],
 ].flatMap((flag) => [`${flag} with --wait`, `${flag} with --snapshot`]);
 
@@ -12,7 +12,7 @@ export const ACTIONS = {
     uses: [
       ...[...CONNECTION, "--snapshot", "--log-dirs", ...BROKER_FACTS, ...SETTINGS, "--goals", "--tolerance"],
       ...["--topics-to-move-json-file", "--topics", "--exclude-topics", "--broker-list", "--replication-factor"],
-      "--output",
+      ...["--placement", "--output"],
     ],
     ignores: ["--command-config", "--dry-run"],
   },

@@ -28,8 +28,16 @@ export interface Flags extends ScriptFlags, Omit<CommonFlags, "throttle" | "wait
   readonly wait?: boolean;
 }
 
-const PLANNING = ["snapshot", "log-dirs", "racks", "disk-size", "config", "override"];
-const EXECUTOR = ["max-throttle", "max-moves-per-broker", "dead-after", "wait-timeout", "state-file", "yes"];
+const PLANNING = ["snapshot", "log-dirs", "racks", "disk-size", "placement", "config", "override"];
+const EXECUTOR = [
+  "max-throttle",
+  "max-moves-per-broker",
+  "copy-within-rack",
+  "dead-after",
+  "wait-timeout",
+  "state-file",
+  "yes",
+];
 const NEED_A_CLUSTER = ["bootstrap-server", "state-file", "rollback-file", "accept-data-loss"];
 /** Kafka keeps the factor in 16 bits. */
 const MOST_REPLICAS = 2 ** 15 - 1;

@@ -26,7 +26,16 @@ const IGNORED_IN_MAINTENANCE = without(HABITUAL, [
 ]);
 
 const SURVEY = [...CLUSTER_OR_FILE, ...BROKER_FACTS, ...SETTINGS];
-const REBALANCE = [...SURVEY, ...PLANNED, "--plan", ...LEVELLING, ...COPYING, ...BUDGETS];
+const REBALANCE = [
+  ...SURVEY,
+  "--placement",
+  "--copy-within-rack",
+  ...PLANNED,
+  "--plan",
+  ...LEVELLING,
+  ...COPYING,
+  ...BUDGETS,
+];
 
 function maintenance(...uses: string[]): Action {
   return { uses: [...SURVEY, ...PLANNED, "--plan", ...uses], ignores: IGNORED_IN_MAINTENANCE };
@@ -41,12 +50,23 @@ function exclusion(...uses: string[]): Action {
 }
 
 export const ACTIONS: Actions = {
-  "--report": { uses: [...SURVEY, ...LEVELLING, "--sample", "--check"], ignores: IGNORED },
+  "--report": { uses: [...SURVEY, ...LEVELLING, "--placement", "--sample", "--check"], ignores: IGNORED },
   "--rebalance-dry-run": { uses: REBALANCE, ignores: IGNORED },
   "--rebalance": { uses: REBALANCE, ignores: IGNORED },
   "--export-snapshot": {
-    uses: [...CLUSTER_OR_FILE, "--racks", "--disable-rack-aware with --snapshot", "--disk-size", "--sample"],
+    uses: [
+      ...CLUSTER_OR_FILE,
+      "--racks",
+      "--disable-rack-aware with --snapshot",
+      "--disk-size",
+      "--placement",
+      "--sample",
+    ],
     ignores: IGNORED,
+  },
+  "--set-placement": {
+    uses: [...SURVEY, "--dry-run", "--check"],
+    ignores: ["--command-config", "--yes", "--wait-timeout"],
   },
   "--describe": { uses: CLUSTER, ignores: [...IGNORED, "--plan"] },
   "--status": { uses: [...CONNECTION, "--check"], ignores: [...IGNORED, "--plan"] },

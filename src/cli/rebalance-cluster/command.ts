@@ -24,6 +24,7 @@ import { type CommandDefinition, EXIT, type ExitCode } from "../shared/context.t
 import { withCluster } from "../shared/with-cluster.ts";
 import { ACTIONS } from "./actions.ts";
 import { actOnBrokers, addMaintenanceFlags, type MaintenanceFlags } from "./maintenance.ts";
+import { setPlacement } from "./placement.ts";
 import { describe, status } from "./service-status.ts";
 
 interface Flags extends SteeringFlags, MaintenanceFlags {
@@ -33,6 +34,7 @@ interface Flags extends SteeringFlags, MaintenanceFlags {
   readonly describe?: boolean;
   readonly status?: boolean;
   readonly cancel?: boolean;
+  readonly setPlacement?: string;
   readonly fill?: readonly BrokerId[];
   readonly maxBytes?: number;
   readonly maxMoves?: number;
@@ -83,9 +85,12 @@ function addFlags(command: Command): Command {
     .addOption(new Option("--rebalance-dry-run", "only plan").implies({ dryRun: true }))
     .option("--report", "show each broker's load against its fair share")
     .addOption(valueFlag("--export-snapshot <file>", "save the cluster for --snapshot; - is stdout", (text) => text))
-    .option("--describe", "show the running or the last operation, and the marks")
+    .option("--describe", "show the running or the last operation, the marks and the placement policy")
     .option("--status", "show how the kafka-balancer service stands")
-    .option("--cancel", "stop the running operation");
+    .option("--cancel", "stop the running operation")
+    .addOption(
+      valueFlag("--set-placement <file>", "store a placement policy, which binds every later plan", (text) => text),
+    );
   addSteeringFlags(command).option(
     "--check",
     "exit 2 if a dry run has something to do, demoted brokers are not safe to stop, --report finds anything to mend, or --status is not ENABLED",
@@ -107,6 +112,7 @@ async function act(invocation: Invocation<Flags>): Promise<ExitCode> {
   const { flags, console } = invocation;
   const maintained = actOnBrokers(invocation);
   if (maintained) return maintained;
+  if (flags.setPlacement !== undefined) return setPlacement(invocation, flags.setPlacement);
   if (flags.describe) return describe(invocation);
   if (flags.status) return status(invocation);
   if (flags.cancel) return cancel(invocation, { named: [], orLatestRemoval: false });

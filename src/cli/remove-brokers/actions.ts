@@ -30,7 +30,7 @@ export const ACTIONS: Actions = {
         "--topics with --log-dir",
         "--exclude-topics",
       ],
-      ...["--allow-fewer-racks", "--skip-offline"],
+      ...["--allow-fewer-racks", "--skip-offline", "--placement", "--copy-within-rack"],
       ...["--rebalance", "--replace-with", "--remove-voter", "--shutdown-command", "--no-shutdown"].map(
         (flag) => `${flag} without --log-dir`,
       ),

@@ -1,4 +1,5 @@
 import type { BrokerId, PartitionRef } from "./partition.ts";
+import type { PlacementPolicy } from "./placement-policy.ts";
 
 export interface Broker {
   readonly id: BrokerId;
@@ -41,7 +42,10 @@ export interface Partition extends PartitionRef {
   readonly dirs?: DirsByBroker;
   /** Where a replica is being copied to within its broker. */
   readonly futureDirs?: DirsByBroker;
+  /** The disk that a replica needs: the leader's size, or in a tiered topic that of the largest replica. */
   readonly sizeBytes?: number;
+  /** Set in a tiered topic: the leader's local log, which is all that a new replica copies. */
+  readonly localBytes?: number;
   readonly bytesInPerSec?: number;
   readonly bytesOutPerSec?: number;
 }
@@ -61,6 +65,10 @@ export interface Snapshot {
   readonly partitions: readonly Partition[];
   /** Topics with `confluent.placement.constraints`, whose replicas may only move within their rack. */
   readonly rackBoundTopics: readonly string[];
+  /** Whether the brokers let consumers fetch from followers. */
+  readonly followerFetching?: boolean;
+  /** The stored placement policy. */
+  readonly placement?: PlacementPolicy;
   /** By topic, the `min.insync.replicas` in force, where it is known. */
   readonly minIsrs?: ReadonlyMap<string, number>;
   /** The `confluent.balancer.*` settings that were changed live. */
@@ -87,6 +95,10 @@ export function observersOf(partition: Partition, isRackBound: boolean): readonl
         orderBefore.findLastIndex((id) => isr.includes(id)),
       ),
   );
+}
+
+export function copyBytesOf({ sizeBytes = 0, localBytes = sizeBytes }: Partition): number {
+  return localBytes;
 }
 
 /** Whether a replica of a new list is in sync once the move has ended: a new one always is. */

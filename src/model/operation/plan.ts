@@ -20,9 +20,14 @@ export interface Move extends SavedMove {
   readonly fromDirs?: readonly string[];
   /** The broker that sends the copies: the leader when the plan was made, unless `handsOver`. */
   readonly source: BrokerId;
-  /** The source is a replica that stays, and is made leader for as long as the copy takes. */
+  /** The source is made leader for as long as the copy takes. */
   readonly handsOver?: boolean;
+  /** The lists that it passes through, so that each rack's copy has a sender there, each with the next step's sender. */
+  readonly via?: readonly { readonly replicas: readonly BrokerId[]; readonly source: BrokerId }[];
+  /** What one copy takes. */
   readonly sizeBytes: number;
+  /** Of a tiered topic: the disk that a new replica will come to need. Only planning uses it. */
+  readonly diskBytes?: number;
   /** It has room only once the moves of all lower waves are done. Left out, it is 0. */
   readonly wave?: number;
 }
@@ -71,6 +76,10 @@ export function copiedTo(move: Move): BrokerId[] {
   return move.logDirs ? [...addedBy(move), ...changingDirOn(move)] : addedBy(move);
 }
 
+export function diskBytesOf({ sizeBytes, diskBytes = sizeBytes }: Move): number {
+  return diskBytes;
+}
+
 export function bytesCopiedBy(move: Move): number {
   return move.sizeBytes * copiedTo(move).length;
 }
@@ -117,6 +126,15 @@ export interface BrokerChange {
 export interface Level {
   readonly load: number;
   readonly inBand: boolean;
+  /** In the band or in its margin, and so no reason for a plan, a finding or a failed check. */
+  readonly nearBand: boolean;
+  /** A plan changes it only where it moves a partition that is set aside. */
+  readonly band: { readonly share: number; readonly low: number; readonly high: number };
+}
+
+/** A plan stops at the edge of a band, so the noise of the next measurement must not call for another. */
+export function marginOf(share: number, tolerancePercent: number): number {
+  return (share * tolerancePercent) / 300;
 }
 
 /** For the goals that count preferred leaders: the load of what a broker leads now. */
@@ -127,6 +145,8 @@ export interface GoalLevels {
   readonly goal: GoalName;
   readonly brokers: readonly {
     readonly id: BrokerId;
+    /** Under a placement policy. Its loads are then those of the pool's topics. */
+    readonly pool?: string;
     readonly share: number;
     readonly low: number;
     readonly high: number;
@@ -134,8 +154,17 @@ export interface GoalLevels {
     readonly after: Level;
     readonly actual?: ActualLoad;
   }[];
+  /** The partitions that are too heavy for any band, heaviest first. The other brokers share what they leave. */
+  readonly setAside?: readonly { readonly name: string; readonly load: number }[];
+  /** Set where brokers are outside their bands, and with those partitions no rebalance would bring them nearer. */
+  readonly isSettled?: boolean;
   /** The brokers that have no share: down, excluded, cordoned or leaving. */
   readonly unlevelled?: readonly { readonly id: BrokerId; readonly load: number; readonly actual?: ActualLoad }[];
+}
+
+/** Whether a goal gives no reason for a plan, as things are. */
+export function isLevel({ brokers, isSettled = false }: GoalLevels): boolean {
+  return isSettled || brokers.every(({ before }) => before.nearBand);
 }
 
 /** How many partitions prefer a broker, how many it leads, and how many a rebalance would give back to it. */
@@ -174,6 +203,22 @@ export interface AutoThrottle {
   readonly mostBytesPerSec: number;
 }
 
+/** The bytes that go from one rack to another, which clouds charge for. */
+export interface CrossRack {
+  readonly bytes: number;
+  /** With `--copy-within-rack`: the same plan without it, and the changes of leader that it adds. */
+  readonly otherwise?: { readonly bytes: number; readonly expectedMs: number };
+  readonly extraElections?: number;
+}
+
+/** What levelling one pool costs. */
+export interface PoolCost {
+  readonly name: string;
+  readonly brokerIds: readonly BrokerId[];
+  readonly bytesToCopy: number;
+  readonly leastBytes: number;
+}
+
 export interface PlanSummary {
   readonly variant?: "reassignment" | "rollback";
   readonly maintenance?: MaintenanceSummary;
@@ -189,6 +234,11 @@ export interface PlanSummary {
   readonly bytesToCopy: number;
   /** No plan that does as much can copy less. */
   readonly leastBytes: number;
+  /** Of a rebalance under a placement policy with pools. */
+  readonly pools?: readonly PoolCost[];
+  readonly crossRack?: CrossRack;
+  /** The copies of tiered topics: what they copy, and the disk that they will come to need. */
+  readonly tiered?: { readonly replicas: number; readonly localBytes: number; readonly diskBytes: number };
   /** Moves whose size is unknown, and which count as empty. */
   readonly unsizedMoves: number;
   readonly throttleBytesPerSec: number;
@@ -196,4 +246,19 @@ export interface PlanSummary {
   readonly expectedMs: number;
   readonly brokers: readonly BrokerChange[];
   readonly dirs?: Balance["dirs"];
+}
+
+/**
+ * Only the first replica of a list can be elected, and only the leader sends. A sender that leaves cannot be first, so
+ * a new replica is: while that is out of sync, Kafka's own rebalancing leaves the leader alone.
+ */
+export function listWhileCopying(move: Move): readonly BrokerId[] {
+  if (!move.handsOver) return move.replicas;
+  const first = handsOverFirst(move) ? addedBy(move).slice(0, 1) : [move.source];
+  return [...first, ...without(move.replicas, first)];
+}
+
+/** Whether its sender leaves, and so has to be made leader before the move begins. */
+export function handsOverFirst({ handsOver = false, source, replicas }: Move): boolean {
+  return handsOver && !replicas.includes(source);
 }

@@ -1,6 +1,5 @@
 import { execute } from "../../execute/driver.ts";
 import type { Steering } from "../../execute/run.ts";
-import { listWhileCopying } from "../../execute/stages.ts";
 import { pollUntil } from "../../model/clock.ts";
 import { targetOf } from "../../model/cluster/cluster.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
@@ -9,9 +8,10 @@ import { ANY_DIR } from "../../model/cluster/reassignment.ts";
 import { sameMembers, sameOrder, unique } from "../../model/collections.ts";
 import { operationPhrase } from "../../model/operation/kinds.ts";
 import type { Move } from "../../model/operation/plan.ts";
-import { brokersOf } from "../../model/operation/plan.ts";
+import { brokersOf, listWhileCopying } from "../../model/operation/plan.ts";
 import { warningsOnly } from "../../model/operation/progress.ts";
 import { brokersNamedBy } from "../../model/operation/spec.ts";
+import { stepsOf } from "../../model/operation/steps.ts";
 import { runningOperation } from "../../state/fold.ts";
 import type { Journal } from "../../state/lease.ts";
 import { withDemotedLast } from "../../state/marks.ts";
@@ -59,7 +59,7 @@ export async function withDemotions(
   if (!state.operation?.wasSuspended || moves.length === 0) return moves;
   const inFlight = byPartitionName(await cluster.listReassignments());
   const now = byPartitionName((await cluster.describeTopics(unique(moves.map(({ topic }) => topic)))).partitions);
-  return moves.map((move) => {
+  const amendStep = (move: Move): Move => {
     const [partition, flying] = [now.get(partitionName(move)), inFlight.get(partitionName(move))];
     const current = flying ? targetOf(flying) : (partition?.replicas ?? []);
     const amended = inOrders(move, withDemotedLast(state, move.from), withDemotedLast(state, move.replicas));
@@ -70,6 +70,13 @@ export async function withDemotions(
     const from = !flying && sameMembers(current, move.from) ? current : amended.from;
     const handsOver = move.handsOver && !isThere && !state.demoted.includes(move.source);
     return { ...inOrders(move, from, isThere ? current : amended.replicas), handsOver };
+  };
+  return moves.map((move) => {
+    if (!move.via) return amendStep(move);
+    const steps = stepsOf(move).map(amendStep);
+    const via = move.via.map((step, at) => ({ ...step, replicas: steps[at]?.replicas ?? step.replicas }));
+    const { from, handsOver } = steps[0] ?? move;
+    return { ...inOrders(move, from, steps.at(-1)?.replicas ?? move.replicas), handsOver, via };
   });
 }
 

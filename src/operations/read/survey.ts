@@ -8,6 +8,7 @@ import { OperatorError } from "../../model/errors.ts";
 import { operationPhrase } from "../../model/operation/kinds.ts";
 import { drainedIdsOf } from "../../model/operation/spec.ts";
 import { brokersPhrase, counted } from "../../model/words.ts";
+import { withGivenPlacement } from "../../plan/findings/placement.ts";
 import { emptyState, runningOperation } from "../../state/fold.ts";
 import type { State } from "../../state/records.ts";
 import { checkSavedVoters, checkVoterRemoval } from "../checks/voters.ts";
@@ -32,7 +33,10 @@ export function surveySnapshot(given: Snapshot, { planning, facts, spec }: MoveR
   const ids = given.brokers.map(({ id }) => id);
   refuseUnknown(without([...planning.leaving, ...(planning.maintenance?.brokerIds ?? [])], ids), ids);
   checkBrokerFacts(facts, ids);
-  return { snapshot: withBrokerFacts(given, facts), warnings: checkSavedVoters(given, spec) };
+  return {
+    snapshot: withGivenPlacement(withBrokerFacts(given, facts), planning),
+    warnings: checkSavedVoters(given, spec),
+  };
 }
 
 /** For work that only reads, and so goes on although the state topic is unreadable or an operation is running. */
@@ -126,7 +130,7 @@ async function readCluster(
   }
   // A node that still has its vote is not gone, though an earlier removal has unregistered its broker.
   return {
-    snapshot: withBrokerFacts(snapshot, request.facts),
+    snapshot: withGivenPlacement(withBrokerFacts(snapshot, request.facts), request.planning),
     warnings,
     gone: voters.isDue ? [] : gone,
     unprovable: hidden,

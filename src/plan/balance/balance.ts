@@ -1,13 +1,17 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
-import { type Partition, willBeInSync } from "../../model/cluster/snapshot.ts";
-import { sameOrder, sum } from "../../model/collections.ts";
+import { partitionName } from "../../model/cluster/partition.ts";
+import { copyBytesOf, type Partition, willBeInSync } from "../../model/cluster/snapshot.ts";
+import { sameMembers, sameOrder, sum, without } from "../../model/collections.ts";
 import { addedBy, bytesCopiedBy } from "../../model/operation/plan.ts";
 import { PlanningContext } from "../context.ts";
+import { activeGoals } from "../goals/goals.ts";
+import { setAside } from "../goals/heavy.ts";
 import { ledBy } from "../rules/demoted.ts";
 import { inWaves } from "../rules/waves.ts";
 import type { PlanResult } from "../targets.ts";
 import { movesOf, type Targets } from "../targets.ts";
 import { leastBytes } from "./lower-bound.ts";
+import { isBalanced, scoreOf } from "./optimize.ts";
 import { BalancePass, inOriginalOrder, type Lists } from "./pass.ts";
 import type { ReplicaState } from "./replica-state.ts";
 
@@ -15,7 +19,8 @@ const MOST_PASSES = 12;
 
 /**
  * Balances a cluster at the least cost: bytes copied, then replicas moved, then leaders changed. `drained` is a legal
- * place for every replica that must leave, which the search is free to improve.
+ * place for every replica that must leave, which the search is free to improve. `paid` is what those moves have
+ * taken from the budget already.
  *
  * Where a band is out of reach, the result is planned again until nothing more is worth doing, so that a second plan is
  * empty.
@@ -23,12 +28,21 @@ const MOST_PASSES = 12;
 export function balance(
   context: PlanningContext,
   drained: Targets,
+  paid: Budget = { maxBytes: 0, maxMoves: 0 },
 ): Pick<PlanResult, "targets" | "leastBytes" | "cutShort"> {
   const { maxBytes = Infinity, maxMoves = Infinity, onProgress = () => undefined } = context.options.rebalance ?? {};
   const partitions = largestFirst(context.balancedPartitions);
   let first = new BalancePass(context, partitions, drained);
   first.placeReplicas(onProgress);
   let lists = first.chooseLeaders();
+  // Moving a partition that is set aside moves a band with it, and a large cluster cannot afford to chase that.
+  const heavy = first.state.isLarge ? activeGoals(context).flatMap((goal) => setAside(context, goal).heavy) : [];
+  const pinned =
+    heavy.length > 0
+      ? new Set([...(context.options.pinned ?? []), ...heavy.map(partitionName)])
+      : context.options.pinned;
+  let isPlaced = first.state.movedCount() === 0;
+  const unbalanced = first.isBalanced ? [] : without(context.snapshot.partitions, partitions);
   for (
     let pass = first, count = 1;
     !pass.isBalanced && count < MOST_PASSES && targetsOf(partitions, lists).size > 0;
@@ -36,12 +50,18 @@ export function balance(
   ) {
     const moved = partitions.map((partition, index) => afterMove(partition, lists[index]!));
     pass = new BalancePass(
-      new PlanningContext({ ...context.snapshot, partitions: moved }, context.options),
+      new PlanningContext(
+        { ...context.snapshot, partitions: [...moved, ...unbalanced] },
+        { ...context.options, pinned },
+      ),
       moved,
       new Map(),
     );
-    pass.placeReplicas(onProgress);
-    const next = pass.chooseLeaders();
+    const hasCopied = lists.some((list, index) => !sameMembers(list, partitions[index]!.replicas));
+    // Where the replicas go does not depend on who leads, so a search that has moved none would move none again.
+    if (!isPlaced) pass.placeReplicas(onProgress, hasCopied);
+    isPlaced ||= pass.state.movedCount() === 0;
+    const next = pass.chooseLeaders(hasCopied);
     if (next.every((list, index) => list === moved[index]!.replicas)) break;
     lists = next.map((list, index) =>
       list === partitions[index]!.replicas ? list : ledBy(inOriginalOrder(partitions[index]!.replicas, list), list[0]!),
@@ -59,7 +79,10 @@ export function balance(
     targets = targetsOf(partitions, first.chooseLeaders());
     moves = movesOf(targets);
   }
-  if (sum(moves, bytesCopiedBy) > maxBytes || sum(moves, (move) => addedBy(move).length) > maxMoves) {
+  if (
+    sum(moves, bytesCopiedBy) > maxBytes + paid.maxBytes ||
+    sum(moves, (move) => addedBy(move).length) > maxMoves + paid.maxMoves
+  ) {
     cutShort = "budget";
     const { prices } = first;
     first = Object.assign(new BalancePass(context, partitions, drained, false), { prices });
@@ -71,12 +94,15 @@ export function balance(
     for (const [index, partition] of partitions.entries())
       first.state.place(index, targets.get(partition) ?? partition.replicas);
   }
-  return { targets, cutShort, leastBytes: leastBytes(first.state, first.prices, sum(moves, bytesCopiedBy)) };
+  const planBytes = sum(moves, bytesCopiedBy);
+  const solved =
+    first.solvedLeastBytes > 0 && isBalanced(scoreOf(first.state)) ? Math.min(planBytes, first.solvedLeastBytes) : 0;
+  return { targets, cutShort, leastBytes: Math.max(solved, leastBytes(first.state, first.prices, planBytes)) };
 }
 
 /** Equal sizes keep their order, which is by name. */
 function largestFirst(partitions: readonly Partition[]): Partition[] {
-  const sizes = new Float64Array(partitions.map(({ sizeBytes = 0 }) => sizeBytes));
+  const sizes = new Float64Array(partitions.map(copyBytesOf));
   const order = Array.from(partitions.keys()).sort((a, b) => sizes[b]! - sizes[a]!);
   return order.map((index) => partitions[index]!);
 }
@@ -95,7 +121,7 @@ function afterMove(partition: Partition, replicas: readonly BrokerId[]): Partiti
   return { ...partition, replicas, isr: replicas.filter((id) => willBeInSync(partition, id)) };
 }
 
-interface Budget {
+export interface Budget {
   readonly maxBytes: number;
   readonly maxMoves: number;
 }

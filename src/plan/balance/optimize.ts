@@ -3,14 +3,17 @@ import { balanceCounts } from "./chains.ts";
 import { enterBands, trimMoves } from "./exchanges.ts";
 import { MAX_PRICE } from "./load-table.ts";
 import type { SearchState } from "./search-state.ts";
+import { isNearBands, showsGain, standingOf } from "./standing.ts";
 import { repairMisplaced, softnessesFor, sweepToBands } from "./sweeps.ts";
 
 /** Where the bands stay out of reach, a plan must close this much of the gap, or it is not made. */
 const LEAST_PROGRESS = 0.1;
 const COSTLY_FINISH = 0.01;
+/** In mean partitions. */
+const FAR_EXCESS_PER_BROKER = 3;
 
 /** How far a layout is from its bands, and what its moves cost. */
-interface Score {
+export interface Score {
   readonly topics: number;
   readonly counts: number;
   readonly loads: number;
@@ -36,10 +39,14 @@ function reachBands(state: SearchState, fewestMoves: boolean, onProgress: (fract
   const start = state.at.slice();
   const before = scoreOf(state);
   if (isBalanced(before) && before.moveCosts === 0) return true;
+  const standing = state.needsReason && before.moveCosts === 0 ? standingOf(state) : undefined;
+  if (standing && before.counts + before.topics === 0 && isNearBands(standing)) return true;
+  const isWorthIt = ({ counts, topics }: Score): boolean =>
+    !standing || counts < before.counts || topics < before.topics || showsGain(standing, standingOf(state));
 
   const finish = (maxPrice: number): Score => {
     balanceCounts(state, fewestMoves);
-    enterBands(state, maxPrice);
+    if (!isFarOut(state)) enterBands(state, maxPrice);
     if (!fewestMoves || state.copiesData) trimMoves(state, maxPrice);
     return scoreOf(state);
   };
@@ -72,22 +79,30 @@ function reachBands(state: SearchState, fewestMoves: boolean, onProgress: (fract
 
   // A few large partitions can defeat the sweeps, yet yield to exchanges. Else keep the best gain for its cost.
   let [best, bestPlaces] = [before, start];
-  for (const [from, maxPrice] of [
+  const tries = [
     [start, Number.POSITIVE_INFINITY],
     [swept, MAX_PRICE],
     [start, MAX_PRICE],
-  ] as const) {
-    state.restore(from);
-    const score = finish(maxPrice);
+  ] as const;
+  for (const [from, maxPrice] of tries.filter(([places]) => places === swept || !state.isLarge)) {
+    // Far out, the sweeps' layout has been finished already, with no exchange that a lower price would spare.
+    const isFinished = isFarOut(state);
+    if (!isFinished) state.restore(from);
+    const score = isFinished ? finished : finish(maxPrice);
     if (isBalanced(score)) return true;
-    if (isProgress(score, before) && (best === before || isBetter(score, best)))
+    if (isProgress(score, before) && isWorthIt(score) && (best === before || isBetter(score, best)))
       [best, bestPlaces] = [score, state.at.slice()];
   }
   state.restore(bestPlaces);
   return false;
 }
 
-function scoreOf(state: SearchState): Score {
+/** Whether a large cluster is further from its bands than exchanges could bring it in any reasonable time. */
+export function isFarOut(state: SearchState): boolean {
+  return state.isLarge && scoreOf(state).loads > FAR_EXCESS_PER_BROKER * state.destinations;
+}
+
+export function scoreOf(state: SearchState): Score {
   const { above, below } = state.spread.isGoal ? state.spread.tally() : { above: 0, below: 0 };
   let [counts, loads, moveCosts] = [0, 0, 0];
   for (let broker = 0; broker < state.destinations; broker++) {
@@ -98,7 +113,7 @@ function scoreOf(state: SearchState): Score {
   return { topics: above + below, counts, loads, moveCosts };
 }
 
-function isBalanced({ topics, counts, loads }: Score): boolean {
+export function isBalanced({ topics, counts, loads }: Score): boolean {
   return topics + counts + loads === 0;
 }
 

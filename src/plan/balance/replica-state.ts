@@ -1,5 +1,6 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { Partition } from "../../model/cluster/snapshot.ts";
+import { copyBytesOf } from "../../model/cluster/snapshot.ts";
 import type { PlanningContext } from "../context.ts";
 import { REPLICAS_GOAL } from "../goals/goals.ts";
 import { Room } from "../rules/room.ts";
@@ -26,13 +27,18 @@ const RECENT_CHEAPEST = 8;
 /** A live replica outweighs any number of dead ones in a rack, as in the rack rule. */
 const LIVE_WEIGHT = 1024;
 
-/** A slot is one replica. `allows` and `optionsOf` are `PlacementRules` on typed arrays: change them together. */
+/**
+ * A slot is one replica. `allows` and `optionsOf` are `PlacementRules` on typed arrays: change them together.
+ * A search sees one pool, so its destinations are the eligible brokers.
+ */
 export class ReplicaState extends SearchState {
   readonly copiesData = true;
   /** A partition's slots are those from its first to the next partition's. */
   readonly firstSlot: Int32Array;
   readonly origin: Int32Array;
   readonly isMovable: Uint8Array;
+  /** By partition: the disk that a replica needs, and what a new one copies. */
+  private readonly diskBytes: Float64Array;
   readonly sizeBytes: Float64Array;
   readonly racks: readonly Int32Array[];
   /** -1 for a rack without destinations. */
@@ -70,16 +76,18 @@ export class ReplicaState extends SearchState {
     const slots = firstSlot[partitions.length]!;
     const [partitionOf, origin, isMovable] = [new Int32Array(slots), new Int32Array(slots), new Uint8Array(slots)];
     const [movable, sizeBytes] = [new Int32Array(slots), new Float64Array(partitions.length)];
+    const diskBytes = new Float64Array(partitions.length);
     let movableCount = 0;
     for (let partition = 0, slot = 0; partition < partitions.length; partition++) {
       const current = partitions[partition]!;
-      sizeBytes[partition] = current.sizeBytes ?? 0;
+      sizeBytes[partition] = copyBytesOf(current);
+      diskBytes[partition] = current.sizeBytes ?? 0;
       const mayMove = context.mayMove(current);
       for (const id of current.replicas) {
         const broker = indexOf.get(id)!;
         partitionOf[slot] = partition;
         origin[slot] = broker;
-        const leaves = broker >= context.destinations.length && context.isLeaving(id) && drained.has(current);
+        const leaves = broker >= context.destinations.length && context.mustLeave(current, id) && drained.has(current);
         if (leaves ? !context.rackBoundTopics.has(current.topic) : mayMove && broker < context.destinations.length) {
           isMovable[slot] = 1;
           movable[movableCount++] = slot;
@@ -97,6 +105,7 @@ export class ReplicaState extends SearchState {
     this.origin = origin;
     this.creditsDepartures = creditsDepartures;
     this.sizeBytes = sizeBytes;
+    this.diskBytes = diskBytes;
     this.context = context;
     const rackNames = [...context.destinationsByRack.keys()];
     this.racks = [...context.destinationsByRack.values()].map((rack) =>
@@ -216,13 +225,22 @@ export class ReplicaState extends SearchState {
     // A broker that is past its limit may keep what it had, as long as it is given nothing.
     if (this.isOrigin(slot, broker) && (!this.creditsDepartures || this.arrivals[broker] === 0)) return true;
     const frees = leaving >= 0 && (this.creditsDepartures || !this.isOrigin(leaving, broker));
-    const freedBytes = frees ? this.sizeBytes[this.partitionOf[leaving]!]! : 0;
-    const sizeBytes = this.sizeBytes[this.partitionOf[slot]!]!;
+    const freedBytes = frees ? this.diskBytes[this.partitionOf[leaving]!]! : 0;
+    const sizeBytes = this.diskBytes[this.partitionOf[slot]!]!;
     return (
       sizeBytes <= this.freeBytes[broker]! + freedBytes &&
       (sizeBytes <= this.largestBytes[broker]! || this.isOrigin(slot, broker)) &&
       this.freeReplicas[broker]! + Number(frees) > 0
     );
+  }
+
+  /** Whether every broker that is given a replica has room for all that it holds. */
+  isWithinRoom(): boolean {
+    return this.movable.every((slot) => {
+      const broker = this.at[slot]!;
+      const fits = this.diskBytes[this.partitionOf[slot]!]! <= this.largestBytes[broker]!;
+      return this.isOrigin(slot, broker) || (fits && this.freeBytes[broker]! >= 0 && this.freeReplicas[broker]! >= 0);
+    });
   }
 
   override move(slot: number, to: number): void {
@@ -238,11 +256,11 @@ export class ReplicaState extends SearchState {
       this.movedSlots[this.partitionOf[slot]!]! += sign;
     }
     if (isOrigin && !this.creditsDepartures) return;
-    this.freeBytes[broker]! -= sign * this.sizeBytes[this.partitionOf[slot]!]!;
+    this.freeBytes[broker]! -= sign * this.diskBytes[this.partitionOf[slot]!]!;
     this.freeReplicas[broker]! -= sign;
   }
 
-  private slotsOf(partition: number): number[] {
+  slotsOf(partition: number): number[] {
     const slots: number[] = [];
     for (let slot = this.firstSlot[partition]!; slot < this.firstSlot[partition + 1]!; slot++) slots.push(slot);
     return slots;

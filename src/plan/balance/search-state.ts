@@ -3,6 +3,7 @@ import type { TopicCounts } from "./topic-counts.ts";
 
 /** No slot. */
 export const NONE = -1;
+const MOST_SLOTS_IF_SMALL = 3000;
 
 /**
  * The layout that the rebalance search works on, in typed arrays: partitions, brokers and slots are all indexes. A slot
@@ -19,6 +20,8 @@ export abstract class SearchState {
   /** Where every move costs about the same, sweeps give the first choice to the slots that copy least. */
   smallestFirst = false;
   quick = false;
+  /** Set while the plan has no other reason to move these slots, so that only a clear gain is one. */
+  needsReason = false;
   /** Where `optionsOf` leaves its answer. */
   readonly options: Int32Array;
 
@@ -36,6 +39,11 @@ export abstract class SearchState {
       loads.add(partitionOf[slot]!, at[slot]!, 1);
       spread.add(partitionOf[slot]!, at[slot]!, 1);
     }
+  }
+
+  /** Whether the slots are so many that only the sweeps can afford to look at them all again and again. */
+  get isLarge(): boolean {
+    return this.movable.length > MOST_SLOTS_IF_SMALL;
   }
 
   /** Lists the other brokers where the rules let a slot be, room aside, and returns how many. A sample may do. */
@@ -103,6 +111,10 @@ export abstract class SearchState {
     for (let rank = this.movable.length - 1; rank >= 0; rank--)
       slots[this.at[this.movable[rank]!]!]!.push(this.movable[rank]!);
     return slots;
+  }
+
+  movedCount(): number {
+    return this.movable.reduce((moves, slot) => moves + Number(!this.isOrigin(slot, this.at[slot]!)), 0);
   }
 
   restore(places: Int32Array): void {

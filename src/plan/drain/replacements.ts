@@ -51,7 +51,8 @@ export function replacementObstacles(context: PlanningContext, toMove: readonly 
 /** With more replicas than racks, or a dead broker whose rack is unknown, a partition can become unevenly spread without spanning fewer racks. */
 export function replacementWarnings(context: PlanningContext, toMove: readonly Partition[]): Finding[] {
   const unevenlySpread = (context.replacements ? toMove : []).filter(
-    ({ replicas }) => breaksRackRule(context, context.replaced(replicas)) && !breaksRackRule(context, replicas),
+    ({ topic, replicas }) =>
+      breaksRackRule(context, topic, context.replaced(replicas)) && !breaksRackRule(context, topic, replicas),
   );
   return withDetails({
     code: "RACK_SPREAD",

@@ -1,8 +1,9 @@
+import { policyDocument } from "../../model/cluster/placement-policy.ts";
 import { without } from "../../model/collections.ts";
 import type { ExclusionChange, Marks } from "../../model/operation/marks.ts";
 import type { Json } from "./findings.ts";
 
-export function marksJson({ demoted, backByMs = {}, exclusions }: Marks): Json {
+export function marksJson({ demoted, backByMs = {}, exclusions, placement }: Marks): Json {
   return {
     demoted,
     due_back: Object.entries(backByMs).map(([id, atMs]) => ({
@@ -10,6 +11,7 @@ export function marksJson({ demoted, backByMs = {}, exclusions }: Marks): Json {
       by: new Date(atMs).toISOString(),
     })),
     excluded: exclusions.map(({ brokerId, reason }) => ({ broker_id: brokerId, reason })),
+    placement: placement && policyDocument(placement),
   };
 }
 

@@ -8,7 +8,7 @@ import {
   type Outcome,
   type Status,
 } from "../../model/operation/operation.ts";
-import type { Balance, BalanceReport, BrokerLoad, PlanSummary } from "../../model/operation/plan.ts";
+import type { Balance, BalanceReport, BrokerLoad, CrossRack, PlanSummary } from "../../model/operation/plan.ts";
 import type { Progress } from "../../model/operation/progress.ts";
 import { brokersNamedBy, leavingOf, logDirOf, taskOf } from "../../model/operation/spec.ts";
 import { taskStatusOf } from "../task-status.ts";
@@ -29,6 +29,18 @@ export function planJson(summary: PlanSummary): Json {
     elections: summary.elections,
     bytes: summary.bytesToCopy,
     lower_bound_bytes: summary.leastBytes,
+    pools: summary.pools?.map(({ name, brokerIds, bytesToCopy, leastBytes }) => ({
+      name,
+      broker_ids: brokerIds,
+      bytes: bytesToCopy,
+      lower_bound_bytes: leastBytes,
+    })),
+    ...crossRackJson(summary.crossRack),
+    tiered: summary.tiered && {
+      replicas: summary.tiered.replicas,
+      local_bytes: summary.tiered.localBytes,
+      disk_bytes: summary.tiered.diskBytes,
+    },
     partitions_of_unknown_size: summary.unsizedMoves,
     throttle_bytes_per_sec: summary.throttleBytesPerSec,
     max_throttle_bytes_per_sec: summary.autoThrottle?.mostBytesPerSec ?? null,
@@ -70,6 +82,18 @@ export function planJson(summary: PlanSummary): Json {
       from,
       size_bytes: sizeBytes,
     })),
+  };
+}
+
+function crossRackJson(crossRack: CrossRack | undefined): Json {
+  const otherwise = crossRack?.otherwise;
+  return {
+    cross_rack_bytes: crossRack?.bytes ?? null,
+    copy_within_rack: otherwise && {
+      saved_bytes: otherwise.bytes - crossRack.bytes,
+      extra_elections: crossRack.extraElections,
+      expected_seconds_without: Math.ceil(otherwise.expectedMs / 1000),
+    },
   };
 }
 
@@ -168,12 +192,14 @@ function balanceJson(balance: Balance): Json {
     displaced_leaders: displacedCount(balance),
     offline_partitions: offlinePartitions,
     tolerance_percent: tolerancePercent,
-    goals: levels.map(({ goal, brokers, unlevelled = [] }) => ({
+    goals: levels.map(({ goal, brokers, unlevelled = [], setAside = [] }) => ({
       goal,
+      set_aside: setAside.map(({ name }) => name),
       outside_before: outsideCount(brokers, "before"),
       outside_after: outsideCount(brokers, "after"),
-      brokers: brokers.map(({ id, share, low, high, before, after, actual }) => ({
+      brokers: brokers.map(({ id, pool, share, low, high, before, after, actual }) => ({
         id,
+        pool,
         share,
         low,
         high,

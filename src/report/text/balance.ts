@@ -1,5 +1,6 @@
 import { sum } from "../../model/collections.ts";
 import type { Balance, BalanceReport, GoalLevels, Level } from "../../model/operation/plan.ts";
+import { isLevel } from "../../model/operation/plan.ts";
 import { formatGoalLoad } from "../../model/units.ts";
 import { brokersPhrase, counted, listed } from "../../model/words.ts";
 import { isLedOtherwise, readingsOf, showsActual } from "../readings.ts";
@@ -11,6 +12,7 @@ import { renderTable } from "./table.ts";
 const BAR_WIDTH = 24;
 /** Leaves room for one more column. */
 const NARROW_BAR_WIDTH = 18;
+const POOL_WIDTH = 7;
 
 /** `--report`: for each goal, every broker's load as a bar, with its fair share marked. */
 export function renderReport(report: BalanceReport, style: Style): string {
@@ -20,24 +22,36 @@ export function renderReport(report: BalanceReport, style: Style): string {
     const { goal } = levels;
     const readings = readingsOf(levels, report.brokers);
     const hasActual = showsActual(levels);
-    const width = hasActual ? NARROW_BAR_WIDTH : BAR_WIDTH;
+    const hasPools = readings.some(({ pool }) => pool !== undefined);
+    const width = (hasActual ? NARROW_BAR_WIDTH : BAR_WIDTH) - (hasPools ? POOL_WIDTH : 0);
     const most = Math.max(...readings.flatMap(({ load, share = 0 }) => [load, share])) || 1;
-    const rows = readings.map(({ id, rack, load, actual = 0, share, remark, flagged }) => {
+    const rows = readings.map(({ id, rack, pool, load, actual = 0, share, remark, flagged }) => {
       const cells = [...bar(load / most, width)];
       if (share !== undefined) cells.splice(Math.round((width * share) / most), 0, "|");
       const row = [
         String(id),
         ...(hasRacks ? [printable(rack ?? "-")] : []),
+        ...(hasPools ? [printable(pool ?? "-")] : []),
         cells.join(""),
         ...(hasActual ? [formatGoalLoad(goal, actual)] : []),
         formatGoalLoad(goal, load),
-        ...(share === undefined ? ["-", "-"] : [formatGoalLoad(goal, share), deviationOf(load, share)]),
+        ...(share === undefined || goal === "topics"
+          ? ["-", "-"]
+          : [formatGoalLoad(goal, share), deviationOf(load, share)]),
         remark,
       ];
       return flagged ? row.map((cell) => paint.yellow(cell)) : row;
     });
     const loads = hasActual ? [">actual", ">preferred"] : [">load"];
-    const titles = ["broker", ...(hasRacks ? ["rack"] : []), "| is the fair share", ...loads, ">share", ">off by", ""];
+    const titles = [
+      "broker",
+      ...(hasRacks ? ["rack"] : []),
+      ...(hasPools ? ["pool", "| fair share"] : ["| is the fair share"]),
+      ...loads,
+      ">share",
+      ">off by",
+      "",
+    ];
     return `${paint.bold(goal)}: ${goalVerdict(levels, report)}\n${renderTable(titles, rows, style)}`;
   });
   const title = paint.bold(printable(reportTitle(report)));
@@ -83,17 +97,26 @@ export function healthFacts(report: Omit<BalanceReport, "clusterId">): Fact[] {
   return facts;
 }
 
-export function goalVerdict({ goal, brokers, unlevelled = [] }: GoalLevels, { tolerancePercent }: Balance): string {
-  const outside = outsideCount(brokers, "before");
-  const band = `within ${goal === "replicas" || goal === "leaders" ? "one" : `${tolerancePercent}%`} of their share`;
-  if (goal === "log-dirs")
-    return outside === 0
-      ? `all disks are ${band}`
-      : `${outside} of ${counted(brokers.length, "broker")} with disks not ${band}`;
+export function goalVerdict(levels: GoalLevels, { tolerancePercent }: Balance): string {
+  const { goal, brokers, unlevelled = [], setAside } = levels;
+  const uneven = brokers.filter(({ before }) => !before.nearBand).length;
+  const some = `${uneven} of ${counted(brokers.length, "broker")}`;
+  if (goal === "topics")
+    return uneven === 0
+      ? "every topic is spread evenly"
+      : `${some} with too many or too few of a topic's replicas or leaders`;
+  if (setAside && isLevel(levels))
+    return `as level as these partitions allow: ${listed(
+      setAside.map(({ name }) => name),
+      5,
+    )}`;
+  if (levels.isSettled) return `${some} outside the band, which is as level as the heaviest partitions allow`;
+  const near = uneven === 0 && outsideCount(brokers, "before") > 0 ? ", or near enough" : "";
+  const band = `within ${goal === "replicas" || goal === "leaders" ? "one" : `${tolerancePercent}%`} of their share${near}`;
+  if (goal === "log-dirs") return uneven === 0 ? `all disks are ${band}` : `${some} with disks not ${band}`;
   const all = unlevelled.length > 0 ? "all levelled brokers" : "all brokers";
-  const verdict =
-    outside === 0 ? `${all} are ${band}` : `${outside} of ${counted(brokers.length, "broker")} not ${band}`;
-  return isLedOtherwise({ goal, brokers, unlevelled }) ? `as preferred, ${verdict}` : verdict;
+  const verdict = uneven === 0 ? `${all} are ${band}` : `${some} not ${band}`;
+  return isLedOtherwise(levels) ? `as preferred, ${verdict}` : verdict;
 }
 
 /** For a plan: how each goal stands before and after. */
@@ -110,7 +133,9 @@ export function goalRows({ levels }: Balance): string[][] {
   return levels.map(({ goal, brokers }) => [
     goal,
     `${outsideCount(brokers, "before")} → ${outsideCount(brokers, "after")}`,
-    `${formatPercent(worstDeviation(brokers, "before"))} → ${formatPercent(worstDeviation(brokers, "after"))}`,
+    goal === "topics"
+      ? "-"
+      : `${formatPercent(worstDeviation(brokers, "before"))} → ${formatPercent(worstDeviation(brokers, "after"))}`,
   ]);
 }
 
@@ -119,8 +144,8 @@ export function outsideCount(brokers: GoalLevels["brokers"], when: "before" | "a
 }
 
 function worstDeviation(brokers: GoalLevels["brokers"], when: "before" | "after"): number {
-  const deviation = ({ load }: Level, share: number): number => (share > 0 ? Math.abs(load / share - 1) : 0);
-  return Math.max(...brokers.map((broker) => deviation(broker[when], broker.share)));
+  const deviation = ({ load, band: { share } }: Level): number => (share > 0 ? Math.abs(load / share - 1) : 0);
+  return Math.max(...brokers.map((broker) => deviation(broker[when])));
 }
 
 function missingDataLine(balance: Balance, style: Style): string {

@@ -1,6 +1,8 @@
 import { stripVTControlCharacters } from "node:util";
 import { dirName } from "../../model/cluster/log-dirs.ts";
-import type { BrokerChange, BrokerLoad, PlanSummary } from "../../model/operation/plan.ts";
+import { unique } from "../../model/collections.ts";
+import type { BrokerChange, BrokerLoad, GoalLevels, PlanSummary } from "../../model/operation/plan.ts";
+import { isLevel } from "../../model/operation/plan.ts";
 import { formatBytes, formatDuration, formatRate } from "../../model/units.ts";
 import { brokersPhrase, counted, formatCount, listed } from "../../model/words.ts";
 import type { Fact } from "../review/review.ts";
@@ -19,14 +21,20 @@ export function renderPlan(summary: PlanSummary, style: Style): string {
   const title = planTitle(summary);
   const goals = balance ? `\n${renderGoals(balance, style)}` : "";
   if (isEmptyPlan(summary)) {
-    const isLevel =
-      balance?.levels.length && balance.levels.every(({ brokers }) => outsideCount(brokers, "before") === 0);
-    return heading(title, `: nothing to move${isLevel ? "; these goals are in their bands" : ""}.`, style) + goals;
+    return heading(title, `: nothing to move${levelPhrase(balance?.levels ?? [])}.`, style) + goals;
   }
   const facts = planFacts(summary).map(([label, value]) =>
     paragraph(`  ${`${label}:`.padEnd(10)} ${value}`, style, " ".repeat(13)),
   );
   return `${heading(title, "", style)}${facts.join("")}\n${brokerTable(summary.brokers, style)}${renderDirChanges(summary.dirs ?? [], style)}${goals}`;
+}
+
+function levelPhrase(levels: readonly GoalLevels[]): string {
+  if (levels.length === 0 || !levels.every(isLevel)) return "";
+  const heavy = unique(levels.flatMap(({ setAside = [] }) => setAside.map(({ name }) => name)));
+  if (heavy.length > 0) return `; the brokers are as level as these partitions allow: ${listed(heavy, 5)}`;
+  const isInside = levels.every(({ brokers }) => outsideCount(brokers, "before") === 0);
+  return `; these goals are ${isInside ? "in" : "in or near"} their bands`;
 }
 
 function heading(title: string, rest: string, style: Style): string {
@@ -84,13 +92,36 @@ export function planFacts(summary: PlanSummary, { withBound = true } = {}): Fact
       `${counted(moves.length, "partition")}: ${copies}, ${counted(summary.leadersChanged, "preferred leader")} to change${elections}`,
     ],
     ["To copy", sizesKnown ? `${formatBytes(bytesToCopy)}${bound}${unsized}` : "unknown, since no sizes are known"],
+    ...(sizesKnown ? (summary.pools ?? []) : []).map(
+      (pool): Fact => ["Pool", `${pool.name}: ${formatBytes(pool.bytesToCopy)} (${boundPhrase(pool)})`],
+    ),
+    ...(sizesKnown ? costFacts(summary, isThrottled && throttleBytesPerSec > 0) : []),
     ["Throttle", isThrottled ? rate : "none"],
     ["Time", sizesKnown && isThrottled && throttleBytesPerSec > 0 ? time : "unknown"],
     ...(pairs.length > MOST_PAIRS_IN_TITLE ? [["Replace", pairs.join(", ")] as const] : []),
   ];
 }
 
-function boundPhrase({ bytesToCopy, leastBytes }: PlanSummary): string {
+function costFacts({ crossRack, tiered, bytesToCopy }: PlanSummary, isTimed: boolean): Fact[] {
+  const facts: Fact[] = [];
+  if (crossRack && bytesToCopy > 0) {
+    const { bytes, otherwise, extraElections = 0 } = crossRack;
+    const crossing = `${formatBytes(bytes)} crosses racks (${Math.round((100 * bytes) / bytesToCopy)}%)`;
+    const time = otherwise && isTimed ? `; without it, the time is about ${formatDuration(otherwise.expectedMs)}` : "";
+    const saving = otherwise
+      ? `. --copy-within-rack saves ${formatBytes(Math.max(0, otherwise.bytes - bytes))}, for ${counted(Math.max(0, extraElections), "more election")}${time}`
+      : "";
+    facts.push(["Racks", crossing + saving]);
+  }
+  if (tiered) {
+    const { replicas, localBytes, diskBytes } = tiered;
+    const copy = `at most ${formatBytes(localBytes)} of local log for ${counted(replicas, "replica")}`;
+    facts.push(["Tiered", `${copy}, which will need ${formatBytes(diskBytes)} of disk`]);
+  }
+  return facts;
+}
+
+function boundPhrase({ bytesToCopy, leastBytes }: Pick<PlanSummary, "bytesToCopy" | "leastBytes">): string {
   if (bytesToCopy === leastBytes) return "the least possible";
   if (leastBytes === 0) return "no lower bound above zero is proven for this plan";
   const bound = `proven lower bound: ${formatBytes(leastBytes)}`;
