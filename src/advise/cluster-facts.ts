@@ -32,6 +32,8 @@ export interface LiveFacts {
   readonly throttles: readonly Throttle[];
   /** The throttle rates that brokers take from the cluster default. */
   readonly defaultRateKeys: readonly string[];
+  /** False before Kafka 3.7, where a min ISR above the replica count fails every write with acks=all. */
+  readonly capsMinIsr: boolean;
   /** Without their replicas. */
   readonly logDirs: ReadonlyMap<BrokerId, readonly LogDir[]>;
   /** A key that a broker hides or lacks is left out. */
@@ -58,6 +60,8 @@ export interface Sample {
 }
 
 export const AUTHORIZER_KEY = "authorizer.class.name";
+/** Empty in ZooKeeper mode. */
+export const ROLES_KEY = "process.roles";
 export const AUTO_CREATE_KEY = "auto.create.topics.enable";
 
 export function needsCluster({ live }: ClusterFacts): string | undefined {

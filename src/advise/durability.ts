@@ -10,9 +10,9 @@ import { faultIf, type Rule } from "./rule.ts";
 
 const RAISE_FACTOR = "plan more replicas with kafka-reassign-partitions --generate --replication-factor";
 
-/** Kafka asks for no more replicas than a partition has. */
-function minIsr({ minIsrOf }: ClusterFacts, { topic, replicas }: Partition): number {
-  return Math.min(minIsrOf(topic) ?? 1, replicas.length);
+/** From 3.7, Kafka asks for no more replicas than a partition has. A snapshot does not show the version. */
+function minIsr({ minIsrOf, live }: ClusterFacts, { topic, replicas }: Partition): number {
+  return Math.min(minIsrOf(topic) ?? 1, live?.capsMinIsr === false ? Infinity : replicas.length);
 }
 
 function needsMinIsr({ snapshot, minIsrOf }: ClusterFacts): string | undefined {
@@ -88,9 +88,15 @@ export const DURABILITY_RULES: readonly Rule<ClusterFacts>[] = [
       const below = facts.snapshot.partitions.filter(
         (partition) => partition.leader !== null && partition.isr.length < minIsr(facts, partition),
       );
+      const short = below.filter((partition) => partition.replicas.length < minIsr(facts, partition));
+      const fixes = [
+        short.length > 0 &&
+          `Before Kafka 3.7, a topic needs as many replicas as its ${MIN_ISR_KEY}. For ${listed(unique(short.map(({ topic }) => topic)), 5)}, ${RAISE_FACTOR}.`,
+        short.length < below.length && restoreSync(facts, below),
+      ];
       return faultIf(linesByTopic(below), {
         message: `Writes with acks=all fail on ${counted(below.length, "partition")} with too few replicas in sync.`,
-        fix: restoreSync(facts, below),
+        fix: fixes.filter(Boolean).join(" "),
       });
     },
   },

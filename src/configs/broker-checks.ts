@@ -60,9 +60,10 @@ const minIsrTooHigh: Check = async ({ key, after }, projected) => {
   const [factors, own] = await Promise.all([projected.replicationFactors("all"), projected.ownValues("topics", key)]);
   const tight = [...factors].filter(([topic, factor]) => factor <= Number(after) && !own.has(topic));
   if (tight.length === 0) return undefined;
+  const isAlways = tight.some(([, factor]) => factor < Number(after)) && !(await projected.capsMinIsr());
   return {
     code: "MIN_ISR_TOO_HIGH",
-    message: `with ${key}=${after}, writes with acks=all to these topics fail whenever one of their brokers is down:`,
+    message: `with ${key}=${after}, writes with acks=all to these topics fail whenever one of their brokers is down${isAlways ? `, and always where they have fewer than ${after} replicas` : ""}:`,
     details: tight.map(([topic, factor]) => `${topic}: ${counted(factor, "replica")}`).sort(),
     next: MIN_ISR_ADVICE,
   };

@@ -55,6 +55,10 @@ export class ProjectedConfigs {
     return this.admin.honoursDefaultRates();
   }
 
+  capsMinIsr(): Promise<boolean> {
+    return this.admin.capsMinIsr();
+  }
+
   replicationFactors(topics: "all" | "edited"): Promise<Map<string, number>> {
     return this.once(`factors of ${topics}`, () =>
       this.admin.replicationFactors(

@@ -80,9 +80,13 @@ const minIsrTooHigh: Check = async ({ entity, key, action }, projected) => {
   const factor = (await projected.replicationFactors("edited")).get(entity.name ?? "");
   if (factor === undefined || factor > minIsr) return undefined;
   const excess = factor < minIsr ? `No write can reach ${minIsr} replicas, and writes` : "Writes";
+  const effect =
+    factor < minIsr && !(await projected.capsMinIsr())
+      ? "Before Kafka 3.7, every write with acks=all fails then."
+      : `${excess} with acks=all fail whenever one broker is down.`;
   return {
     code: "MIN_ISR_TOO_HIGH",
-    message: `${key} is ${minIsr}, with ${counted(factor, "replica")}. ${excess} with acks=all fail whenever one broker is down.`,
+    message: `${key} is ${minIsr}, with ${counted(factor, "replica")}. ${effect}`,
     next: MIN_ISR_ADVICE,
   };
 };

@@ -37,7 +37,7 @@ export interface Connection {
   send<T>(exchange: {
     request: { apiKey: number; apiVersion: number; apiName: string; encode(): Promise<Encoder> };
     response: {
-      decode(payload: Buffer): Promise<{ body: T; clientSideThrottleTime?: number }>;
+      decode(payload: Buffer): Promise<{ body: T }>;
       parse(decoded: { body: T }): Promise<T>;
     };
     logResponseError: false;

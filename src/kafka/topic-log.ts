@@ -3,6 +3,7 @@ import type { LogRead, LogRecord, RecordLog } from "../model/cluster/record-log.
 import { ClusterError, messageOf } from "../model/errors.ts";
 import { brokersPhrase } from "../model/words.ts";
 import { EARLIEST, LATEST, listOffsets, NOT_A_REPLICA } from "./admin/offsets.ts";
+import { MOST_QUOTA_WAIT_MS, overQuota } from "./connection/failures.ts";
 import type { Link } from "./connection/link.ts";
 import type { Metadata, Router } from "./connection/router.ts";
 import { kafkajs } from "./kafkajs-private.ts";
@@ -10,14 +11,21 @@ import { type Attempt, CODE, check, protocolError, sole } from "./protocol/error
 import * as apis from "./protocol/record-apis.ts";
 
 const FETCH_BYTES = 4 * 1024 ** 2;
+const LEAST_FETCH_BYTES = 64 * 1024;
 const REPLICATION_TIMEOUT_MS = 5000;
 const ALL_IN_SYNC_REPLICAS = -1;
+
+interface Page {
+  readonly records: LogRecord[];
+  readonly nextOffset: number;
+}
 
 /** Partition 0 of a topic, read and written without a consumer group or a producer id. */
 export class TopicLog implements RecordLog {
   private leader: BrokerId | undefined;
   /** Just past our newest append. A new leader's high watermark can trail it for a moment. */
   private appendedToOffset = 0;
+  private fetchBytes = FETCH_BYTES;
 
   constructor(
     private readonly router: Router,
@@ -52,7 +60,7 @@ export class TopicLog implements RecordLog {
       const pages: LogRecord[][] = [];
       let nextOffset = startOffset;
       while (nextOffset < endOffset) {
-        const page = await this.fetch(link, nextOffset);
+        const page = await this.fetchWithinQuota(link, nextOffset);
         if (page.nextOffset === nextOffset) throw this.notYetReadable();
         pages.push(page.records);
         nextOffset = page.nextOffset;
@@ -76,23 +84,35 @@ export class TopicLog implements RecordLog {
     return answer.offset;
   }
 
-  private async fetch(link: Link, offset: number): Promise<{ records: LogRecord[]; nextOffset: number }> {
+  /** A fetch that would exceed a consumer quota comes back empty, so a smaller one follows. */
+  private async fetchWithinQuota(link: Link, offset: number): Promise<Page> {
+    const startedAtMs = performance.now();
+    for (;;) {
+      const { throttleMs, ...page } = await this.fetch(link, offset);
+      if (page.nextOffset > offset || throttleMs === 0) return page;
+      this.fetchBytes = Math.max(LEAST_FETCH_BYTES, this.fetchBytes / 4);
+      const waitMs = performance.now() - startedAtMs + throttleMs;
+      if (waitMs > MOST_QUOTA_WAIT_MS) throw overQuota(link.address, waitMs);
+    }
+  }
+
+  private async fetch(link: Link, offset: number): Promise<Page & { throttleMs: number }> {
     const response = await link.send(apis.fetch, {
       replicaId: NOT_A_REPLICA,
       maxWaitMs: 0,
       minBytes: 0,
-      maxBytes: FETCH_BYTES,
+      maxBytes: this.fetchBytes,
       isolationLevel: 0,
       sessionId: 0,
       sessionEpoch: -1,
-      topics: this.partition({ leaderEpoch: -1, offset, startOffset: -1, maxBytes: FETCH_BYTES }),
+      topics: this.partition({ leaderEpoch: -1, offset, startOffset: -1, maxBytes: this.fetchBytes }),
       forgottenTopics: [],
     });
     check(response, this.attempt("read", "Read"));
     const answer = sole(sole(response.topics).partitions);
     // Out of range means trimmed since we asked for the first offset; the next try starts from the new one.
     check(answer, this.attempt("read", "Read"), CODE.OFFSET_OUT_OF_RANGE);
-    return decodeBatches(answer.records ?? Buffer.alloc(0), offset).catch((cause: unknown) => {
+    const page = await decodeBatches(answer.records ?? Buffer.alloc(0), offset).catch((cause: unknown) => {
       throw new ClusterError(
         {
           code: "STATE_UNREADABLE",
@@ -102,6 +122,7 @@ export class TopicLog implements RecordLog {
         { retriable: false, cause },
       );
     });
+    return { ...page, throttleMs: response.throttleMs };
   }
 
   private onLeader<T>(call: (link: Link) => Promise<T>): Promise<T> {
@@ -165,10 +186,7 @@ export async function encodeBatch(value: string): Promise<Buffer> {
  * Advances by batch headers, so that a batch without records cannot stall a reader. The last batch may be cut off.
  * One in another codec is passed over: if it was ours, its writer could not read it back, and so never acted on it.
  */
-export async function decodeBatches(
-  bytes: Buffer,
-  fromOffset: number,
-): Promise<{ records: LogRecord[]; nextOffset: number }> {
+export async function decodeBatches(bytes: Buffer, fromOffset: number): Promise<Page> {
   const records: LogRecord[] = [];
   let nextOffset = fromOffset;
   for (let rest = bytes; rest.length >= BYTES_BEFORE_BODY; ) {

@@ -307,6 +307,9 @@ export class WireCluster implements Cluster {
       const { topics } = await this.router.controller(async (link) => {
         const response = await send(link, batch);
         check(response, attempt("partitions"));
+        // In ZooKeeper mode, ElectLeaders says this of each partition and not of the request.
+        for (const outcome of response.topics.flatMap(({ partitions }) => partitions))
+          if (outcome.errorCode === CODE.NOT_CONTROLLER) check(outcome, attempt("partitions"));
         return response;
       });
       for (const { name, partitions } of topics) {

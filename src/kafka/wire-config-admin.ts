@@ -29,6 +29,7 @@ import { groupsOn } from "./admin/groups.ts";
 import { alterResources, describeResources, WIRE_TYPE } from "./admin/resources.ts";
 import type { Link } from "./connection/link.ts";
 import { Router } from "./connection/router.ts";
+import { describeControllers } from "./protocol/admin-apis.ts";
 import {
   alterClientQuotas,
   alterUserScramCredentials,
@@ -137,6 +138,11 @@ export class WireConfigAdmin implements ConfigAdmin {
     return this.router.anyBroker(async (link) => link.versionOf(fetchOfKafka39) !== undefined);
   }
 
+  capsMinIsr(): Promise<boolean> {
+    // That version of the request came with Kafka 3.7 too, in both modes.
+    return this.router.anyBroker(async (link) => link.versionOf(describeControllers) !== undefined);
+  }
+
   close(): void {
     this.router.close();
   }
@@ -197,6 +203,8 @@ const SALT_BYTES = 32;
 
 async function describeCredentials(link: Link, user: string | undefined): Promise<UserCredentials[]> {
   const attempt = { action: "read SCRAM credentials", acl: "Describe on the cluster" };
+  // KRaft has no credentials before Kafka 3.5.
+  if (link.versionOf(describeUserScramCredentials) === undefined) return [];
   const response = await link.send(describeUserScramCredentials, {
     users: user === undefined ? null : [{ name: user }],
   });

@@ -11,7 +11,7 @@ const DRAIN_4 = "--broker-id 4 --delete --no-shutdown";
 const CORDON = { "broker 4 cordoned.log.dirs": "*" };
 const RATE = "follower.replication.throttled.rate";
 
-describeOnKafka("the contract of a cluster", CURRENT_CLUSTER, (lab) => testContractOn(lab, 4));
+describeOnKafka("the contract of a cluster", CURRENT_CLUSTER, (lab) => testContractOn(lab, CURRENT_CLUSTER));
 
 describeOnKafka("execution", CURRENT_CLUSTER, (lab) => {
   const orders = async () =>

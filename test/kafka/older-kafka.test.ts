@@ -12,7 +12,7 @@ describeOnKafka("the main path", OLDER_CLUSTER, (lab) => testMainPath(lab, { cor
 describeOnKafka("the throttle", OLDER_CLUSTER, testThrottleAccuracy);
 describeOnKafka("kafka-reassign-partitions beside Apache's", OLDER_CLUSTER, testTakingTurns);
 describeOnKafka("kafka-configs beside Apache's", OLDER_CLUSTER, testConfigsOnOlderKafka);
-describeOnKafka("the contract of a cluster", OLDER_CLUSTER, (lab) => testContractOn(lab, 3));
+describeOnKafka("the contract of a cluster", OLDER_CLUSTER, (lab) => testContractOn(lab, OLDER_CLUSTER));
 describeOnKafka("a broker with two log directories", OLDER_CLUSTER, (lab) => {
   test("places, moves and cancels as the executor expects", async () => {
     await lab.kafka.start(TWO_DISKS);

@@ -16,6 +16,7 @@ async function audit(world: World, flags = "", { quotas = [DEFAULT_QUOTA], defau
   const admin = {
     describeQuotas: async () => quotas,
     honoursDefaultRates: async () => true,
+    capsMinIsr: async () => world.kafka.capabilities.capsMinIsr,
     describe: async () => [{ configs: defaults.map((key) => ({ key })) }],
     close() {},
   };

@@ -1,6 +1,8 @@
 import { describe, test } from "vitest";
 import { testBehaviourContract } from "../support/behaviour-contract.ts";
+import { capabilitiesOf, OTHER_RELEASES, releaseName } from "../support/capabilities.ts";
 import { testClusterContract } from "../support/cluster-contract.ts";
+import { CURRENT_KAFKA, OLDER_KAFKA } from "../support/kafka-jars.ts";
 import { checkLogDirsContract } from "../support/log-dirs-contract.ts";
 import { World } from "../support/simulated-world.ts";
 import { SimulatedCluster } from "../support/simulation/simulated-cluster.ts";
@@ -26,12 +28,17 @@ function subjectOf(world: World) {
   };
 }
 
-describe.each([3, 4] as const)("the contract of a cluster, on simulated Kafka %i", (major) => {
-  testClusterContract(() => subjectOf(new World({ major, lagMs: 100 })), { major });
+const RELEASES = [...OTHER_RELEASES, { version: OLDER_KAFKA }, { version: CURRENT_KAFKA }];
 
-  test("a broker's log directories", () =>
-    checkLogDirsContract(subjectOf(new World({ major, lagMs: 100 }).disks(3, 1024 ** 3, 1024 ** 3)), 3));
-});
+describe.each(RELEASES.map((release) => [releaseName(release), capabilitiesOf(release)]))(
+  "the contract of a cluster, on simulated Kafka %s",
+  (_, capabilities) => {
+    testClusterContract(() => subjectOf(new World({ ...capabilities, lagMs: 100 })), capabilities);
+
+    test("a broker's log directories", () =>
+      checkLogDirsContract(subjectOf(new World({ ...capabilities, lagMs: 100 }).disks(3, 1024 ** 3, 1024 ** 3)), 3));
+  },
+);
 
 describe("what simulated Kafka does by itself", () => {
   testBehaviourContract(() => {

@@ -9,6 +9,7 @@ import {
   RATE_KEYS,
   topicResource,
 } from "../../src/model/config/keys.ts";
+import type { Capabilities } from "./capabilities.ts";
 
 /** Five brokers, of which 1 and 4 share a rack. */
 export interface Subject {
@@ -21,7 +22,9 @@ export interface Subject {
 }
 
 /** What the executor counts on. It runs on the simulated and on the real cluster, so that they cannot drift apart. */
-export function testClusterContract(subjectOf: () => Subject, { major }: { major: 3 | 4 }) {
+export function testClusterContract(subjectOf: () => Subject, capabilities: Capabilities) {
+  const { kraft, cordons, listsFencedBrokers, awaitsKeptReplicas, awaitsKeptReplicasToShrink, capsMinIsr } =
+    capabilities;
   const T0 = { topic: "t", partition: 0 };
   const arrange = () => {
     const subject = subjectOf();
@@ -90,8 +93,8 @@ export function testClusterContract(subjectOf: () => Subject, { major }: { major
     expect(await cluster.describeTopics(["missing"])).toEqual({ partitions: [], deniedTopics: [] });
     expect(await cluster.describeConfigs(1, [topicResource("missing")])).toEqual([]);
 
-    expect(await cluster.canCordon()).toBe(major === 4);
-    if (major === 3) return;
+    expect(await cluster.canCordon()).toBe(cordons);
+    if (!cordons) return;
     await set(3, { resource: brokerResource(3), key: "cordoned.log.dirs" }, "*");
     await eventually(async () => expect(await refusals([3, 2, 1])).toEqual([["INVALID_REPLICA_ASSIGNMENT", false]]));
     await set(3, { resource: brokerResource(3), key: "cordoned.log.dirs" }, null);
@@ -144,22 +147,36 @@ export function testClusterContract(subjectOf: () => Subject, { major }: { major
     });
   });
 
-  test("a broker that is down stays registered, takes no config, and holds up the moves that need it", async () => {
+  test("a min ISR above the replica count stops writes only where Kafka does not cap it", async () => {
+    const { cluster, settlesAt, eventually } = arrange();
+    await cluster.createTopic({ name: "t", replicas: [1], configs: { "min.insync.replicas": "2" } });
+    await settlesAt({ leader: 1 });
+    const log = cluster.openLog("t");
+    await eventually(() => log.read(0));
+    expect(await log.append("a").catch(({ code }) => code)).toBe(capsMinIsr ? undefined : "NOT_ENOUGH_REPLICAS");
+  });
+
+  test("a broker that is down stays registered under KRaft, takes no config, and holds up the moves that need it", async () => {
     const { cluster, create, settlesAt, stopBroker, refusals, eventually } = arrange();
     await create([5, 2, 3]);
+    await cluster.createTopic({ name: "shrinking", replicas: [2, 3, 5], configs: {} });
     await stopBroker(5);
     await settlesAt({ leader: 2, isr: [2, 3] });
     await eventually(async () => {
       const { brokers } = await cluster.describeBrokers();
-      expect(brokers.filter(({ id }) => id === 5).map(({ live }) => live)).toEqual(major === 4 ? [false] : []);
+      expect(brokers.filter(({ id }) => id === 5).map(({ live }) => live)).toEqual(listsFencedBrokers ? [false] : []);
     });
-    expect(await cluster.isRegistered(5)).toBe(true);
+    expect(await cluster.isRegistered(5)).toBe(kraft ? true : undefined);
+    expect((await cluster.describeVoters()).length > 0).toBe(kraft);
     const [{ error }] = await cluster.alterConfigs([changeTo({ resource: brokerResource(5), key: RATE_KEYS[0] }, "1")]);
     expect(error).toMatchObject({ code: "UNREACHABLE", retriable: true });
 
-    // Kafka 3.8 to 4.2 waits for every replica of the target, and later versions only for the new ones.
     await refusals([5, 2, 4]);
     await eventually(async () => expect((await cluster.describeTopics(["t"])).partitions[0].isr).toContain(4));
-    expect(await cluster.listReassignments()).toHaveLength(major === 4 ? 0 : 1);
+    expect(await cluster.listReassignments()).toHaveLength(Number(awaitsKeptReplicas));
+
+    expect(await refusals([2, 5], { topic: "shrinking", partition: 0 })).toEqual([]);
+    const listed = await cluster.listReassignments();
+    expect(listed.some(({ topic }) => topic === "shrinking")).toBe(awaitsKeptReplicasToShrink);
   });
 }

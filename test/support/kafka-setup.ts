@@ -5,8 +5,7 @@ import { join } from "node:path";
 import { CURRENT_KAFKA, kafkaClassPath, missingForKafka, OLDER_KAFKA } from "./kafka-jars.ts";
 
 /** Vitest's global set-up for the real-broker suites: fetches Kafka, or says loudly why they cannot run. */
-export default function setUp({ provide }) {
-  const versions = [CURRENT_KAFKA, OLDER_KAFKA];
+export default function setUp({ provide }, versions = [CURRENT_KAFKA, OLDER_KAFKA]) {
   const missing = new Map(versions.map((version) => [version, missingForKafka(version) ?? missingCompiler()]));
   const reasons = [...missing]
     .filter(([, reason]) => reason)

@@ -30,6 +30,8 @@ export interface LocalKafkaOptions {
   dir: string;
   /** Brokers that are controllers too. Without any, one separate controller runs. */
   combined?: number[];
+  /** ZooKeeper takes the separate controller's place. */
+  zooKeeper?: boolean;
   /** Further listeners of each broker, with their security protocols. Null only sets a port aside. */
   listeners?: Record<string, string | null>;
   /** Further flags of every node's JVM. */
@@ -40,7 +42,7 @@ export interface LocalKafkaOptions {
   properties?: (id: number, dir: string, kafka: LocalKafka) => Record<string, string | number>;
 }
 
-/** Apache Kafka in KRaft mode on loopback, one process a node, brokers going round three racks. */
+/** Apache Kafka on loopback, one process a node, brokers going round three racks. */
 export class LocalKafka {
   readonly version: string;
   private readonly classPath: string;
@@ -164,7 +166,9 @@ export class LocalKafka {
       ...(this.options.launcher?.(id, this.dirOf(id)) ?? []),
       "java",
       ...this.jvm,
-      "kafka.Kafka",
+      this.options.zooKeeper && id === CONTROLLER_ID
+        ? "org.apache.zookeeper.server.ZooKeeperServerMain"
+        : "kafka.Kafka",
       config,
     ];
     const node = spawn("sh", ["-c", DIE_WITH_PARENT, "sh", ...command], { stdio: ["pipe", output, output] });
@@ -182,7 +186,7 @@ export class LocalKafka {
   }
 
   private async format(id: number, config: string) {
-    const properties = this.propertiesOf(id);
+    const properties = this.options.zooKeeper ? this.zooKeeperPropertiesOf(id) : this.propertiesOf(id);
     mkdirSync(this.dirOf(id), { recursive: true });
     writeFileSync(
       config,
@@ -190,6 +194,7 @@ export class LocalKafka {
         .map(([key, value]) => `${key}=${value}\n`)
         .join(""),
     );
+    if (this.options.zooKeeper) return;
     if (this.voters.includes(id)) {
       await promisify(execFile)("java", [
         ...this.jvm,
@@ -207,6 +212,18 @@ export class LocalKafka {
       mkdirSync(dir, { recursive: true });
       writeFileSync(join(dir, "meta.properties"), `version=1\ncluster.id=${CLUSTER_ID}\nnode.id=${id}\n`);
     }
+  }
+
+  private zooKeeperPropertiesOf(id: number) {
+    if (id === CONTROLLER_ID)
+      return {
+        dataDir: join(this.dirOf(id), "data"),
+        clientPort: this.ports.get(-id),
+        clientPortAddress: "127.0.0.1",
+        "admin.enableServer": false,
+      };
+    const shared = Object.entries(this.propertiesOf(id)).filter(([key]) => !/^(node|process|controller)\./.test(key));
+    return { "broker.id": id, "zookeeper.connect": this.controllers, ...Object.fromEntries(shared) };
   }
 
   private propertiesOf(id: number) {

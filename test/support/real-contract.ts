@@ -1,3 +1,4 @@
+import { capabilitiesOf, type Release } from "./capabilities.ts";
 import { createTopic, eventually, fill } from "./clients.ts";
 import { testClusterContract } from "./cluster-contract.ts";
 import { type Lab, MIB } from "./shared-kafka.ts";
@@ -14,6 +15,6 @@ export function subjectOf(lab: Lab) {
   };
 }
 
-export function testContractOn(lab: Lab, major: 3 | 4) {
-  testClusterContract(() => subjectOf(lab), { major });
+export function testContractOn(lab: Lab, release: Release) {
+  testClusterContract(() => subjectOf(lab), capabilitiesOf(release));
 }

@@ -5,6 +5,7 @@ import { afterAll, beforeAll, beforeEach, describe, expect, inject, onTestFinish
 import { WireCluster } from "../../src/kafka/wire-cluster.ts";
 import { parseAddresses } from "../../src/model/cluster/connection.ts";
 import { brokerResource, changeTo, topicResource } from "../../src/model/config/keys.ts";
+import { releaseName } from "./capabilities.ts";
 import { archiveClasses } from "./class-archive.ts";
 import { eventually, readKeys, startTraffic, withAdmin } from "./clients.ts";
 import { startCommand } from "./command.ts";
@@ -20,6 +21,8 @@ export const SMALL_FETCHES = { "replica.fetch.max.bytes": 128 * 1024, "replica.f
 
 interface Recipe extends Omit<LocalKafkaOptions, "dir"> {
   brokers: number[];
+  /** For a version that starts only once, where making a class archive would cost more than it saves. */
+  withoutArchive?: boolean;
 }
 
 /** The files of the suite run in one process, so this outlives each of them. */
@@ -28,13 +31,13 @@ let running: { recipe: Recipe; kafka: LocalKafka } | undefined;
 /** Tests that share a real cluster, which each of them finds whole and empty. Only one cluster runs at a time. */
 export function describeOnKafka(title: string, recipe: Recipe, body: (lab: Lab) => void) {
   const { runnable, dataDir } = inject("kafka");
-  describe.runIf(runnable.includes(recipe.version))(`${title}, on Kafka ${recipe.version}`, () => {
+  describe.runIf(runnable.includes(recipe.version))(`${title}, on Kafka ${releaseName(recipe)}`, () => {
     const lab = new Lab(recipe.brokers);
     beforeAll(async () => {
       if (running?.recipe !== recipe) {
         await running?.kafka.destroy();
         running = undefined;
-        await archiveClasses(recipe.version, dataDir);
+        if (!recipe.withoutArchive) await archiveClasses(recipe.version, dataDir);
         running = {
           recipe,
           kafka: await LocalKafka.start(recipe.brokers, { ...recipe, dir: join(dataDir, "cluster") }),

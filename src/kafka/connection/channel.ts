@@ -1,11 +1,12 @@
 import type { Socket } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
 import { type Address, type ConnectionSettings, formatAddress } from "../../model/cluster/connection.ts";
 import { ClusterError, messageOf } from "../../model/errors.ts";
 import { formatBytes, formatDuration } from "../../model/units.ts";
 import { type Connection, kafkajs, type RequestQueue, silentLogger } from "../kafkajs-private.ts";
 import type { Api } from "../protocol/schema.ts";
 import { greeting } from "../protocol/session-apis.ts";
-import { socketReason, unreachable, wrongProtocol } from "./failures.ts";
+import { MOST_QUOTA_WAIT_MS, overQuota, socketReason, unreachable, wrongProtocol } from "./failures.ts";
 import { tlsFailure, tlsOptions } from "./tls.ts";
 
 const CONNECT_TIMEOUT_MS = 6000;
@@ -23,6 +24,7 @@ export class Channel {
   private socket: Socket | undefined;
   private versions: ReadonlyMap<number, { minVersion: number; maxVersion: number }> | undefined;
   private stage: "connecting" | "connected" | "greeted" | "in use" = "connecting";
+  private mutedUntilMs = 0;
   /** The stage at which the server closed the connection, if it did. */
   hungUpWhen: Channel["stage"] | undefined;
 
@@ -75,7 +77,9 @@ export class Channel {
         {
           code: "UNSUPPORTED_REQUEST",
           message: `The server at ${formatAddress(this.address)} offers no ${api.name} request that we can use.`,
-          next: "Connect to a broker, not a controller, of Apache Kafka 3.3 or newer.",
+          next: api.needs
+            ? `This needs ${api.needs}.`
+            : "Connect to a broker, not a controller, of Apache Kafka 3.3 or newer.",
         },
         { retriable: false },
       );
@@ -83,7 +87,15 @@ export class Channel {
     const answer = this.exchange(api, request, version);
     const response = await this.within(this.settings.requestTimeoutMs, () => answer);
     this.stage = "in use";
+    this.mutedUntilMs = performance.now() + ((response as { throttleMs?: number }).throttleMs ?? 0);
     return response;
+  }
+
+  /** A broker reads nothing for a while from a client that is over its quota. That time is no sign of a failure. */
+  async untilUnmuted(): Promise<void> {
+    const waitMs = this.mutedUntilMs - performance.now();
+    if (waitMs > MOST_QUOTA_WAIT_MS) throw overQuota(this.address, waitMs);
+    if (waitMs > 0) await sleep(waitMs, undefined, { signal: this.failure.signal }).catch(() => undefined);
   }
 
   /** Settles when the call does or the channel closes, whichever is first; a failed or late call closes the channel. */
@@ -126,10 +138,7 @@ export class Channel {
     return this.connection.send({
       request: { apiKey: api.key, apiVersion: version, apiName: api.name, encode: async () => body },
       response: {
-        decode: async (payload) => {
-          const response = api.decode(payload, version);
-          return { body: response, clientSideThrottleTime: (response as { throttleMs?: number }).throttleMs };
-        },
+        decode: async (payload) => ({ body: api.decode(payload, version) }),
         parse: async (decoded) => decoded.body,
       },
       logResponseError: false,

@@ -5,6 +5,7 @@ import {
   formatAddress,
 } from "../../model/cluster/connection.ts";
 import { ClusterError } from "../../model/errors.ts";
+import { formatDuration } from "../../model/units.ts";
 import { listed } from "../../model/words.ts";
 
 const SOCKET_FAILURES: Readonly<Record<string, string>> = {
@@ -26,6 +27,19 @@ export function unreachable(address: Address, reason: string): ClusterError {
       code: "UNREACHABLE",
       message: `${formatAddress(address)}: ${reason}.`,
       next: "Check that the broker is up and that this machine can reach that address.",
+    },
+    { retriable: true },
+  );
+}
+
+export const MOST_QUOTA_WAIT_MS = 60_000;
+
+export function overQuota(address: Address, waitMs: number): ClusterError {
+  return new ClusterError(
+    {
+      code: "OVER_QUOTA",
+      message: `${formatAddress(address)} is up, but a client quota holds our requests back for ${formatDuration(waitMs)}.`,
+      next: "Raise the quota of this user or client id. kafka-configs --describe --effective --user NAME --client kafka-ballast shows which applies.",
     },
     { retriable: true },
   );

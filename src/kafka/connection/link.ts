@@ -41,6 +41,7 @@ export class Link {
   send<Request, Response>(api: Api<Request, Response>, request: NoInfer<Request>): Promise<Response> {
     const response = this.lastRequest.then(async () => {
       await this.ready;
+      await this.channel.untilUnmuted();
       if (performance.now() > this.loginDueAtMs && !this.closed) await this.logInAgain();
       return this.explained(this.channel.send(api, request));
     });

@@ -46,7 +46,13 @@ export const describeUserScramCredentials = api(
 );
 
 export const alterUserScramCredentials = api(
-  { name: "AlterUserScramCredentials", key: 51, versions: [0, 0], flexibleSince: 0 },
+  {
+    name: "AlterUserScramCredentials",
+    key: 51,
+    versions: [0, 0],
+    flexibleSince: 0,
+    needs: "Kafka 3.5 or newer, or ZooKeeper mode",
+  },
   {
     deletions: structs(credential),
     upsertions: structs({ ...credential, iterations: int32, salt: nullableBytes, saltedPassword: nullableBytes }),
@@ -56,7 +62,13 @@ export const alterUserScramCredentials = api(
 
 /** Version 0 (Kafka 3.7) lists client-metrics subscriptions only; version 1 (4.1, KIP-1142) lists any type. */
 export const listConfigResources = api(
-  { name: "ListConfigResources", key: 74, versions: [0, 1], flexibleSince: 0 },
+  {
+    name: "ListConfigResources",
+    key: 74,
+    versions: [0, 1],
+    flexibleSince: 0,
+    needs: "Kafka 3.7 or newer in KRaft mode",
+  },
   { types: since(1, array(int8), []) },
   { throttleMs: int32, errorCode: int16, resources: structs({ name: string, type: since(1, int8, 0) }) },
 );

@@ -190,6 +190,8 @@ interface ApiHeader {
   /** The oldest and newest version that we speak. */
   readonly versions: readonly [number, number];
   readonly flexibleSince?: number;
+  /** Set where a Kafka that we support can lack it: what it takes, as in "Kafka 3.7 or newer". */
+  readonly needs?: string;
 }
 
 export interface Api<Request, Response> extends ApiHeader {

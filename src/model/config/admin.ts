@@ -80,6 +80,8 @@ export interface ConfigAdmin {
   alterCredential(edit: CredentialEdit): Promise<void>;
   /** Before Kafka 3.9, a replication rate set on the default broker is stored and ignored. */
   honoursDefaultRates(): Promise<boolean>;
+  /** Before Kafka 3.7, a min ISR above a partition's replica count fails every write with acks=all. */
+  capsMinIsr(): Promise<boolean>;
   /** Also fails the calls under way. */
   close(): void;
 }

@@ -3,6 +3,7 @@ import {
   AUTO_CREATE_KEY,
   type ClusterFacts,
   type LiveFacts,
+  ROLES_KEY,
   type Sample,
 } from "../../advise/cluster-facts.ts";
 import { type ConsumerGroup, liveIds } from "../../model/cluster/cluster.ts";
@@ -137,7 +138,11 @@ async function readConfigs(
   const session = await openSession(env, false);
   const topics = unique(partitions.map(({ topic }) => topic)).sort();
   const read = async (id: BrokerId): Promise<[BrokerId, Map<string, string>]> => {
-    const described = await cluster.describeConfigs(id, [brokerResource(id)], [AUTHORIZER_KEY, AUTO_CREATE_KEY]);
+    const described = await cluster.describeConfigs(
+      id,
+      [brokerResource(id)],
+      [AUTHORIZER_KEY, AUTO_CREATE_KEY, ROLES_KEY],
+    );
     const entries = described.flatMap(({ entries }) => entries);
     return [id, new Map(entries.flatMap(({ key, value }) => (value === null ? [] : [[key, value]])))];
   };
@@ -153,6 +158,7 @@ async function readConfigs(
   const live: LiveFacts = {
     throttles: throttles.filter(({ value }) => value !== null),
     defaultRateKeys: await defaultRateKeys(admin),
+    capsMinIsr: await admin.capsMinIsr(),
     logDirs: new Map(await Promise.all(session.live.map(dirsOf))),
     brokerConfigs: new Map(await Promise.all(session.live.map(read))),
     // Hosted clusters often keep quotas to themselves.

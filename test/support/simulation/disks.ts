@@ -13,7 +13,7 @@ import type { SimulatedPartition } from "./partition.ts";
 
 /** What the disks need of the cluster that has them. */
 interface Owner {
-  readonly major: number;
+  readonly capabilities: { readonly cordons: boolean };
   readonly partitions: ReadonlyMap<string, SimulatedPartition>;
   readonly configs;
   readonly unthrottledBytes;
@@ -151,6 +151,6 @@ export class SimulatedDisks {
 
   private isCordoned(id: BrokerId, { path }: SimulatedDir): boolean {
     const value = this.kafka.configs.applied({ resource: brokerResource(id), key: CORDON_KEY }, id) ?? "";
-    return this.kafka.major === 4 && (value === "*" || splitList(value).includes(path));
+    return this.kafka.capabilities.cordons && (value === "*" || splitList(value).includes(path));
   }
 }

@@ -46,21 +46,22 @@ export class SimulatedCluster implements Cluster {
   ) {}
 
   describeBrokers(): Promise<Membership> {
-    const { clusterId, brokers, major } = this.kafka;
+    const { clusterId, brokers, capabilities } = this.kafka;
     return this.call("describeBrokers", () => ({
       clusterId,
       brokers: [...brokers.values()]
-        .filter(({ live, registered }) => registered && (live || major === 4))
+        .filter(({ live, registered }) => registered && (live || capabilities.listsFencedBrokers))
         .map(({ id, rack, live }) => ({ id, rack, live, host: `kafka-${id}.example`, port: 9092 })),
     }));
   }
 
-  isRegistered(id: BrokerId): Promise<boolean> {
-    return this.call("isRegistered", () => this.kafka.brokers.get(id)?.registered ?? false);
+  isRegistered(id: BrokerId): Promise<boolean | undefined> {
+    const { brokers, capabilities } = this.kafka;
+    return this.call("isRegistered", () => (capabilities.kraft ? (brokers.get(id)?.registered ?? false) : undefined));
   }
 
   canCordon(): Promise<boolean> {
-    return this.call("canCordon", () => this.kafka.major === 4);
+    return this.call("canCordon", () => this.kafka.capabilities.cordons);
   }
 
   missingAcls(wanted: readonly Acl[]): Promise<Acl[]> {
@@ -215,7 +216,7 @@ export class SimulatedCluster implements Cluster {
   unregisterBroker(id: BrokerId): Promise<void> {
     return this.call("unregisterBroker", () => {
       const broker = this.kafka.brokers.get(id);
-      if (broker) broker.registered = false;
+      if (broker && this.kafka.capabilities.kraft) broker.registered = false;
     });
   }
 
@@ -244,7 +245,8 @@ export class SimulatedCluster implements Cluster {
       this.reach(partition.leader);
       const denial = this.denial({ operation: writing ? "Write" : "Read", topic });
       if (denial) throw denial;
-      if (writing && partition.isr.length < Math.min(partition.replicas.length, Number(configOf(MIN_ISR_KEY))))
+      const cap = kafka.capabilities.capsMinIsr ? partition.replicas.length : Infinity;
+      if (writing && partition.isr.length < Math.min(cap, Number(configOf(MIN_ISR_KEY))))
         throw refusal("NOT_ENOUGH_REPLICAS", `${topic} has too few replicas in sync`, true);
       return log;
     };

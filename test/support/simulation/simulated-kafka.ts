@@ -12,6 +12,7 @@ import {
   UNCLEAN_ELECTION_KEY,
 } from "../../../src/model/config/keys.ts";
 import { ClusterError } from "../../../src/model/errors.ts";
+import { type Capabilities, capabilitiesOf } from "../capabilities.ts";
 import { ConfigStore } from "./config-store.ts";
 import type { Credits, Transfer } from "./copying.ts";
 import { copy } from "./copying.ts";
@@ -34,8 +35,10 @@ export interface SimulatedBroker {
   extraLagMs: number;
 }
 
-export interface SimulationOptions {
-  /** 4 cordons and lists fenced brokers. 3 does neither, and ends a move only when every target replica is in sync. */
+const PRESETS = { 3: capabilitiesOf({ version: "3.9" }), 4: capabilitiesOf({ version: "4.4" }) };
+
+export interface SimulationOptions extends Partial<Capabilities> {
+  /** The preset, Kafka 3.9 or 4.4 in KRaft mode, for the capabilities that are not given. */
   readonly major?: 3 | 4;
   /** How far brokers' metadata and configs trail the controller's. */
   readonly lagMs?: number;
@@ -51,7 +54,7 @@ const SESSION_TIMEOUT_MS = 9000;
 /** The controller's and the brokers' behaviour, as far as moving replicas goes. */
 export class SimulatedKafka {
   readonly clusterId = "simulated";
-  readonly major: 3 | 4;
+  readonly capabilities: Capabilities;
   readonly lagMs: number;
   readonly brokers = new Map<BrokerId, SimulatedBroker>();
   readonly partitions = new Map<string, SimulatedPartition>();
@@ -83,9 +86,10 @@ export class SimulatedKafka {
 
   constructor(
     readonly clock: Clock,
-    { major = 4, lagMs = 0, leaderRebalanceMs = 300_000 }: SimulationOptions = {},
+    { major = 4, lagMs = 0, leaderRebalanceMs = 300_000, ...capabilities }: SimulationOptions = {},
   ) {
-    this.major = major;
+    this.capabilities = { ...PRESETS[major], ...capabilities };
+    if (!this.capabilities.kraft) this.voters = [];
     this.lagMs = lagMs;
     this.leaderRebalanceMs = leaderRebalanceMs;
     this.configs = new ConfigStore({
@@ -212,7 +216,7 @@ export class SimulatedKafka {
   }
 
   isCordoned(id: BrokerId): boolean {
-    return this.major === 4 && this.configs.applied({ resource: brokerResource(id), key: CORDON_KEY }) === "*";
+    return this.capabilities.cordons && this.configs.applied({ resource: brokerResource(id), key: CORDON_KEY }) === "*";
   }
 
   reassign({ replicas: target, ...ref }: ReassignmentTarget): ClusterError | undefined {
@@ -221,14 +225,16 @@ export class SimulatedKafka {
     if (target === null) {
       if (!this.moving.has(partition)) return undefined;
       const staying = without(partition.isr, partition.adding);
-      if (staying.length === 0 && !this.allowsUncleanElection(partition))
+      if (staying.length === 0 && this.capabilities.kraft && !this.allowsUncleanElection(partition))
         return refusal("INVALID_REPLICA_ASSIGNMENT", "no original replica is in sync");
       if (staying.length < partition.isr.length && !staying.some((id) => this.answers(id)))
         this.casualties.push(`a cancel deleted the last live copy of ${partitionName(ref)}`);
       this.finish(partition, without(partition.replicas, partition.adding));
       return undefined;
     }
-    const barred = target.find((id) => !this.brokers.get(id)?.registered || this.isCordoned(id));
+    const isKnown = (id: BrokerId): boolean | undefined =>
+      this.capabilities.kraft ? this.brokers.get(id)?.registered : this.isLive(id) || partition.replicas.includes(id);
+    const barred = target.find((id) => !isKnown(id) || this.isCordoned(id));
     if (barred !== undefined)
       return refusal("INVALID_REPLICA_ASSIGNMENT", `broker ${barred} is unregistered or cordoned`);
     // KRaft works from the widened list, and keeps an earlier adding or removing list where the new one is empty.
@@ -378,7 +384,11 @@ export class SimulatedKafka {
     const mayCatchUp = partition.leader !== null && partition.resyncing.some((id) => this.canFollow(partition, id));
     this.resyncs[mayCatchUp ? "add" : "delete"](partition);
     const target = without(partition.replicas, partition.removing);
-    const awaited = this.major === 3 || partition.removing.length > partition.adding.length ? target : partition.adding;
+    const { awaitsKeptReplicas, awaitsKeptReplicasToShrink } = this.capabilities;
+    const shrinks = partition.removing.length > partition.adding.length;
+    const keepsLiveCopy = target.some((id) => partition.isr.includes(id));
+    const awaitsAll = awaitsKeptReplicas || (shrinks && (awaitsKeptReplicasToShrink || !keepsLiveCopy));
+    const awaited = awaitsAll ? target : partition.adding;
     const isReorder = partition.adding.length + partition.removing.length === 0;
     if (this.moving.has(partition) && (isReorder || without(awaited, partition.isr).length === 0)) {
       this.finish(partition, target);

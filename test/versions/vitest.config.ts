@@ -1,0 +1,11 @@
+import { defineConfig } from "vitest/config";
+
+export default defineConfig({
+  test: {
+    include: ["test/versions/*.test.ts"],
+    globalSetup: "test/versions/setup.ts",
+    reporters: "verbose",
+    testTimeout: 240_000,
+    hookTimeout: 240_000,
+  },
+});
