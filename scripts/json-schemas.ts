@@ -18,6 +18,7 @@ const SETTING_VALUES: Record<keyof Settings, z.ZodType> = {
   excludedTopicNames: names,
   excludedTopicPrefixes: names,
   ownTopicReplicationFactor: z.int().min(1).max(32_767),
+  allowsOtherBalancer: z.boolean(),
 };
 
 /** Which setting a key's parser sets: it shows when given a default that it takes. */

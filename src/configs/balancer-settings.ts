@@ -10,8 +10,10 @@ import {
   THROTTLE_KEY,
 } from "../model/config/setting-layers.ts";
 import { SETTING_PREFIX } from "../model/config/settings.ts";
+import type { Finding } from "../model/errors.ts";
 import { OperatorError } from "../model/errors.ts";
 import { keysOf, readCurrent } from "./changes.ts";
+import { recipientsOf } from "./confluent.ts";
 import type { ConfigsContext } from "./context.ts";
 import { ifReadable } from "./optional-reads.ts";
 import { rateAsRead } from "./values.ts";
@@ -26,21 +28,38 @@ export interface SplitEdits {
 }
 
 const ON_DEFAULT_BROKER = "--entity-type brokers --entity-default";
+const NO_BALANCER_KEYS: Finding = {
+  code: "NO_BALANCER_KEYS",
+  message: `--balancer has no effect, since no ${SETTING_PREFIX}* key of the brokers is named.`,
+};
 
 /** Checks the balancer's settings among the edits, and compares them with those on record. Only reads. */
 export async function splitOffSettings(context: ConfigsContext, written: readonly Edit[]): Promise<SplitEdits> {
-  for (const edit of written) refuseOnOneBroker(edit);
+  const ofBalancers = written
+    .filter(({ entity }) => entity.type === "brokers")
+    .map(({ entity, values }) => ({ entity, values: new Map([...values].filter(([key]) => isMeantAsSetting(key))) }))
+    .filter(({ values }) => values.size > 0);
+  if (ofBalancers.length === 0) {
+    if (context.balancer) context.reporter.warn(NO_BALANCER_KEYS);
+    return { edits: written, settings: [] };
+  }
+  const { recipients, hasConfluent } = await recipientsOf(context, ofBalancers);
+  if (!recipients.includes("ballast")) return { edits: written, settings: [] };
+  for (const edit of ofBalancers) refuseOnOneBroker(edit, hasConfluent);
   const onDefault = written.find(({ entity }) => isDefaultBroker(entity));
   const named = [...(onDefault?.values ?? [])].filter(([key]) => isMeantAsSetting(key));
   if (!onDefault || named.length === 0) return { edits: written, settings: [] };
 
   // What another tool has put on the brokers has no effect, and a deletion takes that away too.
-  const current = named.some(([, value]) => value === null)
-    ? await ifReadable(readCurrent(context.admin, [DEFAULT_BROKER]))
-    : undefined;
+  const current =
+    !hasConfluent && named.some(([, value]) => value === null)
+      ? await ifReadable(readCurrent(context.admin, [DEFAULT_BROKER]))
+      : undefined;
   const isStray = ([key, value]: readonly [string, string | null]): boolean =>
     value === null && keysOf(DEFAULT_BROKER, current ?? new Map()).includes(key);
-  const values = new Map([...onDefault.values].filter((pair) => !isMeantAsSetting(pair[0]) || isStray(pair)));
+  const isForBrokers = (pair: readonly [string, string | null]): boolean =>
+    recipients.includes("confluent") || !isMeantAsSetting(pair[0]) || isStray(pair);
+  const values = new Map([...onDefault.values].filter(isForBrokers));
   const edits = written.flatMap((edit) => (edit !== onDefault ? edit : values.size > 0 ? { ...edit, values } : []));
   const ours = named.filter((pair) => !isStray(pair) || (context.admin.reachesBrokers && settingKey(pair[0])));
   if (ours.length === 0) return { edits, settings: [] };
@@ -50,7 +69,7 @@ export async function splitOffSettings(context: ConfigsContext, written: readonl
     throw new OperatorError({
       code: "NEEDS_BROKERS",
       message: "The balancer's settings are kept in a topic, which a controller cannot reach.",
-      next: "Connect to a broker with --bootstrap-server.",
+      next: `Connect to a broker with --bootstrap-server${hasConfluent ? ", or add --balancer confluent to change only Confluent's" : ""}.`,
     });
   advise(context, new Map(ours), wanted);
   const live = await context.settings.read();
@@ -78,8 +97,9 @@ function isMeantAsSetting(key: string): boolean {
   return key.startsWith(SETTING_PREFIX) || (/^c/i.test(key) && resemblesSetting(key));
 }
 
-function refuseOnOneBroker({ entity, values }: Edit): void {
-  const key = [...values].find(([key, value]) => value !== null && isMeantAsSetting(key))?.[0];
+function refuseOnOneBroker({ entity, values }: Edit, hasConfluent: boolean): void {
+  // On Apache Kafka, a deletion only takes a stray key away.
+  const key = [...values].find(([, value]) => value !== null || hasConfluent)?.[0];
   if (key === undefined || entity.type !== "brokers" || entity.name === null) return;
   throw new OperatorError({
     code: "SETTING_IS_CLUSTER_WIDE",

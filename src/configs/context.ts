@@ -16,6 +16,8 @@ export interface SettingsStore {
 export interface ConfigsContext {
   readonly admin: ConfigAdmin;
   readonly settings: SettingsStore;
+  /** Which one `confluent.balancer.*` keys are meant for, if the operator has said. */
+  readonly balancer?: "confluent" | "ballast";
   readonly clock: Clock;
   readonly reporter: Reporter;
   /** Refuses a user who lacks one of them. It needs brokers. */

@@ -1,4 +1,5 @@
 import { type Cluster, liveIds, type PartitionState } from "../model/cluster/cluster.ts";
+import { lateAmong } from "../model/cluster/observers.ts";
 import { type BrokerId, byPartitionName, partitionName } from "../model/cluster/partition.ts";
 import { sum, unique, without } from "../model/collections.ts";
 import {
@@ -15,6 +16,7 @@ import { addedBy, type Move } from "../model/operation/plan.ts";
 import type { Undo } from "../state/records.ts";
 import { type Execution, perform } from "./driver.ts";
 import { readSizes, readThrottles } from "./observe.ts";
+import { readObserverCounts } from "./observer-counts.ts";
 import { type ConfigMemory, NO_GROWTH, NO_RESULTS, type Observation } from "./run.ts";
 import { METADATA_LAG_MS } from "./stages.ts";
 import { reconcileThrottles, throttleEffects, throttleRefusals } from "./throttle/reconcile.ts";
@@ -49,6 +51,7 @@ export class Resync {
   private readonly written = new Set<string>();
   private configsStaleUntilMs: number;
   private lastDownAtMs = -Infinity;
+  private observerCounts: ReadonlyMap<string, number> = new Map();
 
   constructor(
     private readonly execution: Omit<Execution, "steer">,
@@ -67,7 +70,15 @@ export class Resync {
     if (down.length > 0) this.lastDownAtMs = clock.monotonicMs();
     const held = await heldBy(cluster, this.brokerIds);
     const partitions = byPartitionName(held);
-    const lagging = held.map((partition) => this.copyOf(partition)).filter((move) => addedBy(move).length > 0);
+    this.observerCounts = await readObserverCounts(cluster, held, [...liveBrokers], this.observerCounts);
+    const hasLate = ({ topic, replicas, isr }: PartitionState): boolean =>
+      lateAmong(without(replicas, isr), this.observerCounts.get(topic), (id) => liveBrokers.has(id)).some((id) =>
+        this.brokerIds.includes(id),
+      );
+    const lagging = held
+      .filter(hasLate)
+      .map((partition) => this.copyOf(partition))
+      .filter((move) => addedBy(move).length > 0);
     const throttled = bytesPerSec === undefined ? [] : lagging;
     const followers = held.map((partition) => this.copyOf(partition, true));
     const seen: Observation = {

@@ -1,3 +1,4 @@
+import { lateReplicas } from "../model/cluster/observers.ts";
 import { type BrokerId, isOwnTopic, partitionName } from "../model/cluster/partition.ts";
 import { isMoving, type Partition, type Snapshot } from "../model/cluster/snapshot.ts";
 import { sameMembers, sameOrder, unique } from "../model/collections.ts";
@@ -27,12 +28,16 @@ export function planMaintenance(context: PlanningContext, maintenance: Maintenan
 }
 
 /** Whether there is work besides the moves: a mark to set or lift, an order to put back, or a broker to wait for. */
-export function isMaintenanceDue({ brokers, partitions }: Snapshot, maintenance: Maintenance | undefined): boolean {
+export function isMaintenanceDue(snapshot: Snapshot, maintenance: Maintenance | undefined): boolean {
   if (!maintenance) return false;
+  const { brokers, partitions } = snapshot;
   const subjects = brokers.filter(({ id }) => maintenance.brokerIds.includes(id));
   if (maintenance.variant === "demotion") return subjects.some(({ demoted }) => !demoted);
-  const awaits = (id: BrokerId, { replicas, isr, leader, orderBefore = replicas }: Partition): boolean =>
-    leader !== null && replicas.includes(id) && (!isr.includes(id) || (orderBefore[0] === id && replicas[0] !== id));
+  const awaits = (id: BrokerId, partition: Partition): boolean => {
+    const { replicas, leader, orderBefore = replicas } = partition;
+    if (leader === null || !replicas.includes(id)) return false;
+    return lateReplicas(snapshot, partition).includes(id) || (orderBefore[0] === id && replicas[0] !== id);
+  };
   return subjects.some(({ id, live, demoted }) => demoted || !live || partitions.some((one) => awaits(id, one)));
 }
 

@@ -1,3 +1,4 @@
+import { lateReplicas } from "../model/cluster/observers.ts";
 import type { BrokerId } from "../model/cluster/partition.ts";
 import { type Partition, willBeInSync } from "../model/cluster/snapshot.ts";
 import { sum, Tally } from "../model/collections.ts";
@@ -124,7 +125,7 @@ function summarizeMaintenance(
 
 function behindOn({ snapshot }: PlanningContext, id: BrokerId): Partition[] {
   return snapshot.partitions.filter(
-    ({ replicas, isr, leader }) => leader !== null && replicas.includes(id) && !isr.includes(id),
+    (one) => one.leader !== null && one.replicas.includes(id) && lateReplicas(snapshot, one).includes(id),
   );
 }
 

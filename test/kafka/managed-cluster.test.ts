@@ -1,9 +1,11 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { delimiter, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, inject, test } from "vitest";
+import { expect, inject, onTestFinished, test } from "vitest";
+import { ownValue, topicResource } from "../../src/model/config/keys.ts";
 import { testBehaviourContract } from "../support/behaviour-contract.ts";
-import { createTopic, eventually, fill, startPacedWrites, withAdmin } from "../support/clients.ts";
+import { createTopic, eventually, fill, produce, startPacedWrites, withAdmin } from "../support/clients.ts";
+import { runCommand } from "../support/command.ts";
 import { CURRENT_KAFKA, kafkaClassPath } from "../support/kafka-jars.ts";
 import { subjectOf } from "../support/real-contract.ts";
 import { describeOnKafka, MIB } from "../support/shared-kafka.ts";
@@ -17,7 +19,7 @@ let policyDir: string | undefined;
 function policyClasses() {
   if (policyDir) return policyDir;
   policyDir = join(inject("kafka").dataDir, "policy");
-  execFileSync("javac", ["-cp", kafkaClassPath(CURRENT_KAFKA), "-d", policyDir, "test/support/NoThrottlesPolicy.java"]);
+  execFileSync("javac", ["-cp", kafkaClassPath(CURRENT_KAFKA), "-d", policyDir, "test/support/HostedPolicy.java"]);
   return policyDir;
 }
 
@@ -34,7 +36,8 @@ const MANAGED = {
       ? ["unshare", "-Urm", "sh", "-c", `cp "$0/data/meta.properties" "$0" && ${ON_SMALL_DISK}`, dir]
       : [],
   properties: () => ({
-    "alter.config.policy.class.name": "NoThrottlesPolicy",
+    "alter.config.policy.class.name": "HostedPolicy",
+    "create.topic.policy.class.name": "HostedPolicy",
     "leader.imbalance.check.interval.seconds": 3,
   }),
 };
@@ -66,6 +69,28 @@ describeOnKafka("a policy, a small disk and frequent leader checks", MANAGED, (l
     expect(await lab.run(`${drain} --throttle none`)).toMatchObject({ code: 0 });
     expect(await lab.heldBy(2)).toEqual([]);
     await expectNothingLost();
+  });
+
+  test("the state topic is made without the configs that the policy protects, and is read under a consumer quota", async () => {
+    await createTopic(lab.kafka, "orders", [[2, 1]]);
+    // The second change finds the topic as the first one has made it.
+    for (const args of ["--demote 2 --dry-run", "--demote 2", "--demote 3"]) {
+      const { code, stderr } = await lab.run(`kafka-rebalance-cluster ${args}`);
+      expect(code, stderr).toBe(0);
+    }
+    const [{ entries }] = await lab.wire.describeConfigs(1, [topicResource("_ballast_state")]);
+    expect(["retention.ms", "segment.bytes"].map((key) => ownValue(entries, key))).toEqual(["-1", null]);
+
+    // More than the 1 MB that Kafka lets through at once.
+    for (let batch = 0; batch < 12; batch++) await produce(lab.kafka, "_ballast_state", ["x".repeat(100_000)]);
+    const alterQuota = (...change: string[]) =>
+      runCommand(["--bootstrap-server", lab.kafka.bootstrap, "--alter", "--client", "kafka-ballast", ...change], {
+        name: "kafka-configs",
+      });
+    expect((await alterQuota("--add-config", "consumer_byte_rate=100000")).code).toBe(0);
+    onTestFinished(async () => void (await alterQuota("--delete-config", "consumer_byte_rate")));
+    const { stdout, stderr } = await lab.run("kafka-rebalance-cluster --describe --format json");
+    expect(JSON.parse(stdout), stderr).toMatchObject({ demoted: [2, 3] });
   });
 
   test.runIf(canMount)(

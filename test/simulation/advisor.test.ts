@@ -41,6 +41,12 @@ test("a sound cluster gives no finding, and nothing is written", async () => {
   expect([...calls].filter((call) => !/^(describe|list|read)/.test(call))).toEqual([]);
 });
 
+test.each([true, false])("a min ISR above the replica count, where Kafka caps it: %s", async (capsMinIsr) => {
+  const world = new World({ capsMinIsr }).topic("solo", [[1]]);
+  world.setConfig("topic", "solo", "min.insync.replicas", "2");
+  expect((await audit(world)).ids.includes("BELOW_MIN_ISR")).toBe(!capsMinIsr);
+});
+
 test("Kafka's defaults for sharing are information, and pass --check", async () => {
   const world = new World().usualTopics();
   world.setConfig("broker", 1, "authorizer.class.name", "x.Authorizer");

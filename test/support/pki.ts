@@ -36,6 +36,9 @@ const STORES = {
   "openssl-open.p12": `${EXPORT} -passout pass:`,
   "openssl-ec.p12": `openssl pkcs12 -export -in admin-ec.crt -inkey admin-ec.key -out {} -passout pass:${STORE_PASSWORD}`,
   "openssl-trust.p12": `openssl pkcs12 -export -nokeys -in both-cas.crt -out {} -passout pass:${STORE_PASSWORD}`,
+  "pss.crt":
+    "openssl req -x509 -key ca.key -subj /CN=pss -sigopt rsa_padding_mode:pss -sigopt rsa_pss_saltlen:20 -out {}",
+  "pss-trust.p12": `openssl pkcs12 -export -nokeys -in pss.crt -out {} -passout pass:${STORE_PASSWORD}`,
   "keytool.p12": `${CONVERT} -srckeystore openssl.p12 -deststoretype PKCS12`,
   "keytool-legacy.p12": `${CONVERT} -srckeystore openssl.p12 -deststoretype PKCS12 -J-Dkeystore.pkcs12.legacy`,
   "keytool.jks": `${CONVERT} -srckeystore openssl.p12 -deststoretype JKS -srcalias 1 -destkeypass ${KEY_PASSWORD}`,

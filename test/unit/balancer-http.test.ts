@@ -20,22 +20,44 @@ const CHANGES = [
 ];
 const READINGS = ["/", "/metrics", "/v3/clusters", `${CLUSTER}/balancer`];
 
+/** Confluent's schema requires links to these, which we do not serve. */
+const UNSERVED = /\/(acls|topics|consumer-groups|reassignment|configs|partition-replicas)$/;
+
 describe("REST v3", () => {
-  test.each(["/kafka/v3", "/v3"])("under %s, every link from the list of clusters leads somewhere", async (root) => {
-    const { url, call } = await serve();
-    const paths = new Set([`${root}/clusters`, `${root}/clusters/prod-eu/balancer`]);
-    const kinds = new Set();
-    for (const path of paths) {
-      const { status, text, json } = await call(path);
-      // Brokers 900 and 901 have left.
-      expect(status, path).toBe(/brokers\/90\d$/.test(path) ? 404 : 200);
-      if (json.kind) kinds.add(json.kind);
-      for (const [, link] of text.matchAll(/"(?:self|related)":"(.*?)"/g)) paths.add(link.replace(url, ""));
-    }
-    expect([...kinds].sort().join(" ").replaceAll("Kafka", "")).toBe(
-      "AnyUnevenLoad BalancerStatus Broker BrokerList BrokerTask BrokerTaskList Cluster ClusterConfig ClusterConfigList ClusterList",
+  test("a cluster and a broker have every link that Confluent's schema requires", async () => {
+    const { call } = await serve();
+    const linksOf = async (path: string) =>
+      Object.entries((await call(CLUSTER + path)).json).flatMap(([name, value]) => (value?.related ? name : []));
+    expect((await linksOf("")).sort().join(" ")).toBe(
+      "acls broker_configs brokers consumer_groups partition_reassignments topics",
     );
+    expect(await linksOf("/brokers/1")).toEqual(["configs", "partition_replicas"]);
   });
+
+  test("a status that has never changed has a time all the same", async () => {
+    const { call } = await serve({ ...busyView(), unevenLoad: { status: "STARTING" }, previousUnevenLoad: undefined });
+    const { json } = await call(`${CLUSTER}/balancer/any-uneven-load`);
+    expect([json.status_updated_at, json.previous_status_updated_at].map(Date.parse)).toEqual([0, 0]);
+  });
+
+  test.each(["/kafka/v3", "/v3"])(
+    "under %s, every other link from the list of clusters leads somewhere",
+    async (root) => {
+      const { url, call } = await serve();
+      const paths = new Set([`${root}/clusters`, `${root}/clusters/prod-eu/balancer`]);
+      const kinds = new Set();
+      for (const path of paths) {
+        const { status, text, json } = await call(path);
+        // Brokers 900 and 901 have left.
+        expect(status, path).toBe(/brokers\/90\d$/.test(path) || UNSERVED.test(path) ? 404 : 200);
+        if (json.kind) kinds.add(json.kind);
+        for (const [, link] of text.matchAll(/"(?:self|related)":"(.*?)"/g)) paths.add(link.replace(url, ""));
+      }
+      expect([...kinds].sort().join(" ").replaceAll("Kafka", "")).toBe(
+        "AnyUnevenLoad BalancerStatus Broker BrokerList BrokerTask BrokerTaskList Cluster ClusterConfig ClusterConfigList ClusterList",
+      );
+    },
+  );
 
   test("tasks have Confluent's words, and the deprecated route its older ones", async () => {
     const { call } = await serve();

@@ -251,6 +251,11 @@ describe("stores", () => {
     });
   });
 
+  test("a certificate that is signed with RSA-PSS keeps its bytes", async () => {
+    const { certificates } = await openKeyStore(readFileSync(pki.path("pss-trust.p12")), { store: STORE_PASSWORD });
+    expect(certificates.map(String)).toEqual([pki.text("pss.crt")]);
+  });
+
   test.each(["openssl-ec.p12", "keytool-ec.jks"])("%s gives its EC key", async (file) => {
     const { identity } = await readTls(keyStore(file));
     expect(createPrivateKey(identity.key).equals(createPrivateKey(pki.text("admin-ec.key")))).toBe(true);

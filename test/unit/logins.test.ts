@@ -56,6 +56,28 @@ describe("OAuth", () => {
   const loginAt = async (url: string, options?: string, more = "") =>
     (await settingsOf([], oauthProperties(url, "ops", options) + more)).login;
 
+  test("passes on Strimzi's audience", async () => {
+    const issuer = await startTokenEndpoint();
+    await tokenFor(await loginAt(issuer.url, `clientSecret="${CLIENT_SECRET}" oauth.audience="kafka"`));
+    expect(issuer.requests[0].form).toBe("grant_type=client_credentials&audience=kafka");
+  });
+
+  test.each([
+    [1, "logged in"],
+    [Infinity, "TOO_MANY_CONNECTS, retriable: true"],
+  ])("waits and tries again where %d logins meet MSK's limit on their rate", async (refusals, outcome) => {
+    const issuer = await startTokenEndpoint();
+    let tries = 0;
+    const address = await listenForLogins("OAUTHBEARER", () =>
+      tries++ < refusals ? "[id]: Too many connects" : undefined,
+    );
+    const result = await logIn(address, oauthProperties(issuer.url, "ops")).then(
+      () => "logged in",
+      ({ code, retriable }) => `${code}, retriable: ${retriable}`,
+    );
+    expect([result, tries, issuer.requests.length]).toEqual([outcome, Math.min(refusals + 1, 4), 1]);
+  });
+
   test("sends the grant and the token in their standard forms, and never repeats the token", async () => {
     const issuer = await startTokenEndpoint();
     const heard = [];

@@ -7,6 +7,7 @@ import { FRAME_LIMIT_BYTES } from "../../src/kafka/connection/channel.ts";
 import { Link } from "../../src/kafka/connection/link.ts";
 import { kafkajs } from "../../src/kafka/kafkajs-private.ts";
 import * as apis from "../../src/kafka/protocol/admin-apis.ts";
+import { listConfigResources } from "../../src/kafka/protocol/config-apis.ts";
 import * as groupApis from "../../src/kafka/protocol/group-apis.ts";
 import * as recordApis from "../../src/kafka/protocol/record-apis.ts";
 import * as sessionApis from "../../src/kafka/protocol/session-apis.ts";
@@ -117,6 +118,30 @@ describe("a link", () => {
       retriable: true,
     });
     expect(link.closed).toBe(true);
+  });
+
+  test("waits out a client quota apart from its time-out, and names one that is too long to wait for", async () => {
+    const throttlesMs = [2 * SETTINGS.requestTimeoutMs, 3_600_000];
+    const link = await linkTo(
+      afterVersions(function answer(socket, request) {
+        const throttleMs = throttlesMs.shift();
+        socket.write(answerTo(request, bytes(`00 ${throttleMs.toString(16).padStart(8, "0")} 0000 00 00`)));
+        // A request that comes too early is never answered.
+        if (throttlesMs.length > 0)
+          setTimeout(() => socket.once("data", (next) => answer(socket, next)), throttleMs / 2);
+      }),
+    );
+    const send = () => link.send(apis.unregisterBroker, { brokerId: 1 });
+    for (const _ of ["throttled", "held back"]) expect(await send()).toMatchObject({ errorCode: 0 });
+    await expect(send()).rejects.toMatchObject({ code: "OVER_QUOTA", retriable: true });
+    expect(link.closed).toBe(false);
+  });
+
+  test("names the Kafka that a request needs, where one that we support lacks it", async () => {
+    const link = await linkTo(answerVersionsOnly);
+    await expect(link.send(listConfigResources, {})).rejects.toMatchObject({
+      findings: [{ next: expect.stringContaining("Kafka 3.7") }],
+    });
   });
 
   test.each([

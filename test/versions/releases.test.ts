@@ -1,4 +1,4 @@
-import { chmodSync } from "node:fs";
+import { chmodSync, rmSync } from "node:fs";
 import { expect, test } from "vitest";
 import { capabilitiesOf, isAtLeast, type Release } from "../support/capabilities.ts";
 import { createTopic, eventually, withAdmin } from "../support/clients.ts";
@@ -106,6 +106,8 @@ function testCommands(lab: Lab, release: Release) {
     const service = serviceTools(lab).serve("--override enable=true --override heal.broker.failure.threshold.ms=1000");
     await service.said("LEADING");
     await lab.kafka.kill(5, "SIGTERM");
+    // In ZooKeeper mode it would keep, once it is back, the files of replicas that have left it meanwhile.
+    rmSync(lab.kafka.dirOf(5), { recursive: true });
     await service.said("healing of broker 5 has ended: finished");
     expect([await lab.heldBy(5), await lab.configs()]).toEqual([[], configs]);
     service.child.kill("SIGTERM");

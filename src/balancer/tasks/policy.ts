@@ -1,7 +1,9 @@
 import { type DirRef, dirName } from "../../model/cluster/log-dirs.ts";
+import { lateReplicas } from "../../model/cluster/observers.ts";
 import { type BrokerId, isOwnTopic, STATE_TOPIC } from "../../model/cluster/partition.ts";
 import { type Broker, holdersOf, isMoving, type Partition, type Snapshot } from "../../model/cluster/snapshot.ts";
 import { groupBy, Tally, unique, without } from "../../model/collections.ts";
+import { otherBalancerRefusal } from "../../model/config/other-balancer.ts";
 import { excludesTopic, SETTING_PREFIX, type Settings } from "../../model/config/settings.ts";
 import type { Finding } from "../../model/errors.ts";
 import { operationPhrase, taskPhrase } from "../../model/operation/kinds.ts";
@@ -114,7 +116,9 @@ export function healthOf(snapshot: Snapshot, settings: Settings, lingering = new
     fullDirs,
     offline: gone.size > 0 && offline.length > 0 ? offlineFinding(offline) : undefined,
     moving: snapshot.partitions.some(isChanging),
-    underReplicated: partitions.some(({ replicas, isr }) => isr.length < replicas.length),
+    underReplicated: partitions.some(
+      (one) => one.isr.length < one.replicas.length && lateReplicas(snapshot, one).length > 0,
+    ),
   };
 }
 
@@ -132,6 +136,8 @@ export function whyUnstable({ gone, moving, underReplicated }: ClusterHealth): s
 export function decide(input: PolicyInput): Decision {
   const { settings, running, heldBack } = input;
   if (!settings.enabled) return { action: WAIT, findings: [] };
+  const rival = otherBalancerRefusal(input.health.snapshot, settings);
+  if (rival && !running) return { action: WAIT, findings: [rival] };
 
   const needs = [healing(input), filling(input), relief(input), balancing(input)];
   const findings = needs.flatMap(({ findings }) => findings);

@@ -49,6 +49,7 @@ async function act(invocation: ConfigsInvocation, admin: ConfigAdmin): Promise<E
   const place: ConfigsContext = {
     admin,
     settings: settingsStore(invocation),
+    balancer: flags.balancer,
     clock: context.clock,
     reporter: console,
     checkAcls: (wanted) => checkAcls(invocation, wanted),

@@ -1,4 +1,6 @@
+import { confluentBalancer } from "../../configs/confluent.ts";
 import { effectiveQuotas } from "../../configs/effective.ts";
+import { ifReadableSoon } from "../../configs/optional-reads.ts";
 import { unlikelyName } from "../../configs/quota-checks.ts";
 import { about } from "../../configs/warnings.ts";
 import type { Config, ConfigAdmin, Description } from "../../model/config/admin.ts";
@@ -22,6 +24,8 @@ import type { ConfigsInvocation } from "./flags.ts";
 import { settingsAsConfigs } from "./settings-store.ts";
 import { quotaPartsOf, type Selection } from "./usage.ts";
 
+const OUR_PREFIX = "kafka-ballast.";
+
 export async function describeResources(
   invocation: ConfigsInvocation,
   admin: ConfigAdmin,
@@ -42,12 +46,13 @@ export async function describeResources(
     ...(type === "brokers" ? [DEFAULT_BROKER] : []),
   ];
   const resources = names.length > 0 ? [resource] : await everyOne();
-  const [described, settings] = await Promise.all([
+  const [described, settings, confluent] = await Promise.all([
     admin.describe(resources),
     resources.some(isDefaultBroker) ? settingsAsConfigs(invocation, admin) : [],
+    resources.some(isDefaultBroker) ? ifReadableSoon(invocation.context.clock, confluentBalancer(admin)) : undefined,
   ]);
   const descriptions = described
-    .map((one) => (isDefaultBroker(one.resource) && !one.error ? withSettings(one, settings, console) : one))
+    .map((one) => (isDefaultBroker(one.resource) && !one.error ? withSettings(one, settings, confluent, console) : one))
     // A topic that was deleted since it was listed.
     .filter(({ error }) => names.length > 0 || error?.code !== "UNKNOWN_TOPIC_OR_PARTITION")
     .map(({ resource, configs, error }) => ({
@@ -66,7 +71,19 @@ export async function describeResources(
 }
 
 /** A live setting takes the place of one that another tool has put on the brokers, whose value they hide. */
-function withSettings(description: Description, settings: readonly Config[], reporter: Reporter): Description {
+function withSettings(
+  description: Description,
+  settings: readonly Config[],
+  confluent: "on" | "off" | undefined,
+  reporter: Reporter,
+): Description {
+  if (confluent) {
+    reporter.note(
+      `Confluent's own balancer is ${confluent}, and the ${SETTING_PREFIX}* keys are its. The live settings of kafka-ballast's, if any, are shown as ${OUR_PREFIX}*.`,
+    );
+    const ours = settings.map((one) => ({ ...one, key: one.key.replace(SETTING_PREFIX, OUR_PREFIX), synonyms: [] }));
+    return { ...description, configs: [...description.configs, ...ours] };
+  }
   const strays = description.configs.filter(({ key, sensitive }) => sensitive && key.startsWith(SETTING_PREFIX));
   if (strays.length > 0) reporter.warn(straySettings(strays.map(({ key }) => key)));
   const others = description.configs.filter(({ key }) => !settings.some((setting) => setting.key === key));

@@ -1,4 +1,7 @@
 import { type Command, Option } from "commander";
+import type { BalancerName } from "../../configs/confluent.ts";
+import { BALANCERS } from "../../configs/confluent.ts";
+import { oneOf } from "../../model/config/settings.ts";
 import { scriptFlag } from "../drop-in/arguments.ts";
 import type { ScriptFlags, ScriptInvocation } from "../drop-in/script.ts";
 import { valueFlag } from "../flags/parse.ts";
@@ -13,6 +16,7 @@ export interface ConfigsFlags extends ScriptFlags {
   readonly deleteConfig?: readonly string[];
   readonly passwordEnv?: string;
   readonly passwordStdin?: boolean;
+  readonly balancer?: BalancerName;
   readonly dryRun?: boolean;
   readonly apply?: string;
   readonly check?: boolean;
@@ -60,9 +64,16 @@ export function addConfigsFlags(command: Command): Command {
     .option("--delete-config <keys>", "k1,k2", addKeys)
     .addOption(valueFlag("--password-env <name>", "take the SCRAM password from this environment variable", String))
     .option("--password-stdin", "take the SCRAM password from stdin")
+    .addOption(
+      valueFlag(
+        "--balancer <which>",
+        "on Confluent Platform, whose confluent.balancer.* keys are meant: confluent or ballast",
+        (text) => oneOf(text, BALANCERS),
+      ),
+    )
     .option("--dry-run", "show before and after, and change nothing")
     .addOption(new Option("--force").hideHelp())
-    .optionsGroup("With --apply, besides --dry-run:")
+    .optionsGroup("With --apply, besides --dry-run and --balancer:")
     .option("--check", "change nothing, and exit 2 if the cluster differs")
     .option("--prune", "also remove the quotas that the file does not name")
     .option("--yes", "do not ask");

@@ -34,6 +34,7 @@ const NEEDS = {
   effective: ["describe"],
   "password-env": ["alter"],
   "password-stdin": ["alter"],
+  balancer: ["alter", "apply"],
   check: ["apply"],
   prune: ["apply"],
 };

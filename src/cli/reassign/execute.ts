@@ -16,6 +16,7 @@ import { counted } from "../../model/words.ts";
 import {
   type Inspection,
   inspectPlan,
+  otherBalancerWarnings,
   refuseCordoned,
   refuseFactorChanges,
   refuseOverflow,
@@ -57,6 +58,7 @@ export async function execute(run: Run): Promise<ExitCode> {
     const throttleBytesPerSec = rates.replication === undefined ? undefined : Number(rates.replication);
     for (const finding of [...preflightWarnings({ ...inspection, throttleBytesPerSec }), ...throttles.warnings])
       console.warn(finding);
+    for (const finding of await otherBalancerWarnings(session)) console.warn(finding);
     warnOfRunningOperation(session, "leaves alone whatever this moves");
     await saveRollback(run, session, inspection);
     await savePlan(run, { clusterId: snapshot.clusterId, moves: changed });

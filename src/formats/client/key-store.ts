@@ -1,5 +1,5 @@
 import { createPrivateKey, type KeyObject, X509Certificate } from "node:crypto";
-import type { pkcs12 } from "node-forge";
+import type { asn1, pkcs12 } from "node-forge";
 import { messageOf } from "../../model/errors.ts";
 import { decodeText } from "../text/text-file.ts";
 
@@ -122,7 +122,9 @@ async function openPkcs12(bytes: Buffer, passwords: Passwords): Promise<KeyStore
       bagsOf(password, { checkMac: true });
     // It models RSA only, and leaves the rest as ASN.1.
     const derOf = ({ cert, key, asn1: other }: pkcs12.Bag): Buffer => {
-      const rsa = cert ? pki.certificateToAsn1(cert) : key && pki.wrapRsaPrivateKey(pki.privateKeyToAsn1(key));
+      const rsa = cert
+        ? asSigned(pki.certificateToAsn1(cert))
+        : key && pki.wrapRsaPrivateKey(pki.privateKeyToAsn1(key));
       return Buffer.from(asn1.toDer(rsa ?? other).getBytes(), "binary");
     };
     const isCertificate = ({ type }: pkcs12.Bag): boolean => type === pki.oids.certBag;
@@ -138,6 +140,17 @@ async function openPkcs12(bytes: Buffer, passwords: Passwords): Promise<KeyStore
     if (!/unsupported/i.test(messageOf(error))) throw new StoreProblem("a damaged PKCS12 store");
     throw new StoreProblem("a PKCS12 store of a kind that we cannot read", "Convert it to PEM with openssl pkcs12.");
   }
+}
+
+/**
+ * node-forge keeps the signed part as it was, but writes the algorithm after it anew, and for RSA-PSS with other bytes.
+ * The signed part has a copy of the original: its first sequence.
+ */
+function asSigned(certificate: asn1.Asn1): asn1.Asn1 {
+  const parts = certificate.value as asn1.Asn1[];
+  const fields = (parts[0]?.value ?? []) as asn1.Asn1[];
+  const algorithm = fields.find(({ type }) => type === certificate.type);
+  return algorithm ? { ...certificate, value: parts.with(1, algorithm) } : certificate;
 }
 
 function lockedStore(type: string, { store, storeSetting }: Passwords): StoreProblem {

@@ -90,6 +90,7 @@ async function oauthLogin({ file, jaas, chosen }: Inputs): Promise<OAuthLogin> {
     clientId: encoded(id),
     clientSecret: encoded(secret),
     scope: (await either(["scope"], ["scope", "oauth.scope"]))?.value,
+    audience: (await jaas.get("oauth.audience"))?.value,
     extensions: await extensionsOf(file, jaas),
   };
 }

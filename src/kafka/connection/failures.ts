@@ -45,6 +45,20 @@ export function overQuota(address: Address, waitMs: number): ClusterError {
   );
 }
 
+export const TOO_MANY_CONNECTS = "TOO_MANY_CONNECTS";
+
+/** MSK limits the rate of IAM logins, and says so as a failed login. */
+export function tooManyConnects(server: string): ClusterError {
+  return new ClusterError(
+    {
+      code: TOO_MANY_CONNECTS,
+      message: `${server} takes no more logins just now ("Too many connects").`,
+      next: "This passes. If it keeps happening, find the client that keeps reconnecting.",
+    },
+    { retriable: true },
+  );
+}
+
 /** Final, since trying again cannot help and may lock an account. It has no cause, which could hold a secret. */
 export function connectionRejected(code: ConnectionFailure, message: string, next: string): ClusterError {
   return new ClusterError({ code, message, next }, { retriable: false });

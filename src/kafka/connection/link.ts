@@ -1,12 +1,14 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Address, ConnectionSettings } from "../../model/cluster/connection.ts";
-import type { ClusterError } from "../../model/errors.ts";
+import { ClusterError } from "../../model/errors.ts";
 import { CODE } from "../protocol/error-codes.ts";
 import type { Api } from "../protocol/schema.ts";
 import { saslHandshake } from "../protocol/session-apis.ts";
 import { Channel } from "./channel.ts";
-import { wrongProtocol } from "./failures.ts";
+import { TOO_MANY_CONNECTS, wrongProtocol } from "./failures.ts";
 
 const LOGIN_TIMEOUT_MS = 7000;
+const LOGIN_PAUSES_MS = [250, 500, 1000];
 const PROBE_TIMEOUT_MS = 3000;
 /** A broker hangs up on a request that arrives after the session's end. */
 const USABLE_SHARE_OF_SESSION = 0.8;
@@ -25,7 +27,7 @@ export class Link {
     private readonly settings: ConnectionSettings,
   ) {
     this.channel = new Channel(address, settings);
-    this.ready = this.explained(this.open(this.channel));
+    this.ready = this.explained(this.open());
   }
 
   get closed(): boolean {
@@ -54,7 +56,21 @@ export class Link {
     this.probe?.close();
   }
 
-  private async open(channel: Channel): Promise<void> {
+  /** The pauses are uneven, so that the links to one broker do not all come back at once. */
+  private async open(): Promise<void> {
+    for (const pauseMs of LOGIN_PAUSES_MS) {
+      try {
+        return await this.openOnce(this.channel);
+      } catch (error) {
+        if (!(error instanceof ClusterError && error.code === TOO_MANY_CONNECTS)) throw error;
+        this.channel = new Channel(this.address, this.settings, this.channel);
+        await sleep(pauseMs * (1 + Math.random()));
+      }
+    }
+    return this.openOnce(this.channel);
+  }
+
+  private async openOnce(channel: Channel): Promise<void> {
     await channel.open();
     const { login } = this.settings;
     if (!login) return;
@@ -69,7 +85,7 @@ export class Link {
     const expiring = this.channel;
     this.channel = new Channel(this.address, this.settings, expiring);
     expiring.close();
-    await this.open(this.channel);
+    await this.open();
   }
 
   /** A listener that expects another protocol hangs up just as a dying broker does. Asking it tells them apart. */

@@ -9,7 +9,7 @@ import {
 import { ClusterError } from "../../model/errors.ts";
 import { listed } from "../../model/words.ts";
 import type { Channel } from "../connection/channel.ts";
-import { connectionRejected, wrongProtocol } from "../connection/failures.ts";
+import { connectionRejected, tooManyConnects, wrongProtocol } from "../connection/failures.ts";
 import { kafkajs, type ScramStep, silentLogger } from "../kafkajs-private.ts";
 import { CODE } from "../protocol/error-codes.ts";
 import { saslAuthenticate, saslHandshake } from "../protocol/session-apis.ts";
@@ -97,6 +97,7 @@ async function byToken(exchange: Exchange, login: OAuthLogin | MskLogin, server:
     if (challenge.length > 0) throw new Refusal(challenge.toString());
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
+    if (/too many connects/i.test(error.message)) throw tooManyConnects(server);
     forgetToken(login);
     const words = error.message.replaceAll(token, "[token]").slice(0, 300);
     throw connectionRejected(

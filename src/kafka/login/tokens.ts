@@ -118,7 +118,7 @@ async function oauthToken(login: OAuthLogin): Promise<{ value: string; expiresAt
 
 /** Follows no redirect, so that the secret goes only where the file says. */
 async function post(url: URL, login: OAuthLogin, issuer: string): Promise<{ status: number; body: string }> {
-  const { clientId, clientSecret, scope, tls } = login;
+  const { clientId, clientSecret, scope, audience, tls } = login;
   const signal = AbortSignal.timeout(TOKEN_TIMEOUT_MS);
   const options = {
     method: "POST",
@@ -135,7 +135,15 @@ async function post(url: URL, login: OAuthLogin, issuer: string): Promise<{ stat
       url.protocol === "https:" ? https.request(url, { ...options, ...tlsOptions(tls) }) : http.request(url, options);
     // Once the answer has begun, a failure is reported on it too.
     request.on("error", () => undefined);
-    request.end(String(new URLSearchParams({ grant_type: "client_credentials", ...(scope && { scope }) })));
+    request.end(
+      String(
+        new URLSearchParams({
+          grant_type: "client_credentials",
+          ...(scope && { scope }),
+          ...(audience && { audience }),
+        }),
+      ),
+    );
     const [response] = (await once(request, "response")) as [IncomingMessage];
     let body = "";
     for await (const text of response.setEncoding("utf8")) {

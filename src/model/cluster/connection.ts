@@ -34,6 +34,7 @@ export interface OAuthLogin {
   readonly clientId: string;
   readonly clientSecret: string;
   readonly scope?: string;
+  readonly audience?: string;
   readonly extensions: Readonly<Record<string, string>>;
 }
 
@@ -57,7 +58,14 @@ export interface ConnectionSettings {
   readonly login?: Login;
 }
 
-const CONNECTION_FAILURES = ["UNREACHABLE", "WRONG_PROTOCOL", "TLS_FAILED", "LOGIN_FAILED", "NO_TOKEN"] as const;
+const CONNECTION_FAILURES = [
+  "UNREACHABLE",
+  "WRONG_PROTOCOL",
+  "TLS_FAILED",
+  "LOGIN_FAILED",
+  "NO_TOKEN",
+  "TOO_MANY_CONNECTS",
+] as const;
 export type ConnectionFailure = (typeof CONNECTION_FAILURES)[number];
 
 /** Whether no request got through, so that the error says nothing of the topic or config that was asked about. */

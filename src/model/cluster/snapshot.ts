@@ -50,6 +50,15 @@ export const FACTOR_SETTINGS = [
   "transaction.state.log.replication.factor",
 ] as const;
 
+/** What the brokers are configured to do that bears on a plan. */
+export interface BrokerTraits {
+  /** Confluent's own balancer is on. */
+  readonly selfBalancing: boolean;
+  readonly followersServeReads: boolean;
+  /** A new replica copies only what is not in tiered storage yet. */
+  readonly skipsTieredData: boolean;
+}
+
 export interface Snapshot {
   readonly clusterId?: string;
   readonly takenAt?: string;
@@ -59,6 +68,10 @@ export interface Snapshot {
   readonly partitions: readonly Partition[];
   /** Topics with `confluent.placement.constraints`, whose replicas may only move within their rack. */
   readonly rackBoundTopics: readonly string[];
+  /** By topic, how many observers those constraints ask for. Known only of a live cluster, where a replica is out of sync. */
+  readonly observerCounts?: ReadonlyMap<string, number>;
+  /** Known only of a live cluster. */
+  readonly brokerTraits?: BrokerTraits;
   /** By topic, the `min.insync.replicas` in force, where it is known. */
   readonly minIsrs?: ReadonlyMap<string, number>;
   /** The `confluent.balancer.*` settings that were changed live. */

@@ -27,6 +27,7 @@ const FIELDS: ReadonlyMap<string, keyof Settings> = new Map(
     "exclude.topic.names": "excludedTopicNames",
     "exclude.topic.prefixes": "excludedTopicPrefixes",
     "topic.replication.factor": "ownTopicReplicationFactor",
+    "allow.other.balancer": "allowsOtherBalancer",
   }).map(([key, field]) => [SETTING_PREFIX + key, field]),
 );
 

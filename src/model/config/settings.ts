@@ -10,6 +10,7 @@ export interface Settings {
   readonly excludedTopicNames: readonly string[];
   readonly excludedTopicPrefixes: readonly string[];
   readonly ownTopicReplicationFactor: number;
+  readonly allowsOtherBalancer: boolean;
 }
 
 export const SETTING_PREFIX = "confluent.balancer.";
@@ -24,6 +25,7 @@ export const DEFAULT_SETTINGS: Settings = {
   excludedTopicNames: [],
   excludedTopicPrefixes: [],
   ownTopicReplicationFactor: 3,
+  allowsOtherBalancer: false,
 };
 
 type SettingParser = (text: string) => Partial<Settings>;
@@ -45,6 +47,7 @@ export const SETTING_PARSERS: ReadonlyMap<string, SettingParser> = new Map<strin
   ["exclude.topic.names", (text) => ({ excludedTopicNames: topicList(text) })],
   ["exclude.topic.prefixes", (text) => ({ excludedTopicPrefixes: topicList(text) })],
   ["topic.replication.factor", (text) => ({ ownTopicReplicationFactor: parseWholeNumber(text, 1, 32_767) })],
+  ["allow.other.balancer", (text) => ({ allowsOtherBalancer: oneOf(text, ["true", "false"]) === "true" })],
 ]);
 
 export function splitList(text: string): string[] {

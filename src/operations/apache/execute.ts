@@ -6,6 +6,7 @@ import { holdersOf, isMoving, type Partition } from "../../model/cluster/snapsho
 import { replicaBytesIn } from "../../model/cluster/volumes.ts";
 import { sameMembers, sum, Tally, unique, without } from "../../model/collections.ts";
 import {
+  brokerResource,
   type ConfigChange,
   type ConfigResource,
   changeTo,
@@ -13,7 +14,8 @@ import {
   LOG_DIR_RATE_KEY,
   MIN_ISR_KEY,
 } from "../../model/config/keys.ts";
-import { ClusterError, type Finding, type OperatorError } from "../../model/errors.ts";
+import { ENABLE_KEY, OTHER_BALANCER } from "../../model/config/other-balancer.ts";
+import { ClusterError, type Finding, type OperatorError, unlessRefused } from "../../model/errors.ts";
 import { addedBy, type Move, type SavedPlan } from "../../model/operation/plan.ts";
 import { ScriptError, TerseError } from "../../model/script-error.ts";
 import { formatBytes } from "../../model/units.ts";
@@ -22,6 +24,7 @@ import { factorChanges, type Preflight } from "../../plan/findings/given-plan.ts
 import { checkPlanCluster, remainingTargets } from "../../plan/saved-plan.ts";
 import { isExcluded } from "../../state/marks.ts";
 import { ACCEPT_DATA_LOSS, dropLines, riskyShrinks } from "../checks/drops.ts";
+import { traitsOf } from "../read/broker-traits.ts";
 import { capacitiesOf } from "../read/capacity.ts";
 import { Disks } from "../read/log-dirs.ts";
 import { readMinIsrs } from "../read/min-isrs.ts";
@@ -111,6 +114,13 @@ export async function inspectPlan(session: Session, plan: SavedPlan, additional:
   });
   const storedBytes = new Map([...disks.dirsByBroker].map(([id, dirs]) => [id, replicaBytesIn(dirs)]));
   return { snapshot, moves, running, placements, disks, storedBytes };
+}
+
+/** Only a warning, since Apache's script goes ahead. */
+export async function otherBalancerWarnings({ env, live: [id] }: Session): Promise<Finding[]> {
+  if (id === undefined) return [];
+  const [described] = (await unlessRefused(env.cluster.describeConfigs(id, [brokerResource(id)], [ENABLE_KEY]))) ?? [];
+  return traitsOf(described?.entries ?? []).selfBalancing ? [OTHER_BALANCER] : [];
 }
 
 /** Here and not in the controller, so that it works before Kafka 4.1, and no part of the plan starts. */

@@ -4,6 +4,7 @@ import { isOwnTopic, STATE_TOPIC } from "../../model/cluster/partition.ts";
 import type { Snapshot } from "../../model/cluster/snapshot.ts";
 import { unique, without } from "../../model/collections.ts";
 import { UNTHROTTLED } from "../../model/config/keys.ts";
+import { otherBalancerRefusal } from "../../model/config/other-balancer.ts";
 import { type Finding, isRetriable, OperatorError } from "../../model/errors.ts";
 import type { Move } from "../../model/operation/plan.ts";
 import { addedBy, changingDirOn, type PlanSummary } from "../../model/operation/plan.ts";
@@ -44,8 +45,8 @@ const UNTRIMMED_STATE: Finding = {
 };
 
 /**
- * Finds what would make Kafka refuse a proposal: every ACL that this user lacks, and any policy against its throttles
- * or the state topic. A run is refused. A dry run still shows its plan, and so has that added to its `refusals`.
+ * Finds what would make Kafka refuse a proposal: every ACL that this user lacks, any policy against its throttles
+ * or the state topic, and a balancer that would work against it. A run is refused. A dry run still shows its plan, and so has that added to its `refusals`.
  */
 export async function preflight<T extends Proposed>(
   env: Environment,
@@ -87,10 +88,12 @@ export async function preflight<T extends Proposed>(
   if (lacking.length > 0 && mode === "dry run" && (await mayOnlyLook(env.cluster))) return warned(findingOf(lacking));
   try {
     if (lacking.length > 0) throw new OperatorError(findingOf(lacking));
+    const context = new PlanningContext(proposal.snapshot, request.planning);
+    const rival = otherBalancerRefusal(proposal.snapshot, context.options.settings);
+    const movesData = moves.some((move) => addedBy(move).length + changingDirOn(move).length > 0);
+    if (rival && movesData && proposal.kind !== "resume") throw new OperatorError(rival);
     await retryBriefly(env, () => checkThrottles(env, [...moves, ...resyncing], throttleBytesPerSec));
-    await offeringStateFile(
-      retryBriefly(env, () => checkStateTopic(env, new PlanningContext(proposal.snapshot, request.planning))),
-    );
+    await offeringStateFile(retryBriefly(env, () => checkStateTopic(env, context)));
   } catch (error) {
     if (mode === "run" || !(error instanceof OperatorError)) throw error;
     return { ...proposal, refusals: [...(proposal.refusals ?? []), ...error.findings] };

@@ -79,6 +79,6 @@ function unassignedFindings(remaining: readonly RemainingReplicas[]): Finding[] 
       code: "STRAY_REPLICAS",
       message: `The log directories of ${brokersPhrase([brokerId])} still hold ${counted(unassigned.length, "replica")} that no replica list gives it.`,
       details: linesByTopic(unassigned),
-      next: "Restart that broker, which sets stray replicas aside, or stop it yourself; then run the same command again.",
+      next: "Stop that broker yourself, or in KRaft mode restart it, which sets stray replicas aside; then run the same command again.",
     }));
 }

@@ -16,6 +16,7 @@ import { checkResumedPairing, checkResumedPlan, refuseConflicts } from "../check
 import { preflight } from "../checks/preflight.ts";
 import type { Environment } from "../environment.ts";
 import { retryBriefly } from "../environment.ts";
+import { traitWarnings } from "../read/broker-traits.ts";
 import { surveyCluster, surveyReadOnly } from "../read/survey.ts";
 import { openState, type StateStore, statesOf } from "../store/open.ts";
 import type { Orphans } from "./orphans.ts";
@@ -52,7 +53,13 @@ export function propose(
   const shortfalls = summary.balance && !request.savedPlan ? shortfallsOf(plan, summary.balance.levels) : [];
   return {
     summary,
-    warnings: [...warnings, ...overruled, ...plan.warnings, ...shortfalls],
+    warnings: [
+      ...warnings,
+      ...overruled,
+      ...plan.warnings,
+      ...shortfalls,
+      ...traitWarnings(snapshot, request.planning, summary),
+    ],
     leftBehind: [...plan.leftBehind, ...unprovable],
   };
 }

@@ -53,14 +53,18 @@ function underSettings(report: ServiceReport, settings: Settings): ServiceReport
   return { ...report, status, ...(report.unevenLoad.status === "DISABLED" && { unevenLoad: { status: "STARTING" } }) };
 }
 
-/** Those in a broker's own server.properties are not meant: the service may be reading that very file. */
+/** Those in a broker's own server.properties are not meant: the service may be reading that very file.
+ * Nor are those that the brokers show, and so act on themselves. */
 export async function straySettingFindings({ cluster }: Environment): Promise<Finding[]> {
   const live = liveIds(await cluster.describeBrokers());
   const keysOn = async (id: number, index: number): Promise<string[]> => {
     const resources = [brokerResource(id), ...(index === 0 ? [CLUSTER_DEFAULTS] : [])];
     return (await cluster.describeConfigs(id, resources))
       .flatMap(({ entries }) => entries)
-      .filter(({ resource, key, own }) => key.startsWith(SETTING_PREFIX) && (own || resource.name === ""))
+      .filter(
+        ({ resource, key, own, value }) =>
+          key.startsWith(SETTING_PREFIX) && value === null && (own || resource.name === ""),
+      )
       .map(({ resource, key }) => (resource.name === "" ? key : `${key} (on broker ${id})`));
   };
   // A broker that is going down, or a user without DescribeConfigs, must not cost the status itself.

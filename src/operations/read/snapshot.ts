@@ -1,5 +1,7 @@
+import { readObserverCounts } from "../../execute/observer-counts.ts";
 import { type Cluster, liveIds } from "../../model/cluster/cluster.ts";
 import { dirName, isSameDir } from "../../model/cluster/log-dirs.ts";
+import { PLACEMENT_KEY } from "../../model/cluster/observers.ts";
 import { type BrokerId, partitionName } from "../../model/cluster/partition.ts";
 import {
   type Broker,
@@ -16,10 +18,9 @@ import type { PlanningOptions } from "../../plan/context.ts";
 import { startedMoves } from "../../state/fold.ts";
 import { isClosedDir, orderBefore } from "../../state/marks.ts";
 import type { State } from "../../state/records.ts";
+import { TRAIT_KEYS, traitsOf } from "./broker-traits.ts";
 import { capacitiesOf, directoriesOf } from "./capacity.ts";
 import type { Scan } from "./scan.ts";
-
-const PLACEMENT_KEY = "confluent.placement.constraints";
 
 /**
  * Those of the state topic count under a state file too. A running service's own settings stand in for those that the
@@ -98,7 +99,7 @@ export async function snapshotOf(
       : await cluster.describeConfigs(
           witness,
           [brokerResource(witness), ...topics.map(topicResource)],
-          [PLACEMENT_KEY, MIN_ISR_KEY, ...FACTOR_SETTINGS],
+          [PLACEMENT_KEY, MIN_ISR_KEY, ...FACTOR_SETTINGS, ...TRAIT_KEYS],
         );
   const configs = described.flatMap(({ entries }) => entries).filter(({ value }) => value);
   return {
@@ -106,6 +107,8 @@ export async function snapshotOf(
     brokers: [...listed, ...unlisted].map((broker) => ({ ...broker, replacedBy: replacementOf(broker.id) })),
     partitions: withOrdersBefore(scan.partitions, states),
     rackBoundTopics: configs.filter(({ key }) => key === PLACEMENT_KEY).map(({ resource }) => resource.name),
+    observerCounts: await readObserverCounts(cluster, scan.partitions, liveIds(scan)),
+    brokerTraits: traitsOf(configs),
     minIsrs: new Map(
       configs
         .filter(({ key, resource }) => key === MIN_ISR_KEY && resource.type === "topic")
@@ -115,7 +118,7 @@ export async function snapshotOf(
     liveSettings: liveSettingsOf(states, { given }),
     factorSettings: Object.fromEntries(
       configs
-        .filter(({ key }) => key !== PLACEMENT_KEY && key !== MIN_ISR_KEY)
+        .filter(({ key }) => FACTOR_SETTINGS.some((setting) => setting === key))
         .map(({ key, value }) => [key, Number(value)]),
     ),
   };

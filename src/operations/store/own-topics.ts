@@ -1,7 +1,8 @@
-import type { WriteOptions } from "../../model/cluster/cluster.ts";
+import type { NewTopic, WriteOptions } from "../../model/cluster/cluster.ts";
 import { type Cluster, throwIfRejected } from "../../model/cluster/cluster.ts";
 import { type BrokerId, isOwnTopic } from "../../model/cluster/partition.ts";
-import { changeTo, MIN_ISR_KEY, topicResource } from "../../model/config/keys.ts";
+import { changeTo, MIN_ISR_KEY, topicResource, UNCLEAN_ELECTION_KEY } from "../../model/config/keys.ts";
+import { ClusterError } from "../../model/errors.ts";
 import type { Move } from "../../model/operation/plan.ts";
 import type { PlanningContext } from "../../plan/context.ts";
 import { ownTopicReplicas } from "../../plan/own-topics.ts";
@@ -20,12 +21,19 @@ export const STATE_TOPIC_CONFIGS = {
   "unclean.leader.election.enable": "false",
 };
 
+/** Hosted services keep some keys to themselves. After each refusal, a creation leaves the next group to the brokers. */
+const DISPENSABLE_KEYS = [
+  ["segment.bytes", "segment.ms", "message.timestamp.type"],
+  [MIN_ISR_KEY, UNCLEAN_ELECTION_KEY],
+];
+const REFUSALS_OF_CONFIGS = ["POLICY_VIOLATION", "INVALID_CONFIG"];
+
 export function minIsrFor(factor: number): number {
   return factor >= 3 ? 2 : 1;
 }
 
 /** With the state topic's configs, but for `changed`. `ranked` gives the brokers by preference. */
-export function createOwnTopic(
+export async function createOwnTopic(
   { cluster }: Environment,
   context: PlanningContext,
   name: string,
@@ -38,7 +46,19 @@ export function createOwnTopic(
     context,
     ranked("leaders").filter((id) => chosen.includes(id)),
   );
-  const configs = { ...STATE_TOPIC_CONFIGS, ...changed, [MIN_ISR_KEY]: String(minIsrFor(replicas.length)) };
+  let configs: NewTopic["configs"] = {
+    ...STATE_TOPIC_CONFIGS,
+    ...changed,
+    [MIN_ISR_KEY]: String(minIsrFor(replicas.length)),
+  };
+  for (const keys of DISPENSABLE_KEYS) {
+    try {
+      return await cluster.createTopic({ name, replicas, configs }, options);
+    } catch (error) {
+      if (!(error instanceof ClusterError && REFUSALS_OF_CONFIGS.includes(error.code))) throw error;
+      configs = Object.fromEntries(Object.entries(configs).filter(([key]) => !keys.includes(key)));
+    }
+  }
   return cluster.createTopic({ name, replicas, configs }, options);
 }
 

@@ -158,7 +158,10 @@ async function mendConfigs(
 ): Promise<boolean> {
   if (leader === null) return false;
   const entries = await readConfigs(env, leader, VITAL_KEYS).catch((error: unknown) => unlessInUse(env, error));
-  const wrong = VITAL_KEYS.filter((key) => entries && ownValue(entries, key) !== STATE_TOPIC_CONFIGS[key]);
+  // Hosted services forbid unclean elections, and also refuse the key on a topic.
+  const found = (key: string): string | null | undefined =>
+    key === UNCLEAN_ELECTION_KEY ? entries?.find((entry) => entry.key === key)?.value : ownValue(entries ?? [], key);
+  const wrong = VITAL_KEYS.filter((key) => entries && found(key) !== STATE_TOPIC_CONFIGS[key]);
   if (wrong.length === 0) return false;
   const changes = wrong.map((key) => changeTo({ resource: RESOURCE, key }, STATE_TOPIC_CONFIGS[key]));
   const [rejection] = await env.cluster.alterConfigs(changes, options);

@@ -1,3 +1,4 @@
+import { lateReplicas } from "../../model/cluster/observers.ts";
 import { byPartitionName, partitionName } from "../../model/cluster/partition.ts";
 import { FACTOR_SETTINGS, holdersOf, isMoving } from "../../model/cluster/snapshot.ts";
 import { unique, without } from "../../model/collections.ts";
@@ -27,7 +28,7 @@ const underReplicated: Check = (context, moves) => {
   const lagging = context.snapshot.partitions.filter(
     (partition) =>
       partition.leader !== null &&
-      holdersOf(partition).some((id) => !partition.isr.includes(id) && !partition.adding.includes(id)),
+      lateReplicas(context.snapshot, partition).some((id) => !partition.adding.includes(id)),
   );
   if (lagging.length === 0) return undefined;
   const planned = byPartitionName(moves);

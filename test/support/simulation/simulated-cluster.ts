@@ -136,18 +136,23 @@ export class SimulatedCluster implements Cluster {
     resources: readonly ConfigResource[],
     keys?: readonly string[],
   ): Promise<ResourceConfigs[]> {
-    const { configs } = this.kafka;
+    const { configs, topicDefaults, isConfluent } = this.kafka;
+    const isHidden = (key: string): boolean => !isConfluent && key.startsWith("confluent.balancer.");
     return this.call("describeConfigs", () => {
       this.reach(id);
       return resources
         .filter(({ type, name }) => type === "broker" || this.hasTopic(name))
-        .map((resource) => ({
-          resource,
-          entries: configs
+        .map((resource) => {
+          const own = configs
             .refsOf(resource)
             .map((ref) => ({ ...ref, value: configs.applied(ref, id), own: true }))
-            .filter(({ key, value }) => value !== null && (keys?.includes(key) ?? true)),
-        }));
+            .filter(({ value }) => value !== null)
+            .map((entry) => (isHidden(entry.key) ? { ...entry, value: null } : entry));
+          const inherited = [...(resource.type === "topic" ? topicDefaults : [])]
+            .filter(([key]) => !own.some((entry) => entry.key === key))
+            .map(([key, value]) => ({ resource, key, value, own: false }));
+          return { resource, entries: [...own, ...inherited].filter(({ key }) => keys?.includes(key) ?? true) };
+        });
     });
   }
 

@@ -64,6 +64,12 @@ export class SimulatedKafka {
   readonly logs = new Map<string, { firstOffset: number; values: string[] }>();
   /** Names that a Deny ACL hides, whether or not such a topic exists. */
   readonly hiddenTopics = new Set<string>();
+  /** Replicas that follow and never join the ISR, as "orders-0 on 4". */
+  readonly observers = new Set<string>();
+  /** What a topic inherits, by key. */
+  readonly topicDefaults = new Map<string, string>();
+  /** Whether the brokers define the `confluent.balancer.*` keys. Apache's hide their values. */
+  isConfluent = false;
   /** What the user may not do, besides. */
   lacks: (acl: Acl) => boolean = () => false;
   /** The cluster's policies: what they refuse. */
@@ -361,6 +367,7 @@ export class SimulatedKafka {
   }
 
   private canFollow(partition: SimulatedPartition, id: BrokerId): boolean {
+    if (this.observers.size > 0 && this.observers.has(`${partitionName(partition)} on ${id}`)) return false;
     return this.isLive(id) && !this.brokers.get(id)?.lagging && !this.disks.logOf(partition, id)?.dir.offline;
   }
 

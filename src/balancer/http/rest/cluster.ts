@@ -5,6 +5,9 @@ import { errorFields, found, type RestCall, type Route, reading } from "./call.t
 
 /** The cluster, its brokers and the balancer's status. */
 
+/** Confluent's schema has no null for a time. */
+const NEVER = new Date(0).toISOString();
+
 export const CLUSTER_LIST: Route = reading("/", (call) => call.list("KafkaCluster", [clusterJson(call)]));
 
 export const CLUSTER_ROUTES: readonly Route[] = [
@@ -32,8 +35,8 @@ export const CLUSTER_ROUTES: readonly Route[] = [
     return call.resource("KafkaAnyUnevenLoad", "/balancer/any-uneven-load", "/any-uneven-load", {
       status: unevenLoad.status,
       previous_status: previousUnevenLoad?.status ?? "UNKNOWN",
-      status_updated_at: unevenLoad.updatedAt ?? null,
-      previous_status_updated_at: previousUnevenLoad?.updatedAt ?? null,
+      status_updated_at: unevenLoad.updatedAt ?? NEVER,
+      previous_status_updated_at: previousUnevenLoad?.updatedAt ?? NEVER,
       ...errorFields(unevenLoad.error ?? previousUnevenLoad?.error),
       broker_tasks: call.link("/brokers/-/tasks"),
     });
@@ -44,9 +47,19 @@ function clusterJson(call: RestCall): Json {
   return call.resource("KafkaCluster", "", "", {
     brokers: call.link("/brokers"),
     broker_configs: call.link("/broker-configs"),
+    // We do not serve these, but a client that is generated from Confluent's schema refuses an answer without them.
+    acls: call.link("/acls"),
+    topics: call.link("/topics"),
+    consumer_groups: call.link("/consumer-groups"),
+    partition_reassignments: call.link("/topics/-/partitions/-/reassignment"),
   });
 }
 
 function brokerJson(call: RestCall, { id, rack }: Broker): Json {
-  return call.resource("KafkaBroker", `/brokers/${id}`, `/broker=${id}`, { broker_id: id, rack: rack ?? null });
+  return call.resource("KafkaBroker", `/brokers/${id}`, `/broker=${id}`, {
+    broker_id: id,
+    rack: rack ?? null,
+    configs: call.link(`/brokers/${id}/configs`),
+    partition_replicas: call.link(`/brokers/${id}/partition-replicas`),
+  });
 }
