@@ -71,6 +71,11 @@ export function testClusterContract(subjectOf: () => Subject, capabilities: Capa
     for (const _ of ["cancelled", "repeated"]) expect(await refusals(null)).toEqual([]);
     expect(await cluster.listReassignments()).toEqual([]);
     await settlesAt({ replicas: [2, 3, 1], leader: 2 });
+
+    // Kafka 3.3 in ZooKeeper mode leaves the cancelled copy on its disk, and a later move must work all the same.
+    for (const key of [LEADER_LIST_KEY, FOLLOWER_LIST_KEY]) await set(4, { resource: topicResource("t"), key }, null);
+    expect(await refusals([2, 3, 4])).toEqual([]);
+    await settlesAt({ replicas: [2, 3, 4] });
   });
 
   test("a reorder is immediate and moves no leader; a move ends with the leader among the new replicas", async () => {
@@ -117,10 +122,11 @@ export function testClusterContract(subjectOf: () => Subject, capabilities: Capa
     }
     const entries = (broker: number) => Array.from({ length: 3000 }, (_, p) => `${p}:${broker}`).join();
     await set(1, ref, entries(1));
-    // Kafka 3.9 calls this an unknown server error.
-    expect(await cluster.alterConfigs([{ ...ref, operation: "append", value: entries(2) }])).toMatchObject([
-      { error: { retriable: false } },
-    ]);
+    // Kafka 3.9 calls this an unknown server error. ZooKeeper would store a value that no broker can describe.
+    if (kraft)
+      expect(await cluster.alterConfigs([{ ...ref, operation: "append", value: entries(2) }])).toMatchObject([
+        { error: { retriable: false } },
+      ]);
     await set(1, ref, "*");
     expect(await change("append", "0:1")).toEqual(["INVALID_CONFIG"]);
   });

@@ -45,12 +45,14 @@ export interface LocalKafkaOptions {
 /** Apache Kafka on loopback, one process a node, brokers going round three racks. */
 export class LocalKafka {
   readonly version: string;
+  readonly zooKeeper: boolean;
   private readonly classPath: string;
   private readonly ports = new Map<number | string, number>();
   private readonly nodes = new Map<number, ChildProcess>();
 
   private constructor(private readonly options: LocalKafkaOptions) {
     this.version = options.version;
+    this.zooKeeper = options.zooKeeper ?? false;
     this.classPath = kafkaClassPath(options.version);
   }
 
@@ -166,9 +168,7 @@ export class LocalKafka {
       ...(this.options.launcher?.(id, this.dirOf(id)) ?? []),
       "java",
       ...this.jvm,
-      this.options.zooKeeper && id === CONTROLLER_ID
-        ? "org.apache.zookeeper.server.ZooKeeperServerMain"
-        : "kafka.Kafka",
+      this.zooKeeper && id === CONTROLLER_ID ? "org.apache.zookeeper.server.ZooKeeperServerMain" : "kafka.Kafka",
       config,
     ];
     const node = spawn("sh", ["-c", DIE_WITH_PARENT, "sh", ...command], { stdio: ["pipe", output, output] });
@@ -186,7 +186,7 @@ export class LocalKafka {
   }
 
   private async format(id: number, config: string) {
-    const properties = this.options.zooKeeper ? this.zooKeeperPropertiesOf(id) : this.propertiesOf(id);
+    const properties = this.zooKeeper ? this.zooKeeperPropertiesOf(id) : this.propertiesOf(id);
     mkdirSync(this.dirOf(id), { recursive: true });
     writeFileSync(
       config,
@@ -194,7 +194,7 @@ export class LocalKafka {
         .map(([key, value]) => `${key}=${value}\n`)
         .join(""),
     );
-    if (this.options.zooKeeper) return;
+    if (this.zooKeeper) return;
     if (this.voters.includes(id)) {
       await promisify(execFile)("java", [
         ...this.jvm,

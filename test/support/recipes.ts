@@ -6,7 +6,7 @@ export const TWO_DISKS = 9;
 /** Another, in the rack of brokers 1 and 4, whose fetches are small enough to show how exact a throttle is. */
 export const SMALL_FETCHER = 10;
 
-export const fiveBrokers = (version: string) => ({
+const fiveBrokers = (version: string) => ({
   version,
   brokers: [1, 2, 3, 4, 5],
   properties: (id: number, dir: string) => ({

@@ -183,9 +183,14 @@ export class Lab {
     await eventually(
       async () => (await wire.describeBrokers()).brokers.filter(({ live }) => live).length === brokerIds.length,
     );
+    // ZooKeeper holds a deleted topic's name for a while after the brokers have stopped listing it.
+    const held = kafka.zooKeeper ? new Set((await this.partitions()).map(({ topic }) => topic)) : [];
     await Promise.all([this.deleteTopics(), ...brokerIds.map((id) => this.emptyBroker(id))]);
     // The controller learns that a cordon is lifted from the broker's next heartbeat.
-    const topics = [{ topic: "uncordoned", replicaAssignment: [{ partition: 0, replicas: brokerIds }] }];
+    const topics = ["uncordoned", ...held].map((topic) => ({
+      topic,
+      replicaAssignment: [{ partition: 0, replicas: brokerIds }],
+    }));
     await withAdmin(kafka, (admin) =>
       eventually(() => admin.createTopics({ topics, validateOnly: true, waitForLeaders: false })),
     );
@@ -212,7 +217,7 @@ export class Lab {
       const own = entries.filter((entry) => entry.own);
       await wire.alterConfigs(own.map((entry) => changeTo(entry, null)));
       const dirs = await wire.describeLogDirs(id);
-      return own.length === 0 && dirs.every(({ replicas }) => replicas.length === 0);
+      expect([...own, ...dirs.flatMap(({ replicas }) => replicas)], `what is left on broker ${id}`).toEqual([]);
     });
   }
 }

@@ -1,4 +1,4 @@
-import { chmodSync, rmSync } from "node:fs";
+import { chmodSync } from "node:fs";
 import { expect, test } from "vitest";
 import { capabilitiesOf, isAtLeast, type Release } from "../support/capabilities.ts";
 import { createTopic, eventually, withAdmin } from "../support/clients.ts";
@@ -7,22 +7,26 @@ import { checkLogDirsContract } from "../support/log-dirs-contract.ts";
 import { loadOrders, ORDERS } from "../support/main-path.ts";
 import { subjectOf, testContractOn } from "../support/real-contract.ts";
 import { serviceTools } from "../support/real-service.ts";
-import { fiveBrokers, TWO_DISKS } from "../support/recipes.ts";
 import { scratchFile } from "../support/scratch.ts";
 import { describeOnKafka, type Lab, MIB } from "../support/shared-kafka.ts";
 import { RELEASES } from "./setup.ts";
 
+const TWO_DISKS = 3;
+
+// Tests that stop brokers come last in their groups, since a start is the slowest step.
 for (const release of RELEASES) {
-  const recipe = { ...fiveBrokers(release.version), ...release, withoutArchive: true };
-  describeOnKafka("each command", recipe, (lab) => testCommands(lab, release));
+  const recipe = {
+    ...release,
+    brokers: [1, 2, 3, 4, 5],
+    withoutArchive: true,
+    properties: (id: number, dir: string) => (id === TWO_DISKS ? { "log.dirs": `${dir}/data,${dir}/spare` } : {}),
+  };
   describeOnKafka("the contract of a cluster", recipe, (lab) => {
+    test("a broker with two log directories places, moves and cancels", () =>
+      checkLogDirsContract(subjectOf(lab), TWO_DISKS));
     testContractOn(lab, release);
-    test("a broker with two log directories places, moves and cancels", async () => {
-      await lab.kafka.start(TWO_DISKS);
-      await eventually(() => lab.wire.describeLogDirs(TWO_DISKS));
-      await checkLogDirsContract(subjectOf(lab), TWO_DISKS);
-    });
   });
+  describeOnKafka("each command", recipe, (lab) => testCommands(lab, release));
 }
 
 function testCommands(lab: Lab, release: Release) {
@@ -106,8 +110,6 @@ function testCommands(lab: Lab, release: Release) {
     const service = serviceTools(lab).serve("--override enable=true --override heal.broker.failure.threshold.ms=1000");
     await service.said("LEADING");
     await lab.kafka.kill(5, "SIGTERM");
-    // In ZooKeeper mode it would keep, once it is back, the files of replicas that have left it meanwhile.
-    rmSync(lab.kafka.dirOf(5), { recursive: true });
     await service.said("healing of broker 5 has ended: finished");
     expect([await lab.heldBy(5), await lab.configs()]).toEqual([[], configs]);
     service.child.kill("SIGTERM");
