@@ -109,6 +109,8 @@ export class TopicLog implements RecordLog {
       forgottenTopics: [],
     });
     check(response, this.attempt("read", "Read"));
+    const { throttleMs } = response;
+    if (throttleMs > 0 && response.topics.length === 0) return { records: [], nextOffset: offset, throttleMs };
     const answer = sole(sole(response.topics).partitions);
     // Out of range means trimmed since we asked for the first offset; the next try starts from the new one.
     check(answer, this.attempt("read", "Read"), CODE.OFFSET_OUT_OF_RANGE);
@@ -122,7 +124,7 @@ export class TopicLog implements RecordLog {
         { retriable: false, cause },
       );
     });
-    return { ...page, throttleMs: response.throttleMs };
+    return { ...page, throttleMs };
   }
 
   private onLeader<T>(call: (link: Link) => Promise<T>): Promise<T> {
