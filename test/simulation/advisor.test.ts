@@ -16,6 +16,7 @@ async function audit(world: World, flags = "", { quotas = [DEFAULT_QUOTA], defau
   const admin = {
     describeQuotas: async () => quotas,
     honoursDefaultRates: async () => true,
+    capsMinIsr: async () => world.kafka.capabilities.capsMinIsr,
     describe: async () => [{ configs: defaults.map((key) => ({ key })) }],
     close() {},
   };
@@ -38,6 +39,12 @@ test("a sound cluster gives no finding, and nothing is written", async () => {
   const intercept = async (call, perform) => calls.add(call) && perform();
   expect(await audit(new World().usualTopics(), " --sample 30s", { intercept })).toMatchObject({ code: 0, ids: [] });
   expect([...calls].filter((call) => !/^(describe|list|read)/.test(call))).toEqual([]);
+});
+
+test.each([true, false])("a min ISR above the replica count, where Kafka caps it: %s", async (capsMinIsr) => {
+  const world = new World({ capsMinIsr }).topic("solo", [[1]]);
+  world.setConfig("topic", "solo", "min.insync.replicas", "2");
+  expect((await audit(world)).ids.includes("BELOW_MIN_ISR")).toBe(!capsMinIsr);
 });
 
 test("Kafka's defaults for sharing are information, and pass --check", async () => {

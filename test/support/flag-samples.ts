@@ -110,6 +110,7 @@ export const VALUES: Record<string, string> = {
   "--interval": "7s",
   "--placement": "@placement.yaml",
   "--set-placement": "@placement.yaml",
+  "--balancer": "ballast",
   "--reason": "repairs",
   "--window": "22:00-23:00",
   "--uneven-for": "1s",

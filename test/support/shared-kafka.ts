@@ -5,6 +5,7 @@ import { afterAll, beforeAll, beforeEach, describe, expect, inject, onTestFinish
 import { WireCluster } from "../../src/kafka/wire-cluster.ts";
 import { parseAddresses } from "../../src/model/cluster/connection.ts";
 import { brokerResource, changeTo, topicResource } from "../../src/model/config/keys.ts";
+import { releaseName } from "./capabilities.ts";
 import { archiveClasses } from "./class-archive.ts";
 import { eventually, readKeys, startTraffic, withAdmin } from "./clients.ts";
 import { startCommand } from "./command.ts";
@@ -20,6 +21,8 @@ export const SMALL_FETCHES = { "replica.fetch.max.bytes": 128 * 1024, "replica.f
 
 interface Recipe extends Omit<LocalKafkaOptions, "dir"> {
   brokers: number[];
+  /** For a version that starts only once, where making a class archive would cost more than it saves. */
+  withoutArchive?: boolean;
 }
 
 /** The files of the suite run in one process, so this outlives each of them. */
@@ -28,13 +31,13 @@ let running: { recipe: Recipe; kafka: LocalKafka } | undefined;
 /** Tests that share a real cluster, which each of them finds whole and empty. Only one cluster runs at a time. */
 export function describeOnKafka(title: string, recipe: Recipe, body: (lab: Lab) => void) {
   const { runnable, dataDir } = inject("kafka");
-  describe.runIf(runnable.includes(recipe.version))(`${title}, on Kafka ${recipe.version}`, () => {
+  describe.runIf(runnable.includes(recipe.version))(`${title}, on Kafka ${releaseName(recipe)}`, () => {
     const lab = new Lab(recipe.brokers);
     beforeAll(async () => {
       if (running?.recipe !== recipe) {
         await running?.kafka.destroy();
         running = undefined;
-        await archiveClasses(recipe.version, dataDir);
+        if (!recipe.withoutArchive) await archiveClasses(recipe.version, dataDir);
         running = {
           recipe,
           kafka: await LocalKafka.start(recipe.brokers, { ...recipe, dir: join(dataDir, "cluster") }),
@@ -180,9 +183,14 @@ export class Lab {
     await eventually(
       async () => (await wire.describeBrokers()).brokers.filter(({ live }) => live).length === brokerIds.length,
     );
+    // ZooKeeper holds a deleted topic's name for a while after the brokers have stopped listing it.
+    const held = kafka.zooKeeper ? new Set((await this.partitions()).map(({ topic }) => topic)) : [];
     await Promise.all([this.deleteTopics(), ...brokerIds.map((id) => this.emptyBroker(id))]);
     // The controller learns that a cordon is lifted from the broker's next heartbeat.
-    const topics = [{ topic: "uncordoned", replicaAssignment: [{ partition: 0, replicas: brokerIds }] }];
+    const topics = ["uncordoned", ...held].map((topic) => ({
+      topic,
+      replicaAssignment: [{ partition: 0, replicas: brokerIds }],
+    }));
     await withAdmin(kafka, (admin) =>
       eventually(() => admin.createTopics({ topics, validateOnly: true, waitForLeaders: false })),
     );
@@ -209,7 +217,7 @@ export class Lab {
       const own = entries.filter((entry) => entry.own);
       await wire.alterConfigs(own.map((entry) => changeTo(entry, null)));
       const dirs = await wire.describeLogDirs(id);
-      return own.length === 0 && dirs.every(({ replicas }) => replicas.length === 0);
+      expect([...own, ...dirs.flatMap(({ replicas }) => replicas)], `what is left on broker ${id}`).toEqual([]);
     });
   }
 }

@@ -43,11 +43,11 @@ export const ACTIONS: Actions = {
   "--alter": {
     uses: [
       ...[...CONNECTING, ...ENTITY, "--add-config", "--add-config-file", "--delete-config"],
-      ...["--password-env", "--password-stdin", "--dry-run"],
+      ...["--password-env", "--password-stdin", "--dry-run", "--balancer"],
     ],
     ignores: ["--all", "--force", "--yes"],
   },
-  "--apply": { uses: [...CONNECTING, "--dry-run", "--check", "--prune", "--yes"], ignores: ["--force"] },
+  "--apply": { uses: [...CONNECTING, "--dry-run", "--check", "--prune", "--yes", "--balancer"], ignores: ["--force"] },
 };
 
 /** The n-th name belongs to the n-th type. */

@@ -1,5 +1,7 @@
+import { readObserverCounts } from "../../execute/observer-counts.ts";
 import { type Cluster, liveIds } from "../../model/cluster/cluster.ts";
 import { dirName, isSameDir } from "../../model/cluster/log-dirs.ts";
+import { PLACEMENT_KEY } from "../../model/cluster/observers.ts";
 import { type BrokerId, partitionName } from "../../model/cluster/partition.ts";
 import {
   type Broker,
@@ -17,10 +19,10 @@ import type { PlanningOptions } from "../../plan/context.ts";
 import { openOperations, startedMoves } from "../../state/fold.ts";
 import { isClosedDir, orderBefore } from "../../state/marks.ts";
 import type { State } from "../../state/records.ts";
+import { TRAIT_KEYS, traitsOf } from "./broker-traits.ts";
 import { capacitiesOf, directoriesOf } from "./capacity.ts";
 import type { Scan } from "./scan.ts";
 
-const PLACEMENT_KEY = "confluent.placement.constraints";
 const TIERED_KEY = "remote.storage.enable";
 const SELECTOR_KEY = "replica.selector.class";
 
@@ -111,7 +113,7 @@ export async function snapshotOf(
       : await cluster.describeConfigs(
           witness,
           [brokerResource(witness), ...topics.map(topicResource)],
-          [PLACEMENT_KEY, MIN_ISR_KEY, TIERED_KEY, SELECTOR_KEY, ...FACTOR_SETTINGS],
+          [PLACEMENT_KEY, MIN_ISR_KEY, TIERED_KEY, SELECTOR_KEY, ...FACTOR_SETTINGS, ...TRAIT_KEYS],
         );
   const configs = described.flatMap(({ entries }) => entries).filter(({ value }) => value);
   const tieredTopics = configs
@@ -123,6 +125,8 @@ export async function snapshotOf(
     partitions: withOrdersBefore(withTieredSizes(scan, tieredTopics), states),
     ...(configs.some(({ key }) => key === SELECTOR_KEY) && { followerFetching: true }),
     rackBoundTopics: configs.filter(({ key }) => key === PLACEMENT_KEY).map(({ resource }) => resource.name),
+    observerCounts: await readObserverCounts(cluster, scan.partitions, liveIds(scan)),
+    brokerTraits: traitsOf(configs),
     minIsrs: new Map(
       configs
         .filter(({ key, resource }) => key === MIN_ISR_KEY && resource.type === "topic")
