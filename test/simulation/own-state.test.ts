@@ -275,6 +275,16 @@ describe.each([0, 20_000])("after the state topic is deleted %i ms into a recove
   });
 });
 
+test("after the state topic is deleted, a broker that is down at the cancel loses our rates when it is back", async () => {
+  const world = new World({ brokers: 6 }).usualTopics();
+  (await startDrain(world)).kill();
+  world.kafka.deleteTopic(STATE);
+  world.kafka.stopBroker(2);
+  expect((await world.run("--broker-id 4 --cancel")).stderr).toContain("broker 2: follower");
+  world.kafka.startBroker(2);
+  expect([(await world.run("--cancel")).code, world.configs()]).toEqual([0, {}]);
+});
+
 test("a throttle that someone has set by hand, with the same list on both sides, is not taken over", async () => {
   const world = new World().usualTopics(MIB);
   for (const side of ["leader", "follower"]) {

@@ -212,7 +212,7 @@ export class ServiceSchedule {
         let hasEnded = false;
         service.interrupt(143);
         void service.finished.then(() => (hasEnded = true));
-        await this.until(() => hasEnded, "a service did not stop");
+        await this.until(() => hasEnded || !this.services.has(service), "a service did not stop");
       }
       if (how === "stop" || how === "kill") this.kill(service);
     }

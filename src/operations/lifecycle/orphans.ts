@@ -1,3 +1,4 @@
+import { brokerRates } from "../../execute/throttle/required.ts";
 import type { Cluster } from "../../model/cluster/cluster.ts";
 import { liveIds } from "../../model/cluster/cluster.ts";
 import type { BrokerId, PartitionRef } from "../../model/cluster/partition.ts";
@@ -104,7 +105,12 @@ export async function findOrphans(env: Environment, state: State, leaving: reado
   const onBrokers = own
     .filter(isOurs)
     .map(({ resource, key, value }) => ({ resource, key, before: null, ours: [value ?? ""] }));
-  return { configs: [...listsOf(ours), ...onBrokers, ...dirRates], moves };
+  // A broker that is down shows nothing. Once it is back, it loses a rate only if that is the same as the others'.
+  const ourRates = unique(onBrokers.flatMap(({ key, ours }) => (key === CORDON_KEY ? [] : ours)));
+  const unread = brokerRates(ourRates.length > 0 ? without([...senders], live) : [], RATE_KEYS).map(
+    ({ resource, key }) => ({ resource, key, before: null, ours: ourRates }),
+  );
+  return { configs: [...listsOf(ours), ...onBrokers, ...unread, ...dirRates], moves };
 }
 
 /** Emptying a directory lists nothing. It leaves a rate on its broker, beside a cordon or copies between its disks. */
