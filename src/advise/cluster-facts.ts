@@ -34,8 +34,8 @@ export interface LiveFacts {
   readonly throttles: readonly Throttle[];
   /** The throttle rates that brokers take from the cluster default. */
   readonly defaultRateKeys: readonly string[];
-  /** False before Kafka 3.7, where a min ISR above the replica count fails every write with acks=all. */
-  readonly capsMinIsr: boolean;
+  /** False before Kafka 3.7, where a min ISR above the replica count fails every write with acks=all. Only an audit asks. */
+  readonly capsMinIsr?: boolean;
   /** Without their replicas. */
   readonly logDirs: ReadonlyMap<BrokerId, readonly LogDir[]>;
   /** A key that a broker hides or lacks is left out. */

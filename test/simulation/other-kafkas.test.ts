@@ -161,7 +161,7 @@ test("a plan warns where followers serve reads, and only if it levels them", asy
   const warns = async (goals: string) =>
     (
       await world.rebalancer(`--rebalance-dry-run --sample 30s --goals ${goals}`, { intercept }).finished
-    ).stderr.includes("followers may serve");
+    ).stderr.includes("fetch from followers");
   expect(await warns("network-out")).toBe(false);
   setOnBrokers(world, "replica.selector.class", "org.apache.kafka.common.replica.RackAwareReplicaSelector");
   expect([await warns("network-out"), await warns("disk")]).toEqual([true, false]);

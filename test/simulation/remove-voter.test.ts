@@ -26,7 +26,7 @@ function expectRetired({ kafka }: World, running: boolean) {
   expect([kafka.voters, kafka.quorum.removals]).toEqual([[1, 2, 3], [{ id: 4, running }]]);
   expect([kafka.brokers.get(4).registered, [...kafka.quorum.unregistered]]).toEqual([
     false,
-    kafka.major === 4 ? [4] : [],
+    kafka.capabilities.unregistersControllers ? [4] : [],
   ]);
 }
 

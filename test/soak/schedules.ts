@@ -1,5 +1,6 @@
-// Runs the fault schedules with seeds FIRST, FIRST + STEP, ... below END. One in 19 is the service's.
+// Runs the fault schedules with seeds FIRST, FIRST + STEP, ... below END. One in 19 is the service's, and one a restart's.
 import { FaultSchedule } from "../support/fault-schedule.ts";
+import { RestartSchedule } from "../support/restart-schedule.ts";
 import { ServiceSchedule } from "../support/service-schedule.ts";
 
 const [first, end, step] = process.argv.slice(2).map(Number);
@@ -8,7 +9,7 @@ let [ran, failed] = [0, 0];
 for (let seed = first; seed < end; seed += step) {
   // One that spins prints nothing, and `ps` then tells its seed.
   process.title = `soak seed ${seed}`;
-  const schedule = seed % 19 === 18 ? new ServiceSchedule(seed) : new FaultSchedule(seed);
+  const schedule = new ({ 17: RestartSchedule, 18: ServiceSchedule }[seed % 19] ?? FaultSchedule)(seed);
   try {
     await schedule.run();
   } catch (error) {

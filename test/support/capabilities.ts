@@ -4,6 +4,9 @@ export interface Capabilities {
   readonly kraft: boolean;
   readonly listsFencedBrokers: boolean;
   readonly cordons: boolean;
+  /** A controller asks before it calls an election. */
+  readonly preVote: boolean;
+  readonly unregistersControllers: boolean;
   /** A move ends only when the replicas that it keeps are in sync too, and not just the new ones. */
   readonly awaitsKeptReplicas: boolean;
   /** The same, for a move that removes more replicas than it adds. */
@@ -32,6 +35,8 @@ export function capabilitiesOf({ version, zooKeeper = false }: Release): Capabil
     kraft: !zooKeeper,
     listsFencedBrokers: since("4.0"),
     cordons: since("4.3"),
+    preVote: since("4.0"),
+    unregistersControllers: since("4.4"),
     awaitsKeptReplicas: zooKeeper || (since("3.8") && !since("4.3")),
     awaitsKeptReplicasToShrink: zooKeeper || since("3.8"),
     capsMinIsr: since("3.7"),

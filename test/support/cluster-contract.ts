@@ -173,7 +173,7 @@ export function testClusterContract(subjectOf: () => Subject, capabilities: Capa
       expect(brokers.filter(({ id }) => id === 5).map(({ live }) => live)).toEqual(listsFencedBrokers ? [false] : []);
     });
     expect(await cluster.isRegistered(5)).toBe(kraft ? true : undefined);
-    expect((await cluster.describeVoters()).length > 0).toBe(kraft);
+    expect((await cluster.describeQuorum()).voters.length > 0).toBe(kraft);
     const [{ error }] = await cluster.alterConfigs([changeTo({ resource: brokerResource(5), key: RATE_KEYS[0] }, "1")]);
     expect(error).toMatchObject({ code: "UNREACHABLE", retriable: true });
 

@@ -98,7 +98,7 @@ export class SimulatedCluster implements Cluster {
   }
 
   hasPreVote(): Promise<boolean> {
-    return this.call("hasPreVote", () => this.kafka.major === 4);
+    return this.call("hasPreVote", () => this.kafka.capabilities.preVote);
   }
 
   describeTopics(names?: readonly string[]): Promise<TopicListing> {
@@ -251,7 +251,7 @@ export class SimulatedCluster implements Cluster {
 
   unregisterController(id: number): Promise<void> {
     return this.call("unregisterController", () => {
-      if (this.kafka.major === 3) return;
+      if (!this.kafka.capabilities.unregistersControllers) return;
       if (this.kafka.voters.includes(id)) throw refusal("INVALID_REQUEST", `controller ${id} is a voter`);
       this.quorumLeader().unregistered.add(id);
     });
