@@ -1,8 +1,7 @@
-import type { Proposal } from "../operations/lifecycle/request.ts";
 import { Worker } from "node:worker_threads";
 import { unique } from "../model/collections.ts";
 import { ClusterError, type Finding, OperatorError } from "../model/errors.ts";
-import type { PlanRequest, Proposer, Survey } from "../operations/lifecycle/request.ts";
+import type { PlanRequest, Proposal, Proposer, Survey } from "../operations/lifecycle/request.ts";
 
 /** A survey and a request, less the functions, which cannot be sent to a thread. */
 export interface PlanOrder {
