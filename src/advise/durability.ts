@@ -1,6 +1,7 @@
 import { liveIds } from "../model/cluster/cluster.ts";
+import { observersOf } from "../model/cluster/observers.ts";
 import { type BrokerId, isOwnTopic } from "../model/cluster/partition.ts";
-import { holdersOf, observersOf, type Partition } from "../model/cluster/snapshot.ts";
+import { holdersOf, type Partition } from "../model/cluster/snapshot.ts";
 import { addTo, ascending, groupBy, unique } from "../model/collections.ts";
 import { MIN_ISR_KEY } from "../model/config/keys.ts";
 import { brokersPhrase, counted, linesByTopic, listed } from "../model/words.ts";
@@ -42,7 +43,7 @@ export function outOfSync({ snapshot }: ClusterFacts): (partition: Partition) =>
   const [constrained, live] = [new Set(snapshot.rackBoundTopics), new Set(liveIds(snapshot))];
   return (partition) => {
     const late = holdersOf(partition).filter((id) => !partition.isr.includes(id) && !partition.adding.includes(id));
-    const observers = observersOf(partition, constrained.has(partition.topic));
+    const observers = observersOf(snapshot, partition, constrained.has(partition.topic));
     return late.filter((id) => !(live.has(id) && observers.includes(id)));
   };
 }

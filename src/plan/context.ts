@@ -1,4 +1,5 @@
 import type { DirRef } from "../model/cluster/log-dirs.ts";
+import { observersOf } from "../model/cluster/observers.ts";
 import {
   type BrokerId,
   comparePartitions,
@@ -8,7 +9,7 @@ import {
 } from "../model/cluster/partition.ts";
 import type { PlacementPolicy } from "../model/cluster/placement-policy.ts";
 import { isEmptyPolicy, withReplacements } from "../model/cluster/placement-policy.ts";
-import { type Broker, isMoving, observersOf, type Partition, type Snapshot } from "../model/cluster/snapshot.ts";
+import { type Broker, isMoving, type Partition, type Snapshot } from "../model/cluster/snapshot.ts";
 import { groupBy } from "../model/collections.ts";
 import { parseValues, type SettingLayers, type SettingValues } from "../model/config/setting-layers.ts";
 import { excludesTopic, type Settings } from "../model/config/settings.ts";
@@ -254,7 +255,7 @@ export class PlanningContext {
   }
 
   observers(partition: Partition): readonly BrokerId[] {
-    return observersOf(partition, this.rackBoundTopics.has(partition.topic));
+    return observersOf(this.snapshot, partition, this.rackBoundTopics.has(partition.topic));
   }
 
   /** An observer is not expected to be in sync, unless its broker is down. */

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { reassignPartitions } from "../../src/cli/reassign/command.ts";
+import { status } from "../../src/cli/status/command.ts";
 import { capabilitiesOf, OTHER_RELEASES, releaseName } from "../support/capabilities.ts";
 import { scratchFile } from "../support/scratch.ts";
 import { levelWorld, MINUTE, ON, replicasOn, startService, UNEVEN } from "../support/simulated-service.ts";
@@ -111,6 +112,29 @@ describe("Confluent's observers", () => {
     expect(await Promise.race([finished, world.clock.sleep(MINUTE)])).toBeUndefined();
     world.kafka.setLagging(2, false);
     expect((await finished).code).toBe(0);
+  });
+
+  test("are counted, so that a lagging replica beside them or in their place shows", async () => {
+    const underReplicated = async (world: World) =>
+      JSON.parse((await world.run("--format json", { command: status })).stdout).partitions.under_replicated;
+    const [world, without] = [observing(new World(), 3), new World().topic("stretched", [[1, 2, 3]], MIB)];
+    without.setConfig(
+      "topic",
+      "stretched",
+      "confluent.placement.constraints",
+      JSON.stringify({ ...CONSTRAINTS, observers: [] }),
+    );
+    expect(await underReplicated(world)).toBe(0);
+    world.kafka.setLagging(2, true);
+    without.kafka.setLagging(3, true);
+    expect([await underReplicated(world), await underReplicated(without)]).toEqual([1, 1]);
+  });
+
+  test("are no spare replica that a restart could wait for", async () => {
+    const world = observing(new World(), 3);
+    world.setConfig("topic", "stretched", "min.insync.replicas", "2");
+    expect((await world.restarter("--ok-to-stop 1").finished).stderr).toContain("no waiting can change that");
+    expect((await world.restarter("--ok-to-stop 1 --accept-downtime stretched").finished).code).toBe(0);
   });
 
   test("do not keep the service from levelling", async () => {

@@ -30,6 +30,15 @@ function expectRetired({ kafka }: World, running: boolean) {
   ]);
 }
 
+test("a resume that is about to stop the node looks at the quorum again", async () => {
+  const world = combined({ major: 3, voters: [4, 100, 101, 102] });
+  const first = world.start(RETIRE_4, { shutdown: () => new Promise(() => first.kill()) });
+  await world.until(() => world.shutdowns.length > 0);
+  world.stopNode(102);
+  const { code, stderr } = await world.run(RETIRE_4);
+  expect([code, world.kafka.isLive(4), stderr]).toEqual([1, true, expect.stringContaining("First start node 102")]);
+});
+
 describe.each([
   ["Kafka 4 removes the vote first", {}, true],
   ["Kafka 3.9 stops the node first", { major: 3 }, false],

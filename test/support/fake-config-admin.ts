@@ -25,6 +25,7 @@ export function fakeConfigAdmin(own: Record<string, Record<string, string>> = {}
     exists: async () => true,
     replicationFactors: async () => new Map(),
     describe: async (resources) => resources.map((resource) => ({ resource, configs: configsOf(resource) })),
+    capsMinIsr: async () => true,
     describeQuotas: async (filter?) => {
       sent.push(filter);
       return quotas;

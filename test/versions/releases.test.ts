@@ -76,6 +76,8 @@ function testCommands(lab: Lab, release: Release) {
     const configs = await lab.configs();
     const expectNothingLost = await lab.underTraffic("orders", ORDERS.length);
 
+    await run("kafka-rolling-restart --ok-to-stop 1,4");
+    await run("kafka-rolling-restart --ok-to-stop 2,3", 2);
     await run("kafka-rebalance-cluster --demote 2");
     expect((await lab.partitions()).filter(({ leader }) => leader === 2)).toEqual([]);
     await run("kafka-rebalance-cluster --restore 2");

@@ -68,7 +68,7 @@ export function steeringActions(subjects: readonly string[], ignores: readonly s
       ignores,
     },
     // Beside a flag that asks for a plan, the action has been forgotten.
-    "--throttle without --snapshot without --plan without --output without --replace-with": {
+    "--throttle without --snapshot without --plan without --output without --replace-with without --remove-voter": {
       ...steering,
       ignores: [...steering.ignores, "--check with --dry-run"],
     },

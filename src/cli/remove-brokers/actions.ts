@@ -15,7 +15,9 @@ const IGNORED = [...HABITUAL, "--allow-fewer-racks", "--skip-offline", "--no-shu
 /** A script may run the line of its --delete with another action. */
 const IGNORED_BY_OTHERS = [
   ...IGNORED,
-  ...["--rebalance", "--shutdown-command", "--shutdown-timeout"].map((flag) => `${flag} without --log-dir`),
+  ...["--rebalance", "--shutdown-command", "--shutdown-timeout", "--remove-voter"].map(
+    (flag) => `${flag} without --log-dir`,
+  ),
 ];
 
 export const ACTIONS: Actions = {
@@ -31,9 +33,10 @@ export const ACTIONS: Actions = {
         "--exclude-topics",
       ],
       ...["--allow-fewer-racks", "--skip-offline", "--placement", "--copy-within-rack"],
-      ...["--rebalance", "--replace-with", "--remove-voter", "--shutdown-command", "--no-shutdown"].map(
+      ...["--rebalance", "--replace-with", "--shutdown-command", "--no-shutdown"].map(
         (flag) => `${flag} without --log-dir`,
       ),
+      "--remove-voter without --log-dir without --no-shutdown",
       "--shutdown-timeout without --log-dir with --shutdown-command",
     ],
     ignores: [...IGNORED, "--shutdown-timeout without --log-dir"],

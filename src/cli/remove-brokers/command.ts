@@ -99,16 +99,7 @@ function addFlags(command: Command): Command {
     .optionsGroup("Retiring:")
     .addOption(shutdownCommandFlag())
     .addOption(shutdownTimeoutFlag())
-    .addOption(
-      new Option("--remove-voter", "also take the nodes out of a dynamic controller quorum").conflicts([
-        "shutdown",
-        "describe",
-        "cancel",
-        "pause",
-        "resume",
-        "rollback",
-      ]),
-    )
+    .option("--remove-voter", "also take the nodes out of a dynamic controller quorum")
     .addOption(new Option("--no-shutdown", "only drain, and keep the exclusion").conflicts("shutdownCommand"));
 }
 

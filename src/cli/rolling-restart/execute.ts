@@ -1,4 +1,5 @@
 import { readSnapshot } from "../../formats/snapshots/file.ts";
+import { withBrokerFacts } from "../../model/cluster/broker-facts.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { ascending, without } from "../../model/collections.ts";
 import { OperatorError } from "../../model/errors.ts";
@@ -33,7 +34,9 @@ export async function readRestartFacts(
   const { flags, console } = invocation;
   const { nodes, facts } = await (flags.snapshot === undefined
     ? withCluster(invocation, ({ env }) => retryBriefly(env, () => readNodesAndFacts(env, named)))
-    : readSnapshot(flags.snapshot, flags, (finding) => console.warn(finding)).then(nodesOfSnapshot));
+    : readSnapshot(flags.snapshot, flags, (finding) => console.warn(finding)).then((snapshot) =>
+        nodesOfSnapshot(withBrokerFacts(snapshot, { racks: flags.racks })),
+      ));
   const known = nodes.map(({ id }) => id);
   // Where the quorum cannot be read, an id that is no broker's may be a controller's.
   if (facts.quorum !== "unknown") refuseUnknown(without(named ?? [], known), known);

@@ -26,11 +26,13 @@ export interface RestartFlags extends CommonFlags {
   readonly acceptDowntime?: readonly RegExp[];
 }
 
+const FROM_FILE = ["--snapshot", "--racks with --snapshot", "--disable-rack-aware with --snapshot"];
+
 export const ACTIONS: Actions = {
-  "--ok-to-stop": { uses: [...CONNECTION, "--snapshot", "--accept-downtime"], ignores: ["--state-file"] },
+  "--ok-to-stop": { uses: [...CONNECTION, ...FROM_FILE, "--accept-downtime"], ignores: ["--state-file"] },
   "--execute": {
     uses: [
-      ...[...CLUSTER, "--snapshot", "--dry-run", "--yes", "--wait-timeout", "--broker-ids", "--by"],
+      ...[...CLUSTER, ...FROM_FILE, "--dry-run", "--yes", "--wait-timeout", "--broker-ids", "--by"],
       ...["--restart-command", "--restart-timeout", "--wait-between", "--accept-downtime"],
     ],
   },

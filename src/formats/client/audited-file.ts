@@ -28,8 +28,8 @@ export async function readClientFile(source: Source): Promise<ClientFile> {
     const [, version] = /Kafka version ?: (\d{1,3}(?:\.\d{1,3}){1,3})(?![\w.-])/.exec(text) ?? [];
     return { properties: onlyClient(source, loggedClients(text)), isLog, version };
   }
-  // A file of properties may sit inside YAML, as in a ConfigMap.
-  if (isNestedYaml(text) && !/^[ \t]*[a-z][\w.]{0,99} ?=/m.test(text))
+  // A file of properties may sit inside YAML, as in a ConfigMap. Its keys have dots, which the options of a JAAS line lack.
+  if (isNestedYaml(text) && !/^[ \t]*(?:acks|retries|[a-z]\w{0,49}\.[\w.]{1,99}) ?=/m.test(text))
     throw badFile(source, "it is nested YAML, such as Spring's, whose keys are not Kafka's own", CLIENT_FILE_ADVICE);
   const properties = locateProperties(text.replace(/^[ \t]*\/\//gm, "#"));
   const brokerKey = BROKER_KEYS.find((key) => properties.has(key));

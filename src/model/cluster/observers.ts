@@ -1,4 +1,4 @@
-import { sum } from "../collections.ts";
+import { sum, without } from "../collections.ts";
 import { liveIds } from "./cluster.ts";
 import type { BrokerId } from "./partition.ts";
 import { holdersOf, type Partition, type Snapshot } from "./snapshot.ts";
@@ -28,8 +28,31 @@ export function lateAmong(
   return outOfSync.length > (observerCount ?? 0) ? outOfSync : outOfSync.filter((id) => !isLive(id));
 }
 
+/** Where their number is known, the last replicas that are out of sync are taken for the observers. */
+export function withObservers(partitions: readonly Partition[], counts: ReadonlyMap<string, number>): Partition[] {
+  return partitions.map((partition) => {
+    const { topic, replicas, isr, adding, orderBefore = replicas } = partition;
+    const [count = 0, outOfSync] = [counts.get(topic), without(orderBefore, [...isr, ...adding])];
+    return count > 0 && outOfSync.length > 0 ? { ...partition, observers: outOfSync.slice(-count) } : partition;
+  });
+}
+
+/** Those that a cluster or a file has shown. For a file that names none, they end the list and are out of sync. */
+export function observersOf(
+  snapshot: Pick<Snapshot, "observerCounts">,
+  partition: Partition,
+  isRackBound: boolean,
+): readonly BrokerId[] {
+  const { topic, observers, isr, replicas, orderBefore = replicas } = partition;
+  if (observers || !isRackBound || snapshot.observerCounts?.has(topic)) return observers ?? [];
+  const lastInSync = orderBefore.findLastIndex((id) => isr.includes(id));
+  return orderBefore.slice(1 + Math.max(0, lastInSync));
+}
+
 /** The replicas that are out of sync, less the observers. */
 export function lateReplicas(snapshot: Snapshot, partition: Partition): readonly BrokerId[] {
   const outOfSync = holdersOf(partition).filter((id) => !partition.isr.includes(id));
-  return lateAmong(outOfSync, snapshot.observerCounts?.get(partition.topic), (id) => liveIds(snapshot).includes(id));
+  if (outOfSync.length === 0) return outOfSync;
+  const observers = observersOf(snapshot, partition, snapshot.rackBoundTopics.includes(partition.topic));
+  return lateAmong(outOfSync, observers.length, (id) => liveIds(snapshot).includes(id));
 }

@@ -96,19 +96,6 @@ export function holdersOf(partition: Partition): readonly BrokerId[] {
   return partition.removing.length === 0 ? partition.replicas : [...partition.replicas, ...partition.removing];
 }
 
-/** Kafka's protocol does not name them. Under placement constraints, they end the list and are out of sync. */
-export function observersOf(partition: Partition, isRackBound: boolean): readonly BrokerId[] {
-  const { observers, isr, replicas, orderBefore = replicas } = partition;
-  if (observers || !isRackBound) return observers ?? [];
-  return orderBefore.slice(
-    1 +
-      Math.max(
-        0,
-        orderBefore.findLastIndex((id) => isr.includes(id)),
-      ),
-  );
-}
-
 export function copyBytesOf({ sizeBytes = 0, localBytes = sizeBytes }: Partition): number {
   return localBytes;
 }

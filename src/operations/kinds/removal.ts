@@ -79,9 +79,10 @@ async function retire(job: Job, brokerIds: readonly BrokerId[], scan: Scan): Pro
 
   if (shutdown === "none") return journal.write({ type: "phase", phase: "drained", emptied: true });
   if (shutdown !== "operator" && up.length > 0) {
-    if (phase === "stopping") return stopBrokers(job, shutdown, up);
-    const quorum = await quorumFinding(env, upIds);
+    // Also on a resume, before which another voter may have gone down.
+    const quorum = operationOf(journal).shutdownStage === "ran" ? undefined : await quorumFinding(env, upIds);
     if (quorum?.code === QUORUM_NEEDS_VOTES) throw new OperatorError(quorum);
+    if (phase === "stopping") return stopBrokers(job, shutdown, up);
     env.reporter.note(`${brokersThat(brokerIds, "is", "are")} empty.`);
     return journal.write({ type: "phase", phase: "stopping", emptied: true });
   }

@@ -1,7 +1,8 @@
 import { pollUntil } from "../../model/clock.ts";
-import type { PartitionState } from "../../model/cluster/cluster.ts";
 import { liveIds } from "../../model/cluster/cluster.ts";
+import { lateReplicas } from "../../model/cluster/observers.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
+import type { Partition } from "../../model/cluster/snapshot.ts";
 import { without } from "../../model/collections.ts";
 import type { Finding } from "../../model/errors.ts";
 import { OperatorError } from "../../model/errors.ts";
@@ -200,10 +201,10 @@ export async function revertRestart(job: Job): Promise<void> {
   const ids = progressOf(job).step?.restoredIds ?? [];
   if (ids.length === 0) return;
   const areInSync = async (): Promise<boolean> => {
-    const [live, { partitions }] = [liveIds(await env.cluster.describeBrokers()), await env.cluster.describeTopics()];
-    const lags = ({ leader, replicas, isr }: PartitionState): boolean =>
-      leader !== null && without(replicas, isr).some((id) => ids.includes(id));
-    return without(ids, live).length === 0 && !partitions.some(lags);
+    const facts = await readStopFacts(env, ids);
+    const lags = (partition: Partition): boolean =>
+      partition.leader !== null && lateReplicas(facts, partition).some((id) => ids.includes(id));
+    return without(ids, liveIds(facts)).length === 0 && !facts.partitions.some(lags);
   };
   const withinMs = operationOf(journal).error === undefined ? CANCEL_WAITS_MS : 0;
   if (await pollUntil(env.clock, { everyMs: UNSAFE_POLL_MS, withinMs, signal: env.signal }, areInSync)) {

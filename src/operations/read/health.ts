@@ -7,6 +7,7 @@ import type { BrokerId } from "../../model/cluster/partition.ts";
 import { holdersOf, isMoving, type Partition } from "../../model/cluster/snapshot.ts";
 import { replicaBytesIn } from "../../model/cluster/volumes.ts";
 import { Tally } from "../../model/collections.ts";
+import { otherBalancerRefusal } from "../../model/config/other-balancer.ts";
 import { OperatorError } from "../../model/errors.ts";
 import type { BrokerHealth, Health, PartitionCounts } from "../../model/health.ts";
 import { operationPhrase } from "../../model/operation/kinds.ts";
@@ -64,6 +65,8 @@ function refusalOf(
     !isSameOperation(operation.spec, intent)
   )
     return `The ${operationPhrase(operation.spec)} must end first.`;
+  const otherBalancer = otherBalancerRefusal(snapshot, settingsOf(planning, snapshot.liveSettings));
+  if (otherBalancer) return otherBalancer.message;
   // A rebalance's search takes seconds on a large cluster, and refuses nothing.
   if (intent.kind !== "removal") return brokerObstacles(new PlanningContext(snapshot, planning))[0]?.message;
   if (live && snapshot.partial) return "ACLs hide topics from this user.";

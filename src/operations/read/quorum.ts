@@ -4,7 +4,7 @@ import type { Quorum, SavedSnapshot } from "../../model/cluster/quorum.ts";
 import { majorityOf } from "../../model/cluster/quorum.ts";
 import { without } from "../../model/collections.ts";
 import { type Finding, OperatorError } from "../../model/errors.ts";
-import { brokersThat, counted } from "../../model/words.ts";
+import { brokersThat, counted, nodesPhrase } from "../../model/words.ts";
 import type { Environment } from "../environment.ts";
 
 /** A running voter fetches at least twice a second. */
@@ -49,7 +49,9 @@ export async function quorumFinding(env: Environment, stopping: readonly BrokerI
   const quorum = await readQuorum(env, stopping);
   const next =
     "Do not stop the process. Drain without --shutdown-command, restart the node with process.roles=controller, and run the removal again; or, in a dynamic quorum, add another voter with kafka-metadata-quorum and use --remove-voter.";
-  return quorum && findingOf(quorum, stopping, next);
+  const down = quorum ? without(quorum.voters, [...quorum.running, ...stopping]) : [];
+  const startFirst = `Do not stop the process. First start ${nodesPhrase(down)}, whose vote is missing.`;
+  return quorum && findingOf(quorum, stopping, down.length > 0 ? startFirst : next);
 }
 
 /** For a restart, only the loss of the majority matters. */

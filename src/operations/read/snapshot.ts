@@ -1,7 +1,7 @@
 import { readObserverCounts } from "../../execute/observer-counts.ts";
 import { type Cluster, liveIds } from "../../model/cluster/cluster.ts";
 import { dirName, isSameDir } from "../../model/cluster/log-dirs.ts";
-import { PLACEMENT_KEY } from "../../model/cluster/observers.ts";
+import { PLACEMENT_KEY, withObservers } from "../../model/cluster/observers.ts";
 import { type BrokerId, partitionName } from "../../model/cluster/partition.ts";
 import {
   type Broker,
@@ -116,16 +116,17 @@ export async function snapshotOf(
           [PLACEMENT_KEY, MIN_ISR_KEY, TIERED_KEY, SELECTOR_KEY, ...FACTOR_SETTINGS, ...TRAIT_KEYS],
         );
   const configs = described.flatMap(({ entries }) => entries).filter(({ value }) => value);
+  const observerCounts = await readObserverCounts(cluster, scan.partitions, liveIds(scan));
   const tieredTopics = configs
     .filter(({ key, value }) => key === TIERED_KEY && value === "true")
     .map(({ resource }) => resource.name);
   return {
     clusterId: scan.clusterId,
     brokers: [...listed, ...unlisted].map((broker) => ({ ...broker, replacedBy: replacementOf(broker.id) })),
-    partitions: withOrdersBefore(withTieredSizes(scan, tieredTopics), states),
+    partitions: withObservers(withOrdersBefore(withTieredSizes(scan, tieredTopics), states), observerCounts),
     ...(configs.some(({ key }) => key === SELECTOR_KEY) && { followerFetching: true }),
     rackBoundTopics: configs.filter(({ key }) => key === PLACEMENT_KEY).map(({ resource }) => resource.name),
-    observerCounts: await readObserverCounts(cluster, scan.partitions, liveIds(scan)),
+    observerCounts,
     brokerTraits: traitsOf(configs),
     minIsrs: new Map(
       configs

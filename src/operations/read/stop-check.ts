@@ -1,7 +1,9 @@
+import { readObserverCounts } from "../../execute/observer-counts.ts";
 import type { Cluster, Member } from "../../model/cluster/cluster.ts";
 import { liveIds } from "../../model/cluster/cluster.ts";
 import type { Address } from "../../model/cluster/connection.ts";
 import { parseAddresses } from "../../model/cluster/connection.ts";
+import { withObservers } from "../../model/cluster/observers.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { Quorum, QuorumReplica, SavedSnapshot } from "../../model/cluster/quorum.ts";
 import type { Snapshot } from "../../model/cluster/snapshot.ts";
@@ -50,7 +52,8 @@ export async function readStopFacts(env: Environment, ids: readonly BrokerId[]):
   const holds = (id: BrokerId, topic: string): boolean =>
     scan.logDirs.get(id)?.some(({ replicas }) => replicas.some((replica) => replica.topic === topic)) ?? false;
   const hidden = new Map(scan.hiddenTopics.map((topic) => [topic, ids.filter((id) => holds(id, topic))]));
-  return { ...scan, minIsrs, quorum, hidden, rackBoundTopics: [], factorSettings: {} };
+  const partitions = withObservers(scan.partitions, await readObserverCounts(env.cluster, held, liveIds(scan)));
+  return { ...scan, partitions, minIsrs, quorum, hidden, rackBoundTopics: [], factorSettings: {} };
 }
 
 export function checkStop(

@@ -50,11 +50,11 @@ export function stopRisks(
   const live = new Set(liveIds({ brokers }));
   const stopping = ids.filter((id) => live.has(id));
   const codeOf = (partition: Partition): keyof typeof RISKS | undefined => {
-    const { topic, leader, replicas, isr } = partition;
+    const { topic, leader, replicas, isr, observers = [] } = partition;
     // Our own commands wait for our own topics.
     const acceptsDowntime = isOwnTopic(topic) || matchesAny(topic, downtimeTopics);
     const minIsr = Math.min(minIsrs?.get(topic) ?? 1, replicas.length);
-    const elsewhere = without(replicas, stopping).length;
+    const elsewhere = without(replicas, [...stopping, ...observers]).length;
     if (elsewhere < minIsr && !acceptsDowntime) return NEEDS_DOWNTIME;
     if (leader === null) return acceptsDowntime ? undefined : "OFFLINE_PARTITIONS";
     // Downtime that is accepted still goes no further than it must.

@@ -30,9 +30,7 @@ const underReplicated: Check = (context, moves) => {
   const lagging = context.snapshot.partitions.filter(
     (partition) =>
       partition.leader !== null &&
-      lateReplicas(context.snapshot, partition).some(
-        (id) => context.lags(partition, id) && !partition.adding.includes(id),
-      ),
+      lateReplicas(context.snapshot, partition).some((id) => !partition.adding.includes(id)),
   );
   if (lagging.length === 0) return undefined;
   const planned = byPartitionName(moves);

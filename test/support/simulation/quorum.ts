@@ -27,7 +27,8 @@ export class SimulatedQuorum {
 
   get hasMajority(): boolean {
     const { voters } = this.kafka;
-    return voters.filter((id) => this.runs(id)).length >= majorityOf(voters.length);
+    // ZooKeeper mode has no voters.
+    return voters.length === 0 || voters.filter((id) => this.runs(id)).length >= majorityOf(voters.length);
   }
 
   /** The leader is elected anew once it is found unfit. */
@@ -50,7 +51,7 @@ export class SimulatedQuorum {
     return {
       ...this.elect(),
       voters: voters.map(replicaOf),
-      observers: [...brokers.keys()].filter((id) => !voters.includes(id)).map(replicaOf),
+      observers: [...brokers.keys()].filter((id) => voters.length > 0 && !voters.includes(id)).map(replicaOf),
     };
   }
 
