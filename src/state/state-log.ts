@@ -49,6 +49,11 @@ export class StateLog {
     return this.newest === undefined;
   }
 
+  /** Whether the records that were read were gone at the last look, for good or for a moment. */
+  get isMissing(): boolean {
+    return this.missingSinceMs !== undefined;
+  }
+
   /** Reads to the end of the log. Calls run one after another, so that no record is folded twice. */
   refresh(): Promise<State> {
     const refreshed = this.lastRefresh.then(() => this.readOn());

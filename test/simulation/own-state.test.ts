@@ -285,6 +285,18 @@ test("after the state topic is deleted, a broker that is down at the cancel lose
   expect([(await world.run("--cancel")).code, world.configs()]).toEqual([0, {}]);
 });
 
+test("a driver that is interrupted before it is sure that its state is deleted still hands on the earlier rates", async () => {
+  const world = new World().usualTopics();
+  world.setConfig("broker", 4, "leader.replication.throttled.rate", "99000000");
+  const before = world.configs();
+  const command = await startDrain(world);
+  world.kafka.deleteTopic(STATE);
+  await world.clock.sleep(4000);
+  command.interrupt();
+  expect((await command.finished).code).toBe(130);
+  expect([(await world.run("--broker-id 4 --cancel")).code, world.configs()]).toEqual([0, before]);
+});
+
 test("a throttle that someone has set by hand, with the same list on both sides, is not taken over", async () => {
   const world = new World().usualTopics(MIB);
   for (const side of ["leader", "follower"]) {

@@ -54,7 +54,8 @@ export class FaultSchedule {
   /** The next process to write dies, or falls asleep, that many such writes from now. */
   private trap: { call: string; writes: number; kind: "before" | "after" | "suspend" } | undefined;
   private violation: string | undefined;
-  private mayLeaveUnknown = false;
+  /** Configs of ours that nothing shows to be ours any more. */
+  private readonly unknown = new Set<string>();
   /** With when each wakes. */
   private readonly sleepers = new Map<Process, number>();
   /** Since a disk was filled at a stroke: for how long a driver has been there to cancel, and a controller to hear it. */
@@ -215,6 +216,14 @@ export class FaultSchedule {
   private kill(process: Process) {
     process.kill();
     this.processes.delete(process);
+    if (this.orphaned.has(process)) this.noteUnknown();
+  }
+
+  /** Without the state or a driver that has read it, only the lists tell our rates and cordons from an operator's. */
+  private noteUnknown() {
+    const configs = this.world.configs();
+    if (configs["follower.replication.throttled.replicas of topic orders"]) return;
+    for (const name of Object.keys(configs)) if (name.includes("of broker")) this.unknown.add(name);
   }
 
   private async inject() {
@@ -267,8 +276,7 @@ export class FaultSchedule {
       },
       "deleted state": () => {
         for (const running of this.processes) this.orphaned.add(running);
-        // Nothing tells our rates and cordons from an operator's but the throttle lists beside them.
-        this.mayLeaveUnknown ||= !world.configs()["follower.replication.throttled.replicas of topic orders"];
+        this.noteUnknown();
         kafka.deleteTopic(STATE_TOPIC);
         this.promises.forgetState();
       },
@@ -357,6 +365,8 @@ export class FaultSchedule {
         this.promises.throttleErased = true;
         world.setConfig("topic", "orders", "follower.replication.throttled.replicas", null);
         world.setConfig("broker", 2, "leader.replication.throttled.rate", null);
+        const isRemembered = [...this.orphaned].some((orphan) => this.processes.has(orphan));
+        if (this.faults.has("deleted state") && !isRemembered) this.noteUnknown();
       },
       cancel: () => {
         this.faults.add("cancel");
@@ -453,7 +463,7 @@ export class FaultSchedule {
           ([name]) => !(isDrained && name.endsWith("broker 4")) && !(ending === "finish" && kind.keeps?.test(name)),
         )
         .filter(([name]) => name.includes("throttled") || !name.includes("clicks"))
-        .filter(([name]) => !(this.mayLeaveUnknown && name.includes("of broker")))
+        .filter(([name]) => !this.unknown.has(name))
         .filter(([name]) => !(isUnpaired && name.startsWith("leader.replication.throttled.replicas")))
         .filter(([name, value]) => !(mayLose(name) && undisturbed.configs()[name] === value))
         .sort();

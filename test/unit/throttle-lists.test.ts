@@ -22,3 +22,18 @@ test("an entry whose append no broker shows yet is subtracted, and not taken for
   const second = reconcileThrottles([], [], { ...seen, results }, first.memory, FRESH, needs);
   expect(second).toMatchObject({ settled: [], unthrottle: [{ operation: "delete" }] });
 });
+
+test("a list that we have just deleted is appended to first, since subtracting would leave an empty one", () => {
+  const seen = {
+    undo: [{ ...LIST, before: null, ours: ["0:7"] }],
+    configs: new Map([[configName(LIST), new Map([[1, "0:7"]])]]),
+    reassignments: new Map(),
+    deletedTopics: new Set(),
+    results: { ...NO_RESULTS, unthrottled: [{ ...LIST, operation: "delete" }] },
+  };
+  const needs = () => [{ ...LIST, broker: 7, entry: "1:7" }];
+  expect(reconcileThrottles([{ topic: "t", partition: 1 }], [], seen, new Map(), FRESH, needs)).toMatchObject({
+    unthrottle: [],
+    throttle: [{ value: "1:7" }],
+  });
+});

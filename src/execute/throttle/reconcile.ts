@@ -213,8 +213,8 @@ function reconcileList(
   const before = undo ? undo.before : current;
   // Subtracting from a list that someone has just deleted leaves an empty one.
   const isLeftEmpty = current === "" && before === null && wanted.length === 0;
-  const looksGone =
-    work.memory.get(name) === "restored" && without(stale, present).length === stale.length && !isLeftEmpty;
+  const wasRestored = work.memory.get(name) === "restored";
+  const looksGone = wasRestored && without(stale, present).length === stale.length && !isLeftEmpty;
   const staleGone = looksGone && work.viewsAreFresh;
   const seenSet = work.memory.get(name) === "confirmed";
   const nowOurs = unique([...(staleGone ? without(ours, stale) : ours), ...missing]);
@@ -227,7 +227,11 @@ function reconcileList(
     // A topic that was made again under its name never had the old list, and subtracting would leave it an empty one.
     const restored = current === null ? null : before;
     const isAllOurs = wanted.length === 0 && sameMembers(without(present, stale), splitList(restored ?? ""));
-    work.unthrottle.push(isAllOurs ? changeTo(ref, restored) : { ...ref, operation: "subtract", value: stale.join() });
+    // We may have just deleted the list ourselves, so a repeat waits until it has been appended to.
+    if (!wasRestored || missing.length === 0)
+      work.unthrottle.push(
+        isAllOurs ? changeTo(ref, restored) : { ...ref, operation: "subtract", value: stale.join() },
+      );
     work.cleaning = true;
   }
   if (seenSet && missing.some((entry) => ours.includes(entry))) work.warnings.push(erased(name));

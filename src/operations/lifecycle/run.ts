@@ -15,7 +15,6 @@ import { areSameLimits } from "../../state/codec.ts";
 import { openOperations, runningOperation } from "../../state/fold.ts";
 import { historyOf } from "../../state/history.ts";
 import type { Journal } from "../../state/lease.ts";
-import { StateLost } from "../../state/loss.ts";
 import type { Operation, State } from "../../state/records.ts";
 import type { StateLog } from "../../state/state-log.ts";
 import { anotherOperation } from "../checks/conflicts.ts";
@@ -65,10 +64,9 @@ export async function runOperation(env: Environment, request: MoveRequest, shown
     // A process that lost its state may have handed over its configs since the last move.
     if (hasLeftovers(log.state) && !env.signal.aborted) await unlessRefused(clearLeftovers(env, log));
     await raiseStateFactor(env, log.state, request.planning);
-  } catch (error) {
-    if (error instanceof StateLost && !env.openStateFile) await recordConfigsAnew(env, log.state);
-    throw error;
   } finally {
+    // Also when told to stop before the loss is certain: in a topic that is still there, the record changes nothing.
+    if (log.isMissing && !env.openStateFile) await recordConfigsAnew(env, log.state);
     warnOfLeftovers(env, log.state);
   }
   const outcome = await outcomeOf(env, log.state, spec, id);
