@@ -2,7 +2,8 @@ import { type Clock, pollUntil } from "../model/clock.ts";
 import type { Cluster, ReassignmentTarget, Rejection } from "../model/cluster/cluster.ts";
 import { byPartitionName, partitionName } from "../model/cluster/partition.ts";
 import { without } from "../model/collections.ts";
-import { CORDON_KEY } from "../model/config/keys.ts";
+import type { ConfigChange } from "../model/config/keys.ts";
+import { CORDON_KEY, configName } from "../model/config/keys.ts";
 import { ClusterError, type Finding, isRetriable, unlessUnavailable, withAdvice } from "../model/errors.ts";
 import type { Move } from "../model/operation/plan.ts";
 import type { Progress, Reporter } from "../model/operation/progress.ts";
@@ -210,11 +211,15 @@ export async function perform(
     return results;
   }
   journal.confirm();
+  const alter = (changes: readonly ConfigChange[]): Promise<Rejection<ConfigChange>[]> => {
+    const configs = changes.flatMap((change) => journal.state.undo[configName(change)] ?? []);
+    return cluster.alterConfigs(changes).finally(() => journal.noteWritten?.(configs));
+  };
   switch (effect.kind) {
     case "throttle":
-      return { ...results, rejectedThrottles: await cluster.alterConfigs(effect.changes) };
+      return { ...results, rejectedThrottles: await alter(effect.changes) };
     case "unthrottle": {
-      const rejectedRestores = await cluster.alterConfigs(effect.changes);
+      const rejectedRestores = await alter(effect.changes);
       const unthrottled = without(
         effect.changes,
         rejectedRestores.map(({ item }) => item),

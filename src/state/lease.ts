@@ -1,9 +1,9 @@
 import type { Clock } from "../model/clock.ts";
-import { ClusterError, OperatorError } from "../model/errors.ts";
+import { ClusterError, OperatorError, unlessRefused } from "../model/errors.ts";
 import type { LeaseHolder } from "../model/operation/operation.ts";
 import type { Progress } from "../model/operation/progress.ts";
 import { REMARKS_KEPT } from "./fold.ts";
-import type { Change, Entry, State } from "./records.ts";
+import type { Change, Entry, State, Undo } from "./records.ts";
 import type { Remark } from "./service-record.ts";
 import type { StateLog } from "./state-log.ts";
 
@@ -19,6 +19,8 @@ export interface Journal {
   write(change: Change): Promise<void>;
   /** Throws unless the cluster may be changed at this moment; retriably, if that may come back. */
   confirm(): void;
+  /** To be told when a change to these configs has been answered, or has failed. */
+  noteWritten?(configs: readonly Undo[]): void;
   /** Shares progress with other machines. */
   publish(progress: Progress): void;
 }
@@ -85,6 +87,8 @@ export class Lease implements Journal {
   private lastWrite: Promise<unknown> = Promise.resolve();
   private unsent: Outbox = {};
   private renewalError: unknown;
+  /** Perhaps changed after a successor had put them back. */
+  private writtenLate: Undo[] = [];
 
   constructor(
     private readonly log: StateLog,
@@ -111,15 +115,16 @@ export class Lease implements Journal {
   confirm(): void {
     this.log.throwIfMissing();
     if (!this.held) throw new LeaseLost(this.state);
-    const now = instant(this.clock);
-    // A closed laptop stops the monotonic clock, but not the wall clock.
-    if (Math.max(now.monotonicMs - this.provenAt.monotonicMs, now.wallMs - this.provenAt.wallMs) <= ACT_WITHIN_MS)
-      return;
+    if (this.isProven) return;
     if (this.renewalError instanceof OperatorError) throw this.renewalError;
     throw new ClusterError(
       { code: "LEASE_UNCONFIRMED", message: "The lease has not been renewed lately." },
       { retriable: true },
     );
+  }
+
+  noteWritten(configs: readonly Undo[]): void {
+    if (!this.isProven) this.writtenLate.push(...configs);
   }
 
   publish(progress: Progress): void {
@@ -135,6 +140,7 @@ export class Lease implements Journal {
   async release(): Promise<void> {
     this.released.abort();
     await this.renewing;
+    if (this.writtenLate.length > 0) await unlessRefused(this.log.request({ type: "adopt", saved: this.writtenLate }));
     if (!this.held) return;
     try {
       if (this.outbox.progress) await this.renew();
@@ -146,6 +152,12 @@ export class Lease implements Journal {
 
   private get held(): boolean {
     return this.state.lease?.epoch === this.epoch;
+  }
+
+  private get isProven(): boolean {
+    const now = instant(this.clock);
+    // A closed laptop stops the monotonic clock, but not the wall clock.
+    return Math.max(now.monotonicMs - this.provenAt.monotonicMs, now.wallMs - this.provenAt.wallMs) <= ACT_WITHIN_MS;
   }
 
   private get outbox(): Outbox {
@@ -171,6 +183,7 @@ export class Lease implements Journal {
     const sentAt = instant(this.clock);
     await this.log.append(entry);
     if (!this.held) throw new LeaseLost(this.state);
+    this.writtenLate = [];
     if (sentAt.monotonicMs >= this.provenAt.monotonicMs) this.provenAt = sentAt;
   }
 

@@ -389,3 +389,20 @@ test("no move starts from a leader that is down and cannot be throttled, though 
   world.kafka.startBroker(5);
   expect([(await command.finished).code, world.kafka.unthrottledBytes.of("t")]).toEqual([0, 0]);
 });
+
+test("a throttle that lands after a successor has finished is taken away by its sender", async () => {
+  const world = new World().usualTopics(MIB);
+  const args = "--broker-id 4 --delete --no-shutdown";
+  let successor: ReturnType<World["run"]> | undefined;
+  const intercept = async (call, perform, items) => {
+    if (call === "alterConfigs" && !successor && items.some(({ key }) => key === RATE)) {
+      sleeper.suspend(120_000);
+      successor = world.run(args);
+      await successor;
+    }
+    return perform();
+  };
+  const sleeper = world.start(args, { intercept });
+  expect((await sleeper.finished).stderr).toContain("has taken over");
+  expect([(await successor).code, world.configs()]).toEqual([0, { "cordoned.log.dirs of broker 4": "*" }]);
+});

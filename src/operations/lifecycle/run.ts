@@ -15,6 +15,7 @@ import { areSameLimits } from "../../state/codec.ts";
 import { openOperations, runningOperation } from "../../state/fold.ts";
 import { historyOf } from "../../state/history.ts";
 import type { Journal } from "../../state/lease.ts";
+import { LeaseLost } from "../../state/lease.ts";
 import type { Operation, State } from "../../state/records.ts";
 import type { StateLog } from "../../state/state-log.ts";
 import { anotherOperation } from "../checks/conflicts.ts";
@@ -64,6 +65,10 @@ export async function runOperation(env: Environment, request: MoveRequest, shown
     // A process that lost its state may have handed over its configs since the last move.
     if (hasLeftovers(log.state) && !env.signal.aborted) await unlessRefused(clearLeftovers(env, log));
     await raiseStateFactor(env, log.state, request.planning);
+  } catch (error) {
+    // Our last change may have landed after the successor had tidied up.
+    if (error instanceof LeaseLost && hasLeftovers(log.state)) await unlessRefused(clearLeftovers(env, log));
+    throw error;
   } finally {
     // Also when told to stop before the loss is certain: in a topic that is still there, the record changes nothing.
     if (log.isMissing && !env.openStateFile) await recordConfigsAnew(env, log.state);
