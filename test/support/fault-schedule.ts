@@ -397,9 +397,13 @@ export class FaultSchedule {
     if (this.ending === "cancel") return this.untilDone(this.cancelArgs);
     const result = await this.untilDone(this.args);
     const isOnRecord = this.world.kafka.logs.get(STATE_TOPIC)?.values.some((value) => value.includes('"submit"'));
-    return this.ending === "rollback" && result.code === 0 && isOnRecord
-      ? this.untilDone(`--rollback${this.limits}`)
-      : result;
+    if (this.ending !== "rollback" || result.code !== 0 || !isOnRecord) return result;
+    // A cordon that passes for the operator's is theirs to lift.
+    if (this.kind.retires && this.unknown.has("cordoned.log.dirs of broker 4")) {
+      this.world.setConfig("broker", 4, "cordoned.log.dirs", null);
+      await this.world.clock.sleep(2000);
+    }
+    return this.untilDone(`--rollback${this.limits}`);
   }
 
   private async finishScript() {
