@@ -406,3 +406,23 @@ test("a throttle that lands after a successor has finished is taken away by its 
   expect((await sleeper.finished).stderr).toContain("has taken over");
   expect([(await successor).code, world.configs()]).toEqual([0, { "cordoned.log.dirs of broker 4": "*" }]);
 });
+
+test("a rebalance that another has overtaken is refused, and --rollback undoes the other", async () => {
+  const world = new World({ brokers: 6 }).usualTopics(MIB);
+  await world.rebalancer("--exclude 5").finished;
+  const layout = world.layout();
+  let other: ReturnType<World["run"]> | undefined;
+  const intercept = async (call, perform) => {
+    if (call === "validateConfigs") {
+      other ??= world.rebalancer("--rebalance").finished;
+      await other;
+    }
+    return perform();
+  };
+  expect(await world.rebalancer("--rebalance", { intercept }).finished).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("Another rebalance has run since"),
+  });
+  await world.rebalancer("--include 5").finished;
+  expect([(await world.rebalancer("--rollback").finished).code, world.layout()]).toEqual([0, layout]);
+});

@@ -240,7 +240,9 @@ export class FaultSchedule {
     };
     const restart = (id: number) => {
       const isRetired = id === 4 && (world.shutdowns.length > 0 || this.kindName === "dead broker");
-      if (kafka.brokers.get(id).registered && !isRetired) kafka.startBroker(id);
+      if (!kafka.brokers.get(id).registered || isRetired) return;
+      kafka.startBroker(id);
+      this.promises.noteReturn(id);
     };
     const faults = {
       crash: () => {
@@ -370,6 +372,7 @@ export class FaultSchedule {
       },
       cancel: () => {
         this.faults.add("cancel");
+        this.promises.wasCancelled = true;
         return Promise.race([this.launch(this.cancelArgs), world.clock.sleep(25_000)]);
       },
       "new rate": () => {

@@ -68,6 +68,9 @@ export class Promises {
   readonly original: Record<string, number[]>;
   /** Set once someone has erased a throttle, since copying is then unthrottled until that is seen. */
   throttleErased = false;
+  wasCancelled = false;
+  private readonly returnedAtMs = new Map<number, number>();
+  private excusedBytes = 0;
   private disturbedAtMs = -Infinity;
   /** Apache's actions take no lease, and replace throttle lists. */
   isScript = false;
@@ -147,16 +150,37 @@ export class Promises {
         this.fail(`${name} has another replication factor`);
       if (leader === null && replicas.every((id) => kafka.isLive(id))) this.fail(`${name} lost its leader`);
       for (const id of adding) {
-        arriving.add(id);
+        // A move that a cancel had to leave copies nothing more, and is no part of the next operation.
+        if (!(this.wasCancelled && isr.includes(id))) arriving.add(id);
         if (!isr.includes(id)) this.behindAtMs.set(`${name} ${id}`, this.world.clock.monotonicMs());
       }
     }
     if (arriving.most > (this.mostMoves ?? Infinity)) this.fail("a broker takes too many moves");
-    if (!this.throttleErased && kafka.unthrottledBytes.of("orders") + kafka.unthrottledBytes.of("clicks") > 0)
-      this.fail("data was copied unthrottled");
+    const unthrottledBytes = kafka.unthrottledBytes.of("orders") + kafka.unthrottledBytes.of("clicks");
+    if (unthrottledBytes > this.excusedBytes && this.hasLeaderJustReturned()) this.excusedBytes = unthrottledBytes;
+    if (!this.throttleErased && unthrottledBytes > this.excusedBytes) this.fail("data was copied unthrottled");
     const [type, name, key, entry] = THEIR_ENTRY;
     if (!this.isScript && !kafka.configs.stored({ resource: { type, name }, key })?.includes(entry))
       this.fail("someone's throttle entry is gone");
+  }
+
+  noteReturn(id: number) {
+    this.returnedAtMs.set(id, this.world.clock.monotonicMs());
+  }
+
+  /**
+   * Kafka gives no rate to a broker that is down, and may elect it as soon as it is back. Until that has been seen and
+   * its rate applied, only the receiver's rate holds.
+   */
+  private hasLeaderJustReturned() {
+    const sinceMs = this.world.clock.monotonicMs() - 2 * UNSEEN_FOR_MS;
+    return this.world
+      .partitions()
+      .some(
+        ({ topic, partition, replicas, leader }) =>
+          (this.returnedAtMs.get(leader) ?? -Infinity) > sinceMs &&
+          replicas.some((id) => (this.behindAtMs.get(`${topic}-${partition} ${id}`) ?? -Infinity) > sinceMs),
+      );
   }
 
   private checkChange(was, now) {

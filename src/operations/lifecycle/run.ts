@@ -197,6 +197,7 @@ async function submit(
   const { log } = store;
   const { spec } = request;
   const { throttleBytesPerSec, autoThrottle } = summary;
+  const plannedAfterId = log.state.operation?.id;
   const repaired =
     !env.openStateFile &&
     (await offeringStateFile(readyStateTopic(env, new PlanningContext(snapshot, request.planning), summary.brokers)));
@@ -216,6 +217,14 @@ async function submit(
   await adoptOrphans(env, log, orphans);
   if (kind === "new") {
     const running = runningOperation(await offeringStateFile(retryBriefly(env, () => log.refresh())));
+    const latest = log.state.operation;
+    // Its moves may be made already, and --rollback would then undo this run, which has done nothing.
+    if (!running && spec.kind === "rebalance" && latest?.spec.kind === "rebalance" && latest.id !== plannedAfterId)
+      throw new OperatorError({
+        code: "PLAN_OUTDATED",
+        message: "Another rebalance has run since this plan was made, so nothing was started.",
+        next: "Run the same command again, to plan on the cluster as it is now.",
+      });
     const suspends = running && goesAhead(spec, running, log.state) ? running.id : undefined;
     await offeringStateFile(retryBriefly(env, () => log.request({ type: "submit", operation, suspends })));
   }
