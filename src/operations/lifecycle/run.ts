@@ -15,7 +15,7 @@ import { areSameLimits } from "../../state/codec.ts";
 import { openOperations, runningOperation } from "../../state/fold.ts";
 import { historyOf } from "../../state/history.ts";
 import type { Journal } from "../../state/lease.ts";
-import { StateLost } from "../../state/loss.ts";
+import { LeaseLost } from "../../state/lease.ts";
 import type { Operation, State } from "../../state/records.ts";
 import type { StateLog } from "../../state/state-log.ts";
 import { anotherOperation } from "../checks/conflicts.ts";
@@ -66,9 +66,12 @@ export async function runOperation(env: Environment, request: MoveRequest, shown
     if (hasLeftovers(log.state) && !env.signal.aborted) await unlessRefused(clearLeftovers(env, log));
     await raiseStateFactor(env, log.state, request.planning);
   } catch (error) {
-    if (error instanceof StateLost && !env.openStateFile) await recordConfigsAnew(env, log.state);
+    // Our last change may have landed after the successor had tidied up.
+    if (error instanceof LeaseLost && hasLeftovers(log.state)) await unlessRefused(clearLeftovers(env, log));
     throw error;
   } finally {
+    // Also when told to stop before the loss is certain: in a topic that is still there, the record changes nothing.
+    if (log.isMissing && !env.openStateFile) await recordConfigsAnew(env, log.state);
     warnOfLeftovers(env, log.state);
   }
   const outcome = await outcomeOf(env, log.state, spec, id);
@@ -194,6 +197,7 @@ async function submit(
   const { log } = store;
   const { spec } = request;
   const { throttleBytesPerSec, autoThrottle } = summary;
+  const plannedAfterId = log.state.operation?.id;
   const repaired =
     !env.openStateFile &&
     (await offeringStateFile(readyStateTopic(env, new PlanningContext(snapshot, request.planning), summary.brokers)));
@@ -213,6 +217,14 @@ async function submit(
   await adoptOrphans(env, log, orphans);
   if (kind === "new") {
     const running = runningOperation(await offeringStateFile(retryBriefly(env, () => log.refresh())));
+    const latest = log.state.operation;
+    // Its moves may be made already, and --rollback would then undo this run, which has done nothing.
+    if (!running && spec.kind === "rebalance" && latest?.spec.kind === "rebalance" && latest.id !== plannedAfterId)
+      throw new OperatorError({
+        code: "PLAN_OUTDATED",
+        message: "Another rebalance has run since this plan was made, so nothing was started.",
+        next: "Run the same command again, to plan on the cluster as it is now.",
+      });
     const suspends = running && goesAhead(spec, running, log.state) ? running.id : undefined;
     await offeringStateFile(retryBriefly(env, () => log.request({ type: "submit", operation, suspends })));
   }
