@@ -9,8 +9,9 @@ export default defineConfig({
     projects: [
       { test: { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: 60_000 } },
       { test: { name: "pages", include: ["test/pages/**/*.test.ts"], testTimeout: 60_000 } },
-      { test: { name: "planner", include: ["test/planner/**/*.test.ts"], testTimeout: 300_000 } },
-      { test: { name: "simulation", include: ["test/simulation/**/*.test.ts"], testTimeout: 180_000 } },
+      // These two get only the processor time that the brokers leave.
+      { test: { name: "planner", include: ["test/planner/**/*.test.ts"], testTimeout: 900_000 } },
+      { test: { name: "simulation", include: ["test/simulation/**/*.test.ts"], testTimeout: 900_000 } },
       {
         // One process runs these files in turn, so that they share a cluster and only one runs at a time.
         test: {

@@ -56,13 +56,14 @@ const BESIDE: Record<string, string> = {
   "--rebalance-dry-run --disable-rack-aware": "--goals",
   "--generate --disable-rack-aware": "--goals --broker-list=1,2,3,4",
   "--exclude --override": "--override=topic.replication.factor=1",
+  "--set-placement --override": "--override=topic.replication.factor=1",
   "--execute --racks": "--racks=1=a,2=b,3=c,4=a",
   "--ok-to-stop --accept-downtime": "--ok-to-stop=1,2",
   "--execute --accept-downtime": "--by --broker-ids=1,4",
   "--execute --broker-ids": "--broker-ids=3",
   // They count only where there is a problem.
   ...Object.fromEntries(
-    ["--check", "--exclude-topics", "--disable-rack-aware"].map((flag) => [`status ${flag}`, "--disk-size"]),
+    ["--check", "--exclude-topics", "--disable-rack-aware"].map((flag) => [`status ${flag}`, "--disk-size=60MiB"]),
   ),
   "--log-dir": "--broker-id",
   "--topics-to-move-json-file": "---topics",

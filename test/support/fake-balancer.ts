@@ -36,7 +36,8 @@ export function busyView(count = 4, changes: Partial<BalancerView> = {}): Balanc
         goal,
         brokers: ids.slice(0, -1).map((id) => {
           const load = index < 2 ? share : share * (id === 1 ? 1.4 : 1 + 0.11 * Math.sin(id * index));
-          const level = { load, inBand: Math.abs(load / share - 1) <= 0.1 };
+          const inBand = Math.abs(load / share - 1) <= 0.1;
+          const level = { load, inBand, nearBand: inBand };
           return { id, share, low: 0.9 * share, high: 1.1 * share, before: level, after: level };
         }),
       })),

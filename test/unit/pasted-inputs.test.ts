@@ -220,6 +220,10 @@ describe("--client-config", () => {
 
   test.each([
     ["spring:\n  kafka:\n    producer:\n      retries: 3\n      batch-size: 1\n", "nested YAML"],
+    [
+      'spring:\n  kafka:\n    producer:\n      retries: 3\n    jaas: >\n      Module required\n      username="a";\n',
+      "nested YAML",
+    ],
     ["node.id=1\ncompression.type=lz4\n", "a broker's file"],
     [PRODUCER + logOf("Consumer", "group.id = mail"), "2 different clients"],
     [logOf("AdminClient", "retries = 5"), "no setting of a Kafka producer or consumer"],

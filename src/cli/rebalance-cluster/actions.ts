@@ -65,8 +65,8 @@ export const ACTIONS: Actions = {
     ignores: IGNORED,
   },
   "--set-placement": {
-    uses: [...SURVEY, "--dry-run", "--check"],
-    ignores: ["--command-config", "--yes", "--wait-timeout"],
+    uses: [...CLUSTER_OR_FILE, "--racks", "--disable-rack-aware with --snapshot", ...SETTINGS, "--dry-run", "--check"],
+    ignores: ["--command-config", ...BROKER_FACTS, "--yes", "--wait-timeout"],
   },
   "--describe": { uses: CLUSTER, ignores: [...IGNORED, "--plan"] },
   "--status": { uses: [...CONNECTION, "--check"], ignores: [...IGNORED, "--plan"] },
