@@ -71,6 +71,8 @@ export class Promises {
   wasCancelled = false;
   private readonly returnedAtMs = new Map<number, number>();
   private excusedBytes = 0;
+  /** By partition, with when a replica last fell out of sync. */
+  private readonly isrs = new Map<string, { isr: number[]; fellAtMs: number }>();
   private disturbedAtMs = -Infinity;
   /** Apache's actions take no lease, and replace throttle lists. */
   isScript = false;
@@ -145,6 +147,7 @@ export class Promises {
     for (const { topic, partition, replicas, adding, removing, isr, leader } of this.world.partitions()) {
       const [name, original] = [`${topic}-${partition}`, this.original[`${topic}-${partition}`]];
       if (!original || topic === STATE_TOPIC) continue;
+      this.noteIsr(name, replicas, isr);
       if (new Set(replicas).size < replicas.length) this.fail(`${name} names a broker twice`);
       if (replicas.length - adding.length !== original.length || adding.length !== removing.length)
         this.fail(`${name} has another replication factor`);
@@ -183,14 +186,24 @@ export class Promises {
       );
   }
 
+  private noteIsr(name: string, replicas: number[], isr: number[]) {
+    const last = this.isrs.get(name);
+    if (last?.isr === isr) return;
+    const hasFallen = last?.isr.some((id) => replicas.includes(id) && !isr.includes(id));
+    this.isrs.set(name, { isr, fellAtMs: hasFallen ? this.world.clock.monotonicMs() : (last?.fellAtMs ?? -Infinity) });
+  }
+
   private checkChange(was, now) {
     const { kafka } = this.world;
+    // A slow leader stays in sync until the controller elects another, which may be just before our change.
+    this.noteIsr(`${now.topic}-${now.partition}`, was.replicas, was.isr);
+    const hasJustShrunk = this.world.clock.monotonicMs() - this.isrs.get(`${now.topic}-${now.partition}`).fellAtMs <= UNSEEN_FOR_MS;
     // Kafka has no conditional cancel, so one may drop a new replica that has caught up since the last look.
     const wasSeenInSync = (id: number) =>
       now.replicas.includes(id) ||
       this.world.clock.monotonicMs() - (this.behindAtMs.get(`${now.topic}-${now.partition} ${id}`) ?? -Infinity) >
         UNSEEN_FOR_MS;
-    if (now.isr.length < Math.min(was.isr.filter(wasSeenInSync).length, MIN_ISR[now.topic] ?? 1))
+    if (!hasJustShrunk && now.isr.length < Math.min(was.isr.filter(wasSeenInSync).length, MIN_ISR[now.topic] ?? 1))
       this.fail(`${now.topic}-${now.partition} was taken below its minimum of in-sync replicas`);
     for (const id of now.adding.filter((added) => !was.adding.includes(added) && !this.isScript)) {
       const toCome = this.world
