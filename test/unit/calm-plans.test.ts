@@ -119,6 +119,46 @@ describe("partitions too heavy for any band", () => {
     },
   );
 
+  /** Brokers 1 and 2 hold one such partition and 60 bytes besides, and the others 360 bytes, on disks of 1000. */
+  const besideHeavy = (heavyBytes: number) =>
+    snapshotOf(
+      range(6, 1).map((id) => ({ id, diskBytes: 1000 })),
+      [
+        { replicas: [1, 2], sizeBytes: heavyBytes },
+        ...range(54).map((at) => ({ replicas: at % 2 ? [1, 2] : [2, 1], sizeBytes: at < 5 ? 12 : 0 })),
+        ...range(108).map((at) => ({ replicas: [3 + (at % 4), 3 + ((at + 1) % 4)], sizeBytes: at < 60 ? 12 : 0 })),
+      ],
+    );
+
+  test.each([
+    ["a rebalance", {}],
+    ["disk relief", { goals: ["disk"], relieves: [1, 2] }],
+  ])("one does not hide disk.max.load from %s", (_, options) => {
+    const { brokers, after, bytesToCopy } = rebalance(besideHeavy(820), options);
+    expect(brokers.filter((broker) => broker.after.bytes > 850)).toEqual([]);
+    expect(bytesToCopy).toBe(6 * 12);
+    expect([rebalance(after, options).moves, report(after, options).isSound]).toEqual([[], true]);
+  });
+
+  test("one that fits no disk is left by itself", () => {
+    const { brokers, after } = rebalance(besideHeavy(900), { goals: ["disk"] });
+    expect(brokers.slice(0, 2).map((broker) => broker.after.bytes)).toEqual([900, 900]);
+    expect(rebalance(after, { goals: ["disk"] }).moves).toEqual([]);
+  });
+
+  test("no plan beside them fills a broker past disk.max.load", () => {
+    for (const seed of range(12)) {
+      const random = seededRandom(seed);
+      const partitions = range(30).map((at) => ({
+        replicas: random.shuffled(range(5, 1)).slice(0, 2),
+        sizeBytes: at < 2 ? random.int(500, 840) : random.int(0, 40),
+      }));
+      const disks = range(7, 1).map((id) => ({ id, diskBytes: 1000 }));
+      for (const { before, after } of rebalance(snapshotOf(disks, partitions)).brokers)
+        expect(after.bytes, `seed ${seed}`).toBeLessThanOrEqual(Math.max(850, before.bytes));
+    }
+  });
+
   test.each([0, 1])("two on one broker fail the check and are parted, beside partitions of %d bytes", (sizeBytes) => {
     const partitions = range(24).map((at) => ({
       replicas: [1 + (at % 6)],

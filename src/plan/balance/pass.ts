@@ -34,6 +34,8 @@ const MOST_OVER_SHARE = 0.025;
 const MOST_OVER_SHARE_COST = 0.2;
 const RETRIES = 5;
 const RETRY_FACTOR = 2.5;
+/** A byte past `disk.max.load` counts as this many outside a band, so that relief may take others out of theirs. */
+const PAST_LIMIT_WEIGHT = 4;
 
 export type Lists = readonly (readonly BrokerId[])[];
 
@@ -60,7 +62,8 @@ export class BalancePass {
     const goals = activeGoals(context);
     const dimensionsOf = (carrier: string): Dimension[] =>
       goals.filter((goal) => goal.carrier === carrier).map((goal) => dimensionOf(context, goal, partitions, easing));
-    const own = dimensionsOf("replica").map((dimension) => withinLimits(context, forRelief(context, dimension)));
+    const own = dimensionsOf("replica").map((one) => withinLimits(context, forRelief(context, one, partitions)));
+    const limits = goals.flatMap((goal) => diskLimitDimension(context, goal, partitions));
     const apart = (carrier: string): Dimension[] =>
       goals.filter((goal) => goal.carrier === carrier).flatMap((goal) => heavyDimension(context, goal, partitions));
     this.leaderDimensions = [...dimensionsOf("leader"), ...apart("leader")];
@@ -74,7 +77,7 @@ export class BalancePass {
       context,
       partitions,
       drained,
-      dimensions: this.copies ? [...own, ...apart("replica"), ...sole] : [],
+      dimensions: this.copies ? [...own, ...limits, ...apart("replica"), ...sole] : [],
       creditsDepartures,
     });
     this.prices = new Float64Array(this.state.loads.price.length);
@@ -201,15 +204,43 @@ function isMoreEven(a: Score, b: Score): boolean {
 }
 
 /** In disk relief only `disk.max.load` makes a broker shed. The bands just keep the others from taking too much. */
-function forRelief(context: PlanningContext, dimension: Dimension): Dimension {
+function forRelief(context: PlanningContext, dimension: Dimension, partitions: readonly Partition[]): Dimension {
   if (!context.options.relieves || dimension.name !== "disk") return dimension;
-  const held = new Tally<BrokerId>();
-  for (const { replicas, sizeBytes = 0 } of context.balancedPartitions)
-    for (const id of replicas) held.add(id, sizeBytes);
-  const high = dimension.high.map((bound, broker) =>
-    Math.max(bound, (held.of(context.destinations[broker]!.id) + 1) / dimension.unit),
-  );
+  const held = heldByDestination(context, partitions, dimension.weights);
+  const high = dimension.high.map((bound, broker) => Math.max(bound, held[broker]! + 1 / dimension.unit));
   return { ...dimension, high };
+}
+
+function heldByDestination(
+  context: PlanningContext,
+  partitions: readonly Partition[],
+  weights: Float64Array,
+): number[] {
+  const held = new Tally<BrokerId>();
+  for (const [index, { replicas }] of partitions.entries()) for (const id of replicas) held.add(id, weights[index]!);
+  return context.destinations.map(({ id }) => held.of(id));
+}
+
+/**
+ * The disk's bands count a partition that is set aside as less than it is, so this dimension holds the true bytes to
+ * the limit. It is needed only where a broker is past that: `Room` keeps the others from getting there.
+ */
+function diskLimitDimension(context: PlanningContext, goal: Goal, partitions: readonly Partition[]): Dimension[] {
+  if (goal.name !== "disk" || setAside(context, goal).heavy.length === 0) return [];
+  const unit = meanLoadOf(context, setAside(context, goal).goal) / PAST_LIMIT_WEIGHT;
+  const allBytes = sum(partitions, goal.loadOf);
+  const limit = Float64Array.from(
+    context.destinations,
+    ({ id }) => Math.min(2 * allBytes, Math.max(0, Room.limitBytes(context, id))) / unit,
+  );
+  // For a partition that fits no broker, the most that can be done is to leave it by itself.
+  const mostWeight = Math.max(...limit);
+  const weights = Float64Array.from(partitions, (partition) => Math.min(mostWeight, goal.loadOf(partition) / unit));
+  if (heldByDestination(context, partitions, weights).every((held, broker) => held <= limit[broker]!)) return [];
+  const none = new Float64Array(limit.length);
+  return [
+    { name: goal.name, isCount: false, unit, weights, low: none, high: limit, share: limit, margin: none, limit },
+  ];
 }
 
 /** A band ends where the broker's limit does, which is also what relieves a broker that is past it. */
