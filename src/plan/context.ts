@@ -164,7 +164,7 @@ export class PlanningContext {
         ? new Pools(
             withReplacements(policy, { ...Object.fromEntries(underWay), ...this.replacements }),
             snapshot.partitions,
-            this.staying.filter(isOpen).map(({ id }) => id),
+            snapshot.brokers.map(({ id }) => id),
           )
         : undefined;
     this.destinations = this.staying.filter(({ id }) => this.isDestination(id));

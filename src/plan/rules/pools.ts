@@ -17,8 +17,8 @@ export class Pools {
   readonly topics: ReadonlyMap<string, TopicPlace>;
   private readonly byBroker: ReadonlyMap<BrokerId, string>;
 
-  /** `open` are the brokers that can take replicas. */
-  constructor(policy: PlacementPolicy, partitions: readonly Partition[], open: readonly BrokerId[]) {
+  /** `known` has the brokers that are leaving, down or excluded too, so that a pool goes on binding meanwhile. */
+  constructor(policy: PlacementPolicy, partitions: readonly Partition[], known: readonly BrokerId[]) {
     const named = Object.entries(policy.pools);
     this.names = [...named.map(([name]) => name).sort(), DEFAULT_POOL];
     this.byBroker = new Map(named.flatMap(([name, ids]) => ids.map((id) => [id, name] as const)));
@@ -27,7 +27,7 @@ export class Pools {
     for (const { topic, replicas } of partitions)
       if (!isOwnTopic(topic)) factors.set(topic, Math.max(replicas.length, factors.get(topic) ?? 0));
     const patterns = policy.topics.map(patternOf);
-    const defaultSize = named.length > 0 ? open.filter((id) => !this.byBroker.has(id)).length : Infinity;
+    const defaultSize = named.length > 0 ? known.filter((id) => !this.byBroker.has(id)).length : Infinity;
     this.topics = new Map(
       [...factors].map(([topic, factor]) => {
         const rule = policy.topics.find((_, at) => patterns[at]?.test(topic));

@@ -1,0 +1,39 @@
+import { describe, expect, test } from "vitest";
+import { propose } from "../../src/operations/lifecycle/propose.ts";
+import { reportBalance } from "../../src/operations/read/balance-report.ts";
+import { range } from "../support/random.ts";
+import { refusalsOf, removing, snapshotOf } from "../support/snapshots.ts";
+
+const FAST = { pools: { fast: [1, 2, 3] }, topics: [{ match: "hot", pool: "fast" }] };
+
+/** The topic hot is on brokers 1 to 3, and the topic other on 4 to 6. */
+const cluster = (sixth = {}, placement = FAST, brokers = 6) =>
+  snapshotOf(
+    range(brokers, 1).map((id) => ({ id, ...(id === 6 && sixth) })),
+    [
+      { topic: "hot", replicas: [1, 2, 3] },
+      { topic: "other", replicas: [4, 5, 6] },
+    ],
+    { placement },
+  );
+const proposal = (snapshot, planning) => propose({ snapshot, warnings: [] }, { planning });
+const codesOf = (findings) => findings.map(({ code }) => code);
+
+describe("the pool default binds as a named one does", () => {
+  test("when one of its brokers is to be removed", () => {
+    expect(codesOf(refusalsOf(() => proposal(cluster(), removing([6]))))).toEqual(["POOL_TOO_SMALL"]);
+  });
+
+  test("but holds up no repair of a dead one", () => {
+    const { summary, warnings } = proposal(cluster({ live: false }), removing([6]));
+    expect(summary.moves).toMatchObject([{ topic: "other" }]);
+    expect(codesOf(warnings)).toContain("LEAVES_POOL");
+  });
+
+  test.each([{ live: false }, { excluded: true }])("while one is %o", (sixth) => {
+    const { brokers, placement } = cluster(sixth);
+    const snapshot = snapshotOf([...brokers], [{ topic: "other", replicas: [1, 4, 5] }], { placement });
+    const { warnings } = reportBalance({ snapshot, warnings: [] }, { planning: removing([]) });
+    expect(codesOf(warnings)).toContain("OUTSIDE_POOL");
+  });
+});
