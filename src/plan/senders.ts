@@ -2,7 +2,7 @@ import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../mo
 import type { Partition } from "../model/cluster/snapshot.ts";
 import { willBeInSync } from "../model/cluster/snapshot.ts";
 import { groupBy, Tally, unique, without } from "../model/collections.ts";
-import { addedBy, bytesCopiedBy, droppedBy, type Move } from "../model/operation/plan.ts";
+import { addedBy, bytesCopiedBy, droppedBy, listWhileCopying, type Move } from "../model/operation/plan.ts";
 import type { PlanningContext } from "./context.ts";
 import type { Targets } from "./targets.ts";
 
@@ -38,7 +38,9 @@ function sendWithinRacks(context: PlanningContext, moves: readonly Move[], targe
     const isNear = added.some((id) => isSameRack(context, id, source));
     // Kafka's own rebalancing would hand the leadership to any other replica that is first and in sync.
     const keepsLeading = source === move.source && [source, ...added].includes(move.replicas[0] ?? -1);
-    return isNear && !keepsLeading ? { ...move, source, handsOver: true } : move;
+    return isNear && !keepsLeading && !listsDemotedFirst(context, move, source)
+      ? { ...move, source, handsOver: true }
+      : move;
   });
 }
 
@@ -62,8 +64,14 @@ function nearestSender(context: PlanningContext, partition: Partition, step: Mov
   const rankOf = (id: BrokerId): number => (id === step.source ? 2 : Number(step.replicas.includes(id)));
   const [sender = step.source] = unique([step.source, ...step.from])
     .filter((id) => id === step.source || (willBeInSync(partition, id) && maySend(context, id)))
+    .filter((id) => id === step.source || !listsDemotedFirst(context, step, id))
     .sort((a, b) => copiesNear(b) - copiesNear(a) || rankOf(b) - rankOf(a));
   return sender;
+}
+
+/** While a sender that leaves is copying, the first new replica heads the list, and takes over from it. */
+function listsDemotedFirst(context: PlanningContext, step: Move, source: BrokerId): boolean {
+  return context.isDemoted(listWhileCopying({ ...step, source, handsOver: true })[0] ?? -1);
 }
 
 function maySend(context: PlanningContext, id: BrokerId): boolean {

@@ -102,6 +102,42 @@ describe("--copy-within-rack", () => {
     },
   );
 
+  /** How often a broker was seen to lead until the command ended. */
+  async function timesLeading(world: World, id: number, finished: Promise<{ code: number; stderr: string }>) {
+    let [isDone, times] = [false, 0];
+    void finished.finally(() => {
+      isDone = true;
+    });
+    await world.until(() => {
+      times += orders(world).filter(({ leader }) => leader === id).length;
+      return isDone;
+    });
+    const { code, stderr } = await finished;
+    expect(code, stderr).toBe(0);
+    return times;
+  }
+
+  test.for(["--broker-id 1 --delete --replace-with 4 --no-shutdown", "--rebalance"])(
+    "a demoted destination never leads: %s",
+    async (args) => {
+      const world = grown();
+      await world.rebalancer("--demote 4").finished;
+      const flags = `${args} --copy-within-rack`;
+      const { finished } = args === "--rebalance" ? world.rebalancer(flags) : world.start(flags);
+      expect(await timesLeading(world, 4, finished)).toBe(0);
+      expect(world.heldBy(4)).not.toEqual([]);
+    },
+  );
+
+  test.for([4, 5, 6])("nor does broker %i once it is demoted in a scale-out", async (id) => {
+    const world = grown();
+    const { finished } = world.rebalancer("--rebalance --copy-within-rack");
+    await world.clock.sleep(8000);
+    expect((await world.rebalancer(`--demote ${id}`).finished).code).toBe(0);
+    expect(await timesLeading(world, id, finished)).toBe(0);
+    expect([world.heldBy(id).length > 0, world.configs()]).toEqual([true, {}]);
+  });
+
   test("where the election never takes, the copy goes ahead from the leader", async () => {
     const world = grown({ leaderRebalanceMs: Infinity });
     const intercept = async (call, perform) => (call === "electPreferredLeaders" ? [] : perform());

@@ -23,7 +23,7 @@ export interface Move extends SavedMove {
   /** The source is made leader for as long as the copy takes. */
   readonly handsOver?: boolean;
   /** The lists that it passes through, so that each rack's copy has a sender there, each with the next step's sender. */
-  readonly via?: readonly { readonly replicas: readonly BrokerId[]; readonly source: BrokerId }[];
+  readonly via?: readonly Pick<Move, "replicas" | "source" | "handsOver">[];
   /** What one copy takes. */
   readonly sizeBytes: number;
   /** Of a tiered topic: the disk that a new replica will come to need. Only planning uses it. */

@@ -18,7 +18,7 @@ export function afterFirstStep(move: Move): Move | undefined {
     replicas: move.replicas,
     via: later.length > 0 ? later : undefined,
   });
-  return { ...rest, source: next.source, handsOver: true };
+  return { ...rest, source: next.source, handsOver: next.handsOver ?? true };
 }
 
 export function stepsOf(move: Move): Move[] {

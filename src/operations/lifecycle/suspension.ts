@@ -68,13 +68,18 @@ export async function withDemotions(
     // What is on its replicas already, or on its way there, keeps the order that it has.
     const isThere = !sameMembers(move.from, move.replicas) && sameMembers(current, move.replicas);
     const from = !flying && sameMembers(current, move.from) ? current : amended.from;
-    const handsOver = move.handsOver && !isThere && !state.demoted.includes(move.source);
+    const leaders = [move.source, ...listWhileCopying(amended).slice(0, 1)];
+    const handsOver = move.handsOver && !isThere && !leaders.some((id) => state.demoted.includes(id));
     return { ...inOrders(move, from, isThere ? current : amended.replicas), handsOver };
   };
   return moves.map((move) => {
     if (!move.via) return amendStep(move);
     const steps = stepsOf(move).map(amendStep);
-    const via = move.via.map((step, at) => ({ ...step, replicas: steps[at]?.replicas ?? step.replicas }));
+    const via = move.via.map((step, at) => ({
+      ...step,
+      replicas: steps[at]?.replicas ?? step.replicas,
+      handsOver: steps[at + 1]?.handsOver,
+    }));
     const { from, handsOver } = steps[0] ?? move;
     return { ...inOrders(move, from, steps.at(-1)?.replicas ?? move.replicas), handsOver, via };
   });
