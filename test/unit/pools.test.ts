@@ -37,3 +37,24 @@ describe("the pool default binds as a named one does", () => {
     expect(codesOf(warnings)).toContain("OUTSIDE_POOL");
   });
 });
+
+describe("a replacement from another named pool", () => {
+  const placement = { ...FAST, pools: { fast: [1, 2, 3, 7] } };
+  const replace = (sixth, id: number) =>
+    proposal(cluster(sixth, placement, 8), removing([6], { replacements: { 6: id } }));
+
+  test("is refused, and one from no pool is not", () => {
+    expect(refusalsOf(() => replace({}, 7))).toMatchObject([
+      { code: "CANNOT_REPLACE", message: expect.stringContaining("in pool fast, and broker 6 in pool default") },
+    ]);
+    expect(codesOf(replace({}, 8).warnings)).not.toContain("REPLACEMENT_CHANGES_POOL");
+  });
+
+  test.each([{ live: false }, { replacedBy: 7 }])("only warns where the old broker is %o", (sixth) => {
+    const { summary, warnings } = replace(sixth, 7);
+    expect(summary.moves).toMatchObject([{ replicas: [4, 5, 7] }]);
+    expect(warnings).toContainEqual(
+      expect.objectContaining({ details: ["broker 7 goes from pool fast to pool default"] }),
+    );
+  });
+});

@@ -1,4 +1,5 @@
 import { type BrokerId, partitionName } from "../../model/cluster/partition.ts";
+import { DEFAULT_POOL } from "../../model/cluster/placement-policy.ts";
 import type { Partition } from "../../model/cluster/snapshot.ts";
 import { sameMembers, sum } from "../../model/collections.ts";
 import { type Finding, withDetails } from "../../model/errors.ts";
@@ -25,14 +26,15 @@ export function replacementTargets(context: PlanningContext, toMove: readonly Pa
   );
 }
 
-/** Why the replacements cannot work, if so. Those of empty brokers are not checked. */
+/** Why the replacements cannot work, if so. Those of empty brokers are checked only for their pool. */
 export function replacementObstacles(context: PlanningContext, toMove: readonly Partition[]): Finding[] {
   const faults = Object.entries(context.replacements ?? {}).flatMap(([leavingId, replacement]) => {
     const toTakeOver = toMove.filter(({ replicas }) => replicas.includes(Number(leavingId)));
     const messagePrefix = `Broker ${replacement} cannot replace broker ${leavingId}`;
-    if (toTakeOver.length === 0) return [];
+    if (toTakeOver.length === 0) return poolObstacle(context, Number(leavingId), replacement, messagePrefix) ?? [];
     return (
       ineligibleObstacle(context, replacement, messagePrefix) ??
+      poolObstacle(context, Number(leavingId), replacement, messagePrefix) ??
       duplicateReplicaObstacle(toTakeOver, replacement, messagePrefix) ??
       storageObstacle(context, toTakeOver, replacement, messagePrefix) ??
       []
@@ -54,12 +56,53 @@ export function replacementWarnings(context: PlanningContext, toMove: readonly P
     ({ topic, replicas }) =>
       breaksRackRule(context, topic, context.replaced(replicas)) && !breaksRackRule(context, topic, replicas),
   );
-  return withDetails({
-    code: "RACK_SPREAD",
-    message: `The replacements spread ${counted(unevenlySpread.length, "partition")} over the racks less evenly than they could be:`,
-    details: linesByTopic(unevenlySpread),
-    next: "Afterwards, kafka-rebalance-cluster --rebalance mends that.",
+  const poolChanges = Object.entries(context.replacements ?? {}).flatMap(([leavingId, replacement]) => {
+    const change = poolChangeOf(context, Number(leavingId), replacement);
+    return change ? `broker ${replacement} goes from pool ${change.from} to pool ${change.to}` : [];
   });
+  return withDetails(
+    {
+      code: "REPLACEMENT_CHANGES_POOL",
+      message: "A replacement joins the pool of the broker that it replaces, which changes the placement policy:",
+      details: poolChanges,
+      next: "Afterwards, correct your policy file, and run kafka-rebalance-cluster --rebalance to bring every topic to its pool.",
+    },
+    {
+      code: "RACK_SPREAD",
+      message: `The replacements spread ${counted(unevenlySpread.length, "partition")} over the racks less evenly than they could be:`,
+      details: linesByTopic(unevenlySpread),
+      next: "Afterwards, kafka-rebalance-cluster --rebalance mends that.",
+    },
+  );
+}
+
+/** Where the replacement would be taken out of a named pool. The context's own pools have that change already. */
+function poolChangeOf(
+  { options, snapshot }: PlanningContext,
+  leavingId: BrokerId,
+  replacement: BrokerId,
+): { from: string; to: string } | undefined {
+  const pools = Object.entries((options.placement ?? snapshot.placement)?.pools ?? {});
+  const poolOf = (id: BrokerId): string => pools.find(([, ids]) => ids.includes(id))?.[0] ?? DEFAULT_POOL;
+  const [from, to] = [poolOf(replacement), poolOf(leavingId)];
+  return from === DEFAULT_POOL || from === to ? undefined : { from, to };
+}
+
+/** A policy holds up neither the repair of a dead broker, nor a replacement that is under way. */
+function poolObstacle(
+  context: PlanningContext,
+  leavingId: BrokerId,
+  replacement: BrokerId,
+  messagePrefix: string,
+): Finding | undefined {
+  const { live, replacedBy } = context.broker(leavingId);
+  const change = poolChangeOf(context, leavingId, replacement);
+  if (!change || !live || replacedBy === replacement) return undefined;
+  return {
+    code: "CANNOT_REPLACE",
+    message: `${messagePrefix}: the placement policy has it in pool ${change.from}, and broker ${leavingId} in pool ${change.to}.`,
+    next: `Name a broker of pool ${change.to} or of no pool in --replace-with, or first take broker ${replacement} out of pool ${change.from} with kafka-rebalance-cluster --set-placement.`,
+  };
 }
 
 function ineligibleObstacle(
