@@ -46,6 +46,13 @@ async function pooled() {
   return world;
 }
 
+test("a policy that leaves a topic without a pool is stored with a warning", async () => {
+  const codesWith = async (policy: string) =>
+    codesOf(await run(mixed(), `--set-placement ${fileOf(policy)} --format json`));
+  expect(await codesWith(POLICY.replace("[7,", "[3, 4, 5, 6, 7,"))).toContain("TOPICS_WITHOUT_POOL");
+  expect(await codesWith(POLICY)).not.toContain("TOPICS_WITHOUT_POOL");
+});
+
 test("a stored policy is shown, its violations are reported and repaired, and an empty one lifts it", async () => {
   const [world, file] = [mixed(), fileOf(POLICY)];
   expect((await run(world, `--set-placement ${file} --dry-run --check`)).code).toBe(2);

@@ -58,3 +58,14 @@ describe("a replacement from another named pool", () => {
     );
   });
 });
+
+test("findings that no rebalance mends name the topics without a pool", () => {
+  const snapshot = snapshotOf(
+    range(4, 1).map((id) => ({ id, rack: "ab"[id % 2], diskBytes: 1000 })),
+    [{ topic: "free", replicas: [1, 3], sizeBytes: 900 }],
+    { placement: { pools: { one: [1, 2], two: [3, 4] }, topics: [] } },
+  );
+  const { warnings } = proposal(snapshot, removing([], { rebalance: { quick: true } }));
+  const named = warnings.filter(({ details }) => details?.[0]?.startsWith("no rebalance moves free"));
+  expect(codesOf(named)).toEqual(["RACKS_UNREPAIRED", "BROKERS_FULL"]);
+});

@@ -3,7 +3,7 @@ import { isEmptyPolicy, isSamePolicy, policyDocument } from "../../model/cluster
 import { storePlacement } from "../../operations/store/placement.ts";
 import { PlanningContext } from "../../plan/context.ts";
 import { refuse } from "../../plan/findings/obstacles.ts";
-import { idleRuleWarnings, placementFaults, policyObstacles } from "../../plan/findings/placement.ts";
+import { idleRuleWarnings, placementFaults, policyObstacles, unpooledWarnings } from "../../plan/findings/placement.ts";
 import { placementLines } from "../../report/text/maintenance.ts";
 import { isDryRun, refuseCheckWithoutDryRun } from "../flags/dry-run.ts";
 import { requestOf, surveyFor } from "../operation/request.ts";
@@ -34,7 +34,7 @@ export async function setPlacement(invocation: Invocation, path: string): Promis
     { result: dryRun ? "planned" : "stored", changed, placement: isLifted ? null : policyDocument(placement) },
     [changed ? `The placement policy ${done}.` : unchanged, ...placementLines(placement)],
   );
-  for (const finding of [...warnings, ...idleRuleWarnings(snapshot, placement), ...placementFaults(context, new Map())])
-    console.warn(finding);
+  const unbound = [...idleRuleWarnings(snapshot, placement), ...unpooledWarnings(context)];
+  for (const finding of [...warnings, ...unbound, ...placementFaults(context, new Map())]) console.warn(finding);
   return flags.check && changed ? EXIT.pending : EXIT.done;
 }

@@ -71,6 +71,30 @@ export function idleRuleWarnings({ partitions }: Snapshot, { topics }: Placement
   });
 }
 
+/** A rebalance levels pool by pool, so it never sees a topic that may live anywhere. This says so of those among `partitions`. */
+export function unpooledCause(
+  { pools }: PlanningContext,
+  partitions: readonly PartitionRef[],
+): { details: string[]; next: string } | undefined {
+  const topics = unique(partitions.map(({ topic }) => topic)).filter(
+    (topic) => pools?.topics.has(topic) && pools.ofTopic(topic) === undefined,
+  );
+  if (topics.length === 0) return undefined;
+  return {
+    details: [
+      `no rebalance moves ${listed(topics, 5)}: no rule gives a pool, and the pool default has too few brokers`,
+    ],
+    next: "Give such topics a pool, or leave more brokers in none, with kafka-rebalance-cluster --set-placement. Then rebalance.",
+  };
+}
+
+export function unpooledWarnings(context: PlanningContext): Finding[] {
+  const cause = unpooledCause(context, context.balancedPartitions);
+  const message =
+    "Some topics have no pool, so nothing will level them, repair their racks or move them off a full disk:";
+  return cause ? [{ code: "TOPICS_WITHOUT_POOL", message, ...cause }] : [];
+}
+
 /** For a plan that is to put so many replicas of these topics on `usable` brokers. */
 export function poolObstacles(
   { pools }: PlanningContext,

@@ -13,7 +13,7 @@ import { spreadOf } from "../goals/topics.ts";
 import { dirChangesOf, fullDirFindings, sharedVolumeFindings, unevenDirFindings } from "../log-dirs/usage.ts";
 import { breaksRackRule } from "../rules/racks.ts";
 import type { PlanResult, Targets } from "../targets.ts";
-import { placementFaults } from "./placement.ts";
+import { placementFaults, unpooledCause } from "./placement.ts";
 
 type ReplicasOf = (partition: Partition) => readonly BrokerId[];
 
@@ -129,11 +129,14 @@ function unrepairedRacks(context: PlanningContext, replicasOf: ReplicasOf): Find
   const broken = context.usesRacks
     ? context.balancedPartitions.filter((partition) => breaksRackRule(context, partition.topic, replicasOf(partition)))
     : [];
+  const cause = unpooledCause(context, broken);
   return withDetails({
     code: "RACKS_UNREPAIRED",
     message: `Uneven over the racks: ${counted(broken.length, "partition")}.`,
-    details: linesByTopic(broken),
-    next: "A repair needs a goal that copies data, a topic that may move, and a broker with room in the emptier rack.",
+    details: [...(cause?.details ?? []), ...linesByTopic(broken)],
+    next:
+      cause?.next ??
+      "A repair needs a goal that copies data, a topic that may move, and a broker with room in the emptier rack.",
   });
 }
 
@@ -148,7 +151,11 @@ function fullBrokers(context: PlanningContext, replicasOf: ReplicasOf): Finding[
   }
   const past = (limit: string, isPast: (broker: Broker) => boolean): Finding[] => {
     const ids = context.destinations.filter(isPast).map(({ id }) => id);
-    return ids.length === 0 ? [] : [{ code: "BROKERS_FULL", message: `Past ${limit}: ${brokersPhrase(ids)}.` }];
+    if (ids.length === 0) return [];
+    const held = context.balancedPartitions.filter((partition) => replicasOf(partition).some((id) => ids.includes(id)));
+    return [
+      { code: "BROKERS_FULL", message: `Past ${limit}: ${brokersPhrase(ids)}.`, ...unpooledCause(context, held) },
+    ];
   };
   const isFull = ({ id, otherBytes = 0, diskBytes = Infinity }: Broker): boolean =>
     otherBytes + bytes.of(id) > maxDiskLoad * diskBytes;
