@@ -82,7 +82,8 @@ describeOnKafka("rebalancing", CURRENT_CLUSTER, (lab) => {
         await lab.wire.electPreferredLeaders(copies.map(({ partition }) => ({ topic: "orders", partition })));
         return copies;
       });
-      const result = await lab.run(`${command} --copy-within-rack --throttle 1500KB --format json`);
+      // Kafka lets ten seconds' worth through at once, and the copies must outlast that to be seen.
+      const result = await lab.run(`${command} --copy-within-rack --throttle 500KB --format json`);
       const copies = (await stop()).flatMap(({ value }) => value);
       expect([result.code, copies.length > 10], result.stderr).toEqual([0, true]);
       const { cross_rack_bytes, bytes, cordoned = true } = JSON.parse(result.stdout);
