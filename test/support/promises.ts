@@ -197,7 +197,8 @@ export class Promises {
     const { kafka } = this.world;
     // A slow leader stays in sync until the controller elects another, which may be just before our change.
     this.noteIsr(`${now.topic}-${now.partition}`, was.replicas, was.isr);
-    const hasJustShrunk = this.world.clock.monotonicMs() - this.isrs.get(`${now.topic}-${now.partition}`).fellAtMs <= UNSEEN_FOR_MS;
+    const hasJustShrunk =
+      this.world.clock.monotonicMs() - this.isrs.get(`${now.topic}-${now.partition}`).fellAtMs <= UNSEEN_FOR_MS;
     // Kafka has no conditional cancel, so one may drop a new replica that has caught up since the last look.
     const wasSeenInSync = (id: number) =>
       now.replicas.includes(id) ||
