@@ -6,7 +6,7 @@ import type { Finding } from "../model/errors.ts";
 import { withDetails } from "../model/errors.ts";
 import { addedBy, copiedTo, handsOverFirst, listWhileCopying, type Move } from "../model/operation/plan.ts";
 import { afterFirstStep, firstStepOf, stepsOf } from "../model/operation/steps.ts";
-import { admit } from "./admission/admit.ts";
+import { admit, tooManyToStart } from "./admission/admit.ts";
 import { changeBacklog, NO_BACKLOG } from "./admission/backlog.ts";
 import { FREED_AFTER_MS, tooLargeToStart, withoutRoom } from "./admission/disk-room.ts";
 import { preempt, requeued } from "./admission/preemption.ts";
@@ -112,10 +112,10 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
     seen,
     nowMs,
   );
-  const tooLarge = tooLargeToStart(observed, seen);
+  const unfit = new Set([...tooLargeToStart(observed, seen), ...tooManyToStart(observed, seen)]);
   const decided = observed.map((tracked) => {
     const wanted = decideMove(tracked, aim, seen, nowMs);
-    const decision = wanted === "start" && tooLarge.has(tracked) ? "requeue" : wanted;
+    const decision = wanted === "start" && unfit.has(tracked) ? "requeue" : wanted;
     return { tracked: decision === "requeue" ? { ...tracked, move: requeued(tracked, seen) } : tracked, decision };
   });
   const trackedWith = (...decisions: Decision[]): Tracked[] =>
@@ -174,7 +174,7 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
   // A move starts only once its throttle has been read back, or the copy would begin at full speed.
   const isThrottled = throttleCheck(seen, throttles.memory, needs);
   const ready = trackedWith("start").filter(
-    (tracked) => viewsAreFresh && isThrottled(restOf(tracked)) && !blockerOf(tracked, seen),
+    (tracked) => viewsAreFresh && !seen.isOutdated && isThrottled(restOf(tracked)) && !blockerOf(tracked, seen),
   );
   const handingOver = ready.filter((tracked) => awaitsHandOver(tracked, seen, nowMs));
   const starting = new Set(without(ready, handingOver));

@@ -3,10 +3,10 @@ import { FaultSchedule, RESHAPING } from "./fault-schedule.ts";
 import { range } from "./random.ts";
 import { KINDS } from "./schedule-kinds.ts";
 
-/** The schedules are spread over two files, which run side by side. */
 /** Seeds beyond those of the suite, each of which has shown a fault. */
-const REGRESSIONS = [2407];
+const REGRESSIONS = [2407, 43274, 72699, 74827];
 
+/** The schedules are spread over two files, which run side by side. */
 export function testFaultSchedules(firstSeed: number, count: number) {
   const replayed = process.env.SEED === undefined ? undefined : Number(process.env.SEED);
   test(`${count} fault schedules keep every promise, and complete`, { timeout: 900_000 }, async () => {

@@ -9,7 +9,7 @@ import {
 } from "../../model/operation/estimate.ts";
 import { addedBy, copiedTo, type Move } from "../../model/operation/plan.ts";
 import type { Observation, Run, Tracked } from "../run.ts";
-import { hasArrived, stageOf } from "../stages.ts";
+import { hasArrived, isCopying, stageOf } from "../stages.ts";
 import { bytesLeftOf, lowestWave, workAhead } from "./backlog.ts";
 import { IncomingBytes } from "./disk-room.ts";
 import { ADMITTED_KEEP_UP_FRACTION, awaitedQuotas, keepUpRatesOf, outrunsThrottle } from "./starvation.ts";
@@ -65,6 +65,19 @@ export function admit(
     }
   }
   return admitted;
+}
+
+/** A new driver takes up every move whose throttle is on record, which can be more than a broker is allowed. */
+export function tooManyToStart(window: readonly Tracked[], seen: Observation): Tracked[] {
+  if (seen.maxMovesPerBroker === undefined) return [];
+  const load = new Load(seen);
+  const isDue = ({ stage, submittedAtMs }: Tracked): boolean => stage === "unstarted" && submittedAtMs === undefined;
+  for (const tracked of window) if (isCopying(tracked.stage)) load.add(tracked);
+  return window.filter(isDue).filter((tracked) => {
+    if (!load.hasRoomFor(tracked.move)) return true;
+    load.add(tracked);
+    return false;
+  });
 }
 
 /** Large partitions go few at a time, since each listed partition's ordinary replication is charged to the throttle too. */

@@ -204,5 +204,6 @@ export async function recordConfigsAnew(env: Environment, state: State): Promise
     // The command has been run again meanwhile, and has ended.
     if (next.operation && !runningOperation(next)) await clearLeftovers(env, log);
   };
-  await unlessRefused(retryBriefly(env, record));
+  // Nobody else knows these configs, so an interrupt does not end the retries.
+  await unlessRefused(retryBriefly({ ...env, signal: new AbortController().signal }, record));
 }
