@@ -30,7 +30,6 @@ import { newRun, type Step, step } from "./step.ts";
 import { ThrottleTuner } from "./throttle/tuner.ts";
 
 const SLOW_ANSWER_MS = 5000;
-const OUTDATED_AFTER_MS = 2000;
 /** Being told to stop must not hang on a broker; what is left over stays in the journal. */
 const CLEAN_UP_WITHIN_MS = 4000;
 
@@ -71,7 +70,6 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
     unlessTooLate(call, execution, () => (stopByMs ??= clock.monotonicMs() + CLEAN_UP_WITHIN_MS));
   const started = new Set<string>();
   let namesRead = 0;
-  let lastObservedForMs = 0;
 
   for (;;) {
     const steering = execution.steer();
@@ -94,10 +92,8 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
         steering.aim === "finish" || steering.aim === "pause"
           ? await inTime(growthMonitor.measure(run, view))
           : NO_GROWTH;
+      const seen: Observation = { ...steering, ...view, growth, undo, started, results };
       const observedForMs = clock.monotonicMs() - askedAtMs;
-      const isOutdated = observedForMs > OUTDATED_AFTER_MS + lastObservedForMs;
-      lastObservedForMs = observedForMs;
-      const seen: Observation = { ...steering, ...view, growth, isOutdated, undo, started, results };
       const next = step(run, seen, clock.monotonicMs());
       [run, results] = [next.run, NO_RESULTS];
       for (const warning of next.warnings) reporter.warn(warning);

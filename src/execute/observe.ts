@@ -18,7 +18,7 @@ import { dirThrottledBrokers } from "./log-dir-moves.ts";
 import type { Observation, Run, Steering } from "./run.ts";
 import { BROKER_THROTTLE_KEYS, throttlesOf } from "./throttle/required.ts";
 
-export type ClusterView = Omit<Observation, keyof Steering | "growth" | "isOutdated" | "started" | "undo" | "results">;
+export type ClusterView = Omit<Observation, keyof Steering | "growth" | "started" | "undo" | "results">;
 
 /** Reads what the next step needs. A broker that does not answer leaves a gap, and holds up only its own moves. */
 export async function observe(cluster: Cluster, run: Run, undo: readonly Undo[]): Promise<ClusterView> {

@@ -174,8 +174,6 @@ export interface Growth {
 
 export interface Observation extends Steering {
   readonly growth: Growth;
-  /** It took far longer than the one before, as when this process has slept, so the disks may have filled meanwhile. */
-  readonly isOutdated?: boolean;
   /** From the journal: the partitions that we may have submitted, and the configs that we may have changed. */
   readonly started: ReadonlySet<string>;
   readonly undo: readonly Undo[];

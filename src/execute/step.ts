@@ -112,7 +112,7 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
     seen,
     nowMs,
   );
-  const unfit = new Set([...tooLargeToStart(observed, seen), ...tooManyToStart(observed, seen)]);
+  const unfit = new Set([...tooLargeToStart(observed, seen, nowMs), ...tooManyToStart(observed, seen)]);
   const decided = observed.map((tracked) => {
     const wanted = decideMove(tracked, aim, seen, nowMs);
     const decision = wanted === "start" && unfit.has(tracked) ? "requeue" : wanted;
@@ -174,7 +174,7 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
   // A move starts only once its throttle has been read back, or the copy would begin at full speed.
   const isThrottled = throttleCheck(seen, throttles.memory, needs);
   const ready = trackedWith("start").filter(
-    (tracked) => viewsAreFresh && !seen.isOutdated && isThrottled(restOf(tracked)) && !blockerOf(tracked, seen),
+    (tracked) => viewsAreFresh && isThrottled(restOf(tracked)) && !blockerOf(tracked, seen),
   );
   const handingOver = ready.filter((tracked) => awaitsHandOver(tracked, seen, nowMs));
   const starting = new Set(without(ready, handingOver));

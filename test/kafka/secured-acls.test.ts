@@ -282,6 +282,9 @@ describeOnKafka("ACLs", SECURED_CLUSTER, (lab) => {
     expectNoSecrets(readFileSync(plan, "utf8") + JSON.stringify(records), issuer.tokens);
     await expectNothingLost();
 
+    // The removal gave broker 2 the only copy, which would be a refusal of its own.
+    await lab.wire.reassign([{ topic: "orders", partition: 1, replicas: [1] }]);
+    await eventually(async () => !(await lab.heldBy(2)).includes("orders-1"));
     await lab.kafka.kill(2, "SIGTERM");
     // What shows of a dead broker is moved, and that is a replica of the state.
     await expectNotEmpty("ACLs hide: *", "ACLs may hide topics that only broker 2 can show", withState);

@@ -5,7 +5,7 @@ import { guessVolumes } from "../../model/cluster/volumes.ts";
 import { Tally } from "../../model/collections.ts";
 import { arrivalsOf, copiedTo, type Move } from "../../model/operation/plan.ts";
 import type { Observation, Tracked } from "../run.ts";
-import { isCopying, mayCancel } from "../stages.ts";
+import { isCopying, METADATA_LAG_MS, mayCancel } from "../stages.ts";
 import { bytesLeftOf, lowestWave } from "./backlog.ts";
 
 /** A volume that a move copies into. Those with the same key share their room. */
@@ -86,11 +86,14 @@ export class IncomingBytes {
 }
 
 /** The moves about to start that, at their present size, no longer fit beside those in flight. */
-export function tooLargeToStart(window: readonly Tracked[], seen: Observation): Set<Tracked> {
+export function tooLargeToStart(window: readonly Tracked[], seen: Observation, nowMs: number): Set<Tracked> {
   const arrivals = new IncomingBytes(seen);
   const isDue = ({ stage }: Tracked): boolean => stage === "unstarted" || stage === "misplaced";
+  // A submission that has not shown by now was never made, as when this process slept before sending it.
+  const isUnderWay = ({ submittedAtMs = -Infinity, handOverSinceMs }: Tracked): boolean =>
+    nowMs - submittedAtMs < METADATA_LAG_MS || handOverSinceMs !== undefined;
   const isCommitted = (tracked: Tracked): boolean =>
-    isCopying(tracked.stage) || (isDue(tracked) && tracked.submittedAtMs !== undefined);
+    isCopying(tracked.stage) || (isDue(tracked) && isUnderWay(tracked));
   const tooLarge = new Set<Tracked>();
   for (const tracked of [
     ...window.filter(isCommitted),
