@@ -112,10 +112,12 @@ export function step(previous: Run, seen: Observation, nowMs: number): Step {
     seen,
     nowMs,
   );
-  const unfit = new Set([...tooLargeToStart(observed, seen, nowMs), ...tooManyToStart(observed, seen)]);
+  const unfit = new Set([...tooLargeToStart(observed, seen), ...tooManyToStart(observed, seen)]);
   const decided = observed.map((tracked) => {
     const wanted = decideMove(tracked, aim, seen, nowMs);
-    const decision = wanted === "start" && unfit.has(tracked) ? "requeue" : wanted;
+    const mayLand = nowMs - (tracked.submittedAtMs ?? -Infinity) < METADATA_LAG_MS;
+    const withheld: Decision = mayLand ? "wait" : "requeue";
+    const decision = wanted === "start" && unfit.has(tracked) ? withheld : wanted;
     return { tracked: decision === "requeue" ? { ...tracked, move: requeued(tracked, seen) } : tracked, decision };
   });
   const trackedWith = (...decisions: Decision[]): Tracked[] =>

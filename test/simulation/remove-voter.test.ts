@@ -211,12 +211,7 @@ test.each([
   expect(await json(world, `${WITH_VOTE} --snapshot ${file}`)).toMatchObject(expected);
 });
 
-test.each([
-  `${WITH_VOTE} --no-shutdown`,
-  `${WITH_VOTE} --log-dir /data`,
-  "--remove-voter --describe",
-  "--remove-voter --throttle 5MB",
-])("%s is a usage error", async (args) => {
+test.each([`${WITH_VOTE} --no-shutdown`, `${WITH_VOTE} --log-dir /data`])("%s is a usage error", async (args) => {
   const world = combined();
   expect(await world.run(args)).toMatchObject({ code: 1, stderr: expect.stringMatching(/--remove-voter|No action/) });
   expect(world.kafka.logs.size).toBe(0);

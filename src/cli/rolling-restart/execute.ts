@@ -30,6 +30,7 @@ import type { RestartFlags } from "./flags.ts";
 export async function readRestartFacts(
   invocation: Invocation,
   named: readonly BrokerId[] | undefined,
+  restartingIds: readonly BrokerId[] = [],
 ): Promise<{ nodes: KafkaNode[]; facts: StopFacts }> {
   const { flags, console } = invocation;
   const { nodes, facts } = await (flags.snapshot === undefined
@@ -38,8 +39,8 @@ export async function readRestartFacts(
         nodesOfSnapshot(withBrokerFacts(snapshot, { racks: flags.racks })),
       ));
   const known = nodes.map(({ id }) => id);
-  // Where the quorum cannot be read, an id that is no broker's may be a controller's.
-  if (facts.quorum !== "unknown") refuseUnknown(without(named ?? [], known), known);
+  // Where the quorum cannot be read, an id that is no broker's may be a controller's. ZooKeeper forgets one that is down.
+  if (facts.quorum !== "unknown") refuseUnknown(without(named ?? [], [...known, ...restartingIds]), known);
   return { nodes: nodes.filter(({ id }) => named?.includes(id) ?? true), facts };
 }
 
@@ -56,7 +57,7 @@ export async function execute(invocation: Invocation<RestartFlags>): Promise<Exi
   }
   const open = flags.snapshot === undefined ? await withCluster(invocation, ({ env }) => openRestart(env)) : undefined;
   const by = flags.by ?? open?.spec.by ?? "broker";
-  const { nodes, facts } = await readRestartFacts(invocation, flags.brokerIds);
+  const { nodes, facts } = await readRestartFacts(invocation, flags.brokerIds, open?.spec.brokerIds);
   const brokerIds = flags.brokerIds ?? open?.spec.brokerIds ?? ascending(nodes.map(({ id }) => id));
   const downtimeTopics = flags.acceptDowntime ?? open?.spec.limits.downtimeTopics;
   const steps = restartSteps(

@@ -2,10 +2,10 @@ import type { LogDir } from "../../model/cluster/cluster.ts";
 import { type DirRef, dirName } from "../../model/cluster/log-dirs.ts";
 import { type BrokerId, isOwnTopic } from "../../model/cluster/partition.ts";
 import { guessVolumes } from "../../model/cluster/volumes.ts";
-import { Tally } from "../../model/collections.ts";
+import { Tally, without } from "../../model/collections.ts";
 import { arrivalsOf, copiedTo, type Move } from "../../model/operation/plan.ts";
 import type { Observation, Tracked } from "../run.ts";
-import { isCopying, METADATA_LAG_MS, mayCancel } from "../stages.ts";
+import { isCopying, mayCancel } from "../stages.ts";
 import { bytesLeftOf, lowestWave } from "./backlog.ts";
 
 /** A volume that a move copies into. Those with the same key share their room. */
@@ -86,21 +86,22 @@ export class IncomingBytes {
 }
 
 /** The moves about to start that, at their present size, no longer fit beside those in flight. */
-export function tooLargeToStart(window: readonly Tracked[], seen: Observation, nowMs: number): Set<Tracked> {
+export function tooLargeToStart(window: readonly Tracked[], seen: Observation): Set<Tracked> {
   const arrivals = new IncomingBytes(seen);
-  const isDue = ({ stage }: Tracked): boolean => stage === "unstarted" || stage === "misplaced";
-  // A submission that has not shown by now was never made, as when this process slept before sending it.
-  const isUnderWay = ({ submittedAtMs = -Infinity, handOverSinceMs }: Tracked): boolean =>
-    nowMs - submittedAtMs < METADATA_LAG_MS || handOverSinceMs !== undefined;
-  const isCommitted = (tracked: Tracked): boolean =>
-    isCopying(tracked.stage) || (isDue(tracked) && isUnderWay(tracked));
+  const due = window.filter(({ stage }) => stage === "unstarted" || stage === "misplaced");
+  const submitted = due.filter(({ submittedAtMs }) => submittedAtMs !== undefined);
   const tooLarge = new Set<Tracked>();
-  for (const tracked of [
-    ...window.filter(isCommitted),
-    ...window.filter((other) => isDue(other) && !isCommitted(other)),
-  ]) {
-    if (isCommitted(tracked) || !arrivals.fullDiskFor(tracked)) arrivals.add(tracked);
-    else tooLarge.add(tracked);
+  for (const tracked of window) if (isCopying(tracked.stage)) arrivals.add(tracked);
+  // A submission that does not show keeps its room. It may never have been sent, so it is repeated only if seen to fit.
+  for (const tracked of submitted) {
+    const hasBegun = tracked.stage === "misplaced" || tracked.handOverSinceMs !== undefined;
+    const isUnseen = copiedTo(tracked.move).some((id) => seen.liveBrokers.has(id) && !seen.logDirs.has(id));
+    if (!hasBegun && (isUnseen || arrivals.fullDiskFor(tracked))) tooLarge.add(tracked);
+    arrivals.add(tracked);
+  }
+  for (const tracked of without(due, submitted)) {
+    if (arrivals.fullDiskFor(tracked)) tooLarge.add(tracked);
+    else arrivals.add(tracked);
   }
   return tooLarge;
 }

@@ -219,10 +219,11 @@ async function submit(
     const running = runningOperation(await offeringStateFile(retryBriefly(env, () => log.refresh())));
     const latest = log.state.operation;
     // Its moves may be made already, and --rollback would then undo this run, which has done nothing.
-    if (!running && spec.kind === "rebalance" && latest?.spec.kind === "rebalance" && latest.id !== plannedAfterId)
+    const isOvertaken = !running && latest?.spec.kind === spec.kind && latest.id !== plannedAfterId;
+    if (isOvertaken && (spec.kind === "rebalance" || spec.kind === "reassignment"))
       throw new OperatorError({
         code: "PLAN_OUTDATED",
-        message: "Another rebalance has run since this plan was made, so nothing was started.",
+        message: `Another ${spec.kind} has run since this plan was made, so nothing was started.`,
         next: "Run the same command again, to plan on the cluster as it is now.",
       });
     const suspends = running && goesAhead(spec, running, log.state) ? running.id : undefined;
