@@ -13,10 +13,8 @@ import type { Job } from "../lifecycle/job.ts";
 import { isHalted } from "../lifecycle/job.ts";
 
 const POLL_MS = 250;
-/** No broker stops, starts and answers again as quickly as this. */
-const UNBROKEN_WITHIN_MS = 1500;
-/** A running controller fetches at least twice a second, and one that restarts can be back in little more than one. */
-const SILENT_AFTER_MS = 900;
+/** A running controller fetches at least twice a second. A shorter silence could be a pause, and proves no restart. */
+const SILENT_AFTER_MS = 1500;
 /** A command may only ask for the restart, as deleting a pod does. With no leaders to hand over, a node stops in seconds. */
 const STOPS_WITHIN_MS = 120_000;
 
@@ -159,7 +157,7 @@ export class NodeWatch {
     if (!answer) return "down";
     if (answer.isSame === true) this.stopped.delete(id);
     // A mark that goes while the broker answers without a break has been evicted.
-    const isUnbroken = this.statuses.get(id) === "old" && clock.monotonicMs() - this.lookedAtMs < UNBROKEN_WITHIN_MS;
+    const isUnbroken = this.statuses.get(id) === "old" && clock.monotonicMs() - this.lookedAtMs < SILENT_AFTER_MS;
     if (answer.isSame === false && !isUnbroken) this.stopped.add(id);
     else if (answer.isSame === false) {
       const { [id]: _evicted, ...marks } = this.step.marks;
