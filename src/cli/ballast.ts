@@ -1,6 +1,6 @@
 import { COMMANDS } from "./commands.ts";
 import { newCommand, parseArguments } from "./flags/parse.ts";
-import { type CommandDefinition, EXIT } from "./shared/context.ts";
+import { type CommandDefinition, EXIT } from "./runtime/context.ts";
 
 export const SUBCOMMANDS: typeof COMMANDS = new Map([
   ...COMMANDS,

@@ -1,4 +1,4 @@
-import type { CommandDefinition } from "./shared/context.ts";
+import type { CommandDefinition } from "./runtime/context.ts";
 
 /** Every command, by its name less "kafka-". Each is loaded only to be run. */
 export const COMMANDS: ReadonlyMap<string, () => Promise<CommandDefinition>> = new Map([

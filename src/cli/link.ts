@@ -6,8 +6,8 @@ import { OperatorError } from "../model/errors.ts";
 import { counted } from "../model/words.ts";
 import { COMMANDS } from "./commands.ts";
 import { newCommand, parseArguments } from "./flags/parse.ts";
-import { Console } from "./shared/console.ts";
-import { type CommandDefinition, EXIT, type ExitCode } from "./shared/context.ts";
+import { Console } from "./runtime/console.ts";
+import { type CommandDefinition, EXIT, type ExitCode } from "./runtime/context.ts";
 
 /** This file is two levels below the package's root, in src/ and in dist/ alike. */
 const BIN_DIR = fileURLToPath(new URL("../../bin", import.meta.url));

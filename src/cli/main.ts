@@ -2,8 +2,8 @@ import { createInterface } from "node:readline/promises";
 import chalk, { Chalk, type ChalkInstance, chalkStderr } from "chalk";
 import { systemClock } from "../session/system-clock.ts";
 import { COMMANDS } from "./commands.ts";
-import { type Context, EXIT, type Stream } from "./shared/context.ts";
-import { shellShutdown } from "./shared/shutdown-command.ts";
+import { type Context, EXIT, type Stream } from "./runtime/context.ts";
+import { shellShutdown } from "./runtime/shutdown-command.ts";
 
 /** What each file in bin/ calls. */
 export async function main(name: string): Promise<void> {

@@ -1,7 +1,7 @@
 import { ballast, SUBCOMMANDS } from "../../src/cli/ballast.ts";
 import { COMMANDS } from "../../src/cli/commands.ts";
 import { processContext } from "../../src/cli/main.ts";
-import { helpOf } from "../../src/cli/shared/help.ts";
+import { helpOf } from "../../src/cli/runtime/help.ts";
 
 /** Every command's name as it is typed, and its help in a terminal of 80 columns. */
 export async function helpTexts() {

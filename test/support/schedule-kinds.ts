@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { reassignPartitions } from "../../src/cli/reassign/command.ts";
 import { rebalanceCluster } from "../../src/cli/rebalance-cluster/command.ts";
 import { removeBrokers } from "../../src/cli/remove-brokers/command.ts";
-import type { CommandDefinition } from "../../src/cli/shared/context.ts";
+import type { CommandDefinition } from "../../src/cli/runtime/context.ts";
 import type { World } from "./simulated-world.ts";
 
 export type Ending = "finish" | "rollback" | "cancel";

@@ -1,7 +1,7 @@
 import { rebalanceCluster } from "../../src/cli/rebalance-cluster/command.ts";
 import { removeBrokers } from "../../src/cli/remove-brokers/command.ts";
 import { rollingRestart } from "../../src/cli/rolling-restart/command.ts";
-import type { CommandDefinition, Context } from "../../src/cli/shared/context.ts";
+import type { CommandDefinition, Context } from "../../src/cli/runtime/context.ts";
 import { changeTo } from "../../src/model/config/keys.ts";
 import { captureOutput } from "./captured-output.ts";
 import { type Interceptor, SimulatedCluster } from "./simulation/simulated-cluster.ts";

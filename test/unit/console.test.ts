@@ -1,6 +1,6 @@
 import { Chalk } from "chalk";
 import { expect, test } from "vitest";
-import { Console } from "../../src/cli/shared/console.ts";
+import { Console } from "../../src/cli/runtime/console.ts";
 import { paragraph } from "../../src/report/text/style.ts";
 
 test.each([

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { shellShutdown } from "../../src/cli/shared/shutdown-command.ts";
+import { shellShutdown } from "../../src/cli/runtime/shutdown-command.ts";
 import { eventually } from "../support/clients.ts";
 import { scratchFile } from "../support/scratch.ts";
 

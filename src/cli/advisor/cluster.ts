@@ -10,8 +10,8 @@ import { type Observed, observeCluster, plannerView } from "../../operations/rea
 import { settingsOf } from "../../plan/context.ts";
 import { unmatchedTopicWarnings } from "../flags/warnings.ts";
 import { requestOf, surveyFor } from "../operation/request.ts";
-import { connectionOf } from "../shared/connection.ts";
-import { withCluster } from "../shared/with-cluster.ts";
+import { connectionOf } from "../runtime/connection.ts";
+import { withCluster } from "../runtime/with-cluster.ts";
 import { type Run, repeatedOf } from "./run.ts";
 
 /** A saved report must say itself what it could not see. */

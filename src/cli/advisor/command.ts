@@ -7,8 +7,8 @@ import type { Style } from "../../report/text/style.ts";
 import { checkFlags } from "../flags/actions.ts";
 import type { Format } from "../flags/common.ts";
 import { newCommand, parseArguments } from "../flags/parse.ts";
-import { Console } from "../shared/console.ts";
-import { type CommandDefinition, EXIT } from "../shared/context.ts";
+import { Console } from "../runtime/console.ts";
+import { type CommandDefinition, EXIT } from "../runtime/context.ts";
 import { ACTIONS, addFlags, type Flags, PLANNING_FLAGS } from "./flags.ts";
 import type { Run } from "./run.ts";
 

@@ -1,6 +1,6 @@
 import type { Repeated } from "../../advise/commands.ts";
 import { type ConnectionSettings, formatAddress } from "../../model/cluster/connection.ts";
-import type { Invocation } from "../shared/console.ts";
+import type { Invocation } from "../runtime/console.ts";
 import type { Flags } from "./flags.ts";
 
 export interface Run extends Invocation<Flags> {

@@ -9,8 +9,8 @@ import { OperatorError } from "../../model/errors.ts";
 import { counted } from "../../model/words.ts";
 import { describeVisible } from "../../operations/apache/session.ts";
 import { sampleTraffic } from "../../operations/read/sample-traffic.ts";
-import { connectionOf } from "../shared/connection.ts";
-import { withCluster } from "../shared/with-cluster.ts";
+import { connectionOf } from "../runtime/connection.ts";
+import { withCluster } from "../runtime/with-cluster.ts";
 import { usage } from "./flags.ts";
 import { type Run, repeatedOf } from "./run.ts";
 

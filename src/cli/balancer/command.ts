@@ -8,9 +8,9 @@ import { checkFlags } from "../flags/actions.ts";
 import { newCommand, parseArguments } from "../flags/parse.ts";
 import { limitsOf } from "../flags/request.ts";
 import { shutdownOf } from "../flags/shutdown.ts";
-import { connectionOf } from "../shared/connection.ts";
-import { Console } from "../shared/console.ts";
-import { type CommandDefinition, type Context, EXIT, type ExitCode } from "../shared/context.ts";
+import { connectionOf } from "../runtime/connection.ts";
+import { Console } from "../runtime/console.ts";
+import { type CommandDefinition, type Context, EXIT, type ExitCode } from "../runtime/context.ts";
 import { ACTIONS, addFlags, type BalancerFlags, EPILOGUE } from "./flags.ts";
 
 const summary = "Keep a cluster level, fill new brokers and heal lost ones, as a service.";

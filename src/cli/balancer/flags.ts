@@ -7,7 +7,7 @@ import { BROKER_FACTS, CONNECTION, LEVELLING, SETTINGS } from "../flags/actions.
 import { addCommonFlags, type CommonFlags, ZOOKEEPER_REFUSAL } from "../flags/common.ts";
 import { valueFlag } from "../flags/parse.ts";
 import { type ShutdownFlags, shutdownCommandFlag, shutdownTimeoutFlag } from "../flags/shutdown.ts";
-import type { HttpFlags } from "../shared/context.ts";
+import type { HttpFlags } from "../runtime/context.ts";
 import { addHttpFlags } from "./http-flags.ts";
 
 export interface BalancerFlags extends CommonFlags, ShutdownFlags, HttpFlags {

@@ -12,7 +12,7 @@ import type { Balancer } from "../../model/operation/balancer.ts";
 import type { Reporter } from "../../model/operation/progress.ts";
 import { InvalidValue } from "../../model/units.ts";
 import { valueFlag } from "../flags/parse.ts";
-import type { HttpFlags } from "../shared/context.ts";
+import type { HttpFlags } from "../runtime/context.ts";
 
 const DEFAULT_ADDRESS: Address = { host: "127.0.0.1", port: 8090 };
 const SHORTEST_TOKEN = 16;

@@ -1,7 +1,7 @@
 import { Argument } from "commander";
 import type { COMMANDS } from "../commands.ts";
 import { newCommand, parseArguments } from "../flags/parse.ts";
-import { type CommandDefinition, EXIT } from "../shared/context.ts";
+import { type CommandDefinition, EXIT } from "../runtime/context.ts";
 import { bashScript } from "./bash.ts";
 import { grammarOf } from "./grammar.ts";
 import { zshScript } from "./zsh.ts";

@@ -1,6 +1,6 @@
 import { COMMANDS } from "../commands.ts";
-import type { CommandDefinition, Context } from "../shared/context.ts";
-import { helpOf } from "../shared/help.ts";
+import type { CommandDefinition, Context } from "../runtime/context.ts";
+import { helpOf } from "../runtime/help.ts";
 
 /** What a shell can offer for a value: paths, or some words, which may be none. */
 export type Offer = "file" | "dir" | readonly string[];

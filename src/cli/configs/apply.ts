@@ -8,8 +8,8 @@ import { counted } from "../../model/words.ts";
 import { differenceJson } from "../../report/json/configs.ts";
 import { differenceLines } from "../../report/text/configs.ts";
 import { scriptLines } from "../drop-in/script.ts";
-import { connectionOf } from "../shared/connection.ts";
-import { EXIT, type ExitCode } from "../shared/context.ts";
+import { connectionOf } from "../runtime/connection.ts";
+import { EXIT, type ExitCode } from "../runtime/context.ts";
 import type { ConfigsInvocation } from "./flags.ts";
 
 const KEYS_OF_MOVES: readonly string[] = [...RATE_KEYS, LOG_DIR_RATE_KEY, ...LIST_KEYS, CORDON_KEY];

@@ -13,7 +13,7 @@ async function onCluster<T>(
   work: (operations: Operations, env: Environment) => Promise<T>,
 ): Promise<T> {
   const operations = await import("../../operations/store/live-settings.ts");
-  return (await import("../shared/with-cluster.ts")).withCluster(
+  return (await import("../runtime/with-cluster.ts")).withCluster(
     { ...invocation, flags: { ...invocation.flags, wait: true } },
     ({ env }) => work(operations, env),
   );

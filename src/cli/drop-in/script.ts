@@ -7,10 +7,10 @@ import type { Actions } from "../flags/actions.ts";
 import { ignoredFlagWarnings } from "../flags/actions.ts";
 import { type CommonFlags, type Format, formatFlag } from "../flags/common.ts";
 import { newCommand } from "../flags/parse.ts";
-import type { ConnectionFlags } from "../shared/connection.ts";
-import { connectionOf } from "../shared/connection.ts";
-import { Console } from "../shared/console.ts";
-import { type CommandDefinition, type Context, EXIT, type ExitCode, type Stream } from "../shared/context.ts";
+import type { ConnectionFlags } from "../runtime/connection.ts";
+import { connectionOf } from "../runtime/connection.ts";
+import { Console } from "../runtime/console.ts";
+import { type CommandDefinition, type Context, EXIT, type ExitCode, type Stream } from "../runtime/context.ts";
 import { flagNames, type GivenFlag, isGiven, readArguments, scriptFlag, valuesOf } from "./arguments.ts";
 
 /** The flags that every script has. */

@@ -2,7 +2,7 @@ import { Command, CommanderError, type Help, InvalidArgumentError, Option } from
 import manifest from "../../../package.json" with { type: "json" };
 import { InvalidValue } from "../../model/units.ts";
 import { printable } from "../../report/text/style.ts";
-import { type Context, EXIT, type ExitCode } from "../shared/context.ts";
+import { type Context, EXIT, type ExitCode } from "../runtime/context.ts";
 
 const USAGE_INDENT = " ".repeat("Usage: ".length);
 

@@ -6,7 +6,7 @@ import { DEFAULT_LIMITS } from "../../model/operation/spec.ts";
 import type { MoveRequest, ThrottleRequest } from "../../operations/lifecycle/request.ts";
 import { requestWith } from "../../operations/lifecycle/request.ts";
 import type { PlanningOptions } from "../../plan/context.ts";
-import type { Invocation } from "../shared/console.ts";
+import type { Invocation } from "../runtime/console.ts";
 import type { CommonFlags } from "./common.ts";
 
 /** What the common flags and their files say. */

@@ -1,7 +1,7 @@
 import type { Option } from "commander";
 import { DEFAULT_SHUTDOWN_TIMEOUT_MS, type Shutdown } from "../../model/operation/shutdown.ts";
 import { parseDurationMs } from "../../model/units.ts";
-import type { Context } from "../shared/context.ts";
+import type { Context } from "../runtime/context.ts";
 import { valueFlag } from "./parse.ts";
 
 export interface ShutdownFlags {

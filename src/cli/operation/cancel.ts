@@ -2,9 +2,9 @@ import { type CancelRequest, cancelOperation } from "../../operations/lifecycle/
 import { refillAfter } from "../../operations/lifecycle/refill.ts";
 import { cancellationJson } from "../../report/json/operations.ts";
 import { cancellationLines, refillLine } from "../../report/text/outcome.ts";
-import type { Invocation } from "../shared/console.ts";
-import { EXIT, type ExitCode } from "../shared/context.ts";
-import { withCluster } from "../shared/with-cluster.ts";
+import type { Invocation } from "../runtime/console.ts";
+import { EXIT, type ExitCode } from "../runtime/context.ts";
+import { withCluster } from "../runtime/with-cluster.ts";
 
 /** `--cancel`, in any command. */
 export function cancel(invocation: Invocation, request: Omit<CancelRequest, "dryRun">): Promise<ExitCode> {

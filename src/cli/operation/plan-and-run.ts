@@ -26,10 +26,10 @@ import { printableJson } from "../../report/text/style.ts";
 import { isDryRun, refuseCheckWithoutDryRun } from "../flags/dry-run.ts";
 import { refuseOverwritingInput } from "../flags/overwriting.ts";
 import { bootstrapWarnings, pacingWarnings, unmatchedTopicWarnings } from "../flags/warnings.ts";
-import { connectionOf } from "../shared/connection.ts";
-import type { Invocation } from "../shared/console.ts";
-import { EXIT, type ExitCode } from "../shared/context.ts";
-import { type Connected, withCluster } from "../shared/with-cluster.ts";
+import { connectionOf } from "../runtime/connection.ts";
+import type { Invocation } from "../runtime/console.ts";
+import { EXIT, type ExitCode } from "../runtime/context.ts";
+import { type Connected, withCluster } from "../runtime/with-cluster.ts";
 import { surveyFor } from "./request.ts";
 
 /** A command's own refusal of what a dry run has planned. */

@@ -6,8 +6,8 @@ import { requestFor } from "../../operations/kinds/table.ts";
 import type { MoveRequest, RunOptions, Survey } from "../../operations/lifecycle/request.ts";
 import { surveyReadOnly, surveySnapshot } from "../../operations/read/survey.ts";
 import { limitsOf, throttleOf } from "../flags/request.ts";
-import type { Invocation } from "../shared/console.ts";
-import { withCluster } from "../shared/with-cluster.ts";
+import type { Invocation } from "../runtime/console.ts";
+import { withCluster } from "../runtime/with-cluster.ts";
 
 /** The common flags and their files as a request, to which a command adds what is its own. */
 export async function requestOf(

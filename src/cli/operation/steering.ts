@@ -22,9 +22,9 @@ import { refuseCheckWithoutDryRun } from "../flags/dry-run.ts";
 import { refuseOverwritingInput } from "../flags/overwriting.ts";
 import { throttleOf } from "../flags/request.ts";
 import { lowThrottleWarnings } from "../flags/warnings.ts";
-import type { Invocation } from "../shared/console.ts";
-import { EXIT, type ExitCode } from "../shared/context.ts";
-import { withCluster } from "../shared/with-cluster.ts";
+import type { Invocation } from "../runtime/console.ts";
+import { EXIT, type ExitCode } from "../runtime/context.ts";
+import { withCluster } from "../runtime/with-cluster.ts";
 import { planAndRun } from "./plan-and-run.ts";
 import { requestOf } from "./request.ts";
 

@@ -13,7 +13,7 @@ import { dropLines } from "../../operations/checks/drops.ts";
 import { startLogDirMoves } from "../../operations/read/log-dirs.ts";
 import { placementJson } from "../../report/json/reassignment.ts";
 import { cancelledLine, logDirLine, NO_ACTIVE_MOVES } from "../../report/text/reassignment.ts";
-import { EXIT, type ExitCode } from "../shared/context.ts";
+import { EXIT, type ExitCode } from "../runtime/context.ts";
 import { logDirTimeoutMs, print, type Run } from "./run.ts";
 import { readPlanFile, withSession } from "./session.ts";
 import { clearForPlan, validateClearing } from "./throttles.ts";

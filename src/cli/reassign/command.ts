@@ -2,7 +2,7 @@ import { javaMessageOf } from "../../model/errors.ts";
 import { ScriptError, TerseError } from "../../model/script-error.ts";
 import { defineScript } from "../drop-in/script.ts";
 import { FORMATS } from "../flags/common.ts";
-import type { CommandDefinition, ExitCode } from "../shared/context.ts";
+import type { CommandDefinition, ExitCode } from "../runtime/context.ts";
 import { ACTIONS } from "./actions.ts";
 import { type Action, addFlags, checkUsage, type Flags, isOurOwn, onlyAction } from "./flags.ts";
 import type { Run } from "./run.ts";

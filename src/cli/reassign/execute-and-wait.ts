@@ -12,7 +12,7 @@ import { verificationJson } from "../../report/json/reassignment.ts";
 import { placementLine, verificationLines } from "../../report/text/reassignment.ts";
 import { planAndRun } from "../operation/plan-and-run.ts";
 import { requestOf } from "../operation/request.ts";
-import { EXIT, type ExitCode } from "../shared/context.ts";
+import { EXIT, type ExitCode } from "../runtime/context.ts";
 import { readExecutable, saveRollback } from "./execute.ts";
 import { invocationOf, print, type Run, rateOf } from "./run.ts";
 import { planSourceOf, withSession } from "./session.ts";

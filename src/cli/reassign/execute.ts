@@ -34,7 +34,7 @@ import { placementJson, settingJson } from "../../report/json/reassignment.ts";
 import { logDirLine, rollbackLines, shortened, startedLine, throttleLines } from "../../report/text/reassignment.ts";
 import { openOperations } from "../../state/fold.ts";
 import { identityOf, refuseOverwritingInput, refuseUnwritable } from "../flags/overwriting.ts";
-import { EXIT, type ExitCode } from "../shared/context.ts";
+import { EXIT, type ExitCode } from "../runtime/context.ts";
 import { invocationOf, logDirTimeoutMs, print, type Run, rateOf, savePlan } from "./run.ts";
 import { planSourceOf, readPlanFile, withSession } from "./session.ts";
 

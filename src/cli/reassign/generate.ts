@@ -18,7 +18,7 @@ import { generatedLines } from "../../report/text/reassignment.ts";
 import { refuseOverwritingInput } from "../flags/overwriting.ts";
 import { scriptRequestOf } from "../flags/request.ts";
 import { unmatchedTopicWarnings } from "../flags/warnings.ts";
-import { EXIT, type ExitCode } from "../shared/context.ts";
+import { EXIT, type ExitCode } from "../runtime/context.ts";
 import { reviewOfProposal } from "./review.ts";
 import { invocationOf, print, type Run, savePlan } from "./run.ts";
 import { withSession } from "./session.ts";

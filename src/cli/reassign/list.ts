@@ -1,7 +1,7 @@
 import { comparePartitions } from "../../model/cluster/partition.ts";
 import { listLines } from "../../report/text/reassignment.ts";
-import { connectionOf } from "../shared/connection.ts";
-import { EXIT, type ExitCode } from "../shared/context.ts";
+import { connectionOf } from "../runtime/connection.ts";
+import { EXIT, type ExitCode } from "../runtime/context.ts";
 import { print, type Run } from "./run.ts";
 
 export async function list(run: Run): Promise<ExitCode> {

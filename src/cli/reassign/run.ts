@@ -4,7 +4,7 @@ import type { SavedPlan } from "../../model/operation/plan.ts";
 import type { Json } from "../../report/json/findings.ts";
 import type { Reviewable } from "../../report/review/document.ts";
 import { type ScriptInvocation, scriptLines } from "../drop-in/script.ts";
-import type { Invocation } from "../shared/console.ts";
+import type { Invocation } from "../runtime/console.ts";
 import type { Flags } from "./flags.ts";
 
 export type Run = ScriptInvocation<Flags>;

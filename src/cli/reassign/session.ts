@@ -5,7 +5,7 @@ import type { SavedPlan } from "../../model/operation/plan.ts";
 import { openSession, type Session } from "../../operations/apache/session.ts";
 import { checkPlanCluster } from "../../plan/saved-plan.ts";
 import { isGiven } from "../drop-in/arguments.ts";
-import { type Connected, withCluster } from "../shared/with-cluster.ts";
+import { type Connected, withCluster } from "../runtime/with-cluster.ts";
 import { invocationOf, type Run } from "./run.ts";
 
 export function planSourceOf({ flags }: Run): Source {

@@ -16,7 +16,7 @@ import {
 import { validateConfigs } from "../../operations/checks/acls.ts";
 import { throttlesJson } from "../../report/json/reassignment.ts";
 import { clearedLine, clearingLines, shortened, throttleLine } from "../../report/text/reassignment.ts";
-import { EXIT, type ExitCode } from "../shared/context.ts";
+import { EXIT, type ExitCode } from "../runtime/context.ts";
 import { print, type Run } from "./run.ts";
 import { withSession } from "./session.ts";
 

@@ -7,7 +7,7 @@ import { type MoveStatus, readStatus, watch } from "../../operations/apache/veri
 import { checkAcls } from "../../operations/checks/acls.ts";
 import { verificationJson } from "../../report/json/reassignment.ts";
 import { verificationLines } from "../../report/text/reassignment.ts";
-import { EXIT, type ExitCode } from "../shared/context.ts";
+import { EXIT, type ExitCode } from "../runtime/context.ts";
 import { print, type Run } from "./run.ts";
 import { readPlanFile, withSession } from "./session.ts";
 import { clearForPlan, validateClearing } from "./throttles.ts";

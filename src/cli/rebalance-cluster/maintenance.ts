@@ -16,9 +16,9 @@ import { valueFlag } from "../flags/parse.ts";
 import { parseBrokerIds } from "../flags/values.ts";
 import { planAndRun } from "../operation/plan-and-run.ts";
 import { requestOf, surveyFor } from "../operation/request.ts";
-import type { Invocation } from "../shared/console.ts";
-import { EXIT, type ExitCode } from "../shared/context.ts";
-import { withCluster } from "../shared/with-cluster.ts";
+import type { Invocation } from "../runtime/console.ts";
+import { EXIT, type ExitCode } from "../runtime/context.ts";
+import { withCluster } from "../runtime/with-cluster.ts";
 
 /** The actions of kafka-rebalance-cluster that mark brokers and move no replica. */
 export interface MaintenanceFlags extends CommonFlags {

@@ -7,10 +7,10 @@ import { idleRuleWarnings, placementFaults, policyObstacles, unpooledWarnings } 
 import { placementLines } from "../../report/text/maintenance.ts";
 import { isDryRun, refuseCheckWithoutDryRun } from "../flags/dry-run.ts";
 import { requestOf, surveyFor } from "../operation/request.ts";
-import type { Invocation } from "../shared/console.ts";
-import type { ExitCode } from "../shared/context.ts";
-import { EXIT } from "../shared/context.ts";
-import { withCluster } from "../shared/with-cluster.ts";
+import type { Invocation } from "../runtime/console.ts";
+import type { ExitCode } from "../runtime/context.ts";
+import { EXIT } from "../runtime/context.ts";
+import { withCluster } from "../runtime/with-cluster.ts";
 
 /** `--set-placement`: checks the policy against the cluster, stores it, and says what a rebalance would now repair. */
 export async function setPlacement(invocation: Invocation, path: string): Promise<ExitCode> {

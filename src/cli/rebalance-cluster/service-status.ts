@@ -5,9 +5,9 @@ import { balancerStatusJson } from "../../report/json/operations.ts";
 import { serviceJson } from "../../report/json/service.ts";
 import { renderServiceStatus } from "../../report/text/service.ts";
 import { renderBalancerStatus } from "../../report/text/status.ts";
-import type { Invocation } from "../shared/console.ts";
-import { EXIT, type ExitCode } from "../shared/context.ts";
-import { withCluster } from "../shared/with-cluster.ts";
+import type { Invocation } from "../runtime/console.ts";
+import { EXIT, type ExitCode } from "../runtime/context.ts";
+import { withCluster } from "../runtime/with-cluster.ts";
 
 /** `kafka-rebalance-cluster --status` and `--describe`. What the service sees and does not act on comes as warnings. */
 

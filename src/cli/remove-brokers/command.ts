@@ -16,10 +16,10 @@ import { cancel } from "../operation/cancel.ts";
 import { planAndRun } from "../operation/plan-and-run.ts";
 import { requestOf } from "../operation/request.ts";
 import { actOnOperation, addSteeringFlags, type SteeringFlags } from "../operation/steering.ts";
-import { defineCommand } from "../shared/command.ts";
-import type { Invocation } from "../shared/console.ts";
-import { type CommandDefinition, EXIT, type ExitCode } from "../shared/context.ts";
-import { withCluster } from "../shared/with-cluster.ts";
+import { defineCommand } from "../runtime/command.ts";
+import type { Invocation } from "../runtime/console.ts";
+import { type CommandDefinition, EXIT, type ExitCode } from "../runtime/context.ts";
+import { withCluster } from "../runtime/with-cluster.ts";
 import { ACTIONS } from "./actions.ts";
 import { type LogDirFlags, namedLogDir } from "./log-dir.ts";
 

@@ -19,11 +19,11 @@ import type { Style } from "../../report/text/style.ts";
 import { isDryRun } from "../flags/dry-run.ts";
 import { runAndReport } from "../operation/plan-and-run.ts";
 import { requestOf } from "../operation/request.ts";
-import type { Invocation } from "../shared/console.ts";
-import type { ExitCode } from "../shared/context.ts";
-import { EXIT } from "../shared/context.ts";
-import type { Connected } from "../shared/with-cluster.ts";
-import { withCluster } from "../shared/with-cluster.ts";
+import type { Invocation } from "../runtime/console.ts";
+import type { ExitCode } from "../runtime/context.ts";
+import { EXIT } from "../runtime/context.ts";
+import type { Connected } from "../runtime/with-cluster.ts";
+import { withCluster } from "../runtime/with-cluster.ts";
 import type { RestartFlags } from "./flags.ts";
 
 /** The nodes that are named, or else all, with what a check of them needs. */

@@ -5,8 +5,8 @@ import type { Actions } from "../flags/actions.ts";
 import { BROKER_FACTS, CLUSTER_OR_FILE, checkFlags, SETTINGS } from "../flags/actions.ts";
 import { addCommonFlags, formatFlag, ZOOKEEPER_REFUSAL } from "../flags/common.ts";
 import { newCommand, parseArguments, valueFlag } from "../flags/parse.ts";
-import { Console } from "../shared/console.ts";
-import type { CommandDefinition } from "../shared/context.ts";
+import { Console } from "../runtime/console.ts";
+import type { CommandDefinition } from "../runtime/context.ts";
 import { type Flags, showStatus } from "./show.ts";
 
 const EPILOGUE = `

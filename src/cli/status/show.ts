@@ -9,9 +9,9 @@ import { inSession } from "../../session/open.ts";
 import { repeatedOf } from "../advisor/run.ts";
 import type { CommonFlags } from "../flags/common.ts";
 import { requestOf, surveyFor } from "../operation/request.ts";
-import { connectionOf } from "../shared/connection.ts";
-import type { Invocation } from "../shared/console.ts";
-import { EXIT, type ExitCode } from "../shared/context.ts";
+import { connectionOf } from "../runtime/connection.ts";
+import type { Invocation } from "../runtime/console.ts";
+import { EXIT, type ExitCode } from "../runtime/context.ts";
 import { watch } from "./watch.ts";
 
 export interface Flags extends CommonFlags {

@@ -2,7 +2,7 @@ import { stripVTControlCharacters } from "node:util";
 import { OperatorError } from "../../model/errors.ts";
 import { counted } from "../../model/words.ts";
 import { paragraph, renderFinding } from "../../report/text/style.ts";
-import { type Context, EXIT, type ExitCode, type Stream } from "../shared/context.ts";
+import { type Context, EXIT, type ExitCode, type Stream } from "../runtime/context.ts";
 
 const [CLEAR_SCREEN, TO_TOP, CLEAR_LINE, CLEAR_BELOW] = ["\u001b[2J", "\u001b[H", "\u001b[2K", "\u001b[J"];
 
