@@ -2,11 +2,14 @@
 export interface Program {
   readonly variables: readonly { readonly cost: number; readonly most: number; readonly isInteger: boolean }[];
   readonly rows: readonly Row[];
-  /** A solution to improve on. */
+  /** A solution to improve on, where some variables are integers. */
   readonly start?: readonly number[];
-  /** Limits of work and not of time, so that the same program always gives the same answer. */
-  readonly mostNodes: number;
-  readonly gapFraction: number;
+  /** In simplex iterations and not in time, so that the same program always gives the same answer. */
+  readonly mostWork: number;
+  /** A solution this near the bound ends the search. */
+  readonly gapCost: number;
+  /** Whether the work goes into the bound, and none into heuristics that look for solutions. */
+  readonly boundFirst?: boolean;
 }
 
 export interface Row {

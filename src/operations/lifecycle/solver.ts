@@ -19,6 +19,12 @@ const OPTIONS = {
   mip_pool_soft_limit: 1,
   mip_lp_age_limit: 1,
 };
+const NO_HEURISTICS = {
+  mip_heuristic_effort: 0,
+  mip_heuristic_run_rens: false,
+  mip_heuristic_run_rins: false,
+  mip_heuristic_run_root_reduced_cost: false,
+};
 /** With less data than this, a few percent of a plan are not worth the solver's seconds. */
 const LEAST_SOLVED_BYTES = 100 * 1024 ** 3;
 
@@ -47,8 +53,10 @@ export function loadSolver(): Promise<Solver> {
   return loading;
 }
 
-function solve(highs: Highs, { variables, rows, start, mostNodes, gapFraction }: Program): Solution | undefined {
+function solve(highs: Highs, program: Program): Solution | undefined {
+  const { variables, rows, start, mostWork, gapCost, boundFirst } = program;
   const size = { numCols: variables.length, numRows: rows.length };
+  const isLinear = variables.every(({ isInteger }) => !isInteger);
   const starts = [0];
   for (const { terms } of rows) starts.push((starts.at(-1) ?? 0) + terms.length);
   const terms = rows.flatMap((row) => row.terms);
@@ -69,14 +77,21 @@ function solve(highs: Highs, { variables, rows, start, mostNodes, gapFraction }:
     },
   });
   try {
-    model.options.set({ mip_max_nodes: mostNodes, mip_rel_gap: gapFraction, ...OPTIONS });
-    if (start) model.setSolution({ colValue: start });
-    model.run();
+    model.options.set({ mip_abs_gap: gapCost, ...OPTIONS, ...(boundFirst && NO_HEURISTICS) });
+    if (start && !isLinear) model.setSolution({ colValue: start });
+    model.run({
+      [highs.constants.callbackType.mipInterrupt]: (event) => {
+        if (Number(event.data.mip_total_lp_iterations) > mostWork) event.interrupt();
+      },
+    });
     if (model.info.get("primal_solution_status") !== FEASIBLE) return undefined;
-    const isLinear = variables.every(({ isInteger }) => !isInteger);
     const leastCost = isLinear ? model.getObjectiveValue() : Number(model.info.get("mip_dual_bound"));
     const { colValue: values, colDual: reducedCosts } = model.getSolution();
     return { values, reducedCosts, leastCost, work: Number(model.info.get("simplex_iteration_count")) };
+  } catch (error) {
+    // Numerical trouble is no reason to have no plan.
+    if (error instanceof highs.errors.HighsError) return undefined;
+    throw error;
   } finally {
     model.dispose();
   }

@@ -5,7 +5,7 @@ import { SeededRandom } from "./seeded-random.ts";
 
 const [STEPS_PER_SLOT, MOST_STEPS, MOST_QUICK_STEPS] = [4000, 300_000, 15_000];
 /** With more slots than this, the sweeps alone come within a percent or two of the optimum. */
-const MOST_SLOTS = 1000;
+const MOST_SLOTS = 1500;
 /** In units of the mean cost of the moves made so far. */
 const [FIRST_TEMPERATURE, LAST_TEMPERATURE] = [0.3, 0.02];
 /** The penalty for being one mean partition's load outside a band, at first and at the end. */

@@ -108,6 +108,10 @@ export class BalancePass {
     this.isBalanced &&= isReached;
 
     let fewestMoves: number | undefined;
+    const { solver } = this.context.options.rebalance ?? {};
+    const solves = solver !== undefined && !hasCopied && !movesFirst && this.isSolvable();
+    // The retries then need only get within the limits, since the solver saves the bytes.
+    state.quick ||= solves;
     for (let retry = 0; isReached && retry < RETRIES; retry++) {
       const [moves, overShare, places] = [state.movedCount(), state.spread.tally().above, state.at.slice()];
       const spare = SPARE_MOVES * partitions.length;
@@ -128,8 +132,7 @@ export class BalancePass {
       if (!helped && state.isLarge) break;
     }
 
-    const { solver } = this.context.options.rebalance ?? {};
-    if (!solver || hasCopied || movesFirst || !this.isSolvable()) return;
+    if (!solves) return;
     const [moves, overShare] = [state.movedCount(), state.spread.tally().above];
     this.solvedLeastBytes = polish(state, solver, () => {
       fewestMoves ??= this.fewestMoves();
@@ -159,6 +162,7 @@ export class BalancePass {
     if (this.leaderDimensions.length === 0 && !context.options.goals.includes("topics")) return lists;
     const state = new LeaderState(context, partitions, lists, this.leaderDimensions);
     state.spread.overShareCost = TIE_BREAK;
+    state.quick = context.options.rebalance?.quick ?? false;
     const onlyCounts = this.leaderDimensions.every(({ isCount }) => isCount);
     state.needsReason =
       (!hasCopied || state.isLarge) && lists.every((list, index) => list === partitions[index]!.replicas);
