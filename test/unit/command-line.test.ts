@@ -9,12 +9,12 @@ const EXAMPLE = "--snapshot docs/examples/cluster.yaml --broker-id 4 --delete";
 const run = (args: string, ...verbatim: string[]) => runCommand([...args.split(" "), ...verbatim]);
 
 describe("planning from a snapshot", () => {
-  test("prints what the README shows", async () => {
+  test("prints what the tutorial shows", async () => {
     const { code, stdout, stderr } = await run(`${EXAMPLE} --throttle 50MiB`);
     expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
     const summary = stdout.slice(0, stdout.indexOf("Nothing has changed"));
     expect(summary).toContain("4 leaving");
-    expect(readFileSync("README.md", "utf8")).toContain(summary);
+    expect(readFileSync("docs/tutorial.md", "utf8")).toContain(summary);
   });
 
   test("--output - leaves stdout to the plan, and --plan takes it back", async () => {
