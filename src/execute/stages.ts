@@ -240,6 +240,9 @@ export function blockerOf({ move, stage }: Tracked, seen: Observation): string |
   if (pendingDirMoves(move, seen).some(isRedirected))
     return `${name} is being moved to another log directory by someone else`;
   if (!partition || stage !== "unstarted") return undefined;
+  const silent = copiedTo(move).filter((id) => !seen.logDirs.has(id));
+  if (silent.length > 0)
+    return `${brokersThat(silent, "does", "do")} not say whether there is room on disk for ${name}`;
 
   // Some controllers end a move that drops in-sync replicas without waiting for those that stay.
   const isUp = (id: BrokerId): boolean => move.replicas.length >= move.from.length || seen.logDirs.has(id);

@@ -7,6 +7,7 @@ import type {
   Membership,
   NewTopic,
   OffsetRange,
+  PortState,
   Reassignment,
   ReassignmentTarget,
   Rejection,
@@ -14,7 +15,7 @@ import type {
   TopicListing,
   WriteOptions,
 } from "../model/cluster/cluster.ts";
-import type { ConnectionSettings } from "../model/cluster/connection.ts";
+import type { Address, ConnectionSettings } from "../model/cluster/connection.ts";
 import type { BrokerId, PartitionRef } from "../model/cluster/partition.ts";
 import { byPartitionName, partitionName } from "../model/cluster/partition.ts";
 import type { QuorumReplica, QuorumState } from "../model/cluster/quorum.ts";
@@ -29,6 +30,7 @@ import { describeOffsets } from "./admin/offsets.ts";
 import { isSameProcess, markProcess } from "./admin/process-marks.ts";
 import { describeQuorum, removeVoter, unregisterController } from "./admin/quorum.ts";
 import type { Link } from "./connection/link.ts";
+import { probePort } from "./connection/probe-port.ts";
 import { Router } from "./connection/router.ts";
 import * as apis from "./protocol/admin-apis.ts";
 import { byTopic } from "./protocol/by-topic.ts";
@@ -96,6 +98,10 @@ export class WireCluster implements Cluster {
 
   describeAclTopics(): Promise<TopicPattern[] | undefined> {
     return describeAclTopics(this.router);
+  }
+
+  probePort(address: Address): Promise<PortState> {
+    return probePort(address);
   }
 
   describeQuorum(): Promise<QuorumState> {

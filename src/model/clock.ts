@@ -7,6 +7,20 @@ export interface Clock {
   sleep(ms: number, signal?: AbortSignal): Promise<void>;
 }
 
+export interface Instant {
+  readonly monotonicMs: number;
+  readonly wallMs: number;
+}
+
+export function instant(clock: Clock): Instant {
+  return { monotonicMs: clock.monotonicMs(), wallMs: clock.wallMs() };
+}
+
+/** A closed laptop stops the monotonic clock, but not the wall clock. */
+export function msSince({ monotonicMs, wallMs }: Instant, clock: Clock): number {
+  return Math.max(clock.monotonicMs() - monotonicMs, clock.wallMs() - wallMs);
+}
+
 /** A signal that aborts after `ms`, or as soon as `parent` does. Call `clear` when it is no longer needed. */
 export function deadline(clock: Clock, ms: number, parent: AbortSignal): { signal: AbortSignal; clear(): void } {
   const expiry = new AbortController();

@@ -125,7 +125,7 @@ function planWarnings(plan: PlanResult): Finding[] {
     details: linesByTopic(losing),
   };
   return [
-    ...withDetails(offlineFinding(offline), fewerRacks),
+    ...withDetails(offlineFinding(offline, plan.context.snapshot), fewerRacks),
     ...plan.warnings.filter(({ code }) => DISK_WARNINGS.includes(code)),
     ...poolWarnings(context, moves),
     ...shortfallsOf(plan, measureGoals(context, targets)).filter(({ code }) => code !== "PARTITIONS_LEFT_ALONE"),

@@ -98,7 +98,7 @@ function planBetweenBrokers(cluster: Snapshot, options: SearchOptions, saved?: S
       ...replacementWarnings(context, toMove),
       ...begunElsewhere(context, saved),
     ],
-    leftBehind: withDetails(offlineFinding(offline), ...notInPlan),
+    leftBehind: withDetails(offlineFinding(offline, context.snapshot), ...notInPlan),
   };
 }
 
@@ -113,10 +113,10 @@ function chooseTargets(
   return context.options.rebalance ? balance(context, targets) : { targets: chooseLeaders(context, targets) };
 }
 
-function offlineObstacles({ options }: PlanningContext, offline: readonly Partition[]): Finding[] {
+function offlineObstacles({ options, snapshot }: PlanningContext, offline: readonly Partition[]): Finding[] {
   const blocking = options.skipOffline ? [] : offline.filter(({ topic }) => !isOwnTopic(topic));
   if (blocking.length === 0) return [];
-  const finding = offlineFinding(blocking);
+  const finding = offlineFinding(blocking, snapshot);
   if (options.leaving.length === 0) return [finding];
   return [{ ...finding, next: `${finding.next} To repair the other partitions meanwhile, add --skip-offline.` }];
 }

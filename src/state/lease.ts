@@ -1,4 +1,5 @@
-import type { Clock } from "../model/clock.ts";
+import type { Clock, Instant } from "../model/clock.ts";
+import { instant, msSince } from "../model/clock.ts";
 import { ClusterError, OperatorError, unlessRefused } from "../model/errors.ts";
 import type { LeaseHolder } from "../model/operation/operation.ts";
 import type { Progress } from "../model/operation/progress.ts";
@@ -61,15 +62,6 @@ export class LeaseCandidate {
     if (state.lease?.holder.id !== this.holder.id || state.lease.epoch <= lastHolderOffset) return undefined;
     return new Lease(this.log, this.clock, state.lease.epoch, this.holder, sentAt);
   }
-}
-
-interface Instant {
-  readonly monotonicMs: number;
-  readonly wallMs: number;
-}
-
-function instant(clock: Clock): Instant {
-  return { monotonicMs: clock.monotonicMs(), wallMs: clock.wallMs() };
 }
 
 /** What goes out with the next record. A service's lease outlasts an operation, so it says whose it is. */
@@ -155,9 +147,7 @@ export class Lease implements Journal {
   }
 
   private get isProven(): boolean {
-    const now = instant(this.clock);
-    // A closed laptop stops the monotonic clock, but not the wall clock.
-    return Math.max(now.monotonicMs - this.provenAt.monotonicMs, now.wallMs - this.provenAt.wallMs) <= ACT_WITHIN_MS;
+    return msSince(this.provenAt, this.clock) <= ACT_WITHIN_MS;
   }
 
   private get outbox(): Outbox {

@@ -145,6 +145,8 @@ const submission = z.object({
   shutdown,
   /** From `--plan`: nothing else may be moved. */
   savedPlan: z.boolean(),
+  /** Of that plan's moves, the ones that were in place already too. */
+  planDigest: z.string().optional(),
   terms: terms.optional(),
   moves,
 });

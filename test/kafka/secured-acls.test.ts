@@ -67,10 +67,6 @@ describeOnKafka("ACLs", SECURED_CLUSTER, (lab) => {
         expect.soft(acl, `${lines} can do without it`).toBeUndefined();
       });
       await Promise.all(refusals);
-      // A user who only gets a warning has started a move, and the next line must not meet it as it ends.
-      await eventually(async () =>
-        (await lab.partitions()).every(({ isr, replicas }) => isr.length === replicas.length),
-      );
       for (const line of lines) {
         const { code, said } = await whole(`${line} --format json`);
         expect.soft(line.includes("--check") ? [0, 2] : [0], `${line}: ${said}`).toContain(code);

@@ -3,6 +3,7 @@ import { reassignPartitions } from "../../src/cli/reassign/command.ts";
 import { range } from "../support/random.ts";
 import { scratchFile } from "../support/scratch.ts";
 import { MIB, World } from "../support/simulated-world.ts";
+import { refusal } from "../support/simulation/simulated-kafka.ts";
 
 const DRAIN_4 = "--broker-id 4 --delete --no-shutdown";
 const GIB = 1024 * MIB;
@@ -97,6 +98,22 @@ describe("a destination that other writes fill", () => {
     const result = await world.run(`${DRAIN_4} --throttle 200MiB`);
     expect(result).toMatchObject({ code: 0, stderr: expect.not.stringContaining("queued again") });
   });
+});
+
+test("no copy starts on a broker that does not say how much room it has", async () => {
+  const world = new World({ lagMs: 50 }).topic("big", onBroker4(1));
+  let isSilent = false;
+  const intercept = async (call, perform) => {
+    if (call === "createTopic") isSilent = true;
+    if (isSilent && call === "describeLogDirs") throw refusal("REQUEST_TIMED_OUT", "a disk hangs", true);
+    return perform();
+  };
+  const command = world.start(`${DRAIN_4} --replace-with 1`, { intercept });
+  await world.clock.sleep(60_000);
+  expect([userMoves(world), world.layout()["big-0"]]).toEqual([[], [4, 2, 3]]);
+  expect(command.output.stderr).toMatch(/roker 1 does not say whether there is room on disk for big-0/);
+  isSilent = false;
+  expect([(await command.finished).code, world.layout()["big-0"]]).toEqual([0, [1, 2, 3]]);
 });
 
 test("a topic that is made again under its name is a new topic, and nobody's cancel", async () => {

@@ -248,3 +248,18 @@ test("the dry run of a resume needs no more flags than the resume", async () => 
   expect((await world.run(`${drain} --allow-fewer-racks --throttle none --wait-timeout 10s`)).code).toBe(3);
   expect((await world.run(`${drain} --dry-run`)).code).toBe(0);
 });
+
+test("a move that has just ended, and still shows in a broker's metadata, is not taken for more replicas", async () => {
+  const world = new World().topic("t", [[2]]);
+  let staleUntilMs: number | undefined;
+  const intercept = async (call, perform) => {
+    const answer = await perform();
+    if (call !== "describeTopics" || answer.partitions[0]?.topic !== "t") return answer;
+    staleUntilMs ??= world.clock.monotonicMs() + 500;
+    const stale = { ...answer.partitions[0], replicas: [2, 4], isr: [4], leader: 4 };
+    return world.clock.monotonicMs() < staleUntilMs ? { ...answer, partitions: [stale] } : answer;
+  };
+  const args = `--execute ${planOf([3])} --disallow-replication-factor-change`;
+  const { code, stdout, stderr } = await world.run(args, { command: reassignPartitions, intercept });
+  expect([code, stdout], stderr).toEqual([0, expect.stringContaining('"replicas":[2]')]);
+});

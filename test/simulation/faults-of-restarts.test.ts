@@ -3,7 +3,7 @@ import { range } from "../support/random.ts";
 import { RestartSchedule } from "../support/restart-schedule.ts";
 
 /** Seeds of the soak, each of which has shown a fault. */
-const REGRESSIONS = [76226];
+const REGRESSIONS = [50443, 76226];
 
 test("100 fault schedules of rolling restarts keep every promise, and complete", { timeout: 900_000 }, async () => {
   const faults = new Set<string>();

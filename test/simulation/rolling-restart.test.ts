@@ -189,6 +189,21 @@ describe("a step that goes wrong stops the run, and the same command goes on fro
     expect([(await world.restarter(args).finished).code, world.shutdowns]).toEqual([0, [[id], [id]]]);
   });
 
+  test.each([
+    ["that is back within a second has restarted", 700, 0],
+    ["that never stops has not restarted", 0, 1],
+  ])("a standby controller whose port can be reached, and %s", async (_, downMs, code) => {
+    const world = cluster();
+    world.kafka.quorum.isReachable = true;
+    const shutdown = async () => {
+      await world.clock.sleep(100);
+      if (downMs > 0) world.stopNode(101);
+      await world.clock.sleep(downMs);
+      return void world.startNode(101);
+    };
+    expect((await world.restarter(`${EXECUTE} --broker-ids 101`, { shutdown }).finished).code).toBe(code);
+  });
+
   test("a broker that was only cut off for a while has not restarted", async () => {
     const world = cluster();
     const shutdown = async () => {

@@ -63,6 +63,9 @@ export class FaultSchedule {
   /** Those under which the state topic was deleted. Their lease is good for a few seconds more. */
   private readonly orphaned = new Set<Process>();
 
+  /** The last process to end has lost its state, and has said that the next run puts its throttles back. */
+  private isRerunAdvised = false;
+
   constructor(private readonly seed: number) {
     this.random = seededRandom(seed);
     const { random } = this;
@@ -193,6 +196,7 @@ export class FaultSchedule {
       this.processes.delete(process);
       this.tell(`exit ${result.code}\n${result.stderr.replace(/^(?=.)/gm, "    ")}`);
 
+      this.isRerunAdvised = result.stderr.includes("has been deleted or replaced");
       if (result.stderr.includes("Unexpected failure")) this.fail("a command crashed");
       return result;
     });
@@ -424,7 +428,9 @@ export class FaultSchedule {
   private async untilDone(args: string) {
     const { clock } = this.world;
     let result: Awaited<ReturnType<FaultSchedule["launch"]>>;
-    for (let tries = 0; tries < 3 && (result?.code !== 0 || (args.startsWith("--cancel") && tries < 2)); tries++) {
+    const isDue = (tries: number) =>
+      result?.code !== 0 || this.isRerunAdvised || (args.startsWith("--cancel") && tries < 2);
+    for (let tries = 0; tries < 3 && isDue(tries); tries++) {
       if (this.faults.has("pause")) await this.launch("--resume");
       // Kafka frees the room of a moved replica a minute later.
       if (result?.stderr.includes("room")) await clock.sleep(60_000);

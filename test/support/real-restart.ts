@@ -1,7 +1,6 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
-import { setTimeout as sleep } from "node:timers/promises";
 import { CURRENT_KAFKA } from "./kafka-jars.ts";
 import type { LocalKafka } from "./local-kafka.ts";
 
@@ -19,8 +18,6 @@ export const RESTARTED_LAYOUT = [
 
 export async function stopAndStart(kafka: LocalKafka, ids: number[]) {
   await Promise.all(ids.map((id) => kafka.kill(id, "SIGTERM")));
-  // These nodes are tuned to start within a second, and so short a silence of a controller is no proof of a restart.
-  if (ids.some((id) => !THREE_CONTROLLERS.brokers.includes(id))) await sleep(2000);
   await kafka.start(...ids);
 }
 

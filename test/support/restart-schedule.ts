@@ -49,6 +49,7 @@ export class RestartSchedule {
       [1, 2, 3],
       [100, 2, 3],
     ]);
+    this.world.kafka.quorum.isReachable = seed % 2 === 1;
     const ids = random.shuffled([this.world.kafka.voters[0], 2, 4, 5]).slice(0, random.int(1, 3));
     this.args = `--execute --restart-command restart --broker-ids ${ids} --by ${random.pick(["broker", "rack"])}`;
     this.lossRate = random.pick([0, 0.01, 0.05]);

@@ -116,7 +116,7 @@ export function healthOf(snapshot: Snapshot, settings: Settings, lingering = new
     healable: down.filter((id) => healable.has(id)),
     full: snapshot.brokers.filter(isFull).map(({ id }) => id),
     fullDirs,
-    offline: gone.size > 0 && offline.length > 0 ? offlineFinding(offline) : undefined,
+    offline: gone.size > 0 && offline.length > 0 ? offlineFinding(offline, snapshot) : undefined,
     moving: snapshot.partitions.some(isChanging),
     underReplicated: partitions.some(
       (one) => one.isr.length < one.replicas.length && lateReplicas(snapshot, one).length > 0,

@@ -1,3 +1,4 @@
+import type { Address } from "../../model/cluster/connection.ts";
 import type { QuorumReplica, QuorumState } from "../../model/cluster/quorum.ts";
 import type { Router } from "../connection/router.ts";
 import * as apis from "../protocol/admin-apis.ts";
@@ -15,10 +16,14 @@ export function describeQuorum(router: Router): Promise<QuorumState> {
     check(response, attempt);
     const quorum = sole(sole(response.topics).partitions);
     check(quorum, attempt);
+    const addressOf = (id: number): Address | undefined => {
+      const listener = response.nodes.find((node) => node.id === id)?.listeners[0];
+      return listener && { host: listener.host, port: listener.port & 0xffff };
+    };
     const replicasOf = (members: typeof quorum.voters): QuorumReplica[] =>
       members.map(({ id, directoryId, lastFetchMs, lastCaughtUpMs }) => ({
         id,
-        host: response.nodes.find((node) => node.id === id)?.listeners[0]?.host,
+        address: addressOf(id),
         directoryId,
         lastHeardMs: lastFetchMs,
         lastCaughtUpMs,

@@ -125,7 +125,7 @@ export const describeQuorum = api(
         observers: quorumMembers,
       }),
     }),
-    // The port is unsigned, and not used.
+    // The port is unsigned.
     nodes: since(2, structs({ id: int32, listeners: structs({ name: string, host: string, port: int16 }) }), []),
   },
 );

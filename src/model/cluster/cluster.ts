@@ -112,6 +112,9 @@ export interface Rejection<T> {
 }
 
 /** A Kafka cluster. Calls throw ClusterError. Every write is safe to repeat, and "already so" is success. */
+/** "unknown" is any other failure, such as a firewall's silence. */
+export type PortState = "open" | "refused" | "unknown";
+
 export interface Cluster {
   describeBrokers(): Promise<Membership>;
   /** Undefined where the cluster cannot tell. */
@@ -125,6 +128,8 @@ export interface Cluster {
   markProcess(id: BrokerId): Promise<number | undefined>;
   /** Whether the process that answers is the one that was marked. Undefined if the mark may have been lost otherwise. */
   isSameProcess(id: BrokerId, mark: number): Promise<boolean | undefined>;
+  /** Connects and hangs up, without a word of Kafka's protocol. */
+  probePort(node: Pick<Member, "host" | "port">): Promise<PortState>;
   describeQuorum(): Promise<QuorumState>;
   /** Whether every controller asks before it calls an election (KIP-996), so that one without a vote disturbs nobody. */
   hasPreVote(): Promise<boolean>;

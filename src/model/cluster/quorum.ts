@@ -11,7 +11,7 @@ export interface Quorum {
 export interface QuorumReplica {
   readonly id: number;
   /** Of its controller listener. Kafka tells it from 3.9. */
-  readonly host?: string;
+  readonly address?: { readonly host: string; readonly port: number };
   /** A voter has one only in a dynamic quorum (KIP-853). */
   readonly directoryId?: string;
   /** These two are by the leader's clock, and -1 if never. For the leader itself they are now. */

@@ -45,8 +45,20 @@ export interface Inspection extends Preflight {
   readonly disks: Disks;
 }
 
+/** For a broker's metadata to show that a move has ended. */
+const SETTLE_MS = 1000;
+
 /** Only reads, and refuses whatever can be seen to fail. */
 export async function inspectPlan(session: Session, plan: SavedPlan, additional: boolean): Promise<Inspection> {
+  const { clock, signal } = session.env;
+  const inspection = await inspectOnce(session, plan, additional);
+  // Just after the controller has ended a move, a broker still lists the old replicas beside the new ones.
+  if (!inspection.moves.some(({ from, replicas }) => replicas.length < from.length)) return inspection;
+  await clock.sleep(SETTLE_MS, signal);
+  return inspectOnce(session, plan, additional);
+}
+
+async function inspectOnce(session: Session, plan: SavedPlan, additional: boolean): Promise<Inspection> {
   const { env, membership, live } = session;
   checkPlanCluster(plan, membership.clusterId);
   const running = await env.cluster.listReassignments();

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { byPartitionName, isOwnTopic, partitionName, type Replacements } from "../../model/cluster/partition.ts";
 import { placementsOf, replicaName } from "../../model/cluster/reassignment.ts";
 import type { Snapshot } from "../../model/cluster/snapshot.ts";
@@ -53,9 +54,15 @@ export function checkResumedPairing(running: Operation, given: Replacements | un
   });
 }
 
+export function digestOfPlan({ moves }: SavedPlan): string {
+  const targets = moves.map(({ topic, partition, replicas, logDirs }) => [topic, partition, replicas, logDirs]);
+  return createHash("sha256").update(JSON.stringify(targets)).digest("base64url");
+}
+
 /** What was reviewed is what runs, so a plan file may only resume the run of that same plan. */
 export function checkResumedPlan(running: Operation, plan: SavedPlan, { clusterId, partitions }: Snapshot): void {
   checkPlanCluster(plan, clusterId);
+  if (running.planDigest === digestOfPlan(plan)) return;
   const reviewed = byPartitionName(plan.moves);
   const isReviewed = running.rounds
     .flat()

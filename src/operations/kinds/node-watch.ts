@@ -1,4 +1,5 @@
-import { deadline, pollUntil } from "../../model/clock.ts";
+import type { Instant } from "../../model/clock.ts";
+import { deadline, instant, msSince, pollUntil } from "../../model/clock.ts";
 import { liveIds } from "../../model/cluster/cluster.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import type { QuorumState } from "../../model/cluster/quorum.ts";
@@ -27,7 +28,10 @@ export class NodeWatch {
   private readonly statuses = new Map<BrokerId, NodeStatus>();
   /** By controller: its last fetch, and when we first saw that, both by the clock of the quorum's leader in one epoch. */
   private readonly heard = new Map<BrokerId, { epoch: number; lastHeardMs: number; sinceMs: number }>();
-  private lookedAtMs = -Infinity;
+  /** The controllers whose ports could be reached before the command. */
+  private reachable: readonly KafkaNode[] = [];
+  /** When the previous look began. */
+  private lookedAt: Instant | undefined;
   private isUnsaved = false;
 
   constructor(
@@ -39,12 +43,12 @@ export class NodeWatch {
   }
 
   /** Runs the command, and returns once the nodes are back or the job is halted. A command is never cut off for a halt. */
-  async run(command: Shutdown, nodes: readonly KafkaNode[]): Promise<void> {
+  async run(command: Shutdown, nodes: readonly KafkaNode[], reachable: readonly KafkaNode[]): Promise<void> {
     const { clock } = this.job.env;
     const giveUpAtMs = clock.monotonicMs() + command.timeoutMs;
     const timeout = deadline(clock, command.timeoutMs, new AbortController().signal);
     for (const id of this.step.nodeIds) this.statuses.set(id, this.stopped.has(id) ? "new" : "old");
-    this.lookedAtMs = clock.monotonicMs();
+    [this.reachable, this.lookedAt] = [reachable, instant(clock)];
     let failure: string | undefined;
     const running = command.stop(nodes, timeout.signal).then((result) => {
       failure = result && (timeout.signal.aborted ? `was ended after ${timeLimitOf(command.timeoutMs)}` : result);
@@ -122,9 +126,11 @@ export class NodeWatch {
 
   /** A cluster that does not answer shows no node as up, and none as stopped either. */
   private async look(): Promise<void> {
-    const { cluster } = this.job.env;
+    const { cluster, clock } = this.job.env;
     const { nodeIds, brokerIds } = this.step;
-    const [membership, quorum] = await Promise.all([
+    const startedAt = instant(clock);
+    const [closedIds, membership, quorum] = await Promise.all([
+      this.closedPorts(),
       unlessUnavailable(cluster.describeBrokers()),
       nodeIds.length > brokerIds.length ? unlessUnavailable(cluster.describeQuorum()) : undefined,
     ]);
@@ -132,11 +138,22 @@ export class NodeWatch {
       const status = brokerIds.includes(id)
         ? membership && (await this.brokerStatus(id, liveIds(membership).includes(id)))
         : quorum && this.controllerStatus(id, quorum);
-      this.statuses.set(id, status ?? "down");
+      this.statuses.set(id, status && !closedIds.includes(id) ? status : "down");
     }
-    this.lookedAtMs = this.job.env.clock.monotonicMs();
+    this.lookedAt = startedAt;
     if (this.isUnsaved || !sameMembers([...this.stopped], this.step.stoppedIds))
       await this.amend({ stoppedIds: [...this.stopped] });
+  }
+
+  /** Kafka closes its port first and opens it last, so this shows a restart that is too quick for a silence to. */
+  private async closedPorts(): Promise<BrokerId[]> {
+    const closedIds: BrokerId[] = [];
+    for (const node of this.reachable) {
+      const port = await this.job.env.cluster.probePort(node);
+      if (port === "refused") this.stopped.add(node.id);
+      if (port !== "open") closedIds.push(node.id);
+    }
+    return closedIds;
   }
 
   /** The state topic may be unwritable just because these nodes are down, so the next look tries again. */
@@ -157,7 +174,8 @@ export class NodeWatch {
     if (!answer) return "down";
     if (answer.isSame === true) this.stopped.delete(id);
     // A mark that goes while the broker answers without a break has been evicted.
-    const isUnbroken = this.statuses.get(id) === "old" && clock.monotonicMs() - this.lookedAtMs < SILENT_AFTER_MS;
+    const isUnbroken =
+      this.statuses.get(id) === "old" && this.lookedAt && msSince(this.lookedAt, clock) < SILENT_AFTER_MS;
     if (answer.isSame === false && !isUnbroken) this.stopped.add(id);
     else if (answer.isSame === false) {
       const { [id]: _evicted, ...marks } = this.step.marks;
@@ -166,7 +184,7 @@ export class NodeWatch {
     return this.stopped.has(id) ? "new" : "old";
   }
 
-  /** A controller need not be reachable from here, so it is judged by its fetches from the quorum's leader. */
+  /** A controller need not be reachable from here, so it is also judged by its fetches from the quorum's leader. */
   private controllerStatus(id: BrokerId, { voters, leaderId, leaderEpoch: epoch }: QuorumState): NodeStatus {
     const leader = voters.find((voter) => voter.id === leaderId);
     const { lastHeardMs = -1 } = voters.find((voter) => voter.id === id) ?? {};

@@ -131,6 +131,7 @@ async function restart(job: Job, recorded: RestartStep, command: Shutdown): Prom
   // Kafka elects even a demoted broker when the others go down, so a wait is followed by another look at the leaders.
   if (!nodes || hasWaited) return;
   await demote(job, recorded.brokerIds, command.timeoutMs);
+  const reachable = await reachableControllers(env, nodes);
   const mayStopUntilMs = env.clock.wallMs() + command.timeoutMs;
   const stoppedIds = without(recorded.nodeIds, dueIds);
   const step = {
@@ -144,7 +145,7 @@ async function restart(job: Job, recorded: RestartStep, command: Shutdown): Prom
   if (isHalted(job) || operationOf(journal).paused) return record(job, recorded);
   journal.confirm();
   env.reporter.note(`Running the restart command for ${nodesPhrase(dueIds)}.`);
-  await new NodeWatch(job, step, (seen) => record(job, seen)).run(command, nodes);
+  await new NodeWatch(job, step, (seen) => record(job, seen)).run(command, nodes, reachable);
   if (!isHalted(job)) await record(job, { ...step, stage: "restoring" });
 }
 
@@ -164,6 +165,12 @@ async function demote({ env, journal }: Job, brokerIds: readonly BrokerId[], tim
   const stated = brokerIds.map((id) => journal.state.backByMs[id] ?? 0);
   const backByMs = Math.max(env.clock.wallMs() + timeoutMs, ...stated);
   if (brokerIds.length > 0) await journal.write({ type: "demote", brokerIds, backByMs });
+}
+
+async function reachableControllers({ cluster }: Environment, nodes: readonly KafkaNode[]): Promise<KafkaNode[]> {
+  const controllers = nodes.filter(({ isBroker, host }) => !isBroker && host !== "");
+  const ports = await Promise.all(controllers.map((node) => cluster.probePort(node)));
+  return controllers.filter((_, at) => ports[at] === "open");
 }
 
 async function marksOf({ cluster }: Environment, nodes: readonly KafkaNode[]): Promise<RestartStep["marks"]> {

@@ -18,7 +18,7 @@ import type { Journal } from "../../state/lease.ts";
 import { LeaseLost } from "../../state/lease.ts";
 import type { Operation, State } from "../../state/records.ts";
 import type { StateLog } from "../../state/state-log.ts";
-import { anotherOperation } from "../checks/conflicts.ts";
+import { anotherOperation, digestOfPlan } from "../checks/conflicts.ts";
 import { type Environment, retryBriefly, retryUntilStopped } from "../environment.ts";
 import { behaviourOf, requestFor } from "../kinds/table.ts";
 import { serviceStatusOf } from "../read/service-status.ts";
@@ -212,6 +212,7 @@ async function submit(
     throttleBytesPerSec,
     autoThrottle,
     savedPlan: request.savedPlan !== undefined,
+    planDigest: request.savedPlan && digestOfPlan(request.savedPlan),
     moves: withTopicIds([...orphans.moves, ...summary.moves.filter(isSubmitted)], snapshot),
   } as const;
   await adoptOrphans(env, log, orphans);

@@ -97,7 +97,9 @@ export async function readNodes({ cluster }: Environment): Promise<KafkaNode[]> 
   const roleOf = (voter: QuorumReplica | undefined): KafkaNode["controller"] =>
     voter && (voter.id === leaderId ? "active" : "standby");
   const controllers = voters.filter((voter) => !brokers.some(({ id }) => id === voter.id));
-  const addresses = controllers.some(({ host }) => !host) ? await staticVoterAddresses(cluster, brokers) : undefined;
+  const addresses = controllers.some(({ address }) => !address)
+    ? await staticVoterAddresses(cluster, brokers)
+    : undefined;
   return [
     ...brokers.map((broker) => ({
       ...broker,
@@ -106,7 +108,7 @@ export async function readNodes({ cluster }: Environment): Promise<KafkaNode[]> 
     })),
     ...controllers.map((voter) => ({
       id: voter.id,
-      ...(addresses?.get(voter.id) ?? { ...NO_ADDRESS, host: voter.host ?? "" }),
+      ...(addresses?.get(voter.id) ?? voter.address ?? NO_ADDRESS),
       isBroker: false,
       controller: roleOf(voter),
       live: true,

@@ -72,7 +72,7 @@ export function factorChangeWarnings(
     return context.rackBoundTopics.has(topic) ? "it has placement constraints" : "the balancer's settings exclude it";
   };
   return withDetails(
-    offlineFinding(offline),
+    offlineFinding(offline, context.snapshot),
     {
       code: "TOPICS_LEFT_ALONE",
       message: "Some topics keep their replication factor:",

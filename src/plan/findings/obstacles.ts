@@ -1,6 +1,8 @@
+import { liveIds } from "../../model/cluster/cluster.ts";
 import { type BrokerId, partitionName } from "../../model/cluster/partition.ts";
+import type { Snapshot } from "../../model/cluster/snapshot.ts";
 import { holdersOf, type Partition } from "../../model/cluster/snapshot.ts";
-import { groupBy, unique } from "../../model/collections.ts";
+import { groupBy, unique, without } from "../../model/collections.ts";
 import { SETTING_PREFIX } from "../../model/config/settings.ts";
 import { type Finding, OperatorError, withDetails } from "../../model/errors.ts";
 import { formatBytes } from "../../model/units.ts";
@@ -57,15 +59,20 @@ export function whyClosed(context: PlanningContext, id: BrokerId): string {
   return `broker ${id} is cordoned; lift that with kafka-configs --alter --entity-type brokers --entity-name ${id} --delete-config cordoned.log.dirs`;
 }
 
-export function offlineFinding(offline: readonly Partition[]): Finding {
+export function offlineFinding(offline: readonly Partition[], snapshot: Pick<Snapshot, "brokers">): Finding {
   const needed = unique(
     offline.flatMap((partition) => (partition.isr.length > 0 ? partition.isr : holdersOf(partition))),
   );
+  const down = without(needed, liveIds(snapshot));
+  const cure =
+    down.length > 0
+      ? `Bring back ${brokersPhrase(down)}`
+      : `Look for a failed log directory on ${brokersPhrase(needed)}`;
   return {
     code: "OFFLINE_PARTITIONS",
     message: `${counted(offline.length, "partition")} cannot be moved: there is no leader to copy from.`,
     details: linesByTopic(offline),
-    next: `Bring back ${brokersPhrase(needed)}, or delete the topics if their data is lost for good.`,
+    next: `${cure}, or delete the topics if their data is lost for good.`,
   };
 }
 

@@ -23,7 +23,7 @@ const offline: Check = (context) => {
   if (leaderless.length === 0) return undefined;
   const are = leaderless.length === 1 ? "is" : "are";
   const message = `${counted(leaderless.length, "partition")} ${are} offline: without a leader, nobody can read or write there.`;
-  return { ...offlineFinding(leaderless), message };
+  return { ...offlineFinding(leaderless, context.snapshot), message };
 };
 
 const underReplicated: Check = (context, moves) => {

@@ -104,7 +104,7 @@ export function planEmptying(
   const held = heldIn(context.snapshot, emptying);
   const offline = held.filter(({ leader }) => leader === null);
   if (offline.length > 0 && !skipOffline) {
-    const finding = offlineFinding(offline);
+    const finding = offlineFinding(offline, context.snapshot);
     const next = `Repair ${dirName(emptying)} or bring back another replica, or delete the topics if their data is lost for good. To move the other partitions meanwhile, add --skip-offline.`;
     throw new OperatorError(context.broker(brokerId).offlineLogDirs?.length ? { ...finding, next } : finding);
   }
@@ -131,7 +131,10 @@ export function planEmptying(
     moves,
     movedWithin: without(wanted, evicted),
     warnings: planWarnings(context, moves).filter(({ code }) => code !== "EXCLUDED_TOPICS_MOVE"),
-    leftBehind: withDetails(offlineFinding(offline), ...unplannedFindings(unplanned, `in ${dirName(emptying)}`)),
+    leftBehind: withDetails(
+      offlineFinding(offline, context.snapshot),
+      ...unplannedFindings(unplanned, `in ${dirName(emptying)}`),
+    ),
   };
 }
 

@@ -13,6 +13,8 @@ interface Nodes {
 /** The controller quorum, whose voters are `kafka.voters`. Like Kafka's, it lets a change destroy its own majority. */
 export class SimulatedQuorum {
   isDynamic = false;
+  /** Whether the controllers' ports can be reached from where the commands run. */
+  isReachable = false;
   /** Voters that fetch, and do not catch up. */
   readonly behind = new Set<number>();
   /** Controllers that are stopped although they are no brokers, and those that run although their broker is down. */
@@ -43,7 +45,7 @@ export class SimulatedQuorum {
     const { voters, brokers, clock } = this.kafka;
     const replicaOf = (id: number): QuorumReplica => ({
       id,
-      host: `controller-${id}.example`,
+      address: { host: `controller-${id}.example`, port: 9093 },
       directoryId: this.isDynamic ? `directory-${id}` : undefined,
       lastHeardMs: this.runs(id) ? clock.wallMs() : -1,
       lastCaughtUpMs: this.runs(id) && !this.behind.has(id) ? clock.wallMs() : -1,

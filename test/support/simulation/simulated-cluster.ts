@@ -7,6 +7,7 @@ import type {
   Membership,
   NewTopic,
   OffsetRange,
+  PortState,
   Reassignment,
   ReassignmentTarget,
   Rejection,
@@ -14,6 +15,7 @@ import type {
   TopicListing,
   WriteOptions,
 } from "../../../src/model/cluster/cluster.ts";
+import type { Address } from "../../../src/model/cluster/connection.ts";
 import { type BrokerId, type PartitionRef, partitionName } from "../../../src/model/cluster/partition.ts";
 import type { QuorumReplica, QuorumState } from "../../../src/model/cluster/quorum.ts";
 import type { Placement } from "../../../src/model/cluster/reassignment.ts";
@@ -91,6 +93,12 @@ export class SimulatedCluster implements Cluster {
       const isKnown = this.kafka.fetchSessions.get(this.reach(id))?.has(mark) ?? false;
       return this.kafka.isSessionCacheFull ? undefined : isKnown;
     });
+  }
+
+  async probePort({ host }: Address): Promise<PortState> {
+    const { quorum } = this.kafka;
+    if (!quorum.isReachable) return "unknown";
+    return quorum.runs(Number(/\d+/.exec(host))) ? "open" : "refused";
   }
 
   describeQuorum(): Promise<QuorumState> {
