@@ -1,5 +1,5 @@
-// With arguments, this is `vitest run`. Without, it runs every test: the real-broker ones spend most of their time
-// waiting, and the simulation and the planner's searches, which cannot be late, use the processor time they leave.
+// With arguments, this is `vitest run`. Without, it runs the main suite, and with `--slow` the slow one. The real-broker
+// tests mostly wait, and the simulation and the planner's searches, which cannot be late, use the processor meanwhile.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { constants, setPriority } from "node:os";
@@ -35,15 +35,16 @@ function inMinutes(durationMs) {
   return `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
 }
 
-async function everything() {
-  const unit = await vitest(["--project", "unit", "--project", "pages"]);
+async function runSuite(suite) {
+  process.env.TEST_SUITE = suite;
+  const first = suite === "main" && { "unit and pages": await vitest(["--project", "unit", "--project", "pages"]) };
   const [simulation, kafka] = await Promise.all([
     vitest(["--project", "simulation", "--project", "planner"], { inBackground: true }),
     vitest(["--project", "kafka"]),
   ]);
   if (stopped) return false;
   process.stdout.write(simulation.output);
-  const results = Object.entries({ "unit and pages": unit, "simulation and planner": simulation, kafka });
+  const results = Object.entries({ ...first, "simulation and planner": simulation, kafka });
   for (const [name, { passed, durationMs }] of results)
     console.log(`${name}: ${passed ? "passed" : "FAILED"} in ${inMinutes(durationMs)}`);
   console.log(`all, with the last two side by side: ${inMinutes(performance.now())}`);
@@ -51,4 +52,5 @@ async function everything() {
 }
 
 const args = process.argv.slice(2);
-process.exitCode = (args.length > 0 ? (await vitest(args)).passed : await everything()) ? 0 : 1;
+const suite = { "": "main", "--slow": "slow" }[args.join(" ")];
+process.exitCode = (suite ? await runSuite(suite) : (await vitest(args)).passed) ? 0 : 1;
