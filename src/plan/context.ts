@@ -84,6 +84,8 @@ export interface SearchOptions extends PlanningOptions {
   /** A rebalance then names the directories of new replicas, and moves none between directories. */
   readonly keepsDirs?: boolean;
   readonly diskLimits?: ReadonlyMap<BrokerId, DiskLimits>;
+  /** By broker, replicas that its disks would be more even without. They are the first choice to leave it. */
+  readonly surplus?: ReadonlyMap<BrokerId, ReadonlySet<Partition>>;
   /** Set to see one pool alone: its brokers are the destinations, and its topics are balanced. */
   readonly pool?: string;
   /** Whether replicas outside their topic's pool are to leave, where their partition may move. */

@@ -10,7 +10,7 @@ import {
   type Partition,
   unlistedBrokerIds,
 } from "../../model/cluster/snapshot.ts";
-import { firstRepeated, sameMembers } from "../../model/collections.ts";
+import { firstRepeated, sameMembers, without } from "../../model/collections.ts";
 import { checkSetting, resemblesSetting, type SettingValues } from "../../model/config/setting-layers.ts";
 import { counted } from "../../model/words.ts";
 import { placementSchema, policyOf } from "../placement-file.ts";
@@ -34,6 +34,7 @@ import { badFile, nameOf, type Source } from "../text/text-file.ts";
 type Fault = (problem: string, next?: string) => Error;
 
 const AN_OBJECT = "an object";
+const NO_BROKERS: readonly BrokerId[] = [];
 
 const diskBytes = number("a plain number above 0", (value) => value > 0, { exclusiveMinimum: 0 }).nullish();
 
@@ -128,7 +129,7 @@ export const snapshotSchema = z.object({
 
 /** Our own format, as parsed from JSON or YAML. */
 export function snapshotOfDocument(source: Source, document: unknown): SavedSnapshot {
-  const file = checkShape(source, snapshotSchema, document, "a snapshot");
+  const file = checkShape(source, z.compile(snapshotSchema), document, "a snapshot");
   const brokers = file.brokers.map(toBroker);
   const live = new Set(brokers.filter((broker) => broker.live).map(({ id }) => id));
   for (const [at, { id, logDirs = [], offlineLogDirs = [] }] of brokers.entries()) {
@@ -232,7 +233,7 @@ function toDirs(
 
 function toPartition(entry: z.infer<typeof partitionSchema>, live: ReadonlySet<BrokerId>, fault: Fault): Partition {
   const { topic, partition, replicas, order_before_demotion: orderBefore } = entry;
-  const [adding, removing] = [entry.adding ?? [], entry.removing ?? []];
+  const [adding, removing] = [entry.adding ?? NO_BROKERS, entry.removing ?? NO_BROKERS];
   if (removing.some((id) => replicas.includes(id))) {
     throw fault(
       `${partitionName(entry)} has a broker in both replicas and removing`,
@@ -240,9 +241,10 @@ function toPartition(entry: z.infer<typeof partitionSchema>, live: ReadonlySet<B
     );
   }
   // A broker marked dead is in no ISR, and Kafka would have replaced it as leader.
-  const isr = (entry.isr ?? [...replicas.filter((id) => !adding.includes(id)), ...removing]).filter((id) =>
-    live.has(id),
-  );
+  const isSettled = adding.length + removing.length === 0;
+  const listed = entry.isr ?? (isSettled ? replicas : [...without(replicas, adding), ...removing]);
+  const isLive = (id: BrokerId): boolean => live.has(id);
+  const isr = listed.every(isLive) ? listed : listed.filter(isLive);
   const stated = entry.leader === undefined ? (replicas.find((id) => isr.includes(id)) ?? isr[0]) : entry.leader;
   const leaderless = stated === undefined || stated === null || stated === -1;
   if (!leaderless && !replicas.includes(stated) && !removing.includes(stated)) {

@@ -50,7 +50,6 @@ export function endOfJson(
 ): number | undefined {
   let depth = 0;
   let values = 0;
-  let inString = false;
   // Where two files were merged by hand, the parser would keep the second list and silently lose the first.
   const lists = new Set<string>();
   const refuseRepeatedList = (at: number): void => {
@@ -65,12 +64,9 @@ export function endOfJson(
   };
   for (let at = start; at < text.length; at++) {
     const code = text.charCodeAt(at);
-    if (inString) {
-      if (code === BACKSLASH) at++;
-      else inString = code !== QUOTE && (isWrapped || code !== NEWLINE);
-    } else if (code === QUOTE) {
-      inString = true;
+    if (code === QUOTE) {
       if (depth === 1) refuseRepeatedList(at);
+      at = endOfString(text, at, isWrapped);
     } else if (code === CLOSE_BRACE || code === CLOSE_BRACKET) {
       if (--depth <= 0) return at + 1;
     } else if (code === COMMA || code === OPEN_BRACE || code === OPEN_BRACKET) {
@@ -87,6 +83,15 @@ export function endOfJson(
     }
   }
   return undefined;
+}
+
+function endOfString(text: string, quoteAt: number, isWrapped: boolean): number {
+  for (let at = quoteAt + 1; at < text.length; at++) {
+    const code = text.charCodeAt(at);
+    if (code === QUOTE || (code === NEWLINE && !isWrapped)) return at;
+    if (code === BACKSLASH) at++;
+  }
+  return text.length;
 }
 
 function linesBefore(json: string, path: Path): number {

@@ -21,6 +21,8 @@ export async function readPaste(source: Source): Promise<string> {
 
 /** Text as a terminal, a chat or a web page passes it on, back to what was printed. Lines keep their numbers. */
 export function plainText(text: string): string {
+  // Pieces that are joined again are slower to read than the text as it came.
+  if (!/[^ -~\n\t]/.test(text)) return text;
   const pieces: string[] = [];
   for (let start = 0, end = 0; start < text.length; start = end) {
     const ahead = text.slice(start + PIECE_LENGTH, start + 2 * PIECE_LENGTH);

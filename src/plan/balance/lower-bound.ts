@@ -1,10 +1,11 @@
+import { sum } from "../../model/collections.ts";
 import { isFarOut } from "./optimize.ts";
 import type { ReplicaState } from "./replica-state.ts";
 
 /** Near enough to the plan's own cost to stop improving the bound. */
 const GOOD_ENOUGH = 0.97;
 /** Brokers priced over all the tries together. */
-const WORK = 40_000_000;
+const WORK = 16_000_000;
 const [FEWEST_TRIES, MOST_TRIES] = [6, 400];
 const LEAST_STRIDE = 1e-4;
 const DISCOUNT = 0.95;
@@ -27,9 +28,6 @@ export function leastBytes(state: ReplicaState, sweptPrices: Float64Array, planB
   const diskAt = dimensions.findIndex(({ name }) => name === "disk");
   const byteForByte = dimensions[diskAt]?.unit ?? 1;
   const starts = [
-    // At the least, the brokers below the disk band must be filled up to it.
-    (_: number, at: number, cell: number) =>
-      at === diskAt && state.loadAtFirst[cell]! < state.loads.low[cell]! ? -byteForByte : 0,
     // Where disks alone set the cost, the best prices are exactly a byte for a byte.
     (price: number, at: number) =>
       at === diskAt && Math.abs(price) > byteForByte / 2 ? Math.sign(price) * byteForByte : 0,
@@ -38,10 +36,14 @@ export function leastBytes(state: ReplicaState, sweptPrices: Float64Array, planB
     (price: number) => DISCOUNT * price,
   ];
   const tried: Priced[] = [];
-  for (const start of starts) {
-    if (!tried.some((priced) => isGood(priced, planBytes)))
-      tried.push(relaxation.evaluate(sweptPrices.map((price, cell) => start(price, cell % size, cell))));
-  }
+  const attempt = (prices: () => Float64Array): Priced | undefined =>
+    tried.some((priced) => isGood(priced, planBytes))
+      ? undefined
+      : tried[tried.push(relaxation.evaluate(prices())) - 1];
+  // Most plans fill brokers that are below the disk band, and that alone proves them.
+  if (diskAt >= 0) attempt(() => relaxation.pricesForOneSide(diskAt, -1));
+  const swept = starts.map((start) => attempt(() => sweptPrices.map((price, cell) => start(price, cell % size))));
+  for (const at of dimensions.keys()) for (const side of [-1, 1]) attempt(() => relaxation.pricesForOneSide(at, side));
   let best = tried.reduce((a, b) => (b.bytes > a.bytes ? b : a));
   // Far from the bands the prices stay at their cap, and the ascent gains little.
   const tries = isFarOut(state)
@@ -49,7 +51,7 @@ export function leastBytes(state: ReplicaState, sweptPrices: Float64Array, planB
     : Math.max(FEWEST_TRIES, Math.min(MOST_TRIES, WORK / (state.sizeBytes.length * state.destinations)));
   // The count's price is either near zero or as large as the others, and each case needs its own step size. An ascent
   // from the byte-for-byte prices can stall, so these start from the sweeps' prices.
-  const [withoutCount = best, withCount = best] = tried.slice(starts.length - 2);
+  const [withoutCount = best, withCount = best] = swept.slice(-2);
   const climbs = [
     [withoutCount, SMALL_STEP_SCALE],
     [withCount, 1],
@@ -144,6 +146,25 @@ class Relaxation {
   overshoot(cell: number, load: number, price: number): number {
     const [low, high] = [this.low[cell]!, this.high[cell]!];
     return load - (price > 0 ? high : price < 0 ? low : Math.min(high, Math.max(low, load)));
+  }
+
+  /**
+   * Prices on the brokers that start below (-1) or above (1) the bands of one dimension, at what the last replica costs
+   * if the smallest ones make up the difference.
+   */
+  pricesForOneSide(dimension: number, side: number): Float64Array {
+    const { loads, loadAtFirst, movable, partitionOf, sizeBytes } = this.state;
+    const distances = loadAtFirst.map((load, cell) =>
+      cell % loads.size === dimension ? Math.max(0, side * this.overshoot(cell, load, 0)) : 0,
+    );
+    let price = 0;
+    for (let rank = movable.length - 1, left = sum(distances, Number); rank >= 0 && left > 0; rank--) {
+      const partition = partitionOf[movable[rank]!]!;
+      const weight = loads.weights[partition * loads.size + dimension]!;
+      if (weight > 0) price = sizeBytes[partition]! / weight;
+      left -= weight;
+    }
+    return distances.map((distance) => (distance > 0 ? side * price : 0));
   }
 
   /** Prices are in bytes to the unit of load. */

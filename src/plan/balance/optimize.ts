@@ -2,7 +2,7 @@ import { anneal } from "./anneal.ts";
 import { balanceCounts } from "./chains.ts";
 import { enterBands, trimMoves } from "./exchanges.ts";
 import { MAX_PRICE } from "./load-table.ts";
-import type { SearchState } from "./search-state.ts";
+import { MOST_SLOTS_IF_SMALL, type SearchState } from "./search-state.ts";
 import { isNearBands, showsGain, standingOf } from "./standing.ts";
 import { repairMisplaced, softnessesFor, sweepToBands } from "./sweeps.ts";
 
@@ -63,6 +63,7 @@ function reachBands(state: SearchState, fewestMoves: boolean, onProgress: (fract
     state.restore(start);
     const first = attempt(softness, new Int32Array());
     attempts.push(first);
+    if (isFarOut(state)) break;
     if (fewestMoves || !state.copiesData || first.finished.moveCosts <= (1 + COSTLY_FINISH) * first.sweptMoveCosts)
       continue;
     // Finishing the counts moved large replicas that the sweeps would not. Sweep again with those as a sunk cost.
@@ -84,7 +85,8 @@ function reachBands(state: SearchState, fewestMoves: boolean, onProgress: (fract
     [swept, MAX_PRICE],
     [start, MAX_PRICE],
   ] as const;
-  for (const [from, maxPrice] of tries.filter(([places]) => places === swept || !state.isLarge)) {
+  const onlySwept = state.isLarge || isFarOut(state);
+  for (const [from, maxPrice] of tries.filter(([places]) => places === swept || !onlySwept)) {
     // Far out, the sweeps' layout has been finished already, with no exchange that a lower price would spare.
     const isFinished = isFarOut(state);
     if (!isFinished) state.restore(from);
@@ -99,7 +101,7 @@ function reachBands(state: SearchState, fewestMoves: boolean, onProgress: (fract
 
 /** Whether a large cluster is further from its bands than exchanges could bring it in any reasonable time. */
 export function isFarOut(state: SearchState): boolean {
-  return state.isLarge && scoreOf(state).loads > FAR_EXCESS_PER_BROKER * state.destinations;
+  return state.at.length > MOST_SLOTS_IF_SMALL && scoreOf(state).loads > FAR_EXCESS_PER_BROKER * state.destinations;
 }
 
 export function scoreOf(state: SearchState): Score {

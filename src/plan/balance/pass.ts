@@ -26,6 +26,8 @@ const COST_PER_MOVE = 0.01;
 const [TOP_HEAVY, TOP_HEAVY_COST_PER_MOVE] = [0.05, 0.5];
 /** A move costs this much more where it puts a topic above its share of a broker. */
 const OVER_SHARE_COST = 0.02;
+/** In changes of leader: more than the one that would mend it. */
+const LEADER_OVER_SHARE_COST = 1.5;
 /** Where moves come first, size and spread only choose between equal numbers of moves. */
 const TIE_BREAK = 0.01;
 /** What saving bytes may cost: extra moves for each partition, and the fraction of replicas over a topic's share. */
@@ -162,6 +164,7 @@ export class BalancePass {
     if (this.leaderDimensions.length === 0 && !context.options.goals.includes("topics")) return lists;
     const state = new LeaderState(context, partitions, lists, this.leaderDimensions);
     state.spread.overShareCost = TIE_BREAK;
+    if (state.isLarge) priceSpread(state, partitions, lists);
     state.quick = context.options.rebalance?.quick ?? false;
     const onlyCounts = this.leaderDimensions.every(({ isCount }) => isCount);
     state.needsReason =
@@ -201,6 +204,21 @@ export class BalancePass {
 export function inOriginalOrder(from: readonly BrokerId[], brokers: readonly BrokerId[]): BrokerId[] {
   const added = brokers.filter((id) => !from.includes(id)).sort((a, b) => a - b);
   return from.map((id) => (brokers.includes(id) ? id : added.shift()!));
+}
+
+/**
+ * The topics whose replicas move will have their leaders spread. If the sweeps know that, the leaders that must change
+ * for the counts' sake are mostly the same ones.
+ */
+function priceSpread({ spread }: LeaderState, partitions: readonly Partition[], lists: Lists): void {
+  const changed = new Set<number>();
+  for (let index = 0; index < lists.length; index++)
+    if (lists[index] !== partitions[index]!.replicas) changed.add(spread.topicOf(index));
+  if (changed.size === 0) return;
+  spread.overShareCost = LEADER_OVER_SHARE_COST;
+  spread.overShareFractions = new Float32Array(lists.length).map((_, index) =>
+    changed.has(spread.topicOf(index)) ? 1 : TIE_BREAK / LEADER_OVER_SHARE_COST,
+  );
 }
 
 function isMoreEven(a: Score, b: Score): boolean {
@@ -313,7 +331,7 @@ function heavyDimension(context: PlanningContext, goal: Goal, partitions: readon
   const weight = goal.loadOf(heavy.at(-1)!) / meanLoadOf(context, goal);
   const perBroker = (value: number): Float64Array => new Float64Array(context.destinations.length).fill(value);
   const weights = Float64Array.from(partitions, (partition) => (heavy.includes(partition) ? weight : 0));
-  const band = { low: perBroker(0), high: perBroker(1.1 * weight), share: perBroker(weight), margin: perBroker(0) };
+  const band = { low: perBroker(0), high: perBroker(1.02 * weight), share: perBroker(weight), margin: perBroker(0) };
   return [{ name: goal.name, isCount: false, unit: 1, weights, ...band }];
 }
 

@@ -3,7 +3,7 @@ import type { TopicCounts } from "./topic-counts.ts";
 
 /** No slot. */
 export const NONE = -1;
-const MOST_SLOTS_IF_SMALL = 3000;
+export const MOST_SLOTS_IF_SMALL = 3000;
 
 /**
  * The layout that the rebalance search works on, in typed arrays: partitions, brokers and slots are all indexes. A slot

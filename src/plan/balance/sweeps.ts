@@ -13,7 +13,7 @@ const STIFFENING = 100;
 const [STIFF_START, SOFT_START, SWEEPS_FOR_SOFT] = [0.2, 1, 25];
 const SLOTS_BETWEEN_SLOPES = 512;
 /** In a large cluster the smaller slots take turns, since any few of them offer choice enough. */
-const [ALWAYS_TRIED, SLOTS_PER_TURN, MOST_TURNS] = [10_000, 20_000, 3];
+const [ALWAYS_TRIED, SLOTS_PER_TURN, MOST_TURNS] = [10_000, 20_000, 4];
 
 /**
  * The method of multipliers. Each slot in turn, largest first, takes the broker where its move cost and the rise in the

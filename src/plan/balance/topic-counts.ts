@@ -6,6 +6,15 @@ import { bandOf, carriersOf, fairShares, type Goal } from "../goals/goals.ts";
 /** As a goal, a topic's band outweighs any one move. */
 const BAND_COST = 1e4;
 
+/** The searches for replicas and for leaders ask about the same partitions. */
+const knownTopics = new WeakMap<readonly Partition[], Map<string, number[]>>();
+
+function indexesByTopic(partitions: readonly Partition[]): Map<string, number[]> {
+  const topics = knownTopics.get(partitions) ?? groupBy(partitions.keys(), (index) => partitions[index]!.topic);
+  knownTopics.set(partitions, topics);
+  return topics;
+}
+
 /** How many replicas, or leaders, each topic has on each broker, against its fair share. */
 export class TopicCounts {
   readonly isGoal: boolean;
@@ -13,6 +22,8 @@ export class TopicCounts {
   readonly mostForLoad: number;
   /** What one too many costs while spread is only a preference, in mean moves. */
   overShareCost = 0;
+  /** By partition, where it differs between topics: the fraction of that cost that applies. */
+  overShareFractions: Float32Array | undefined;
   private readonly counts: Int32Array;
   private readonly rowOf: Int32Array;
   /** Topics with the same numbers of partitions and replicas share a row of bands. */
@@ -29,7 +40,7 @@ export class TopicCounts {
   ) {
     this.isGoal = context.options.goals.includes("topics");
     this.mostForLoad = this.isGoal ? BAND_COST / 2 : Number.POSITIVE_INFINITY;
-    const topics = groupBy(partitions.keys(), (partition) => partitions[partition]!.topic);
+    const topics = indexesByTopic(partitions);
     this.counts = new Int32Array(topics.size * brokers);
     this.rowOf = new Int32Array(partitions.length);
     this.bandRowOf = new Int32Array(partitions.length);
@@ -92,7 +103,8 @@ export class TopicCounts {
   costOf(partition: number, broker: number, present: 0 | 1): number {
     const others = this.counts[this.rowOf[partition]! + broker]! - present;
     const band = this.bandRowOf[partition]! + broker;
-    if (others >= this.high[band]!) return this.isGoal ? BAND_COST : this.overShareCost;
+    if (others >= this.high[band]!)
+      return this.isGoal ? BAND_COST : this.overShareCost * (this.overShareFractions?.[partition] ?? 1);
     return this.isGoal && others < this.low[band]! ? -BAND_COST : 0;
   }
 

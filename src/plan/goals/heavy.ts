@@ -52,8 +52,10 @@ function findHeavy(context: PlanningContext, goal: Goal): SetAside {
   let [heavy, rest]: [Partition[], number] = [[], 0];
   for (let round = 0; round < ROUNDS; round++) {
     const lighter = sorted.findIndex((partition) => goal.loadOf(partition) <= countedAs(partition) * share);
-    heavy = sorted.slice(0, lighter < 0 ? undefined : lighter);
-    rest = sum(sorted.slice(heavy.length), carried);
+    if (round === 0 || lighter !== heavy.length) {
+      heavy = sorted.slice(0, lighter < 0 ? undefined : lighter);
+      rest = sum(sorted.slice(heavy.length), carried);
+    }
     if (rest === 0) break;
     const taken = sum(heavy, (partition) => countedAs(partition) * carriersOf(context, goal, partition));
     share = Math.min(share, rest / Math.max(Number.EPSILON, brokers - taken));

@@ -14,7 +14,11 @@ export function measureGoals(context: PlanningContext, targets: Targets): GoalLe
   const goals = activeGoals(context);
   const measured = context.byPool.flatMap((within) => {
     const { pool } = within.options;
-    const levels = [...goals.map((goal) => measureGoal(within, goal, targets)), ...measureTopics(within, targets)];
+    const changed = within.balancedPartitions.filter((partition) => targets.has(partition));
+    const levels = [
+      ...goals.map((goal) => measureGoal(within, goal, targets, changed)),
+      ...measureTopics(within, targets),
+    ];
     return pool === undefined
       ? levels
       : levels.map((one) => ({ ...one, brokers: one.brokers.map((row) => ({ ...row, pool })) }));
@@ -33,7 +37,12 @@ export function measureGoals(context: PlanningContext, targets: Targets): GoalLe
   });
 }
 
-function measureGoal(context: PlanningContext, goal: Goal, targets: Targets): GoalLevels {
+function measureGoal(
+  context: PlanningContext,
+  goal: Goal,
+  targets: Targets,
+  changed: readonly Partition[],
+): GoalLevels {
   const { indexOf, destinations, balancedPartitions } = context;
   const perBroker = (): Float64Array => new Float64Array(indexOf.size);
   const [before, change, actual] = [perBroker(), perBroker(), perBroker()];
@@ -47,12 +56,12 @@ function measureGoal(context: PlanningContext, goal: Goal, targets: Targets): Go
   };
   for (const partition of balancedPartitions) {
     const amount = goal.loadOf(partition);
-    const target = targets.get(partition);
     add(before, partition.replicas, amount);
     if (isLeaderGoal && partition.leader !== null) add(actual, [partition.leader], amount);
-    if (!target) continue;
-    add(change, partition.replicas, -amount);
-    add(change, target, amount);
+  }
+  for (const partition of changed) {
+    add(change, partition.replicas, -goal.loadOf(partition));
+    add(change, targets.get(partition) ?? partition.replicas, goal.loadOf(partition));
   }
 
   const { heavy, goal: levelled, leavesNothing } = setAside(context, goal);

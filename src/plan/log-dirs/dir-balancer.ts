@@ -183,6 +183,8 @@ function gainPerByteOf(from: VolumeLoad, to: VolumeLoad, bytes: number, costByte
 const MOST_REPLICAS = 20;
 const MOST_MOVED_REPLICAS = 8;
 const MOST_STEPS = 20_000;
+/** Among more, the greedy moves waste next to nothing. */
+const MOST_REPLICAS_TO_TRIM = 500;
 
 /**
  * Looks for a cheaper way to balance the volumes, by branch and bound over a few replicas. Returns a lower bound on the
@@ -195,6 +197,7 @@ export function trimToLeast(balancer: LogDirBalancer): number {
   if (balancer.isBalanced && spentBytes(sized) === 0) return 0;
   // Only an exhaustive search may enter the bands here, or a second plan could find a way that the first missed.
   const isExhaustive = 2 * balancer.volumes.length ** sized.length <= MOST_STEPS && sized.length <= MOST_REPLICAS;
+  if (sized.length > MOST_REPLICAS_TO_TRIM) return boundOf(balancer);
   if ((!balancer.isBalanced && !isExhaustive) || Number.isFinite(balancer.budget.moves)) return boundOf(balancer);
 
   const spareBytes = balancer.isBalanced ? 0 : balancer.budget.bytes;

@@ -14,7 +14,7 @@ import { type Assignment, assignDirs, type DirContext } from "./assign.ts";
 import { planEmptying, withEmptying } from "./emptying.ts";
 import { type Evictions, evict, withMoreEvictions } from "./evictions.ts";
 import { givenDirs } from "./given-dirs.ts";
-import { type BrokerVolumes, volumesByBroker, withoutClosedRoom } from "./volumes.ts";
+import { type BrokerVolumes, surplusOf, volumesByBroker, withoutClosedRoom } from "./volumes.ts";
 
 type BrokerPlanner = (snapshot: Snapshot, options: SearchOptions, saved?: SavedPlan) => PlanResult;
 
@@ -56,12 +56,16 @@ export function planWithDirs(
   const { given, warnings } = givenDirs(context, saved);
   const mayChangeDirs = options.rebalance !== undefined && !saved && !options.keepsDirs;
   const dirContext = { context, disks: volumesByBroker(snapshot, options), given, mayChangeDirs };
+  const levelsDirs = mayChangeDirs && options.goals.includes("log-dirs");
+  const surplus = levelsDirs
+    ? new Map([...dirContext.disks].map(([id, disks]) => [id, surplusOf(disks, options)]))
+    : undefined;
 
   const diskLimits = new Map<BrokerId, DiskLimits>();
   let evictions: Evictions = new Map();
   let unplaced = new Map<BrokerVolumes, UnplacedReplica[]>();
   for (let tries = 0, evictionTries = 0; ; ) {
-    const limited = { ...options, diskLimits };
+    const limited = { ...options, diskLimits, surplus };
     const evicted = evict(snapshot, limited, evictions);
     let between: PlanResult & { movedWithin?: readonly Partition[] };
     try {

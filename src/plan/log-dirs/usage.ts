@@ -16,8 +16,16 @@ const NO_LOAD: DirLoad = { replicas: 0, bytes: 0, usedBytes: 0, inBand: true, ne
 /** By broker, the replicas in each of its directories. */
 type Contents = ReadonlyMap<BrokerId, Map<string | undefined, Partition[]>>;
 
+/** The summary and the findings both ask about a plan's moves. */
+const known = new WeakMap<readonly Move[], { context: PlanningContext; changes: DirChange[] | undefined }>();
+
 /** Each directory of the brokers that have several, now and after these moves. Undefined if no broker has. */
 export function dirChangesOf(context: PlanningContext, moves: readonly Move[]): DirChange[] | undefined {
+  if (known.get(moves)?.context !== context) known.set(moves, { context, changes: measureDirs(context, moves) });
+  return known.get(moves)?.changes;
+}
+
+function measureDirs(context: PlanningContext, moves: readonly Move[]): DirChange[] | undefined {
   const brokers = [...volumesByBroker(context.snapshot, context.options).values()];
   if (brokers.length === 0) return undefined;
   const planned = byPartitionName(moves);

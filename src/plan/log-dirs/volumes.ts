@@ -1,7 +1,7 @@
 import { byVolume, hasSeveralDirs, isOpenDir, settledDirOf } from "../../model/cluster/log-dirs.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { type Broker, type Directory, holdersOf, type Partition, type Snapshot } from "../../model/cluster/snapshot.ts";
-import { addTo, sum } from "../../model/collections.ts";
+import { addTo, sum, Tally } from "../../model/collections.ts";
 import { type PlanningOptions, settingsOf } from "../context.ts";
 
 export interface Volume {
@@ -86,6 +86,30 @@ export function sharesOf(volumes: readonly Volume[], totalBytes: number): Map<Vo
 
 export function bandAround(share: number, volume: Volume, { tolerancePercent }: PlanningOptions): [number, number] {
   return [share * (1 - tolerancePercent / 100), Math.min(volume.limitBytes, share * (1 + tolerancePercent / 100))];
+}
+
+/** Replicas of all sizes that make up what a broker's volumes hold above their bands. */
+export function surplusOf(
+  { broker, volumes, held, volumeOf }: BrokerVolumes,
+  options: PlanningOptions,
+): Set<Partition> {
+  const open = volumes.filter((volume) => volume.open);
+  const shares = sharesOf(
+    open,
+    sum(open, ({ bytes }) => bytes),
+  );
+  const owedBytes = new Tally<Volume>();
+  const surplus = new Set<Partition>();
+  for (const partition of held) {
+    const [volume, sizeBytes = 0] = [volumeOf(settledDirOf(partition, broker.id)), partition.sizeBytes];
+    if (!volume?.open || sizeBytes === 0) continue;
+    const [, high] = bandAround(shares.get(volume) ?? 0, volume, options);
+    owedBytes.add(volume, sizeBytes * (1 - high / volume.bytes));
+    if (owedBytes.of(volume) <= 0) continue;
+    owedBytes.add(volume, -sizeBytes);
+    surplus.add(partition);
+  }
+  return surplus;
 }
 
 /** To the plan between brokers, a disk that takes nothing more is only as large as what it holds. */

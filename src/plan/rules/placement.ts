@@ -20,7 +20,10 @@ export interface NewReplica {
 /** Why a broker may be given no replica of a topic, in words that follow "broker 3". Undefined if it may. */
 type EligibilityRule = (context: PlanningContext, broker: Broker, topic: string | undefined) => string | undefined;
 
-/** A rule that confines topics to some brokers belongs here. The rack rule then counts only those brokers' racks. */
+/**
+ * A rule that confines topics to some brokers belongs here. The rack rule then counts only those brokers' racks.
+ * Answers are kept by pool, so a rule that tells topics apart in another way needs its part in that key.
+ */
 const ELIGIBILITY_RULES: readonly EligibilityRule[] = [
   (context, { id }) => (context.isLeaving(id) ? "is leaving" : undefined),
   (_, { live }) => (live ? undefined : "is down or unknown"),
@@ -40,7 +43,7 @@ interface Eligible {
  * `balance/replica-state.ts`, which a property test holds to this one. Brokers are listed in order of id.
  */
 export class PlacementRules {
-  private readonly eligibleByTopic = new Map<string | undefined, Eligible>();
+  private readonly eligibleByPool = new Map<string | undefined, Eligible>();
 
   constructor(private readonly context: PlanningContext) {}
 
@@ -128,11 +131,12 @@ export class PlacementRules {
   }
 
   private eligible(topic: string | undefined): Eligible {
-    let eligible = this.eligibleByTopic.get(topic);
+    const pool = this.context.pools?.ofTopic(topic);
+    let eligible = this.eligibleByPool.get(pool);
     if (!eligible) {
       const brokers = this.context.staying.filter((broker) => this.whyIneligible(broker, topic) === undefined);
       eligible = { brokers, byRack: groupBy(brokers, ({ id }) => this.context.rackOf(id)) };
-      this.eligibleByTopic.set(topic, eligible);
+      this.eligibleByPool.set(pool, eligible);
     }
     return eligible;
   }

@@ -1,19 +1,36 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
-import { holdersOf } from "../../model/cluster/snapshot.ts";
+import { holdersOf, type Snapshot } from "../../model/cluster/snapshot.ts";
 import { Tally } from "../../model/collections.ts";
 import type { PlanningContext } from "../context.ts";
 
 export type Shortage = "offline-log-dir" | "disk" | "replicas";
 
+type Held = Readonly<Record<"bytes" | "replicas", Tally<BrokerId>>>;
+
+/** Every stage of a plan starts from the same room, and counting it is a pass over every replica. */
+const known = new WeakMap<Snapshot, Held>();
+
+function heldIn(snapshot: Snapshot): Held {
+  const held = { bytes: new Tally<BrokerId>(), replicas: new Tally<BrokerId>() };
+  for (const partition of snapshot.partitions) {
+    for (const id of holdersOf(partition)) {
+      held.bytes.add(id, partition.sizeBytes ?? 0);
+      held.replicas.add(id);
+    }
+  }
+  known.set(snapshot, held);
+  return held;
+}
+
 /** What each broker can still take. A replica that is on its way out counts until it is released. */
 export class Room {
-  private readonly bytes = new Tally<BrokerId>();
-  private readonly replicas = new Tally<BrokerId>();
+  private readonly bytes: Tally<BrokerId>;
+  private readonly replicas: Tally<BrokerId>;
 
   constructor(private readonly context: PlanningContext) {
-    for (const partition of context.snapshot.partitions) {
-      for (const id of holdersOf(partition)) this.take(id, partition.sizeBytes ?? 0);
-    }
+    const held = known.get(context.snapshot) ?? heldIn(context.snapshot);
+    this.bytes = held.bytes.copy();
+    this.replicas = held.replicas.copy();
   }
 
   take(id: BrokerId, sizeBytes: number): void {
