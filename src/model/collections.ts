@@ -57,24 +57,29 @@ export function inBatches<T>(items: readonly T[], size: number): T[][] {
 
 /** A number for each key; a key never added to counts as zero. */
 export class Tally<K> {
-  constructor(private readonly amounts = new Map<K, number>()) {}
+  /** In cells, so that adding takes one look-up and makes no garbage. */
+  private readonly cells = new Map<K, { amount: number }>();
 
   /** The largest amount, or zero. */
   get most(): number {
     let most = 0;
-    for (const amount of this.amounts.values()) most = Math.max(most, amount);
+    for (const { amount } of this.cells.values()) most = Math.max(most, amount);
     return most;
   }
 
   copy(): Tally<K> {
-    return new Tally(new Map(this.amounts));
+    const copy = new Tally<K>();
+    for (const [key, { amount }] of this.cells) copy.add(key, amount);
+    return copy;
   }
 
   of(key: K): number {
-    return this.amounts.get(key) ?? 0;
+    return this.cells.get(key)?.amount ?? 0;
   }
 
   add(key: K, amount = 1): void {
-    this.amounts.set(key, this.of(key) + amount);
+    const cell = this.cells.get(key);
+    if (cell) cell.amount += amount;
+    else this.cells.set(key, { amount });
   }
 }

@@ -146,11 +146,10 @@ export function snapshotOfDocument(source: Source, document: unknown): SavedSnap
     const partition =
       largestBytes === undefined ? plain : { ...plain, localBytes, sizeBytes: Math.max(localBytes, largestBytes) };
     if (!entry.log_dirs && !entry.future_log_dirs) return partition;
-    return {
-      ...partition,
+    return Object.assign(partition, {
       dirs: toDirs(entry, "log_dirs", byId, fault),
       futureDirs: toDirs(entry, "future_log_dirs", byId, fault),
-    };
+    });
   });
   refuseRepeats(
     source,
@@ -250,7 +249,7 @@ function toPartition(entry: z.infer<typeof partitionSchema>, live: ReadonlySet<B
   if (!leaderless && !replicas.includes(stated) && !removing.includes(stated)) {
     throw fault(`the leader of ${partitionName(entry)}, broker ${stated}, is not one of its replicas`);
   }
-  return {
+  const plain: Partition = {
     topic,
     partition,
     replicas,
@@ -259,11 +258,12 @@ function toPartition(entry: z.infer<typeof partitionSchema>, live: ReadonlySet<B
     isr: leaderless ? (entry.isr ?? isr) : isr,
     adding,
     removing,
-    ...(entry.observers && { observers: entry.observers }),
-    // A file that was edited by hand may have outgrown it.
-    ...(orderBefore?.length === replicas.length && sameMembers(orderBefore, replicas) && { orderBefore }),
     sizeBytes: entry.size_bytes ?? undefined,
     bytesInPerSec: entry.bytes_in_per_sec ?? undefined,
     bytesOutPerSec: entry.bytes_out_per_sec ?? undefined,
   };
+  // A file that was edited by hand may have outgrown it.
+  const keepsOrder = orderBefore?.length === replicas.length && sameMembers(orderBefore, replicas);
+  // An object that is made with a spread is slower to read, and a plan reads these millions of times.
+  return Object.assign(plain, entry.observers && { observers: entry.observers }, keepsOrder && { orderBefore });
 }

@@ -101,18 +101,21 @@ function reachBands(state: SearchState, fewestMoves: boolean, onProgress: (fract
 
 /** Whether a large cluster is further from its bands than exchanges could bring it in any reasonable time. */
 export function isFarOut(state: SearchState): boolean {
-  return state.at.length > MOST_SLOTS_IF_SMALL && scoreOf(state).loads > FAR_EXCESS_PER_BROKER * state.destinations;
+  return state.at.length > MOST_SLOTS_IF_SMALL && excessOf(state) > FAR_EXCESS_PER_BROKER * state.destinations;
 }
 
 export function scoreOf(state: SearchState): Score {
   const { above, below } = state.spread.isGoal ? state.spread.tally() : { above: 0, below: 0 };
-  let [counts, loads, moveCosts] = [0, 0, 0];
-  for (let broker = 0; broker < state.destinations; broker++) {
-    counts += state.loads.countExcessOf(broker);
-    loads += state.loads.excessOf(broker);
-  }
+  let [counts, moveCosts] = [0, 0];
+  for (let broker = 0; broker < state.destinations; broker++) counts += state.loads.countExcessOf(broker);
   for (const slot of state.movable) if (!state.isOrigin(slot, state.at[slot]!)) moveCosts += state.moveCostOf(slot);
-  return { topics: above + below, counts, loads, moveCosts };
+  return { topics: above + below, counts, loads: excessOf(state), moveCosts };
+}
+
+function excessOf({ loads, destinations }: SearchState): number {
+  let excess = 0;
+  for (let broker = 0; broker < destinations; broker++) excess += loads.excessOf(broker);
+  return excess;
 }
 
 export function isBalanced({ topics, counts, loads }: Score): boolean {

@@ -3,7 +3,7 @@ import type { SearchState } from "./search-state.ts";
 const LEAST_GAIN = 1e-9;
 /** How many slots are tried in all the sweeps together, which keeps small clusters thorough and large ones quick. */
 const WORK = 500_000;
-const [FEWEST_SWEEPS, MOST_SWEEPS] = [10, 60];
+const [FEWEST_SWEEPS, MOST_SWEEPS] = [8, 60];
 /** How much stiffer the penalty is by the last sweep. */
 const STIFFENING = 100;
 /**
@@ -13,7 +13,7 @@ const STIFFENING = 100;
 const [STIFF_START, SOFT_START, SWEEPS_FOR_SOFT] = [0.2, 1, 25];
 const SLOTS_BETWEEN_SLOPES = 512;
 /** In a large cluster the smaller slots take turns, since any few of them offer choice enough. */
-const [ALWAYS_TRIED, SLOTS_PER_TURN, MOST_TURNS] = [10_000, 20_000, 4];
+const [ALWAYS_TRIED, SLOTS_PER_TURN, MOST_TURNS] = [10_000, 20_000, 3];
 
 /**
  * The method of multipliers. Each slot in turn, largest first, takes the broker where its move cost and the rise in the

@@ -24,7 +24,7 @@ export class TopicCounts {
   overShareCost = 0;
   /** By partition, where it differs between topics: the fraction of that cost that applies. */
   overShareFractions: Float32Array | undefined;
-  private readonly counts: Int32Array;
+  private readonly counts: Uint16Array | Int32Array;
   private readonly rowOf: Int32Array;
   /** Topics with the same numbers of partitions and replicas share a row of bands. */
   private readonly bandRowOf: Int32Array;
@@ -41,7 +41,9 @@ export class TopicCounts {
     this.isGoal = context.options.goals.includes("topics");
     this.mostForLoad = this.isGoal ? BAND_COST / 2 : Number.POSITIVE_INFINITY;
     const topics = indexesByTopic(partitions);
-    this.counts = new Int32Array(topics.size * brokers);
+    // The search waits mostly for this table, so the smaller the faster.
+    const isNarrow = [...topics.values()].every(({ length }) => length < 2 ** 16);
+    this.counts = new (isNarrow ? Uint16Array : Int32Array)(topics.size * brokers);
     this.rowOf = new Int32Array(partitions.length);
     this.bandRowOf = new Int32Array(partitions.length);
     const rowOfShape = new Map<string, number>();

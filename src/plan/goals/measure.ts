@@ -1,7 +1,7 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { partitionName } from "../../model/cluster/partition.ts";
 import type { Partition } from "../../model/cluster/snapshot.ts";
-import { groupBy, sum } from "../../model/collections.ts";
+import { groupBy, sum, Tally } from "../../model/collections.ts";
 import { type GoalLevels, type Level, marginOf } from "../../model/operation/plan.ts";
 import type { PlanningContext } from "../context.ts";
 import type { Targets } from "../targets.ts";
@@ -43,21 +43,17 @@ function measureGoal(
   targets: Targets,
   changed: readonly Partition[],
 ): GoalLevels {
-  const { indexOf, destinations, balancedPartitions } = context;
-  const perBroker = (): Float64Array => new Float64Array(indexOf.size);
-  const [before, change, actual] = [perBroker(), perBroker(), perBroker()];
+  const { destinations, balancedPartitions } = context;
+  const [before, change, actual] = [new Tally<BrokerId>(), new Tally<BrokerId>(), new Tally<BrokerId>()];
   const isLeaderGoal = goal.carrier === "leader";
-  const add = (loads: Float64Array, replicas: readonly BrokerId[], amount: number): void => {
-    for (const id of replicas) {
-      const row = indexOf.get(id) ?? 0;
-      loads[row] = (loads[row] ?? 0) + amount;
-      if (isLeaderGoal) return;
-    }
+  const add = (loads: Tally<BrokerId>, replicas: readonly BrokerId[], amount: number): void => {
+    const carriers = isLeaderGoal ? 1 : replicas.length;
+    for (let at = 0; at < carriers; at++) loads.add(replicas[at] ?? -1, amount);
   };
   for (const partition of balancedPartitions) {
     const amount = goal.loadOf(partition);
     add(before, partition.replicas, amount);
-    if (isLeaderGoal && partition.leader !== null) add(actual, [partition.leader], amount);
+    if (isLeaderGoal && partition.leader !== null) actual.add(partition.leader, amount);
   }
   for (const partition of changed) {
     add(change, partition.replicas, -goal.loadOf(partition));
@@ -81,14 +77,14 @@ function measureGoal(
       band: { share: held && leavesNothing ? goal.loadOf(held) : even + extra, low, high },
     };
   };
-  const rows = context.brokers.map(({ id }, row) => ({
+  const rows = context.brokers.map(({ id }) => ({
     id,
-    load: before[row] ?? 0,
-    ...(isLeaderGoal && { actual: actual[row] ?? 0 }),
+    load: before.of(id),
+    ...(isLeaderGoal && { actual: actual.of(id) }),
   }));
-  const brokers = rows.slice(0, destinations.length).map(({ id, load, ...leading }, row) => {
+  const brokers = rows.slice(0, destinations.length).map(({ id, load, ...leading }) => {
     const now = levelOf(id, load, ({ replicas }) => replicas);
-    const after = levelOf(id, load + (change[row] ?? 0), (one) => targets.get(one) ?? one.replicas);
+    const after = levelOf(id, load + change.of(id), (one) => targets.get(one) ?? one.replicas);
     return { id, ...now.band, before: now, after, ...leading };
   });
   return {

@@ -28,11 +28,11 @@ export function emptiestRacks(
 export function breaksRackRule(whole: PlanningContext, topic: string, replicas: readonly BrokerId[]): boolean {
   const pool = whole.pools?.ofTopic(topic);
   const context = (pool !== undefined && whole.byPool.find(({ options }) => options.pool === pool)) || whole;
-  const sharesRack = (id: BrokerId, at: number): boolean =>
-    replicas.some((other, otherAt) => otherAt !== at && context.rackOf(other) === context.rackOf(id));
+  const racks = replicas.map((id) => context.rackOf(id));
+  const sharesRack = (at: number): boolean => racks.indexOf(racks[at]) !== racks.lastIndexOf(racks[at]);
   const crowdsRack = (id: BrokerId): boolean =>
     !emptiestRacks(context, without(replicas, [id])).includes(context.rackOf(id));
-  return replicas.some((id, at) => sharesRack(id, at) && context.isDestination(id) && crowdsRack(id));
+  return replicas.some((id, at) => sharesRack(at) && context.isDestination(id) && crowdsRack(id));
 }
 
 export function liveRackCount(context: PlanningContext, replicas: readonly BrokerId[]): number {
