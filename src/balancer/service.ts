@@ -3,6 +3,7 @@ import type { BrokerId } from "../model/cluster/partition.ts";
 import { type SettingChanges, settingsInForce } from "../model/config/setting-layers.ts";
 import { type Finding, OperatorError } from "../model/errors.ts";
 import type { Balancer, BalancerView, Task } from "../model/operation/balancer.ts";
+import type { Origin } from "../model/operation/history.ts";
 import { operationPhrase } from "../model/operation/kinds.ts";
 import type { Limits } from "../model/operation/spec.ts";
 import { leavingOf, taskOf } from "../model/operation/spec.ts";
@@ -112,27 +113,27 @@ export class Service implements Balancer {
     };
   }
 
-  removeBrokers(leaving: readonly BrokerId[], { shutDown }: { shutDown: boolean }): Promise<void> {
-    const { env, options } = this.service;
+  removeBrokers(leaving: readonly BrokerId[], { shutDown }: { shutDown: boolean }, origin?: Origin): Promise<void> {
+    const { options } = this.service;
     const limits: Limits = { ...options.limits, shutdown: shutDown ? "operator" : "none" };
     const request = requestFor({ kind: "removal", brokerIds: leaving, limits });
-    return this.change(async () => handOver(env, request, await proposeRun(env, request)));
+    return this.change(origin, async (env) => handOver(env, request, await proposeRun(env, request)));
   }
 
-  exclude(ids: readonly BrokerId[], reason: string): Promise<void> {
-    return this.change(() => excludeBrokers(this.service.env, ids, reason, { settings: this.service.settings }));
+  exclude(ids: readonly BrokerId[], reason: string, origin?: Origin): Promise<void> {
+    return this.change(origin, (env) => excludeBrokers(env, ids, reason, { settings: this.service.settings }));
   }
 
-  include(ids: readonly BrokerId[]): Promise<void> {
-    return this.change(() => includeBrokers(this.service.env, ids));
+  include(ids: readonly BrokerId[], origin?: Origin): Promise<void> {
+    return this.change(origin, (env) => includeBrokers(env, ids));
   }
 
-  alterSettings(changes: SettingChanges): Promise<void> {
-    const { env, log, settings } = this.service;
-    return this.change(() => alterLiveSettings(env, log, changes, settings));
+  alterSettings(changes: SettingChanges, origin?: Origin): Promise<void> {
+    const { log, settings } = this.service;
+    return this.change(origin, (env) => alterLiveSettings(env, log, changes, settings));
   }
 
-  private async change(request: () => Promise<unknown>): Promise<void> {
+  private async change(origin: Origin | undefined, request: (env: Environment) => Promise<unknown>): Promise<void> {
     if (this.service.options.dryRun) {
       throw new OperatorError({
         code: "DRY_RUN",
@@ -142,7 +143,7 @@ export class Service implements Balancer {
     }
     // Nobody would carry out what is asked in a state topic that has replaced ours.
     await retryBriefly(this.service.env, () => this.service.log.refresh());
-    await request();
+    await request({ ...this.service.env, origin });
     await this.service.log.refresh();
     this.publisher.update(this.error);
   }
@@ -213,6 +214,10 @@ function listedTask(operation: PastOperation): Task {
   const kind = spec.kind === "removal" ? "remove" : "other";
   return {
     ...operation,
-    ...(taskOf(spec) ?? { kind, brokerIds: leavingOf(spec), reason: "An operator asked for it." }),
+    ...(taskOf(spec) ?? {
+      kind,
+      brokerIds: leavingOf(spec),
+      reason: operation.origin?.reason ?? "An operator asked for it.",
+    }),
   };
 }

@@ -5,6 +5,7 @@ import { type CommandDefinition, EXIT } from "./runtime/context.ts";
 export const SUBCOMMANDS: typeof COMMANDS = new Map([
   ...COMMANDS,
   ["status", async () => (await import("./status/command.ts")).status],
+  ["history", async () => (await import("./history.ts")).history],
   ["link", async () => (await import("./link.ts")).link],
   ["completion", async () => (await import("./completion/command.ts")).completionOf(SUBCOMMANDS)],
 ]);
@@ -22,7 +23,7 @@ Examples:
 export const ballast: CommandDefinition = {
   summary: "Tools for people who run Apache Kafka.",
   async run(name, args, context) {
-    const [first = "", ...rest] = args[0] === "help" && args[1] ? [args[1], "--help"] : args;
+    const [first = "", ...rest] = subcommandFirst(args);
     const subcommand = await SUBCOMMANDS.get(first)?.();
     if (subcommand) return subcommand.run(`${name} ${first}`, rest, context);
 
@@ -31,3 +32,10 @@ export const ballast: CommandDefinition = {
     return parseArguments(command, args) ?? EXIT.failed;
   },
 };
+
+/** People who know git write `help NAME`, and those who know kubectl put `--context` first. */
+function subcommandFirst(args: readonly string[]): readonly string[] {
+  if (args[0] === "help" && args[1]) return [args[1], "--help"];
+  const leading = args[0] === "--context" ? 2 : Number(args[0]?.startsWith("--context=") ?? false);
+  return [...args.slice(leading, leading + 1), ...args.slice(0, leading), ...args.slice(leading + 1)];
+}

@@ -57,7 +57,7 @@ export async function executeOn(
 async function connected<T>(
   machine: Machine,
   connection: Connection,
-  { signal, onEvent }: ExecuteOptions,
+  { signal, onEvent, reason }: ExecuteOptions,
   work: (env: Environment) => Promise<T>,
 ): Promise<T> {
   const listenerFailed = new AbortController();
@@ -70,7 +70,8 @@ async function connected<T>(
       listenerFailed.abort();
     }
   });
-  return inSession(machine, { ...(await sessionOptionsOf(connection)), reporter }, ({ env, stop, ended }) => {
+  const origin = { via: "library", reason: reason?.trim() } as const;
+  return inSession(machine, { ...(await sessionOptionsOf(connection)), reporter, origin }, ({ env, stop, ended }) => {
     const interrupt = (): void => {
       if (env.signal.aborted) return;
       stop();

@@ -5,6 +5,7 @@ import { readSettings } from "../formats/settings-file.ts";
 import { parseAddresses } from "../model/cluster/connection.ts";
 import { policyFault } from "../model/cluster/placement-policy.ts";
 import { OperatorError } from "../model/errors.ts";
+import { parseReason } from "../model/operation/history.ts";
 import { GOAL_NAMES } from "../model/operation/plan.ts";
 import type { Reporter } from "../model/operation/progress.ts";
 import type { Limits, ShutdownMode } from "../model/operation/spec.ts";
@@ -49,7 +50,12 @@ const someOf = <Shape extends z.ZodRawShape>(shape: Shape) => z.strictObject(sha
 
 export const READ_SNAPSHOT_OPTIONS = someOf({ onEvent: callback, logDirs: path });
 export const READ_CLUSTER_OPTIONS = someOf({ onEvent: callback, signal, sampleMs: z.int32().positive() });
-export const EXECUTE_OPTIONS = someOf({ onEvent: callback, signal, stopBrokers: callback });
+export const EXECUTE_OPTIONS = someOf({
+  onEvent: callback,
+  signal,
+  stopBrokers: callback,
+  reason: parsedBy(parseReason),
+});
 
 const CONNECTION = someOf({ bootstrapServer: parsedBy(parseAddresses), commandConfig: path, stateFile: path });
 

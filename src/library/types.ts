@@ -75,6 +75,8 @@ export interface ReadClusterOptions extends EventOptions {
 export interface ExecuteOptions extends EventOptions {
   /** Starts nothing new, tidies up, and resolves as "unfinished". Moves in flight go on, throttled. */
   readonly signal?: AbortSignal;
+  /** Why, for `kafka-ballast history`. */
+  readonly reason?: string;
   /** Stops the removed brokers once they are empty. Without it, stop them yourself and execute the plan again. */
   readonly stopBrokers?: (brokers: readonly Member[], signal: AbortSignal) => Promise<unknown>;
 }

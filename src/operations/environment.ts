@@ -2,6 +2,7 @@ import type { Clock } from "../model/clock.ts";
 import type { Cluster } from "../model/cluster/cluster.ts";
 import type { RecordLog } from "../model/cluster/record-log.ts";
 import { isRetriable, withAdvice } from "../model/errors.ts";
+import type { Origin } from "../model/operation/history.ts";
 import type { LeaseHolder } from "../model/operation/operation.ts";
 import type { Reporter } from "../model/operation/progress.ts";
 import type { Proposer } from "./lifecycle/request.ts";
@@ -14,6 +15,8 @@ export interface Environment {
   /** Asks the operation to start nothing new, tidy up and return. */
   readonly signal: AbortSignal;
   readonly self: LeaseHolder;
+  /** Who is asking, for the history. */
+  readonly origin?: Origin;
   /** Plans off the main thread. Left out, planning holds up everything else. */
   readonly propose?: Proposer;
   /** Stands in for the state topic. */

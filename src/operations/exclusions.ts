@@ -119,7 +119,7 @@ function refuseLeaving(state: State, ids: readonly BrokerId[]): void {
 }
 
 async function record(env: Environment, log: StateLog, request: Request): Promise<void> {
-  const { cordonsAsked } = await offeringStateFile(retryBriefly(env, () => log.request(request)));
+  const { cordonsAsked } = await offeringStateFile(retryBriefly(env, () => log.request(request, env.origin)));
   const quiet: Environment = {
     ...env,
     // Were this the holder's own id, the claim would take the lease from under it.

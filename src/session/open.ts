@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { hostname } from "node:os";
+import { hostname, userInfo } from "node:os";
 import { StateFile } from "../formats/state-file.ts";
 import type { Clock } from "../model/clock.ts";
 import type { Cluster } from "../model/cluster/cluster.ts";
 import type { ConnectionSettings } from "../model/cluster/connection.ts";
+import type { Origin } from "../model/operation/history.ts";
 import type { Environment } from "../operations/environment.ts";
 
 /** One connection to a cluster and the environment on it, for a command, the library or the service alike. */
@@ -21,6 +22,8 @@ export interface SessionOptions extends Pick<Environment, "reporter" | "propose"
   readonly connection: ConnectionSettings;
   readonly stateFile?: string;
   readonly isService?: boolean;
+  /** For the history. Left out, a command is asking, or the service. */
+  readonly origin?: Partial<Pick<Origin, "via" | "reason">>;
 }
 
 export interface OpenSession {
@@ -33,7 +36,7 @@ export interface OpenSession {
 
 export async function inSession<T>(
   { clock, connect }: Machine,
-  { connection, stateFile, isService = false, reporter, propose }: SessionOptions,
+  { connection, stateFile, isService = false, reporter, propose, origin }: SessionOptions,
   work: (session: OpenSession) => Promise<T>,
 ): Promise<T> {
   const cluster = await connect(connection);
@@ -45,6 +48,7 @@ export async function inSession<T>(
     propose,
     signal: stopping.signal,
     self: { id: randomUUID(), host: hostname(), pid: process.pid, service: isService },
+    origin: { via: isService ? "service" : "command", user: userName(), host: hostname(), ...origin },
     openStateFile: stateFile === undefined ? undefined : (clusterId) => new StateFile(stateFile, clusterId),
   };
   const stop = (reason?: unknown): void => {
@@ -56,5 +60,15 @@ export async function inSession<T>(
   } finally {
     ended.abort();
     cluster.close();
+  }
+}
+
+/** Under sudo it is the person who typed it. */
+function userName(): string | undefined {
+  try {
+    return process.env.SUDO_USER || userInfo().username;
+  } catch {
+    // A container may run under an id that has no name.
+    return process.getuid && `uid ${process.getuid()}`;
   }
 }

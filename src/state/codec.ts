@@ -2,8 +2,10 @@ import type { BrokerId } from "../model/cluster/partition.ts";
 import type { Intent, Limits, OperationSpec } from "../model/operation/spec.ts";
 import { DEFAULT_LIMITS, leavingOf } from "../model/operation/spec.ts";
 import type { Entry, IntentFields, SpecFields, State, StateRecord } from "./records.ts";
-import type { StoredRecord, StoredState, StoredSubmission, StoredTerms } from "./stored.ts";
-import { envelope, recordSchema } from "./stored.ts";
+import type { StoredSubmission, StoredTerms } from "./stored/operation.ts";
+import type { StoredRecord } from "./stored/record.ts";
+import { envelope, recordSchema } from "./stored/record.ts";
+import type { StoredState } from "./stored/state.ts";
 import { isBeyondVersion1 } from "./versions.ts";
 
 /** The one place where records become text and text becomes records. */

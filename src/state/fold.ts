@@ -4,11 +4,12 @@ import { withReplacements } from "../model/cluster/placement-policy.ts";
 import { unique, without } from "../model/collections.ts";
 import { configName } from "../model/config/keys.ts";
 import { THROTTLE_KEY } from "../model/config/setting-layers.ts";
+import type { Origin } from "../model/operation/history.ts";
 import { isRunningPhase } from "../model/operation/operation.ts";
 import type { Move } from "../model/operation/plan.ts";
 import type { RestartProgress } from "../model/operation/restart.ts";
 import { isMaintenance, isSameOperation, leavingOf, logDirOf, maintenanceOf } from "../model/operation/spec.ts";
-import { archiveOperation } from "./history.ts";
+import { archiveOperation, recordAdjustment } from "./history.ts";
 import {
   applyExclusion,
   clearMarks,
@@ -31,6 +32,7 @@ export function emptyState(): State {
     lastHolderOffset: -1,
     leaseWanted: false,
     history: [],
+    adjustments: [],
     rests: [],
     requestIds: [],
     operation: null,
@@ -71,7 +73,8 @@ export function fold(state: State, { at, entry }: StateRecord, offset: number): 
   if (entry.type === "request") {
     if (state.requestIds.includes(entry.id)) return;
     state.requestIds = [...state.requestIds, entry.id].slice(-REQUEST_IDS_KEPT);
-    applyRequest(state, entry.request, at);
+    recordAdjustment(state, entry, at);
+    applyRequest(state, entry.request, at, entry.origin);
   } else if (entry.type === "claim") {
     // A claim loses to any sign of life from the holder, and to any claim before it.
     if (entry.afterOffset !== state.lastHolderOffset) return;
@@ -102,7 +105,7 @@ export function startedMoves({ earlier = [], rounds, started }: Operation): Move
   return [...earlier, ...rounds.flat().filter((move) => names.has(partitionName(move)))];
 }
 
-function applyRequest(state: State, request: Request, at: string): void {
+function applyRequest(state: State, request: Request, at: string, origin: Origin | undefined): void {
   const running = runningOperation(state);
   if (request.type === "note-throttles") applyUndo(state.scriptUndo, request);
   else if (request.type === "adopt") adopt(state.undo, request.saved);
@@ -111,7 +114,7 @@ function applyRequest(state: State, request: Request, at: string): void {
   else if (request.type === "placement") state.placement = request.policy;
   else if (request.type === "borrow") state.leaseWanted = true;
   else if (request.type === "submit") {
-    const operation = newOperation(state, request.operation, at);
+    const operation = { ...newOperation(state, request.operation, at), origin };
     if (!running) begin(state, operation, at);
     else if (running.id === request.suspends && !state.suspended) state.next ??= operation;
   } else if (running?.id === request.operationId) {

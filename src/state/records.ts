@@ -1,5 +1,8 @@
+import type { Origin } from "../model/operation/history.ts";
 import type { Intent, Limits, OperationSpec } from "../model/operation/spec.ts";
-import type { StoredChange, StoredRecord, StoredRequest, StoredState, StoredSubmission } from "./stored.ts";
+import type { StoredSubmission } from "./stored/operation.ts";
+import type { StoredChange, StoredRecord, StoredRequest } from "./stored/record.ts";
+import type { StoredState } from "./stored/state.ts";
 
 /** The state and its records, as they are in memory. They differ from the stored ones in how they describe an operation. */
 
@@ -16,6 +19,8 @@ export type Submission = Omit<StoredSubmission, SpecFields | "shutdown"> & { rea
 /** Its `shutdown` is that of the latest driver, and the spec's that of the submitter. */
 export type Operation = Omit<StoredOperation, SpecFields> & { spec: OperationSpec };
 export type PastOperation = Omit<StoredState["history"][number], IntentFields> & { readonly spec: Intent };
+
+export type Adjustment = StoredState["adjustments"][number];
 
 export type State = Omit<StoredState, "operation" | "next" | "suspended" | "history" | "excluded" | "exclusions"> & {
   /** The running operation, or else the last one. */
@@ -36,7 +41,7 @@ export type Change = Without<StoredChange, "terms"> | { readonly type: "limits";
 
 export type Entry =
   | Without<StoredEntry, "request" | "change" | "checkpoint">
-  | { readonly type: "request"; readonly id: string; readonly request: Request }
+  | { readonly type: "request"; readonly id: string; readonly request: Request; readonly origin?: Origin }
   | (Omit<Extract<StoredEntry, { type: "change" }>, "change"> & { readonly change: Change })
   | (Omit<Extract<StoredEntry, { type: "checkpoint" }>, "state"> & { readonly state: State });
 

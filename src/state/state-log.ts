@@ -3,6 +3,7 @@ import type { Clock } from "../model/clock.ts";
 import { STATE_TOPIC } from "../model/cluster/partition.ts";
 import type { LogRecord, RecordLog } from "../model/cluster/record-log.ts";
 import { ClusterError, OperatorError } from "../model/errors.ts";
+import type { Origin } from "../model/operation/history.ts";
 import { ChunkAssembler, chunksOf } from "./chunks.ts";
 import { decodeRecord, encodeRecord } from "./codec.ts";
 import { emptyState, fold } from "./fold.ts";
@@ -77,8 +78,9 @@ export class StateLog {
     });
   }
 
-  request(request: Request): Promise<State> {
-    return this.append({ type: "request", id: randomUUID(), request });
+  /** With an `origin`, the history shows the request and who made it. */
+  request(request: Request, origin?: Origin): Promise<State> {
+    return this.append({ type: "request", id: randomUUID(), request, origin });
   }
 
   /** Writes the state as one record and drops the records that it replaces, once there are enough of them. */

@@ -32,6 +32,7 @@ const BEFORE: Record<string, (world: World) => Promise<unknown>> = {
   ...Object.fromEntries(
     ["--pause", "--resume", "--cancel", "--describe"].map((key) => [`rolling-restart ${key}`, restarting]),
   ),
+  history: (world) => removing(world).then(() => run(world, "remove-brokers", "--cancel")),
   "--rollback": (world) => run(world, "remove-brokers", "--delete --broker-id --no-shutdown"),
   "--restore": (world) => run(world, "rebalance-cluster", "--demote"),
   "--recover": (world) => run(world, "rebalance-cluster", "--demote"),
@@ -95,7 +96,7 @@ const SHOWN_ELSEWHERE = [
   ],
   ...["--cluster --partition-rate", "--include --config", "--include --override"],
   // A dry run takes the flags of its real run.
-  ...["--dead-after", "--yes", "--dry-run"].map((flag) => `--rebalance-dry-run ${flag}`),
+  ...["--dead-after", "--yes", "--dry-run", "--reason"].map((flag) => `--rebalance-dry-run ${flag}`),
 ];
 
 const commands = await Promise.all(
@@ -126,7 +127,7 @@ const nameOf = (flag: string) => flag.split("=")[0];
 /** All that a run printed, asked of the cluster, stored and wrote. Any question is answered with no. */
 async function outcomeOf(name: string, key: string, flags: string[], asks = false) {
   const world = sampleWorld();
-  await (BEFORE[`${name} ${flagOf(key)}`] ?? (name === "configs" ? undefined : BEFORE[flagOf(key)]))?.(world);
+  await (BEFORE[`${name} ${flagOf(key)}`.trim()] ?? (name === "configs" ? undefined : BEFORE[flagOf(key)]))?.(world);
   for (const file of WRITTEN) rmSync(samplePath(file), { force: true });
   const started = await startAny(world, name, lineOf(flags), { answer: asks ? false : undefined });
   if (name === "balancer" || flags.includes("--watch")) void world.clock.sleep(30_000).then(() => started.interrupt());

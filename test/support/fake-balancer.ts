@@ -103,7 +103,8 @@ export function busyView(count = 4, changes: Partial<BalancerView> = {}): Balanc
 /** The real HTTP server on a free loopback port, in front of a balancer that only records what it is asked. */
 export async function serve(view = busyView(), options = {}) {
   const asked = [];
-  const ask = (name: string) => vi.fn(async (...args) => void asked.push([name, ...args]));
+  // The last argument says who is asking.
+  const ask = (name: string) => vi.fn(async (...args) => void asked.push([name, ...args.slice(0, -1)]));
   const balancer = {
     view: vi.fn(() => view),
     ...Object.fromEntries(["removeBrokers", "exclude", "include", "alterSettings"].map((name) => [name, ask(name)])),

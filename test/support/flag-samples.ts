@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll } from "vitest";
@@ -57,6 +57,8 @@ export const VALUES: Record<string, string> = {
   "--bootstrap-server": "simulated:9092",
   "--bootstrap-controller": "simulated:9093",
   "--command-config": "@client.properties",
+  "--context": "sample",
+  "--limit": "1",
   "--snapshot": "@topics.txt",
   "--log-dirs": "@sizes.txt",
   // To be refused as damaged: a virtual clock does not wait for a file.
@@ -162,6 +164,13 @@ const dir = mkdtempSync(join(tmpdir(), "ballast-test-"));
 afterAll(() => rmSync(dir, { recursive: true, force: true }));
 for (const [name, content] of Object.entries(FILES))
   writeFileSync(join(dir, name), typeof content === "string" ? content : JSON.stringify(content));
+
+mkdirSync(join(dir, "kafka-ballast"));
+writeFileSync(
+  join(dir, "kafka-ballast/contexts.yaml"),
+  "contexts: {sample: {bootstrap_server: 'simulated:9092', cluster_id: simulated}}",
+);
+process.env.XDG_CONFIG_HOME = dir;
 
 export const samplePath = (name: string) => join(dir, name);
 

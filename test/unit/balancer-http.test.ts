@@ -93,6 +93,19 @@ describe("REST v3", () => {
     expect(await get(`/broker-configs/${ENABLE}`)).toMatchObject({ value: "true", source: "STATIC_BROKER_CONFIG" });
   });
 
+  test("each change says who asked, and takes a reason for the history", async () => {
+    const { call, balancer } = await serve();
+    for (const [line, body] of CHANGES) await call(`${line}?reason=CHG%201`, { body, headers: AUTHORIZED });
+    const origins = ["removeBrokers", "exclude", "include", "alterSettings"].map((name) =>
+      balancer[name].mock.lastCall.at(-1),
+    );
+    expect(origins).toEqual(
+      ["CHG 1", "new disks", "CHG 1", "CHG 1"].map((reason) => ({ via: "rest", host: "127.0.0.1", reason })),
+    );
+    for (const query of ["reason=a&reason=b", `reason=${"x".repeat(1001)}`])
+      expect((await call(`DELETE ${CLUSTER}/brokers/3?${query}`, { headers: AUTHORIZED })).status).toBe(400);
+  });
+
   test("each change reaches the balancer, and the log has it without the token", async () => {
     const { call, asked, log } = await serve();
     const statuses = [];

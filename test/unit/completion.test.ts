@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
-import { beforeAll, expect, test } from "vitest";
-import { runCommand } from "../support/command.ts";
+import { beforeAll, expect, test, vi } from "vitest";
+import { binPath, runCommand } from "../support/command.ts";
+import { useContexts } from "../support/contexts.ts";
 import { helpTexts } from "../support/help-texts.ts";
 
 const completion = (...args: string[]) => runCommand(["completion", ...args], { name: "kafka-ballast" });
@@ -50,6 +51,16 @@ test.each([
   ["kafka-ballast completion ", "bash zsh"],
 ])("after '%s' bash offers '%s'", (line, words) => {
   expect(offered(line).join(" ")).toBe(words);
+});
+
+test("bash offers the contexts that the file has now", () => {
+  useContexts(
+    "contexts: {prod-eu: {bootstrap_server: 'a:1'}, prod-us: {bootstrap_server: 'b:1'}, dev: {bootstrap_server: 'c:1'}}",
+  );
+  vi.stubEnv("PATH", `${binPath("")}:${process.env.PATH}`);
+  expect(offered("kafka-configs --context pro")).toEqual(["prod-eu", "prod-us"]);
+  useContexts("not: a contexts file");
+  expect(offered("kafka-ballast history --context ")).toEqual([]);
 });
 
 test("zsh's script names every flag", async () => {

@@ -191,7 +191,7 @@ export class TaskScheduler {
     const isStillDue = task.kind !== "heal" || task.brokerIds.every((id) => this.isOverdue(id));
     if (!isStillDue || !service.leads || service.state.operation?.id !== lastId || service.settings !== settings)
       return;
-    const { operation } = await service.log.request({ type: "submit", operation: submission });
+    const { operation } = await service.log.request({ type: "submit", operation: submission }, service.env.origin);
     if (operation?.id !== submission.id) return;
     service.events.event(
       "info",

@@ -8,6 +8,7 @@ import { counted } from "../../model/words.ts";
 import type { MoveRequest } from "../../operations/lifecycle/request.ts";
 import { type Observed, observeCluster, plannerView } from "../../operations/read/audit.ts";
 import { settingsOf } from "../../plan/context.ts";
+import { clusterLabel } from "../../report/text/style.ts";
 import { unmatchedTopicWarnings } from "../flags/warnings.ts";
 import { requestOf, surveyFor } from "../operation/request.ts";
 import { connectionOf } from "../runtime/connection.ts";
@@ -43,7 +44,7 @@ export async function auditCluster(run: Run): Promise<Audit> {
   console.result({ cluster_id: clusterId ?? null }, () => "");
   return {
     ...verdict,
-    title: `Audit of ${clusterId ? `cluster ${clusterId}` : "the cluster"}: ${counted(brokers.length, "broker")}, ${counted(partitions.length, "partition")}`,
+    title: `Audit of ${clusterId ? `cluster ${clusterLabel(clusterId, console)}` : "the cluster"}: ${counted(brokers.length, "broker")}, ${counted(partitions.length, "partition")}`,
     summary: [],
     gaps: [...verdict.gaps, ...blindSpots.map((reason) => ({ ids: [], reason }))],
   };

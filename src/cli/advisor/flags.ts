@@ -27,7 +27,7 @@ export const PLANNING_FLAGS = [
   ...["--racks", "--disable-rack-aware", "--disk-size", "--tolerance"],
   ...["--exclude-topics", "--placement", "--config", "--override", "--state-file"],
 ];
-const SOURCE_FLAGS = ["--bootstrap-server", "--command-config", "--snapshot", "--sample"];
+const SOURCE_FLAGS = ["--bootstrap-server", "--command-config", "--context", "--snapshot", "--sample"];
 const CLUSTER_FLAGS = [...SOURCE_FLAGS, ...PLANNING_FLAGS, "--log-dirs"];
 const VERDICT_FLAGS = ["--check", "--ignore"];
 

@@ -9,13 +9,17 @@ export interface Run extends Invocation<Flags> {
 }
 
 /** Apache's tools need `--bootstrap-server` even where the properties file names the brokers. */
-export function repeatedOf({ flags, planningWords }: Run, connection: ConnectionSettings | undefined): Repeated {
-  const { commandConfig } = flags;
+export function repeatedOf(
+  { flags, console, planningWords }: Run,
+  connection: ConnectionSettings | undefined,
+): Repeated {
+  const { commandConfig = connection?.context?.commandConfig } = flags;
   return {
     connection: [
       ...["--bootstrap-server", connection?.bootstrap.map(formatAddress).join() ?? "HOST:PORT"],
       ...(commandConfig === undefined ? [] : ["--command-config", commandConfig]),
     ],
+    context: console.context,
     planning: planningWords,
   };
 }

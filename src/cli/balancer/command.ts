@@ -2,13 +2,16 @@ import { EventLog } from "../../balancer/event-log.ts";
 import type { HttpServer } from "../../balancer/http/server.ts";
 import { DEFAULT_UNEVEN_FOR_MS, type ServiceOptions } from "../../balancer/options.ts";
 import { Service } from "../../balancer/service.ts";
+import { UNTHROTTLED } from "../../model/config/keys.ts";
+import type { SettingValues } from "../../model/config/setting-layers.ts";
+import { THROTTLE_KEY } from "../../model/config/setting-layers.ts";
 import { messageOf, OperatorError } from "../../model/errors.ts";
 import { inSession } from "../../session/open.ts";
 import { checkFlags } from "../flags/actions.ts";
 import { newCommand, parseArguments } from "../flags/parse.ts";
 import { limitsOf } from "../flags/request.ts";
 import { shutdownOf } from "../flags/shutdown.ts";
-import { connectionOf } from "../runtime/connection.ts";
+import { connectionOf, namedContextOf } from "../runtime/connection.ts";
 import { Console } from "../runtime/console.ts";
 import { type CommandDefinition, type Context, EXIT, type ExitCode } from "../runtime/context.ts";
 import { ACTIONS, addFlags, type BalancerFlags, EPILOGUE } from "./flags.ts";
@@ -76,7 +79,7 @@ async function runService(
 
 async function optionsOf(flags: BalancerFlags, context: Context, console: EventLog): Promise<ServiceOptions> {
   const limits = await limitsOf({ flags, console });
-  const file = { ...limits.settings.file, ...limits.settings.override };
+  const file = { ...(await contextSettingsOf(flags, console)), ...limits.settings.file, ...limits.settings.override };
   return {
     file,
     limits: { ...limits, settings: { file } },
@@ -85,4 +88,19 @@ async function optionsOf(flags: BalancerFlags, context: Context, console: EventL
     unevenForMs: flags.unevenFor ?? DEFAULT_UNEVEN_FOR_MS,
     dryRun: flags.dryRun ?? false,
   };
+}
+
+/** The service takes its rate from a setting, which can only be a fixed one. */
+async function contextSettingsOf(flags: BalancerFlags, console: EventLog): Promise<SettingValues> {
+  const { name, throttle } = (await namedContextOf({ flags, console })) ?? {};
+  if (name !== undefined)
+    console.event("info", { code: "CONTEXT", message: `Using the context ${name}.` }, { context: name });
+  if (throttle === undefined) return {};
+  if (throttle !== "auto" && throttle !== UNTHROTTLED) return { [THROTTLE_KEY]: String(throttle) };
+  console.warn({
+    code: "CONTEXT_THROTTLE_IGNORED",
+    message: `The service needs a fixed rate, so it does not use the throttle of the context ${name}.`,
+    next: `It takes its rate from the setting ${THROTTLE_KEY}.`,
+  });
+  return {};
 }

@@ -1,5 +1,5 @@
 import { groupBy } from "../../model/collections.ts";
-import { executablesOf, type Grammar, type Offer } from "./grammar.ts";
+import { executablesOf, type Grammar, LIST_CONTEXTS, type Offer } from "./grammar.ts";
 
 /** It runs on macOS's bash 3.2 too, which has no `compopt` and so offers paths whenever nothing else fits. */
 export function bashScript(grammars: readonly Grammar[]): string {
@@ -36,5 +36,6 @@ function caseOf({ name, flags, argument }: Grammar): string {
 }
 
 function actionFor(offer: Offer): string {
+  if (offer === "context") return `words=${LIST_CONTEXTS}`;
   return typeof offer === "string" ? `paths=${offer}` : `words="${offer.join(" ")}"`;
 }

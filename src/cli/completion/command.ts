@@ -1,6 +1,8 @@
 import { Argument } from "commander";
+import { unlessRefused } from "../../model/errors.ts";
 import type { COMMANDS } from "../commands.ts";
 import { newCommand, parseArguments } from "../flags/parse.ts";
+import type { Context, ExitCode } from "../runtime/context.ts";
 import { type CommandDefinition, EXIT } from "../runtime/context.ts";
 import { bashScript } from "./bash.ts";
 import { grammarOf } from "./grammar.ts";
@@ -20,6 +22,7 @@ export function completionOf(subcommands: typeof COMMANDS): CommandDefinition {
   return {
     summary: "Print a script that completes every command's flags in a shell.",
     async run(name, args, context) {
+      if (args[0] === "--contexts") return listContexts(context);
       const command = newCommand(name, context)
         .description(this.summary)
         .addArgument(new Argument("<shell>", "which shell").choices(Object.keys(SCRIPTS)))
@@ -33,4 +36,11 @@ export function completionOf(subcommands: typeof COMMANDS): CommandDefinition {
       return EXIT.done;
     },
   };
+}
+
+/** For the scripts. A file that is missing or wrong offers nothing: the command that uses it says why. */
+async function listContexts({ stdout }: Context): Promise<ExitCode> {
+  const { contextsPath, readContexts } = await import("../../formats/contexts-file.ts");
+  for (const { name } of (await unlessRefused(readContexts(contextsPath()))) ?? []) stdout.write(`${name}\n`);
+  return EXIT.done;
 }

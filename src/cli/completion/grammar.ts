@@ -2,8 +2,8 @@ import { COMMANDS } from "../commands.ts";
 import type { CommandDefinition, Context } from "../runtime/context.ts";
 import { helpOf } from "../runtime/help.ts";
 
-/** What a shell can offer for a value: paths, or some words, which may be none. */
-export type Offer = "file" | "dir" | readonly string[];
+/** What a shell can offer for a value: paths, the names of contexts, or some words, which may be none. */
+export type Offer = "file" | "dir" | "context" | readonly string[];
 
 export interface Flag {
   readonly name: string;
@@ -22,6 +22,9 @@ export interface Grammar {
   readonly argument?: Offer;
 }
 
+/** The scripts run this at each use, so that they offer a context that was added after they were loaded. */
+export const LIST_CONTEXTS = "$(kafka-ballast completion --contexts 2>/dev/null)";
+
 const UNWRAPPED_COLUMNS = 10_000;
 const FLAG_LINE = /^ {2}(?:-\w, )?(--[\w-]+)(?: [<[](\S+)[>\]])? {2,}(.*)$/gm;
 
@@ -36,7 +39,10 @@ export async function grammarOf(name: string, command: CommandDefinition, contex
     flags: [...help.matchAll(FLAG_LINE)].map(([, name = "", placeholder, description = ""]) => ({
       name,
       description,
-      value: placeholder === undefined ? undefined : { placeholder, offer: offerFor(placeholder, description) },
+      value:
+        placeholder === undefined
+          ? undefined
+          : { placeholder, offer: name === "--context" ? "context" : offerFor(placeholder, description) },
     })),
     argument: argument === undefined ? undefined : offerFor(argument, itsDescription),
   };

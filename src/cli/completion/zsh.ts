@@ -1,5 +1,5 @@
 import { shellWord } from "../../model/shell.ts";
-import { executablesOf, type Flag, type Grammar, type Offer } from "./grammar.ts";
+import { executablesOf, type Flag, type Grammar, LIST_CONTEXTS, type Offer } from "./grammar.ts";
 
 /** It works both when evaluated and as a file `_kafka-ballast` in `$fpath`. */
 export function zshScript(grammars: readonly Grammar[]): string {
@@ -40,6 +40,7 @@ function specOf({ name, description, value }: Flag): string {
 }
 
 function actionFor(offer: Offer): string {
+  if (offer === "context") return `{compadd -- ${LIST_CONTEXTS}}`;
   if (typeof offer === "string") return offer === "dir" ? "_files -/" : "_files";
   return offer.length > 0 ? `(${offer.join(" ")})` : " ";
 }

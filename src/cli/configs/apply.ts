@@ -7,6 +7,7 @@ import { OperatorError } from "../../model/errors.ts";
 import { counted } from "../../model/words.ts";
 import { differenceJson } from "../../report/json/configs.ts";
 import { differenceLines } from "../../report/text/configs.ts";
+import { clusterLabel } from "../../report/text/style.ts";
 import { scriptLines } from "../drop-in/script.ts";
 import { connectionOf } from "../runtime/connection.ts";
 import { EXIT, type ExitCode } from "../runtime/context.ts";
@@ -31,7 +32,11 @@ export async function applyFile(invocation: ConfigsInvocation, place: ConfigsCon
     inUse: (changes) => inUse(invocation, changes),
   });
   const { changes, leftAlone } = proposal.difference;
-  const shown = scriptLines(differenceLines(proposal.difference));
+  const cluster = clusterLabel(undefined, console);
+  const shown = scriptLines([
+    ...(cluster ? [`Apply ${path} to cluster ${cluster}`] : []),
+    ...differenceLines(proposal.difference),
+  ]);
   console.result(differenceJson(proposal.difference), () => shown);
 
   const pending = changes.filter(isPending).length;

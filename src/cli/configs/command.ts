@@ -15,7 +15,7 @@ import { alterEntity } from "./alter.ts";
 import { describeEffective, describeQuotas, describeResources } from "./describe.ts";
 import { addConfigsFlags, type ConfigsFlags, type ConfigsInvocation } from "./flags.ts";
 import { settingsStore } from "./settings-store.ts";
-import { ACTIONS, checkUsage, entityOf, quotaPartsOf, selectionOf } from "./usage.ts";
+import { ACTIONS, APACHE_FLAGS, checkUsage, entityOf, quotaPartsOf, selectionOf } from "./usage.ts";
 
 const EXAMPLES = `
 Examples, each with --bootstrap-server localhost:9092:
@@ -35,6 +35,7 @@ export const configs: CommandDefinition = defineScript<ConfigsFlags>({
   epilogue: EXAMPLES,
   writingActions: ["alter", "apply"],
   actions: ACTIONS,
+  apacheFlags: APACHE_FLAGS,
   addFlags: addConfigsFlags,
   checkUsage,
   failureStream: "stderr",

@@ -34,6 +34,11 @@ const TAKE_NO_PAIRS = ["delete-config", "add-config-file"];
 const CONNECTING = [...CONNECTION, "--bootstrap-controller"];
 const ENTITY = [...LONG_FORM, ...SHORTHANDS.keys()].map((name) => `--${name}`);
 
+export const APACHE_FLAGS = [
+  ...["describe", "alter", "all", "add-config", "force", ...TAKE_NO_PAIRS],
+  ...[...LONG_FORM, ...SHORTHANDS.keys()],
+];
+
 /** Apache's script takes `--add-config-file` and `--all` with either of its actions, and took `--force`. */
 export const ACTIONS: Actions = {
   "--describe": {

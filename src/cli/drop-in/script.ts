@@ -1,17 +1,19 @@
 import { type Command, Option } from "commander";
 import { parseAddresses } from "../../model/cluster/connection.ts";
+import type { Finding } from "../../model/errors.ts";
 import { OperatorError } from "../../model/errors.ts";
 import { ScriptError, UsageError } from "../../model/script-error.ts";
 import { printable } from "../../report/text/style.ts";
 import type { Actions } from "../flags/actions.ts";
 import { ignoredFlagWarnings } from "../flags/actions.ts";
 import { type CommonFlags, type Format, formatFlag } from "../flags/common.ts";
-import { newCommand } from "../flags/parse.ts";
+import { addContextFlag, inheritedContextName, newCommand } from "../flags/parse.ts";
 import type { ConnectionFlags } from "../runtime/connection.ts";
-import { connectionOf } from "../runtime/connection.ts";
+import { connectionOf, contextNameOf } from "../runtime/connection.ts";
 import { Console } from "../runtime/console.ts";
 import { type CommandDefinition, type Context, EXIT, type ExitCode, type Stream } from "../runtime/context.ts";
 import { flagNames, type GivenFlag, isGiven, readArguments, scriptFlag, valuesOf } from "./arguments.ts";
+import { ownUsageAdvice } from "./own-usage.ts";
 
 /** The flags that every script has. */
 export interface ScriptFlags extends ConnectionFlags, Pick<CommonFlags, "snapshot" | "format" | "debug"> {}
@@ -32,6 +34,8 @@ interface ScriptSpecification<Flags extends ScriptFlags> {
   readonly actions: Actions;
   /** The flags with which it changes the cluster. */
   readonly writingActions: readonly string[];
+  /** Those of its flags that Apache's script has too, without dashes. Left out, all but the ones that any command of ours may add. */
+  readonly apacheFlags?: readonly string[];
   addFlags(command: Command): Command;
   /**
    * Throws UsageError or ScriptError, also for the flags that `actions` refuses. It runs before any value is parsed, as
@@ -57,23 +61,29 @@ export function defineScript<Flags extends ScriptFlags>(script: ScriptSpecificat
         script.addFlags(newCommand(name, context).description(script.summary)),
         script.formats,
       );
+      addContextFlag(command);
       command.helpOption("--help", "show this help").configureOutput({
         getErrHelpWidth: () => context.stderr.columns ?? 80,
       });
       const options = [...command.options, new Option("--help")];
       let given: readonly GivenFlag[] = [];
+      let console: Console | undefined;
       const fail = (error: unknown): ExitCode => {
         if (!(error instanceof OperatorError)) throw error;
         if (error instanceof UsageError) {
           writeLines(context.stderr, error.lines);
-          context.stderr.write(command.helpInformation({ error: true }));
+          const advice = ownUsageAdvice(name, options, args, script.apacheFlags, script.isOurOwn?.(given));
+          context.stderr.write(advice ? scriptLines(advice) : command.helpInformation({ error: true }));
         } else {
           const lines = script.wordFailure(error, given);
           writeLines(context[script.failureStream], lines);
           // Java's words often leave out what failed.
           const isUnsaid = !(error instanceof ScriptError || lines.join(" ").includes(error.message));
           if (script.failureStream === "stdout" && isUnsaid) writeLines(context.stderr, [`    ${error.message}`]);
-          writeLines(context.stderr, adviceOf(error));
+          writeLines(
+            context.stderr,
+            error.findings.flatMap((finding) => adviceOf(console?.inContext(finding) ?? finding)),
+          );
         }
         return EXIT.failed;
       };
@@ -91,20 +101,20 @@ export function defineScript<Flags extends ScriptFlags>(script: ScriptSpecificat
         }
         if (isGiven(given, "zookeeper"))
           throw new UsageError("zookeeper is not a recognized option; give a broker with --bootstrap-server HOST:PORT");
-        script.checkUsage(given);
+        script.checkUsage(withContextAsAddress(given));
         const flags = valuesOf(options, given) as Flags;
-        const console = new Console(context, flags);
+        const run = { flags, given, context, console: new Console(context, flags) };
+        console = run.console;
         // A pasted "–dry-run", with a dash that is no hyphen, must not make the run a real one.
         if (read.warnings.length > 0 && script.writingActions.some((action) => isGiven(read.given, action)))
           throw new OperatorError(read.warnings);
         // Without an address in the file either, the usage error is Apache's.
-        if (await lacksAddress({ flags, console }))
-          script.checkUsage(given.filter(({ name }) => name !== "command-config"));
+        if (await lacksAddress(run)) script.checkUsage(given.filter(({ name }) => name !== "command-config"));
         for (const warning of [...read.warnings, ...ignoredFlagWarnings(script.actions, flagNames(given))])
           console.warn(warning);
         const failAsApache =
           (flags.format ?? "text") !== "text" || flags.debug || script.isOurOwn?.(given) ? undefined : fail;
-        return await console.run(() => script.act({ flags, given, context, console }).catch(failAsApache));
+        return await console.run(() => script.act(run).catch(failAsApache));
       } catch (error) {
         return fail(error);
       }
@@ -112,10 +122,20 @@ export function defineScript<Flags extends ScriptFlags>(script: ScriptSpecificat
   };
 }
 
+/** To a script's own checks, a context is an address like any other. */
+function withContextAsAddress(given: readonly GivenFlag[]): readonly GivenFlag[] {
+  if (isGiven(given, "context") && isGiven(given, "snapshot"))
+    throw new UsageError(`Option "[snapshot]" can't be used with option "[context]"`);
+  const isNamed = isGiven(given, "context") || inheritedContextName() !== undefined;
+  const hasOther = ["bootstrap-server", "bootstrap-controller", "snapshot"].some((name) => isGiven(given, name));
+  return isNamed && !hasOther ? [...given, { name: "bootstrap-server", value: "" }] : given;
+}
+
 /** Any other fault of the file is reported by whatever connects. */
 async function lacksAddress(run: Pick<ScriptInvocation<ScriptFlags>, "flags" | "console">): Promise<boolean> {
   const { flags } = run;
-  if (flags.bootstrapServer || flags.bootstrapController || flags.snapshot !== undefined) return false;
+  if (flags.bootstrapServer || flags.bootstrapController || flags.snapshot !== undefined || contextNameOf(flags))
+    return false;
   return connectionOf(run).then(
     () => false,
     (error: unknown) => error instanceof OperatorError && error.findings[0]?.code === "USAGE",
@@ -131,11 +151,8 @@ function writeLines(stream: Stream, lines: readonly string[]): void {
   if (lines.length > 0) stream.write(scriptLines(lines));
 }
 
-function adviceOf({ findings }: OperatorError): string[] {
-  return findings.flatMap(({ details = [], next }) => [
-    ...details.map((detail) => `    ${detail}`),
-    ...(next ? [`  ${next}`] : []),
-  ]);
+function adviceOf({ details = [], next }: Finding): string[] {
+  return [...details.map((detail) => `    ${detail}`), ...(next ? [`  ${next}`] : [])];
 }
 
 function addScriptFlags(command: Command, formats: readonly Format[] = ["text", "json"]): Command {

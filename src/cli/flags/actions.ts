@@ -32,19 +32,28 @@ export interface UnusedFlag {
 
 export const EVERYWHERE = ["--format", "--debug"];
 
-export const CONNECTION = ["--bootstrap-server", "--command-config without --snapshot"];
+export const CONNECTION = ["--bootstrap-server", "--command-config without --snapshot", "--context"];
 export const CLUSTER = [...CONNECTION, "--state-file"];
 export const CLUSTER_OR_FILE = [...CLUSTER, "--snapshot", "--log-dirs"];
 export const BROKER_FACTS = ["--racks", "--disable-rack-aware", "--disk-size"];
 export const SETTINGS = ["--config", "--override"];
 export const LEVELLING = ["--goals", "--tolerance", "--topics", "--exclude-topics"];
 /** For any operation that is planned, shown, confirmed and run. */
-export const PLANNED = ["--dry-run", "--check", "--output", "--sample", "--yes", "--wait-timeout", "--no-wait"];
+export const PLANNED = [
+  "--dry-run",
+  "--check",
+  "--output",
+  "--sample",
+  "--yes",
+  "--wait-timeout",
+  "--no-wait",
+  "--reason",
+];
 export const COPYING = ["--throttle", "--max-throttle", "--max-moves-per-broker", "--dead-after"];
 /** What a script may keep in one variable, and give to every action. */
 export const HABITUAL = [
   ...["--command-config", "--state-file", "--log-dirs", ...BROKER_FACTS, ...SETTINGS, ...LEVELLING, ...COPYING],
-  ...["--dry-run", "--sample", "--yes", "--wait-timeout", "--no-wait"],
+  ...["--dry-run", "--sample", "--yes", "--wait-timeout", "--no-wait", "--reason"],
 ];
 
 /** The key of the action that the flags ask for. */
@@ -105,6 +114,8 @@ export function flagOf(entry: Entry): string {
 }
 
 function refusal(actions: Actions, key: string, { flag, beside, needs }: UnusedFlag): OperatorError {
+  if (beside === "")
+    return new OperatorError({ code: "USAGE", message: `This command has no flag ${flag}.`, next: "Leave it out." });
   const message =
     beside === undefined ? `${flag} only goes with ${anyOf(needs)}.` : `${flag} cannot be used with ${beside}.`;
   const takers = Object.entries(actions)

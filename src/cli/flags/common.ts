@@ -1,12 +1,13 @@
 import { type Command, Option } from "commander";
 import { type Address, parseAddresses } from "../../model/cluster/connection.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
-import { oneOf } from "../../model/config/settings.ts";
+import { oneOf, parseThrottle } from "../../model/config/settings.ts";
+import { parseReason } from "../../model/operation/history.ts";
 import { DEFAULT_TOLERANCE_PERCENT, GOAL_NAMES, type GoalName } from "../../model/operation/plan.ts";
 import { parseTopicPatterns } from "../../model/topic-patterns.ts";
 import { parseBytesPerSec, parseDurationMs, parseWholeNumber } from "../../model/units.ts";
 import { repeatableFlag, valueFlag } from "./parse.ts";
-import { parseDiskSizes, parseGoals, parseOverride, parsePercent, parseRacks, parseThrottle } from "./values.ts";
+import { parseDiskSizes, parseGoals, parseOverride, parsePercent, parseRacks } from "./values.ts";
 
 export const FORMATS = ["text", "json", "markdown", "html"] as const;
 export type Format = (typeof FORMATS)[number];
@@ -15,6 +16,7 @@ export type Format = (typeof FORMATS)[number];
 export interface CommonFlags {
   readonly bootstrapServer?: readonly Address[];
   readonly commandConfig?: string;
+  readonly context?: string;
   readonly snapshot?: string;
   readonly logDirs?: string;
   readonly stateFile?: string;
@@ -43,6 +45,7 @@ export interface CommonFlags {
   readonly waitTimeout?: number;
   readonly wait: boolean;
   readonly yes?: boolean;
+  readonly reason?: string;
   readonly format?: Format;
   readonly debug?: boolean;
 }
@@ -161,5 +164,6 @@ function addMovingFlags(command: Command): Command {
       valueFlag("--wait-timeout <time>", "stop waiting after this long, such as 2h, and exit 3", parseDurationMs),
     )
     .addOption(new Option("--no-wait", "hand over to a running service and return").conflicts("waitTimeout"))
+    .addOption(valueFlag("--reason <text>", "why you are doing this, for kafka-ballast history", parseReason))
     .option("--yes", "do not ask before starting");
 }

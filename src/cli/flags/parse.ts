@@ -1,5 +1,6 @@
 import { Command, CommanderError, type Help, InvalidArgumentError, Option } from "commander";
 import manifest from "../../../package.json" with { type: "json" };
+import { CONTEXT_VARIABLE } from "../../model/cluster/named-context.ts";
 import { InvalidValue } from "../../model/units.ts";
 import { printable } from "../../report/text/style.ts";
 import { type Context, EXIT, type ExitCode } from "../runtime/context.ts";
@@ -37,14 +38,33 @@ export function newCommand(name: string, { stdout, stderr }: Context): Command {
 
 /** Undefined if the command should run; otherwise help, the version or a usage error has been printed. */
 export function parseArguments(command: Command, args: readonly string[]): ExitCode | undefined {
+  const hasCluster = addContextFlag(command) && inheritedContextName() !== undefined;
   try {
     command.parse(args, { from: "user" });
-    if (args.length === 0) command.help({ error: true });
+    if (args.length === 0 && !hasCluster) command.help({ error: true });
     return undefined;
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.done : EXIT.failed;
     throw error;
   }
+}
+
+/** Every command that takes `--bootstrap-server` takes `--context` too. Returns whether this is one. */
+export function addContextFlag(command: Command): boolean {
+  const address = command.options.find(({ long }) => long === "--bootstrap-server");
+  if (!address) return false;
+  const help = `a cluster that ~/.config/kafka-ballast/contexts.yaml names; or set ${CONTEXT_VARIABLE}`;
+  command.addOption(
+    valueFlag("--context <name>", help, String)
+      .conflicts("snapshot")
+      .helpGroup(address.helpGroupHeading ?? "Options:"),
+  );
+  return true;
+}
+
+/** An empty variable is an unset one. */
+export function inheritedContextName(): string | undefined {
+  return process.env[CONTEXT_VARIABLE]?.trim() || undefined;
 }
 
 /** A flag with one value. Given twice it is refused, where commander would silently keep the last. */

@@ -1,9 +1,8 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { firstRepeated } from "../../model/collections.ts";
-import { UNTHROTTLED } from "../../model/config/keys.ts";
 import { oneOf, splitList } from "../../model/config/settings.ts";
 import { GOAL_NAMES, type GoalName } from "../../model/operation/plan.ts";
-import { InvalidValue, parseBytes, parseBytesPerSec, parseWholeNumber } from "../../model/units.ts";
+import { InvalidValue, parseBytes, parseWholeNumber } from "../../model/units.ts";
 
 /** Parsers of flag values. Each throws InvalidValue. */
 
@@ -31,12 +30,6 @@ export function parseOverride(text: string, earlier: ReadonlyMap<string, string>
   const [key, value] = splitPair(text);
   if (!key || value === undefined) throw new InvalidValue("write KEY=VALUE");
   return new Map(earlier).set(key, value);
-}
-
-export function parseThrottle(text: string): number | "auto" {
-  const word = text.trim().toLowerCase();
-  if (word === "none") return UNTHROTTLED;
-  return word === "auto" ? "auto" : parseBytesPerSec(text);
 }
 
 export function parseGoals(text: string): GoalName[] {

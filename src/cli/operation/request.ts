@@ -1,11 +1,16 @@
 import { readPlan } from "../../formats/plans/file.ts";
 import { readSnapshot } from "../../formats/snapshots/file.ts";
+import type { NamedContext } from "../../model/cluster/connection.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
-import type { Intent, Limits } from "../../model/operation/spec.ts";
+import { THROTTLE_KEY } from "../../model/config/setting-layers.ts";
+import { descriptionOf } from "../../model/operation/kinds.ts";
+import type { Intent, Limits, OperationSpec } from "../../model/operation/spec.ts";
+import { isMaintenance } from "../../model/operation/spec.ts";
 import { requestFor } from "../../operations/kinds/table.ts";
 import type { MoveRequest, RunOptions, Survey } from "../../operations/lifecycle/request.ts";
 import { surveyReadOnly, surveySnapshot } from "../../operations/read/survey.ts";
 import { limitsOf, throttleOf } from "../flags/request.ts";
+import { namedContextOf } from "../runtime/connection.ts";
 import type { Invocation } from "../runtime/console.ts";
 import { withCluster } from "../runtime/with-cluster.ts";
 
@@ -18,10 +23,25 @@ export async function requestOf(
 ): Promise<MoveRequest> {
   const { flags, console } = invocation;
   const spec = { ...intent, limits: { ...(await limitsOf(invocation)), ...own } };
-  const throttle = throttleOf(flags);
+  const usual = await contextThrottleFor(invocation, spec);
+  const throttle = throttleOf({ ...flags, throttle: flags.throttle ?? usual });
   const savedPlan =
     flags.plan === undefined ? undefined : await readPlan(flags.plan, (finding) => console.warn(finding));
-  return requestFor(spec, { sampleMs: flags.sample, throttle, savedPlan, ...options });
+  return requestFor(spec, {
+    sampleMs: flags.sample,
+    throttle,
+    throttleIsDefault: usual !== undefined,
+    savedPlan,
+    ...options,
+  });
+}
+
+/** Undefined where a flag gives the rate, as `--config` and `--override` can too. */
+async function contextThrottleFor(invocation: Invocation, spec: OperationSpec): Promise<NamedContext["throttle"]> {
+  const { throttle } = (await namedContextOf(invocation)) ?? {};
+  const { file, override } = spec.limits.settings;
+  if (invocation.flags.throttle !== undefined || THROTTLE_KEY in { ...file, ...override }) return undefined;
+  return descriptionOf(spec).copiesData && !(throttle === "auto" && isMaintenance(spec)) ? throttle : undefined;
 }
 
 /** The file of `--snapshot`, or else the cluster, changing nothing. `listed` are destinations that the request lacks. */

@@ -39,7 +39,7 @@ export interface SteeringFlags extends CommonFlags {
 export function steeringActions(subjects: readonly string[], ignores: readonly string[]): Actions {
   const restart = "Stop the command that drives the operation with Ctrl-C, and run it again with the new value.";
   const steering = {
-    uses: [...CLUSTER, ...subjects, "--dry-run", "--throttle", "--max-throttle"],
+    uses: [...CLUSTER, ...subjects, "--dry-run", "--throttle", "--max-throttle", "--reason"],
     ignores: without(ignores, ["--max-moves-per-broker", "--dead-after"]),
     advice: {
       "--max-moves-per-broker": restart,
@@ -51,7 +51,7 @@ export function steeringActions(subjects: readonly string[], ignores: readonly s
     "--pause": steering,
     "--resume": steering,
     "--cancel": {
-      uses: [...CLUSTER, ...subjects, "--dry-run", "--wait-timeout"],
+      uses: [...CLUSTER, ...subjects, "--dry-run", "--wait-timeout", "--reason"],
       ignores: [...ignores, "--plan", "--output"],
     },
     "--rollback": {

@@ -4,7 +4,7 @@ const PLAN_FILE = "--reassignment-json-file";
 /** Only our executor, and its dry run on a snapshot, read these. */
 const FOR_THE_EXECUTOR = [
   ...[...BROKER_FACTS, ...SETTINGS, "--log-dirs", "--state-file", "--yes", "--placement", "--copy-within-rack"],
-  ...["--max-throttle", "--max-moves-per-broker", "--dead-after", "--wait-timeout"],
+  ...["--max-throttle", "--max-moves-per-broker", "--dead-after", "--wait-timeout", "--reason"],
 ].flatMap((flag) => [`${flag} with --wait`, `${flag} with --snapshot`]);
 
 export const ACTIONS = {

@@ -4,7 +4,7 @@ import { defineScript } from "../drop-in/script.ts";
 import { FORMATS } from "../flags/common.ts";
 import type { CommandDefinition, ExitCode } from "../runtime/context.ts";
 import { ACTIONS } from "./actions.ts";
-import { type Action, addFlags, checkUsage, type Flags, isOurOwn, onlyAction } from "./flags.ts";
+import { type Action, APACHE_FLAGS, addFlags, checkUsage, type Flags, isOurOwn, onlyAction } from "./flags.ts";
 import type { Run } from "./run.ts";
 
 const WORK: Readonly<Record<Action, (run: Run) => Promise<ExitCode>>> = {
@@ -25,6 +25,7 @@ export const reassignPartitions: CommandDefinition = defineScript<Flags>({
   formats: FORMATS,
   writingActions: ["execute", "verify", "cancel", "clear-throttles"],
   actions: ACTIONS,
+  apacheFlags: APACHE_FLAGS,
   addFlags,
   checkUsage,
   act: (run) => WORK[onlyAction(run.given)](run),

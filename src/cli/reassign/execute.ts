@@ -9,7 +9,7 @@ import { writeText } from "../../formats/text/text-file.ts";
 import { byPartitionName, partitionName } from "../../model/cluster/partition.ts";
 import { holdersOf } from "../../model/cluster/snapshot.ts";
 import { sameOrder } from "../../model/collections.ts";
-import { configName } from "../../model/config/keys.ts";
+import { configName, UNTHROTTLED } from "../../model/config/keys.ts";
 import { OperatorError } from "../../model/errors.ts";
 import type { SavedPlan } from "../../model/operation/plan.ts";
 import { counted } from "../../model/words.ts";
@@ -34,6 +34,7 @@ import { placementJson, settingJson } from "../../report/json/reassignment.ts";
 import { logDirLine, rollbackLines, shortened, startedLine, throttleLines } from "../../report/text/reassignment.ts";
 import { openOperations } from "../../state/fold.ts";
 import { identityOf, refuseOverwritingInput, refuseUnwritable } from "../flags/overwriting.ts";
+import { namedContextOf } from "../runtime/connection.ts";
 import { EXIT, type ExitCode } from "../runtime/context.ts";
 import { invocationOf, logDirTimeoutMs, print, type Run, rateOf, savePlan } from "./run.ts";
 import { planSourceOf, readPlanFile, withSession } from "./session.ts";
@@ -42,7 +43,10 @@ export async function execute(run: Run): Promise<ExitCode> {
   const { flags, console } = run;
   const plan = await readExecutable(run);
   namingFile(planSourceOf(run), () => checkExecutable(plan));
-  const rates = { replication: rateOf(flags.throttle), logDirs: rateOf(flags.replicaAlterLogDirsThrottle) };
+  const rates = {
+    replication: rateOf(flags.throttle ?? (await contextThrottleOf(run))),
+    logDirs: rateOf(flags.replicaAlterLogDirsThrottle),
+  };
   return withSession(run, plan, async (session) => {
     const inspection = await inspectPlan(session, plan, flags.additional ?? false);
     const { snapshot, moves, placements, disks } = inspection;
@@ -97,6 +101,16 @@ export async function execute(run: Run): Promise<ExitCode> {
       );
     }
     return EXIT.done;
+  });
+}
+
+async function contextThrottleOf(run: Run): Promise<bigint | undefined> {
+  const { name, throttle = UNTHROTTLED } = (await namedContextOf(run)) ?? {};
+  if (throttle !== "auto") return throttle === UNTHROTTLED ? undefined : BigInt(throttle);
+  throw new OperatorError({
+    code: "USAGE",
+    message: `The context ${name} has throttle: auto, which needs a command that stays to adjust the rate.`,
+    next: "Add --wait, or give a fixed rate with --throttle.",
   });
 }
 

@@ -28,6 +28,20 @@ export interface Flags extends ScriptFlags, Omit<CommonFlags, "throttle" | "wait
   readonly wait?: boolean;
 }
 
+export const APACHE_FLAGS = [
+  ...[
+    "generate",
+    "execute",
+    "verify",
+    "cancel",
+    "list",
+    "topics-to-move-json-file",
+    "broker-list",
+    "disable-rack-aware",
+  ],
+  ...["reassignment-json-file", "throttle", "replica-alter-log-dirs-throttle", "additional", "timeout"],
+  ...["preserve-throttles", "disallow-replication-factor-change"],
+];
 const PLANNING = ["snapshot", "log-dirs", "racks", "disk-size", "placement", "config", "override"];
 const EXECUTOR = [
   "max-throttle",
@@ -37,6 +51,7 @@ const EXECUTOR = [
   "wait-timeout",
   "state-file",
   "yes",
+  "reason",
 ];
 const NEED_A_CLUSTER = ["bootstrap-server", "state-file", "rollback-file", "accept-data-loss"];
 /** Kafka keeps the factor in 16 bits. */
@@ -106,7 +121,10 @@ export function isOurOwn(given: readonly GivenFlag[]): boolean {
     "clear-throttles",
     "replication-factor",
   ];
-  return given.some(({ name, value }) => ours.includes(name) || (name === "output" && value === "-"));
+  return given.some(
+    ({ name, value }) =>
+      ours.includes(name) || (name === "output" && value === "-") || (name === "throttle" && isAuto(value)),
+  );
 }
 
 export function addFlags(command: Command): Command {

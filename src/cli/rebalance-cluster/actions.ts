@@ -41,10 +41,10 @@ function maintenance(...uses: string[]): Action {
   return { uses: [...SURVEY, ...PLANNED, "--plan", ...uses], ignores: IGNORED_IN_MAINTENANCE };
 }
 
-function exclusion(...uses: string[]): Action {
+function exclusion(): Action {
   const onFile = ["--racks with --snapshot", "--disable-rack-aware with --snapshot"];
   return {
-    uses: [...CLUSTER_OR_FILE, ...onFile, ...SETTINGS, "--dry-run", "--check", "--wait-timeout", ...uses],
+    uses: [...CLUSTER_OR_FILE, ...onFile, ...SETTINGS, "--dry-run", "--check", "--wait-timeout", "--reason"],
     ignores: IGNORED_IN_MAINTENANCE,
   };
 }
@@ -65,7 +65,15 @@ export const ACTIONS: Actions = {
     ignores: IGNORED,
   },
   "--set-placement": {
-    uses: [...CLUSTER_OR_FILE, "--racks", "--disable-rack-aware with --snapshot", ...SETTINGS, "--dry-run", "--check"],
+    uses: [
+      ...CLUSTER_OR_FILE,
+      "--racks",
+      "--disable-rack-aware with --snapshot",
+      ...SETTINGS,
+      "--dry-run",
+      "--check",
+      "--reason",
+    ],
     ignores: ["--command-config", ...BROKER_FACTS, "--yes", "--wait-timeout"],
   },
   "--describe": { uses: CLUSTER, ignores: [...IGNORED, "--plan"] },
@@ -73,7 +81,7 @@ export const ACTIONS: Actions = {
   "--demote": maintenance("--tolerance", "--back-within"),
   "--restore": maintenance("--dead-after"),
   "--recover": maintenance("--dead-after", "--throttle"),
-  "--exclude": exclusion("--reason"),
+  "--exclude": exclusion(),
   "--include": exclusion(),
   ...steeringActions([], IGNORED),
 };

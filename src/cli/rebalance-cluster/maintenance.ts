@@ -27,7 +27,6 @@ export interface MaintenanceFlags extends CommonFlags {
   readonly recover?: readonly BrokerId[];
   readonly exclude?: readonly BrokerId[];
   readonly include?: readonly BrokerId[];
-  readonly reason?: string;
   readonly backWithin?: number;
 }
 
@@ -47,8 +46,7 @@ export function addMaintenanceFlags(command: Command): Command {
         "with --demote: neither heal them nor give up on them for this long",
         parseDurationMs,
       ),
-    )
-    .addOption(valueFlag("--reason <text>", "why they are excluded, for --describe", (text) => text.trim()));
+    );
 }
 
 /** Undefined if the flags ask for none of these. */

@@ -33,13 +33,13 @@ export const ACTIONS: Actions = {
   "--execute": {
     uses: [
       ...[...CLUSTER, ...FROM_FILE, "--dry-run", "--yes", "--wait-timeout", "--broker-ids", "--by"],
-      ...["--restart-command", "--restart-timeout", "--wait-between", "--accept-downtime"],
+      ...["--restart-command", "--restart-timeout", "--wait-between", "--accept-downtime", "--reason"],
     ],
   },
   "--describe": { uses: CLUSTER },
-  "--pause": { uses: [...CLUSTER, "--dry-run"] },
-  "--resume": { uses: [...CLUSTER, "--dry-run"] },
-  "--cancel": { uses: [...CLUSTER, "--dry-run", "--wait-timeout"] },
+  "--pause": { uses: [...CLUSTER, "--dry-run", "--reason"] },
+  "--resume": { uses: [...CLUSTER, "--dry-run", "--reason"] },
+  "--cancel": { uses: [...CLUSTER, "--dry-run", "--wait-timeout", "--reason"] },
 };
 
 export function addRestartFlags(command: Command): Command {

@@ -1,4 +1,6 @@
 import { inspect, stripVTControlCharacters } from "node:util";
+import type { ContextInUse } from "../../model/cluster/named-context.ts";
+import { withContextFlags } from "../../model/cluster/named-context.ts";
 import { type Finding, messageOf, OperatorError } from "../../model/errors.ts";
 import type { Progress, Reporter } from "../../model/operation/progress.ts";
 import type { Json } from "../../report/json/findings.ts";
@@ -17,6 +19,8 @@ const LONGEST_LOG_GAP_MS = 60_000;
 
 /** One command's voice: results on stdout, as text or as one document at the end; everything else on stderr. */
 export class Console implements Reporter {
+  /** The named context, once it has been read. */
+  context: ContextInUse | undefined;
   private readonly results: Stream;
   private readonly warnings: Finding[] = [];
   private errors: readonly Finding[] = [];
@@ -28,10 +32,10 @@ export class Console implements Reporter {
   private log: { dueAtMs: number; gapMs: number; lastLine?: string } | undefined;
 
   constructor(
-    private readonly context: Context,
+    private readonly machine: Context,
     private readonly flags: Pick<CommonFlags, "format" | "output" | "exportSnapshot" | "debug">,
   ) {
-    this.results = flags.output === "-" || flags.exportSnapshot === "-" ? context.stderr : context.stdout;
+    this.results = flags.output === "-" || flags.exportSnapshot === "-" ? machine.stderr : machine.stdout;
   }
 
   /** Whether the results are wanted as Markdown or HTML. */
@@ -41,6 +45,15 @@ export class Console implements Reporter {
 
   private get printsText(): boolean {
     return (this.flags.format ?? "text") === "text";
+  }
+
+  useContext(context: ContextInUse): void {
+    this.context = context;
+    if (context.name !== undefined) this.document = { context: context.name, ...this.document };
+  }
+
+  styleOf({ paint, columns }: Style): Style {
+    return { paint, columns, context: this.context };
   }
 
   /** Runs a command's work, reports its failure, and prints the document if one was asked for. */
@@ -54,7 +67,7 @@ export class Console implements Reporter {
       this.results.write(`${printableJson(json)}\n`);
     } else if (format !== "text") {
       const { reviewDocument } = await import("../../report/review/document.ts");
-      this.results.write(reviewDocument(format, this.reviewed, { errors, warnings, remarks }));
+      this.results.write(reviewDocument(format, this.reviewed, { errors, warnings, remarks }, this));
     }
     return exitCode;
   }
@@ -63,38 +76,42 @@ export class Console implements Reporter {
   result(json: Json, text: (style: Style) => string, reviewable?: Reviewable): void {
     this.clearBar();
     this.document = { ...this.document, ...json };
-    if (this.printsText) this.results.write(text(this.results));
+    if (this.printsText) this.results.write(text(this.styleOf(this.results)));
     else if (reviewable) this.reviewed = reviewable;
     else if (this.isForReview) {
-      const plain = stripVTControlCharacters(text({ paint: this.results.paint })).trimEnd();
+      const plain = stripVTControlCharacters(text(this.styleOf({ paint: this.results.paint }))).trimEnd();
       if (plain !== "") this.remarks.push({ lines: plain.split("\n"), verbatim: true });
     }
   }
 
   resultLines(json: Json, lines: readonly string[]): void {
-    if (this.isForReview) this.remarks.push({ lines, verbatim: false });
+    if (this.isForReview)
+      this.remarks.push({ lines: lines.map((line) => withContextFlags(line, this.context)), verbatim: false });
     else this.result(json, (style) => lines.map((line) => paragraph(line, style)).join(""));
   }
 
   /** Throws on a no, and passes where nobody can be asked. A subject that went to a file or a document is shown again. */
   async confirm(question: string, subject: (style: Style) => string, { shown = true } = {}): Promise<void> {
-    if (!this.context.confirm) return;
-    if (!shown || !this.printsText || this.results.columns === undefined) this.say(subject(this.context.stderr));
-    if (await this.context.confirm(question)) return;
+    if (!this.machine.confirm) return;
+    if (!shown || !this.printsText || this.results.columns === undefined)
+      this.say(subject(this.styleOf(this.machine.stderr)));
+    const cluster = this.context?.name;
+    if (await this.machine.confirm(cluster === undefined ? question : `Cluster ${cluster}: ${question}`)) return;
     throw new OperatorError({ code: "DECLINED", message: "Not confirmed. Nothing has changed." });
   }
 
   note(message: string): void {
-    this.say(paragraph(message, this.context.stderr));
+    this.say(paragraph(message, this.styleOf(this.machine.stderr)));
   }
 
-  warn(finding: Finding): void {
+  warn(given: Finding): void {
+    const finding = this.inContext(given);
     this.warnings.push(finding);
-    this.say(renderFinding("Warning", finding, this.context.stderr));
+    this.say(renderFinding("Warning", finding, this.machine.stderr));
   }
 
   progress(progress: Progress): void {
-    const { stderr } = this.context;
+    const { stderr } = this.machine;
     if (progress.waitingFor && progress.waitingFor !== this.lastWaitingFor)
       this.note(`Waiting: ${progress.waitingFor}`);
     this.lastWaitingFor = progress.waitingFor;
@@ -108,7 +125,7 @@ export class Console implements Reporter {
 
   /** For the planner to call. On a terminal it shows a bar, once planning has taken a second. */
   planningProgress(): (fraction: number) => void {
-    const { stderr, clock } = this.context;
+    const { stderr, clock } = this.machine;
     let firstCallMs: number | undefined;
     return (fraction) => {
       firstCallMs ??= clock.monotonicMs();
@@ -120,7 +137,7 @@ export class Console implements Reporter {
 
   /** Often at first, when someone is likely to be watching; then once a minute. */
   private logProgress(progress: Progress): void {
-    const nowMs = this.context.clock.monotonicMs();
+    const nowMs = this.machine.clock.monotonicMs();
     this.log ??= { dueAtMs: nowMs + FIRST_LOG_LINE_MS, gapMs: FIRST_LOG_LINE_MS };
     const finished = progress.partitionsDone === progress.partitionsTotal;
     const line = progressLine(finished ? { ...progress, bytesPerSec: undefined } : progress);
@@ -136,21 +153,27 @@ export class Console implements Reporter {
       message: `Unexpected failure: ${messageOf(error)}`,
       next: "This is a bug. Run again with --debug, and report what it prints.",
     };
-    const findings = error instanceof OperatorError ? error.findings : [bug];
-    for (const finding of findings) this.say(renderFinding("Error", finding, this.context.stderr));
+    const findings = error instanceof OperatorError ? error.findings.map((finding) => this.inContext(finding)) : [bug];
+    for (const finding of findings) this.say(renderFinding("Error", finding, this.machine.stderr));
     if (this.flags.debug) this.say(`${inspect(error).split("\n").map(printable).join("\n")}\n`);
     this.errors = findings;
     this.document = { ...this.document, result: "failed", errors: findingsJson(findings) };
     return EXIT.failed;
   }
 
+  /** With `--context` in the commands that it names, in JSON too. */
+  inContext({ code, message, details, next }: Finding): Finding {
+    const carried = (text: string): string => withContextFlags(text, this.context);
+    return { code, message: carried(message), details: details?.map(carried), next: next && carried(next) };
+  }
+
   private say(text: string): void {
     this.clearBar();
-    this.context.stderr.write(text);
+    this.machine.stderr.write(text);
   }
 
   private clearBar(): void {
-    if (this.barShown) this.context.stderr.write(CLEAR_LINE);
+    if (this.barShown) this.machine.stderr.write(CLEAR_LINE);
     this.barShown = false;
   }
 }

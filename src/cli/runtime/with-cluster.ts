@@ -18,20 +18,24 @@ export async function withCluster<T>(
   { flags, context, console }: Invocation,
   work: (connected: Connected) => Promise<T>,
 ): Promise<T> {
-  const { stateFile, waitTimeout } = flags;
+  const { stateFile, waitTimeout, reason } = flags;
   const connection = await connectionOf({ flags, console });
-  return inSession(context, { connection, stateFile, reporter: console }, ({ env, stop, ended }) => {
-    const stopWith = (code: ExitCode): void => {
-      if (env.signal.aborted || ended.aborted) return;
-      const cause = code === EXIT.unfinished ? "--wait-timeout has passed" : "Interrupted";
-      console.note(`${cause}: starting nothing new, and tidying up.`);
-      stop(code);
-    };
-    const guardChanges = (): void => {
-      const interrupted = context.catchInterrupts();
-      interrupted.addEventListener("abort", () => stopWith(interrupted.reason));
-      if (waitTimeout !== undefined) void env.clock.sleep(waitTimeout, ended).then(() => stopWith(EXIT.unfinished));
-    };
-    return work({ env, guardChanges, stoppedCode: () => env.signal.reason ?? EXIT.failed });
-  });
+  return inSession(
+    context,
+    { connection, stateFile, reporter: console, origin: { reason } },
+    ({ env, stop, ended }) => {
+      const stopWith = (code: ExitCode): void => {
+        if (env.signal.aborted || ended.aborted) return;
+        const cause = code === EXIT.unfinished ? "--wait-timeout has passed" : "Interrupted";
+        console.note(`${cause}: starting nothing new, and tidying up.`);
+        stop(code);
+      };
+      const guardChanges = (): void => {
+        const interrupted = context.catchInterrupts();
+        interrupted.addEventListener("abort", () => stopWith(interrupted.reason));
+        if (waitTimeout !== undefined) void env.clock.sleep(waitTimeout, ended).then(() => stopWith(EXIT.unfinished));
+      };
+      return work({ env, guardChanges, stoppedCode: () => env.signal.reason ?? EXIT.failed });
+    },
+  );
 }

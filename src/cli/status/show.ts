@@ -58,7 +58,7 @@ export async function showStatus(
       env.cluster.close();
     });
     return watch(context, flags.interval ?? DEFAULT_INTERVAL_MS, interrupted, async () =>
-      render(await look(), context.stdout),
+      render(await look(), console.styleOf(context.stdout)),
     );
   });
 }

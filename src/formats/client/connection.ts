@@ -18,8 +18,9 @@ const PROTOCOLS = ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] as const;
 export async function readConnection(
   bootstrap: readonly Address[] | undefined,
   path: string | undefined,
+  namedBy = "--command-config",
 ): Promise<ConnectionSettings> {
-  const source = { flag: "--command-config", path: path ?? "" };
+  const source = { flag: namedBy, path: path ?? "" };
   const text = path === undefined ? "" : await readText(source, SETTINGS_LIMIT_BYTES);
   const file = parseClientProperties(text, source);
   const chosen = await file.get("security.protocol");

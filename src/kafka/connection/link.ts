@@ -1,12 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Address, ConnectionSettings } from "../../model/cluster/connection.ts";
+import type { Address, ConnectionSettings, Login } from "../../model/cluster/connection.ts";
+import { formatAddress } from "../../model/cluster/connection.ts";
 import { ClusterError } from "../../model/errors.ts";
-import { CODE } from "../protocol/error-codes.ts";
+import { describeControllers, metadata } from "../protocol/admin-apis.ts";
+import { CODE, check } from "../protocol/error-codes.ts";
 import type { Api } from "../protocol/schema.ts";
 import { saslHandshake } from "../protocol/session-apis.ts";
 import { Channel } from "./channel.ts";
 import { TOO_MANY_CONNECTS, wrongProtocol } from "./failures.ts";
 
+export const CONTROLLER_ENDPOINTS = 2;
 const LOGIN_TIMEOUT_MS = 7000;
 const LOGIN_PAUSES_MS = [250, 500, 1000];
 const PROBE_TIMEOUT_MS = 3000;
@@ -73,11 +76,35 @@ export class Link {
   private async openOnce(channel: Channel): Promise<void> {
     await channel.open();
     const { login } = this.settings;
-    if (!login) return;
+    if (login) await this.logIn(channel, login);
+    await this.checkClusterId(channel);
+  }
+
+  private async logIn(channel: Channel, login: Login): Promise<void> {
     const { logIn } = await import("../login/login.ts");
     const startedAtMs = performance.now();
     const lifetimeMs = await channel.within(LOGIN_TIMEOUT_MS, () => logIn(channel, this.settings, login));
     this.loginDueAtMs = startedAtMs + USABLE_SHARE_OF_SESSION * (lifetimeMs || Number.POSITIVE_INFINITY);
+  }
+
+  /** On every connection, since an address that a broker advertises, or a tunnel, can lead to another cluster too. */
+  private async checkClusterId(channel: Channel): Promise<void> {
+    const { name, clusterId: pinned } = this.settings.context ?? {};
+    if (pinned === undefined) return;
+    const found = await clusterIdOf(channel).catch((error: unknown) => {
+      channel.close();
+      throw error;
+    });
+    if (found === pinned) return;
+    channel.close();
+    throw new ClusterError(
+      {
+        code: "WRONG_CLUSTER",
+        message: `The context ${name} is for cluster ${pinned}, but ${formatAddress(this.address)} belongs to ${found ? `cluster ${found}` : "a cluster that gives no id"}.`,
+        next: "Nothing was changed there. Check the address, and any tunnel to it. If the cluster has been rebuilt, correct the context's cluster_id.",
+      },
+      { retriable: false },
+    );
   }
 
   /** On a new connection: on the old one a broker refuses a changed principal, as a renewed AWS role can be. */
@@ -117,4 +144,23 @@ export class Link {
     if (mayBePlaintext) return wrongProtocol(address, settings, { tls: false, sasl });
     return sasl ? wrongProtocol(address, settings, { sasl, mechanisms }) : undefined;
   }
+}
+
+/** A controller's listener takes no Metadata request. */
+async function clusterIdOf(channel: Channel): Promise<string | null | undefined> {
+  if (channel.versionOf(metadata) !== undefined) {
+    const request = {
+      topics: [],
+      allowAutoTopicCreation: false,
+      includeClusterOperations: false,
+      includeTopicOperations: false,
+    };
+    return (await channel.send(metadata, request)).clusterId;
+  }
+  const response = await channel.send(describeControllers, {
+    includeClusterOperations: false,
+    endpointType: CONTROLLER_ENDPOINTS,
+  });
+  check(response, { action: "read the cluster's id from a controller", acl: "Alter on the cluster" });
+  return response.clusterId;
 }

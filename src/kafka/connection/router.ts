@@ -4,7 +4,7 @@ import type { BrokerId } from "../../model/cluster/partition.ts";
 import { ClusterError, isRetriable, messageOf } from "../../model/errors.ts";
 import { describeControllers, metadata } from "../protocol/admin-apis.ts";
 import { CODE, check } from "../protocol/error-codes.ts";
-import { Link } from "./link.ts";
+import { CONTROLLER_ENDPOINTS, Link } from "./link.ts";
 
 export type Metadata = ReturnType<typeof metadata.decode>;
 
@@ -119,6 +119,7 @@ export class Router {
     try {
       return await Promise.any([...links].map((link) => link.ready.then(() => link)));
     } catch (error) {
+      const { context } = this.settings;
       const failures: unknown[] = (error as AggregateError).errors;
       // One that answered and turned us away tells more than any number that are down.
       const telling = failures.filter((failure) => !isUnreachable(failure));
@@ -130,7 +131,7 @@ export class Router {
           details: failures.map(messageOf),
           next: this.settings.controllers
             ? "Check --bootstrap-controller: it needs a running controller's listener."
-            : "Check --bootstrap-server: it needs a running broker's listener.",
+            : `Check ${context?.bootstrap ? `bootstrap_server in the context ${context.name}` : "--bootstrap-server"}: it needs a running broker's listener.`,
         },
         { retriable: true, cause: error },
       );
@@ -152,8 +153,6 @@ export class Router {
 function isUnreachable(error: unknown): error is ClusterError {
   return error instanceof ClusterError && error.code === "UNREACHABLE";
 }
-
-const CONTROLLER_ENDPOINTS = 2;
 
 /** What stands for Metadata under `--bootstrap-controller`: the controllers in the brokers' place, and no topics. */
 async function controllerMetadata(

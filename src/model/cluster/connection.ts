@@ -56,6 +56,8 @@ export interface ConnectionSettings {
   readonly requestTimeoutMs: number;
   readonly tls?: TlsSettings;
   readonly login?: Login;
+  /** Its `bootstrap` is set only if the addresses are from there. */
+  readonly context?: NamedContext;
 }
 
 const CONNECTION_FAILURES = [
@@ -65,6 +67,7 @@ const CONNECTION_FAILURES = [
   "LOGIN_FAILED",
   "NO_TOKEN",
   "TOO_MANY_CONNECTS",
+  "WRONG_CLUSTER",
 ] as const;
 export type ConnectionFailure = (typeof CONNECTION_FAILURES)[number];
 
@@ -92,3 +95,13 @@ export function parseAddresses(text: string): Address[] {
 }
 
 export const DEFAULT_REQUEST_TIMEOUT_MS = 30_000;
+
+/** One entry of the contexts file. */
+export interface NamedContext {
+  readonly name: string;
+  readonly bootstrap?: readonly Address[];
+  /** An absolute path. */
+  readonly commandConfig?: string;
+  readonly clusterId?: string;
+  readonly throttle?: number | "auto";
+}

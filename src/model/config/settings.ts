@@ -1,4 +1,5 @@
 import { InvalidValue, parseBytesPerSec, parseWholeNumber } from "../units.ts";
+import { UNTHROTTLED } from "./keys.ts";
 
 export interface Settings {
   readonly enabled: boolean;
@@ -76,4 +77,10 @@ function parseFraction(text: string): number {
 
 export function excludesTopic({ excludedTopicNames, excludedTopicPrefixes }: Settings, topic: string): boolean {
   return excludedTopicNames.includes(topic) || excludedTopicPrefixes.some((prefix) => topic.startsWith(prefix));
+}
+
+export function parseThrottle(text: string): number | "auto" {
+  const word = text.trim().toLowerCase();
+  if (word === "none") return UNTHROTTLED;
+  return word === "auto" ? "auto" : parseBytesPerSec(text);
 }

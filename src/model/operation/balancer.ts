@@ -2,6 +2,7 @@ import type { BrokerId } from "../cluster/partition.ts";
 import type { Broker } from "../cluster/snapshot.ts";
 import type { SettingInForce } from "../config/setting-layers.ts";
 import type { Finding } from "../errors.ts";
+import type { Origin } from "./history.ts";
 import type { BrokerRemoval, OperationStatus, Phase } from "./operation.ts";
 import type { Balance } from "./plan.ts";
 import type { Intent, TaskKind } from "./spec.ts";
@@ -76,9 +77,9 @@ export interface BalancerView {
 export interface Balancer {
   /** From memory, so that it answers while the cluster does not. */
   view(): BalancerView;
-  removeBrokers(ids: readonly BrokerId[], options: { shutDown: boolean }): Promise<void>;
-  exclude(ids: readonly BrokerId[], reason: string): Promise<void>;
-  include(ids: readonly BrokerId[]): Promise<void>;
+  removeBrokers(ids: readonly BrokerId[], options: { shutDown: boolean }, origin?: Origin): Promise<void>;
+  exclude(ids: readonly BrokerId[], reason: string, origin?: Origin): Promise<void>;
+  include(ids: readonly BrokerId[], origin?: Origin): Promise<void>;
   /** By full key; null deletes. */
-  alterSettings(changes: ReadonlyMap<string, string | null>): Promise<void>;
+  alterSettings(changes: ReadonlyMap<string, string | null>, origin?: Origin): Promise<void>;
 }

@@ -124,7 +124,8 @@ export async function cancelOperation(
 
   try {
     // Also proves that the log can be written, where no operation is running to hear it.
-    await retryBriefly(env, () => log.request({ type: "cancel", operationId: running?.id ?? "" }));
+    const request = { type: "cancel", operationId: running?.id ?? "", brokerIds: included } as const;
+    await retryBriefly(env, () => log.request(request, env.origin));
   } catch (error) {
     if (!isRetriable(error) || env.signal.aborted) throw error;
     return cancelUnrecorded(env, log.state, meant, error);

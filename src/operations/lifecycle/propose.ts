@@ -27,6 +27,7 @@ import type { Orphans } from "./orphans.ts";
 import { NO_ORPHANS, orphansFor } from "./orphans.ts";
 import { asIfCancelled, givesWay, goesAhead } from "./preemption.ts";
 import type { MoveRequest, PlanRequest, Proposal, Survey } from "./request.ts";
+import { newRateOf } from "./request.ts";
 import { withSolver } from "./solver.ts";
 import { busiestReplicationRate, changedThrottle, throttleSettingOf } from "./throttle-setting.ts";
 
@@ -75,7 +76,7 @@ export function proposeDryRun(env: Environment, request: MoveRequest): Promise<P
       const proposal = await proposeOnCluster(env, request);
       if (proposal.kind !== "resume") return proposal;
       // A resume is not planned again, and so cannot be refused for want of a flag that it was begun with.
-      const throttle = request.throttle ?? proposal.summary.throttleBytesPerSec;
+      const throttle = newRateOf(request) ?? proposal.summary.throttleBytesPerSec;
       return (await unlessRefused(planAsItIs({ ...request, throttle }))) ?? proposal;
     } catch (error) {
       if (!(error instanceof OperatorError) || !error.findings.every(isAboutState)) throw error;
@@ -141,7 +142,7 @@ async function proposeOnCluster(env: Environment, request: MoveRequest, sampled?
     if (running && request.savedPlan) checkResumedPlan(running, request.savedPlan, snapshot);
     const context = new PlanningContext(snapshot, { ...request.planning, rebalance: undefined });
     const { throttleBytesPerSec, autoThrottle } = running
-      ? changedThrottle(running, request.throttle, survey.busiestBytesPerSec)
+      ? changedThrottle(running, newRateOf(request), survey.busiestBytesPerSec)
       : throttleSettingOf(context.options.settings.throttleBytesPerSec, 0);
     const summary = {
       ...summarizePlan({ context, moves: running?.rounds.at(-1) ?? [], targets: new Map() }, throttleBytesPerSec),

@@ -24,6 +24,8 @@ export interface PlanRequest {
 
 /** What only this process has, and no record keeps. */
 export interface RunOptions extends Pick<PlanRequest, "savedPlan" | "throttle"> {
+  /** The throttle is a context's, and so is not for an operation that has a rate already. */
+  readonly throttleIsDefault?: boolean;
   /** How long to watch the traffic for, if at all. */
   readonly sampleMs?: number;
   /** Set where the spec's `shutdown` is "command". */
@@ -38,6 +40,11 @@ export interface RunOptions extends Pick<PlanRequest, "savedPlan" | "throttle"> 
 export interface MoveRequest extends PlanRequest, RunOptions {
   readonly spec: OperationSpec;
   readonly facts: BrokerFacts;
+}
+
+/** The rate that a resume is to take. */
+export function newRateOf({ throttle, throttleIsDefault }: MoveRequest): ThrottleRequest | undefined {
+  return throttleIsDefault ? undefined : throttle;
 }
 
 /** `own` is what the operation's kind adds to the planning. */

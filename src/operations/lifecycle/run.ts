@@ -31,7 +31,7 @@ import { clearLeftovers, hasLeftovers, warnOfLeftovers } from "./leftovers.ts";
 import { adoptOrphans, recordConfigsAnew } from "./orphans.ts";
 import { givesWay, goesAhead } from "./preemption.ts";
 import { type LiveProposal, proposeRun } from "./propose.ts";
-import { type MoveRequest, specToRecord } from "./request.ts";
+import { type MoveRequest, newRateOf, specToRecord } from "./request.ts";
 import { suspendRunning, waitOutSuspension } from "./suspension.ts";
 import { underLease } from "./take-lease.ts";
 import { requestThrottle } from "./throttle-setting.ts";
@@ -228,7 +228,7 @@ async function submit(
         next: "Run the same command again, to plan on the cluster as it is now.",
       });
     const suspends = running && goesAhead(spec, running, log.state) ? running.id : undefined;
-    await offeringStateFile(retryBriefly(env, () => log.request({ type: "submit", operation, suspends })));
+    await offeringStateFile(retryBriefly(env, () => log.request({ type: "submit", operation, suspends }, env.origin)));
   }
 
   const isThis = (open: Operation): boolean => isSameOperation(open.spec, spec);
@@ -240,8 +240,14 @@ async function submit(
     current.id !== operation.id &&
     (operation.savedPlan || spec.kind === "rebalance" || spec.kind === "rollback");
   if (isAnother || !isSameOperation(current.spec, spec)) throw anotherOperation(log.state, current);
+  const { reason } = env.origin ?? {};
+  if (reason !== undefined && reason !== current.origin?.reason)
+    env.reporter.warn({
+      code: "REASON_NOT_KEPT",
+      message: "This operation was begun earlier, so the history keeps the reason that was given then, if any.",
+    });
   if (current.cancelRequested) env.reporter.note("A cancel was asked for earlier, and is finished first.");
   if (current.paused) env.reporter.note(`It is paused. To go on: ${operationCommand(current.spec, "resume")}.`);
-  if (request.throttle !== undefined) await requestThrottle(env, log, current, summary);
+  if (newRateOf(request) !== undefined) await requestThrottle(env, log, current, summary);
   return current;
 }

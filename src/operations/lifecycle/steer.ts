@@ -76,7 +76,7 @@ export async function steerOperation(
 
   if (throttle !== undefined) await requestThrottle(env, log, running, { throttleBytesPerSec, autoThrottle });
   if (paused !== undefined)
-    await retryBriefly(env, () => log.request({ type: "pause", operationId: running.id, paused }));
+    await retryBriefly(env, () => log.request({ type: "pause", operationId: running.id, paused }, env.origin));
   // The holder reads the log after each record that it writes, so its next record shows that it is hearing of this.
   const heardAfterOffset = log.state.lastHolderOffset;
   const quiet: Environment = {

@@ -59,7 +59,9 @@ export async function requestThrottle(
     auto?.mostBytesPerSec === operation.autoThrottle?.mostBytesPerSec
   )
     return;
-  await retryBriefly(env, () => log.request({ type: "throttle", operationId: operation.id, bytesPerSec, auto }));
+  await retryBriefly(env, () =>
+    log.request({ type: "throttle", operationId: operation.id, bytesPerSec, auto }, env.origin),
+  );
 }
 
 /** The most that one broker sends to its followers, or fetches from its leaders. */

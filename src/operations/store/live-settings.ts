@@ -26,7 +26,7 @@ export async function alterLiveSettings(
   const state = await retryBriefly(env, () => log.refresh());
   if ([...checked].every(([key, value]) => (state.settings[key] ?? null) === value)) return;
   if (!env.openStateFile) await retryBriefly(env, () => ensureStateTopic(env, settings, state));
-  await retryBriefly(env, () => log.request({ type: "settings", changes: Object.fromEntries(checked) }));
+  await retryBriefly(env, () => log.request({ type: "settings", changes: Object.fromEntries(checked) }, env.origin));
 }
 
 /** The three steps of `kafka-configs`, which has no `--state-file` to offer. */

@@ -28,6 +28,6 @@ export async function storePlacement(
   if (dryRun && mayChange) await offeringStateFile(checkStateTopic(env, context));
   if (dryRun) return { changed: true };
   if (!env.openStateFile) await offeringStateFile(retryBriefly(env, () => readyStateTopic(env, context)));
-  await offeringStateFile(retryBriefly(env, () => log.request({ type: "placement", policy: wanted })));
+  await offeringStateFile(retryBriefly(env, () => log.request({ type: "placement", policy: wanted }, env.origin)));
   return { changed: true };
 }

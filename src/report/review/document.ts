@@ -1,4 +1,6 @@
 import type { BalanceReport, PlanSummary } from "../../model/operation/plan.ts";
+import type { Style } from "../text/style.ts";
+import { labelled } from "../text/style.ts";
 import { reportSubject } from "./balance.ts";
 import { planSubject } from "./plan.ts";
 import type { Review, Subject } from "./review.ts";
@@ -13,8 +15,13 @@ export function reviewDocument(
   format: "markdown" | "html",
   about: Reviewable | undefined,
   said: Omit<Review, keyof Subject>,
+  style: Pick<Style, "context"> = {},
 ): string {
   const bare = { title: said.errors.length > 0 ? "The command failed" : "Result", facts: [], sections: [] };
-  const subject = about && ("plan" in about ? planSubject(about.plan, about.action) : reportSubject(about.report));
+  const subject =
+    about &&
+    ("plan" in about
+      ? planSubject(labelled(about.plan, style), about.action)
+      : reportSubject(labelled(about.report, style)));
   return (format === "html" ? reviewHtml : reviewMarkdown)({ ...(subject ?? bare), ...said });
 }

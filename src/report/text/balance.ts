@@ -6,7 +6,7 @@ import { brokersPhrase, counted, listed } from "../../model/words.ts";
 import { isLedOtherwise, readingsOf, showsActual } from "../readings.ts";
 import type { Fact } from "../review/review.ts";
 import { renderDirs } from "./log-dirs.ts";
-import { bar, paragraph, printable, type Style } from "./style.ts";
+import { bar, labelled, paragraph, printable, type Style } from "./style.ts";
 import { renderTable } from "./table.ts";
 
 const BAR_WIDTH = 24;
@@ -54,7 +54,7 @@ export function renderReport(report: BalanceReport, style: Style): string {
     ];
     return `${paint.bold(goal)}: ${goalVerdict(levels, report)}\n${renderTable(titles, rows, style)}`;
   });
-  const title = paint.bold(printable(reportTitle(report)));
+  const title = paint.bold(printable(reportTitle(labelled(report, style))));
   return [
     `${title}\n${healthFacts(report)
       .map(([label, text]) => paragraph(`  ${label}: ${text}`, style, "    "))

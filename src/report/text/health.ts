@@ -8,7 +8,7 @@ import { brokersPhrase, counted, formatCount, listed } from "../../model/words.t
 import { fixLines } from "../audit.ts";
 import { renderBrokers } from "./health-brokers.ts";
 import { renderOperations } from "./status.ts";
-import { firstLines, paragraph, printable, type Style } from "./style.ts";
+import { firstLines, labelled, paragraph, printable, type Style } from "./style.ts";
 
 /** The screen of `kafka-ballast status`. Its length does not grow with the cluster. */
 
@@ -19,7 +19,7 @@ const UNKNOWN = "unknown";
 const FLAG_AND_VALUE = /(?:'[^']*'|\\.|[^ ]| (?!--))+/g;
 
 export function renderHealth(health: Health, style: Style, { allBrokers = false } = {}): string {
-  const { clusterId, takenAt, problems, gaps, brokers, operations } = health;
+  const { clusterId, takenAt, problems, gaps, brokers, operations } = labelled(health, style);
   const verdict =
     problems.length > 0 ? counted(problems.length, "problem") : `no problems${gaps.length > 0 ? " seen" : ""}`;
   const title = `${clusterId ? `Cluster ${clusterId}` : "The cluster"}${takenAt ? ` at ${takenAt.replace(/\.\d+Z$/, "Z")}` : ""}: ${verdict}`;

@@ -9,7 +9,7 @@ import type { Fact } from "../review/review.ts";
 import { outsideCount, renderGoals } from "./balance.ts";
 import { dirMoveCount, renderDirChanges } from "./log-dirs.ts";
 import { maintenanceFacts, maintenanceTitle } from "./maintenance.ts";
-import { bar, paragraph, printable, type Style } from "./style.ts";
+import { bar, labelled, paragraph, printable, type Style } from "./style.ts";
 import { renderTable } from "./table.ts";
 
 const BAR_WIDTH = 7;
@@ -18,7 +18,7 @@ const TITLES = { rebalance: "Rebalance", reassignment: "Reassign partitions", ro
 
 export function renderPlan(summary: PlanSummary, style: Style): string {
   const { balance } = summary;
-  const title = planTitle(summary);
+  const title = planTitle(labelled(summary, style));
   const goals = balance ? `\n${renderGoals(balance, style)}` : "";
   if (isEmptyPlan(summary)) {
     return heading(title, `: nothing to move${levelPhrase(balance?.levels ?? [])}.`, style) + goals;

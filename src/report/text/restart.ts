@@ -3,7 +3,7 @@ import type { KafkaNode, RestartProgress, RestartStep, RestartUnit } from "../..
 import { nodeLabel } from "../../model/operation/restart.ts";
 import { counted, listed, nodesPhrase, nodesThat } from "../../model/words.ts";
 import type { Style } from "./style.ts";
-import { paragraph, printable } from "./style.ts";
+import { clusterLabel, paragraph, printable } from "./style.ts";
 import { renderTable } from "./table.ts";
 
 export function renderRestartPlan(steps: readonly (readonly KafkaNode[])[], by: RestartUnit, style: Style): string {
@@ -16,7 +16,8 @@ export function renderRestartPlan(steps: readonly (readonly KafkaNode[])[], by: 
     ]),
   );
   const pace = steps.length > 1 ? ` in ${steps.length} steps, one ${by} at a time` : "";
-  const heading = `Restart ${counted(rows.length, "node")}${pace}.`;
+  const cluster = clusterLabel(undefined, style);
+  const heading = `Restart ${counted(rows.length, "node")}${cluster ? ` of cluster ${cluster}` : ""}${pace}.`;
   const method =
     "Each step waits until it is safe, moves the leaders off, runs the command, waits until the brokers are in sync, and gives the leadership back.";
   return `${paragraph(heading, style)}\n${renderTable([">Step", "Node", "Rack", "Host"], rows, style)}\n${paragraph(method, style)}`;

@@ -1,4 +1,6 @@
 import type { ChalkInstance } from "chalk";
+import type { ContextInUse } from "../../model/cluster/named-context.ts";
+import { withContextFlags } from "../../model/cluster/named-context.ts";
 import type { Finding } from "../../model/errors.ts";
 import { formatCount } from "../../model/words.ts";
 
@@ -7,12 +9,25 @@ export interface Style {
   readonly paint: ChalkInstance;
   /** Set on a terminal. A log keeps each sentence on one line, for grep. */
   readonly columns?: number;
+  readonly context?: ContextInUse;
+}
+
+/** What follows the word "cluster" in a heading. */
+export function clusterLabel(clusterId: string | undefined, { context }: Pick<Style, "context">): string | undefined {
+  if (context?.name === undefined) return clusterId;
+  return clusterId ? `${context.name} (${clusterId})` : context.name;
+}
+
+/** For a title that is made from `clusterId`. */
+export function labelled<T extends { readonly clusterId?: string }>(subject: T, style: Pick<Style, "context">): T {
+  return { ...subject, clusterId: clusterLabel(subject.clusterId, style) };
 }
 
 const MOST_DETAILS = 12;
 const WORD_GAP = /(?<=\S) /;
 /** Any gap but those within what is typed: before a further flag, and before a value that cannot be prose. */
-const PHRASE_GAP = /(?<=\S)(?<!(?:kafka-[a-z-]+|--[a-z-]+(?: [\dA-Z][\w,]*\w| \d)?)(?= --)|--[a-z-]+(?= [\dA-Z])) /;
+const PHRASE_GAP =
+  /(?<=\S)(?<!(?:kafka-[a-z-]+|--context \S+|--[a-z-]+(?: [\dA-Z][\w,]*\w| \d)?)(?= --)|--context|--[a-z-]+(?= [\dA-Z])) /;
 
 /** Names come from clusters and files, and must not move the cursor, recolour the screen or forge a line. */
 export function printable(text: string): string {
@@ -28,8 +43,8 @@ export function printableJson(json: string): string {
 }
 
 /** One paragraph, with `indent` before its later lines. A terminal gets it broken between words, but not within a command. */
-export function paragraph(text: string, { columns = Number.POSITIVE_INFINITY }: Style, indent = ""): string {
-  const [first = "", ...words] = printable(text)
+export function paragraph(text: string, { columns = Number.POSITIVE_INFINITY, context }: Style, indent = ""): string {
+  const [first = "", ...words] = printable(withContextFlags(text, context))
     .split(PHRASE_GAP)
     .flatMap((phrase) => (indent.length + phrase.length <= columns ? phrase : phrase.split(WORD_GAP)));
   const lines = [first];

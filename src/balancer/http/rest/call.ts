@@ -2,6 +2,9 @@ import type { Request, RequestHandler } from "express";
 import * as z from "zod";
 import type { BrokerId } from "../../../model/cluster/partition.ts";
 import type { Balancer, BalancerView } from "../../../model/operation/balancer.ts";
+import type { Origin } from "../../../model/operation/history.ts";
+import { LONGEST_REASON } from "../../../model/operation/history.ts";
+import { listed } from "../../../model/words.ts";
 import type { Json } from "../../../report/json/findings.ts";
 import { isChanging } from "../access.ts";
 import { HttpRefusal } from "../refusal.ts";
@@ -15,7 +18,7 @@ export interface Route {
   readonly method: "get" | "put" | "post" | "delete";
   /** Below /clusters/{cluster_id}, in the router's notation. */
   readonly path: string;
-  /** The query parameters that a changing route takes. */
+  /** The query parameters that a changing route takes, besides `reason`. */
   readonly query?: readonly string[];
   answer(call: RestCall): Reply | Promise<Reply>;
 }
@@ -29,15 +32,16 @@ export function reading(path: string, read: (call: RestCall) => Json): Route {
   return { method: "get", path, answer: (call) => ({ status: 200, body: read(call) }) };
 }
 
-export function handlerOf(balancer: Balancer, { answer, query = [] }: Route): RequestHandler {
+export function handlerOf(balancer: Balancer, { answer, query: own = [] }: Route): RequestHandler {
+  const query = [...own, "reason"];
   return async (request, response) => {
     const call = new RestCall(balancer, request);
     // Passing over a misspelt should_shutdown=false would stop a broker.
     const unknown = Object.keys(request.query).find((name) => !query.includes(name));
     if (isChanging(request) && unknown !== undefined)
-      throw new HttpRefusal(400, `This route has no query parameter ${unknown}; it takes ${query.join() || "none"}.`);
+      throw new HttpRefusal(400, `This route has no query parameter ${unknown}; it takes ${listed(query)}.`);
     if (request.method === "DELETE" && hasContent(request))
-      throw new HttpRefusal(400, `This route takes no body${query.map((name) => `; put ${name} in the query`)}.`);
+      throw new HttpRefusal(400, `This route takes no body; put ${listed(query)} in the query.`);
     const { status, body } = await answer(call);
     if (body) response.status(status).json(body);
     else response.status(status).end();
@@ -75,6 +79,14 @@ export class RestCall {
 
   parameter(name: string): string | undefined {
     return this.request.params[name]?.toString();
+  }
+
+  /** Who is asking, for the history. */
+  origin(): Origin {
+    const { reason } = this.request.query;
+    if (reason !== undefined && (typeof reason !== "string" || reason.length > LONGEST_REASON))
+      throw new HttpRefusal(400, `Give reason once, with at most ${LONGEST_REASON} characters.`);
+    return { via: "rest", host: this.request.ip?.replace(/^::ffff:/, ""), reason: reason?.trim() || undefined };
   }
 
   brokerId(): BrokerId {

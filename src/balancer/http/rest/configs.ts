@@ -73,7 +73,7 @@ function nameIn(call: RestCall): string {
 }
 
 async function alter(
-  { balancer }: RestCall,
+  call: RestCall,
   pairs: readonly (readonly [string, string | null])[],
   validateOnly = false,
 ): Promise<Reply> {
@@ -82,7 +82,7 @@ async function alter(
   if (foreign !== undefined) throw new HttpRefusal(400, `${foreign} cannot be changed. ${ONLY_OURS}`);
   if (repeated !== undefined) throw new HttpRefusal(400, `${repeated} is named twice.`);
   const changes = checkLiveChanges("Nothing has changed", new Map(pairs));
-  if (!validateOnly) await balancer.alterSettings(changes);
+  if (!validateOnly) await call.balancer.alterSettings(changes, call.origin());
   return { status: 204 };
 }
 

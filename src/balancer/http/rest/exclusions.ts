@@ -1,6 +1,8 @@
 import * as z from "zod";
 import type { BrokerId } from "../../../model/cluster/partition.ts";
-import { groupBy } from "../../../model/collections.ts";
+import { groupBy, unique, without } from "../../../model/collections.ts";
+import type { Origin } from "../../../model/operation/history.ts";
+import { LONGEST_REASON } from "../../../model/operation/history.ts";
 import type { Json } from "../../../report/json/findings.ts";
 import { HttpRefusal } from "../refusal.ts";
 import { brokerIdSchema, found, type RestCall, type Route, reading } from "./call.ts";
@@ -15,7 +17,7 @@ interface Exclusion {
 const PATH = "/broker-replica-exclusions";
 const KIND = "KafkaBrokerReplicaExclusion";
 const ALTERED = "KafkaAlterBrokerReplicaExclusion";
-const LONGEST_REASON = 1000;
+const NO_REASON = "asked for over HTTP";
 
 const batchBody = z.strictObject({
   data: z
@@ -51,7 +53,7 @@ export const EXCLUSION_ROUTES: readonly Route[] = [
           call.view.brokers.find(({ id }) => id === brokerId),
           `The cluster has no broker ${brokerId}. Nothing has changed.`,
         );
-      for (const [reason, alike] of byReason) await call.balancer.exclude(idsOf(alike), reason);
+      for (const [reason, alike] of byReason) await call.balancer.exclude(idsOf(alike), reason, originOf(call, alike));
       return { status: 201, body: alteredJson(call, "SET", asked) };
     },
   },
@@ -66,7 +68,7 @@ export const EXCLUSION_ROUTES: readonly Route[] = [
           status: 404,
           body: alteredJson(call, "DELETE", absent, (id) => `${notExcluded(id)} Nothing has changed.`),
         };
-      await call.balancer.include(idsOf(asked));
+      await call.balancer.include(idsOf(asked), originOf(call, asked));
       return { status: 200, body: alteredJson(call, "DELETE", asked) };
     },
   },
@@ -74,9 +76,17 @@ export const EXCLUSION_ROUTES: readonly Route[] = [
 
 function exclusionsIn(call: RestCall): Exclusion[] {
   const { data } = call.body(batchBody, '{"data":[{"broker_id":1,"reason":"new disks"}]}');
-  const asked = data.map(({ broker_id, reason }) => ({ brokerId: broker_id, reason: reason || "asked for over HTTP" }));
+  const asked = data.map(({ broker_id, reason }) => ({
+    brokerId: broker_id,
+    reason: reason || call.origin().reason || NO_REASON,
+  }));
   if (new Set(idsOf(asked)).size < asked.length) throw new HttpRefusal(400, "A broker is named twice.");
   return asked;
+}
+
+function originOf(call: RestCall, asked: readonly Exclusion[]): Origin {
+  const reasons = without(unique(asked.map(({ reason }) => reason)), [NO_REASON]);
+  return { ...call.origin(), reason: reasons.join("; ").slice(0, LONGEST_REASON) || undefined };
 }
 
 function idsOf(exclusions: readonly Exclusion[]): BrokerId[] {

@@ -58,7 +58,7 @@ export const TASK_ROUTES: readonly Route[] = [
 async function remove(call: RestCall, ids: readonly BrokerId[]): Promise<Json[]> {
   const given = String(call.request.query.should_shutdown ?? true).toLowerCase();
   if (given !== "true" && given !== "false") throw new HttpRefusal(400, "should_shutdown must be true or false.");
-  await call.balancer.removeBrokers(ids, { shutDown: given === "true" });
+  await call.balancer.removeBrokers(ids, { shutDown: given === "true" }, call.origin());
   return ids.map((id) =>
     call.resource("KafkaBrokerRemoval", `/brokers/${id}`, `/broker=${id}`, {
       broker_id: id,
