@@ -23,7 +23,7 @@ export const link: CommandDefinition = {
     const command = newCommand(name, context)
       .description(this.summary)
       .argument("<dir>", "a directory on your PATH, or Kafka's own bin directory")
-      .option("--replace", "take the place of files in the way, and keep each as NAME.backup")
+      .option("--replace", "replace files of the same name, and keep each as NAME.backup")
       .addHelpText("after", EXAMPLES);
     const exitCode = parseArguments(command, args);
     if (exitCode !== undefined) return exitCode;

@@ -53,7 +53,8 @@ export const ACTIONS = {
 
 /** Where the common help speaks of plans. */
 const OWN_HELP: Readonly<Record<string, string>> = {
-  "--snapshot": "read a saved snapshot, kafka-topics --describe or kcat -L",
+  "--snapshot":
+    "read a file instead of a cluster: an exported snapshot, or saved output of kafka-topics --describe or kcat -L",
   "--sample": "watch traffic, moves and consumer groups this long, such as 30s",
   "--exclude-topics": "topics that a rebalance may not move; they are still audited",
   "--state-file": "the state file that your operations use, if any",
@@ -74,7 +75,7 @@ export function addFlags(command: Command): Command {
   }
   return command
     .addOption(
-      valueFlag("--min-isr <count>", "min.insync.replicas, where --snapshot does not show it", (text) =>
+      valueFlag("--min-isr <count>", "the min.insync.replicas to assume where --snapshot does not show it", (text) =>
         parseWholeNumber(text, 1, 32_767),
       ),
     )
@@ -84,14 +85,26 @@ export function addFlags(command: Command): Command {
     )
     .optionsGroup("Sizing:")
     .addOption(valueFlag("--write-rate <rate>", "bytes a second written to the topic, such as 100MB", parseBytesPerSec))
-    .addOption(valueFlag("--consumer-rate <rate>", "what one consumer can process", parseBytesPerSec))
-    .addOption(valueFlag("--partition-rate <rate>", "what one partition can take (default: 4MB)", parseBytesPerSec))
-    .addOption(valueFlag("--topic <name>", "measure this topic's write rate, and compare", String))
+    .addOption(valueFlag("--consumer-rate <rate>", "bytes a second that one consumer can process", parseBytesPerSec))
+    .addOption(
+      valueFlag(
+        "--partition-rate <rate>",
+        "bytes a second that one partition can take (default: 4MB)",
+        parseBytesPerSec,
+      ),
+    )
+    .addOption(
+      valueFlag("--topic <name>", "measure this topic's write rate, and check that it has enough partitions", String),
+    )
     .optionsGroup("Client:")
-    .addOption(valueFlag("--client-version <version>", "of kafka-clients (default: the newest)", parseVersion))
-    .addOption(valueFlag("--record-time <time>", "to process one record, such as 200ms", parseDurationMs))
+    .addOption(
+      valueFlag("--client-version <version>", "the version of kafka-clients (default: the newest)", parseVersion),
+    )
+    .addOption(
+      valueFlag("--record-time <time>", "how long the consumer takes over one record, such as 200ms", parseDurationMs),
+    )
     .option("--manual-assign", "the consumer calls assign(), not subscribe()")
-    .addOption(valueFlag("--flink-connector-version <version>", "of flink-connector-kafka", parseVersion))
+    .addOption(valueFlag("--flink-connector-version <version>", "the version of flink-connector-kafka", parseVersion))
     .optionsGroup("Output:")
     .option("--check", "exit 2 on a warning or worse")
     .addOption(repeatableFlag("--ignore <ids>", "silence these findings; may be repeated", parseRuleIds))

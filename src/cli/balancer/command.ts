@@ -16,7 +16,8 @@ import { Console } from "../runtime/console.ts";
 import { type CommandDefinition, type Context, EXIT, type ExitCode } from "../runtime/context.ts";
 import { ACTIONS, addFlags, type BalancerFlags, EPILOGUE } from "./flags.ts";
 
-const summary = "Keep a cluster level, fill new brokers and heal lost ones, as a service.";
+const summary =
+  "Run a service that keeps a cluster balanced, fills new brokers, and rebuilds the replicas of lost ones.";
 
 export const balancer: CommandDefinition = {
   summary,

@@ -33,19 +33,20 @@ export const ACTIONS: Actions = {
 };
 
 export const EPILOGUE = `
-It runs until SIGTERM or Ctrl-C, hands over, and exits 0. Logs go to stdout, as
-one line of JSON an event unless that is a terminal.
+It runs until SIGTERM or Ctrl-C and then exits 0; the next service carries on
+with any unfinished work. It logs to stdout, one line of JSON for each event,
+or in sentences on a terminal.
 
 Examples:
   # See what it would do
   kafka-balancer --bootstrap-server localhost:9092 --dry-run \\
     --override confluent.balancer.enable=true
 
-  # Run it, and level uneven load only at night
+  # Run it, and balance uneven load only at night
   kafka-balancer --bootstrap-server localhost:9092 \\
     --config balancer.properties --window 22:00-06:00
 
-  # From anywhere: how it stands, and switching it off
+  # From any machine: see its status, and switch it off
   kafka-rebalance-cluster --bootstrap-server localhost:9092 --status
   kafka-configs --bootstrap-server localhost:9092 --entity-type brokers \\
     --entity-default --alter --add-config confluent.balancer.enable=false`;
@@ -62,11 +63,17 @@ export function addFlags(command: Command): Command {
     .on("option:zookeeper", () => command.error(ZOOKEEPER_REFUSAL));
   addCommon("Cluster:", "bootstrap-server", "command-config", "zookeeper", "racks", "disable-rack-aware", "disk-size");
   addCommon("Balancing:", "config", "override", "goals", "tolerance", "topics", "exclude-topics")
-    .addOption(valueFlag("--window <hours>", "level uneven load only then, in UTC: 22:00-06:00", parseWindow))
+    .addOption(
+      valueFlag(
+        "--window <hours>",
+        "balance uneven load only during these hours in UTC, such as 22:00-06:00",
+        parseWindow,
+      ),
+    )
     .addOption(
       valueFlag(
         "--uneven-for <time>",
-        `how long an imbalance must last (default: ${formatDuration(DEFAULT_UNEVEN_FOR_MS)})`,
+        `how long the load must stay uneven before it is balanced (default: ${formatDuration(DEFAULT_UNEVEN_FOR_MS)})`,
         parseDurationMs,
       ),
     )

@@ -35,13 +35,16 @@ export function addConfigsFlags(command: Command): Command {
     .optionsGroup("Actions:")
     .option("--describe", "show configs, quotas or SCRAM credentials")
     .option("--alter", "change them for one entity")
-    .addOption(valueFlag("--apply <file>", "bring quotas and configs to the state in a YAML file", String))
+    .addOption(valueFlag("--apply <file>", "make the cluster's quotas and configs match a YAML file", String))
     .optionsGroup("Entity:")
     .option(
       "--entity-type <type>",
       "topics, brokers, broker-loggers, client-metrics, groups, users, clients or ips; users and clients may go together",
     )
-    .option("--entity-name <name>", "the name for an --entity-type, in the same order")
+    .option(
+      "--entity-name <name>",
+      "the entity's name; with two --entity-type flags, give one for each, in the same order",
+    )
     .option("--entity-default", "the default entity, in place of a name")
     .addOption(scriptFlag("--topic <name>", "a topic"))
     .addOption(scriptFlag("--broker <id>", "a broker"))
@@ -59,15 +62,20 @@ export function addConfigsFlags(command: Command): Command {
     .option("--all", "include static and default values")
     .option("--effective", "show the quotas that apply to a --user, --client or --ip, and why")
     .optionsGroup("With --alter:")
-    .addOption(scriptFlag("--add-config <pairs>", "k1=v1,k2=[v2,v3]; byte rates take units, such as 10MB"))
-    .addOption(scriptFlag("--add-config-file <file>", "the same, from a properties file"))
-    .option("--delete-config <keys>", "k1,k2", addKeys)
+    .addOption(
+      scriptFlag(
+        "--add-config <pairs>",
+        "set these configs, as in k1=v1,k2=[v2,v3]; byte rates take units, such as 10MB",
+      ),
+    )
+    .addOption(scriptFlag("--add-config-file <file>", "set the configs in this properties file"))
+    .option("--delete-config <keys>", "delete these configs, as in k1,k2", addKeys)
     .addOption(valueFlag("--password-env <name>", "take the SCRAM password from this environment variable", String))
     .option("--password-stdin", "take the SCRAM password from stdin")
     .addOption(
       valueFlag(
         "--balancer <which>",
-        "on Confluent Platform, whose confluent.balancer.* keys are meant: confluent or ballast",
+        "on Confluent Platform, which balancer a confluent.balancer.* key is for: confluent or ballast",
         (text) => oneOf(text, BALANCERS),
       ),
     )

@@ -166,7 +166,7 @@ function addScriptFlags(command: Command, formats: readonly Format[] = ["text", 
       ),
     )
     .addOption(scriptFlag("--bootstrap-controller <host:port>", "controllers to connect to instead", parseAddresses))
-    .addOption(scriptFlag("--command-config <file>", "Kafka client properties"))
+    .addOption(scriptFlag("--command-config <file>", "Kafka client properties, for TLS and logins"))
     .addOption(new Option("--zookeeper").hideHelp())
     .optionsGroup("Output:")
     .addOption(formatFlag(formats))

@@ -60,45 +60,51 @@ export function addCommonFlags(command: Command): Command {
     .addOption(
       valueFlag("--bootstrap-server <host:port>", "brokers to connect to, with commas between several", parseAddresses),
     )
-    .addOption(valueFlag("--command-config <file>", "Kafka client properties", path))
+    .addOption(valueFlag("--command-config <file>", "Kafka client properties, for TLS and logins", path))
     .addOption(
       valueFlag(
         "--snapshot <file>",
-        "plan from a saved snapshot, kafka-topics --describe or kcat -L; implies --dry-run",
+        "plan from a file instead of a cluster: an exported snapshot, or saved output of kafka-topics --describe or kcat -L; implies --dry-run",
         path,
       ).conflicts(["bootstrapServer", "stateFile"]),
     )
     .addOption(valueFlag("--log-dirs <file>", "saved kafka-log-dirs output, for the sizes that --snapshot lacks", path))
-    .addOption(valueFlag("--state-file <file>", "keep the state here, not in the topic _ballast_state", path))
+    .addOption(
+      valueFlag(
+        "--state-file <file>",
+        "record operations in this file, where the topic _ballast_state cannot be used",
+        path,
+      ),
+    )
     .addOption(new Option("--zookeeper [address]").hideHelp())
     .on("option:zookeeper", () => command.error(ZOOKEEPER_REFUSAL))
     .optionsGroup("Planning:")
     .option("--dry-run", "show the plan and change nothing")
     .addOption(valueFlag("--output <file>", "write the plan as reassignment JSON; - is stdout", path))
-    .addOption(valueFlag("--plan <file>", "run a plan saved earlier, and nothing else; - is stdin", path))
+    .addOption(valueFlag("--plan <file>", "make exactly the moves that --output saved earlier; - is stdin", path))
     .addOption(
       valueFlag(
         "--sample <time>",
-        "watch the traffic this long, such as 30s, for the network goals",
+        "first measure the traffic for this long, such as 30s, so that it can be balanced too",
         parseDurationMs,
       ).conflicts("snapshot"),
     )
     .addOption(
       valueFlag(
         "--racks <id=rack,...>",
-        "racks that the cluster or file does not give; adds empty brokers to a listing",
+        "give brokers the racks that they lack, as in 1=a,2=b; with saved kafka-topics or kcat output, a new id adds an empty broker",
         parseRacks,
       ),
     )
     .option("--disable-rack-aware", "ignore racks")
     .addOption(valueFlag("--disk-size <size>", "disk capacity: 2TiB for all, or 1=2TiB,2=4TiB", parseDiskSizes))
     .addOption(
-      valueFlag("--goals <a,b>", `what to level: ${GOAL_NAMES.join(", ")} (default: all but topics)`, parseGoals),
+      valueFlag("--goals <a,b>", `what to balance: ${GOAL_NAMES.join(", ")} (default: all but topics)`, parseGoals),
     )
     .addOption(
       valueFlag(
         "--tolerance <percent>",
-        `how closely to level disk and network (default: ${DEFAULT_TOLERANCE_PERCENT})`,
+        `how many percent a broker's disk use or traffic may differ from its fair share (default: ${DEFAULT_TOLERANCE_PERCENT})`,
         parsePercent,
       ),
     )
@@ -112,18 +118,32 @@ export function addCommonFlags(command: Command): Command {
     .addOption(
       valueFlag(
         "--exclude-topics <patterns>",
-        "topics that stay put, except to leave a removed broker",
+        "topics that may not move, unless their broker is being removed",
         parseTopicPatterns,
       ),
     )
-    .addOption(valueFlag("--placement <file>", "a placement policy, in place of the stored one", path))
-    .addOption(valueFlag("--config <file>", "confluent.balancer.* settings: server.properties or YAML", path))
-    .addOption(repeatableFlag("--override <key=value>", "one such setting; may be repeated", parseOverride))
+    .addOption(
+      valueFlag(
+        "--placement <file>",
+        "rules for which brokers each topic may use, instead of those that --set-placement stored",
+        path,
+      ),
+    )
+    .addOption(
+      valueFlag(
+        "--config <file>",
+        "read the confluent.balancer.* settings from this server.properties or YAML file",
+        path,
+      ),
+    )
+    .addOption(
+      repeatableFlag("--override <key=value>", "give one confluent.balancer.* setting; may be repeated", parseOverride),
+    )
     .optionsGroup("Moving:")
     .addOption(
       valueFlag(
         "--throttle <rate>",
-        "bytes a second for each broker, such as 50MB or 50MiB/s, or auto or none (default: 10MiB/s)",
+        "how fast each broker may copy, such as 50MB or 50MiB/s; auto raises the rate while replicas keep up, and none sets no limit (default: 10MiB/s)",
         parseThrottle,
       ),
     );
@@ -148,22 +168,29 @@ function addMovingFlags(command: Command): Command {
     .addOption(
       valueFlag(
         "--max-moves-per-broker <count>",
-        "copies that a broker sends and receives at once (default: by size)",
+        "how many replicas one broker may send and receive at once (default: chosen from their sizes)",
         (text) => parseWholeNumber(text, 1, 1000),
       ),
     )
-    .option("--copy-within-rack", "copy from a replica in the destination's rack, made leader meanwhile")
+    .option(
+      "--copy-within-rack",
+      "avoid copying between racks: a replica in the receiving broker's rack leads during the copy",
+    )
     .addOption(
       valueFlag(
         "--dead-after <time>",
-        "give up on a destination that is down this long (default: 2m)",
+        "give up the moves to a broker once it has been down this long (default: 2m)",
         parseDurationMs,
       ),
     )
     .addOption(
       valueFlag("--wait-timeout <time>", "stop waiting after this long, such as 2h, and exit 3", parseDurationMs),
     )
-    .addOption(new Option("--no-wait", "hand over to a running service and return").conflicts("waitTimeout"))
+    .addOption(
+      new Option("--no-wait", "leave the work to the running kafka-balancer service, and return at once").conflicts(
+        "waitTimeout",
+      ),
+    )
     .addOption(valueFlag("--reason <text>", "why you are doing this, for kafka-ballast history", parseReason))
     .option("--yes", "do not ask before starting");
 }

@@ -12,13 +12,17 @@ export interface ShutdownFlags {
 export function shutdownCommandFlag(): Option {
   return valueFlag(
     "--shutdown-command <command>",
-    "stops the empty brokers; gets BALLAST_BROKER_IDS and BALLAST_BROKER_HOSTS",
+    "a shell command that stops the emptied brokers, which it finds in BALLAST_BROKER_IDS and BALLAST_BROKER_HOSTS",
     (text) => text,
   );
 }
 
 export function shutdownTimeoutFlag(): Option {
-  return valueFlag("--shutdown-timeout <time>", "how long they may take to stop (default: 10m)", parseDurationMs);
+  return valueFlag(
+    "--shutdown-timeout <time>",
+    "how long the brokers may take to stop (default: 10m)",
+    parseDurationMs,
+  );
 }
 
 export function shutdownOf(context: Context, flags: ShutdownFlags): Shutdown | undefined {

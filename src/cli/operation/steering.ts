@@ -77,9 +77,9 @@ export function steeringActions(subjects: readonly string[], ignores: readonly s
 
 export function addSteeringFlags(command: Command): Command {
   return command
-    .option("--pause", "let the moves in flight finish, and start no more")
-    .option("--resume", "end a pause")
-    .option("--rollback", "return the last operation's partitions to where they were");
+    .option("--pause", "let the moves that have begun finish, and start no more")
+    .option("--resume", "carry on after --pause")
+    .option("--rollback", "undo the last operation, by moving its partitions back");
 }
 
 /** `--pause`, `--resume` or `--rollback`; or `--throttle` with no action, which changes the running operation's rate. */

@@ -138,8 +138,8 @@ export function addFlags(command: Command): Command {
     .optionsGroup("Actions:")
     .option("--generate", "propose the plan that copies the least")
     .option("--execute", "start the moves of a plan file")
-    .option("--verify", "show how far they are, and clear the throttles once they are done")
-    .option("--cancel", "stop them")
+    .option("--verify", "show the progress of those moves, and clear the throttles once they are done")
+    .option("--cancel", "stop those moves")
     .option("--list", "show every move under way")
     .option("--list-throttles", "show every throttle, and whether a move needs it")
     .option("--clear-throttles", "remove the throttles that no move needs")
@@ -151,8 +151,10 @@ export function addFlags(command: Command): Command {
     .addOption(valueFlag("--exclude-topics <patterns>", "topics to leave out", parseTopicPatterns))
     .addOption(scriptFlag("--broker-list <ids>", "the brokers that the topics should be on, such as 1,2,3"))
     .addOption(
-      valueFlag("--replication-factor <count>", "only add or drop replicas, until each partition has so many", (text) =>
-        parseWholeNumber(text, 1, MOST_REPLICAS),
+      valueFlag(
+        "--replication-factor <count>",
+        "add or drop replicas until each partition has this many, and move no other",
+        (text) => parseWholeNumber(text, 1, MOST_REPLICAS),
       ),
     );
   addCommon("Generating:", "disable-rack-aware", "goals", "tolerance", "output", ...PLANNING);
@@ -162,25 +164,39 @@ export function addFlags(command: Command): Command {
     .addOption(
       scriptFlag(
         "--throttle <rate>",
-        "bytes a second between brokers, such as 50MB, or none; with --wait also auto",
+        "how fast each broker may copy, such as 50MB; none sets no limit, and auto, which needs --wait, finds a rate",
         parseThrottleFlag,
       ),
     )
-    .addOption(scriptFlag("--replica-alter-log-dirs-throttle <rate>", "the same between log directories", parseRate))
+    .addOption(
+      scriptFlag(
+        "--replica-alter-log-dirs-throttle <rate>",
+        "how fast a broker may copy between its own log directories",
+        parseRate,
+      ),
+    )
     .option("--additional", "execute although other moves are running, or change the throttle")
     .option("--disallow-replication-factor-change", "refuse a plan that changes a replication factor")
     .addOption(
       scriptFlag("--timeout <ms>", "how long log directory moves may take to start (default: 10000)", parseLong),
     )
     .addOption(valueFlag("--rollback-file <file>", "save the plan that undoes this one", String))
-    .option("--preserve-throttles", "verify or cancel, and leave the throttles")
-    .option("--elect-leaders", "verify, and have finished partitions led by their first replica")
-    .option("--all", "cancel every move, with no plan file")
+    .option("--preserve-throttles", "with --verify or --cancel: do not clear the throttles")
+    .option("--elect-leaders", "with --verify: elect the preferred leader of each partition that has finished moving")
+    .option("--all", "with --cancel: stop every move, which needs no plan file")
     .option("--accept-data-loss", "cancel, or drop replicas, even where too few stay in sync")
-    .option("--check", "exit 2 if --verify finds moves running, or --list-throttles leftovers")
+    .option(
+      "--check",
+      "exit 2 if --verify finds moves running, or --list-throttles finds a throttle that was left behind",
+    )
     .option("--dry-run", "show what would be done, and change nothing")
     .optionsGroup("Waiting:")
-    .addOption(new Option("--wait", "--execute in throttled batches, or --verify, until the end"));
+    .addOption(
+      new Option(
+        "--wait",
+        "stay until the moves have ended; with --execute, also move in throttled batches and clear the throttles",
+      ),
+    );
   addCommon("Waiting:", ...EXECUTOR);
   return command;
 }

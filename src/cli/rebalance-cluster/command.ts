@@ -41,13 +41,13 @@ interface Flags extends SteeringFlags, MaintenanceFlags {
 }
 
 export const rebalanceCluster: CommandDefinition = defineCommand<Flags>({
-  summary: "Show how level a cluster is, and level it by copying the least data.",
+  summary: "Show how evenly a cluster is loaded, and balance it by copying the least data.",
   actions: ACTIONS,
   addFlags,
   act,
   epilogue: `
 Exit codes:
-  0 done; 1 failed or refused; 2 not level, or not safe to stop (--check);
+  0 done; 1 failed or refused; 2 unbalanced, or unsafe to stop (--check);
   3 --wait-timeout; 130 or 143 interrupted. After 3, 130, 143 or a crash, run
   it again to resume.
 
@@ -56,7 +56,7 @@ Examples:
   kafka-rebalance-cluster --bootstrap-server localhost:9092 --report \\
     --sample 30s
 
-  # Fill new brokers, and level the rest
+  # Fill new brokers, and balance the rest
   kafka-rebalance-cluster --bootstrap-server localhost:9092 --rebalance \\
     --throttle 50MB
 
@@ -81,28 +81,39 @@ function addFlags(command: Command): Command {
   command
     .usage("--bootstrap-server HOST:PORT --rebalance [options]")
     .optionsGroup("Actions:")
-    .option("--rebalance", "plan, and carry the plan out")
-    .addOption(new Option("--rebalance-dry-run", "only plan").implies({ dryRun: true }))
+    .option("--rebalance", "show a plan that balances the cluster, and carry it out")
+    .addOption(new Option("--rebalance-dry-run", "show that plan, and change nothing").implies({ dryRun: true }))
     .option("--report", "show each broker's load against its fair share")
     .addOption(valueFlag("--export-snapshot <file>", "save the cluster for --snapshot; - is stdout", (text) => text))
-    .option("--describe", "show the running or the last operation, the marks and the placement policy")
-    .option("--status", "show how the kafka-balancer service stands")
+    .option(
+      "--describe",
+      "show the running or the last operation, the demoted and excluded brokers, and the placement policy",
+    )
+    .option("--status", "show whether the kafka-balancer service is running and switched on")
     .option("--cancel", "stop the running operation")
     .addOption(
-      valueFlag("--set-placement <file>", "store a placement policy, which binds every later plan", (text) => text),
+      valueFlag(
+        "--set-placement <file>",
+        "store rules for which brokers each topic may use; every later plan follows them",
+        (text) => text,
+      ),
     );
   addSteeringFlags(command).option(
     "--check",
-    "exit 2 if a dry run has something to do, demoted brokers are not safe to stop, --report finds anything to mend, or --status is not ENABLED",
+    "exit 2 if a dry run has something to do, a broker of --demote is not safe to stop, --report finds a problem, or --status is not ENABLED",
   );
   return addMaintenanceFlags(command)
     .optionsGroup("Limits:")
     .addOption(valueFlag("--fill <ids>", "move data only onto these brokers", parseBrokerIds))
     .addOption(
-      valueFlag("--max-bytes <size>", "copy at most this much: the most useful part", parseBytes).conflicts("plan"),
+      valueFlag(
+        "--max-bytes <size>",
+        "copy at most this much, choosing the moves that help most",
+        parseBytes,
+      ).conflicts("plan"),
     )
     .addOption(
-      valueFlag("--max-moves <count>", "move at most so many replicas, likewise", (text) =>
+      valueFlag("--max-moves <count>", "move at most this many replicas, choosing those that help most", (text) =>
         parseWholeNumber(text, 0, 2 ** 31 - 1),
       ).conflicts("plan"),
     );

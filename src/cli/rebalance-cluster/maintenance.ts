@@ -35,15 +35,20 @@ export function addMaintenanceFlags(command: Command): Command {
     valueFlag(`--${name} <ids>`, description, parseBrokerIds);
   return command
     .optionsGroup("Maintenance:")
-    .addOption(action("demote", "take leadership off these brokers, until --restore"))
-    .addOption(action("restore", "wait until they are in sync, and give it back"))
-    .addOption(action("recover", "hold the resync of an empty broker to --throttle, then restore it"))
+    .addOption(action("demote", "move the leaders off these brokers and keep them off, until --restore"))
+    .addOption(action("restore", "wait until these brokers are in sync, then give them their leaders back"))
+    .addOption(
+      action(
+        "recover",
+        "before you start a broker on an empty disk: limit its catching up to --throttle, then give it its leaders back",
+      ),
+    )
     .addOption(action("exclude", "keep new replicas off these brokers, until --include"))
-    .addOption(action("include", "open them to new replicas again"))
+    .addOption(action("include", "let these brokers take new replicas again"))
     .addOption(
       valueFlag(
         "--back-within <time>",
-        "with --demote: neither heal them nor give up on them for this long",
+        "with --demote: the brokers may be down this long before their replicas are rebuilt elsewhere, or moves to them are given up",
         parseDurationMs,
       ),
     );

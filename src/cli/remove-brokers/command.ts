@@ -66,7 +66,7 @@ Examples:
     --describe --check`;
 
 export const removeBrokers: CommandDefinition = defineCommand<Flags>({
-  summary: "Drain brokers, then retire them.",
+  summary: "Move every replica off brokers, then take them out of the cluster.",
   epilogue: EPILOGUE,
   actions: ACTIONS,
   addFlags,
@@ -77,30 +77,35 @@ function addFlags(command: Command): Command {
   command
     .usage("--bootstrap-server HOST:PORT --broker-id ID --delete [options]")
     .optionsGroup("Actions:")
-    .option("--delete", "move every replica off the brokers, then retire them")
-    .option("--describe", "show how removals stand")
-    .option("--cancel", "stop a removal and lift its exclusion");
+    .option("--delete", "move every replica off the brokers, and unregister them once they have stopped")
+    .option("--describe", "show the progress of each removal")
+    .option("--cancel", "stop a removal, and let its brokers take new replicas again");
   return addSteeringFlags(command)
-    .option("--check", "exit 2 unless the brokers are empty now (--describe), or the plan is (--dry-run)")
+    .option(
+      "--check",
+      "with --describe, exit 2 unless the brokers are empty now; with --dry-run, exit 2 if anything would move",
+    )
     .optionsGroup("Brokers:")
-    .addOption(valueFlag("--broker-id <id>", "the broker", parseBrokerId).conflicts("brokerIds"))
-    .addOption(valueFlag("--broker-ids <ids>", "several, such as 4,5", parseBrokerIds))
+    .addOption(valueFlag("--broker-id <id>", "the broker to remove", parseBrokerId).conflicts("brokerIds"))
+    .addOption(valueFlag("--broker-ids <ids>", "several brokers, such as 4,5", parseBrokerIds))
     .addOption(valueFlag("--log-dir <path>", "empty only this log directory, and keep the broker", (text) => text))
     .addOption(
       valueFlag(
         "--replace-with <ids>",
-        "in the same order, the brokers that take all their replicas",
+        "for each removed broker, in the same order, the broker that takes all its replicas",
         parseBrokerIds,
       ).conflicts("rebalance"),
     )
-    .option("--rebalance", "level the other brokers too, in the same plan")
-    .option("--allow-fewer-racks", "accept partitions ending up on fewer racks")
-    .option("--skip-offline", "move the partitions that have a leader, list the rest, and exit 1")
-    .optionsGroup("Retiring:")
+    .option("--rebalance", "balance the other brokers too, in the same plan")
+    .option("--allow-fewer-racks", "go ahead even if some partitions end up on fewer racks")
+    .option("--skip-offline", "go ahead although some partitions are offline: move the others, list those, and exit 1")
+    .optionsGroup("Once the brokers are empty:")
     .addOption(shutdownCommandFlag())
     .addOption(shutdownTimeoutFlag())
     .option("--remove-voter", "also take the nodes out of a dynamic controller quorum")
-    .addOption(new Option("--no-shutdown", "only drain, and keep the exclusion").conflicts("shutdownCommand"));
+    .addOption(
+      new Option("--no-shutdown", "leave them running, and keep new replicas off them").conflicts("shutdownCommand"),
+    );
 }
 
 async function act(invocation: Invocation<Flags>): Promise<ExitCode> {

@@ -46,35 +46,43 @@ export function addRestartFlags(command: Command): Command {
   return command
     .usage("--bootstrap-server HOST:PORT --execute --restart-command CMD [options]")
     .optionsGroup("Actions:")
-    .addOption(valueFlag("--ok-to-stop <ids>", "whether these nodes can be stopped together now", parseBrokerIds))
-    .option("--execute", "restart the nodes in turn, or resume that")
-    .option("--describe", "show how the restart stands")
-    .option("--pause", "let the running command finish, and start no more")
-    .option("--resume", "end a pause")
+    .addOption(
+      valueFlag(
+        "--ok-to-stop <ids>",
+        "check whether these brokers or controllers can be stopped together now",
+        parseBrokerIds,
+      ),
+    )
+    .option("--execute", "restart the nodes in turn, or resume an unfinished restart")
+    .option("--describe", "show the progress of the restart")
+    .option("--pause", "let the current restart command finish, and start no other")
+    .option("--resume", "carry on after --pause")
     .option("--cancel", "restart no more nodes, and give the leadership back")
     .optionsGroup("Restarting:")
     .addOption(
       valueFlag(
         "--restart-command <command>",
-        "restarts the nodes in BALLAST_BROKER_IDS and BALLAST_BROKER_HOSTS",
+        "a shell command that restarts the nodes, which it finds in BALLAST_BROKER_IDS and BALLAST_BROKER_HOSTS",
         (text) => text,
       ),
     )
     .addOption(valueFlag("--broker-ids <ids>", "the brokers and controllers to restart (default: all)", parseBrokerIds))
     .addOption(
-      valueFlag("--by <unit>", "what goes at once: broker or rack (default: broker)", (text) =>
+      valueFlag("--by <unit>", "what to restart at a time: broker or rack (default: broker)", (text) =>
         oneOf(text, RESTART_UNITS),
       ),
     )
     .addOption(
       valueFlag(
         "--accept-downtime <topics>",
-        "names or patterns that may be unavailable where no waiting can help",
+        "topics that may be unavailable during a restart because they have too few replicas; names or regular expressions",
         parseTopicPatterns,
       ),
     )
     .addOption(
-      valueFlag("--restart-timeout <time>", "how long a node may take to be back (default: 10m)", parseDurationMs),
+      valueFlag("--restart-timeout <time>", "how long a node may take to come back (default: 10m)", parseDurationMs),
     )
-    .addOption(valueFlag("--wait-between <time>", "wait this long after each step", parseDurationMs));
+    .addOption(
+      valueFlag("--wait-between <time>", "wait this long before going on to the next broker or rack", parseDurationMs),
+    );
 }

@@ -26,7 +26,8 @@ Examples:
 const SOURCE_FLAGS = {
   "--bootstrap-server": undefined,
   "--command-config": undefined,
-  "--snapshot": "read a saved snapshot, kafka-topics --describe or kcat -L",
+  "--snapshot":
+    "read a file instead of a cluster: an exported snapshot, or saved output of kafka-topics --describe or kcat -L",
   "--log-dirs": undefined,
 };
 /** These are repeated in the commands that it prints. */
@@ -87,14 +88,14 @@ function addOwnFlags(command: Command): Command {
     .on("option:zookeeper", () => command.error(ZOOKEEPER_REFUSAL))
     .optionsGroup("Cluster:")
     .addOption(
-      valueFlag("--min-isr <count>", "min.insync.replicas, where --snapshot does not show it", (text) =>
+      valueFlag("--min-isr <count>", "the min.insync.replicas to assume where --snapshot does not show it", (text) =>
         parseWholeNumber(text, 1, 32_767),
       ),
     )
     .optionsGroup("Output:")
     .option("--check", "exit 2 if there is a problem")
     .option("--watch", "redraw until interrupted")
-    .addOption(valueFlag("--interval <time>", "the pause between two looks of --watch (default: 2s)", parseDurationMs))
+    .addOption(valueFlag("--interval <time>", "how often --watch refreshes (default: 2s)", parseDurationMs))
     .option("--all-brokers", "list every broker, however many there are")
     .addOption(formatFlag(["text", "json"]))
     .option("--debug", "show stack traces");
