@@ -74,7 +74,7 @@ export const CAPACITY_RULES: readonly Rule<ClusterFacts>[] = [
         {
           message: `The disks of ${counted(full.length, "broker")} are near or past the limit of ${percent(maxDiskLoad)} (disk.max.load).`,
           fix: hasRoom
-            ? "Other brokers have room: level the disks."
+            ? "Other brokers have room, so rebalance the disks."
             : "The cluster as a whole is this full: add disks or brokers, or lower retention.ms on the largest topics.",
           commands: hasRoom ? [rebalanceCommand(repeated)] : [],
         },
@@ -99,7 +99,7 @@ export const CAPACITY_RULES: readonly Rule<ClusterFacts>[] = [
       });
       return faultIf(lines, {
         message: `The limit of ${percent(maxDiskLoad)} (disk.max.load) is near or past on ${counted(lines.length, "disk")}, while the same broker has another with room.`,
-        fix: "Level the disks of each broker.",
+        fix: "Even out the disks within each broker.",
         commands: [rebalanceCommand(repeated, "--goals", "log-dirs")],
       });
     },
@@ -180,7 +180,7 @@ export const CAPACITY_RULES: readonly Rule<ClusterFacts>[] = [
           );
       });
       return faultIf(lines, {
-        message: `No rebalance can level the brokers while these topics are excluded: ${listed(unique(fixed.map(({ topic }) => topic)), 5)}.`,
+        message: `No rebalance can even out the brokers while these topics are excluded: ${listed(unique(fixed.map(({ topic }) => topic)), 5)}.`,
         fix: "Name fewer in --exclude-topics, confluent.balancer.exclude.topic.names and confluent.balancer.exclude.topic.prefixes.",
       });
     },

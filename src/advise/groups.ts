@@ -180,7 +180,7 @@ export const GROUP_RULES: readonly Rule<ClusterFacts>[] = [
     gap(facts) {
       const undecided = silentGroups(facts).flatMap(({ name, evidence }) => (evidence ? [] : name));
       if (undecided.length === 0) return needsSample(facts);
-      return `No commit was seen from ${listed(undecided, 5)}, which may only commit seldom. --sample 2m tells.`;
+      return `No commit was seen from ${listed(undecided, 5)}, which may only commit seldom. To find out, use --sample 2m.`;
     },
     check(facts) {
       const lines = silentGroups(facts).flatMap(({ evidence }) => evidence ?? []);

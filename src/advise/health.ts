@@ -118,7 +118,7 @@ const RULES: readonly Rule<HealthFacts>[] = [
       return { ...fault, fix: "The rolling restart that is under way waits for that.", commands: [] };
     if (brokerIds.every((id) => facts.snapshot.brokers.some((broker) => broker.id === id && broker.demoted))) {
       const restore = commandFor(facts, operationCommand({ kind: "restoration", brokerIds }, "run"));
-      const fix = "That is down for maintenance. Start it again";
+      const fix = "It is down for maintenance. Start it again";
       return restart
         ? { ...fault, fix: `${fix}.`, commands: [] }
         : { ...fault, fix: `${fix}, and give its leadership back:`, commands: [restore] };
@@ -164,7 +164,7 @@ const RULES: readonly Rule<HealthFacts>[] = [
     check: ({ silent: { state } }) =>
       silence(
         state,
-        "Operations and marks cannot be read, and no operation can run.",
+        "The record of operations, demotions and exclusions cannot be read, so no operation can run.",
         state?.next ?? "Start the brokers that are down.",
       ),
   },
@@ -176,7 +176,7 @@ const RULES: readonly Rule<HealthFacts>[] = [
       if (!running || !facts.isAbandoned || (running.paused && !running.cancelRequested)) return undefined;
       const { spec, cancelRequested, error } = running;
       const fault = {
-        message: `The ${operationPhrase(spec)} is not finished, and no process is driving it.`,
+        message: `The ${operationPhrase(spec)} is not finished, and no process is working on it.`,
         evidence: error === undefined ? [] : [error],
       };
       const resume = operationCommand(spec, "run");
@@ -207,7 +207,7 @@ const RULES: readonly Rule<HealthFacts>[] = [
       const fault = {
         message: `The removal of ${brokersPhrase(brokerIds)} has failed, and its exclusion from new replicas still holds.`,
         evidence: unique(failed.flatMap(({ removal }) => removal?.error ?? [])),
-        fix: `Give it up with ${operationCommand(intent, "cancel")}, or mend the cause and run it again:`,
+        fix: `Give it up with ${operationCommand(intent, "cancel")}, or fix the cause and run it again:`,
         commands: [commandFor(facts, `${operationCommand(intent, "run")}${drainsOnly ? " --no-shutdown" : ""}`)],
       };
       return unlessRefused(fault, facts.refusalOf(intent));
@@ -237,7 +237,7 @@ const RULES: readonly Rule<HealthFacts>[] = [
   advisors("DISK_NEARLY_FULL", byRebalance, { keepsGap: true }),
   advisors("LOG_DIR_NEARLY_FULL", (fault, facts) => {
     const command = `${rebalanceCommand(facts.repeated)} --goals log-dirs`;
-    return byRebalance({ ...fault, fix: "Level the disks of each broker.", commands: [command] }, facts);
+    return byRebalance({ ...fault, fix: "Even out the disks within each broker.", commands: [command] }, facts);
   }),
   advisors(
     "THROTTLE_ORPHANED",

@@ -48,7 +48,7 @@ function whyStuck({ snapshot, sample }: ClusterFacts): (partition: Partition) =>
     const down = (copying.length > 0 ? copying : replicas).filter((id) => !live.has(id));
     if (down.length > 0) return `waiting for broker ${down[0]}, which is down`;
     const stalled = copying.find(isStalled);
-    return stalled === undefined ? undefined : `broker ${stalled} came no nearer during the sample`;
+    return stalled === undefined ? undefined : `broker ${stalled} did not catch up at all during the sample`;
   };
 }
 
@@ -58,7 +58,9 @@ export const LEFTOVER_RULES: readonly Rule<ClusterFacts>[] = [
     severity: "warning",
     gap: (facts) =>
       needsCluster(facts) ??
-      (facts.snapshot.partitions.some(isMoving) ? "Reassignments are under way, and may own any throttle." : undefined),
+      (facts.snapshot.partitions.some(isMoving)
+        ? "Reassignments are under way, so any throttle may still be needed."
+        : undefined),
     check({ snapshot, live, repeated }) {
       if (!live || snapshot.partitions.some(isMoving)) return undefined;
       const orphans = live.throttles.filter(({ use }) => use === "leftover");

@@ -28,7 +28,8 @@ export function spareReplicaFix(facts: ClusterFacts, topics: Iterable<string>): 
   const lacking = short.length > 0 ? SAFE_FACTOR - open : 0;
   const steps = [
     lacking > 0 && `First add ${counted(lacking, "broker")}.`,
-    excluded.length > 0 && `Topics that may not move keep their factor until that is lifted: ${listed(excluded, 5)}.`,
+    excluded.length > 0 &&
+      `These topics are excluded from moves, and keep their replication factor until that is lifted: ${listed(excluded, 5)}.`,
     movable.length > 0 && "Plan more replicas, and copy them under a throttle.",
     tooStrict.length > 0 && `Where there are too few brokers for a spare replica, ask for one fewer in ${MIN_ISR_KEY}.`,
   ];

@@ -79,7 +79,9 @@ export const TOO_FEW_PARTITIONS: Rule<SizingFacts> = {
     return {
       message: `Topic ${topic.name} has too few partitions for ${formatDecimalRate(sizing.writeBytesPerSec)}.`,
       evidence: [`it has ${formatCount(topic.partitions)}, and needs ${formatCount(sizing.partitions)}`],
-      fix: isInternal ? "Write less: Kafka's own topics must keep their partitions." : `Add partitions. ${KEYS_MOVE}`,
+      fix: isInternal
+        ? "Write less to it: the partition count of Kafka's own topics must not change."
+        : `Add partitions. ${KEYS_MOVE}`,
       commands: isInternal ? [] : [addPartitionsCommand(repeated, topic.name, sizing.partitions)],
     };
   },

@@ -55,7 +55,7 @@ export class LeaseLoop {
       await this.resign();
       service.events.warn({
         code: "LEASE_LOST",
-        message: "This service was silent for too long, and no longer leads.",
+        message: "This service lost touch with the cluster for too long, and is no longer the active one.",
       });
     }
     if (!this.lease) await this.claim();
@@ -69,7 +69,10 @@ export class LeaseLoop {
     if (this.work?.id !== undefined || (this.work && !running && !service.state.leaseWanted)) return;
     await this.stopWork();
     if (service.state.leaseWanted) {
-      service.events.event("info", { code: "LEASE_LENT", message: "A command needs the lease for a moment." });
+      service.events.event("info", {
+        code: "LEASE_LENT",
+        message: "A command needs to change the cluster itself, so this service stands back for a moment.",
+      });
       await this.resign();
     } else if (running) this.driveOn(this.lease, running, observation);
     else if (!open) this.cleanUp(this.lease, observation);

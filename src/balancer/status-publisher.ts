@@ -50,7 +50,7 @@ export class StatusPublisher {
         message: `Self-balancing is off, since ${key} is false. To switch it on, ${inFile}run kafka-configs --bootstrap-server HOST:PORT --entity-type brokers --entity-default --alter --add-config ${key}=true`,
         next: options.dryRun
           ? undefined
-          : "Meanwhile the service still carries out removals and rebalances that are typed.",
+          : "Meanwhile the service still carries out removals and rebalances that people ask for.",
       });
     }
   }

@@ -54,6 +54,7 @@ const topicsOverride: Check = async ({ key, after }, projected) => {
     code: "TOPICS_OVERRIDE",
     message: `the change of ${key} does not reach ${counted(details.length, "topic")} with ${topicKey} set:`,
     details,
+    next: "To have a topic follow the brokers' value, delete its own with --delete-config.",
   };
 };
 
@@ -104,7 +105,7 @@ const rateTooLow: Check = ({ key, after }) => {
   if (!isRate(key) || after === null || !(Number(after) < LOWEST_ACCURATE_THROTTLE)) return undefined;
   return {
     code: "RATE_TOO_LOW",
-    message: `${key} is ${formatRate(Number(after))}. A broker cannot keep to so low a rate, and no rate pauses a move.`,
+    message: `${key} is ${formatRate(Number(after))}. A broker cannot keep to so low a rate, and a low rate does not pause a move.`,
     next: "A bare number is bytes a second; a unit may follow, as in 10MB.",
   };
 };

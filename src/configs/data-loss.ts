@@ -52,7 +52,7 @@ const stateTopicLosesRecords: Check = ({ entity, key, action }, projected) => {
   return {
     code: "STATE_WOULD_BE_LOST",
     message: `with ${value === undefined ? `the brokers' ${key}` : `${key}=${value}`}, Kafka would delete the record of operations, exclusions and settings. Nothing has changed.`,
-    next: "Leave this topic out. Checkpoints keep it short.",
+    next: "Leave this topic out. kafka-ballast deletes its old records itself.",
   };
 };
 

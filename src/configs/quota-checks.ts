@@ -22,7 +22,7 @@ const UNLIKELY_NAMES: readonly [pattern: RegExp, parts: readonly QuotaPart[], re
   [
     /^(<default>|\*)$/i,
     ["user", "client"],
-    "this is taken as a name; the default is --entity-default, in a file <default>",
+    "this is taken as a name; for the default, use --entity-default, or write <default> in a file",
   ],
   [/%(2C|3D|40|2F)/i, ["user"], "names are not URL-decoded; write the characters themselves"],
   [/^[A-Z]+=.*, [A-Z]+=/, ["user"], "Kafka writes a certificate's name without spaces after the commas"],

@@ -39,7 +39,7 @@ function adviceOn(refusal: string, { entity, values }: Edit, known: readonly str
   const named = [...values.keys()].filter((key) => refusal.includes(key));
   if (isQuotaEntity(entity))
     return refusal.includes("greater than 0")
-      ? "To lift a quota, delete its key. No value blocks a client."
+      ? "To lift a quota, delete its key. A quota cannot block a client completely."
       : undefined;
   if (entity.type !== "brokers") {
     const unknown = named.find((key) => !known.includes(key));

@@ -93,7 +93,11 @@ function checkValues(pairs: ReadonlyMap<string, string>): Finding[] {
       );
     if (!/^(["']).*\1$/s.test(password ?? value)) return [];
     const what = password === undefined ? "value" : "password";
-    return { code: "QUOTES_KEPT", message: `The quotes around the ${what} of ${key} become part of it.` };
+    return {
+      code: "QUOTES_KEPT",
+      message: `The quotes around the ${what} of ${key} become part of it.`,
+      next: "If that is not meant, leave them out.",
+    };
   });
 }
 

@@ -36,7 +36,7 @@ export async function readPlacementFile(flag: string, path: string): Promise<Pla
   if (document === null) throw badFile(source, "it is empty", 'For no policy at all, write "version: 1" alone.');
   const stray = Object.keys(document ?? {}).find((key) => !(key in placementSchema.shape));
   if (stray !== undefined && typeof document === "object" && !Array.isArray(document)) {
-    const problem = atLineOf(document, [stray], `${stray} is no key of a placement policy`);
+    const problem = atLineOf(document, [stray], `${stray} is not a key of a placement policy`);
     throw badFile(source, problem, "Its keys are version, pools and topics.");
   }
   return policyOf(source, checkShape(source, placementSchema, document, "a placement policy"), document);

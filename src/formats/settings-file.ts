@@ -36,7 +36,7 @@ export async function readSettings(
       if (isConfluentOnly(key, value))
         warnings.push({
           code: "SETTINGS_IGNORED",
-          message: `${path}: ${key}=${value} lifts a limit that always holds here, so the default applies.`,
+          message: `${path}: ${key}=${value} would switch off a limit that kafka-ballast always keeps, so the default applies.`,
         });
       else if (resemblesSetting(key)) file.push(checkSetting(path, key, value));
     }

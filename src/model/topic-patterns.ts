@@ -7,7 +7,7 @@ export function parseTopicPatterns(text: string): RegExp[] {
     try {
       return new RegExp(`^(?:${pattern})$`);
     } catch {
-      throw new InvalidValue(`${pattern} is neither a topic name nor a regular expression; for any text write .*`);
+      throw new InvalidValue(`${pattern} is neither a topic name nor a regular expression; the wildcard is .*`);
     }
   });
 }

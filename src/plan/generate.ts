@@ -110,7 +110,7 @@ function movingWarnings(partitions: readonly Partition[]): Finding[] {
   const moving = partitions.filter(isMoving);
   return withDetails({
     code: "MOVES_UNDER_WAY",
-    message: `The proposal counts ${counted(moving.length, "move")} under way as made. The current assignment lists old and new replicas together, so it is no way back:`,
+    message: `The proposal counts ${counted(moving.length, "move")} under way as made. The current assignment lists old and new replicas together, so it cannot serve as a rollback:`,
     details: linesByTopic(moving),
   });
 }

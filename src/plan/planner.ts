@@ -87,7 +87,7 @@ function planBetweenBrokers(cluster: Snapshot, options: SearchOptions, saved?: S
   ]);
   const moves = withSenders(context, checkedMoves(context, targets), targets);
   const unplanned = stranded.filter((partition) => isMovable(partition) && !targets.has(partition));
-  const notInPlan = unplannedFindings(unplanned, "on a leaving broker, which blocks its retirement");
+  const notInPlan = unplannedFindings(unplanned, "on a leaving broker, which cannot be removed until it is empty");
   return {
     ...chosen,
     context,

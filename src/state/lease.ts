@@ -31,8 +31,8 @@ export class LeaseLost extends OperatorError {
     const successor = lease ? `process ${lease.holder.pid} on ${lease.holder.host}` : "another process";
     super({
       code: "LEASE_LOST",
-      message: `This command was silent for too long, and ${successor} has taken over.`,
-      next: "See how the operation stands with --describe, or run the same command again to follow it.",
+      message: `This command lost touch with the cluster for too long, and ${successor} has taken over.`,
+      next: "See the operation's progress with --describe, or run the same command again to follow it.",
     });
   }
 }
@@ -110,7 +110,11 @@ export class Lease implements Journal {
     if (this.isProven) return;
     if (this.renewalError instanceof OperatorError) throw this.renewalError;
     throw new ClusterError(
-      { code: "LEASE_UNCONFIRMED", message: "The lease has not been renewed lately." },
+      {
+        code: "LEASE_UNCONFIRMED",
+        message:
+          "This process has not been able to write to _ballast_state for some seconds, and changes nothing until it can.",
+      },
       { retriable: true },
     );
   }
@@ -166,7 +170,10 @@ export class Lease implements Journal {
     const number = ++this.changesWritten;
     await this.append({ type: "change", epoch: this.epoch, number, change, remarks: this.take("remarks") });
     if (this.state.lease?.lastChange === number) return;
-    throw new ClusterError({ code: "NOT_RECORDED", message: "A change was not read back whole." }, { retriable: true });
+    throw new ClusterError(
+      { code: "NOT_RECORDED", message: "A step could not be saved in _ballast_state, so it has not been taken." },
+      { retriable: true },
+    );
   }
 
   private async append(entry: Entry): Promise<void> {

@@ -287,7 +287,7 @@ describeOnKafka("ACLs", SECURED_CLUSTER, (lab) => {
     await eventually(async () => !(await lab.heldBy(2)).includes("orders-1"));
     await lab.kafka.kill(2, "SIGTERM");
     // What shows of a dead broker is moved, and that is a replica of the state.
-    await expectNotEmpty("ACLs hide: *", "ACLs may hide topics that only broker 2 can show", withState);
+    await expectNotEmpty("ACLs hide: *", "ACLs may hide topics on broker 2. Only the log directories", withState);
     expect(await denied(`${REMOVE} --broker-id 2 --delete`)).toMatchObject({
       code: 1,
       stderr: expect.stringContaining("pay*"),

@@ -183,7 +183,7 @@ describe("healing", () => {
     await world.clock.sleep(HOUR);
     expect(tasksOf(service)).toEqual([]);
     expect(service.events(code)).toHaveLength(1);
-    expect((await world.rebalancer("--status").finished).stderr).toContain("nothing is healed");
+    expect((await world.rebalancer("--status").finished).stderr).toContain("no replica is rebuilt elsewhere");
   });
 
   test("partitions without a leader or a free broker are reported, and the rest healed", async () => {

@@ -89,7 +89,7 @@ describe("stopping and resuming", () => {
     const second = await world.run("--broker-id 5 --delete");
     expect(second).toMatchObject({
       code: 1,
-      stderr: expect.stringMatching(/removal of broker 4 is not finished.*\n.*holds the lease/),
+      stderr: expect.stringMatching(/removal of broker 4 is not finished.*\n.*is working on it, and was last heard/),
     });
     expect((await world.run("--broker-id 5 --cancel")).code).toBe(1);
     expect((await command.finished).code).toBe(0);
@@ -201,7 +201,7 @@ describe("--cancel", () => {
     world.kafka.stopBroker(4);
     expect(await world.run("--cancel")).toMatchObject({
       code: 1,
-      stderr: expect.stringContaining("no original replica is in sync"),
+      stderr: expect.stringContaining("too few of the original replicas are in sync"),
     });
     expect(world.moving()).toHaveLength(1);
     expect(listed(world)).toEqual(inFlight(world));

@@ -447,7 +447,7 @@ describe("moves between disks that others meddle with", () => {
     await untilShifting(world);
     command.interrupt();
     await command.finished;
-    expect((await world.run(`${DISK} --cancel`)).stderr).toContain("Kafka will not take back");
+    expect((await world.run(`${DISK} --cancel`)).stderr).toContain("Kafka will not move a replica back");
     await world.rebalancer("--cancel").finished;
     expect(world.configs()[RATE]).toBe(String(MIB));
     await world.clock.sleep(100_000);

@@ -133,7 +133,7 @@ describe("Confluent's observers", () => {
   test("are no spare replica that a restart could wait for", async () => {
     const world = observing(new World(), 3);
     world.setConfig("topic", "stretched", "min.insync.replicas", "2");
-    expect((await world.restarter("--ok-to-stop 1").finished).stderr).toContain("no waiting can change that");
+    expect((await world.restarter("--ok-to-stop 1").finished).stderr).toContain("even with every replica in sync");
     expect((await world.restarter("--ok-to-stop 1 --accept-downtime stretched").finished).code).toBe(0);
   });
 

@@ -87,12 +87,12 @@ test.each([
   ["pools: {a: [1, 4, 7]}\ntopics: [{match: orders, pool: a, leader_racks: [zone-b]}]", "pool a is only in zone-a"],
   ["pools: {a: [1, 2, 3]}\ntopics: [{match: .*, pool: a}]", "pool a has room for 255 MiB"],
   ["pools:\n  a: [1]\n  b: [1]", "line 3: broker 1 is listed twice"],
-  ["pools: {default: [1]}", "the pool default is the brokers in no pool"],
+  ["pools: {default: [1]}", "leave out the pool default"],
   ["topics: [{match: orders, pool: constructor}]", "names the pool constructor"],
-  ["topics: [{match: '*', pool: default}]", "for any text write .*"],
+  ["topics: [{match: '*', pool: default}]", "the wildcard is .*"],
   ["topics: [{match: 'a)|(b', pool: default}]", "neither a topic name nor"],
   ["topics: [{match: orders, leader_rack: [zone-a]}]", "no keys but match, pool, leader_racks"],
-  ["pool: {a: [1]}", "pool is no key of a placement policy"],
+  ["pool: {a: [1]}", "pool is not a key of a placement policy"],
   ["# nothing", "it is empty"],
 ])("%j is refused, and nothing is stored", async (text, words) => {
   const world = mixed();

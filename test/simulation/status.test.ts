@@ -64,7 +64,7 @@ test("a sound cluster fits a small screen, at once, and nothing is written", asy
     Partitions:  12 in 2 topics; 0 offline, 0 under min ISR, 0 under-replicated
     Moves:       none
     Throttles:   none
-    Marks:       none
+    Maintenance: none
     No operation is running.
 
     broker  rack    state  disk            stored  replicas  leaders
@@ -178,7 +178,7 @@ test("a running operation is no problem, and shows with its moves, throttles and
     /Progress: /,
     /^Moves: +\d+ partitions? between/m,
     /^Throttles: +5 MiB\/s on \d brokers/m,
-    /^Marks: +broker 2 demoted; broker 4 excluded \(being removed\)$/m,
+    /^Maintenance: +broker 2 demoted; broker 4 excluded \(being removed\)$/m,
   ])
     expect(screen).toMatch(line);
   let finished = false;

@@ -28,7 +28,7 @@ describe("--throttle alone", () => {
       code: 0,
       stdout: expect.stringContaining("removal of broker 4 is throttled to 3 MiB/s"),
     });
-    expect(stdout.includes("No process is driving it")).toBe(driver !== "running");
+    expect(stdout.includes("No process is working on it")).toBe(driver !== "running");
     await world.clock.sleep(1000);
     expect(world.configs()[RATE_OF_1]).toBe(String(3 * MIB));
     expect((await world.run(REMOVE_4)).stderr).toContain("at 3 MiB/s");

@@ -203,7 +203,7 @@ describe("each topic's leaders", () => {
     expect(report(snapshot, options)).toMatchObject({ isSound: false, warnings: [{ code: "TOPICS_UNEVEN" }] });
     const { after, warnings } = rebalance(snapshot, options);
     expect(led(after, "a", 3)).toEqual([4, 4, 4]);
-    expect(JSON.stringify(warnings)).toContain("set the goals topics and leaders against each other");
+    expect(JSON.stringify(warnings)).toContain("the goals topics and leaders cannot both be met");
     expect(rebalance(after, options).moves).toEqual([]);
   });
 });

@@ -237,7 +237,7 @@ test.each([
     const plan = rebalance(snapshot);
     expect(plan.warnings).toContainEqual(
       expect.objectContaining({
-        message: expect.stringContaining(`The ${goal} band is out of reach`),
+        message: expect.stringContaining(`For ${goal}, `),
         details: [expect.stringContaining("topic-0-0 alone is")],
       }),
     );

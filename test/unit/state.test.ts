@@ -155,7 +155,7 @@ describe("the lease", () => {
     await clock.sleep(8000);
     lease.confirm();
     await clock.sleep(1);
-    expect(() => lease.confirm()).toThrow("not been renewed");
+    expect(() => lease.confirm()).toThrow("not been able to write");
     await clock.sleep(6998);
     expect(await rival.tryClaim()).toBeUndefined();
     await clock.sleep(1);
@@ -203,7 +203,7 @@ describe("the lease", () => {
     };
     const lease = await new LeaseCandidate(log, laptop, holder("a")).tryClaim();
     sleptMs = 60_000;
-    expect(() => lease.confirm()).toThrow("not been renewed");
+    expect(() => lease.confirm()).toThrow("not been able to write");
     await lease.release();
   });
 });

@@ -49,7 +49,7 @@ export const PRODUCER_RULES: readonly Rule<ClientFacts>[] = [
       ].filter(({ conflicts }) => conflicts);
       return faultIf(client.shown(...needs.map(({ key }) => key)), {
         message: `${client.has("transactional.id") ? "transactional.id needs idempotence" : "Idempotence is on"}, and with these settings the producer would not start.`,
-        fix: "Give idempotence what it needs.",
+        fix: "Idempotence needs these settings.",
         settings: needs.map(({ key, value }) => `${key}=${value}`),
       });
     },

@@ -35,7 +35,7 @@ export class Sampler {
     watch.unevenForMs = history.unevenForMs;
     this.service.events.event("info", {
       code: "HISTORY_RESTORED",
-      message: `Took up ${counted(history.samples.length, "traffic sample")} from before the start.`,
+      message: `Loaded ${counted(history.samples.length, "traffic sample")} from before this service started.`,
     });
     return true;
   }

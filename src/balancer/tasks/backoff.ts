@@ -72,7 +72,7 @@ export class TaskBackoff {
       code: "TASK_WAITS",
       message: `The ${taskPhrase(task)} waits until ${until} UTC at the latest: the partitions that it needs were moved lately, and are left alone until then.`,
       details: linesByTopic(partitions),
-      next: "To level the load sooner, run kafka-rebalance-cluster --rebalance.",
+      next: "To balance the load sooner, run kafka-rebalance-cluster --rebalance.",
     };
     const waitMs = Math.min(waitAfter(failures), untilWallMs - this.clock.wallMs());
     this.byKind.set(task.kind, { failures, untilMs: this.until(waitMs), byPerson: false, finding, cooldown });

@@ -210,7 +210,7 @@ function healing({ health, settings, goneForMs, awaited: inMaintenance = [] }: P
 
   const spared = healable.filter((id) => inMaintenance.includes(id));
   if (spared.length > 0) {
-    const message = `${brokersThat(spared, "is", "are")} down for maintenance, and not healed before the time stated for it has passed.`;
+    const message = `${brokersThat(spared, "is", "are")} down for maintenance. No replica is rebuilt elsewhere until the time given with --back-within has passed.`;
     findings.push({ code: "BROKER_IN_MAINTENANCE", message });
   }
   const overdue = without(healable, spared).filter((id) => thresholdMs >= 0 && (goneForMs[id] ?? 0) >= thresholdMs);
@@ -243,10 +243,18 @@ function outageOf(brokers: readonly Broker[], gone: readonly BrokerId[]): Findin
   const down = `${brokersThat(gone, "is", "are")} down`;
   if (lostRacks.length > 0) {
     const racks = `${lostRacks.length === 1 ? "rack" : "racks"} ${listed(lostRacks)}`;
-    return { code: "RACK_DOWN", message: `${down}, which leaves none in ${racks}, so nothing is healed.`, next };
+    return {
+      code: "RACK_DOWN",
+      message: `${down}, which leaves none in ${racks}, so no replica is rebuilt elsewhere.`,
+      next,
+    };
   }
   if (3 * gone.length <= counted.length) return undefined;
-  return { code: "MANY_DOWN", message: `${down}, more than a third of ${counted.length}, so nothing is healed.`, next };
+  return {
+    code: "MANY_DOWN",
+    message: `${down}, more than a third of ${counted.length}, so no replica is rebuilt elsewhere.`,
+    next,
+  };
 }
 
 function filling(input: PolicyInput): Demand {
@@ -304,9 +312,9 @@ function balancing({ health, settings, imbalances, unevenForMs, window, wallMs, 
     ],
   });
   const why = whyUnstable(health);
-  if (why) return waits(`It is not levelled while ${why}.`);
+  if (why) return waits(`It is not balanced while ${why}.`);
   const lasting = imbalances.find(({ lastedMs }) => lastedMs >= unevenForMs);
-  if (!lasting) return waits(`It is levelled once that has lasted ${formatDuration(unevenForMs)} (--uneven-for).`);
+  if (!lasting) return waits(`It is balanced once that has lasted ${formatDuration(unevenForMs)} (--uneven-for).`);
   if (window && !isOpen(window, wallMs)) return waits(`It is levelled within ${window.text} (--window).`);
   const reason = `The load has been uneven for ${formatDuration(unevenForMs)} or more: ${imbalancePhrase(lasting)}.`;
   return { task: { kind: "balance", brokerIds: [], reason }, findings: [] };

@@ -222,7 +222,7 @@ export class TaskScheduler {
         "info",
         {
           code: "TASK_JOINED",
-          message: `The filling now takes in ${brokersPhrase(task.brokerIds)}. ${sizePhrase(summary)}`,
+          message: `The service is now filling ${brokersPhrase(task.brokerIds)}. ${sizePhrase(summary)}`,
         },
         { id, task: task.kind, broker_ids: task.brokerIds },
       );

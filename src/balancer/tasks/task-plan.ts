@@ -88,8 +88,8 @@ function plainCause({ task, observation, planning }: TaskPlanInput, { moves }: P
   return [
     ...(task.kind === "balance" ? observation.imbalances.map(imbalancePhrase) : [task.reason]),
     moves.length > 0
-      ? `The best plan moves ${counted(moves.length, "partition")}, and takes away less than a quarter of the excess.`
-      : "No replica that may move has a better place within the rack rule and the limits of the disks.",
+      ? `The best plan moves ${counted(moves.length, "partition")}, and would remove less than a quarter of the imbalance.`
+      : "No replica that may move has a better place, given the racks and the room on the disks.",
     ...(excluded.length > 0 && task.kind !== "heal" ? [`These topics may not move: ${listed(excluded)}`] : []),
   ];
 }
@@ -147,7 +147,7 @@ function onlyHealable(snapshot: Snapshot, planning: PlanningOptions): { snapshot
       code: "ALREADY_MOVING",
       message: `An earlier move of ${counted(moving.length, "partition")} must end first.`,
       details: linesByTopic(moving),
-      next: "A move that needs the lost broker never ends. Take it back with kafka-reassign-partitions --cancel.",
+      next: "A move that needs the lost broker never ends. Cancel it with kafka-reassign-partitions --cancel.",
     });
   }
   return { snapshot: { ...snapshot, partitions }, warnings };

@@ -35,7 +35,12 @@ export async function describeResources(
   const { flags, console } = invocation;
   const { type, name } = resource;
   const all = flags.all ?? false;
-  if (names.length > 1) console.warn({ code: "NAMES_IGNORED", message: "Only the first --entity-name is described." });
+  if (names.length > 1)
+    console.warn({
+      code: "NAMES_IGNORED",
+      message: "Only the first --entity-name is described.",
+      next: "Run the command once for each name.",
+    });
   if (name !== null && !all && !(await admin.exists(type, name))) {
     console.result({ entities: [resourceJson(resource, undefined)] }, () => scriptLines([missingLine(resource)]));
     console.warn(notFound(resource, flags.bootstrapController !== undefined));
@@ -79,7 +84,7 @@ function withSettings(
 ): Description {
   if (confluent) {
     reporter.note(
-      `Confluent's own balancer is ${confluent}, and the ${SETTING_PREFIX}* keys are its. The live settings of kafka-ballast's, if any, are shown as ${OUR_PREFIX}*.`,
+      `Confluent's own balancer is ${confluent}, and the ${SETTING_PREFIX}* keys belong to it. Any live settings of kafka-ballast are shown as ${OUR_PREFIX}*.`,
     );
     const ours = settings.map((one) => ({ ...one, key: one.key.replace(SETTING_PREFIX, OUR_PREFIX), synonyms: [] }));
     return { ...description, configs: [...description.configs, ...ours] };
@@ -120,9 +125,9 @@ export async function describeEffective(
 function notFound(resource: Resource, askedControllers: boolean): Finding {
   const isBroker = resource.type === "brokers" || resource.type === "broker-loggers";
   const reason = !isBroker
-    ? "One that this user may not describe looks the same."
+    ? "If it should exist, check that this user may describe it."
     : askedControllers
       ? "A controller describes only controllers; ask a broker with --bootstrap-server."
-      : "A broker that is down looks the same, and keeps its configs.";
+      : "If the broker is only down, it still has its configs.";
   return { code: "NOT_FOUND", message: `Found no ${entityPhrase(resource)}. ${reason}` };
 }

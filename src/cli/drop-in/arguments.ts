@@ -97,7 +97,7 @@ export function scriptFlag(flags: string, description: string, parse = (text: st
 function valueOnSwitch(name: string): Finding {
   return {
     code: "VALUE_ON_SWITCH",
-    message: `--${name} takes no value, and would be on whatever follows the = sign.`,
+    message: `--${name} takes no value, so it would be switched on whatever follows the = sign.`,
     next: "To have it off, leave it out.",
   };
 }

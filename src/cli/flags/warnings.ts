@@ -46,6 +46,7 @@ export function unmatchedTopicWarnings(
       .map(({ source }) => ({
         code: "NO_SUCH_TOPIC",
         message: `${flag} names ${source.replace(/^\^\(\?:|\)\$$/g, "")}, which matches no topic.`,
+        next: "Check the spelling. A pattern must match the whole name, as in orders.*",
       })),
   );
 }
@@ -55,7 +56,7 @@ export function unfilteredWarnings({ topics, excludeTopics }: CommonFlags): Find
   const given = [...(topics ? ["--topics"] : []), ...(excludeTopics ? ["--exclude-topics"] : [])];
   return given.map((flag) => ({
     code: "LOADS_NOT_FILTERED",
-    message: `The loads count every topic. ${flag} only says which may move, and so whose leaders, racks and spread are judged.`,
+    message: `The loads count every topic. ${flag} only limits the topics whose leaders, racks and spread are checked.`,
     next: "To judge how evenly each of those topics is spread, use --goals topics.",
   }));
 }

@@ -141,7 +141,7 @@ async function run(invocation: Invocation, connected: Connected, request: MoveRe
   if (flags.stateFile !== undefined) {
     console.warn({
       code: "STATE_FILE",
-      message: `The state is kept in ${flags.stateFile}, so other machines cannot see, steer or resume this run.`,
+      message: `The state is kept in ${flags.stateFile}, so other machines cannot see, pause, cancel or resume this run.`,
     });
   }
 

@@ -37,7 +37,7 @@ export interface SteeringFlags extends CommonFlags {
 
 /** `subjects` are the flags that say which operation is meant. */
 export function steeringActions(subjects: readonly string[], ignores: readonly string[]): Actions {
-  const restart = "Stop the command that drives the operation with Ctrl-C, and run it again with the new value.";
+  const restart = "Press Ctrl-C in the command that is running the operation, and run that again with the new value.";
   const steering = {
     uses: [...CLUSTER, ...subjects, "--dry-run", "--throttle", "--max-throttle", "--reason"],
     ignores: without(ignores, ["--max-moves-per-broker", "--dead-after"]),

@@ -29,7 +29,7 @@ export async function cancel(run: Run): Promise<ExitCode> {
       console.warn({
         code: "CONTROLLER_ONLY",
         message:
-          "A controller shows no log directories, configs or saved throttle values, so only reassignments are cancelled, and throttles are deleted unseen.",
+          "A controller shows no log directories, configs or saved throttle values. So only moves between brokers are cancelled, and throttles are deleted without restoring earlier values.",
       });
     }
     const unsafe = flags.acceptDataLoss ? [] : await unsafeCancels(session, reassignments);

@@ -97,7 +97,7 @@ export async function execute(run: Run): Promise<ExitCode> {
     const reordered = changed.filter((move) => move.source !== move.replicas[0] && move.replicas.includes(move.source));
     if (reordered.length > 0) {
       console.note(
-        `A new first replica does not become the leader at once: for ${counted(reordered.length, "partition")}, follow with --verify --elect-leaders.`,
+        `The preferred leader of ${counted(reordered.length, "partition")} changes, and Kafka does not elect it at once. To do that, run --verify --elect-leaders afterwards.`,
       );
     }
     return EXIT.done;
@@ -122,7 +122,11 @@ export function readExecutable(run: Run): Promise<SavedPlan> {
   refuseOverwritingInput("--rollback-file", rollbackFile, inputs);
   const isOutput = (path: string): boolean => output !== undefined && identityOf(path) === identityOf(output);
   if (rollbackFile !== undefined && (rollbackFile === "-" || isOutput(rollbackFile)))
-    throw new OperatorError({ code: "USAGE", message: "--rollback-file needs a file of its own." });
+    throw new OperatorError({
+      code: "USAGE",
+      message: "--rollback-file needs a file of its own.",
+      next: "Give it a path that is neither - nor that of --output.",
+    });
   return readPlanFile(run);
 }
 

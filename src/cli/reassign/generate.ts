@@ -98,7 +98,7 @@ function chooseTopics({ flags }: Run, { partitions }: Snapshot, inFile: readonly
   checkTopicsExist(named, partitions);
   if (!inFile && named.length === 0)
     throw new ScriptError("NO_SUCH_TOPIC", "--topics matches no topic.", {
-      next: "Check the names. For any text write .*",
+      next: "Check the names. In a pattern, the wildcard is .* and not *",
     });
   return new Set(named.filter((topic) => !matchesAny(topic, flags.excludeTopics)));
 }

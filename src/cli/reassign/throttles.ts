@@ -37,7 +37,7 @@ export async function clearForPlan(
   if (foreign.length > 0) {
     console.warn({
       code: "FOREIGN_THROTTLES",
-      message: "These throttles go too, although they were not set for this plan:",
+      message: "These throttles are removed too, although they were not set for this plan:",
       details: foreign.map((throttle) => `${configName(throttle)} was ${shortened(throttle.value)}`),
       next: "If they were meant to stay, set them again with kafka-configs.",
     });
@@ -117,6 +117,6 @@ function warnOfDownBrokers({ console }: Run, down: readonly BrokerId[]): void {
   console.warn({
     code: "BROKERS_SKIPPED",
     message: `${brokersThat(down, "is", "are")} not up, so throttles there can be neither read nor cleared.`,
-    next: "Run --clear-throttles once that has passed.",
+    next: "Run --clear-throttles once every broker is up.",
   });
 }

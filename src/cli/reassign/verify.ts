@@ -73,7 +73,7 @@ async function lead(
   const count = counted(misled.length, "partition");
   if (flags.electLeaders && flags.dryRun) await checkAcls(env, [{ operation: "Alter" }], true);
   if (!flags.electLeaders || flags.dryRun || flags.check) {
-    console.note(`The first replica does not lead ${count} yet. --elect-leaders would hand over now.`);
+    console.note(`The first replica does not lead ${count} yet. To elect it now, add --elect-leaders.`);
     return true;
   }
   const rejections = await env.cluster.electPreferredLeaders(misled);
@@ -86,6 +86,7 @@ async function lead(
       code: "NOT_ELECTED",
       message: "The first replica cannot lead, since it is down or out of sync:",
       details: linesByTopic([...refused.values()]),
+      next: "Run this again once that replica is in sync.",
     });
   }
   return refused.size === 0;

@@ -236,7 +236,7 @@ function toPartition(entry: z.infer<typeof partitionSchema>, live: ReadonlySet<B
   if (removing.some((id) => replicas.includes(id))) {
     throw fault(
       `${partitionName(entry)} has a broker in both replicas and removing`,
-      "List in replicas only where the partition will settle.",
+      "In replicas, list only the brokers that the partition will have once its move has ended.",
     );
   }
   // A broker marked dead is in no ISR, and Kafka would have replaced it as leader.

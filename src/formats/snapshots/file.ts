@@ -54,7 +54,7 @@ export async function readSnapshot(
   if (snapshot.partial) {
     warn?.({
       code: "PARTIAL_SNAPSHOT",
-      message: `${nameOf(source)} ${isListing ? "seems to be a filtered listing" : "leaves partitions out"}. A plan covers only the partitions in it, so it cannot show a broker to be empty or the cluster level.`,
+      message: `${nameOf(source)} ${isListing ? "seems to be a filtered listing" : "leaves partitions out"}. A plan covers only the partitions in it, so it cannot show a broker to be empty or the cluster balanced.`,
       next: `Save the whole output of kafka-topics --describe, with no filter${isListing ? "" : ", or export as a user who may describe every topic"}.`,
     });
   }

@@ -132,7 +132,7 @@ export class Listing {
     if (!hasLineBreak) throw cutOff(this.source, `${where} has a short ISR and no line break`, END_THE_LINE);
     this.warnings.push({
       code: "MAY_BE_CUT_OFF",
-      message: `${nameOf(this.source)} may be cut off: ${where} lacks in its ISR a broker that lags nowhere else.`,
+      message: `${nameOf(this.source)} may be cut off: ${where} has a broker missing from its ISR that is in sync everywhere else.`,
       next: "Compare that line with what the tool printed.",
     });
   }
@@ -208,7 +208,7 @@ export function snapshotOfListing(
   if (down.length > 0) {
     warnings.push({
       code: "BROKERS_SEEM_DOWN",
-      message: `${brokersThat(down, "is", "are")} in sync with no leader in ${name}, and so taken to be down.`,
+      message: `${brokersThat(down, "is", "are")} in the ISR of no partition that has a leader in ${name}, and so taken to be down.`,
       next: answering.length > 0 ? undefined : "If that is wrong, add --log-dirs: a broker that answers there is up.",
     });
   }
@@ -224,7 +224,7 @@ export function snapshotOfListing(
   if (stale.length > 0) {
     warnings.push({
       code: "ISR_OUTSIDE_REPLICAS",
-      message: `In ${name}, the ISR of ${counted(stale.length, "partition")} has a broker that is no replica, and is not counted. Clusters with ZooKeeper show this as a move ends:`,
+      message: `In ${name}, the ISR of ${counted(stale.length, "partition")} has a broker that is not one of its replicas, which is ignored. Clusters with ZooKeeper show this as a move ends:`,
       details: linesByTopic(stale),
     });
   }

@@ -140,6 +140,7 @@ export function withLogDirs(
       code: "UNLISTED_PARTITIONS",
       message: `${name} has ${counted(unlisted.length, "partition")} that the file of --snapshot lacks:`,
       details: linesByTopic(unlisted.map(splitName)),
+      next: "Save both files at the same time, with no filter.",
     });
   }
   const partial = given.partial || unlisted.length > 0 || undefined;

@@ -53,7 +53,7 @@ export function tooManyConnects(server: string): ClusterError {
     {
       code: TOO_MANY_CONNECTS,
       message: `${server} takes no more logins just now ("Too many connects").`,
-      next: "This passes. If it keeps happening, find the client that keeps reconnecting.",
+      next: "This is temporary. If it keeps happening, find the client that keeps reconnecting.",
     },
     { retriable: true },
   );

@@ -137,7 +137,7 @@ export function protocolError({ errorCode, errorMessage }: Outcome, { action, ac
       code,
       message: `Kafka could not ${action}: ${errorMessage ? `${errorMessage.replace(/\.$/, "")} (${code})` : code}.`,
       next: retriable
-        ? "This usually passes. Check that the brokers and controllers are up, and try again."
+        ? "This is usually temporary. Check that the brokers and controllers are up, and try again."
         : undefined,
     },
     { retriable, exception },

@@ -43,7 +43,7 @@ export function policyFault({ pools, topics }: PlacementPolicy): { path: Propert
   for (const [name, ids] of Object.entries(pools)) {
     const path = ["pools", name];
     if (name === DEFAULT_POOL)
-      return { path, problem: "the pool default is the brokers in no pool, and is not listed" };
+      return { path, problem: "leave out the pool default: it is made of the brokers that no other pool lists" };
     if (!/^[a-z\d][\w.-]{0,63}$/i.test(name))
       return { path, problem: "a pool's name is up to 64 letters, digits, dots, underscores and hyphens" };
     seen.push(...ids);
@@ -55,7 +55,7 @@ export function policyFault({ pools, topics }: PlacementPolicy): { path: Propert
     const { match, pool, leaderRacks = [] } = rule;
     const path = ["topics", at];
     if (!isPattern(match))
-      return { path, problem: `${match} is neither a topic name nor a regular expression; for any text write .*` };
+      return { path, problem: `${match} is neither a topic name nor a regular expression; the wildcard is .*` };
     if (topics.findIndex((other) => other.match === match) < at)
       return { path, problem: `${match} has two rules, and only the first would apply` };
     if (pool === undefined && leaderRacks.length === 0)

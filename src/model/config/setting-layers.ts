@@ -123,7 +123,7 @@ export function idleExclusions({ excludedTopicNames = [], excludedTopicPrefixes 
     {
       code: "EXCLUDES_NOTHING",
       message:
-        "No topic can be named like these in exclude.topic.names or exclude.topic.prefixes, so they keep none in place:",
+        "These entries of exclude.topic.names or exclude.topic.prefixes are not valid topic names, so they exclude nothing:",
       details: odd,
       next: "Write bare names with commas between: no quotes, patterns or comments.",
     },
@@ -147,7 +147,7 @@ export function straySettings(keys: readonly string[]): Finding {
     code: "STRAY_SETTINGS",
     message: "Another tool has set these on the brokers, which hide their values, so they have no effect:",
     details: keys,
-    next: "Remove each with this kafka-configs --alter --delete-config, then set it again with --add-config.",
+    next: "Remove each with kafka-ballast configs --alter --delete-config, then set it again with --add-config.",
   };
 }
 

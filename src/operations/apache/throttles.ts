@@ -225,7 +225,11 @@ async function note({ env, log }: Session, saved: readonly Undo[], settled: read
     return true;
   } catch (error) {
     if (!(error instanceof OperatorError)) throw error;
-    env.reporter.warn({ code: "STATE_UNWRITABLE", message: `${error.message} The throttles are not on record.` });
+    env.reporter.warn({
+      code: "STATE_UNWRITABLE",
+      message: `${error.message} The throttles are not on record.`,
+      next: "Note any earlier throttle values yourself: --verify will not put them back.",
+    });
     return false;
   }
 }

@@ -29,7 +29,8 @@ export async function checkInTime(
   if (ids.some((brokerId) => removals[brokerId]?.phase === "removed") && operation.phase !== "cancelled") {
     throw new OperatorError({
       code: "TOO_LATE",
-      message: `Too late: the removal of ${brokersPhrase(ids)} had ended before the cancel was heard.`,
+      message: `Too late: the removal of ${brokersPhrase(ids)} had ended before the cancel reached it.`,
+      next: "See how it ended with --describe.",
     });
   }
   refuseAfterShutdown(operation);
@@ -96,7 +97,7 @@ async function movesInFlight({ cluster }: Environment, names: readonly string[])
 function cannotCancel(opening: string, goingOn: readonly PartitionRef[]): OperatorError {
   return new OperatorError({
     code: "CANNOT_CANCEL",
-    message: `${opening}, but for ${counted(goingOn.length, "move")} that must go on: no original replica is in sync, or too few for min.insync.replicas, or Kafka refused.`,
+    message: `${opening}, but for ${counted(goingOn.length, "move")} that must go on. Either too few of the original replicas are in sync to cancel safely, or Kafka refused.`,
     details: linesByTopic(goingOn),
     next: "They stay throttled, and other operations can start. If one waits for a dead broker, start that broker, or remove it with kafka-remove-brokers. One without a leader ends only when its broker is back, or its topic is deleted.",
   });
@@ -107,7 +108,7 @@ async function checkDirMovesEnded({ cluster }: Environment, operation: Operation
   if (goingOn.length === 0) return;
   throw new OperatorError({
     code: "CANNOT_CANCEL",
-    message: `Cancelled, but for ${counted(goingOn.length, "move")} between log directories that Kafka will not take back, as it does not into a cordoned one.`,
+    message: `Cancelled, but for ${counted(goingOn.length, "move")} between log directories. Kafka will not move a replica back into a cordoned directory.`,
     details: linesByTopic(goingOn),
     next: "They stay throttled, and block nothing.",
   });

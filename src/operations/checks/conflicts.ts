@@ -28,8 +28,8 @@ export function anotherOperation({ lease, suspended }: State, operation: Operati
     message: `The ${operationPhrase(operation.spec)} is not finished, and only one operation runs at a time.`,
     details: [
       lease
-        ? `process ${lease.holder.pid} on ${lease.holder.host} holds the lease, last renewed at ${lease.renewedAt}`
-        : "no process is driving it",
+        ? `process ${lease.holder.pid} on ${lease.holder.host} is working on it, and was last heard from at ${lease.renewedAt}`
+        : "no process is working on it",
       ...(suspended ? [`the ${operationPhrase(suspended.spec)} is suspended for it, and goes on afterwards`] : []),
     ],
     next: `${operation.spec.kind === "task" ? "Watch it with kafka-rebalance-cluster --describe" : `Follow or resume it with ${operationCommand(operation.spec, "run")}`}, or stop it with ${operationCommand(operation.spec, "cancel")}.`,

@@ -95,7 +95,7 @@ export function restartObstacles(
       : []),
     ...withDetails({
       code: NEEDS_DOWNTIME,
-      message: `Restarting one ${by} at a time takes ${counted(partitions.length, "partition")} offline or below ${MIN_ISR_KEY}, and no waiting can change that:`,
+      message: `Restarting one ${by} at a time takes ${counted(partitions.length, "partition")} offline or below ${MIN_ISR_KEY}, even with every replica in sync:`,
       details: linesByTopic(partitions),
       next: ofPartitions[0]?.next,
     }),

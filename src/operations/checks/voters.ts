@@ -183,7 +183,7 @@ function obstaclesTo({ voters, caughtUp, leaving, stoppedFirst }: Departure): Fi
 function noticeOf({ voters, leaving }: Departure, details: readonly string[]): Finding {
   return {
     code: "QUORUM_SHRINKS",
-    message: `${brokersThat(leaving, "leaves", "leave")} the controller quorum, and voters ${listed(ascending(without(voters, leaving)))} stay. No cancel or rollback gives a vote back.`,
+    message: `${brokersThat(leaving, "leaves", "leave")} the controller quorum, and voters ${listed(ascending(without(voters, leaving)))} stay. --cancel and --rollback do not add a voter back.`,
     details,
   };
 }

@@ -79,7 +79,7 @@ function unassignedFindings(remaining: readonly RemainingReplicas[]): Finding[] 
     .filter(({ unassigned }) => unassigned.length > 0)
     .map(({ brokerId, unassigned }) => ({
       code: "STRAY_REPLICAS",
-      message: `The log directories of ${brokersPhrase([brokerId])} still hold ${counted(unassigned.length, "replica")} that no replica list gives it.`,
+      message: `The log directories of ${brokersPhrase([brokerId])} still hold ${counted(unassigned.length, "replica")} that the broker is no longer assigned.`,
       details: linesByTopic(unassigned),
       next: "Stop that broker yourself, or in KRaft mode restart it, which sets stray replicas aside; then run the same command again.",
     }));

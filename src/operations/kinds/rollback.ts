@@ -116,6 +116,7 @@ async function movesBack(
       code: "NOT_ROLLED_BACK",
       message: `${counted(details.length, "partition")} cannot be rolled back:`,
       details,
+      next: "If they should go back too, move them with kafka-reassign-partitions.",
     });
   return { moves, warnings: notRolledBack([...deleted, ...movedOn]), leftBehind: notRolledBack(movedOn)[0] };
 }

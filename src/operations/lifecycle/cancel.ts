@@ -236,10 +236,10 @@ async function cancelUnrecorded(env: Environment, state: State, name: Intent, ca
     message: `The moves, throttles and cordon are undone, but that could not be recorded. ${cause.message}`,
     details: holder
       ? [
-          `Stop process ${holder.pid} on ${holder.host} if it still runs: it will carry on once the state can be written.`,
+          `Stop process ${holder.pid} on ${holder.host} if it still runs: it will carry on once _ballast_state can be written.`,
         ]
       : [],
-    next: `Run ${operationCommand(name, "cancel")} again when the state can be written; until then the operation shows as unfinished.`,
+    next: `Run ${operationCommand(name, "cancel")} again once _ballast_state can be written; until then the operation shows as unfinished.`,
   });
 }
 
@@ -251,13 +251,13 @@ async function cancelWithoutState(env: Environment, ids: readonly BrokerId[], ca
   const { inFlight } = await revertMoves(env, unloggedJournal(emptyState()), moves);
   throw new OperatorError({
     code: "CANCEL_NOT_RECORDED",
-    message: `Cancelled ${moves.length - inFlight.length} of ${counted(moves.length, "move")} off ${brokersPhrase(ids)}, but could not restore what only the state knows. ${cause.message}`,
+    message: `Cancelled ${moves.length - inFlight.length} of ${counted(moves.length, "move")} off ${brokersPhrase(ids)}, but could not restore these, whose earlier values are saved in _ballast_state. ${cause.message}`,
     details: [
       "the original order of the replicas",
       `${RATE_KEYS.join(" and ")} on brokers`,
       `${LIST_KEYS.join(" and ")} on topics`,
       `${CORDON_KEY} on ${brokersPhrase(ids)}`,
     ],
-    next: "Stop any process that is driving the removal. Run --cancel again when the state can be read, which restores all of these.",
+    next: "Stop any process that is working on the removal. Once _ballast_state can be read, run --cancel again, which restores all of these.",
   });
 }

@@ -85,13 +85,13 @@ async function begin(job: Job): Promise<void> {
   const sending = upIds.filter((id) => !logDir && leavingSenders(journal.state).includes(id));
   if (sending.length > 0)
     env.reporter.note(
-      `${brokersThat(sending, "sends", "send")} copies, so any cordon has to wait until those are made.`,
+      `${brokersThat(sending, "sends", "send")} data to new replicas, so any cordon has to wait until that is copied.`,
     );
   else if (upIds.length > 0 || logDir)
     env.reporter.note(
       (await areCordoned(env, upIds))
         ? `Cordoned ${logDir ? dirName(logDir) : brokersPhrase(upIds)} against new replicas.`
-        : `This Kafka cannot cordon a ${logDir ? "log directory" : "broker"}, so re-scans will catch new replicas.`,
+        : `This Kafka cannot cordon a ${logDir ? "log directory" : "broker"}, so new replicas may land there meanwhile. They will be moved too.`,
     );
   env.reporter.note(`Moving ${counted(count, "partition")}.`);
 }
@@ -105,7 +105,11 @@ async function recordFailure(job: Job, id: string, failure: OperatorError): Prom
   } catch (error) {
     if (!(error instanceof OperatorError)) throw error;
     if (error.message !== failure.message)
-      job.env.reporter.warn({ code: "NOT_TIDIED_UP", message: `While tidying up: ${error.message}` });
+      job.env.reporter.warn({
+        code: "NOT_TIDIED_UP",
+        message: `While tidying up: ${error.message}`,
+        next: "To see whether throttles are left, run kafka-reassign-partitions --list-throttles.",
+      });
   }
 }
 

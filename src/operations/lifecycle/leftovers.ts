@@ -54,7 +54,7 @@ export function warnOfLeftovers({ reporter }: Environment, state: State): void {
       ...ids.map((id) => `broker ${id}: ${listed(unrestoredKeysOf(state, id))}`),
       ...[...lists].map(([topic, undos]) => `topic ${topic}: ${listed(undos.map(({ key }) => key).sort())}`),
     ],
-    next: `Once that has passed, any operation clears them, as does ${operationCommand({ kind: "rebalance" }, "cancel")}.`,
+    next: `Once the cause is gone, the next operation clears them, as does ${operationCommand({ kind: "rebalance" }, "cancel")}.`,
   });
 }
 

@@ -89,7 +89,7 @@ export async function moveWithReplanning(job: Job): Promise<void> {
     // They stay on record, so that whoever resumes it tries them again.
     moves = [...byPartitionName([...kept, ...added]).values()];
     if (added.length === 0 && !isRemoval)
-      shortfall = { ...finding, next: "No other broker could take them. Run this again once that has passed." };
+      shortfall = { ...finding, next: "No other broker could take them. Fix the cause, and run this again." };
     else await journal.write({ type: "planned", moves });
     await syncCordons(env, journal);
   }

@@ -145,7 +145,7 @@ export async function checkHandOver(env: Environment, request: MoveRequest, log?
     throw new OperatorError({
       code: "USAGE",
       message:
-        "With --no-wait this command would not be there to run its --shutdown-command, and the service never runs another's.",
+        "With --no-wait this command would not be there to run its --shutdown-command, and the service only runs its own.",
       next: "Leave out one of the two. kafka-balancer takes a --shutdown-command of its own.",
     });
   }
@@ -246,7 +246,7 @@ async function submit(
       code: "REASON_NOT_KEPT",
       message: "This operation was begun earlier, so the history keeps the reason that was given then, if any.",
     });
-  if (current.cancelRequested) env.reporter.note("A cancel was asked for earlier, and is finished first.");
+  if (current.cancelRequested) env.reporter.note("Someone has asked to cancel this operation, so that is done first.");
   if (current.paused) env.reporter.note(`It is paused. To go on: ${operationCommand(current.spec, "resume")}.`);
   if (newRateOf(request) !== undefined) await requestThrottle(env, log, current, summary);
   return current;

@@ -48,7 +48,7 @@ export function readQuorumIfShown(env: Environment, brokerIds: readonly BrokerId
 export async function quorumFinding(env: Environment, stopping: readonly BrokerId[]): Promise<Finding | undefined> {
   const quorum = await readQuorum(env, stopping);
   const next =
-    "Do not stop the process. Drain without --shutdown-command, restart the node with process.roles=controller, and run the removal again; or, in a dynamic quorum, add another voter with kafka-metadata-quorum and use --remove-voter.";
+    "Do not stop the process. To keep it as a controller, drain without --shutdown-command, restart the node with process.roles=controller, and run the removal again. Or, in a dynamic quorum, add another voter with kafka-metadata-quorum and use --remove-voter.";
   const down = quorum ? without(quorum.voters, [...quorum.running, ...stopping]) : [];
   const startFirst = `Do not stop the process. First start ${nodesPhrase(down)}, whose vote is missing.`;
   return quorum && findingOf(quorum, stopping, down.length > 0 ? startFirst : next);

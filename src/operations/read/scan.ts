@@ -140,7 +140,7 @@ export function hiddenTopicFindings(remaining: readonly RemainingReplicas[]): Fi
     {
       code: "HIDDEN_TOPICS",
       message: topics.includes(ANY_HIDDEN_TOPIC)
-        ? `ACLs may hide topics that only ${brokers} can show, and not every log directory there can be read.`
+        ? `ACLs may hide topics on ${brokers}. Only the log directories there would show them, and not all of those can be read.`
         : `ACLs hide ${counted(topics.length, "topic")} that ${brokers} may hold.`,
       details: topics.filter((topic) => topic !== ANY_HIDDEN_TOPIC),
       next: `${GRANT_EVERY_TOPIC} A broker that is down shows what it holds once it is started.`,

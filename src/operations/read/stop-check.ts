@@ -84,7 +84,7 @@ function quorumRisks(quorum: Quorum, ids: readonly BrokerId[], downtimeTopics: r
   return [
     {
       code: NEEDS_DOWNTIME,
-      message: `Stopping ${nodesPhrase(stopping)} leaves no majority of ${counted(voters.length, "controller")}, and no waiting can change that. Meanwhile no leader could be elected.`,
+      message: `Stopping ${nodesPhrase(stopping)} leaves no majority of ${counted(voters.length, "controller")}, even with all the others running. Meanwhile no leader could be elected.`,
       next: `Stop fewer controllers at a time, or add voters. Or name ${METADATA_TOPIC} in --accept-downtime.`,
       partitions: [],
     },

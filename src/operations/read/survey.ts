@@ -126,7 +126,12 @@ async function readCluster(
   const warnings = [...voters.warnings, ...(quorum ? [quorum] : [])];
   if (scan.hiddenTopics.length > 0) {
     const message = `ACLs hide ${counted(scan.hiddenTopics.length, "topic")}, whose load is not counted:`;
-    warnings.push({ code: "HIDDEN_TOPICS", message, details: scan.hiddenTopics });
+    warnings.push({
+      code: "HIDDEN_TOPICS",
+      message,
+      details: scan.hiddenTopics,
+      next: "To count them, grant this user Describe and DescribeConfigs on every topic.",
+    });
   }
   // A node that still has its vote is not gone, though an earlier removal has unregistered its broker.
   return {

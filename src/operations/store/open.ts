@@ -55,8 +55,9 @@ function warnOfNewerRelease({ reporter }: Environment, store: StateStore): State
   if (store.log.hasUnknownRecords) {
     reporter.warn({
       code: "NEWER_STATE",
-      message: "The state holds records from a newer release of kafka-ballast, which this one passes over.",
-      next: "Upgrade, so that every machine sees the same.",
+      message:
+        "A newer release of kafka-ballast has recorded things on this cluster that this one cannot read, and ignores.",
+      next: "Upgrade kafka-ballast on this machine.",
     });
   }
   return store;

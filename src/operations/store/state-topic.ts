@@ -169,7 +169,7 @@ async function mendConfigs(
   if (rejection) {
     throw new OperatorError({
       code: "STATE_MISCONFIGURED",
-      message: `Topic ${STATE_TOPIC} would lose or refuse records, and could not be mended. ${rejection.error.message}`,
+      message: `Topic ${STATE_TOPIC} has configs under which it would lose or refuse records, and they could not be corrected. ${rejection.error.message}`,
       details: changes.map(({ key, value }) => `${key} must be ${value}`),
       next: "Have these set with kafka-configs, or keep the state on this machine with --state-file FILE.",
     });

@@ -44,7 +44,7 @@ export function replacementObstacles(context: PlanningContext, toMove: readonly 
   const losingRack = toMove.filter((partition) => losesRack(context, partition));
   return withDetails({
     code: "FEWER_RACKS",
-    message: `With these replacements, ${counted(losingRack.length, "partition")} would end up on fewer racks, so that losing one rack would cost more.`,
+    message: `With these replacements, ${counted(losingRack.length, "partition")} would end up on fewer racks, so that losing one rack would take more of their replicas.`,
     details: losingRack.length > 0 ? [...rackChanges(context), ...linesByTopic(losingRack)] : [],
     next: "Check the order of --replace-with, choose brokers in other racks, or accept this with --allow-fewer-racks.",
   });
@@ -115,7 +115,7 @@ function ineligibleObstacle(
   return {
     code: "CANNOT_REPLACE",
     message: `${messagePrefix}: ${whyClosed(context, replacement)}.`,
-    next: `Mend that, or name another broker in --replace-with. Open to replicas: ${brokersPhrase(open)}.`,
+    next: `Fix that, or name another broker in --replace-with. These can take replicas: ${brokersPhrase(open)}.`,
   };
 }
 

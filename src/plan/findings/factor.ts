@@ -68,7 +68,8 @@ export function factorChangeWarnings(
   const isDown = (id: BrokerId): boolean => !context.broker(id).live;
   const down = unique([...targets.values()].flatMap((replicas) => replicas.filter(isDown)));
   const whyExempt = (topic: string): string => {
-    if (isOwnTopic(topic)) return "it is one of ours, which follow the cluster's size";
+    if (isOwnTopic(topic))
+      return "it belongs to kafka-ballast, which sets its replication factor from the cluster's size";
     return context.rackBoundTopics.has(topic) ? "it has placement constraints" : "the balancer's settings exclude it";
   };
   return withDetails(
@@ -88,6 +89,7 @@ export function factorChangeWarnings(
       code: "NO_SPARE_REPLICA",
       message: `With ${counted(factor, "replica")}, these topics have none to spare, so writes with acks=all fail while one is down:`,
       details: minIsrLines(context, topicsOf([...targets.keys()]), (minIsr) => minIsr >= factor),
+      next: "Keep one replica more than min.insync.replicas.",
     },
     {
       code: "KEEPS_DEAD_REPLICAS",

@@ -81,7 +81,7 @@ const racks: Check<Layout> = ({ snapshot, moves }) => {
     details: crowded.map(
       (move) => `${partitionName(move)}: ${move.replicas.map((id) => context.rackOf(id)).join(", ")}`,
     ),
-    next: "Losing one rack would cost more than it need. --generate makes rack-aware plans.",
+    next: "Losing one rack would take more of their replicas than necessary. --generate makes rack-aware plans.",
   };
 };
 
@@ -124,9 +124,9 @@ const midMove: Check = ({ snapshot }) => {
   if (widened.length === 0) return undefined;
   return {
     code: "WIDENED_ROLLBACK",
-    message: `The current assignment is no way back for ${counted(widened.length, "partition")} in mid-move: it lists old and new replicas together.`,
+    message: `The current assignment cannot serve as a rollback for ${counted(widened.length, "partition")} in mid-move: it lists old and new replicas together.`,
     details: linesByTopic(widened),
-    next: "--execute --rollback-file FILE saves the true original.",
+    next: "To save the replicas that they had before, add --rollback-file FILE to --execute.",
   };
 };
 

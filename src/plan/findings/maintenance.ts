@@ -68,7 +68,7 @@ export function demotionWarnings(
       withCause("frozen"),
       "CANNOT_REORDER",
       (these) => `The leadership stays for ${these} ${IS_FROZEN}. At a restart, Kafka itself elects another leader:`,
-      "To move it beforehand, run this again once that has passed.",
+      "To move the leaders beforehand, run this again once those moves have ended, and those brokers are up and not cordoned.",
     ),
     ...findingFor(
       partitions.filter(isShortWithoutThem),
@@ -88,7 +88,7 @@ export function demotionWarnings(
       partitions.filter((one) => one.leader === null && holdersOf(one).some((id) => ids.includes(id))),
       "OFFLINE_PARTITIONS",
       (these) => `Nothing is changed for ${these} without a leader, whose last copy may be on ${brokersPhrase(ids)}:`,
-      "Run this again once there is one.",
+      "Run this again once they have a leader.",
     ),
   ];
 }
@@ -118,7 +118,7 @@ export function unrestoredFindings(frozen: readonly Partition[]): Finding[] {
     frozen,
     "CANNOT_REORDER",
     (these) => `The order cannot be put back for ${these} ${IS_FROZEN}:`,
-    "Once that has passed, run this again.",
+    "Run this again once those moves have ended, and those brokers are up and not cordoned.",
   );
 }
 

@@ -66,7 +66,8 @@ export function idleRuleWarnings({ partitions }: Snapshot, { topics }: Placement
   const used = new Set(names.map((name) => patterns.findIndex((pattern) => pattern.test(name))));
   return withDetails({
     code: "IDLE_PLACEMENT_RULES",
-    message: "Some rules of the placement policy are the first match of no topic that exists now:",
+    message:
+      "Some rules of the placement policy apply to no topic, since none matches them or an earlier rule comes first:",
     details: topics.filter((_, at) => !used.has(at)).map(({ match }) => match),
   });
 }
@@ -91,7 +92,7 @@ export function unpooledCause(
 export function unpooledWarnings(context: PlanningContext): Finding[] {
   const cause = unpooledCause(context, context.balancedPartitions);
   const message =
-    "Some topics have no pool, so nothing will level them, repair their racks or move them off a full disk:";
+    "Some topics have no pool, so nothing will balance them, repair their racks or move them off a full disk:";
   return cause ? [{ code: "TOPICS_WITHOUT_POOL", message, ...cause }] : [];
 }
 
@@ -137,13 +138,13 @@ export function placementFaults(context: PlanningContext, targets: Targets): Fin
   return withDetails(
     {
       code: "OUTSIDE_POOL",
-      message: `With replicas outside their topic's pool: ${counted(outsidePool.length, "partition")}.`,
+      message: `Replicas are outside their topic's pool in ${counted(outsidePool.length, "partition")}.`,
       details: linesWithPool(context, outsidePool),
-      next: "A rebalance repairs that, given a goal that copies data, no --fill, a topic that may move, and room in the pool.",
+      next: "A rebalance moves them back if the pool has room and the topic is not excluded. Run it without --fill, and with a goal that copies data, such as replicas.",
     },
     {
       code: "OUTSIDE_LEADER_RACKS",
-      message: `Not led from the rack that their topic prefers: ${counted(ledByOtherRack.length, "partition")}.`,
+      message: `The leader is outside the rack that its topic prefers in ${counted(ledByOtherRack.length, "partition")}.`,
       details: linesByTopic(ledByOtherRack),
       next: "A rebalance repairs that for the topics that may move, and copies nothing for it.",
     },

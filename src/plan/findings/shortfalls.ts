@@ -30,7 +30,7 @@ export function shortfallsOf(
   const dirs = context.options.keepsDirs ? undefined : dirChangesOf(context, moves);
   const faults = [...faultsOf(context, targets), ...fullDirFindings(context, dirs)].map((fault) => ({
     ...fault,
-    message: `Not mended by this plan. ${fault.message}`,
+    message: `Not fixed by this plan. ${fault.message}`,
   }));
   const uneven = cutShort ? [CUT_SHORT[cutShort]] : [...unreached, ...heavy, ...unevenDirFindings(context, levels)];
   return [...uneven, ...faults, ...sharedVolumeFindings(context, dirs), ...leftAlone(context)];
@@ -56,7 +56,7 @@ const CUT_SHORT: Readonly<Record<NonNullable<PlanResult["cutShort"]>, Finding>> 
   },
   budget: {
     code: "BUDGET_SPENT",
-    message: "This is the most useful part of a larger plan: the rest is over the budget.",
+    message: "This is the most useful part of a larger plan. The rest is over the limit on bytes or moves.",
     next: "Run it again afterwards for the next part.",
   },
 };
@@ -64,7 +64,7 @@ const CUT_SHORT: Readonly<Record<NonNullable<PlanResult["cutShort"]>, Finding>> 
 function outOfReach(context: PlanningContext, goal: Goal, levels: readonly GoalLevels[]): Finding[] {
   const { brokers = [], setAside } = levels.find((measured) => measured.goal === goal.name) ?? {};
   const outside = brokers.filter(({ after }) => !after.nearBand).map(({ id }) => id);
-  const message = `The ${goal.name} band is out of reach for ${brokersPhrase(outside)}.`;
+  const message = `For ${goal.name}, this plan cannot bring ${brokersPhrase(outside)} close enough to a fair share.`;
   if (outside.length === 0 || (setAside && obstaclesTo(context, goal).length === 0)) return [];
   return [{ code: "BAND_OUT_OF_REACH", message, details: causesOf(context, goal) }];
 }
@@ -76,8 +76,8 @@ export function heavyFindings(levels: readonly GoalLevels[], isLevel: (levels: G
     return withDetails({
       code: "BAND_OUT_OF_REACH",
       message: isLevel(measured)
-        ? `The ${goal} band is out of reach, and the brokers are as level as these partitions allow:`
-        : `The ${goal} band is out of reach for the brokers of these partitions, so the others share what is left:`,
+        ? `For ${goal}, some partitions are too large for an even spread, and the brokers are as even as they allow:`
+        : `For ${goal}, these partitions are too large for an even spread, so only the other brokers are balanced:`,
       details: setAside.map(
         ({ name, load }) => `${name} alone is ${formatGoalLoad(goal, load)}, which fills a broker's share`,
       ),
@@ -114,14 +114,16 @@ function causesOf(context: PlanningContext, goal: Goal): string[] {
     goals.includes("topics") &&
     context.balancedPartitions.some(({ topic }) => context.isExcludedTopic(topic))
   )
-    causes.push(`the excluded topics set the goals topics and ${goal.name} against each other, and topics comes first`);
+    causes.push(
+      `with these topics excluded, the goals topics and ${goal.name} cannot both be met, and topics comes first`,
+    );
   if (causes.length > 0) return causes;
   if (goal.carrier === "leader")
     return ["a broker can lead only the partitions that it holds in sync, and those do not divide more evenly"];
   return [
     goal.counted
       ? `the racks, ${limits} allow nothing more even`
-      : `the partitions are too few or too unequal to come nearer at a fair cost, within the racks, the other goals, ${limits}`,
+      : `the partitions are too few or too unequal: a more even layout would copy too much data, given the racks, the other goals, ${limits}`,
   ];
 }
 
@@ -136,7 +138,7 @@ function unrepairedRacks(context: PlanningContext, replicasOf: ReplicasOf): Find
     details: [...(cause?.details ?? []), ...linesByTopic(broken)],
     next:
       cause?.next ??
-      "A repair needs a goal that copies data, a topic that may move, and a broker with room in the emptier rack.",
+      "To fix this, check that --goals has one that copies data, such as replicas, that the topic is not excluded, and that a broker in the emptier rack has room.",
   });
 }
 
@@ -154,7 +156,12 @@ function fullBrokers(context: PlanningContext, replicasOf: ReplicasOf): Finding[
     if (ids.length === 0) return [];
     const held = context.balancedPartitions.filter((partition) => replicasOf(partition).some((id) => ids.includes(id)));
     return [
-      { code: "BROKERS_FULL", message: `Past ${limit}: ${brokersPhrase(ids)}.`, ...unpooledCause(context, held) },
+      {
+        code: "BROKERS_FULL",
+        message: `Past ${limit}: ${brokersPhrase(ids)}.`,
+        next: "Add a broker or a disk, or delete data that is no longer needed.",
+        ...unpooledCause(context, held),
+      },
     ];
   };
   const isFull = ({ id, otherBytes = 0, diskBytes = Infinity }: Broker): boolean =>

@@ -20,7 +20,7 @@ export const NEEDS_DOWNTIME = "NEEDS_DOWNTIME";
 /** Each finishes the sentence "Stopping broker 3". */
 const RISKS = {
   [NEEDS_DOWNTIME]: {
-    effect: (these: string) => `takes ${these} offline or below ${MIN_ISR_KEY}, and no waiting can change that:`,
+    effect: (these: string) => `takes ${these} offline or below ${MIN_ISR_KEY}, even with every replica in sync:`,
     next: `Add a replica, lower ${MIN_ISR_KEY} or stop fewer brokers at a time. Or name these topics in --accept-downtime.`,
   },
   OFFLINE_PARTITIONS: {

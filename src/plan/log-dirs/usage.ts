@@ -116,6 +116,7 @@ export function fullDirFindings(context: PlanningContext, changes: readonly DirC
     details: full.map(
       (dir) => `${dirName(dir)}: ${Math.round((100 * dir.after.usedBytes) / (dir.diskBytes ?? 1))}% full`,
     ),
+    next: "Free room there, or add a disk or a broker and rebalance.",
   });
 }
 
@@ -129,11 +130,15 @@ export function unevenDirFindings(context: PlanningContext, levels: readonly Goa
     ...(offline.length > 0 ? [`${brokersThat(offline, "has", "have")} an offline log directory`] : []),
     ...(unnamed.length > 0 ? [`--fill does not name ${brokersPhrase(unnamed)}`] : []),
     ...(new Set([...offline, ...unnamed]).size < ids.length
-      ? ["the replicas that may move are too few or too unequal to come nearer at a fair cost"]
+      ? ["the replicas that may move are too few or too unequal: a more even layout would copy too much data"]
       : []),
   ];
   return [
-    { code: "BAND_OUT_OF_REACH", message: `The log-dirs band is out of reach for ${brokersPhrase(ids)}.`, details },
+    {
+      code: "BAND_OUT_OF_REACH",
+      message: `This plan cannot even out the log directories of ${brokersPhrase(ids)}.`,
+      details,
+    },
   ];
 }
 
@@ -143,7 +148,7 @@ export function sharedVolumeFindings({ options }: PlanningContext, changes: read
   return [
     {
       code: "LOG_DIRS_SHARE_VOLUME",
-      message: `Log directories on ${brokersPhrase(ids)} seem to share a volume, so they count once and are not levelled against each other.`,
+      message: `Log directories on ${brokersPhrase(ids)} seem to share a volume, so they count once and are not balanced against each other.`,
       next: "If they are separate disks, give each broker's total with --disk-size.",
     },
   ];

@@ -45,7 +45,7 @@ export function checkedMoves(context: PlanningContext, targets: Targets): readon
   if (losing.length === 0) return moves;
   throw new OperatorError({
     code: "FEWER_RACKS",
-    message: `${counted(losing.length, "partition")} would end up on fewer racks, so that losing one rack would cost more.`,
+    message: `${counted(losing.length, "partition")} would end up on fewer racks, so that losing one rack would take more of their replicas.`,
     details: linesByTopic(losing),
     next: "Add a broker to the rack that is being emptied, or accept this with --allow-fewer-racks.",
   });

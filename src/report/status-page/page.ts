@@ -65,7 +65,11 @@ export function statusPage(view: BalancerView, options: PageOptions): string {
     ? html`Not refreshing. ${link("Refresh", { still: false })}`
     : html`Refreshes every ${REFRESH_SECONDS} s. ${link("Hold still", { still: true })}`;
   const showAll = options.all ? undefined : link("Show all", { all: true, still: true });
-  const stalled = { code: "STALLED", message: "The service has stopped making its rounds, so this page is old." };
+  const stalled = {
+    code: "STALLED",
+    message: "The service has stopped checking the cluster, so this page is out of date.",
+    next: "Read its log, and restart it.",
+  };
   const body = lines([
     html`<header><h1>kafka-balancer</h1><span class="status ${status}">${status}</span><small>${refreshing}</small></header>`,
     facts(overview(view)),
@@ -90,7 +94,7 @@ type Fact = readonly [label: string, value: string | false | undefined];
 
 function overview({ status, clusterId, leads, dryRun, checkedAt, unevenLoad }: BalancerView): Fact[] {
   const role = leads ? "leads" : "stands by, and shows the leader's work";
-  const off = `is off until ${SETTING_PREFIX}enable is true; what is typed still runs`;
+  const off = `is off until ${SETTING_PREFIX}enable is true; operations that people ask for still run`;
   const why = unevenLoad.error ?? UNEVEN_WORDS[unevenLoad.status];
   return [
     ["Cluster", clusterId ?? "has not answered yet"],

@@ -34,7 +34,7 @@ export function renderHealth(health: Health, style: Style, { allBrokers = false 
       line("Partitions", partitionsLine(health.partitions)),
       line("Moves", movesLine(health.partitions)),
       line("Throttles", health.throttles ? throttlesLine(health.throttles) : UNKNOWN),
-      line("Marks", marksLine(health)),
+      line("Maintenance", marksLine(health)),
       ...gaps.map(({ reason }) => line("Not seen", reason)),
       operations ? renderOperations({ ...operations, marks: undefined }, style) : "",
     ].join(""),

@@ -77,7 +77,7 @@ export function emptiedLines(logDir: DirRef, cordoned: boolean): string[] {
   if (!cordoned) {
     return [
       empty,
-      `Our plans will keep replicas out, but this Kafka cannot cordon, and may still place a new topic there. Just before stopping the broker, confirm with ${dirFlags(logDir)} --describe --check.`,
+      `The plans of kafka-ballast will keep replicas out, but this Kafka cannot cordon, and may still place a new topic there. Just before stopping the broker, confirm with ${dirFlags(logDir)} --describe --check.`,
       `Once the disk is replaced or out of log.dirs, or to use it as it is, run ${cancel}.`,
     ];
   }

@@ -74,7 +74,7 @@ export function restartVerdict({ brokerIds }: Maintenance, risks: readonly strin
 }
 
 const AFTER_CANCEL = {
-  demotion: "The mark stays, as do the leaders that have changed. To undo both, use --restore.",
+  demotion: "The brokers stay demoted, and leaders that have moved stay where they are. To undo both, use --restore.",
   restoration: "To finish it later, run --restore again.",
   recovery: "Its throttle is lifted, so Kafka copies what is left at full speed.",
 };
@@ -126,12 +126,12 @@ function cordonLines(
   { action, brokerIds, changed, canCordon, down, deferred }: ExclusionChange,
   dryRun: boolean,
 ): string[] {
-  const again = `${brokersThat(down, "is", "are")} down, so no cordon can be ${action === "exclude" ? "set" : "lifted"} there. Run this again once that has passed.`;
+  const again = `${brokersThat(down, "is", "are")} down, so no cordon can be ${action === "exclude" ? "set" : "lifted"} there. Run this again once every broker that you named is up.`;
   if (action === "include") return canCordon && down.length > 0 && changed.length > 0 ? [again] : [];
   if (canCordon === undefined) return [];
   if (!canCordon)
     return [
-      "Our plans keep new replicas away. But this Kafka cannot cordon a broker, so it may still put new topics and partitions there, as may other tools.",
+      "The plans of kafka-ballast keep new replicas away. But this Kafka cannot cordon a broker, so it may still put new topics and partitions there, as may other tools.",
     ];
   const cordoned = without(brokerIds, [...down, ...deferred]);
   return [

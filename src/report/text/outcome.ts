@@ -132,7 +132,7 @@ export function refillLine({ brokerIds, awaits }: Refill, dryRun: boolean): stri
 
 function exclusionLine(ids: readonly BrokerId[], cordoned: boolean): string {
   if (cordoned) return "Meanwhile a cordon keeps new replicas away.";
-  return `Our plans will keep replicas away, but this Kafka cannot cordon, and may still place a new topic there. Just before stopping, confirm with ${brokerFlag(ids)} --describe --check.`;
+  return `The plans of kafka-ballast will keep replicas away, but this Kafka cannot cordon, and may still place a new topic there. Just before stopping, confirm with ${brokerFlag(ids)} --describe --check.`;
 }
 
 function removedLine(ids: readonly BrokerId[]): string {
@@ -145,7 +145,9 @@ function leftoverConfigLines({ brokerId, ourKeys, otherKeys }: LeftoverBrokerCon
   return [
     ...(keys.length > 0 ? [`${reuse} ${listed(keys, 50)}.`] : []),
     ...(ourKeys.length > 0
-      ? [`If that id returns, the next operation clears what we set, as does ${brokerFlag([brokerId])} --cancel.`]
+      ? [
+          `If a broker with that id starts, the next operation clears the configs that kafka-ballast set, as does ${brokerFlag([brokerId])} --cancel.`,
+        ]
       : []),
     ...(otherKeys ? [] : [`${reuse} any dynamic configs of the old one; they cannot be read while it is down.`]),
   ];

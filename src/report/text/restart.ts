@@ -24,7 +24,7 @@ export function renderRestartPlan(steps: readonly (readonly KafkaNode[])[], by: 
 }
 
 export function stopVerdict(ids: readonly BrokerId[], verdict: "safe" | "unsafe" | "unknown"): string {
-  if (verdict === "unknown") return `It cannot be told whether ${nodesPhrase(ids)} can be stopped, so do not.`;
+  if (verdict === "unknown") return `Do not stop ${nodesPhrase(ids)}: it is unknown whether that is safe.`;
   return `${nodesThat(ids, "is", "are")} ${verdict === "safe" ? "" : "not "}safe to stop${ids.length > 1 ? " together" : ""}.`;
 }
 

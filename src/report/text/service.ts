@@ -17,7 +17,7 @@ export function renderServiceStatus(service: ServiceStatus, style: Style): strin
   ];
   const advice =
     report.status === "DISABLED"
-      ? `It carries out what is typed, and begins nothing itself. To switch it on: kafka-configs --entity-type brokers --entity-default --alter --add-config ${SETTING_PREFIX}enable=true`
+      ? `It carries out the operations that people ask for, and begins none itself. To switch it on: kafka-configs --entity-type brokers --entity-default --alter --add-config ${SETTING_PREFIX}enable=true`
       : report.error?.next;
   return lines.map((line) => `${printable(line)}\n`).join("") + (advice ? paragraph(advice, style) : "");
 }
@@ -44,7 +44,7 @@ export function renderUnevenLoad(service: ServiceStatus, style: Style): string {
 
 function absenceLine(service: Exclude<ServiceStatus, { kind: "running" }>): string {
   if (service.kind === "never-run")
-    return "No kafka-balancer service has run on this cluster. Removals and rebalances that are typed work without one.";
+    return "No kafka-balancer service has run on this cluster. The commands that remove brokers and rebalance work without one.";
   const { holder, lastHeardAt } = service;
-  return `The kafka-balancer service is stopped, so nothing is balanced or healed. It was last heard at ${lastHeardAt}, as process ${holder.pid} on ${holder.host}.`;
+  return `The kafka-balancer service is stopped, so nothing is balanced, and no lost replica is rebuilt. It was last heard at ${lastHeardAt}, as process ${holder.pid} on ${holder.host}.`;
 }

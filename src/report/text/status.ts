@@ -110,7 +110,7 @@ export function steeringLines(
     ...(driver
       ? []
       : [
-          `No process is driving it${operation.spec.kind === "restart" ? "" : ", so the throttles of its last moves stay"}. To carry on, run ${operationCommand(operation.spec, "run")} as before.`,
+          `No process is working on it${operation.spec.kind === "restart" ? "" : ", so the throttles of its last moves stay"}. To carry on, run ${operationCommand(operation.spec, "run")} as before.`,
         ]),
   ];
 }
@@ -170,7 +170,7 @@ function brokerLines({ brokerId, removal, unrestoredKeys, remaining }: BrokerSta
     ...(removal?.error === undefined ? [] : [`Error: ${removal.error}`]),
     ...(removal?.phase === "awaiting-shutdown" ? [`Next: ${next}`] : []),
     ...(unrestoredKeys.length > 0
-      ? [`Still set by us: ${listed(unrestoredKeys)} (once the id is up, clear with ${flag} --cancel)`]
+      ? [`Still set by us: ${listed(unrestoredKeys)} (once a broker with this id is up, clear with ${flag} --cancel)`]
       : []),
     ...(remaining ? [`Now: ${remainingPhrase(remaining)}`] : []),
   ];
