@@ -44,7 +44,7 @@ test("an operation is listed with who, when, why, its bytes and its outcome", as
     expect.stringMatching(/^\d{4}-\d\d-\d\dT[\d:]{8}Z {2}Removal of broker 4$/),
     `  By:      ${ME.user} on ${ME.host}`,
     "  Reason:  CHG-1\\u001b[2J",
-    "  Data:    100 MiB in 1 partition copied",
+    "  Data:    100 MiB copied, in 1 partition",
     expect.stringMatching(/^ {2}Outcome: finished after \d+s$/),
   ]);
 });
@@ -73,6 +73,7 @@ test("what people did to an operation and to brokers is listed, each with its ow
   expect([outcome, bytes_copied > 0, bytes_copied < bytes / 2]).toEqual(["cancelled", true, true]);
   // The service tells a person's cancel from its own by this.
   expect((await stateOf(world)).operation.cancelReason).toBeUndefined();
+  expect(await textOf(world)).toMatch(/Data: +[\d.]+ MiB of [\d.]+ GiB copied, in 7 partitions/);
   expect(await textOf(world, "--limit 2")).toContain("These are the newest 2 of 7 entries.");
 
   // A release that knows no origins reads every record, and comes to the same state.

@@ -12,7 +12,7 @@ const TOOLS =
   "remove-brokers|rebalance-cluster|rolling-restart|reassign-partitions|configs|topics|leader-election|log-dirs|balancer|advisor";
 /** A command that is named with a flag or a subcommand is one to type. */
 const COMMAND = new RegExp(
-  String.raw`(?<![\w./-])(?:kafka-(?:${TOOLS})(?= --)|kafka-ballast (?:status|history|top)\b)(?! --(?:bootstrap-|context|snapshot|help))`,
+  String.raw`(?<![\w./-])(?:kafka-(?:ballast )?(?:${TOOLS})(?= --)|kafka-ballast (?:status|history|top)\b)(?! --(?:bootstrap-|context|snapshot|help))`,
   "g",
 );
 

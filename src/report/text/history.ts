@@ -101,11 +101,9 @@ function operationFacts(operation: ListedOperation): (string | undefined)[][] {
   const { phase, at, updatedAt, cause, partitions, bytes, bytesCopied } = operation;
   const tookMs = Date.parse(updatedAt) - Date.parse(at);
   const took = isRunningPhase(phase) || !(tookMs > 0) ? "" : ` after ${formatDuration(tookMs)}`;
-  const inAll = `${formatBytes(bytes)} in ${counted(partitions, "partition")}`;
-  const copied =
-    bytesCopied === bytes
-      ? `${inAll} copied`
-      : `${inAll} planned${bytesCopied === undefined ? "" : `, ${formatBytes(bytesCopied)} copied`}`;
+  const part = bytesCopied === bytes ? "" : `${formatBytes(bytesCopied ?? 0)} of `;
+  const amount = bytesCopied === undefined ? `${formatBytes(bytes)} planned` : `${part}${formatBytes(bytes)} copied`;
+  const copied = `${amount}, in ${counted(partitions, "partition")}`;
   return [
     ["Data", bytes > 0 ? copied : undefined],
     ["Outcome", `${outcomeWord(operation)}${took}${cause ? `: ${cause}` : ""}`],
