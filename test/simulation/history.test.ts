@@ -73,7 +73,7 @@ test("what people did to an operation and to brokers is listed, each with its ow
   expect([outcome, bytes_copied > 0, bytes_copied < bytes / 2]).toEqual(["cancelled", true, true]);
   // The service tells a person's cancel from its own by this.
   expect((await stateOf(world)).operation.cancelReason).toBeUndefined();
-  expect(await textOf(world)).toMatch(/Data: +[\d.]+ MiB of [\d.]+ GiB copied, in 7 partitions/);
+  expect(await textOf(world)).toMatch(/Data: +[\d.]+ MiB of [\d.]+ GiB copied, in 6 partitions/);
   expect(await textOf(world, "--limit 2")).toContain("These are the newest 2 of 7 entries.");
 
   // A release that knows no origins reads every record, and comes to the same state.

@@ -201,7 +201,7 @@ describe("--cancel", () => {
     world.kafka.stopBroker(4);
     expect(await world.run("--cancel")).toMatchObject({
       code: 1,
-      stderr: expect.stringContaining("too few of the original replicas are in sync"),
+      stderr: expect.stringContaining("no original replica is in sync"),
     });
     expect(world.moving()).toHaveLength(1);
     expect(listed(world)).toEqual(inFlight(world));

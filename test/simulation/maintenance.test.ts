@@ -437,7 +437,7 @@ test.each([
   ["--demote 1 --restore 2", "cannot be used with"],
   ["--demote 1 --topics orders", "cannot be used with"],
   ["--exclude 1 --plan plan.json", "cannot be used with"],
-  ["--demote 1 --reason why", "only goes with --exclude"],
+  ["--exclude 1 --back-within 1h", "only goes with --demote"],
   ["--exclude 1 --check", "Add --dry-run"],
   ["--recover 1 --throttle auto", "Give a fixed rate"],
 ])("%s is refused before anything changes", async (args, words) => {

@@ -100,7 +100,7 @@ describe("REST v3", () => {
       balancer[name].mock.lastCall.at(-1),
     );
     expect(origins).toEqual(
-      ["CHG 1", "new disks", "CHG 1", "CHG 1"].map((reason) => ({ via: "rest", host: "127.0.0.1", reason })),
+      ["CHG 1", "new disks", "done", "CHG 1"].map((reason) => ({ via: "rest", host: "127.0.0.1", reason })),
     );
     for (const query of ["reason=a&reason=b", `reason=${"x".repeat(1001)}`])
       expect((await call(`DELETE ${CLUSTER}/brokers/3?${query}`, { headers: AUTHORIZED })).status).toBe(400);

@@ -53,7 +53,7 @@ export function parseArguments(command: Command, args: readonly string[]): ExitC
 export function addContextFlag(command: Command): boolean {
   const address = command.options.find(({ long }) => long === "--bootstrap-server");
   if (!address) return false;
-  const help = `use this cluster from ~/.config/kafka-ballast/contexts.yaml; or set ${CONTEXT_VARIABLE}`;
+  const help = `use this cluster from the file contexts.yaml in ~/.config/kafka-ballast; or set ${CONTEXT_VARIABLE}`;
   command.addOption(
     valueFlag("--context <name>", help, String)
       .conflicts("snapshot")

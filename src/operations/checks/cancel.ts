@@ -97,7 +97,7 @@ async function movesInFlight({ cluster }: Environment, names: readonly string[])
 function cannotCancel(opening: string, goingOn: readonly PartitionRef[]): OperatorError {
   return new OperatorError({
     code: "CANNOT_CANCEL",
-    message: `${opening}, but for ${counted(goingOn.length, "move")} that must go on. Either too few of the original replicas are in sync to cancel safely, or Kafka refused.`,
+    message: `${opening}, but for ${counted(goingOn.length, "move")} that must go on. Either no original replica is in sync, or a cancel would leave fewer than min.insync.replicas, or Kafka refused it.`,
     details: linesByTopic(goingOn),
     next: "They stay throttled, and other operations can start. If one waits for a dead broker, start that broker, or remove it with kafka-remove-brokers. One without a leader ends only when its broker is back, or its topic is deleted.",
   });
