@@ -70,12 +70,14 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
     unlessTooLate(call, execution, () => (stopByMs ??= clock.monotonicMs() + CLEAN_UP_WITHIN_MS));
   const started = new Set<string>();
   let namesRead = 0;
+  let hasJustFailed = false;
 
   for (;;) {
     const steering = execution.steer();
     if (steering.aim === "stop") stopByMs ??= clock.monotonicMs() + CLEAN_UP_WITHIN_MS;
     let finished = false;
-    let pause = RETRY_PAUSE;
+    let pause: Pause = hasJustFailed ? RETRY_PAUSE : FIRST_RETRY_PAUSE;
+    hasJustFailed = true;
     const answered = new AbortController();
     void clock.sleep(SLOW_ANSWER_MS, answered.signal).then(() => {
       if (progress && moves.length > 0 && !answered.signal.aborted)
@@ -107,7 +109,7 @@ export async function execute(moves: readonly Move[], execution: Execution): Pro
       if (steering.aim === "finish" && progress.partitionsMoving > 0) await inTime(tuner.tune(run, seen));
       finished = next.finished;
       if (results.rejectedThrottles.length + results.rejectedRestores.length + results.rejectedTargets.length === 0)
-        pause = pauseAfter(next, seen, clock.monotonicMs(), observedForMs);
+        [pause, hasJustFailed] = [pauseAfter(next, seen, clock.monotonicMs(), observedForMs), false];
     } catch (error) {
       if (!isRetriable(error) || (!progress && stopByMs === undefined)) throw error;
       if (stopByMs === undefined) progress &&= blocked(progress, withAdvice(error));
@@ -148,6 +150,8 @@ interface Pause {
   readonly whileListed?: number;
 }
 
+/** One lost request must not leave the disks unwatched for long. */
+const FIRST_RETRY_PAUSE: Pause = { ms: 200 };
 const RETRY_PAUSE: Pause = { ms: 1000 };
 
 function pauseAfter({ run, effects }: Step, seen: Observation, nowMs: number, observedForMs: number): Pause {

@@ -102,7 +102,7 @@ export async function readSizes(
   alsoAsked: readonly BrokerId[],
   { liveBrokers, partitions }: Pick<Observation, "liveBrokers" | "partitions">,
   askedForAll: readonly BrokerId[] = [],
-): Promise<Pick<Observation, "copiedBytes" | "leaderBytes" | "logDirs" | "copies">> {
+): Promise<Pick<Observation, "copiedBytes" | "leaderBytes" | "logDirs" | "whollyListed" | "copies">> {
   const leaderOf = (move: Move): BrokerId => partitions.get(partitionName(move))?.leader ?? -1;
   const questions = new Map<BrokerId, Move[]>([...alsoAsked, ...askedForAll].map((id) => [id, []]));
   for (const move of moves) {
@@ -137,7 +137,7 @@ export async function readSizes(
       copiedBytes.set(name, (copiedBytes.get(name) ?? 0) + (copy?.sizeBytes ?? 0));
     }
   }
-  return { copiedBytes, leaderBytes, logDirs, copies };
+  return { copiedBytes, leaderBytes, logDirs, whollyListed: askedForAll.filter((id) => logDirs.has(id)), copies };
 }
 
 /** The brokers that must be seen to answer before a cancel, or a shorter list, may drop replicas that are in sync. */

@@ -15,6 +15,7 @@ import { OperatorError } from "../model/errors.ts";
 import { addedBy, type Move } from "../model/operation/plan.ts";
 import type { Undo } from "../state/records.ts";
 import { type Execution, perform } from "./driver.ts";
+import { dirThrottledBrokers } from "./log-dir-moves.ts";
 import { readSizes, readThrottles } from "./observe.ts";
 import { readObserverCounts } from "./observer-counts.ts";
 import { type ConfigMemory, NO_GROWTH, NO_RESULTS, type Observation } from "./run.ts";
@@ -91,7 +92,7 @@ export class Resync {
       partitions,
       reassignments: byPartitionName(await cluster.listReassignments()),
       ...(await readThrottles(cluster, throttled, undo, liveBrokers)),
-      ...(await readSizes(cluster, followers, [], { liveBrokers, partitions })),
+      ...(await readSizes(cluster, followers, [], { liveBrokers, partitions }, dirThrottledBrokers(undo))),
       results: this.results,
     };
 

@@ -190,6 +190,8 @@ export interface Observation extends Steering {
   readonly leaderBytes: ReadonlyMap<string, number>;
   /** Of the brokers that were asked, and answered. */
   readonly logDirs: ReadonlyMap<BrokerId, readonly LogDir[]>;
+  /** Those of them that have listed all their replicas, and not only the ones that are moving. */
+  readonly whollyListed: readonly BrokerId[];
   readonly copies: Copies;
   /** Of the throttled topics. */
   readonly minIsr: ReadonlyMap<string, number>;

@@ -11,7 +11,9 @@ type Process = ReturnType<World["start"]>;
 
 const WRITES = ["createTopic", "append", "alterConfigs", "reassign", "electPreferredLeaders", "unregisterBroker"];
 const CONTROLLER_CALLS = [...WRITES.filter((call) => call !== "append"), "listReassignments"];
+const DISK_WATCH_CALLS = ["describeBrokers", "listReassignments", "describeTopics", "describeLogDirs", "reassign"];
 const TICK_MS = 250;
+const RETRY_MS = 1000;
 const RESUME_WITHIN_MS = 30_000;
 /** After these, the end may differ from an undisturbed run's. */
 export const RESHAPING = [
@@ -177,6 +179,8 @@ export class FaultSchedule {
       const trap = call === this.trap?.call && this.trap.writes-- === 0 ? this.trap : undefined;
       if (trap) this.spring(trap.kind, call, process);
       const lost = random.chance(this.lossRate);
+      // Until its next try, a driver whose request is lost has no controller to hear it.
+      if (lost && this.fullDisk && DISK_WATCH_CALLS.includes(call)) this.fullDisk.attendedMs -= RETRY_MS;
       if (trap?.kind === "before" || (lost && random.chance(0.5))) throw refusal("REQUEST_TIMED_OUT", "lost", true);
       // While the state cannot be written, a cancel acts without the lease.
       const actsAlone =

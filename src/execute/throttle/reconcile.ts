@@ -1,7 +1,14 @@
 import type { Rejection } from "../../model/cluster/cluster.ts";
 import { byPartitionName } from "../../model/cluster/partition.ts";
 import { groupBy, sameMembers, unique, without } from "../../model/collections.ts";
-import { type ConfigChange, type ConfigRef, changeTo, configName, EVERY_REPLICA } from "../../model/config/keys.ts";
+import {
+  type ConfigChange,
+  type ConfigRef,
+  changeTo,
+  configName,
+  EVERY_REPLICA,
+  LOG_DIR_RATE_KEY,
+} from "../../model/config/keys.ts";
 import { splitList } from "../../model/config/settings.ts";
 import type { ClusterError, Finding } from "../../model/errors.ts";
 import type { Move } from "../../model/operation/plan.ts";
@@ -99,11 +106,20 @@ export function reconcileThrottles(
           `Someone else's move is throttled by ${name}, at ${current}; keeping that lower rate while it runs.`,
         );
       else if (keep) holdRate(work, ref, undo, current, seen);
-      else if (undo && known !== "theirs") restoreRate(work, undo, current);
+      else if (undo && known !== "theirs" && known !== "restored" && mayChangeDirsUnseen(undo, seen)) {
+        // Once the rate is no longer held, the next observation lists all of that broker's replicas.
+        work.memory.delete(name);
+        work.cleaning = true;
+      } else if (undo && known !== "theirs") restoreRate(work, undo, current);
       else if (upcoming.length === 0) work.settled.push(name);
     }
   }
   return work;
+}
+
+/** A broker that was down goes on with the copies between its disks that could not be cancelled. */
+function mayChangeDirsUnseen({ key, resource }: Undo, { whollyListed }: Observation): boolean {
+  return key === LOG_DIR_RATE_KEY && !whollyListed.includes(Number(resource.name));
 }
 
 /** The journal comes first, so that no config changes without a record of how to put it back. */
