@@ -15,6 +15,9 @@ function filesIn(folder: string) {
   return { name: folder, include, exclude: suite === "main" ? slow : [] };
 }
 
+// A context that the developer has exported must not lead a test to a real cluster.
+delete process.env.KAFKA_BALLAST_CONTEXT;
+
 export default defineConfig({
   test: {
     // The default leaves a core idle, and several tests mostly wait for a time-out.

@@ -55,7 +55,7 @@ export class TerminalRecording {
       `<title>${escaped(title)}</title>`,
       "<style>",
       `text{font:14px Menlo,Consolas,"DejaVu Sans Mono",monospace;white-space:pre;fill:${FOREGROUND};animation:${totalMs}ms step-end infinite}`,
-      "@media(prefers-reduced-motion){text{animation:none!important}}",
+      "@media(prefers-reduced-motion){text{animation-duration:0s}}",
       ...lines.map(
         ({ fromMs, untilMs }, at) =>
           `@keyframes l${at}{0%{opacity:0}${percent(fromMs)}{opacity:1}${untilMs ? `${percent(untilMs)}{opacity:0}` : ""}}`,

@@ -1,5 +1,7 @@
 import { defineConfig } from "vitest/config";
 
+delete process.env.KAFKA_BALLAST_CONTEXT;
+
 export default defineConfig({
   test: {
     include: ["test/versions/*.test.ts"],

@@ -4,7 +4,7 @@ import { type Finding, isRetriable, OperatorError } from "../../model/errors.ts"
 import { MAINTENANCE_RESULTS, type Maintenance } from "../../model/operation/marks.ts";
 import type { Outcome } from "../../model/operation/operation.ts";
 import { formatDuration } from "../../model/units.ts";
-import { brokersThat, counted, linesByTopic } from "../../model/words.ts";
+import { brokersPhrase, brokersThat, counted, linesByTopic } from "../../model/words.ts";
 import { planMoves } from "../../plan/planner.ts";
 import type { PlanResult } from "../../plan/targets.ts";
 import { syncCordons } from "../cordons.ts";
@@ -62,7 +62,9 @@ export async function reorderLeaders(
         next: "Check that their replicas stay in sync and that no other tool moves leaders, then run this again.",
       });
     }
-    env.reporter.note(`Reordering ${counted(moves.length, round > 0 ? "more partition" : "partition")}.`);
+    const purpose = maintenance.variant === "demotion" ? "to take leadership from" : "to give leadership back to";
+    const partitions = counted(moves.length, round > 0 ? "more partition" : "partition");
+    env.reporter.note(`Reordering ${partitions} ${purpose} ${brokersPhrase(maintenance.brokerIds)}.`);
     await journal.write({ type: "planned", moves });
     await syncCordons(env, journal);
     await moveWithReplanning(job);

@@ -155,6 +155,8 @@ function missingDataLine(balance: Balance, style: Style): string {
 
 export function missingData({ goalsWithoutData }: Balance): string | undefined {
   if (goalsWithoutData.length === 0) return undefined;
+  if (goalsWithoutData.includes("log-dirs"))
+    return "Left out: log-dirs, since no broker is known to have two open disks to balance.";
   const hint = goalsWithoutData.some((goal) => goal.startsWith("network"))
     ? " On a cluster with traffic, --sample 30s measures it."
     : "";
