@@ -13,7 +13,8 @@ const CONTROLLER_ID = 100;
 const RACKS = ["zone-a", "zone-b", "zone-c"];
 const LOGGING = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn";
 /** Kills the node when our end of its stdin closes, so that none outlives us however we end. */
-const DIE_WITH_PARENT = 'exec 3<&0; (trap "" INT TERM; read -r _ <&3; kill -9 $$ 2>/dev/null) & exec "$@" </dev/null';
+export const DIE_WITH_PARENT =
+  'exec 3<&0; (trap "" INT TERM; read -r _ <&3; kill -9 $$ 2>/dev/null) & exec "$@" </dev/null';
 /**
  * Fewer threads and a smaller cleaner buffer let six JVMs share two cores. Every other setting is Kafka's default,
  * because a tidier cluster would hide faults that users meet. A test that is about a setting sets it itself.
