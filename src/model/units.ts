@@ -66,7 +66,12 @@ export function formatThrottle(bytesPerSec: number): string {
   return Number.isFinite(bytesPerSec) ? `${formatRate(bytesPerSec)} per broker` : formatRate(bytesPerSec);
 }
 
+export function formatCores(cores: number): string {
+  return `${cores.toFixed(cores < 10 ? 2 : 1)} cores`;
+}
+
 export function formatGoalLoad(goal: GoalName, load: number): string {
+  if (goal === "cpu") return formatCores(load);
   if (goal === "disk") return formatBytes(load);
   if (goal === "log-dirs") return `${Math.round(load)}%`;
   return goal === "network-in" || goal === "network-out" ? formatRate(load) : formatCount(Number(load.toFixed(1)));

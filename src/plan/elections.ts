@@ -26,7 +26,7 @@ function isDisplaced(context: PlanningContext, partition: Partition): boolean {
 /** Those that a rebalance with these options elects. Placement constraints say nothing of leaders. */
 export function displacedLeaders(context: PlanningContext): Partition[] {
   const { goals, settings, isExcluded } = context.options;
-  if (!goals.includes("leaders") && !goals.includes("network-out")) return [];
+  if (!goals.some((goal) => goal === "leaders" || goal === "network-out" || goal === "cpu")) return [];
   return context.balancedPartitions.filter(
     (partition) =>
       isDisplaced(context, partition) && !isExcluded(partition.topic) && !excludesTopic(settings, partition.topic),

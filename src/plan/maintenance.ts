@@ -78,7 +78,10 @@ function planDemotion(context: PlanningContext, ids: readonly BrokerId[]): Reord
 /** A broker that is closed to new replicas may still lead. */
 function spreadLeaders({ snapshot, options }: PlanningContext, newlyLed: Targets): Targets {
   const brokers = snapshot.brokers.map((broker) => ({ ...broker, excluded: false }));
-  const context = new PlanningContext({ ...snapshot, brokers }, { ...options, goals: ["leaders", "network-out"] });
+  const context = new PlanningContext(
+    { ...snapshot, brokers },
+    { ...options, goals: ["leaders", "network-out", "cpu"] },
+  );
   return newlyLed.size > 0 ? chooseLeaders(context, newlyLed) : newlyLed;
 }
 

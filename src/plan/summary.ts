@@ -1,7 +1,7 @@
 import { lateReplicas } from "../model/cluster/observers.ts";
 import type { BrokerId } from "../model/cluster/partition.ts";
 import { type Partition, willBeInSync } from "../model/cluster/snapshot.ts";
-import { sum, Tally } from "../model/collections.ts";
+import { sameMembers, sum, Tally } from "../model/collections.ts";
 import { expectedMs } from "../model/operation/estimate.ts";
 import type { Maintenance } from "../model/operation/marks.ts";
 import {
@@ -10,6 +10,7 @@ import {
   type BrokerLoad,
   bytesCopiedBy,
   copiedTo,
+  DEFAULT_GOALS,
   diskBytesOf,
   type GoalName,
   isElection,
@@ -158,8 +159,11 @@ export function balanceOf(context: PlanningContext, targets: Targets, moves: rea
   const { goals, tolerancePercent } = context.options;
   const dirs = dirChangesOf(context, moves);
   const levels = [...measureGoals(context, targets), ...measureLogDirGoal(context, dirs ?? [])];
-  // Most clusters have one disk a broker, and need not hear of that unless nothing else was asked for.
-  const isMissed = (goal: GoalName): boolean => goal !== "topics" && (goal !== "log-dirs" || goals.length === 1);
+  // Most clusters have one disk a broker and no measured CPU, and need not hear of that unless they have asked.
+  const isMissed = (goal: GoalName): boolean =>
+    goal === "cpu"
+      ? !sameMembers(goals, DEFAULT_GOALS)
+      : goal !== "topics" && (goal !== "log-dirs" || goals.length === 1);
   const goalsWithoutData = goals.filter((goal) => isMissed(goal) && !levels.some((measured) => measured.goal === goal));
   const offlinePartitions = context.snapshot.partitions.filter(({ leader }) => leader === null).length;
   return { levels, dirs, leaders: leadersOf(context), offlinePartitions, goalsWithoutData, tolerancePercent };

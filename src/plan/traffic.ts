@@ -66,10 +66,15 @@ export function estimateTraffic(
 export function withTrafficOf(earlier: Snapshot, later: Snapshot): Snapshot {
   const sampled = byPartitionName(earlier.partitions);
   const withTraffic = (partition: Partition): Partition => {
-    const { bytesInPerSec, bytesOutPerSec } = sampled.get(partitionName(partition)) ?? {};
-    return { ...partition, bytesInPerSec, bytesOutPerSec };
+    const { bytesInPerSec, bytesOutPerSec, leaderCpuCores, followerCpuCores } =
+      sampled.get(partitionName(partition)) ?? {};
+    return { ...partition, bytesInPerSec, bytesOutPerSec, leaderCpuCores, followerCpuCores };
   };
-  return { ...later, partitions: later.partitions.map(withTraffic) };
+  const brokers = later.brokers.map((broker) => {
+    const { cpuCores, cpuUsedCores } = earlier.brokers.find(({ id }) => id === broker.id) ?? {};
+    return cpuUsedCores === undefined ? broker : { ...broker, cpuCores, cpuUsedCores };
+  });
+  return { ...later, brokers, partitions: later.partitions.map(withTraffic) };
 }
 
 /** By least squares, over the steps forward that are no longer than `longestStep`; rewinds and resets count as none. */

@@ -182,7 +182,7 @@ function encodeLimits(limits: Limits): StoredTerms {
     skipOffline,
     shutdown,
   } = limits;
-  const goals = limits.goals.filter((goal) => goal !== "log-dirs");
+  const goals = limits.goals.filter((goal) => goal !== "log-dirs" && goal !== "cpu");
   if (typeof facts.diskBytes === "number") throw new Error("a disk size for all brokers must be stored for each");
   return {
     maxMovesPerBroker,
@@ -193,6 +193,7 @@ function encodeLimits(limits: Limits): StoredTerms {
     placement: limits.placement,
     copyWithinRack: limits.copyWithinRack,
     levelsDirs: limits.goals.includes("log-dirs"),
+    levelsCpu: limits.goals.includes("cpu"),
     rackAware,
     racks: Object.fromEntries(facts.racks ?? []),
     diskBytes: Object.fromEntries(facts.diskBytes ?? []),
@@ -205,13 +206,14 @@ function decodeLimits(terms: StoredTerms | undefined): Limits {
   if (!terms) return DEFAULT_LIMITS;
   const { maxMovesPerBroker, deadAfterMs, logDirBytesPerSec, rackAware, racks, diskBytes, typed, levelling } = terms;
   const { goals = [], tolerancePercent = DEFAULT_LIMITS.tolerancePercent } = levelling ?? typed ?? {};
+  const flagged = [...(terms.levelsCpu ? ["cpu" as const] : []), ...(terms.levelsDirs ? ["log-dirs" as const] : [])];
   const byBroker = <T>(values: Record<string, T>): Map<BrokerId, T> =>
     new Map(Object.entries(values).map(([id, value]) => [Number(id), value]));
   return {
     ...DEFAULT_LIMITS,
     ...typed,
     settings: typed?.settings ?? {},
-    goals: (levelling ?? typed) ? [...goals, ...(terms.levelsDirs ? ["log-dirs" as const] : [])] : DEFAULT_LIMITS.goals,
+    goals: (levelling ?? typed) ? [...goals, ...flagged] : DEFAULT_LIMITS.goals,
     tolerancePercent,
     levelling: levelling && { fill: levelling.fill, maxBytes: levelling.maxBytes, maxMoves: levelling.maxMoves },
     movableTopics: levelling?.topics,

@@ -20,8 +20,8 @@ const strings = z.array(z.string()).readonly();
 const byBroker = <T extends z.ZodType>(value: T): z.ZodRecord<z.ZodString, T> => z.record(z.string(), value);
 
 const logDir = z.object({ brokerId, path: z.string() });
-/** `log-dirs` is stored as `levelsDirs`. */
-const goals = z.array(z.enum(GOAL_NAMES).exclude(["log-dirs"])).readonly();
+/** `log-dirs` and `cpu` are stored as `levelsDirs` and `levelsCpu`, which an older release passes over. */
+const goals = z.array(z.enum(GOAL_NAMES).exclude(["log-dirs", "cpu"])).readonly();
 
 const moves = z
   .array(
@@ -97,6 +97,7 @@ const terms = z.object({
   downtimeTopics: strings.optional(),
   stepGapMs: z.number().optional(),
   levelsDirs: z.boolean().optional(),
+  levelsCpu: z.boolean().optional(),
   rackAware: z.boolean(),
   replacements: byBroker(brokerId).readonly().optional(),
   removeVoter: z.literal(true).optional(),

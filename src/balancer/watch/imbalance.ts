@@ -21,6 +21,7 @@ const NEGLIGIBLE: Readonly<Record<Exclude<GoalName, "log-dirs">, number>> = {
   disk: 16 * 1024 ** 2,
   "network-in": 32 * 1024,
   "network-out": 32 * 1024,
+  cpu: 0.25,
 };
 /** A plan must take away this much of what is outside the bands. */
 const LEAST_GAIN_FRACTION = 0.25;
@@ -57,7 +58,8 @@ export function imbalancePhrase({ goal, brokerId, load, share }: Imbalance): str
 /** The goals whose loads are too small to plan by. */
 export function negligibleGoals({ levels }: Balance): GoalName[] {
   return levels.flatMap(({ goal, brokers }) =>
-    (goal === "network-in" || goal === "network-out") && brokers.every(({ before }) => before.load <= NEGLIGIBLE[goal])
+    (goal === "network-in" || goal === "network-out" || goal === "cpu") &&
+    brokers.every(({ before }) => before.load <= NEGLIGIBLE[goal])
       ? goal
       : [],
   );

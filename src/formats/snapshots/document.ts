@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { withPartitionCpu } from "../../model/cluster/cpu.ts";
 import { withSizesFilledIn } from "../../model/cluster/log-dirs.ts";
 import { type BrokerId, partitionName } from "../../model/cluster/partition.ts";
 import type { SavedSnapshot } from "../../model/cluster/quorum.ts";
@@ -35,13 +36,13 @@ type Fault = (problem: string, next?: string) => Error;
 
 const AN_OBJECT = "an object";
 
-const diskBytes = number("a plain number above 0", (value) => value > 0, { exclusiveMinimum: 0 }).nullish();
+const aboveZero = number("a plain number above 0", (value) => value > 0, { exclusiveMinimum: 0 }).nullish();
 
 const logDirSchema = z.object(
   {
     path: text,
     volume: text.nullish(),
-    disk_bytes: diskBytes,
+    disk_bytes: aboveZero,
     other_bytes: amount.nullish(),
     cordoned: flag.nullish(),
     excluded: flag.nullish(),
@@ -57,8 +58,10 @@ const brokerSchema = z.object(
       (state) => (typeof state === "string" ? state.trim().toLowerCase() : state),
       z.enum(["live", "dead"], '"live" or "dead"').nullish(),
     ),
-    disk_bytes: diskBytes,
+    disk_bytes: aboveZero,
     other_bytes: amount.nullish(),
+    cpu_cores: aboveZero,
+    cpu_used_cores: amount.nullish(),
     unregistered: flag.nullish(),
     excluded: flag.nullish(),
     demoted: flag.nullish(),
@@ -94,6 +97,8 @@ const partitionSchema = z.object(
     largest_replica_bytes: amount.nullish(),
     bytes_in_per_sec: amount.nullish(),
     bytes_out_per_sec: amount.nullish(),
+    leader_cpu_cores: amount.nullish(),
+    follower_cpu_cores: amount.nullish(),
   },
   AN_OBJECT,
 );
@@ -161,7 +166,7 @@ export function snapshotOfDocument(source: Source, document: unknown): SavedSnap
   const minIsrs = new Map<string, number>();
   for (const { topic, min_isr } of file.partitions)
     if (min_isr) minIsrs.set(topic, Math.max(min_isr, minIsrs.get(topic) ?? 1));
-  return {
+  const snapshot = {
     clusterId: file.cluster_id ?? undefined,
     takenAt: file.taken_at ?? undefined,
     partial: file.partial || undefined,
@@ -175,6 +180,11 @@ export function snapshotOfDocument(source: Source, document: unknown): SavedSnap
     factorSettings: file.broker_settings ?? {},
     liveSettings: file.live_settings ? checkedSettings(source, file.live_settings) : undefined,
   };
+  // A file that was written by hand need only give the brokers' CPU.
+  const lacksShares =
+    brokers.some(({ cpuUsedCores }) => cpuUsedCores !== undefined) &&
+    partitions.every(({ leaderCpuCores }) => leaderCpuCores === undefined);
+  return lacksShares ? withPartitionCpu(snapshot) : snapshot;
 }
 
 /** A key that is like none of ours may be a newer release's. */
@@ -190,6 +200,8 @@ function toBroker(broker: z.infer<typeof brokerSchema>): Broker {
     live: broker.state !== "dead",
     diskBytes: broker.disk_bytes ?? undefined,
     otherBytes: broker.other_bytes ?? undefined,
+    cpuCores: broker.cpu_cores ?? undefined,
+    cpuUsedCores: broker.cpu_used_cores ?? undefined,
     unregistered: broker.unregistered ?? undefined,
     excluded: broker.excluded ?? undefined,
     demoted: broker.demoted ?? undefined,
@@ -263,5 +275,9 @@ function toPartition(entry: z.infer<typeof partitionSchema>, live: ReadonlySet<B
     sizeBytes: entry.size_bytes ?? undefined,
     bytesInPerSec: entry.bytes_in_per_sec ?? undefined,
     bytesOutPerSec: entry.bytes_out_per_sec ?? undefined,
+    ...(typeof entry.leader_cpu_cores === "number" && {
+      leaderCpuCores: entry.leader_cpu_cores,
+      followerCpuCores: entry.follower_cpu_cores ?? 0,
+    }),
   };
 }

@@ -15,6 +15,8 @@ export function formatSnapshot(snapshot: SavedSnapshot): string {
       state: broker.live ? undefined : "dead",
       disk_bytes: broker.diskBytes,
       other_bytes: broker.otherBytes || undefined,
+      cpu_cores: broker.cpuCores,
+      cpu_used_cores: rounded(broker.cpuUsedCores),
       excluded: broker.excluded || undefined,
       demoted: broker.demoted || undefined,
       cordoned: broker.cordoned || undefined,
@@ -41,6 +43,8 @@ export function formatSnapshot(snapshot: SavedSnapshot): string {
     largest_replica_bytes: partition.localBytes === undefined ? undefined : partition.sizeBytes,
     bytes_in_per_sec: partition.bytesInPerSec,
     bytes_out_per_sec: partition.bytesOutPerSec,
+    leader_cpu_cores: rounded(partition.leaderCpuCores),
+    follower_cpu_cores: rounded(partition.followerCpuCores),
   }));
   const heading = {
     version: 1,
@@ -57,6 +61,10 @@ export function formatSnapshot(snapshot: SavedSnapshot): string {
   const lines = (items: readonly object[]): string =>
     `[${items.map((item) => `\n${JSON.stringify(item)}`).join(",")}\n]`;
   return `${JSON.stringify(heading).slice(0, -1)},\n"brokers":${lines(brokers)},\n"partitions":${lines(partitions)}}\n`;
+}
+
+function rounded(cores: number | undefined): number | undefined {
+  return cores && Number(cores.toPrecision(5));
 }
 
 function dirJson({ path, volume, diskBytes, otherBytes, cordoned, excluded }: Directory): object {

@@ -23,6 +23,10 @@ export interface Broker {
   readonly otherBytes?: number;
   /** `diskBytes` is an equal part of a volume that other brokers use too. */
   readonly sharesVolume?: boolean;
+  /** The cores that it may use. */
+  readonly cpuCores?: number;
+  /** The cores that it kept busy at the peak of the measured window, whatever for. */
+  readonly cpuUsedCores?: number;
 }
 
 export interface Partition extends PartitionRef {
@@ -48,6 +52,9 @@ export interface Partition extends PartitionRef {
   readonly localBytes?: number;
   readonly bytesInPerSec?: number;
   readonly bytesOutPerSec?: number;
+  /** The cores that it keeps busy on its leader, and on each follower. `withPartitionCpu` works them out. */
+  readonly leaderCpuCores?: number;
+  readonly followerCpuCores?: number;
 }
 
 export const FACTOR_SETTINGS = [

@@ -95,7 +95,16 @@ export function asIfMoving(partition: Partition, move: Move | undefined): Partit
   return moving;
 }
 
-export const GOAL_NAMES = ["replicas", "leaders", "disk", "network-in", "network-out", "log-dirs", "topics"] as const;
+export const GOAL_NAMES = [
+  "replicas",
+  "leaders",
+  "disk",
+  "network-in",
+  "network-out",
+  "cpu",
+  "log-dirs",
+  "topics",
+] as const;
 export type GoalName = (typeof GOAL_NAMES)[number];
 export const DEFAULT_GOALS: readonly GoalName[] = GOAL_NAMES.filter((goal) => goal !== "topics");
 export const DEFAULT_TOLERANCE_PERCENT = 10;

@@ -3,8 +3,9 @@ import type { Partition } from "../../model/cluster/snapshot.ts";
 import { sum, Tally } from "../../model/collections.ts";
 import { marginOf } from "../../model/operation/plan.ts";
 import type { PlanningContext } from "../context.ts";
-import { activeGoals, bandOf, fairShares, type Goal, REPLICAS_GOAL, totalsOf } from "../goals/goals.ts";
+import { activeGoals, bandOf, CPU_GOAL, fairShares, type Goal, REPLICAS_GOAL, totalsOf } from "../goals/goals.ts";
 import { setAside } from "../goals/heavy.ts";
+import { replicaParts } from "../goals/replica-part.ts";
 import { ledBy, withoutDemotedLeader } from "../rules/demoted.ts";
 import { ledByPreferredRack } from "../rules/leader-racks.ts";
 import { Room } from "../rules/room.ts";
@@ -157,7 +158,8 @@ export class BalancePass {
         })
       : placed;
     if (this.leaderDimensions.length === 0 && !context.options.goals.includes("topics")) return lists;
-    const state = new LeaderState(context, partitions, lists, this.leaderDimensions);
+    const dimensions = this.leaderDimensions.map((one) => lessReplicaPart(context, one, partitions, lists));
+    const state = new LeaderState(context, partitions, lists, dimensions);
     state.spread.overShareCost = TIE_BREAK;
     const onlyCounts = this.leaderDimensions.every(({ isCount }) => isCount);
     state.needsReason =
@@ -300,6 +302,21 @@ function dimensionOf(
       goal.counted ? 0 : marginOf(share / unit, context.options.tolerancePercent),
     ),
   };
+}
+
+/** The bands that are left for leading, once each broker's replicas have taken their part of the goal. */
+function lessReplicaPart(
+  context: PlanningContext,
+  dimension: Dimension,
+  partitions: readonly Partition[],
+  lists: Lists,
+): Dimension {
+  if (dimension.name !== CPU_GOAL.name) return dimension;
+  const partOf = replicaParts(context, CPU_GOAL, partitions, (_, index) => lists[index]!);
+  const parts = context.destinations.map(({ id }) => partOf(id));
+  const shifted = (end: "low" | "high"): Float64Array =>
+    dimension[end].map((bound, broker) => bound + (parts[broker]![end] - parts[broker]!.load) / dimension.unit);
+  return { ...dimension, low: shifted("low"), high: shifted("high") };
 }
 
 /** Keeps the partitions that are set aside on different brokers, at the price that their true load is worth. */

@@ -12,6 +12,8 @@ export interface Goal {
   /** A count is balanced within one, anything else within the tolerance. */
   readonly counted: boolean;
   loadOf(partition: Partition): number;
+  /** Of a leader's goal: what every replica carries besides, the leader's included. */
+  readonly replicaPart?: Goal;
 }
 
 export interface Band {
@@ -21,6 +23,13 @@ export interface Band {
 
 export const REPLICAS_GOAL: Goal = { name: "replicas", carrier: "replica", counted: true, loadOf: () => 1 };
 export const LEADERS_GOAL: Goal = { name: "leaders", carrier: "leader", counted: true, loadOf: () => 1 };
+export const CPU_GOAL: Goal = {
+  name: "cpu",
+  carrier: "leader",
+  counted: false,
+  loadOf: ({ leaderCpuCores = 0, followerCpuCores = 0 }) => Math.max(0, leaderCpuCores - followerCpuCores),
+  replicaPart: { name: "cpu", carrier: "replica", counted: false, loadOf: (one) => one.followerCpuCores ?? 0 },
+};
 
 const GOALS: readonly Goal[] = [
   REPLICAS_GOAL,
@@ -34,7 +43,11 @@ const GOALS: readonly Goal[] = [
     loadOf: ({ bytesInPerSec = 0, bytesOutPerSec = 0, replicas }) =>
       bytesOutPerSec + bytesInPerSec * (replicas.length - 1),
   },
+  CPU_GOAL,
 ];
+
+/** What a goal's shares follow, where it is known of every broker. */
+const BROKER_SIZES: Partial<Record<GoalName, "diskBytes" | "cpuCores">> = { disk: "diskBytes", cpu: "cpuCores" };
 
 export const ROUNDING_SLACK = 1e-9;
 
@@ -107,8 +120,9 @@ export function fairShares(
   goal: Goal,
   partitions: readonly Partition[],
 ): Map<BrokerId, number> {
-  const bySize = goal.name === "disk" && context.destinations.every(({ diskBytes }) => diskBytes !== undefined);
-  const weightOf = (broker: Broker): number => (bySize ? (broker.diskBytes ?? 1) : 1);
+  const size = BROKER_SIZES[goal.name];
+  const bySize = size && context.destinations.every((broker) => broker[size] !== undefined);
+  const weightOf = (broker: Broker): number => (bySize ? (broker[size] ?? 1) : 1);
   const racks = (
     goal.carrier === "leader"
       ? [context.destinations.filter(({ id }) => !context.isDemoted(id))]

@@ -7,6 +7,8 @@ import type { PlanningContext } from "../context.ts";
 import type { Targets } from "../targets.ts";
 import { activeGoals, bandOf, fairShares, type Goal, ROUNDING_SLACK } from "./goals.ts";
 import { setAside } from "./heavy.ts";
+import type { ReplicaPart } from "./replica-part.ts";
+import { replicaParts } from "./replica-part.ts";
 import { measureTopics } from "./topics.ts";
 
 /** Each destination's load against its fair share, for every goal with data: now, and once `targets` are reached. */
@@ -57,29 +59,35 @@ function measureGoal(context: PlanningContext, goal: Goal, targets: Targets): Go
 
   const { heavy, goal: levelled, leavesNothing } = setAside(context, goal);
   const shares = fairShares(context, levelled, balancedPartitions);
-  const levelOf = (id: BrokerId, load: number, replicasOf: (partition: Partition) => readonly BrokerId[]): Level => {
+  type ReplicasOf = (partition: Partition) => readonly BrokerId[];
+  const listNow: ReplicasOf = ({ replicas }) => replicas;
+  const listAfter: ReplicasOf = (one) => targets.get(one) ?? one.replicas;
+  const partNow = replicaParts(context, goal, balancedPartitions, listNow);
+  const partAfter = replicaParts(context, goal, balancedPartitions, listAfter);
+  const levelOf = (id: BrokerId, load: number, replicasOf: ReplicasOf, part: ReplicaPart): Level => {
     const held = heavy.find((one) => (isLeaderGoal ? replicasOf(one)[0] === id : replicasOf(one).includes(id)));
     const even = leavesNothing && !held ? 0 : (shares.get(id) ?? 0);
     const extra = held ? goal.loadOf(held) - levelled.loadOf(held) : 0;
     const band = bandOf(context, goal, even);
-    const [low, high] = [held ? 0 : band.low, Math.max(band.high + extra, held ? goal.loadOf(held) : 0)];
+    const low = held ? 0 : band.low + part.low;
+    const high = Math.max(band.high + extra, held ? goal.loadOf(held) : 0) + part.high;
     const isWithin = (margin: number): boolean =>
       load >= (low - margin) * (1 - ROUNDING_SLACK) && load <= (high + margin) * (1 + ROUNDING_SLACK);
     return {
       load,
       inBand: isWithin(0),
       nearBand: isWithin(goal.counted ? 0 : marginOf(even, context.options.tolerancePercent)),
-      band: { share: held && leavesNothing ? goal.loadOf(held) : even + extra, low, high },
+      band: { share: (held && leavesNothing ? goal.loadOf(held) : even + extra) + part.share, low, high },
     };
   };
   const rows = context.brokers.map(({ id }, row) => ({
     id,
-    load: before[row] ?? 0,
-    ...(isLeaderGoal && { actual: actual[row] ?? 0 }),
+    load: (before[row] ?? 0) + partNow(id).load,
+    ...(isLeaderGoal && { actual: (actual[row] ?? 0) + partNow(id).load }),
   }));
   const brokers = rows.slice(0, destinations.length).map(({ id, load, ...leading }, row) => {
-    const now = levelOf(id, load, ({ replicas }) => replicas);
-    const after = levelOf(id, load + (change[row] ?? 0), (one) => targets.get(one) ?? one.replicas);
+    const now = levelOf(id, load, listNow, partNow(id));
+    const after = levelOf(id, (before[row] ?? 0) + (change[row] ?? 0) + partAfter(id).load, listAfter, partAfter(id));
     return { id, ...now.band, before: now, after, ...leading };
   });
   return {

@@ -158,7 +158,8 @@ export function missingData({ goalsWithoutData }: Balance): string | undefined {
   const hint = goalsWithoutData.some((goal) => goal.startsWith("network"))
     ? " On a cluster with traffic, --sample 30s measures it."
     : "";
-  return `Left out, for lack of data: ${listed(goalsWithoutData)}.${hint}`;
+  const cpuHint = goalsWithoutData.includes("cpu") ? " --prometheus URL measures CPU." : "";
+  return `Left out, for lack of data: ${listed(goalsWithoutData)}.${hint}${cpuHint}`;
 }
 
 export function deviationOf(load: number, share: number): string {
