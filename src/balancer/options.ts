@@ -1,4 +1,5 @@
 import type { SettingValues } from "../model/config/setting-layers.ts";
+import type { Monitoring } from "../model/monitoring.ts";
 import type { Shutdown } from "../model/operation/shutdown.ts";
 import type { Limits } from "../model/operation/spec.ts";
 import type { Window } from "./tasks/window.ts";
@@ -10,6 +11,7 @@ export interface ServiceOptions {
   /** For its own tasks. An operation that was typed brings its own. */
   readonly limits: Limits;
   readonly shutdown?: Shutdown;
+  readonly monitoring?: Monitoring;
   readonly window?: Window;
   readonly unevenForMs: number;
   readonly dryRun: boolean;

@@ -5,6 +5,7 @@ import { type CommandDefinition, EXIT } from "./runtime/context.ts";
 export const SUBCOMMANDS: typeof COMMANDS = new Map([
   ...COMMANDS,
   ["status", async () => (await import("./status/command.ts")).status],
+  ["top", async () => (await import("./top/command.ts")).top],
   ["link", async () => (await import("./link.ts")).link],
   ["completion", async () => (await import("./completion/command.ts")).completionOf(SUBCOMMANDS)],
 ]);

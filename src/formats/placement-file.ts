@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { type PlacementPolicy, policyFault } from "../model/cluster/placement-policy.ts";
 import { atLineOf, type Path } from "./text/document-lines.ts";
-import { checkShape, index, list, mustBe, version } from "./text/documents.ts";
+import { checkShape, index, list, mapOf, mustBe, version } from "./text/documents.ts";
 import { plainText } from "./text/terminal-text.ts";
 import { badFile, readText, type Source } from "./text/text-file.ts";
 import { parseYaml } from "./text/yaml.ts";
@@ -9,11 +9,6 @@ import { parseYaml } from "./text/yaml.ts";
 const LIMIT_BYTES = 256 * 1024;
 
 const name = z.preprocess((value) => (typeof value === "number" ? String(value) : value), z.string("text"));
-
-/** Strict, since a misspelt key would otherwise lift a rule in silence. */
-function mapOf<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
-  return z.strictObject(shape, `a map with no keys but ${Object.keys(shape).join(", ")}`);
-}
 
 export const placementSchema = mapOf({
   version,

@@ -6,6 +6,7 @@ import type { Environment } from "../operations/environment.ts";
 import { proposeRun } from "../operations/lifecycle/propose.ts";
 import { runOperation } from "../operations/lifecycle/run.ts";
 import { surveyReadOnly } from "../operations/read/survey.ts";
+import { monitoringOf } from "../session/monitoring.ts";
 import { inSession, type Machine } from "../session/open.ts";
 import { savedPlanOf } from "./offline.ts";
 import { checked, EXECUTE_OPTIONS, READ_CLUSTER_OPTIONS, reporterFor, requestOf, sessionOptionsOf } from "./options.ts";
@@ -18,11 +19,16 @@ export async function readClusterOn(
   connection: Connection,
   options: ReadClusterOptions,
 ): Promise<Snapshot> {
-  const { sampleMs } = checked("options", READ_CLUSTER_OPTIONS, options);
+  const { sampleMs, prometheus } = checked("options", READ_CLUSTER_OPTIONS, options);
   options.signal?.throwIfAborted();
+  const monitoring = await monitoringOf(machine, {
+    prometheus: prometheus?.url,
+    prometheusWindow: prometheus?.windowMs,
+    prometheusConfig: prometheus?.config,
+  });
   const reading = connected(machine, connection, options, async (env) => {
     const request = await requestOf({ rebalance: true }, env.reporter);
-    const { snapshot, warnings } = await surveyReadOnly(env, { ...request, sampleMs });
+    const { snapshot, warnings } = await surveyReadOnly(env, { ...request, sampleMs, monitoring });
     for (const finding of warnings) env.reporter.warn(finding);
     return { ...snapshot, takenAt: new Date(machine.clock.wallMs()).toISOString() };
   });

@@ -48,7 +48,12 @@ const signal = z.instanceof(AbortSignal);
 const someOf = <Shape extends z.ZodRawShape>(shape: Shape) => z.strictObject(shape).partial();
 
 export const READ_SNAPSHOT_OPTIONS = someOf({ onEvent: callback, logDirs: path });
-export const READ_CLUSTER_OPTIONS = someOf({ onEvent: callback, signal, sampleMs: z.int32().positive() });
+export const READ_CLUSTER_OPTIONS = someOf({
+  onEvent: callback,
+  signal,
+  sampleMs: z.int32().positive(),
+  prometheus: z.strictObject({ url: path, windowMs: z.int32().positive().optional(), config: path.optional() }),
+});
 export const EXECUTE_OPTIONS = someOf({ onEvent: callback, signal, stopBrokers: callback });
 
 const CONNECTION = someOf({ bootstrapServer: parsedBy(parseAddresses), commandConfig: path, stateFile: path });

@@ -69,6 +69,8 @@ export interface ReadSnapshotOptions extends EventOptions {
 export interface ReadClusterOptions extends EventOptions {
   /** Watch the traffic for this long, for the network goals. */
   readonly sampleMs?: number;
+  /** Take peak traffic and CPU from Prometheus. `config` is the path of a file, as `--prometheus-config` takes it. */
+  readonly prometheus?: { readonly url: string; readonly windowMs?: number; readonly config?: string };
   readonly signal?: AbortSignal;
 }
 

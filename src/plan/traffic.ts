@@ -74,7 +74,7 @@ export function withTrafficOf(earlier: Snapshot, later: Snapshot): Snapshot {
     const { cpuCores, cpuUsedCores } = earlier.brokers.find(({ id }) => id === broker.id) ?? {};
     return cpuUsedCores === undefined ? broker : { ...broker, cpuCores, cpuUsedCores };
   });
-  return { ...later, brokers, partitions: later.partitions.map(withTraffic) };
+  return { ...later, peakOfMs: earlier.peakOfMs, brokers, partitions: later.partitions.map(withTraffic) };
 }
 
 /** By least squares, over the steps forward that are no longer than `longestStep`; rewinds and resets count as none. */

@@ -4,6 +4,7 @@ import { StateFile } from "../formats/state-file.ts";
 import type { Clock } from "../model/clock.ts";
 import type { Cluster } from "../model/cluster/cluster.ts";
 import type { ConnectionSettings } from "../model/cluster/connection.ts";
+import type { MetricsServer, PrometheusEndpoint } from "../model/monitoring.ts";
 import type { Environment } from "../operations/environment.ts";
 
 /** One connection to a cluster and the environment on it, for a command, the library or the service alike. */
@@ -15,6 +16,8 @@ const STOP_WITHIN_MS = 6000;
 export interface Machine {
   readonly clock: Clock;
   connect(settings: ConnectionSettings): Promise<Cluster>;
+  /** Left out, it is reached over HTTP. */
+  connectPrometheus?(endpoint: PrometheusEndpoint): MetricsServer;
 }
 
 export interface SessionOptions extends Pick<Environment, "reporter" | "propose"> {

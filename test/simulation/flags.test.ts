@@ -65,6 +65,7 @@ const BESIDE: Record<string, string> = {
   ...Object.fromEntries(
     ["--check", "--exclude-topics", "--disable-rack-aware"].map((flag) => [`status ${flag}`, "--disk-size=60MiB"]),
   ),
+  "top --by": "--by=bytes-in",
   "--log-dir": "--broker-id",
   "--topics-to-move-json-file": "---topics",
   "--disallow-replication-factor-change": "--reassignment-json-file=@wider.json",
@@ -93,6 +94,8 @@ const SHOWN_ELSEWHERE = [
     "--elect-leaders",
     "--all-brokers",
   ],
+  // Their effect needs a Prometheus that has metrics.
+  ...["--clients", "--users"],
   ...["--cluster --partition-rate", "--include --config", "--include --override"],
   // A dry run takes the flags of its real run.
   ...["--dead-after", "--yes", "--dry-run"].map((flag) => `--rebalance-dry-run ${flag}`),

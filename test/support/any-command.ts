@@ -28,6 +28,7 @@ export async function startAny(world: World, name: string, words: string[], opti
       connect: noting(context.connect),
       // Connecting lets the clock run.
       connectConfigs: noting((settings) => context.connect(settings).then(() => admin)),
+      connectPrometheus: ({ url }) => ({ origin: url.origin, query: noting(async () => []) }),
       shutdownBy: noting(context.shutdownBy),
       listen: async (_, { listen, tlsCert, tlsKey, tokenFile }) =>
         void deeds.push([listen, tlsCert, tlsKey, tokenFile]),

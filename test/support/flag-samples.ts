@@ -43,6 +43,7 @@ const FILES = {
   "damaged.state": "no state\n",
   "flush.properties": "flush.ms=7\n",
   "placement.yaml": "version: 1\ntopics: [{match: orders, leader_racks: [zone-b]}]\n",
+  "prometheus.yaml": 'selector: job="kafka"\n',
   "configs.yaml": "quotas: []\ntopics: {orders: {flush.ms: 5}}\n",
 };
 
@@ -68,6 +69,10 @@ export const VALUES: Record<string, string> = {
   "--reassignment-json-file": "@plan.json",
   "--topics-to-move-json-file": "@topics.json",
   "--sample": "10s",
+  "--prometheus": "http://simulated:9090",
+  "--prometheus-window": "7m",
+  "--prometheus-config": "@prometheus.yaml",
+  "--limit": "1",
   "--racks": "9=zone-a",
   "--disk-size": "10MiB",
   "--goals": "leaders",

@@ -87,7 +87,12 @@ export class SampleTopics {
       await append(PARTITION_SAMPLES_TOPIC, { parts: parts.length, rates: Object.fromEntries(part) });
     const brokers = unique(levels.flatMap(({ brokers }) => brokers.map(({ id }) => id))).map((id, row) => ({
       id,
-      ...Object.fromEntries(levels.map(({ goal, brokers }) => [goal, Math.round(brokers[row]?.before.load ?? 0)])),
+      ...Object.fromEntries(
+        levels.map(({ goal, brokers }) => [
+          goal,
+          Number((brokers[row]?.before.load ?? 0).toFixed(goal === "cpu" ? 2 : 0)),
+        ]),
+      ),
     }));
     await append(BROKER_SAMPLES_TOPIC, { brokers, unevenForMs });
   }

@@ -1,5 +1,6 @@
 import { type Finding, isRetriable, OperatorError } from "../../model/errors.ts";
 import { counted } from "../../model/words.ts";
+import { measureLoad } from "../../operations/load/measure.ts";
 import { hiddenGroupsFinding, readTraffic } from "../../operations/read/sample-traffic.ts";
 import { PlanningContext } from "../../plan/context.ts";
 import type { ServiceContext } from "../context.ts";
@@ -7,19 +8,25 @@ import type { ClusterObservation } from "../watch/watch.ts";
 import { SampleTopics } from "./sample-topics.ts";
 import type { TrafficSample } from "./traffic-history.ts";
 
+/** In samples: how often Prometheus is read, and how long its last answer serves while it fails. */
+const PROMETHEUS_SAMPLES = { between: 5, oldest: 15 };
+
 /** Reads the traffic, and keeps it in the sample topics. The service goes on without either, and says so. */
 export class Sampler {
   private readonly topics: SampleTopics;
   private readonly faults = new Map<string, Finding>();
   private hasRestored = false;
   private hasMended = false;
+  private samplesSinceLoad = Infinity;
+  private reading: Promise<void> | undefined;
+  private bug: { error: unknown } | undefined;
 
   constructor(private readonly service: ServiceContext) {
     this.topics = new SampleTopics(service.env);
   }
 
   get findings(): Finding[] {
-    return [...this.faults.values()];
+    return [...this.faults.values(), ...this.service.watch.loadWarnings];
   }
 
   /** True if there was history to take up, which the observation does not show yet. */
@@ -44,15 +51,18 @@ export class Sampler {
     const { env, watch, settings } = this.service;
     if (!settings.enabled) {
       watch.traffic.clear();
+      [watch.load, this.samplesSinceLoad] = [undefined, Infinity];
       this.faults.clear();
       return undefined;
     }
+    this.readPrometheusIfDue();
     const deniedGroups = new Set<string>();
     const readings = await this.trying("TRAFFIC_UNREADABLE", "The traffic cannot be measured.", () =>
       readTraffic(env, deniedGroups),
     );
     this.faults.delete("HIDDEN_GROUPS");
-    if (deniedGroups.size > 0) this.faults.set("HIDDEN_GROUPS", hiddenGroupsFinding(deniedGroups));
+    if (deniedGroups.size > 0 && !this.service.options.monitoring)
+      this.faults.set("HIDDEN_GROUPS", hiddenGroupsFinding(deniedGroups));
     return readings && watch.traffic.add(readings);
   }
 
@@ -72,6 +82,28 @@ export class Sampler {
       await this.topics.create(context);
       if (sample) await this.topics.write(sample, balance, watch.unevenForMs);
     });
+  }
+
+  /** Beside the watch loop, so that a slow Prometheus delays no healing. */
+  private readPrometheusIfDue(): void {
+    const { env, watch, options } = this.service;
+    const [{ monitoring }, partitions] = [options, watch.observation?.snapshot.partitions];
+    if (this.bug) throw this.bug.error;
+    if (++this.samplesSinceLoad > PROMETHEUS_SAMPLES.oldest) watch.load = undefined;
+    if (!monitoring || !partitions || this.reading || this.samplesSinceLoad < PROMETHEUS_SAMPLES.between) return;
+    const consequence = watch.load
+      ? "The last load that was read serves for now."
+      : "Traffic and CPU are not levelled.";
+    this.reading = this.trying("LOAD_UNREADABLE", consequence, async () => {
+      watch.load = await measureLoad(env, monitoring, partitions);
+      this.samplesSinceLoad = 0;
+    })
+      .catch((error: unknown) => {
+        this.bug = { error };
+      })
+      .finally(() => {
+        this.reading = undefined;
+      });
   }
 
   private async trying<T>(code: string, consequence: string, call: () => Promise<T>): Promise<T | undefined> {

@@ -246,7 +246,7 @@ export class TaskScheduler {
     return planTask(env, {
       task,
       observation,
-      snapshot: watch.traffic.onto(snapshot, SAMPLES_KEPT),
+      snapshot: watch.withLoad(snapshot, this.service.state, SAMPLES_KEPT),
       planning: watch.planningOptions(settings),
       pinned,
       options,

@@ -4,11 +4,13 @@ import { type BrokerId, byPartitionName, partitionName } from "../../model/clust
 import type { Broker, Snapshot } from "../../model/cluster/snapshot.ts";
 import { sameOrder } from "../../model/collections.ts";
 import type { Settings } from "../../model/config/settings.ts";
+import type { Finding } from "../../model/errors.ts";
 import { unlessRefused } from "../../model/errors.ts";
 import type { Balance } from "../../model/operation/plan.ts";
 import { taskOf } from "../../model/operation/spec.ts";
 import type { Environment } from "../../operations/environment.ts";
 import { planningUnder } from "../../operations/lifecycle/request.ts";
+import type { MeasuredLoad } from "../../operations/load/measure.ts";
 import { scanCluster } from "../../operations/read/scan.ts";
 import { snapshotOf } from "../../operations/read/snapshot.ts";
 import { PlanningContext, type PlanningOptions } from "../../plan/context.ts";
@@ -48,6 +50,9 @@ export interface ClusterObservation {
 /** Looks at the cluster, and keeps count of how long things have been so. It changes nothing. */
 export class Watch {
   readonly traffic = new TrafficHistory();
+  /** The latest from Prometheus, unless it is too old, and what was wrong with it at the last scan. */
+  load: MeasuredLoad | undefined;
+  loadWarnings: readonly Finding[] = [];
   observation: ClusterObservation | undefined;
   clusterId: string | undefined;
   knownBrokers: KnownBrokers = { roles: {} };
@@ -103,6 +108,15 @@ export class Watch {
     return { ...planningUnder(this.options.limits), settings };
   }
 
+  /** Offsets miss consumers that never commit, so where Prometheus is asked they never stand in for it. */
+  withLoad(snapshot: Snapshot, state: State, samples: number): Snapshot {
+    if (!this.options.monitoring) return this.traffic.onto(snapshot, samples);
+    const measured = this.traffic.isEmpty ? undefined : this.load?.onto(this.traffic.onto(snapshot, samples), [state]);
+    // That follows every task, and passes by itself.
+    this.loadWarnings = measured?.warnings.filter(({ code }) => code !== "METRICS_UNSETTLED") ?? [];
+    return measured?.snapshot ?? snapshot;
+  }
+
   async scan(state: State, settings: Settings): Promise<ClusterObservation> {
     const { cluster, clock } = this.env;
     const planning = this.planningOptions(settings);
@@ -116,7 +130,7 @@ export class Watch {
     if (this.knownBrokers !== before) return this.scan(state, settings);
     for (const { id, rack } of read.brokers) if (rack !== undefined) this.racks[id] = rack;
     const snapshot = { ...read, brokers: read.brokers.map((broker) => ({ ...broker, rack: this.rackOf(broker) })) };
-    const given = this.traffic.onto(withBrokerFacts(snapshot, this.options.limits.facts), SAMPLES_JUDGED);
+    const given = this.withLoad(withBrokerFacts(snapshot, this.options.limits.facts), state, SAMPLES_JUDGED);
 
     const weigh = (): { closed: Snapshot; balance: Balance } => {
       const isClosed = ({ id, excluded, demoted }: Broker): boolean =>

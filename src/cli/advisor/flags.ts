@@ -6,6 +6,7 @@ import { splitList } from "../../model/config/settings.ts";
 import { OperatorError } from "../../model/errors.ts";
 import { InvalidValue, parseBytesPerSec, parseDurationMs, parseWholeNumber } from "../../model/units.ts";
 import type { Actions } from "../flags/actions.ts";
+import { flagOf, MEASURING } from "../flags/actions.ts";
 import { addCommonFlags, type CommonFlags, FORMATS, formatFlag } from "../flags/common.ts";
 import { repeatableFlag, valueFlag } from "../flags/parse.ts";
 
@@ -27,7 +28,7 @@ export const PLANNING_FLAGS = [
   ...["--racks", "--disable-rack-aware", "--disk-size", "--tolerance"],
   ...["--exclude-topics", "--placement", "--config", "--override", "--state-file"],
 ];
-const SOURCE_FLAGS = ["--bootstrap-server", "--command-config", "--snapshot", "--sample"];
+const SOURCE_FLAGS = ["--bootstrap-server", "--command-config", "--snapshot", ...MEASURING];
 const CLUSTER_FLAGS = [...SOURCE_FLAGS, ...PLANNING_FLAGS, "--log-dirs"];
 const VERDICT_FLAGS = ["--check", "--ignore"];
 
@@ -43,7 +44,7 @@ export const ACTIONS = {
     ],
     ignores: VERDICT_FLAGS,
     advice: Object.fromEntries(
-      SOURCE_FLAGS.map((flag) => [flag, "Add --topic NAME to measure it, or leave this out."]),
+      SOURCE_FLAGS.map(flagOf).map((flag) => [flag, "Add --topic NAME to measure it, or leave this out."]),
     ),
   },
   "--client-config": {
@@ -68,7 +69,7 @@ export function addFlags(command: Command): Command {
     .addOption(valueFlag("--client-config <file>", "check a Java producer's or consumer's properties", String))
     .optionsGroup("Cluster:");
   for (const option of addCommonFlags(new Command()).options) {
-    if (!CLUSTER_FLAGS.includes(option.long ?? "")) continue;
+    if (!CLUSTER_FLAGS.map(flagOf).includes(option.long ?? "")) continue;
     option.description = OWN_HELP[option.long ?? ""] ?? option.description;
     command.addOption(option.helpGroup("Cluster:"));
   }

@@ -9,6 +9,8 @@ import { OperatorError } from "../../model/errors.ts";
 import { counted } from "../../model/words.ts";
 import { describeVisible } from "../../operations/apache/session.ts";
 import { sampleTraffic } from "../../operations/read/sample-traffic.ts";
+import { surveyReadOnly } from "../../operations/read/survey.ts";
+import { requestOf } from "../operation/request.ts";
 import { connectionOf } from "../runtime/connection.ts";
 import { withCluster } from "../runtime/with-cluster.ts";
 import { usage } from "./flags.ts";
@@ -51,8 +53,15 @@ async function measure(run: Run, name: string): Promise<{ topic?: MeasuredTopic;
     return { topic: measured(run, name, partitionsOf(name, partitions), "Export the snapshot with --sample 30s.") };
   }
   const connection = await connectionOf(run);
+  const asked = flags.prometheus === undefined ? undefined : await requestOf(run, { kind: "rebalance" });
+  const request = asked?.monitoring && { ...asked, monitoring: { ...asked.monitoring, skipsCpu: true } };
   return withCluster(run, async ({ env }) => {
     const states = partitionsOf(name, await describeVisible(env.cluster, [name]));
+    if (request) {
+      const { snapshot, warnings } = await surveyReadOnly(env, request);
+      for (const finding of warnings) console.warn(finding);
+      return { topic: measured(run, name, partitionsOf(name, snapshot.partitions), "Try again."), connection };
+    }
     const { withTraffic } = await sampleTraffic(env, flags.sample ?? DEFAULT_SAMPLE_MS);
     const { partitions } = withTraffic({ partitions: states.map((state) => ({ ...state, adding: [], removing: [] })) });
     return { topic: measured(run, name, partitions, "Try again once every partition has a leader."), connection };

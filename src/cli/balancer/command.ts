@@ -3,6 +3,7 @@ import type { HttpServer } from "../../balancer/http/server.ts";
 import { DEFAULT_UNEVEN_FOR_MS, type ServiceOptions } from "../../balancer/options.ts";
 import { Service } from "../../balancer/service.ts";
 import { messageOf, OperatorError } from "../../model/errors.ts";
+import { monitoringOf } from "../../session/monitoring.ts";
 import { inSession } from "../../session/open.ts";
 import { checkFlags } from "../flags/actions.ts";
 import { newCommand, parseArguments } from "../flags/parse.ts";
@@ -81,6 +82,7 @@ async function optionsOf(flags: BalancerFlags, context: Context, console: EventL
     file,
     limits: { ...limits, settings: { file } },
     shutdown: shutdownOf(context, flags),
+    monitoring: await monitoringOf(context, flags),
     window: flags.window,
     unevenForMs: flags.unevenFor ?? DEFAULT_UNEVEN_FOR_MS,
     dryRun: flags.dryRun ?? false,

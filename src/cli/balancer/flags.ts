@@ -3,7 +3,7 @@ import { DEFAULT_UNEVEN_FOR_MS } from "../../balancer/options.ts";
 import { parseWindow, type Window } from "../../balancer/tasks/window.ts";
 import { formatDuration, parseDurationMs } from "../../model/units.ts";
 import type { Actions } from "../flags/actions.ts";
-import { BROKER_FACTS, CONNECTION, LEVELLING, SETTINGS } from "../flags/actions.ts";
+import { BROKER_FACTS, CONNECTION, LEVELLING, PROMETHEUS, SETTINGS } from "../flags/actions.ts";
 import { addCommonFlags, type CommonFlags, ZOOKEEPER_REFUSAL } from "../flags/common.ts";
 import { valueFlag } from "../flags/parse.ts";
 import { type ShutdownFlags, shutdownCommandFlag, shutdownTimeoutFlag } from "../flags/shutdown.ts";
@@ -26,6 +26,7 @@ export const ACTIONS: Actions = {
         "--shutdown-command",
         "--shutdown-timeout with --shutdown-command",
       ],
+      ...PROMETHEUS,
       ...["--listen", "--tls-cert", "--tls-key", "--token-file"],
     ],
     ignores: ["--shutdown-timeout"],
@@ -61,6 +62,7 @@ export function addFlags(command: Command): Command {
     .usage("--bootstrap-server HOST:PORT --config FILE [options]")
     .on("option:zookeeper", () => command.error(ZOOKEEPER_REFUSAL));
   addCommon("Cluster:", "bootstrap-server", "command-config", "zookeeper", "racks", "disable-rack-aware", "disk-size");
+  addCommon("Load:", "prometheus", "prometheus-window", "prometheus-config");
   addCommon("Balancing:", "config", "override", "goals", "tolerance", "topics", "exclude-topics")
     .addOption(valueFlag("--window <hours>", "level uneven load only then, in UTC: 22:00-06:00", parseWindow))
     .addOption(

@@ -38,13 +38,19 @@ export const CLUSTER_OR_FILE = [...CLUSTER, "--snapshot", "--log-dirs"];
 export const BROKER_FACTS = ["--racks", "--disable-rack-aware", "--disk-size"];
 export const SETTINGS = ["--config", "--override"];
 export const LEVELLING = ["--goals", "--tolerance", "--topics", "--exclude-topics"];
+export const PROMETHEUS = [
+  "--prometheus",
+  "--prometheus-window with --prometheus",
+  "--prometheus-config with --prometheus",
+];
+export const MEASURING = ["--sample", ...PROMETHEUS];
 /** For any operation that is planned, shown, confirmed and run. */
-export const PLANNED = ["--dry-run", "--check", "--output", "--sample", "--yes", "--wait-timeout", "--no-wait"];
+export const PLANNED = ["--dry-run", "--check", "--output", ...MEASURING, "--yes", "--wait-timeout", "--no-wait"];
 export const COPYING = ["--throttle", "--max-throttle", "--max-moves-per-broker", "--dead-after"];
 /** What a script may keep in one variable, and give to every action. */
 export const HABITUAL = [
   ...["--command-config", "--state-file", "--log-dirs", ...BROKER_FACTS, ...SETTINGS, ...LEVELLING, ...COPYING],
-  ...["--dry-run", "--sample", "--yes", "--wait-timeout", "--no-wait"],
+  ...["--dry-run", ...MEASURING.map(flagOf), "--yes", "--wait-timeout", "--no-wait"],
 ];
 
 /** The key of the action that the flags ask for. */

@@ -5,6 +5,7 @@ import { oneOf } from "../../model/config/settings.ts";
 import { DEFAULT_TOLERANCE_PERCENT, GOAL_NAMES, type GoalName } from "../../model/operation/plan.ts";
 import { parseTopicPatterns } from "../../model/topic-patterns.ts";
 import { parseBytesPerSec, parseDurationMs, parseWholeNumber } from "../../model/units.ts";
+import type { MonitoringFlags } from "../../session/monitoring.ts";
 import { repeatableFlag, valueFlag } from "./parse.ts";
 import { parseDiskSizes, parseGoals, parseOverride, parsePercent, parseRacks, parseThrottle } from "./values.ts";
 
@@ -12,7 +13,7 @@ export const FORMATS = ["text", "json", "markdown", "html"] as const;
 export type Format = (typeof FORMATS)[number];
 
 /** The flags that mean the same in every command. */
-export interface CommonFlags {
+export interface CommonFlags extends MonitoringFlags {
   readonly bootstrapServer?: readonly Address[];
   readonly commandConfig?: string;
   readonly snapshot?: string;
@@ -81,6 +82,14 @@ export function addCommonFlags(command: Command): Command {
       ).conflicts("snapshot"),
     )
     .addOption(
+      // It is parsed later, since the refusal of a value repeats it.
+      valueFlag("--prometheus <url>", "take peak traffic and CPU from this Prometheus", String).conflicts("snapshot"),
+    )
+    .addOption(
+      valueFlag("--prometheus-window <time>", "how far back to look for the peak (default: 1h)", parseDurationMs),
+    )
+    .addOption(valueFlag("--prometheus-config <file>", "other queries, the broker's label, and credentials", path))
+    .addOption(
       valueFlag(
         "--racks <id=rack,...>",
         "racks that the cluster or file does not give; adds empty brokers to a listing",
@@ -95,7 +104,7 @@ export function addCommonFlags(command: Command): Command {
     .addOption(
       valueFlag(
         "--tolerance <percent>",
-        `how closely to level disk and network (default: ${DEFAULT_TOLERANCE_PERCENT})`,
+        `how closely to level disk, network and CPU (default: ${DEFAULT_TOLERANCE_PERCENT})`,
         parsePercent,
       ),
     )

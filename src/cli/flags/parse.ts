@@ -18,6 +18,8 @@ export function newCommand(name: string, { stdout, stderr }: Context): Command {
         write(
           text
             .replace(/^error/, "Error")
+            // A usage error repeats what was typed, and a URL may hold a secret.
+            .replace(/(https?:\/\/)\S*[^\s'.]/gi, "$1...")
             .split("\n")
             .map(printable)
             .join("\n"),

@@ -5,6 +5,7 @@ import type { Intent, Limits } from "../../model/operation/spec.ts";
 import { requestFor } from "../../operations/kinds/table.ts";
 import type { MoveRequest, RunOptions, Survey } from "../../operations/lifecycle/request.ts";
 import { surveyReadOnly, surveySnapshot } from "../../operations/read/survey.ts";
+import { monitoringOf } from "../../session/monitoring.ts";
 import { limitsOf, throttleOf } from "../flags/request.ts";
 import type { Invocation } from "../runtime/console.ts";
 import { withCluster } from "../runtime/with-cluster.ts";
@@ -21,7 +22,8 @@ export async function requestOf(
   const throttle = throttleOf(flags);
   const savedPlan =
     flags.plan === undefined ? undefined : await readPlan(flags.plan, (finding) => console.warn(finding));
-  return requestFor(spec, { sampleMs: flags.sample, throttle, savedPlan, ...options });
+  const monitoring = await monitoringOf(invocation.context, flags);
+  return requestFor(spec, { sampleMs: flags.sample, monitoring, throttle, savedPlan, ...options });
 }
 
 /** The file of `--snapshot`, or else the cluster, changing nothing. `listed` are destinations that the request lacks. */

@@ -9,6 +9,7 @@ import {
   COPYING,
   HABITUAL,
   LEVELLING,
+  MEASURING,
   PLANNED,
   SETTINGS,
 } from "../flags/actions.ts";
@@ -50,7 +51,7 @@ function exclusion(...uses: string[]): Action {
 }
 
 export const ACTIONS: Actions = {
-  "--report": { uses: [...SURVEY, ...LEVELLING, "--placement", "--sample", "--check"], ignores: IGNORED },
+  "--report": { uses: [...SURVEY, ...LEVELLING, "--placement", ...MEASURING, "--check"], ignores: IGNORED },
   "--rebalance-dry-run": { uses: REBALANCE, ignores: IGNORED },
   "--rebalance": { uses: REBALANCE, ignores: IGNORED },
   "--export-snapshot": {
@@ -60,7 +61,7 @@ export const ACTIONS: Actions = {
       "--disable-rack-aware with --snapshot",
       "--disk-size",
       "--placement",
-      "--sample",
+      ...MEASURING,
     ],
     ignores: IGNORED,
   },

@@ -11,6 +11,8 @@ interface CommandSpecification<Flags extends CommonFlags> {
   readonly summary: string;
   readonly epilogue: string;
   readonly actions: Actions;
+  /** By flag, where the common help speaks of plans. */
+  readonly ownHelp?: Readonly<Record<string, string>>;
   addFlags(command: Command): Command;
   act(invocation: Invocation<Flags>): Promise<ExitCode>;
 }
@@ -20,6 +22,7 @@ export function defineCommand<Flags extends CommonFlags>({
   summary,
   epilogue,
   actions,
+  ownHelp = {},
   addFlags,
   act,
 }: CommandSpecification<Flags>): CommandDefinition {
@@ -37,6 +40,7 @@ export function defineCommand<Flags extends CommonFlags>({
         ({ long }) => ![...EVERYWHERE, "--version", ...taken].includes(long ?? ""),
       ))
         option.hideHelp();
+      for (const option of command.options) option.description = ownHelp[option.long ?? ""] ?? option.description;
       const exitCode = parseArguments(command, args);
       if (exitCode !== undefined) return exitCode;
       const flags = command.opts() as Flags;

@@ -8,6 +8,7 @@ import type { Reporter } from "../../model/operation/progress.ts";
 import type { Shutdown } from "../../model/operation/shutdown.ts";
 import type { Proposer } from "../../operations/lifecycle/request.ts";
 import type { Style } from "../../report/text/style.ts";
+import type { Machine } from "../../session/open.ts";
 import type { Actions } from "../flags/actions.ts";
 
 export const EXIT = { done: 0, failed: 1, pending: 2, unfinished: 3, SIGHUP: 129, SIGINT: 130, SIGTERM: 143 } as const;
@@ -22,7 +23,7 @@ export interface Stream extends Style {
 }
 
 /** Everything that a command touches besides files, so that tests and the demo can hand it a simulated world. */
-export interface Context {
+export interface Context extends Pick<Machine, "connectPrometheus"> {
   readonly stdout: Stream;
   readonly stderr: Stream;
   /** Undefined unless stdin and stderr are both terminals. */

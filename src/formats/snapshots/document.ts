@@ -108,6 +108,7 @@ export const snapshotSchema = z.object({
   cluster_id: text.nullish(),
   taken_at: text.nullish(),
   partial: flag.nullish(),
+  peak_of_seconds: aboveZero,
   controller_quorum: z
     .union(
       [z.object({ voters: brokerList, running: brokerList }), z.literal("unknown")],
@@ -170,6 +171,7 @@ export function snapshotOfDocument(source: Source, document: unknown): SavedSnap
     clusterId: file.cluster_id ?? undefined,
     takenAt: file.taken_at ?? undefined,
     partial: file.partial || undefined,
+    ...(file.peak_of_seconds && { peakOfMs: 1000 * file.peak_of_seconds }),
     ...(file.controller_quorum && { quorum: file.controller_quorum }),
     brokers: [...brokers, ...unlistedBrokerIds(brokers, partitions).map((id) => ({ id, live: false }))],
     partitions,

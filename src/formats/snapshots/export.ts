@@ -51,6 +51,7 @@ export function formatSnapshot(snapshot: SavedSnapshot): string {
     cluster_id: snapshot.clusterId,
     taken_at: snapshot.takenAt,
     partial: snapshot.partial,
+    peak_of_seconds: snapshot.peakOfMs && snapshot.peakOfMs / 1000,
     controller_quorum: snapshot.quorum,
     rack_bound_topics: snapshot.rackBoundTopics,
     placement: snapshot.placement && policyDocument(snapshot.placement),

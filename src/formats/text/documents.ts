@@ -81,3 +81,8 @@ export function refuseRepeats(source: Source, document: unknown, key: string, na
   const second = names.indexOf(repeated, names.indexOf(repeated) + 1);
   throw badFile(source, atLineOf(document, [key, second], `${repeated} is listed twice`));
 }
+
+/** Strict, since a misspelt key would otherwise lift a rule in silence. */
+export function mapOf<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
+  return z.strictObject(shape, `a map with no keys but ${Object.keys(shape).join(", ")}`);
+}

@@ -1,11 +1,11 @@
-import { sum, Tally } from "../collections.ts";
+import { ascending, Tally } from "../collections.ts";
 import type { BrokerId } from "./partition.ts";
 import type { Partition, Snapshot } from "./snapshot.ts";
 
 /** What a byte costs, relative to the others. These are the weights that Cruise Control has long used. */
 const WEIGHT = { produced: 0.7, sent: 0.15, replicated: 0.15 };
-/** A broker's CPU beyond this many times the cluster's cost for its traffic is other work, which no move would take along. */
-const MOST_COST_FACTOR = 4;
+/** CPU beyond this many times the median broker's cost for the same traffic is other work, which no move takes along. */
+const MOST_COST_FACTOR = 10;
 
 function leaderWork({ bytesInPerSec = 0, bytesOutPerSec = 0, replicas }: Partition): number {
   return WEIGHT.produced * bytesInPerSec + WEIGHT.sent * (bytesOutPerSec + bytesInPerSec * (replicas.length - 1));
@@ -35,17 +35,17 @@ export function withPartitionCpu<T extends Pick<Snapshot, "brokers" | "partition
   if (busy.length === 0 || busy.some((id) => used.get(id) === undefined)) return snapshot;
 
   const coresOf = (id: BrokerId): number => used.get(id) ?? 0;
-  const meanCost = sum(busy, coresOf) / sum(busy, workOf);
   const costOf = (id: BrokerId): number => (workOf(id) > 0 ? coresOf(id) / workOf(id) : Infinity);
+  const medianCost = ascending(busy.map(costOf))[busy.length >> 1] ?? 0;
   const asFollower = snapshot.partitions.map((partition) => {
-    const cores = followerWork(partition) * Math.min(meanCost, ...partition.replicas.map(costOf));
+    const cores = followerWork(partition) * Math.min(medianCost, ...partition.replicas.map(costOf));
     for (const id of followersOf(partition)) followerCores.add(id, cores);
     return cores;
   });
   const leaderCostOf = (id: BrokerId | null): number =>
     id === null || led.of(id) === 0
-      ? meanCost
-      : Math.min(MOST_COST_FACTOR * meanCost, Math.max(0, coresOf(id) - followerCores.of(id)) / led.of(id));
+      ? medianCost
+      : Math.min(MOST_COST_FACTOR * medianCost, Math.max(0, coresOf(id) - followerCores.of(id)) / led.of(id));
   const partitions = snapshot.partitions.map((partition, at) => ({
     ...partition,
     leaderCpuCores: leaderWork(partition) * leaderCostOf(partition.leader),

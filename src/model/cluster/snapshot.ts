@@ -76,6 +76,8 @@ export interface Snapshot {
   readonly takenAt?: string;
   /** Made from a listing that leaves partitions out, so it cannot show a broker to be empty. */
   readonly partial?: boolean;
+  /** Set where the rates are peaks from Prometheus: the length of their window. */
+  readonly peakOfMs?: number;
   readonly brokers: readonly Broker[];
   readonly partitions: readonly Partition[];
   /** Topics with `confluent.placement.constraints`, whose replicas may only move within their rack. */

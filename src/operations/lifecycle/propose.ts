@@ -27,6 +27,7 @@ import type { Orphans } from "./orphans.ts";
 import { NO_ORPHANS, orphansFor } from "./orphans.ts";
 import { asIfCancelled, givesWay, goesAhead } from "./preemption.ts";
 import type { MoveRequest, PlanRequest, Proposal, Survey } from "./request.ts";
+import { UNMEASURED } from "./request.ts";
 import { withSolver } from "./solver.ts";
 import { busiestReplicationRate, changedThrottle, throttleSettingOf } from "./throttle-setting.ts";
 
@@ -119,11 +120,7 @@ async function proposeOnCluster(env: Environment, request: MoveRequest, sampled?
   refuseConflicts(store, (operation) => running !== undefined || makesWay(operation));
   const current = runningOperation(state);
 
-  const read = await surveyCluster(
-    env,
-    statesOf(store),
-    running || sampled ? { ...request, sampleMs: undefined } : request,
-  );
+  const read = await surveyCluster(env, statesOf(store), running || sampled ? { ...request, ...UNMEASURED } : request);
   const withTraffic = sampled ? withTrafficOf(sampled, read.snapshot) : read.snapshot;
   const isSuspending = current && !running && !givesWay(current, spec);
   const goesOn =

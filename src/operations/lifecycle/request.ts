@@ -3,6 +3,7 @@ import type { Snapshot } from "../../model/cluster/snapshot.ts";
 import { unique } from "../../model/collections.ts";
 import { settingsInForce } from "../../model/config/setting-layers.ts";
 import type { Finding } from "../../model/errors.ts";
+import type { Monitoring } from "../../model/monitoring.ts";
 import type { PlanSummary, SavedPlan } from "../../model/operation/plan.ts";
 import type { Shutdown } from "../../model/operation/shutdown.ts";
 import type { Limits, OperationSpec } from "../../model/operation/spec.ts";
@@ -26,6 +27,8 @@ export interface PlanRequest {
 export interface RunOptions extends Pick<PlanRequest, "savedPlan" | "throttle"> {
   /** How long to watch the traffic for, if at all. */
   readonly sampleMs?: number;
+  /** Gives the load in place of that sample, which then only shares it among partitions. */
+  readonly monitoring?: Monitoring;
   /** Set where the spec's `shutdown` is "command". */
   readonly stopBrokers?: Shutdown;
   /** Called now and then with the fraction of the search that is done. */
@@ -33,6 +36,9 @@ export interface RunOptions extends Pick<PlanRequest, "savedPlan" | "throttle"> 
   /** For the dry run of a rollback: the unfinished operation would be cancelled, and so is not in the way. */
   readonly cancelsFirst?: boolean;
 }
+
+/** For a request whose load has been measured already, or does not matter. */
+export const UNMEASURED: RunOptions = { sampleMs: undefined, monitoring: undefined };
 
 /** A spec as one process runs it. All but `RunOptions` is derived from the spec. */
 export interface MoveRequest extends PlanRequest, RunOptions {

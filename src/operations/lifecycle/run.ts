@@ -31,7 +31,7 @@ import { clearLeftovers, hasLeftovers, warnOfLeftovers } from "./leftovers.ts";
 import { adoptOrphans, recordConfigsAnew } from "./orphans.ts";
 import { givesWay, goesAhead } from "./preemption.ts";
 import { type LiveProposal, proposeRun } from "./propose.ts";
-import { type MoveRequest, specToRecord } from "./request.ts";
+import { type MoveRequest, specToRecord, UNMEASURED } from "./request.ts";
 import { suspendRunning, waitOutSuspension } from "./suspension.ts";
 import { underLease } from "./take-lease.ts";
 import { requestThrottle } from "./throttle-setting.ts";
@@ -80,7 +80,7 @@ export async function runOperation(env: Environment, request: MoveRequest, shown
   if (!stopsNow || env.signal.aborted) return outcome;
   const retiring = requestFor(
     { ...spec, limits: { ...spec.limits, levelling: undefined } },
-    { ...request, sampleMs: undefined },
+    { ...request, ...UNMEASURED },
   );
   return runOperation(env, retiring, await proposeRun(env, retiring));
 }

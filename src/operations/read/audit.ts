@@ -19,10 +19,12 @@ import { leadersOf } from "../../plan/elections.ts";
 import { violationsOf } from "../../plan/findings/placement.ts";
 import { measureGoals } from "../../plan/goals/measure.ts";
 import { breaksRackRule } from "../../plan/rules/racks.ts";
+import { withTrafficOf } from "../../plan/traffic.ts";
 import { openSession } from "../apache/session.ts";
 import { judgeThrottles } from "../apache/throttles.ts";
 import { type Environment, retryBriefly } from "../environment.ts";
 import type { MoveRequest, Survey } from "../lifecycle/request.ts";
+import { UNMEASURED } from "../lifecycle/request.ts";
 import { sampleTraffic } from "./sample-traffic.ts";
 import { surveyReadOnly } from "./survey.ts";
 
@@ -50,8 +52,8 @@ export function plannerView(snapshot: Snapshot, planning: PlanningOptions): Clus
 
 export async function observeCluster(env: Environment, admin: ConfigAdmin, request: MoveRequest): Promise<Observed> {
   const { sampleMs } = request;
-  const survey = (): Promise<Survey> => surveyReadOnly(env, { ...request, sampleMs: undefined });
-  const before = await survey();
+  const survey = (): Promise<Survey> => surveyReadOnly(env, { ...request, ...UNMEASURED });
+  const before = await surveyReadOnly(env, { ...request, sampleMs: undefined });
   const { snapshot, warnings, sample } =
     sampleMs === undefined ? { ...before, sample: undefined } : await watch(env, sampleMs, before, survey);
   return { snapshot, warnings, sample, ...(await retryBriefly(env, () => readConfigs(env, admin, snapshot))) };
@@ -70,10 +72,11 @@ async function watch(
     watchGroups(env, liveIds(before.snapshot), lengthMs, ended.signal),
   ]).finally(() => ended.abort());
   const after = await survey();
+  const isMeasured = before.snapshot.peakOfMs !== undefined;
   const backlogs = backlogsOf(copiesBefore, await readCopies(env, after.snapshot));
   return {
-    snapshot: traffic.withTraffic(after.snapshot),
-    warnings: [...after.warnings, ...traffic.warnings],
+    snapshot: isMeasured ? withTrafficOf(before.snapshot, after.snapshot) : traffic.withTraffic(after.snapshot),
+    warnings: [...(isMeasured ? before : after).warnings, ...traffic.warnings],
     sample: { lengthMs, offsets: traffic.series, groups, backlogs },
   };
 }

@@ -15,10 +15,10 @@ import { checkSavedVoters, checkVoterRemoval } from "../checks/voters.ts";
 import { type Environment, retryBriefly } from "../environment.ts";
 import type { MoveRequest, Survey } from "../lifecycle/request.ts";
 import { measureBusiestRate } from "../lifecycle/throttle-setting.ts";
+import { measureTraffic } from "../load/measure.ts";
 import { openState, statesOf } from "../store/open.ts";
 import { readMinIsrs } from "./min-isrs.ts";
 import { QUORUM_NEEDS_VOTES, quorumFinding } from "./quorum.ts";
-import { sampleTraffic } from "./sample-traffic.ts";
 import {
   hiddenTopicFindings,
   remainingInDir,
@@ -68,13 +68,14 @@ export async function surveyCluster(
   const read = (): ReturnType<typeof readCluster> => retryBriefly(env, () => readCluster(env, states, request));
   // Refusals come first, so that nobody waits out a sample to learn of a typo.
   const unsampled = await read();
-  if (request.sampleMs === undefined) {
+  if (request.sampleMs === undefined && !request.monitoring) {
     const isAuto = typeof request.throttle === "object";
     return isAuto ? { ...unsampled, busiestBytesPerSec: await measureBusiestRate(env, unsampled.snapshot) } : unsampled;
   }
-  const { withTraffic, warnings } = await sampleTraffic(env, request.sampleMs);
+  const measured = await measureTraffic(env, request, unsampled.snapshot);
   const survey = await read();
-  return { ...survey, snapshot: withTraffic(survey.snapshot), warnings: [...survey.warnings, ...warnings] };
+  const { snapshot, warnings } = measured.onto(survey.snapshot, states);
+  return { ...survey, snapshot, warnings: [...survey.warnings, ...warnings] };
 }
 
 /** The ids that Kafka knows nothing of. Refuses those that no removal on record explains, as probable typos. */
