@@ -3,12 +3,14 @@ import { STATE_TOPIC } from "../model/cluster/partition.ts";
 import { isMoving } from "../model/cluster/snapshot.ts";
 import type { Settings } from "../model/config/settings.ts";
 import { OperatorError, unlessRefused } from "../model/errors.ts";
+import type { Scan } from "../operations/read/scan.ts";
 import { readyStateTopic } from "../operations/store/state-topic.ts";
 import { PlanningContext } from "../plan/context.ts";
 import { runningOperation } from "../state/fold.ts";
 import type { ServiceContext } from "./context.ts";
 import type { Permissions } from "./permissions.ts";
 import type { Sampler } from "./samples/sampler.ts";
+import type { TrafficSample } from "./samples/traffic-history.ts";
 import { SAMPLES_KEPT } from "./samples/traffic-history.ts";
 import type { TaskScheduler } from "./tasks/scheduler.ts";
 import { longestGapMs } from "./watch/failure-clocks.ts";
@@ -16,6 +18,13 @@ import type { ClusterObservation } from "./watch/watch.ts";
 
 export const LOOK_EVERY_MS = 1000;
 const SCAN_EVERY_MS = { least: 1000, most: 60_000 };
+/** A scan costs the service and the brokers time for each partition, so a larger cluster is read up to half as often. */
+const SLOWER_FROM_PARTITIONS = 10_000;
+
+function sampleEveryMs(unevenForMs: number, partitions: number): number {
+  const plainMs = Math.min(SCAN_EVERY_MS.most, Math.max(SCAN_EVERY_MS.least, unevenForMs / SAMPLES_KEPT));
+  return plainMs * Math.min(2, Math.max(1, partitions / SLOWER_FROM_PARTITIONS));
+}
 
 /**
  * Keeps the service's picture of the cluster fresh. Most cycles cost one small request: the partitions are read only
@@ -79,16 +88,19 @@ export class WatchLoop {
     const nowMs = env.clock.monotonicMs();
     const isSampleDue = nowMs >= this.sampleDueAtMs;
     const hasChanged = last?.brokers !== brokers || last.marks !== marks || last.settings !== settings;
-    const everyMs = Math.min(SCAN_EVERY_MS.most, Math.max(SCAN_EVERY_MS.least, options.unevenForMs / SAMPLES_KEPT));
+    const everyMs = sampleEveryMs(options.unevenForMs, service.watch.observation?.snapshot.partitions.length ?? 0);
     // The first reading waits for the next cycle, so that nothing delays the first decision.
-    const sample = isSampleDue && last ? await sampler.sample() : undefined;
+    const endSample = isSampleDue && last ? await sampler.begin() : undefined;
+    let sample: TrafficSample | undefined;
     if (isSampleDue && last) this.sampleDueAtMs = nowMs + everyMs;
 
     let observation = service.watch.observation;
     const isFresh = !observation || hasChanged || isSampleDue;
     if (!observation || isFresh) {
       this.scanned = undefined;
-      observation = await this.scan();
+      observation = await this.scan(async (scan) => {
+        sample = await endSample?.(scan);
+      });
       if (await sampler.restore(observation)) observation = await this.scan();
       if (!options.dryRun) await this.readyStateTopic(observation);
       this.scanned = { brokers, marks, settings };
@@ -101,8 +113,8 @@ export class WatchLoop {
     this.keptAsLeader = keeps;
   }
 
-  private scan(): Promise<ClusterObservation> {
-    return this.service.watch.scan(this.service.state, this.service.settings);
+  private scan(sample?: (scan: Scan) => Promise<void>): Promise<ClusterObservation> {
+    return this.service.watch.scan(this.service.state, this.service.settings, sample);
   }
 
   /** Whenever its replicas or the brokers have changed. Those that it has lost are first given time to restart. */

@@ -26,6 +26,8 @@ export class TopicLog implements RecordLog {
   /** Just past our newest append. A new leader's high watermark can trail it for a moment. */
   private appendedToOffset = 0;
   private fetchBytes = FETCH_BYTES;
+  /** The connection on which the last read has found the log's end. */
+  private readOn: Link | undefined;
 
   constructor(
     private readonly router: Router,
@@ -53,6 +55,14 @@ export class TopicLog implements RecordLog {
       return { records: [], startOffset: 0, nextOffset: 0 };
     }
     return this.onLeader(async (link) => {
+      // Only ListOffsets is refused by a new leader whose high watermark trails, so each connection begins with that.
+      const isSameLeader = link === this.readOn;
+      this.readOn = undefined;
+      const page = isSameLeader ? await this.fetchWithinQuota(link, fromOffset) : undefined;
+      if (page && page.nextOffset > fromOffset && page.nextOffset >= Math.max(page.endOffset, this.appendedToOffset)) {
+        this.readOn = link;
+        return { records: page.records, startOffset: fromOffset, nextOffset: page.nextOffset };
+      }
       const [firstOffset, endOffset] = [await this.offsetAt(link, EARLIEST), await this.offsetAt(link, LATEST)];
       // A log that lacks even what was read before may be a new topic, which is for the caller to judge.
       if (fromOffset <= endOffset && endOffset < this.appendedToOffset) throw this.notYetReadable();
@@ -65,6 +75,7 @@ export class TopicLog implements RecordLog {
         pages.push(page.records);
         nextOffset = page.nextOffset;
       }
+      this.readOn = link;
       return { records: pages.flat(), startOffset, nextOffset };
     });
   }
@@ -85,7 +96,7 @@ export class TopicLog implements RecordLog {
   }
 
   /** A fetch that would exceed a consumer quota comes back empty, so a smaller one follows. */
-  private async fetchWithinQuota(link: Link, offset: number): Promise<Page> {
+  private async fetchWithinQuota(link: Link, offset: number): Promise<Page & { endOffset: number }> {
     const startedAtMs = performance.now();
     for (;;) {
       const { throttleMs, ...page } = await this.fetch(link, offset);
@@ -96,7 +107,7 @@ export class TopicLog implements RecordLog {
     }
   }
 
-  private async fetch(link: Link, offset: number): Promise<Page & { throttleMs: number }> {
+  private async fetch(link: Link, offset: number): Promise<Page & { endOffset: number; throttleMs: number }> {
     const response = await link.send(apis.fetch, {
       replicaId: NOT_A_REPLICA,
       maxWaitMs: 0,
@@ -110,7 +121,8 @@ export class TopicLog implements RecordLog {
     });
     check(response, this.attempt("read", "Read"));
     const { throttleMs } = response;
-    if (throttleMs > 0 && response.topics.length === 0) return { records: [], nextOffset: offset, throttleMs };
+    if (throttleMs > 0 && response.topics.length === 0)
+      return { records: [], nextOffset: offset, endOffset: Infinity, throttleMs };
     const answer = sole(sole(response.topics).partitions);
     // Out of range means trimmed since we asked for the first offset; the next try starts from the new one.
     check(answer, this.attempt("read", "Read"), CODE.OFFSET_OUT_OF_RANGE);
@@ -124,7 +136,7 @@ export class TopicLog implements RecordLog {
         { retriable: false, cause },
       );
     });
-    return { ...page, throttleMs };
+    return { ...page, endOffset: answer.highWatermark, throttleMs };
   }
 
   private onLeader<T>(call: (link: Link) => Promise<T>): Promise<T> {

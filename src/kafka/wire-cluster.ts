@@ -58,6 +58,7 @@ interface PartitionOutcomes extends Outcome {
 export class WireCluster implements Cluster {
   private readonly router: Router;
   private readonly logRouter: Router;
+  private membership: { registrations: string; described: Membership } | undefined;
 
   constructor(private readonly settings: ConnectionSettings) {
     this.router = new Router(settings);
@@ -65,18 +66,24 @@ export class WireCluster implements Cluster {
   }
 
   async describeBrokers(): Promise<Membership> {
+    // The service asks every 2 s. While the registrations are as they were, so is what Metadata would say.
+    const last = this.membership;
+    if (last && last.registrations === JSON.stringify(await this.registrations())) return last.described;
     const { clusterId, brokers } = await this.router.metadata([]);
-    const members = (await this.registeredBrokers()) ?? brokers.map((broker) => ({ ...broker, fenced: false }));
-    return {
+    const registrations = await this.registrations();
+    const members = registrations?.brokers ?? brokers.map((broker) => ({ ...broker, fenced: false }));
+    const described = {
       clusterId: clusterId ?? "",
       brokers: members
         .map(({ id, host, port, rack, fenced }) => ({ id, host, port, rack: rack || undefined, live: !fenced }))
         .sort((a, b) => a.id - b.id),
     };
+    this.membership = registrations && { registrations: JSON.stringify(registrations), described };
+    return described;
   }
 
   async isRegistered(id: BrokerId): Promise<boolean | undefined> {
-    const registered = await this.registeredBrokers();
+    const registered = (await this.registrations())?.brokers;
     if (registered) return registered.some((broker) => broker.id === id);
     if (!(await this.router.anyBroker(async (link) => isKRaft(link)))) return undefined;
     const liveId = sole((await this.router.metadata([])).brokers).id;
@@ -288,7 +295,9 @@ export class WireCluster implements Cluster {
   }
 
   /** Undefined where the cluster does not list its fenced brokers. */
-  private registeredBrokers(): Promise<ReturnType<typeof apis.describeCluster.decode>["brokers"] | undefined> {
+  private registrations(): Promise<
+    Pick<ReturnType<typeof apis.describeCluster.decode>, "clusterId" | "brokers"> | undefined
+  > {
     return this.router.anyBroker(async (link) => {
       if (this.settings.controllers || link.versionOf(apis.describeCluster) === undefined) return undefined;
       const response = await link.send(apis.describeCluster, {
@@ -297,7 +306,7 @@ export class WireCluster implements Cluster {
         includeFencedBrokers: true,
       });
       check(response, { action: "list the brokers", acl: "Describe on the cluster" });
-      return response.brokers;
+      return { clusterId: response.clusterId, brokers: response.brokers };
     });
   }
 

@@ -13,13 +13,13 @@ import { watchService } from "../support/real-service.ts";
 import { startTable } from "./table.ts";
 
 const MIB = 1024 ** 2;
-/** One traffic sample and scan falls into each minute. */
-const IDLE_MS = 60_000;
+/** A whole number of traffic samples and scans falls into it, on a cluster of any size. */
+const IDLE_MS = 120_000;
 const [LARGE_TOPICS, PARTITIONS_EACH] = [40, 500];
 const LARGE = `${(LARGE_TOPICS * PARTITIONS_EACH).toLocaleString("en")} partitions`;
 const CREATED_WITHIN_MS = 600_000;
 /** A sample every 3 s. */
-const BUSY_WATCHING = "--uneven-for 30s";
+const BUSY_WATCHING = "--uneven-for 15s";
 const WATCH_MS = 20_000;
 
 type Service = ReturnType<typeof watchService>;

@@ -12,8 +12,9 @@ export const SMALL_BATCH_RECORDS = 16;
 /** Far quicker to write, and still within the smallest fetch of any test. */
 const LARGE_BATCH_RECORDS = 128;
 
-export function clientsOf(kafka: LocalKafka) {
+export function clientsOf(kafka: LocalKafka, clientId?: string) {
   return new kafkajs.Kafka({
+    clientId,
     brokers: kafka.bootstrap.split(","),
     logLevel: kafkajs.logLevel.NOTHING,
     connectionTimeout: 10_000,
@@ -164,6 +165,22 @@ export async function startGroup(kafka: LocalKafka, topic: string, groupId: stri
     clearInterval(timer);
     await consumer.disconnect();
   };
+}
+
+/** A consumer that keeps up with a topic and never commits, so that only the brokers' metrics show it. */
+export async function startSilentConsumer(kafka: LocalKafka, topic: string, clientId: string) {
+  const consumer = clientsOf(kafka, clientId).consumer({ groupId: clientId, maxWaitTimeInMs: 200, minBytes: 1e6 });
+  let hasRead = false;
+  await consumer.connect();
+  await consumer.subscribe({ topic });
+  await consumer.run({
+    autoCommit: false,
+    eachBatch: async () => {
+      hasRead = true;
+    },
+  });
+  await eventually(() => hasRead);
+  return () => consumer.disconnect();
 }
 
 /** Leaves a group that has committed, and with it the topic __consumer_offsets. */

@@ -47,6 +47,15 @@ export function missingForKafka(version: string) {
   return `Maven was not found, and KAFKA_HOME does not hold Kafka ${version}`;
 }
 
+/** The JMX exporter's Java agent, fetched from Maven Central on first use. */
+export function jmxExporterJar(version = "1.0.1") {
+  const jar = join(cacheOf("jmx-exporter"), `jmx_prometheus_javaagent-${version}.jar`);
+  const artifact = `-Dartifact=io.prometheus.jmx:jmx_prometheus_javaagent:${version}`;
+  const args = ["-q", "-B", "dependency:copy", artifact, `-DoutputDirectory=${cacheOf("jmx-exporter")}`];
+  if (!existsSync(jar)) execFileSync("mvn", args, { stdio: ["ignore", 2, 2] });
+  return jar;
+}
+
 /** The class path of a Kafka version, fetched from Maven Central on first use. */
 export function kafkaClassPath(version: string) {
   if (!installedLibs(version)) {

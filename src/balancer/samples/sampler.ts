@@ -1,10 +1,12 @@
 import { type Finding, isRetriable, OperatorError } from "../../model/errors.ts";
 import { counted } from "../../model/words.ts";
 import { measureLoad } from "../../operations/load/measure.ts";
-import { hiddenGroupsFinding, readTraffic } from "../../operations/read/sample-traffic.ts";
+import { hiddenGroupsFinding, readCommits } from "../../operations/read/sample-traffic.ts";
+import type { Scan } from "../../operations/read/scan.ts";
 import { PlanningContext } from "../../plan/context.ts";
 import type { ServiceContext } from "../context.ts";
 import type { ClusterObservation } from "../watch/watch.ts";
+import { readOffsets } from "./read-offsets.ts";
 import { SampleTopics } from "./sample-topics.ts";
 import type { TrafficSample } from "./traffic-history.ts";
 
@@ -47,8 +49,9 @@ export class Sampler {
     return true;
   }
 
-  async sample(): Promise<TrafficSample | undefined> {
-    const { env, watch, settings } = this.service;
+  /** Reads the commits, which may take long. The result ends the sample with a scan, so that both share its requests. */
+  async begin(): Promise<((scan: Scan) => Promise<TrafficSample | undefined>) | undefined> {
+    const { env, watch, settings, options } = this.service;
     if (!settings.enabled) {
       watch.traffic.clear();
       [watch.load, this.samplesSinceLoad] = [undefined, Infinity];
@@ -56,14 +59,18 @@ export class Sampler {
       return undefined;
     }
     this.readPrometheusIfDue();
+    const measuring = <T>(call: () => Promise<T>): Promise<T | undefined> =>
+      this.trying("TRAFFIC_UNREADABLE", "The traffic cannot be measured.", call);
     const deniedGroups = new Set<string>();
-    const readings = await this.trying("TRAFFIC_UNREADABLE", "The traffic cannot be measured.", () =>
-      readTraffic(env, deniedGroups),
-    );
+    const commits = await measuring(() => readCommits(env.cluster, deniedGroups));
     this.faults.delete("HIDDEN_GROUPS");
-    if (deniedGroups.size > 0 && !this.service.options.monitoring)
+    if (deniedGroups.size > 0 && !options.monitoring)
       this.faults.set("HIDDEN_GROUPS", hiddenGroupsFinding(deniedGroups));
-    return readings && watch.traffic.add(readings);
+    if (!commits) return undefined;
+    return async ({ partitions }) => {
+      const readings = await measuring(() => readOffsets(env, partitions, commits, watch.traffic.readings));
+      return readings && watch.traffic.add(readings);
+    };
   }
 
   /** For the leader. */

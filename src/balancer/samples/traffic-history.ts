@@ -15,7 +15,8 @@ export const SAMPLES_JUDGED = 3;
 /** The latest traffic samples. */
 export class TrafficHistory {
   private samples: TrafficSample[] = [];
-  private readings: ReadonlyMap<string, TrafficReading> | undefined;
+  /** The last ones. */
+  readings: ReadonlyMap<string, TrafficReading> | undefined;
 
   get isEmpty(): boolean {
     return this.samples.length === 0;
@@ -38,7 +39,8 @@ export class TrafficHistory {
     const sample = new Map<string, Rates>();
     for (const [name, reading] of readings) {
       const before = earlier.get(name);
-      const { bytesInPerSec = 0, bytesOutPerSec = 0 } = before ? estimateTraffic([before, reading]) : {};
+      if (!before || (before.endOffset === reading.endOffset && reading.committed.size === 0)) continue;
+      const { bytesInPerSec = 0, bytesOutPerSec = 0 } = estimateTraffic([before, reading]);
       if (bytesInPerSec + bytesOutPerSec > 0) sample.set(name, [bytesInPerSec, bytesOutPerSec]);
     }
     this.samples = [...this.samples, sample].slice(-SAMPLES_KEPT);

@@ -1,4 +1,4 @@
-import { type BrokerId, byPartitionName, partitionName } from "../../model/cluster/partition.ts";
+import { type BrokerId, finderOf } from "../../model/cluster/partition.ts";
 import { holdersOf, type Snapshot } from "../../model/cluster/snapshot.ts";
 import { Tally } from "../../model/collections.ts";
 
@@ -15,9 +15,9 @@ export class Departures {
   /** Compares two scans, and gives the bytes that each broker may have yet to delete. */
   undeletedBytes(previous: Snapshot | undefined, { partitions }: Snapshot, nowMs: number): Tally<BrokerId> {
     this.recent = this.recent.filter(({ seenAtMs }) => nowMs - seenAtMs < LINGER_MS);
-    const current = byPartitionName(partitions);
-    for (const before of previous?.partitions ?? []) {
-      const after = current.get(partitionName(before));
+    const current = finderOf(partitions);
+    for (const [at, before] of (previous?.partitions ?? []).entries()) {
+      const after = current(before, at);
       for (const brokerId of holdersOf(before)) {
         const stays =
           after && holdersOf(after).includes(brokerId) && after.dirs?.get(brokerId) === before.dirs?.get(brokerId);

@@ -1,6 +1,6 @@
 import { withBrokerFacts } from "../../model/cluster/broker-facts.ts";
 import { liveIds } from "../../model/cluster/cluster.ts";
-import { type BrokerId, byPartitionName, partitionName } from "../../model/cluster/partition.ts";
+import { type BrokerId, finderOf, partitionName } from "../../model/cluster/partition.ts";
 import type { Broker, Snapshot } from "../../model/cluster/snapshot.ts";
 import { sameOrder } from "../../model/collections.ts";
 import type { Settings } from "../../model/config/settings.ts";
@@ -11,6 +11,7 @@ import { taskOf } from "../../model/operation/spec.ts";
 import type { Environment } from "../../operations/environment.ts";
 import { planningUnder } from "../../operations/lifecycle/request.ts";
 import type { MeasuredLoad } from "../../operations/load/measure.ts";
+import type { Scan } from "../../operations/read/scan.ts";
 import { scanCluster } from "../../operations/read/scan.ts";
 import { snapshotOf } from "../../operations/read/snapshot.ts";
 import { PlanningContext, type PlanningOptions } from "../../plan/context.ts";
@@ -117,13 +118,15 @@ export class Watch {
     return measured?.snapshot ?? snapshot;
   }
 
-  async scan(state: State, settings: Settings): Promise<ClusterObservation> {
+  /** `sample` may add to the traffic before the loads are weighed. */
+  async scan(state: State, settings: Settings, sample?: (scan: Scan) => Promise<void>): Promise<ClusterObservation> {
     const { cluster, clock } = this.env;
     const planning = this.planningOptions(settings);
     // Read first, so that the cluster is seen as these operations have left it.
     const [before, task] = [this.knownBrokers, taskOf(runningOperation(state)?.spec)];
     const changes = brokerChanges(state, before.heeded);
     const scan = await scanCluster(cluster);
+    await sample?.(scan);
     const read = await snapshotOf(cluster, scan, [state], { ...planning, rebalance: {} });
     const unregistered = await this.unregisteredBesides(read.brokers);
     // Another service's was taken up meanwhile.
@@ -210,9 +213,9 @@ export class Watch {
   /** True if any partition is elsewhere than at the last scan. */
   private noteMoves({ partitions }: Snapshot, wallMs: number): boolean {
     for (const [name, untilMs] of this.waitsUntilMs) if (untilMs <= wallMs) this.waitsUntilMs.delete(name);
-    const earlier = byPartitionName(this.observation?.snapshot.partitions ?? []);
+    const earlier = finderOf(this.observation?.snapshot.partitions ?? []);
     const moved = partitions.filter(
-      (partition) => !sameOrder(partition.replicas, (earlier.get(partitionName(partition)) ?? partition).replicas),
+      (partition, at) => !sameOrder(partition.replicas, (earlier(partition, at) ?? partition).replicas),
     );
     for (const partition of moved) this.waitsUntilMs.set(partitionName(partition), wallMs + WAIT_AFTER_OTHERS_MOVES_MS);
     return moved.length > 0;

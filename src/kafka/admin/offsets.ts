@@ -1,5 +1,5 @@
 import type { OffsetRange } from "../../model/cluster/cluster.ts";
-import { type BrokerId, type PartitionRef, partitionName } from "../../model/cluster/partition.ts";
+import type { BrokerId, PartitionRef } from "../../model/cluster/partition.ts";
 import type { Link } from "../connection/link.ts";
 import type { Router } from "../connection/router.ts";
 import { byTopic } from "../protocol/by-topic.ts";
@@ -22,9 +22,7 @@ export function describeOffsets(
     const starts = await offsetsAt(link, partitions, knowsTiers ? EARLIEST_LOCAL.timestamp : EARLIEST);
     const ends = await offsetsAt(link, partitions, LATEST);
     return partitions.flatMap(({ topic, partition }) => {
-      const [startOffset, endOffset] = [starts, ends].map((offsets) =>
-        offsets.get(partitionName({ topic, partition })),
-      );
+      const [startOffset, endOffset] = [starts.get(topic)?.[partition], ends.get(topic)?.[partition]];
       return startOffset === undefined || endOffset === undefined ? [] : { topic, partition, startOffset, endOffset };
     });
   });
@@ -42,13 +40,14 @@ export function listOffsets(
   });
 }
 
-async function offsetsAt(link: Link, refs: readonly PartitionRef[], timestamp: number): Promise<Map<string, number>> {
+/** By topic and partition. */
+async function offsetsAt(link: Link, refs: readonly PartitionRef[], timestamp: number): Promise<Map<string, number[]>> {
   const { topics } = await listOffsets(link, refs, timestamp);
-  return new Map(
-    topics.flatMap(({ name, partitions: answers }) =>
-      answers
-        .filter(({ errorCode }) => errorCode === CODE.NONE)
-        .map(({ index, offset }) => [partitionName({ topic: name, partition: index }), offset]),
-    ),
-  );
+  const found = new Map<string, number[]>();
+  for (const { name, partitions } of topics) {
+    const offsets = found.get(name) ?? [];
+    for (const { index, errorCode, offset } of partitions) if (errorCode === CODE.NONE) offsets[index] = offset;
+    found.set(name, offsets);
+  }
+  return found;
 }

@@ -4,6 +4,7 @@ import type { BrokerId } from "../../model/cluster/partition.ts";
 import { ClusterError, isRetriable, messageOf } from "../../model/errors.ts";
 import { describeControllers, metadata } from "../protocol/admin-apis.ts";
 import { CODE, check } from "../protocol/error-codes.ts";
+import { remembering } from "../protocol/schema.ts";
 import { Link } from "./link.ts";
 
 export type Metadata = ReturnType<typeof metadata.decode>;
@@ -21,6 +22,7 @@ export class Router {
   /** Kept until it fails: one broker's metadata never goes back in time, while two brokers' may disagree. */
   private metadataLink: Link | undefined;
   private closed = false;
+  private readonly metadataApi = remembering(metadata);
 
   constructor(private readonly settings: ConnectionSettings) {}
 
@@ -28,7 +30,7 @@ export class Router {
     const response = await this.anyBroker((link) =>
       this.settings.controllers
         ? controllerMetadata(link, topics)
-        : link.send(metadata, {
+        : link.send(this.metadataApi, {
             topics: topics?.map((name) => ({ id: undefined, name })) ?? null,
             allowAutoTopicCreation: false,
             includeClusterOperations: false,

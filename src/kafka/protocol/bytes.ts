@@ -1,39 +1,44 @@
 /** Big-endian primitives of Kafka's wire format. */
 
 export class ByteWriter {
-  private readonly parts: Buffer[] = [];
+  private bytes = Buffer.allocUnsafe(256);
+  private length = 0;
 
   raw(bytes: Buffer): void {
-    this.parts.push(bytes);
+    const at = this.reserve(bytes.length);
+    this.bytes.set(bytes, at);
   }
 
   int(size: 1 | 2 | 4, value: number): void {
-    const bytes = Buffer.allocUnsafe(size);
-    bytes.writeIntBE(value, 0, size);
-    this.raw(bytes);
+    const at = this.reserve(size);
+    this.bytes.writeIntBE(value, at, size);
   }
 
   int64(value: number): void {
-    const bytes = Buffer.allocUnsafe(8);
-    bytes.writeBigInt64BE(BigInt(value));
-    this.raw(bytes);
+    const at = this.reserve(8);
+    this.bytes.writeBigInt64BE(BigInt(value), at);
   }
 
   float64(value: number): void {
-    const bytes = Buffer.allocUnsafe(8);
-    bytes.writeDoubleBE(value);
-    this.raw(bytes);
+    const at = this.reserve(8);
+    this.bytes.writeDoubleBE(value, at);
   }
 
   unsignedVarint(value: number): void {
-    const bytes: number[] = [];
     let rest = value;
-    for (; rest >= 0x80; rest >>>= 7) bytes.push((rest & 0x7f) | 0x80);
-    this.raw(Buffer.from([...bytes, rest]));
+    for (; rest >= 0x80; rest >>>= 7) this.int(1, (rest & 0x7f) - 0x80);
+    this.int(1, rest);
   }
 
   finish(): Buffer {
-    return Buffer.concat(this.parts);
+    return this.bytes.subarray(0, this.length);
+  }
+
+  /** May replace the buffer, so it is called before that is read. */
+  private reserve(size: number): number {
+    if (this.length + size > this.bytes.length) this.bytes = Buffer.concat([this.finish()], 2 * (this.length + size));
+    this.length += size;
+    return this.length - size;
   }
 }
 
@@ -73,7 +78,8 @@ export class ByteReader {
   }
 
   int64(): number {
-    return Number(this.bytes.readBigInt64BE(this.advance(8)));
+    const at = this.advance(8);
+    return this.bytes.readInt32BE(at) * 2 ** 32 + this.bytes.readUInt32BE(at + 4);
   }
 
   float64(): number {

@@ -232,3 +232,20 @@ export function api<Request extends Shape, Response extends Shape>(
     },
   };
 }
+
+/** Below this, decoding costs too little to be worth remembering. */
+const LARGE_ANSWER_BYTES = 32 * 1024;
+
+/** For a request whose large answer is mostly the same as the last, which is then not decoded again. */
+export function remembering<Request, Response>(plain: Api<Request, Response>): Api<Request, Response> {
+  let last: { payload: Buffer; version: number; response: Response } | undefined;
+  return {
+    ...plain,
+    decode(payload, version) {
+      if (payload.length < LARGE_ANSWER_BYTES) return plain.decode(payload, version);
+      if (last?.version !== version || !last.payload.equals(payload))
+        last = { payload, version, response: plain.decode(payload, version) };
+      return last.response;
+    },
+  };
+}

@@ -29,7 +29,11 @@ export function lateAmong(
 }
 
 /** Where their number is known, the last replicas that are out of sync are taken for the observers. */
-export function withObservers(partitions: readonly Partition[], counts: ReadonlyMap<string, number>): Partition[] {
+export function withObservers(
+  partitions: readonly Partition[],
+  counts: ReadonlyMap<string, number>,
+): readonly Partition[] {
+  if (counts.size === 0) return partitions;
   return partitions.map((partition) => {
     const { topic, replicas, isr, adding, orderBefore = replicas } = partition;
     const [count = 0, outOfSync] = [counts.get(topic), without(orderBefore, [...isr, ...adding])];

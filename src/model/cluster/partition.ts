@@ -24,6 +24,19 @@ export function byPartitionName<T extends PartitionRef>(items: readonly T[]): Ma
   return new Map(items.map((item) => [partitionName(item), item]));
 }
 
+/** Finds a partition of another listing among `items`, given its place there. Two listings mostly have one order. */
+export function finderOf<T extends PartitionRef>(
+  items: readonly T[],
+): (ref: PartitionRef, at: number) => T | undefined {
+  let byName: Map<string, T> | undefined;
+  return (ref, at) => {
+    const item = items[at];
+    if (item?.partition === ref.partition && item.topic === ref.topic) return item;
+    byName ??= byPartitionName(items);
+    return byName.get(partitionName(ref));
+  };
+}
+
 /** By code unit and not by locale, so that every machine sorts alike. */
 export function comparePartitions(a: PartitionRef, b: PartitionRef): number {
   if (a.topic === b.topic) return a.partition - b.partition;

@@ -94,8 +94,8 @@ async function readUnder(
   const warnings: Finding[] = [];
   const lengthMs = 1000 * timeline.lengthSec;
   if (lengthMs < 0.9 * windowMs) {
-    const message = `Prometheus has only the last ${formatDuration(lengthMs)} of the window of ${formatDuration(windowMs)}, so an earlier peak is not seen.`;
-    warnings.push({ code: "METRICS_SHORT", message });
+    const message = `Prometheus has only part of the window of ${formatDuration(windowMs)}, so an earlier peak is not seen.`;
+    warnings.push({ code: "METRICS_SHORT", message, details: [`it has the last ${formatDuration(lengthMs)}`] });
   }
   const gappy = leaders.filter(
     (id) => merged(bytesIn.get(id) ?? []).filter(Number.isNaN).length > timeline.moments / 2,

@@ -66,7 +66,7 @@ export function hiddenGroupsFinding(deniedGroups: ReadonlySet<string>): Finding 
 }
 
 /** By partition name. A broker that does not answer leaves a gap in its partitions' series. */
-export async function readTraffic(
+async function readTraffic(
   { cluster, clock }: Environment,
   deniedGroups: Set<string>,
 ): Promise<Map<string, TrafficReading>> {
@@ -90,7 +90,7 @@ export async function readTraffic(
   return readings;
 }
 
-async function readCommits(cluster: Cluster, deniedGroups: Set<string>): Promise<Commit[]> {
+export async function readCommits(cluster: Cluster, deniedGroups: Set<string>): Promise<Commit[]> {
   const answers = await Promise.all(
     liveIds(await cluster.describeBrokers()).map((id) => unlessUnavailable(cluster.describeCommits(id))),
   );

@@ -30,6 +30,7 @@ export interface Scan extends Membership {
 const ANY_OTHER_TOPIC = "0-any-other-topic.kafka-ballast";
 const ANY_HIDDEN_TOPIC = "*";
 const GRANT_EVERY_TOPIC = "Grant this user Describe, DescribeConfigs and AlterConfigs on every topic, with no Deny.";
+const NONE: readonly BrokerId[] = [];
 const TOPIC_NAME = /^(?!\.\.?$)[\w.-]{1,249}$/;
 
 /** `toProveEmpty` are the brokers whose remaining replicas will be asked for, and `states` may have seen them empty before. */
@@ -47,16 +48,8 @@ export async function scanCluster(
     await Promise.all(liveIds(membership).map(async (id) => [id, await cluster.describeLogDirs(id)] as const)),
   );
 
-  const sizes = new Map<string, Map<BrokerId, number>>();
-  const unlistedTopics = new Set<string>();
-  for (const [id, dirs] of logDirs) {
-    for (const replica of dirs.flatMap(({ replicas }) => replicas)) {
-      const byBroker = sizes.get(partitionName(replica)) ?? new Map<BrokerId, number>();
-      // A replica on its way between two disks is listed twice.
-      sizes.set(partitionName(replica), byBroker.set(id, Math.max(replica.sizeBytes, byBroker.get(id) ?? 0)));
-      unlistedTopics.add(replica.topic);
-    }
-  }
+  const copies = copiesOf(logDirs);
+  const unlistedTopics = new Set(copies.keys());
   for (const { topic } of listing.partitions) unlistedTopics.delete(topic);
   const hiddenTopics = unlistedTopics.size > 0 ? (await cluster.describeTopics([...unlistedTopics])).deniedTopics : [];
   const unproven = toProveEmpty.filter(
@@ -66,15 +59,25 @@ export async function scanCluster(
 
   const places = placesOf(logDirs);
   const partitions = listing.partitions.map((state): Partition => {
-    const move = moving.get(partitionName(state));
-    const byBroker = sizes.get(partitionName(state));
+    const { topic, topicId, partition, leader, replicas, isr } = state;
+    const name = moving.size + places.size > 0 ? partitionName(state) : "";
+    const [move, place] = [moving.get(name), places.get(name)];
+    // Spelled out, and with the fields that come later: V8 gives each object that a spread has added to a shape of its
+    // own, and every pass over 20,000 of those takes several times as long.
     return {
-      ...state,
-      replicas: move ? targetOf(move) : state.replicas,
-      adding: move?.adding ?? [],
-      removing: move?.removing ?? [],
-      sizeBytes: byBroker && (byBroker.get(state.leader ?? -1) ?? Math.max(...byBroker.values())),
-      ...places.get(partitionName(state)),
+      topic,
+      topicId,
+      partition,
+      leader,
+      replicas: move ? targetOf(move) : replicas,
+      isr,
+      adding: move?.adding ?? NONE,
+      removing: move?.removing ?? NONE,
+      sizeBytes: sizeOf(copies.get(topic)?.[partition], leader),
+      dirs: place?.dirs,
+      futureDirs: place?.futureDirs,
+      bytesInPerSec: undefined,
+      bytesOutPerSec: undefined,
     };
   });
   return {
@@ -85,6 +88,39 @@ export async function scanCluster(
     unknowable: hiddenNames.length > 0 ? unproven : [],
     hiddenNames,
   };
+}
+
+interface Copy {
+  readonly id: BrokerId;
+  readonly sizeBytes: number;
+}
+
+/** By topic and partition. A replica on its way between two disks is listed twice. */
+function copiesOf(logDirs: Scan["logDirs"]): Map<string, Copy[][]> {
+  const copies = new Map<string, Copy[][]>();
+  for (const [id, dirs] of logDirs) {
+    for (const { replicas } of dirs) {
+      for (const { topic, partition, sizeBytes } of replicas) {
+        const ofTopic = copies.get(topic) ?? [];
+        copies.set(topic, ofTopic);
+        const known = ofTopic[partition];
+        if (known) known.push({ id, sizeBytes });
+        else ofTopic[partition] = [{ id, sizeBytes }];
+      }
+    }
+  }
+  return copies;
+}
+
+/** The leader's, or else the largest. */
+function sizeOf(copies: readonly Copy[] | undefined, leader: BrokerId | null): number | undefined {
+  if (!copies) return undefined;
+  let [onLeader, largest] = [-1, 0];
+  for (const { id, sizeBytes } of copies) {
+    if (id === leader) onLeader = Math.max(onLeader, sizeBytes);
+    largest = Math.max(largest, sizeBytes);
+  }
+  return onLeader < 0 ? largest : onLeader;
 }
 
 /** Seen empty by a removal, and since then cordoned, or stopped by that removal. */

@@ -12,12 +12,14 @@ const OTHER_COLUMNS = 50;
 const NOTABLE_SKEW = 2;
 
 export function renderRanking(ranking: Ranking, style: Style): string {
-  const { of, by, rows, limit } = ranking;
+  const { of, by, rows } = ranking;
+  // Rows of zeros would only push the others off the screen.
+  const limit = Math.min(ranking.limit, rows.filter(({ amount }) => amount > 0).length || Infinity);
   const heading = paragraph(titleOf(ranking), style);
   if (rows.length === 0) return `${heading}There are none.\n`;
   const format = by === "size" ? formatBytes : formatRate;
   const total = totalOf(rows);
-  const { titles, cells } = columnsOf(ranking, style);
+  const { titles, cells } = columnsOf({ ...ranking, limit }, style);
   const longest = Math.max(...cells.map(([name = ""]) => name.length));
   const width = Math.max(BAR_WIDTH.least, Math.min(BAR_WIDTH.most, (style.columns ?? 80) - OTHER_COLUMNS - longest));
   const table = renderTable(
@@ -31,7 +33,9 @@ export function renderRanking(ranking: Ranking, style: Style): string {
   );
   const rest = rows.slice(limit);
   const more =
-    rest.length > 0 ? ` Not shown: ${formatCount(rest.length)} with ${format(totalOf(rest))} (--limit).` : "";
+    rest.length > 0
+      ? ` Not shown: ${formatCount(rest.length)} with ${format(totalOf(rest))}${totalOf(rest) > 0 ? " (--limit)" : ""}.`
+      : "";
   const skew = {
     topics: " Skew is a topic's heaviest partition over its mean one.",
     partitions: " Skew is a partition over its topic's mean one.",
