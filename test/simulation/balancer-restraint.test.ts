@@ -401,3 +401,20 @@ describe("a sample topic that exists already", () => {
     await startService(world, `${UNEVEN} --goals replicas`).said("self-balancing has ended: finished");
   });
 });
+
+test("a sample asks only for the offsets of logs that have changed, and still gives their rates", async () => {
+  const world = levelWorld().topic("busy", [[1, 2, 3]], MIB, 1000);
+  const asked: string[] = [];
+  const intercept = async (call, perform) => {
+    const answer = await perform();
+    if (call === "describeOffsets") asked.push(...answer.map(({ topic }) => topic));
+    return answer;
+  };
+  startService(world, ON, { intercept });
+  await world.clock.sleep(2 * MINUTE);
+  asked.length = 0;
+  await world.clock.sleep(3 * MINUTE);
+  expect(asked.filter((topic) => !topic.startsWith("_ballast_"))).toEqual(["busy", "busy", "busy"]);
+  const { version, rates } = JSON.parse(world.kafka.logs.get("_ballast_partition_samples").values.at(-1));
+  expect([version, rates["busy-0"], rates["orders-0"]]).toEqual([1, [expect.closeTo(1000, -2), 0], undefined]);
+});

@@ -101,6 +101,7 @@ for (const id of BROKERS) {
 }
 exporters("some-cpu", { labelsOf: numbered("some") });
 exporters("own", { name: "own_bytes_*", labelsOf: (id) => ({ server: `k${id}` }) });
+exporters("dots", { topics: { ...TOPICS, app_logs: () => () => 1e4 } });
 exporters("partial", { brokers: [1, 2] });
 exporters("stale", { timesOf: (id) => id === 2 && { until: 15 } });
 exporters("young", { timesOf: () => ({ from: 2 }) });
@@ -215,6 +216,12 @@ queries:
     const young = await json("top --by bytes-in", "young");
     expect([inWindow.codes, young.codes]).toEqual([[], ["METRICS_SHORT"]]);
     for (const { total } of [inWindow, young]) expect(total / 8e5).toBeCloseTo(1, 1);
+  });
+
+  test("a topic's dots may be underscores in its metrics", async () => {
+    expect((await exported("dots", { world: cluster().topic("app.logs", [[1], [2], [3]]) })).in("app.logs")).toEqual([
+      10, 10, 10,
+    ]);
   });
 
   test("traffic that has changed its broker is counted once, where it is now", async () => {

@@ -1,6 +1,8 @@
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { createServer, type RequestListener } from "node:http";
+import https from "node:https";
 import { inspect } from "node:util";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
@@ -59,6 +61,23 @@ test("a replaced token is used at once, and the URL's path and parameters are ke
   expect(requests).toMatchObject([
     { url: "/prom/api/v1/query?key=k", authorization: "Bearer new", "x-scope-orgid": "ops" },
   ]);
+});
+
+test("a private authority is trusted only once it is named", async () => {
+  const [key, cert] = [scratchFile("key.pem"), scratchFile("cert.pem")];
+  const request =
+    "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1";
+  execFileSync("openssl", [...request.split(" "), "-keyout", key, "-out", cert], { stdio: "ignore" });
+  const server = https.createServer({ key: readFileSync(key), cert: readFileSync(cert) }, (_, response) =>
+    response.end(EMPTY),
+  );
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close());
+  const url = `https://127.0.0.1:${server.address().port}`;
+  await expect((await clientOf(url)).query("up")).rejects.toMatchObject({
+    findings: [{ next: expect.stringContaining("ca_file") }],
+  });
+  expect(await (await clientOf(url, `ca_file: ${cert}`)).query("up")).toEqual([]);
 });
 
 test.each([

@@ -86,9 +86,11 @@ async function snapshotOf(invocation: Invocation<Flags>, request: MoveRequest, b
   return withCluster(invocation, async ({ env }) => {
     // Before the sample, so that nobody waits it out to learn of a typo. Kafka 3 lists no broker that is down.
     const { brokers } = await env.cluster.describeBrokers();
-    if (flags.broker !== undefined && !(await env.cluster.isRegistered(flags.broker))) checkBroker(flags, brokers);
+    if (flags.broker !== undefined && (await env.cluster.isRegistered(flags.broker)) === false)
+      checkBroker(flags, brokers);
     const monitoring = request.monitoring && { ...request.monitoring, skipsCpu: true };
     const { snapshot, warnings } = await surveyReadOnly(env, { ...request, monitoring });
+    checkBroker(flags, snapshot.brokers);
     const isAboutReads = (code: string): boolean => code === "SHORT_SAMPLE" || code === "HIDDEN_GROUPS";
     for (const finding of warnings) if (by === "bytes-out" || !isAboutReads(finding.code)) console.warn(finding);
     if (by === "bytes-out" && !request.monitoring)

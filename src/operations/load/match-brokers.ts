@@ -44,7 +44,8 @@ export function matchersFor(members: readonly Member[], brokerLabel: string | un
   };
   const byHost = (address: string | undefined): BrokerId | undefined => {
     const name = hostOf(address);
-    const isShortFor = (short: string, long: string): boolean => !isIP(long) && long.startsWith(`${short}.`);
+    const isShortFor = (short: string, long: string): boolean =>
+      long[short.length] === "." && long.startsWith(short) && !isIP(long);
     return name ? sole((host) => host === name || isShortFor(name, host) || isShortFor(host, name)) : undefined;
   };
   const numberIn = (value = ""): BrokerId | undefined => {

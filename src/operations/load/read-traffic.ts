@@ -77,8 +77,18 @@ async function readUnder(
   const ids = cluster.members.map(({ id }) => id);
   // A broker that leads nothing has no traffic of this kind to miss.
   const leaders = unique(cluster.partitions.flatMap(({ leader }) => leader ?? []));
+  // Some reporters write a dot as an underscore. Kafka allows no two topics that differ only in that.
+  const dotted = new Map(
+    cluster.partitions.flatMap(({ topic, partition }) =>
+      partition === 0 && topic.includes(".") ? [[topic.replaceAll(".", "_"), topic]] : [],
+    ),
+  );
+  const withTopicName = (line: Line): Line => {
+    const topic = dotted.get(line.labels.topic ?? "");
+    return topic ? { ...line, labels: { ...line.labels, topic } } : line;
+  };
   const read = async (what: string, query: string): Promise<ByBroker> => {
-    const lines = ofThisCluster(await timeline.read(query), cluster);
+    const lines = ofThisCluster(await timeline.read(query), cluster).map(withTopicName);
     const found = byBroker(lines, matchersFor(cluster.members, brokerLabel), ids);
     const fault =
       found.size === 0
