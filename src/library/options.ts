@@ -5,6 +5,7 @@ import { readSettings } from "../formats/settings-file.ts";
 import { parseAddresses } from "../model/cluster/connection.ts";
 import { policyFault } from "../model/cluster/placement-policy.ts";
 import { OperatorError } from "../model/errors.ts";
+import { parseReason } from "../model/operation/history.ts";
 import { GOAL_NAMES } from "../model/operation/plan.ts";
 import type { Reporter } from "../model/operation/progress.ts";
 import type { Limits, ShutdownMode } from "../model/operation/spec.ts";
@@ -54,7 +55,12 @@ export const READ_CLUSTER_OPTIONS = someOf({
   sampleMs: z.int32().positive(),
   prometheus: z.strictObject({ url: path, windowMs: z.int32().positive().optional(), config: path.optional() }),
 });
-export const EXECUTE_OPTIONS = someOf({ onEvent: callback, signal, stopBrokers: callback });
+export const EXECUTE_OPTIONS = someOf({
+  onEvent: callback,
+  signal,
+  stopBrokers: callback,
+  reason: parsedBy(parseReason),
+});
 
 const CONNECTION = someOf({ bootstrapServer: parsedBy(parseAddresses), commandConfig: path, stateFile: path });
 

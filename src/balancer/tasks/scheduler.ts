@@ -191,7 +191,7 @@ export class TaskScheduler {
     const isStillDue = task.kind !== "heal" || task.brokerIds.every((id) => this.isOverdue(id));
     if (!isStillDue || !service.leads || service.state.operation?.id !== lastId || service.settings !== settings)
       return;
-    const { operation } = await service.log.request({ type: "submit", operation: submission });
+    const { operation } = await service.log.request({ type: "submit", operation: submission }, service.env.origin);
     if (operation?.id !== submission.id) return;
     service.events.event(
       "info",
@@ -222,7 +222,7 @@ export class TaskScheduler {
         "info",
         {
           code: "TASK_JOINED",
-          message: `The filling now takes in ${brokersPhrase(task.brokerIds)}. ${sizePhrase(summary)}`,
+          message: `The service is now filling ${brokersPhrase(task.brokerIds)}. ${sizePhrase(summary)}`,
         },
         { id, task: task.kind, broker_ids: task.brokerIds },
       );

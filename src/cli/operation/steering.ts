@@ -37,9 +37,9 @@ export interface SteeringFlags extends CommonFlags {
 
 /** `subjects` are the flags that say which operation is meant. */
 export function steeringActions(subjects: readonly string[], ignores: readonly string[]): Actions {
-  const restart = "Stop the command that drives the operation with Ctrl-C, and run it again with the new value.";
+  const restart = "Press Ctrl-C in the command that is running the operation, and run that again with the new value.";
   const steering = {
-    uses: [...CLUSTER, ...subjects, "--dry-run", "--throttle", "--max-throttle"],
+    uses: [...CLUSTER, ...subjects, "--dry-run", "--throttle", "--max-throttle", "--reason"],
     ignores: without(ignores, ["--max-moves-per-broker", "--dead-after"]),
     advice: {
       "--max-moves-per-broker": restart,
@@ -51,7 +51,7 @@ export function steeringActions(subjects: readonly string[], ignores: readonly s
     "--pause": steering,
     "--resume": steering,
     "--cancel": {
-      uses: [...CLUSTER, ...subjects, "--dry-run", "--wait-timeout"],
+      uses: [...CLUSTER, ...subjects, "--dry-run", "--wait-timeout", "--reason"],
       ignores: [...ignores, "--plan", "--output"],
     },
     "--rollback": {
@@ -77,9 +77,9 @@ export function steeringActions(subjects: readonly string[], ignores: readonly s
 
 export function addSteeringFlags(command: Command): Command {
   return command
-    .option("--pause", "let the moves in flight finish, and start no more")
-    .option("--resume", "end a pause")
-    .option("--rollback", "return the last operation's partitions to where they were");
+    .option("--pause", "let the moves that have begun finish, and start no more")
+    .option("--resume", "carry on after --pause")
+    .option("--rollback", "undo the last operation, by moving its partitions back");
 }
 
 /** `--pause`, `--resume` or `--rollback`; or `--throttle` with no action, which changes the running operation's rate. */

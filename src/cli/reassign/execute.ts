@@ -9,7 +9,7 @@ import { writeText } from "../../formats/text/text-file.ts";
 import { byPartitionName, partitionName } from "../../model/cluster/partition.ts";
 import { holdersOf } from "../../model/cluster/snapshot.ts";
 import { sameOrder } from "../../model/collections.ts";
-import { configName } from "../../model/config/keys.ts";
+import { configName, UNTHROTTLED } from "../../model/config/keys.ts";
 import { OperatorError } from "../../model/errors.ts";
 import type { SavedPlan } from "../../model/operation/plan.ts";
 import { counted } from "../../model/words.ts";
@@ -34,6 +34,7 @@ import { placementJson, settingJson } from "../../report/json/reassignment.ts";
 import { logDirLine, rollbackLines, shortened, startedLine, throttleLines } from "../../report/text/reassignment.ts";
 import { openOperations } from "../../state/fold.ts";
 import { identityOf, refuseOverwritingInput, refuseUnwritable } from "../flags/overwriting.ts";
+import { namedContextOf } from "../runtime/connection.ts";
 import { EXIT, type ExitCode } from "../runtime/context.ts";
 import { invocationOf, logDirTimeoutMs, print, type Run, rateOf, savePlan } from "./run.ts";
 import { planSourceOf, readPlanFile, withSession } from "./session.ts";
@@ -42,7 +43,10 @@ export async function execute(run: Run): Promise<ExitCode> {
   const { flags, console } = run;
   const plan = await readExecutable(run);
   namingFile(planSourceOf(run), () => checkExecutable(plan));
-  const rates = { replication: rateOf(flags.throttle), logDirs: rateOf(flags.replicaAlterLogDirsThrottle) };
+  const rates = {
+    replication: rateOf(flags.throttle ?? (await contextThrottleOf(run))),
+    logDirs: rateOf(flags.replicaAlterLogDirsThrottle),
+  };
   return withSession(run, plan, async (session) => {
     const inspection = await inspectPlan(session, plan, flags.additional ?? false);
     const { snapshot, moves, placements, disks } = inspection;
@@ -93,10 +97,20 @@ export async function execute(run: Run): Promise<ExitCode> {
     const reordered = changed.filter((move) => move.source !== move.replicas[0] && move.replicas.includes(move.source));
     if (reordered.length > 0) {
       console.note(
-        `A new first replica does not become the leader at once: for ${counted(reordered.length, "partition")}, follow with --verify --elect-leaders.`,
+        `The preferred leader of ${counted(reordered.length, "partition")} changes, and Kafka does not elect it at once. To do that, run --verify --elect-leaders afterwards.`,
       );
     }
     return EXIT.done;
+  });
+}
+
+async function contextThrottleOf(run: Run): Promise<bigint | undefined> {
+  const { name, throttle = UNTHROTTLED } = (await namedContextOf(run)) ?? {};
+  if (throttle !== "auto") return throttle === UNTHROTTLED ? undefined : BigInt(throttle);
+  throw new OperatorError({
+    code: "USAGE",
+    message: `The context ${name} has throttle: auto, which needs a command that stays to adjust the rate.`,
+    next: "Add --wait, or give a fixed rate with --throttle.",
   });
 }
 
@@ -108,7 +122,11 @@ export function readExecutable(run: Run): Promise<SavedPlan> {
   refuseOverwritingInput("--rollback-file", rollbackFile, inputs);
   const isOutput = (path: string): boolean => output !== undefined && identityOf(path) === identityOf(output);
   if (rollbackFile !== undefined && (rollbackFile === "-" || isOutput(rollbackFile)))
-    throw new OperatorError({ code: "USAGE", message: "--rollback-file needs a file of its own." });
+    throw new OperatorError({
+      code: "USAGE",
+      message: "--rollback-file needs a file of its own.",
+      next: "Give it a path that is neither - nor that of --output.",
+    });
   return readPlanFile(run);
 }
 

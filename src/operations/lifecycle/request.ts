@@ -25,6 +25,8 @@ export interface PlanRequest {
 
 /** What only this process has, and no record keeps. */
 export interface RunOptions extends Pick<PlanRequest, "savedPlan" | "throttle"> {
+  /** The throttle is a context's, and so is not for an operation that has a rate already. */
+  readonly throttleIsDefault?: boolean;
   /** How long to watch the traffic for, if at all. */
   readonly sampleMs?: number;
   /** Gives the load in place of that sample, which then only shares it among partitions. */
@@ -44,6 +46,11 @@ export const UNMEASURED: RunOptions = { sampleMs: undefined, monitoring: undefin
 export interface MoveRequest extends PlanRequest, RunOptions {
   readonly spec: OperationSpec;
   readonly facts: BrokerFacts;
+}
+
+/** The rate that a resume is to take. */
+export function newRateOf({ throttle, throttleIsDefault }: MoveRequest): ThrottleRequest | undefined {
+  return throttleIsDefault ? undefined : throttle;
 }
 
 /** `own` is what the operation's kind adds to the planning. */
