@@ -74,7 +74,6 @@ export const VALUES: Record<string, string> = {
   "--prometheus": "http://simulated:9090",
   "--prometheus-window": "7m",
   "--prometheus-config": "@prometheus.yaml",
-  "--limit": "1",
   "--racks": "9=zone-a",
   "--disk-size": "10MiB",
   "--goals": "leaders",
