@@ -4,7 +4,7 @@ import { ByRecipe } from "./test/support/by-recipe.ts";
 /** These take over a minute each, or a cluster of their own. `npm run test:slow` runs them, and `npm test` the rest. */
 const SLOW = [
   "test/simulation/{faults-*,crashes,incidents,balancer-tasks,balancer-week}.test.ts",
-  "test/kafka/{execution,older-kafka,managed-cluster,secured-acls}.test.ts",
+  "test/kafka/{execution,older-kafka,managed-cluster,secured-acls,prometheus}.test.ts",
   "test/kafka/{balancer,balancer-restraint,rolling-restart,dynamic-quorum}.test.ts",
 ];
 
