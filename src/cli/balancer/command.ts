@@ -6,6 +6,7 @@ import { UNTHROTTLED } from "../../model/config/keys.ts";
 import type { SettingValues } from "../../model/config/setting-layers.ts";
 import { THROTTLE_KEY } from "../../model/config/setting-layers.ts";
 import { messageOf, OperatorError } from "../../model/errors.ts";
+import { monitoringOf } from "../../session/monitoring.ts";
 import { inSession } from "../../session/open.ts";
 import { checkFlags } from "../flags/actions.ts";
 import { newCommand, parseArguments } from "../flags/parse.ts";
@@ -85,6 +86,7 @@ async function optionsOf(flags: BalancerFlags, context: Context, console: EventL
     file,
     limits: { ...limits, settings: { file } },
     shutdown: shutdownOf(context, flags),
+    monitoring: await monitoringOf(context, flags),
     window: flags.window,
     unevenForMs: flags.unevenFor ?? DEFAULT_UNEVEN_FOR_MS,
     dryRun: flags.dryRun ?? false,

@@ -36,10 +36,11 @@ export function leastBytes(state: ReplicaState, sweptPrices: Float64Array, planB
     (price: number) => DISCOUNT * price,
   ];
   const tried: Priced[] = [];
-  const attempt = (prices: () => Float64Array): Priced | undefined =>
-    tried.some((priced) => isGood(priced, planBytes))
-      ? undefined
-      : tried[tried.push(relaxation.evaluate(prices())) - 1];
+  const attempt = (prices: () => Float64Array): Priced | undefined => {
+    if (tried.some((priced) => isGood(priced, planBytes))) return undefined;
+    tried.push(relaxation.evaluate(prices()));
+    return tried.at(-1);
+  };
   // Most plans fill brokers that are below the disk band, and that alone proves them.
   if (diskAt >= 0) attempt(() => relaxation.pricesForOneSide(diskAt, -1));
   const swept = starts.map((start) => attempt(() => sweptPrices.map((price, cell) => start(price, cell % size))));

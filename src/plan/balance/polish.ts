@@ -16,6 +16,7 @@ const LOOSE_BOUND = 0.975;
 const COPIES_OFFERED = 300;
 /** In simplex iterations: for so many copies, for one bound, and for everything together. */
 const [STEP_WORK, BOUND_WORK, WORK] = [3000, 12_000, 25_000];
+const WORK_TO_BROADEN = 11_000;
 /** How many of the heaviest partitions must leave their brokers whole, and how many must arrive whole too. */
 const [WHOLE_DEPARTURES, WHOLE_ARRIVALS] = [40, 8];
 /** The rest are fractions of the plan's bytes. A move costs a little, so that none is made for nothing. */
@@ -41,7 +42,8 @@ export function polish(state: ReplicaState, solver: Solver, limits: () => PlanLi
   search.branchOn(({ partition, isCopy }) => !isCopy && departing.has(partition));
   search.branchOn(({ partition }) => arriving.has(partition));
   // Broad steps are slow, and gain only where the narrow ones were easy.
-  for (const breadth of [2, 4]) if (search.isLoose && search.workLeft > WORK / 2) search.improveWhole({ breadth });
+  for (const breadth of [2, 4])
+    if (search.isLoose && search.workLeft > WORK_TO_BROADEN) search.improveWhole({ breadth });
   // The solver's tolerances must never lift the bound.
   return Math.floor(search.leastBytes * (1 - 1e-5));
 }
