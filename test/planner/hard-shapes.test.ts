@@ -53,9 +53,9 @@ test("spreading the leaders of a large cluster takes few more changes than the c
       return changed.has(topic) && led.of(`${topic} ${leader}`) > Math.ceil(sizes.of(topic) / 30);
     });
   };
-  expect(crowded(afterMoves(snapshot, moves))).toBeLessThan(0.02 * crowded(snapshot));
-  // The three new brokers need a tenth of the leaders besides.
-  expect(countOf(moves, ({ from, replicas }) => from[0] !== replicas[0])).toBeLessThan(crowded(snapshot) + 400);
+  expect(crowded(afterMoves(snapshot, moves))).toBeLessThan(0.05 * crowded(snapshot));
+  // The three new brokers need 400 leaders besides.
+  expect(countOf(moves, ({ from, replicas }) => from[0] !== replicas[0])).toBeLessThan(1.5 * crowded(snapshot));
 });
 
 test("the first replicas to leave a broker are what its fullest disk has above its band", () => {

@@ -10,6 +10,7 @@ import { ledBy, withoutDemotedLeader } from "../rules/demoted.ts";
 import { ledByPreferredRack } from "../rules/leader-racks.ts";
 import { Room } from "../rules/room.ts";
 import type { Targets } from "../targets.ts";
+import { costFactorsOf } from "./cost-factors.ts";
 import { LeaderState } from "./leader-state.ts";
 import type { Dimension } from "./load-table.ts";
 import type { Score } from "./optimize.ts";
@@ -100,6 +101,7 @@ export class BalancePass {
     const isTopHeavy = state.isLarge && state.sizeBytes[partitions.length >> 4]! < TOP_HEAVY * meanBytes;
     state.moveCost = { perMove: movesFirst ? 1 : isTopHeavy ? TOP_HEAVY_COST_PER_MOVE : COST_PER_MOVE, perByte };
     state.spread.overShareCost = meanBytes > 0 ? OVER_SHARE_COST * perByte * meanBytes : 10 * TIE_BREAK;
+    if (!movesFirst) state.costFactors = costFactorsOf(this.context, partitions, state);
     state.smallestFirst = movesFirst;
     // Another pass over a large cluster is worth its time only for a clear gain.
     state.needsReason = !hasCopied || state.isLarge;

@@ -76,22 +76,26 @@ class SolverSearch {
     return this.leastBytes < LOOSE_BOUND * bytesOf(this.state);
   }
 
-  /** Solves for every choice, with all but the whole ones divisible. Returns the whole ones that go unused. */
+  /**
+   * Solves for every choice, with all but the whole ones divisible. Returns the whole ones that go unused, if keeping
+   * them whole has made a difference.
+   */
   raiseBound(isWhole: ChoiceTest): Choice[] {
     const choices = worthwhileChoices(this.state);
     const program = this.programOf(choices, isWhole, 0);
     const solution = this.solve({ ...program, mostWork: BOUND_WORK, gapCost: BOUND_GAP, boundFirst: true });
     if (!solution) return [];
+    const bytes = this.firstBytes * sum(choices.keys(), (at) => solution.values[at]! * this.costOf(choices[at]!, 0));
+    const differs = bytes > (1 + GAP_FRACTION) * this.leastBytes;
     this.leastBytes = Math.max(this.leastBytes, solution.leastCost * this.firstBytes);
-    return choices.filter((one, at) => isWhole(one) && solution.values[at]! < 0.5);
+    return choices.filter((one, at) => differs && isWhole(one) && solution.values[at]! < 0.5);
   }
 
   /** Raises a loose bound, and tries the heavy partitions where that put them, which no small step would reach. */
   branchOn(isWhole: ChoiceTest): void {
-    const before = this.leastBytes;
     if (this.workLeft <= 0 || !this.isLoose) return;
     const unused = this.raiseBound(isWhole);
-    if (before >= LOOSE_BOUND * this.leastBytes || !unused.some(({ isTaken }) => isTaken)) return;
+    if (!unused.some(({ isTaken }) => isTaken)) return;
     const keyOf = ({ partition, broker }: Choice): number => partition * this.state.destinations + broker;
     const barred = new Set(unused.map(keyOf));
     this.improveWhole({ isBarred: (one) => barred.has(keyOf(one)) });
@@ -124,16 +128,16 @@ class SolverSearch {
     const { state, leastBytes } = this;
     if (this.workLeft <= 0 || bytesOf(state) - leastBytes <= Math.max(GAP_BYTES, GAP_FRACTION * leastBytes)) return;
     const limits = this.limits();
-    const solveFor = (choices: readonly Choice[], isWhole: boolean): Solution | undefined => {
+    const solveFor = (choices: readonly Choice[], isWhole: boolean, mostWork: number): Solution | undefined => {
       const program = this.programOf(choices, () => isWhole, MOVE_COST);
       const variables = program.variables.map((one, at) => (isBarred(choices[at]!) ? { ...one, most: 0 } : one));
-      const limited = withinLimits(state, choices, { ...program, variables, mostWork: breadth * STEP_WORK }, limits);
+      const limited = withinLimits(state, choices, { ...program, variables, mostWork }, limits);
       return this.solve(
         choices.some((one) => one.isTaken && isBarred(one)) ? { ...limited, start: undefined } : limited,
       );
     };
     const all = worthwhileChoices(state).filter(({ broker }) => brokers?.includes(broker) ?? true);
-    const relaxed = solveFor(all, false);
+    const relaxed = solveFor(all, false, STEP_WORK);
     const cost = sum(all, (one) => (one.isTaken ? this.costOf(one, MOVE_COST) : 0));
     if (!relaxed || cost - relaxed.leastCost <= STEP_GAP) return;
 
@@ -147,7 +151,9 @@ class SolverSearch {
     const open = all.filter((one, at) => !one.isCopy || one.isTaken || offered.has(at));
     const changeable = new Set(open.filter(({ isCopy }) => isCopy).map(({ partition }) => partition));
     const choices = open.filter(({ partition }) => changeable.has(partition));
-    const solution = solveFor(choices, true);
+    // With nothing more to offer, one long search finds more than two that each begin anew.
+    const isLast = breadth > 1 && copies.length <= COPIES_OFFERED;
+    const solution = solveFor(choices, true, isLast ? this.workLeft : breadth * STEP_WORK);
     if (solution) adopt(state, choices, solution.values, limits);
   }
 

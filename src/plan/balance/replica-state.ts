@@ -26,8 +26,6 @@ const SMALL_RACK = 8;
 const RECENT_CHEAPEST = 8;
 /** A live replica outweighs any number of dead ones in a rack, as in the rack rule. */
 const LIVE_WEIGHT = 1024;
-/** The part of its cost that a move has if it may spare one between disks. */
-const SURPLUS_COST = 0.5;
 
 /**
  * A slot is one replica. `allows` and `optionsOf` are `PlacementRules` on typed arrays: change them together.
@@ -54,10 +52,11 @@ export class ReplicaState extends SearchState {
   readonly loadAtFirst: Float64Array;
   /** A move costs `perMove + perByte * size`. */
   moveCost = { perMove: 1, perByte: 0 };
+  /** By slot, where some are to move sooner than others. */
+  costFactors: Float32Array | undefined;
 
   private readonly context: PlanningContext;
   private readonly isDemoted: Uint8Array;
-  private readonly isSurplus: Uint8Array | undefined;
   private readonly freeBytes: Float64Array;
   private readonly largestBytes: Float64Array;
   private readonly freeReplicas: Int32Array;
@@ -118,13 +117,6 @@ export class ReplicaState extends SearchState {
     this.rackWeight = Int32Array.from(brokers, ({ live }) => (live ? LIVE_WEIGHT + 1 : 1));
     this.receives = Uint8Array.from(brokers, ({ id }) => Number(context.mayReceive(id)));
     this.isDemoted = Uint8Array.from(brokers, ({ id }) => Number(context.isDemoted(id)));
-    // In a small cluster the discount could favour a much larger replica.
-    const surplus = this.isLarge ? context.options.surplus : undefined;
-    this.isSurplus =
-      surplus &&
-      Uint8Array.from(origin, (broker, slot) =>
-        Number(surplus.get(brokers[broker]!.id)?.has(partitions[partitionOf[slot]!]!)),
-      );
     this.held = new Int32Array(this.racks.length);
     this.taken = new Int32Array(this.racks.length);
     this.recentCheapest = Int32Array.from(
@@ -228,7 +220,7 @@ export class ReplicaState extends SearchState {
   moveCostOf(slot: number): number {
     if (this.paid[slot]) return 0;
     const cost = this.moveCost.perMove + this.moveCost.perByte * this.sizeBytes[this.partitionOf[slot]!]!;
-    return this.isSurplus?.[slot] ? SURPLUS_COST * cost : cost;
+    return cost * (this.costFactors?.[slot] ?? 1);
   }
 
   override hasRoom(slot: number, broker: number, leaving: number): boolean {
