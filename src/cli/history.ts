@@ -1,4 +1,3 @@
-import { parseWholeNumber } from "../model/units.ts";
 import { openState, statesOf } from "../operations/store/open.ts";
 import { historyEntryJson } from "../report/json/history.ts";
 import { renderHistory } from "../report/text/history.ts";
@@ -6,6 +5,7 @@ import { historyEntriesOf } from "../state/history.ts";
 import { CLUSTER } from "./flags/actions.ts";
 import type { CommonFlags } from "./flags/common.ts";
 import { valueFlag } from "./flags/parse.ts";
+import { parseLimit } from "./flags/values.ts";
 import { defineCommand } from "./runtime/command.ts";
 import { type CommandDefinition, EXIT } from "./runtime/context.ts";
 import { withCluster } from "./runtime/with-cluster.ts";
@@ -26,8 +26,8 @@ export const history: CommandDefinition = defineCommand<Flags>({
       .addOption(
         valueFlag(
           "--limit <count>",
-          `show this many of the newest entries (default: ${DEFAULT_LIMIT}, and all in JSON)`,
-          (text) => parseWholeNumber(text, 1, 2 ** 31 - 1),
+          `show this many of the newest entries, or all (default: ${DEFAULT_LIMIT}, and all in JSON)`,
+          parseLimit,
         ),
       ),
   act: (invocation) =>

@@ -75,6 +75,7 @@ test("what people did to an operation and to brokers is listed, each with its ow
   expect((await stateOf(world)).operation.cancelReason).toBeUndefined();
   expect(await textOf(world)).toMatch(/Data: +[\d.]+ MiB of [\d.]+ GiB copied, in 6 partitions/);
   expect(await textOf(world, "--limit 2")).toContain("These are the newest 2 of 7 entries.");
+  expect((await textOf(world, "--limit all")).match(/By:/g)).toHaveLength(7);
 
   // A release that knows no origins reads every record, and comes to the same state.
   const records = world.kafka.logs.get("_ballast_state").values.map((text) => JSON.parse(text));

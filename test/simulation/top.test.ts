@@ -1,5 +1,7 @@
+import { Chalk } from "chalk";
 import { expect, test } from "vitest";
 import { top } from "../../src/cli/top/command.ts";
+import { renderTable } from "../../src/report/text/table.ts";
 import { scratchFile } from "../support/scratch.ts";
 import { MIB, World } from "../support/simulated-world.ts";
 
@@ -88,7 +90,25 @@ test("what is unknown is named, and never ranked as zero", async () => {
   });
 });
 
+test("it needs no racks", async () => {
+  const world = cluster();
+  world.kafka.startBroker(4, undefined);
+  await world.clock.sleep(10_000);
+  expect(await run("--by size", world)).toMatchObject({ code: 0, stderr: "" });
+});
+
+test("a table lines up wide letters and colours, and may have any number of rows", () => {
+  const style = { paint: new Chalk({ level: 0 }) };
+  const rows = [
+    ["日本", "\u001b[33m2\u001b[39m"],
+    ["a", "100"],
+  ];
+  expect(renderTable(["id", ">n"], rows, style)).toBe("id      n\n日本    \u001b[33m2\u001b[39m\na     100\n");
+  expect(renderTable(["n"], Array(150_000).fill([""]), style)).toHaveLength(150_002);
+});
+
 test.each([
+  ["--clients --prometheus http://127.0.0.1:1 --sample 5s", "--sample cannot be used with --clients."],
   ["--broker 9 --by bytes-in", "The cluster has no broker 9."],
   ["--clients", "--clients only goes with --prometheus."],
   ["--by cpu", "size, bytes-in"],

@@ -64,3 +64,8 @@ function withoutRepeats(ids: BrokerId[]): BrokerId[] {
   if (repeated !== undefined) throw new InvalidValue(`broker ${repeated} is named twice`);
   return ids;
 }
+
+/** How many rows to show. */
+export function parseLimit(text: string): number {
+  return text.trim().toLowerCase() === "all" ? Infinity : parseWholeNumber(text, 1, 1_000_000);
+}

@@ -2,8 +2,9 @@ import type { Command } from "commander";
 import { oneOf } from "../../model/config/settings.ts";
 import { MEASURES } from "../../model/ranking.ts";
 import { parseWholeNumber } from "../../model/units.ts";
-import { type Actions, CLUSTER_OR_FILE, MEASURING } from "../flags/actions.ts";
+import { type Actions, CLUSTER_OR_FILE, PROMETHEUS } from "../flags/actions.ts";
 import { valueFlag } from "../flags/parse.ts";
+import { parseLimit } from "../flags/values.ts";
 import { defineCommand } from "../runtime/command.ts";
 import type { CommandDefinition } from "../runtime/context.ts";
 import { DEFAULT_LIMIT, type Flags, showTop } from "./show.ts";
@@ -23,8 +24,8 @@ Examples:
 const ACTIONS: Actions = {
   "": {
     uses: [
-      ...[...CLUSTER_OR_FILE, ...MEASURING, "--by", "--broker", "--limit", "--partitions"],
-      ...["--topics without --clients without --users", "--exclude-topics without --clients without --users"],
+      ...[...CLUSTER_OR_FILE, ...PROMETHEUS, "--by", "--broker", "--limit", "--partitions"],
+      ...["--sample", "--topics", "--exclude-topics"].map((flag) => `${flag} without --clients without --users`),
       "--clients with --prometheus without --partitions without --users",
       "--users with --prometheus without --partitions",
     ],
@@ -69,9 +70,5 @@ function addFlags(command: Command): Command {
     .addOption(
       valueFlag("--broker <id>", "count only what is on this broker", (text) => parseWholeNumber(text, 0, 2 ** 31 - 1)),
     )
-    .addOption(
-      valueFlag("--limit <count>", `rows to show, or all (default: ${DEFAULT_LIMIT})`, (text) =>
-        text === "all" ? Infinity : parseWholeNumber(text, 1, 1_000_000),
-      ),
-    );
+    .addOption(valueFlag("--limit <count>", `rows to show, or all (default: ${DEFAULT_LIMIT})`, parseLimit));
 }

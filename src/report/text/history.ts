@@ -21,7 +21,7 @@ interface History {
 export function renderHistory({ clusterId, entries, total }: History, style: Style): string {
   const cluster = `cluster ${clusterLabel(clusterId, style)}`;
   if (total === 0) return paragraph(`No operation is on record for ${cluster}.`, style);
-  const rest = `These are the newest ${entries.length} of ${total} entries. To see them all, add --limit ${total}.`;
+  const rest = `These are the newest ${entries.length} of ${total} entries. To see them all, add --limit all.`;
   return [
     style.paint.bold(paragraph(`History of ${cluster}, newest first`, style)),
     // A command that a reason quotes is shown as it was written.

@@ -2,7 +2,7 @@ import { partitionName } from "../../model/cluster/partition.ts";
 import { type Ranking, totalOf } from "../../model/ranking.ts";
 import { formatBytes, formatDuration, formatRate } from "../../model/units.ts";
 import { counted, formatCount } from "../../model/words.ts";
-import { bar, paragraph, printable, type Style } from "./style.ts";
+import { bar, labelled, paragraph, printable, type Style } from "./style.ts";
 import { renderTable } from "./table.ts";
 
 const BAR_WIDTH = { least: 6, most: 20 };
@@ -15,12 +15,12 @@ export function renderRanking(ranking: Ranking, style: Style): string {
   const { of, by, rows } = ranking;
   // Rows of zeros would only push the others off the screen.
   const limit = Math.min(ranking.limit, rows.filter(({ amount }) => amount > 0).length || Infinity);
-  const heading = paragraph(titleOf(ranking), style);
+  const heading = paragraph(titleOf(labelled(ranking, style)), style);
   if (rows.length === 0) return `${heading}There are none.\n`;
   const format = by === "size" ? formatBytes : formatRate;
   const total = totalOf(rows);
   const { titles, cells } = columnsOf({ ...ranking, limit }, style);
-  const longest = Math.max(...cells.map(([name = ""]) => name.length));
+  const longest = cells.reduce((most, [name = ""]) => Math.max(most, name.length), 0);
   const width = Math.max(BAR_WIDTH.least, Math.min(BAR_WIDTH.most, (style.columns ?? 80) - OTHER_COLUMNS - longest));
   const table = renderTable(
     [of.slice(0, -1), "", `>${by.replace("-", " ")}`, ">share", ...titles],
@@ -47,8 +47,7 @@ export function renderRanking(ranking: Ranking, style: Style): string {
 }
 
 function titleOf({ of, by, broker, clusterId, peakOfMs, meanOfMs }: Ranking): string {
-  const where =
-    broker === undefined ? `of ${clusterId ? `cluster ${clusterId}` : "the cluster"}` : `on broker ${broker}`;
+  const where = `${broker === undefined ? "" : `on broker ${broker} `}of ${clusterId ? `cluster ${clusterId}` : "the cluster"}`;
   const subject = `${of.charAt(0).toUpperCase()}${of.slice(1)} ${where}`;
   if (by === "size") return `${subject}, by size${broker === undefined ? " of one replica" : ""}`;
   const isOfReplicas = by === "bytes-in" && broker !== undefined && (of === "topics" || of === "partitions");
