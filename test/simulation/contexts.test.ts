@@ -26,6 +26,7 @@ describe.each([
   "advisor --cluster",
   "status",
   "history",
+  "top",
 ])("%s", (line) => {
   test.each(["flag", "variable"])("connects as the context in the %s says", async (how) => {
     usual();
@@ -86,6 +87,8 @@ test.each([
   [`configs --apply ${samplePath("configs.yaml")} --dry-run`, "to cluster prod"],
   ["advisor --cluster", "Audit of cluster prod (simulated)"],
   ["status", "Cluster prod (simulated) at"],
+  ["top", "Topics of cluster prod (simulated)"],
+  ["top --partitions --broker 1", "Partitions on broker 1 of cluster prod (simulated)"],
 ])("the heading of %s names the context", async (line, heading) => {
   usual();
   expect((await run(sampleWorld(), `${line} --context prod`)).stdout).toContain(heading);
@@ -121,6 +124,18 @@ describe("the context's throttle", () => {
       expect((await run(world, `${line} --context prod`)).code).not.toBe(1);
       expect((await stateOf(world)).operation.throttleBytesPerSec).toBe(1e6);
     }
+  });
+
+  test.each([
+    [`${REMOVE} --dry-run`, true],
+    ["top", false],
+    ["advisor --cluster", false],
+    ["rebalance-cluster --report", false],
+    ["rebalance-cluster --export-snapshot -", false],
+  ])("when it is auto, only a plan waits for a sample: %s", async (line, waits) => {
+    usual("throttle: auto");
+    const { code, stderr } = await run(sampleWorld(), `${line} --context prod`);
+    expect([code, stderr.includes("Watching the traffic")]).toEqual([0, waits]);
   });
 
   test("holds for Apache's --execute, which cannot find a rate by itself", async () => {

@@ -12,7 +12,7 @@ import { cancelOperation } from "../../operations/lifecycle/cancel.ts";
 import { propose } from "../../operations/lifecycle/propose.ts";
 import { checkServiceRuns } from "../../operations/lifecycle/run.ts";
 import { refuseOtherOperation, steerOperation } from "../../operations/lifecycle/steer.ts";
-import { surveyReadOnly } from "../../operations/read/survey.ts";
+import { surveyForDryRun } from "../../operations/read/survey.ts";
 import { operationJson } from "../../report/json/operations.ts";
 import { renderPlan } from "../../report/text/plan.ts";
 import { steeringLines } from "../../report/text/status.ts";
@@ -140,7 +140,7 @@ async function runRollback(invocation: Invocation, rollback: Rollback): Promise<
   refuseOverwritingInput("--output", flags.output, flags);
   if (!flags.wait) await withCluster(invocation, ({ env }) => checkServiceRuns(env));
   const { summary } = await withCluster(invocation, ({ env }) => {
-    const proposing = surveyReadOnly(env, request).then((survey) => ({ ...survey, ...propose(survey, request) }));
+    const proposing = surveyForDryRun(env, request).then((survey) => ({ ...survey, ...propose(survey, request) }));
     return preflight(env, request, "run", proposing);
   });
   const question = `Cancel the unfinished ${subject}, and roll it back?`;

@@ -21,7 +21,7 @@ import type { Environment } from "../environment.ts";
 import { retryBriefly } from "../environment.ts";
 import { behaviourOf } from "../kinds/table.ts";
 import { traitWarnings } from "../read/broker-traits.ts";
-import { surveyCluster, surveyReadOnly } from "../read/survey.ts";
+import { surveyCluster, surveyForDryRun } from "../read/survey.ts";
 import { openState, type StateStore, statesOf } from "../store/open.ts";
 import type { Orphans } from "./orphans.ts";
 import { NO_ORPHANS, orphansFor } from "./orphans.ts";
@@ -85,7 +85,7 @@ export function proposeDryRun(env: Environment, request: MoveRequest): Promise<P
     }
   };
   const planAsItIs = async (asked: MoveRequest): Promise<Proposal & Survey> => {
-    const survey = await surveyReadOnly(env, asked);
+    const survey = await surveyForDryRun(env, asked);
     return { ...survey, ...(await proposeHere(survey, asked)) };
   };
   return preflight(env, request, "dry run", proposing());

@@ -40,7 +40,12 @@ export function surveySnapshot(given: Snapshot, { planning, facts, spec }: MoveR
 }
 
 /** For work that only reads, and so goes on although the state topic is unreadable or an operation is running. */
-export async function surveyReadOnly(env: Environment, request: MoveRequest): Promise<Survey> {
+export function surveyReadOnly(env: Environment, request: MoveRequest): Promise<Survey> {
+  return surveyForDryRun(env, { ...request, throttle: undefined });
+}
+
+/** The same, but for a plan: with an automatic throttle it also watches the traffic, to find the first rate. */
+export async function surveyForDryRun(env: Environment, request: MoveRequest): Promise<Survey> {
   const membership = await env.cluster.describeBrokers();
   const states = await openState(env, membership).then(statesOf, (error: unknown) => {
     if (!(error instanceof OperatorError) || env.openStateFile || isConnectionFailure(error)) throw error;
