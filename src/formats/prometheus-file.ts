@@ -121,6 +121,19 @@ async function readFile(path: string): Promise<File> {
   const file = checkShape(source, fileSchema, document, "Prometheus settings");
   if (Boolean(file.queries?.bytes_in) !== Boolean(file.queries?.bytes_out))
     throw badFile(source, "it has only one of the queries bytes_in and bytes_out", "Give both, or neither.");
+  const unselected = (["bytes_in", "bytes_out"] as const).find(
+    (key) => file.queries?.[key]?.includes("$selector") === false,
+  );
+  if (file.selector && unselected)
+    throw badFile(
+      source,
+      atLineOf(
+        document,
+        ["queries", unselected],
+        `${unselected} does not use the selector, and so may add up several clusters`,
+      ),
+      "Put $selector among its label matchers, as in name{$selector}, or leave out the selector.",
+    );
   if (file.token_file && file.password_file)
     throw badFile(source, "it has both token_file and password_file", "Keep the one that Prometheus asks for.");
   return file;

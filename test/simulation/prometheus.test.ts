@@ -1,6 +1,7 @@
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { SUBCOMMANDS } from "../../src/cli/ballast.ts";
 import { readClusterOn } from "../../src/library/online.ts";
+import { OperatorError } from "../../src/model/errors.ts";
 import { PrometheusClient } from "../../src/session/prometheus.ts";
 import { fakeConfigAdmin } from "../support/fake-config-admin.ts";
 import { hasPrometheus, type LocalPrometheus, startPrometheus } from "../support/prometheus.ts";
@@ -118,6 +119,17 @@ exporters("new-pods", {
   labelsOf: (id) => ({ ...inPod("k8s")(id), instance: `new-${id}:9404` }),
   timesOf: () => ({ from: 10 }),
 });
+// A twin has the same topics and broker ids, and is known under a name that is tried earlier or later.
+const TWIN = { labelsOf: numbered("twin"), topics: { orders: () => () => 7e5 } };
+exporters("twin-first", TWIN);
+exporters("twin-first", NAMES.confluent);
+exporters("twin-later", { timesOf: () => ({ until: 15 }) });
+exporters("twin-later", { ...TWIN, ...NAMES.confluent });
+exporters("twin-fuller", { brokers: [1, 2] });
+exporters("twin-fuller", TWIN);
+exporters("twin-by-id", TWIN);
+exporters("twin-by-id", { labelsOf: numbered("main"), ...NAMES.confluent });
+for (const options of [{}, NAMES.confluent]) exporters("two-exporters", { labelsOf: numbered("main"), ...options });
 // Broker 3 led what broker 1 leads now.
 exporters("moved", { topics: { orders: (id) => (ago) => (id === (ago > 10 ? 3 : 1) ? 4e5 : 2e5) } });
 
@@ -179,7 +191,7 @@ describe.runIf(hasPrometheus())("with a real Prometheus", () => {
   const ORDERS_AT_PEAK = [450, 150, 150, 150, 150, 150];
   const cpuIn = ({ brokers }) => brokers.map((one) => [Number(one.cpu_used_cores?.toFixed(2)), one.cpu_cores]);
 
-  test.each(["agent", "strimzi", "msk", ...Object.keys(NAMES), "two-jobs", "new-pods"])(
+  test.each(["agent", "strimzi", "msk", ...Object.keys(NAMES), "two-jobs", "new-pods", "twin-first", "two-exporters"])(
     "%s: each topic's peak is shared among its partitions",
     async (lab) => {
       const snapshot = await exported(lab);
@@ -204,7 +216,7 @@ describe.runIf(hasPrometheus())("with a real Prometheus", () => {
     const file = `broker_label: server
 queries:
   bytes_in: rate(own_bytes_in{$selector}[$interval])
-  bytes_out: sum by (server, topic) (rate(own_bytes_out[2m]))
+  bytes_out: sum by (server, topic) (rate(own_bytes_out{$selector}[2m]))
   cpu_used_cores: own_cpu`;
     const snapshot = await exported("own", { file });
     expect([snapshot.in("orders"), snapshot.out("batch")]).toEqual([ORDERS_AT_PEAK, [0, 10_000, 0]]);
@@ -228,6 +240,12 @@ queries:
     expect((await exported("moved")).in("orders")).toEqual([300, 100, 100, 100, 100, 100]);
   });
 
+  test("a few records in one partition do not draw a whole burst to it", async () => {
+    const world = cluster();
+    world.kafka.addPartition({ topic: "batch", partition: 3 }, [2, 3, 1], MIB, 100);
+    expect((await exported("agent", { world })).in("batch")).toEqual([0, 2500, 0, 2500]);
+  });
+
   test("after an operation, a burst is no longer tied to its broker, and CPU waits for new samples", async () => {
     const world = cluster();
     expect((await world.rebalancer("--demote 3").finished).code).toBe(0);
@@ -249,6 +267,9 @@ queries:
     ["other-hosts", "METRICS_FOREIGN", "instance: test-1.example:7071"],
     ["other-id", "METRICS_FOREIGN", "q1Sh-9_ISia_zwGINzRvyQ"],
     ["two-clusters", "METRICS_AMBIGUOUS", "namespace: blue and green"],
+    ["twin-later", "METRICS_STALE", "no recent bytes in of brokers 1, 2 and 3"],
+    ["twin-fuller", "METRICS_PARTIAL", "but not of broker 3"],
+    ["twin-by-id", "METRICS_AMBIGUOUS", "main-1, main-2 and main-3"],
   ])("%s: a rebalance is refused, and nothing changes", async (lab, code, words) => {
     const world = cluster();
     const before = world.layout();
@@ -272,6 +293,16 @@ queries:
       code: "METRICS_PARTIAL",
       message: expect.stringMatching(/cpu.*not of broker 3/),
     });
+  });
+
+  test("an incomplete answer about CPU only leaves that goal out", async () => {
+    const { query } = PrometheusClient.prototype;
+    const partial = new OperatorError({ code: "METRICS_PARTIAL", message: "Only a part." });
+    const spy = vi.spyOn(PrometheusClient.prototype, "query").mockImplementation(function (expression, ...rest) {
+      return expression.includes("cpu") ? Promise.reject(partial) : query.call(this, expression, ...rest);
+    });
+    const { code, warnings } = await json("rebalance-cluster --report", "agent").finally(() => spy.mockRestore());
+    expect([code, warnings[0].message]).toEqual([0, "The goal cpu is left out. Only a part."]);
   });
 
   test("a topic that has writes and no metrics is named, and not taken for idle", async () => {
@@ -336,7 +367,7 @@ queries:
     await world.clock.sleep(6 * MINUTE);
     expect(faults()).toEqual([expect.stringMatching(/^The last load that was read serves/)]);
     await world.clock.sleep(11 * MINUTE);
-    expect(faults()[1]).toMatch(/^Traffic and CPU are not levelled/);
+    expect(faults()[1]).toMatch(/^Traffic and CPU are not balanced/);
     const seen = said("UNEVEN_LOAD").length;
     await world.clock.sleep(15 * MINUTE);
     expect(said("UNEVEN_LOAD").length).toBe(seen);

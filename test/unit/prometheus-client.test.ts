@@ -114,6 +114,10 @@ test.each([
   [`password: ${SECRET}`, "password is no key of this file"],
   ["queries: {bytes_in: x}", "only one of the queries"],
   ["queries: {bytesin: x}", "queries must be a map with no keys but bytes_in"],
+  [
+    'selector: job="a"\nqueries:\n  bytes_in: a{$selector}\n  bytes_out: b',
+    "line 4: bytes_out does not use the selector",
+  ],
   ["selector: prod", "selector must be label matchers"],
   ["token_file: missing", "no such file"],
   ["", "it is empty"],

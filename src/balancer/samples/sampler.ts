@@ -100,7 +100,7 @@ export class Sampler {
     if (!monitoring || !partitions || this.reading || this.samplesSinceLoad < PROMETHEUS_SAMPLES.between) return;
     const consequence = watch.load
       ? "The last load that was read serves for now."
-      : "Traffic and CPU are not levelled.";
+      : "Traffic and CPU are not balanced.";
     this.reading = this.trying("LOAD_UNREADABLE", consequence, async () => {
       watch.load = await measureLoad(env, monitoring, partitions);
       this.samplesSinceLoad = 0;

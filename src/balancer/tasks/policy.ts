@@ -315,7 +315,7 @@ function balancing({ health, settings, imbalances, unevenForMs, window, wallMs, 
   if (why) return waits(`It is not balanced while ${why}.`);
   const lasting = imbalances.find(({ lastedMs }) => lastedMs >= unevenForMs);
   if (!lasting) return waits(`It is balanced once that has lasted ${formatDuration(unevenForMs)} (--uneven-for).`);
-  if (window && !isOpen(window, wallMs)) return waits(`It is levelled within ${window.text} (--window).`);
+  if (window && !isOpen(window, wallMs)) return waits(`It is balanced within ${window.text} (--window).`);
   const reason = `The load has been uneven for ${formatDuration(unevenForMs)} or more: ${imbalancePhrase(lasting)}.`;
   return { task: { kind: "balance", brokerIds: [], reason }, findings: [] };
 }

@@ -35,8 +35,11 @@ export const TARGETS = {
   host: (labels: Labels) => hostOf(labels.instance) || undefined,
 } as const;
 
-/** Those that name this cluster's own hosts come first, since other clusters use the same ids. */
-export function matchersFor(members: readonly Member[], brokerLabel: string | undefined): Matcher[] {
+/** A pod's own name in Kubernetes: pod, service and namespace. */
+const POD_HOST = /^([^.]+\.){3}svc(\.|$)/;
+
+/** Takes only a series that names one of this cluster's own hosts, which an id cannot show: other clusters use the same. */
+export function hostMatcher(members: readonly Member[], brokerLabel: string | undefined): Matcher {
   const hosts = members.map(({ id, host }) => ({ id, host: hostOf(host) }));
   const sole = (isIt: (host: string) => boolean): BrokerId | undefined => {
     const [found, another] = hosts.filter(({ host }) => isIt(host));
@@ -48,21 +51,32 @@ export function matchersFor(members: readonly Member[], brokerLabel: string | un
       long[short.length] === "." && long.startsWith(short) && !isIP(long);
     return name ? sole((host) => host === name || isShortFor(name, host) || isShortFor(host, name)) : undefined;
   };
+  const byPod = (labels: Labels): BrokerId | undefined =>
+    podOf(labels) === undefined
+      ? undefined
+      : sole((host) => host.startsWith(`${podOf(labels)}.`) && `${host}.`.includes(`.${namespaceOf(labels)}.`));
+  return (labels) =>
+    brokerLabel === undefined ? (byPod(labels) ?? byHost(labels.instance)) : byHost(labels[brokerLabel]);
+}
+
+/** By host first, and then by id. */
+export function matchersFor(members: readonly Member[], brokerLabel: string | undefined): Matcher[] {
+  const byHost = hostMatcher(members, brokerLabel);
   const numberIn = (value = ""): BrokerId | undefined => {
     const [, digits] = /(?:^|[a-z_-])(\d+)$/i.exec(value) ?? [];
     return digits === undefined ? undefined : Number(digits);
   };
-  if (brokerLabel !== undefined)
-    return [(labels) => byHost(labels[brokerLabel]), (labels) => numberIn(labels[brokerLabel])];
+  if (brokerLabel !== undefined) return [byHost, (labels) => numberIn(labels[brokerLabel])];
+  // Where brokers advertise their pods, any other pod is another cluster's, whatever number it ends in.
+  const arePods = members.every(({ host }) => POD_HOST.test(host));
   return [
-    ({ instance }) => byHost(instance),
-    (labels) => sole((host) => host.startsWith(`${podOf(labels)}.`) && `${host}.`.includes(`.${namespaceOf(labels)}.`)),
+    byHost,
     ...ID_LABELS.map(
       (label): Matcher =>
         (labels) =>
           numberIn(labels[label]),
     ),
-    (labels) => numberIn(podOf(labels)),
+    (labels) => (arePods && namespaceOf(labels) ? undefined : numberIn(podOf(labels))),
   ];
 }
 
@@ -75,12 +89,18 @@ export function sameTarget(traffic: ByBroker, target: keyof typeof TARGETS): Mat
   return (labels) => ids.get(TARGETS[target](labels) ?? "");
 }
 
-/** Under the first of the matchers that finds the most of the `wanted` brokers. */
+/**
+ * Under the first of the matchers that finds the most of the `wanted` brokers. The first is the surest, and the others
+ * must agree with it, or a fuller cluster would be taken for one that is scraped only in part.
+ */
 export function byBroker(lines: readonly Line[], matchers: readonly Matcher[], wanted: readonly BrokerId[]): ByBroker {
   let best = { found: 0, groups: new Map<BrokerId, Line[]>() };
+  let surest: ByBroker | undefined;
   for (const matcher of matchers) {
+    if (![...(surest ?? [])].every(([id, own]) => own.some(({ labels }) => matcher(labels) === id))) continue;
     const groups = groupBy(lines, ({ labels }) => matcher(labels) ?? -1);
     groups.delete(-1);
+    surest ??= groups;
     const found = wanted.filter((id) => groups.has(id)).length;
     if (found > best.found) best = { found, groups };
     if (found === wanted.length) break;

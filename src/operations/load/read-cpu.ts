@@ -1,10 +1,10 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { unique } from "../../model/collections.ts";
-import type { Finding } from "../../model/errors.ts";
+import { type Finding, OperatorError } from "../../model/errors.ts";
 import type { Monitoring } from "../../model/monitoring.ts";
 import { CPU_NAMES } from "./known-metrics.ts";
 import { byBroker, coverageFault, hostOf, type Matcher, matchersFor, merged, sameTarget } from "./match-brokers.ts";
-import type { MeasuredCluster, TrafficMetrics } from "./read-traffic.ts";
+import { isMetricsFault, type MeasuredCluster, type TrafficMetrics } from "./read-traffic.ts";
 import type { Values } from "./timeline.ts";
 
 export interface CpuMetrics {
@@ -40,19 +40,23 @@ export async function readCpuMetrics(
       }));
   let firstFault: Finding | undefined;
   for (const { cpuUsedCores, cpuCores, matchers } of sources) {
-    const found = await read(cpuUsedCores, matchers);
-    if (found.size === 0) continue;
-    const fault = coverageFault("CPU", found, needed, timeline);
-    firstFault ??= fault;
-    if (fault) continue;
-    const sizes = queries.cpuCores
-      ? await read(queries.cpuCores, anyWay)
-      : cpuCores && (await read(cpuCores, matchers));
-    const cores = [...(sizes || [])].flatMap(([id, lines]): [BrokerId, number][] => {
-      const count = merged(lines)[timeline.latest] ?? 0;
-      return count > 0 ? [[id, count]] : [];
-    });
-    return { usedCores: new Map([...found].map(([id, lines]) => [id, merged(lines)])), cores: new Map(cores) };
+    try {
+      const found = await read(cpuUsedCores, matchers);
+      if (found.size === 0) continue;
+      const fault = coverageFault("CPU", found, needed, timeline);
+      if (fault) throw new OperatorError(fault);
+      const sizes = queries.cpuCores
+        ? await read(queries.cpuCores, anyWay)
+        : cpuCores && (await read(cpuCores, matchers));
+      const cores = [...(sizes || [])].flatMap(([id, lines]): [BrokerId, number][] => {
+        const count = merged(lines)[timeline.latest] ?? 0;
+        return count > 0 ? [[id, count]] : [];
+      });
+      return { usedCores: new Map([...found].map(([id, lines]) => [id, merged(lines)])), cores: new Map(cores) };
+    } catch (error) {
+      if (!isMetricsFault(error)) throw error;
+      firstFault ??= error.findings[0];
+    }
   }
   const { message, ...rest } = firstFault ?? {
     code: "METRICS_MISSING",

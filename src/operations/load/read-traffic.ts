@@ -7,7 +7,7 @@ import type { Monitoring } from "../../model/monitoring.ts";
 import { formatDuration } from "../../model/units.ts";
 import { brokersPhrase, listed } from "../../model/words.ts";
 import { TRAFFIC_NAMES, type TrafficNames } from "./known-metrics.ts";
-import { type ByBroker, byBroker, coverageFault, matchersFor, merged } from "./match-brokers.ts";
+import { type ByBroker, byBroker, coverageFault, hostMatcher, matchersFor, merged, TARGETS } from "./match-brokers.ts";
 import { hasValue, type Line, Timeline, type Values } from "./timeline.ts";
 
 /** What the metrics are held against. */
@@ -36,27 +36,59 @@ export async function readTrafficMetrics(
   signal: AbortSignal,
 ): Promise<TrafficMetrics> {
   const { bytesIn, bytesOut } = monitoring.queries;
-  let firstFault: OperatorError | undefined;
-  // One Prometheus may know other clusters under other names.
+  const byHost = hostMatcher(cluster.members, monitoring.brokerLabel);
+  const isOwn = ({ labels }: Line): boolean =>
+    byHost(labels) !== undefined || [labels.kafka_cluster_id, labels.cluster_id].includes(cluster.clusterId);
+  const faults: { own?: OperatorError; other?: OperatorError } = {};
+  const byIdOnly: TrafficMetrics[] = [];
+  // One Prometheus may know other clusters under other names, so series that name this cluster outrank all others.
   for (const names of bytesIn && bytesOut ? [{ bytesIn, bytesOut }] : TRAFFIC_NAMES) {
+    let whose: keyof typeof faults = "other";
     try {
       const timeline = await Timeline.of(monitoring, names.bytesIn, signal);
-      if (timeline) return await readUnder(names, timeline, monitoring, cluster);
+      if (!timeline) continue;
+      const lines = await timeline.read(names.bytesIn);
+      if (lines.some(isOwn)) whose = "own";
+      const metrics = await readUnder(lines, names, timeline, monitoring, cluster);
+      if (whose === "own") return metrics;
+      byIdOnly.push(metrics);
     } catch (error) {
-      if (!(error instanceof OperatorError && error.findings[0]?.code.startsWith("METRICS_"))) throw error;
-      firstFault ??= error;
+      if (!isMetricsFault(error)) throw error;
+      faults[whose] ??= error;
     }
   }
+  if (faults.own) throw faults.own;
+  refuseSeveral(byIdOnly);
+  if (byIdOnly[0]) return byIdOnly[0];
   const under = bytesIn ? "for the query bytes_in" : "under any name that is known";
   const selected = monitoring.selector ? ` with ${monitoring.selector}` : "";
   throw (
-    firstFault ??
+    faults.other ??
     new OperatorError({
       code: "METRICS_MISSING",
       message: `Prometheus at ${monitoring.server.origin} has no bytes in of any broker${selected} from the last ${formatDuration(monitoring.windowMs)}, ${under}.`,
       next: "Check that it scrapes the brokers. Give your own queries with --prometheus-config, or use --sample 30s.",
     })
   );
+}
+
+/** As against a server that cannot be read at all. */
+export function isMetricsFault(error: unknown): error is OperatorError {
+  return error instanceof OperatorError && Boolean(error.findings[0]?.code.startsWith("METRICS_"));
+}
+
+/** Two exporters on the same brokers are no fault. */
+function refuseSeveral(found: readonly TrafficMetrics[]): void {
+  const places = found.map(({ bytesIn }) =>
+    unique([...bytesIn.values()].flat().flatMap(({ labels }) => TARGETS.pod(labels) ?? TARGETS.host(labels) ?? [])),
+  );
+  if (places.every((own) => own === places[0] || own.some((place) => places[0]?.includes(place)))) return;
+  throw new OperatorError({
+    code: "METRICS_AMBIGUOUS",
+    message: "Prometheus has brokers with these ids in several places, as it would of several clusters:",
+    details: places.map((own) => listed(own, 3)),
+    next: ANOTHER_CLUSTER,
+  });
 }
 
 /** By topic and broker. A series without a topic is its broker's total. */
@@ -69,6 +101,7 @@ export function byTopic(found: ByBroker): Map<string, Map<BrokerId, Values>> {
 }
 
 async function readUnder(
+  linesIn: readonly Line[],
   names: TrafficNames,
   timeline: Timeline,
   { brokerLabel, windowMs }: Monitoring,
@@ -87,8 +120,8 @@ async function readUnder(
     const topic = dotted.get(line.labels.topic ?? "");
     return topic ? { ...line, labels: { ...line.labels, topic } } : line;
   };
-  const read = async (what: string, query: string): Promise<ByBroker> => {
-    const lines = ofThisCluster(await timeline.read(query), cluster).map(withTopicName);
+  const checked = (what: string, all: readonly Line[]): ByBroker => {
+    const lines = ofThisCluster(all, cluster).map(withTopicName);
     const found = byBroker(lines, matchersFor(cluster.members, brokerLabel), ids);
     const fault =
       found.size === 0
@@ -97,9 +130,9 @@ async function readUnder(
     if (fault) throw new OperatorError(fault);
     return found;
   };
-  const bytesIn = await read("bytes in", names.bytesIn);
+  const bytesIn = checked("bytes in", linesIn);
   await refuseOtherTopics(bytesIn, timeline, cluster);
-  const bytesOut = await read("bytes out", names.bytesOut);
+  const bytesOut = checked("bytes out", await timeline.read(names.bytesOut));
 
   const warnings: Finding[] = [];
   const lengthMs = 1000 * timeline.lengthSec;

@@ -26,6 +26,8 @@ export interface LoadMetrics {
 const STEADY_FRACTION = 0.5;
 /** More of a topic's writes than this on a broker that does not lead it shows that leaders have moved. */
 const STRAY_FRACTION = 0.02;
+/** Offsets that show less of a peak than this say nothing of its spread: one stray record would draw all of it. */
+const TELLING_FRACTION = 0.01;
 /** Offsets are watched only briefly, so no less a difference says anything about the metrics. */
 const DISAGREEMENT = { factor: 10, bytesPerSec: 64 * 1024 };
 
@@ -109,7 +111,9 @@ function shareTopic(
       : [...byLeader].map(([id, led]) => [(peak * (brokers.get(id)?.[moment] || 0)) / ledAt(moment), led]);
   const rates = new Map(
     groups.flatMap(([amount, group]) => {
-      const weightOf = WEIGHTS.find((weight) => sum(group, weight) > 0) ?? (() => 1);
+      const weightOf =
+        RATES.find((rate) => sum(group, rate) > TELLING_FRACTION * amount) ??
+        (sum(group, sizeOf) > 0 ? sizeOf : () => 1);
       const whole = sum(group, weightOf);
       return group.map((partition) => [partition, (amount * weightOf(partition)) / whole] as const);
     }),
@@ -118,11 +122,11 @@ function shareTopic(
 }
 
 /** Consumers read what is written, whether or not they commit. Of a quiet topic, the sizes tell what was written. */
-const WEIGHTS: readonly ((partition: Partition) => number)[] = [
+const RATES: readonly ((partition: Partition) => number)[] = [
   ({ bytesInPerSec = 0 }) => bytesInPerSec,
   ({ bytesOutPerSec = 0 }) => bytesOutPerSec,
-  ({ sizeBytes = 0 }) => sizeBytes,
 ];
+const sizeOf = ({ sizeBytes = 0 }: Partition): number => sizeBytes;
 
 /**
  * Each broker's peak since the last operation, leaving out the moments in which it stood in for another. All are
