@@ -105,6 +105,8 @@ exporters("own", { name: "own_bytes_*", labelsOf: (id) => ({ server: `k${id}` })
 exporters("dots", { topics: { ...TOPICS, app_logs: () => () => 1e4 } });
 exporters("partial", { brokers: [1, 2] });
 exporters("stale", { timesOf: (id) => id === 2 && { until: 15 } });
+exporters("long", { timesOf: () => ({ from: 400 }) });
+exporters("long-stale", { timesOf: (id) => ({ from: 400, until: id === 2 ? 10 : -20 }) });
 exporters("young", { timesOf: () => ({ from: 2 }) });
 exporters("totals", { topics: {} });
 exporters("one-topic", { topics: { batch: TOPICS.batch } });
@@ -228,6 +230,14 @@ queries:
     const young = await json("top --by bytes-in", "young");
     expect([inWindow.codes, young.codes]).toEqual([[], ["METRICS_SHORT"]]);
     for (const { total } of [inWindow, young]) expect(total / 8e5).toBeCloseTo(1, 1);
+  });
+
+  test("a long window does not hide an exporter that has just died", async () => {
+    const line = "top --by bytes-in --prometheus-window 6h";
+    expect((await json(line, "long")).codes).toEqual([]);
+    expect((await json(line, "long-stale")).errors).toMatchObject([
+      { code: "METRICS_STALE", details: ["broker 2: none for over 3m"] },
+    ]);
   });
 
   test("a topic's dots may be underscores in its metrics", async () => {

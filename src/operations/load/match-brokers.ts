@@ -146,10 +146,14 @@ export function coverageFault(
   const stale = needed.filter((id) => !found.get(id)?.some(isCurrent));
   if (stale.length === 0) return undefined;
   const last = (id: BrokerId): number => merged(found.get(id) ?? []).findLastIndex((value) => value >= 0);
+  return staleFinding(what, stale, (id) => `about ${formatDuration(timeline.agoMs(last(id) - 1))}`);
+}
+
+export function staleFinding(what: string, stale: readonly BrokerId[], ageOf: (id: BrokerId) => string): Finding {
   return {
     code: "METRICS_STALE",
     message: `Prometheus has no recent ${what} of ${brokersPhrase(stale)}.`,
-    details: stale.map((id) => `broker ${id}: none for about ${formatDuration(timeline.agoMs(last(id) - 1))}`),
+    details: stale.map((id) => `broker ${id}: none for ${ageOf(id)}`),
     next: "Check the exporter, and its target in Prometheus.",
   };
 }

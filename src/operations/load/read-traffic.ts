@@ -7,7 +7,16 @@ import type { Monitoring } from "../../model/monitoring.ts";
 import { formatDuration } from "../../model/units.ts";
 import { brokersPhrase, listed } from "../../model/words.ts";
 import { TRAFFIC_NAMES, type TrafficNames } from "./known-metrics.ts";
-import { type ByBroker, byBroker, coverageFault, hostMatcher, matchersFor, merged, TARGETS } from "./match-brokers.ts";
+import {
+  type ByBroker,
+  byBroker,
+  coverageFault,
+  hostMatcher,
+  matchersFor,
+  merged,
+  staleFinding,
+  TARGETS,
+} from "./match-brokers.ts";
 import { hasValue, type Line, Timeline, type Values } from "./timeline.ts";
 
 /** What the metrics are held against. */
@@ -132,6 +141,7 @@ async function readUnder(
   };
   const bytesIn = checked("bytes in", linesIn);
   await refuseOtherTopics(bytesIn, timeline, cluster);
+  await refuseStale(bytesIn, leaders, timeline.recent, names.bytesIn);
   const bytesOut = checked("bytes out", await timeline.read(names.bytesOut));
 
   const warnings: Finding[] = [];
@@ -187,6 +197,20 @@ function withoutTopics(what: string, found: ByBroker, { latest }: Timeline): Fin
     message: `Prometheus has the total ${what} of ${brokersPhrase(lacking.map(([id]) => id))}, but none with the label topic.`,
     next: "Let the exporter keep BrokerTopicMetrics for each topic, or use --sample 30s.",
   };
+}
+
+async function refuseStale(
+  found: ByBroker,
+  needed: readonly BrokerId[],
+  recent: Timeline | undefined,
+  query: string,
+): Promise<void> {
+  if (!recent) return;
+  const keyOf = ({ labels }: Line): string => JSON.stringify({ ...labels, topic: undefined });
+  const fresh = new Set((await recent.read(query)).map(keyOf));
+  const stale = needed.filter((id) => !found.get(id)?.some((line) => fresh.has(keyOf(line))));
+  if (stale.length > 0)
+    throw new OperatorError(staleFinding("bytes in", stale, () => `over ${formatDuration(1000 * recent.lengthSec)}`));
 }
 
 /** Writes go to leaders, so most of them must be where this cluster has a replica, whatever has moved lately. */

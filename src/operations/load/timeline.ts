@@ -15,6 +15,7 @@ const INTERVALS = 20;
 const SHORTEST_INTERVAL_SEC = 60;
 /** With fewer, one late scrape leaves a rate without a value. */
 const SCRAPES_PER_INTERVAL = 4;
+const FRESH_SEC = 180;
 const RANGE_SELECTOR = /([a-zA-Z_:][\w:]*)(\{(?:[^}"]|"(?:[^"\\]|\\.)*")*\})?\[\$interval\]/;
 
 /** The moments at which a window is read. Each one's rate is over the interval before it, and these overlap by half. */
@@ -29,7 +30,7 @@ export class Timeline {
     private readonly endSec: number,
     /** The window, or as much of it as Prometheus has. */
     readonly lengthSec: number,
-    scrapeSec: number,
+    private readonly scrapeSec: number,
   ) {
     const wantedSec = Math.max(lengthSec / INTERVALS, Math.min(SHORTEST_INTERVAL_SEC, lengthSec / 2));
     this.intervalSec = Math.ceil(Math.max(wantedSec, Math.min(lengthSec, SCRAPES_PER_INTERVAL * scrapeSec)));
@@ -83,6 +84,13 @@ export class Timeline {
   /** How long before the end of the window a moment is. */
   agoMs(moment: number): number {
     return 1000 * this.stepSec * (this.latest - moment);
+  }
+
+  /** Its last few minutes as one moment, if its own last one reaches further back and so would hide a dead exporter. */
+  get recent(): Timeline | undefined {
+    const { monitoring, signal, endSec, scrapeSec } = this;
+    const lengthSec = Math.max(FRESH_SEC, SCRAPES_PER_INTERVAL * scrapeSec);
+    return lengthSec < this.intervalSec ? new Timeline(monitoring, signal, endSec, lengthSec, lengthSec) : undefined;
   }
 
   blank(): Values {
