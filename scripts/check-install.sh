@@ -40,7 +40,7 @@ check_global() {
 
 tarball=$scratch/$(npm pack --silent "$checkout")
 tar -tzf "$tarball" >files
-if grep -Ev '^package/(package\.json|README\.md|CHANGELOG\.md|(bin|dist|docs)/.*)$' files; then fail "those do not belong in the package"; fi
+if grep -Ev '^package/(package\.json|README\.md|CHANGELOG\.md|(bin|deploy|dist|docs)/.*)$' files; then fail "those do not belong in the package"; fi
 for file in THIRD-PARTY-LICENSES.txt types/index.d.ts cli/plan-worker.cjs; do grep -qx "package/dist/$file" files || fail "$file is missing"; done
 
 check_project from-tarball "$tarball"

@@ -1,16 +1,13 @@
 import { lstatSync, mkdirSync, realpathSync, renameSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { fileError } from "../formats/text/text-file.ts";
 import { OperatorError } from "../model/errors.ts";
 import { counted } from "../model/words.ts";
 import { COMMANDS } from "./commands.ts";
 import { newCommand, parseArguments } from "./flags/parse.ts";
+import { executableOf } from "./installation.ts";
 import { Console } from "./runtime/console.ts";
 import { type CommandDefinition, EXIT, type ExitCode } from "./runtime/context.ts";
-
-/** This file is two levels below the package's root, in src/ and in dist/ alike. */
-const BIN_DIR = fileURLToPath(new URL("../../bin", import.meta.url));
 
 const EXAMPLES = `
 Examples:
@@ -38,7 +35,7 @@ function linkInto(dir: string, replace: boolean, console: Console): ExitCode {
   const links = [...COMMANDS.keys()].flatMap((command) =>
     ["", ".sh"].map((suffix) => ({
       path: join(dir, `kafka-${command}${suffix}`),
-      target: realpathSync(join(BIN_DIR, `kafka-${command}`)),
+      target: executableOf(`kafka-${command}`),
     })),
   );
   const missing = links.filter(({ path, target }) => !leadsTo(path, target));

@@ -21,7 +21,7 @@ export function processContext(): Context {
     connect: async (settings) => new (await import("../kafka/wire-cluster.ts")).WireCluster(settings),
     connectConfigs: async (settings) => new (await import("../kafka/wire-config-admin.ts")).WireConfigAdmin(settings),
     planAside: async () =>
-      (await import("../balancer/plan-thread.ts")).threadProposer(new URL("plan-worker.cjs", import.meta.url)),
+      (await import("../balancer/plan-thread.ts")).threadProposer((await import("./installation.ts")).planWorkerUrl()),
     listen: async (...args) => (await import("./balancer/http-flags.ts")).listen(...args),
     shutdownBy: shellShutdown,
   };
