@@ -28,7 +28,10 @@ const FACTOR_KEYS: readonly [topics: RegExp, key: string, owner?: string][] = [
 ];
 
 /** From 3.7, Kafka asks for no more replicas than a partition has. A snapshot does not show the version. */
-export function minIsr({ minIsrOf, live }: ClusterFacts, { topic, replicas }: Partition): number {
+export function minIsr(
+  { minIsrOf, live }: Pick<ClusterFacts, "minIsrOf" | "live">,
+  { topic, replicas }: Partition,
+): number {
   return Math.min(minIsrOf(topic) ?? 1, live?.capsMinIsr === false ? Infinity : replicas.length);
 }
 
@@ -39,7 +42,7 @@ function needsMinIsr({ snapshot, minIsrOf }: ClusterFacts): string | undefined {
 }
 
 /** A replica that a move is still copying is not late. Nor is an observer, which placement constraints may ask for. */
-export function outOfSync({ snapshot }: ClusterFacts): (partition: Partition) => BrokerId[] {
+export function outOfSync({ snapshot }: Pick<ClusterFacts, "snapshot">): (partition: Partition) => BrokerId[] {
   const [constrained, live] = [new Set(snapshot.rackBoundTopics), new Set(liveIds(snapshot))];
   return (partition) => {
     const late = holdersOf(partition).filter((id) => !partition.isr.includes(id) && !partition.adding.includes(id));

@@ -7,12 +7,24 @@ import { paragraph, printableJson, renderFinding, type Style } from "../report/t
 
 export type Level = "info" | "warn" | "error";
 
+/** An event as the log has it in JSON. */
+export interface LogLine {
+  readonly time: string;
+  readonly level: Level;
+  readonly event: string;
+  readonly message: string;
+  readonly details?: readonly string[];
+  readonly next?: string;
+  readonly [field: string]: unknown;
+}
+
 const PROGRESS_EVERY_MS = 30_000;
 const MOST_DETAILS = { json: 50, terminal: 10 };
 const AFTER_TIME = " ".repeat("00:00:00 ".length);
 
 /** The service's voice: sentences on a terminal, and elsewhere one line of JSON for each event. */
 export class EventLog implements Reporter {
+  listener: ((line: LogLine) => void) | undefined;
   private progressDueAtMs = 0;
   private lastWaitingFor: string | undefined;
   /** What comes before the first line, and waits for it. */
@@ -34,16 +46,22 @@ export class EventLog implements Reporter {
   /** `code` names the event, and stays the same from release to release. */
   event(level: Level, finding: Finding, fields: Readonly<Record<string, unknown>> = {}): void {
     if (this.early) return void this.early.push([level, finding, fields]);
-    const { code, message, next } = finding;
+    const line = this.lineOf(level, finding, fields);
+    this.stream.write(
+      this.stream.columns === undefined ? `${printableJson(JSON.stringify(line))}\n` : this.sentences(line, finding),
+    );
+    this.listener?.(line);
+  }
+
+  lineOf(level: Level, { code, message, details = [], next }: Finding, fields: object = {}): LogLine {
     const time = new Date(this.clock.wallMs()).toISOString();
-    const { paint, columns } = this.stream;
-    const details = cutShort(finding.details ?? [], MOST_DETAILS[columns === undefined ? "json" : "terminal"]);
-    if (columns === undefined) {
-      const shown = details.length > 0 ? details : undefined;
-      const line = JSON.stringify({ time, level, event: code, message, details: shown, next, ...fields });
-      this.stream.write(`${printableJson(line)}\n`);
-      return;
-    }
+    const shown = details.length > 0 ? cutShort(details, MOST_DETAILS.json) : undefined;
+    return { time, level, event: code, message, details: shown, next, ...fields };
+  }
+
+  private sentences({ time, level, message, next }: LogLine, finding: Finding): string {
+    const { paint, columns = 0 } = this.stream;
+    const details = cutShort(finding.details ?? [], MOST_DETAILS.terminal);
     const style = { paint, columns: columns - AFTER_TIME.length };
     const text =
       level === "info"
@@ -51,7 +69,7 @@ export class EventLog implements Reporter {
             .map((line) => paragraph(line, style))
             .join("")
         : renderFinding(level === "warn" ? "Warning" : "Error", { ...finding, details }, style);
-    this.stream.write(`${paint.dim(time.slice(11, 19))} ${text.replace(/\n(?=.)/g, `\n${AFTER_TIME}`)}`);
+    return `${paint.dim(time.slice(11, 19))} ${text.replace(/\n(?=.)/g, `\n${AFTER_TIME}`)}`;
   }
 
   note(message: string): void {

@@ -132,10 +132,14 @@ export class LeaseLoop {
     this.begin(id, `${id} ${operation.cancelRequested} ${this.service.state.next?.id}`, (env) => {
       if (!task || phase !== "submitted") {
         const verb = phase === "submitted" ? "Carrying out" : "Carrying on with";
-        events.event("info", {
-          code: "OPERATION_TAKEN_ON",
-          message: `${verb} the ${operationPhrase(operation.spec)}.`,
-        });
+        events.event(
+          "info",
+          {
+            code: "OPERATION_TAKEN_ON",
+            message: `${verb} the ${operationPhrase(operation.spec)}.`,
+          },
+          { id },
+        );
       }
       // Whoever typed a shutdown command runs it, and the service then runs none.
       const stops = spec.limits.shutdown === "operator" ? (options.shutdown ?? "operator") : "operator";

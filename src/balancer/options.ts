@@ -1,6 +1,7 @@
 import type { SettingValues } from "../model/config/setting-layers.ts";
 import type { Shutdown } from "../model/operation/shutdown.ts";
 import type { Limits } from "../model/operation/spec.ts";
+import type { Webhook } from "./http/webhook.ts";
 import type { Window } from "./tasks/window.ts";
 
 /** What the service's flags and file say. */
@@ -10,6 +11,7 @@ export interface ServiceOptions {
   /** For its own tasks. An operation that was typed brings its own. */
   readonly limits: Limits;
   readonly shutdown?: Shutdown;
+  readonly webhook?: Webhook;
   readonly window?: Window;
   readonly unevenForMs: number;
   readonly dryRun: boolean;

@@ -1,7 +1,9 @@
 import { deadline } from "../model/clock.ts";
 import type { BrokerId } from "../model/cluster/partition.ts";
+import type { Snapshot } from "../model/cluster/snapshot.ts";
 import { type SettingChanges, settingsInForce } from "../model/config/setting-layers.ts";
 import { type Finding, OperatorError } from "../model/errors.ts";
+import type { PartitionCounts } from "../model/health.ts";
 import type { Balancer, BalancerView, Task } from "../model/operation/balancer.ts";
 import { operationPhrase } from "../model/operation/kinds.ts";
 import type { Limits } from "../model/operation/spec.ts";
@@ -11,6 +13,7 @@ import { excludeBrokers, includeBrokers } from "../operations/exclusions.ts";
 import { requestFor } from "../operations/kinds/table.ts";
 import { proposeRun } from "../operations/lifecycle/propose.ts";
 import { handOver } from "../operations/lifecycle/run.ts";
+import { partitionCountsOf } from "../operations/read/health.ts";
 import { operationStatusOf } from "../operations/read/status.ts";
 import { alterLiveSettings } from "../operations/store/live-settings.ts";
 import { historyOf } from "../state/history.ts";
@@ -19,6 +22,7 @@ import type { PastOperation } from "../state/records.ts";
 import { ServiceContext } from "./context.ts";
 import type { EventLog } from "./event-log.ts";
 import { LeaseLoop } from "./lease-loop.ts";
+import { Notifier } from "./notifier.ts";
 import type { ServiceOptions } from "./options.ts";
 import { Permissions } from "./permissions.ts";
 import { RetryTracker } from "./retry-tracker.ts";
@@ -44,11 +48,13 @@ export class Service implements Balancer {
   private readonly scheduler: TaskScheduler;
   private readonly watchLoop: WatchLoop;
   private readonly publisher: StatusPublisher;
+  private readonly notifier: Notifier | undefined;
   private readonly watching: RetryTracker;
   private readonly leading: RetryTracker;
   private readonly ended = new AbortController();
   /** Aborted to wake both loops, and then replaced. */
   private wakeUp = new AbortController();
+  private counted: { snapshot: Snapshot; counts: PartitionCounts } | undefined;
   private lastSeen = "";
   private readonly lastPassAtMs = new Map<RetryTracker, number>();
 
@@ -64,6 +70,7 @@ export class Service implements Balancer {
     const permissions = new Permissions(this.service.env);
     this.watchLoop = new WatchLoop(this.service, sampler, scheduler, permissions);
     this.publisher = new StatusPublisher(this.service, scheduler, [sampler, permissions]);
+    this.notifier = options.webhook && new Notifier(this.service, options.webhook);
     this.watching = new RetryTracker(env.clock, events, "Watching the cluster");
     this.leading = new RetryTracker(env.clock, events, "The state topic");
   }
@@ -91,6 +98,11 @@ export class Service implements Balancer {
     for (const outcome of await Promise.allSettled(loops)) if (outcome.status === "rejected") throw outcome.reason;
   }
 
+  /** After the last event. */
+  async close(): Promise<void> {
+    await this.notifier?.close();
+  }
+
   view(): BalancerView {
     const { state, watch, options, leads, running, env } = this.service;
     const isStuck = [...this.lastPassAtMs.values()].some((atMs) => env.clock.monotonicMs() - atMs > STUCK_AFTER_MS);
@@ -104,6 +116,8 @@ export class Service implements Balancer {
       checkMs: this.watchLoop.checkMs,
       brokers: watch.observation?.brokers ?? [],
       balance: watch.observation?.balance,
+      partitions: this.partitionCounts,
+      demoted: state.demoted.map((brokerId) => ({ brokerId, backByMs: state.backByMs[brokerId] })),
       running: running && operationStatusOf(state),
       tasks: historyOf(state).map(listedTask),
       removals: Object.values(state.removals),
@@ -145,6 +159,17 @@ export class Service implements Balancer {
     await request();
     await this.service.log.refresh();
     this.publisher.update(this.error);
+  }
+
+  /** Counted once for each scan, since a scrape asks for the view many times. */
+  private get partitionCounts(): PartitionCounts | undefined {
+    const snapshot = this.service.watch.observation?.snapshot;
+    if (snapshot && snapshot !== this.counted?.snapshot)
+      this.counted = {
+        snapshot,
+        counts: partitionCountsOf({ snapshot, minIsrOf: (topic) => snapshot.minIsrs?.get(topic) }, true),
+      };
+    return this.counted?.counts;
   }
 
   private get error(): Finding | undefined {
@@ -199,6 +224,7 @@ export class Service implements Balancer {
         const { wakeUp } = this;
         const retryMs = await retries.attempt(pass, signal);
         this.publisher.update(this.error);
+        this.notifier?.noteStatus(this.error);
         this.wakeOnChange();
         await clock.sleep(retryMs ?? everyMs, retryMs === undefined ? wakeUp.signal : signal);
       }

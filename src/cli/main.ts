@@ -23,6 +23,7 @@ export function processContext(): Context {
     planAside: async () =>
       (await import("../balancer/plan-thread.ts")).threadProposer((await import("./installation.ts")).planWorkerUrl()),
     listen: async (...args) => (await import("./balancer/http-flags.ts")).listen(...args),
+    webhookAt: async (url) => (await import("../balancer/http/webhook.ts")).webhookAt(url),
     shutdownBy: shellShutdown,
   };
 }

@@ -42,6 +42,8 @@ export function busyView(count = 4, changes: Partial<BalancerView> = {}): Balanc
         }),
       })),
     },
+    partitions: { topics: 5, total: 160, offline: 0, underMinIsr: 1, underReplicated: 7, changingLogDir: 0 },
+    demoted: [],
     findings: [],
     running: {
       spec: removal,

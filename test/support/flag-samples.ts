@@ -118,6 +118,8 @@ export const VALUES: Record<string, string> = {
   "--tls-cert": "cert.pem",
   "--tls-key": "key.pem",
   "--token-file": "token",
+  "--read-token-file": "read-token",
+  "--notify-url": "http://127.0.0.1/hook",
   "--apply": "@configs.yaml",
   "--entity-type": "brokers",
   "--entity-name": "1",

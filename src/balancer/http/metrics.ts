@@ -77,6 +77,17 @@ const METRICS: Readonly<Record<string, Metric>> = {
     labels: ["broker"],
     read: ({ brokers }) => brokers.map(({ id, excluded, cordoned }) => [{ broker: id }, Boolean(excluded || cordoned)]),
   },
+  broker_demoted: {
+    help: "1 for a broker that is demoted for maintenance.",
+    labels: ["broker"],
+    read: ({ brokers, demoted }) =>
+      brokers.map(({ id }) => [{ broker: id }, demoted.some(({ brokerId }) => brokerId === id)]),
+  },
+  broker_due_back_timestamp_seconds: {
+    help: "When a broker that was demoted with --back-within is due back.",
+    labels: ["broker"],
+    read: ({ demoted }) => demoted.map(({ brokerId, backByMs }) => [{ broker: brokerId }, secondsOf(backByMs)]),
+  },
   broker_load: loads("A count, bytes or bytes a second, by goal. Leaders count as preferred.", ({ load }) => load),
   broker_actual_load: loads("For leaders and network-out, the load of what it leads now.", ({ actual }) => actual),
   broker_fair_share: byGoal("The load in the most even layout.", ({ share }) => share),
@@ -85,6 +96,14 @@ const METRICS: Readonly<Record<string, Metric>> = {
   broker_actual_leaders: leaders("The partitions that it leads.", "actual"),
   broker_displaced_leaders: leaders("The partitions that prefer it, and that it could lead and does not.", "displaced"),
   offline_partitions: { help: "Partitions without a leader.", read: ({ balance }) => balance?.offlinePartitions },
+  under_min_isr_partitions: {
+    help: "Partitions with a leader and fewer replicas in sync than min.insync.replicas.",
+    read: ({ partitions }) => partitions?.underMinIsr,
+  },
+  under_replicated_partitions: {
+    help: "Partitions with a leader and a replica out of sync. One that a move is still copying does not count.",
+    read: ({ partitions }) => partitions?.underReplicated,
+  },
   operation_running: { help: "1 while an operation runs.", read: ({ running }) => running !== undefined },
   operation_paused: { help: "1 while it is paused.", read: ({ running }) => running?.paused },
   operation_bytes: { help: "What it copies in all.", read: ({ running }) => running?.progress?.bytesTotal },

@@ -12,6 +12,7 @@ import { connectionOf } from "../runtime/connection.ts";
 import { Console } from "../runtime/console.ts";
 import { type CommandDefinition, type Context, EXIT, type ExitCode } from "../runtime/context.ts";
 import { ACTIONS, addFlags, type BalancerFlags, EPILOGUE } from "./flags.ts";
+import { notifyUrlOf } from "./notify-flag.ts";
 
 const summary = "Keep a cluster level, fill new brokers and heal lost ones, as a service.";
 
@@ -71,16 +72,19 @@ async function runService(
     return EXIT.failed;
   } finally {
     await http?.close();
+    await service.close();
   }
 }
 
 async function optionsOf(flags: BalancerFlags, context: Context, console: EventLog): Promise<ServiceOptions> {
+  const notifyUrl = notifyUrlOf(flags, process.env);
   const limits = await limitsOf({ flags, console });
   const file = { ...limits.settings.file, ...limits.settings.override };
   return {
     file,
     limits: { ...limits, settings: { file } },
     shutdown: shutdownOf(context, flags),
+    webhook: notifyUrl && (await context.webhookAt?.(notifyUrl)),
     window: flags.window,
     unevenForMs: flags.unevenFor ?? DEFAULT_UNEVEN_FOR_MS,
     dryRun: flags.dryRun ?? false,

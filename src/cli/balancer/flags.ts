@@ -9,8 +9,10 @@ import { valueFlag } from "../flags/parse.ts";
 import { type ShutdownFlags, shutdownCommandFlag, shutdownTimeoutFlag } from "../flags/shutdown.ts";
 import type { HttpFlags } from "../runtime/context.ts";
 import { addHttpFlags } from "./http-flags.ts";
+import type { NotifyFlags } from "./notify-flag.ts";
+import { notifyUrlFlag } from "./notify-flag.ts";
 
-export interface BalancerFlags extends CommonFlags, ShutdownFlags, HttpFlags {
+export interface BalancerFlags extends CommonFlags, ShutdownFlags, HttpFlags, NotifyFlags {
   readonly window?: Window;
   readonly unevenFor?: number;
 }
@@ -26,7 +28,7 @@ export const ACTIONS: Actions = {
         "--shutdown-command",
         "--shutdown-timeout with --shutdown-command",
       ],
-      ...["--listen", "--tls-cert", "--tls-key", "--token-file"],
+      ...["--listen", "--tls-cert", "--tls-key", "--token-file", "--read-token-file", "--notify-url"],
     ],
     ignores: ["--shutdown-timeout"],
   },
@@ -74,5 +76,5 @@ export function addFlags(command: Command): Command {
   addCommon("Moving:", "max-moves-per-broker", "copy-within-rack", "dead-after")
     .addOption(shutdownCommandFlag())
     .addOption(shutdownTimeoutFlag());
-  return addHttpFlags(command);
+  return addHttpFlags(command).optionsGroup("Notifications:").addOption(notifyUrlFlag());
 }

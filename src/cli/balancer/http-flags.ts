@@ -2,7 +2,7 @@ import { createPrivateKey, X509Certificate } from "node:crypto";
 import { lookup } from "node:dns/promises";
 import { BlockList } from "node:net";
 import type { Command } from "commander";
-import { TOKEN_VARIABLE } from "../../balancer/http/access.ts";
+import { READ_TOKEN_VARIABLE, TOKEN_VARIABLE } from "../../balancer/http/access.ts";
 import { type HttpOptions, type HttpServer, serveHttp } from "../../balancer/http/server.ts";
 import { SETTINGS_LIMIT_BYTES } from "../../formats/text/properties.ts";
 import { badFile, nameOf, readText, type Source } from "../../formats/text/text-file.ts";
@@ -33,6 +33,13 @@ export function addHttpFlags(command: Command): Command {
         `the token that changes need, and beyond loopback reading too; or set ${TOKEN_VARIABLE}`,
         path,
       ),
+    )
+    .addOption(
+      valueFlag(
+        "--read-token-file <file>",
+        `a token that only reads, as for Prometheus; or set ${READ_TOKEN_VARIABLE}`,
+        path,
+      ),
     );
 }
 
@@ -40,14 +47,18 @@ export async function listen(balancer: Balancer, flags: HttpFlags, reporter: Rep
   return serveHttp(balancer, await httpOptionsOf(flags, process.env, reporter), reporter);
 }
 
-/** Takes the token out of `environment`, so that no shutdown command inherits it. */
+/** Takes the tokens out of `environment`, so that no shutdown command inherits them. */
 export async function httpOptionsOf(
   flags: HttpFlags,
   environment: NodeJS.ProcessEnv,
   reporter: Reporter,
 ): Promise<HttpOptions> {
   const given = flags.listen ?? DEFAULT_ADDRESS;
-  const [token, tls] = [await readToken(flags, environment), await readTls(flags)];
+  const token = await tokenOf("--token-file", flags.tokenFile, TOKEN_VARIABLE, environment);
+  const readToken = await tokenOf("--read-token-file", flags.readTokenFile, READ_TOKEN_VARIABLE, environment);
+  if (token !== undefined && token === readToken)
+    throw usage("The read-only token is the same as the one that allows changes.", `Give it its own; ${MAKE_A_TOKEN}`);
+  const tls = await readTls(flags);
   // The address that is judged is the one that is listened on.
   const { address: host, family } = await lookup(given.host).catch(() => {
     throw usage(`--listen: cannot resolve ${given.host}.`, "Give one of this machine's IP addresses.");
@@ -56,10 +67,10 @@ export async function httpOptionsOf(
   loopback.addSubnet("127.0.0.0", 8);
   loopback.addAddress("::1", "ipv6");
   const isLoopback = loopback.check(host, family === 6 ? "ipv6" : "ipv4");
-  if (!isLoopback && token === undefined)
+  if (!isLoopback && (token ?? readToken) === undefined)
     throw usage(
       `Other machines can reach ${formatAddress(given)}, so it needs a token.`,
-      `Add --token-file FILE, or set ${TOKEN_VARIABLE}; ${MAKE_A_TOKEN}`,
+      `Add --token-file FILE, or set ${TOKEN_VARIABLE}; ${MAKE_A_TOKEN} For reading alone, add --read-token-file FILE.`,
     );
   if (!isLoopback && !tls)
     reporter.warn({
@@ -67,7 +78,7 @@ export async function httpOptionsOf(
       message: "Without HTTPS, the token crosses the network in the clear.",
       next: "Add --tls-cert and --tls-key, unless something else encrypts the traffic.",
     });
-  return { address: { host, port: given.port }, isLoopback, token, tls };
+  return { address: { host, port: given.port }, isLoopback, token, readToken, tls };
 }
 
 /** A port alone is on loopback. */
@@ -78,14 +89,19 @@ function parseListen(text: string): Address {
   return { host: ipv6 ?? name ?? DEFAULT_ADDRESS.host, port: Number(digits) };
 }
 
-async function readToken({ tokenFile }: HttpFlags, environment: NodeJS.ProcessEnv): Promise<string | undefined> {
-  const inherited = environment[TOKEN_VARIABLE];
-  delete environment[TOKEN_VARIABLE];
-  const source = tokenFile === undefined ? undefined : { flag: "--token-file", path: tokenFile };
+async function tokenOf(
+  flag: string,
+  path: string | undefined,
+  variable: string,
+  environment: NodeJS.ProcessEnv,
+): Promise<string | undefined> {
+  const inherited = environment[variable];
+  delete environment[variable];
+  const source = path === undefined ? undefined : { flag, path };
   const token = (source ? await readSecret(source) : inherited)?.trim();
   if (token === undefined || (token.length >= SHORTEST_TOKEN && /^[!-~]+$/.test(token))) return token;
   throw usage(
-    `${source ? nameOf(source) : TOKEN_VARIABLE} must hold only a token: ${SHORTEST_TOKEN} or more ASCII characters, with no space.`,
+    `${source ? nameOf(source) : variable} must hold only a token: ${SHORTEST_TOKEN} or more ASCII characters, with no space.`,
     MAKE_A_TOKEN,
   );
 }

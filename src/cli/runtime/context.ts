@@ -1,4 +1,5 @@
 import type { HttpServer } from "../../balancer/http/server.ts";
+import type { Webhook } from "../../balancer/http/webhook.ts";
 import type { Clock } from "../../model/clock.ts";
 import type { Cluster } from "../../model/cluster/cluster.ts";
 import type { Address, ConnectionSettings } from "../../model/cluster/connection.ts";
@@ -36,6 +37,7 @@ export interface Context {
   planAside?(): Promise<Proposer>;
   /** A simulated world has no ports. */
   listen?(balancer: Balancer, flags: HttpFlags, reporter: Reporter): Promise<HttpServer>;
+  webhookAt?(url: URL): Promise<Webhook>;
   shutdownBy(command: string, timeoutMs: number): Shutdown;
 }
 
@@ -51,4 +53,5 @@ export interface HttpFlags {
   readonly tlsCert?: string;
   readonly tlsKey?: string;
   readonly tokenFile?: string;
+  readonly readTokenFile?: string;
 }

@@ -2,6 +2,7 @@ import type { BrokerId } from "../cluster/partition.ts";
 import type { Broker } from "../cluster/snapshot.ts";
 import type { SettingInForce } from "../config/setting-layers.ts";
 import type { Finding } from "../errors.ts";
+import type { PartitionCounts } from "../health.ts";
 import type { BrokerRemoval, OperationStatus, Phase } from "./operation.ts";
 import type { Balance } from "./plan.ts";
 import type { Intent, TaskKind } from "./spec.ts";
@@ -62,6 +63,9 @@ export interface BalancerView {
   readonly previousUnevenLoad?: UnevenLoad;
   readonly brokers: readonly Broker[];
   readonly balance?: Balance;
+  /** As `kafka-ballast status` counts them. */
+  readonly partitions?: PartitionCounts;
+  readonly demoted: readonly { readonly brokerId: BrokerId; readonly backByMs?: number }[];
   /** What it sees and will not act on, such as a rack that is gone. */
   readonly findings: readonly Finding[];
   readonly running?: OperationStatus;

@@ -46,7 +46,7 @@ export function judgeHealth(
     gaps: [...unseen.map((reason) => ({ ids: [], reason })), ...gaps],
     brokers: brokersOf(observation),
     quorum,
-    partitions: countsOf(facts, observation.knowsMoves),
+    partitions: partitionCountsOf(facts, observation.knowsMoves),
     throttles,
     operations,
   };
@@ -125,7 +125,10 @@ function brokersOf({ snapshot: { brokers, partitions }, silent, live: cluster }:
     .sort((a, b) => a.id - b.id);
 }
 
-function countsOf(facts: HealthFacts, knowsMoves: boolean): PartitionCounts {
+export function partitionCountsOf(
+  facts: Pick<HealthFacts, "snapshot" | "minIsrOf" | "live">,
+  knowsMoves: boolean,
+): PartitionCounts {
   const { partitions } = facts.snapshot;
   const led = partitions.filter(({ leader }) => leader !== null);
   const lateIn = outOfSync(facts);
