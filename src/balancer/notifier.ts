@@ -40,7 +40,7 @@ export class Notifier {
     private readonly webhook: Webhook,
   ) {
     service.events.listener = (line) => {
-      const kind = kindOf(line);
+      const kind = this.kindOf(line);
       if (kind && !this.isStandby) this.post(kind, line);
     };
   }
@@ -63,6 +63,12 @@ export class Notifier {
   /** It stays one while a command has borrowed the lease from the leader. */
   private get isStandby(): boolean {
     return this.service.standsBy || (this.wasStandby && !this.service.leads);
+  }
+
+  private kindOf({ event, level, phase }: LogLine): Kind | undefined {
+    // A command that was given a shutdown command stops the brokers itself.
+    const awaitsPerson = phase === "awaiting-shutdown" && this.service.state.operation?.shutdown !== "command";
+    return level === "error" || awaitsPerson ? "needs_attention" : KINDS[event];
   }
 
   private post(kind: Kind, line: LogLine): void {
@@ -111,10 +117,6 @@ export class Notifier {
       message: `The event ${event} was not delivered to the notification URL: ${reason}.`,
     });
   }
-}
-
-function kindOf({ event, level, phase }: LogLine): Kind | undefined {
-  return level === "error" || phase === "awaiting-shutdown" ? "needs_attention" : KINDS[event];
 }
 
 function textOf(kind: Kind, { message, details = [], next }: LogLine, where: string): string {

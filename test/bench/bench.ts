@@ -1,7 +1,8 @@
-// npm run bench [planning] [simulation] [readers] [kafka] [restart] [drop-in] [advisor] [status] [service]: prints the tables of docs/performance.md.
+// npm run bench [planning] [simulation] [readers] [kafka] [restart] [drop-in] [advisor] [status] [service] [executable]: prints the tables of docs/performance.md.
 import { cpus } from "node:os";
 import { benchAdvisor } from "./advisor.ts";
 import { benchDropIn } from "./drop-in.ts";
+import { benchExecutable } from "./executable.ts";
 import { benchOnKafka } from "./on-kafka.ts";
 import { benchPlanning } from "./planning.ts";
 import { benchReaders } from "./readers.ts";
@@ -22,3 +23,4 @@ if (wanted("drop-in")) await benchDropIn();
 if (wanted("advisor")) benchAdvisor();
 if (wanted("status")) await benchStatus();
 if (wanted("service")) await benchService();
+if (wanted("executable")) benchExecutable();

@@ -29,8 +29,9 @@ export async function startAny(world: World, name: string, words: string[], opti
       // Connecting lets the clock run.
       connectConfigs: noting((settings) => context.connect(settings).then(() => admin)),
       shutdownBy: noting(context.shutdownBy),
-      listen: async (_, { listen, tlsCert, tlsKey, tokenFile }) =>
-        void deeds.push([listen, tlsCert, tlsKey, tokenFile]),
+      listen: async (_, { listen, tlsCert, tlsKey, tokenFile, readTokenFile }) =>
+        void deeds.push([listen, tlsCert, tlsKey, tokenFile, readTokenFile]),
+      webhookAt: noting(async () => async () => undefined),
     });
   const intercept = async (call, perform, items) => {
     deeds.push([call, items]);

@@ -7,6 +7,7 @@ import type { BalancerView } from "../../src/model/operation/balancer.ts";
 import { range } from "./random.ts";
 
 export const TOKEN = "a-token-for-the-tests";
+export const READ_TOKEN = "a-token-that-only-reads";
 export const AUTHORIZED = { authorization: `Bearer ${TOKEN}` };
 export const CLUSTER = "/kafka/v3/clusters/prod-eu";
 const GIB = 1024 ** 3;

@@ -1,4 +1,5 @@
 import { onTestFinished } from "vitest";
+import type { Webhook } from "../../src/balancer/http/webhook.ts";
 import { balancer } from "../../src/cli/balancer/command.ts";
 import { StateLog } from "../../src/state/state-log.ts";
 import { range } from "./random.ts";
@@ -26,12 +27,16 @@ export function levelWorld({ sizeBytes = 100 * MIB, ...options } = {}) {
 }
 
 /** `clockAheadMs` is how wrong the time of the service's machine is. */
-type ServiceOptions = Parameters<World["start"]>[1] & { clockAheadMs?: number };
+type ServiceOptions = Parameters<World["start"]>[1] & { clockAheadMs?: number; webhook?: Webhook };
 
 /** The real command, on a simulated cluster. It ends with the test. */
-export function startService(world: World, args = ON, { clockAheadMs = 0, ...options }: ServiceOptions = {}) {
+export function startService(world: World, args = ON, { clockAheadMs = 0, webhook, ...options }: ServiceOptions = {}) {
   const run: typeof balancer.run = (name, argv, { clock, ...context }) =>
-    balancer.run(name, argv, { ...context, clock: { ...clock, wallMs: () => clock.wallMs() + clockAheadMs } });
+    balancer.run(name, argv, {
+      ...context,
+      webhookAt: async () => webhook,
+      clock: { ...clock, wallMs: () => clock.wallMs() + clockAheadMs },
+    });
   const command = world.start(args, { ...options, command: { ...balancer, run } });
   onTestFinished(command.kill);
   const events = (...codes: string[]) =>

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { addHttpFlags, httpOptionsOf } from "../../src/cli/balancer/http-flags.ts";
 import { ClusterError, OperatorError } from "../../src/model/errors.ts";
-import { AUTHORIZED, busyView, CLUSTER, serve, TOKEN } from "../support/fake-balancer.ts";
+import { AUTHORIZED, busyView, CLUSTER, READ_TOKEN, serve, TOKEN } from "../support/fake-balancer.ts";
 import { Pki } from "../support/pki.ts";
 import { scratchFile } from "../support/scratch.ts";
 
@@ -206,6 +206,18 @@ describe("access", () => {
     ]);
   });
 
+  test.for([TOKEN, undefined])(
+    "the read-only token reads all and changes nothing, beside the token %s",
+    async (token) => {
+      const server = await serve(busyView(), { isLoopback: false, token, readToken: READ_TOKEN });
+      const reader = { authorization: `Bearer ${READ_TOKEN}` };
+      expect([await statusesOf(server, readings), await statusesOf(server, readings, reader)]).toEqual([[401], [200]]);
+      expect([await statusesOf(server, CHANGES, reader), server.asked]).toEqual([[403], []]);
+      expect((await server.call(CHANGES[0][0], { headers: reader })).text).toContain("read-only token");
+      expect(await statusesOf(server, CHANGES.slice(0, 1), AUTHORIZED)).toEqual([token ? 202 : 403]);
+    },
+  );
+
   test("beyond loopback, only /healthz needs none", async () => {
     const server = await serve(busyView(), { isLoopback: false });
     expect(await statusesOf(server, [...readings, ["/nowhere"]])).toEqual([401]);
@@ -246,6 +258,9 @@ test("metrics show the present, and keep no sample of what has gone", async () =
       'broker_in_band{broker="1",goal="disk"} 0',
       'broker_load{broker="2",goal="replicas"} 120',
       "operation_moved_partitions 30",
+      "under_min_isr_partitions 1",
+      "under_replicated_partitions 7",
+      'broker_demoted{broker="1"} 0',
       'last_task_failed{kind="fill"} 0',
     ]),
   );
@@ -276,6 +291,15 @@ describe("flags", () => {
       warnings: ["TOKEN_IN_CLEAR"],
     });
     expect(environment).toEqual({});
+  });
+
+  test("the read-only token is enough to listen anywhere, and must differ from the other", async () => {
+    const environment = { KAFKA_BALANCER_READ_TOKEN: READ_TOKEN };
+    expect(await read("--listen 0.0.0.0:9000", environment)).toMatchObject({ token: undefined, readToken: READ_TOKEN });
+    expect(environment).toEqual({});
+    const path = scratchFile("token", TOKEN);
+    await expect(read(`--token-file ${path} --read-token-file ${path}`)).rejects.toThrow("is the same as");
+    await expect(read(`--read-token-file ${READ_TOKEN}`)).rejects.toThrow("The file that --read-token-file names");
   });
 
   test("a token file is read as Windows saves it, and no refusal shows a token", async () => {

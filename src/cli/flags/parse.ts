@@ -18,6 +18,8 @@ export function newCommand(name: string, { stdout, stderr }: Context): Command {
         write(
           text
             .replace(/^error/, "Error")
+            // The value of a misspelt flag may be a secret.
+            .replace(/(unknown option '[^=']*)=.*'/, "$1'")
             .split("\n")
             .map(printable)
             .join("\n"),
