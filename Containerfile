@@ -5,7 +5,7 @@ ARG BUILDER=node:22-bookworm-slim
 FROM ${BUILDER} AS builder
 WORKDIR /src
 COPY . .
-RUN npm run build:image-files
+RUN npm ci --ignore-scripts && npm run build:image-files
 
 FROM scratch AS files
 COPY --from=builder /src/build/image/ /

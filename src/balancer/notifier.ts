@@ -67,7 +67,8 @@ export class Notifier {
 
   private kindOf({ event, level, phase }: LogLine): Kind | undefined {
     // A command that was given a shutdown command stops the brokers itself.
-    const awaitsPerson = phase === "awaiting-shutdown" && this.service.state.operation?.shutdown !== "command";
+    const awaitsPerson =
+      phase === "awaiting-shutdown" && this.service.state.operation?.spec.limits.shutdown !== "command";
     return level === "error" || awaitsPerson ? "needs_attention" : KINDS[event];
   }
 

@@ -51,7 +51,9 @@ describeOnKafka("what is shipped", CURRENT_CLUSTER, (lab) => {
     expect(await startBare(EXECUTABLE, args).finished).toMatchObject({ code: 0 });
 
     const calls = scratchFile("calls");
-    const PATH = binWith({ kubectl: `echo "$@" >> "${calls}"; [ "$3" != scale ] || kill ${lab.kafka.pidOf(5)}` });
+    const PATH = binWith({
+      kubectl: `printf '%s\\n' "$*" >> "${calls}"; [ "$3" != scale ] || kill ${lab.kafka.pidOf(5)}`,
+    });
     const script = blockOf("kubernetes.md", "scale statefulset");
     expect(await startBare("/bin/sh", ["-e", "-c", script], { env: { PATH, BOOTSTRAP } }).finished).toMatchObject({
       code: 0,
@@ -59,6 +61,8 @@ describeOnKafka("what is shipped", CURRENT_CLUSTER, (lab) => {
     expect(readFileSync(calls, "utf8")).toBe("-n kafka scale statefulset kafka --current-replicas=6 --replicas=5\n");
     for (const id of [4, 5]) expect([await lab.heldBy(id), await lab.wire.isRegistered(id)]).toEqual([[], false]);
     await expectNothingLost();
+    // They may still be shutting down.
+    for (const id of [4, 5]) await lab.kafka.kill(id);
   });
 
   test.runIf(has("buildah") && has("helm"))(
