@@ -13,7 +13,7 @@ import { buildImage } from "./image.ts";
 import { binWith, blockOf, EXECUTABLE, has, rendered, startBare } from "./support.ts";
 
 describeOnKafka("what is shipped", CURRENT_CLUSTER, (lab) => {
-  test("the manual's GitHub Actions job posts a plan and changes nothing", async () => {
+  test("the manual's GitHub Actions job posts a plan that can be run later, and changes nothing", async () => {
     await createTopic(lab.kafka, "orders", LEVEL);
     const before = await lab.partitions();
     const cwd = dirname(scratchFile("checkout"));
@@ -32,6 +32,13 @@ describeOnKafka("what is shipped", CURRENT_CLUSTER, (lab) => {
     expect([read("plan.md"), read("plan.json")]).toEqual(Array(2).fill(expect.stringContaining("orders")));
     expect(existsSync(join(cwd, "client.properties"))).toBe(false);
     expect(await lab.partitions()).toEqual(before);
+
+    for (const args of ["--set-placement kafka/placement.yaml", "--rebalance --plan plan.json"]) {
+      const line = `rebalance-cluster --bootstrap-server ${lab.kafka.bootstrap} ${args}`;
+      expect(await startBare(EXECUTABLE, line.split(" "), { cwd }).finished).toMatchObject({ code: 0 });
+    }
+    const orders = (await lab.partitions()).filter(({ topic }) => topic === "orders");
+    expect(orders.map(({ replicas }) => replicas[0])).toEqual(LEVEL.map(() => 3));
   });
 
   test("the executable removes a broker on an empty PATH, and the manual's scale-down removes another", async () => {
@@ -65,7 +72,7 @@ describeOnKafka("what is shipped", CURRENT_CLUSTER, (lab) => {
     for (const id of [4, 5]) await lab.kafka.kill(id);
   });
 
-  test.runIf(has("buildah") && has("helm"))(
+  test.runIf(has("buildah") && has("helm") && process.getuid() === 0)(
     "the image runs the chart's pod, as non-root on a read-only file system: it fills, notifies and counts",
     async () => {
       const image = buildImage();
