@@ -1,12 +1,15 @@
 import { execFileSync, spawn } from "node:child_process";
-import { writeFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { outcomeOf } from "../support/command.ts";
 import { scratchFile } from "../support/scratch.ts";
+import { has } from "./support.ts";
 
-/** buildah has no flag for it. The mount is seen only by what this runs. */
-const READ_ONLY = ["--mount", "sh", "-c", 'mount --bind -o ro "$0" "$0" && exec "$@"'];
+/** buildah has no --read-only. These hold all of the image's files, and only root may add to the top directory. */
+const DIRS = ["etc", "lib", "lib64", "usr"];
+
+export const canBuildImage = () => has("buildah") && process.getuid() === 0;
 
 /** Builds the Containerfile from build/image, in storage that ends with the test. It pulls nothing, and needs root. */
 export function buildImage() {
@@ -16,15 +19,16 @@ export function buildImage() {
     execFileSync("buildah", [...storage, ...line.split(" ")], { encoding: "utf8", stdio: "pipe" }).trim();
   buildah("build --isolation chroot --pull-never --build-context files=build/image --tag kafka-ballast .");
   const { config } = JSON.parse(buildah("inspect --type image kafka-ballast")).OCIv1;
+  const container = buildah("from --pull-never kafka-ballast");
+  const root = buildah(`mount ${container}`);
 
   function start(command: string[], { env = [] as string[], user = config.User } = {}) {
-    const container = buildah("from --pull-never kafka-ballast");
-    const root = buildah(`mount ${container}`);
-    // buildah mounts a file of its own there.
-    writeFileSync(join(root, "run/.containerenv"), "");
-    const flags = ["--isolation", "chroot", "--user", user, ...env.flatMap((pair) => ["--env", pair])];
-    const args = [...READ_ONLY, root, "buildah", ...storage, "run", ...flags, container, "--", ...command];
-    const child = spawn("unshare", args, { stdio: ["ignore", "pipe", "pipe"] });
+    const flags = [
+      ...["--isolation", "chroot", "--user", user, ...env.flatMap((pair) => ["--env", pair])],
+      ...DIRS.filter((dir) => existsSync(join(root, dir))).flatMap((dir) => ["--volume", `${root}/${dir}:/${dir}:ro`]),
+    ];
+    const args = [...storage, "run", ...flags, container, "--", ...command];
+    const child = spawn("buildah", args, { stdio: ["ignore", "pipe", "pipe"] });
     const outcome = outcomeOf(child);
     onTestFinished(async () => {
       child.kill("SIGTERM");
@@ -32,5 +36,5 @@ export function buildImage() {
     });
     return outcome;
   }
-  return { config, start };
+  return { config, root, start };
 }
