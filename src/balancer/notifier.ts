@@ -76,7 +76,8 @@ export class Notifier {
     const { env, watch, options } = this.service;
     if (this.isRepeat(line)) return;
     const sender = { cluster_id: watch.clusterId, host: env.self.host, dry_run: options.dryRun };
-    const text = textOf(kind, line, watch.clusterId ? `cluster ${watch.clusterId}` : `on ${env.self.host}`);
+    const cluster = options.clusterName ?? watch.clusterId;
+    const text = textOf(kind, line, cluster ? `cluster ${cluster}` : `on ${env.self.host}`);
     // Slack shows `text`, and passes over the fields that it does not know.
     const body = JSON.stringify({ text, mrkdwn: false, kind, ...sender, ...line });
     this.waiting.push({ event: line.event, body });

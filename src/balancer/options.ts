@@ -12,6 +12,8 @@ export interface ServiceOptions {
   readonly limits: Limits;
   readonly shutdown?: Shutdown;
   readonly webhook?: Webhook;
+  /** That of its context, if it has one. */
+  readonly clusterName?: string;
   readonly window?: Window;
   readonly unevenForMs: number;
   readonly dryRun: boolean;
