@@ -1,4 +1,5 @@
 import type { SettingValues } from "../model/config/setting-layers.ts";
+import type { Monitoring } from "../model/monitoring.ts";
 import type { Shutdown } from "../model/operation/shutdown.ts";
 import type { Limits } from "../model/operation/spec.ts";
 import type { Webhook } from "./http/webhook.ts";
@@ -14,6 +15,7 @@ export interface ServiceOptions {
   readonly webhook?: Webhook;
   /** That of its context, if it has one. */
   readonly clusterName?: string;
+  readonly monitoring?: Monitoring;
   readonly window?: Window;
   readonly unevenForMs: number;
   readonly dryRun: boolean;

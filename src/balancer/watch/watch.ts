@@ -1,14 +1,17 @@
 import { withBrokerFacts } from "../../model/cluster/broker-facts.ts";
 import { liveIds } from "../../model/cluster/cluster.ts";
-import { type BrokerId, byPartitionName, partitionName } from "../../model/cluster/partition.ts";
+import { type BrokerId, finderOf, partitionName } from "../../model/cluster/partition.ts";
 import type { Broker, Snapshot } from "../../model/cluster/snapshot.ts";
 import { sameOrder } from "../../model/collections.ts";
 import type { Settings } from "../../model/config/settings.ts";
+import type { Finding } from "../../model/errors.ts";
 import { unlessRefused } from "../../model/errors.ts";
 import type { Balance } from "../../model/operation/plan.ts";
 import { taskOf } from "../../model/operation/spec.ts";
 import type { Environment } from "../../operations/environment.ts";
 import { planningUnder } from "../../operations/lifecycle/request.ts";
+import type { MeasuredLoad } from "../../operations/load/measure.ts";
+import type { Scan } from "../../operations/read/scan.ts";
 import { scanCluster } from "../../operations/read/scan.ts";
 import { snapshotOf } from "../../operations/read/snapshot.ts";
 import { PlanningContext, type PlanningOptions } from "../../plan/context.ts";
@@ -48,6 +51,9 @@ export interface ClusterObservation {
 /** Looks at the cluster, and keeps count of how long things have been so. It changes nothing. */
 export class Watch {
   readonly traffic = new TrafficHistory();
+  /** The latest from Prometheus, unless it is too old, and what was wrong with it at the last scan. */
+  load: MeasuredLoad | undefined;
+  loadWarnings: readonly Finding[] = [];
   observation: ClusterObservation | undefined;
   clusterId: string | undefined;
   knownBrokers: KnownBrokers = { roles: {} };
@@ -103,20 +109,31 @@ export class Watch {
     return { ...planningUnder(this.options.limits), settings };
   }
 
-  async scan(state: State, settings: Settings): Promise<ClusterObservation> {
+  /** Offsets miss consumers that never commit, so where Prometheus is asked they never stand in for it. */
+  withLoad(snapshot: Snapshot, state: State, samples: number): Snapshot {
+    if (!this.options.monitoring) return this.traffic.onto(snapshot, samples);
+    const measured = this.traffic.isEmpty ? undefined : this.load?.onto(this.traffic.onto(snapshot, samples), [state]);
+    // That follows every task, and passes by itself.
+    this.loadWarnings = measured?.warnings.filter(({ code }) => code !== "METRICS_UNSETTLED") ?? [];
+    return measured?.snapshot ?? snapshot;
+  }
+
+  /** `sample` may add to the traffic before the loads are weighed. */
+  async scan(state: State, settings: Settings, sample?: (scan: Scan) => Promise<void>): Promise<ClusterObservation> {
     const { cluster, clock } = this.env;
     const planning = this.planningOptions(settings);
     // Read first, so that the cluster is seen as these operations have left it.
     const [before, task] = [this.knownBrokers, taskOf(runningOperation(state)?.spec)];
     const changes = brokerChanges(state, before.heeded);
     const scan = await scanCluster(cluster);
+    await sample?.(scan);
     const read = await snapshotOf(cluster, scan, [state], { ...planning, rebalance: {} });
     const unregistered = await this.unregisteredBesides(read.brokers);
     // Another service's was taken up meanwhile.
     if (this.knownBrokers !== before) return this.scan(state, settings);
     for (const { id, rack } of read.brokers) if (rack !== undefined) this.racks[id] = rack;
     const snapshot = { ...read, brokers: read.brokers.map((broker) => ({ ...broker, rack: this.rackOf(broker) })) };
-    const given = this.traffic.onto(withBrokerFacts(snapshot, this.options.limits.facts), SAMPLES_JUDGED);
+    const given = this.withLoad(withBrokerFacts(snapshot, this.options.limits.facts), state, SAMPLES_JUDGED);
 
     const weigh = (): { closed: Snapshot; balance: Balance } => {
       const isClosed = ({ id, excluded, demoted }: Broker): boolean =>
@@ -196,9 +213,9 @@ export class Watch {
   /** True if any partition is elsewhere than at the last scan. */
   private noteMoves({ partitions }: Snapshot, wallMs: number): boolean {
     for (const [name, untilMs] of this.waitsUntilMs) if (untilMs <= wallMs) this.waitsUntilMs.delete(name);
-    const earlier = byPartitionName(this.observation?.snapshot.partitions ?? []);
+    const earlier = finderOf(this.observation?.snapshot.partitions ?? []);
     const moved = partitions.filter(
-      (partition) => !sameOrder(partition.replicas, (earlier.get(partitionName(partition)) ?? partition).replicas),
+      (partition, at) => !sameOrder(partition.replicas, (earlier(partition, at) ?? partition).replicas),
     );
     for (const partition of moved) this.waitsUntilMs.set(partitionName(partition), wallMs + WAIT_AFTER_OTHERS_MOVES_MS);
     return moved.length > 0;

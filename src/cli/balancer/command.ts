@@ -6,6 +6,7 @@ import { UNTHROTTLED } from "../../model/config/keys.ts";
 import type { SettingValues } from "../../model/config/setting-layers.ts";
 import { THROTTLE_KEY } from "../../model/config/setting-layers.ts";
 import { messageOf, OperatorError } from "../../model/errors.ts";
+import { monitoringOf } from "../../session/monitoring.ts";
 import { inSession } from "../../session/open.ts";
 import { checkFlags } from "../flags/actions.ts";
 import { newCommand, parseArguments } from "../flags/parse.ts";
@@ -90,6 +91,7 @@ async function optionsOf(flags: BalancerFlags, context: Context, console: EventL
     shutdown: shutdownOf(context, flags),
     webhook: notifyUrl && (await context.webhookAt?.(notifyUrl)),
     clusterName: contextNameOf(flags),
+    monitoring: await monitoringOf(context, flags),
     window: flags.window,
     unevenForMs: flags.unevenFor ?? DEFAULT_UNEVEN_FOR_MS,
     dryRun: flags.dryRun ?? false,

@@ -6,6 +6,7 @@ import { parseReason } from "../../model/operation/history.ts";
 import { DEFAULT_TOLERANCE_PERCENT, GOAL_NAMES, type GoalName } from "../../model/operation/plan.ts";
 import { parseTopicPatterns } from "../../model/topic-patterns.ts";
 import { parseBytesPerSec, parseDurationMs, parseWholeNumber } from "../../model/units.ts";
+import type { MonitoringFlags } from "../../session/monitoring.ts";
 import { repeatableFlag, valueFlag } from "./parse.ts";
 import { parseDiskSizes, parseGoals, parseOverride, parsePercent, parseRacks } from "./values.ts";
 
@@ -13,7 +14,7 @@ export const FORMATS = ["text", "json", "markdown", "html"] as const;
 export type Format = (typeof FORMATS)[number];
 
 /** The flags that mean the same in every command. */
-export interface CommonFlags {
+export interface CommonFlags extends MonitoringFlags {
   readonly bootstrapServer?: readonly Address[];
   readonly commandConfig?: string;
   readonly context?: string;
@@ -90,6 +91,14 @@ export function addCommonFlags(command: Command): Command {
       ).conflicts("snapshot"),
     )
     .addOption(
+      // It is parsed later, since the refusal of a value repeats it.
+      valueFlag("--prometheus <url>", "take peak traffic and CPU from this Prometheus", String).conflicts("snapshot"),
+    )
+    .addOption(
+      valueFlag("--prometheus-window <time>", "how far back to look for the peak (default: 1h)", parseDurationMs),
+    )
+    .addOption(valueFlag("--prometheus-config <file>", "other queries, the broker's label, and credentials", path))
+    .addOption(
       valueFlag(
         "--racks <id=rack,...>",
         "give brokers the racks that they lack, as in 1=a,2=b; with saved kafka-topics or kcat output, a new id adds an empty broker",
@@ -104,7 +113,7 @@ export function addCommonFlags(command: Command): Command {
     .addOption(
       valueFlag(
         "--tolerance <percent>",
-        `how many percent a broker's disk use or traffic may differ from its fair share (default: ${DEFAULT_TOLERANCE_PERCENT})`,
+        `how many percent a broker's disk use, traffic or CPU may differ from its fair share (default: ${DEFAULT_TOLERANCE_PERCENT})`,
         parsePercent,
       ),
     )

@@ -19,8 +19,8 @@ export function newCommand(name: string, { stdout, stderr }: Context): Command {
         write(
           text
             .replace(/^error/, "Error")
-            // The value of a misspelt flag may be a secret.
-            .replace(/(unknown option '[^=']*)=.*'/, "$1'")
+            // A usage error repeats what was typed, and a URL may hold a secret.
+            .replace(/(https?:\/\/)\S*[^\s'.]/gi, "$1...")
             .split("\n")
             .map(printable)
             .join("\n"),
