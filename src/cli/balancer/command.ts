@@ -12,10 +12,11 @@ import { checkFlags } from "../flags/actions.ts";
 import { newCommand, parseArguments } from "../flags/parse.ts";
 import { limitsOf } from "../flags/request.ts";
 import { shutdownOf } from "../flags/shutdown.ts";
-import { connectionOf, namedContextOf } from "../runtime/connection.ts";
+import { connectionOf, contextNameOf, namedContextOf } from "../runtime/connection.ts";
 import { Console } from "../runtime/console.ts";
 import { type CommandDefinition, type Context, EXIT, type ExitCode } from "../runtime/context.ts";
 import { ACTIONS, addFlags, type BalancerFlags, EPILOGUE } from "./flags.ts";
+import { notifyUrlOf } from "./notify-flag.ts";
 
 const summary =
   "Run a service that keeps a cluster balanced, fills new brokers, and rebuilds the replicas of lost ones.";
@@ -76,16 +77,20 @@ async function runService(
     return EXIT.failed;
   } finally {
     await http?.close();
+    await service.close();
   }
 }
 
 async function optionsOf(flags: BalancerFlags, context: Context, console: EventLog): Promise<ServiceOptions> {
+  const notifyUrl = notifyUrlOf(flags, process.env);
   const limits = await limitsOf({ flags, console });
   const file = { ...(await contextSettingsOf(flags, console)), ...limits.settings.file, ...limits.settings.override };
   return {
     file,
     limits: { ...limits, settings: { file } },
     shutdown: shutdownOf(context, flags),
+    webhook: notifyUrl && (await context.webhookAt?.(notifyUrl)),
+    clusterName: contextNameOf(flags),
     monitoring: await monitoringOf(context, flags),
     window: flags.window,
     unevenForMs: flags.unevenFor ?? DEFAULT_UNEVEN_FOR_MS,
