@@ -7,6 +7,9 @@ export const COMMANDS: ReadonlyMap<string, () => Promise<CommandDefinition>> = n
   ["rolling-restart", async () => (await import("./rolling-restart/command.ts")).rollingRestart],
   ["reassign-partitions", async () => (await import("./reassign/command.ts")).reassignPartitions],
   ["configs", async () => (await import("./configs/command.ts")).configs],
+  ["topics", async () => (await import("./topics/command.ts")).topics],
+  ["leader-election", async () => (await import("./leader-election/command.ts")).leaderElection],
+  ["log-dirs", async () => (await import("./log-dirs/command.ts")).logDirs],
   ["balancer", async () => (await import("./balancer/command.ts")).balancer],
   ["advisor", async () => (await import("./advisor/command.ts")).advisor],
 ]);

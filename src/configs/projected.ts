@@ -27,6 +27,8 @@ export class ProjectedConfigs {
     private readonly admin: ConfigAdmin,
     private readonly edits: readonly Edit[],
     private readonly current: CurrentConfigs,
+    /** Those of the topics that are yet to be created. */
+    private readonly newFactors: ReadonlyMap<string, number> = new Map(),
   ) {
     this.editOf = new Map(edits.map((edit) => [entityId(edit.entity), edit]));
   }
@@ -60,13 +62,14 @@ export class ProjectedConfigs {
   }
 
   replicationFactors(topics: "all" | "edited"): Promise<Map<string, number>> {
-    return this.once(`factors of ${topics}`, () =>
-      this.admin.replicationFactors(
+    return this.once(`factors of ${topics}`, async () => {
+      const present = await this.admin.replicationFactors(
         topics === "all"
           ? undefined
           : this.edits.flatMap(({ entity }) => (entity.type === "topics" && entity.name) || []),
-      ),
-    );
+      );
+      return new Map([...present, ...this.newFactors]);
+    });
   }
 
   /** The topics, or the live brokers and their default, that will have a value of their own for this key. */

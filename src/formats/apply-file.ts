@@ -1,24 +1,34 @@
+import { without } from "../model/collections.ts";
+import type { DeclaredTopic } from "../model/config/change.ts";
+import { FACTOR_KEY, PARTITIONS_KEY } from "../model/config/change.ts";
 import {
   type Edit,
   type EntityName,
   entityId,
   entityPhrase,
+  isResource,
+  partsOf,
   QUOTA_PARTS,
   type QuotaEntity,
   RESOURCE_TYPES,
   type ResourceType,
 } from "../model/config/entities.ts";
 import { quotaKeysOf } from "../model/config/quotas.ts";
-import { listed } from "../model/words.ts";
+import type { Finding } from "../model/errors.ts";
+import { withDetails } from "../model/errors.ts";
+import { formatBytes } from "../model/units.ts";
+import { formatCount, listed } from "../model/words.ts";
 import { atLineOf, type Path } from "./text/document-lines.ts";
 import { plainText } from "./text/terminal-text.ts";
 import { badFile, readText, type Source } from "./text/text-file.ts";
-import { parseYaml } from "./text/yaml.ts";
+import { formatYaml, parseYaml } from "./text/yaml.ts";
 
 /** The file of `--apply`. No message repeats a value, since some are passwords. */
 
 export interface DeclaredState {
   readonly edits: readonly Edit[];
+  /** Those that give a number of partitions or of replicas. */
+  readonly topics: readonly DeclaredTopic[];
   /** Whether it has a `quotas` section, be it empty. */
   readonly declaresQuotas: boolean;
 }
@@ -27,6 +37,13 @@ const LIMIT_BYTES = 4 * 1024 ** 2;
 const DEFAULT_NAME = "<default>";
 /** Loggers are left out: their levels do not outlast a restart. */
 const SECTIONS: readonly ResourceType[] = RESOURCE_TYPES.filter((type) => type !== "broker-loggers");
+/** Kafka keeps them in 32 and 16 bits. */
+const SIZE_LIMITS = new Map([
+  [PARTITIONS_KEY, 2 ** 31 - 1],
+  [FACTOR_KEY, 2 ** 15 - 1],
+]);
+/** As other tools spell those two. No config has such a name. */
+const MISSPELT_SIZE = /^((num[._-]?)?partitions?([._-]?count)?|replication[._-]?factor|replicas)$/i;
 const SEE_DOCS = "docs/configs.md describes the file.";
 
 /** A place in the file, which words a refusal with its line. */
@@ -53,7 +70,7 @@ export async function readApplyFile(path: string): Promise<DeclaredState> {
   const edits = [...sections].flatMap(([section, content]): Edit[] => {
     const location = top.at(section);
     if (section === "version") {
-      if (content !== "1") throw location.bad("version must be 1, the only one that this release reads");
+      if (content !== "1" && content !== "2") throw location.bad("version must be 1 or 2, which this release reads");
       return [];
     }
     if (section === "quotas") return quotasOf(location, content);
@@ -63,7 +80,90 @@ export async function readApplyFile(path: string): Promise<DeclaredState> {
     if (section.startsWith("x-")) return [];
     throw location.bad(`${section} is not a section`, `The sections are ${listed(["quotas", ...SECTIONS])}.`);
   });
-  return { edits, declaresQuotas: sections.has("quotas") };
+  return {
+    edits: edits.map(withoutSizes),
+    topics: edits.flatMap((edit) => sizesOf(top.at("topics"), edit)),
+    declaresQuotas: sections.has("quotas"),
+  };
+}
+
+function withoutSizes({ entity, values }: Edit): Edit {
+  return { entity, values: new Map([...values].filter(([key]) => entity.type !== "topics" || !SIZE_LIMITS.has(key))) };
+}
+
+function sizesOf(section: Location, { entity, values }: Edit): DeclaredTopic[] {
+  if (entity.type !== "topics" || entity.name === null) return [];
+  const topic = entity.name;
+  const misspelt = [...values.keys()].find((key) => MISSPELT_SIZE.test(key) && !SIZE_LIMITS.has(key));
+  if (misspelt !== undefined)
+    throw section
+      .at(topic)
+      .at(misspelt)
+      .bad(`${misspelt} is no key of a topic`, `Write ${PARTITIONS_KEY} and ${FACTOR_KEY}.`);
+  const [partitionCount, factor] = [...SIZE_LIMITS].map(([key, most]) => {
+    const text = values.get(key);
+    if (text === undefined) return undefined;
+    if (/^[1-9]\d*$/.test(text?.trim() ?? "") && Number(text) <= most) return Number(text);
+    throw section
+      .at(topic)
+      .at(key)
+      .bad(
+        `${key} of topic ${topic} must be a whole number from 1 to ${formatCount(most)}`,
+        "To leave it as it is, leave the key out.",
+      );
+  });
+  return partitionCount === undefined && factor === undefined ? [] : [{ topic, partitionCount, factor }];
+}
+
+/** As YAML in ASCII, which survives any terminal, and as JSON. It is of version 2, which no older release opens. */
+export async function formatApplyFile({
+  edits,
+  topics,
+}: Pick<DeclaredState, "edits" | "topics">): Promise<{ text: string; json: unknown; warnings: Finding[] }> {
+  const quotas: Map<string, string | null>[] = [];
+  const sections = new Map(SECTIONS.map((type) => [type, new Map<string, Map<string, string | null>>()]));
+  for (const { topic, partitionCount, factor } of topics) {
+    const sizes = Object.entries({ [PARTITIONS_KEY]: partitionCount, [FACTOR_KEY]: factor });
+    sections.get("topics")?.set(topic, new Map(sizes.flatMap(([key, count]) => (count ? [[key, String(count)]] : []))));
+  }
+  const unwritable = edits.filter(({ entity, values }) => {
+    const names = isResource(entity) ? [entity.name] : partsOf(entity).map(([, name]) => name);
+    return (
+      names.some((name) => name === DEFAULT_NAME || name?.trim() === "") ||
+      [...names, ...values.values()].some((text) => text?.includes("\ufffd"))
+    );
+  });
+  for (const { entity, values } of without(edits, unwritable)) {
+    if (isResource(entity)) {
+      const [section, name] = [sections.get(entity.type), entity.name ?? DEFAULT_NAME];
+      section?.set(name, new Map([...(section.get(name) ?? []), ...values]));
+    } else
+      quotas.push(
+        new Map([...partsOf(entity).map(([part, name]) => [part, name ?? DEFAULT_NAME] as const), ...values]),
+      );
+  }
+  const document = new Map<string, unknown>([
+    ["version", "2"],
+    ["quotas", quotas],
+    ...[...sections].filter(([, section]) => section.size > 0),
+  ]);
+  const text = await formatYaml(document);
+  const warnings = withDetails(
+    {
+      code: "NAMES_LEFT_OUT",
+      message: `These are left out, since the file cannot hold a name that is empty or ${DEFAULT_NAME}, or text that is not UTF-8:`,
+      details: unwritable.map(({ entity }) => entityPhrase(entity)),
+    },
+    {
+      code: "EXPORT_TOO_LARGE",
+      message: `--apply reads up to ${formatBytes(LIMIT_BYTES)}, so divide this file before applying it.`,
+      details: text.length > LIMIT_BYTES ? [`it takes ${formatBytes(text.length)}`] : [],
+    },
+  );
+  const json: unknown = JSON.parse(
+    JSON.stringify(document, (_, value) => (value instanceof Map ? Object.fromEntries(value) : value)),
+  );
+  return { text, json, warnings };
 }
 
 function quotasOf(section: Location, content: unknown): Edit[] {

@@ -20,6 +20,15 @@ import { byPartitionName, partitionName } from "../model/cluster/partition.ts";
 import type { QuorumReplica, QuorumState } from "../model/cluster/quorum.ts";
 import type { Placement } from "../model/cluster/reassignment.ts";
 import type { RecordLog } from "../model/cluster/record-log.ts";
+import type {
+  Deletion,
+  Election,
+  ElectionType,
+  ListedTopic,
+  TopicAnswer,
+  TopicDetails,
+  TopicRequest,
+} from "../model/cluster/topic-admin.ts";
 import { groupBy, inBatches } from "../model/collections.ts";
 import type { ConfigChange, ConfigResource } from "../model/config/keys.ts";
 import { describeAclTopics, missingAcls } from "./admin/acls.ts";
@@ -28,6 +37,16 @@ import { describeCommits, describeGroups } from "./admin/groups.ts";
 import { describeOffsets } from "./admin/offsets.ts";
 import { isSameProcess, markProcess } from "./admin/process-marks.ts";
 import { describeQuorum, removeVoter, unregisterController } from "./admin/quorum.ts";
+import {
+  addPartitions,
+  askController,
+  deleteTopics,
+  detailTopics,
+  elect,
+  listTopics,
+  partitionOutcomes,
+  RECORDS_PER_REQUEST,
+} from "./admin/topics.ts";
 import type { Link } from "./connection/link.ts";
 import { Router } from "./connection/router.ts";
 import * as apis from "./protocol/admin-apis.ts";
@@ -41,16 +60,9 @@ const CORDON_FEATURE_LEVEL = 30;
 const PRE_VOTE_FEATURE_LEVEL = 22;
 /** 4.4-IV2. */
 const UNREGISTER_CONTROLLER_FEATURE_LEVEL = 33;
-/** A KRaft operation may write 10,000 records, one for each partition. */
-const PARTITIONS_PER_REQUEST = 5000;
 /** Half the lease's 15 s, so that a renewal can go to a new leader in time. */
 const LOG_REQUEST_TIMEOUT_MS = 7000;
 const BROKER_ENDPOINTS = 1;
-const PREFERRED_ELECTION = 0;
-
-interface PartitionOutcomes extends Outcome {
-  readonly topics: readonly { name: string; partitions: readonly (Outcome & { index: number })[] }[];
-}
 
 /** A real cluster, over Kafka's protocol. It connects on first use. */
 export class WireCluster implements Cluster {
@@ -161,7 +173,13 @@ export class WireCluster implements Cluster {
       cordoned,
       volume: totalBytes > 0 && usableBytes >= 0 ? { totalBytes, usableBytes } : undefined,
       replicas: topics.flatMap(({ name, partitions }) =>
-        partitions.map(({ index, sizeBytes, future }) => ({ topic: name, partition: index, sizeBytes, future })),
+        partitions.map(({ index, sizeBytes, future, offsetLag }) => ({
+          topic: name,
+          partition: index,
+          sizeBytes,
+          future,
+          offsetLag: offsetLag || undefined,
+        })),
       ),
     }));
   }
@@ -213,23 +231,55 @@ export class WireCluster implements Cluster {
     return alterConfigs(this.router, changes, { viaController: this.settings.controllers ?? false, validateOnly });
   }
 
-  reassign(targets: readonly ReassignmentTarget[]): Promise<Rejection<ReassignmentTarget>[]> {
-    return this.alterPartitions(targets, "reassign", CODE.NO_REASSIGNMENT_IN_PROGRESS, (link, batch) =>
-      link.send(apis.alterPartitionReassignments, {
-        timeoutMs: this.timeoutMs,
-        topics: byTopic(batch, ({ partition, replicas }) => ({ index: partition, replicas })),
-      }),
-    );
+  async reassign(targets: readonly ReassignmentTarget[]): Promise<Rejection<ReassignmentTarget>[]> {
+    const attempt = (what: string): Attempt => ({ action: `reassign ${what}`, acl: "Alter on the cluster" });
+    const byName = byPartitionName(targets);
+    const rejections: Rejection<ReassignmentTarget>[] = [];
+    for (const batch of inBatches(targets, RECORDS_PER_REQUEST)) {
+      const outcomes = await askController(this.router, async (link) => {
+        const response = await link.send(apis.alterPartitionReassignments, {
+          timeoutMs: this.timeoutMs,
+          topics: byTopic(batch, ({ partition, replicas }) => ({ index: partition, replicas })),
+        });
+        check(response, attempt("partitions"));
+        return partitionOutcomes(response);
+      });
+      for (const outcome of outcomes) {
+        const item = byName.get(partitionName(outcome));
+        if (!item || outcome.errorCode === CODE.NONE || outcome.errorCode === CODE.NO_REASSIGNMENT_IN_PROGRESS)
+          continue;
+        rejections.push({ item, error: protocolError(outcome, attempt(partitionName(item))) });
+      }
+    }
+    return rejections;
   }
 
-  electPreferredLeaders(partitions: readonly PartitionRef[]): Promise<Rejection<PartitionRef>[]> {
-    return this.alterPartitions(partitions, "elect a leader for", CODE.ELECTION_NOT_NEEDED, (link, batch) =>
-      link.send(apis.electLeaders, {
-        electionType: PREFERRED_ELECTION,
-        topics: byTopic(batch, ({ partition }) => partition),
-        timeoutMs: this.timeoutMs,
-      }),
-    );
+  async electPreferredLeaders(partitions: readonly PartitionRef[]): Promise<Rejection<PartitionRef>[]> {
+    const byName = byPartitionName(partitions);
+    return (await this.electLeaders("preferred", partitions)).flatMap(({ error, ...ref }) => {
+      const item = byName.get(partitionName(ref));
+      return item && error ? { item, error } : [];
+    });
+  }
+
+  electLeaders(type: ElectionType, partitions?: readonly PartitionRef[]): Promise<Election[]> {
+    return elect(this.router, type, partitions, this.timeoutMs);
+  }
+
+  listTopics(): Promise<ListedTopic[]> {
+    return listTopics(this.router);
+  }
+
+  detailTopics(names: readonly string[], partitionsPerAnswer?: number): Promise<TopicDetails[]> {
+    return detailTopics(this.router, names, partitionsPerAnswer);
+  }
+
+  addPartitions(requests: readonly TopicRequest[], { validateOnly = false }: WriteOptions): Promise<TopicAnswer[]> {
+    return addPartitions(this.router, requests, { validateOnly, timeoutMs: this.timeoutMs });
+  }
+
+  deleteTopics(names: readonly string[]): Promise<Deletion[]> {
+    return deleteTopics(this.router, names, this.timeoutMs);
   }
 
   unregisterBroker(id: BrokerId): Promise<void> {
@@ -310,35 +360,6 @@ export class WireCluster implements Cluster {
     return sole(
       (await link.send(apis.createTopics, { topics: [topic], timeoutMs: this.timeoutMs, validateOnly })).topics,
     );
-  }
-
-  private async alterPartitions<T extends PartitionRef>(
-    items: readonly T[],
-    verb: string,
-    alreadyDoneCode: number,
-    send: (link: Link, batch: readonly T[]) => Promise<PartitionOutcomes>,
-  ): Promise<Rejection<T>[]> {
-    const attempt = (what: string): Attempt => ({ action: `${verb} ${what}`, acl: "Alter on the cluster" });
-    const byName = byPartitionName(items);
-    const rejections: Rejection<T>[] = [];
-    for (const batch of inBatches(items, PARTITIONS_PER_REQUEST)) {
-      const { topics } = await this.router.controller(async (link) => {
-        const response = await send(link, batch);
-        check(response, attempt("partitions"));
-        // In ZooKeeper mode, ElectLeaders says this of each partition and not of the request.
-        for (const outcome of response.topics.flatMap(({ partitions }) => partitions))
-          if (outcome.errorCode === CODE.NOT_CONTROLLER) check(outcome, attempt("partitions"));
-        return response;
-      });
-      for (const { name, partitions } of topics) {
-        for (const outcome of partitions) {
-          const item = byName.get(partitionName({ topic: name, partition: outcome.index }));
-          if (!item || outcome.errorCode === CODE.NONE || outcome.errorCode === alreadyDoneCode) continue;
-          rejections.push({ item, error: protocolError(outcome, attempt(partitionName(item))) });
-        }
-      }
-    }
-    return rejections;
   }
 }
 

@@ -78,3 +78,22 @@ export class Tally<K> {
     this.amounts.set(key, this.of(key) + amount);
   }
 }
+
+/** Runs of items whose sizes add up to `most`, or single items that are larger. */
+export function inBatchesOfSize<T>(items: readonly T[], most: number, sizeOf: (item: T) => number): T[][] {
+  const batches: T[][] = [];
+  let size = Infinity;
+  for (const item of items) {
+    size += sizeOf(item);
+    if (size > most) {
+      batches.push([]);
+      size = sizeOf(item);
+    }
+    batches.at(-1)?.push(item);
+  }
+  return batches;
+}
+
+export function repeatedIn<T>(items: readonly T[]): T[] {
+  return [...groupBy(items, (item) => item)].filter(([, same]) => same.length > 1).map(([item]) => item);
+}

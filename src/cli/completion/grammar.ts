@@ -23,7 +23,7 @@ export interface Grammar {
 }
 
 const UNWRAPPED_COLUMNS = 10_000;
-const FLAG_LINE = /^ {2}(?:-\w, )?(--[\w-]+)(?: [<[](\S+)[>\]])? {2,}(.*)$/gm;
+const FLAG_LINE = /^ {2}(?:-\w, )?(--[\w.-]+)(?: [<[](\S+)[>\]])? {2,}(.*)$/gm;
 
 /** From the command's help, so that exactly the flags that it shows are offered, whatever parses them. */
 export async function grammarOf(name: string, command: CommandDefinition, context: Context): Promise<Grammar> {

@@ -7,14 +7,14 @@ import { type Entity, isQuotaEntity, isResource } from "../../model/config/entit
 import { ClusterError, javaMessageOf, OperatorError } from "../../model/errors.ts";
 import { ScriptError } from "../../model/script-error.ts";
 import type { GivenFlag } from "../drop-in/arguments.ts";
-import { defineScript } from "../drop-in/script.ts";
+import { defineScript, onCluster } from "../drop-in/script.ts";
 import { ignoredFlag } from "../flags/actions.ts";
 import { connectionOf } from "../runtime/connection.ts";
 import { type CommandDefinition, EXIT, type ExitCode } from "../runtime/context.ts";
 import { alterEntity } from "./alter.ts";
 import { describeEffective, describeQuotas, describeResources } from "./describe.ts";
 import { addConfigsFlags, type ConfigsFlags, type ConfigsInvocation } from "./flags.ts";
-import { settingsStore } from "./settings-store.ts";
+import { settingsStore, topicStore } from "./stores.ts";
 import { ACTIONS, checkUsage, entityOf, quotaPartsOf, selectionOf } from "./usage.ts";
 
 const EXAMPLES = `
@@ -28,7 +28,8 @@ Examples, each with --bootstrap-server localhost:9092:
   kafka-configs --alter --broker-defaults \\
     --add-config confluent.balancer.enable=true
   kafka-configs --describe --effective --user etl --client loader
-  kafka-configs --apply quotas.yaml --check`;
+  kafka-configs --export cluster.yaml
+  kafka-configs --apply cluster.yaml --check`;
 
 export const configs: CommandDefinition = defineScript<ConfigsFlags>({
   summary: "Describe and change configs, quotas and SCRAM credentials, as Apache's script does.",
@@ -38,7 +39,7 @@ export const configs: CommandDefinition = defineScript<ConfigsFlags>({
   addFlags: addConfigsFlags,
   checkUsage,
   failureStream: "stderr",
-  isOurOwn: (given) => given.some(({ name }) => name === "apply" || name === "effective"),
+  isOurOwn: (given) => given.some(({ name }) => ["apply", "export", "effective"].includes(name)),
   wordFailure,
   async act(invocation) {
     const admin = await invocation.context.connectConfigs(await connectionOf(invocation));
@@ -51,6 +52,7 @@ async function act(invocation: ConfigsInvocation, admin: ConfigAdmin): Promise<E
   const place: ConfigsContext = {
     admin,
     settings: settingsStore(invocation),
+    topics: topicStore(invocation),
     balancer: flags.balancer,
     clock: context.clock,
     reporter: console,
@@ -59,12 +61,16 @@ async function act(invocation: ConfigsInvocation, admin: ConfigAdmin): Promise<E
   const selection = selectionOf(given);
   if (
     flags.bootstrapController &&
-    (flags.apply !== undefined || flags.effective || (!flags.alter && quotaPartsOf(selection).length > 0))
+    (flags.apply !== undefined ||
+      flags.export ||
+      flags.effective ||
+      (!flags.alter && quotaPartsOf(selection).length > 0))
   )
     throw new ScriptError("NEEDS_BROKERS", "A controller cannot describe quotas.", {
       next: "Connect to a broker with --bootstrap-server.",
     });
   if (flags.apply !== undefined) return (await import("./apply.ts")).applyFile(invocation, place, flags.apply);
+  if (flags.export) return (await import("./export.ts")).exportFile(invocation, place);
 
   const entity = entityOf(selection);
   if (selection.names.length > 0) checkNames(entity);
@@ -103,7 +109,6 @@ function wordFailure(error: OperatorError, given: readonly GivenFlag[]): string[
 /** For a change that Kafka cannot validate. The code and the connection are loaded only then. */
 export async function checkAcls(invocation: ConfigsInvocation, wanted: readonly Acl[]): Promise<void> {
   const { missingAclsFinding } = await import("../../operations/checks/acls.ts");
-  const cluster = await invocation.context.connect(await connectionOf(invocation));
-  const lacking = await cluster.missingAcls(wanted).finally(() => cluster.close());
+  const lacking = await onCluster(invocation, (cluster) => cluster.missingAcls(wanted));
   if (lacking.length > 0) throw new OperatorError(missingAclsFinding(lacking));
 }

@@ -21,7 +21,7 @@ import { credentialsJson, effectiveJson, quotaJson, resourceJson } from "../../r
 import { credentialsLine, effectiveLines, missingLine, quotaLine, resourceLines } from "../../report/text/configs.ts";
 import { scriptLines } from "../drop-in/script.ts";
 import type { ConfigsInvocation } from "./flags.ts";
-import { settingsAsConfigs } from "./settings-store.ts";
+import { settingsAsConfigs } from "./stores.ts";
 import { quotaPartsOf, type Selection } from "./usage.ts";
 
 const OUR_PREFIX = "kafka-ballast.";

@@ -19,6 +19,8 @@ export interface ConfigsFlags extends ScriptFlags {
   readonly balancer?: BalancerName;
   readonly dryRun?: boolean;
   readonly apply?: string;
+  /** True is stdout. */
+  readonly export?: string | true;
   readonly check?: boolean;
   readonly prune?: boolean;
   readonly yes?: boolean;
@@ -35,7 +37,8 @@ export function addConfigsFlags(command: Command): Command {
     .optionsGroup("Actions:")
     .option("--describe", "show configs, quotas or SCRAM credentials")
     .option("--alter", "change them for one entity")
-    .addOption(valueFlag("--apply <file>", "bring quotas and configs to the state in a YAML file", String))
+    .addOption(valueFlag("--apply <file>", "bring topics, configs and quotas to the state in a YAML file", String))
+    .addOption(valueFlag("--export [file]", "write their present state as such a file, or to stdout", String))
     .optionsGroup("Entity:")
     .option(
       "--entity-type <type>",

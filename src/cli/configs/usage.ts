@@ -2,7 +2,7 @@ import { firstRepeated } from "../../model/collections.ts";
 import { setsSecret } from "../../model/config/admin.ts";
 import { type Entity, type EntityName, type QuotaPart, RESOURCE_TYPES } from "../../model/config/entities.ts";
 import { ScriptError, UsageError } from "../../model/script-error.ts";
-import { flagNames, type GivenFlag, isGiven } from "../drop-in/arguments.ts";
+import { flagNames, type GivenFlag, isGiven, refuseSwallowed } from "../drop-in/arguments.ts";
 import type { Actions } from "../flags/actions.ts";
 import { CONNECTION, unusedFlags } from "../flags/actions.ts";
 
@@ -48,6 +48,7 @@ export const ACTIONS: Actions = {
     ignores: ["--all", "--force", "--yes"],
   },
   "--apply": { uses: [...CONNECTING, "--dry-run", "--check", "--prune", "--yes", "--balancer"], ignores: ["--force"] },
+  "--export": { uses: CONNECTING, ignores: ["--force", "--yes"] },
 };
 
 /** The n-th name belongs to the n-th type. */
@@ -88,10 +89,7 @@ export function entityOf(selection: Selection): Entity {
 
 export function checkUsage(given: readonly GivenFlag[]): void {
   const has: Has = (flag) => isGiven(given, flag);
-  // Apache's flags take the next word whatever it is, which must not turn a dry run into a change.
-  const hungry = given.find(({ value }) => value === "--dry-run");
-  if (hungry)
-    refuse(`Option ${hungry.name} requires an argument`, "It is followed by --dry-run; is a shell variable unset?");
+  refuseSwallowed(given, "--dry-run");
   // Later messages would repeat it, as a key or a path.
   const mistaken = given.find(({ name, value = "" }) => TAKE_NO_PAIRS.includes(name) && setsSecret(value));
   if (mistaken)
@@ -100,7 +98,7 @@ export function checkUsage(given: readonly GivenFlag[]): void {
       "--delete-config takes keys alone, and --add-config pairs.",
     );
   checkAction(given, has);
-  if (has("apply")) {
+  if (has("apply") || has("export")) {
     checkBootstrap(has);
     return;
   }
@@ -115,11 +113,10 @@ export function checkUsage(given: readonly GivenFlag[]): void {
 }
 
 function checkAction(given: readonly GivenFlag[], has: Has): void {
-  const [action, second] = ["describe", "alter", "apply"].filter(has);
+  const [action, second] = ["describe", "alter", "apply", "export"].filter(has);
+  const ours = ["apply", "export"].filter(has).map((name) => `, --${name}`);
   if (!action || second)
-    throw new UsageError(
-      `Command must include exactly one action: --describe, --alter${has("apply") ? ", --apply" : ""}`,
-    );
+    throw new UsageError(`Command must include exactly one action: --describe, --alter${ours.join("")}`);
   const stray = unusedFlags(ACTIONS, flagNames(given)).find(({ isRefused }) => isRefused);
   if (stray) throw new UsageError(`Option "[${action}]" can't be used with option "[${stray.flag.slice(2)}]"`);
 }

@@ -57,6 +57,8 @@ export function readArguments(options: readonly Option[], args: readonly string[
       const value = attached ?? args[++at];
       if (value === undefined) throw new UsageError(`Option ${name} requires an argument`);
       given.push({ name, value });
+    } else if (option.optional) {
+      given.push({ name, value: attached ?? (/^-./.test(args[at + 1] ?? "--") ? undefined : args[++at]) });
     } else {
       given.push({ name });
       if (attached !== undefined) warnings.push(valueOnSwitch(name));
@@ -92,6 +94,37 @@ export function scriptFlag(flags: string, description: string, parse = (text: st
     if (earlier === undefined) return parse(text);
     throw new ScriptError("USAGE", `Found multiple arguments for option ${option.name()}, but you asked for only one`);
   });
+}
+
+/** Apache's flags take the next word whatever it is, which must not turn a dry run into a change. */
+export function refuseSwallowed(given: readonly GivenFlag[], ...switches: readonly string[]): void {
+  const hungry = given.find(({ value = "" }) => switches.includes(value));
+  if (hungry)
+    throw new ScriptError("USAGE", `Option ${hungry.name} requires an argument`, {
+      next: `It is followed by ${hungry.value}; is a shell variable unset?`,
+    });
+}
+
+function isInteger(text: string): boolean {
+  return /^[+-]?\d+$/.test(text) && (Number(text) | 0) === Number(text);
+}
+
+/** A flag's whole value, of 32 bits. */
+export function parseInteger(text: string): number {
+  if (!isInteger(text)) throw new InvalidValue("write a whole number");
+  return Number(text);
+}
+
+/** An item of a list, which Java refuses in other words. */
+export function javaInteger(text: string, next: string): number {
+  if (!isInteger(text)) throw new ScriptError("USAGE", `For input string: "${text}"`, { next });
+  return Number(text);
+}
+
+/** As in Java, empty items at the end are dropped. */
+export function javaSplit(text: string, separator: string | RegExp): string[] {
+  const items = text.split(separator);
+  return items.length === 1 ? items : items.slice(0, 1 + items.findLastIndex(Boolean));
 }
 
 function valueOnSwitch(name: string): Finding {

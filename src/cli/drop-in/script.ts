@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import type { Cluster } from "../../model/cluster/cluster.ts";
 import { parseAddresses } from "../../model/cluster/connection.ts";
 import { OperatorError } from "../../model/errors.ts";
 import { ScriptError, UsageError } from "../../model/script-error.ts";
@@ -53,10 +54,7 @@ export function defineScript<Flags extends ScriptFlags>(script: ScriptSpecificat
     summary: script.summary,
     actions: script.actions,
     async run(name, args, context) {
-      const command = addScriptFlags(
-        script.addFlags(newCommand(name, context).description(script.summary)),
-        script.formats,
-      );
+      const command = addScriptFlags(script.addFlags(newCommand(name, context).description(script.summary)), script);
       command.helpOption("--help", "show this help").configureOutput({
         getErrHelpWidth: () => context.stderr.columns ?? 80,
       });
@@ -122,6 +120,14 @@ async function lacksAddress(run: Pick<ScriptInvocation<ScriptFlags>, "flags" | "
   );
 }
 
+export async function onCluster<T>(
+  run: ScriptInvocation<ScriptFlags>,
+  work: (cluster: Cluster) => Promise<T>,
+): Promise<T> {
+  const cluster = await run.context.connect(await connectionOf(run));
+  return work(cluster).finally(() => cluster.close());
+}
+
 /** Lines that scripts parse: never wrapped or coloured. */
 export function scriptLines(lines: readonly string[]): string {
   return lines.map((line) => `${printable(line)}\n`).join("");
@@ -138,8 +144,11 @@ function adviceOf({ findings }: OperatorError): string[] {
   ]);
 }
 
-function addScriptFlags(command: Command, formats: readonly Format[] = ["text", "json"]): Command {
-  return command
+function addScriptFlags(
+  command: Command,
+  { actions, formats = ["text", "json"] }: Pick<ScriptSpecification<ScriptFlags>, "actions" | "formats">,
+): Command {
+  command
     .optionsGroup("Cluster:")
     .addOption(
       scriptFlag(
@@ -147,8 +156,12 @@ function addScriptFlags(command: Command, formats: readonly Format[] = ["text", 
         "brokers to connect to, with commas between several",
         parseAddresses,
       ),
-    )
-    .addOption(scriptFlag("--bootstrap-controller <host:port>", "controllers to connect to instead", parseAddresses))
+    );
+  if (Object.values(actions).some(({ uses }) => uses.includes("--bootstrap-controller")))
+    command.addOption(
+      scriptFlag("--bootstrap-controller <host:port>", "controllers to connect to instead", parseAddresses),
+    );
+  return command
     .addOption(scriptFlag("--command-config <file>", "Kafka client properties"))
     .addOption(new Option("--zookeeper").hideHelp())
     .optionsGroup("Output:")

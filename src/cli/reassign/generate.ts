@@ -1,7 +1,7 @@
-import { assignmentJson, readTopicsToMove, repeatedIn } from "../../formats/plans/reassignment-file.ts";
+import { assignmentJson, readTopicsToMove } from "../../formats/plans/reassignment-file.ts";
 import { type BrokerId, byPartitionName, partitionName } from "../../model/cluster/partition.ts";
 import { holdersOf, type Snapshot } from "../../model/cluster/snapshot.ts";
-import { unique } from "../../model/collections.ts";
+import { repeatedIn, unique } from "../../model/collections.ts";
 import type { PlanSummary } from "../../model/operation/plan.ts";
 import { ScriptError } from "../../model/script-error.ts";
 import { matchesAny } from "../../model/topic-patterns.ts";
@@ -15,6 +15,7 @@ import { generatePlan } from "../../plan/generate.ts";
 import { summarizePlan } from "../../plan/summary.ts";
 import { planJson } from "../../report/json/operations.ts";
 import { generatedLines } from "../../report/text/reassignment.ts";
+import { javaInteger } from "../drop-in/arguments.ts";
 import { refuseOverwritingInput } from "../flags/overwriting.ts";
 import { scriptRequestOf } from "../flags/request.ts";
 import { unmatchedTopicWarnings } from "../flags/warnings.ts";
@@ -78,15 +79,11 @@ export async function generate(run: Run): Promise<ExitCode> {
 
 /** As in Java, commas at the end are passed over. */
 function parseBrokerList(text: string): BrokerId[] {
+  const next = "Write --broker-list as ids with commas between them, such as 1,2,3.";
   const ids = text
     .replace(/,+$/, "")
     .split(",")
-    .map((item) => {
-      if (/^\s*[+-]?\d+\s*$/.test(item) && Math.abs(Number(item)) < 2 ** 31) return Number(item);
-      throw new ScriptError("USAGE", `For input string: "${item}"`, {
-        next: "Write --broker-list as ids with commas between them, such as 1,2,3.",
-      });
-    });
+    .map((item) => javaInteger(item.trim(), next));
   const twice = repeatedIn(ids);
   if (twice.length === 0) return ids;
   throw new ScriptError("USAGE", `Broker list contains duplicate entries: [${twice.join(", ")}]`);

@@ -1,7 +1,8 @@
+import type { PartitionRef } from "../../model/cluster/partition.ts";
 import { comparePartitions, partitionName } from "../../model/cluster/partition.ts";
 import type { SavedMove } from "../../model/cluster/reassignment.ts";
 import { ANY_DIR } from "../../model/cluster/reassignment.ts";
-import { groupBy, unique, without } from "../../model/collections.ts";
+import { repeatedIn, unique, without } from "../../model/collections.ts";
 import { type Finding, OperatorError, withDetails } from "../../model/errors.ts";
 import type { SavedPlan } from "../../model/operation/plan.ts";
 import { ScriptError } from "../../model/script-error.ts";
@@ -10,7 +11,10 @@ import { type FoundJson, findJson, onlyJson } from "../text/json-in-text.ts";
 import { readPaste } from "../text/terminal-text.ts";
 import { badFile, nameOf, type Source } from "../text/text-file.ts";
 
-/** The files of kafka-reassign-partitions. Whatever Apache's script takes is taken, and a fault has Apache's words. */
+/**
+ * The files of kafka-reassign-partitions and kafka-leader-election.
+ * Whatever Apache's script takes is taken, and a fault has Apache's words.
+ */
 
 export const NOT_A_PLAN = "NOT_A_PLAN";
 /** A warning where a plan is only looked up, and a refusal where it would be run. */
@@ -60,6 +64,21 @@ export async function readTopicsToMove(source: Source): Promise<string[]> {
   });
 }
 
+/** The file of kafka-leader-election. A plan serves too, since other fields are passed over. */
+export async function readElectionFile(source: Source): Promise<PartitionRef[]> {
+  const { document } = await readPlanDocument(source).catch((error: unknown) => {
+    throw reworded(source, error, () => "Replica election data is empty");
+  });
+  return namingFile(source, () => {
+    const file = objectOf(document);
+    if (!("partitions" in file)) throw badContent('Replica election data is missing "partitions" field');
+    const partitions = entriesOf(file, "partitions", partitionOf);
+    const twice = repeatedIn(partitions.map(partitionName));
+    if (twice.length === 0) return partitions;
+    throw badContent(`Replica election data contains duplicate partitions: [${twice.join(", ")}]`);
+  });
+}
+
 /** Apache's words for a fault in a file never say which file, so ours beneath them do. */
 export function namingFile<T>(source: Source, read: () => T): T {
   try {
@@ -87,10 +106,6 @@ export function checkExecutable({ moves }: SavedPlan): void {
     throw badContent(`Partition replica lists may not contain duplicate entries: ${faults.join(". ")}`);
 }
 
-export function repeatedIn<T>(items: readonly T[]): T[] {
-  return [...groupBy(items, (item) => item)].filter(([, same]) => same.length > 1).map(([item]) => item);
-}
-
 /** Apache's JSON, sorted. Our own keys appear only where the plan has them. */
 export function assignmentJson({ clusterId, moves }: SavedPlan): Fields {
   return {
@@ -106,10 +121,13 @@ export function assignmentJson({ clusterId, moves }: SavedPlan): Fields {
   };
 }
 
+function partitionOf(entry: Fields): PartitionRef {
+  return { topic: stringOf(field(entry, "topic")), partition: integerOf(field(entry, "partition")) };
+}
+
 function moveOf(entry: Fields): SavedMove {
   const move = {
-    topic: stringOf(field(entry, "topic")),
-    partition: integerOf(field(entry, "partition")),
+    ...partitionOf(entry),
     replicas: listOf(field(entry, "replicas"), integerOf),
     from: entry.from == null ? undefined : listOf(entry.from, integerOf),
   };

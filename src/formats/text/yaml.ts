@@ -70,6 +70,20 @@ export async function parseYaml(source: Source, saved: string, { needsValues = f
   return withLocator(content, (path) => lines.linePos(offsetOf(yaml, document, path)).line);
 }
 
+/** Maps, lists and text, as `parseYaml` reads them back. All but plain ASCII is escaped, in double quotes. */
+export async function formatYaml(content: unknown): Promise<string> {
+  const yaml = await import("yaml");
+  const document = new yaml.Document(content, { ...OPTIONS, aliasDuplicateObjects: false });
+  yaml.visit(document, {
+    Scalar(_, node) {
+      if (/[^ -~]|^<<$|^```/.test(String(node.value))) node.type = "QUOTE_DOUBLE";
+    },
+  });
+  return document
+    .toString({ lineWidth: 0, doubleQuotedAsJSON: true })
+    .replace(/[^\n -~]/g, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
 /** The parser has no limit on nesting, and would take a minute over megabytes of brackets. */
 function* tokensOf(yaml: Library, text: string, lines: LineCounter, invalid: Refuse): Generator<CST.Token> {
   const parser = new yaml.Parser(lines.addNewLine);

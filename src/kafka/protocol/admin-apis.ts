@@ -224,7 +224,7 @@ export const alterPartitionReassignments = api(
 
 export const electLeaders = api(
   { name: "ElectLeaders", key: 43, versions: [1, 2], flexibleSince: 2 },
-  { electionType: int8, topics: array(topicPartitions), timeoutMs: int32 },
+  { electionType: int8, topics: nullableArray(topicPartitions), timeoutMs: int32 },
   { throttleMs: int32, errorCode: int16, topics: partitionOutcomes },
 );
 
@@ -234,8 +234,12 @@ export const unregisterBroker = api(
   { throttleMs: int32, ...outcome },
 );
 
+/**
+ * From version 6, a client that is over `controller_mutation_rate` is refused, and before that it is made to wait. A
+ * validation uses up that quota too, and must not get the request that follows it refused.
+ */
 export const createTopics = api(
-  { name: "CreateTopics", key: 19, versions: [2, 4] },
+  { name: "CreateTopics", key: 19, versions: [2, 5], flexibleSince: 5 },
   {
     topics: structs({
       name: string,
@@ -247,7 +251,20 @@ export const createTopics = api(
     timeoutMs: int32,
     validateOnly: bool,
   },
-  { throttleMs: int32, topics: structs({ name: string, ...outcome }) },
+  {
+    throttleMs: int32,
+    topics: structs({
+      name: string,
+      ...outcome,
+      partitionCount: since(5, int32, -1),
+      replicationFactor: since(5, int16, -1),
+      configs: since(
+        5,
+        nullableArray(struct({ name: string, value: nullableString, readOnly: bool, source: int8, sensitive: bool })),
+        null,
+      ),
+    }),
+  },
 );
 
 export const describeAcls = api(

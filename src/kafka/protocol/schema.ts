@@ -150,6 +150,17 @@ export function struct<S extends Shape>(shape: S): Field<ValueOf<S>> {
   };
 }
 
+export function nullableStruct<S extends Shape>(shape: S): Field<ValueOf<S> | null> {
+  const body = struct(shape);
+  return {
+    write(out, value, dialect) {
+      out.int(1, value === null ? -1 : 1);
+      if (value !== null) body.write(out, value, dialect);
+    },
+    read: (input, dialect) => (input.int(1) < 0 ? null : body.read(input, dialect)),
+  };
+}
+
 export function structs<S extends Shape>(shape: S): Field<readonly ValueOf<S>[]> {
   return array(struct(shape));
 }

@@ -6,6 +6,7 @@ import type { BrokerId, PartitionRef } from "./partition.ts";
 import type { QuorumReplica, QuorumState } from "./quorum.ts";
 import type { Placement } from "./reassignment.ts";
 import type { RecordLog } from "./record-log.ts";
+import type { TopicAdmin } from "./topic-admin.ts";
 
 export interface Member {
   readonly id: BrokerId;
@@ -51,6 +52,8 @@ export interface StoredReplica extends PartitionRef {
   readonly sizeBytes: number;
   /** The second copy of a replica that is on its way from another of the broker's directories. */
   readonly future?: boolean;
+  /** How many records it is behind, if any. */
+  readonly offsetLag?: number;
 }
 
 export interface LogDir {
@@ -112,7 +115,7 @@ export interface Rejection<T> {
 }
 
 /** A Kafka cluster. Calls throw ClusterError. Every write is safe to repeat, and "already so" is success. */
-export interface Cluster {
+export interface Cluster extends TopicAdmin {
   describeBrokers(): Promise<Membership>;
   /** Undefined where the cluster cannot tell. */
   isRegistered(id: BrokerId): Promise<boolean | undefined>;

@@ -18,6 +18,23 @@ export interface Change {
   readonly inherited?: Synonym;
 }
 
+/** The keys of a declared topic that are no configs. */
+export const PARTITIONS_KEY = "partitions";
+export const FACTOR_KEY = "replication-factor";
+
+export interface TopicSize {
+  readonly partitionCount: number;
+  /** Each number of replicas that one of its partitions has, in order. */
+  readonly factors: readonly number[];
+}
+
+/** What a file asks of a topic besides its configs. */
+export interface DeclaredTopic {
+  readonly topic: string;
+  readonly partitionCount?: number;
+  readonly factor?: number;
+}
+
 /** What `--apply` found. */
 export interface Difference {
   readonly changes: readonly Change[];
@@ -25,6 +42,10 @@ export interface Difference {
   readonly leftAlone: readonly Change[];
   /** Deletions that `--prune` would add. */
   readonly unnamed: readonly Change[];
+  /** The topics that `changes` create. */
+  readonly created: readonly string[];
+  /** Changes that `--apply` never makes: fewer partitions, or another replication factor. */
+  readonly unmet: readonly Change[];
 }
 
 export function isByteRate(key: string): boolean {

@@ -8,6 +8,7 @@ import type { StateLog } from "../../state/state-log.ts";
 import type { Environment } from "../environment.ts";
 
 const JAVA_ERRORS = "org.apache.kafka.common.errors";
+const STATE_HIDDEN = "STATE_HIDDEN";
 
 /** The cluster as one of Apache's actions sees it. They take no lease, and never create the state topic. */
 export interface Session {
@@ -25,21 +26,29 @@ export async function openSession(env: Environment, viaController: boolean): Pro
   return { env, membership, live: liveIds(membership), viaController, log: await existingState(env) };
 }
 
-async function existingState({ cluster, clock, reporter }: Environment): Promise<StateLog | undefined> {
-  if ((await cluster.describeTopics([STATE_TOPIC])).partitions.length === 0) return undefined;
+/** Undefined where there is no state topic. Its code is loaded only where there is one. */
+export async function readExistingState({ cluster, clock }: Environment): Promise<StateLog | undefined> {
+  const { partitions, deniedTopics } = await cluster.describeTopics([STATE_TOPIC]);
+  if (deniedTopics.length > 0)
+    throw new OperatorError({ code: STATE_HIDDEN, message: `This user is not allowed to read topic ${STATE_TOPIC}.` });
+  if (partitions.length === 0) return undefined;
   const { StateLog } = await import("../../state/state-log.ts");
   const log = new StateLog(cluster.openLog(STATE_TOPIC), clock);
-  try {
-    await log.refresh();
-    return log;
-  } catch (error) {
+  await log.refresh();
+  return log;
+}
+
+function existingState(env: Environment): Promise<StateLog | undefined> {
+  return readExistingState(env).catch((error: unknown) => {
     if (!(error instanceof OperatorError)) throw error;
-    reporter.warn({
+    // Kafka hides a name whether or not such a topic exists.
+    if (error.findings[0]?.code === STATE_HIDDEN) return undefined;
+    env.reporter.warn({
       code: "STATE_UNREADABLE",
       message: `${error.message} Going on without it, so earlier throttle values are neither saved nor restored.`,
     });
     return undefined;
-  }
+  });
 }
 
 export function warnOfRunningOperation({ env, log }: Session, consequence: string): void {

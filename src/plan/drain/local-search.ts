@@ -10,14 +10,17 @@ export interface Slot {
 }
 
 /** The rules and costs of one kind of slot. `fits` and `costOf` expect the slot's load to have been taken off. */
-export interface SlotProblem<S extends Slot> {
-  readonly costs: LoadCosts;
+export interface SlotRules<S extends Slot> {
   /** Where the slot may be, given the rest of its partition. */
   optionsOf(slot: S): readonly BrokerId[];
   fits(slot: S, broker: BrokerId): boolean;
   costOf(slot: S, broker: BrokerId): number;
   /** Adds the slot's load to its broker, or takes it off. */
   addLoad(slot: S, sign: 1 | -1): void;
+}
+
+export interface SlotProblem<S extends Slot> extends SlotRules<S> {
+  readonly costs: LoadCosts;
 }
 
 const LEAST_GAIN = 1e-10;
@@ -43,7 +46,7 @@ export function evenOut<S extends Slot>(problem: SlotProblem<S>, slots: readonly
 
 /** Expects the slot's load to have been taken off. Ties go to the lower id. */
 export function cheapestBroker<S extends Slot>(
-  problem: SlotProblem<S>,
+  problem: SlotRules<S>,
   slot: S,
   options = problem.optionsOf(slot),
 ): BrokerId | undefined {
@@ -57,12 +60,12 @@ export function cheapestBroker<S extends Slot>(
   return cheapest;
 }
 
-export function put<S extends Slot>(problem: SlotProblem<S>, slot: S, broker: BrokerId): void {
+export function put<S extends Slot>(problem: SlotRules<S>, slot: S, broker: BrokerId): void {
   slot.broker = broker;
   problem.addLoad(slot, 1);
 }
 
-function allows<S extends Slot>(problem: SlotProblem<S>, slot: S, broker: BrokerId): boolean {
+function allows<S extends Slot>(problem: SlotRules<S>, slot: S, broker: BrokerId): boolean {
   return problem.optionsOf(slot).includes(broker) && problem.fits(slot, broker);
 }
 
@@ -110,7 +113,11 @@ function swap<S extends Slot>(problem: SlotProblem<S>, a: S, b: S): boolean {
 }
 
 /** Passes one unit of the count from a fuller broker to an emptier one, through as many others as it takes. */
-function moveAlongChain<S extends Slot>(problem: SlotProblem<S>, count: GoalLoad, slots: readonly S[]): boolean {
+export function moveAlongChain<S extends Slot>(
+  problem: SlotRules<S>,
+  count: Pick<GoalLoad, "costOf">,
+  slots: readonly S[],
+): boolean {
   // Smallest first, so that the other loads are disturbed least.
   const slotsOn = groupBy(slots.toReversed(), ({ broker }) => broker);
   const sources = [...slotsOn.keys()].sort((a, b) => count.costOf(a, -1) - count.costOf(b, -1) || a - b);
@@ -137,7 +144,7 @@ function moveAlongChain<S extends Slot>(problem: SlotProblem<S>, count: GoalLoad
 
 /** Two slots of one partition in a chain can rule each other out; then all of it is undone. */
 function applyChain<S extends Slot>(
-  problem: SlotProblem<S>,
+  problem: SlotRules<S>,
   reachedBy: ReadonlyMap<BrokerId, S | undefined>,
   to: BrokerId,
 ): boolean {

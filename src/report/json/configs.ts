@@ -50,9 +50,11 @@ export function changesJson(changes: readonly Change[]): Json[] {
   }));
 }
 
-export function differenceJson({ changes, leftAlone, unnamed }: Difference): Json {
+export function differenceJson({ changes, leftAlone, unnamed, created, unmet }: Difference): Json {
   return {
     changes: changesJson(changes),
+    new_topics: created,
+    not_applied: changesJson(unmet),
     left_alone: changesJson(leftAlone),
     unnamed_quotas: unnamed.map(({ entity, key, before }) => ({
       entity: entityJson(entity),

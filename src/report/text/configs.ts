@@ -1,6 +1,6 @@
 import { groupBy } from "../../model/collections.ts";
 import type { Config, ConfigSource, UserCredentials } from "../../model/config/admin.ts";
-import { type Change, type Difference, isByteRate } from "../../model/config/change.ts";
+import { type Change, type Difference, FACTOR_KEY, isByteRate, PARTITIONS_KEY } from "../../model/config/change.ts";
 import {
   type Entity,
   entityId,
@@ -72,8 +72,9 @@ export function completedLine(type: string, name: string | null): string {
 }
 
 /** Each entity, and under it a line for each key with its value before and after. */
-export function changeLines(changes: readonly Change[]): string[] {
-  return byEntity(changes, (change) => {
+export function changeLines(changes: readonly Change[], created: readonly string[] = []): string[] {
+  const headings = new Set(created.map((name) => entityPhrase({ type: "topics", name })));
+  const lines = byEntity(changes, (change) => {
     const { key, action, before, after, hidden, inherited } = change;
     const source = inherited?.value == null ? undefined : SOURCE_PHRASES[inherited.source];
     const name = inherited?.key === key ? "" : `${inherited?.key}=`;
@@ -88,13 +89,24 @@ export function changeLines(changes: readonly Change[]): string[] {
     };
     return `${SIGNS[action]} ${key}: ${text[action]}`;
   });
+  return lines.map((line) => (headings.has(line) ? `${line} (new)` : line));
 }
 
-export function differenceLines({ changes, leftAlone, unnamed }: Difference): string[] {
+export function differenceLines(difference: Difference, factorCommands: readonly string[]): string[] {
+  const { changes, leftAlone, unnamed, created, unmet } = difference;
   const section = (title: string, lines: readonly string[]): string[] =>
     lines.length === 0 ? [] : [title, ...lines.map((line) => `  ${line}`), ""];
   return [
-    ...section("Changes:", changeLines(changes)),
+    ...section("Changes:", changeLines(changes, created)),
+    ...section(
+      "Not changed, since Kafka cannot take partitions away:",
+      changeLines(unmet.filter(({ key }) => key === PARTITIONS_KEY)),
+    ),
+    ...section(
+      "Not changed, since another replication factor needs a reassignment:",
+      changeLines(unmet.filter(({ key }) => key === FACTOR_KEY)),
+    ),
+    ...section("To plan that reassignment, which --execute --wait then carries out:", factorCommands),
     ...section("Left alone, since a move needs them; apply the file again when it has ended:", changeLines(leftAlone)),
     ...section(
       "Quotas that the file does not name; --prune removes them:",
