@@ -1,7 +1,7 @@
 import type { TopicAnswer } from "../model/cluster/topic-admin.ts";
 import { groupBy, without } from "../model/collections.ts";
 import type { ConfigAdmin } from "../model/config/admin.ts";
-import type { DeclaredTopic } from "../model/config/change.ts";
+import type { DeclaredTopic, TopicSize } from "../model/config/change.ts";
 import { type Change, type Difference, FACTOR_KEY, isPending, PARTITIONS_KEY } from "../model/config/change.ts";
 import { compareText, type Edit, entityId, isResource } from "../model/config/entities.ts";
 import type { Quota } from "../model/config/quotas.ts";
@@ -42,7 +42,8 @@ export async function propose(context: ConfigsContext, request: ApplyRequest): P
   if (settings.length > 0 && !request.checkOnly) await context.settings.checkMayWrite();
   const declared = split.edits.map((edit) => prepared(edit, () => undefined));
   const { topics = [] } = request;
-  const sizes = topics.length > 0 ? await context.topics.sizes(topics.map(({ topic }) => topic)) : new Map();
+  const sizes =
+    topics.length > 0 ? await context.topics.sizes(topics.map(({ topic }) => topic)) : new Map<string, TopicSize>();
   const sizing = compareTopics(topics, sizes, declared);
   const newFactors = new Map(
     sizing.requests.flatMap(({ topic, factor }) => (factor === undefined ? [] : [[topic, factor]])),

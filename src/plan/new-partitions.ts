@@ -138,7 +138,9 @@ class Placer {
     const ranks = new Map(ranked.map((id, rank) => [id, rank]));
     // One more of the topic costs more than any difference in rank.
     const costOfNext = (id: BrokerId): number => ofTopic.of(id) * ranks.size + (ranks.get(id) ?? 0);
-    const count = { costOf: (id: BrokerId, step: number) => (step > 0 ? costOfNext(id) : ranks.size - costOfNext(id)) };
+    const count = {
+      costOf: (id: BrokerId, step: number): number => (step > 0 ? costOfNext(id) : ranks.size - costOfNext(id)),
+    };
     const problem: SlotRules<S> = {
       optionsOf,
       fits: () => true,

@@ -9,6 +9,7 @@ import { runCommand } from "../support/command.ts";
 import { CURRENT_KAFKA, kafkaClassPath } from "../support/kafka-jars.ts";
 import { subjectOf } from "../support/real-contract.ts";
 import { describeOnKafka, MIB } from "../support/shared-kafka.ts";
+import { besideApache } from "../support/topic-twins.ts";
 
 const SMALL_DISK_MIB = 300;
 /** A mount that only the broker sees, and that ends with it. */
@@ -69,6 +70,18 @@ describeOnKafka("a policy, a small disk and frequent leader checks", MANAGED, (l
     expect(await lab.run(`${drain} --throttle none`)).toMatchObject({ code: 0 });
     expect(await lab.heldBy(2)).toEqual([]);
     await expectNothingLost();
+  });
+
+  test("the policy judges a new topic as it would Apache's request", async () => {
+    const { alike, ours } = besideApache(lab, "topics");
+    expect(await alike("--create --topic few --partitions 5")).toEqual([expect.stringContaining("At most 4")]);
+    expect(await ours("--create --topic few --partitions 4")).toMatchObject({ code: 0, stderr: "" });
+    expect(await ours("--create --topic counted --partitions 2")).toMatchObject({
+      code: 0,
+      stdout: "Created topic counted.\n",
+      stderr: expect.stringContaining("since it has refused our assignment"),
+    });
+    expect(await lab.partitions()).toHaveLength(6);
   });
 
   test("the state topic is made without the configs that the policy protects, and is read under a consumer quota", async () => {

@@ -143,6 +143,35 @@ describeOnKafka("ACLs", SECURED_CLUSTER, (lab) => {
     });
   });
 
+  test("the topic scripts need no ACL that Apache's do not, and are refused in their words", async () => {
+    await createTopic(lab.kafka, "orders", [[1, 2]]);
+    const [tenant, placer, elector] = await usersWith(
+      ["Create", "Alter", "Delete"].map((operation) => `${operation} topic team- ALLOW PREFIXED`),
+      [...documentedAcls("`--report`"), "Create topic *"],
+      ["Alter cluster kafka-cluster"],
+    );
+    const byKafka = { code: 0, stderr: expect.stringContaining("Kafka places the new partitions of team-a") };
+    expect(await tenant("kafka-topics --create --topic team-a")).toMatchObject(byKafka);
+    expect(await tenant("kafka-topics --alter --topic team-a --partitions 2")).toMatchObject(byKafka);
+    expect(await placer("kafka-topics --create --topic placed")).toMatchObject({ code: 0, stderr: "" });
+    const elect = "kafka-leader-election --election-type preferred --topic orders --partition 0";
+    expect(await elector(elect)).toMatchObject({ code: 0, stderr: expect.stringContaining("without the demotions") });
+
+    const failure = "Error while executing topic command : ";
+    for (const [run, line, stdout] of [
+      [tenant, "kafka-topics --create --topic other", `${failure}Authorization failed.\n`],
+      [tenant, "kafka-topics --describe", `${failure}Topic authorization failed.\n`],
+      [placer, "kafka-topics --delete --topic orders", `${failure}Topic authorization failed.\n`],
+      [tenant, elect, "Not authorized to perform leader election\n"],
+      [tenant, "kafka-log-dirs --describe", "Querying brokers for log directories information\n"],
+    ])
+      expect
+        .soft(await run(line), line)
+        .toMatchObject({ code: 1, stdout, stderr: expect.stringContaining("Grant the ACL") });
+    expect(await tenant("kafka-topics --delete --topic .*")).toMatchObject({ code: 0, said: "" });
+    expect((await lab.partitions()).map(({ topic }) => topic).sort()).toEqual(["orders", "placed"]);
+  });
+
   test("moving data takes the ACLs that the manual lists, and any that is missing is named before a change", async () => {
     await createTopic(lab.kafka, "orders", [[1], [1], [1]]);
     await fill(lab.kafka, "orders", 3, 4 * MIB);

@@ -22,6 +22,10 @@ const restarting = (world: World) =>
   run(world, "rolling-restart", "--execute --restart-command --broker-ids=2,3 --wait-timeout=3s");
 const moving = (world: World) => run(world, "reassign-partitions", "--execute --reassignment-json-file --throttle=1kB");
 
+const sickTopics = async (world: World) => {
+  world.topic("__consumer_offsets", [[4]]).kafka.stopBroker(4);
+};
+
 /** By action, or by command and action: what must have happened before. */
 const BEFORE: Record<string, (world: World) => Promise<unknown>> = {
   "--pause": removing,
@@ -32,6 +36,8 @@ const BEFORE: Record<string, (world: World) => Promise<unknown>> = {
   ...Object.fromEntries(
     ["--pause", "--resume", "--cancel", "--describe"].map((key) => [`rolling-restart ${key}`, restarting]),
   ),
+  "topics --list": sickTopics,
+  "topics --describe": sickTopics,
   "--rollback": (world) => run(world, "remove-brokers", "--delete --broker-id --no-shutdown"),
   "--restore": (world) => run(world, "rebalance-cluster", "--demote"),
   "--recover": (world) => run(world, "rebalance-cluster", "--demote"),
@@ -69,6 +75,9 @@ const BESIDE: Record<string, string> = {
   "--topics-to-move-json-file": "---topics",
   "--disallow-replication-factor-change": "--reassignment-json-file=@wider.json",
   "reassign-partitions --all": "---reassignment-json-file",
+  "topics --config": "--config=flush.ms=5",
+  "topics --if-exists": "--topic=absent",
+  "topics --if-not-exists": "--topic",
   "--add-config-file": "---add-config",
   "--effective": "---topic --user",
   "--password-env": "---topic --user --add-config=SCRAM-SHA-512",
@@ -220,6 +229,11 @@ describe.each(commands)("$name", ({ name, actions, flags }) => {
       '{"host":"in-file","port":9}',
     );
     const { code, stderr } = await outcomeOf(name, key, [...line, file("client.id=ops")]);
-    expect([code, stderr]).toEqual([1, expect.stringMatching(/Add --bootstrap-server|ither --bootstrap-server or/)]);
+    expect([code, stderr]).toEqual([
+      1,
+      expect.stringMatching(
+        /Add --bootstrap-server|ither --bootstrap-server or|^(--bootstrap-server must|Missing .*bootstrap-server)/,
+      ),
+    ]);
   });
 });

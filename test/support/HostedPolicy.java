@@ -18,6 +18,13 @@ public class HostedPolicy implements AlterConfigPolicy, CreateTopicPolicy {
 
   public void validate(CreateTopicPolicy.RequestMetadata request) {
     check(request.topic(), request.configs().keySet());
+    // Like many a real policy, these two take no heed of requests that have an assignment, and so no counts.
+    if (request.topic().startsWith("few") && request.numPartitions() != null && request.numPartitions() > 4) {
+      throw new PolicyViolationException("At most 4 partitions.");
+    }
+    if (request.topic().startsWith("counted") && request.numPartitions() < 1) {
+      throw new PolicyViolationException("At least 1 partition.");
+    }
   }
 
   private static void check(String topic, Set<String> keys) {

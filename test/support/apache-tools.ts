@@ -5,6 +5,8 @@ import { kafkaClassPath, quickJvm } from "./kafka-jars.ts";
 
 const MAIN_CLASSES = {
   topics: "org.apache.kafka.tools.TopicCommand",
+  "leader-election": "org.apache.kafka.tools.LeaderElectionCommand",
+  "log-dirs": "org.apache.kafka.tools.LogDirsCommand",
   "reassign-partitions": "org.apache.kafka.tools.reassign.ReassignPartitionsCommand",
   configs: "org.apache.kafka.tools.ConfigCommand",
   "consumer-groups": "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand",

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { runApache } from "./apache-tools.ts";
+import { type ApacheTool, runApache } from "./apache-tools.ts";
 import { runCommand } from "./command.ts";
 import type { LocalKafka } from "./local-kafka.ts";
 
@@ -9,7 +9,7 @@ export function withoutTrace(text: string) {
 }
 
 /** Apache's script and ours, each given the same arguments. The cluster's brokers are added unless some are named. */
-export function twins(kafka: LocalKafka, tool: "reassign-partitions" | "configs") {
+export function twins(kafka: LocalKafka, tool: ApacheTool) {
   const withCluster = (args: string[]) =>
     args.some((word) => word.includes("-bootstrap-")) ? args : ["--bootstrap-server", kafka.bootstrap, ...args];
   const apache = (...args: string[]) => runApache(kafka.version, tool, withCluster(args));

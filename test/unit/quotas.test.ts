@@ -288,7 +288,7 @@ describe("the file of --apply", () => {
     ["quotas: [{user: a, SCRAM-SHA-256: w0rd}]", "is not a quota"],
     ["quotas:\n- user: a\n- user: b\n- user: a", "line 4: it names user 'a' twice"],
     ["quotas: []\ntopic:\n  a: {}", "line 2: topic is not a section"],
-    ["version: 2", "version must be 1"],
+    ["version: 3", "version must be 1 or 2"],
     ["topics: {<default>: {a: b}}", "cannot stand under topics"],
     ["brokers:\n  1: {}\n  default:\n    a: b", "line 3: default cannot stand under brokers"],
     ["brokers: {1: ssl.key.password=w0rd}", "must be a map"],

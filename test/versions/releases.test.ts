@@ -9,6 +9,7 @@ import { subjectOf, testContractOn } from "../support/real-contract.ts";
 import { serviceTools } from "../support/real-service.ts";
 import { scratchFile } from "../support/scratch.ts";
 import { describeOnKafka, type Lab, MIB } from "../support/shared-kafka.ts";
+import { layoutOf, reorder } from "../support/topic-twins.ts";
 import { RELEASES } from "./setup.ts";
 
 const TWO_DISKS = 3;
@@ -68,6 +69,27 @@ function testCommands(lab: Lab, release: Release) {
     const audit = await run("kafka-advisor --cluster --format json");
     expect(audit.includes("BELOW_MIN_ISR")).toBe(!capsMinIsr);
     expect(audit).toContain(kraft ? "StandardAuthorizer" : "AclAuthorizer");
+  });
+
+  test("kafka-topics, kafka-leader-election, kafka-log-dirs and declared topics", async () => {
+    const run = await connect();
+    expect(await run("kafka-topics --create --topic orders --partitions 5 --config retention.ms=5000000")).toBe(
+      "Created topic orders.\n",
+    );
+    expect(await run("kafka-topics --alter --topic orders --partitions 10")).not.toContain("Kafka places");
+    expect((await orders()).flatMap(({ replicas }) => replicas).sort()).toEqual([1, 1, 2, 2, 3, 3, 4, 4, 5, 5]);
+    expect(await run("kafka-topics --describe")).toMatch(/PartitionCount: 10\t.*retention.ms=5000000/);
+    expect(await run("kafka-log-dirs --describe")).toContain('"partition":"orders-0"');
+    await createTopic(lab.kafka, "pair", [[1, 2]]);
+    await reorder(lab, "pair", 0, [2, 1]);
+    await run("kafka-leader-election --election-type preferred --all-topic-partitions");
+    expect((await layoutOf(lab, "pair"))[0].leader).toBe(2);
+
+    const path = scratchFile("cluster.yaml");
+    await run(`kafka-configs --export ${path}`);
+    await run(`kafka-configs --apply ${path} --check`);
+    await run("kafka-topics --delete --topic pair");
+    await run(`kafka-configs --apply ${path} --check`, 2);
   });
 
   test("kafka-reassign-partitions and kafka-rebalance-cluster, under traffic", async () => {

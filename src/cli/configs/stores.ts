@@ -15,8 +15,10 @@ async function using<Operations, T>(
   return (await import("../drop-in/environment.ts")).inEnvironment(invocation, (env) => work(operations, env));
 }
 
-const liveSettings = () => import("../../operations/store/live-settings.ts");
-const newPartitions = () => import("../../operations/topics/add-partitions.ts");
+const liveSettings = (): Promise<typeof import("../../operations/store/live-settings.ts")> =>
+  import("../../operations/store/live-settings.ts");
+const newPartitions = (): Promise<typeof import("../../operations/topics/add-partitions.ts")> =>
+  import("../../operations/topics/add-partitions.ts");
 
 export function settingsStore(invocation: ConfigsInvocation): SettingsStore {
   return {

@@ -82,8 +82,8 @@ export function checkUsage(given: readonly GivenFlag[]): void {
 
   refuseSwallowed(given, "--dry-run", "--if-not-exists");
   if (given.some(({ name, value }) => name === "topic" && value?.trim() === ""))
-    throw new ScriptError("USAGE", "--topic is empty; is a shell variable unset?", {
-      next: "Give a topic's name. To list or describe every topic, leave --topic out.",
+    throw new ScriptError("USAGE", "--topic is empty", {
+      next: "Is a shell variable unset? To list or describe every topic, leave --topic out.",
     });
 }
 

@@ -18,6 +18,15 @@ import { type BrokerId, type PartitionRef, partitionName } from "../../../src/mo
 import type { QuorumReplica, QuorumState } from "../../../src/model/cluster/quorum.ts";
 import type { Placement } from "../../../src/model/cluster/reassignment.ts";
 import type { RecordLog } from "../../../src/model/cluster/record-log.ts";
+import type {
+  Deletion,
+  Election,
+  ElectionType,
+  ListedTopic,
+  TopicAnswer,
+  TopicDetails,
+  TopicRequest,
+} from "../../../src/model/cluster/topic-admin.ts";
 import {
   type ConfigChange,
   type ConfigResource,
@@ -27,6 +36,7 @@ import {
 } from "../../../src/model/config/keys.ts";
 import type { ClusterError } from "../../../src/model/errors.ts";
 import { refusal, type SimulatedKafka } from "./simulated-kafka.ts";
+import { addPartitions, detailsOf, elect } from "./simulated-topics.ts";
 
 /** Stands around every call, to fail it, delay it, or lose its reply. */
 export type Interceptor = <T>(call: string, perform: () => T, items: readonly unknown[]) => Promise<T>;
@@ -231,6 +241,44 @@ export class SimulatedCluster implements Cluster {
       "electPreferredLeaders",
       partitions,
       (partition) => this.denial({ operation: "Alter" }) ?? this.kafka.electPreferredLeader(partition),
+    );
+  }
+
+  electLeaders(type: ElectionType, partitions?: readonly PartitionRef[]): Promise<Election[]> {
+    const perform = (): Election[] =>
+      (partitions ?? [...this.kafka.partitions.values()])
+        .map((ref) => elect(this.kafka, type, ref))
+        .filter(({ outcome }) => partitions || outcome !== "not-needed");
+    return this.call("electLeaders", perform, [type, partitions]);
+  }
+
+  listTopics(): Promise<ListedTopic[]> {
+    const { topics, hiddenTopics } = this.kafka;
+    return this.call("listTopics", () =>
+      [...topics]
+        .filter(([topic]) => !hiddenTopics.has(topic))
+        .map(([topic, stored]) => ({ topic, topicId: stored[0].topicId, partitionCount: stored.length }))
+        .sort((a, b) => (a.topic < b.topic ? -1 : 1)),
+    );
+  }
+
+  detailTopics(names: readonly string[], partitionsPerAnswer?: number): Promise<TopicDetails[]> {
+    return this.call("detailTopics", () => names.map((name) => detailsOf(this.kafka, name)), [partitionsPerAnswer]);
+  }
+
+  addPartitions(requests: readonly TopicRequest[], { validateOnly = false }: WriteOptions): Promise<TopicAnswer[]> {
+    const perform = (): TopicAnswer[] => requests.map((request) => addPartitions(this.kafka, request, validateOnly));
+    return this.call(validateOnly ? "validatePartitions" : "addPartitions", perform, requests);
+  }
+
+  deleteTopics(names: readonly string[]): Promise<Deletion[]> {
+    return this.call(
+      "deleteTopics",
+      () => {
+        for (const topic of names) this.kafka.deleteTopic(topic);
+        return names.map((topic) => ({ topic }));
+      },
+      names,
     );
   }
 
