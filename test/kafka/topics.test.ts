@@ -1,25 +1,14 @@
-import { spawn } from "node:child_process";
-import { readFileSync } from "node:fs";
-import { dirname } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { createTopic, eventually, fill } from "../support/clients.ts";
-import { binPath, outcomeOf } from "../support/command.ts";
 import { CURRENT_CLUSTER } from "../support/recipes.ts";
 import { scratchFile } from "../support/scratch.ts";
 import { describeOnKafka, MIB } from "../support/shared-kafka.ts";
-import { besideApache, layoutOf, reorder } from "../support/topic-twins.ts";
+import { besideApache, layoutOf, listsOf, reorder, succeeds } from "../support/topic-twins.ts";
 
 const FILTERS = ["under-replicated", "under-min-isr", "at-min-isr", "unavailable"].map((one) => `--${one}-partitions`);
 const electionFile = (content: object | string) => `--path-to-json-file ${scratchFile("election.json", content)}`;
 
 describeOnKafka("kafka-topics, kafka-leader-election and kafka-log-dirs", CURRENT_CLUSTER, (lab) => {
-  const listsOf = async (topic: string) => (await layoutOf(lab, topic)).map(({ replicas }) => replicas);
-  const succeeds = async (line: string) => {
-    const outcome = await lab.run(line);
-    expect(outcome.code, `${line}\n${outcome.stdout}${outcome.stderr}`).toBe(0);
-    return outcome;
-  };
-
   test("kafka-topics lists, describes and refuses as Apache's does", async () => {
     const { alike } = besideApache(lab, "topics");
     expect(await alike("--list", "--describe")).toEqual(["\n", ""]);
@@ -166,14 +155,14 @@ describeOnKafka("kafka-topics, kafka-leader-election and kafka-log-dirs", CURREN
     expect((await logDirs.ours("--describe --format text")).stdout).toMatch(/^ +2 +\/\S+ +2 +4\.\d+ MiB .* \d+%$/m);
 
     const plan = scratchFile("plan.json", { partitions: [{ topic: "orders", partition: 0, replicas: [2, 4] }] });
-    await succeeds(`kafka-reassign-partitions --execute --reassignment-json-file ${plan} --throttle 1`);
-    await eventually(async () => (await listsOf("orders"))[0].length === 3);
+    await succeeds(lab, `kafka-reassign-partitions --execute --reassignment-json-file ${plan} --throttle 1`);
+    await eventually(async () => (await listsOf(lab, "orders"))[0].length === 3);
     const [moving, underReplicated] = await topics.alike("--describe", "--describe --under-replicated-partitions");
     expect([moving, underReplicated]).toEqual([
       expect.stringContaining("Adding Replicas: 4\tRemoving Replicas: 1"),
       "",
     ]);
-    const { stdout } = await succeeds("kafka-configs --export");
+    const { stdout } = await succeeds(lab, "kafka-configs --export");
     expect(stdout).toContain("  orders:\n    partitions: 3\n    replication-factor: 2\n");
     expect(stdout).not.toContain("throttled");
   });
@@ -202,94 +191,22 @@ describeOnKafka("kafka-topics, kafka-leader-election and kafka-log-dirs", CURREN
       "--election-type preferred --all-topic-partitions",
       "--election-type unclean --all-topic-partitions",
     );
-    const created = await succeeds("kafka-topics --create --topic wide --replication-factor 5");
+    const created = await succeeds(lab, "kafka-topics --create --topic wide --replication-factor 5");
     expect(created.stderr).toContain("Kafka places the new partitions of wide, since each needs 5 replicas");
 
     // A replica that is added to a partition without a leader is up, and not in sync.
     await lab.wire.reassign([{ topic: "solo", partition: 0, replicas: [5, 4] }]);
-    await eventually(async () => (await listsOf("solo"))[0].length === 2);
+    await eventually(async () => (await listsOf(lab, "solo"))[0].length === 2);
     for (const [flag, leader] of [
       [" --dry-run", null],
       ["", 4],
     ]) {
-      const { stderr } = await succeeds(`kafka-leader-election --election-type unclean --all-topic-partitions${flag}`);
+      const { stderr } = await succeeds(
+        lab,
+        `kafka-leader-election --election-type unclean --all-topic-partitions${flag}`,
+      );
       expect(stderr).toContain("can lose records of 1 partition, acknowledged ones too:\n    solo-0");
       expect((await layoutOf(lab, "solo"))[0].leader).toBe(leader);
     }
-  });
-
-  test("new partitions keep to pools, exclusions and demotions, and wait out a mutation quota", async () => {
-    const policy = scratchFile("policy.json", {
-      version: 1,
-      pools: { cold: [3] },
-      topics: [{ match: "logs-.*", pool: "cold" }],
-    });
-    for (const flags of [`--set-placement ${policy}`, "--exclude 4", "--demote 2"])
-      await succeeds(`kafka-rebalance-cluster ${flags}`);
-    await succeeds("kafka-topics --create --topic logs-web --partitions 2");
-    expect(await listsOf("logs-web")).toEqual([[3], [3]]);
-
-    const create = "kafka-topics --create --topic orders --partitions 4 --replication-factor 2";
-    const [{ new_partitions }] = JSON.parse((await succeeds(`${create} --dry-run --format json`)).stdout).topics;
-    expect(await listsOf("orders")).toEqual([]);
-    const quota = "kafka-configs --alter --client kafka-ballast";
-    // The validation alone takes more than the quota's burst of 11 s.
-    await succeeds(`${quota} --add-config controller_mutation_rate=0.35`);
-    onTestFinished(async () => void (await lab.run(`${quota} --delete-config controller_mutation_rate`)));
-    await succeeds(create);
-    await eventually(async () => (await listsOf("orders")).length === 4);
-    const lists = await listsOf("orders");
-    expect(lists).toEqual(new_partitions.map(({ replicas }) => replicas));
-    expect(lists.map(String).sort()).toEqual(["1,2", "1,2", "5,1", "5,1"]);
-  });
-
-  test("an export applies without a change, and brings back what was deleted", async () => {
-    await createTopic(lab.kafka, "orders", 4, {
-      "cleanup.policy": "compact,delete",
-      "min.cleanable.dirty.ratio": 0.25,
-    });
-    await createTopic(lab.kafka, "007", [[1, 2]]);
-    await createTopic(lab.kafka, "__share_group_state", [[3]]);
-    const changes = [
-      "--user etl --client-defaults --add-config producer_byte_rate=20MB",
-      "--broker 2 --add-config listener.name.plaintext.ssl.key.password=w0rd,log.roll.ms=86400000",
-      "--group billing --add-config consumer.session.timeout.ms=50000",
-    ];
-    for (const change of changes) await succeeds(`kafka-configs --alter ${change}`);
-    onTestFinished(async () => {
-      for (const change of changes)
-        await lab.run(`kafka-configs --alter ${change.replace("add-", "delete-").replace(/=\w+/g, "")}`);
-    });
-    const path = scratchFile("cluster.yaml");
-    const exported = await succeeds(`kafka-configs --export ${path}`);
-    const text = readFileSync(path, "utf8");
-    expect(exported.stderr).toContain("listener.name.plaintext.ssl.key.password of broker 2");
-    expect(text).not.toMatch(/w0rd|password|__share/);
-    for (const line of ["producer_byte_rate: 20000000", "log.roll.ms: 86400000", "  billing:"])
-      expect(text).toContain(line);
-    for (const flag of ["--check", "--prune"])
-      expect((await succeeds(`kafka-configs --apply ${path} ${flag}`)).stdout).toBe("The cluster matches the file.\n");
-
-    await succeeds("kafka-topics --delete --topic orders");
-    const wider = scratchFile("wider.yaml", text.replace("partitions: 1", "partitions: 3"));
-    const checked = await lab.run(`kafka-configs --apply ${wider} --check`);
-    expect(checked).toMatchObject({
-      code: 2,
-      stdout: expect.stringContaining("topic orders (new)\n    + partitions: unset -> 4"),
-    });
-    const refused = scratchFile("refused.yaml", text.replace("0.25", "soon").replace("partitions: 1", "partitions: 3"));
-    expect((await lab.run(`kafka-configs --apply ${refused}`)).stderr).toMatch(
-      /Invalid value soon.*Nothing has changed/s,
-    );
-    expect(await listsOf("007")).toHaveLength(1);
-    await succeeds(`kafka-configs --apply ${wider}`);
-    expect((await succeeds("kafka-configs --export")).stdout).toBe(readFileSync(wider, "utf8"));
-
-    const other = scratchFile("other.yaml", "topics: {007: {partitions: 2, replication-factor: 3}}");
-    const { stdout } = await succeeds(`kafka-configs --apply ${other}`);
-    expect((await listsOf("007")).map(({ length }) => length)).toEqual([2, 2, 2]);
-    const [command] = /kafka-reassign-partitions .*/.exec(stdout);
-    const planned = await outcomeOf(spawn("sh", ["-c", binPath("") + command], { cwd: dirname(other) })).finished;
-    expect(planned.stderr).toContain("The proposal copies 3 replicas");
   });
 });

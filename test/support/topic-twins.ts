@@ -73,6 +73,16 @@ export async function layoutOf(lab: Lab, topic: string) {
   return partitions.toSorted((a, b) => a.partition - b.partition);
 }
 
+export async function listsOf(lab: Lab, topic: string) {
+  return (await layoutOf(lab, topic)).map(({ replicas }) => replicas);
+}
+
+export async function succeeds(lab: Lab, line: string) {
+  const outcome = await lab.run(line);
+  expect(outcome.code, `${line}\n${outcome.stdout}${outcome.stderr}`).toBe(0);
+  return outcome;
+}
+
 /** Gives a partition another order of its replicas, which leaves its leader as it is. */
 export async function reorder(lab: Lab, topic: string, partition: number, replicas: number[]) {
   await lab.wire.reassign([{ topic, partition, replicas }]);
@@ -93,7 +103,7 @@ export function testTopicTools(lab: Lab) {
     });
     const grown = await topics.ours("--alter --topic orders --partitions 10");
     expect(grown, grown.stderr).toMatchObject({ code: 0, stdout: "" });
-    const lists = (await layoutOf(lab, "orders")).map(({ replicas }) => replicas);
+    const lists = await listsOf(lab, "orders");
     expect([1, 2, 3, 4, 5].map((id) => lists.flat().filter((one) => one === id).length)).toEqual([4, 4, 4, 4, 4]);
 
     await reorder(lab, "other", 0, [2, 1]);

@@ -114,6 +114,9 @@ export interface Rejection<T> {
   readonly error: ClusterError;
 }
 
+/** "unknown" is any other failure, such as a firewall's silence. */
+export type PortState = "open" | "refused" | "unknown";
+
 /** A Kafka cluster. Calls throw ClusterError. Every write is safe to repeat, and "already so" is success. */
 export interface Cluster extends TopicAdmin {
   describeBrokers(): Promise<Membership>;
@@ -128,6 +131,8 @@ export interface Cluster extends TopicAdmin {
   markProcess(id: BrokerId): Promise<number | undefined>;
   /** Whether the process that answers is the one that was marked. Undefined if the mark may have been lost otherwise. */
   isSameProcess(id: BrokerId, mark: number): Promise<boolean | undefined>;
+  /** Connects and hangs up, without a word of Kafka's protocol. */
+  probePort(node: Pick<Member, "host" | "port">): Promise<PortState>;
   describeQuorum(): Promise<QuorumState>;
   /** Whether every controller asks before it calls an election (KIP-996), so that one without a vote disturbs nobody. */
   hasPreVote(): Promise<boolean>;
