@@ -1,9 +1,12 @@
+import { spawn } from "node:child_process";
 import { mkdtempSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { runApacheAsShipped } from "../support/apache-tools.ts";
+import { WireCluster } from "../../src/kafka/wire-cluster.ts";
+import { parseAddresses } from "../../src/model/cluster/connection.ts";
+import { runApacheAsShipped, type ApacheTool as Tool } from "../support/apache-tools.ts";
 import { createTopic, eventually, fill, withAdmin } from "../support/clients.ts";
-import { runCommand } from "../support/command.ts";
+import { binPath, outcomeOf, runCommand } from "../support/command.ts";
 import { CURRENT_KAFKA, missingForKafka } from "../support/kafka-jars.ts";
 import { LocalKafka } from "../support/local-kafka.ts";
 import { range } from "../support/random.ts";
@@ -11,7 +14,10 @@ import { startTable } from "./table.ts";
 
 const ROUNDS = 5;
 const MANY_TOPICS = 1000;
-type Tool = "reassign-partitions" | "configs";
+const [LARGE_TOPICS, PARTITIONS_EACH] = [40, 500];
+
+/** Node reads that file at every start, which would time the machine's certificates. */
+const QUICK_START = { NODE_EXTRA_CA_CERTS: undefined };
 
 export async function benchDropIn() {
   const missing = missingForKafka(CURRENT_KAFKA);
@@ -33,9 +39,10 @@ export async function benchDropIn() {
 }
 
 async function compareAll(kafka: LocalKafka, fileOf: (name: string, content: object) => string) {
-  const withCluster = (args: string) => ["--bootstrap-server", kafka.bootstrap, ...args.split(" ")];
+  let { bootstrap } = kafka;
+  const withCluster = (args: string) => ["--bootstrap-server", bootstrap, ...args.split(" ")];
   const apache = (tool: Tool, args: string) => runApacheAsShipped(kafka.version, tool, withCluster(args));
-  const ours = (tool: Tool, args: string) => runCommand(withCluster(args), { name: `kafka-${tool}` });
+  const ours = (tool: Tool, args: string) => runCommand(withCluster(args), { name: `kafka-${tool}`, env: QUICK_START });
   const row = startTable(`Against Apache's scripts, median of ${ROUNDS}`, [
     "Action",
     "Apache",
@@ -88,10 +95,48 @@ async function compareAll(kafka: LocalKafka, fileOf: (name: string, content: obj
   await compare("--alter, a quota", "configs", `--user alice ${alter} producer_byte_rate=1000000`, "Completed");
   await compare("--alter, SCRAM", "configs", `--user alice ${alter} SCRAM-SHA-256=[password=bench]`, "Completed");
   await compare("--describe, users", "configs", "--entity-type users --describe", "producer_byte_rate");
+
+  const topic = (args: string) => async () => void (await ours("topics", `--topic new ${args}`));
+  const [create, remove] = ["--create --partitions 12 --replication-factor 3", "--delete --if-exists"];
+  const recreate = () => topic(remove)().then(topic(create));
+  await compare("--list", "topics", "--list", "orders");
+  await compare("--describe", "topics", "--describe", "Partition: 23");
+  await compare("--create", "topics", `--topic new ${create}`, "Created topic", topic(remove));
+  await compare("--alter", "topics", "--topic new --alter --partitions 16", "", recreate);
+  await compare("--delete", "topics", "--topic new --delete", "", recreate);
+  let turns = 0;
+  const displaceLeader = async () => {
+    const replicas = turns++ % 2 === 0 ? [2, 4, 3] : [4, 2, 3];
+    const order = fileOf("order.json", { partitions: [{ topic: "moving", partition: 0, replicas }] });
+    await ours(reassign, `--execute --reassignment-json-file ${order}`);
+  };
+  const [election, all] = ["leader-election", "--all-topic-partitions --election-type"] as const;
+  await compare("preferred", election, `${all} preferred`, "Successfully completed", displaceLeader);
+  await compare("unclean, none needed", election, `${all} unclean`, "");
+  await compare("--describe", "log-dirs", "--describe", "orders-23");
+
   await withAdmin(kafka, async (admin) => {
     const many = range(MANY_TOPICS).map((at) => ({ topic: `topic-${at}`, numPartitions: 1, replicationFactor: 1 }));
     await admin.createTopics({ topics: many, waitForLeaders: false });
     await eventually(() => admin.fetchTopicOffsets(`topic-${MANY_TOPICS - 1}`));
   });
   await compare("--describe, 1,000 topics", "configs", "--entity-type topics --describe", "topic-999");
+  await compare("--describe, 1,000 topics", "topics", "--describe", "topic-999");
+
+  // Until its session ends, a broker that was killed can be given partitions, and it spends no minutes creating them.
+  await kafka.kill(4);
+  bootstrap = kafka.addressOf(1);
+  const assignment = range(PARTITIONS_EACH).map(() => [4]);
+  const wire = new WireCluster({ bootstrap: parseAddresses(bootstrap), clientId: "bench", requestTimeoutMs: 30_000 });
+  const large = range(LARGE_TOPICS).map((at) => ({ topic: `large-${at}`, present: 0, assignment }));
+  await wire.addPartitions(large, {});
+  await eventually(async () => (await wire.describeTopics(["large-0"])).partitions[0].leader === null);
+  wire.close();
+  await compare("--describe, 20,000 partitions", "topics", "--describe --topic large-.*", "large-39");
+  const startMs = performance.now();
+  const pipeline = ["-c", '"$@" | head -n 1', "sh", binPath("kafka-topics"), ...withCluster("--describe")];
+  const { stdout, stderr } = await outcomeOf(spawn("sh", pipeline, { env: { ...process.env, ...QUICK_START } }))
+    .finished;
+  if (!stdout.startsWith("Topic: large-0") || stderr !== "") throw new Error(`head went wrong:\n${stdout}${stderr}`);
+  row("the same into `head`, once", "", `${Math.round(performance.now() - startMs)} ms`, "");
 }
