@@ -1,8 +1,8 @@
 // Bundles src/ into dist/. Start-up is most of a short command's time, and loading and compiling are most of that.
 import { copyFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { Script } from "node:vm";
 import { build } from "esbuild";
 import { tsImport } from "tsx/esm/api";
+import { codeCacheOf, ENTRY, prepared } from "./code-cache.mjs";
 import { writeDeclarations } from "./declarations.mjs";
 import { licencesOf } from "./licences.mjs";
 
@@ -46,7 +46,7 @@ rmSync("dist", { recursive: true, force: true });
 // The bundle is one function. What we import dynamically is in it too, but is run only when asked for.
 const commands = await build({
   ...BUNDLING,
-  entryPoints: ["src/cli/main.ts"],
+  stdin: { contents: ENTRY, resolveDir: "." },
   outfile: BUNDLE,
   format: "cjs",
   // A script that is run from the cache can require, but not import.
@@ -56,9 +56,12 @@ const commands = await build({
   footer: { js: "return module.exports; })" },
 });
 
-// Stack traces show the file name that the cache was made with.
-const script = new Script(readFileSync(BUNDLE, "utf8"), { filename: BUNDLE });
-writeFileSync(`dist/cli/${process.version}-${process.platform}-${process.arch}.cache`, script.createCachedData());
+const bundle = prepared(readFileSync(BUNDLE, "utf8"), commands.metafile);
+writeFileSync(BUNDLE, bundle);
+writeFileSync(
+  `dist/cli/${process.version}-${process.platform}-${process.arch}.cache`,
+  await codeCacheOf(bundle, BUNDLE),
+);
 copyFileSync("scripts/launcher.mjs", "dist/cli/main.js");
 
 const planner = await build({

@@ -26,7 +26,7 @@ import {
 import type { Quota } from "../model/config/quotas.ts";
 import { ClusterError } from "../model/errors.ts";
 import { groupsOn } from "./admin/groups.ts";
-import { alterResources, describeResources, WIRE_TYPE } from "./admin/resources.ts";
+import { alterResources, describeResources, describingBatches, WIRE_TYPE } from "./admin/resources.ts";
 import type { Link } from "./connection/link.ts";
 import { Router } from "./connection/router.ts";
 import { describeControllers } from "./protocol/admin-apis.ts";
@@ -40,8 +40,6 @@ import {
 } from "./protocol/config-apis.ts";
 import { CODE, check, protocolError, sole } from "./protocol/error-codes.ts";
 
-/** About 3 MB of answer. */
-const RESOURCES_PER_DESCRIBE = 1000;
 /** A KRaft operation may write 10,000 records, one for each key. */
 const KEYS_PER_ALTER = 5000;
 
@@ -85,13 +83,20 @@ export class WireConfigAdmin implements ConfigAdmin {
   }
 
   async describe(resources: readonly Resource[], keys?: readonly string[]): Promise<Description[]> {
-    const answers = [...groupBy(resources, ownerOf)].flatMap(([recipient, items]) =>
-      inBatches(items, RESOURCES_PER_DESCRIBE).map((batch) =>
-        this.ask(recipient, (link) => describeResources(link, batch, keys ?? null)).catch((error: unknown) =>
-          batch.map((resource) => ({ resource, configs: [], error: clusterError(error) })),
+    const read = (link: Link, batch: Resource[]): Promise<Description[]> =>
+      describeResources(link, batch, keys ?? null);
+    const answers = [...groupBy(resources, ownerOf)].flatMap(([recipient, items]) => {
+      const batches = describingBatches(items);
+      const asked =
+        recipient === "any"
+          ? this.router.inParallel(batches, read)
+          : batches.map((batch) => this.ask(recipient, (link) => read(link, batch)));
+      return asked.map((answer, at) =>
+        answer.catch((error: unknown) =>
+          (batches[at] ?? []).map((resource) => ({ resource, configs: [], error: clusterError(error) })),
         ),
-      ),
-    );
+      );
+    });
     const byResource = new Map((await Promise.all(answers)).flat().map((answer) => [answer.resource, answer]));
     return resources.flatMap((resource) => byResource.get(resource) ?? []);
   }

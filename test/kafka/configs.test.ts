@@ -213,7 +213,7 @@ describeOnKafka("kafka-configs beside Apache's script", CURRENT_CLUSTER, (lab) =
     onTestFinished(() => send.mockRestore());
     const { stdout } = await configs.must("--describe --entity-type topics");
     expect(stdout.match(/^Dynamic configs for topic many-(\d+) are:\n {2}flush\.ms=\1 /gm)).toHaveLength(1000);
-    expect(send.mock.calls.map(([api]) => api.name)).toEqual(["Metadata", "DescribeConfigs", "DescribeConfigs"]);
+    expect(send.mock.calls.map(([api]) => api.name)).toEqual(["Metadata", ...Array(3).fill("DescribeConfigs")]);
     await withAdmin(lab.kafka, (admin) =>
       admin.deleteTopics({ topics: topics.map(({ topic }) => topic), timeout: 60_000 }),
     );

@@ -205,7 +205,9 @@ describeOnKafka("kafka-topics, kafka-leader-election and kafka-log-dirs", CURREN
         lab,
         `kafka-leader-election --election-type unclean --all-topic-partitions${flag}`,
       );
-      expect(stderr).toContain("can lose records of 1 partition, acknowledged ones too:\n    solo-0");
+      expect(stderr).toContain(
+        "can lose records of 1 partition, acknowledged ones too:\n    solo-0: its newest records are on broker 5\n",
+      );
       expect((await layoutOf(lab, "solo"))[0].leader).toBe(leader);
     }
   });

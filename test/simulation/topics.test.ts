@@ -203,7 +203,9 @@ describe("kafka-leader-election", () => {
       stdout: expect.stringMatching(
         /^Would elect an unclean leader for orders-0, .*\nCould not .* orders-1\. .*\nNothing/,
       ),
-      stderr: expect.stringContaining("1 partition, acknowledged ones too:\n    orders-0: last in sync on broker 1\n"),
+      stderr: expect.stringContaining(
+        "1 partition, acknowledged ones too:\n    orders-0: its newest records are on broker 1\n",
+      ),
     });
   });
 });

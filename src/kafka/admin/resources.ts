@@ -1,4 +1,5 @@
 import type { Rejection } from "../../model/cluster/cluster.ts";
+import { inBatches } from "../../model/collections.ts";
 import {
   CONFIG_SOURCES,
   type Config,
@@ -9,12 +10,15 @@ import {
 import { type Edit, entityPhrase, type Resource, type ResourceType } from "../../model/config/entities.ts";
 import { ClusterError } from "../../model/errors.ts";
 import type { Link } from "../connection/link.ts";
+import { PARALLEL_LINKS } from "../connection/router.ts";
 import { describeConfigs, incrementalAlterConfigs } from "../protocol/admin-apis.ts";
 import { CODE, type Outcome, protocolError } from "../protocol/error-codes.ts";
 
 /** Configs of every type of resource, with all that Kafka says of them. The executor's are in configs.ts. */
 
 export const WIRE_TYPE = { topics: 2, brokers: 4, "broker-loggers": 8, "client-metrics": 16, groups: 32 } as const;
+/** The most make about 3 MB of answer, and fewer than the least are not worth another connection. */
+const RESOURCES_PER_DESCRIBE = { least: 200, most: 1000 };
 const OWN_SOURCE: Readonly<Record<ResourceType, ConfigSource>> = {
   topics: "DYNAMIC_TOPIC_CONFIG",
   brokers: "DYNAMIC_BROKER_CONFIG",
@@ -32,6 +36,12 @@ export interface WireResource {
   readonly resourceName: string;
 }
 
+/** For `Router.inParallel`. */
+export function describingBatches<T>(resources: readonly T[]): T[][] {
+  const { least, most } = RESOURCES_PER_DESCRIBE;
+  return inBatches(resources, Math.min(most, Math.max(least, Math.ceil(resources.length / PARALLEL_LINKS))));
+}
+
 export async function describeResources(
   link: Link,
   resources: readonly Resource[],
@@ -43,21 +53,29 @@ export async function describeResources(
     includeDocumentation: false,
   });
   const resultOf = finderOf(results);
+  // What many topics inherit is decoded once, and so need be converted only once.
+  const converted = new Map<unknown, Config>();
   return resources.map((resource) => {
     const result = resultOf(resource) ?? NO_ANSWER;
     if (result.errorCode !== CODE.NONE) return { resource, configs: [], error: refusal(result, "read", resource) };
     const ownSource = resource.name === null ? "DYNAMIC_DEFAULT_BROKER_CONFIG" : OWN_SOURCE[resource.type];
-    const configs = result.configs.map(
-      ({ name, value, source, sensitive, synonyms, type }): Config => ({
+    const configs = result.configs.map((entry): Config => {
+      const { name, value, source, sensitive, synonyms, type } = entry;
+      const own = sourceOf(source) === ownSource;
+      const known = converted.get(entry);
+      if (known?.own === own) return known;
+      const config = {
         key: name,
         value,
         source: sourceOf(source),
         kind: KINDS[type] ?? "text",
         sensitive,
-        own: sourceOf(source) === ownSource,
+        own,
         synonyms: synonyms.map(({ name, value, source }) => ({ key: name, value, source: sourceOf(source) })),
-      }),
-    );
+      };
+      converted.set(entry, config);
+      return config;
+    });
     return { resource, configs };
   });
 }

@@ -22,7 +22,7 @@ import { createTopics, describeConfigs, electLeaders } from "../protocol/admin-a
 import { byTopic } from "../protocol/by-topic.ts";
 import { type Attempt, CODE, check, type Outcome, protocolError } from "../protocol/error-codes.ts";
 import * as apis from "../protocol/topic-apis.ts";
-import { WIRE_TYPE } from "./resources.ts";
+import { describingBatches, WIRE_TYPE } from "./resources.ts";
 
 /** A KRaft operation may write 10,000 records: one for each topic, partition and config. */
 export const RECORDS_PER_REQUEST = 5000;
@@ -47,9 +47,10 @@ export async function detailTopics(
     ({ name }) => name,
   );
   const resources = names.map((resourceName) => ({ resourceType: WIRE_TYPE.topics, resourceName, keys: null }));
-  const { results } = await router.anyBroker((link) =>
-    link.send(describeConfigs, { resources, includeSynonyms: false, includeDocumentation: false }),
+  const answers = router.inParallel(describingBatches(resources), (link, batch) =>
+    link.send(describeConfigs, { resources: batch, includeSynonyms: false, includeDocumentation: false }),
   );
+  const results = (await Promise.all(answers)).flatMap(({ results }) => results);
   const described = new Map(results.map((result) => [result.resourceName, result]));
   return names.flatMap((topic) => {
     const [parts = [], result] = [pieces.get(topic), described.get(topic)];

@@ -12,6 +12,7 @@ export type Metadata = ReturnType<typeof metadata.decode>;
 const RETRY_FOR_MS = 3000;
 const RETRY_PAUSE_MS = 200;
 const MOST_FALLBACK_BROKERS = 8;
+export const PARALLEL_LINKS = 3;
 
 /** Knows where the brokers are, keeps one link to each, and picks the link for a request. */
 export class Router {
@@ -46,6 +47,25 @@ export class Router {
         this.metadataLink = await this.activeIfController(await this.firstToAnswer());
       return call(this.metadataLink);
     });
+  }
+
+  /**
+   * A broker answers one connection's requests in turn, and takes long over the configs of many topics. This shares the
+   * batches among a few connections to one broker, and keeps their order. If it takes no more connections, one serves.
+   */
+  inParallel<Batch, T>(batches: readonly Batch[], call: (link: Link, batch: Batch) => Promise<T>): Promise<T>[] {
+    return batches.map((batch, at) =>
+      this.anyBroker(async (first) => {
+        const link = this.linkTo(first.address, at % PARALLEL_LINKS);
+        return call(
+          await link.ready.then(
+            () => link,
+            () => first,
+          ),
+          batch,
+        );
+      }),
+    );
   }
 
   /** KRaft brokers forward these requests. In ZooKeeper mode only the controller takes them, and the others say so. */
@@ -137,10 +157,10 @@ export class Router {
     }
   }
 
-  private linkTo(address: Address): Link {
+  private linkTo(address: Address, copy = 0): Link {
     if (this.closed)
       throw new ClusterError({ code: "CLOSED", message: "The connection is closed." }, { retriable: true });
-    const key = formatAddress(address);
+    const key = `${formatAddress(address)} ${copy}`;
     const open = this.links.get(key);
     if (open && !open.closed) return open;
     const link = new Link(address, this.settings);

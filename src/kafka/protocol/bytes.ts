@@ -1,39 +1,44 @@
 /** Big-endian primitives of Kafka's wire format. */
 
 export class ByteWriter {
-  private readonly parts: Buffer[] = [];
+  private bytes = Buffer.allocUnsafe(256);
+  private size = 0;
 
   raw(bytes: Buffer): void {
-    this.parts.push(bytes);
+    const at = this.reserve(bytes.length);
+    this.bytes.set(bytes, at);
   }
 
   int(size: 1 | 2 | 4, value: number): void {
-    const bytes = Buffer.allocUnsafe(size);
-    bytes.writeIntBE(value, 0, size);
-    this.raw(bytes);
+    const at = this.reserve(size);
+    this.bytes.writeIntBE(value, at, size);
   }
 
   int64(value: number): void {
-    const bytes = Buffer.allocUnsafe(8);
-    bytes.writeBigInt64BE(BigInt(value));
-    this.raw(bytes);
+    const at = this.reserve(8);
+    this.bytes.writeBigInt64BE(BigInt(value), at);
   }
 
   float64(value: number): void {
-    const bytes = Buffer.allocUnsafe(8);
-    bytes.writeDoubleBE(value);
-    this.raw(bytes);
+    const at = this.reserve(8);
+    this.bytes.writeDoubleBE(value, at);
   }
 
   unsignedVarint(value: number): void {
-    const bytes: number[] = [];
-    let rest = value;
-    for (; rest >= 0x80; rest >>>= 7) bytes.push((rest & 0x7f) | 0x80);
-    this.raw(Buffer.from([...bytes, rest]));
+    const at = this.reserve(1);
+    this.bytes[at] = value < 0x80 ? value : (value & 0x7f) | 0x80;
+    if (value >= 0x80) this.unsignedVarint(value >>> 7);
   }
 
   finish(): Buffer {
-    return Buffer.concat(this.parts);
+    return this.bytes.subarray(0, this.size);
+  }
+
+  /** Where they go. It may replace `bytes`, so call it first. */
+  private reserve(size: number): number {
+    this.size += size;
+    if (this.size > this.bytes.length) this.bytes = Buffer.concat([this.bytes], 2 * this.size);
+    return this.size - size;
   }
 }
 

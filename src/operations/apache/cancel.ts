@@ -14,7 +14,7 @@ import { Disks } from "../read/log-dirs.ts";
 import { rejectionLines } from "./execute.ts";
 import type { Session } from "./session.ts";
 
-const STALE_METADATA_POLLING = { everyMs: 10, withinMs: 3000 };
+const STALE_METADATA_POLLING = { everyMs: 3, withinMs: 3000 };
 
 /** What `--cancel` finds to stop, among a plan's moves, or without a plan, in the whole cluster. */
 export interface Active {

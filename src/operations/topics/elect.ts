@@ -8,7 +8,7 @@ import {
   partitionName,
 } from "../../model/cluster/partition.ts";
 import type { Election, ElectionType } from "../../model/cluster/topic-admin.ts";
-import { unique } from "../../model/collections.ts";
+import { unique, without } from "../../model/collections.ts";
 import { ClusterError, OperatorError } from "../../model/errors.ts";
 import { brokersPhrase, counted, linesByTopic } from "../../model/words.ts";
 import { readExistingState } from "../apache/session.ts";
@@ -39,7 +39,7 @@ export async function electLeaders(env: Environment, request: ElectionRequest): 
   const [leftOut, foreseen] = [having(expected, "demoted"), type === "unclean" ? having(expected, "elected") : []];
   if (dryRun) await checkAcls(env, [{ operation: "Alter" }], true);
   warnOfDemoted(env, leftOut, known);
-  warnOfLoss(env, foreseen, known);
+  warnOfLoss(env, foreseen, known, live);
   if (dryRun) return expected.sort(comparePartitions);
 
   // Asked for all, Kafka would elect the demoted brokers too.
@@ -52,6 +52,7 @@ export async function electLeaders(env: Environment, request: ElectionRequest): 
       env,
       elected.filter((one) => !named.has(partitionName(one))),
       known,
+      live,
     );
   const awaited = byPartitionName(elected);
   await untilShown(env, topicsOf(elected), (topics) =>
@@ -118,14 +119,24 @@ function warnOfDemoted({ reporter }: Environment, leftOut: readonly PartitionRef
   });
 }
 
-function warnOfLoss({ reporter }: Environment, losing: readonly PartitionRef[], known: States): void {
+function warnOfLoss(
+  { reporter }: Environment,
+  losing: readonly PartitionRef[],
+  known: States,
+  live: readonly BrokerId[],
+): void {
   if (losing.length === 0) return;
   reporter.warn({
     code: "RECORDS_AT_RISK",
     message: `An unclean election can lose records of ${counted(losing.length, "partition")}, acknowledged ones too:`,
     details: losing.map((ref) => {
-      const { isr = [], leader } = known.get(partitionName(ref)) ?? {};
-      return partitionName(ref) + (isr.length > 0 && leader === null ? `: last in sync on ${brokersPhrase(isr)}` : "");
+      // With eligible leader replicas, Kafka empties the ISR.
+      const { isr = [], replicas = [] } = known.get(partitionName(ref)) ?? {};
+      const down = without(isr.length > 0 ? isr : replicas, live);
+      return (
+        partitionName(ref) +
+        (down.length > 0 ? `: its newest records are on ${brokersPhrase(down).replace(/ and /, " or ")}` : "")
+      );
     }),
     next: "The new leader was not in sync, and what it lacks is deleted from the other replicas when they return.",
   });
