@@ -6,7 +6,7 @@ import { helpTexts } from "../support/help-texts.ts";
 const completion = (...args: string[]) => runCommand(["completion", ...args], { name: "kafka-ballast" });
 const FLAGS = [...(await helpTexts())]
   .filter(([name]) => name !== "kafka-ballast")
-  .map(([name, help]) => [name, help.split(/^Examples/m)[0].match(/(?<=^ {2}(?:-\w, )?)--[a-z-]+/gm)]);
+  .map(([name, help]) => [name, help.split(/^Examples/m)[0].match(/(?<=^ {2}(?:-\w, )?)--[a-z.-]+/gm)]);
 
 let script: string;
 beforeAll(async () => {

@@ -1,5 +1,4 @@
 import { liveIds, type PartitionState } from "../../model/cluster/cluster.ts";
-import { isConnectionFailure } from "../../model/cluster/connection.ts";
 import {
   type BrokerId,
   byPartitionName,
@@ -27,11 +26,11 @@ export interface ElectionRequest {
 export async function electLeaders(env: Environment, request: ElectionRequest): Promise<Election[]> {
   const { cluster } = env;
   const { type, partitions, dryRun } = request;
+  const live = liveIds(await cluster.describeBrokers());
   // Kafka chooses an unclean leader itself, and a demoted one is better than none.
   const demoted = type === "preferred" ? await readDemoted(env) : [];
   const looks = dryRun || type === "unclean" || demoted.length > 0;
   const states = looks ? (await cluster.describeTopics(partitions && topicsOf(partitions))).partitions : [];
-  const live = looks ? liveIds(await cluster.describeBrokers()) : [];
   const known = byPartitionName(states);
   const expected = (partitions ?? states)
     .map((ref) => expectedElection(ref, known.get(partitionName(ref)), { type, live, demoted }))
@@ -99,7 +98,7 @@ async function readDemoted(env: Environment): Promise<readonly BrokerId[]> {
   try {
     return (await readExistingState(env))?.state.demoted ?? [];
   } catch (error) {
-    if (!(error instanceof OperatorError) || isConnectionFailure(error)) throw error;
+    if (!(error instanceof OperatorError)) throw error;
     const message = `${error.message} Going on without the demotions that it may hold.`;
     env.reporter.warn({ code: "STATE_UNREADABLE", message });
     return [];

@@ -81,7 +81,7 @@ export function heavyFindings(levels: readonly GoalLevels[], isLevel: (levels: G
       details: setAside.map(
         ({ name, load }) => `${name} alone is ${formatGoalLoad(goal, load)}, which fills a broker's share`,
       ),
-      next: "For a more even cluster, give such a topic more partitions, or spread its keys better.",
+      next: "For a more even cluster, give such a topic more partitions with kafka-topics --alter, or spread its keys better.",
     });
   });
 }

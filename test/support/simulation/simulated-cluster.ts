@@ -276,7 +276,8 @@ export class SimulatedCluster implements Cluster {
 
   addPartitions(requests: readonly TopicRequest[], { validateOnly = false }: WriteOptions): Promise<TopicAnswer[]> {
     const perform = (): TopicAnswer[] => requests.map((request) => addPartitions(this.kafka, request, validateOnly));
-    return this.call(validateOnly ? "validatePartitions" : "addPartitions", perform, requests);
+    const items = requests.map((request) => ({ ...request, configs: [...(request.configs ?? [])] }));
+    return this.call(validateOnly ? "validatePartitions" : "addPartitions", perform, items);
   }
 
   deleteTopics(names: readonly string[]): Promise<Deletion[]> {
