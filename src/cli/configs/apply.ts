@@ -1,6 +1,7 @@
 import { applyProposal, propose } from "../../configs/apply.ts";
 import type { ConfigsContext } from "../../configs/context.ts";
 import { readApplyFile } from "../../formats/apply-file.ts";
+import { formatAddress } from "../../model/cluster/connection.ts";
 import { groupBy } from "../../model/collections.ts";
 import { type Change, FACTOR_KEY, isPending } from "../../model/config/change.ts";
 import { isResource } from "../../model/config/entities.ts";
@@ -10,8 +11,9 @@ import { shellWord } from "../../model/shell.ts";
 import { counted } from "../../model/words.ts";
 import { differenceJson } from "../../report/json/configs.ts";
 import { differenceLines } from "../../report/text/configs.ts";
+import { clusterLabel } from "../../report/text/style.ts";
 import { onCluster, scriptLines } from "../drop-in/script.ts";
-import { CONNECTION, flagOf } from "../flags/actions.ts";
+import { contextNameOf } from "../runtime/connection.ts";
 import { EXIT, type ExitCode } from "../runtime/context.ts";
 import type { ConfigsInvocation } from "./flags.ts";
 
@@ -36,7 +38,11 @@ export async function applyFile(invocation: ConfigsInvocation, place: ConfigsCon
   });
   const { changes, leftAlone, unmet } = proposal.difference;
   const commands = factorCommands(invocation, unmet);
-  const shown = scriptLines(differenceLines(proposal.difference, commands));
+  const cluster = clusterLabel(undefined, console);
+  const shown = scriptLines([
+    ...(cluster ? [`Apply ${path} to cluster ${cluster}`] : []),
+    ...differenceLines(proposal.difference, commands),
+  ]);
   console.result({ ...differenceJson(proposal.difference), commands }, () => shown);
 
   const pending = changes.filter(isPending).length;
@@ -64,10 +70,12 @@ export async function applyFile(invocation: ConfigsInvocation, place: ConfigsCon
 }
 
 /** For each declared factor that topics lack, the command that plans it. */
-function factorCommands({ given }: ConfigsInvocation, unmet: readonly Change[]): string[] {
-  const connection = given
-    .filter(({ name }) => CONNECTION.some((entry) => flagOf(entry) === `--${name}`))
-    .flatMap(({ name, value = "" }) => [`--${name}`, value]);
+function factorCommands({ flags }: ConfigsInvocation, unmet: readonly Change[]): string[] {
+  const connection = Object.entries({
+    "--context": contextNameOf(flags),
+    "--bootstrap-server": flags.bootstrapServer?.map(formatAddress).join(),
+    "--command-config": flags.commandConfig,
+  }).flatMap(([flag, value]) => (value === undefined ? [] : [flag, value]));
   const differing = unmet.filter(({ key }) => key === FACTOR_KEY);
   return [...groupBy(differing, ({ after }) => after ?? "")].map(([factor, alike]) => {
     // --topics takes regular expressions, in which a dot would match other topics too.

@@ -15,7 +15,7 @@ import { alterEntity } from "./alter.ts";
 import { describeEffective, describeQuotas, describeResources } from "./describe.ts";
 import { addConfigsFlags, type ConfigsFlags, type ConfigsInvocation } from "./flags.ts";
 import { settingsStore, topicStore } from "./stores.ts";
-import { ACTIONS, checkUsage, entityOf, quotaPartsOf, selectionOf } from "./usage.ts";
+import { ACTIONS, APACHE_FLAGS, checkUsage, entityOf, quotaPartsOf, selectionOf } from "./usage.ts";
 
 const EXAMPLES = `
 Examples, each with --bootstrap-server localhost:9092:
@@ -36,6 +36,7 @@ export const configs: CommandDefinition = defineScript<ConfigsFlags>({
   epilogue: EXAMPLES,
   writingActions: ["alter", "apply"],
   actions: ACTIONS,
+  apacheFlags: APACHE_FLAGS,
   addFlags: addConfigsFlags,
   checkUsage,
   failureStream: "stderr",
