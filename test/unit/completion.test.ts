@@ -65,7 +65,7 @@ test("bash offers the contexts that the file has now", () => {
 
 test("zsh's script names every flag", async () => {
   const { stdout } = await completion("zsh");
-  expect(stdout.match(/(?<=^ +'\*?)--[a-z-]+/gm)).toEqual(FLAGS.flatMap(([, flags]) => flags));
+  expect(stdout.match(/(?<=^ +'\*?)--[a-z.-]+/gm)).toEqual(FLAGS.flatMap(([, flags]) => flags));
 });
 
 test("another shell is refused", async () => {

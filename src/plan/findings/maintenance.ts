@@ -140,7 +140,7 @@ export function recoveryObstacles(context: PlanningContext, ids: readonly Broker
     "EMPTY_LEADER",
     (these) =>
       `Started with an empty disk, ${brokersPhrase(down)} could become the leader of ${these} now offline, and the other replicas would drop their data:`,
-    `First start ${brokersPhrase(unique(exposed.flatMap(othersOf)))}. Where that gives no leader, elect one with kafka-leader-election --election-type unclean --topic TOPIC --partition NUMBER, which loses only what it had not copied. If every copy is lost, delete the topic.`,
+    `First start ${brokersPhrase(unique(exposed.flatMap(othersOf)))}. Where that gives no leader, elect one with kafka-leader-election --topic TOPIC --partition NUMBER --election-type unclean, which loses only what it had not copied. If every copy is lost, delete the topic.`,
   );
 }
 
