@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { mkdtempSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { WireCluster } from "../../src/kafka/wire-cluster.ts";
 import { parseAddresses } from "../../src/model/cluster/connection.ts";
 import { runApacheAsShipped, type ApacheTool as Tool } from "../support/apache-tools.ts";
@@ -13,6 +14,8 @@ import { range } from "../support/random.ts";
 import { startTable } from "./table.ts";
 
 const ROUNDS = 5;
+/** The brokers are still creating and deleting files when an untimed step returns, and share our cores. */
+const SETTLING_MS = 300;
 const MANY_TOPICS = 1000;
 const [LARGE_TOPICS, PARTITIONS_EACH] = [40, 500];
 
@@ -51,11 +54,11 @@ async function compareAll(kafka: LocalKafka, fileOf: (name: string, content: obj
   ]);
 
   /** The two take turns, so that both meet the same load. `prepare` runs before each, untimed. */
-  async function compare(title: string, tool: Tool, args: string, expected: string, prepare = async () => {}) {
+  async function compare(title: string, tool: Tool, args: string, expected: string, prepare?: () => Promise<void>) {
     const times = [[], []];
     for (const _ of range(ROUNDS)) {
       for (const [side, run] of [apache, ours].entries()) {
-        await prepare();
+        await prepare?.().then(() => sleep(SETTLING_MS));
         const startMs = performance.now();
         const { code, stdout, stderr } = await run(tool, args);
         times[side].push(performance.now() - startMs);
