@@ -6,15 +6,17 @@ import { UNTHROTTLED } from "../../model/config/keys.ts";
 import type { SettingValues } from "../../model/config/setting-layers.ts";
 import { THROTTLE_KEY } from "../../model/config/setting-layers.ts";
 import { messageOf, OperatorError } from "../../model/errors.ts";
+import { monitoringOf } from "../../session/monitoring.ts";
 import { inSession } from "../../session/open.ts";
 import { checkFlags } from "../flags/actions.ts";
 import { newCommand, parseArguments } from "../flags/parse.ts";
 import { limitsOf } from "../flags/request.ts";
 import { shutdownOf } from "../flags/shutdown.ts";
-import { connectionOf, namedContextOf } from "../runtime/connection.ts";
+import { connectionOf, contextNameOf, namedContextOf } from "../runtime/connection.ts";
 import { Console } from "../runtime/console.ts";
 import { type CommandDefinition, type Context, EXIT, type ExitCode } from "../runtime/context.ts";
 import { ACTIONS, addFlags, type BalancerFlags, EPILOGUE } from "./flags.ts";
+import { notifyUrlOf } from "./notify-flag.ts";
 
 const summary =
   "Run a service that keeps a cluster balanced, fills new brokers, and rebuilds the replicas of lost ones.";
@@ -75,16 +77,21 @@ async function runService(
     return EXIT.failed;
   } finally {
     await http?.close();
+    await service.close();
   }
 }
 
 async function optionsOf(flags: BalancerFlags, context: Context, console: EventLog): Promise<ServiceOptions> {
+  const notifyUrl = notifyUrlOf(flags, process.env);
   const limits = await limitsOf({ flags, console });
   const file = { ...(await contextSettingsOf(flags, console)), ...limits.settings.file, ...limits.settings.override };
   return {
     file,
     limits: { ...limits, settings: { file } },
     shutdown: shutdownOf(context, flags),
+    webhook: notifyUrl && (await context.webhookAt?.(notifyUrl)),
+    clusterName: contextNameOf(flags),
+    monitoring: await monitoringOf(context, flags),
     window: flags.window,
     unevenForMs: flags.unevenFor ?? DEFAULT_UNEVEN_FOR_MS,
     dryRun: flags.dryRun ?? false,

@@ -9,6 +9,7 @@ import { isMaintenance } from "../../model/operation/spec.ts";
 import { requestFor } from "../../operations/kinds/table.ts";
 import type { MoveRequest, RunOptions, Survey } from "../../operations/lifecycle/request.ts";
 import { surveyReadOnly, surveySnapshot } from "../../operations/read/survey.ts";
+import { monitoringOf } from "../../session/monitoring.ts";
 import { limitsOf, throttleOf } from "../flags/request.ts";
 import { namedContextOf } from "../runtime/connection.ts";
 import type { Invocation } from "../runtime/console.ts";
@@ -29,6 +30,7 @@ export async function requestOf(
     flags.plan === undefined ? undefined : await readPlan(flags.plan, (finding) => console.warn(finding));
   return requestFor(spec, {
     sampleMs: flags.sample,
+    monitoring: await monitoringOf(invocation.context, flags),
     throttle,
     throttleIsDefault: usual !== undefined,
     savedPlan,

@@ -1,4 +1,5 @@
 import type { HttpServer } from "../../balancer/http/server.ts";
+import type { Webhook } from "../../balancer/http/webhook.ts";
 import type { Clock } from "../../model/clock.ts";
 import type { Cluster } from "../../model/cluster/cluster.ts";
 import type { Address, ConnectionSettings } from "../../model/cluster/connection.ts";
@@ -8,6 +9,7 @@ import type { Reporter } from "../../model/operation/progress.ts";
 import type { Shutdown } from "../../model/operation/shutdown.ts";
 import type { Proposer } from "../../operations/lifecycle/request.ts";
 import type { Style } from "../../report/text/style.ts";
+import type { Machine } from "../../session/open.ts";
 import type { Actions } from "../flags/actions.ts";
 
 export const EXIT = { done: 0, failed: 1, pending: 2, unfinished: 3, SIGHUP: 129, SIGINT: 130, SIGTERM: 143 } as const;
@@ -22,7 +24,7 @@ export interface Stream extends Style {
 }
 
 /** Everything that a command touches besides files, so that tests and the demo can hand it a simulated world. */
-export interface Context {
+export interface Context extends Pick<Machine, "connectPrometheus"> {
   readonly stdout: Stream;
   readonly stderr: Stream;
   /** Undefined unless stdin and stderr are both terminals. */
@@ -36,6 +38,7 @@ export interface Context {
   planAside?(): Promise<Proposer>;
   /** A simulated world has no ports. */
   listen?(balancer: Balancer, flags: HttpFlags, reporter: Reporter): Promise<HttpServer>;
+  webhookAt?(url: URL): Promise<Webhook>;
   shutdownBy(command: string, timeoutMs: number): Shutdown;
 }
 
@@ -51,4 +54,5 @@ export interface HttpFlags {
   readonly tlsCert?: string;
   readonly tlsKey?: string;
   readonly tokenFile?: string;
+  readonly readTokenFile?: string;
 }

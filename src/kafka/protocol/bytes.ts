@@ -2,7 +2,7 @@
 
 export class ByteWriter {
   private bytes = Buffer.allocUnsafe(256);
-  private size = 0;
+  private length = 0;
 
   raw(bytes: Buffer): void {
     const at = this.reserve(bytes.length);
@@ -25,20 +25,20 @@ export class ByteWriter {
   }
 
   unsignedVarint(value: number): void {
-    const at = this.reserve(1);
-    this.bytes[at] = value < 0x80 ? value : (value & 0x7f) | 0x80;
-    if (value >= 0x80) this.unsignedVarint(value >>> 7);
+    let rest = value;
+    for (; rest >= 0x80; rest >>>= 7) this.int(1, (rest & 0x7f) - 0x80);
+    this.int(1, rest);
   }
 
   finish(): Buffer {
-    return this.bytes.subarray(0, this.size);
+    return this.bytes.subarray(0, this.length);
   }
 
-  /** Where they go. It may replace `bytes`, so call it first. */
+  /** May replace the buffer, so it is called before that is read. */
   private reserve(size: number): number {
-    this.size += size;
-    if (this.size > this.bytes.length) this.bytes = Buffer.concat([this.bytes], 2 * this.size);
-    return this.size - size;
+    if (this.length + size > this.bytes.length) this.bytes = Buffer.concat([this.finish()], 2 * (this.length + size));
+    this.length += size;
+    return this.length - size;
   }
 }
 
@@ -78,7 +78,8 @@ export class ByteReader {
   }
 
   int64(): number {
-    return Number(this.bytes.readBigInt64BE(this.advance(8)));
+    const at = this.advance(8);
+    return this.bytes.readInt32BE(at) * 2 ** 32 + this.bytes.readUInt32BE(at + 4);
   }
 
   float64(): number {

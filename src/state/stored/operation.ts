@@ -20,8 +20,8 @@ import {
 
 /** An operation as it is stored: when it is submitted, while it runs, and in the history. */
 
-/** `log-dirs` is stored as `levelsDirs`. */
-const goals = z.array(z.enum(GOAL_NAMES).exclude(["log-dirs"])).readonly();
+/** `log-dirs` and `cpu` are stored as `levelsDirs` and `levelsCpu`, which an older release passes over. */
+const goals = z.array(z.enum(GOAL_NAMES).exclude(["log-dirs", "cpu"])).readonly();
 
 export const moves = z
   .array(
@@ -78,6 +78,7 @@ export const terms = z.object({
   downtimeTopics: strings.optional(),
   stepGapMs: z.number().optional(),
   levelsDirs: z.boolean().optional(),
+  levelsCpu: z.boolean().optional(),
   rackAware: z.boolean(),
   replacements: byBroker(brokerId).readonly().optional(),
   removeVoter: z.literal(true).optional(),
