@@ -7,7 +7,7 @@ import { helpTexts } from "../support/help-texts.ts";
 const completion = (...args: string[]) => runCommand(["completion", ...args], { name: "kafka-ballast" });
 const FLAGS = [...(await helpTexts())]
   .filter(([name]) => name !== "kafka-ballast")
-  .map(([name, help]) => [name, help.split(/^Examples/m)[0].match(/(?<=^ {2}(?:-\w, )?)--[a-z-]+/gm)]);
+  .map(([name, help]) => [name, help.split(/^Examples/m)[0].match(/(?<=^ {2}(?:-\w, )?)--[a-z.-]+/gm)]);
 
 let script: string;
 beforeAll(async () => {
@@ -65,7 +65,7 @@ test("bash offers the contexts that the file has now", () => {
 
 test("zsh's script names every flag", async () => {
   const { stdout } = await completion("zsh");
-  expect(stdout.match(/(?<=^ +'\*?)--[a-z-]+/gm)).toEqual(FLAGS.flatMap(([, flags]) => flags));
+  expect(stdout.match(/(?<=^ +'\*?)--[a-z.-]+/gm)).toEqual(FLAGS.flatMap(([, flags]) => flags));
 });
 
 test("another shell is refused", async () => {
