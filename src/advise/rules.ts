@@ -11,14 +11,18 @@ import { MULTI_TENANCY_RULES } from "./multi-tenancy.ts";
 import { PLACEMENT_RULES } from "./placement.ts";
 import type { Rule } from "./rule.ts";
 import { type SizingFacts, TOO_FEW_PARTITIONS } from "./sizing.ts";
+import type { CapacityFacts, OutageFacts } from "./what-if.ts";
+import { BROKER_COUNT_RULES, OUTAGE_RULES } from "./what-if.ts";
 
 interface RuleTable {
   readonly cluster: readonly Rule<ClusterFacts>[];
   readonly sizing: readonly Rule<SizingFacts>[];
   readonly client: readonly Rule<ClientFacts>[];
+  readonly capacity: readonly Rule<CapacityFacts>[];
+  readonly outage: readonly Rule<OutageFacts>[];
 }
 
-/** Every rule, in the order of docs/advisor.md. */
+/** Every rule, in the order of docs/advisor.md and docs/capacity.md. */
 export const RULES: RuleTable = {
   cluster: [
     ...DURABILITY_RULES,
@@ -34,9 +38,13 @@ export const RULES: RuleTable = {
     ...PRODUCER_RULES.map((rule) => onlyFor("isProducer", rule)),
     ...CONSUMER_RULES.map((rule) => onlyFor("isConsumer", rule)),
   ],
+  capacity: BROKER_COUNT_RULES,
+  outage: OUTAGE_RULES,
 };
 
-export const RULE_IDS: readonly string[] = [...RULES.cluster, ...RULES.sizing, ...RULES.client].map(({ id }) => id);
+export const RULE_IDS: readonly string[] = Object.values(RULES).flatMap((rules: readonly { id: string }[]) =>
+  rules.map(({ id }) => id),
+);
 
 function onlyFor(role: "isProducer" | "isConsumer", rule: Rule<ClientFacts>): Rule<ClientFacts> {
   return {

@@ -49,10 +49,13 @@ export async function validate(snapshot: Snapshot, plan: Plan): Promise<readonly
 }
 
 /** A caller may have edited the moves, so they are checked as a file's are. */
-export function savedPlanOf({ clusterId, moves }: Plan): SavedPlan {
+export function savedPlanOf({ clusterId, addedBrokers, moves }: Plan): SavedPlan {
   // Whatever is no list of objects is passed on as it is, to be refused in a file's words.
   const partitions = Array.isArray(moves)
     ? moves.map((move) => (move?.logDirs ? { ...move, log_dirs: move.logDirs } : move))
     : moves;
-  return planOf({ flag: "The library", path: "plan" }, { cluster_id: clusterId, partitions });
+  return planOf(
+    { flag: "The library", path: "plan" },
+    { cluster_id: clusterId, added_brokers: addedBrokers, partitions },
+  );
 }

@@ -1,8 +1,10 @@
+import { liveIds } from "../model/cluster/cluster.ts";
 import { type BrokerId, byPartitionName, isOwnTopic, partitionName } from "../model/cluster/partition.ts";
 import type { Partition, Snapshot } from "../model/cluster/snapshot.ts";
-import { sameMembers, sameOrder } from "../model/collections.ts";
+import { sameMembers, sameOrder, without } from "../model/collections.ts";
 import { OperatorError } from "../model/errors.ts";
 import { isElection, type SavedPlan } from "../model/operation/plan.ts";
+import { brokersPhrase } from "../model/words.ts";
 
 const PLAN_AGAIN = "Plan again with a dry run and --output FILE, and review the new plan.";
 
@@ -16,6 +18,7 @@ export function remainingTargets(
   asGiven = false,
 ): Map<Partition, readonly BrokerId[]> {
   checkPlanCluster(plan, snapshot.clusterId);
+  checkPlanBrokers(plan, liveIds(snapshot));
   const partitions = byPartitionName(snapshot.partitions);
   const targets = new Map<Partition, readonly BrokerId[]>();
   const differences: string[] = [];
@@ -46,6 +49,17 @@ export function refuseStale(differences: readonly string[]): void {
     message: "The plan is out of date.",
     details: differences,
     next: PLAN_AGAIN,
+  });
+}
+
+/** Even a plan that gives them nothing has shared out the load as if they were there. */
+function checkPlanBrokers({ addedBrokers = [] }: SavedPlan, live: readonly BrokerId[]): void {
+  const missing = without(addedBrokers, live);
+  if (missing.length === 0) return;
+  throw new OperatorError({
+    code: "BROKERS_MISSING",
+    message: `The plan was made with --add-brokers, and needs ${brokersPhrase(missing)} to be up. Nothing has changed.`,
+    next: `Start ${missing.length === 1 ? "that broker" : "those brokers"} first, or plan again without --add-brokers.`,
   });
 }
 

@@ -1,3 +1,4 @@
+import { addedIdsOf } from "../model/cluster/added-brokers.ts";
 import { lateReplicas } from "../model/cluster/observers.ts";
 import type { BrokerId } from "../model/cluster/partition.ts";
 import { type Partition, willBeInSync } from "../model/cluster/snapshot.ts";
@@ -24,6 +25,7 @@ import { leadersOf } from "./elections.ts";
 import { measureGoals } from "./goals/measure.ts";
 import { dirChangesOf, measureLogDirGoal } from "./log-dirs/usage.ts";
 import type { PlanResult, Targets } from "./targets.ts";
+import { networkChanges } from "./what-if/loads.ts";
 
 export function summarizePlan(
   { context, moves, targets, leastBytes, leastBytesByPool }: Omit<PlanResult, "warnings" | "leftBehind">,
@@ -51,8 +53,10 @@ export function summarizePlan(
   const forcedCopies = ({ from, replicas }: Move): number =>
     Math.max(0, replicas.length - from.filter((id) => !context.isLeaving(id)).length);
   const balance = context.options.rebalance && balanceOf(context, targets, moves);
+  const [addedBrokers, networkOf] = [addedIdsOf(context.snapshot), networkChanges(context, targets)];
   return {
     clusterId: context.snapshot.clusterId,
+    ...(addedBrokers.length > 0 && { addedBrokers }),
     variant: reopens ? "rollback" : asGiven ? "reassignment" : undefined,
     maintenance: maintenance && summarizeMaintenance(context, maintenance, targets),
     emptying: context.options.emptying,
@@ -89,11 +93,12 @@ export function summarizePlan(
       (1000 * Math.max(0, ...resyncBytes)) / throttleBytesPerSec,
     brokers: context.brokers
       .toSorted((a, b) => a.id - b.id)
-      .map(({ id, rack, live, excluded, cordoned, diskBytes, otherBytes = 0 }) => ({
+      .map(({ id, rack, live, added, excluded, cordoned, diskBytes, otherBytes = 0 }) => ({
         id,
         rack,
         live,
         leaving: context.isLeaving(id),
+        added,
         replacedBy: context.replacements?.[id],
         excluded: Boolean(excluded || cordoned),
         demoted: context.isDemoted(id),
@@ -102,6 +107,7 @@ export function summarizePlan(
         before: before.get(id) as BrokerLoad,
         after: after.get(id) as BrokerLoad,
         actualLeaders: { before: leading.before.of(id), after: leading.after.of(id) },
+        network: networkOf(id),
       })),
   };
 }

@@ -1,8 +1,14 @@
 import { type Advice, type Audit, type Gap, SEVERITIES } from "../model/advice.ts";
 import type { Json } from "./json/findings.ts";
+import type { Section } from "./review/review.ts";
 import { firstLines } from "./text/style.ts";
 
 /** What every form of an audit says alike. */
+
+/** An audit whose results need tables. */
+export interface AuditReport extends Audit {
+  readonly sections?: readonly Section[];
+}
 
 const MOST_LINES = 12;
 

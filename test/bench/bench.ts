@@ -1,6 +1,6 @@
-// npm run bench [planning] [simulation] [readers] [kafka] [restart] [drop-in] [advisor] [status] [service] [executable]: prints the tables of docs/performance.md.
+// npm run bench [planning] [simulation] [readers] [kafka] [restart] [drop-in] [advisor] [capacity] [status] [service] [executable]: prints the tables of docs/performance.md.
 import { cpus } from "node:os";
-import { benchAdvisor } from "./advisor.ts";
+import { benchAdvisor, benchCapacity } from "./advisor.ts";
 import { benchDropIn } from "./drop-in.ts";
 import { benchExecutable } from "./executable.ts";
 import { benchOnKafka } from "./on-kafka.ts";
@@ -21,6 +21,7 @@ if (wanted("kafka")) await benchOnKafka();
 if (wanted("restart")) await benchRestart();
 if (wanted("drop-in")) await benchDropIn();
 if (wanted("advisor")) benchAdvisor();
+if (wanted("capacity")) benchCapacity();
 if (wanted("status")) await benchStatus();
 if (wanted("service")) await benchService();
 if (wanted("executable")) benchExecutable();

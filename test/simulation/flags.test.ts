@@ -66,6 +66,12 @@ const BESIDE: Record<string, string> = {
   ...Object.fromEntries(
     ["--check", "--exclude-topics", "--disable-rack-aware"].map((flag) => [`status ${flag}`, "--disk-size=60MiB"]),
   ),
+  "--capacity --check": "--disk-size=60MiB",
+  "--capacity --ignore": "--disk-size=60MiB --ignore=TOO_FEW_BROKERS",
+  "--lose --ignore": "--ignore=WOULD_GO_OFFLINE",
+  "--lose --min-isr": "--lose=1",
+  "--lose --disable-rack-aware": "--lose=1 --snapshot",
+  "--lose --placement": "--placement=@no-such.yaml",
   "top --by": "--by=bytes-in",
   "--log-dir": "--broker-id",
   "--topics-to-move-json-file": "---topics",
@@ -96,7 +102,7 @@ const SHOWN_ELSEWHERE = [
     "--all-brokers",
   ],
   // Their effect needs a Prometheus that has metrics.
-  ...["--clients", "--users"],
+  ...["--clients", "--users", "--max-cpu"],
   ...["--cluster --partition-rate", "--include --config", "--include --override"],
   // A dry run takes the flags of its real run.
   ...["--dead-after", "--yes", "--dry-run", "--reason"].map((flag) => `--rebalance-dry-run ${flag}`),
@@ -115,7 +121,7 @@ const commands = await Promise.all(
 
 function flagsOf(name: string, key: string, ...more: string[]) {
   const action = flagOf(key);
-  const isOffline = name === "advisor" && action !== "--cluster";
+  const isOffline = name === "advisor" && !["--cluster", "--capacity", "--lose"].includes(action);
   const needed = NEEDED[`${name} ${action}`]?.split(" ") ?? [];
   const all = [...(isOffline ? [] : ["--bootstrap-server"]), action, ...needed, ...more].filter(Boolean);
   const gone = [

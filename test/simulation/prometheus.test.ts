@@ -146,7 +146,12 @@ describe.runIf(hasPrometheus())("with a real Prometheus", () => {
       return { origin: client.origin, query };
     };
 
-  async function start(world: World, line: string, lab: string, { file = "", isDown = undefined } = {}) {
+  async function start(
+    world: World,
+    line: string,
+    lab: string,
+    { file = "", isDown = undefined, url = prometheus.url } = {},
+  ) {
     const [name, ...words] = line.split(" ");
     const definition = await SUBCOMMANDS.get(name)();
     const config = scratchFile("prometheus.yaml", `selector: lab="${lab}"\n${file}`);
@@ -156,7 +161,7 @@ describe.runIf(hasPrometheus())("with a real Prometheus", () => {
         connectConfigs: async () => fakeConfigAdmin({}, []),
         connectPrometheus: connectingIn(world, isDown),
       });
-    const args = [...words, "--prometheus", prometheus.url, "--prometheus-config", config].join(" ");
+    const args = [...words, "--prometheus", url, "--prometheus-config", config].join(" ");
     return world.start(args, { command: { run }, holdsClock: true });
   }
 
@@ -189,6 +194,20 @@ describe.runIf(hasPrometheus())("with a real Prometheus", () => {
       expect(snapshot.peak_of_seconds).toBe(3600);
     },
   );
+
+  test("--capacity and --lose judge that CPU, also of added brokers, and print no secret of the URL", async () => {
+    // Ten cores are busy at the peak, over four of them for orders-0, and each broker has eight.
+    const asked = "advisor --capacity --survive none --disk-size 1TB --growth 70% --max-cpu 95";
+    const { capacity } = await json(asked, "strimzi");
+    expect(capacity).toMatchObject({ set_by: "cpu", commands: [expect.any(String), expect.any(String)] });
+    expect(capacity.commands[1]).toContain(`--prometheus ${prometheus.url} --prometheus-config`);
+    const url = prometheus.url.replace("//", "//me:secret@");
+    const { stdout } = await (await start(cluster(), asked, "strimzi", { url })).finished;
+    expect([stdout.includes("--prometheus URL"), stdout.includes("secret")]).toEqual([true, false]);
+
+    const { findings } = await json("advisor --lose 3 --add-brokers 4=zone-c", "strimzi");
+    expect(findings).toMatchObject([{ id: "WOULD_OVERLOAD", evidence: [expect.stringContaining("broker 1, cpu")] }]);
+  });
 
   test.each(["agent", "strimzi", "msk"])("%s: each broker's peak CPU and its cores", async (lab) => {
     const snapshot = await exported(lab);

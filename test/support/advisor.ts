@@ -1,10 +1,14 @@
 import { advisor } from "../../src/cli/advisor/command.ts";
 import { captureOutput } from "./captured-output.ts";
+import { VirtualClock } from "./simulation/virtual-clock.ts";
 
 /** The real command in this process, where it needs no cluster. */
 export async function advise(args: string, ...verbatim: string[]) {
   const { output, streams } = captureOutput();
-  const code = await advisor.run("kafka-advisor", [...args.split(" ").filter(Boolean), ...verbatim], streams);
+  const code = await advisor.run("kafka-advisor", [...args.split(" ").filter(Boolean), ...verbatim], {
+    ...streams,
+    clock: new VirtualClock(),
+  });
   return { code, ...output };
 }
 

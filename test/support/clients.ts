@@ -55,10 +55,11 @@ export function createTopic(kafka: LocalKafka, topic: string, layout: number[][]
   });
 }
 
-export function producerOf(kafka: LocalKafka) {
+export function producerOf(kafka: LocalKafka, options = {}) {
   return clientsOf(kafka).producer({
     allowAutoTopicCreation: false,
     createPartitioner: kafkajs.Partitioners.DefaultPartitioner,
+    ...options,
   });
 }
 

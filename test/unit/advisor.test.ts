@@ -227,7 +227,7 @@ test.each([
 });
 
 test("the manual lists every rule with its severity, and every flag", async () => {
-  const manual = readFileSync("docs/advisor.md", "utf8");
+  const manual = readFileSync("docs/advisor.md", "utf8") + readFileSync("docs/capacity.md", "utf8");
   const rows = [...manual.matchAll(/^\| `([A-Z_]+)` +\| (\w+)/gm)].map(([, id, severity]) => ({ id, severity }));
   expect(rows).toEqual(Object.values(RULES).flatMap((rules) => rules.map(({ id, severity }) => ({ id, severity }))));
   const flags = (await advise("--help")).stdout.match(/(?<=^ {2})--[a-z-]+/gm);

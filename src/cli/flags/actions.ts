@@ -38,6 +38,7 @@ export const CLUSTER_OR_FILE = [...CLUSTER, "--snapshot", "--log-dirs"];
 export const BROKER_FACTS = ["--racks", "--disable-rack-aware", "--disk-size"];
 export const SETTINGS = ["--config", "--override"];
 export const LEVELLING = ["--goals", "--tolerance", "--topics", "--exclude-topics"];
+export const IN_DRY_RUN = ["--add-brokers with --dry-run", "--add-brokers with --snapshot"];
 export const PROMETHEUS = [
   "--prometheus",
   "--prometheus-window with --prometheus",
@@ -53,6 +54,7 @@ export const PLANNED = [
   "--yes",
   "--wait-timeout",
   "--no-wait",
+  ...IN_DRY_RUN,
   "--reason",
 ];
 export const COPYING = ["--throttle", "--max-throttle", "--max-moves-per-broker", "--dead-after"];

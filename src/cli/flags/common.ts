@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import type { AddedBrokers } from "../../model/cluster/added-brokers.ts";
 import { type Address, parseAddresses } from "../../model/cluster/connection.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { oneOf, parseThrottle } from "../../model/config/settings.ts";
@@ -8,7 +9,7 @@ import { parseTopicPatterns } from "../../model/topic-patterns.ts";
 import { parseBytesPerSec, parseDurationMs, parseWholeNumber } from "../../model/units.ts";
 import type { MonitoringFlags } from "../../session/monitoring.ts";
 import { repeatableFlag, valueFlag } from "./parse.ts";
-import { parseDiskSizes, parseGoals, parseOverride, parsePercent, parseRacks } from "./values.ts";
+import { parseAddedBrokers, parseDiskSizes, parseGoals, parseOverride, parsePercent, parseRacks } from "./values.ts";
 
 export const FORMATS = ["text", "json", "markdown", "html"] as const;
 export type Format = (typeof FORMATS)[number];
@@ -31,6 +32,7 @@ export interface CommonFlags extends MonitoringFlags {
   readonly racks?: ReadonlyMap<BrokerId, string>;
   readonly disableRackAware?: boolean;
   readonly diskSize?: number | ReadonlyMap<BrokerId, number>;
+  readonly addBrokers?: AddedBrokers;
   readonly goals?: readonly GoalName[];
   readonly tolerance?: number;
   readonly topics?: readonly RegExp[];
@@ -107,6 +109,13 @@ export function addCommonFlags(command: Command): Command {
     )
     .option("--disable-rack-aware", "ignore racks")
     .addOption(valueFlag("--disk-size <size>", "disk capacity: 2TiB for all, or 1=2TiB,2=4TiB", parseDiskSizes))
+    .addOption(
+      valueFlag(
+        "--add-brokers <id=rack,...>",
+        "in a dry run, also plan with these empty brokers that do not exist yet, as in 7=a,8=b",
+        parseAddedBrokers,
+      ),
+    )
     .addOption(
       valueFlag("--goals <a,b>", `what to balance: ${GOAL_NAMES.join(", ")} (default: all but topics)`, parseGoals),
     )

@@ -34,7 +34,7 @@ export async function limitsOf({
       flags.placement === undefined
         ? undefined
         : await (await import("../../formats/placement-file.ts")).readPlacementFile("--placement", flags.placement),
-    facts: { racks: flags.racks, diskBytes: flags.diskSize },
+    facts: { racks: flags.racks, diskBytes: flags.diskSize, added: flags.addBrokers },
     rackAware: !flags.disableRackAware,
     maxMovesPerBroker: flags.maxMovesPerBroker,
     copyWithinRack: flags.copyWithinRack,

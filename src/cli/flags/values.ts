@@ -1,3 +1,4 @@
+import type { AddedBrokers } from "../../model/cluster/added-brokers.ts";
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { firstRepeated } from "../../model/collections.ts";
 import { oneOf, splitList } from "../../model/config/settings.ts";
@@ -20,6 +21,13 @@ export function parseBrokerIds(text: string): BrokerId[] {
 
 export function parseRacks(text: string): Map<BrokerId, string> {
   return parseByBroker(text, "1=zone-a,2=zone-b", (rack) => rack);
+}
+
+export function parseAddedBrokers(text: string): AddedBrokers {
+  if (/^[\d\s,]+$/.test(text)) return new Map(parseBrokerIds(text).map((id) => [id, undefined]));
+  const added = parseByBroker(text, "7=zone-a,8=zone-b, or ids alone where there are no racks", (rack) => rack);
+  if (added.size === 0) throw new InvalidValue("name at least one broker, such as 7=zone-a");
+  return added;
 }
 
 export function parseDiskSizes(text: string): number | Map<BrokerId, number> {

@@ -104,19 +104,28 @@ async function withRestartCheck<T extends Survey>(
   return { ...proposal, warnings: [...proposal.warnings, ...warnings], risks };
 }
 
-function howToRun({ snapshot, logDirs, dryRun, output }: Invocation["flags"], { spec, planning }: MoveRequest): string {
+function howToRun(
+  { snapshot, logDirs, dryRun, output, addBrokers }: Invocation["flags"],
+  { spec, planning }: MoveRequest,
+): string {
   const isRebalance = spec.kind === "rebalance";
-  const previewFlags = Object.entries({ "--snapshot": snapshot, "--log-dirs": logDirs, "--dry-run": dryRun })
+  const previewFlags = Object.entries({
+    "--snapshot": snapshot,
+    "--log-dirs": logDirs,
+    "--dry-run": dryRun,
+    "--add-brokers": addBrokers,
+  })
     .filter(([, value]) => value !== undefined)
     .map(([flag]) => flag);
   // A snapshot shows the plan as our executor would run it, and takes the flags of that.
-  const waiting = spec.kind === "reassignment" && snapshot !== undefined ? "with --wait and " : "";
+  const waiting = spec.kind === "reassignment" && (snapshot !== undefined || addBrokers) ? "with --wait and " : "";
   const how = isRebalance
-    ? `with --rebalance and no dry run${logDirs === undefined ? "" : " or --log-dirs"}`
+    ? `with --rebalance and no dry run${logDirs === undefined ? "" : " or --log-dirs"}${addBrokers ? " or --add-brokers" : ""}`
     : `${waiting}without ${previewFlags.join(" or ")}`;
   const withPlan =
     output === undefined || output === "-" || planning.asGiven ? "" : `, with --plan ${output} in place of --output`;
-  return `Nothing has changed. To go ahead, run this ${snapshot === undefined ? "" : "on the cluster, "}${how}${withPlan}.`;
+  const first = addBrokers ? `start ${brokersPhrase([...addBrokers.keys()])}, and then ` : "";
+  return `Nothing has changed. To go ahead, ${first}run this ${snapshot === undefined ? "" : "on the cluster, "}${how}${withPlan}.`;
 }
 
 async function run(invocation: Invocation, connected: Connected, request: MoveRequest): Promise<ExitCode> {

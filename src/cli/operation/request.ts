@@ -56,7 +56,8 @@ export async function surveyFor(
   if (flags.snapshot === undefined) return withCluster(invocation, ({ env }) => surveyReadOnly(env, request));
   const { fill = [], replacements = {} } = request.planning;
   const planned = request.savedPlan?.moves.flatMap(({ replicas }) => replicas) ?? [];
-  const options = { ...flags, destinations: [...listed, ...fill, ...Object.values(replacements), ...planned] };
+  const named = [...listed, ...fill, ...Object.values(replacements), ...planned];
+  const options = { ...flags, destinations: named.filter((id) => !flags.addBrokers?.has(id)) };
   // Said at once, since what had to be guessed may explain a refusal.
   return surveySnapshot(await readSnapshot(flags.snapshot, options, (finding) => console.warn(finding)), request);
 }

@@ -10,7 +10,7 @@ import type { Run } from "./run.ts";
 const WORK: Readonly<Record<Action, (run: Run) => Promise<ExitCode>>> = {
   "--generate": async (run) => (await import("./generate.ts")).generate(run),
   "--execute": async (run) =>
-    run.flags.wait || run.flags.snapshot !== undefined
+    run.flags.wait || run.flags.snapshot !== undefined || run.flags.addBrokers
       ? (await import("./execute-and-wait.ts")).executeAndWait(run)
       : (await import("./execute.ts")).execute(run),
   "--verify": async (run) => (await import("./verify.ts")).verify(run),

@@ -19,7 +19,7 @@ import { planSourceOf, withSession } from "./session.ts";
 
 const RESULTS = { completed: "rebalanced", moving: "unfinished", mismatch: "failed" };
 
-/** The replicas go through our executor, to their brokers and log directories. Also the dry run on a snapshot. */
+/** The replicas go through our executor, to their brokers and log directories. Also the dry run on a snapshot, or with added brokers. */
 export async function executeAndWait(run: Run): Promise<ExitCode> {
   const { flags, context } = run;
   const plan = await readExecutable(run);
@@ -42,8 +42,9 @@ export async function executeAndWait(run: Run): Promise<ExitCode> {
       flags.waitTimeout && Math.max(1, flags.waitTimeout - (context.clock.monotonicMs() - startedAtMs));
     return { ...run, flags: { ...flags, waitTimeout } };
   };
-  const begun = flags.snapshot === undefined && plan.moves.length > 0 ? await prepare(run, plan) : [];
-  const checksFile = flags.disallowReplicationFactorChange && flags.snapshot !== undefined;
+  const isAsItIs = flags.snapshot === undefined && !flags.addBrokers;
+  const begun = isAsItIs && plan.moves.length > 0 ? await prepare(run, plan) : [];
+  const checksFile = flags.disallowReplicationFactorChange && !isAsItIs;
   let exitCode = await planAndRun(invocation, request, checksFile ? refuseFactorChanges : undefined);
   if (exitCode === EXIT.done && begun.length > 0) exitCode = await awaitBegun(withTimeLeft(), begun);
   const hasRun = exitCode === EXIT.done && !flags.dryRun && flags.snapshot === undefined;

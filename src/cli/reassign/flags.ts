@@ -42,7 +42,7 @@ export const APACHE_FLAGS = [
   ...["reassignment-json-file", "throttle", "replica-alter-log-dirs-throttle", "additional", "timeout"],
   ...["preserve-throttles", "disallow-replication-factor-change"],
 ];
-const PLANNING = ["snapshot", "log-dirs", "racks", "disk-size", "placement", "config", "override"];
+const PLANNING = ["snapshot", "log-dirs", "racks", "disk-size", "add-brokers", "placement", "config", "override"];
 const EXECUTOR = [
   "max-throttle",
   "max-moves-per-broker",

@@ -1,4 +1,5 @@
 import { assignmentJson, readTopicsToMove, repeatedIn } from "../../formats/plans/reassignment-file.ts";
+import { addedBrokerWarnings } from "../../model/cluster/added-brokers.ts";
 import { type BrokerId, byPartitionName, partitionName } from "../../model/cluster/partition.ts";
 import { holdersOf, type Snapshot } from "../../model/cluster/snapshot.ts";
 import { unique } from "../../model/collections.ts";
@@ -62,6 +63,7 @@ export async function generate(run: Run): Promise<ExitCode> {
   const moves = byPartitionName(summary.moves);
   const current = assignmentJson({ moves: partitions.map((p) => disks.located(p, holdersOf(p))) });
   const proposed = assignmentJson({
+    addedBrokers: summary.addedBrokers,
     moves: partitions.map((p) => ({ ...(moves.get(partitionName(p)) ?? p), from: undefined })),
   });
   print(
@@ -70,7 +72,11 @@ export async function generate(run: Run): Promise<ExitCode> {
     generatedLines(current, proposed),
     console.isForReview ? reviewOfProposal(snapshot, request.planning, summary, factor) : undefined,
   );
-  for (const finding of [...unmatchedTopicWarnings(snapshot, invocation.flags), ...generated.warnings])
+  for (const finding of [
+    ...addedBrokerWarnings(snapshot),
+    ...unmatchedTopicWarnings(snapshot, invocation.flags),
+    ...generated.warnings,
+  ])
     console.warn(finding);
   console.note(costOf(summary));
   return EXIT.done;

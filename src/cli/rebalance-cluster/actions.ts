@@ -8,6 +8,7 @@ import {
   CONNECTION,
   COPYING,
   HABITUAL,
+  IN_DRY_RUN,
   LEVELLING,
   MEASURING,
   PLANNED,
@@ -51,8 +52,11 @@ function exclusion(): Action {
 }
 
 export const ACTIONS: Actions = {
-  "--report": { uses: [...SURVEY, ...LEVELLING, "--placement", ...MEASURING, "--check"], ignores: IGNORED },
-  "--rebalance-dry-run": { uses: REBALANCE, ignores: IGNORED },
+  "--report": {
+    uses: [...SURVEY, ...LEVELLING, "--placement", ...MEASURING, "--check", "--add-brokers"],
+    ignores: IGNORED,
+  },
+  "--rebalance-dry-run": { uses: [...REBALANCE, "--add-brokers"], ignores: IGNORED },
   "--rebalance": { uses: REBALANCE, ignores: IGNORED },
   "--export-snapshot": {
     uses: [
@@ -73,6 +77,7 @@ export const ACTIONS: Actions = {
       ...SETTINGS,
       "--dry-run",
       "--check",
+      ...IN_DRY_RUN,
       "--reason",
     ],
     ignores: ["--command-config", ...BROKER_FACTS, "--yes", "--wait-timeout"],

@@ -13,6 +13,7 @@ import { OBSERVERS_IN_PLAN, readPlanDocument } from "./reassignment-file.ts";
 export const planSchema = z.object({
   version,
   cluster_id: text.nullish(),
+  added_brokers: list(index).nullish(),
   brokers: z.unknown().optional(),
   partitions: list(
     z.object(
@@ -57,15 +58,16 @@ export function planOf(source: Source, document: unknown): SavedPlan {
     const move = { topic, partition, replicas, from: from ?? undefined };
     return log_dirs?.some((dir) => dir !== "any") ? { ...move, logDirs: log_dirs } : move;
   });
-  return { clusterId: file.cluster_id ?? undefined, moves };
+  return { clusterId: file.cluster_id ?? undefined, addedBrokers: file.added_brokers ?? undefined, moves };
 }
 
-/** Apache's reassignment JSON, a partition to a line so that it diffs well. Apache ignores `cluster_id` and `from`. */
-export function formatPlan({ clusterId, moves }: SavedPlan): string {
+/** Apache's reassignment JSON, a partition to a line so that it diffs well. Apache ignores our own fields. */
+export function formatPlan({ clusterId, addedBrokers, moves }: SavedPlan): string {
   const cluster = clusterId === undefined ? "" : `"cluster_id":${JSON.stringify(clusterId)},`;
+  const added = addedBrokers ? `"added_brokers":${JSON.stringify(addedBrokers)},` : "";
   const lines = moves.map(
     ({ topic, partition, replicas, logDirs, from }) =>
       `\n${JSON.stringify({ topic, partition, replicas, log_dirs: logDirs, from })}`,
   );
-  return `{"version":1,${cluster}"partitions":[${lines.join(",")}\n]}\n`;
+  return `{"version":1,${cluster}${added}"partitions":[${lines.join(",")}\n]}\n`;
 }

@@ -30,7 +30,11 @@ export async function readReassignment(source: Source): Promise<{ plan: SavedPla
     const file = versionOne(document);
     const moves = entriesOf(file, "partitions", moveOf);
     const clusterId = file.cluster_id == null ? undefined : stringOf(file.cluster_id);
-    return { plan: { clusterId, moves }, warnings: "partitions" in file ? warnings : [...warnings, notAPlan(source)] };
+    const addedBrokers = file.added_brokers == null ? undefined : listOf(file.added_brokers, integerOf);
+    return {
+      plan: { clusterId, addedBrokers, moves },
+      warnings: "partitions" in file ? warnings : [...warnings, notAPlan(source)],
+    };
   });
 }
 
@@ -92,10 +96,11 @@ export function repeatedIn<T>(items: readonly T[]): T[] {
 }
 
 /** Apache's JSON, sorted. Our own keys appear only where the plan has them. */
-export function assignmentJson({ clusterId, moves }: SavedPlan): Fields {
+export function assignmentJson({ clusterId, addedBrokers, moves }: SavedPlan): Fields {
   return {
     version: 1,
     cluster_id: clusterId,
+    added_brokers: addedBrokers,
     partitions: moves.toSorted(comparePartitions).map(({ topic, partition, replicas, logDirs, from }) => ({
       topic,
       partition,

@@ -14,6 +14,8 @@ import { readLogDirs, withLogDirs } from "./log-dirs-file.ts";
 import { readDescribe } from "./topics-describe.ts";
 
 export interface SnapshotOptions {
+  /** The flag that names the file, if it is not `--snapshot`. */
+  readonly flag?: string;
   /** The path of saved `kafka-log-dirs` output. */
   readonly logDirs?: string;
   /** A listing cannot show a broker that holds nothing, so these add one. */
@@ -35,7 +37,7 @@ export async function readSnapshot(
   options: SnapshotOptions = {},
   warn?: (finding: Finding) => void,
 ): Promise<Snapshot> {
-  const source = { flag: "--snapshot", path };
+  const source = { flag: options.flag ?? "--snapshot", path };
   const content = await readContent(source);
   const logDirs = options.logDirs === undefined ? undefined : await readLogDirs(options.logDirs);
   const noted = ({ snapshot, warnings }: { snapshot: Snapshot; warnings: Finding[] }): Snapshot => {

@@ -1,24 +1,33 @@
 import { OperatorError } from "../errors.ts";
 import { brokersPhrase } from "../words.ts";
+import type { AddedBrokers } from "./added-brokers.ts";
+import { addedBroker, checkAddedBrokers } from "./added-brokers.ts";
 import { withDiskSize } from "./log-dirs.ts";
 import type { BrokerId } from "./partition.ts";
 import type { Broker, Snapshot } from "./snapshot.ts";
 
-/** What the operator knows and the cluster or file does not say: `--racks` and `--disk-size`. */
+/** What the operator knows and the cluster or file does not say: `--racks`, `--disk-size` and `--add-brokers`. */
 export interface BrokerFacts {
   readonly racks?: ReadonlyMap<BrokerId, string>;
   readonly diskBytes?: number | ReadonlyMap<BrokerId, number>;
+  /** Only in a dry run, and so never on record. */
+  readonly added?: AddedBrokers;
 }
 
 export function withBrokerFacts(snapshot: Snapshot, facts: BrokerFacts): Snapshot {
-  return { ...snapshot, brokers: snapshot.brokers.map((broker) => withDisk(withRack(broker, facts), facts)) };
+  const known = snapshot.brokers.map((broker) => withDisk(withRack(broker, facts), facts));
+  const added = [...(facts.added ?? [])].map(([id, rack = facts.racks?.get(id)]) =>
+    withDisk(withRack(addedBroker(id, rack, known), facts), facts),
+  );
+  return { ...snapshot, brokers: [...known, ...added] };
 }
 
 /** Refuses ids that are probably typos. */
-export function checkBrokerFacts({ racks, diskBytes }: BrokerFacts, knownIds: readonly BrokerId[]): void {
+export function checkBrokerFacts({ racks, diskBytes, added }: BrokerFacts, knownIds: readonly BrokerId[]): void {
+  checkAddedBrokers(added, knownIds);
   const named = { "--racks": racks, "--disk-size": typeof diskBytes === "number" ? undefined : diskBytes };
   for (const [flag, values] of Object.entries(named)) {
-    const unknown = [...(values?.keys() ?? [])].filter((id) => !knownIds.includes(id));
+    const unknown = [...(values?.keys() ?? [])].filter((id) => !knownIds.includes(id) && !added?.has(id));
     if (unknown.length === 0) continue;
     throw new OperatorError({
       code: "UNKNOWN_BROKER",

@@ -5,6 +5,8 @@ export interface Broker {
   readonly id: BrokerId;
   readonly rack?: string;
   readonly live: boolean;
+  /** It does not exist: a dry run plans as if it did. */
+  readonly added?: boolean;
   /** Kafka refuses any replica list that names an unregistered broker. */
   readonly unregistered?: boolean;
   /** Marked in our state as taking no new replicas. */

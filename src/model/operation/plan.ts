@@ -9,6 +9,8 @@ import type { Maintenance } from "./marks.ts";
 
 export interface SavedPlan {
   readonly clusterId?: string;
+  /** The brokers of `--add-brokers`. It is refused until all of them are up. */
+  readonly addedBrokers?: readonly BrokerId[];
   readonly moves: readonly SavedMove[];
 }
 
@@ -115,11 +117,17 @@ export interface BrokerLoad {
   readonly bytes: number;
 }
 
+export interface NetworkLoad {
+  readonly inBytesPerSec: number;
+  readonly outBytesPerSec: number;
+}
+
 export interface BrokerChange {
   readonly id: BrokerId;
   readonly rack?: string;
   readonly live: boolean;
   readonly leaving: boolean;
+  readonly added?: boolean;
   readonly replacedBy?: BrokerId;
   readonly excluded: boolean;
   /** Once the plan has run. */
@@ -130,6 +138,8 @@ export interface BrokerChange {
   readonly after: BrokerLoad;
   /** The partitions that it leads, where a load's `leaders` are those that prefer it. */
   readonly actualLeaders: { readonly before: number; readonly after: number };
+  /** Set in a removal where the traffic is known. */
+  readonly network?: Readonly<Record<"before" | "after", NetworkLoad>>;
 }
 
 export interface Level {
@@ -235,6 +245,7 @@ export interface PlanSummary {
   /** Set where the plan levels the cluster. */
   readonly balance?: Balance;
   readonly clusterId?: string;
+  readonly addedBrokers?: readonly BrokerId[];
   readonly moves: readonly Move[];
   readonly replicasMoved: number;
   readonly leadersChanged: number;

@@ -1,3 +1,4 @@
+import { addedBrokerWarnings, withAddedCores } from "../../model/cluster/added-brokers.ts";
 import { checkBrokerFacts, withBrokerFacts } from "../../model/cluster/broker-facts.ts";
 import { liveIds } from "../../model/cluster/cluster.ts";
 import { isConnectionFailure } from "../../model/cluster/connection.ts";
@@ -33,10 +34,8 @@ export function surveySnapshot(given: Snapshot, { planning, facts, spec }: MoveR
   const ids = given.brokers.map(({ id }) => id);
   refuseUnknown(without([...planning.leaving, ...(planning.maintenance?.brokerIds ?? [])], ids), ids);
   checkBrokerFacts(facts, ids);
-  return {
-    snapshot: withGivenPlacement(withBrokerFacts(given, facts), planning),
-    warnings: checkSavedVoters(given, spec),
-  };
+  const snapshot = withGivenPlacement(withBrokerFacts(given, facts), planning);
+  return { snapshot, warnings: [...checkSavedVoters(given, spec), ...addedBrokerWarnings(snapshot)] };
 }
 
 /** For work that only reads, and so goes on although the state topic is unreadable or an operation is running. */
@@ -75,7 +74,7 @@ export async function surveyCluster(
   const measured = await measureTraffic(env, request, unsampled.snapshot);
   const survey = await read();
   const { snapshot, warnings } = measured.onto(survey.snapshot, states);
-  return { ...survey, snapshot, warnings: [...survey.warnings, ...warnings] };
+  return { ...survey, snapshot: withAddedCores(snapshot), warnings: [...survey.warnings, ...warnings] };
 }
 
 /** The ids that Kafka knows nothing of. Refuses those that no removal on record explains, as probable typos. */
@@ -123,7 +122,9 @@ async function readCluster(
 
   const snapshot = await withMinIsrs(env, await snapshotOf(env.cluster, scan, states, request.planning), request);
   const onRecord = states.flatMap(({ removals }) => Object.values(removals).map(({ brokerId }) => brokerId));
-  checkBrokerFacts(request.facts, unique([...snapshot.brokers.map(({ id }) => id), ...onRecord]));
+  // The id of a broker that has been removed is free for a new one.
+  const removed = onRecord.filter((id) => !request.facts.added?.has(id));
+  checkBrokerFacts(request.facts, unique([...snapshot.brokers.map(({ id }) => id), ...removed]));
   const warnings = [...voters.warnings, ...(quorum ? [quorum] : [])];
   if (scan.hiddenTopics.length > 0) {
     const message = `ACLs hide ${counted(scan.hiddenTopics.length, "topic")}, whose load is not counted:`;
@@ -134,10 +135,11 @@ async function readCluster(
       next: "To count them, grant this user Describe and DescribeConfigs on every topic.",
     });
   }
+  const assumed = withGivenPlacement(withBrokerFacts(snapshot, request.facts), request.planning);
   // A node that still has its vote is not gone, though an earlier removal has unregistered its broker.
   return {
-    snapshot: withGivenPlacement(withBrokerFacts(snapshot, request.facts), request.planning),
-    warnings,
+    snapshot: assumed,
+    warnings: [...warnings, ...addedBrokerWarnings(assumed)],
     gone: voters.isDue ? [] : gone,
     unprovable: hidden,
   };

@@ -79,7 +79,10 @@ export async function readyStateTopic(
 export async function checkStateTopic(env: Environment, context: PlanningContext): Promise<void> {
   if (env.openStateFile) return;
   const [partition, options] = [statePartitionOf(context.snapshot), { validateOnly: true }];
-  await (partition ? mendConfigs(env, partition, options) : create(env, context, undefined, options));
+  // Kafka would refuse a list that names one of --add-brokers.
+  const brokers = context.snapshot.brokers.filter(({ added }) => !added);
+  const real = (): PlanningContext => new PlanningContext({ ...context.snapshot, brokers }, context.options);
+  await (partition ? mendConfigs(env, partition, options) : create(env, real(), undefined, options));
 }
 
 /** For a command that has read nothing of the cluster. */

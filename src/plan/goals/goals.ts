@@ -31,7 +31,7 @@ export const CPU_GOAL: Goal = {
   replicaPart: { name: "cpu", carrier: "replica", counted: false, loadOf: (one) => one.followerCpuCores ?? 0 },
 };
 
-const GOALS: readonly Goal[] = [
+export const GOALS: readonly Goal[] = [
   REPLICAS_GOAL,
   LEADERS_GOAL,
   { name: "disk", carrier: "replica", counted: false, loadOf: ({ sizeBytes = 0 }) => sizeBytes },

@@ -8,7 +8,14 @@ import {
   type Outcome,
   type Status,
 } from "../../model/operation/operation.ts";
-import type { Balance, BalanceReport, BrokerLoad, CrossRack, PlanSummary } from "../../model/operation/plan.ts";
+import type {
+  Balance,
+  BalanceReport,
+  BrokerLoad,
+  CrossRack,
+  NetworkLoad,
+  PlanSummary,
+} from "../../model/operation/plan.ts";
 import type { Progress } from "../../model/operation/progress.ts";
 import { brokersNamedBy, leavingOf, logDirOf, taskOf } from "../../model/operation/spec.ts";
 import { taskStatusOf } from "../task-status.ts";
@@ -21,9 +28,14 @@ import { marksJson } from "./maintenance.ts";
 /** What `--format json` prints. Scripts read these names: add fields, and never rename or drop one. */
 
 export function planJson(summary: PlanSummary): Json {
-  const load = ({ replicas, leaders, bytes }: BrokerLoad): Json => ({ replicas, leaders, bytes });
+  const load = ({ replicas, leaders, bytes }: BrokerLoad, network?: NetworkLoad): Json => ({
+    ...{ replicas, leaders, bytes },
+    network_in_bytes_per_sec: network?.inBytesPerSec,
+    network_out_bytes_per_sec: network?.outBytesPerSec,
+  });
   return {
     cluster_id: summary.clusterId ?? null,
+    added_brokers: summary.addedBrokers,
     moves: summary.replicasMoved,
     leader_changes: summary.leadersChanged,
     elections: summary.elections,
@@ -59,6 +71,7 @@ export function planJson(summary: PlanSummary): Json {
         before,
         after,
         actualLeaders,
+        network,
       }) => ({
         id,
         rack: rack ?? null,
@@ -68,8 +81,8 @@ export function planJson(summary: PlanSummary): Json {
         excluded,
         demoted,
         disk_bytes: diskBytes ?? null,
-        before: load(before),
-        after: load(after),
+        before: load(before, network?.before),
+        after: load(after, network?.after),
         actual_leaders: actualLeaders,
       }),
     ),

@@ -1,9 +1,10 @@
-import type { Audit } from "../../model/advice.ts";
+import type { AuditReport } from "../audit.ts";
 import { evidenceLines, fixLines, GAPS_HEADING, gapLine, tallyLine } from "../audit.ts";
 import { fenced, prose } from "../markdown.ts";
+import { sectionsMarkdown } from "./to-markdown.ts";
 
-export function auditMarkdown(audit: Audit): string {
-  const { title, summary, findings, gaps } = audit;
+export function auditMarkdown(audit: AuditReport): string {
+  const { title, summary, sections = [], findings, gaps } = audit;
   const blocks = [
     `# ${prose(title)}`,
     ...[...summary, tallyLine(audit)].map(prose),
@@ -14,6 +15,7 @@ export function auditMarkdown(audit: Audit): string {
       `**Fix:** ${prose(finding.fix)}`,
       ...fenced(finding.commands.length > 0 ? "sh" : "properties", fixLines(finding)),
     ]),
+    ...sectionsMarkdown(sections),
     ...(gaps.length > 0 ? [`## ${GAPS_HEADING}`, gaps.map((gap) => `- ${prose(gapLine(gap))}`).join("\n")] : []),
   ];
   return `${blocks.join("\n\n")}\n`;

@@ -1,6 +1,6 @@
 import { groupBy, sum } from "../../model/collections.ts";
-import type { BrokerChange, BrokerLoad } from "../../model/operation/plan.ts";
-import { formatBytes } from "../../model/units.ts";
+import type { BrokerChange, BrokerLoad, NetworkLoad } from "../../model/operation/plan.ts";
+import { formatBytes, formatRate } from "../../model/units.ts";
 import { formatCount } from "../../model/words.ts";
 import { NO_RACK } from "../readings.ts";
 import { leadsOtherwise, markOf } from "../text/plan.ts";
@@ -9,7 +9,7 @@ import type { Bar, Cell, Chart, Section } from "./review.ts";
 /** What each broker and rack holds, before a plan and after it. */
 
 type When = "before" | "after";
-type Loads = BrokerLoad & { readonly actualLeaders: number };
+type Loads = BrokerLoad & NetworkLoad & { readonly actualLeaders: number };
 type Load = keyof Loads;
 
 interface Holder extends Record<When, Loads> {
@@ -26,6 +26,8 @@ const MEASURES = {
   replicas: { title: "Replicas", format: formatCount },
   leaders: { title: "Preferred leaders", format: formatCount },
   actualLeaders: { title: "Actual leaders", format: formatCount },
+  inBytesPerSec: { title: "Network in", format: formatRate },
+  outBytesPerSec: { title: "Network out", format: formatRate },
 } as const;
 
 export function loadSections(brokers: readonly BrokerChange[], wanted: readonly Load[]): Section[] {
@@ -104,7 +106,7 @@ function sectionOf(
       barOf(holder, "before"),
       barOf(holder, "after"),
       ...(hasDisks ? [holder.fullness ?? "unknown"] : []),
-      ...others.map((field) => change(holder.before[field], holder.after[field])),
+      ...others.map((field) => change(holder.before[field], holder.after[field], MEASURES[field].format)),
     ],
     weight: sum(fields, (field) => Math.abs(holder.after[field] - holder.before[field]) / mostOf(field)),
     flagged: holder.leaving,
@@ -127,7 +129,11 @@ function sectionOf(
 function totalOf(brokers: readonly BrokerChange[], when: When): Loads {
   const actualLeaders = sum(brokers, (broker) => broker.actualLeaders[when]);
   const total = (field: keyof BrokerLoad): number => sum(brokers, (broker) => broker[when][field]);
-  return { replicas: total("replicas"), leaders: total("leaders"), bytes: total("bytes"), actualLeaders };
+  const rate = (field: keyof NetworkLoad): number => sum(brokers, ({ network }) => network?.[when][field] ?? 0);
+  return {
+    ...{ replicas: total("replicas"), leaders: total("leaders"), bytes: total("bytes"), actualLeaders },
+    ...{ inBytesPerSec: rate("inBytesPerSec"), outBytesPerSec: rate("outBytesPerSec") },
+  };
 }
 
 /** Afterwards, the disks of brokers that leave no longer count. */

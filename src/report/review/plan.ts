@@ -37,7 +37,7 @@ export function planSubject(summary: PlanSummary, action?: string): Subject {
     facts: moves.length === 0 ? facts : facts.toSpliced(2, 0, ["Lower bound", lowerBound(summary, isSized)]),
     sections: [
       ...(balance?.levels.length ? [goalSection(balance)] : []),
-      ...loadSections(brokers, ["bytes", "replicas", "leaders"]),
+      ...loadSections(brokers, ["bytes", "replicas", "leaders", "inBytesPerSec", "outBytesPerSec"]),
       ...dirSections(summary.dirs ?? [], true),
       ...(moves.length > 0 ? [topicSection(moves, isSized), moveSection(moves, isSized)] : []),
     ],

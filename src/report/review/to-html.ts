@@ -33,7 +33,7 @@ export function reviewHtml({ title, facts, remarks, errors, warnings, sections }
     facts.length > 0 && html`<dl>${facts.map(([label, value]) => html`<dt>${label}</dt><dd>${value}</dd>`)}</dl>`,
     ...remarks.map(remark),
     ...warnings.map((warning) => findingHtml("Warning", warning)),
-    ...sections.map(section),
+    ...sections.map(sectionHtml),
   ]);
   return page({ title, style: REVIEW_STYLE, body });
 }
@@ -51,7 +51,7 @@ export function findingHtml(kind: string, { message, details = [], next }: Findi
   ]}</aside>`;
 }
 
-function section({ heading, note, legend, charts = [], table, listing }: Section): Markup {
+export function sectionHtml({ heading, note, legend, charts = [], table, listing }: Section): Markup {
   return html`<section>
 ${lines([
   html`<h2>${heading}</h2>`,

@@ -45,6 +45,12 @@ export function reviewMarkdown(review: Review): string {
   return text;
 }
 
+/** For a document of another kind. */
+export function sectionsMarkdown(sections: readonly Section[]): string[] {
+  const writer = new Writer(EVER_TIGHTER[0] as Limits);
+  return sections.flatMap((section) => writer.section(section, "##")).filter(Boolean);
+}
+
 class Writer {
   constructor(private readonly limits: Limits) {}
 
@@ -79,7 +85,7 @@ class Writer {
     return verbatim || lines.length > rows ? this.verbatim(lines, rows) : lines.map((line) => this.words(line));
   }
 
-  private section({ heading, note = "", table }: Section): string[] {
+  section({ heading, note = "", table }: Section, level = "###"): string[] {
     const rows = heaviestRows(table, Math.min(table.mostRows, this.limits.rows));
     const lines = [
       table.titles.map((title) => title.replace(/^>/, "")),
@@ -91,7 +97,7 @@ class Writer {
       rows.length > MOST_UNFOLDED_ROWS
         ? [`<details><summary>${extent}</summary>`, lines.join("\n"), "</details>"]
         : [rows.length < table.rows.length ? `${extent}:` : "", lines.join("\n")];
-    return [`### ${this.words(heading)}`, this.words(note), ...body];
+    return [`${level} ${this.words(heading)}`, this.words(note), ...body];
   }
 
   private cell(cell: Cell): string {

@@ -1,12 +1,15 @@
-import type { Advice, Audit } from "../../model/advice.ts";
+import type { Advice } from "../../model/advice.ts";
+import type { AuditReport } from "../audit.ts";
 import { evidenceLines, fixLines, GAPS_HEADING, gapLine, tallyLine } from "../audit.ts";
+import { sectionText } from "./section.ts";
 import { paragraph, printable, type Style } from "./style.ts";
 
-export function auditText(audit: Audit, style: Style): string {
-  const { title, summary, findings, gaps } = audit;
+export function auditText(audit: AuditReport, style: Style): string {
+  const { title, summary, sections = [], findings, gaps } = audit;
   const gapLines = gaps.map((gap) => paragraph(`  ${gapLine(gap)}`, style, "    "));
   return [
     [title, ...summary].map((line) => paragraph(line, style)).join(""),
+    ...sections.map((section) => sectionText(section, style)),
     ...findings.map((finding) => findingText(finding, style)),
     ...(gaps.length > 0 ? [`${GAPS_HEADING}:\n${gapLines.join("")}`] : []),
     paragraph(tallyLine(audit), style),

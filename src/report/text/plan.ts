@@ -26,7 +26,7 @@ export function renderPlan(summary: PlanSummary, style: Style): string {
   const facts = planFacts(summary).map(([label, value]) =>
     paragraph(`  ${`${label}:`.padEnd(10)} ${value}`, style, " ".repeat(13)),
   );
-  return `${heading(title, "", style)}${facts.join("")}\n${brokerTable(summary.brokers, style)}${renderDirChanges(summary.dirs ?? [], style)}${goals}`;
+  return `${heading(title, "", style)}${facts.join("")}\n${brokerTable(summary.brokers, style)}${networkTable(summary.brokers, style)}${renderDirChanges(summary.dirs ?? [], style)}${goals}`;
 }
 
 function levelPhrase(levels: readonly GoalLevels[]): string {
@@ -174,6 +174,18 @@ function brokerTable(brokers: readonly BrokerChange[], style: Style): string {
   return renderTable(narrowed(titles), rows.map(narrowed), style);
 }
 
+function networkTable(brokers: readonly BrokerChange[], style: Style): string {
+  const rows = brokers.flatMap((broker) => {
+    if (!broker.network) return [];
+    const { before, after } = broker.network;
+    const rates = [before.inBytesPerSec, after.inBytesPerSec, before.outBytesPerSec, after.outBytesPerSec];
+    const cells = [`${broker.id} ${markOf(broker)}`.trim(), ...rates.map(formatRate)];
+    return [broker.leaving ? cells.map((cell) => style.paint.yellow(cell)) : cells];
+  });
+  const titles = ["broker", ">network in", ">after", ">network out", ">after"];
+  return rows.length > 0 ? `\n${renderTable(titles, rows, style)}` : "";
+}
+
 /** Whether any broker leads more or fewer partitions than prefer it. */
 export function leadsOtherwise(brokers: readonly BrokerChange[]): boolean {
   return brokers.some(
@@ -182,7 +194,8 @@ export function leadsOtherwise(brokers: readonly BrokerChange[]): boolean {
   );
 }
 
-export function markOf({ leaving, live, excluded, demoted }: BrokerChange): string {
+export function markOf({ leaving, live, added, excluded, demoted }: BrokerChange): string {
+  if (added) return "new";
   if (leaving) return live ? "leaving" : "down, leaving";
   if (!live) return "down";
   if (demoted) return excluded ? "demoted, excluded" : "demoted";
