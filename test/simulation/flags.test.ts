@@ -22,6 +22,10 @@ const restarting = (world: World) =>
   run(world, "rolling-restart", "--execute --restart-command --broker-ids=2,3 --wait-timeout=3s");
 const moving = (world: World) => run(world, "reassign-partitions", "--execute --reassignment-json-file --throttle=1kB");
 
+const sickTopics = async (world: World) => {
+  world.topic("__consumer_offsets", [[4]]).kafka.stopBroker(4);
+};
+
 /** By action, or by command and action: what must have happened before. */
 const BEFORE: Record<string, (world: World) => Promise<unknown>> = {
   "--pause": removing,
@@ -32,6 +36,8 @@ const BEFORE: Record<string, (world: World) => Promise<unknown>> = {
   ...Object.fromEntries(
     ["--pause", "--resume", "--cancel", "--describe"].map((key) => [`rolling-restart ${key}`, restarting]),
   ),
+  "topics --list": sickTopics,
+  "topics --describe": sickTopics,
   history: (world) => removing(world).then(() => run(world, "remove-brokers", "--cancel")),
   "--rollback": (world) => run(world, "remove-brokers", "--delete --broker-id --no-shutdown"),
   "--restore": (world) => run(world, "rebalance-cluster", "--demote"),
@@ -66,11 +72,20 @@ const BESIDE: Record<string, string> = {
   ...Object.fromEntries(
     ["--check", "--exclude-topics", "--disable-rack-aware"].map((flag) => [`status ${flag}`, "--disk-size=60MiB"]),
   ),
+  "--capacity --check": "--disk-size=60MiB",
+  "--capacity --ignore": "--disk-size=60MiB --ignore=TOO_FEW_BROKERS",
+  "--lose --ignore": "--ignore=WOULD_GO_OFFLINE",
+  "--lose --min-isr": "--lose=1",
+  "--lose --disable-rack-aware": "--lose=1 --snapshot",
+  "--lose --placement": "--placement=@no-such.yaml",
   "top --by": "--by=bytes-in",
   "--log-dir": "--broker-id",
   "--topics-to-move-json-file": "---topics",
   "--disallow-replication-factor-change": "--reassignment-json-file=@wider.json",
   "reassign-partitions --all": "---reassignment-json-file",
+  "topics --config": "--config=flush.ms=5",
+  "topics --if-exists": "--topic=absent",
+  "topics --if-not-exists": "--topic",
   "--add-config-file": "---add-config",
   "--effective": "---topic --user",
   "--password-env": "---topic --user --add-config=SCRAM-SHA-512",
@@ -96,7 +111,7 @@ const SHOWN_ELSEWHERE = [
     "--all-brokers",
   ],
   // Their effect needs a Prometheus that has metrics.
-  ...["--clients", "--users"],
+  ...["--clients", "--users", "--max-cpu"],
   ...["--cluster --partition-rate", "--include --config", "--include --override"],
   // A dry run takes the flags of its real run.
   ...["--dead-after", "--yes", "--dry-run", "--reason"].map((flag) => `--rebalance-dry-run ${flag}`),
@@ -115,7 +130,7 @@ const commands = await Promise.all(
 
 function flagsOf(name: string, key: string, ...more: string[]) {
   const action = flagOf(key);
-  const isOffline = name === "advisor" && action !== "--cluster";
+  const isOffline = name === "advisor" && !["--cluster", "--capacity", "--lose"].includes(action);
   const needed = NEEDED[`${name} ${action}`]?.split(" ") ?? [];
   const all = [...(isOffline ? [] : ["--bootstrap-server"]), action, ...needed, ...more].filter(Boolean);
   const gone = [
@@ -224,6 +239,11 @@ describe.each(commands)("$name", ({ name, actions, flags }) => {
       '{"host":"in-file","port":9}',
     );
     const { code, stderr } = await outcomeOf(name, key, [...line, file("client.id=ops")]);
-    expect([code, stderr]).toEqual([1, expect.stringMatching(/Add --bootstrap-server|ither --bootstrap-server or/)]);
+    expect([code, stderr]).toEqual([
+      1,
+      expect.stringMatching(
+        /Add --bootstrap-server|ither --bootstrap-server or|^(--bootstrap-server must|Missing .*bootstrap-server)/,
+      ),
+    ]);
   });
 });

@@ -30,8 +30,9 @@ export async function startAny(world: World, name: string, words: string[], opti
       connectConfigs: noting((settings) => context.connect(settings).then(() => admin)),
       connectPrometheus: ({ url }) => ({ origin: url.origin, query: noting(async () => []) }),
       shutdownBy: noting(context.shutdownBy),
-      listen: async (_, { listen, tlsCert, tlsKey, tokenFile }) =>
-        void deeds.push([listen, tlsCert, tlsKey, tokenFile]),
+      listen: async (_, { listen, tlsCert, tlsKey, tokenFile, readTokenFile }) =>
+        void deeds.push([listen, tlsCert, tlsKey, tokenFile, readTokenFile]),
+      webhookAt: noting(async () => async () => undefined),
     });
   const intercept = async (call, perform, items) => {
     deeds.push([call, items]);

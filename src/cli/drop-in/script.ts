@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import type { Cluster } from "../../model/cluster/cluster.ts";
 import { parseAddresses } from "../../model/cluster/connection.ts";
 import type { Finding } from "../../model/errors.ts";
 import { OperatorError } from "../../model/errors.ts";
@@ -57,10 +58,7 @@ export function defineScript<Flags extends ScriptFlags>(script: ScriptSpecificat
     summary: script.summary,
     actions: script.actions,
     async run(name, args, context) {
-      const command = addScriptFlags(
-        script.addFlags(newCommand(name, context).description(script.summary)),
-        script.formats,
-      );
+      const command = addScriptFlags(script.addFlags(newCommand(name, context).description(script.summary)), script);
       addContextFlag(command);
       command.helpOption("--help", "show this help").configureOutput({
         getErrHelpWidth: () => context.stderr.columns ?? 80,
@@ -142,6 +140,14 @@ async function lacksAddress(run: Pick<ScriptInvocation<ScriptFlags>, "flags" | "
   );
 }
 
+export async function onCluster<T>(
+  run: ScriptInvocation<ScriptFlags>,
+  work: (cluster: Cluster) => Promise<T>,
+): Promise<T> {
+  const cluster = await run.context.connect(await connectionOf(run));
+  return work(cluster).finally(() => cluster.close());
+}
+
 /** Lines that scripts parse: never wrapped or coloured. */
 export function scriptLines(lines: readonly string[]): string {
   return lines.map((line) => `${printable(line)}\n`).join("");
@@ -155,8 +161,11 @@ function adviceOf({ details = [], next }: Finding): string[] {
   return [...details.map((detail) => `    ${detail}`), ...(next ? [`  ${next}`] : [])];
 }
 
-function addScriptFlags(command: Command, formats: readonly Format[] = ["text", "json"]): Command {
-  return command
+function addScriptFlags(
+  command: Command,
+  { actions, formats = ["text", "json"] }: Pick<ScriptSpecification<ScriptFlags>, "actions" | "formats">,
+): Command {
+  command
     .optionsGroup("Cluster:")
     .addOption(
       scriptFlag(
@@ -164,8 +173,12 @@ function addScriptFlags(command: Command, formats: readonly Format[] = ["text", 
         "brokers to connect to, with commas between several",
         parseAddresses,
       ),
-    )
-    .addOption(scriptFlag("--bootstrap-controller <host:port>", "controllers to connect to instead", parseAddresses))
+    );
+  if (Object.values(actions).some(({ uses }) => uses.includes("--bootstrap-controller")))
+    command.addOption(
+      scriptFlag("--bootstrap-controller <host:port>", "controllers to connect to instead", parseAddresses),
+    );
+  return command
     .addOption(scriptFlag("--command-config <file>", "Kafka client properties, for TLS and logins"))
     .addOption(new Option("--zookeeper").hideHelp())
     .optionsGroup("Output:")
