@@ -1,4 +1,3 @@
-import { sum } from "../../model/collections.ts";
 import type { SearchState } from "./search-state.ts";
 import { NONE } from "./search-state.ts";
 
@@ -9,8 +8,6 @@ const LEAST_GAIN = 1e-7;
 const WORK_PER_STEP = 20_000;
 const WORK_IN_ALL = 12_000_000;
 const TRIM_WORK = 100_000;
-/** As a multiple of the mean. */
-const COSTLY_MOVE = 50;
 /** In a large cluster, trimming ends after so many moves in a row that are needed. */
 const MOST_IDLE_TRIMS = 150;
 /** A broker that would need more steps than this to reach its band is not brought nearer one at a time. */
@@ -71,16 +68,13 @@ export function enterBands(state: SearchState, maxPrice: number): void {
  */
 export function trimMoves(state: SearchState, maxPrice: number): void {
   const moved = state.movable.filter((slot) => !state.isOrigin(slot, state.at[slot]!));
-  const meanCost = sum(moved, (slot) => state.moveCostOf(slot)) / moved.length;
   const exchanger = new Exchanger(state);
   const net = ({ cost, excess }: Exchange): number => cost + (excess > 0 ? maxPrice * excess : 0);
   let idle = 0;
   for (const slot of moved) {
     if (state.isLarge && ++idle > MOST_IDLE_TRIMS) return;
     if (state.isOrigin(slot, state.at[slot]!)) continue;
-    // A costly move's only partner may be one as large, which a sample would miss.
-    const isCostly = state.moveCostOf(slot) > COSTLY_MOVE * meanCost;
-    const partners = isCostly ? Number.POSITIVE_INFINITY : TRIM_WORK / moved.length;
+    const partners = state.isCostly(slot) ? Number.POSITIVE_INFINITY : TRIM_WORK / moved.length;
     const origins = [...state.options.subarray(0, state.optionsOf(slot, true))].filter((to) =>
       state.isOrigin(slot, to),
     );

@@ -4,6 +4,8 @@ import type { TopicCounts } from "./topic-counts.ts";
 /** No slot. */
 export const NONE = -1;
 export const MOST_SLOTS_IF_SMALL = 3000;
+/** In mean moves. */
+const COSTLY_MOVE = 50;
 
 /**
  * The layout that the rebalance search works on, in typed arrays: partitions, brokers and slots are all indexes. A slot
@@ -90,6 +92,11 @@ export abstract class SearchState {
   costOn(slot: number, broker: number): number {
     const spreadCost = this.spread.costOf(this.partitionOf[slot]!, broker, this.at[slot] === broker ? 1 : 0);
     return (this.isOrigin(slot, broker) ? 0 : this.moveCostOf(slot)) + spreadCost;
+  }
+
+  /** Such a slot may have just one good broker or partner, which a sample would miss. */
+  isCostly(slot: number): boolean {
+    return this.moveCostOf(slot) > COSTLY_MOVE;
   }
 
   moveCostChange(slot: number, to: number): number {

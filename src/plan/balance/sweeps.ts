@@ -69,7 +69,8 @@ function sweep(state: SearchState, turn: number): void {
       const shortfall = state.moveCostOf(slot) - loads.mostPenaltyDrop(partition, from);
       if (shortfall > spread.overShareCost || shortfall > spread.costOf(partition, from, 1)) continue;
     }
-    relocate(state, slot, state.costOn(slot, from) - loads.penaltyChange(partition, from, -1) - LEAST_GAIN, true);
+    const toBeat = state.costOn(slot, from) - loads.penaltyChange(partition, from, -1) - LEAST_GAIN;
+    relocate(state, slot, toBeat, !state.isCostly(slot));
   }
 }
 
