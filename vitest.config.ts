@@ -5,6 +5,7 @@ import { ByRecipe } from "./test/support/by-recipe.ts";
 const SLOW = [
   "test/simulation/{faults-*,crashes,incidents,balancer-tasks,balancer-week}.test.ts",
   "test/kafka/{execution,older-kafka,managed-cluster,secured-acls,prometheus}.test.ts",
+  "test/kafka/{topics,safety}.test.ts",
   "test/kafka/{balancer,balancer-restraint,rolling-restart,dynamic-quorum}.test.ts",
 ];
 

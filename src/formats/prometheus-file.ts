@@ -49,6 +49,12 @@ export async function readPrometheusSettings(
   environment: Readonly<Record<string, string | undefined>>,
 ): Promise<Pick<Monitoring, "queries" | "selector" | "brokerLabel"> & { endpoint: PrometheusEndpoint }> {
   const url = parseUrl(address);
+  if (path?.includes("://"))
+    throw new OperatorError({
+      code: "USAGE",
+      message: `${FLAG} takes a file, not a URL.`,
+      next: "Give the URL to --prometheus.",
+    });
   const file = path === undefined ? {} : await readFile(path);
   const read = (key: "password_file" | "token_file" | "ca_file"): Promise<string> | undefined =>
     file[key]

@@ -170,6 +170,16 @@ test("a nearly full broker is given replicas only once others have left it", asy
   expect(peakBytes).toBeLessThanOrEqual(0.85 * 950 * MIB);
 });
 
+test.each(["--report", "--rebalance --dry-run"])("%s --check does not pass on goals without data", async (action) => {
+  const world = new World({ brokers: 3 }).topic("t", [[1], [2], [3]]);
+  for (const goals of ["network-in", "cpu"])
+    expect(await run(world, `${action} --check --goals ${goals}`)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(`no data for ${goals}`),
+    });
+  expect(await run(world, `${action} --check --goals network-in --sample 10s`)).toMatchObject({ code: 0 });
+});
+
 test("a sample takes its time, and an idle cluster's network goals are left out", async () => {
   const world = grown();
   const { stdout } = await run(world, "--report --sample 30s");

@@ -23,7 +23,7 @@ import { restartVerdict } from "../../report/text/maintenance.ts";
 import { outcomeLines } from "../../report/text/outcome.ts";
 import { renderPlan } from "../../report/text/plan.ts";
 import { printableJson } from "../../report/text/style.ts";
-import { isDryRun, refuseCheckWithoutDryRun } from "../flags/dry-run.ts";
+import { isDryRun, refuseBlindCheck, refuseCheckWithoutDryRun } from "../flags/dry-run.ts";
 import { refuseOverwritingInput } from "../flags/overwriting.ts";
 import { bootstrapWarnings, pacingWarnings, unmatchedTopicWarnings } from "../flags/warnings.ts";
 import { connectionOf } from "../runtime/connection.ts";
@@ -61,6 +61,7 @@ async function preview(invocation: Invocation, request: MoveRequest, check?: Pre
       ));
   const { summary, leftBehind, risks, refusals = [] } = proposal;
   check?.({ snapshot: proposal.snapshot, moves: summary.moves });
+  if (summary.moves.length === 0) refuseBlindCheck(flags, summary.balance, proposal.snapshot);
   await savePlan(invocation, summary);
   present(invocation, proposal, proposal.snapshot);
   if (refusals.length > 0) throw new OperatorError(refusals);

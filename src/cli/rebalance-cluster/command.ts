@@ -10,6 +10,7 @@ import { surveyToSave } from "../../operations/read/export-snapshot.ts";
 import { reportJson } from "../../report/json/operations.ts";
 import { renderReport } from "../../report/text/balance.ts";
 import { printableJson } from "../../report/text/style.ts";
+import { refuseBlindCheck } from "../flags/dry-run.ts";
 import { refuseOverwritingInput } from "../flags/overwriting.ts";
 import { valueFlag } from "../flags/parse.ts";
 import { parseBrokerIds } from "../flags/values.ts";
@@ -144,6 +145,7 @@ async function report(invocation: Invocation, request: MoveRequest): Promise<Exi
   const { flags, console } = invocation;
   const survey = await surveyFor(invocation, request);
   const { report, warnings, isSound } = reportBalance(survey, request);
+  refuseBlindCheck(flags, report, survey.snapshot);
   console.result(reportJson(report), (style) => renderReport(report, style), { report });
   for (const finding of [...warnings, ...unmatchedTopicWarnings(survey.snapshot, flags), ...unfilteredWarnings(flags)])
     console.warn(finding);
