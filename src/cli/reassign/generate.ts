@@ -44,9 +44,11 @@ export async function generate(run: Run): Promise<ExitCode> {
     rebalance: { quick: true, onProgress: console.planningProgress() },
     isExcluded: () => false,
   });
+  const filed = inFile && new Set(inFile);
+  const isNamed = (topic: string): boolean => filed?.has(topic) ?? matchesAny(topic, flags.topics);
   const { snapshot, disks } =
     flags.snapshot === undefined
-      ? await withSession(run, undefined, (session) => snapshotForGenerate(session, request, inFile ?? []))
+      ? await withSession(run, undefined, (session) => snapshotForGenerate(session, request, inFile ?? [], isNamed))
       : {
           ...(await (await import("../operation/request.ts")).surveyFor(invocation, request, listed)),
           disks: new Disks(new Map()),

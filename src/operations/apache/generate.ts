@@ -13,6 +13,7 @@ export async function snapshotForGenerate(
   session: Session,
   { planning, facts }: MoveRequest,
   named: readonly string[],
+  mayMove?: (topic: string) => boolean,
 ): Promise<{ snapshot: Snapshot; disks: Disks }> {
   const { env, log } = session;
   const states = log ? [log.state] : [];
@@ -20,7 +21,7 @@ export async function snapshotForGenerate(
   warnOfRunningOperation(session, "may yet move these topics");
   return retryBriefly(env, async () => {
     const scan = await scanCluster(env.cluster, [], states);
-    const snapshot = await snapshotOf(env.cluster, scan, states, planning);
+    const snapshot = await snapshotOf(env.cluster, scan, states, planning, mayMove);
     checkBrokerFacts(
       facts,
       snapshot.brokers.map(({ id }) => id),

@@ -39,12 +39,13 @@ export function liveSettingsOf(
   return Object.assign(Object.fromEntries(inherited), ...states.toReversed().map((state) => state?.settings));
 }
 
-/** A scan, with what the states remember and the configs that this plan will need. */
+/** A scan, with what the states remember and the configs that this plan will need, of the topics that it may move. */
 export async function snapshotOf(
   cluster: Cluster,
   scan: Scan,
   states: readonly State[],
   { given, leaving, rebalance, reopens, reopensDir, maintenance, emptying }: PlanningOptions,
+  mayMove: (topic: string) => boolean = () => true,
 ): Promise<Snapshot> {
   const capacities = capacitiesOf(scan);
   const isLeaving = (id: BrokerId): boolean =>
@@ -106,7 +107,7 @@ export async function snapshotOf(
           (maintenance && isr.length < replicas.length),
       )
       .map(({ topic }) => topic),
-  );
+  ).filter(mayMove);
   const described =
     witness === undefined
       ? []
