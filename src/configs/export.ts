@@ -12,7 +12,7 @@ import {
   entityPhrase,
   isDefaultBroker,
 } from "../model/config/entities.ts";
-import { EVERY_REPLICA, LIST_KEYS, RATE_KEYS } from "../model/config/keys.ts";
+import { EVERY_REPLICA, LIST_KEYS, LOG_DIR_RATE_KEY, RATE_KEYS } from "../model/config/keys.ts";
 import { SETTING_PREFIX } from "../model/config/settings.ts";
 import { ClusterError, withDetails } from "../model/errors.ts";
 import { confluentBalancer } from "./confluent.ts";
@@ -31,23 +31,20 @@ export async function exportState(
   request: ExportRequest,
 ): Promise<{ edits: Edit[]; topics: DeclaredTopic[] }> {
   const { admin, reporter } = context;
-  const sizes = [...(await context.topics.sizes())]
-    .filter(([topic]) => !isOwnTopic(topic) && !isInternalTopic(topic))
-    .sort(([a], [b]) => compareText(a, b));
+  const all = [...(await context.topics.sizes())].sort(([a], [b]) => compareText(a, b));
   const brokers = (await admin.names("brokers")).map((name) => ({ type: "brokers", name }) as const);
   const [quotas, described, newer, settings] = await Promise.all([
     admin.describeQuotas(),
-    admin.describe([...sizes.map(([name]) => ({ type: "topics", name }) as const), DEFAULT_BROKER, ...brokers]),
+    admin.describe([...all.map(([name]) => ({ type: "topics", name }) as const), DEFAULT_BROKER, ...brokers]),
     Promise.all([describeIfKnown(admin, "client-metrics"), describeIfKnown(admin, "groups")]),
     // On Confluent Platform, `--apply` could not tell whose they are.
     confluentBalancer(admin).then((theirs) => (theirs ? [] : request.settings())),
   ]);
-  const configs = [...allDescribed(described), ...newer.flat()].flatMap(({ resource, configs }) =>
-    configs
-      .filter(({ own, key }) => own && !key.startsWith(SETTING_PREFIX))
-      .map(({ key, value, sensitive }) => deletionOf(resource, key, value, sensitive || isSecretKey(key))),
-  );
-  const ofMoves = new Set([...(await request.inUse(configs)), ...unverifiedThrottles(configs)]);
+  const omitted = described.filter(isOmitted);
+  const omittedNames = new Set(omitted.map(({ resource }) => resource.name));
+  const sizes = all.filter(([topic]) => !omittedNames.has(topic));
+  const configs = ownConfigs([...allDescribed(described.filter((one) => !isOmitted(one))), ...newer.flat()]);
+  const ofMoves = new Set([...(await request.inUse(configs)), ...unverifiedThrottles(configs, ownConfigs(omitted))]);
   const kept = [
     ...quotas
       .sort((a, b) => compareText(entityId(a.entity), entityId(b.entity)))
@@ -94,16 +91,32 @@ export async function exportState(
   };
 }
 
+/** A topic that is Kafka's or ours, or that has been deleted since it was listed. */
+function isOmitted({ resource: { type, name }, error }: Description): boolean {
+  if (type !== "topics" || name === null) return false;
+  return isOwnTopic(name) || isInternalTopic(name) || error?.code === "UNKNOWN_TOPIC_OR_PARTITION";
+}
+
+function ownConfigs(descriptions: readonly Description[]): Change[] {
+  return descriptions.flatMap(({ resource, configs }) =>
+    configs
+      .filter(({ own, key }) => own && !key.startsWith(SETTING_PREFIX))
+      .map(({ key, value, sensitive }) => deletionOf(resource, key, value, sensitive || isSecretKey(key))),
+  );
+}
+
 /** A value that is set, as the change that would take it away. */
 function deletionOf(entity: Entity, key: string, value: string | null, hidden = false): Change {
   return { entity, key, action: "delete", before: hidden ? null : value, after: null, hidden };
 }
 
 /** Only a move writes a list of named replicas, and that stays, with the brokers' rates, until `--verify` is run. */
-function unverifiedThrottles(configs: readonly Change[]): Change[] {
-  const lists = configs.filter(({ key, before }) => LIST_KEYS.some((one) => one === key) && before !== EVERY_REPLICA);
-  const isRate = ({ entity, key }: Change): boolean => RATE_KEYS.some((one) => one === key) && !isDefaultBroker(entity);
-  return lists.some(({ before }) => before) ? [...lists, ...configs.filter(isRate)] : lists;
+function unverifiedThrottles(configs: readonly Change[], ofOmittedTopics: readonly Change[]): Change[] {
+  const isList = ({ key, before }: Change): boolean => LIST_KEYS.some((one) => one === key) && before !== EVERY_REPLICA;
+  const isRate = ({ entity, key }: Change): boolean =>
+    [...RATE_KEYS, LOG_DIR_RATE_KEY].includes(key) && !isDefaultBroker(entity);
+  const isUnverified = [...configs, ...ofOmittedTopics].some((one) => isList(one) && one.before);
+  return configs.filter((one) => isList(one) || (isUnverified && isRate(one)));
 }
 
 /** None where this Kafka has no such configs. Only a group's refusal for lack of an ACL is left in a description. */

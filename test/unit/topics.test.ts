@@ -6,6 +6,7 @@ import { formatApplyFile, readApplyFile } from "../../src/formats/apply-file.ts"
 import { entityId } from "../../src/model/config/entities.ts";
 import { fakeConfigAdmin } from "../support/fake-config-admin.ts";
 import { scratchFile } from "../support/scratch.ts";
+import { refusal } from "../support/simulation/simulated-kafka.ts";
 
 const SEEDED = { seed: 20_261_231, numRuns: 150 };
 const NAMES = ["orders", "Orders", "orders.v2", "ordersXv2", "pay-1", "A"];
@@ -19,12 +20,21 @@ test.each([
   ["(?i)orders", ["orders", "Orders"]],
   ["\\Aorders\\z", ["orders"]],
   ["(?!orders).{5}", ["pay-1"]],
+  ["[a-z-\\d]+", ["orders", "pay-1"]],
+  ["[\\w-\\d]{5}", ["pay-1"]],
+  ["orders\u00a0", []],
+  ["\ufefforders", []],
 ])("the pattern %j matches as in Java", (text, matched) => {
   expect(NAMES.filter((name) => topicPattern(text).test(name))).toEqual(matched);
 });
 
 test.each(["*", "a)|(.*", "\\p{Alpha}+", "[a-z&&[^o]].*", "[[:alpha:]]", "[^]*", "x{1,2}|.*", "o.*+", "\\h*"])(
   "the pattern %j, which JavaScript would read otherwise, is refused",
+  (text) => expect(() => topicPattern(text)).toThrow("is an invalid regex"),
+);
+
+test.each(["[\\A-Z].*", "[\\z]", "[\\ba]", "[.-\\w]+", "(?<a_b>.*)"])(
+  "the pattern %j, which Java refuses, matches nothing here either",
   (text) => expect(() => topicPattern(text)).toThrow("is an invalid regex"),
 );
 
@@ -137,3 +147,23 @@ test.each([
     );
   },
 );
+
+test("an export leaves out the rates of a move of Kafka's own topic, and a topic that is deleted meanwhile", async () => {
+  const fake = fakeConfigAdmin({
+    "topics __consumer_offsets": { "leader.replication.throttled.replicas": "0:1" },
+    "brokers 1": { "leader.replication.throttled.rate": "9", "replica.alter.log.dirs.io.max.bytes.per.second": "9" },
+  });
+  const error = refusal("UNKNOWN_TOPIC_OR_PARTITION", "topic gone");
+  const describe = async (resources) =>
+    (await fake.describe(resources)).map((one) =>
+      one.resource.name === "gone" ? { ...one, configs: [], error } : one,
+    );
+  const sizes = new Map(
+    ["orders", "gone", "__consumer_offsets"].map((topic) => [topic, { partitionCount: 2, factors: [1] }]),
+  );
+  const context = { admin: { ...fake, describe }, topics: { sizes: async () => sizes }, reporter: { warn() {} } };
+  expect(await exportState(context, { settings: async () => [], inUse: async () => [] })).toEqual({
+    edits: [],
+    topics: [{ topic: "orders", partitionCount: 2, factor: 1 }],
+  });
+});

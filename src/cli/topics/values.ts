@@ -7,27 +7,29 @@ import type { TopicsFlags } from "./flags.ts";
 
 /** The values of kafka-topics's flags, read as Java reads them and refused in its words. */
 
-/** What means one thing to Java and another, or nothing, to JavaScript. A brace that opens no count is Java's error. */
-const JAVA_ONLY = /\\[^dDwWsSbB\W_]|\[\^?\]|\[[^\]]*(?:\[|&&)|\{(?!\d+\})/;
+/** What means one thing to Java and another, or nothing, to JavaScript. */
+const JAVA_ONLY = /\\[^dDwWsSbBAzZ\W_]|\[\^?\]|\[[^\]]*(?:\[|&&)/;
+/** Errors to Java alone: a brace that opens no count, an anchor in a class, and a group's name with a symbol. */
+const JAVA_REFUSES = /\{(?!\d+\})|\[[^\]]*\\[AzZbB]|\(\?<(?![=!]|[a-zA-Z][a-zA-Z\d]*>)/;
+/** Java also refuses a range that ends in a class, as in `[.-\w]`. In `[a-z-\d]` and `[\w-\d]` the hyphen is only itself. */
+const CLASS = /\[\^?([^\]]*)/g;
+const CLASS_ITEM = /\\[dDwWsS]|\\?.(-\\[dDwWsS]|-\\?.)?/gs;
+const ANCHORS: Readonly<Record<string, string>> = { "\\A": "^", "\\z": "$", "\\Z": "$" };
 const ZERO_ID = "A".repeat(22);
 
 /** Java's pattern for `--topic`. One that we could misread is refused, since it may choose what to delete. */
 export function topicPattern(text: string): RegExp {
-  const regex = text
-    .trim()
+  const regex = javaTrim(text)
     .replaceAll(",", "|")
     .replaceAll(" ", "")
     .replace(/^["']+|["']+$/g, "");
-  const source = regex
+  const unquoted = regex
     .replace(/^\(\?i\)/, "")
-    .replace(/\\Q(.*?)(?:\\E|$)|\\./gs, (written, quoted?: string) =>
-      quoted === undefined
-        ? ({ "\\A": "^", "\\z": "$", "\\Z": "$" }[written] ?? written)
-        : quoted.replace(/\W/g, "\\$&"),
-    );
+    .replace(/\\Q(.*?)(?:\\E|$)|\\./gs, (written, quoted?: string) => quoted?.replace(/\W/g, "\\$&") ?? written);
+  const source = unquoted.replace(/\\./gs, (written) => ANCHORS[written] ?? written);
   try {
     // By itself first, so that it cannot close the group that anchors it.
-    if (!JAVA_ONLY.test(source.replace(/\\\W/g, "_")))
+    if (isReadAlike(unquoted))
       return new RegExp(`^(?:${new RegExp(source).source})$`, regex.startsWith("(?i)") ? "i" : "");
   } catch {
     // It is refused below.
@@ -35,6 +37,17 @@ export function topicPattern(text: string): RegExp {
   throw new ScriptError("USAGE", `${regex} is an invalid regex.`, {
     next: "For any text write .* and not *. What only Java reads, such as \\p{Alpha}, a++ or [a-z&&[^b]], is not taken.",
   });
+}
+
+function isReadAlike(pattern: string): boolean {
+  const plain = pattern.replace(/\\\W/g, "_");
+  const items = [...plain.matchAll(CLASS)].flatMap(([, inside = ""]) => [...inside.matchAll(CLASS_ITEM)]);
+  return !JAVA_ONLY.test(plain) && !JAVA_REFUSES.test(plain) && !items.some(([, end = ""]) => /\\[dws]/i.test(end));
+}
+
+/** Java leaves a no-break space or a byte-order mark, so a name that was pasted with one matches nothing. */
+function javaTrim(text: string): string {
+  return text.replace(/^[\0- ]+|[\0- ]+$/g, "");
 }
 
 /** Those that the flags choose. With `mustExist`, none is an error unless `--if-exists` is given. */
