@@ -1,4 +1,6 @@
+import { isTopicName } from "../model/cluster/partition.ts";
 import type { ValueKind } from "../model/config/admin.ts";
+import { LONGEST_TEXT_BYTES } from "../model/config/admin.ts";
 import { isByteRate } from "../model/config/change.ts";
 import { type Edit, type Entity, entityPhrase, isQuotaEntity, isResource, partsOf } from "../model/config/entities.ts";
 import { parseJavaDouble } from "../model/config/java-double.ts";
@@ -8,14 +10,11 @@ import { ScriptError } from "../model/script-error.ts";
 import { formatBytes, formatRate, InvalidValue, parseBytesPerSec } from "../model/units.ts";
 import { formatCount } from "../model/words.ts";
 
-/** Of any string in Kafka's protocol. */
-const LONGEST_TEXT_BYTES = 32_767;
-
 /** Refuses a name that Kafka cannot have. */
 export function checkNames(entity: Entity): void {
   const names = isResource(entity) ? [entity.name] : partsOf(entity).map(([, name]) => name);
   for (const name of names) checkLength("An entity's name", name);
-  if (entity.type === "topics" && !/^(?!\.\.?$)[\w.-]{1,249}$/.test(entity.name ?? ""))
+  if (entity.type === "topics" && !isTopicName(entity.name ?? ""))
     throw new ScriptError("USAGE", `Topic name is invalid: '${entity.name}'`, {
       next: "A name has up to 249 letters, digits, dots, underscores and hyphens.",
     });

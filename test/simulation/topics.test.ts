@@ -114,6 +114,23 @@ describe("--delete", () => {
     expect([...world.kafka.topics.keys()]).toEqual(["orders", "clicks"]);
   });
 
+  test("as a dry run names what the real one would delete in spite of a refusal", async () => {
+    const world = new World().usualTopics();
+    world.kafka.lacks = ({ operation, topic }) => operation === "Delete" && topic === "clicks";
+    expect(await run(world, "topics --delete --topic .* --dry-run")).toMatchObject({
+      code: 1,
+      stdout: "Would delete topic orders, with 8 partitions\nNothing has changed: this was a dry run.\n",
+      stderr: expect.stringMatching(/Delete on topic clicks.*1 other topic would be deleted/s),
+    });
+  });
+
+  test("warns where a pattern reaches the committed offsets", async () => {
+    const world = new World().usualTopics().topic("__consumer_offsets", [[1]]);
+    const dryRun = (pattern: string) => run(world, `topics --delete --topic ${pattern} --dry-run`);
+    expect((await dryRun(".*")).stderr).toMatch(/committed offsets.*__consumer_offsets/s);
+    expect(await dryRun("(?!__).*")).toMatchObject({ code: 0, stderr: "" });
+  });
+
   test("takes a state topic that has no leader, which is the way out of that", async () => {
     const world = new World().usualTopics();
     await startRemoval(world);
@@ -194,6 +211,17 @@ describe("kafka-leader-election", () => {
     },
   );
 
+  test("a name that no topic can have fails by itself, and holds up no other election", async () => {
+    const world = new World().topic("orders", [[1, 2]]);
+    const file = scratchFile("election.json", {
+      partitions: ["a b", "orders"].map((topic) => ({ topic, partition: 0 })),
+    });
+    expect(await run(world, `leader-election --election-type unclean --path-to-json-file ${file}`)).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/^Valid replica already elected for partitions orders-0\nError .* a b-0/),
+    });
+  });
+
   test("a dry run names what an unclean election can lose, and fails where the real run would", async () => {
     const world = new World().topic("orders", [[1, 2], [3], [4, 5]]);
     for (const id of [2, 1, 3]) world.kafka.stopBroker(id);
@@ -247,6 +275,13 @@ describe("declared topics", () => {
     expect((await apply(world, text)).stdout).toMatch(/~ partitions: 1 -> 3\n +topic new \(new\)\n.*Made 4 changes/s);
     expect([listsOf(world, "orders").length, listsOf(world, "new").flat().length]).toEqual([3, 4]);
     expect(world.configs()).toEqual({ "min.insync.replicas of topic new": "2" });
+  });
+
+  test("are not taken for missing where ACLs hide them", async () => {
+    const world = new World().topic("orders", [[1, 2]]);
+    world.kafka.hiddenTopics.add("orders");
+    const { code, stdout, stderr } = await apply(world, "{orders: {partitions: 1, replication-factor: 2}}", " --check");
+    expect([code, stdout + stderr]).toEqual([1, expect.stringContaining("Describe on topic orders")]);
   });
 
   test("are never shrunk or given another factor, which --check counts; a move under way counts as made", async () => {

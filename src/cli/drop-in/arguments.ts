@@ -105,6 +105,11 @@ export function refuseSwallowed(given: readonly GivenFlag[], ...switches: readon
     });
 }
 
+export function refuseEmptyTopic(given: readonly GivenFlag[], next: string): void {
+  if (given.some(({ name, value }) => name === "topic" && value?.trim() === ""))
+    throw new ScriptError("USAGE", "--topic is empty", { next: `Is a shell variable unset? ${next}` });
+}
+
 function isInteger(text: string): boolean {
   return /^[+-]?\d+$/.test(text) && (Number(text) | 0) === Number(text);
 }

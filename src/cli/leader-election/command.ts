@@ -6,7 +6,14 @@ import { ScriptError, UsageError } from "../../model/script-error.ts";
 import { electLeaders } from "../../operations/topics/elect.ts";
 import { electionsJson } from "../../report/json/topics.ts";
 import { electionLines, plannedElectionLines } from "../../report/text/topics.ts";
-import { type GivenFlag, isGiven, parseInteger, refuseSwallowed, scriptFlag } from "../drop-in/arguments.ts";
+import {
+  type GivenFlag,
+  isGiven,
+  parseInteger,
+  refuseEmptyTopic,
+  refuseSwallowed,
+  scriptFlag,
+} from "../drop-in/arguments.ts";
 import { inEnvironment } from "../drop-in/environment.ts";
 import { defineScript, type ScriptFlags, type ScriptInvocation, scriptLines } from "../drop-in/script.ts";
 import { type Actions, CONNECTION } from "../flags/actions.ts";
@@ -88,8 +95,7 @@ function checkUsage(given: readonly GivenFlag[]): void {
   if (has("topic") && !has("partition")) throw new UsageError("Missing required option(s): partition");
   if (has("partition") && !has("topic")) throw new UsageError("Option partition is only allowed if topic is used");
   refuseSwallowed(given, "--dry-run");
-  if (given.some(({ name, value }) => name === "topic" && value?.trim() === ""))
-    throw new ScriptError("USAGE", "--topic is empty; is a shell variable unset?");
+  refuseEmptyTopic(given, "For every topic, use --all-topic-partitions.");
 }
 
 async function act(run: ScriptInvocation<Flags>): Promise<ExitCode> {

@@ -1,4 +1,5 @@
 import type { Deletion, TopicAnswer } from "../../model/cluster/topic-admin.ts";
+import { LONGEST_TEXT_BYTES } from "../../model/config/admin.ts";
 import { ScriptError } from "../../model/script-error.ts";
 import { counted } from "../../model/words.ts";
 import { addPartitions, validateTopics } from "../../operations/topics/add-partitions.ts";
@@ -11,8 +12,6 @@ import type { TopicsRun } from "./flags.ts";
 import { chosenTopics, parseAssignment, parseConfigs } from "./values.ts";
 
 const MOST_REPLICAS = 2 ** 15 - 1;
-/** Past this, a text cannot be put in a request. */
-const LONGEST_TEXT_BYTES = 2 ** 15 - 1;
 
 export async function create(run: TopicsRun): Promise<void> {
   const { flags, console } = run;
@@ -75,9 +74,9 @@ export function remove(run: TopicsRun): Promise<void> {
     );
     const json = deleted.map(({ topic, partitionCount }) => ({ topic, partition_count: partitionCount }));
     console.result({ result: resultOf(run, deleted), topics: json }, () =>
-      flags.dryRun ? scriptLines([...lines, ...(lines.length > 0 ? [] : ["No topic matches."]), DRY_RUN_LINE]) : "",
+      flags.dryRun ? scriptLines([...lines, ...(chosen.length > 0 ? [] : ["No topic matches."]), DRY_RUN_LINE]) : "",
     );
-    throwIfRefused(answers, flags.dryRun ? undefined : "deleted");
+    throwIfRefused(answers, "deleted", flags.dryRun);
   });
 }
 
@@ -90,7 +89,8 @@ function report(run: TopicsRun, answers: readonly TopicAnswer[], doneLines: read
   );
   throwIfRefused(
     answers.map(({ request: { topic }, error }) => ({ topic, error })),
-    dryRun ? undefined : "given more partitions",
+    "given more partitions",
+    dryRun,
   );
 }
 
@@ -99,15 +99,15 @@ function resultOf({ flags }: TopicsRun, changed: readonly unknown[]): string {
 }
 
 /** Kafka judges each topic by itself. Apache's script tells of one refusal, and not of what was done. */
-function throwIfRefused(answers: readonly Deletion[], done: string | undefined): void {
+function throwIfRefused(answers: readonly Deletion[], done: string, dryRun = false): void {
   const errors = answers.flatMap(({ error }) => error ?? []);
   const [first] = errors;
   if (!first) return;
   if (answers.length === 1) throw first;
   const others = answers.length - errors.length;
+  const verb = dryRun ? "would be" : others === 1 ? "was" : "were";
   throw new ScriptError(first.code, (first.exception ?? first).message, {
     details: errors.map(({ message }) => message),
-    next:
-      done && others > 0 ? `${counted(others, "other topic")} ${others === 1 ? "was" : "were"} ${done}.` : undefined,
+    next: others > 0 ? `${counted(others, "other topic")} ${verb} ${done}.` : undefined,
   });
 }

@@ -1,6 +1,14 @@
 import { type Command, Option } from "commander";
-import { ScriptError, UsageError } from "../../model/script-error.ts";
-import { flagNames, type GivenFlag, isGiven, parseInteger, refuseSwallowed, scriptFlag } from "../drop-in/arguments.ts";
+import { UsageError } from "../../model/script-error.ts";
+import {
+  flagNames,
+  type GivenFlag,
+  isGiven,
+  parseInteger,
+  refuseEmptyTopic,
+  refuseSwallowed,
+  scriptFlag,
+} from "../drop-in/arguments.ts";
 import type { ScriptFlags, ScriptInvocation } from "../drop-in/script.ts";
 import { type Actions, CONNECTION, unusedFlags } from "../flags/actions.ts";
 
@@ -81,10 +89,7 @@ export function checkUsage(given: readonly GivenFlag[]): void {
   if (filter && has("topics-with-overrides")) throw conflict(filter, "topics-with-overrides");
 
   refuseSwallowed(given, "--dry-run", "--if-not-exists");
-  if (given.some(({ name, value }) => name === "topic" && value?.trim() === ""))
-    throw new ScriptError("USAGE", "--topic is empty", {
-      next: "Is a shell variable unset? To list or describe every topic, leave --topic out.",
-    });
+  refuseEmptyTopic(given, "To list or describe every topic, leave --topic out.");
 }
 
 export function addFlags(command: Command): Command {

@@ -10,6 +10,11 @@ export interface PartitionRef {
 
 export const STATE_TOPIC = "_ballast_state";
 
+/** Whether Kafka could have such a topic. It answers a question about any other name with an error. */
+export function isTopicName(name: string): boolean {
+  return /^(?!\.\.?$)[\w.-]{1,249}$/.test(name);
+}
+
 /** Our own topics shrink with the cluster, move first and never cause a refusal. */
 export function isOwnTopic(topic: string): boolean {
   return topic.startsWith("_ballast_");

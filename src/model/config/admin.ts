@@ -3,6 +3,9 @@ import type { ClusterError } from "../errors.ts";
 import type { Edit, QuotaEntity, QuotaPart, Resource, ResourceType } from "./entities.ts";
 import type { Quota } from "./quotas.ts";
 
+/** Of any string in Kafka's protocol. */
+export const LONGEST_TEXT_BYTES = 32_767;
+
 /** Where a value comes from, by its number on the wire, under the names that Apache's script prints. */
 export const CONFIG_SOURCES = [
   "UNKNOWN",

@@ -1,7 +1,7 @@
 import { type Cluster, type LogDir, liveIds, type Membership, targetOf } from "../../model/cluster/cluster.ts";
 import { placesOf } from "../../model/cluster/copies.ts";
 import type { DirRef } from "../../model/cluster/log-dirs.ts";
-import { type BrokerId, byPartitionName, partitionName } from "../../model/cluster/partition.ts";
+import { type BrokerId, byPartitionName, isTopicName, partitionName } from "../../model/cluster/partition.ts";
 import type { Broker } from "../../model/cluster/snapshot.ts";
 import { holdersOf, type Partition } from "../../model/cluster/snapshot.ts";
 import { unique } from "../../model/collections.ts";
@@ -31,7 +31,6 @@ const ANY_OTHER_TOPIC = "0-any-other-topic.kafka-ballast";
 const ANY_HIDDEN_TOPIC = "*";
 const GRANT_EVERY_TOPIC = "Grant this user Describe, DescribeConfigs and AlterConfigs on every topic, with no Deny.";
 const NONE: readonly BrokerId[] = [];
-const TOPIC_NAME = /^(?!\.\.?$)[\w.-]{1,249}$/;
 
 /** `toProveEmpty` are the brokers whose remaining replicas will be asked for, and `states` may have seen them empty before. */
 export async function scanCluster(
@@ -138,7 +137,7 @@ async function namesHiddenByAcls(cluster: Cluster): Promise<string[]> {
       isPrefix ? [`${name}${ANY_OTHER_TOPIC}`.slice(0, 249), `${name}*`] : [name, name],
     ),
   );
-  const names = [ANY_OTHER_TOPIC, ...probes.keys()].filter((name) => TOPIC_NAME.test(name));
+  const names = [ANY_OTHER_TOPIC, ...probes.keys()].filter(isTopicName);
   const { deniedTopics } = await cluster.describeTopics(names);
   if (!patterns || deniedTopics.includes(ANY_OTHER_TOPIC)) return [ANY_HIDDEN_TOPIC];
   return deniedTopics.map((name) => probes.get(name) ?? name);

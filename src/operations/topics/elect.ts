@@ -3,6 +3,7 @@ import {
   type BrokerId,
   byPartitionName,
   comparePartitions,
+  isTopicName,
   type PartitionRef,
   partitionName,
 } from "../../model/cluster/partition.ts";
@@ -30,7 +31,9 @@ export async function electLeaders(env: Environment, request: ElectionRequest): 
   // Kafka chooses an unclean leader itself, and a demoted one is better than none.
   const demoted = type === "preferred" ? await readDemoted(env) : [];
   const looks = dryRun || type === "unclean" || demoted.length > 0;
-  const states = looks ? (await cluster.describeTopics(partitions && topicsOf(partitions))).partitions : [];
+  const states = looks
+    ? (await cluster.describeTopics(partitions && topicsOf(partitions).filter(isTopicName))).partitions
+    : [];
   const known = byPartitionName(states);
   const expected = (partitions ?? states)
     .map((ref) => expectedElection(ref, known.get(partitionName(ref)), { type, live, demoted }))

@@ -16,7 +16,7 @@ import type {
   WriteOptions,
 } from "../../../src/model/cluster/cluster.ts";
 import type { Address } from "../../../src/model/cluster/connection.ts";
-import { type BrokerId, type PartitionRef, partitionName } from "../../../src/model/cluster/partition.ts";
+import { type BrokerId, isTopicName, type PartitionRef, partitionName } from "../../../src/model/cluster/partition.ts";
 import type { QuorumReplica, QuorumState } from "../../../src/model/cluster/quorum.ts";
 import type { Placement } from "../../../src/model/cluster/reassignment.ts";
 import type { RecordLog } from "../../../src/model/cluster/record-log.ts";
@@ -121,6 +121,8 @@ export class SimulatedCluster implements Cluster {
 
   describeTopics(names?: readonly string[]): Promise<TopicListing> {
     const { topics, hiddenTopics, clock, lagMs } = this.kafka;
+    const invalid = names?.find((name) => !isTopicName(name));
+    if (invalid !== undefined) return Promise.reject(refusal("INVALID_TOPIC_EXCEPTION", `topic ${invalid}`));
     return this.call("describeTopics", () => ({
       partitions: (names ?? [...topics.keys()])
         .flatMap((topic) => (hiddenTopics.has(topic) ? [] : (topics.get(topic) ?? [])))
