@@ -13,7 +13,7 @@ export async function snapshotForGenerate(
   session: Session,
   { planning, facts }: MoveRequest,
   named: readonly string[],
-  mayMove?: (topic: string) => boolean,
+  needsConfigs?: (topic: string) => boolean,
 ): Promise<{ snapshot: Snapshot; disks: Disks }> {
   const { env, log } = session;
   const states = log ? [log.state] : [];
@@ -21,7 +21,7 @@ export async function snapshotForGenerate(
   warnOfRunningOperation(session, "may yet move these topics");
   return retryBriefly(env, async () => {
     const scan = await scanCluster(env.cluster, [], states);
-    const snapshot = await snapshotOf(env.cluster, scan, states, planning, mayMove);
+    const snapshot = await snapshotOf(env.cluster, scan, states, planning, needsConfigs);
     checkBrokerFacts(
       facts,
       snapshot.brokers.map(({ id }) => id),

@@ -37,8 +37,9 @@ export async function scanCluster(
   cluster: Cluster,
   toProveEmpty: readonly BrokerId[] = [],
   states: readonly State[] = [],
+  justRead?: Membership,
 ): Promise<Scan> {
-  const membership = await cluster.describeBrokers();
+  const membership = justRead ?? (await cluster.describeBrokers());
   // Listed on both sides of the topics, so that no move which starts or ends meanwhile passes for a wider partition.
   const movingBefore = await cluster.listReassignments();
   const listing = await cluster.describeTopics();

@@ -39,13 +39,16 @@ export function liveSettingsOf(
   return Object.assign(Object.fromEntries(inherited), ...states.toReversed().map((state) => state?.settings));
 }
 
-/** A scan, with what the states remember and the configs that this plan will need, of the topics that it may move. */
+/**
+ * A scan, with what the states remember and the configs that this plan will need. Kafka takes long over those of many
+ * topics, so a caller that knows its topics picks them with `needsConfigs`.
+ */
 export async function snapshotOf(
   cluster: Cluster,
   scan: Scan,
   states: readonly State[],
   { given, leaving, rebalance, reopens, reopensDir, maintenance, emptying }: PlanningOptions,
-  mayMove: (topic: string) => boolean = () => true,
+  needsConfigs?: (topic: string) => boolean,
 ): Promise<Snapshot> {
   const capacities = capacitiesOf(scan);
   const isLeaving = (id: BrokerId): boolean =>
@@ -100,14 +103,15 @@ export async function snapshotOf(
   const topics = unique(
     scan.partitions
       .filter(
-        ({ replicas, isr }) =>
-          rebalance ||
-          replicas.some((id) => leaving.includes(id) || id === emptying?.brokerId) ||
-          // These may be observers, which a new order must leave last.
-          (maintenance && isr.length < replicas.length),
+        ({ topic, replicas, isr }) =>
+          needsConfigs?.(topic) ??
+          (rebalance ||
+            replicas.some((id) => leaving.includes(id) || id === emptying?.brokerId) ||
+            // These may be observers, which a new order must leave last.
+            (maintenance && isr.length < replicas.length)),
       )
       .map(({ topic }) => topic),
-  ).filter(mayMove);
+  );
   const described =
     witness === undefined
       ? []

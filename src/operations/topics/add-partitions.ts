@@ -3,7 +3,6 @@ import { PLACEMENT_KEY } from "../../model/cluster/observers.ts";
 import type { Snapshot } from "../../model/cluster/snapshot.ts";
 import { isInternalTopic, type TopicAnswer, type TopicRequest } from "../../model/cluster/topic-admin.ts";
 import { groupBy } from "../../model/collections.ts";
-import { topicResource } from "../../model/config/keys.ts";
 import { DEFAULT_SETTINGS } from "../../model/config/settings.ts";
 import { ClusterError, type Finding, OperatorError, withDetails } from "../../model/errors.ts";
 import { listed } from "../../model/words.ts";
@@ -113,7 +112,7 @@ async function send(
 
 async function layoutsOf(env: Environment, answers: readonly TopicAnswer[]): Promise<Map<string, Layout>> {
   if (answers.length === 0) return new Map();
-  const growing = answers.filter(({ request }) => request.present > 0).map(({ request }) => request.topic);
+  const growing = new Set(answers.filter(({ request }) => request.present > 0).map(({ request }) => request.topic));
   const snapshot = await withinQuota(env, () => readCluster(env, growing)).catch((error: unknown) => {
     if (error instanceof OperatorError) return error;
     throw error;
@@ -146,19 +145,16 @@ async function layoutsOf(env: Environment, answers: readonly TopicAnswer[]): Pro
 }
 
 /** A broker that Kafka lists and we cannot reach stays eligible: the fault may be this machine's. */
-async function readCluster(env: Environment, growing: readonly string[]): Promise<Snapshot> {
+async function readCluster(env: Environment, growing: ReadonlySet<string>): Promise<Snapshot> {
   const log = await readExistingState(env);
   const states = log ? [log.state] : [];
-  const look = new BestEffort(env.cluster, liveIds(await env.cluster.describeBrokers()));
-  const scan = await scanCluster(look.cluster, [], states);
-  const [snapshot, described] = await Promise.all([
-    snapshotOf(look.cluster, scan, states, OPTIONS),
-    look.cluster.describeConfigs(liveIds(scan)[0] ?? -1, growing.map(topicResource), [PLACEMENT_KEY]),
-  ]);
+  const membership = await env.cluster.describeBrokers();
+  const look = new BestEffort(env.cluster, liveIds(membership));
+  const scan = await scanCluster(look.cluster, [], states, membership);
+  const snapshot = await snapshotOf(look.cluster, scan, states, OPTIONS, (topic) => growing.has(topic));
   const [failure = look.silentController] = look.refused.values();
   if (failure) throw new OperatorError(failure);
-  const bound = described.filter(({ entries }) => entries.some(({ value }) => value));
-  return { ...snapshot, rackBoundTopics: bound.map(({ resource }) => resource.name) };
+  return snapshot;
 }
 
 function placedByKafka(made: readonly TopicRequest[], layouts: ReadonlyMap<string, Layout>): Finding[] {
