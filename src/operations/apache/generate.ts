@@ -17,10 +17,11 @@ export async function snapshotForGenerate(
 ): Promise<{ snapshot: Snapshot; disks: Disks }> {
   const { env, log } = session;
   const states = log ? [log.state] : [];
-  await describeVisible(env.cluster, named);
+  if (named.length > 0) await describeVisible(env.cluster, named);
   warnOfRunningOperation(session, "may yet move these topics");
+  let tries = 0;
   return retryBriefly(env, async () => {
-    const scan = await scanCluster(env.cluster, [], states);
+    const scan = await scanCluster(env.cluster, [], states, tries++ === 0 ? session.membership : undefined);
     const snapshot = await snapshotOf(env.cluster, scan, states, planning, needsConfigs);
     checkBrokerFacts(
       facts,
