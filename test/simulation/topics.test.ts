@@ -1,10 +1,11 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { topics } from "../../src/cli/topics/command.ts";
 import { ClusterError } from "../../src/model/errors.ts";
 import { runAny } from "../support/any-command.ts";
 import { range } from "../support/random.ts";
 import { scratchFile } from "../support/scratch.ts";
 import { World } from "../support/simulated-world.ts";
+import { SimulatedCluster } from "../support/simulation/simulated-cluster.ts";
 import { refusal } from "../support/simulation/simulated-kafka.ts";
 
 const run = (world: World, line: string, options = {}) => {
@@ -219,6 +220,7 @@ describe("kafka-leader-election", () => {
     expect(await run(world, `leader-election --election-type unclean --path-to-json-file ${file}`)).toMatchObject({
       code: 1,
       stdout: expect.stringMatching(/^Valid replica already elected for partitions orders-0\nError .* a b-0/),
+      stderr: expect.stringContaining("Check the names and numbers"),
     });
   });
 
@@ -236,6 +238,18 @@ describe("kafka-leader-election", () => {
       ),
     });
   });
+});
+
+test.each([
+  ["topics --alter --topic orders --partitions 9"],
+  ["reassign-partitions --generate --topics orders --broker-list 1,2,3,4"],
+])("%s lists the brokers once, and reads no other topic's configs", async (line) => {
+  const { prototype } = SimulatedCluster;
+  const [brokers, configs] = [vi.spyOn(prototype, "describeBrokers"), vi.spyOn(prototype, "describeConfigs")];
+  onTestFinished(() => void vi.restoreAllMocks());
+  expect((await run(new World().usualTopics(), line)).code).toBe(0);
+  const topics = configs.mock.calls.flatMap(([, resources]) => resources.filter(({ type }) => type === "topic"));
+  expect([brokers.mock.calls.length, topics]).toEqual([1, [{ type: "topic", name: "orders" }]]);
 });
 
 test("kafka-log-dirs shows a failed directory in each of its forms", async () => {

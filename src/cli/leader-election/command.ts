@@ -120,9 +120,14 @@ async function act(run: ScriptInvocation<Flags>): Promise<ExitCode> {
   console.result({ result: dryRun ? "planned" : "done", ...electionsJson(type, elections) }, () =>
     scriptLines((dryRun ? plannedElectionLines : electionLines)(type, elections)),
   );
-  const failures = elections.filter(({ error }) => error).length;
-  if (failures === 0) return EXIT.done;
-  throw new ScriptError("NOT_ELECTED", `${failures} replica(s) could not be elected`, {
-    next: `${type === "preferred" ? "A first replica can lead only while it is up and in sync" : "An unclean election needs a replica that is up"}. kafka-topics --describe shows the replicas.`,
+  const errors = elections.flatMap(({ error }) => error ?? []);
+  if (errors.length === 0) return EXIT.done;
+  const cause = errors.every(({ code }) => code === "UNKNOWN_TOPIC_OR_PARTITION")
+    ? "Check the names and numbers; partitions are counted from 0"
+    : type === "preferred"
+      ? "A first replica can lead only while it is up and in sync"
+      : "An unclean election needs a replica that is up";
+  throw new ScriptError("NOT_ELECTED", `${errors.length} replica(s) could not be elected`, {
+    next: `${cause}. kafka-topics --describe shows the replicas.`,
   });
 }
