@@ -1,10 +1,11 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { topics } from "../../src/cli/topics/command.ts";
 import { ClusterError } from "../../src/model/errors.ts";
 import { runAny } from "../support/any-command.ts";
 import { range } from "../support/random.ts";
 import { scratchFile } from "../support/scratch.ts";
 import { World } from "../support/simulated-world.ts";
+import { SimulatedCluster } from "../support/simulation/simulated-cluster.ts";
 import { refusal } from "../support/simulation/simulated-kafka.ts";
 
 const run = (world: World, line: string, options = {}) => {
@@ -114,6 +115,23 @@ describe("--delete", () => {
     expect([...world.kafka.topics.keys()]).toEqual(["orders", "clicks"]);
   });
 
+  test("as a dry run names what the real one would delete in spite of a refusal", async () => {
+    const world = new World().usualTopics();
+    world.kafka.lacks = ({ operation, topic }) => operation === "Delete" && topic === "clicks";
+    expect(await run(world, "topics --delete --topic .* --dry-run")).toMatchObject({
+      code: 1,
+      stdout: "Would delete topic orders, with 8 partitions\nNothing has changed: this was a dry run.\n",
+      stderr: expect.stringMatching(/Delete on topic clicks.*1 other topic would be deleted/s),
+    });
+  });
+
+  test("warns where a pattern reaches the committed offsets", async () => {
+    const world = new World().usualTopics().topic("__consumer_offsets", [[1]]);
+    const dryRun = (pattern: string) => run(world, `topics --delete --topic ${pattern} --dry-run`);
+    expect((await dryRun(".*")).stderr).toMatch(/committed offsets.*__consumer_offsets/s);
+    expect(await dryRun("(?!__).*")).toMatchObject({ code: 0, stderr: "" });
+  });
+
   test("takes a state topic that has no leader, which is the way out of that", async () => {
     const world = new World().usualTopics();
     await startRemoval(world);
@@ -194,6 +212,18 @@ describe("kafka-leader-election", () => {
     },
   );
 
+  test("a name that no topic can have fails by itself, and holds up no other election", async () => {
+    const world = new World().topic("orders", [[1, 2]]);
+    const file = scratchFile("election.json", {
+      partitions: ["a b", "orders"].map((topic) => ({ topic, partition: 0 })),
+    });
+    expect(await run(world, `leader-election --election-type unclean --path-to-json-file ${file}`)).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/^Valid replica already elected for partitions orders-0\nError .* a b-0/),
+      stderr: expect.stringContaining("Check the names and numbers"),
+    });
+  });
+
   test("a dry run names what an unclean election can lose, and fails where the real run would", async () => {
     const world = new World().topic("orders", [[1, 2], [3], [4, 5]]);
     for (const id of [2, 1, 3]) world.kafka.stopBroker(id);
@@ -208,6 +238,18 @@ describe("kafka-leader-election", () => {
       ),
     });
   });
+});
+
+test.each([
+  ["topics --alter --topic orders --partitions 9"],
+  ["reassign-partitions --generate --topics orders --broker-list 1,2,3,4"],
+])("%s lists the brokers once, and reads no other topic's configs", async (line) => {
+  const { prototype } = SimulatedCluster;
+  const [brokers, configs] = [vi.spyOn(prototype, "describeBrokers"), vi.spyOn(prototype, "describeConfigs")];
+  onTestFinished(() => void vi.restoreAllMocks());
+  expect((await run(new World().usualTopics(), line)).code).toBe(0);
+  const topics = configs.mock.calls.flatMap(([, resources]) => resources.filter(({ type }) => type === "topic"));
+  expect([brokers.mock.calls.length, topics]).toEqual([1, [{ type: "topic", name: "orders" }]]);
 });
 
 test("kafka-log-dirs shows a failed directory in each of its forms", async () => {
@@ -247,6 +289,13 @@ describe("declared topics", () => {
     expect((await apply(world, text)).stdout).toMatch(/~ partitions: 1 -> 3\n +topic new \(new\)\n.*Made 4 changes/s);
     expect([listsOf(world, "orders").length, listsOf(world, "new").flat().length]).toEqual([3, 4]);
     expect(world.configs()).toEqual({ "min.insync.replicas of topic new": "2" });
+  });
+
+  test("are not taken for missing where ACLs hide them", async () => {
+    const world = new World().topic("orders", [[1, 2]]);
+    world.kafka.hiddenTopics.add("orders");
+    const { code, stdout, stderr } = await apply(world, "{orders: {partitions: 1, replication-factor: 2}}", " --check");
+    expect([code, stdout + stderr]).toEqual([1, expect.stringContaining("Describe on topic orders")]);
   });
 
   test("are never shrunk or given another factor, which --check counts; a move under way counts as made", async () => {

@@ -6,7 +6,14 @@ import { ScriptError, UsageError } from "../../model/script-error.ts";
 import { electLeaders } from "../../operations/topics/elect.ts";
 import { electionsJson } from "../../report/json/topics.ts";
 import { electionLines, plannedElectionLines } from "../../report/text/topics.ts";
-import { type GivenFlag, isGiven, parseInteger, refuseSwallowed, scriptFlag } from "../drop-in/arguments.ts";
+import {
+  type GivenFlag,
+  isGiven,
+  parseInteger,
+  refuseEmptyTopic,
+  refuseSwallowed,
+  scriptFlag,
+} from "../drop-in/arguments.ts";
 import { inEnvironment } from "../drop-in/environment.ts";
 import { defineScript, type ScriptFlags, type ScriptInvocation, scriptLines } from "../drop-in/script.ts";
 import { type Actions, CONNECTION } from "../flags/actions.ts";
@@ -88,8 +95,7 @@ function checkUsage(given: readonly GivenFlag[]): void {
   if (has("topic") && !has("partition")) throw new UsageError("Missing required option(s): partition");
   if (has("partition") && !has("topic")) throw new UsageError("Option partition is only allowed if topic is used");
   refuseSwallowed(given, "--dry-run");
-  if (given.some(({ name, value }) => name === "topic" && value?.trim() === ""))
-    throw new ScriptError("USAGE", "--topic is empty; is a shell variable unset?");
+  refuseEmptyTopic(given, "For every topic, use --all-topic-partitions.");
 }
 
 async function act(run: ScriptInvocation<Flags>): Promise<ExitCode> {
@@ -114,9 +120,14 @@ async function act(run: ScriptInvocation<Flags>): Promise<ExitCode> {
   console.result({ result: dryRun ? "planned" : "done", ...electionsJson(type, elections) }, () =>
     scriptLines((dryRun ? plannedElectionLines : electionLines)(type, elections)),
   );
-  const failures = elections.filter(({ error }) => error).length;
-  if (failures === 0) return EXIT.done;
-  throw new ScriptError("NOT_ELECTED", `${failures} replica(s) could not be elected`, {
-    next: `${type === "preferred" ? "A first replica can lead only while it is up and in sync" : "An unclean election needs a replica that is up"}. kafka-topics --describe shows the replicas.`,
+  const errors = elections.flatMap(({ error }) => error ?? []);
+  if (errors.length === 0) return EXIT.done;
+  const cause = errors.every(({ code }) => code === "UNKNOWN_TOPIC_OR_PARTITION")
+    ? "Check the names and numbers; partitions are counted from 0"
+    : type === "preferred"
+      ? "A first replica can lead only while it is up and in sync"
+      : "An unclean election needs a replica that is up";
+  throw new ScriptError("NOT_ELECTED", `${errors.length} replica(s) could not be elected`, {
+    next: `${cause}. kafka-topics --describe shows the replicas.`,
   });
 }

@@ -39,12 +39,16 @@ export function liveSettingsOf(
   return Object.assign(Object.fromEntries(inherited), ...states.toReversed().map((state) => state?.settings));
 }
 
-/** A scan, with what the states remember and the configs that this plan will need. */
+/**
+ * A scan, with what the states remember and the configs that this plan will need. Kafka takes long over those of many
+ * topics, so a caller that knows its topics picks them with `needsConfigs`.
+ */
 export async function snapshotOf(
   cluster: Cluster,
   scan: Scan,
   states: readonly State[],
   { given, leaving, rebalance, reopens, reopensDir, maintenance, emptying }: PlanningOptions,
+  needsConfigs?: (topic: string) => boolean,
 ): Promise<Snapshot> {
   const capacities = capacitiesOf(scan);
   const isLeaving = (id: BrokerId): boolean =>
@@ -99,11 +103,12 @@ export async function snapshotOf(
   const topics = unique(
     scan.partitions
       .filter(
-        ({ replicas, isr }) =>
-          rebalance ||
-          replicas.some((id) => leaving.includes(id) || id === emptying?.brokerId) ||
-          // These may be observers, which a new order must leave last.
-          (maintenance && isr.length < replicas.length),
+        ({ topic, replicas, isr }) =>
+          needsConfigs?.(topic) ??
+          (rebalance ||
+            replicas.some((id) => leaving.includes(id) || id === emptying?.brokerId) ||
+            // These may be observers, which a new order must leave last.
+            (maintenance && isr.length < replicas.length)),
       )
       .map(({ topic }) => topic),
   );
