@@ -1,5 +1,5 @@
 import { lateReplicas } from "../model/cluster/observers.ts";
-import type { BrokerId } from "../model/cluster/partition.ts";
+import { type BrokerId, isOwnTopic } from "../model/cluster/partition.ts";
 import { type Partition, willBeInSync } from "../model/cluster/snapshot.ts";
 import { sameMembers, sum, Tally } from "../model/collections.ts";
 import { expectedMs } from "../model/operation/estimate.ts";
@@ -166,7 +166,18 @@ export function balanceOf(context: PlanningContext, targets: Targets, moves: rea
       : goal !== "topics" && (goal !== "log-dirs" || goals.length === 1);
   const goalsWithoutData = goals.filter((goal) => isMissed(goal) && !levels.some((measured) => measured.goal === goal));
   const offlinePartitions = context.snapshot.partitions.filter(({ leader }) => leader === null).length;
-  return { levels, dirs, leaders: leadersOf(context), offlinePartitions, goalsWithoutData, tolerancePercent };
+  const ownReplicas = sum(context.snapshot.partitions, ({ topic, replicas }) =>
+    isOwnTopic(topic) ? replicas.length : 0,
+  );
+  return {
+    levels,
+    dirs,
+    leaders: leadersOf(context),
+    offlinePartitions,
+    ownReplicas,
+    goalsWithoutData,
+    tolerancePercent,
+  };
 }
 
 function addLoad(

@@ -170,6 +170,15 @@ test("a nearly full broker is given replicas only once others have left it", asy
   expect(peakBytes).toBeLessThanOrEqual(0.85 * 950 * MIB);
 });
 
+test("reports and plans say that goals leave out our own replicas, once there are any", async () => {
+  const world = grown();
+  expect((await run(world, "--report")).stdout).not.toContain("Goals leave out");
+  await run(world, "--exclude 6");
+  for (const action of ["--report", "--rebalance-dry-run"])
+    for (const format of ["text", "markdown"])
+      expect((await run(world, `${action} --format ${format}`)).stdout).toContain("Goals leave out the 3 replicas of");
+});
+
 test("a sample takes its time, and an idle cluster's network goals are left out", async () => {
   const world = grown();
   const { stdout } = await run(world, "--report --sample 30s");

@@ -44,6 +44,14 @@ describe.each([4, 3] as const)("on Kafka %i", (major) => {
     expect(world.kafka.brokers.get(4).registered).toBe(false);
   });
 
+  test("a dead broker's disk is shown as unknown, beside the others' percentages", async () => {
+    const world = new World({ major }).usualTopics(30_000 * MIB);
+    world.kafka.stopBroker(4);
+    const { stdout } = await world.run(`${REMOVE_4} --dry-run`);
+    expect(stdout).toMatch(/^1 .*\d% .*\d% /m);
+    expect(stdout).toMatch(/^4 down, leaving +\S+ +- +- +\d+ → +0 /m);
+  });
+
   test("an empty dead broker is unregistered, and a mistyped id is refused", async () => {
     const world = new World({ major }).topic("orders", [[1, 2, 3]]);
     world.kafka.stopBroker(4);

@@ -190,6 +190,8 @@ export interface Balance {
   readonly dirs?: readonly DirChange[];
   readonly leaders?: readonly Leaders[];
   readonly offlinePartitions?: number;
+  /** Of our own topics, which no goal counts. */
+  readonly ownReplicas?: number;
   readonly goalsWithoutData: readonly GoalName[];
   readonly tolerancePercent: number;
 }

@@ -4,7 +4,15 @@ import type { BalanceReport, GoalLevels, GoalName } from "../../model/operation/
 import { formatGoalLoad } from "../../model/units.ts";
 import { formatCount } from "../../model/words.ts";
 import { NO_RACK, type Reading, readingsOf, showsActual } from "../readings.ts";
-import { brokerLevels, deviationOf, goalVerdict, healthFacts, missingData, reportTitle } from "../text/balance.ts";
+import {
+  brokerLevels,
+  deviationOf,
+  goalVerdict,
+  healthFacts,
+  missingData,
+  reportTitle,
+  uncounted,
+} from "../text/balance.ts";
 import { rackCell } from "./loads.ts";
 import { dirSections } from "./log-dirs.ts";
 import type { Bar, Chart, Fact, Section, Subject } from "./review.ts";
@@ -18,12 +26,14 @@ const SHARE_LEGEND = "The line is the fair share.";
 export function reportSubject(report: BalanceReport): Subject {
   const hasRacks = report.brokers.some(({ rack }) => rack !== undefined);
   const missing = missingData(report);
+  const own = uncounted(report);
   const between = brokerLevels(report);
   return {
     title: reportTitle(report),
     facts: [
       ...healthFacts(report),
       ...report.levels.map((levels): Fact => [levels.goal, goalVerdict(levels, report)]),
+      ...(own === undefined ? [] : [["Not counted", own] as const]),
       ...(missing === undefined ? [] : [["Other goals", missing] as const]),
     ],
     sections: [

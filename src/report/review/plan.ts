@@ -11,7 +11,7 @@ import {
 } from "../../model/operation/plan.ts";
 import { formatBytes } from "../../model/units.ts";
 import { counted, formatCount } from "../../model/words.ts";
-import { goalRows, missingData } from "../text/balance.ts";
+import { goalRows, missingData, uncounted } from "../text/balance.ts";
 import { excessPercent, isEmptyPlan, planFacts, planTitle } from "../text/plan.ts";
 import { loadSections } from "./loads.ts";
 import { dirSections } from "./log-dirs.ts";
@@ -57,7 +57,7 @@ function goalSection(balance: Balance): Section {
   const titles = ["Goal", ">Brokers outside the band", ">Furthest from fair share"];
   return {
     heading: "Goals",
-    note: missingData(balance),
+    note: [uncounted(balance), missingData(balance)].filter(Boolean).join(" ") || undefined,
     table: { titles, rows, noun: "goal", chosenAs: "first", mostRows: rows.length },
   };
 }

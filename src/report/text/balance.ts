@@ -61,7 +61,7 @@ export function renderReport(report: BalanceReport, style: Style): string {
       .join("")}`,
     ...sections,
     dirsSection(report, style),
-    missingDataLine(report, style),
+    notesOf(report, style),
   ]
     .filter(Boolean)
     .join("\n");
@@ -125,7 +125,7 @@ export function renderGoals(balance: Balance, style: Style): string {
   return (
     (rows.length > 0
       ? renderTable(["goal", ">brokers outside the band", ">furthest from fair share"], rows, style)
-      : "") + missingDataLine(balance, style)
+      : "") + notesOf(balance, style)
   );
 }
 
@@ -148,9 +148,15 @@ function worstDeviation(brokers: GoalLevels["brokers"], when: "before" | "after"
   return Math.max(...brokers.map((broker) => deviation(broker[when])));
 }
 
-function missingDataLine(balance: Balance, style: Style): string {
-  const missing = missingData(balance);
-  return missing === undefined ? "" : paragraph(missing, style);
+function notesOf(balance: Balance, style: Style): string {
+  return [uncounted(balance), missingData(balance)].map((note) => (note ? paragraph(note, style) : "")).join("");
+}
+
+/** Why a broker has fewer replicas here than in other tables. */
+export function uncounted(balance: Balance): string | undefined {
+  const { ownReplicas = 0 } = balance;
+  if (ownReplicas === 0 || brokerLevels(balance).length === 0) return undefined;
+  return `Goals leave out the ${counted(ownReplicas, "replica")} of _ballast_* topics, which other tables count.`;
 }
 
 export function missingData({ goalsWithoutData }: Balance): string | undefined {

@@ -214,6 +214,6 @@ function gaugeFor(brokers: readonly BrokerChange[]): {
     show: (broker, load) =>
       broker.diskBytes
         ? `${bar(fullness(broker, load), 10)} ${String(Math.round(100 * fullness(broker, load))).padStart(3)}%`
-        : formatBytes(load.bytes),
+        : "-",
   };
 }
