@@ -54,9 +54,12 @@ test.for([
   "--notify-url http://127.0.0.1:port/s3cr3t",
   "--notify-url http://127.0.0.1/s3cr3t --notify-url http://127.0.0.1/s3cr3t",
   "--notify-uri=http://127.0.0.1/s3cr3t",
+  "--notify-uri=127.0.0.1/s3cr3t",
+  "--token=s3cr3t",
+  "--read-token=a='s3cr3t",
   "http://127.0.0.1/s3cr3t",
 ])("%s is refused, and not repeated", async (args) => {
   const { code, stdout, stderr } = await runCommand(args.split(" "), { name: "kafka-balancer" });
-  expect([code, stderr]).toEqual([1, expect.stringMatching(/--notify-ur|too many arguments/)]);
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/--notify-ur|token=\.\.\.'|too many arguments/)]);
   expect(stdout + stderr).not.toContain("s3cr3t");
 });

@@ -19,7 +19,8 @@ export function newCommand(name: string, { stdout, stderr }: Context): Command {
         write(
           text
             .replace(/^error/, "Error")
-            // A usage error repeats what was typed, and a URL may hold a secret.
+            // A usage error repeats what was typed. A URL may hold a secret, and so may a guess such as --token=SECRET.
+            .replace(/^(Error: unknown option '[^=']*)=.*'/s, "$1=...'")
             .replace(/(https?:\/\/)\S*[^\s'.]/gi, "$1...")
             .split("\n")
             .map(printable)
