@@ -48,7 +48,7 @@ const ADJUSTMENT_TITLES: Record<AdjustmentKind, (adjustment: ListedAdjustment) =
   cancel: (cancel) =>
     cancel.operationId || cancel.brokerIds?.length
       ? `Asked to cancel ${subjectOf(cancel)}`
-      : "Asked to clear what an earlier operation had left behind",
+      : "Asked to reopen a log directory, or to clear leftover configs",
   pause: (pause) => `Paused ${subjectOf(pause)}`,
   resume: (resume) => `Resumed ${subjectOf(resume)}`,
   throttle: (change) => `Set the throttle of ${subjectOf(change)} to ${change.value}`,
