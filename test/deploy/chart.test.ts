@@ -91,6 +91,7 @@ describe.runIf(has("helm"))("the Helm chart", () => {
     [{ secret: { data: { token: "t" } } }, "secret.data.read-token"],
     [{ secret: { existingName: "mine", data: { token: "t" } } }, "not both"],
     [{ secret: { data: { "read-token": "r" }, commandConfigKey: "absent" } }, "must name a key"],
+    [{ enabled: false }, "switches nothing off"],
     [{ extraArg: ["--dry-run"] }, "extraArg"],
     [{ settings: { confluent: { enable: false } } }, "settings"],
   ] as const)("refuses %j", ([values, words]) => {

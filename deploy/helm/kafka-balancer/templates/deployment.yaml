@@ -1,3 +1,7 @@
+{{- /* A parent chart's condition reads `enabled`, and then leaves this chart out. */ -}}
+{{- if eq (toString .Values.enabled) "false" }}
+{{- fail "enabled: false switches nothing off here. Set confluent.balancer.enable to false under settings, or replicas to 0." }}
+{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
