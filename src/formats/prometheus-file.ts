@@ -49,6 +49,12 @@ export async function readPrometheusSettings(
   environment: Readonly<Record<string, string | undefined>>,
 ): Promise<Pick<Monitoring, "queries" | "selector" | "brokerLabel"> & { endpoint: PrometheusEndpoint }> {
   const url = parseUrl(address);
+  if (path?.includes("://"))
+    throw new OperatorError({
+      code: "USAGE",
+      message: `${FLAG} takes a file, not a URL.`,
+      next: "Give the URL to --prometheus.",
+    });
   const file = path === undefined ? {} : await readFile(path);
   const read = (key: "password_file" | "token_file" | "ca_file"): Promise<string> | undefined =>
     file[key]
@@ -121,6 +127,19 @@ async function readFile(path: string): Promise<File> {
   const file = checkShape(source, fileSchema, document, "Prometheus settings");
   if (Boolean(file.queries?.bytes_in) !== Boolean(file.queries?.bytes_out))
     throw badFile(source, "it has only one of the queries bytes_in and bytes_out", "Give both, or neither.");
+  const unselected = (["bytes_in", "bytes_out"] as const).find(
+    (key) => file.queries?.[key]?.includes("$selector") === false,
+  );
+  if (file.selector && unselected)
+    throw badFile(
+      source,
+      atLineOf(
+        document,
+        ["queries", unselected],
+        `${unselected} does not use the selector, and so may add up several clusters`,
+      ),
+      "Put $selector among its label matchers, as in name{$selector}, or leave out the selector.",
+    );
   if (file.token_file && file.password_file)
     throw badFile(source, "it has both token_file and password_file", "Keep the one that Prometheus asks for.");
   return file;

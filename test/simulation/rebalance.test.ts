@@ -179,6 +179,16 @@ test("reports and plans say that goals leave out our own replicas, once there ar
       expect((await run(world, `${action} --format ${format}`)).stdout).toContain("Goals leave out the 3 replicas of");
 });
 
+test.each(["--report", "--rebalance --dry-run"])("%s --check does not pass on goals without data", async (action) => {
+  const world = new World({ brokers: 3 }).topic("t", [[1], [2], [3]]);
+  for (const goals of ["network-in", "cpu"])
+    expect(await run(world, `${action} --check --goals ${goals}`)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(`no data for ${goals}`),
+    });
+  expect(await run(world, `${action} --check --goals network-in --sample 10s`)).toMatchObject({ code: 0 });
+});
+
 test("a sample takes its time, and an idle cluster's network goals are left out", async () => {
   const world = grown();
   const { stdout } = await run(world, "--report --sample 30s");

@@ -23,7 +23,7 @@ import { restartVerdict } from "../../report/text/maintenance.ts";
 import { outcomeLines } from "../../report/text/outcome.ts";
 import { renderPlan } from "../../report/text/plan.ts";
 import { printableJson } from "../../report/text/style.ts";
-import { isDryRun, refuseCheckWithoutDryRun } from "../flags/dry-run.ts";
+import { isDryRun, refuseBlindCheck, refuseCheckWithoutDryRun } from "../flags/dry-run.ts";
 import { refuseOverwritingInput } from "../flags/overwriting.ts";
 import { bootstrapWarnings, pacingWarnings, unmatchedTopicWarnings } from "../flags/warnings.ts";
 import { connectionOf } from "../runtime/connection.ts";
@@ -61,6 +61,7 @@ async function preview(invocation: Invocation, request: MoveRequest, check?: Pre
       ));
   const { summary, leftBehind, risks, refusals = [] } = proposal;
   check?.({ snapshot: proposal.snapshot, moves: summary.moves });
+  if (summary.moves.length === 0) refuseBlindCheck(flags, summary.balance, proposal.snapshot);
   await savePlan(invocation, summary);
   present(invocation, proposal, proposal.snapshot);
   if (refusals.length > 0) throw new OperatorError(refusals);
@@ -104,19 +105,28 @@ async function withRestartCheck<T extends Survey>(
   return { ...proposal, warnings: [...proposal.warnings, ...warnings], risks };
 }
 
-function howToRun({ snapshot, logDirs, dryRun, output }: Invocation["flags"], { spec, planning }: MoveRequest): string {
+function howToRun(
+  { snapshot, logDirs, dryRun, output, addBrokers }: Invocation["flags"],
+  { spec, planning }: MoveRequest,
+): string {
   const isRebalance = spec.kind === "rebalance";
-  const previewFlags = Object.entries({ "--snapshot": snapshot, "--log-dirs": logDirs, "--dry-run": dryRun })
+  const previewFlags = Object.entries({
+    "--snapshot": snapshot,
+    "--log-dirs": logDirs,
+    "--dry-run": dryRun,
+    "--add-brokers": addBrokers,
+  })
     .filter(([, value]) => value !== undefined)
     .map(([flag]) => flag);
   // A snapshot shows the plan as our executor would run it, and takes the flags of that.
-  const waiting = spec.kind === "reassignment" && snapshot !== undefined ? "with --wait and " : "";
+  const waiting = spec.kind === "reassignment" && (snapshot !== undefined || addBrokers) ? "with --wait and " : "";
   const how = isRebalance
-    ? `with --rebalance and no dry run${logDirs === undefined ? "" : " or --log-dirs"}`
+    ? `with --rebalance and no dry run${logDirs === undefined ? "" : " or --log-dirs"}${addBrokers ? " or --add-brokers" : ""}`
     : `${waiting}without ${previewFlags.join(" or ")}`;
   const withPlan =
     output === undefined || output === "-" || planning.asGiven ? "" : `, with --plan ${output} in place of --output`;
-  return `Nothing has changed. To go ahead, run this ${snapshot === undefined ? "" : "on the cluster, "}${how}${withPlan}.`;
+  const first = addBrokers ? `start ${brokersPhrase([...addBrokers.keys()])}, and then ` : "";
+  return `Nothing has changed. To go ahead, ${first}run this ${snapshot === undefined ? "" : "on the cluster, "}${how}${withPlan}.`;
 }
 
 async function run(invocation: Invocation, connected: Connected, request: MoveRequest): Promise<ExitCode> {
