@@ -217,6 +217,16 @@ describe("limits", () => {
     expect(few.bytesToCopy / 30).toBeGreaterThan((3 * whole.bytesToCopy) / whole.replicasMoved);
     expect(received(few)).toEqual([7, 8, 9]);
   });
+
+  test("a budget that nothing fits says so, and does not ask for another run", () => {
+    const snapshot = snapshotOf(
+      "1 2",
+      range(4).map(() => ({ topic: "t", replicas: [1], sizeBytes: 1e9 })),
+    );
+    const plan = rebalance(snapshot, { rebalance: { maxBytes: 1e8 } });
+    expect(plan.moves).toEqual([]);
+    expect(plan.warnings).toMatchObject([{ code: "BUDGET_SPENT", next: expect.stringContaining("Raise --max-bytes") }]);
+  });
 });
 
 test.each([

@@ -32,7 +32,8 @@ export function shortfallsOf(
     ...fault,
     message: `Not fixed by this plan. ${fault.message}`,
   }));
-  const uneven = cutShort ? [CUT_SHORT[cutShort]] : [...unreached, ...heavy, ...unevenDirFindings(context, levels)];
+  const cut = cutShort === "budget" && moves.length === 0 ? NOTHING_FITS : cutShort && CUT_SHORT[cutShort];
+  const uneven = cut ? [cut] : [...unreached, ...heavy, ...unevenDirFindings(context, levels)];
   return [...uneven, ...faults, ...sharedVolumeFindings(context, dirs), ...leftAlone(context)];
 }
 
@@ -59,6 +60,12 @@ const CUT_SHORT: Readonly<Record<NonNullable<PlanResult["cutShort"]>, Finding>> 
     message: "This is the most useful part of a larger plan. The rest is over the limit on bytes or moves.",
     next: "Run it again afterwards for the next part.",
   },
+};
+
+const NOTHING_FITS: Finding = {
+  code: "BUDGET_SPENT",
+  message: "There is more to move, but none of it fits within the limit on bytes or moves.",
+  next: "Raise --max-bytes or --max-moves. They must allow all the copies that the plan makes of one partition.",
 };
 
 function outOfReach(context: PlanningContext, goal: Goal, levels: readonly GoalLevels[]): Finding[] {
