@@ -95,7 +95,8 @@ export function marksLines({ demoted, backByMs = {}, exclusions, placement }: Ma
 export function placementLines({ pools, topics }: PlacementPolicy): string[] {
   return [
     ...Object.entries(pools).map(
-      ([name, ids]) => `Pool ${name}: ${ids.length > 0 ? `brokers ${ids.join(", ")}` : "no brokers"}`,
+      ([name, ids]) =>
+        `Pool ${name}: ${ids.length > 0 ? `${ids.length === 1 ? "broker" : "brokers"} ${ids.join(", ")}` : "no brokers"}`,
     ),
     ...topics.map(({ match, pool = DEFAULT_POOL, leaderRacks }) => {
       const led = leaderRacks ? `, led from ${leaderRacks.join(", else ")}` : "";
