@@ -129,7 +129,7 @@ export const DURABILITY_RULES: readonly Rule<ClusterFacts>[] = [
         snapshot.brokers.flatMap(({ id, offlineLogDirs = [] }) => offlineLogDirs.map((dir) => `broker ${id}: ${dir}`)),
         {
           message: "A log directory has failed, and its replicas with it.",
-          fix: "Replace the disk, or take it out of log.dirs, and restart the broker.",
+          fix: "Replace the disk, or take it out of log.dirs, and restart the broker. If that must wait, the flag --log-dir of kafka-remove-brokers rebuilds the replicas on other brokers.",
         },
       ),
   },

@@ -174,6 +174,8 @@ export const LEFTOVER_RULES: readonly Rule<ClusterFacts>[] = [
       const dead = snapshot.brokers.filter(({ live, unregistered }) => !live && !unregistered).map(({ id }) => id);
       if (dead.length === 0) return undefined;
       const held = (id: BrokerId): number => snapshot.partitions.filter((one) => holdersOf(one).includes(id)).length;
+      const mark = (id: BrokerId): string =>
+        snapshot.brokers.some((one) => one.id === id && one.demoted) ? ", demoted, so perhaps in maintenance" : "";
       const liveCount = liveIds(snapshot).length;
       const lacksRoom = snapshot.partitions.some(
         ({ topic, replicas }) => replicas.length > liveCount && !isOwnTopic(topic),
@@ -181,7 +183,7 @@ export const LEFTOVER_RULES: readonly Rule<ClusterFacts>[] = [
       const words = [...repeated.planning, ...brokerFlag(dead).split(" "), "--delete"];
       return {
         message: `${brokersThat(dead, "is", "are")} down and still registered.`,
-        evidence: dead.map((id) => `broker ${id}: ${counted(held(id), "replica")}`),
+        evidence: dead.map((id) => `broker ${id}: ${counted(held(id), "replica")}${mark(id)}`),
         fix: `Start what should be running. If it is gone for good, ${lacksRoom ? "add a broker in its place, then " : ""}remove it, which rebuilds its replicas elsewhere:`,
         commands: [commandLine(repeated, "kafka-remove-brokers", ...words)],
       };

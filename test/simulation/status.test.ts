@@ -154,6 +154,15 @@ test.each([
   expect((await world.run("--broker-id 3 --delete --dry-run")).code).toBe(1);
 });
 
+test("a broker that is down says if it was demoted, so that nobody removes it in its maintenance", async () => {
+  const world = usual();
+  await world.rebalancer("--demote 4").finished;
+  for (const id of [4, 5]) world.kafka.stopBroker(id);
+  expect(await screenOf(world)).toMatch(
+    /broker 4: \d+ replicas, demoted, so perhaps in maintenance\n +broker 5: \d+ replicas\n/,
+  );
+});
+
 test("an outage is counted, with the worst first", async () => {
   const world = usual().topic("single", [[4]]);
   for (const topic of ["clicks", "orders"]) world.setConfig("topic", topic, "min.insync.replicas", "2");
