@@ -170,6 +170,15 @@ test("a nearly full broker is given replicas only once others have left it", asy
   expect(peakBytes).toBeLessThanOrEqual(0.85 * 950 * MIB);
 });
 
+test("reports and plans say that goals leave out our own replicas, once there are any", async () => {
+  const world = grown();
+  expect((await run(world, "--report")).stdout).not.toContain("Goals leave out");
+  await run(world, "--exclude 6");
+  for (const action of ["--report", "--rebalance-dry-run"])
+    for (const format of ["text", "markdown"])
+      expect((await run(world, `${action} --format ${format}`)).stdout).toContain("Goals leave out the 3 replicas of");
+});
+
 test.each(["--report", "--rebalance --dry-run"])("%s --check does not pass on goals without data", async (action) => {
   const world = new World({ brokers: 3 }).topic("t", [[1], [2], [3]]);
   for (const goals of ["network-in", "cpu"])
