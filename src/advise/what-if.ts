@@ -1,3 +1,4 @@
+import type { SavedSnapshot } from "../model/cluster/quorum.ts";
 import type { Snapshot } from "../model/cluster/snapshot.ts";
 import { sum, unique } from "../model/collections.ts";
 import { MIN_ISR_KEY } from "../model/config/keys.ts";
@@ -10,7 +11,7 @@ import { type Fault, faultIf, type Rule } from "./rule.ts";
 
 export interface CapacityFacts {
   readonly capacity: Capacity;
-  readonly snapshot: Snapshot;
+  readonly snapshot: SavedSnapshot;
   readonly repeated: Repeated;
 }
 
@@ -124,6 +125,10 @@ export const BROKER_COUNT_RULES: readonly Rule<CapacityFacts>[] = [
   {
     id: "SPARE_BROKERS",
     severity: "info",
+    gap: ({ capacity: { removing }, snapshot: { quorum } }) =>
+      quorum === "unknown" && removing.length > 0
+        ? "The controller quorum could not be read, so check that no broker to be removed is a controller too."
+        : undefined,
     check(facts) {
       const { adding, limits, removing } = facts.capacity;
       const spare = removing.flatMap(({ broker, why }) => (why ? [] : broker.id));

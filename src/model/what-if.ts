@@ -57,7 +57,7 @@ export interface BrokerCount {
 
 /** Why one broker fewer will not do. */
 export interface Cause {
-  readonly goal: GoalName;
+  readonly goal: GoalName | "controllers";
   /** Finishes the sentence "With one broker fewer,". */
   readonly reason: string;
 }

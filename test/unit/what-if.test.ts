@@ -134,6 +134,19 @@ describe("--capacity", () => {
     expect(await removed({ broker: (id) => (id === 3 ? { state: "dead" } : {}) })).toEqual([3, 4, 5]);
   });
 
+  test("a broker that is also a controller is never spare", async () => {
+    const voters = [1, 2, 3, 4, 7];
+    const { capacity } = await ask(
+      clusterOf({ controller_quorum: { voters, running: voters } }),
+      "--capacity --survive none",
+    );
+    expect([neededByRack(capacity), capacity.remove.map(({ id }) => id).sort()]).toEqual([
+      [3, 1, 1],
+      [5, 6, 8, 9],
+    ]);
+    expect(capacity.set_by).toBe("controllers");
+  });
+
   test.each([
     ["--survive none --throttle 50MB", "SPARE_BROKERS", 0],
     ["--growth 200%", "TOO_FEW_BROKERS", 2],

@@ -205,8 +205,11 @@ export class PoolBound {
       const after = survive === "broker" ? AFTER_FAILURE.broker : "";
       return { ...miss, groups, reason: `too few would be left for a replication factor of ${factor}${after}` };
     }
-    if (groups.length - empty.length >= racks) return undefined;
-    return { ...miss, groups: empty, reason: `partitions could no longer be spread over ${counted(racks, "rack")}` };
+    if (groups.length - empty.length < racks)
+      return { ...miss, groups: empty, reason: `partitions could no longer be spread over ${counted(racks, "rack")}` };
+    const voting = groups.filter((group) => countIn(counts, group) < group.voters);
+    if (voting.length === 0) return undefined;
+    return { ...miss, goal: "controllers", groups: voting, reason: "the controller quorum would lose a voter" };
   }
 
   /** Whether each rack must hold the same replicas of every partition, so that no plan can shift load between racks. */

@@ -113,7 +113,9 @@ class Search {
   /** The nearest miss of one broker fewer. It plans nothing that `fewest` has not, unless a later pool has shrunk. */
   causeIn(counts: Counts, bound: PoolBound): Miss | undefined {
     const misses = this.oneFewer(counts, bound).flatMap((fewer) => this.trial(fewer).miss ?? []);
-    return misses.sort((a, b) => Math.sign(a.fraction - b.fraction) || 0)[0];
+    // Where nothing else would miss, only the controllers keep the number up.
+    const isVote = ({ goal }: Miss): number => Number(goal === "controllers");
+    return misses.sort((a, b) => Math.sign(a.fraction - b.fraction) || isVote(b) - isVote(a))[0];
   }
 
   private trial(counts: Counts): Trial {

@@ -11,6 +11,8 @@ export interface Group {
   readonly rack?: string;
   /** Those that can take replicas. The last is the first to go. */
   readonly members: readonly Broker[];
+  /** How many of those are controllers too. They come first, and stay. */
+  readonly voters: number;
   /** What each further one would be like. */
   readonly template: Broker;
 }
@@ -36,7 +38,7 @@ export class Groups {
   private readonly bytes = new Tally<BrokerId>();
   private readonly firstNewId: BrokerId;
 
-  /** `voters` are the controllers. A broker that is one is the last to go. */
+  /** `voters` are the controllers. */
   constructor(
     private readonly context: PlanningContext,
     voters: readonly BrokerId[],
@@ -72,6 +74,10 @@ export class Groups {
         pool,
         rack,
         members: keptFirst.filter((broker) => inRack.includes(broker)),
+        voters: sum(
+          inRack.filter((broker) => usable.includes(broker)),
+          votes,
+        ),
         template: addedBroker(-1, rack, inPool, usable),
       })),
     );

@@ -110,7 +110,7 @@ export function tryCounts(setting: TrialSetting, counts: Counts): Trial {
   const headroom = Math.min(...unkept.map(({ fraction }) => 1 / fraction - 1));
   const fitting = Math.min(DEFAULT_TOLERANCE_PERCENT, Math.floor(100 * USABLE_HEADROOM * headroom));
   const loosely = (): Trial => planned({ tolerancePercent: Math.max(LEAST_TOLERANCE_PERCENT, fitting) });
-  const tightly = (missed?: GoalName): Trial => {
+  const tightly = (missed?: Miss["goal"]): Trial => {
     const pressed = peaks
       .filter(({ goal, fractions }) => goal.name === missed || fractions.some((one) => one.fraction >= PRESSED_FROM))
       .map(({ goal }) => goal);
