@@ -46,7 +46,7 @@ export function capacityCommands({ capacity: { plan, adding, removing, pools }, 
 }
 
 function changeOf(facts: CapacityFacts, message: string): Fault {
-  const { racks, removing, adding, pools } = facts.capacity;
+  const { racks, removing, adding, pools, limits } = facts.capacity;
   const evidence = [
     ...racks.flatMap(({ pool, rack, now, needed }) => {
       const where = [pool === undefined ? [] : `pool ${pool}`, rack === undefined ? [] : `rack ${rack}`].flat();
@@ -61,6 +61,9 @@ function changeOf(facts: CapacityFacts, message: string): Fault {
   const commands = capacityCommands(facts);
   const start = `Start the new ${adding.length > 1 ? "brokers" : "broker"}${pools.length > 0 ? ", and give the pools their ids with kafka-rebalance-cluster --set-placement" : ""}.`;
   const steps = [
+    removing.some(({ why }) => !why) &&
+      !limits.some(({ goal }) => goal === "network-out") &&
+      "The network was not judged, so first make sure that the others can carry the traffic.",
     commands.length > 1 && "Review the plan with the first command.",
     adding.length > 0 && start,
     commands.length > 1 ? "Then run the second." : "Then run this.",
@@ -80,7 +83,10 @@ function trafficGap(judged: readonly string[], { partitions }: Snapshot): string
   const cpu = hasCpu
     ? "CPU is not judged, since the number of cores is not known of every broker."
     : "CPU is not judged: measure it with --prometheus.";
-  const gaps = [judged.includes("network-out") ? [] : network, judged.includes("cpu") ? [] : cpu].flat();
+  const unmeasured = partitions.filter(({ bytesInPerSec }) => bytesInPerSec === undefined).length;
+  const partly =
+    unmeasured > 0 ? `The traffic of ${counted(unmeasured, "partition")} is unknown, and counts as nothing.` : [];
+  const gaps = [judged.includes("network-out") ? partly : network, judged.includes("cpu") ? [] : cpu].flat();
   return gaps.length > 0 ? gaps.join(" ") : undefined;
 }
 

@@ -204,6 +204,18 @@ describe("--capacity", () => {
     expect([result.code, result.capacity, result.errors.map((error) => error.code)]).toEqual([1, undefined, [code]]);
   });
 
+  test("a few partitions of unknown size or traffic are named, and more of unknown size leave no number", async () => {
+    const without = (count: number) => {
+      const cluster = clusterOf({ partitions: 108, each: { size_bytes: 0.1 * GB, bytes_in_per_sec: 1 } });
+      for (const one of cluster.partitions.slice(0, count))
+        Object.assign(one, { size_bytes: null, bytes_in_per_sec: null });
+      return cluster;
+    };
+    const { stdout } = await run(without(1), "--capacity --survive none --network-capacity 1GB");
+    expect(stdout.replace(/\s+/g, " ")).toMatch(/size of 1 partition is unknown.*traffic of 1 partition is unknown/);
+    expect((await ask(without(2), "--capacity")).errors).toMatchObject([{ code: "SIZES_UNKNOWN" }]);
+  });
+
   test.each(["0.4", "-5%", "lots", "2000%", "40%%"])("--growth %s is refused", async (growth) => {
     expect(await run(clusterOf(), `--capacity --growth=${growth}`)).toMatchObject({
       code: 1,

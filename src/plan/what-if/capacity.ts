@@ -4,7 +4,7 @@ import { groupBy, sum, Tally, unique, without } from "../../model/collections.ts
 import { type Finding, OperatorError } from "../../model/errors.ts";
 import type { PlanSummary } from "../../model/operation/plan.ts";
 import type { Capacity, CapacityQuestion, Survival } from "../../model/what-if.ts";
-import { brokersPhrase, counted } from "../../model/words.ts";
+import { brokersPhrase, counted, formatCount } from "../../model/words.ts";
 import { PlanningContext, type PlanningOptions } from "../context.ts";
 import { brokerObstacles, offlineFinding, refuse } from "../findings/obstacles.ts";
 import type { PlanResult } from "../targets.ts";
@@ -20,6 +20,8 @@ const MOST_IDLE_ROUNDS = 6;
 /** Of one pool in one step. It matters only where there are many racks. */
 const MOST_GROUPS_TRIED = 4;
 const LARGE_FROM_REPLICAS = 10_000;
+/** Of the partitions. A few may have been created since the sizes were read. */
+const MOST_UNSIZED = 0.01;
 
 /**
  * The fewest brokers that hold the load. Arithmetic gives a number that no layout can beat. Planning then confirms it,
@@ -34,7 +36,7 @@ export function capacityOf(
 ): { capacity: Capacity; warnings: readonly Finding[] } {
   const context = new PlanningContext(snapshot, planning);
   const limits = loadLimitsOf(context, question);
-  refuse([...brokerObstacles(context), ...missingFacts(context, question, limits)]);
+  refuse([...brokerObstacles(context), ...missingFacts(context, question)]);
   const demand = { limits, scale: 1 + question.growthPercent / 100, survive: question.survive };
   const groups = new Groups(context, voters);
   const byPool = groupBy(groups.all, ({ pool }) => pool);
@@ -173,9 +175,10 @@ function noCount(counts: Counts, { reason }: Miss): OperatorError {
 }
 
 /** A number that left out the disks would tell people to remove brokers that they need. */
-function missingFacts(context: PlanningContext, question: CapacityQuestion, limits: readonly LoadLimit[]): Finding[] {
+function missingFacts(context: PlanningContext, question: CapacityQuestion): Finding[] {
   const { partitions, partial } = context.snapshot;
   const unsized = context.destinations.filter(({ diskBytes }) => diskBytes === undefined).map(({ id }) => id);
+  const withoutSize = partitions.filter(({ sizeBytes }) => sizeBytes === undefined).length;
   const offline = partitions.filter(({ leader }) => leader === null);
   const findings: (Finding | false | undefined)[] = [
     partial && {
@@ -190,10 +193,10 @@ function missingFacts(context: PlanningContext, question: CapacityQuestion, limi
       next: "Give it with --disk-size, such as --disk-size 2TiB.",
     },
     unsized.length === 0 &&
-      !limits.some(({ goal }) => goal.name === "disk") && {
+      withoutSize > MOST_UNSIZED * partitions.length && {
         code: "SIZES_UNKNOWN",
-        message: "The sizes of the partitions are unknown, so the brokers cannot be counted.",
-        next: "Add --log-dirs FILE, with the output of kafka-log-dirs --describe.",
+        message: `The size of ${formatCount(withoutSize)} of ${counted(partitions.length, "partition")} is unknown, so the brokers cannot be counted.`,
+        next: "With --snapshot, add --log-dirs FILE, with the output of kafka-log-dirs --describe for every broker and topic. On a cluster, the user needs the permission Describe on it.",
       },
     question.survive === "rack" &&
       context.destinationsByRack.size < 2 && {
