@@ -6,7 +6,7 @@ import { DEFAULT_TOLERANCE_PERCENT } from "../model/operation/plan.ts";
 import { formatGoalLoad } from "../model/units.ts";
 import { type Capacity, fractionOf, isPastLimit, type Outage, type Usage } from "../model/what-if.ts";
 import { brokerFlag, brokersPhrase, counted, formatCount, linesByTopic, listed } from "../model/words.ts";
-import { commandLine, type Repeated } from "./commands.ts";
+import { commandLine, type Repeated, rebalanceCommand } from "./commands.ts";
 import { type Fault, faultIf, type Rule } from "./rule.ts";
 
 export interface CapacityFacts {
@@ -123,9 +123,12 @@ export const BROKER_COUNT_RULES: readonly Rule<CapacityFacts>[] = [
     id: "NEEDS_REBALANCE",
     severity: "warning",
     check(facts) {
-      const { plan, adding } = facts.capacity;
-      if (!plan || adding.length > 0 || surplusOf(facts.capacity) > 0) return undefined;
-      return changeOf(facts, "The brokers are enough, but not with the replicas where they are now.");
+      const { holdsNow, adding } = facts.capacity;
+      if (holdsNow || adding.length > 0) return undefined;
+      const fault = changeOf(facts, "The brokers are enough, but not with the replicas where they are now.");
+      if (surplusOf(facts.capacity) === 0) return fault;
+      const fix = "The commands of SPARE_BROKERS mend that too. To keep every broker, rebalance, and ask again.";
+      return { ...fault, fix, commands: [rebalanceCommand(facts.repeated)] };
     },
   },
   {

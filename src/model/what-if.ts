@@ -70,6 +70,8 @@ export interface Capacity extends CapacityQuestion {
   readonly racks: readonly BrokerCount[];
   /** The limits that were judged, each with the brokers that it alone would need if partitions could be split. */
   readonly limits: readonly { readonly goal: GoalName; readonly leastBrokers: number }[];
+  /** Whether the limits hold with no change at all. A cluster can have brokers to spare, and still overload some. */
+  readonly holdsNow: boolean;
   /** With made-up ids. */
   readonly adding: readonly Broker[];
   /** The one that holds least comes first. `why` is set for one that can take no replicas, and so was not counted. */

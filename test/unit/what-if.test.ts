@@ -168,6 +168,14 @@ describe("--capacity", () => {
     expect([uneven.code, uneven.ids]).toEqual([2, ["NEEDS_REBALANCE"]]);
   });
 
+  test("brokers to spare do not hide one that is past a limit", async () => {
+    // Brokers 1, 2 and 3 hold 900 GB each.
+    const lopsided = clusterOf({ each: { replicas: [1, 2, 3], size_bytes: 25 * GB } });
+    const { code, ids, NEEDS_REBALANCE } = await ask(lopsided, "--capacity --survive none --check");
+    expect([code, ids]).toEqual([2, ["NEEDS_REBALANCE", "SPARE_BROKERS"]]);
+    expect(NEEDS_REBALANCE.commands).toEqual(["kafka-rebalance-cluster --bootstrap-server HOST:PORT --rebalance"]);
+  });
+
   test("the days until a disk is full come from two snapshots, or at worst from the writes", async () => {
     const earlier = (rest = {}) =>
       scratchFile("old.json", clusterOf({ each: { size_bytes: 10 * GB }, taken_at: "2030-01-01T00:00:00Z", ...rest }));

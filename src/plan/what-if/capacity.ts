@@ -13,7 +13,7 @@ import type { Group } from "./groups.ts";
 import { type Counts, changed, countIn, Groups, totalOf } from "./groups.ts";
 import { type LoadLimit, loadLimitsOf, usageOf } from "./limits.ts";
 import { asServed, Loads } from "./loads.ts";
-import { type Trial, type TrialSetting, tryCounts } from "./trial.ts";
+import { holdsAsItIs, type Trial, type TrialSetting, tryCounts } from "./trial.ts";
 
 /** Each of these rounds adds more brokers than the last. If none has helped, no number will. */
 const MOST_IDLE_ROUNDS = 6;
@@ -47,7 +47,8 @@ export function capacityOf(
     return pool !== undefined && own.length === 0 ? [] : new PoolBound(context, groups, inPool, own, demand);
   });
   const isLarge = sum(snapshot.partitions, ({ replicas }) => replicas.length) > LARGE_FROM_REPLICAS;
-  const search = new Search({ snapshot, planning, groups, bounds, demand, isLarge });
+  const setting = { snapshot, planning, groups, bounds, demand, isLarge };
+  const search = new Search(setting);
   const { counts, plan, layout = snapshot, verdict } = search.fewest();
 
   const causes = new Map(bounds.map((bound) => [bound.groups[0]?.pool, search.causeIn(counts, bound)]));
@@ -63,6 +64,7 @@ export function capacityOf(
     limits.map(({ goal }) => goal),
     served,
   );
+  const adding = layout.brokers.filter(({ added }) => added);
   const capacity: Capacity = {
     ...question,
     cause: largest?.cause ?? { goal: "replicas", reason: "a pool that has no topics yet would shrink" },
@@ -74,7 +76,8 @@ export function capacityOf(
       needed: countIn(counts, group),
     })),
     limits: limits.map((limit) => ({ goal: limit.goal.name, leastBrokers: totalOf(search.least([limit])) })),
-    adding: layout.brokers.filter(({ added }) => added),
+    holdsNow: !plan || (adding.length === 0 && totalOf(counts) < totalOf(groups.now) && holdsAsItIs(setting)),
+    adding,
     removing: groups.removing(counts),
     plan: plan && {
       summary: summarize(plan),

@@ -54,6 +54,15 @@ const USABLE_HEADROOM = 0.75;
 /** A tight plan levels only the loads that are at this much of their limit, so that no other goal is in their way. */
 const PRESSED_FROM = 0.6;
 
+/** Whether the cluster holds the load with every broker and replica where it is. */
+export function holdsAsItIs({ snapshot, planning, groups, demand }: TrialSetting): boolean {
+  if (groups.removing(groups.now).length > 0) return false;
+  const brokers = [...groups.brokersOf(groups.now).values()].flat();
+  const layout = { ...snapshot, brokers, partitions: settled(snapshot.partitions, []) };
+  const { planned, failed, refusal } = judgeLayout(layout, planning, demand);
+  return !refusal && ![...planned, ...failed].some((usage) => isPastLimit(fractionOf(usage)));
+}
+
 /**
  * Tries the cheapest way first: no plan at all, then a plain rebalance, one as loose as the limits allow, and a tight one.
  * A large cluster gets only one of the last two. Each is the plan of a command that can be printed, on today's load. The growth is in judging it.
