@@ -1,3 +1,4 @@
+import { DEFAULT_POOL } from "../model/cluster/placement-policy.ts";
 import type { SavedSnapshot } from "../model/cluster/quorum.ts";
 import type { Snapshot } from "../model/cluster/snapshot.ts";
 import { sum, unique } from "../model/collections.ts";
@@ -24,7 +25,8 @@ export interface OutageFacts {
 }
 
 /** The dry run of the plan that confirmed the number, and then the command itself. */
-export function capacityCommands({ capacity: { plan, adding, removing, pools }, repeated }: CapacityFacts): string[] {
+export function capacityCommands({ capacity, repeated }: CapacityFacts): string[] {
+  const { plan, adding, removing } = capacity;
   if (!plan) return [];
   const { tolerancePercent, goals } = plan;
   const leaving = removing.map(({ broker }) => broker.id);
@@ -41,12 +43,16 @@ export function capacityCommands({ capacity: { plan, adding, removing, pools }, 
     );
   if (adding.length === 0) return [command("--dry-run"), command()];
   const added = adding.map(({ id, rack }) => (rack === undefined ? id : `${id}=${rack}`)).join();
-  // Brokers join a pool only by a new policy, which names their real ids.
-  return [...(pools.length > 0 ? [] : [command("--dry-run", "--add-brokers", added)]), command()];
+  return [...(needsNewPolicy(capacity) ? [] : [command("--dry-run", "--add-brokers", added)]), command()];
+}
+
+/** Brokers join any pool but the default one only by a policy that names their real ids. */
+function needsNewPolicy({ racks }: Capacity): boolean {
+  return racks.some(({ pool = DEFAULT_POOL, now, needed }) => pool !== DEFAULT_POOL && needed > now);
 }
 
 function changeOf(facts: CapacityFacts, message: string): Fault {
-  const { racks, removing, adding, pools, limits } = facts.capacity;
+  const { racks, removing, adding, limits } = facts.capacity;
   const evidence = [
     ...racks.flatMap(({ pool, rack, now, needed }) => {
       const where = [pool === undefined ? [] : `pool ${pool}`, rack === undefined ? [] : `rack ${rack}`].flat();
@@ -59,7 +65,11 @@ function changeOf(facts: CapacityFacts, message: string): Fault {
     ),
   ];
   const commands = capacityCommands(facts);
-  const start = `Start the new ${adding.length > 1 ? "brokers" : "broker"}${pools.length > 0 ? ", and give the pools their ids with kafka-rebalance-cluster --set-placement" : ""}.`;
+  // The command repeats --placement, whose file counts instead of the stored policy.
+  const policy = facts.repeated.planning.includes("--placement")
+    ? "in the file of --placement"
+    : "with kafka-rebalance-cluster --set-placement";
+  const start = `Start the new ${adding.length > 1 ? "brokers" : "broker"}${needsNewPolicy(facts.capacity) ? `, and give the pools their ids ${policy}` : ""}.`;
   const steps = [
     removing.some(({ why }) => !why) &&
       !limits.some(({ goal }) => goal === "network-out") &&

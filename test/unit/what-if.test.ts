@@ -61,6 +61,7 @@ describe("--capacity", () => {
     const hot = clusterOf({ each, broker: () => ({ cpu_cores: 4 }) });
     expect((await ask(hot, "--capacity --survive none")).capacity).toMatchObject({ brokers_needed: 5, set_by: "cpu" });
     expect((await ask(hot, "--capacity --survive none --max-cpu 100%")).capacity.brokers_needed).toBe(4);
+    expect((await ask(hot, "--capacity --survive none")).capacity.commands[0]).toContain("--prometheus URL");
   });
 
   test("planning finds what arithmetic cannot: two partitions of 500 GB share no broker", async () => {
@@ -120,7 +121,27 @@ describe("--capacity", () => {
     expect(TOO_FEW_BROKERS.message).toBe(
       "The cluster needs 3 more brokers, and has 3 to spare in other racks or pools.",
     );
-    expect(TOO_FEW_BROKERS.fix).toContain("--set-placement");
+    expect(TOO_FEW_BROKERS.fix).toContain("their ids in the file of --placement");
+  });
+
+  test("only a pool other than the default one needs a new policy before its dry run", async () => {
+    const cluster = (topic: string) => ({
+      brokers: clusterOf({ brokers: 6 }).brokers,
+      partitions: ["orders", "logs"].flatMap((name, at) =>
+        range(4).map((partition) => ({
+          ...{ topic: name, partition, replicas: range(3, 1 + 3 * at) },
+          size_bytes: (name === topic ? 200 : 1) * GB,
+        })),
+      ),
+      placement: { version: 1, pools: { archive: [4, 5, 6] }, topics: [{ match: "logs", pool: "archive" }] },
+    });
+    const advice = async (topic: string) =>
+      (await ask(cluster(topic), "--capacity --survive none --growth 50%")).TOO_FEW_BROKERS;
+    expect(await advice("logs")).toMatchObject({
+      fix: expect.stringContaining("--set-placement"),
+      commands: [expect.not.stringContaining("--dry-run")],
+    });
+    expect((await advice("orders")).commands[0]).toContain("--dry-run --add-brokers 7=a,8=b,9=c");
   });
 
   test("the emptiest brokers go, but no controller, no larger disk, and always one that is down", async () => {

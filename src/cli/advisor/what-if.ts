@@ -71,7 +71,9 @@ function planningWordsOf({ flags, planningWords }: Run, { partitions }: Snapshot
   // Anything but its host and port may be a secret.
   const shown = (word: string): string =>
     word === flags.prometheus && !/^https?:\/\/[\w.:[\]-]+\/?$/.test(word) ? "URL" : word;
-  return [...planningWords.map(shown), ...(hasTraffic(partitions) && !isMeasured ? ["--sample", "30s"] : [])];
+  const hasCpu = partitions.some(({ leaderCpuCores }) => leaderCpuCores !== undefined);
+  const measuring = hasCpu ? ["--prometheus", "URL"] : hasTraffic(partitions) ? ["--sample", "30s"] : [];
+  return [...planningWords.map(shown), ...(isMeasured ? [] : measuring)];
 }
 
 export async function auditOutage(run: Run): Promise<AuditReport> {
