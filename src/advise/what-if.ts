@@ -21,7 +21,6 @@ export interface OutageFacts {
   readonly snapshot: Snapshot;
   /** Whether every controller is a broker too, so that their racks are known. Undefined if the quorum was not shown. */
   readonly knowsControllers?: boolean;
-  minIsrOf(topic: string): number | undefined;
 }
 
 /** The dry run of the plan that confirmed the number, and then the command itself. */
@@ -203,11 +202,10 @@ export const OUTAGE_RULES: readonly Rule<OutageFacts>[] = [
   {
     id: "WOULD_STOP_WRITES",
     severity: "warning",
-    gap({ snapshot, minIsrOf }) {
-      const unknown = unique(snapshot.partitions.map(({ topic }) => topic)).filter((topic) => !minIsrOf(topic));
-      if (unknown.length === 0) return undefined;
-      return `${MIN_ISR_KEY} is unknown for ${counted(unknown.length, "topic")}. With --snapshot, add --min-isr N.`;
-    },
+    gap: ({ outage: { unknownMinIsrs } }) =>
+      unknownMinIsrs > 0
+        ? `${MIN_ISR_KEY} is unknown for ${counted(unknownMinIsrs, "topic")}. With --snapshot, add --min-isr N.`
+        : undefined,
     check: ({ outage: { belowMinIsr, already } }) =>
       faultIf(linesByTopic(belowMinIsr), {
         message: `${counted(belowMinIsr.length, "partition")} would be below ${MIN_ISR_KEY}${ofWhich(already.belowMinIsr)}. Writes with acks=all would fail there.`,

@@ -108,7 +108,9 @@ export interface Outage {
   readonly offline: readonly Partition[];
   /** Of those that have a leader. */
   readonly belowMinIsr: readonly Partition[];
-  /** How many of those two are so already. */
+  /** Topics whose `min.insync.replicas` is unknown, so that they are missing from that list. */
+  readonly unknownMinIsrs: number;
+  /** How many partitions are offline, or below the minimum, already. */
   readonly already: { readonly offline: number; readonly belowMinIsr: number };
   readonly newLeaders: number;
   readonly survivors: readonly Survivor[];

@@ -294,6 +294,12 @@ describe("--lose", () => {
     expect(ids).toEqual(["WOULD_LOSE_QUORUM", "WOULD_GO_OFFLINE", "COULD_NOT_HEAL"]);
   });
 
+  test("an unknown min.insync.replicas is not taken to be met", async () => {
+    const said = async (flags: string) => (await run(clusterOf(), flags)).stdout.replace(/\s+/g, " ");
+    expect(await said("--lose a,b")).toContain("and an unknown number below min.insync.replicas");
+    expect(await said("--lose a,b --min-isr 2")).toContain("and 36 below min.insync.replicas");
+  });
+
   test("a heal needs room, which --add-brokers can give", async () => {
     const full = clusterOf({ brokers: 6, each: { size_bytes: 40 * GB } });
     expect((await ask(full, "--lose 1")).outage.heal).toMatchObject({

@@ -86,7 +86,7 @@ export async function auditOutage(run: Run): Promise<AuditReport> {
   const outage = outageOf(snapshot, request.planning, { ...lost, ...limits, quorumLoss, minIsrOf }, summarize);
   const knowsControllers =
     quorum === "unknown" ? undefined : (quorum?.voters.every((id) => brokers.some((one) => one.id === id)) ?? false);
-  const verdict = applyRules(RULES.outage, { outage, snapshot, knowsControllers, minIsrOf }, flags.ignore ?? []);
+  const verdict = applyRules(RULES.outage, { outage, snapshot, knowsControllers }, flags.ignore ?? []);
   console.result({ cluster_id: snapshot.clusterId ?? null, outage: outageJson(outage) }, () => "");
   const unseen = snapshot.partial ? [{ ids: [], reason: "Some topics are not listed, and are left out." }] : [];
   return {

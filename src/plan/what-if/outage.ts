@@ -1,5 +1,6 @@
 import type { BrokerId } from "../../model/cluster/partition.ts";
 import { holdersOf, type Partition, type Snapshot } from "../../model/cluster/snapshot.ts";
+import { unique } from "../../model/collections.ts";
 import { type Finding, OperatorError } from "../../model/errors.ts";
 import type { PlanSummary } from "../../model/operation/plan.ts";
 import type { Change, Outage, TrafficLimits } from "../../model/what-if.ts";
@@ -55,6 +56,7 @@ export function outageOf(
     ...{ name, lostIds, racks, quorumLoss, partitions },
     offline: partitions.filter(isOffline),
     belowMinIsr: partitions.filter(isBelowMinIsr),
+    unknownMinIsrs: unique(partitions.map(({ topic }) => topic)).filter((topic) => !minIsrOf(topic)).length,
     already: {
       offline: snapshot.partitions.filter(isOffline).length,
       belowMinIsr: snapshot.partitions.filter((one, at) => isBelowMinIsr(one) && partitions[at]?.leader !== null)

@@ -23,9 +23,19 @@ export function outageTitle({ name, racks, lostIds }: Outage, clusterId: string 
   return `If ${clusterId ? `cluster ${clusterId}` : "the cluster"} lost ${name}${brokers}`;
 }
 
-export function outageLines({ offline, belowMinIsr, newLeaders, healing: { plan }, partitions }: Outage): string[] {
+export function outageLines(outage: Outage): string[] {
+  const {
+    offline,
+    belowMinIsr,
+    unknownMinIsrs,
+    newLeaders,
+    healing: { plan },
+    partitions,
+  } = outage;
   const some = (count: number): string => (count > 0 ? formatCount(count) : "none");
-  const harm = `${some(offline.length)} would be offline, and ${some(belowMinIsr.length)} below ${MIN_ISR_KEY}`;
+  const known = some(belowMinIsr.length);
+  const below = unknownMinIsrs === 0 ? known : belowMinIsr.length > 0 ? `at least ${known}` : "an unknown number";
+  const harm = `${some(offline.length)} would be offline, and ${below} below ${MIN_ISR_KEY}`;
   const except = offline.length > 0 ? ", but for the partitions that are offline" : "";
   const healed = plan?.moves.length
     ? `The cluster could heal${except}: that ${costPhrase(plan)}.`
