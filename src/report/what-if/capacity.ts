@@ -115,7 +115,7 @@ function limitSection(capacity: Capacity): Section {
     const panels = stages.map(([title, all], at) => ({
       title,
       columns: of(goal, all).map((one) => ({
-        name: one.broker.added ? "new" : String(one.broker.id),
+        name: one.broker.added ? "+" : String(one.broker.id),
         group: capacity.racks.some(({ rack }) => rack !== undefined) ? (one.broker.rack ?? NO_RACK) : undefined,
         fraction: fractionOf(one) / top,
         mark: 1 / top,
@@ -129,7 +129,7 @@ function limitSection(capacity: Capacity): Section {
   return {
     heading: "Limits",
     note: 'The table shows the busiest broker against its limit. "Needs" is the number of brokers for that limit alone, if partitions could be split.',
-    legend: `In the charts, each column is a broker, and the line is its limit. One that is past it is orange.${survive === "none" ? "" : ` The last panel shows each broker after the loss that is worst for it.`}`,
+    legend: `In the charts, each column is a broker${capacity.adding.length > 0 ? " (+ is a new one)" : ""}, and the line is its limit. One that is past it is orange.${survive === "none" ? "" : ` The last panel shows each broker after the loss that is worst for it.`}`,
     charts,
     table: wholeTable("limit", ["Goal", ">Limit", ">Needs", ...stages.map(([title]) => title)], rows),
   };
