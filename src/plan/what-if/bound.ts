@@ -106,7 +106,10 @@ export class PoolBound {
   /** Undefined if these brokers might be enough. */
   missOf(counts: Counts, limits = this.demand.limits): Miss | undefined {
     const worst = this.tooFewFor(counts) ?? worstOf(limits.map((limit) => this.peakOf(counts, limit)));
-    return worst && isPastLimit(worst.fraction) ? worst : undefined;
+    if (worst && isPastLimit(worst.fraction)) return worst;
+    const groups = this.groups.filter((group) => countIn(counts, group) < group.voters);
+    if (groups.length === 0) return undefined;
+    return { goal: "controllers", fraction: Infinity, groups, reason: "the controller quorum would lose a voter" };
   }
 
   /**
@@ -205,11 +208,8 @@ export class PoolBound {
       const after = survive === "broker" ? AFTER_FAILURE.broker : "";
       return { ...miss, groups, reason: `too few would be left for a replication factor of ${factor}${after}` };
     }
-    if (groups.length - empty.length < racks)
-      return { ...miss, groups: empty, reason: `partitions could no longer be spread over ${counted(racks, "rack")}` };
-    const voting = groups.filter((group) => countIn(counts, group) < group.voters);
-    if (voting.length === 0) return undefined;
-    return { ...miss, goal: "controllers", groups: voting, reason: "the controller quorum would lose a voter" };
+    if (groups.length - empty.length >= racks) return undefined;
+    return { ...miss, groups: empty, reason: `partitions could no longer be spread over ${counted(racks, "rack")}` };
   }
 
   /** Whether each rack must hold the same replicas of every partition, so that no plan can shift load between racks. */

@@ -118,7 +118,7 @@ class Search {
   /** The nearest miss of one broker fewer. It plans nothing that `fewest` has not, unless a later pool has shrunk. */
   causeIn(counts: Counts, bound: PoolBound): Miss | undefined {
     const misses = this.oneFewer(counts, bound).flatMap((fewer) => this.trial(fewer).miss ?? []);
-    // Where nothing else would miss, only the controllers keep the number up.
+    // That a voter would go says more than that another rack would be emptied.
     const isVote = ({ goal }: Miss): number => Number(goal === "controllers");
     return misses.sort((a, b) => Math.sign(a.fraction - b.fraction) || isVote(b) - isVote(a))[0];
   }
