@@ -78,6 +78,8 @@ const BESIDE: Record<string, string> = {
   "--lose --min-isr": "--lose=1",
   "--lose --disable-rack-aware": "--lose=1 --snapshot",
   "--lose --placement": "--placement=@no-such.yaml",
+  "top --partitions": "--partitions=",
+  "--generate --tolerance": "--goals=disk",
   "top --by": "--by=bytes-in",
   "--log-dir": "--broker-id",
   "--topics-to-move-json-file": "---topics",

@@ -203,10 +203,10 @@ process.env.XDG_CONFIG_HOME = dir;
 
 export const samplePath = (name: string) => join(dir, name);
 
-/** The command line of these flags. Of one that is named twice, the last counts. */
+/** The command line of these flags. Of one that is named twice, the last counts. A bare "=" gives it no value. */
 export function lineOf(flags: string[]) {
   const values = new Map(flags.map((flag) => flag.split(/=(.*)/).slice(0, 2) as [string, string?]));
   return [...values].flatMap(([flag, value = VALUES[flag]]) =>
-    value === undefined ? [flag] : [flag, value.replace(/^@(.*)/, (_, name) => samplePath(name))],
+    !value ? [flag] : [flag, value.replace(/^@(.*)/, (_, name) => samplePath(name))],
   );
 }
