@@ -173,7 +173,9 @@ export class FaultSchedule {
 
   private launch(args = this.args) {
     const { world, random } = this;
+    let hasAppended = false;
     const intercept = async (call: string, perform: () => unknown, items: unknown[]) => {
+      hasAppended ||= call === "append";
       if (CONTROLLER_CALLS.includes(call) && world.clock.monotonicMs() < this.controllerBackAtMs)
         throw refusal("NOT_CONTROLLER", "no controller", true);
       const trap = call === this.trap?.call && this.trap.writes-- === 0 ? this.trap : undefined;
@@ -201,6 +203,8 @@ export class FaultSchedule {
       this.tell(`exit ${result.code}\n${result.stderr.replace(/^(?=.)/gm, "    ")}`);
 
       this.isRerunAdvised = result.stderr.includes("has been deleted or replaced");
+      // A run that is refused before its first record has no occasion to notice the loss.
+      if (this.orphaned.has(process) && !hasAppended && !this.isRerunAdvised) this.noteUnknown();
       if (result.stderr.includes("Unexpected failure")) this.fail("a command crashed");
       return result;
     });

@@ -298,6 +298,11 @@ describe("--lose", () => {
     const said = async (flags: string) => (await run(clusterOf(), flags)).stdout.replace(/\s+/g, " ");
     expect(await said("--lose a,b")).toContain("and an unknown number below min.insync.replicas");
     expect(await said("--lose a,b --min-isr 2")).toContain("and 36 below min.insync.replicas");
+    expect(await run(clusterOf(), "--lose 1 --check")).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("cannot show that this outage is harmless"),
+    });
+    expect(await run(clusterOf(), "--lose 1 --check --min-isr 2")).toMatchObject({ code: 0 });
   });
 
   test("a heal needs room, which --add-brokers can give", async () => {

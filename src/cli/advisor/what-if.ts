@@ -38,6 +38,13 @@ const NO_TRAFFIC: Finding = {
   next: "Add --sample 30s, or export the snapshot with that.",
 };
 
+const CANNOT_TELL: Finding = {
+  code: "OUTAGE_UNKNOWN",
+  message:
+    "--check cannot show that this outage is harmless, since some topics or their min.insync.replicas are unknown.",
+  next: "With --snapshot, give a listing of every topic, and --min-isr N. On a cluster, use a login that may describe every topic and its configs.",
+};
+
 export async function auditCapacity(run: Run): Promise<AuditReport> {
   const { flags, console } = run;
   const earlier = flags.earlier === undefined ? undefined : await readSnapshot(flags.earlier, { flag: "--earlier" });
@@ -87,6 +94,9 @@ export async function auditOutage(run: Run): Promise<AuditReport> {
   const knowsControllers =
     quorum === "unknown" ? undefined : (quorum?.voters.every((id) => brokers.some((one) => one.id === id)) ?? false);
   const verdict = applyRules(RULES.outage, { outage, snapshot, knowsControllers }, flags.ignore ?? []);
+  const missesMinIsr = outage.unknownMinIsrs > 0 && !flags.ignore?.includes("WOULD_STOP_WRITES");
+  if (flags.check && verdict.findings.length === 0 && (missesMinIsr || snapshot.partial))
+    throw new OperatorError(CANNOT_TELL);
   console.result({ cluster_id: snapshot.clusterId ?? null, outage: outageJson(outage) }, () => "");
   const unseen = snapshot.partial ? [{ ids: [], reason: "Some topics are not listed, and are left out." }] : [];
   return {
