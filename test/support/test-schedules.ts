@@ -4,7 +4,7 @@ import { range } from "./random.ts";
 import { KINDS } from "./schedule-kinds.ts";
 
 /** Seeds beyond those of the suite, each of which has shown a fault. */
-const REGRESSIONS = [2407, 43274, 48066, 52308, 55819, 61101, 61307, 72699, 74827, 80074, 81232, 90064];
+const REGRESSIONS = [2407, 43274, 48066, 52308, 55819, 61101, 61307, 72699, 74827, 80074, 81232, 90064, 103278];
 
 /** The schedules are spread over two files, which run side by side. */
 export function testFaultSchedules(firstSeed: number, count: number) {

@@ -105,11 +105,11 @@ export async function findOrphans(env: Environment, state: State, leaving: reado
   const onBrokers = own
     .filter(isOurs)
     .map(({ resource, key, value }) => ({ resource, key, before: null, ours: [value ?? ""] }));
-  // A broker that is down shows nothing. Once it is back, it loses a rate only if that is the same as the others'.
+  // A broker shows no rate while it is down, or just after the write. It loses one later only if that is like the others'.
   const ourRates = unique(onBrokers.flatMap(({ key, ours }) => (key === CORDON_KEY ? [] : ours)));
-  const unread = brokerRates(ourRates.length > 0 ? without([...senders], live) : [], RATE_KEYS).map(
-    ({ resource, key }) => ({ resource, key, before: null, ours: ourRates }),
-  );
+  const unread = brokerRates(ourRates.length > 0 ? [...senders] : [], RATE_KEYS)
+    .filter((config) => !values.has(configName(config)))
+    .map(({ resource, key }) => ({ resource, key, before: null, ours: ourRates }));
   return { configs: [...listsOf(ours), ...onBrokers, ...unread, ...dirRates], moves };
 }
 
