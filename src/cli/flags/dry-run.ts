@@ -17,9 +17,9 @@ export function refuseCheckWithoutDryRun(flags: CommonFlags, next = "Add --dry-r
 /** A check of nothing but goals that have no data would always pass. An idle cluster's traffic is known, and level. */
 export function refuseBlindCheck(flags: CommonFlags, balance: Balance | undefined, { partitions }: Snapshot): void {
   if (!flags.check || !balance || balance.levels.length > 0) return;
-  const isIdle = partitions.some(({ bytesInPerSec }) => bytesInPerSec !== undefined);
+  const isTrafficKnown = partitions.some(({ bytesInPerSec }) => bytesInPerSec !== undefined);
   const unknown = balance.goalsWithoutData.filter(
-    (goal) => goal !== "log-dirs" && !(isIdle && goal.startsWith("network")),
+    (goal) => goal !== "log-dirs" && !(isTrafficKnown && goal.startsWith("network")),
   );
   if (unknown.length === 0) return;
   throw new OperatorError({
